@@ -1,0 +1,3 @@
+"""A web dashboard for curating what a chatbot has been taught."""
+
+__version__ = "1.0.0"

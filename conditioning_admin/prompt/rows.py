@@ -1,0 +1,130 @@
+"""Conditioning rows, and how the bot groups and orders them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from conditioning_admin.prompt.text import trim
+
+# Members who exist only in a standalone database: another bot's own ids, and dashboard accounts.
+EXTERNAL_PREFIX = "ext:"
+LOCAL_PREFIX = "local:"
+
+_BRIDGED_ID = re.compile(r"@[^:]+:.|p[kb]:")
+# PostgreSQL puts NULL first in the bot's descending order.
+_UNDATED = datetime(9000, 1, 1, tzinfo=UTC)
+
+
+class GroupKey(NamedTuple):
+    lineage: int
+    kind: str
+    action: str
+    normalized: str
+
+
+class RowKey(NamedTuple):
+    """What the bot's upsert matches on, within one server."""
+
+    group: GroupKey
+    user_id: int | None
+    persona_id: int | None
+
+
+class Row(NamedTuple):
+    """One actor's repeats of one gesture and reason. A tuple, because there can be 100,000 in hand."""
+
+    id: int | None
+    lineage: int
+    kind: str
+    action: str
+    normalized: str
+    reason: str
+    food: str | None
+    times: int
+    created_at: datetime | None
+    updated_at: datetime | None
+    user_id: int | None
+    persona_id: int | None
+    member_id: str | None = None
+    """The acting user's Discord or bridged id."""
+    actor_name: str | None = None
+    """The acting persona's nickname, or the user's stored one, which a server may have opted out of."""
+
+    @property
+    def group_key(self) -> GroupKey:
+        return GroupKey(self.lineage, self.kind, self.action, self.normalized)
+
+    @property
+    def key(self) -> RowKey:
+        return RowKey(self.group_key, self.user_id, self.persona_id)
+
+    @property
+    def actor_in_prompt(self) -> str:
+        return actor_label(self.member_id, self.actor_name)
+
+
+def actor_label(member_id: str | None, name: str | None) -> str:
+    """How the prompt names a member or, with no member id, a persona, before mention conversion."""
+    if member_id is None:
+        return name or ""
+    if member_id.startswith((EXTERNAL_PREFIX, LOCAL_PREFIX)):
+        return name or member_id.partition(":")[2]
+    return member_id if _BRIDGED_ID.match(member_id) else f"<@{member_id}>"
+
+
+def millisecond(time: datetime | None) -> datetime:
+    """The bot compares JavaScript dates, which stop at milliseconds."""
+    time = time or _UNDATED
+    return time.replace(microsecond=time.microsecond // 1000 * 1000)
+
+
+def recency(row: Row) -> tuple[datetime, float]:
+    # A row that is not saved yet will get the highest id.
+    return row.updated_at or _UNDATED, float("inf") if row.id is None else row.id
+
+
+Rank = tuple[datetime, int, datetime, float]
+
+
+def rank(time: datetime | None, times: int, row_id: float) -> Rank:
+    """Groups go in descending order of this."""
+    return millisecond(time), times, time or _UNDATED, row_id
+
+
+@dataclass(frozen=True)
+class Group:
+    rows: tuple[Row, ...]
+    """Newest first. A list of groups holds only the first few."""
+    times: int
+    row_count: int
+
+    @property
+    def first(self) -> Row:
+        return self.rows[0]
+
+    @property
+    def key(self) -> GroupKey:
+        return self.first.group_key
+
+    @property
+    def has_reason(self) -> bool:
+        return bool(trim(self.first.reason))
+
+    @property
+    def rank(self) -> Rank:
+        return rank(self.first.updated_at, self.times, recency(self.first)[1])
+
+
+def in_order(groups: Iterable[Group]) -> list[Group]:
+    return sorted(groups, key=lambda group: group.rank, reverse=True)
+
+
+def group_rows(rows: Iterable[Row]) -> list[Group]:
+    members: dict[tuple[object, ...], list[Row]] = {}
+    for row in sorted(rows, key=recency, reverse=True):
+        members.setdefault(row[1:5], []).append(row)
+    return in_order(
+        Group(tuple(found), sum(row.times for row in found), len(found)) for found in members.values()
+    )

@@ -1,0 +1,60 @@
+"""The gestures and limits that a bot works with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+
+REWARD = "reward"
+PUNISH = "punish"
+KINDS = (REWARD, PUNISH)
+
+
+class ActionText(Enum):
+    IGNORED = "ignored"
+    OPTIONAL = "optional"
+    REQUIRED = "required"
+
+
+@dataclass(frozen=True)
+class Action:
+    key: str
+    kind: str
+    participle: str
+    text: ActionText = ActionText.IGNORED
+
+
+BOT_ACTIONS = {
+    action.key: action
+    for action in (
+        Action("headpat", REWARD, "headpatted"),
+        Action("hug", REWARD, "hugged"),
+        Action("kiss", REWARD, "kissed"),
+        Action("tickle", REWARD, "tickled"),
+        Action("feed", REWARD, "fed", ActionText.REQUIRED),
+        Action("spank", PUNISH, "spanked"),
+        Action("pinch", PUNISH, "pinched"),
+        Action("bite", PUNISH, "bitten"),
+        Action("squeeze", PUNISH, "squeezed"),
+        Action("bonk", PUNISH, "bonked"),
+    )
+}
+
+STANDALONE_ACTIONS = {
+    action.key: action
+    for action in (
+        Action("thank", REWARD, "thanked", ActionText.OPTIONAL),
+        Action("praise", REWARD, "praised", ActionText.OPTIONAL),
+        Action("correct", PUNISH, "corrected", ActionText.OPTIONAL),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Rules:
+    slots: int = 10
+    max_length: int = 250
+    actions: Mapping[str, Action] = field(default_factory=lambda: BOT_ACTIONS)
+
+    def participle(self, action_key: str) -> str:
+        action = self.actions.get(action_key)
+        return action.participle if action else action_key

@@ -1,0 +1,75 @@
+"""Which groups are in a persona's prompt, and why the others are not."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+from conditioning_admin.prompt.rows import Group, GroupKey, in_order
+from conditioning_admin.prompt.rules import KINDS, REWARD, Rules
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A persona, as far as the block depends on it."""
+
+    id: int
+    name: str
+    lineage: int
+    reward_on: bool = True
+    punish_on: bool = True
+
+    def is_on(self, kind: str) -> bool:
+        return self.reward_on if kind == REWARD else self.punish_on
+
+
+class Status(StrEnum):
+    IN_PROMPT = "in_prompt"
+    OVER_CAP = "over_cap"
+    NO_REASON = "no_reason"
+    SWITCHED_OFF = "switched_off"
+    NOT_READ = "not_read"
+    """No persona reads this lineage: it is orphaned, or negative."""
+
+
+def leading(groups: Iterable[Group], limit: int) -> list[Group]:
+    """The first `limit` groups with a reason, of each kind, from one lineage."""
+    ordered = in_order(group for group in groups if group.has_reason)
+    return [found for kind in KINDS for found in [g for g in ordered if g.first.kind == kind][:limit]]
+
+
+@dataclass(frozen=True)
+class Slots:
+    """The one answer to "is it in the prompt?". Lists, the preview, diffs and the API all ask it."""
+
+    learner: Learner | None
+    groups: tuple[Group, ...]
+    """What would be sent with both switches on."""
+    rules: Rules
+
+    @classmethod
+    def fill(cls, learner: Learner | None, groups: Iterable[Group], rules: Rules) -> "Slots":
+        return cls(learner, tuple(leading(groups, rules.slots)), rules)
+
+    @property
+    def is_read(self) -> bool:
+        return self.learner is not None and self.learner.lineage >= 0
+
+    def is_on(self, kind: str) -> bool:
+        return self.is_read and self.learner is not None and self.learner.is_on(kind)
+
+    def section(self, kind: str) -> list[Group]:
+        return [group for group in self.groups if group.first.kind == kind] if self.is_on(kind) else []
+
+    @cached_property
+    def numbers(self) -> dict[GroupKey, int]:
+        return {group.key: slot for kind in KINDS for slot, group in enumerate(self.section(kind), 1)}
+
+    def status(self, group: Group) -> Status:
+        if not group.has_reason:
+            return Status.NO_REASON
+        if not self.is_read:
+            return Status.NOT_READ
+        if not self.is_on(group.first.kind):
+            return Status.SWITCHED_OFF
+        return Status.IN_PROMPT if group.key in self.numbers else Status.OVER_CAP
