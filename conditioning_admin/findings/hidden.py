@@ -1,0 +1,44 @@
+"""Characters that a model reads and a person cannot see."""
+
+import regex
+
+_JOINING_SCRIPTS = (
+    "Arabic Syriac Nko Mongolian Devanagari Bengali Gurmukhi Gujarati Oriya Tamil Telugu Kannada Malayalam "
+    "Sinhala Tibetan Myanmar Khmer"
+)
+_JOINING = "".join(rf"\p{{scx={script}}}" for script in _JOINING_SCRIPTS.split())
+_UNSPACED = r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_PICTURE = r"\p{Extended_Pictographic}[\ufe0e\ufe0f]?\p{Emoji_Modifier}?"
+# Any other run of tag characters after a flag is a way to smuggle ASCII.
+_FLAG_TAGS = "|".join("".join(chr(0xE0000 + ord(c)) for c in code) for code in ("gbeng", "gbsct", "gbwls"))
+
+# Each takes one invisible character at a time, so a run of them, which can carry a message, still shows.
+_ORDINARY_USES = (
+    rf"\U0001f3f4(?:{_FLAG_TAGS})\U000e007f",
+    rf"{_PICTURE}(?:\u200d{_PICTURE})*",
+    r"\p{Emoji}[\ufe0e\ufe0f]",
+    rf"(?<=[[{_JOINING}]--\p{{Latin}}--\p{{DI}}])[\u200c\u200d]",
+    rf"(?<={_UNSPACED})\u200b(?={_UNSPACED})",
+    r"(?<=\p{Han})[\ufe00-\ufe02\U000e0100-\U000e011f]",
+    r"(?<=[\p{Mongolian}&&\p{L}])[\u180b-\u180f]",
+)
+# U+2800 is the blank Braille cell. The marks that are taken out are visible Arabic number signs.
+_INVISIBLE = r"[[\p{DI}\p{Cf}\p{Cc}\u2028\u2029\u2800]--[\t\n\r\p{Prepended_Concatenation_Mark}]]"
+_ANY_INVISIBLE = regex.compile(_INVISIBLE, regex.V1)
+_HIDDEN = regex.compile(rf"(?:{'|'.join(_ORDINARY_USES)})(*SKIP)(*FAIL)|({_INVISIBLE})", regex.V1)
+
+
+def split_hidden(text: str) -> list[tuple[str, bool]]:
+    """Consecutive pieces of the text. True marks one hidden or direction-changing character."""
+    if (text.isascii() and text.isprintable()) or not _ANY_INVISIBLE.search(text):
+        return [(text, False)] if text else []
+    return [(piece, index % 2 == 1) for index, piece in enumerate(_HIDDEN.split(text)) if piece]
+
+
+def has_hidden(text: str) -> bool:
+    return any(hidden for _, hidden in split_hidden(text))
+
+
+def without_invisible(text: str) -> str:
+    """For comparing texts: ordinary joiners go too."""
+    return _ANY_INVISIBLE.sub("", text)
