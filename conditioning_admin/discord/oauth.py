@@ -1,0 +1,84 @@
+"""The authorization-code flow, through Authlib."""
+
+from dataclasses import dataclass, field
+
+import requests
+from authlib.integrations.requests_client import OAuth2Session
+
+from conditioning_admin.discord.client import API_PATH, unreachable, user_agent
+from conditioning_admin.discord.outcomes import DiscordError, json_object, unavailable
+
+SCOPES = ("identify", "guilds")
+
+
+class CodeRejected(DiscordError):
+    """The code was used before, has expired, or was never Discord's."""
+
+
+class ApplicationRejected(DiscordError):
+    """The client id or secret is wrong."""
+
+
+class ScopeMissing(DiscordError):
+    pass
+
+
+@dataclass(frozen=True)
+class Token:
+    secret: str = field(repr=False)
+    lifetime_seconds: int
+
+
+def _checked(response: requests.Response) -> requests.Response:
+    """Runs before Authlib reads the reply, which would lose the status and the wait."""
+    body = json_object(response)
+    if response.status_code == 401 or body.get("error") == "invalid_client":
+        raise ApplicationRejected
+    if response.status_code == 400 and "error" in body:
+        raise CodeRejected
+    fields = {"access_token": str, "expires_in": int, "scope": str}
+    complete = all(isinstance(body.get(name), kind) for name, kind in fields.items())
+    if response.status_code != 200 or "error" in body or not complete:
+        raise unavailable(response)
+    return response
+
+
+@dataclass(frozen=True)
+class Application:
+    discord_url: str
+    client_id: str
+    client_secret: str = field(repr=False)
+    redirect_uri: str
+    timeout: float
+
+    def _session(self) -> OAuth2Session:
+        return OAuth2Session(
+            self.client_id, self.client_secret, scope=" ".join(SCOPES), redirect_uri=self.redirect_uri
+        )
+
+    def authorization_url(self, state: str, *, ask_again: bool = False) -> str:
+        """Discord skips its screen for a returning person, unless `ask_again`."""
+        with self._session() as session:
+            url, _ = session.create_authorization_url(
+                f"{self.discord_url}/oauth2/authorize", state, prompt="consent" if ask_again else "none"
+            )
+        return str(url)
+
+    def exchange(self, code: str) -> Token:
+        """The refresh token is dropped: a sign-in ends before its access token does."""
+        with self._session() as session:
+            session.headers["User-Agent"] = user_agent(self.redirect_uri)
+            session.register_compliance_hook("access_token_response", _checked)
+            try:
+                token = session.fetch_token(
+                    f"{self.discord_url}{API_PATH}/oauth2/token",
+                    grant_type="authorization_code",
+                    code=code,
+                    timeout=self.timeout,
+                    allow_redirects=False,
+                )
+            except requests.RequestException as error:
+                raise unreachable(error) from None
+        if not set(SCOPES) <= set(token["scope"].split()):
+            raise ScopeMissing
+        return Token(token["access_token"], token["expires_in"])
