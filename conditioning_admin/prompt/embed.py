@@ -1,0 +1,115 @@
+"""The message that shows a gesture in the channel, and who posts it."""
+
+import random
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from conditioning_admin.prompt.gestures import Gesture, Outcome, Party
+from conditioning_admin.prompt.rules import PUNISH, REWARD
+from conditioning_admin.prompt.text import collapse
+from conditioning_admin.prompt.wording import Translate, gettext_noop
+
+COLOURS = {REWARD: 0xFF10CB, PUNISH: 0xE74C3C}
+IGNORED_COLOURS = {REWARD: 0x7F0865, PUNISH: 0x73261E}
+
+TITLES = {
+    REWARD: (
+        gettext_noop("Well earned"),
+        gettext_noop("More of that, please"),
+        gettext_noop("Credit where it is due"),
+        gettext_noop("Somebody noticed"),
+    ),
+    PUNISH: (
+        gettext_noop("That had it coming"),
+        gettext_noop("Less of that, please"),
+        gettext_noop("Actions, meet consequences"),
+        gettext_noop("Caught in the act"),
+    ),
+}
+IGNORED_TITLES = (
+    gettext_noop("The cold shoulder"),
+    gettext_noop("Not even a glance"),
+    gettext_noop("It went unanswered"),
+)
+_DONE = gettext_noop("{actor} just {participle} {target}")
+_IGNORED = gettext_noop("{target} paid no attention when {actor} {participle} them")
+_WITH = gettext_noop("{gesture} with {food}")
+_FOOTERS = {
+    Outcome.SAVED: gettext_noop("{target} will keep this in mind."),
+    Outcome.EMBED_ONLY: gettext_noop("Just for fun: nothing was saved."),
+    Outcome.IGNORED: gettext_noop("{target} is not listening, so nothing was saved."),
+}
+
+# A backslash inside a custom emoji or a link would break it, and Discord reads no Markdown there.
+_MARKDOWN = re.compile(r"(<a?:\w+:[0-9]+>|https?://[\w./?=&%#:@+-]+)|[\\*_~`|\[\]]", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Embed:
+    title: str
+    description: str
+    colour: int
+    footer: str | None
+
+    @property
+    def payload(self) -> dict[str, Any]:
+        """As Discord's API takes it."""
+        footer = {"footer": {"text": self.footer}} if self.footer else {}
+        return {"title": self.title, "description": self.description, "color": self.colour, **footer}
+
+
+def escape_markdown(text: str) -> str:
+    return _MARKDOWN.sub(lambda found: found[1] or f"\\{found[0]}", text)
+
+
+def build_embed(
+    gesture: Gesture,
+    outcome: Outcome,
+    *,
+    choose: Callable[[Sequence[str]], str] = random.choice,
+    translate: Translate = gettext_noop,
+) -> Embed:
+    kind, ignored = gesture.action.kind, outcome is Outcome.IGNORED
+    text = translate(_IGNORED if ignored else _DONE).format(
+        actor=escape_markdown(gesture.actor.label),
+        participle=gesture.action.participle,
+        target=escape_markdown(gesture.target.label),
+    )
+    if gesture.food:
+        text = translate(_WITH).format(gesture=text, food=escape_markdown(collapse(gesture.food)))
+    if text.startswith(("#", ">", "-")):
+        # A name at the start of the line would otherwise open a heading, a quote or a list.
+        text = f"\\{text}"
+    return Embed(
+        title=translate(choose(IGNORED_TITLES if ignored else TITLES[kind])),
+        description=f"{text}: *{escape_markdown(gesture.reason)}*" if gesture.reason else f"{text}.",
+        colour=(IGNORED_COLOURS if ignored else COLOURS)[kind],
+        footer=translate(_FOOTERS[outcome]).format(target=gesture.target.name) if gesture.reason else None,
+    )
+
+
+class Via(StrEnum):
+    WEBHOOK = "webhook"
+    """A single-use webhook named after the member."""
+    REPLY = "reply"
+    """The command's own reply."""
+    PERSONA = "persona"
+
+
+@dataclass(frozen=True)
+class Posting:
+    via: Via
+    credited_to: Party
+    fallback: Via | None = None
+    """For a send that is known to have failed, never for one whose outcome is unknown."""
+
+
+def plan_posting(gesture: Gesture, *, webhooks_allowed: bool = True) -> Posting:
+    if gesture.actor.is_persona:
+        return Posting(Via.PERSONA, gesture.actor)
+    if webhooks_allowed:
+        return Posting(Via.WEBHOOK, gesture.actor, fallback=Via.REPLY)
+    return Posting(Via.REPLY, gesture.actor)

@@ -1,0 +1,167 @@
+"""What makes a gesture valid, and what comes of it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from conditioning_admin.prompt.rows import Row, actor_label
+from conditioning_admin.prompt.rules import Action, ActionText, Rules
+from conditioning_admin.prompt.text import collapse, is_storable, normalize, trim
+from conditioning_admin.prompt.tool import TARGET_MAX_LENGTH, Channel, ToolFacts
+from conditioning_admin.prompt.wording import Translate, gettext_noop
+
+_REFUSALS = {
+    "unknown_action": gettext_noop("There is no such action. Choose one of: {choices}."),
+    "unstorable": gettext_noop("This holds a NUL or half of a surrogate pair, which cannot be stored."),
+    "too_long": gettext_noop("This is {length} characters long, and the limit is {limit}."),
+    "food_required": gettext_noop("The action {action} needs a food."),
+    "self_target": gettext_noop("A persona cannot make a gesture at itself."),
+    "no_server": gettext_noop("Gestures need a server. They do not work in a DM."),
+    "tool_unavailable": gettext_noop("This persona does not have the tool on this turn ({failed})."),
+    "tool_already_used": gettext_noop("This turn has already used its one gesture."),
+    "unknown_target": gettext_noop("No persona or member here has that name."),
+    "ambiguous_target": gettext_noop("That name fits several. Start with persona: or user:, or use an id."),
+}
+
+
+class GestureError(ValueError):
+    """The gesture is refused: nothing is saved or posted, and a turn's tool call is not used up."""
+
+    def __init__(self, field: str, code: str, **details: object) -> None:
+        self.field, self.code, self.details = field, code, details
+        super().__init__(self.message())
+
+    def message(self, translate: Translate = gettext_noop) -> str:
+        return translate(_REFUSALS[self.code]).format(**self.details)
+
+
+@dataclass(frozen=True)
+class Party:
+    """A persona (with `persona_id`) or a member (with `member_id`)."""
+
+    name: str
+    persona_id: int | None = None
+    member_id: str | None = None
+
+    @property
+    def is_persona(self) -> bool:
+        return self.persona_id is not None
+
+    @property
+    def label(self) -> str:
+        return actor_label(self.member_id, self.name)
+
+
+@dataclass(frozen=True)
+class Gesture:
+    """A member's is a command. A persona's is a call of the tool."""
+
+    actor: Party
+    target: Party
+    action: Action
+    reason: str = ""
+    food: str | None = None
+
+
+class Outcome(StrEnum):
+    SAVED = "saved"
+    SAVED_BLANK = "saved_blank"
+    NO_REASON = "no_reason"
+    EMBED_ONLY = "embed_only"
+    IGNORED = "ignored"
+
+    @property
+    def is_saved(self) -> bool:
+        return self in (Outcome.SAVED, Outcome.SAVED_BLANK)
+
+    @property
+    def has_reaction(self) -> bool:
+        return self.is_saved or self is Outcome.NO_REASON
+
+
+def make_gesture(actor: Party, target: Party, action: str, reason: str, food: str, rules: Rules) -> Gesture:
+    """Cleans up and checks what was typed."""
+    if (known := rules.actions.get(action)) is None:
+        raise GestureError("action", "unknown_action", choices=", ".join(rules.actions))
+    if actor.is_persona and actor.persona_id == target.persona_id:
+        raise GestureError("target", "self_target")
+    reason = _checked("reason", collapse(reason), rules.max_length)
+    food = "" if known.text is ActionText.IGNORED else _checked("food", trim(food), rules.max_length)
+    if known.text is ActionText.REQUIRED and not food:
+        raise GestureError("food", "food_required", action=known.key)
+    return Gesture(actor, target, known, reason, food or None)
+
+
+def _checked(field: str, text: str, limit: int) -> str:
+    if len(text) > limit:
+        raise GestureError(field, "too_long", length=len(text), limit=limit)
+    if not is_storable(text):
+        raise GestureError(field, "unstorable")
+    return text
+
+
+def judge(gesture: Gesture, turn: ToolFacts, *, blocked: bool = False, tool_used: bool = False) -> Outcome:
+    """`turn` is the actor's: a member's command depends only on its channel.
+
+    `blocked` says that the target has an unexpired mute or block of the acting member.
+    """
+    if turn.channel is Channel.DM:
+        raise GestureError("channel", "no_server")
+    if gesture.actor.is_persona:
+        if not turn.is_available:
+            raise GestureError("actor", "tool_unavailable", failed=", ".join(turn.failed))
+        if tool_used:
+            raise GestureError("turn_id", "tool_already_used")
+    if not gesture.target.is_persona:
+        return Outcome.EMBED_ONLY
+    if gesture.actor.is_persona:
+        return Outcome.SAVED if gesture.reason else Outcome.NO_REASON
+    if blocked:
+        return Outcome.IGNORED
+    return Outcome.SAVED if gesture.reason else Outcome.SAVED_BLANK
+
+
+def first_row(gesture: Gesture, lineage: int, user_id: int | None, now: datetime) -> Row:
+    """The row that the gesture saves if its actor has not made it before."""
+    return Row(
+        id=None,
+        lineage=lineage,
+        kind=gesture.action.kind,
+        action=gesture.action.key,
+        normalized=normalize(gesture.reason),
+        reason=gesture.reason,
+        food=gesture.food,
+        times=1,
+        created_at=now,
+        updated_at=now,
+        user_id=user_id,
+        persona_id=gesture.actor.persona_id,
+        member_id=gesture.actor.member_id,
+        actor_name=gesture.actor.name,
+    )
+
+
+def upserted(existing: Row | None, row: Row) -> Row:
+    """A repeat counts once more and takes the new text and time."""
+    if existing is None:
+        return row
+    return row._replace(id=existing.id, times=existing.times + 1, created_at=existing.created_at)
+
+
+def find_target(text: str, candidates: Iterable[Party]) -> Party:
+    """Reads the tool's `target`: a name, a member's id or a mention, after an optional prefix."""
+    wanted = _checked("target", trim(text), TARGET_MAX_LENGTH).lower()
+    prefix, colon, rest = wanted.partition(":")
+    if colon and prefix in ("persona", "user"):
+        wanted = trim(rest)
+        candidates = (party for party in candidates if party.is_persona == (prefix == "persona"))
+    wanted = wanted.replace("<@!", "<@")
+    found = {
+        party
+        for party in candidates
+        if wanted in (trim(name).lower() for name in (party.name, party.label, party.member_id) if name)
+    }
+    if len(found) != 1:
+        raise GestureError("target", "ambiguous_target" if found else "unknown_target")
+    return found.pop()

@@ -1,0 +1,86 @@
+"""Where the block goes in a persona's prompt."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+NOVELAI = "novelai"
+ANCHORS = ("dialogueExamples", "chatHistory")
+
+
+@dataclass(frozen=True)
+class Model:
+    provider: str
+    codename: str
+    declares_tools: bool = True
+    is_personas_own: bool = False
+
+    @property
+    def is_novelai(self) -> bool:
+        return self.provider == NOVELAI
+
+    @property
+    def has_tools(self) -> bool:
+        return self.declares_tools and not self.is_novelai
+
+
+@dataclass(frozen=True)
+class Node:
+    """One entry of a SillyTavern preset, without its text: that is its author's, and is never read."""
+
+    identifier: str
+    name: str
+    order: int
+    is_marker: bool = False
+    is_enabled: bool = True
+    is_comment: bool = False
+    is_depth_injection: bool = False
+
+    @property
+    def runs_in_place(self) -> bool:
+        return self.is_enabled and not self.is_comment and not self.is_depth_injection
+
+    @property
+    def is_anchor(self) -> bool:
+        return self.runs_in_place and self.is_marker and self.identifier in ANCHORS
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    nodes: tuple[Node, ...]
+
+
+class Part(StrEnum):
+    """A prompt without a preset, in order."""
+
+    SYSTEM = "system"
+    SERVER = "server"
+    LOREBOOK = "lorebook"
+    CONDITIONING = "conditioning"
+    PEOPLE = "people"
+    SAMPLES = "samples"
+    HISTORY = "history"
+
+
+@dataclass(frozen=True)
+class Outline:
+    parts: tuple[Part | Node, ...]
+    """Holds `Part.CONDITIONING` once, or not at all on a turn that has no place for the block."""
+    preset: Preset | None = None
+    """The preset that shaped this turn."""
+    anchor: Node | None = None
+
+    @property
+    def has_block(self) -> bool:
+        return Part.CONDITIONING in self.parts
+
+
+def outline(preset: Preset | None, *, novelai: bool = False, impersonation: bool = False) -> Outline:
+    if novelai or impersonation:
+        return Outline(tuple(part for part in Part if part is not Part.CONDITIONING))
+    if preset is None:
+        return Outline(tuple(Part))
+    nodes = sorted((node for node in preset.nodes if node.runs_in_place), key=lambda node: node.order)
+    anchor = next((node for node in nodes if node.is_anchor), None)
+    place = nodes.index(anchor) if anchor else len(nodes)
+    return Outline((*nodes[:place], Part.CONDITIONING, *nodes[place:]), preset, anchor)
