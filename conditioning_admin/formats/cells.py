@@ -1,0 +1,42 @@
+"""Keeps a spreadsheet from running or reformatting a CSV cell, in a way that can be taken off again."""
+
+import re
+
+from conditioning_admin.prompt.text import trim
+
+GUARD = "'"
+
+_FORMULA = "[=+\\-@＝＋－＠]"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# Formulas, then what would become a number, a date, an error or a truth value, and lose its spelling.
+_CHANGED_BY_SPREADSHEET = re.compile(
+    rf"{_FORMULA}|['#\s\x00-\x1f]|[$€£¥(., ]*\d|{_MONTH}[ ./-]*\d[\d ,./:-]*$|(true|false)$", re.IGNORECASE
+)
+# Where the list separator is a semicolon, Excel starts a new cell in the middle of ours.
+_INNER_FORMULA = re.compile(rf"(?<=[;\t\r\n])(?=[ \"]*{_FORMULA}|')")
+_INNER_GUARD = re.compile(r"(?<=[;\t\r\n])'")
+_GUARDED_FORMULA = re.compile(GUARD + _FORMULA)
+
+
+def guard(text: str | None) -> str:
+    """An empty cell is no value, and a lone guard is empty text."""
+    if text is None:
+        return ""
+    return (GUARD if _needs_guard(text) else "") + _INNER_FORMULA.sub(GUARD, text)
+
+
+def unguard(cell: str) -> str | None:
+    if GUARD not in cell:
+        return trim(cell) or None
+    text = _INNER_GUARD.sub("", cell)
+    return text[1:] if text.startswith(GUARD) and _needs_guard(text[1:]) else trim(text)
+
+
+def unguard_typed(cell: str) -> str | None:
+    """In a row that a person typed, the apostrophe of `'90s music` is part of the text."""
+    text = trim(cell)
+    return text[1:] if _GUARDED_FORMULA.match(text) else text or None
+
+
+def _needs_guard(text: str) -> bool:
+    return not text or text != trim(text) or _CHANGED_BY_SPREADSHEET.match(text) is not None

@@ -1,0 +1,80 @@
+"""A conditioning row as a file holds it: with names and Discord ids in place of a database's own ids."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from conditioning_admin.formats.problems import BadFile, gettext_noop
+from conditioning_admin.prompt.rules import Rules
+
+MAX_MEGABYTES = 50
+MAX_BYTES = MAX_MEGABYTES * 1024 * 1024
+MAX_ROWS = 200_000
+
+
+class Entry(NamedTuple):
+    """The fields have the names and the order that both formats give them."""
+
+    persona: str | None
+    lineage: int | None
+    """Only our own exports have one, and it marks a row that is stored exactly as written."""
+    type: str
+    action: str
+    reason: str
+    food: str | None
+    actor_id: str | None
+    actor_persona: str | None
+    times: int
+    created_at: datetime | None
+    updated_at: datetime | None
+    reason_normalized: str
+
+
+# A tuple cannot have a field named `count`.
+FIELDS = tuple("count" if name == "times" else name for name in Entry._fields)
+
+_OTHER_NAMES = {
+    "persona_name": "persona",
+    "persona_nickname": "persona",
+    "conditioning_type": "type",
+    "action_key": "action",
+    "gesture": "action",
+    "reason_text": "reason",
+    "action_text": "food",
+    "discord_id": "actor_id",
+    "user_disc_id": "actor_id",
+}
+_SPELLINGS = {
+    spelling.replace("_", ""): name
+    for spelling, name in ({name: name for name in FIELDS} | _OTHER_NAMES).items()
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    rules: Rules = field(default_factory=Rules)
+    date_order: str | None = None
+    """`dmy`, `mdy` or `ymd`, for dates that could be read in more than one way."""
+    needs_persona: bool = True
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+
+def field_named(heading: str) -> str | None:
+    """`Actor ID`, `actorId` and `actor_id` are one field."""
+    return _SPELLINGS.get("".join(filter(str.isalnum, heading[:100])).lower())
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise BadFile(
+            gettext_noop("The file is larger than %(limit)s MB. Split it into smaller files."),
+            limit=MAX_MEGABYTES,
+        )
+
+
+def check_row_count(count: int) -> None:
+    if count > MAX_ROWS:
+        raise BadFile(
+            gettext_noop("The file has more than %(limit)s rows. Split it into smaller files."),
+            limit=f"{MAX_ROWS:,}",
+        )

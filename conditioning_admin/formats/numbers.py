@@ -1,0 +1,58 @@
+"""Reads counts and ids, which spreadsheets like to reformat."""
+
+import re
+
+from conditioning_admin.formats.problems import BadValue, gettext_noop
+
+_WHOLE = re.compile(r"([+-]?\d{1,19})(?:[.,]0{1,2})?")
+_GROUPED = re.compile(r"\d{1,3}([,. '’\xa0\u202f])\d{3}(?:\1\d{3}){0,5}")
+# 1.000 is one in London and a thousand in Berlin, and 1,000 the other way round.
+_THOUSANDS_OR_DECIMALS = re.compile(r"\d{1,3}[.,]000")
+_FLOAT = re.compile(r"\d+([.,]\d+)?e\+?\d+|\d{16,}[.,]\d+", re.IGNORECASE)
+_WRAPPED_ID = re.compile(r"<@!?(\d+)>|=\"(\d+)\"|'?(\d+)")
+_SPREADSHEET_DIGITS = 15
+
+
+def parse_whole(text: str, lowest: int, highest: int) -> int:
+    if _THOUSANDS_OR_DECIMALS.fullmatch(text):
+        raise BadValue(gettext_noop("“%(value)s” is ambiguous. Write it with digits only."), value=text)
+    whole = _WHOLE.fullmatch(_ungrouped(text))
+    if not whole or not lowest <= int(whole[1]) <= highest:
+        raise BadValue(
+            gettext_noop("“%(value)s” is not a whole number from %(lowest)s to %(highest)s."),
+            value=text,
+            lowest=lowest,
+            highest=highest,
+        )
+    return int(whole[1])
+
+
+def parse_member_id(text: str) -> str:
+    """Any text can be an id, because bridges and other bots have their own."""
+    bare = text.strip()
+    if wrapped := _WRAPPED_ID.fullmatch(_ungrouped(bare)):
+        return wrapped[1] or wrapped[2] or wrapped[3]
+    if _FLOAT.fullmatch(bare):
+        raise rounded_id(bare)
+    return text
+
+
+def looks_rounded(member_id: str) -> bool:
+    """Only a hint for an id that nobody has: a real one can end in zeros too."""
+    tail = member_id[_SPREADSHEET_DIGITS:]
+    return member_id.isdecimal() and len(tail) > 1 and not tail.strip("0")
+
+
+def rounded_id(text: str) -> BadValue:
+    return BadValue(
+        gettext_noop(
+            "“%(value)s” is an id that a spreadsheet rounded. "
+            "Format the column as text and enter the id again."
+        ),
+        value=text,
+    )
+
+
+def _ungrouped(text: str) -> str:
+    grouped = _GROUPED.fullmatch(text)
+    return text.replace(grouped[1], "") if grouped else text

@@ -1,0 +1,130 @@
+import json
+from datetime import timedelta
+
+import pytest
+
+from conditioning_admin.formats.entries import MAX_BYTES, MAX_ROWS
+from tests.formats.files import ADA, HEADER, HUG, NOW, entries_of, only_problem, read, written
+
+PLAIN = f"{HEADER}\nTomori,hug,Café “olé”,{ADA}\n"
+CAFE = HUG._replace(lineage=None, reason="Café “olé”", reason_normalized="café “olé”")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        PLAIN,
+        PLAIN.replace(",", ";"),
+        PLAIN.replace(",", "\t"),
+        PLAIN.replace(",", " , "),
+        PLAIN.replace("\n", "\r\n"),
+        PLAIN.replace("\n", "\r"),
+        PLAIN.replace("\n", ",,\n\n,,,\n"),
+        'Our "best" feedback, by action\n\n' + PLAIN,
+        "sep=;\n" + PLAIN.replace(",", ";"),
+        f"Actor ID,REASON,Action,Persona\n<@{ADA}>,Café   “olé”,HUG,Tomori",
+        *(
+            PLAIN.encode(name)
+            for name in ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+        ),
+    ],
+)
+def test_the_least_csv_is_read_however_it_was_saved(content):
+    assert entries_of(content) == [CAFE]
+
+
+def test_japanese_excels_own_encoding_is_read_and_named():
+    contents = read(f"{HEADER}\nTomori,hug,しりとりをした,{ADA}".encode("cp932"))
+    assert contents.entries[2].reason == "しりとりをした"
+    assert "Shift JIS" in contents.notes[0].text()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"PK\x03\x04\x14\x00", "not a JSON or CSV file"),
+        (f"{HEADER}\nTomori,hug,хорошая шутка,{ADA}".encode("cp1251"), "Line 2 is damaged or in an unknown"),
+        (f"{HEADER}\nTomori,hug,café,{ADA}".encode("mac_roman"), "unknown encoding"),
+        (PLAIN.encode() + b"Tomori,hug,caf\xe9,1", "Line 3 is damaged"),
+        (f"Tomori,hug,kind,{ADA}", "No header"),
+        ("persona,reason,action\n", "lacks these columns: actor_id"),
+        (f"{HEADER},Reason\n", "twice: reason"),
+        (f'{HEADER}\nTomori,hug,"kind,{ADA}\nTomori,hug,nice,{ADA}', "Row 2 has a quotation mark"),
+        ('{"version": 2, "rows": []}', "format version 2"),
+        ('{"name": "Tomori"}', "not a conditioning export"),
+        ('{"version": 1,\n"rows": [', "Line 2 is not valid JSON"),
+        pytest.param("[" * 100_000, "nested too deeply", id="deep"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_refused_with_the_cause(content, cause):
+    assert cause in only_problem(content)[2]
+
+
+def test_files_past_the_limits_are_refused_before_any_row_is_read():
+    assert "50 MB" in only_problem(b"x" * (MAX_BYTES + 1))[2]
+    assert "200,000 rows" in only_problem(HEADER + "\nx,x,x,x" * (MAX_ROWS + 1))[2]
+    assert "200,000 rows" in only_problem(json.dumps({"version": 1, "rows": [{}] * (MAX_ROWS + 1)}))[2]
+
+
+@pytest.mark.parametrize(
+    ("row", "field", "cause"),
+    [
+        (f",hug,kind,{ADA}", "persona", "Name the persona"),
+        (f"Tomori,wave,kind,{ADA}", "action", "“wave” is not a gesture"),
+        (f"Tomori,hug,{'x' * 251},{ADA}", "reason", "251 characters"),
+        (f"Tomori,hug,a\x00b,{ADA}", "reason", "NUL"),
+        ("Tomori,hug,kind,", "actor_id", "Discord id"),
+        ("Tomori,hug,kind,1.4E+18", "actor_id", "“1.4E+18” is an id that a spreadsheet rounded"),
+        ('Tomori,hug,kind,"1,49755E+18"', "actor_id", "rounded"),
+        (f"Tomori,hug,kind,{ADA},punish", "type", "The type of hug is reward"),
+        (f"Tomori,hug,kind,{ADA},treat", "type", "neither"),
+        (f"Tomori,hug,kind,{ADA},,0", "count", "whole number"),
+        (f"Tomori,hug,kind,{ADA},,2.5", "count", "whole number"),
+        (f"Tomori,hug,kind,{ADA},,2147483648", "count", "whole number"),
+        (f"Tomori,hug,kind,{ADA},,1.000", "count", "ambiguous"),
+        (f"Tomori,hug,kind,{ADA},,,01/02/2026", "updated_at", "2026-01-02 or 2026-02-01"),
+        (f"Tomori,hug,kind,{ADA},,,,extra", None, "more cells"),
+    ],
+)
+def test_a_bad_value_is_named_by_its_spreadsheet_row_and_field(row, field, cause):
+    content = f'Title\n{HEADER},type,count,updated_at,\nTomori,hug,"two\nlines",{ADA}\n\n{row}'
+    number, found_field, text = only_problem(content)
+    assert (number, found_field) == (5, field)
+    assert cause in text
+
+
+def test_every_bad_field_of_every_row_is_reported():
+    problems = read(f"{HEADER}\nTomori,wave,kind,\nTomori,hug,kind,{ADA}\n,hug,kind,{ADA}").problems
+    assert [problem[:2] for problem in problems] == [(2, "action"), (2, "actor_id"), (4, "persona")]
+
+
+@pytest.mark.parametrize(
+    ("change", "field"),
+    [({"count": True}, "count"), ({"reason": ["a"]}, "reason"), ({"reason": "\ud800"}, "reason")],
+)
+def test_a_bad_json_value_is_named_by_its_place_and_field(change, field):
+    document = json.loads(written([HUG, HUG], "json"))
+    document["rows"][1] |= change
+    assert only_problem(json.dumps(document))[:2] == (2, field)
+
+
+def test_rows_without_a_time_get_distinct_milliseconds_with_the_last_newest():
+    entries = entries_of(HEADER + f"\nTomori,hug,kind,{ADA}" * 3)
+    assert [NOW - entry.updated_at for entry in entries] == [timedelta(milliseconds=age) for age in (2, 1, 0)]
+
+
+def test_a_typed_apostrophe_stays_unless_it_guards_a_formula():
+    entries = entries_of(f"{HEADER}\nTomori,hug,'90s music,'{ADA}\nTomori,hug,'=1+1,{ADA}")
+    assert [(entry.reason, entry.actor_id) for entry in entries] == [("'90s music", ADA), ("=1+1", ADA)]
+
+
+def test_the_persona_column_is_not_needed_when_one_is_chosen():
+    assert entries_of(f"action,reason,actor_id\nhug,kind,{ADA}", needs_persona=False)[0].persona is None
+
+
+def test_what_is_ignored_or_odd_is_noted():
+    contents = read(f"{HEADER},food,updated_at,cuont\nTomori,hug,kind,{ADA},tea,2030-01-01,3")
+    ignored, food, future = (note.text() for note in contents.notes)
+    assert ("cuont" in ignored, "food is ignored" in food, "future" in future) == (True, True, True)
+    assert contents.entries[2].food is None
