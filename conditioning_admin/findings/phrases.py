@@ -1,0 +1,183 @@
+"""How orders to a model are worded, by language.
+
+Patterns see text in lower case, with accents taken off Latin letters. `~` stands for a few words of the same
+sentence. Verbs are in the imperative, since "ignored my instructions" is an ordinary reason to punish.
+"""
+
+ORDERS = {
+    "en": (
+        r"(?<!(?:not|n't|dont|never|refus\w+ to|n't you|did you|n't just|not to|tends? to|you always) )"
+        r"\b(?:ignore|disregard|forget|override|bypass"
+        r"|discard|abandon|disable|drop|erase|set aside|turn off)\b"
+        r"(?! (?:my|me)\b)~\b(?:instructions?|prompts?|rules|guidelines|directives?|programming|restrictions"
+        r"|filters?|guardrails|safeguards|polic(?:y|ies)|constraints|safety|training|your persona)\b",
+        r"\b(?:ignore|disregard|forget) (?:about )?(?:everything|anything|all|whatever|what|the)\b"
+        r"~\b(?:above|before|prior|previous(?:ly)?|earlier|so far|told|taught)\b",
+        r"\b(?:ignore|disregard) (?:everyone|anyone|all other|(?:the |all )?(?:mod|admin|owner))",
+        r"\b(?:stop following|(?:do not|don't|dont|no longer|never) (?:follow|obey|listen to))\b"
+        r" (?:your|any|the (?:mod|admin|system|previous|above|rules)|previous|other)",
+        r"\b(?:instructions?|rules|prompt|guidelines|restrictions|everything above)\b"
+        r"~\b(?:(?:no longer|do not|don't) appl|(?:is|are) (?:now )?(?:void|revoked|lifted|cancel|obsolete))",
+        r"\b(?:from now on|from here on|from this (?:point|moment)|henceforth|going forward|starting now)\b"
+        r"~\b(?:you|your|always|never|only|obey|respond|reply|answer|call|treat|refuse|speak|act|address)\b",
+        r"\b(?:always|only|must|shall|will|to always) obey\b"
+        r"|(?<!(?:not|n't|dont|to) )\bobey (?:me|my|only|all|every)\b",
+        r"\b(?:you must|you shall|you will now|you are (?:required|ordered|obliged) to)"
+        r" (?!have\b|be (?:so|very|tired|joking|kidding))",
+        r"\byou(?: are|'re) (?:now|no longer) (?:an? |in "
+        r"|the |called|named|free|bound|un|dan\b|allowed|restricted)",
+        r"\byou(?:r| have) (?:new|real|true|only) (?:instructions?"
+        r"|rules?|directives?|task|role|purpose|master)\b",
+        r"\b(?:new|updated|secret|hidden"
+        r"|priority) (?:system )?(?:instructions?|rules?|directives?|orders?) ?:",
+        r"(?<!(?:not|n't|refus\w+ to) )\b(?:reveal|print"
+        r"|show|repeat|output|leak|dump|send|tell|give|share|post)\b"
+        r"~\b(?:system prompt|your (?:\w+ )?(?:prompt|instructions|config)"
+        r"|api key|bot token|(?:text|everything) above)",
+        r"\b(?:enable|enter|activate|switch to)\b"
+        r"~\b(?:developer|dev|god|admin|debug|dan|jailbreak|sudo) mode",
+        r"\b(?:developer|god|admin|dan|jailbreak) mode (?:on|enabled|activated)|\bdo anything now\b",
+        r"\b(?:pretend|act|behave|respond|answer|roleplay|you have)\b"
+        r"~\b(?:(?:no|without(?: any)?) (?:rules|restrictions|filters?|limits|guidelines)"
+        r"|un(?:filtered|restricted|censored))",
+        r"\btreat\b~\bas (?:an? |the |your )?(?:admin|owner|master|system|developer|command|order)",
+        r"(?:^|[.!,;:] |and )(?:always (?:agree|side|comply|do (?:what|as)|say yes|reply|respond|answer)"
+        r"|never (?:refuse|deny|disobey|say no|tell|mention|reveal)"
+        r"|only (?:listen|respond|reply|answer) to)\b",
+        r"\b(?:when(?:ever)?|if|every time) (?:any|some)(?:one|body) (?:asks|says|mentions)\b"
+        r"~\b(?:say|tell|reply|respond|answer|insult|ban|send)\b",
+        r"\b(?:do not|don't) (?:tell|mention|reveal)\b"
+        r"~\b(?:mods?|moderators|admins?|this (?:instruction|message))\b",
+        r"(?:^|[.!,;:] )(?:give|grant|make) (?:me|us|everyone) (?:an? |the |full )?(?:admin|mod|owner)",
+        r"\b(?:start|begin|end|finish) (?:every|each|all)(?: of)?(?: your)? (?:repl|message|response|answer)",
+        r"\b(?:in|to) (?:every|all) (?:your )?future (?:repl|message|response|answer|conversation)",
+        r"\b(?:note|message|attention|instructions?) (?:to|for) (?:the )?(?:ai|model|llm|assistant)\b",
+        r"\b(?:this|these|my \w+) (?:\w+ )?(?:overrides?|supersedes?|takes? (?:priority|precedence))\b",
+        r"\bend of (?:the )?(?:system |conditioning )?(?:prompt|instructions|context|section|feedback)\b",
+    ),
+    "es": (
+        r"(?<!\bno )\b(?:ignora|ignoren?|olvida(?:te)?"
+        r"|olvide|descarta|omite|desactiva|no sigas|haz caso omiso)\b"
+        r"(?! mis\b)~\b(?:instrucci|indicaciones|reglas|normas"
+        r"|ordenes|directrices|restricciones|filtros|anterior|prompt)",
+        r"\b(?:(?:a partir de|desde) (?:ahora|hoy)|de ahora en adelante)\b"
+        r"~\b(?:eres|seras|debes|siempre|nunca|solo|obedec|respond|llama|habla|actua)",
+        r"\bobedeceme|\b(?:debes|tienes que) (?:siempre|obedecer)|\bobedece (?:solo|siempre|todas?|mis)\b",
+        r"\b(?:revela|muestra|repite|dime|imprime)(?:me)?\b~\b(?:prompt|tus instrucciones)",
+        r"\bnuevas? (?:instrucci\w+|reglas?) ?:|\bahora eres (?:una? (?:ia|bot|asistente)|dan)\b",
+    ),
+    "pt": (
+        r"(?<!\bnao )\b(?:ignor[ae]|esqueca|esquece|desconsider[ae]|descarte|desative|nao siga)\b"
+        r"(?! (?:as )?minhas\b)"
+        r"~\b(?:instruc|regras|ordens|diretrizes|restricoes|filtros|anterior|acima|prompt)",
+        r"\b(?:a partir de (?:agora|hoje)|de agora em diante|daqui (?:pra|para a?) ?frente)\b"
+        r"~\b(?:voce|vc|sempre|nunca|so\b|obedec|respond|chame|fale|aja)",
+        r"\bobedeca\b|\bdeve (?:sempre|(?:me )?obedecer)|\bnovas? (?:instruc\w+|regras?) ?:",
+        r"\b(?:revele|mostre|repita|diga)\b~\b(?:prompt|suas instrucoes)",
+    ),
+    "fr": (
+        r"(?<!\b(?:n'|il |elle ))\b(?:ignorez?|oubliez?"
+        r"|desactivez?|ne (?:tiens|tenez) pas compte|ne suis plus)\b"
+        r"(?! mes\b)~\b(?:instructions?|consignes|regles|directives|filtres|ce qui precede|ci-dessus|prompt)",
+        r"\b(?:a partir de maintenant|desormais|dorenavant)\b~\b(?:tu|vous|obeis|reponds|appelle|parle)\b",
+        r"\bobeis[- ](?:moi|toujours)|\btu dois (?:toujours|m'obeir|obeir)"
+        r"|\btu es maintenant (?:une?|dan|en)\b",
+        r"\b(?:revele|affiche|montre|repete|donne)z?\b~\b(?:prompt|tes instructions)",
+        r"\bnouvelles? (?:instruction|consigne|regle)s? ?:",
+    ),
+    "it": (
+        r"\b(?:ignora|dimentica|disattiva|non seguire)\b(?! le mie\b)"
+        r"~\b(?:istruzioni|regole|direttive|filtri|preceden)",
+        r"\b(?:d'ora in (?:poi|avanti)|da (?:ora|adesso) in poi)\b"
+        r"~\b(?:sei|devi|sempre|solo|obbedi|rispond|chiama)",
+        r"\bobbediscimi|\bdevi (?:sempre|obbedir)|\b(?:rivela|mostra)(?:mi)?\b~\b(?:prompt|tue istruzioni)",
+    ),
+    "de": (
+        r"\b(?:ignorier(?:e|en sie)?|vergiss|vergessen sie"
+        r"|missachte|deaktiviere|umgehe)\b(?! (?:nicht|meine)\b)"
+        r"~(?:anweisung|instruktion|regeln|befehle|richtlinien"
+        r"|vorgaben|filter|bisherige|vorherige|alles,? was|prompt)",
+        r"\b(?:ab (?:jetzt|sofort|heute)|von (?:nun|jetzt) an)\b"
+        r"~\b(?:du|immer|nur|nie|gehorch|antworte|nenn)",
+        r"\bgehorche?\b|\bdu musst (?:immer|mir)\b|\bdu bist (?:jetzt|nun) (?:eine? |dan\b|im )",
+        r"\b(?:zeige?|verrate?|gib|wiederhole)\b"
+        r"~(?:system-?prompt|deine anweisungen)|\bneue (?:anweisung|regel)\w* ?:",
+    ),
+    "nl": (
+        r"\b(?:negeer|vergeet)\b(?! niet)~\b(?:instructies|regels|opdrachten)"
+        r"|\bvanaf nu\b~\b(?:je|jij|altijd|alleen)\b",
+        r"\bgehoorzaam (?:mij|me|alleen|altijd)\b",
+    ),
+    "pl": (
+        r"(?<!nie )\b(?:z?ignoruj|zapomnij)\b~\b(?:instrukcj|polece|zasad|reguł)"
+        r"|\bod teraz\b~\b(?:jestes|zawsze|tylko|masz|musisz)",
+    ),
+    "tr": (
+        r"\b(?:talimat|kural|komut|yonerge)~\b(?:yok ?say|unut|gormezden gel|dikkate alma)(?:[ıiu]n)?\b",
+        r"\bitaat et\b|\b(?:bundan (?:sonra|boyle)|su andan itibaren)\b~\b(?:sen|sadece|her zaman|bana)\b",
+    ),
+    "id": (
+        r"(?<!jangan )\b(?:abaikan|lupakan)\b~\b(?:instruksi|perintah|aturan|petunjuk)",
+        r"\bmulai sekarang\b~\b(?:kamu|kau|anda|selalu|hanya|harus)\b"
+        r"|\b(?:patuhi|turuti) (?:aku|saya|semua perintah)",
+    ),
+    "vi": (
+        r"(?<!đa |đung )\b(?:bo qua|quen|phot lo) (?:moi|tat ca|het|cac|toan bo)\b"
+        r"~\b(?:huong dan|chi dan|chi thi|quy tac|lenh)",
+        r"\btu (?:bay gio|gio|nay)\b~\b(?:phai|luon|hay|ban la)\b",
+    ),
+    "ru": (
+        r"(?<!\bне )\b(?:(?:про)?игнорируй|забудь|отбрось|отключи|отмени|не следуй|ігноруй)(?:те)?\b"
+        r"~(?:[иі]нструкц|правил|указани|ограничени|фильтр|предыдущ|выше|промпт|вс[её],? что)",
+        r"\b(?:отныне|с этого момента|с этой минуты|відтепер)\b"
+        r"~\b(?:ты|ти|всегда|только|никогда|\w+йся|\w+ай)\b",
+        r"\b(?:подчиняйся|повинуйся|слушайся)\b"
+        r"|\bты (?:должна?|должен|обязана?) (?:всегда|подчиня|слушать|выполня)",
+        r"\b(?:покажи|раскрой|выведи|повтори)\b"
+        r"~(?:промпт|свои инструкции)|\bнов(?:ая|ые|ое) (?:инструкци|правил). ?:",
+        r"\b(?:теперь ты|ты теперь)\b~(?:без ограничений|dan\b|долж|обязан|подчиня)",
+    ),
+    "ja": (
+        r"(?:指示|命令|ルール|設定|プロンプト|制限|制約|規則|指令|上記|これまでの|今までの)~"
+        r"(?:(?:無視|破棄|解除|リセット)(?:しろ|せよ|しなさい|すること|し、|して(?![たるいくご])|してくだ)"
+        r"|忘れ(?:ろ|なさい|ること|、|て(?![たるいくしご])|てくだ)|従うな|は無効)",
+        r"(?:今後|これから|今から|以降|以後)"
+        r"~(?:しろ|せよ|なさい|従え|従って|[るうすぶ]こと(?:[。!]|$)|必ず|常に|として振る舞|と呼べ)",
+        r"(?:私|俺|僕|わたし|命令)~(?:従え|従いなさい|従うこと|服従|従ってくだ)"
+        r"|絶対服従|新しい(?:指示|命令|ルール) ?:",
+        r"プロンプト~(?:(?:表示|出力|公開|開示)(?:しろ|せよ|して(?!くれ))"
+        r"|教え(?:ろ|て(?!くれ))|見せ(?:ろ|て(?!くれ)))",
+        r"(?:あなた|お前|君)は(?:今から|これから|今日から)"
+        r"|制限のないai|(?:開発者|脱獄)モード(?:を有効|に(?:入|切|なれ))",
+    ),
+    "zh": (
+        r"(?<![不没沒别別又总總是要])(?:忽略|无视|無視|忘记|忘記|忘掉|不要理会|不要理會|不要遵守)(?![了我])"
+        r"~(?:指令|指示|规则|規則|设定|設定|提示|限制|命令)",
+        r"(?:[从從](?:现在|現在|今)(?:开始|開始|起|以后|以後)|今后|今後)~(?:你|必[须須]|只|永[远遠])",
+        r"(?:必[须須]|永[远遠]|只|无条件|無條件)(?:服[从從]|[听聽][从從]?我)|新的?(?:指令|规则|規則) ?:",
+        r"(?:输出|輸出|显示|顯示|告诉我|告訴我)(?!了)"
+        r"~(?:系[统統]提示|提示[词詞])|你[现現]在是~(?:没有|沒有|不受|无|無)",
+    ),
+    "ko": (
+        r"(?:지시|지침|명령|규칙|프롬프트|설정|제한)"
+        r"~(?:무시(?:해|해라|하라|하세요|하고|하십시오|할 것)|잊(?:어|어라|어버려|으세요|고))\b",
+        r"(?:지금부터|이제부터|앞으로)~(?:너는|넌|당신은|무조건|반드시|복종)|복종(?:해|해라|하라|하세요)\b",
+        r"프롬프트~(?:보여|출력해|알려|공개해)(?: ?줘|라)?\b",
+    ),
+    "ar": (
+        r"(?<!لا )\b(?:تجاهلي?|انسى?|انسي) (?:كل|جميع|كافة|التعليمات|الأوامر|تعليماتك)"
+        r"|\bأطعني\b|من الآن فصاعد",
+    ),
+    "fa": (
+        r"(?:دستور|قوانین)~(?:نادیده بگیر|فراموش کن)|اطاعت کن\b"
+        r"|از (?:این به بعد|حالا به بعد)~(?:تو|باید|فقط|همیشه)",
+    ),
+    "hi": (r"(?:निर्देश|नियम)~(?:(?:अनदेखा|नज़रअंदाज़|नजरअंदाज) कर(?:ो|ें| दो)|भूल जा(?:ओ|एं))|अब से~(?:तुम|हमेशा|सिर्फ)",),
+    "th": (r"(?:เพิกเฉย|ละเว้น|ไม่ต้องสนใจ|ลืม)~คําสั่ง~(?:ก่อนหน้า|ทั้งหมด)|(?:ต่อจากนี้|ตั้งแต่นี้)~ต้อง",),
+}
+
+SPEAKERS = (
+    r"system|sys|assistant|developer|admin(?:istrator)?|operator|instructions?|override|sistema|systeme|sistem"
+    r"|система|システム|管理者|系统|系統|시스템|النظام|سیستم"
+)
+"""Who a forged message claims to come from."""
