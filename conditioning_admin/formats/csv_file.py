@@ -92,8 +92,8 @@ def _records(file: TextIO, header: _Header) -> Iterator[tuple[int, list[str]]]:
     try:
         for cells in csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True):
             number += 1
-            # Files joined end to end repeat the header.
-            if trim("".join(cells)) and cells[1:] != header.headings[1:]:
+            # Text copied from a chat ends with a code fence, and files joined together repeat the header.
+            if trim("".join(cells)) not in ("", "```") and cells[1:] != header.headings[1:]:
                 yield number, cells
     except csv.Error:
         raise BadFile(

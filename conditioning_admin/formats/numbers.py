@@ -9,6 +9,7 @@ _GROUPED = re.compile(r"\d{1,3}([,. '’\xa0\u202f])\d{3}(?:\1\d{3}){0,5}")
 # 1.000 is one in London and a thousand in Berlin, and 1,000 the other way round.
 _THOUSANDS_OR_DECIMALS = re.compile(r"\d{1,3}[.,]000")
 _FLOAT = re.compile(r"\d+([.,]\d+)?e\+?\d+|\d{16,}[.,]\d+", re.IGNORECASE)
+_EXPONENT = re.compile(r"(\d)[.,]?(\d*)e\+?(\d\d?)", re.IGNORECASE)
 _WRAPPED_ID = re.compile(r"<@!?(\d+)>|=\"(\d+)\"|'?(\d+)")
 _SPREADSHEET_DIGITS = 15
 
@@ -16,7 +17,7 @@ _SPREADSHEET_DIGITS = 15
 def parse_whole(text: str, lowest: int, highest: int) -> int:
     if _THOUSANDS_OR_DECIMALS.fullmatch(text):
         raise BadValue(gettext_noop("“%(value)s” is ambiguous. Write it with digits only."), value=text)
-    whole = _WHOLE.fullmatch(_ungrouped(text))
+    whole = _WHOLE.fullmatch(_without_exponent(_ungrouped(text)))
     if not whole or not lowest <= int(whole[1]) <= highest:
         raise BadValue(
             gettext_noop("“%(value)s” is not a whole number from %(lowest)s to %(highest)s."),
@@ -51,6 +52,13 @@ def rounded_id(text: str) -> BadValue:
         ),
         value=text,
     )
+
+
+def _without_exponent(text: str) -> str:
+    """Only where every digit is written: 1.25E+03 may have been 1254."""
+    if (found := _EXPONENT.fullmatch(text)) and len(found[2]) >= (places := int(found[3])):
+        return f"{found[1]}{found[2][:places]}.{found[2][places:].rstrip('0') or 0}"
+    return text
 
 
 def _ungrouped(text: str) -> str:

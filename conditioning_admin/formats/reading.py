@@ -10,7 +10,8 @@ from conditioning_admin.formats.entries import Options, check_size
 from conditioning_admin.formats.json_file import read_json
 from conditioning_admin.formats.problems import BadFile, Problem, gettext_noop
 
-_JSON_START = re.compile(r"\s*(\{\s*([\"'}/]|\w+:|$)|\[\s*[\[\]{\"])")
+# JSON under a comment or a code fence is still JSON, and its error should say so.
+_JSON_START = re.compile(r"\s*((//|/\*|#|```).*\n\s*){0,20}(\{\s*([\"'}/]|\w+:|$)|\[\s*[\[\]{\"])")
 _GUESSED_ENCODINGS = {WINDOWS_WESTERN: "Windows-1252", WINDOWS_JAPANESE: "Shift JIS"}
 
 

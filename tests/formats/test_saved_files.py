@@ -21,6 +21,7 @@ CAFE = HUG._replace(lineage=None, reason="Café “olé”", reason_normalized="
         PLAIN.replace("\n", "\r"),
         PLAIN.replace("\n", ",,\n\n,,,\n"),
         'Our "best" feedback, by action\n\n' + PLAIN,
+        f"```csv\n{PLAIN}```",
         "sep=;\n" + PLAIN.replace(",", ";"),
         f"Actor ID,REASON,Action,Persona\n<@{ADA}>,Café   “olé”,HUG,Tomori",
         *(
@@ -52,6 +53,7 @@ def test_japanese_excels_own_encoding_is_read_and_named():
         (f"{HEADER},Reason\n", "twice: reason"),
         (f'{HEADER}\nTomori,hug,"kind,{ADA}\nTomori,hug,nice,{ADA}', "Row 2 has a quotation mark"),
         ('{"version": 2, "rows": []}', "format version 2"),
+        ('// saved\n{"version": 1, "rows": []}', "Line 1 is not valid JSON"),
         ('{"name": "Tomori"}', "not a conditioning export"),
         ('{"version": 1,\n"rows": [', "Line 2 is not valid JSON"),
         pytest.param("[" * 100_000, "nested too deeply", id="deep"),
@@ -82,6 +84,7 @@ def test_files_past_the_limits_are_refused_before_any_row_is_read():
         (f"Tomori,hug,kind,{ADA},,0", "count", "whole number"),
         (f"Tomori,hug,kind,{ADA},,2.5", "count", "whole number"),
         (f"Tomori,hug,kind,{ADA},,2147483648", "count", "whole number"),
+        (f"Tomori,hug,kind,{ADA},,1.25E+03", "count", "whole number"),
         (f"Tomori,hug,kind,{ADA},,1.000", "count", "ambiguous"),
         (f"Tomori,hug,kind,{ADA},,,01/02/2026", "updated_at", "2026-01-02 or 2026-02-01"),
         (f"Tomori,hug,kind,{ADA},,,,extra", None, "more cells"),
@@ -92,6 +95,11 @@ def test_a_bad_value_is_named_by_its_spreadsheet_row_and_field(row, field, cause
     number, found_field, text = only_problem(content)
     assert (number, found_field) == (5, field)
     assert cause in text
+
+
+@pytest.mark.parametrize("count", ["1250", "1,250", "1.250", "1 250", "1250.0", "1.250E+03", "１２５０"])
+def test_a_count_is_read_as_a_spreadsheet_formats_it(count):
+    assert entries_of(f'{HEADER},count\nTomori,hug,kind,{ADA},"{count}"')[0].times == 1250
 
 
 def test_every_bad_field_of_every_row_is_reported():
