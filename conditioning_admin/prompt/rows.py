@@ -14,7 +14,7 @@ LOCAL_PREFIX = "local:"
 
 _BRIDGED_ID = re.compile(r"@[^:]+:.|p[kb]:")
 # PostgreSQL puts NULL first in the bot's descending order.
-_UNDATED = datetime(9000, 1, 1, tzinfo=UTC)
+UNDATED = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 class GroupKey(NamedTuple):
@@ -76,13 +76,13 @@ def actor_label(member_id: str | None, name: str | None) -> str:
 
 def millisecond(time: datetime | None) -> datetime:
     """The bot compares JavaScript dates, which stop at milliseconds."""
-    time = time or _UNDATED
+    time = time or UNDATED
     return time.replace(microsecond=time.microsecond // 1000 * 1000)
 
 
 def recency(row: Row) -> tuple[datetime, float]:
     # A row that is not saved yet will get the highest id.
-    return row.updated_at or _UNDATED, float("inf") if row.id is None else row.id
+    return row.updated_at or UNDATED, float("inf") if row.id is None else row.id
 
 
 Rank = tuple[datetime, int, datetime, float]
@@ -90,7 +90,7 @@ Rank = tuple[datetime, int, datetime, float]
 
 def rank(time: datetime | None, times: int, row_id: float) -> Rank:
     """Groups go in descending order of this."""
-    return millisecond(time), times, time or _UNDATED, row_id
+    return millisecond(time), times, time or UNDATED, row_id
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,117 @@
+"""Who may see or change which server. Loading an object through this module is the permission check."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.db.models import Q
+from django.http import Http404, HttpRequest
+from django.utils.translation import gettext as _
+from django_htmx.middleware import HtmxDetails
+
+from conditioning_admin.models.access import Grant, Identity, Role, ServerProfile
+from conditioning_admin.models.bot import Server
+from conditioning_admin.queries.personas import Lineage, learners
+
+
+class Level(IntEnum):
+    VIEWER = 1
+    MANAGER = 2
+    OPERATOR = 3
+
+
+class Need(IntEnum):
+    READ = 1
+    MANAGE = 2
+    """Change our own tables, such as a server's name or who has access."""
+    WRITE = 3
+    """Change the bot's tables."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """A server as one person may use it. It is known without the bot's database."""
+
+    discord_id: str
+    name: str
+    icon_url: str
+    level: Level
+
+    @property
+    def is_manager(self) -> bool:
+        return self.level >= Level.MANAGER
+
+    @property
+    def is_operator(self) -> bool:
+        return self.level == Level.OPERATOR
+
+    @property
+    def can_write(self) -> bool:
+        return self.is_manager and not settings.READ_ONLY
+
+
+class Request(HttpRequest):
+    """A signed-in request, after the middleware."""
+
+    user: User
+    htmx: HtmxDetails
+    place: Place
+
+
+def levels(request: Request) -> dict[str, Level]:
+    """By Discord id, the servers of someone who is not an operator."""
+    signed_in_as = Identity.objects.filter(account=request.user, signs_in=True).values("user_disc_id")
+    grants = Grant.objects.filter(Q(account=request.user) | Q(user_disc_id__in=signed_in_as))
+    found: dict[str, Level] = {}
+    for server_id, role in grants.values_list("server_disc_id", "role"):
+        level = Level.MANAGER if role == Role.MANAGER else Level.VIEWER
+        found[server_id] = max(level, found.get(server_id, level))
+    return found
+
+
+def place(request: Request, server_id: str, need: Need = Need.READ) -> Place:
+    level = Level.OPERATOR if request.user.is_superuser else levels(request).get(server_id)
+    if level is None:
+        raise Http404
+    profile = ServerProfile.objects.filter(server_disc_id=server_id).first()
+    profile = profile or ServerProfile(server_disc_id=server_id)
+    request.place = Place(server_id, profile.name, profile.icon_url, level)
+    if need >= Need.MANAGE and not request.place.is_manager:
+        raise PermissionDenied(_("You can look at this server, but only its managers can change it."))
+    if need == Need.WRITE and settings.READ_ONLY:
+        raise PermissionDenied(_("This dashboard is read-only. Its operator can turn READ_ONLY off."))
+    return request.place
+
+
+def server(request: Request, server_id: str, need: Need = Need.READ) -> Server:
+    place(request, server_id, need)
+    try:
+        return Server.objects.get(server_disc_id=server_id)
+    except Server.DoesNotExist:
+        del request.place
+        raise Http404 from None
+
+
+def persona(request: Request, server_id: str, persona_id: int, need: Need = Need.READ) -> Lineage:
+    """The result always has a learner."""
+    found = server(request, server_id, need)
+    for learner in learners(found, pk=persona_id):
+        return Lineage.of(found, learner)
+    raise Http404
+
+
+def lineage(request: Request, server_id: str, where: str, need: Need = Need.READ) -> Lineage:
+    """`where` is `personas/<id>`, or `lineages/<number>` for rows that may have no persona."""
+    folder, number = where.split("/")
+    if folder == "personas":
+        return persona(request, server_id, int(number), need)
+    found = server(request, server_id, need)
+    readers = learners(found, persona_lineage_id=int(number))
+    return Lineage(found, int(number), readers[0] if readers else None)
+
+
+def require_operator(request: Request) -> None:
+    if not request.user.is_superuser:
+        raise PermissionDenied(_("Only an operator of this dashboard can do that."))

@@ -1,0 +1,1 @@
+"""Django's PostgreSQL backend, as a guest in the bot's database."""

@@ -1,0 +1,15 @@
+from django.db import OperationalError
+
+
+class Refused(Exception):
+    """Nothing was done, and the message tells a person why."""
+
+    status = 409
+
+
+class Invalid(Refused):
+    status = 400
+
+
+class BotDatabaseError(OperationalError):
+    """The bot's database is down, locked or not as expected."""

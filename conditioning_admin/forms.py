@@ -1,0 +1,87 @@
+"""Turns posted and queried values into the values that queries and services take."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext_lazy as _
+
+from conditioning_admin import labels
+from conditioning_admin.errors import Invalid
+from conditioning_admin.prompt.slots import Status
+from conditioning_admin.prompt.text import is_storable
+from conditioning_admin.queries.filters import Actor, GroupFilter
+
+
+class InvalidField(Invalid):
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"“{field}”: {problem}")
+        self.field = field
+        self.problem = problem
+
+
+def cleaned(form: forms.Form) -> dict[str, Any]:
+    """For values that no person typed into that form, so there is no field to show an error beside."""
+    for field, errors in form.errors.items():
+        raise InvalidField(field, str(errors[0]))
+    return form.cleaned_data
+
+
+class TextField(forms.CharField):
+    def validate(self, value: str) -> None:
+        super().validate(value)
+        if not is_storable(value):
+            raise forms.ValidationError(_("This has a character that cannot be stored."))
+
+
+class ActorField(forms.CharField):
+    def clean(self, value: Any) -> Actor | None:
+        text = super().clean(value)
+        try:
+            return Actor.parse(text) if text else None
+        except ValueError:
+            raise forms.ValidationError(_("Write a member like u12, or a persona like p3.")) from None
+
+
+class GroupFilterForm(forms.Form):
+    q = TextField(required=False, max_length=1000)
+    type = forms.ChoiceField(required=False, choices=list(labels.KINDS.items()))
+    status = forms.ChoiceField(required=False, choices=list(labels.STATUSES.items()))
+    action = TextField(required=False, max_length=1000)
+    actor = ActorField(required=False)
+    age = forms.ChoiceField(required=False, choices=list(labels.AGES.items()))
+    sort = forms.ChoiceField(required=False, choices=[("newest", _("Newest")), ("count", _("Most repeated"))])
+
+
+class ActorRemovalForm(forms.Form):
+    actor = ActorField()
+    lineage = forms.IntegerField(required=False, min_value=-(2**63), max_value=2**63 - 1)
+    group = forms.IntegerField(required=False, min_value=0, max_value=2**63 - 1)
+
+
+def parse_group_filter(values: Mapping[str, Any]) -> GroupFilter:
+    """A bad value is refused, never ignored: ignoring it would widen a prune."""
+    data = cleaned(GroupFilterForm(values))
+    return GroupFilter(
+        kind=data["type"],
+        status=Status(data["status"]) if data["status"] else None,
+        action=data["action"],
+        search=data["q"],
+        actor=data["actor"],
+        age=data["age"],
+        by_count=data["sort"] == "count",
+    )
+
+
+def filter_parameters(group_filter: GroupFilter) -> dict[str, str]:
+    """The inverse of `parse_group_filter`."""
+    values = {
+        "q": group_filter.search,
+        "type": group_filter.kind,
+        "status": group_filter.status,
+        "action": group_filter.action,
+        "actor": group_filter.actor,
+        "age": group_filter.age,
+        "sort": "count" if group_filter.by_count else "",
+    }
+    return {name: str(value) for name, value in values.items() if value}

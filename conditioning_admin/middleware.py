@@ -1,0 +1,53 @@
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.utils.cache import patch_vary_headers
+from django.utils.translation import gettext as _
+from django_htmx.http import HttpResponseClientRedirect
+
+from conditioning_admin.errors import BotDatabaseError, Refused
+from conditioning_admin.views.problems import problem
+
+logger = logging.getLogger(__name__)
+
+
+def to_sign_in(request: Any) -> HttpResponse:
+    """A plain redirect would make htmx swap the sign-in page into a panel."""
+    if request.htmx:
+        return HttpResponseClientRedirect(redirect_to_login(request.htmx.current_url_abs_path or "/").url)
+    return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
+
+
+class SignInRequiredMiddleware(LoginRequiredMiddleware):
+    def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
+        return to_sign_in(request)
+
+
+class PageMiddleware:
+    """Keeps pages out of caches, and turns the failures that we expect into pages that explain them."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        response = self.get_response(request)
+        patch_vary_headers(response, ["HX-Request", "HX-Target"])
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, Refused):
+            return problem(request, error.status, _("That was not done"), str(error))
+        if isinstance(error, BotDatabaseError):
+            logger.error("The bot's database failed: %s", str(error).partition("\n")[0])
+            explanation = _("It may be restarting, or locked for an upgrade. Try again in a moment.")
+            if request.method == "POST":
+                explanation += " " + _("The activity log shows whether any of your change was written.")
+            response = problem(request, 503, _("The bot's database is not answering"), explanation)
+            response["Retry-After"] = "10"
+            return response
+        return None

@@ -1,0 +1,5 @@
+"""`bot` and `bot_settings` mirror the bot's tables. The other modules are our own."""
+
+from conditioning_admin.models import access, accounts, api, bot, bot_settings, changes, discord, findings
+
+__all__ = ["access", "accounts", "api", "bot", "bot_settings", "changes", "discord", "findings"]

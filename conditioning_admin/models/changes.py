@@ -1,0 +1,126 @@
+"""The record of every change: the activity log, and what undo works from."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+
+class Kind(models.TextChoices):
+    PRUNE = "prune", _("Prune")
+    REMOVE_ACTOR = "remove_actor", _("Member's feedback removed")
+    EDIT = "edit", _("Row edited")
+    MERGE = "merge", _("Merge")
+    PROMOTE = "promote", _("Brought to the front")
+    IMPORT = "import", _("Import")
+    TEACH = "teach", _("Taught")
+    SWITCH = "switch", _("Switch")
+    CAPABILITY = "capability", _("Capability")
+    UNDO = "undo", _("Undo")
+    ACCESS = "access", _("Access")
+    API_KEY = "api_key", _("API key")
+    SERVER = "server", _("Server")
+
+
+class Source(models.TextChoices):
+    PAGE = "page", _("a page")
+    ADMIN = "admin", _("Django admin")
+    API = "api", _("the API")
+    COMMAND = "command", _("a command")
+
+
+class Change(models.Model):
+    """Holds no member's words or name. Those are in its entries, which can be erased."""
+
+    server_disc_id = models.CharField(max_length=100)
+    server_ref = models.CharField(max_length=80, blank=True)
+    kind = models.CharField(max_length=20, choices=Kind)
+    source = models.CharField(max_length=10, choices=Source)
+    account = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    author_name = models.TextField()
+    summary = models.TextField()
+    before = models.TextField(blank=True)
+    after = models.TextField(blank=True)
+    undoes = models.ForeignKey("self", models.CASCADE, null=True, related_name="undos")
+    progress_token = models.CharField(max_length=64, blank=True)
+    planned = models.IntegerField(default=0)
+    skipped = models.IntegerField(default=0)
+    created_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True)
+    stopped_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["server_disc_id", "-id"], name="change_by_server")]
+
+    def __str__(self) -> str:
+        return f"#{self.pk} {self.summary}"
+
+    @property
+    def has_expired(self) -> bool:
+        return timezone.now() - self.created_at > timedelta(days=settings.UNDO_DAYS)
+
+
+class ChangedPersona(models.Model):
+    """By name, so that the log can be filtered after the persona, or the bot's database, is gone."""
+
+    change = models.ForeignKey(Change, models.CASCADE, related_name="personas")
+    name = models.TextField()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Batch(models.Model):
+    """One transaction on the bot's tables. Pending until it is known to have committed."""
+
+    change = models.ForeignKey(Change, models.CASCADE, related_name="batches")
+    size = models.IntegerField()
+    pending = models.BooleanField()
+    transaction_id = models.CharField(max_length=20, blank=True)
+    database_epoch = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["id"], condition=models.Q(pending=True), name="pending_batches")]
+
+    def __str__(self) -> str:
+        return f"Batch {self.pk}"
+
+
+class Entry(models.Model):
+    """One row or one setting, before and after. None means that there was no such row."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="entries")
+    subject = models.CharField(max_length=80, db_index=True)
+    """A reference to the row's actor, or to the persona or server that has the setting."""
+    key = models.CharField(max_length=32)
+    """Equal for entries about the same row or setting."""
+    before = models.JSONField(null=True)
+    after = models.JSONField(null=True)
+    undoes = models.BigIntegerField(null=True, unique=True)
+    """The entry that this one reverses. Being unique, it is the claim that lets an undo happen only once."""
+
+    def __str__(self) -> str:
+        return f"Entry {self.pk}"
+
+
+class Absence(models.Model):
+    """Since when a server, user or persona that entries refer to has been missing from the bot."""
+
+    ref = models.CharField(max_length=80, primary_key=True)
+    since = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.ref
+
+
+class Marker(models.Model):
+    """When something last happened on this installation, shared by all of its processes."""
+
+    name = models.CharField(max_length=50, primary_key=True)
+    at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,1 @@
+"""Writes. Pages, the API, Django admin and commands all call these."""

@@ -1,0 +1,76 @@
+"""Locks and writes on the bot's tables, inside a batch's transaction.
+
+No lock is ever waited for. Whoever waits while holding a lock can deadlock, and PostgreSQL might choose
+the bot as the victim.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from django.conf import settings
+from django.db import connections
+
+from conditioning_admin.models.bot import BotUser, ConditioningRow, Persona, Server
+from conditioning_admin.prompt.rows import Row, RowKey
+from conditioning_admin.queries.refs import Subject
+from conditioning_admin.queries.rows import ROW_COLUMNS, ids_by_key, read_bare_rows
+from conditioning_admin.services.changes.plans import Edit
+
+
+def execute(sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+    with connections[settings.BOT_ALIAS].cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return list(cursor.fetchall()) if cursor.description else []
+
+
+def is_postgresql() -> bool:
+    return connections[settings.BOT_ALIAS].vendor == "postgresql"
+
+
+def hold(model: type[Subject], ids: Iterable[int | None]) -> None:
+    """Keeps what new rows will refer to from being deleted. SQLite has one writer, so needs nothing."""
+    wanted = list({pk for pk in ids if pk is not None})
+    if wanted and is_postgresql():
+        table, key = model._meta.db_table, model._meta.pk.column
+        execute(f"SELECT 1 FROM {table} WHERE {key} = ANY(%s) FOR KEY SHARE NOWAIT", [wanted])
+
+
+def hold_parents(server: Server, rows: Sequence[Row]) -> None:
+    if rows:
+        hold(Server, [server.pk])
+        hold(BotUser, (row.user_id for row in rows))
+        hold(Persona, (row.persona_id for row in rows))
+
+
+def lock_rows(server: Server, keys: Sequence[RowKey]) -> dict[RowKey, Row]:
+    rows = ConditioningRow.objects.filter(pk__in=ids_by_key(server, keys)).order_by("pk")
+    return {row.key: row for row in read_bare_rows(rows.select_for_update(nowait=True, of=["self"]))}
+
+
+def write_rows(server: Server, edits: Sequence[Edit]) -> None:
+    """Each edit's `before` is a row that this transaction has locked."""
+    # Replace a row rather than update it: the bot's trigger would overwrite updated_at.
+    ConditioningRow.objects.filter(pk__in=[edit.before.id for edit in edits if edit.before]).delete()
+    added = [edit.after for edit in edits if edit.after]
+    usable = _usable_ids([row.id for row in added if row.id is not None])
+    ConditioningRow.objects.bulk_create(
+        ConditioningRow(
+            server_id=server.pk,
+            conditioning_id=row.id if row.id in usable else None,
+            **dict(zip(ROW_COLUMNS[1:], row[1:], strict=False)),
+        )
+        for row in added
+    )
+
+
+def _usable_ids(ids: list[int]) -> set[int]:
+    if not ids:
+        return set()
+    free = set(ids) - set(ConditioningRow.objects.filter(pk__in=ids).values_list("pk", flat=True))
+    if not is_postgresql():
+        return free
+    # An id that the sequence has yet to reach would make one of the bot's own inserts fail.
+    [(reached,)] = execute(
+        "SELECT pg_sequence_last_value(pg_get_serial_sequence('conditioning_history', 'conditioning_id'))"
+    )
+    return {pk for pk in free if pk <= (reached or 0)}

@@ -1,0 +1,25 @@
+from django.urls import register_converter
+from django.urls.converters import IntConverter, StringConverter
+
+
+class ServerId(StringConverter):
+    """A Discord id or, standalone, whatever id another bot has for a server."""
+
+    regex = "[A-Za-z0-9][A-Za-z0-9_.:-]{0,99}"
+
+
+class Where(StringConverter):
+    regex = "personas/[0-9]{1,15}|lineages/-?[0-9]{1,19}"
+
+
+class Id(IntConverter):
+    regex = "[0-9]{1,15}"
+
+
+register_converter(ServerId, "server")
+register_converter(Where, "where")
+register_converter(Id, "id")
+
+SERVER = "servers/<server:server_id>/"
+PERSONA = SERVER + "personas/<id:persona_id>/"
+LINEAGE = SERVER + "<where:where>/"

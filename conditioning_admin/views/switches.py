@@ -1,0 +1,73 @@
+"""The reward and punish switches, and the capabilities page."""
+
+from django.conf import settings
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST, require_safe
+
+from conditioning_admin import access
+from conditioning_admin.access import Need, Request
+from conditioning_admin.errors import Invalid
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.changes import Change
+from conditioning_admin.prompt.rules import KINDS
+from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.queries import capabilities as flags
+from conditioning_admin.queries.personas import learners
+from conditioning_admin.services import switches
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.views.pages import go_back, wanted_state
+
+
+@require_POST
+def set_switch(request: Request, server_id: str, persona_id: int) -> HttpResponse:
+    lineage = access.persona(request, server_id, persona_id, Need.WRITE)
+    assert lineage.learner
+    return _switch(request, lineage.server, [lineage.learner])
+
+
+@require_POST
+def set_all_switches(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.WRITE)
+    return _switch(request, server, learners(server))
+
+
+@require_safe
+def capabilities(request: Request, server_id: str) -> HttpResponse:
+    found = flags.capabilities(access.server(request, server_id))
+    leading = [found.pop(key) for key in (flags.INTERACTIONS, flags.MASTER) if key in found]
+    sections = [
+        (_("Conditioning and the master switch"), leading),
+        (_("Tools"), [one for one in found.values() if one.is_known and not one.is_context]),
+        (_("Context"), [one for one in found.values() if one.is_context]),
+        (_("Other flags that this bot has"), [one for one in found.values() if not one.is_known]),
+    ]
+    tools_are_off = any(one.key == flags.MASTER and not one.enabled for one in leading)
+    return render(request, "capabilities/capabilities.html", {"sections": sections, "off": tools_are_off})
+
+
+@require_POST
+def set_capability(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.WRITE)
+    capability = flags.capabilities(server).get(request.POST.get("capability", ""))
+    if capability is None:
+        raise Http404
+    if not capability.is_known:
+        access.require_operator(request)
+    change = switches.set_capability(server, capability, wanted_state(request), Author.of(request.user))
+    return _report(request, change)
+
+
+def _switch(request: Request, server: Server, chosen: list[Learner]) -> HttpResponse:
+    if (kind := request.POST.get("kind", "")) not in KINDS:
+        raise Invalid(_("“kind” must be reward or punish."))
+    change = switches.set_switch(server, chosen, kind, wanted_state(request), Author.of(request.user))
+    return _report(request, change)
+
+
+def _report(request: Request, change: Change | None) -> HttpResponse:
+    if change is None:
+        return go_back(request, _("It was set that way already."))
+    delay = " " + _("The bot can take 10 minutes to notice.") if settings.ATTACHED else ""
+    return go_back(request, f"{change.summary}.{delay}", change)

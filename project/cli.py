@@ -1,0 +1,10 @@
+"""The entry point of both `manage.py` and `conditioning-admin`."""
+
+import os
+
+from django.core.management import execute_from_command_line
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "project.settings")
+    execute_from_command_line()

@@ -1,0 +1,159 @@
+"""Tests commit for real, since changes span two databases and other processes. Each starts empty."""
+
+import os
+from contextlib import ExitStack
+
+import pytest
+from django.apps import apps
+from django.conf import settings as django_settings
+from django.contrib.auth.models import User
+from django.core.management import call_command
+from django.db import connection, connections
+from django.test import Client
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from conditioning_admin.models.access import Grant
+from conditioning_admin.services.changes.authors import Author
+from tests.support import bot, histories
+
+pytest_plugins = ["tests.support.browser"]
+
+hypothesis_settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+hypothesis_settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "attached: runs only against the bot's PostgreSQL")
+    config.addinivalue_line("markers", "standalone: runs only without a bot")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test that needs no database runs once, standalone."""
+
+    def belongs(item):
+        if item.get_closest_marker("attached"):
+            return django_settings.ATTACHED
+        in_both = "db" in item.fixturenames and not item.get_closest_marker("standalone")
+        return in_both or not django_settings.ATTACHED
+
+    config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
+    items[:] = filter(belongs, items)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"No test may be skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_blocker):
+    with ExitStack() as stack:
+        if django_settings.CLUSTER:
+            stack.enter_context(django_settings.CLUSTER)
+        with django_db_blocker.unblock():
+            call_command("migrate", verbosity=0)
+        yield
+        with django_db_blocker.unblock():
+            connections.close_all()
+            for alias in set(connections) - {"default"}:
+                connections[alias].close_pool()
+
+
+@pytest.fixture
+def db(django_db_setup, django_db_blocker):
+    with django_db_blocker.unblock():
+        yield
+        connections.close_all()
+        kept = {"django_content_type", "auth_permission"}
+        with connection.constraint_checks_disabled(), connection.cursor() as cursor:
+            for name in {model._meta.db_table for model in apps.get_models(include_auto_created=True)} - kept:
+                cursor.execute(f"DELETE FROM {name}")
+        if django_settings.ATTACHED:
+            bot.wipe()
+
+
+@pytest.fixture
+def transactional_db(db):
+    """What `live_server` asks for."""
+
+
+@pytest.fixture
+def cluster(db):
+    return django_settings.CLUSTER
+
+
+@pytest.fixture
+def server(db):
+    return bot.server()
+
+
+@pytest.fixture
+def tomori(server):
+    return bot.persona(server, "Tomori", lineage=4)
+
+
+@pytest.fixture
+def ada(db):
+    return bot.user("Ada")
+
+
+@pytest.fixture
+def bo(db):
+    return bot.user("Bo")
+
+
+@pytest.fixture
+def cast(tomori):
+    return histories.Cast(tomori)
+
+
+@pytest.fixture
+def author():
+    return Author.shell()
+
+
+@pytest.fixture
+def account_for(server):
+    """The cast: an operator, a manager and a viewer of `server`, and an outsider who manages another."""
+
+    def account(who):
+        is_operator = who == "operator"
+        made, is_new = User.objects.get_or_create(
+            username=who, is_superuser=is_operator, is_staff=is_operator
+        )
+        if is_new and who == "outsider":
+            Grant.objects.create(account=made, server_disc_id=bot.server().server_disc_id, role="manager")
+        elif is_new and not is_operator:
+            Grant.objects.create(account=made, server_disc_id=server.server_disc_id, role=who)
+        return made
+
+    return account
+
+
+@pytest.fixture
+def client_for(account_for):
+    """Also takes "visitor", who is not signed in."""
+
+    def client(who):
+        made = Client()
+        if who != "visitor":
+            made.force_login(account_for(who), backend="django.contrib.auth.backends.ModelBackend")
+        return made
+
+    return client
+
+
+@pytest.fixture
+def manager(client_for):
+    return client_for("manager")

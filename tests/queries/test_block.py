@@ -1,0 +1,113 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from django.conf import settings
+from hypothesis import given
+from hypothesis import strategies as st
+
+from conditioning_admin.models.bot import ConditioningRow, Server
+from conditioning_admin.prompt.rules import Rules
+from conditioning_admin.queries.filters import GroupFilter
+from conditioning_admin.queries.groups import group_page
+from conditioning_admin.queries.personas import Lineage, learners, match_name
+from conditioning_admin.queries.slots import current_block, slots_of
+from tests.support import bot, histories
+from tests.support.pages import counting_queries
+
+
+def test_every_case_from_the_bot_matches_byte_for_byte(db):
+    bot.load_cases()
+    for case in bot.CASES["expected"]:
+        server = Server.objects.get(server_disc_id=case["server"])
+        lineage = Lineage.of(server, match_name(learners(server), case["persona"]))
+        found = [current_block(lineage, raw=raw).text or None for raw in (True, False)]
+        assert found == [case["raw"], case["text"]], case["case"]
+
+
+def naive_lines(slots):
+    """Reads everything and follows the bot's description, sharing no code with the product."""
+    rows = sorted(bot.all_rows(), key=lambda r: (r["updated_at"], r["conditioning_id"]), reverse=True)
+    groups = {}
+    for row in rows:
+        groups.setdefault((row["conditioning_type"], row["action_key"], row["reason_normalized"]), []).append(
+            row
+        )
+    ordered = sorted(
+        groups.values(),
+        key=lambda g: (g[0]["updated_at"].isoformat(timespec="milliseconds"), sum(r["count"] for r in g)),
+        reverse=True,
+    )
+    return [
+        [row["conditioning_id"] for row in group]
+        for kind in ("reward", "punish")
+        for group in [
+            g for g in ordered if g[0]["conditioning_type"] == kind and g[0]["reason_text"].strip()
+        ][:slots]
+    ]
+
+
+@given(history=histories.history, slots=st.sampled_from([1, 2, 10]))
+def test_the_block_holds_what_reading_everything_would(cast, settings, history, slots):
+    settings.RULES = Rules(slots=slots)
+    cast.load(history)
+    block = current_block(bot.lineage(cast.target))
+    assert [[row.id for row in line.group.rows] for line in block.lines if line.group] == naive_lines(slots)
+
+
+@given(history=histories.history, size=st.sampled_from([1, 3, 40]), by_count=st.booleans())
+def test_pages_list_every_group_once(cast, history, size, by_count):
+    cast.load(history)
+    lineage = bot.lineage(cast.target)
+    slots, listed, number = slots_of(lineage), [], 0
+    while (
+        page := group_page(lineage, slots, GroupFilter(by_count=by_count), number := number + 1, size)
+    ).groups:
+        listed += page.groups
+        assert page.has_next == (len(listed) < GroupFilter().count(lineage, slots))
+    assert [group.key for group in listed] == [
+        tuple(group.values())[:4] for group in GroupFilter(by_count=by_count).groups(lineage, slots)
+    ]
+    assert sum(group.times for group in listed) == sum(row["count"] for row in bot.all_rows())
+
+
+def test_a_tie_of_hundreds_in_one_millisecond_goes_by_count(tomori, ada):
+    moment = datetime(2026, 5, 1, tzinfo=UTC)
+    bot.row(tomori, ada, "often", count=9, updated_at=moment)
+    bot.rows(tomori, ada, map(str, range(700)), updated_at=moment + timedelta(microseconds=500))
+    assert [g.first.reason for g in slots_of(bot.lineage(tomori)).groups][:3] == ["often", "699", "698"]
+
+
+def test_a_group_with_many_actors_does_not_hide_the_others(tomori, ada):
+    bot.row(tomori, ada, "older")
+    crowd = [bot.user() for _ in range(150)]
+    bot.table(ConditioningRow).bulk_create(bot.unsaved_row(tomori, one, "popular") for one in crowd)
+    assert [(g.first.reason, g.times) for g in slots_of(bot.lineage(tomori)).groups] == [
+        ("popular", 150),
+        ("older", 1),
+    ]
+
+
+def test_a_row_with_no_time_comes_first_as_in_the_bots_query(tomori, ada):
+    bot.row(tomori, ada, "undated", updated_at=None, created_at=None)
+    bot.row(tomori, ada, "dated")
+    assert [g.first.reason for g in slots_of(bot.lineage(tomori)).groups] == ["undated", "dated"]
+
+
+@pytest.mark.attached
+def test_the_block_reads_a_few_rows_of_a_long_history(tomori, ada):
+    bot.rows(tomori, ada, map(str, range(5000)))
+    bot.sql("ANALYZE conditioning_history")
+    lineage = bot.lineage(tomori)
+    with counting_queries() as statements:
+        current_block(lineage)
+    read = 0
+    for statement, parameters in statements:
+        [([plan],)] = bot.sql(f"EXPLAIN (ANALYZE, FORMAT JSON) {statement}", parameters)
+        read += rows_read(plan["Plan"])
+    assert 2 * settings.RULES.slots <= read < 200
+
+
+def rows_read(node):
+    own = node["Actual Rows"] + node.get("Rows Removed by Filter", 0)
+    is_history = node.get("Relation Name") == "conditioning_history"
+    return own * node["Actual Loops"] * is_history + sum(map(rows_read, node.get("Plans", [])))

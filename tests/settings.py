@@ -1,0 +1,36 @@
+"""Settings for tests, which never see an operator's `.env`, data or databases.
+
+TEST_MODE=attached runs them against a throwaway PostgreSQL in Tokyo time, as the documented role.
+"""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+from tests.support.cluster import Cluster
+from tests.support.processes import is_product_setting
+
+for _name in list(filter(is_product_setting, os.environ)):
+    del os.environ[_name]
+
+_data_dir = tempfile.mkdtemp(prefix="conditioning-admin-")
+atexit.register(shutil.rmtree, _data_dir, ignore_errors=True)
+os.environ.update(IGNORE_DOTENV="1", DATA_DIR=_data_dir)
+
+CLUSTER = Cluster() if os.environ.get("TEST_MODE") == "attached" else None
+if CLUSTER:
+    os.environ["BOT_DATABASE_URL"] = CLUSTER.dashboard_url()
+
+from project.settings import *  # noqa: E402, F403
+from project.settings import ALLOWED_HOSTS, DATABASES  # noqa: E402
+
+ALLOWED_HOSTS.append("testserver")
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
+
+# Tests play the bot through this alias, since the dashboard's role cannot make servers, users or personas.
+AS_BOT = "owner" if CLUSTER else "default"
+if CLUSTER:
+    DATABASES["owner"] = {**DATABASES["bot"], "USER": "tomori", "PASSWORD": "bot-secret"}
+    DATABASES["owner"]["OPTIONS"] = {"pool": {"min_size": 1, "max_size": 12, "reconnect_timeout": 2}}

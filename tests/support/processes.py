@@ -1,0 +1,38 @@
+"""Runs the product in processes of its own."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+_PREFIXES = ("BOT_", "DISCORD_", "CONDITIONING_", "API_", "PG", "DJANGO_")
+_NAMES = {"DATABASE_URL", "DATA_DIR", "BASE_URL", "SECRET_KEY", "READ_ONLY", "UNDO_DAYS", "EXTRA_ACTIONS"}
+
+
+def is_product_setting(name):
+    return name in _NAMES or (name.startswith(_PREFIXES) and name != "DJANGO_SETTINGS_MODULE")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def environment(**settings):
+    """For a process on the same databases as this test run, unless `settings` name others."""
+    merged = os.environ | {"DJANGO_SETTINGS_MODULE": "project.settings", "PYTHONUTF8": "1"} | settings
+    return {name: str(value) for name, value in merged.items() if value is not None}
+
+
+def manage(*arguments, **settings):
+    return subprocess.run(
+        [sys.executable, ROOT / "manage.py", *map(str, arguments)],
+        env=environment(**settings),
+        capture_output=True,
+        encoding="utf-8",
+        timeout=120,
+    )
