@@ -1,9 +1,10 @@
 """The tool that lets a persona make gestures, and when it has it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
+from conditioning_admin.prompt.placement import Model
 from conditioning_admin.prompt.rules import KINDS, ActionText, Rules
 
 TOOL_NAME = "interact_with_target"
@@ -36,6 +37,10 @@ class ToolFacts:
     server_is_deliberate: bool = False
     member_deliberate_mode: str = "follow"
     channel: Channel = Channel.ORDINARY
+
+    def with_model(self, model: Model | None) -> "ToolFacts":
+        """With none on record, the bot chooses a model that we cannot see, so it is taken to have tools."""
+        return replace(self, model_has_tools=model is None or model.has_tools)
 
     @property
     def is_deliberate(self) -> bool:

@@ -1,0 +1,56 @@
+"""Who can make or receive a gesture: only a server's own actors, so that nobody else can be looked up."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.db.models import Exists, F, Max, OuterRef
+
+from conditioning_admin.models.bot import BotUser, Server
+from conditioning_admin.prompt.gestures import Gesture, Party
+from conditioning_admin.prompt.mentions import Names, mentioned_ids
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.rows import server_rows
+
+
+def persona_party(learner: Learner) -> Party:
+    return Party(learner.name, persona_id=learner.id)
+
+
+def member_party(directory: Directory, member_id: str, stored_name: str | None) -> Party:
+    return Party(directory.person(member_id, stored_name).name, member_id=member_id)
+
+
+def _own_users(server: Server, **conditions: Any) -> Iterable[tuple[int, str, str | None]]:
+    has_row = Exists(server_rows(server).filter(user_id=OuterRef("pk")))
+    users = BotUser.objects.filter(has_row, **conditions)
+    return users.values_list("pk", "user_disc_id", "personalization__user_nickname")
+
+
+def own_members(directory: Directory, **conditions: Any) -> dict[int, Party]:
+    """By user id, those of the users that `conditions` select who have feedback on this server."""
+    found = _own_users(directory.server, **conditions)
+    return {pk: member_party(directory, member_id, name) for pk, member_id, name in found}
+
+
+def latest_member_ids(server: Server, limit: int) -> list[int]:
+    by_member = server_rows(server).filter(user__isnull=False).values("user_id").alias(last=Max("updated_at"))
+    latest = by_member.order_by(F("last").desc(nulls_last=True), "user_id")
+    return list(latest.values_list("user_id", flat=True)[:limit])
+
+
+class DraftDirectory(Directory):
+    """Of the mentions in a gesture that is not saved, names only its parties and the server's own actors."""
+
+    def __init__(self, server: Server, gesture: Gesture, *, wait: bool = False) -> None:
+        super().__init__(server, wait=wait)
+        typed, self._typed_channels = mentioned_ids(f"{gesture.reason} {gesture.food or ''}")
+        own = {member_id for _pk, member_id, _name in _own_users(server, user_disc_id__in=typed)}
+        self.strangers = typed - own - {gesture.actor.member_id, gesture.target.member_id}
+
+    def names(self, text: str, rows: Iterable[Row] = ()) -> Names:
+        members, channels = mentioned_ids(text)
+        allowed = [f"<@{member}>" for member in members - self.strangers]
+        allowed += [f"<#{channel}>" for channel in channels - self._typed_channels]
+        return super().names(" ".join(allowed), rows)
