@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from conditioning_admin.formats.entries import Entry, Options
+from conditioning_admin.formats.entries import SERVER_ID, Entry, Options
 from conditioning_admin.formats.fields import UNDATED, RowReader
 from conditioning_admin.formats.problems import Message, Problem, gettext_noop
 from conditioning_admin.prompt.rows import millisecond
@@ -18,6 +18,7 @@ class Contents:
     problems: list[Problem] = field(default_factory=list)
     notes: list[Message] = field(default_factory=list)
     """What does not stop an import, but may not be what its author meant."""
+    server_ids: set[str] = field(default_factory=set)
     _dropped_food: list[int] = field(default_factory=list)
 
     def add(self, number: int, values: Mapping[str, object]) -> None:
@@ -25,6 +26,8 @@ class Contents:
         if entry := row.entry():
             self.entries[number] = entry
         self.problems += row.problems
+        if server_id := values.get(SERVER_ID):
+            self.server_ids.add(str(server_id))
         if row.dropped_food:
             self._dropped_food.append(number)
 

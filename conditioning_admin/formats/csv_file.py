@@ -9,7 +9,14 @@ from typing import NamedTuple, TextIO
 from conditioning_admin.formats.cells import guard, unguard, unguard_typed
 from conditioning_admin.formats.contents import Contents
 from conditioning_admin.formats.dates import write_time
-from conditioning_admin.formats.entries import FIELDS, MAX_BYTES, Entry, check_row_count, field_named
+from conditioning_admin.formats.entries import (
+    FIELDS,
+    MAX_BYTES,
+    SERVER_ID,
+    Entry,
+    check_row_count,
+    field_named,
+)
 from conditioning_admin.formats.fields import NO_TIME
 from conditioning_admin.formats.problems import BadFile, gettext_noop
 from conditioning_admin.prompt.text import normalize, trim
@@ -31,12 +38,13 @@ class _Header(NamedTuple):
     fields: list[str | None]
 
 
-def write_csv(entries: Iterable[Entry], out: TextIO) -> None:
+def write_csv(entries: Iterable[Entry], out: TextIO, server_id: str) -> None:
     # Without the mark, Excel reads the file in the machine's own code page.
     out.write("\ufeff")
     writer = csv.writer(out)
-    writer.writerow(FIELDS)
-    writer.writerows(map(_cells, entries))
+    writer.writerow([*FIELDS, SERVER_ID])
+    server_cell = guard(server_id)
+    writer.writerows((*_cells(entry), server_cell) for entry in entries)
 
 
 def _cells(entry: Entry) -> tuple[object, ...]:

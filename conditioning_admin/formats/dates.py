@@ -13,6 +13,9 @@ _MONTH_NUMBERS = {
     name[:length]: number for number, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, len(name))
 }
 _LONGEST = 80
+# Beyond these, moving a time into the database's zone could overflow.
+_EARLIEST = datetime(1, 1, 2, tzinfo=UTC)
+_LATEST = datetime(9999, 12, 31, 9, tzinfo=UTC)
 _SPREADSHEET_DAY_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.+\-Z]*)?|\d{8}(T\d{6}[\d.+\-Z]*)?")
 _SPREADSHEET_DAY = re.compile(r"[3-6]\d{4}([.,]\d+)?")
@@ -34,7 +37,9 @@ def parse_time(text: str, order: str | None = None) -> datetime:
     with suppress(ValueError, OverflowError):
         if len(text) <= _LONGEST:
             moment = _machine_time(text) or _written_time(text, order)
-            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+            moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+            if _EARLIEST <= moment <= _LATEST:
+                return moment
     raise BadValue(
         gettext_noop("“%(value)s” is not a date that can be read. Write it like 2026-01-31 14:05."),
         value=text,

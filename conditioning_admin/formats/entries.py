@@ -33,6 +33,9 @@ class Entry(NamedTuple):
 # A tuple cannot have a field named `count`.
 FIELDS = tuple("count" if name == "times" else name for name in Entry._fields)
 
+SERVER_ID = "server_id"
+"""Where an export came from: once in JSON, and as a last column in CSV."""
+
 _OTHER_NAMES = {
     "persona_name": "persona",
     "persona_nickname": "persona",
@@ -46,7 +49,7 @@ _OTHER_NAMES = {
 }
 _SPELLINGS = {
     spelling.replace("_", ""): name
-    for spelling, name in ({name: name for name in FIELDS} | _OTHER_NAMES).items()
+    for spelling, name in ({name: name for name in (*FIELDS, SERVER_ID)} | _OTHER_NAMES).items()
 }
 
 

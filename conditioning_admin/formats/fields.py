@@ -1,6 +1,7 @@
 """Turns the values of one row, from either format, into an entry or into problems."""
 
 import sys
+import zlib
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import TypeVar
@@ -19,6 +20,7 @@ UNDATED = datetime.min.replace(tzinfo=UTC)
 """Stands for a time that the file leaves out, until the whole file is read. Compare by identity."""
 
 _MAX_LINEAGE = 2**63 - 1
+_MAX_KEY_BYTES = 2704
 T = TypeVar("T")
 
 
@@ -35,7 +37,7 @@ class RowReader:
     def entry(self) -> Entry | None:
         action = self._read("action", self._action) or ""
         reason = self._read("reason", self._reason) or ""
-        normalized = self._read("reason_normalized", lambda text: text) if self.is_exact else None
+        normalized = self._read("reason_normalized", lambda text: self._normalized(text, reason, action))
         actor_persona = self._read("actor_persona", self._name)
         kind = self._read("type", lambda text: self._type(text, action))
         updated_at = self._read("updated_at", self._time)
@@ -52,7 +54,7 @@ class RowReader:
             times=self._read("count", _count) or 1,
             created_at=updated_at if created_at is UNDATED else created_at,
             updated_at=created_at if updated_at is UNDATED else updated_at,
-            reason_normalized=normalize(reason) if normalized is None else normalized,
+            reason_normalized=normalized or "",
         )
         return None if self.problems else entry
 
@@ -107,6 +109,12 @@ class RowReader:
             raise BadValue(gettext_noop("The reason is missing. It may be empty, but must be there."))
         return (text or "") if self.is_exact else self._within_limit(collapse(text or ""))
 
+    def _normalized(self, text: str | None, reason: str, action: str) -> str:
+        normalized = text if self.is_exact and text is not None else normalize(reason)
+        if not _fits_the_index(action + normalized):
+            raise BadValue(gettext_noop("The reason is longer than the database can hold."))
+        return normalized
+
     def _food(self, text: str | None, action: str) -> str | None:
         if self.is_exact or text is None:
             return text
@@ -148,6 +156,14 @@ def _as_text(value: object) -> str | None:
     if not is_storable(text := str(value)):
         raise BadValue(gettext_noop("This has a NUL or a broken character, which cannot be stored."))
     return text
+
+
+def _fits_the_index(text: str) -> bool:
+    """PostgreSQL limits a key after compressing it, about as well as zlib does with fixed codes."""
+    if len(key := text.encode()) <= _MAX_KEY_BYTES:
+        return True
+    compressor = zlib.compressobj(strategy=zlib.Z_FIXED)
+    return len(compressor.compress(key) + compressor.flush()) <= _MAX_KEY_BYTES
 
 
 def _lineage(text: str | None) -> int | None:

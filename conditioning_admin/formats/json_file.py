@@ -3,13 +3,12 @@
 import json
 import re
 from collections.abc import Iterable
-from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple, TextIO
 
 from conditioning_admin.formats.contents import Contents
 from conditioning_admin.formats.dates import write_time
-from conditioning_admin.formats.entries import FIELDS, Entry, check_row_count, field_named
+from conditioning_admin.formats.entries import FIELDS, SERVER_ID, Entry, check_row_count, field_named
 from conditioning_admin.formats.fields import NO_TIME
 from conditioning_admin.formats.problems import BadFile, gettext_noop
 
@@ -29,8 +28,8 @@ class _Object(NamedTuple):
     values: tuple[object, ...]
 
 
-def write_json(entries: Iterable[Entry], out: TextIO, *, server_id: str, exported_at: datetime) -> None:
-    head = {"format": FORMAT, "version": VERSION, "server_id": server_id, "exported_at": exported_at}
+def write_json(entries: Iterable[Entry], out: TextIO, server_id: str) -> None:
+    head = {"format": FORMAT, "version": VERSION, SERVER_ID: server_id}
     out.write(_encode(head).removesuffix("}") + ',"rows":[')
     separator = "\n"
     for entry in entries:
@@ -40,7 +39,11 @@ def write_json(entries: Iterable[Entry], out: TextIO, *, server_id: str, exporte
 
 
 def read_json(file: TextIO, contents: Contents) -> None:
-    rows = _rows_of(_parse(file))
+    document = _parse(file)
+    head = dict(zip(*document, strict=True)) if isinstance(document, _Object) else {}
+    rows = _rows_of(head)
+    if SERVER_ID in head:
+        contents.server_ids.add(str(head[SERVER_ID]))
     check_row_count(len(rows))
     ignored: set[str] = set()
     rows.reverse()
@@ -86,8 +89,7 @@ def _parse(file: TextIO) -> object:
         raise BadFile(gettext_noop("The JSON is nested too deeply, or has an endless number.")) from None
 
 
-def _rows_of(document: object) -> list[object]:
-    head = dict(zip(*document, strict=True)) if isinstance(document, _Object) else {}
+def _rows_of(head: dict[str, object]) -> list[object]:
     if head.get("format", FORMAT) == FORMAT and str(head.get("version", VERSION)) not in ("1", "1.0"):
         raise BadFile(
             gettext_noop("The file has format version %(found)s, and this dashboard reads %(known)s."),

@@ -14,10 +14,7 @@ HUG = Entry("Tomori", 4, "reward", "hug", "Was kind", None, ADA, None, 1, NOW, N
 
 def written(entries, file_format):
     out = io.StringIO(newline="")
-    if file_format == "csv":
-        write_csv(entries, out)
-    else:
-        write_json(entries, out, server_id="1400000000001000003", exported_at=NOW)
+    {"csv": write_csv, "json": write_json}[file_format](entries, out, "1400000000001000003")
     return out.getvalue().encode()
 
 

@@ -59,7 +59,16 @@ def test_an_ambiguous_date_is_named(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["soon", "2026", "Nov 2026", "05:00.0", "2026-02-30", "2026-11-25 14:05 CST", "0001-01-01T00:00+09"],
+    [
+        "soon",
+        "9999-12-31 23:59",
+        "2026",
+        "Nov 2026",
+        "05:00.0",
+        "2026-02-30",
+        "2026-11-25 14:05 CST",
+        "0001-01-01T00:00+09",
+    ],
 )
 def test_a_partial_or_impossible_date_is_refused(text):
     with pytest.raises(BadValue, match="not a date"):

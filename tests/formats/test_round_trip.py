@@ -1,22 +1,23 @@
 import csv
 import io
 import json
+import random
 import re
-from datetime import UTC
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from conditioning_admin.formats.entries import Entry
-from tests.formats.files import ADA, HUG, entries_of, read, written
+from tests.formats.files import ADA, HUG, entries_of, only_problem, read, written
 
 AWKWARD = ["'", "=", "-", "@", ";", ",", '"', " ", "\t", "\r", "\n", "\ufeff", "\x85", "1", "a", "none", "🌸"]
 texts = st.one_of(
     st.lists(st.sampled_from(AWKWARD), max_size=5).map("".join),
     st.text(st.characters(codec="utf-8", exclude_characters="\x00"), max_size=8),
 )
-times = st.none() | st.datetimes(timezones=st.just(UTC))
+times = st.none() | st.datetimes(datetime(1, 1, 2), datetime(9999, 12, 31), timezones=st.just(UTC))
 member_ids = st.sampled_from([ADA, "18446744073709551615", "007", "@mia:example.org", "pb:12345", "ext:=1"])
 
 
@@ -52,8 +53,13 @@ def test_anything_the_schema_allows_is_read_back_unchanged(file_format, entries)
 
 @pytest.mark.parametrize("file_format", ["json", "csv"])
 def test_a_stored_reason_far_past_the_limit_is_read_back(file_format):
-    entry = HUG._replace(reason="x" * 200_000)
+    entry = HUG._replace(reason="X" * 200_000, reason_normalized="x" * 200_000)
     assert entries_of(written([entry], file_format)) == [entry]
+
+
+def test_a_reason_that_postgresql_could_not_index_is_refused():
+    entry = HUG._replace(reason_normalized=random.Random(1).randbytes(2000).hex())
+    assert "longer than the database can hold" in only_problem(written([entry], "json"))[2]
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
