@@ -1,0 +1,40 @@
+"""The figures behind the charts. The bot keeps no history of days, so there is none here."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db.models import Sum
+
+from conditioning_admin.models.bot import Server
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.members import slots_held
+from conditioning_admin.queries.rows import server_rows
+from conditioning_admin.queries.slots import slots_of_all
+
+
+@dataclass(frozen=True)
+class SlotShares:
+    filled: int
+    holders: list[tuple[Row, int]]
+    """One of each actor's rows, to name them by, and the slots that they appear in. Most first."""
+
+
+def slot_shares(server: Server, learners: Sequence[Learner]) -> SlotShares:
+    prompts = slots_of_all(server, learners)
+    held: Counter[Actor] = Counter()
+    rows: dict[Actor, Row] = {}
+    for slots in prompts:
+        held.update(slots_held(slots))
+        rows.update((Actor(row.user_id, row.persona_id), row) for group in slots.groups for row in group.rows)
+    filled = sum(len(slots.numbers) for slots in prompts)
+    return SlotShares(filled, [(rows[actor], count) for actor, count in held.most_common()])
+
+
+def gesture_totals(server: Server, learners: Sequence[Learner]) -> list[tuple[str, str, int]]:
+    """Kind, action and summed count, most first. A lineage that personas share counts once."""
+    rows = server_rows(server).filter(persona_lineage_id__in={learner.lineage for learner in learners})
+    totals = rows.values_list("conditioning_type", "action_key").annotate(times=Sum("count"))
+    return list(totals.order_by("-times", "action_key"))

@@ -1,0 +1,81 @@
+"""Bar charts for a server or one persona, loaded after the page that they end."""
+
+from dataclasses import dataclass
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from conditioning_admin import access
+from conditioning_admin.access import Request
+from conditioning_admin.models.bot import Server
+from conditioning_admin.prompt.rules import KINDS
+from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.queries.charts import SlotShares, gesture_totals, slot_shares
+from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.personas import learners
+
+BARS = 8
+"""The most actors, and the most gestures of each kind."""
+_LONGEST_BAR_PERCENT = 62
+
+
+@dataclass(frozen=True)
+class Bar:
+    name: str
+    value: str
+    fraction: float
+
+    @property
+    def width(self) -> str:
+        """As a share of the chart's width, so that a narrow screen shortens the bars and not the letters."""
+        return f"{max(self.fraction * _LONGEST_BAR_PERCENT, 0.5):.1f}%"
+
+
+@require_safe
+def server_charts(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id)
+    return _charts(request, server, learners(server))
+
+
+@require_safe
+def persona_charts(request: Request, server_id: str, persona_id: int) -> HttpResponse:
+    lineage = access.persona(request, server_id, persona_id)
+    return _charts(request, lineage.server, list(filter(None, [lineage.learner])))
+
+
+def _charts(request: Request, server: Server, shown: list[Learner]) -> HttpResponse:
+    shares, gestures = slot_shares(server, shown), gesture_totals(server, shown)
+    directory = Directory(server)
+    context = {
+        "learners": shown,
+        "actor_bars": _actor_bars(shares, directory),
+        "more_actors": len(shares.holders[BARS:]),
+        "sections": [_section(kind, gestures) for kind in KINDS] if gestures else [],
+    }
+    return render(request, "review/_charts.html" if request.htmx else "review/charts.html", context)
+
+
+def _actor_bars(shares: SlotShares, directory: Directory) -> list[Bar]:
+    holders = shares.holders[:BARS]
+    directory.learn(row for row, _held in holders)
+    return [
+        Bar(
+            directory.person(row.member_id, row.actor_name).name,
+            _("%(held)s of %(filled)s") % {"held": held, "filled": shares.filled},
+            held / shares.filled,
+        )
+        for row, held in holders
+    ]
+
+
+def _section(kind: str, gestures: list[tuple[str, str, int]]) -> dict[str, object]:
+    """Both kinds are drawn to one scale."""
+    most = gestures[0][2]
+    totals = [(action, times) for of_kind, action, times in gestures if of_kind == kind]
+    shown = totals[:BARS]
+    if rest := sum(times for _action, times in totals[BARS:]):
+        shown.append((_("all others"), rest))
+    bars = [Bar(action, f"{times:,}", min(times / most, 1)) for action, times in shown]
+    return {"kind": kind, "total": sum(times for _action, times in totals), "bars": bars}

@@ -1,0 +1,39 @@
+import pytest
+
+from conditioning_admin.findings.similar import clusters
+from conditioning_admin.prompt.rows import Group, Row
+
+
+def alike(*reasons):
+    rows = [Row(1, 4, "reward", "hug", r.lower(), r, None, 1, None, None, 1, None) for r in reasons]
+    return [[group.first.reason for group in found] for found in clusters(Group((r,), 1, 1) for r in rows)]
+
+
+@pytest.mark.parametrize(
+    "reasons",
+    [
+        ["good joke", "Good joke!", "ｇｏｏｄ joke", "good jokes", "go\u200bod joke 😂"],
+        ["helped with my homework", "helped with my homewrok", "helped me with my homework"],
+        ["didn't spoil it", "didnt spoil it"],
+        ["面白い冗談を言った", "面白い冗談を言った！", "面白い冗談を言ったね"],
+        ["😂", "\u200b😂"],
+    ],
+)
+def test_one_thing_said_in_several_ways_is_one_cluster(reasons):
+    assert alike(*reasons) == [reasons]
+
+
+@pytest.mark.parametrize(
+    "reasons",
+    [
+        ["good joke", "bad joke"],
+        ["answered question 12", "answered question 13"],
+        ["was very helpful today", "was very unhelpful today"],
+        ["remembered my birthday this year", "never remembered my birthday this year"],
+        ["explained the whole chapter well", "explained the whole chapter badly"],
+        ["今日はちゃんと宿題を最後まで手伝ってくれた", "今日はちゃんと宿題を最後まで手伝ってくれない"],
+        ["😂", "😡"],
+    ],
+)
+def test_a_small_edit_that_changes_the_meaning_is_no_duplicate(reasons):
+    assert alike(*reasons) == []
