@@ -28,8 +28,12 @@ class Reaction:
     """For a persona's gesture, the id of the member whose message or gesture led to it."""
 
     @property
+    def is_returnable(self) -> bool:
+        return self.gesture.action.key in RETURNABLE_ACTIONS
+
+    @property
     def hint(self) -> str | None:
-        return HINT if self.tool_available and self.gesture.action.key in RETURNABLE_ACTIONS else None
+        return HINT if self.is_returnable and self.tool_available else None
 
     @property
     def access_member_id(self) -> str | None:

@@ -22,15 +22,15 @@ def member_party(directory: Directory, member_id: str, stored_name: str | None) 
     return Party(directory.person(member_id, stored_name).name, member_id=member_id)
 
 
-def _own_users(server: Server, **conditions: Any) -> Iterable[tuple[int, str, str | None]]:
+def own_users(server: Server, **conditions: Any) -> Iterable[tuple[int, str, str | None]]:
+    """The id, member id and stored name of each user whom `conditions` select and who has feedback here."""
     has_row = Exists(server_rows(server).filter(user_id=OuterRef("pk")))
     users = BotUser.objects.filter(has_row, **conditions)
     return users.values_list("pk", "user_disc_id", "personalization__user_nickname")
 
 
 def own_members(directory: Directory, **conditions: Any) -> dict[int, Party]:
-    """By user id, those of the users that `conditions` select who have feedback on this server."""
-    found = _own_users(directory.server, **conditions)
+    found = own_users(directory.server, **conditions)
     return {pk: member_party(directory, member_id, name) for pk, member_id, name in found}
 
 
@@ -46,7 +46,7 @@ class DraftDirectory(Directory):
     def __init__(self, server: Server, gesture: Gesture, *, wait: bool = False) -> None:
         super().__init__(server, wait=wait)
         typed, self._typed_channels = mentioned_ids(f"{gesture.reason} {gesture.food or ''}")
-        own = {member_id for _pk, member_id, _name in _own_users(server, user_disc_id__in=typed)}
+        own = {member_id for _pk, member_id, _name in own_users(server, user_disc_id__in=typed)}
         self.strangers = typed - own - {gesture.actor.member_id, gesture.target.member_id}
 
     def names(self, text: str, rows: Iterable[Row] = ()) -> Names:

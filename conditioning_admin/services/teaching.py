@@ -1,0 +1,96 @@
+"""A manager's own gesture, recorded as a change."""
+
+import hashlib
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from conditioning_admin.errors import Refused
+from conditioning_admin.models.access import Identity
+from conditioning_admin.models.bot import BotUser
+from conditioning_admin.models.bot_settings import UserPersonalization
+from conditioning_admin.models.changes import Change, Kind
+from conditioning_admin.prompt.gestures import Gesture, first_row, upserted
+from conditioning_admin.prompt.rows import LOCAL_PREFIX
+from conditioning_admin.queries.personas import Lineage
+from conditioning_admin.queries.rows import rows_by_key
+from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.changes.journal import require_writable
+from conditioning_admin.services.changes.plans import Edit, Plan, Stale
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """The member that an account is. It has no `user_id` until the bot, or a first lesson, makes one."""
+
+    account: User
+    member_id: str
+    user_id: int | None
+    stored_name: str | None
+
+    @classmethod
+    def of(cls, account: User) -> "Teacher":
+        linked = Identity.objects.filter(account=account).values_list("user_disc_id", flat=True).first()
+        member_id = linked or f"{LOCAL_PREFIX}{account.pk}"
+        known = BotUser.objects.filter(user_disc_id=member_id)
+        user_id, name = known.values_list("pk", "personalization__user_nickname").first() or (None, None)
+        return cls(account, member_id, user_id, name if user_id else Author.of(account).name)
+
+    @property
+    def is_linked(self) -> bool:
+        return not self.member_id.startswith(LOCAL_PREFIX)
+
+    @property
+    def obstacle(self) -> str:
+        """Why they cannot teach. An attached bot's users are its own to create."""
+        if not settings.ATTACHED or self.user_id is not None:
+            return ""
+        if self.is_linked:
+            return _("The bot does not know your Discord account yet. Talk to it once, then try again.")
+        return _(
+            "Teaching needs your Discord identity. Sign in with Discord, "
+            "or ask an operator to link your Discord id to this account."
+        )
+
+
+def plan_gesture(target: Lineage, gesture: Gesture, user_id: int | None, stored_name: str | None) -> Plan:
+    """The bot's upsert. A member who is not a user yet has no `user_id`, and that plan is only to look at."""
+    row = first_row(gesture, target.number, user_id, timezone.now())._replace(actor_name=stored_name)
+    could_exist = user_id is not None or gesture.actor.is_persona
+    existing = rows_by_key(target.server, [row.key]).get(row.key) if could_exist else None
+    summary = _("Taught a gesture (%(action)s)") % {"action": gesture.action.key}
+    return Plan(target.server, Kind.TEACH, summary, [Edit(existing, upserted(existing, row))])
+
+
+def teach(target: Lineage, gesture: Gesture, teacher: Teacher, press: str) -> Change:
+    """`press` is the same for a double click, which then counts once."""
+    require_writable()
+    if teacher.obstacle:
+        raise Refused(teacher.obstacle)
+    if gesture.actor.member_id != teacher.member_id:
+        raise Refused(_("You can teach only in your own name."))
+    plan = plan_gesture(target, gesture, teacher.user_id or _create_member(teacher), teacher.stored_name)
+    token = hashlib.sha256(repr((press, plan.edits[0].key, gesture.food)).encode()).hexdigest()
+    done = Change.objects.filter(
+        server_disc_id=target.server.server_disc_id, progress_token=token, undos=None
+    )
+    # Asked after planning: an earlier press has either left its record by now, or will make this plan stale.
+    if not done.exists():
+        try:
+            apply_plan(plan, Author.of(teacher.account), progress_token=token)
+        except Stale:
+            if not done.exists():
+                raise
+    return done.latest("pk")
+
+
+@transaction.atomic
+def _create_member(teacher: Teacher) -> int:
+    user, _is_new = BotUser.objects.get_or_create(user_disc_id=teacher.member_id)
+    UserPersonalization.objects.get_or_create(user=user, defaults={"user_nickname": teacher.stored_name})
+    return user.pk

@@ -1,0 +1,56 @@
+import re
+from html import escape
+
+from django import template
+from django.http import HttpRequest
+from django.utils.safestring import SafeString, mark_safe
+
+from conditioning_admin.models.bot import Server
+from conditioning_admin.prompt.mentions import Names
+from conditioning_admin.prompt.placement import Model
+from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.queries.turns import persona_models
+from conditioning_admin.templatetags.display import visible
+
+register = template.Library()
+
+# All the markup that `build_embed` leaves in a description.
+_MARKUP = re.compile(
+    r"\\(?P<literal>.)|(?P<italics>\*)|<@!?(?P<member>[0-9]+)>|<#(?P<channel>[0-9]+)>|<a?(?P<emoji>:\w+:)[0-9]+>"
+)
+
+
+@register.simple_tag
+def model_of(request: HttpRequest, server: Server, learner: Learner) -> Model | None:
+    """One query for a page, however many personas it shows."""
+    remembered = vars(request).setdefault("persona_models", {})
+    if server.pk not in remembered:
+        remembered[server.pk] = persona_models(server)
+    model: Model | None = remembered[server.pk].get(learner.id)
+    return model
+
+
+@register.filter
+def as_discord(description: str, names: Names) -> SafeString:
+    pieces, text, end, in_italics = [], "", 0, False
+    for found in _MARKUP.finditer(description):
+        text += description[end : found.start()] + (found["literal"] or found["emoji"] or "")
+        end = found.end()
+        if found["italics"]:
+            in_italics = not in_italics
+            markup = "<em>" if in_italics else "</em>"
+        elif member := found["member"]:
+            markup = f'<span class="mention">@{visible(names.members.get(member, member))}</span>'
+        elif channel := found["channel"]:
+            markup = f'<span class="mention">#{channel}</span>'
+        else:
+            continue
+        pieces += [visible(text), markup]
+        text = ""
+    return mark_safe("".join([*pieces, visible(text + description[end:])]))
+
+
+@register.filter
+def exact(text: str) -> SafeString:
+    """For an attribute to be copied. A browser reads a bare carriage return as a line feed."""
+    return mark_safe(escape(text).replace("\r", "&#13;"))

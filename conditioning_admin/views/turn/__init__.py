@@ -1,0 +1,1 @@
+"""The pages that show a whole turn: the preview and the playground."""

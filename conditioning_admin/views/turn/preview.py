@@ -1,0 +1,94 @@
+"""The exact block and its place in the prompt, as they are or under what-if conditions."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_safe
+
+from conditioning_admin import access
+from conditioning_admin.access import Request
+from conditioning_admin.forms import cleaned
+from conditioning_admin.prompt.block import Block, build_block, estimate_tokens
+from conditioning_admin.prompt.mentions import MARKS
+from conditioning_admin.prompt.placement import NOVELAI, Node, Outline, Part, outline
+from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.slots import slots_of, with_names
+from conditioning_admin.queries.turns import active_preset, persona_models
+from conditioning_admin.views.feedback import sections_of
+from conditioning_admin.views.turn.labels import PARTS
+
+_SWITCH = [("", _("As it is now")), ("on", _("On")), ("off", _("Off"))]
+
+
+def _menu(label: Any, choices: list[tuple[str, Any]]) -> forms.ChoiceField:
+    return forms.ChoiceField(label=label, choices=choices, required=False)
+
+
+class PreviewForm(forms.Form):
+    turn = _menu(_("Turn"), [("", _("Ordinary")), ("impersonation", _("Impersonation"))])
+    model = _menu(_("Model"), [("", _("As it is now")), ("chat", _("A chat model")), (NOVELAI, "NovelAI")])
+    preset = _menu(_("Preset"), [("", _("As it is now")), ("off", _("Without it"))])
+    reward = _menu(_("Rewards"), _SWITCH)
+    punish = _menu(_("Punishments"), _SWITCH)
+    mentions = _menu(_("Show"), [("", _("Names")), ("raw", _("Raw mentions"))])
+
+
+@require_safe
+def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
+    lineage = access.persona(request, server_id, persona_id)
+    assert lineage.learner
+    form = PreviewForm(request.GET, auto_id="what-if-%s")
+    chosen = cleaned(form)
+    model = persona_models(lineage.server).get(persona_id)
+    preset = active_preset(lineage.server)
+    novelai = chosen["model"] == NOVELAI if chosen["model"] else bool(model and model.is_novelai)
+    impersonation = bool(chosen["turn"])
+    learner = replace(
+        lineage.learner,
+        reward_on=_switch(chosen["reward"], lineage.learner.reward_on),
+        punish_on=_switch(chosen["punish"], lineage.learner.punish_on),
+    )
+
+    slots = slots_of(replace(lineage, learner=learner))
+    directory = Directory(lineage.server)
+    block = Block(learner.name) if novelai else build_block(slots, impersonation=impersonation)
+    if not chosen["mentions"]:
+        block = with_names(block, directory)
+    placed = outline(None if chosen["preset"] else preset, novelai=novelai, impersonation=impersonation)
+    context = {
+        "lineage": lineage,
+        "directory": directory,
+        "form": form,
+        "is_what_if": any(value for name, value in chosen.items() if name != "mentions"),
+        "model": model,
+        "preset": preset,
+        "novelai": novelai,
+        "impersonation": impersonation,
+        "prompt": block,
+        "item_json": json.dumps(block.item, ensure_ascii=False, indent=2),
+        "tokens": estimate_tokens(block.text),
+        "marks": {mark.lastgroup for mark in MARKS.finditer(block.text)},
+        "sections": sections_of(slots),
+        "outline": placed,
+        "parts": _parts(placed, block),
+    }
+    template = "turn/_preview.html" if request.htmx.target == "preview" else "turn/preview.html"
+    return render(request, template, context)
+
+
+def _switch(choice: str, as_it_is: bool) -> bool:
+    return choice == "on" if choice else as_it_is
+
+
+def _parts(placed: Outline, block: Block) -> list[dict[str, Any]]:
+    return [
+        {"name": part.name or part.identifier, "is_marker": part.is_marker}
+        if isinstance(part, Node)
+        else {"name": str(PARTS[part]), "is_block": part is Part.CONDITIONING, "is_empty": not block.lines}
+        for part in placed.parts
+    ]

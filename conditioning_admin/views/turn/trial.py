@@ -1,0 +1,152 @@
+"""Everything that a gesture would set off, worked out without writing anything."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from zlib import crc32
+
+from django.conf import settings
+from django.utils.translation import gettext
+
+from conditioning_admin.models.bot import Server
+from conditioning_admin.prompt.embed import Embed, build_embed, plan_posting
+from conditioning_admin.prompt.gestures import Gesture, GestureError, Outcome, judge, make_gesture
+from conditioning_admin.prompt.mentions import Names
+from conditioning_admin.prompt.placement import Model
+from conditioning_admin.prompt.reaction import Reaction, later_history, sentence
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.tool import Channel, Check, ToolFacts
+from conditioning_admin.queries.parties import DraftDirectory, member_party
+from conditioning_admin.queries.turns import is_blocked, persona_models, turn_facts
+from conditioning_admin.services.changes.plans import Plan
+from conditioning_admin.services.changes.reviews import PersonaDiff, prompt_diffs
+from conditioning_admin.services.teaching import plan_gesture
+from conditioning_admin.views.turn import labels
+from conditioning_admin.views.turn.cast import GestureForm, Player
+
+
+class Stage:
+    """Who takes part and where. It can say who has the tool even when the gesture is refused."""
+
+    def __init__(self, server: Server, form: GestureForm) -> None:
+        self.server = server
+        self.actor, self.target = form.player("actor"), form.player("target")
+        self.models = persona_models(server)
+        self._turn = turn_facts(server, Channel(form.cleaned_data["channel"]), self.actor.party.member_id)
+
+    def model(self, player: Player) -> Model | None:
+        return self.models.get(player.party.persona_id or 0)
+
+    def turn(self, player: Player) -> ToolFacts:
+        return self._turn.with_model(self.model(player))
+
+    def checklists(self) -> list[dict[str, Any]]:
+        personas = {player.party: player for player in (self.actor, self.target) if player.party.is_persona}
+        return [
+            {
+                "name": party.name,
+                "is_available": self.turn(player).is_available,
+                "checks": self._checks(player),
+            }
+            for party, player in personas.items()
+        ]
+
+    def _checks(self, player: Player) -> list[tuple[bool, str]]:
+        turn, model = self.turn(player), self.model(player)
+        values = {"model": model and model.codename, "channel": labels.CHANNELS[turn.channel]}
+        words = {
+            check: labels.CHECKS[check, passed] % values
+            for check, passed in turn.checklist.items()
+            if check is not Check.IMPERSONATION
+        }
+        if model is None:
+            words[Check.MODEL] = str(labels.NO_MODEL)
+        if turn.is_deliberate and turn.checklist[Check.DELIBERATE_MODE]:
+            words[Check.DELIBERATE_MODE] = str(labels.HARMLESS_MODE)
+        return [(turn.checklist[check], text) for check, text in words.items()]
+
+
+def try_gesture(stage: Stage, form: GestureForm) -> "Trial | None":
+    """None when the bot would refuse it, and then the form has the reason."""
+    actor, target, typed = stage.actor.party, stage.target.party, form.cleaned_data
+    try:
+        gesture = make_gesture(actor, target, typed["action"], typed["reason"], typed["food"], settings.RULES)
+        blocked = is_blocked(stage.server, target.persona_id, actor.member_id)
+        return Trial(stage, gesture, judge(gesture, stage.turn(stage.actor), blocked=blocked))
+    except GestureError as error:
+        is_about_tool = error.code == "tool_unavailable"
+        form.add_error(error.field, labels.NO_TOOL if is_about_tool else error.message(gettext))
+        return None
+
+
+@dataclass(frozen=True)
+class Trial:
+    stage: Stage
+    gesture: Gesture
+    outcome: Outcome
+
+    @property
+    def explanation(self) -> str:
+        return str(labels.OUTCOMES[self.outcome])
+
+    @cached_property
+    def directory(self) -> DraftDirectory:
+        directory = DraftDirectory(self.stage.server, self.gesture)
+        for player in (self.stage.actor, self.stage.target):
+            if player.party.member_id:
+                # Someone who has yet to teach has a name that the bot's tables do not hold.
+                member_party(directory, player.party.member_id, player.stored_name)
+        return directory
+
+    @cached_property
+    def embed(self) -> Embed:
+        def steady(titles: Sequence[str]) -> str:
+            """A random title would flicker with each key pressed."""
+            return titles[crc32(self.gesture.action.key.encode()) % len(titles)]
+
+        return build_embed(self.gesture, self.outcome, choose=steady, translate=gettext)
+
+    @cached_property
+    def names(self) -> Names:
+        return self.directory.names(f"{self.embed.description} {sentence(self.gesture)}")
+
+    @property
+    def postings(self) -> dict[str, Any]:
+        allowed, denied = (plan_posting(self.gesture, webhooks_allowed=one) for one in (True, False))
+        return {
+            "allowed": labels.POSTINGS[allowed.via],
+            "denied": labels.POSTINGS[denied.via],
+            "has_fallback": allowed.fallback is not None,
+        }
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        actor, lineage = self.stage.actor, self.stage.target.lineage
+        if not (self.outcome.is_saved and lineage):
+            return None
+        return plan_gesture(lineage, self.gesture, actor.user_id, actor.stored_name)
+
+    @property
+    def row(self) -> Row | None:
+        return self.plan.edits[0].after if self.plan else None
+
+    @cached_property
+    def diffs(self) -> list[PersonaDiff]:
+        return prompt_diffs(self.plan, self.directory) if self.plan else []
+
+    @cached_property
+    def reaction(self) -> Reaction | None:
+        has_tool = self.stage.turn(self.stage.target).is_available
+        return Reaction(self.gesture, self.embed, self.names, has_tool) if self.outcome.has_reaction else None
+
+    @cached_property
+    def texts(self) -> dict[str, dict[str, str]]:
+        """What a chat model and NovelAI each read: on the reaction turn, if there is one, and later."""
+        found = {}
+        for kind, novelai in (("chat", False), ("novelai", True)):
+            found[kind] = {"later": later_history(self.embed, self.names, novelai=novelai)}
+            if self.reaction:
+                found[kind]["inside"] = self.reaction.text(novelai=novelai, embed_in_history=True)
+                found[kind]["outside"] = self.reaction.text(novelai=novelai)
+        return found

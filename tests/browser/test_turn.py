@@ -1,0 +1,68 @@
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.support import bot
+from tests.support.pages import persona_url
+from tests.turn.bot_commands import use_preset
+
+pytestmark = pytest.mark.standalone
+
+
+def test_a_gesture_is_shown_as_it_is_typed_then_taught_then_undone(page_for, tomori):
+    page = page_for("operator")
+    page.goto(persona_url(tomori))
+    page.get_by_role("link", name="Playground").click()
+    reason = page.get_by_label("Reason")
+    reason.press_sequentially("told the truth")
+    expect(page.get_by_role("region", name="In the block")).to_contain_text("Reason: `told the truth`")
+    with page.expect_response(lambda response: "playground" in response.url):
+        reason.press("Enter")
+    expect(reason).to_be_focused()
+    assert "reason=told" in page.url
+    assert "csrf" not in page.url
+    assert bot.all_rows() == []
+
+    page.get_by_role("button", name="Teach this").dblclick()
+    block = page.get_by_role("region", name="In the prompt now")
+    expect(block).to_contain_text("[Tomori was hugged by operator. Reason: `told the truth`]")
+    assert [row["count"] for row in bot.all_rows()] == [1]
+    page.get_by_role("button", name="Undo").click()
+    expect(block).to_contain_text("The bot sends no block.")
+
+
+def test_the_playground_works_without_javascript(page_for, tomori):
+    page = page_for("manager", java_script_enabled=False)
+    page.goto(persona_url(tomori, "playground/"))
+    page.get_by_label("Reason").fill("first thought")
+    page.get_by_label("Reason").press("Enter")
+    expect(page.get_by_role("region", name="In the channel")).to_contain_text("first thought")
+    page.get_by_label("Reason").fill("second thought")
+    page.get_by_role("button", name="Teach this").click()
+    expect(page.get_by_role("region", name="In the prompt now")).to_contain_text("second thought")
+    assert bot.reasons() == ["second thought"]
+
+
+def test_the_preview_copies_the_exact_block_and_keeps_what_ifs_in_the_url(page_for, tomori, ada):
+    bot.row(tomori, ada, 'said "<hi>" & left', "feed", action_text="two\r\nlines")
+    page = page_for("viewer", permissions=["clipboard-read", "clipboard-write"])
+    page.goto(persona_url(tomori, "preview/"))
+    page.get_by_role("button", name="Copy the block").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == bot.block(tomori)
+
+    page.get_by_label("Model").select_option("NovelAI")
+    expect(page.get_by_text("NovelAI drops the block.")).to_be_visible()
+    assert page.url.endswith("/preview/?model=novelai")
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_both_pages_fit_a_phone_and_pass_axe(page_for, server, tomori, ada, scheme):
+    bot.row(tomori, bot.user(), "greeted {user_term}")
+    use_preset(server, ("main", {}), ("chatHistory", {"is_marker": True}))
+    page = page_for("manager", viewport={"width": 360, "height": 740}, color_scheme=scheme)
+    for path in ("preview/?punish=off", f"playground/?reason={'w' * 250}", "playground/?action=feed"):
+        page.goto(persona_url(tomori, path))
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        results = Axe().run(page)
+        assert results.violations_count == 0, results.generate_report()
