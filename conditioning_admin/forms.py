@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin import labels
 from conditioning_admin.errors import Invalid
+from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.slots import Status
 from conditioning_admin.prompt.text import is_storable
 from conditioning_admin.queries.filters import Actor, GroupFilter
@@ -85,3 +86,17 @@ def filter_parameters(group_filter: GroupFilter) -> dict[str, str]:
         "sort": "count" if group_filter.by_count else "",
     }
     return {name: str(value) for name, value in values.items() if value}
+
+
+class SearchForm(forms.Form):
+    q = TextField(required=False, max_length=1000)
+
+
+class RenameForm(forms.Form):
+    display_name = TextField(required=False, max_length=100)
+
+
+class ActivityFilterForm(forms.Form):
+    person = TextField(required=False, strip=False)
+    persona = TextField(required=False, strip=False)
+    kind = forms.ChoiceField(required=False, choices=Kind.choices)

@@ -1,13 +1,16 @@
 from django.urls import path
 
 from conditioning_admin.urls.converters import LINEAGE, PERSONA, SERVER
-from conditioning_admin.views import activity, feedback, pruning, switches
+from conditioning_admin.views import activity, feedback, members, pruning, servers, switches
 
 urlpatterns = [
-    path("", switches.capabilities, name="servers"),
-    path(SERVER, switches.capabilities, name="server"),
-    path(SERVER + "members/", switches.capabilities, name="members"),
-    path(SERVER + "activity/", switches.capabilities, name="activity"),
+    path("", servers.servers, name="servers"),
+    path(SERVER, servers.overview, name="server"),
+    path(SERVER + "name/", servers.rename, name="rename"),
+    path(SERVER + "members/", members.members, name="members"),
+    path(SERVER + "activity/", activity.activity, name="activity"),
+    path(SERVER + "activity/progress/", activity.progress, name="progress"),
+    path(SERVER + "activity/<id:change_id>/", activity.change, name="change"),
     path(SERVER + "switches/", switches.set_all_switches, name="set_all_switches"),
     path(SERVER + "capabilities/", switches.capabilities, name="capabilities"),
     path(SERVER + "capabilities/set/", switches.set_capability, name="set_capability"),

@@ -26,7 +26,7 @@ from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.queries.rows import NEWEST_FIRST, in_groups, keys_of, read_rows
 from conditioning_admin.queries.slots import slots_of, with_names
 from conditioning_admin.views.cards import Card, cards_for
-from conditioning_admin.views.pages import page_number
+from conditioning_admin.views.pages import menu, page_number
 
 _ACTOR_CHOICES = 40
 
@@ -149,7 +149,4 @@ def _menus(
         ("age", _("Age"), {"": _("Any"), **labels.AGES}),
         ("sort", _("Order"), {"": _("Newest"), "count": _("Most repeated")}),
     ]
-    return [
-        {"name": name, "label": label, "options": options.items(), "chosen": chosen_values.get(name, "")}
-        for name, label, options in menus
-    ]
+    return [menu(*one, chosen_values) for one in menus]

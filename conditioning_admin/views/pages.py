@@ -40,6 +40,11 @@ def go_back(request: Request, message: str, change: Change | None = None) -> Htt
     return HttpResponseRedirect(came_from(request), status=303)
 
 
+def menu(name: str, label: str, options: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
+    """What `parts/_menu.html` shows."""
+    return {"name": name, "label": label, "options": options.items(), "chosen": chosen.get(name, "")}
+
+
 def whole_number(text: str, name: str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) <= 15):
         raise Invalid(_("“%(name)s” must be a whole number.") % {"name": name})

@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 from django.apps import apps
@@ -57,7 +59,7 @@ def persona(on, name="Tomori", lineage=None):
 
 def unsaved_row(target, actor, reason="was kind", action="hug", **values):
     """Each is newer than the last, unless it is given `updated_at`."""
-    time = _START + timedelta(seconds=next(_numbers))
+    moment = _START + timedelta(seconds=next(_numbers))
     defaults = {
         "server_id": target.server_id,
         "persona_lineage_id": target.persona_lineage_id,
@@ -66,8 +68,8 @@ def unsaved_row(target, actor, reason="was kind", action="hug", **values):
         "reason_text": collapse(reason),
         "reason_normalized": normalize(reason),
         "user_id" if isinstance(actor, BotUser) else "actor_persona_id": actor.pk,
-        "created_at": time,
-        "updated_at": time,
+        "created_at": moment,
+        "updated_at": moment,
     }
     return ConditioningRow(**defaults | values)
 
@@ -153,3 +155,23 @@ def wipe():
         with connections["default"].constraint_checks_disabled():
             for name in MIRRORS:
                 sql(f"DELETE FROM {name}")
+
+
+def wait_until_idle():
+    """Until PostgreSQL has noticed that a killed process's connection is gone."""
+    busy = "SELECT 1 FROM pg_stat_activity WHERE usename = 'conditioning_admin' AND state <> 'idle'"
+    while sql(busy):
+        time.sleep(0.01)
+
+
+def in_threads(*jobs):
+    """Runs them at once, each on connections of its own, and returns their results."""
+
+    def run(job):
+        try:
+            return job()
+        finally:
+            connections.close_all()
+
+    with ThreadPoolExecutor(len(jobs)) as threads:
+        return list(threads.map(run, jobs))

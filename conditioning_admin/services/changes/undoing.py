@@ -13,6 +13,7 @@ from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Entry, Kind
 from conditioning_admin.prompt.rows import UNDATED, Row
 from conditioning_admin.queries import refs
+from conditioning_admin.queries.activity import changes_of
 from conditioning_admin.services.changes import flags, settling, tables
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.entries import edit_of, entry_for
@@ -36,6 +37,8 @@ class Undone:
             done = _("Undone.")
         else:
             done = _("Nothing was put back.") if self.skipped else _("That was undone already.")
+        if self.change and self.change.undoes and self.change.undoes.kind in FLAG_KINDS and settings.ATTACHED:
+            done += " " + _("The bot can take 10 minutes to notice.")
         if not self.skipped:
             return done
         skipped = ngettext(
@@ -50,6 +53,13 @@ def _open_entries() -> QuerySet[Entry]:
     """Written, and not reversed yet."""
     reversal = Entry.objects.filter(undoes=OuterRef("pk"))
     return Entry.objects.filter(~Exists(reversal), batch__pending=False)
+
+
+def last_undoable(server_disc_id: str) -> Change | None:
+    """Passes over a change that has been undone, even if that had to skip some rows."""
+    settling.settle(server_disc_id)
+    changes = changes_of(server_disc_id).exclude(kind=Kind.UNDO).exclude(undos__finished_at__isnull=False)
+    return changes.filter(Exists(_open_entries().filter(batch__change=OuterRef("pk")))).first()
 
 
 def undo(change: Change, author: Author, *, progress_token: str = "") -> Undone:

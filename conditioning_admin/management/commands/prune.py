@@ -1,0 +1,47 @@
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from conditioning_admin.forms import parse_group_filter
+from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server
+from conditioning_admin.prompt.text import trim
+from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.changes.reviews import prompt_diffs
+from conditioning_admin.services.pruning import groups_phrase, plan_prune_matching, rows_phrase
+
+_FILTERS = ("type", "status", "action", "age")
+
+
+class Command(ServerCommand):
+    help = "Prunes a persona's matching groups. Prints the prompt diff, then the id that undoes it."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--server", required=True, metavar="DISCORD_ID")
+        parser.add_argument("--persona", required=True, metavar="NAME")
+        parser.add_argument("--search", default="", metavar="TEXT", help="text that the reason contains")
+        for name in _FILTERS:
+            parser.add_argument(f"--{name}", default="", help=f"as the persona page's {name} filter")
+        parser.add_argument("--all", action="store_true", help="prune every group")
+        parser.add_argument("--dry-run", action="store_true", help="print the diff and write nothing")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        lineage = find_persona(find_server(options["server"]), options["persona"])
+        group_filter = parse_group_filter({"q": trim(options["search"])} | {n: options[n] for n in _FILTERS})
+        # An unset shell variable must not empty a persona.
+        if not (group_filter.narrows or options["all"]):
+            raise CommandError("Give --search some text, use another filter, or say --all.")
+        plan = plan_prune_matching(lineage, group_filter)
+        if not plan.edits:
+            self.stdout.write("No groups match, so nothing changed.")
+            return
+        self.write_diffs(prompt_diffs(plan))
+        if options["dry_run"]:
+            size = f"{groups_phrase(len(plan.group_keys))} ({rows_phrase(len(plan.edits))})"
+            self.stdout.write(f"Dry run: this would prune {size}. Nothing was written.")
+            return
+        outcome = apply_plan(plan, Author.shell())
+        if outcome.skipped:
+            self.stdout.write(f"Changed meanwhile, and left alone: {rows_phrase(outcome.skipped)}.")
+        if outcome.change:
+            self.stdout.write(f"{plan.summary}. To take it back, run undo with this id:\n{outcome.change.pk}")

@@ -1,0 +1,51 @@
+"""What the commands that act on a server share."""
+
+import io
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from conditioning_admin.errors import BotDatabaseError, Refused
+from conditioning_admin.models.bot import Server
+from conditioning_admin.prompt.text import is_storable
+from conditioning_admin.queries.personas import Lineage, learners, match_name
+from conditioning_admin.services.changes.reviews import PersonaDiff
+
+# A reason can hold escape codes, which a terminal would obey.
+_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(10), *range(11, 32), *range(127, 160))}
+
+
+class ServerCommand(BaseCommand):
+    def execute(self, *args: Any, **options: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # Windows would otherwise use its code page, which lacks most of what members write.
+            sys.stdout.reconfigure(encoding="utf-8", newline="\n")
+        try:
+            return super().execute(*args, **options)
+        except Refused as refusal:
+            raise CommandError(refusal) from None
+        except BotDatabaseError as error:
+            cause = str(error).partition("\n")[0]
+            raise CommandError(f"The bot's database failed: {cause}") from None
+
+    def write_diffs(self, diffs: Iterable[PersonaDiff]) -> None:
+        for one in diffs:
+            lines = "The prompt stays as it is." if one.diff.is_empty else one.diff.text
+            self.stdout.write(f"The prompt of {one.learner.name}:\n{lines}\n\n".translate(_CONTROLS))
+
+
+def find_server(discord_id: str) -> Server:
+    server = Server.objects.filter(server_disc_id=discord_id).first() if is_storable(discord_id) else None
+    if server is None:
+        raise CommandError(f"There is no server with the id {discord_id!r}. The server list shows each id.")
+    return server
+
+
+def find_persona(server: Server, name: str) -> Lineage:
+    personas = learners(server)
+    if learner := match_name(personas, name):
+        return Lineage.of(server, learner)
+    known = ", ".join(repr(learner.name) for learner in personas) or "none"
+    raise CommandError(f"That server has no persona named {name!r}. It has: {known}.")

@@ -1,0 +1,48 @@
+"""The list of servers, and one server's overview."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Count, Max
+
+from conditioning_admin.models.access import ServerProfile
+from conditioning_admin.models.bot import Persona, Server
+from conditioning_admin.queries.rows import server_rows
+
+
+@dataclass(frozen=True)
+class LineageTotal:
+    number: int
+    rows: int
+    newest: datetime | None
+
+
+def find_servers(among: Collection[str] | None, search: str) -> list[ServerProfile]:
+    """Named ones first. Names are in our database and servers in the bot's, so they meet in Python."""
+    servers, profiles = Server.objects.exclude(is_dm_channel=True), ServerProfile.objects.all()
+    if among is not None:
+        servers, profiles = servers.filter(server_disc_id__in=among), profiles.filter(server_disc_id__in=among)
+    named = {profile.server_disc_id: profile for profile in profiles}
+    wanted = search.casefold()
+    found = []
+    for discord_id in servers.values_list("server_disc_id", flat=True):
+        profile = named.get(discord_id) or ServerProfile(server_disc_id=discord_id)
+        name = (profile.display_name or profile.discord_name).casefold()
+        if wanted in name or wanted in discord_id.casefold() or wanted in profile.discord_name.casefold():
+            found.append(((not name, name, discord_id), profile))
+    return [profile for _, profile in sorted(found, key=lambda pair: pair[0])]
+
+
+def personas_by_server(discord_ids: Collection[str]) -> dict[str, list[tuple[int, str]]]:
+    personas = Persona.objects.filter(server__server_disc_id__in=discord_ids).order_by("is_alter", "pk")
+    found = defaultdict(list)
+    for discord_id, pk, name in personas.values_list("server__server_disc_id", "pk", "persona_nickname"):
+        found[discord_id].append((pk, name))
+    return found
+
+
+def lineage_totals(server: Server) -> dict[int, LineageTotal]:
+    totals = server_rows(server).values_list("persona_lineage_id").annotate(rows=Count("*"), newest=Max("updated_at"))
+    return {number: LineageTotal(number, rows, newest) for number, rows, newest in totals}

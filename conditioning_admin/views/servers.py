@@ -1,0 +1,82 @@
+"""The list of servers, and a server's overview."""
+
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST, require_safe
+
+from conditioning_admin import access
+from conditioning_admin.access import Need, Request
+from conditioning_admin.forms import RenameForm, SearchForm, cleaned
+from conditioning_admin.prompt.rows import in_order
+from conditioning_admin.queries import servers as queries
+from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.personas import learners
+from conditioning_admin.queries.slots import slots_of_all
+from conditioning_admin.services import servers as services
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.views.cards import cards_for
+from conditioning_admin.views.feedback import sections_of
+from conditioning_admin.views.pages import go_back, page_number
+
+_INTRODUCED = "introduced"
+
+
+@require_safe
+def servers(request: Request) -> HttpResponse:
+    search = cleaned(SearchForm(request.GET))["q"]
+    among = None if request.user.is_superuser else access.levels(request).keys()
+    page = Paginator(queries.find_servers(among, search), 24).get_page(page_number(request))
+    personas = queries.personas_by_server([profile.server_disc_id for profile in page])
+    context = {
+        "page": page,
+        "search": search,
+        "servers": [(profile, personas[profile.server_disc_id]) for profile in page],
+    }
+    if request.htmx.target == "servers":
+        return render(request, "servers/_servers.html", context)
+    return _with_introduction(request, "servers/servers.html", context)
+
+
+@require_safe
+def overview(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id)
+    personas = learners(server)
+    totals = queries.lineage_totals(server)
+    directory = Directory(server)
+    all_slots = slots_of_all(server, personas)
+    newest = [in_order(slots.groups)[:1] for slots in all_slots]
+    cards = {card.group.key: card for card in cards_for([g for found in newest for g in found], directory)}
+    context = {
+        "server": server,
+        "directory": directory,
+        "personas": [
+            {
+                "learner": learner,
+                "sections": sections_of(slots),
+                "total": totals.get(learner.lineage),
+                "card": cards[latest[0].key] if latest else None,
+                "sharers": [one for one in personas if one.lineage == learner.lineage and one != learner],
+            }
+            for learner, slots, latest in zip(personas, all_slots, newest, strict=True)
+        ],
+        "orphans": [totals[number] for number in sorted(totals.keys() - {one.lineage for one in personas})],
+    }
+    return _with_introduction(request, "servers/overview.html", context)
+
+
+@require_POST
+def rename(request: Request, server_id: str) -> HttpResponse:
+    access.server(request, server_id, Need.MANAGE)
+    name = cleaned(RenameForm(request.POST))["display_name"]
+    profile = services.rename(server_id, name, Author.of(request.user))
+    return go_back(request, _("This server is now called %s.") % profile.name)
+
+
+def _with_introduction(request: Request, template: str, context: dict[str, Any]) -> HttpResponse:
+    response = render(request, template, context | {"first_visit": _INTRODUCED not in request.COOKIES})
+    response.set_cookie(_INTRODUCED, "1", 365 * 86400, httponly=True, samesite="Lax", secure=request.is_secure())
+    return response

@@ -1,0 +1,114 @@
+"""Whatever fails and when, each row is in the bot's table or restorable, never both, and the log says which."""
+
+import io
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+from django import db
+from django.core.management import CommandError, call_command
+from django.db import connections
+
+from conditioning_admin.models.changes import Batch, Change, Entry, Kind
+from conditioning_admin.queries.activity import State, progress_of
+from conditioning_admin.services.changes.settling import settle
+from conditioning_admin.services.changes.undoing import undo
+from tests.support import bot
+from tests.support.faults import STEPS, fault_at
+from tests.support.processes import ROOT, environment
+
+pytestmark = pytest.mark.attached
+
+
+def cut_bot_connection(cluster):
+    pid = connections["bot"].connection.info.backend_pid
+    with cluster.connect() as connection:
+        connection.execute("SELECT pg_terminate_backend(%s, 5000)", [pid])
+
+
+def cut_own_connection(cluster):
+    connections["default"].connection.close()
+
+
+def crash_postgresql(cluster):
+    cluster.stop("immediate")
+    cluster.start()
+
+
+def run_with(fault, step, batch, command, cluster):
+    if fault == "kill":
+        arguments = [sys.executable, "-m", "tests.support.faults", step, str(batch), *command]
+        ended = subprocess.run(arguments, cwd=ROOT, env=environment(), capture_output=True, text=True)
+        assert (ended.returncode != 0, ended.stderr) == (True, "")
+        bot.wait_until_idle()
+    else:
+        with fault_at(step, batch, lambda: fault(cluster)), suppress(db.Error, CommandError):
+            call_command(*command, stdout=io.StringIO())
+    connections.close_all()
+
+
+def restorable_ids():
+    reversed_entries = Entry.objects.exclude(undoes=None).values("undoes")
+    entries = Entry.objects.filter(batch__change__kind=Kind.PRUNE).exclude(pk__in=reversed_entries)
+    return [entry.before["id"] for entry in entries]
+
+
+FAULTS = [
+    *((fault, batch) for fault in (cut_bot_connection, cut_own_connection) for batch in (1, 2)),
+    ("kill", 2),
+    (crash_postgresql, 2),
+]
+
+
+@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize(("fault", "batch"), FAULTS)
+@pytest.mark.parametrize("during", ["prune", "undo"])
+def test_no_row_is_lost_or_doubled(cluster, server, tomori, ada, author, during, fault, batch, step):
+    bot.rows(tomori, ada, "abcde", count=3)
+    original = bot.all_rows()
+    command = ["prune", "--server", server.server_disc_id, "--persona", "Tomori", "--all"]
+    if during == "undo":
+        call_command(*command, stdout=io.StringIO())
+        command = ["undo", str(Change.objects.get().pk)]
+
+    run_with(fault, step, batch, command, cluster)
+    settle()
+
+    in_table = [row["conditioning_id"] for row in bot.all_rows()]
+    assert sorted(in_table + restorable_ids()) == [row["conditioning_id"] for row in original]
+    assert not Batch.objects.filter(pending=True).exists()
+    if prune := Change.objects.filter(kind=Kind.PRUNE).first():
+        log = {one.change.kind: one for one in progress_of(list(Change.objects.all()))}
+        assert log[Kind.PRUNE].written - log[Kind.PRUNE].undone == 5 - len(in_table)
+        assert all(one.written == 5 for one in log.values() if one.state == State.DONE)
+        if log[Kind.PRUNE].can_undo:
+            undo(prune, author)
+    assert bot.all_rows() == original
+
+
+@pytest.mark.parametrize(("step", "left"), [("recorded", 5), ("committed", 3)])
+def test_a_reused_transaction_id_is_not_believed(cluster, server, tomori, ada, step, left):
+    bot.rows(tomori, ada, "abcde")
+    run_with("kill", step, 1, ["prune", "--server", server.server_disc_id, "--persona", "Tomori", "--all"], cluster)
+    # After a restart, the id belongs to someone else's transaction, which went the other way.
+    with cluster.connect(autocommit=False) as other:
+        [(reused,)] = other.execute("SELECT pg_current_xact_id()::text")
+        other.commit() if step == "recorded" else other.rollback()
+    Batch.objects.update(transaction_id=reused, database_epoch="before the restart")
+    settle()
+    assert (len(bot.all_rows()), len(restorable_ids())) == (left, 5 - left)
+
+
+def test_a_batch_still_in_progress_is_left_alone(cluster, server, tomori, ada):
+    bot.rows(tomori, ada, "ab")
+    seen = []
+
+    def look():
+        settle()
+        seen.extend(one.state for one in progress_of(list(Change.objects.all())))
+
+    with fault_at("recorded", 1, lambda: bot.in_threads(look)):
+        call_command("prune", server=server.server_disc_id, persona="Tomori", all=True, stdout=io.StringIO())
+    assert seen == [State.UNCONFIRMED]
+    assert len(restorable_ids()) == 2

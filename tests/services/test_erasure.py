@@ -1,0 +1,92 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from conditioning_admin.models.bot import BotUser, Persona, Server
+from conditioning_admin.models.changes import Absence, Change, Entry
+from conditioning_admin.services.changes.retention import sweep
+from conditioning_admin.services.changes.undoing import undo
+from tests.support import bot
+from tests.support.pages import server_url, text_of
+
+
+@pytest.fixture
+def change(tomori, ada, bo, prune):
+    bot.row(tomori, ada, "what Ada said")
+    bot.row(tomori, bo, "what Bo said")
+    return prune(tomori)
+
+
+def saved_reasons():
+    return sorted(entry.before["reason"] for entry in Entry.objects.all())
+
+
+def log_text(client, server, change):
+    return " ".join(text_of(client.get(server_url(server, p))) for p in ("activity/", f"activity/{change.pk}/"))
+
+
+def a_day_passes():
+    Absence.objects.update(since=timezone.now() - timedelta(days=1, seconds=1))
+    sweep()
+
+
+def test_a_deleted_members_words_are_hidden_at_once(change, manager, server, bo):
+    bot.delete(bo)
+    text = log_text(manager, server, change)
+    assert ("what Ada said" in text, "Bo" in text) == (True, False)
+
+
+def test_they_are_swept_after_a_days_absence(change, bo, author):
+    bot.delete(bo)
+    sweep()
+    assert saved_reasons() == ["what Ada said", "what Bo said"]
+    a_day_passes()
+    assert saved_reasons() == ["what Ada said"]
+    assert undo(change, author).skipped == 1
+
+
+def test_a_deleted_servers_rows_are_swept_too(change, server):
+    bot.delete(server)
+    sweep()
+    a_day_passes()
+    assert saved_reasons() == []
+
+
+def test_a_short_absence_during_a_restore_loses_nothing(change, bo, author):
+    kept = bot.table(BotUser).get(pk=bo.pk)
+    bot.delete(bo)
+    sweep()
+    undo(change, author)
+    bot.table(BotUser).bulk_create([kept])
+    a_day_passes()
+    undo(change, author)
+    assert bot.reasons() == ["what Ada said", "what Bo said"]
+
+
+def test_a_member_who_returns_as_a_new_user_does_not_get_their_words_back(change, bo, author):
+    bot.delete(bo)
+    bot.create(BotUser, pk=bo.pk, user_disc_id=bo.user_disc_id)
+    undo(change, author)
+    assert bot.reasons() == ["what Ada said"]
+
+
+def test_opening_the_log_sweeps_expired_rows_and_keeps_the_record(change, manager, server):
+    Change.objects.update(created_at=timezone.now() - timedelta(days=91))
+    assert "Pruned 2 groups" in log_text(manager, server, change)
+    assert saved_reasons() == []
+
+
+@pytest.mark.parametrize("same_server", [True, False])
+def test_after_a_reset_an_old_record_touches_and_reveals_nothing(change, manager, server, tomori, ada, author, same_server):
+    bot.wipe()
+    discord_id = server.server_disc_id if same_server else "1400000000000999999"
+    reborn = bot.create(Server, pk=server.pk, server_disc_id=discord_id)
+    persona = bot.create(Persona, pk=tomori.pk, server=reborn, persona_nickname="New", persona_lineage_id=4)
+    stranger = bot.create(BotUser, pk=ada.pk, user_disc_id="700000000000000007")
+    bot.row(persona, stranger, "what Ada said")
+    rows = bot.all_rows()
+    assert undo(change, author).restored == 0
+    assert bot.all_rows() == rows
+    text = log_text(manager, server, change)
+    assert ("said" in text, stranger.user_disc_id in text) == (False, False)

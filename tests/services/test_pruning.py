@@ -1,0 +1,88 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from conditioning_admin.errors import Refused
+from conditioning_admin.models.changes import Change
+from conditioning_admin.queries.filters import Actor, GroupFilter
+from conditioning_admin.services.changes import journal, reviews
+from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.services.changes.plans import Stale
+from conditioning_admin.services.changes.undoing import undo
+from conditioning_admin.services.pruning import plan_actor_removal, plan_prune_chosen, plan_prune_matching
+from tests.support import bot, histories
+
+
+def check_review_and_undo(plan, cast, author):
+    personas = [cast.target, cast.twin]
+    rows, blocks = bot.all_rows(), [bot.block(persona) for persona in personas]
+    diffs = [one.diff for one in reviews.prompt_diffs(plan)]
+    change = apply_plan(plan, author, reviewed=plan.fingerprint).change
+    if not plan.edits:
+        assert (change, bot.all_rows()) == (None, rows)
+        return
+    for diff, persona, block in zip(diffs, personas, blocks, strict=True):
+        assert "\n".join(one.line.text for one in diff.lines if one.sign != "+") == block
+        assert "\n".join(one.line.text for one in diff.lines if one.sign != "-") == bot.block(persona)
+    assert len(bot.all_rows()) == len(rows) - len(plan.edits)
+    undo(change, author)
+    assert bot.all_rows() == rows
+
+
+@given(history=histories.history, data=st.data())
+def test_a_prunes_review_is_what_happens_and_undo_restores_every_row(cast, author, history, data):
+    cast.load(history)
+    ids = [row["conditioning_id"] for row in bot.all_rows()]
+    chosen = [ids[place % len(ids)] for place in data.draw(st.lists(st.integers(0, 70))) if ids]
+    check_review_and_undo(plan_prune_chosen(bot.lineage(cast.target), chosen), cast, author)
+
+
+@given(history=histories.history, who=st.integers(0, 4))
+def test_so_is_the_removal_of_one_actor(cast, author, history, who):
+    cast.load(history)
+    lineage, pk = bot.lineage(cast.target), cast.actors[who].pk
+    actor = Actor(None, pk) if cast.actors[who] is cast.twin else Actor(pk, None)
+    check_review_and_undo(plan_actor_removal(lineage.server, actor, lineage.rows), cast, author)
+
+
+def test_the_same_reason_on_two_servers_and_two_lineages_is_pruned_in_one_of_the_four(ada, prune):
+    personas = [bot.persona(on, f"P{n}", lineage=n) for on in (bot.server(), bot.server()) for n in (4, 5)]
+    for persona in personas:
+        bot.row(persona, ada, "was kind")
+    prune(personas[0], "was kind")
+    assert [bool(bot.block(persona)) for persona in personas] == [False, True, True, True]
+
+
+def test_a_row_repeated_between_the_plan_and_the_lock_stops_the_prune(tomori, ada, author):
+    bot.rows(tomori, ada, ["one", "two"])
+    plan = plan_prune_matching(bot.lineage(tomori), GroupFilter())
+    bot.repeat(tomori, ada, "two")
+    with pytest.raises(Stale):
+        apply_plan(plan, author)
+    assert (bot.reasons(), Change.objects.count()) == (["one", "two"], 0)
+
+
+def test_a_row_repeated_during_a_later_batch_is_left_and_counted(tomori, ada, author, monkeypatch):
+    monkeypatch.setattr(journal, "BATCH_SIZE", 2)
+    bot.rows(tomori, ada, "abcde")
+    plan = plan_prune_matching(bot.lineage(tomori), GroupFilter())
+    bot.repeat(tomori, ada, "d")
+    outcome = apply_plan(plan, author)
+    assert (outcome.written, outcome.skipped, bot.reasons()) == (4, 1, ["d"])
+
+
+def test_a_prune_larger_than_a_batch_is_undone_whole(tomori, ada, author, prune):
+    bot.rows(tomori, ada, map(str, range(journal.BATCH_SIZE + 300)))
+    rows = bot.all_rows()
+    change = prune(tomori)
+    assert (bot.all_rows(), change.batches.count()) == ([], 2)
+    undo(change, author)
+    assert bot.all_rows() == rows
+
+
+def test_read_only_refuses_every_change(tomori, ada, prune, settings):
+    bot.row(tomori, ada)
+    settings.READ_ONLY = True
+    with pytest.raises(Refused, match="READ_ONLY"):
+        prune(tomori)
+    assert bot.reasons() == ["was kind"]
