@@ -63,7 +63,9 @@ def changes_of(server_disc_id: str, person: str = "", persona: str = "", kind: s
 
 def people_and_personas(server_disc_id: str) -> tuple[list[str], list[str]]:
     people = Change.objects.filter(server_disc_id=server_disc_id).values_list("author_name", flat=True)
-    personas = ChangedPersona.objects.filter(change__server_disc_id=server_disc_id).values_list("name", flat=True)
+    personas = ChangedPersona.objects.filter(change__server_disc_id=server_disc_id).values_list(
+        "name", flat=True
+    )
     return sorted(people.distinct(), key=str.casefold), sorted(personas.distinct(), key=str.casefold)
 
 

@@ -1,7 +1,7 @@
 """Who gave a server's feedback, and how much of each prompt is theirs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from django.db.models import Case, Q, Sum, When
@@ -90,12 +90,17 @@ def member_page(directory: Directory, search: str, number: int) -> MemberPage:
         shares = [
             Share(reader, lineage, *counts, held[reader][actor] if reader else 0)
             for lineage, counts in given[actor].items()
-            for reader in [one for one in personas if one.lineage == lineage] or [None]
+            for reader in _readers(personas, lineage)
         ]
         shares.sort(key=lambda share: (-share.slots, share.learner is None, share.lineage))
         rewards, punishments = (sum(counts[side] for counts in given[actor].values()) for side in (0, 1))
         members.append(Member(actor, named[actor], rewards, punishments, shares))
     return MemberPage(members, number, len(found) > PAGE_SIZE)
+
+
+def _readers(personas: list[Learner], lineage: int) -> Sequence[Learner | None]:
+    readers = [one for one in personas if one.lineage == lineage]
+    return readers if readers else [None]
 
 
 def _among(actors: Iterable[Actor]) -> Q:
@@ -115,7 +120,11 @@ def _slot_count(held: Counter[Actor]) -> Case:
 def _given(server: Server, actors: list[Actor]) -> dict[Actor, dict[int, tuple[int, int]]]:
     """Rewards and punishments, by lineage."""
     sums = {kind: Sum("count", filter=Q(conditioning_type=kind), default=0) for kind in (REWARD, PUNISH)}
-    found = server_rows(server).filter(_among(actors)).values_list("user_id", "actor_persona_id", "persona_lineage_id")
+    found = (
+        server_rows(server)
+        .filter(_among(actors))
+        .values_list("user_id", "actor_persona_id", "persona_lineage_id")
+    )
     given: dict[Actor, dict[int, tuple[int, int]]] = defaultdict(dict)
     for user_id, persona_id, lineage, rewards, punishments in found.annotate(**sums):
         given[Actor(user_id, persona_id)][lineage] = rewards, punishments
@@ -128,5 +137,11 @@ def _named(directory: Directory, personas: list[Learner], search: str) -> Q:
     members = BotUser.objects.filter(pk__in=server_rows(directory.server).values("user_id"))
     found = list(members.values_list("pk", "user_disc_id", "personalization__user_nickname"))
     names = directory.known_names({member_id: nickname for _, member_id, nickname in found})
-    users = [pk for pk, member_id, _ in found if member_id == search or wanted in names.get(member_id, "").casefold()]
-    return Q(user_id__in=users) | Q(actor_persona_id__in=[one.id for one in personas if wanted in one.name.casefold()])
+    users = [
+        pk
+        for pk, member_id, _ in found
+        if member_id == search or wanted in names.get(member_id, "").casefold()
+    ]
+    return Q(user_id__in=users) | Q(
+        actor_persona_id__in=[one.id for one in personas if wanted in one.name.casefold()]
+    )

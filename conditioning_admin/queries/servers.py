@@ -23,7 +23,10 @@ def find_servers(among: Collection[str] | None, search: str) -> list[ServerProfi
     """Named ones first. Names are in our database and servers in the bot's, so they meet in Python."""
     servers, profiles = Server.objects.exclude(is_dm_channel=True), ServerProfile.objects.all()
     if among is not None:
-        servers, profiles = servers.filter(server_disc_id__in=among), profiles.filter(server_disc_id__in=among)
+        servers, profiles = (
+            servers.filter(server_disc_id__in=among),
+            profiles.filter(server_disc_id__in=among),
+        )
     named = {profile.server_disc_id: profile for profile in profiles}
     wanted = search.casefold()
     found = []
@@ -44,5 +47,9 @@ def personas_by_server(discord_ids: Collection[str]) -> dict[str, list[tuple[int
 
 
 def lineage_totals(server: Server) -> dict[int, LineageTotal]:
-    totals = server_rows(server).values_list("persona_lineage_id").annotate(rows=Count("*"), newest=Max("updated_at"))
+    totals = (
+        server_rows(server)
+        .values_list("persona_lineage_id")
+        .annotate(rows=Count("*"), newest=Max("updated_at"))
+    )
     return {number: LineageTotal(number, rows, newest) for number, rows, newest in totals}

@@ -60,7 +60,9 @@ def change(request: Request, server_id: str, change_id: int) -> HttpResponse:
     page = Paginator(entries, 50).get_page(page_number(request))
     shown = entries[max(0, page.start_index() - 1) : page.end_index()]
     context = _saved_text(server_id, shown) | {"page": page, "progress": progress_of([found])[0]}
-    context["switches"] = [(flags.Flag.of(one).label, *flags.values_of(one)) for one in shown if flags.is_flag(one)]
+    context["switches"] = [
+        (flags.Flag.of(one).label, *flags.values_of(one)) for one in shown if flags.is_flag(one)
+    ]
     return render(request, "activity/change.html", context)
 
 

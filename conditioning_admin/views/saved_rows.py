@@ -32,7 +32,12 @@ def saved_rows(server_disc_id: str, entries: list[Entry]) -> tuple[list[SavedRow
     found = []
     for entry in entries:
         change = entry.batch.change
-        if server and change.server_ref == refs.ref_of(server) and entry.subject in present and not change.has_expired:
+        if (
+            server
+            and change.server_ref == refs.ref_of(server)
+            and entry.subject in present
+            and not change.has_expired
+        ):
             found.append(SavedRow(change.pk, named.get(refs.actor_of(entry.subject)), *edit_of(entry)))
         else:
             found.append(SavedRow(change.pk))

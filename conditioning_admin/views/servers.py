@@ -78,5 +78,7 @@ def rename(request: Request, server_id: str) -> HttpResponse:
 
 def _with_introduction(request: Request, template: str, context: dict[str, Any]) -> HttpResponse:
     response = render(request, template, context | {"first_visit": _INTRODUCED not in request.COOKIES})
-    response.set_cookie(_INTRODUCED, "1", 365 * 86400, httponly=True, samesite="Lax", secure=request.is_secure())
+    response.set_cookie(
+        _INTRODUCED, "1", 365 * 86400, httponly=True, samesite="Lax", secure=request.is_secure()
+    )
     return response

@@ -40,12 +40,14 @@ def test_with_no_block_the_reason_goes_to_standard_error(run):
 
 def test_output_is_utf_8_whatever_the_consoles_code_page(server, tomori, ada):
     bot.row(tomori, ada, "しりとり 🎉")
-    done = manage("render_context", "--server", server.server_disc_id, "--persona", "Tomori", PYTHONIOENCODING="cp1252")
+    done = manage(
+        "render_context", "--server", server.server_disc_id, "--persona", "Tomori", PYTHONIOENCODING="cp1252"
+    )
     assert done.stdout == bot.block(tomori) + "\n"
 
 
 def test_an_unknown_persona_or_server_is_named(run):
-    with pytest.raises(CommandError, match="no persona named 'Tomo'. It has: 'Tomori'"):
+    with pytest.raises(CommandError, match=r"no persona named 'Tomo'. It has: 'Tomori'"):
         run("render_context", "--persona", "Tomo")
     with pytest.raises(CommandError, match="no server with the id '42'"):
         run("render_context", "--server", "42")
@@ -54,7 +56,10 @@ def test_an_unknown_persona_or_server_is_named(run):
 def test_prune_prints_the_diff_and_then_the_id_that_undoes_it(run, tomori, ada):
     bot.rows(tomori, ada, ["good joke", "bad advice"])
     rows = bot.all_rows()
-    assert "- - [Tomori was hugged by Ada. Reason: `good joke`]" in run("prune", "--search", "JOKE", "--dry-run")[0]
+    assert (
+        "- - [Tomori was hugged by Ada. Reason: `good joke`]"
+        in run("prune", "--search", "JOKE", "--dry-run")[0]
+    )
     assert bot.all_rows() == rows
     change_id = run("prune", "--search", "JOKE")[0].split()[-1]
     assert bot.reasons() == ["bad advice"]

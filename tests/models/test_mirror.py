@@ -41,7 +41,9 @@ def test_a_bad_row_is_refused_by_validation_and_by_the_database(bad_row):
     ("deleted", "left"),
     [("ada", ["by Nerine"]), ("nerine", ["by Ada"]), ("server", []), ("tomori", ["by Ada", "by Nerine"])],
 )
-def test_deletes_cascade_from_actors_and_servers_but_not_from_the_target(request, tomori, ada, nerine, deleted, left):
+def test_deletes_cascade_from_actors_and_servers_but_not_from_the_target(
+    request, tomori, ada, nerine, deleted, left
+):
     bot.row(tomori, ada, "by Ada")
     bot.row(tomori, nerine, "by Nerine")
     bot.delete(request.getfixturevalue(deleted))
@@ -52,9 +54,13 @@ def test_deletes_cascade_from_actors_and_servers_but_not_from_the_target(request
 def test_a_tokyo_time_is_read_and_written_as_tokyo_time(cluster, tomori, ada):
     bot.unsaved_row(tomori, ada, updated_at=datetime(2026, 5, 1, 0, 30, tzinfo=UTC)).save()
     with cluster.connect() as connection:
-        assert connection.execute("SELECT updated_at::text FROM conditioning_history").fetchall() == [("2026-05-01 09:30:00",)]
+        assert connection.execute("SELECT updated_at::text FROM conditioning_history").fetchall() == [
+            ("2026-05-01 09:30:00",)
+        ]
         connection.execute(bot.UPSERT, bot.upsert_values(tomori, ada, "by the bot"))
-    assert abs(ConditioningRow.objects.get(reason_text="by the bot").updated_at - timezone.now()) < timedelta(hours=1)
+    assert abs(ConditioningRow.objects.get(reason_text="by the bot").updated_at - timezone.now()) < timedelta(
+        hours=1
+    )
 
 
 @pytest.mark.attached

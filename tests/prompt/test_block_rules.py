@@ -30,7 +30,10 @@ def test_the_key_is_lowered_but_not_folded():
     [
         (f"<@{ID}> <@!{ID}> <@&{ID}>", f"Ada Ada <@&{ID}>"),
         (f"https://discordapp.com/channels/{ID}/{ID}/{ID}", "the channel named `general`"),
-        ("<@１２３４５６７８９０１２３４５６７８> { bot }", "<@１２３４５６７８９０１２３４５６７８> { bot }"),
+        (
+            "<@１２３４５６７８９０１２３４５６７８> { bot }",
+            "<@１２３４５６７８９０１２３４５６７８> { bot }",
+        ),
         ("{uſer} { bot }", "{uſer} { bot }"),
         ("{bot} {\ufeffuser} {\x85char}", "Tomori User {\x85char}"),
         ("{{bot}} {{{bot}}} {{bot}", "Tomori {Tomori} {Tomori"),

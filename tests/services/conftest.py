@@ -11,6 +11,8 @@ def prune(author):
     """Prunes a persona's groups whose reason has some text, and returns the change."""
 
     def prune(persona, search=""):
-        return apply_plan(plan_prune_matching(bot.lineage(persona), GroupFilter(search=search)), author).change
+        return apply_plan(
+            plan_prune_matching(bot.lineage(persona), GroupFilter(search=search)), author
+        ).change
 
     return prune

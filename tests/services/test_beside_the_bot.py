@@ -52,7 +52,9 @@ def test_a_busy_bot_loses_no_count_and_none_of_its_statements_fails(cluster, tom
 
 
 @pytest.mark.parametrize("held", ["conditioning_history", "users"])
-def test_we_give_way_rather_than_wait_for_the_bots_lock(cluster, tomori, ada, prune, author, monkeypatch, held):
+def test_we_give_way_rather_than_wait_for_the_bots_lock(
+    cluster, tomori, ada, prune, author, monkeypatch, held
+):
     monkeypatch.setattr(journal, "_ATTEMPTS", 3)
     bot.row(tomori, ada)
     change = prune(tomori) if held == "users" else None

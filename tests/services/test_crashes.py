@@ -1,4 +1,4 @@
-"""Whatever fails and when, each row is in the bot's table or restorable, never both, and the log says which."""
+"""Whatever fails and when, each row is in the bot's table or restorable, never both, as the log says."""
 
 import io
 import subprocess
@@ -90,7 +90,9 @@ def test_no_row_is_lost_or_doubled(cluster, server, tomori, ada, author, during,
 @pytest.mark.parametrize(("step", "left"), [("recorded", 5), ("committed", 3)])
 def test_a_reused_transaction_id_is_not_believed(cluster, server, tomori, ada, step, left):
     bot.rows(tomori, ada, "abcde")
-    run_with("kill", step, 1, ["prune", "--server", server.server_disc_id, "--persona", "Tomori", "--all"], cluster)
+    run_with(
+        "kill", step, 1, ["prune", "--server", server.server_disc_id, "--persona", "Tomori", "--all"], cluster
+    )
     # After a restart, the id belongs to someone else's transaction, which went the other way.
     with cluster.connect(autocommit=False) as other:
         [(reused,)] = other.execute("SELECT pg_current_xact_id()::text")

@@ -23,7 +23,9 @@ def saved_reasons():
 
 
 def log_text(client, server, change):
-    return " ".join(text_of(client.get(server_url(server, p))) for p in ("activity/", f"activity/{change.pk}/"))
+    return " ".join(
+        text_of(client.get(server_url(server, p))) for p in ("activity/", f"activity/{change.pk}/")
+    )
 
 
 def a_day_passes():
@@ -78,7 +80,9 @@ def test_opening_the_log_sweeps_expired_rows_and_keeps_the_record(change, manage
 
 
 @pytest.mark.parametrize("same_server", [True, False])
-def test_after_a_reset_an_old_record_touches_and_reveals_nothing(change, manager, server, tomori, ada, author, same_server):
+def test_after_a_reset_an_old_record_touches_and_reveals_nothing(
+    change, manager, server, tomori, ada, author, same_server
+):
     bot.wipe()
     discord_id = server.server_disc_id if same_server else "1400000000000999999"
     reborn = bot.create(Server, pk=server.pk, server_disc_id=discord_id)

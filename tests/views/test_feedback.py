@@ -31,7 +31,9 @@ def listed(manager, tomori):
     ],
 )
 def test_search_is_literal_and_ignores_case_in_any_script(listed, tomori, ada, search, found):
-    bot.rows(tomori, ada, ["100% sure", "snake_case", "back\\slash", "成語しりとりをした", "party 🎉", "ĐƯỢC khen"])
+    bot.rows(
+        tomori, ada, ["100% sure", "snake_case", "back\\slash", "成語しりとりをした", "party 🎉", "ĐƯỢC khen"]
+    )
     assert listed(q=search) == [found]
 
 
@@ -45,7 +47,11 @@ def every_status(tomori, ada):
 def test_each_group_says_whether_it_is_in_the_prompt_and_why_not(manager, tomori, every_status):
     said = {card.row.reason: card.status_text for card in manager.get(persona_url(tomori)).context["cards"]}
     assert said["slot 3"] == "In the prompt, slot 3 of 10"
-    assert [said[reason].partition(":")[0] for reason in ("oldest", "", "hidden")] == ["Over the cap", "No reason", "Switched off"]
+    assert [said[reason].partition(":")[0] for reason in ("oldest", "", "hidden")] == [
+        "Over the cap",
+        "No reason",
+        "Switched off",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,11 @@ def test_search_finds_a_name_or_an_id_but_not_a_hidden_nickname(members, crowd, 
     ],
 )
 def test_removing_an_actor_leaves_others_rows_in_mixed_groups(manager, server, ada, crowd, scope, left):
-    fields = {"actor": f"u{ada.pk}"} | {"group": {"group": crowd.pk}, "lineage": {"lineage": 4}, "server": {}}[scope]
+    fields = {"actor": f"u{ada.pk}"} | {
+        "group": {"group": crowd.pk},
+        "lineage": {"lineage": 4},
+        "server": {},
+    }[scope]
     confirm(manager, manager.post(server_url(server, "members/remove/"), fields))
     assert bot.reasons() == left
 

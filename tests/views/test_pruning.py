@@ -10,7 +10,9 @@ from tests.support.pages import HTMX, confirm, persona_url, server_url, text_of
 
 @pytest.fixture
 def review(manager, tomori):
-    return lambda **fields: manager.post(persona_url(tomori, "prune/"), {"next": persona_url(tomori), **fields})
+    return lambda **fields: manager.post(
+        persona_url(tomori, "prune/"), {"next": persona_url(tomori), **fields}
+    )
 
 
 def test_a_prune_is_reviewed_then_applied_then_undone(manager, review, tomori, ada):

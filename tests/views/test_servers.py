@@ -39,10 +39,15 @@ def test_only_a_first_visit_gets_the_explanation_opened(manager):
     assert [b'"introduction" open' in manager.get("/").content for _ in range(2)] == [True, False]
 
 
-@pytest.mark.parametrize(("query", "expected"), [({}, 2), ({"person": "operator"}, 1), ({"persona": "Tomori"}, 1), ({"kind": "prune"}, 0)])
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [({}, 2), ({"person": "operator"}, 1), ({"persona": "Tomori"}, 1), ({"kind": "prune"}, 0)],
+)
 def test_the_log_filters_by_person_persona_and_kind(client_for, manager, server, tomori, query, expected):
     manager.post(persona_url(tomori, "switches/"), {"kind": "reward", "enabled": "off"})
-    client_for("operator").post(server_url(server, "capabilities/set/"), {"capability": "imagegen", "enabled": "off"})
+    client_for("operator").post(
+        server_url(server, "capabilities/set/"), {"capability": "imagegen", "enabled": "off"}
+    )
     page = manager.get(server_url(server, "activity/"), query)
     assert len(page.context["changes"]) == expected
     assert "Changes made in Discord are not in this log" in text_of(page)
@@ -50,4 +55,6 @@ def test_the_log_filters_by_person_persona_and_kind(client_for, manager, server,
 
 def test_the_log_says_who_through_what_and_before_and_after(manager, server, tomori):
     manager.post(persona_url(tomori, "switches/"), {"kind": "reward", "enabled": "off"})
-    assert "manager, through a page just now on → off" in text_of(manager.get(server_url(server, "activity/")))
+    assert "manager, through a page just now on → off" in text_of(
+        manager.get(server_url(server, "activity/"))
+    )

@@ -40,14 +40,23 @@ def test_a_capability_write_creates_the_row_and_touches_only_its_column(set_capa
     before = {name: one.enabled for name, one in capabilities(server).items()}
     set_capability(key, "off")
     set_capability("videogen", "on")
-    assert {name: one.enabled for name, one in capabilities(server).items()} == before | {key: False, "videogen": True}
+    assert {name: one.enabled for name, one in capabilities(server).items()} == before | {
+        key: False,
+        "videogen": True,
+    }
 
 
-def test_playful_interactions_come_first_and_the_master_switch_overrides_tools(set_capability, manager, server):
+def test_playful_interactions_come_first_and_the_master_switch_overrides_tools(
+    set_capability, manager, server
+):
     set_capability("tool_use", "off")
     found = capabilities(server)
     assert next(iter(found.values())).label == "Playful Interactions"
-    assert [found[key].overridden for key in ("conditioning_interactions", "tool_use", "emoji_usage")] == [True, False, False]
+    assert [found[key].overridden for key in ("conditioning_interactions", "tool_use", "emoji_usage")] == [
+        True,
+        False,
+        False,
+    ]
     assert "Overridden" in text_of(manager.get(server_url(server, "capabilities/")))
 
 
@@ -71,7 +80,9 @@ def another_version(db):
 
 
 @pytest.mark.attached
-def test_another_bot_versions_flags_are_found_and_unknown_ones_are_the_operators(another_version, set_capability, manager, server):
+def test_another_bot_versions_flags_are_found_and_unknown_ones_are_the_operators(
+    another_version, set_capability, manager, server
+):
     text = text_of(manager.get(server_url(server, "capabilities/")))
     assert ("Time travel" in text, "Danbooru" in text) == (True, False)
     assert set_capability("time_travel", "off").status_code == 403
