@@ -1,6 +1,7 @@
 """Whatever fails and when, each row is in the bot's table or restorable, never both, as the log says."""
 
 import io
+import sqlite3
 import subprocess
 import sys
 from contextlib import suppress
@@ -28,6 +29,7 @@ def cut_bot_connection(cluster):
 
 
 def cut_own_connection(cluster):
+    connections["default"].connection.rollback()  # As a server does when it loses a client.
     connections["default"].connection.close()
 
 
@@ -43,7 +45,7 @@ def run_with(fault, step, batch, command, cluster):
         assert (ended.returncode != 0, ended.stderr) == (True, "")
         bot.wait_until_idle()
     else:
-        with fault_at(step, batch, lambda: fault(cluster)), suppress(db.Error, CommandError):
+        with fault_at(step, batch, lambda: fault(cluster)), suppress(db.Error, sqlite3.Error, CommandError):
             call_command(*command, stdout=io.StringIO())
     connections.close_all()
 

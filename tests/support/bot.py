@@ -175,3 +175,8 @@ def in_threads(*jobs):
 
     with ThreadPoolExecutor(len(jobs)) as threads:
         return list(threads.map(run, jobs))
+
+
+def number():
+    """A new one each time."""
+    return next(_numbers)
