@@ -1,0 +1,23 @@
+"""The address of every page and fragment that a GET can fetch, taken from the URL configuration."""
+
+from django.urls import URLPattern, get_resolver, reverse
+
+from conditioning_admin.models.changes import Change
+from tests.support import bot
+
+
+def every_page(client, server, persona):
+    """The server needs at least one row and one change."""
+    values = {
+        "server_id": server.server_disc_id,
+        "persona_id": persona.pk,
+        "where": f"personas/{persona.pk}",
+        "row_id": bot.lineage(persona).rows.latest("pk").pk,
+        "change_id": Change.objects.filter(server_disc_id=server.server_disc_id).latest("pk").pk,
+    }
+    urls = [
+        reverse(pattern.name, kwargs={name: values[name] for name in pattern.pattern.converters})
+        for pattern in get_resolver("conditioning_admin.urls").url_patterns
+        if isinstance(pattern, URLPattern) and pattern.pattern.converters.keys() <= values.keys()
+    ]
+    return [url for url in urls if client.get(url).status_code == 200]
