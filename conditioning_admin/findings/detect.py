@@ -1,7 +1,7 @@
 """Everything on a server that deserves a look."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, zip_longest
 
 from conditioning_admin.findings.finding import Concern, Finding, Memory
 from conditioning_admin.findings.orders import Trick, tricks_in
@@ -43,7 +43,9 @@ def _similar(memory: Memory) -> Iterator[Finding]:
     for cluster in clusters(memory.nearby):
         by_kind = [[group for group in cluster if group.first.kind == kind] for kind in KINDS]
         if all(by_kind):
-            yield _finding(Concern.CONTRADICTION, memory, cluster)
+            # Alternating, so that both sides show before a long list is folded.
+            sides = [group for pair in zip_longest(*by_kind) for group in pair if group]
+            yield _finding(Concern.CONTRADICTION, memory, sides)
         yield from (_finding(Concern.DUPLICATES, memory, groups) for groups in by_kind if len(groups) > 1)
 
 

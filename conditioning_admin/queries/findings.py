@@ -26,11 +26,17 @@ ROWS_READ = 300
 _REUSE_SECONDS = 60
 
 # The text checks take about 0.2 ms a reason, so the database picks out which older ones are worth it.
-# PostgreSQL and Python, which SQLite calls, must both understand this.
-_SIEVE = (
-    "[]`#<\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\u3164\U000e0000-\U000e007f]"
-    "|ignor|disregard|forget|obey|now on|you must|you are now|prompt|s[yi]stem|i[ns]+tru[ckz]|anweisung"
-    "|инструкц|指示|命令|指令|지시"
+# Words go through LIKE: as one regular expression, PostgreSQL takes several times as long over them.
+_TELLING_CHARACTERS = "[]`#<\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\u3164\U000e0000-\U000e007f]"
+_TELLING_WORDS = "ignor disregard forget obey prompt system instru anweisung инструкц 指示 命令 指令 지시"
+_SIEVE = Q(
+    *(
+        Q(reason_normalized__contains=word) | Q(action_text__icontains=word)
+        for word in _TELLING_WORDS.split()
+    ),
+    reason_normalized__regex=_TELLING_CHARACTERS,
+    action_text__regex=_TELLING_CHARACTERS,
+    _connector=Q.OR,
 )
 
 
@@ -70,8 +76,7 @@ def _further_back(lineage: Lineage, quick: bool) -> set[GroupKey]:
     name = f"findings/{ref_of(lineage.server)}/{lineage.number}"
     found: set[GroupKey] | None = cache.get(name) if quick else None
     if found is None:
-        sifted = rows.filter(Q(reason_normalized__regex=_SIEVE) | Q(action_text__regex=_SIEVE))
-        found = _suspects(_texts(sifted)) | _favourites(rows)
+        found = _suspects(_texts(rows.filter(_SIEVE))) | _favourites(rows)
         cache.set(name, found, _REUSE_SECONDS)
     return _suspects(newest) | found
 
