@@ -45,13 +45,13 @@ class Contents:
         self._date_the_undated()
         if self._dropped_food:
             self.note(
-                gettext_noop("The food is ignored where the gesture takes none. Rows: %(rows)s."),
+                gettext_noop("The food is ignored where the gesture takes none: row %(rows)s."),
                 rows=self._dropped_food,
             )
         now = self.options.now
         if ahead := [number for number, entry in self.entries.items() if (entry.updated_at or now) > now]:
             self.note(
-                gettext_noop("A time in the future stays ahead of all new feedback. Rows: %(rows)s."),
+                gettext_noop("A time in the future stays ahead of all new feedback: row %(rows)s."),
                 rows=ahead,
             )
 

@@ -4,7 +4,7 @@ import io
 import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import IO
+from typing import IO, Any
 
 from conditioning_admin.formats.csv_file import write_csv
 from conditioning_admin.formats.entries import Entry
@@ -12,6 +12,7 @@ from conditioning_admin.formats.json_file import write_json
 from conditioning_admin.models.bot import Server
 from conditioning_admin.queries.filters import GroupFilter
 from conditioning_admin.queries.personas import Lineage, learners
+from conditioning_admin.queries.ranking import Rows
 from conditioning_admin.queries.rows import CHUNK, server_rows
 from conditioning_admin.queries.slots import slots_of
 
@@ -46,7 +47,7 @@ def all_lineages(server: Server) -> list[Lineage]:
 def export_file(
     server: Server, lineages: Iterable[Lineage], file_format: str, group_filter: GroupFilter | None = None
 ) -> IO[bytes]:
-    """A temporary file, so that the bot's database is done with before a slow reader starts."""
+    """A temporary file: a slow reader then holds no connection, and a failure cannot cut a download short."""
     entries = chain.from_iterable(_entries(lineage, group_filter or GroupFilter()) for lineage in lineages)
     text = io.TextIOWrapper(tempfile.TemporaryFile(), encoding="utf-8", newline="")  # noqa: SIM115
     try:
@@ -66,8 +67,17 @@ def _entries(lineage: Lineage, group_filter: GroupFilter) -> Iterator[Entry]:
         if group_filter.needs_totals:
             keys = set(group_filter.keys(lineage, slots))
     name = lineage.learner.name if lineage.learner else None
-    # Ids break ties in time, and an import gives out new ones in the file's order.
-    for values in rows.order_by("pk").values_list(*_COLUMNS).iterator(CHUNK):
+    for values in _in_id_order(rows):
         entry = Entry(name, *values)
         if keys is None or (lineage.number, entry.type, entry.action, entry.reason_normalized) in keys:
             yield entry
+
+
+def _in_id_order(rows: Rows) -> Iterator[tuple[Any, ...]]:
+    """Ids break ties in time, and an import gives out new ones in the file's order."""
+    ordered = rest = rows.order_by("pk").values_list("pk", *_COLUMNS)
+    while batch := list(rest[:CHUNK]):
+        yield from (values[1:] for values in batch)
+        if len(batch) < CHUNK:
+            return
+        rest = ordered.filter(pk__gt=batch[-1][0])

@@ -1,10 +1,12 @@
 import json
+import re
 from datetime import timedelta
 
 import pytest
 
 from conditioning_admin.formats.entries import MAX_BYTES, MAX_ROWS
 from tests.formats.files import ADA, HEADER, HUG, NOW, entries_of, only_problem, read, written
+from tests.support.processes import ROOT
 
 PLAIN = f"{HEADER}\nTomori,hug,Café “olé”,{ADA}\n"
 CAFE = HUG._replace(lineage=None, reason="Café “olé”", reason_normalized="café “olé”")
@@ -136,3 +138,10 @@ def test_what_is_ignored_or_odd_is_noted():
     ignored, food, future = (note.text() for note in contents.notes)
     assert ("cuont" in ignored, "food is ignored" in food, "future" in future) == (True, True, True)
     assert contents.entries[2].food is None
+
+
+def test_the_manuals_examples_can_be_imported():
+    manual = (ROOT / "docs" / "export-import.md").read_text(encoding="utf-8")
+    typed, exported = re.findall(r"```(?:csv|json)\n(.*?)```", manual, re.DOTALL)
+    assert entries_of(typed)[0].reason == "kept it short"
+    assert written(entries_of(exported), "json").decode() == exported

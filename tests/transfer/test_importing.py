@@ -93,7 +93,7 @@ def test_a_persona_of_another_server_is_an_unknown_actor(server):
 
 def test_unknown_actors_can_be_skipped_but_rounded_ids_cannot(server, least_csv):
     found = planned(server, least_csv("fine") + b"\nTomori,hug,x,12345", skip_unknown_actors=True)
-    assert (len(found.plan.edits), found.notes) == (1, ["Rows whose actor is unknown are skipped: 3."])
+    assert (len(found.plan.edits), found.notes) == (1, ["Skipped for an unknown actor: row 3."])
     assert problems(server, least_csv() + b"\nTomori,hug,x,1497549923779100000", skip_unknown_actors=True)
 
 

@@ -87,10 +87,10 @@ def _match(server: Server, contents: Contents, choices: Choices) -> dict[RowKey,
             if entry.lineage is None or earlier != row:
                 rows[row.key] = _combined(earlier, row)
     if unknown:
-        contents.note(gettext_noop("Rows whose actor is unknown are skipped: %(rows)s."), rows=unknown)
+        contents.note(gettext_noop("Skipped for an unknown actor: row %(rows)s."), rows=unknown)
     if repeats:
         contents.note(
-            gettext_noop("Rows that repeat an earlier one are combined with it: %(rows)s."), rows=repeats
+            gettext_noop("Combined with an earlier row that it repeats: row %(rows)s."), rows=repeats
         )
     if matcher.kept_lineages:
         contents.note(

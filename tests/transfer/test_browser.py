@@ -1,0 +1,62 @@
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from conditioning_admin.formats.entries import MAX_BYTES
+from tests.support import bot
+from tests.support.pages import server_url
+
+pytestmark = [pytest.mark.standalone, pytest.mark.usefixtures("tomori")]
+
+
+def preview(page, content):
+    page.get_by_label("JSON or CSV file").set_input_files(
+        {"name": "a.csv", "mimeType": "text/csv", "buffer": content}
+    )
+    page.get_by_role("button", name="Preview the import").click()
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_an_operator_downloads_a_file_imports_it_and_undoes_that(page_for, server, tomori, ada, scripts):
+    row = bot.row(tomori, ada)
+    page = page_for("operator", java_script_enabled=scripts)
+    page.goto(server_url(server, "data/"))
+    page.get_by_role("radio", name="CSV").check()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download").click()
+    content = download.value.path().read_bytes()
+    bot.delete(row)
+
+    preview(page, content)
+    page.get_by_role("button", name="Import 1 row").click()
+    expect(page.get_by_role("status")).to_contain_text("Imported 1 row")
+    assert bot.reasons() == ["was kind"]
+
+    with page.expect_response(lambda response: response.url.endswith("/undo/")):
+        page.get_by_role("button", name="Undo").click()
+    assert bot.reasons() == []
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_problems_and_the_dry_run_are_accessible_on_a_phone(page_for, server, least_csv, scheme):
+    page = page_for("operator", viewport={"width": 360, "height": 740}, color_scheme=scheme)
+    page.goto(server_url(server, "data/"))
+    for content, words in [
+        (least_csv("x", persona="y" * 250), "1 problem"),
+        (least_csv("x" * 250), "would add"),
+    ]:
+        preview(page, content)
+        expect(page.get_by_role("main")).to_contain_text(words)
+        assert Axe().run(page).response["violations"] == []
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_file_that_is_too_large_is_refused_before_it_is_sent(page_for, server, tmp_path):
+    with (tmp_path / "large.csv").open("wb") as file:
+        file.truncate(MAX_BYTES + 1)
+    page = page_for("operator")
+    page.goto(server_url(server, "data/"))
+    page.get_by_label("JSON or CSV file").set_input_files(file.name)
+    assert "larger than 50 MB" in page.get_by_label("JSON or CSV file").evaluate(
+        "input => input.validationMessage"
+    )

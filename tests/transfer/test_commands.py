@@ -1,0 +1,87 @@
+import io
+import json
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from conditioning_admin.models.changes import Change
+from tests.support import bot
+from tests.support.processes import manage
+from tests.transfer.moving import exported
+
+pytestmark = pytest.mark.usefixtures("tomori")
+
+
+@pytest.fixture
+def run(server):
+    def command(name, *arguments, **streams):
+        out = io.StringIO()
+        call_command(name, "--server", server.server_disc_id, *map(str, arguments), stdout=out, **streams)
+        return out.getvalue()
+
+    return command
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "feedback.csv"
+
+
+def test_export_prints_json_for_the_server_or_one_persona(run, server, tomori, ada):
+    bot.row(tomori, ada, "しりとり")
+    bot.row(bot.persona(server, "Nerine"), ada, "other")
+    assert run("export_conditioning").encode() == exported(server)
+    assert [
+        row["reason"] for row in json.loads(run("export_conditioning", "--persona", "tomori"))["rows"]
+    ] == ["しりとり"]
+
+
+def test_export_takes_the_format_from_the_output_files_name(run, server, tomori, ada, file):
+    bot.row(tomori, ada)
+    run("export_conditioning", "--output", file)
+    assert file.read_bytes() == exported(server, "csv")
+
+
+@pytest.mark.standalone
+def test_both_commands_work_on_a_console_that_is_not_utf8(server, tomori, ada, file):
+    row = bot.row(tomori, ada, "しりとり")
+    console = {"PYTHONUTF8": "0", "PYTHONIOENCODING": "cp1252"}
+    printed = manage("export_conditioning", "--server", server.server_disc_id, "--format", "csv", **console)
+    file.write_text(printed.stdout, encoding="utf-8")
+    bot.delete(row)
+    assert manage("import_conditioning", "--server", server.server_disc_id, file, **console).returncode == 0
+    assert bot.reasons() == ["しりとり"]
+
+
+def test_a_dry_run_prints_the_diff_and_writes_nothing(run, file, least_csv):
+    file.write_bytes(least_csv("was kind"))
+    assert "+ - [Tomori was hugged by Ada. Reason: `was kind`]" in run(
+        "import_conditioning", file, "--dry-run"
+    )
+    assert (bot.reasons(), Change.objects.count()) == ([], 0)
+
+
+def test_import_prints_its_change_last_and_a_second_changes_nothing(run, file, least_csv):
+    file.write_bytes(least_csv("was kind", persona="Nobody"))
+    first, second = (run("import_conditioning", file, "--persona", "Tomori") for _ in range(2))
+    assert first.splitlines()[-1] == str(Change.objects.get().pk)
+    assert ("nothing new" in second, bot.reasons()) == (True, ["was kind"])
+
+
+def test_each_bad_row_is_printed_and_nothing_is_written(run, file, least_csv):
+    file.write_bytes(least_csv("fine") + b"\nTomori,hug,x,404\nTomori,hug,x,1.4E+18")
+    errors = io.StringIO()
+    with pytest.raises(CommandError, match="the file has 2 problems"):
+        run("import_conditioning", file, stderr=errors)
+    assert [line.partition(":")[0] for line in errors.getvalue().splitlines()] == [
+        "Row 3, actor_id",
+        "Row 4, actor_id",
+    ]
+    assert bot.reasons() == []
+
+
+def test_a_path_that_cannot_be_opened_is_named(run, file):
+    with pytest.raises(CommandError, match=r"Cannot read .*feedback\.csv"):
+        run("import_conditioning", file)
+    with pytest.raises(CommandError, match=r"Cannot write .*feedback\.csv"):
+        run("export_conditioning", "--output", file / "inside")
