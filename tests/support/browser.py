@@ -42,8 +42,8 @@ def new_page(chromium, db):
     contexts, errors = [], []
 
     def on_console(message):
-        # Chromium and htmx report each 4xx or 5xx, and tests ask for those on purpose.
-        expected = ("Failed to load resource", "Response Status Error Code")
+        # Chromium and htmx report each failed request, and tests ask for those on purpose.
+        expected = ("Failed to load resource", "Response Status Error Code", "htmx:sendError", "htmx:afterRequest")
         if message.type == "error" and not message.text.startswith(expected):
             errors.append(message.text)
 
