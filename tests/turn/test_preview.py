@@ -34,7 +34,9 @@ def test_the_copied_text_is_the_bots_in_every_recorded_case(client_for):
     bot.wipe()
     bot.load_cases()
     for case in bot.CASES["expected"]:
-        persona = Persona.objects.get(server__server_disc_id=case["server"], persona_nickname=case["persona"])
+        persona = Persona.objects.get(
+            server__server_disc_id=case["server"], persona_nickname=case["overview", "persona"]
+        )
         url = persona_url(persona, "preview/")
         assert copied(operator.get(url)) == case["text"]
         assert copied(operator.get(url, {"mentions": "raw"})) == case["raw"]
@@ -103,7 +105,7 @@ def test_an_unknown_what_if_is_refused_by_name(preview):
     assert (response.status_code, "“model”" in text_of(response)) == (400, True)
 
 
-@pytest.mark.parametrize("page", ["persona"])
+@pytest.mark.parametrize("page", ["overview", "persona"])
 def test_a_manager_is_told_when_nothing_reaches_a_persona(manager, server, tomori, page):
     url = server_url(server) if page == "overview" else persona_url(tomori)
     assert "None of this feedback reaches" not in text_of(manager.get(url))
@@ -112,3 +114,11 @@ def test_a_manager_is_told_when_nothing_reaches_a_persona(manager, server, tomor
     text = text_of(manager.get(url))
     assert "None of this feedback reaches Tomori" in text
     assert "reaches Aoi" not in text
+
+
+def test_the_overview_reads_every_personas_model_in_one_query(manager, server):
+    for number in range(4):
+        bot.persona(server, f"Alter {number}")
+    with counting_queries() as statements:
+        manager.get(server_url(server))
+    assert sum("llm_provider" in sql for sql, _ in statements) == 1

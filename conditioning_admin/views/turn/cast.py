@@ -16,6 +16,7 @@ from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.parties import latest_member_ids, member_party, own_users, persona_party
 from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.services.teaching import Teacher
+from conditioning_admin.templatetags.spelling import spelled_out
 from conditioning_admin.views.turn.labels import CHANNELS
 
 ME = "me"
@@ -88,12 +89,12 @@ class GestureForm(forms.Form):
         given = {name: value for name, value in values.dict().items() if value}
         super().__init__(defaults | given, auto_id="gesture-%s", use_required_attribute=False)
         self.cast = cast
-        me = cast[ME].party
-        others = [(value, player.party) for value, player in cast.items() if value != ME]
+        names = {value: spelled_out(player.party.name) for value, player in cast.items()}
+        me = names.pop(ME)
         people = [
-            (ME, _("You (%(name)s)") % {"name": me.name}),
-            (_("Personas"), [(value, party.name) for value, party in others if party.is_persona]),
-            (_("Members"), [(value, party.name) for value, party in others if not party.is_persona]),
+            (ME, _("You (%(name)s)") % {"name": me}),
+            (_("Personas"), [(value, name) for value, name in names.items() if cast[value].lineage]),
+            (_("Members"), [(value, name) for value, name in names.items() if not cast[value].lineage]),
         ]
         actions = [
             (label, [(key, key) for key, action in settings.RULES.actions.items() if action.kind == kind])
