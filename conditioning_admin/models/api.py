@@ -1,1 +1,54 @@
+"""API keys, and what a bot's retries are recognised by. Shared by every process, so they are tables."""
 
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+
+class ApiKey(models.Model):
+    server_disc_id = models.CharField(max_length=100, blank=True, db_index=True)
+    """Blank for an operator's instance-wide key."""
+    name = models.CharField(max_length=100, blank=True)
+    digest = models.CharField(max_length=64, unique=True)
+    writes = models.BooleanField()
+    maker_name = models.TextField()
+    made_by_operator = models.BooleanField()
+    created_at = models.DateTimeField(default=timezone.now)
+    last_used_at = models.DateTimeField(null=True)
+    revoked_at = models.DateTimeField(null=True)
+    revoker_name = models.TextField(blank=True)
+    minute_began_at = models.DateTimeField(default=timezone.now)
+    requests_this_minute = models.IntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"#{self.pk} {self.name}".rstrip()
+
+    @property
+    def is_instance_wide(self) -> bool:
+        return not self.server_disc_id
+
+    @property
+    def can_write(self) -> bool:
+        # A manager's write key from standalone days gains nothing when a bot is attached later.
+        return self.writes and (self.made_by_operator or not settings.ATTACHED)
+
+
+class GestureReceipt(models.Model):
+    """What came of a gesture that had an idempotency key or a turn id.
+
+    It holds nobody's words, name or id. A retry brings those itself, and its reply is built again from them.
+    """
+
+    retry_digest = models.CharField(max_length=32, null=True, unique=True)
+    turn_digest = models.CharField(max_length=32, null=True, unique=True)
+    request_digest = models.CharField(max_length=32, blank=True)
+    outcome = models.CharField(max_length=20)
+    row_id = models.BigIntegerField(null=True)
+    times = models.IntegerField(null=True)
+    transaction_id = models.CharField(max_length=20, blank=True)
+    """The bot's transaction, until it is known to have committed."""
+    database_epoch = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    def __str__(self) -> str:
+        return f"Receipt {self.pk}"
