@@ -14,9 +14,9 @@ pytestmark = pytest.mark.usefixtures("tomori")
 
 @pytest.fixture
 def run(server):
-    def command(name, *arguments, **streams):
+    def command(name, *arguments):
         out = io.StringIO()
-        call_command(name, "--server", server.server_disc_id, *map(str, arguments), stdout=out, **streams)
+        call_command(name, "--server", server.server_disc_id, *map(str, arguments), stdout=out)
         return out.getvalue()
 
     return command
@@ -70,13 +70,10 @@ def test_import_prints_its_change_last_and_a_second_changes_nothing(run, file, l
 
 def test_each_bad_row_is_printed_and_nothing_is_written(run, file, least_csv):
     file.write_bytes(least_csv("fine") + b"\nTomori,hug,x,404\nTomori,hug,x,1.4E+18")
-    errors = io.StringIO()
-    with pytest.raises(CommandError, match="the file has 2 problems"):
-        run("import_conditioning", file, stderr=errors)
-    assert [line.partition(":")[0] for line in errors.getvalue().splitlines()] == [
-        "Row 3, actor_id",
-        "Row 4, actor_id",
-    ]
+    with pytest.raises(
+        CommandError, match=r"2 problems.\nRow 3, actor_id: .*unknown.*\nRow 4, actor_id: .*rounded"
+    ):
+        run("import_conditioning", file)
     assert bot.reasons() == []
 
 

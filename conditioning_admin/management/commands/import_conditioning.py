@@ -6,6 +6,7 @@ from django.core.management.base import CommandError, CommandParser
 
 from conditioning_admin.formats.dates import DATE_ORDERS
 from conditioning_admin.formats.entries import MAX_BYTES
+from conditioning_admin.formats.problems import Problem
 from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
@@ -34,10 +35,7 @@ class Command(ServerCommand):
         try:
             found = plan_import(server, _read(options["file"]), choices)
         except BadImport as bad:
-            for row, field, message in bad.problems:
-                place = ", ".join(filter(None, [f"Row {row}" if row else "File", field]))
-                self.stderr.write(f"{place}: {message.text()}")
-            raise
+            raise CommandError("\n".join([str(bad), *map(_line, bad.problems)])) from None
         for note in found.notes:
             self.stdout.write(note)
         if not found.plan.edits:
@@ -55,6 +53,11 @@ class Command(ServerCommand):
             self.stdout.write(
                 f"{found.plan.summary}. To take it back, run undo with this id:\n{outcome.change.pk}"
             )
+
+
+def _line(problem: Problem) -> str:
+    place = [f"Row {problem.row}" if problem.row else "File", problem.field]
+    return f"{', '.join(filter(None, place))}: {problem.message.text()}"
 
 
 def _read(name: str) -> bytes:
