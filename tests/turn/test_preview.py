@@ -34,9 +34,7 @@ def test_the_copied_text_is_the_bots_in_every_recorded_case(client_for):
     bot.wipe()
     bot.load_cases()
     for case in bot.CASES["expected"]:
-        persona = Persona.objects.get(
-            server__server_disc_id=case["server"], persona_nickname=case["overview", "persona"]
-        )
+        persona = Persona.objects.get(server__server_disc_id=case["server"], persona_nickname=case["persona"])
         url = persona_url(persona, "preview/")
         assert copied(operator.get(url)) == case["text"]
         assert copied(operator.get(url, {"mentions": "raw"})) == case["raw"]
