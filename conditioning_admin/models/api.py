@@ -39,8 +39,8 @@ class GestureReceipt(models.Model):
     It holds nobody's words, name or id. A retry brings those itself, and its reply is built again from them.
     """
 
-    retry_digest = models.CharField(max_length=32, null=True, unique=True)
-    turn_digest = models.CharField(max_length=32, null=True, unique=True)
+    retry_digest = models.CharField(max_length=32, null=True, unique=True)  # noqa: DJ001
+    turn_digest = models.CharField(max_length=32, null=True, unique=True)  # noqa: DJ001
     request_digest = models.CharField(max_length=32, blank=True)
     outcome = models.CharField(max_length=20)
     row_id = models.BigIntegerField(null=True)

@@ -1,0 +1,114 @@
+"""Prune and undo."""
+
+from django.utils.translation import gettext as _
+from ninja import Router
+from pydantic import BaseModel, Field, StrictBool
+
+from conditioning_admin.api.access import ApiRequest
+from conditioning_admin.api.errors import ApiError, or_failure
+from conditioning_admin.api.groups import Filter
+from conditioning_admin.api.switches import require_known
+from conditioning_admin.api.values import Id, Input, ShortText
+from conditioning_admin.forms import InvalidField
+from conditioning_admin.models.changes import Entry, Kind
+from conditioning_admin.prompt.text import collapse
+from conditioning_admin.queries.capabilities import Capability
+from conditioning_admin.queries.personas import Lineage
+from conditioning_admin.services import pruning
+from conditioning_admin.services.changes import undoing
+from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.services.changes.flags import Flag
+from conditioning_admin.services.changes.plans import Plan
+from conditioning_admin.services.changes.reviews import prompt_diffs
+
+router = Router(tags=["Changes"])
+
+
+class Prune(Input):
+    group_ids: list[Id] | None = Field(None, max_length=1000, description="Give either this or `filter`.")
+    filter: Filter | None = Field(None, description="Every matching group. `{}` matches all of them.")
+    dry_run: StrictBool = Field(description="A dry run writes nothing, so a read key can make one.")
+    fingerprint: ShortText | None = Field(
+        None, description="A dry run's. If the rows have changed since, nothing is pruned."
+    )
+
+
+class BlockChange(BaseModel):
+    persona_id: str
+    before: str
+    after: str
+    diff: str = Field(description="Each line of the block, after `+`, `-` or a space.")
+
+
+class Pruned(BaseModel):
+    change_id: str | None = Field(description="For undo. Null when nothing was written.")
+    groups: int
+    rows: int
+    skipped: int = Field(description="Of those rows, the ones that were left because they had changed.")
+    fingerprint: str
+    blocks: list[BlockChange] = Field(description="For each persona that shares these rows.")
+
+
+class Undone(BaseModel):
+    change_id: str | None = Field(description="The undo's own record. Null when nothing was written.")
+    restored: int
+    skipped: int = Field(description="Rows whose member, persona or server is gone.")
+    message: str
+
+
+@router.post("personas/{persona_id}/prune", response=or_failure(Pruned))
+def prune(request: ApiRequest, persona_id: Id, body: Prune) -> Pruned:
+    """Removes whole groups, as a change that can be undone."""
+    lineage = Lineage.of(*request.auth.persona(persona_id))
+    author = None if body.dry_run else request.auth.writer()
+    plan = _plan(lineage, body)
+    blocks = [
+        BlockChange(
+            persona_id=str(one.learner.id),
+            before=one.diff.before.text,
+            after=one.diff.after.text,
+            diff=one.diff.text,
+        )
+        for one in prompt_diffs(plan)
+    ]
+    outcome = apply_plan(plan, author, reviewed=body.fingerprint) if author else None
+    return Pruned(
+        change_id=str(outcome.change.pk) if outcome and outcome.change else None,
+        groups=len(plan.group_keys),
+        rows=len(plan.edits),
+        skipped=outcome.skipped if outcome else 0,
+        fingerprint=plan.fingerprint,
+        blocks=blocks,
+    )
+
+
+def _plan(lineage: Lineage, body: Prune) -> Plan:
+    if body.group_ids is not None and body.filter is None:
+        return pruning.plan_prune_chosen(lineage, list(map(int, body.group_ids)))
+    if body.filter is None or body.group_ids is not None:
+        raise ApiError(422, "invalid", "group_ids", _("Give either group_ids or filter."))
+    for name in sorted(body.filter.model_fields_set):
+        # Most likely a variable that was never set, and it would match everything.
+        if not collapse(getattr(body.filter, name) or "").strip():
+            raise ApiError(422, "invalid", f"filter.{name}", _("Give this a value, or leave it out."))
+    try:
+        return pruning.plan_prune_matching(lineage, body.filter.parsed())
+    except InvalidField as error:
+        raise InvalidField(f"filter.{error.field}", error.problem) from None
+
+
+@router.post("changes/{change_id}/undo", response=or_failure(Undone))
+def undo(request: ApiRequest, change_id: Id) -> Undone:
+    """Keeps whatever has been repeated since. Undoing it again changes nothing."""
+    change = request.auth.change(change_id)
+    author = request.auth.writer()
+    if change.kind == Kind.CAPABILITY:
+        for flag in map(Flag.of, Entry.objects.filter(batch__change=change)):
+            require_known(Capability(flag.table, flag.column, flag.default, flag.default), "change_id")
+    done = undoing.undo(change, author)
+    return Undone(
+        change_id=str(done.change.pk) if done.change else None,
+        restored=done.restored,
+        skipped=done.skipped,
+        message=done.message,
+    )

@@ -1,0 +1,139 @@
+"""The tool, and recording a gesture."""
+
+import random
+from dataclasses import replace
+from typing import Annotated
+
+from django.conf import settings
+from django.utils.translation import gettext as _
+from ninja import Header, Query, Router
+
+from conditioning_admin.api import gesture_schemas as schemas
+from conditioning_admin.api.access import ApiRequest
+from conditioning_admin.api.errors import ApiError, or_failure
+from conditioning_admin.api.parties import Parties, tool_facts
+from conditioning_admin.api.values import Id, ShortText, WhichServer
+from conditioning_admin.models.api import GestureReceipt
+from conditioning_admin.models.bot import Server
+from conditioning_admin.prompt.embed import Embed, build_embed, plan_posting
+from conditioning_admin.prompt.gestures import Gesture, Outcome, make_gesture
+from conditioning_admin.prompt.mentions import Names
+from conditioning_admin.prompt.reaction import Reaction, later_history, sentence
+from conditioning_admin.prompt.tool import ToolFacts, tool_definition
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.turns import is_blocked, persona_models
+from conditioning_admin.services.bot_members import public_id
+from conditioning_admin.services.gestures import recording
+from conditioning_admin.services.gestures.receipts import Claim
+
+router = Router(tags=["Gestures"])
+
+IdempotencyKey = Annotated[
+    ShortText | None, Header(alias="Idempotency-Key", description="The same for each retry of one gesture.")
+]
+
+
+@router.get("personas/{persona_id}/tool", response=or_failure(schemas.Tool))
+def get_tool(request: ApiRequest, persona_id: Id, turn: Annotated[schemas.Turn, Query()]) -> schemas.Tool:
+    """The definition of `interact_with_target`, if the persona has it on this turn."""
+    server, learner = request.auth.persona(persona_id)
+    facts = _own_turn(server, turn, learner.id)
+    definition = schemas.ToolDefinition(**tool_definition(settings.RULES)) if facts.is_available else None
+    return schemas.Tool(tool=definition, failed_checks=facts.failed)
+
+
+@router.post("gestures", response=or_failure(schemas.Recorded))
+def record_gesture(
+    request: ApiRequest,
+    body: schemas.NewGesture,
+    server_id: WhichServer = None,
+    idempotency_key: IdempotencyKey = None,
+) -> schemas.Recorded:
+    """Judges a gesture and saves it if it teaches something. Then you post it, and run the reaction."""
+    server = request.auth.server(server_id)
+    request.auth.writer()
+    parties = Parties(server, instance_wide=request.auth.key.is_instance_wide)
+    actor, target = parties.actor(body.actor), parties.target(body.target)
+    parties.require_known(body.started_by, "started_by")
+    gesture = make_gesture(actor, target, body.action, body.reason or "", body.food or "", settings.RULES)
+    if actor.is_persona and not body.turn_id:
+        raise ApiError(422, "missing", "turn_id", _("A persona's gesture needs the id of its turn."))
+
+    attempt = recording.Attempt(
+        server,
+        gesture,
+        _own_turn(server, body, actor.persona_id),
+        blocked=body.blocked or is_blocked(server, target.persona_id, actor.member_id),
+        lineage=None if target.persona_id is None else parties.personas[target.persona_id].lineage,
+        find_user=lambda: parties.user_id(body.actor),
+    )
+    turn_id = body.turn_id if actor.is_persona else None
+    claim = Claim.of(refs.ref_of(server), idempotency_key, turn_id, body.model_dump_json())
+    receipt, is_retry = recording.record_gesture(attempt, claim)
+
+    outcome = Outcome(receipt.outcome)
+    # Seeded, so that a retry gets the same title.
+    embed = build_embed(gesture, outcome, choose=random.Random(claim.retry_digest).choice, translate=_)
+    names = parties.names(gesture, f"{embed.description} {sentence(gesture)}")
+    return schemas.Recorded(
+        outcome=outcome,
+        is_retry=is_retry,
+        saved=_saved(gesture, receipt),
+        embed=schemas.Embed.model_validate({"footer": None} | embed.payload),
+        post=_post(gesture, body),
+        reaction=_reaction(server, gesture, embed, names, body) if outcome.has_reaction else None,
+        later_history=schemas.History(
+            text=later_history(embed, names), completion_text=later_history(embed, names, novelai=True)
+        ),
+    )
+
+
+def _own_turn(server: Server, turn: schemas.Turn, persona_id: int | None) -> ToolFacts:
+    facts = tool_facts(server, turn, turn.started_by, persona_models(server).get(persona_id or 0))
+    has_tools = facts.model_has_tools if turn.model_has_tools is None else turn.model_has_tools
+    return replace(facts, impersonation=turn.impersonation, model_has_tools=has_tools)
+
+
+def _saved(gesture: Gesture, receipt: GestureReceipt) -> schemas.Saved | None:
+    if receipt.times is None:
+        return None
+    return schemas.Saved(
+        id=str(receipt.row_id),
+        type=gesture.action.kind,
+        action=gesture.action.key,
+        reason=gesture.reason,
+        food=gesture.food,
+        count=receipt.times,
+    )
+
+
+def _post(gesture: Gesture, body: schemas.NewGesture) -> schemas.Post:
+    posting = plan_posting(gesture, webhooks_allowed=body.webhooks_allowed)
+    poster = posting.credited_to
+    return schemas.Post(
+        via=posting.via,
+        fallback=posting.fallback,
+        credited_to=schemas.Poster(
+            persona_id=str(poster.persona_id) if poster.is_persona else None,
+            member_id=poster.member_id and public_id(poster.member_id),
+            name=poster.name,
+        ),
+        sprite=body.sprite if poster.is_persona else None,
+    )
+
+
+def _reaction(
+    server: Server, gesture: Gesture, embed: Embed, names: Names, body: schemas.NewGesture
+) -> schemas.Reaction:
+    model = persona_models(server).get(gesture.target.persona_id or 0)
+    facts = tool_facts(server, body, body.actor.member_id or body.started_by, model)
+    reaction = Reaction(gesture, embed, names, facts.is_available, body.started_by)
+    novelai = model is not None and model.is_novelai
+    return schemas.Reaction(
+        persona_id=str(gesture.target.persona_id),
+        item=schemas.ReactionItem(**reaction.item(novelai=novelai)),
+        item_replacing_embed=schemas.ReactionItem(**reaction.item(novelai=novelai, embed_in_history=True)),
+        completion_text=reaction.text(novelai=True),
+        access_member_id=body.actor.member_id or body.started_by,
+        is_human_engagement=reaction.is_human_engagement,
+    )

@@ -1,0 +1,109 @@
+"""A persona's groups, under the filters of its page."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from conditioning_admin.api.access import ApiRequest
+from conditioning_admin.api.errors import or_failure
+from conditioning_admin.api.values import Id, Input, Kind, StoredKind, Text
+from conditioning_admin.forms import parse_group_filter
+from conditioning_admin.prompt import rows
+from conditioning_admin.prompt.slots import Slots, Status
+from conditioning_admin.queries import filters
+from conditioning_admin.queries.groups import ACTORS_SHOWN, PAGE_SIZE, group_page
+from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.personas import Lineage
+from conditioning_admin.queries.slots import slots_of
+from conditioning_admin.services.bot_members import public_id
+
+router = Router(tags=["Groups"])
+
+
+class Filter(Input):
+    q: Text | None = Field(None, description="Part of the reason, in any case.")
+    type: Kind | None = None
+    status: Status | None = None
+    action: Text | None = None
+    actor: Text | None = Field(None, description="An actor's `filter_id`, such as `u12` or `p3`.")
+    age: Text | None = Field(None, json_schema_extra={"enum": [*filters.AGES, None]})
+
+    def parsed(self) -> filters.GroupFilter:
+        return parse_group_filter(self.model_dump(mode="json", exclude_none=True))
+
+
+class Listing(Filter):
+    sort: Literal["newest", "count"] = "newest"
+    page: int = Field(1, ge=1, le=1_000_000)
+    page_size: int = Field(PAGE_SIZE, ge=1, le=100)
+
+
+class Actor(BaseModel):
+    member_id: str | None
+    persona_id: str | None
+    name: str
+    count: int
+    filter_id: str
+
+
+class Group(BaseModel):
+    id: str = Field(description="The id of its newest row. The id of any of its rows names the group.")
+    type: StoredKind
+    action: str
+    reason: str
+    food: str | None
+    count: int
+    updated_at: datetime | None
+    status: Status
+    slot: int | None = Field(description="Its place in its section of the block, from 1.")
+    actors: list[Actor] = Field(description=f"The latest {ACTORS_SHOWN}.")
+    actor_count: int
+
+
+class Groups(BaseModel):
+    groups: list[Group]
+    total: int = Field(description="How many groups match, on all pages.")
+    next_page: int | None
+
+
+@router.get("personas/{persona_id}/groups", response=or_failure(Groups))
+def list_groups(request: ApiRequest, persona_id: Id, listing: Annotated[Listing, Query()]) -> Groups:
+    lineage = Lineage.of(*request.auth.persona(persona_id))
+    group_filter, slots = listing.parsed(), slots_of(lineage)
+    page = group_page(lineage, slots, group_filter, listing.page, listing.page_size)
+    directory = Directory(lineage.server)
+    directory.learn(row for group in page.groups for row in group.rows)
+    return Groups(
+        groups=[_describe(group, slots, directory) for group in page.groups],
+        total=group_filter.count(lineage, slots),
+        next_page=page.number + 1 if page.has_next else None,
+    )
+
+
+def _describe(group: rows.Group, slots: Slots, directory: Directory) -> Group:
+    first = group.first
+    actors = [
+        Actor(
+            member_id=row.member_id and public_id(row.member_id),
+            persona_id=None if row.persona_id is None else str(row.persona_id),
+            name=directory.person(row.member_id, row.actor_name).name,
+            count=row.times,
+            filter_id=str(filters.Actor(row.user_id, row.persona_id)),
+        )
+        for row in group.rows
+    ]
+    return Group(
+        id=str(first.id),
+        type=first.kind,
+        action=first.action,
+        reason=first.reason,
+        food=first.food,
+        count=group.times,
+        updated_at=first.updated_at and first.updated_at.astimezone(UTC),
+        status=slots.status(group),
+        slot=slots.numbers.get(group.key),
+        actors=actors,
+        actor_count=group.row_count,
+    )

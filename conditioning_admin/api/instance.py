@@ -1,0 +1,56 @@
+"""Standalone, what only the operator's instance-wide key can do."""
+
+from ninja import Router
+from ninja.responses import Status
+from pydantic import BaseModel, Field
+
+from conditioning_admin.api.access import ApiRequest
+from conditioning_admin.api.errors import or_failure
+from conditioning_admin.api.personas import Persona, describe
+from conditioning_admin.api.values import Input, Lineage, MemberId, Name, ServerId
+from conditioning_admin.services import bot_members, bot_setup
+
+router = Router(tags=["Instance-wide key"])
+
+
+class NewServer(Input):
+    name: Name | None = None
+
+
+class Server(BaseModel):
+    id: str
+    name: str
+
+
+class NewPersona(Input):
+    name: Name
+    lineage: Lineage | None = Field(None, description="Another persona's, to share its feedback.")
+
+
+class Erased(BaseModel):
+    was_known: bool
+    rows: int
+
+
+@router.put("servers/{server_id}", response=or_failure(Server, 201))
+def ensure_server(request: ApiRequest, server_id: ServerId, body: NewServer) -> Status[Server]:
+    """Answers 201 if it is new."""
+    profile, is_new = bot_setup.ensure_server(server_id, body.name, request.auth.operator())
+    return Status(201 if is_new else 200, Server(id=server_id, name=profile.name))
+
+
+@router.post("servers/{server_id}/personas", response=or_failure(Persona, 201))
+def ensure_persona(request: ApiRequest, server_id: ServerId, body: NewPersona) -> Status[Persona]:
+    """Answers 201 if it is new, and otherwise the persona that has this name in any case."""
+    author = request.auth.operator()
+    server = request.auth.server(server_id)
+    lineage = None if body.lineage is None else int(body.lineage)
+    learner, is_new = bot_setup.ensure_persona(server, body.name, lineage, author)
+    return Status(201 if is_new else 200, describe(server, [learner])[0])
+
+
+@router.delete("members/{path:member_id}", response=or_failure(Erased))
+def erase_member(request: ApiRequest, member_id: MemberId) -> Erased:
+    """Deletes their name and feedback on every server, and the copies kept for undo. It cannot be undone."""
+    erasure = bot_members.erase_member(member_id, request.auth.operator())
+    return Erased(was_known=erasure.was_known, rows=erasure.rows)

@@ -1,0 +1,44 @@
+"""How much, and how often, a key may ask."""
+
+import math
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models import Case, F, Q, Value, When
+from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from conditioning_admin.api.errors import ApiError
+from conditioning_admin.models.api import ApiKey
+
+MAX_BODY_BYTES = 64 * 1024
+_MINUTE = timedelta(minutes=1)
+
+
+def check_size(request: HttpRequest) -> None:
+    """By the header, so that none of a large body is read."""
+    length = request.META.get("CONTENT_LENGTH") or ""
+    if not length and "Transfer-Encoding" in request.headers:
+        raise ApiError(411, "length_required", "Content-Length", _("Send the body whole, with its length."))
+    if length.isdecimal() and (len(length) > 15 or int(length) > MAX_BODY_BYTES):
+        raise ApiError(413, "too_large", "body", _("A body can have at most %s bytes.") % MAX_BODY_BYTES)
+
+
+def count_request(key: ApiKey) -> None:
+    """One statement both checks and counts, so that processes cannot overtake each other."""
+    now, limit = timezone.now(), settings.API_REQUESTS_PER_MINUTE
+    is_new_minute = Q(minute_began_at__lte=now - _MINUTE)
+    allowed = ApiKey.objects.filter(is_new_minute | Q(requests_this_minute__lt=limit), pk=key.pk)
+    seconds_left = (key.minute_began_at + _MINUTE - now).total_seconds()
+    # A flood is turned away without waiting for SQLite's one writer.
+    is_spent = seconds_left > 0 and key.requests_this_minute >= limit
+    if is_spent or not allowed.update(
+        last_used_at=now,
+        minute_began_at=Case(When(is_new_minute, then=Value(now)), default=F("minute_began_at")),
+        requests_this_minute=Case(When(is_new_minute, then=1), default=F("requests_this_minute") + 1),
+    ):
+        message = _("A key can make %s requests a minute.") % limit
+        raise ApiError(
+            429, "rate_limited", None, message, {"Retry-After": str(max(1, math.ceil(seconds_left)))}
+        )

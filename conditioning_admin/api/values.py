@@ -1,0 +1,61 @@
+"""The kinds of value that requests and replies are made of."""
+
+from typing import Annotated, Literal
+
+from django.utils.translation import gettext as _
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic_core import PydanticCustomError
+
+from conditioning_admin.prompt.rules import KINDS
+from conditioning_admin.prompt.text import WHITESPACE, collapse, is_storable
+from conditioning_admin.urls import converters
+
+
+class Input(BaseModel):
+    # A misspelt field is refused, since ignoring it could widen a prune.
+    model_config = ConfigDict(extra="forbid")
+
+
+def _storable(text: str) -> str:
+    if not is_storable(text):
+        raise PydanticCustomError("unstorable", _("This holds a NUL or half of a surrogate pair."))
+    return text
+
+
+def _one_line(text: str) -> str:
+    if not (line := collapse(text)):
+        raise PydanticCustomError("blank", _("This cannot be blank."))
+    return line
+
+
+def _one_word(text: str) -> str:
+    if set(text) & set(WHITESPACE):
+        raise PydanticCustomError("spaces", _("An id cannot have spaces."))
+    return text
+
+
+_Short = Field(min_length=1, max_length=100)
+
+Text = Annotated[str, AfterValidator(_storable)]
+ShortText = Annotated[str, _Short, AfterValidator(_storable)]
+Name = Annotated[ShortText, AfterValidator(_one_line)]
+MemberId = Annotated[ShortText, AfterValidator(_one_word)]
+Id = Annotated[str, Field(pattern=f"^{converters.Id.regex}$")]
+ServerId = Annotated[str, Field(pattern=f"^{converters.ServerId.regex}$")]
+Lineage = Annotated[str, Field(pattern="^[0-9]{1,18}$")]
+Kind = Literal["reward", "punish"]
+StoredKind = Annotated[str, Field(json_schema_extra={"enum": [*KINDS]})]
+WhichServer = Annotated[
+    ServerId | None, Field(description="An instance-wide key must give it. Any other has its own server.")
+]
+
+
+class TextPart(BaseModel):
+    type: Literal["text"]
+    text: str
+
+
+class ContextItem(BaseModel):
+    role: Literal["system", "user"]
+    metadataTag: str
+    parts: list[TextPart]

@@ -1,0 +1,45 @@
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from conditioning_admin.management.server_command import ServerCommand, find_server
+from conditioning_admin.models.api import ApiKey
+from conditioning_admin.services import api_keys
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.views.api_keys import KeyForm
+
+
+class Command(ServerCommand):
+    help = "Makes an API key and prints it last, or revokes one."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        what = parser.add_mutually_exclusive_group(required=True)
+        what.add_argument("--server", metavar="DISCORD_ID")
+        what.add_argument("--instance", action="store_true", help="standalone, a key for every server")
+        what.add_argument("--revoke", type=int, metavar="NUMBER", help="the number that the key's page shows")
+        parser.add_argument("--write", action="store_true", help="otherwise it can only read")
+        parser.add_argument("--name", default="", help="what it is for")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if options["revoke"] is not None:
+            return self._revoke(options["revoke"])
+        form = KeyForm({"name": options["name"]})
+        if not form.is_valid():
+            raise CommandError(f"--name: {form.errors['name'][0]}")
+        if options["instance"]:
+            server_id, where = api_keys.INSTANCE_WIDE, "every server"
+        else:
+            server_id = find_server(options["server"]).server_disc_id
+            where = f"server {server_id}"
+        key, secret = api_keys.make_key(
+            server_id, form.cleaned_data["name"], options["write"], Author.shell()
+        )
+        can = "read and write" if key.writes else "only read (--write makes one that writes)"
+        self.stdout.write(f"Key #{key.pk}, for {where}, can {can}. It is not shown again:\n{secret}")
+        return None
+
+    def _revoke(self, number: int) -> None:
+        if (key := ApiKey.objects.filter(pk=number).first()) is None:
+            raise CommandError(f"There is no key {number}. The API keys page shows each key's number.")
+        api_keys.revoke_key(key, Author.shell())
+        self.stdout.write(f"Key #{key.pk} no longer works.")

@@ -1,0 +1,62 @@
+"""Makes, finds and revokes API keys."""
+
+import hashlib
+import secrets
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from conditioning_admin.errors import Refused
+from conditioning_admin.models.api import ApiKey
+from conditioning_admin.models.changes import Kind
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.changes.journal import record_event
+
+INSTANCE_WIDE = ""
+"""In place of a server's id."""
+
+
+def _digest(secret: str) -> str:
+    # 256 random bits cannot be guessed, so a slow hash would only slow down every request.
+    return hashlib.sha256(secret.encode(errors="backslashreplace")).hexdigest()
+
+
+def keys_of(server_disc_id: str) -> QuerySet[ApiKey]:
+    return ApiKey.objects.filter(server_disc_id=server_disc_id).order_by("-pk")
+
+
+def find_key(secret: str) -> ApiKey | None:
+    key = ApiKey.objects.filter(digest=_digest(secret), revoked_at=None).first()
+    return None if key and key.is_instance_wide and settings.ATTACHED else key
+
+
+def make_key(server_disc_id: str, name: str, writes: bool, author: Author) -> tuple[ApiKey, str]:
+    """The key's record, and its secret, which is stored nowhere."""
+    is_operator = author.account is None or author.account.is_superuser
+    if server_disc_id == INSTANCE_WIDE and settings.ATTACHED:
+        raise Refused(_("Servers and personas belong to the attached bot, so there is no instance-wide key."))
+    if writes and settings.ATTACHED and not is_operator:
+        raise Refused(_("A write key can record feedback in any member's name, so ask an operator for one."))
+    secret = f"cak_{secrets.token_urlsafe(32)}"
+    with transaction.atomic():
+        key = ApiKey.objects.create(
+            server_disc_id=server_disc_id,
+            name=name,
+            digest=_digest(secret),
+            writes=writes,
+            maker_name=author.name,
+            made_by_operator=is_operator,
+        )
+        summary = _("Made the write key %s") if writes else _("Made the read key %s")
+        record_event(server_disc_id, Kind.API_KEY, author, summary % key)
+    return key, secret
+
+
+def revoke_key(key: ApiKey, author: Author) -> None:
+    live = ApiKey.objects.filter(pk=key.pk, revoked_at=None)
+    with transaction.atomic():
+        if live.update(revoked_at=timezone.now(), revoker_name=author.name):
+            record_event(key.server_disc_id, Kind.API_KEY, author, _("Revoked the key %s") % key)

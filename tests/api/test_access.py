@@ -1,0 +1,145 @@
+"""Every route against every kind of key."""
+
+import pytest
+from django.conf import settings as django_settings
+
+from conditioning_admin.api.root import api as ninja_api
+from conditioning_admin.models.api import ApiKey
+from conditioning_admin.models.changes import Change
+from conditioning_admin.services import switches
+from conditioning_admin.services.api_keys import revoke_key
+from tests.api.calls import Api, failure, who
+from tests.support import bot
+
+READ, WRITE, OPERATE = "read", "write", "operate"
+NEEDS = {
+    "list_personas": READ,
+    "get_persona": READ,
+    "get_context": READ,
+    "get_tool": READ,
+    "list_groups": READ,
+    "get_switches": READ,
+    "list_capabilities": READ,
+    "record_gesture": WRITE,
+    "prune": WRITE,
+    "undo": WRITE,
+    "set_switch": WRITE,
+    "set_capability": WRITE,
+    "ensure_server": OPERATE,
+    "ensure_persona": OPERATE,
+    "erase_member": OPERATE,
+}
+NOBODY = {READ: 401, WRITE: 401, OPERATE: 401}
+STATUSES = {
+    "no key": NOBODY,
+    "made up": NOBODY,
+    "revoked": NOBODY,
+    "operator's browser": NOBODY,
+    "read": {READ: 200, WRITE: 403, OPERATE: 403},
+    "write": {READ: 200, WRITE: 200, OPERATE: 403},
+    "another server's": {READ: 404, WRITE: 404, OPERATE: 403},
+    "instance-wide": NOBODY if django_settings.ATTACHED else {READ: 200, WRITE: 200, OPERATE: 200},
+}
+
+
+@pytest.fixture
+def call_all(server, tomori, ada, author):
+    """Calls each route in the OpenAPI document with a valid request, and gives the replies by operation."""
+    bot.row(tomori, ada)
+    change = switches.set_switch(server, [bot.lineage(tomori).learner], "punish", False, author)
+    values = {
+        "persona_id": tomori.pk,
+        "server_id": server.server_disc_id,
+        "change_id": change.pk,
+        "member_id": ada.user_disc_id,
+        "type": "reward",
+        "key": "web_search",
+    }
+    bodies = {
+        "record_gesture": {"actor": who(ada), "target": who(tomori), "action": "hug"},
+        "prune": {"filter": {}, "dry_run": False},
+        "set_switch": {"enabled": False},
+        "set_capability": {"enabled": False},
+        "ensure_server": {},
+        "ensure_persona": {"name": "Tomori"},
+    }
+
+    def call(api):
+        replies = {}
+        for path, methods in ninja_api.get_openapi_schema(path_prefix="")["paths"].items():
+            for method, operation in methods.items():
+                name = operation["operationId"]
+                query = {p["name"] for p in operation["parameters"] if p["in"] == "query"} & {"server_id"}
+                replies[name] = api.call(
+                    method.upper(),
+                    path[1:].format(**values),
+                    bodies.get(name),
+                    **{q: values[q] for q in query},
+                )
+        return replies
+
+    return call
+
+
+@pytest.fixture
+def api_with(server, client_for, author):
+    def make(kind):
+        if kind == "operator's browser":
+            return Api(client=client_for("operator"))
+        if kind in ("no key", "made up"):
+            return Api("cak_nonsense" if kind == "made up" else None)
+        api = Api.on(bot.server() if kind == "another server's" else server, writes=kind != "read")
+        if kind == "revoked":
+            revoke_key(api.key, author)
+        if kind == "instance-wide":
+            # Attached, one can only be left over from standalone days.
+            ApiKey.objects.update(server_disc_id="")
+        return api
+
+    return make
+
+
+def state():
+    return bot.all_rows(), Change.objects.count()
+
+
+@pytest.mark.parametrize("kind", STATUSES)
+def test_each_kind_of_key_reaches_only_what_it_should(call_all, api_with, kind):
+    api = api_with(kind)
+    before = state()
+    replies = call_all(api)
+    assert {name: reply.status_code for name, reply in replies.items()} == {
+        name: STATUSES[kind][need] for name, need in NEEDS.items()
+    }
+    assert all(failure(reply) for reply in replies.values() if reply.status_code != 200)
+    assert (state() == before) == (STATUSES[kind][WRITE] != 200)
+
+
+def test_a_read_only_dashboard_refuses_every_write(call_all, api_with, settings):
+    api = api_with("write" if settings.ATTACHED else "instance-wide")
+    settings.READ_ONLY = True
+    before = state()
+    replies = call_all(api)
+    assert {name: reply.status_code for name, reply in replies.items()} == {
+        name: 200 if need == READ else 403 for name, need in NEEDS.items()
+    }
+    assert failure(replies["record_gesture"]) == (403, "read_only", None)
+    assert state() == before
+
+
+def test_a_gesture_cannot_involve_another_servers_persona(api, tomori, ada):
+    theirs = bot.persona(bot.server(), "Theirs")
+    assert failure(api.gesture(ada, theirs)) == (404, "unknown_persona", "target.persona_id")
+    assert failure(api.gesture(theirs, tomori, turn_id="1")) == (404, "unknown_persona", "actor.persona_id")
+    assert failure(api.gesture(ada, "Theirs")) == (422, "unknown_target", "target")
+
+
+def test_a_key_whose_server_is_gone_says_so(api, server):
+    bot.delete(server)
+    assert failure(api.call("GET", "personas")) == (404, "unknown_server", "server_id")
+
+
+@pytest.mark.attached
+def test_a_managers_write_key_from_standalone_days_only_reads_an_attached_bot(api, tomori, ada):
+    ApiKey.objects.update(made_by_operator=False)
+    assert failure(api.gesture(ada, tomori)) == (403, "read_key", "Authorization")
