@@ -112,3 +112,11 @@ def test_erasing_a_member_leaves_none_of_their_words_in_any_table(api, operator_
     assert (bot.reasons(), list(BotUser.objects.all())) == (["was kind"], [ada])
     assert "Private" not in str([bot.sql(f"SELECT * FROM {one._meta.db_table}") for one in apps.get_models()])
     assert Change.objects.filter(summary="Erased a member (1 row)").count() == 2
+
+
+def test_any_server_that_the_api_makes_has_pages(operator_api, client_for):
+    longest = "0aZ_.:-" + "x" * 93
+    assert operator_api.call("PUT", f"servers/{longest}", {}).status_code == 201
+    assert client_for("operator").get(f"/servers/{longest}/").status_code == 200
+    for unfit in (f"{longest}x", ".x", "a%20b", "a%0A"):
+        assert failure(operator_api.call("PUT", f"servers/{unfit}", {})) == (422, "invalid", "server_id")

@@ -1,6 +1,7 @@
 """Personas, the block, groups, switches, prune and undo."""
 
 import json
+from datetime import UTC
 from io import StringIO
 
 import pytest
@@ -61,7 +62,7 @@ def test_a_group_says_who_gave_it_and_whether_it_is_in_the_prompt(api, tomori, a
         "in_prompt",
         1,
     )
-    assert group["updated_at"] == f"{newest.updated_at:%Y-%m-%dT%H:%M:%SZ}"
+    assert group["updated_at"] == f"{newest.updated_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
     assert [(one["name"], one["member_id"], one["persona_id"], one["count"]) for one in group["actors"]] == [
         ("Aoi", None, str(aoi.pk), 1),
         ("Ada", ada.user_disc_id, None, 2),

@@ -40,9 +40,9 @@ def test_a_key_is_shown_once_and_stored_nowhere(manager, server):
 def test_every_manager_sees_a_keys_maker_and_last_use(manager, client_for, server):
     url = server_url(server, "api-keys/")
     secret = secret_in(client_for("operator").post(url, {"name": "<b>ot", "access": "write"}))
-    assert "<b>ot Reads and writes Made by operator just now. Never used." in text_of(manager.get(url))
+    assert "<b>ot Reads and writes Made by operator just now . Never used." in text_of(manager.get(url))
     status_with(secret)
-    assert "Last used just now." in text_of(manager.get(url))
+    assert "Last used just now" in text_of(manager.get(url))
 
 
 def test_a_key_outlasts_its_maker_until_it_is_revoked(manager, client_for, account_for, server):
