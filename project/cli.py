@@ -1,10 +1,30 @@
 """The entry point of both `manage.py` and `conditioning-admin`."""
 
 import os
+import sys
 
+from django import db
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "project.settings")
-    execute_from_command_line()
+    try:
+        # Read now: Django would put a configuration error aside, and fail later in some other way.
+        settings.INSTALLED_APPS  # noqa: B018
+        _run()
+    except ImproperlyConfigured as error:
+        sys.exit(str(error))
+
+
+def _run() -> None:
+    try:
+        execute_from_command_line()
+    except (db.OperationalError, db.ProgrammingError) as error:
+        if "--traceback" in sys.argv:
+            raise
+        from conditioning_admin.startup.diagnosis import explain
+
+        sys.exit(explain(error))

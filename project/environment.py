@@ -1,20 +1,63 @@
 """Reads the operator's configuration, and refuses what cannot work."""
 
 import os
+import re
 import secrets
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from zoneinfo import available_timezones
 
-import environ
 from django.core.exceptions import ImproperlyConfigured
+from django.core.files import locks
 
 from conditioning_admin.prompt.rules import KINDS, Action, ActionText
+from project import env_file
 
-env = environ.Env()
+NAMES = (
+    "API_REQUESTS_PER_MINUTE",
+    "BASE_URL",
+    "BOT_DATABASE_URL",
+    "BOT_ENV_FILE",
+    "BOT_TIME_ZONE",
+    "CONDITIONING_CONTEXT_MAX_GROUPS_PER_TYPE",
+    "CONDITIONING_REASON_MAX_LENGTH",
+    "DATABASE_URL",
+    "DATA_DIR",
+    "DISCORD_BOT_TOKEN",
+    "DISCORD_CLIENT_ID",
+    "DISCORD_CLIENT_SECRET",
+    "DISCORD_URL",
+    "EXTRA_ACTIONS",
+    "LOG_LEVEL",
+    "PROXY_COUNT",
+    "READ_ONLY",
+    "SECRET_KEY",
+    "UNDO_DAYS",
+    "WORKERS",
+)
+
+_ORIGIN = re.compile(r"(https?)://([a-z0-9][a-z0-9.-]*|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?/*")
+
+
+def load(path: Path) -> None:
+    """The real environment wins over the file."""
+    if path.is_file():
+        for name, value in env_file.read(path, NAMES).items():
+            is_relative_path = name in {"DATA_DIR", "BOT_ENV_FILE"} and value
+            os.environ.setdefault(name, str(path.parent / _home(value)) if is_relative_path else value)
 
 
 def text(name: str, default: str = "") -> str:
+    assert name in NAMES
     return os.environ.get(name, "").strip() or default
+
+
+def path(name: str, default: Path = Path()) -> Path:
+    return _home(text(name, str(default))).resolve()
+
+
+def _home(value: str) -> Path:
+    return Path(os.path.expanduser(value))  # noqa: PTH111 (Path's own raises for an unknown ~user)
 
 
 def flag(name: str) -> bool:
@@ -24,11 +67,40 @@ def flag(name: str) -> bool:
     return value in {"1", "true", "yes", "on"}
 
 
-def positive_number(name: str, default: int) -> int:
+def number(name: str, default: int, least: int = 1, most: int = 1_000_000) -> int:
     value = text(name, str(default))
-    if not (value.isascii() and value.isdigit() and int(value) > 0):
-        raise ImproperlyConfigured(f"{name} is {value!r}. Set it to a whole number above zero.")
+    if not (re.fullmatch("[0-9]{1,12}", value) and least <= int(value) <= most):
+        raise ImproperlyConfigured(f"{name} is {value!r}. Set it to a whole number from {least} to {most}.")
     return int(value)
+
+
+def choice(name: str, options: Sequence[str], default: str) -> str:
+    if (value := text(name, default).lower()) not in options:
+        raise ImproperlyConfigured(f"{name} is {value!r}. Set it to one of: {', '.join(options)}.")
+    return value
+
+
+def origin(name: str, default: str = "") -> str:
+    """As a browser writes it in the Origin header."""
+    if not (value := text(name, default).lower()):
+        return ""
+    found = _ORIGIN.fullmatch(value)
+    if not found or not 0 < int(found[3] or 1) < 65536:
+        raise ImproperlyConfigured(
+            f"{name} must be an address with no path, such as https://bot.example.org or http://nas:8000."
+        )
+    scheme, host, port = found.groups()
+    is_usual_port = port in {None, "443" if scheme == "https" else "80"}
+    return f"{scheme}://{host}" if is_usual_port else f"{scheme}://{host}:{port}"
+
+
+def time_zone(name: str) -> str:
+    if not (value := text(name)):
+        return ""
+    for known in available_timezones():
+        if known.lower() == value.lower():
+            return known
+    raise ImproperlyConfigured(f"{name} is {value!r}. Set it to a zone's name, such as Asia/Tokyo or UTC.")
 
 
 def extra_actions(name: str) -> dict[str, Action]:
@@ -44,44 +116,53 @@ def extra_actions(name: str) -> dict[str, Action]:
     return actions
 
 
+def refuse_contradictions() -> None:
+    is_attached = bool(text("BOT_DATABASE_URL") or text("BOT_ENV_FILE"))
+    contradictions = {
+        "BOT_DATABASE_URL and BOT_ENV_FILE are both set. Keep the one that names the bot's database.": (
+            text("BOT_DATABASE_URL") and text("BOT_ENV_FILE")
+        ),
+        "BOT_TIME_ZONE is set, but there is no bot. Set BOT_DATABASE_URL or BOT_ENV_FILE, or remove it.": (
+            text("BOT_TIME_ZONE") and not is_attached
+        ),
+        "EXTRA_ACTIONS is set, but an attached bot has only its own actions. Remove it.": (
+            text("EXTRA_ACTIONS") and is_attached
+        ),
+        "Discord sign-in needs both DISCORD_CLIENT_ID and DISCORD_CLIENT_SECRET. Set both, or neither.": (
+            bool(text("DISCORD_CLIENT_ID")) != bool(text("DISCORD_CLIENT_SECRET"))
+        ),
+    }
+    for message, applies in contradictions.items():
+        if applies:
+            raise ImproperlyConfigured(message)
+
+
+def data_folder(default: Path) -> Path:
+    folder = path("DATA_DIR", default)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise _unusable(folder, error) from None
+    return folder
+
+
 def kept_secret_key(data_dir: Path) -> str:
-    path = data_dir / "secret_key"
-    if not path.exists():
-        path.touch(mode=0o600)
-        path.write_text(secrets.token_urlsafe(50), encoding="ascii")
-    return path.read_text(encoding="ascii")
+    file = data_dir / "secret_key"
+    try:
+        with os.fdopen(os.open(file, os.O_RDWR | os.O_CREAT, 0o600), "r+", encoding="utf-8") as kept:
+            # Two processes that start at once must end up with the same key.
+            locks.lock(kept, locks.LOCK_EX)
+            if not (key := kept.read().strip()):
+                kept.write(key := secrets.token_urlsafe(50))
+                kept.flush()
+                os.fsync(kept.fileno())
+            locks.unlock(kept)
+    except OSError as error:
+        raise _unusable(file, error) from None
+    return key
 
 
-def own_database(data_dir: Path) -> dict[str, Any]:
-    if url := text("DATABASE_URL"):
-        return {**env.db_url_config(url), "CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
-    return {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": data_dir / "conditioning_admin.sqlite3",
-        "CONN_MAX_AGE": 60,
-        "OPTIONS": {
-            # A deferred transaction that starts to write fails at once if another is writing.
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 30,
-            "init_command": "PRAGMA journal_mode=WAL",
-        },
-    }
-
-
-def bot_database(connections: int) -> dict[str, Any] | None:
-    if not (url := text("BOT_DATABASE_URL")):
-        return None
-    database: dict[str, Any] = env.db_url_config(url)
-    return {
-        **database,
-        "ENGINE": "conditioning_admin.bot_backend",
-        # A held cursor would keep a transaction open, and stall the bot's start-up.
-        "DISABLE_SERVER_SIDE_CURSORS": True,
-        "OPTIONS": {
-            "application_name": "conditioning-admin",
-            "connect_timeout": 3,
-            "tcp_user_timeout": 5000,
-            **database.get("OPTIONS", {}),
-            "pool": {"min_size": 1, "max_size": connections, "timeout": 3, "reconnect_timeout": 2},
-        },
-    }
+def _unusable(place: Path, error: OSError) -> ImproperlyConfigured:
+    return ImproperlyConfigured(
+        f"DATA_DIR: {place} cannot be used ({error.strerror}). Set it to a folder that you can write to."
+    )

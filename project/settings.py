@@ -1,33 +1,37 @@
 import os
+import sys
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from conditioning_admin.prompt.rules import BOT_ACTIONS, STANDALONE_ACTIONS, Rules
-from project import environment
+from project import databases, environment
 
 BASE_DIR = Path(__file__).resolve().parent.parent
 IS_CHECKOUT = (BASE_DIR / "manage.py").exists()
 
 if not os.environ.get("IGNORE_DOTENV"):
-    environment.env.read_env((BASE_DIR if IS_CHECKOUT else Path.cwd()) / ".env")
+    environment.load((BASE_DIR if IS_CHECKOUT else Path.cwd()) / ".env")
+environment.refuse_contradictions()
 
-_default_data_dir = BASE_DIR / "data" if IS_CHECKOUT else Path.home() / ".conditioning-admin"
-DATA_DIR = Path(environment.text("DATA_DIR", str(_default_data_dir))).expanduser().resolve()
-DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+DATA_DIR = environment.data_folder(BASE_DIR / "data" if IS_CHECKOUT else Path.home() / ".conditioning-admin")
 
 DEBUG = False
 SECRET_KEY = environment.text("SECRET_KEY") or environment.kept_secret_key(DATA_DIR)
 
+# The server. Granian has only one worker on Windows.
+
+WORKERS = environment.number("WORKERS", 1 if sys.platform == "win32" else 2, most=64)
+SERVER_THREADS = 4
+
 # Databases
 
-SERVER_THREADS = 4
-DATABASES = {"default": environment.own_database(DATA_DIR)}
 # One connection more than the server has threads, for the sweeper.
-if _bot_database := environment.bot_database(connections=SERVER_THREADS + 1):
-    DATABASES["bot"] = _bot_database
+DATABASES = databases.configured(DATA_DIR, bot_connections=SERVER_THREADS + 1)
+BOT_SETTING = "BOT_ENV_FILE" if environment.text("BOT_ENV_FILE") else "BOT_DATABASE_URL"
 ATTACHED = "bot" in DATABASES
 BOT_ALIAS = "bot" if ATTACHED else "default"
-BOT_TIME_ZONE = environment.text("BOT_TIME_ZONE")
+BOT_TIME_ZONE = environment.time_zone("BOT_TIME_ZONE")
 READ_ONLY = environment.flag("READ_ONLY")
 DATABASE_ROUTERS = ["conditioning_admin.router.BotRouter"]
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -36,29 +40,35 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 _own_actions = {} if ATTACHED else STANDALONE_ACTIONS | environment.extra_actions("EXTRA_ACTIONS")
 RULES = Rules(
-    slots=environment.positive_number("CONDITIONING_CONTEXT_MAX_GROUPS_PER_TYPE", 10),
-    max_length=environment.positive_number("CONDITIONING_REASON_MAX_LENGTH", 250),
+    slots=environment.number("CONDITIONING_CONTEXT_MAX_GROUPS_PER_TYPE", 10),
+    max_length=environment.number("CONDITIONING_REASON_MAX_LENGTH", 250),
     actions=BOT_ACTIONS | _own_actions,
 )
-UNDO_DAYS = environment.positive_number("UNDO_DAYS", 90)
-API_REQUESTS_PER_MINUTE = environment.positive_number("API_REQUESTS_PER_MINUTE", 600)
+UNDO_DAYS = environment.number("UNDO_DAYS", 90, most=36500)
+API_REQUESTS_PER_MINUTE = environment.number("API_REQUESTS_PER_MINUTE", 600, most=1_000_000_000)
 
 # Discord
 
-DISCORD_URL = environment.text("DISCORD_URL", "https://discord.com").rstrip("/")
+DISCORD_URL = environment.origin("DISCORD_URL", "https://discord.com")
 DISCORD_CLIENT_ID = environment.text("DISCORD_CLIENT_ID")
 DISCORD_CLIENT_SECRET = environment.text("DISCORD_CLIENT_SECRET")
 DISCORD_BOT_TOKEN = environment.text("DISCORD_BOT_TOKEN")
 
 # The public address, and the security that follows from it
 
-BASE_URL = environment.text("BASE_URL").rstrip("/")
+BASE_URL = environment.origin("BASE_URL")
 _address = urlsplit(BASE_URL)
 _is_https = _address.scheme == "https"
 
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [_address.hostname])]
+# `serve` adds the addresses that it listens on.
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if BASE_URL:
+    ALLOWED_HOSTS.append(_address.netloc.removesuffix(f":{_address.port}"))
+# We speak only plain HTTP, so an https address means that there is a proxy.
+PROXY_COUNT = environment.number("PROXY_COUNT", int(_is_https), least=0, most=10)
 CSRF_TRUSTED_ORIGINS = [BASE_URL] if BASE_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _is_https
+SECURE_SSL_HOST = _address.netloc if _is_https else None
 SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _is_https else None
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _is_https else 0
@@ -82,6 +92,22 @@ LOGIN_URL = "sign_in"
 LOGIN_REDIRECT_URL = "servers"
 LOGOUT_REDIRECT_URL = "sign_in"
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+
+# By name and address together, so that a stranger's guesses cannot lock the owner out.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_CLIENT_IP_CALLABLE = "conditioning_admin.front_door.client_address"
+AXES_LOCKOUT_CALLABLE = "conditioning_admin.views.accounts.locked_out"
+AXES_DISABLE_ACCESS_LOG = True
+AXES_ENABLE_ADMIN = False
+AXES_VERBOSE = False
 
 # Django
 
@@ -105,6 +131,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
+    "conditioning_admin.front_door.FrontDoorMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -151,10 +178,22 @@ WHITENOISE_MAX_AGE = 600
 TIME_ZONE = "UTC"
 LANGUAGE_CODE = "en"
 
+LOG_LEVEL = environment.choice("LOG_LEVEL", ("debug", "info", "warning", "error"), "info").upper()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {
+        "plain": {
+            "class": "project.logs.Formatter",
+            "format": "%(asctime)s %(levelname)s %(name)s: %(message)s",
+        }
+    },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        # The front door logs each request, and the sign-in page each lock-out.
+        "django.request": {"level": "ERROR"},
+        "axes": {"level": "ERROR"},
+        "django.server": {"handlers": ["stderr"], "level": "INFO", "propagate": False},
+    },
 }

@@ -1,1 +1,68 @@
+"""Links that work once. Only a digest of each is stored, so a copy of the database opens nothing."""
 
+import hashlib
+import secrets
+from datetime import timedelta
+from typing import Any, ClassVar, Self
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from conditioning_admin.models.access import Role
+
+
+class OneUseLink(models.Model):
+    LIFETIME: ClassVar[timedelta]
+
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        abstract = True
+
+    @classmethod
+    def issue(cls, **fields: Any) -> str:
+        """The token, which cannot be had again."""
+        token, now = secrets.token_hex(24), timezone.now()
+        cls._default_manager.filter(expires_at__lte=now).delete()
+        cls._default_manager.create(digest=_digest(token), expires_at=now + cls.LIFETIME, **fields)
+        return token
+
+    @classmethod
+    def unexpired(cls, **conditions: Any) -> models.QuerySet[Self]:
+        return cls._default_manager.filter(expires_at__gt=timezone.now(), **conditions)
+
+    @classmethod
+    def find(cls, token: str, **conditions: Any) -> Self | None:
+        return cls.unexpired(digest=_digest(token), **conditions).first()
+
+    def spend(self) -> bool:
+        """True for only one of several who try at once."""
+        return self.unexpired(pk=self.pk).delete()[0] > 0
+
+
+class SignInLink(OneUseLink):
+    LIFETIME = timedelta(minutes=30)
+
+    account = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+
+    def __str__(self) -> str:
+        return f"Sign-in link {self.pk}"
+
+
+class Invitation(OneUseLink):
+    """It names no account, so it cannot be a way into one."""
+
+    LIFETIME = timedelta(days=7)
+
+    server_disc_id = models.CharField(max_length=100)
+    role = models.CharField(max_length=10, choices=Role)
+    invited_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+
+    def __str__(self) -> str:
+        return f"Invitation {self.pk}"
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()

@@ -1,0 +1,34 @@
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.management import BaseCommand, CommandError, CommandParser
+from django.urls import reverse
+
+from conditioning_admin.models.accounts import SignInLink
+from conditioning_admin.services import operators
+from conditioning_admin.startup.addresses import site_url
+
+
+class Command(BaseCommand):
+    help = "Prints a link that signs someone in once. It also lets them choose a new password."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("username", nargs="?", help="the first operator, if left out")
+
+    def handle(self, *args: Any, username: str | None, **options: Any) -> None:
+        if username is None:
+            account = operators.first_operator()
+        elif found := User.objects.filter(username=username, is_active=True).first():
+            account = found
+        else:
+            raise CommandError(
+                f"No active account is named {username!r}. Leave the name out for the first operator, "
+                "or make an account with createsuperuser."
+            )
+        self.stdout.write(link_text(account))
+
+
+def link_text(account: User) -> str:
+    minutes = SignInLink.LIFETIME.seconds // 60
+    url = site_url() + reverse("sign_in_link", args=[SignInLink.issue(account=account)])
+    return f"Sign in as {account.username} with this link. It works once, within {minutes} minutes:\n{url}"

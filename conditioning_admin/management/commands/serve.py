@@ -1,0 +1,50 @@
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import BaseCommand, CommandParser, call_command
+from django.db import connections
+
+from conditioning_admin.management.commands.login_link import link_text
+from conditioning_admin.services import demo, operators
+from conditioning_admin.startup import addresses, diagnosis
+from project import server
+
+
+class Command(BaseCommand):
+    help = "Migrates the dashboard's own database, then serves the dashboard."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--host", default=addresses.DEFAULT_HOST, help="0.0.0.0 serves your network too")
+        parser.add_argument("--port", default=addresses.DEFAULT_PORT, type=int)
+
+    def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+        address = addresses.claim(host, port)
+        names = addresses.host_names(host, address)
+        if settings.ATTACHED and (problem := diagnosis.bot_problem()):
+            raise ImproperlyConfigured(problem)
+        call_command("migrate", interactive=False, verbosity=0)
+        call_command("clearsessions")
+        if not settings.ATTACHED:
+            demo.load_once()
+
+        addresses.remember(f"http://{names[0]}:{port}")
+        lines = [f"Conditioning Admin is at {addresses.site_url()}/ ({_mode()}). Ctrl+C stops it."]
+        if not operators.an_operator_has_signed_in():
+            lines.append(link_text(operators.first_operator()))
+        if len(names) > 1 and not settings.BASE_URL:
+            lines.append(f"It also answers at: {', '.join(f'http://{name}:{port}/' for name in names[1:])}")
+
+        def announce() -> None:
+            self.stdout.write("\n".join(lines))
+            self.stdout.flush()
+
+        # Workers would inherit these. The bot's pool has not been opened: the diagnosis goes around it.
+        connections.close_all()
+        server.run(address, port, names, announce)
+
+
+def _mode() -> str:
+    mode = f"attached to {settings.DATABASES['bot']['NAME']}" if settings.ATTACHED else "standalone"
+    return f"{mode}, read-only" if settings.READ_ONLY else mode

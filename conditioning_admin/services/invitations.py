@@ -1,0 +1,55 @@
+"""An operator's one-use invitation to a server."""
+
+from collections.abc import Callable
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from conditioning_admin.errors import Refused
+from conditioning_admin.models.access import Grant, Role
+from conditioning_admin.models.accounts import Invitation
+from conditioning_admin.models.changes import Kind
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.changes.journal import record_event
+
+
+@transaction.atomic
+def invite(server_disc_id: str, role: Role, author: Author) -> str:
+    token = Invitation.issue(server_disc_id=server_disc_id, role=role, invited_by=author.account)
+    record_event(server_disc_id, Kind.ACCESS, author, _("Made an invitation for a %s") % _name_of(role))
+    return token
+
+
+def find(token: str) -> Invitation | None:
+    """It lapses when whoever made it is no longer an operator."""
+    return Invitation.find(token, invited_by__is_superuser=True, invited_by__is_active=True)
+
+
+@transaction.atomic
+def withdraw(invitation: Invitation, author: Author) -> None:
+    if invitation.spend():
+        summary = _("Withdrew an invitation for a %s") % _name_of(invitation.role)
+        record_event(invitation.server_disc_id, Kind.ACCESS, author, summary)
+
+
+@transaction.atomic
+def accept(invitation: Invitation, get_account: Callable[[], User]) -> User:
+    """If making the account fails, the invitation is not spent. Nobody loses a role by accepting."""
+    if not invitation.spend():
+        raise Refused(_("This invitation has just been used. Ask the operator for another."))
+    account = get_account()
+    grant, is_new = Grant.objects.get_or_create(
+        server_disc_id=invitation.server_disc_id, account=account, defaults={"role": invitation.role}
+    )
+    before = _("no access") if is_new else _name_of(grant.role)
+    if invitation.role == Role.MANAGER:
+        grant.role = Role.MANAGER
+        grant.save(update_fields=["role"])
+    summary = _("Accepted an invitation from %s") % Author.of(invitation.invited_by).name
+    record_event(grant.server_disc_id, Kind.ACCESS, Author.of(account), summary, before, _name_of(grant.role))
+    return account
+
+
+def _name_of(role: str) -> str:
+    return str(Role(role).label).lower()
