@@ -38,6 +38,6 @@ def _read(data: bytes, contents: Contents) -> None:
     if not start.strip():
         raise BadFile(gettext_noop("The file is empty."))
     if _JSON_START.match(start):
-        read_json(open_file(), contents)
+        read_json(open_file, contents)
     else:
         read_csv(open_file, contents)

@@ -105,3 +105,10 @@ def test_a_damaged_file_gives_rows_or_printable_problems(file_format, place, len
     contents = read(data[:place] + junk + data[place + length :])
     assert contents.entries or contents.problems
     assert all(problem.message.text().isprintable() for problem in contents.problems)
+
+
+def test_json_reads_the_same_wherever_a_piece_of_the_file_ends():
+    entry = HUG._replace(reason='🌸 "x"', times=1234567)
+    document = json.dumps(json.loads(written([entry], "json")) | {"version": 1.0}, sort_keys=True)
+    for cut in range(len(document)):
+        assert entries_of('{"padding":"' + " " * (2**16 - 13 - cut) + '",' + document[1:]) == [entry]

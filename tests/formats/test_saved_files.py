@@ -56,9 +56,12 @@ def test_japanese_excels_own_encoding_is_read_and_named():
         (f'{HEADER}\nTomori,hug,"kind,{ADA}\nTomori,hug,nice,{ADA}', "Row 2 has a quotation mark"),
         ('{"version": 2, "rows": []}', "format version 2"),
         ('// saved\n{"version": 1, "rows": []}', "Line 1 is not valid JSON"),
+        ('[{"action": "hug"}]', "not a conditioning export"),
+        ('{"version": 1, "rows": []} {}', "Extra data"),
+        pytest.param('{"rows": [' + "{},\n" * 50_000 + "oops", "Line 50001 is not valid", id="late"),
         ('{"name": "Tomori"}', "not a conditioning export"),
         ('{"version": 1,\n"rows": [', "Line 2 is not valid JSON"),
-        pytest.param("[" * 100_000, "nested too deeply", id="deep"),
+        pytest.param('{"rows":' + "[" * 100_000, "nested too deeply", id="deep"),
     ],
 )
 def test_a_file_that_cannot_be_read_is_refused_with_the_cause(content, cause):
