@@ -11,9 +11,14 @@ from django.http import Http404, HttpRequest
 from django.utils.translation import gettext as _
 from django_htmx.middleware import HtmxDetails
 
+from conditioning_admin.errors import DiscordUnavailable
 from conditioning_admin.models.access import Grant, Identity, Role, ServerProfile
 from conditioning_admin.models.bot import Server
 from conditioning_admin.queries.personas import Lineage, learners
+from conditioning_admin.services.discord.permissions import Word, current_word
+
+DISCORD_SIGN_IN = "discord_sign_in"
+"""The session key that names a `DiscordSignIn`."""
 
 
 class Level(IntEnum):
@@ -60,8 +65,13 @@ class Request(HttpRequest):
     place: Place
 
 
-def levels(request: Request) -> dict[str, Level]:
-    """By Discord id, the servers of someone who is not an operator."""
+def discord_word(request: Request) -> Word | None:
+    """None for anyone who did not sign in with Discord."""
+    digest = request.session.get(DISCORD_SIGN_IN)
+    return current_word(digest) if digest else None
+
+
+def _granted(request: Request) -> dict[str, Level]:
     signed_in_as = Identity.objects.filter(account=request.user, signs_in=True).values("user_disc_id")
     grants = Grant.objects.filter(Q(account=request.user) | Q(user_disc_id__in=signed_in_as))
     found: dict[str, Level] = {}
@@ -71,9 +81,41 @@ def levels(request: Request) -> dict[str, Level]:
     return found
 
 
+def _unavailable() -> DiscordUnavailable:
+    return DiscordUnavailable(
+        _("Discord is not answering, so we cannot check which servers you manage. Try again in a minute.")
+    )
+
+
+def server_ids(request: Request) -> set[str] | None:
+    """The servers that this person may open. None means all."""
+    word = discord_word(request)
+    if request.user.is_superuser:
+        return None
+    granted = set(_granted(request))
+    if word and word.holds(for_writing=False):
+        return granted | word.server_ids
+    if word and not granted:
+        raise _unavailable()
+    return granted
+
+
+def _level(request: Request, server_id: str, need: Need) -> Level | None:
+    word = discord_word(request)
+    if request.user.is_superuser:
+        return Level.OPERATOR
+    granted = _granted(request).get(server_id)
+    if granted == Level.MANAGER or word is None or server_id not in word.server_ids:
+        return granted
+    if word.holds(for_writing=need > Need.READ and request.method not in ("GET", "HEAD")):
+        return Level.MANAGER
+    if granted and need == Need.READ:
+        return granted
+    raise _unavailable()
+
+
 def place(request: Request, server_id: str, need: Need = Need.READ) -> Place:
-    level = Level.OPERATOR if request.user.is_superuser else levels(request).get(server_id)
-    if level is None:
+    if (level := _level(request, server_id, need)) is None:
         raise Http404
     profile = ServerProfile.objects.filter(server_disc_id=server_id).first()
     profile = profile or ServerProfile(server_disc_id=server_id)

@@ -11,5 +11,13 @@ class Invalid(Refused):
     status = 400
 
 
+class DiscordUnavailable(Refused):
+    status = 503
+
+
+class SignInAgain(Exception):
+    """The Discord sign-in has ended, or Discord has rejected its token."""
+
+
 class BotDatabaseError(OperationalError):
     """The bot's database is down, locked or not as expected."""

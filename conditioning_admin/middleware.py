@@ -2,6 +2,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
+from django.contrib import auth, messages
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
@@ -9,7 +10,7 @@ from django.utils.cache import patch_vary_headers
 from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRedirect
 
-from conditioning_admin.errors import BotDatabaseError, Refused
+from conditioning_admin.errors import BotDatabaseError, DiscordUnavailable, Refused, SignInAgain
 from conditioning_admin.views.problems import problem
 
 logger = logging.getLogger(__name__)
@@ -40,6 +41,12 @@ class PageMiddleware:
         return response
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, SignInAgain):
+            auth.logout(request)
+            messages.info(request, _("Your Discord sign-in has ended. Sign in again to go on."))
+            return to_sign_in(request)
+        if isinstance(error, DiscordUnavailable):
+            return problem(request, error.status, _("Discord is unavailable"), str(error))
         if isinstance(error, Refused):
             return problem(request, error.status, _("That was not done"), str(error))
         if isinstance(error, BotDatabaseError):

@@ -21,6 +21,7 @@ class Unavailable(DiscordError):
     def __init__(self, cause: str, wait: float = DEFAULT_WAIT_SECONDS) -> None:
         super().__init__(cause)
         self.wait = wait
+        self.is_rate_limit = cause == "HTTP 429"
 
 
 class TokenRejected(DiscordError):

@@ -1,1 +1,45 @@
+"""What Discord has said. In our database, so that all processes share one answer and one wait."""
 
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+
+class DiscordSignIn(models.Model):
+    """One access token, and Discord's last word on which servers its owner manages."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    account = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    encrypted_token = models.TextField()
+    expires_at = models.DateTimeField()
+    server_ids = models.TextField(blank=True)
+    """Separated by spaces."""
+    checked_at = models.DateTimeField()
+    next_call_at = models.DateTimeField(default=timezone.now)
+    calling_until = models.DateTimeField(default=timezone.now)
+    """One request is asking Discord, and until then the others wait for its answer."""
+
+    def __str__(self) -> str:
+        return f"Sign-in of {self.account_id}"
+
+
+class DiscordPace(models.Model):
+    """When the bot's token, or the application's secret, may next be used."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    next_call_at = models.DateTimeField(default=timezone.now)
+    rejected = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return f"Next call at {self.next_call_at}"
+
+
+class DiscordAnswer(models.Model):
+    """A cached name. None means that Discord does not know it."""
+
+    question = models.CharField(max_length=64, primary_key=True)
+    answer = models.JSONField(null=True)
+    asked_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    def __str__(self) -> str:
+        return self.question

@@ -99,8 +99,9 @@ def member_page(directory: Directory, search: str, number: int) -> MemberPage:
 
 
 def _readers(personas: list[Learner], lineage: int) -> Sequence[Learner | None]:
-    readers = [one for one in personas if one.lineage == lineage]
-    return readers if readers else [None]
+    if readers := [one for one in personas if one.lineage == lineage]:
+        return readers
+    return [None]
 
 
 def _among(actors: Iterable[Actor]) -> Q:

@@ -1,13 +1,15 @@
 """What to call members and channels, by the bot's rules."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from conditioning_admin.models.bot import BotUser, Server
 from conditioning_admin.prompt.mentions import Names, mentioned_ids
 from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, LOCAL_PREFIX, Row, actor_label
+from conditioning_admin.queries.discord_cache import Answers
 from conditioning_admin.queries.rows import chunks
+from conditioning_admin.services.discord.lookups import look_up
 
 
 @dataclass(frozen=True)
@@ -22,39 +24,85 @@ class Person:
 
 
 class Directory:
-    """One server's names, remembered for one request. With `wait`, it asks Discord for those it lacks."""
+    """One server's names, remembered for one request.
+
+    What Discord has yet to be asked collects in `answers.wanted`. With `wait`, `names` asks at once, within
+    one request's share of calls.
+    """
 
     def __init__(self, server: Server, *, wait: bool = False) -> None:
         self.server = server
         self.wait = wait
+        self.answers = Answers()
         self._stored: dict[str, str | None] = {}
 
     def learn(self, rows: Iterable[Row]) -> None:
         """Call this with all of a page's rows before asking for each `person`."""
-        self._stored.update((row.member_id, row.actor_name) for row in rows if row.member_id is not None)
+        self.learn_members({row.member_id: row.actor_name for row in rows if row.member_id is not None})
+
+    def learn_members(self, nicknames: Mapping[str, str | None]) -> None:
+        self._stored.update(nicknames)
+        self.answers.expect(map(self._member_question, nicknames))
 
     def names(self, text: str, rows: Iterable[Row] = ()) -> Names:
         self.learn(rows)
-        members, _channels = mentioned_ids(text)
+        members, channels = mentioned_ids(text)
         for unseen in chunks(members - self._stored.keys()):
-            self._stored.update(dict.fromkeys(unseen))
             users = BotUser.objects.filter(user_disc_id__in=unseen)
-            self._stored.update(users.values_list("user_disc_id", "personalization__user_nickname"))
-        return Names({member: name for member in members if (name := self._nickname(member))})
+            found = dict(users.values_list("user_disc_id", "personalization__user_nickname"))
+            self.learn_members(dict.fromkeys(unseen) | found)
+        names = self._names(members, channels)
+        if self.wait and self.answers.wanted and look_up(self.answers.wanted):
+            self.answers = Answers()
+            self.answers.expect(map(self._member_question, members))
+            names = self._names(members, channels)
+        return names
 
     def person(self, member_id: str | None, stored_name: str | None) -> Person:
         """Takes a row's `member_id` and `actor_name`."""
         if member_id is None or member_id.startswith((EXTERNAL_PREFIX, LOCAL_PREFIX)):
             return Person(actor_label(member_id, stored_name), member_id)
         self._stored.setdefault(member_id, stored_name)
-        name = self._nickname(member_id)
-        return Person(name or member_id, member_id, is_known=bool(name))
+        name = self._name(member_id)
+        member = self.answers.get(self._member_question(member_id), want=False)
+        return Person(name or member_id, member_id, bool(name), member["avatar_url"] if member else "")
 
-    def _nickname(self, member_id: str) -> str | None:
-        if not (nickname := self._stored.get(member_id)):
-            return None
-        allowed, opted_out = self._privacy
-        return nickname if allowed and member_id not in opted_out else None
+    def known_names(self, nicknames: Mapping[str, str | None]) -> dict[str, str]:
+        """For searching many members, none of whom is to be looked up for it."""
+        scratch = Directory(self.server)
+        scratch.learn_members(nicknames)
+        return {member_id: scratch.person(member_id, name).name for member_id, name in nicknames.items()}
+
+    def _names(self, members: set[str], channels: set[str]) -> Names:
+        bot = self.answers.get("bot") if members else None
+        named = {member: name for member in members if (name := self._name(member))}
+        return Names(named | ({bot["id"]: bot["name"]} if bot else {}), self._channel_names(channels))
+
+    def _name(self, member_id: str) -> str | None:
+        if nickname := self._stored.get(member_id):
+            allowed, opted_out = self._privacy
+            if allowed and member_id not in opted_out:
+                return nickname
+        member = self.answers.get(self._member_question(member_id))
+        return member["name"] if member else None
+
+    def _member_question(self, member_id: str) -> str:
+        return f"member:{self.server.server_disc_id}:{member_id}"
+
+    def _channel_names(self, ids: set[str]) -> dict[str, str]:
+        server_id = self.server.server_disc_id
+        if not ids or (listed := self.answers.get(f"channels:{server_id}")) is None:
+            return {}
+        # A server's list leaves out its threads.
+        questions = {one: f"channel:{server_id}:{one}" for one in ids - listed.keys()}
+        self.answers.expect(questions.values())
+        known = listed | {one: self.answers.get(question) for one, question in questions.items()}
+        every_name = [channel["name"] for channel in known.values() if channel]
+        names = {}
+        for one in filter(known.get, ids):
+            name, prefix = known[one]["name"], "" if known[one]["is_thread"] else "#"
+            names[one] = f"{prefix}{name} (ID: {one})" if every_name.count(name) > 1 else name
+        return names
 
     @cached_property
     def _privacy(self) -> tuple[bool, set[str]]:

@@ -1,5 +1,8 @@
+from collections.abc import Sequence
+
 from django.utils.translation import gettext as _
 
+from conditioning_admin.discord.objects import Guild
 from conditioning_admin.models.access import ServerProfile
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.services.changes.authors import Author
@@ -14,3 +17,13 @@ def rename(server_disc_id: str, display_name: str, author: Author) -> ServerProf
         profile.save(update_fields=["display_name"])
         record_event(server_disc_id, Kind.SERVER, author, _("Renamed the server"), old_name, profile.name)
     return profile
+
+
+def remember_guilds(guilds: Sequence[Guild]) -> None:
+    """Keeps Discord's names and icons, and writes only those that changed."""
+    profiles = ServerProfile.objects.filter(server_disc_id__in=[guild.id for guild in guilds])
+    known = set(profiles.values_list("server_disc_id", "discord_name", "icon_url"))
+    for guild in guilds:
+        if (guild.id, guild.name[:200], guild.icon_url) not in known:
+            fields = {"discord_name": guild.name[:200], "icon_url": guild.icon_url}
+            ServerProfile.objects.update_or_create(server_disc_id=guild.id, defaults=fields)

@@ -97,13 +97,13 @@ def posts_to(url: str, target: str = "#main") -> SafeString:
 @register.filter
 def chip(person: Person, times: int = 1) -> SafeString:
     """An actor's name, with their avatar and count. In Python, because a page can have a hundred."""
-    style = "persona" if person.member_id is None else "" if person.is_known else "unknown"
-    avatar = f'<img class="avatar" src="{escape(person.avatar_url)}" alt="" loading="lazy">'
-    note = {"persona": _("persona"), "unknown": _("name unknown")}[style] if style else ""
-    parts = [
-        avatar if person.avatar_url else "",
-        visible(person.name),
-        f" <small>{escape(note)}</small>" if note else "",
-        f" <b>×{times:,}</b>" if times > 1 else "",
-    ]
-    return mark_safe(f'<span class="person {style}">{"".join(parts)}</span>')
+    name: str = visible(person.name)
+    count = f" <b>×{times:,}</b>" if times > 1 else ""
+    if person.member_id is None:
+        return mark_safe(f'<span class="person persona">{name} <small>{_("persona")}</small>{count}</span>')
+    if person.avatar_url:
+        name = f'<img class="avatar" src="{escape(person.avatar_url)}" alt="" loading="lazy">{name}'
+    if not person.is_known:
+        name += f" <small>{_('name unknown')}</small>"
+    named = f'<span data-named="{escape(person.member_id)}">{name}</span>'
+    return mark_safe(f'<span class="person">{named}{count}</span>')

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from conditioning_admin.access import Request
 from conditioning_admin.errors import Invalid
 from conditioning_admin.models.changes import Change
+from conditioning_admin.services.discord import signing_in
 
 
 def shared_context(request: HttpRequest) -> dict[str, Any]:
@@ -22,6 +23,7 @@ def shared_context(request: HttpRequest) -> dict[str, Any]:
         "attached": settings.ATTACHED,
         "read_only": settings.READ_ONLY,
         "rules": settings.RULES,
+        "discord_sign_in": signing_in.is_offered(),
     }
 
 
@@ -30,7 +32,7 @@ def came_from(request: Request) -> str:
     for url in (request.POST.get("next"), request.htmx.current_url, request.headers.get("Referer")):
         if url and url_has_allowed_host_and_scheme(url, {request.get_host()}):
             return url
-    return reverse("server", args=[request.place.discord_id])
+    return reverse("server", args=[request.place.discord_id]) if hasattr(request, "place") else "/"
 
 
 def go_back(request: Request, message: str, change: Change | None = None) -> HttpResponse:

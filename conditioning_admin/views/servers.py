@@ -28,12 +28,15 @@ _INTRODUCED = "introduced"
 @require_safe
 def servers(request: Request) -> HttpResponse:
     search = cleaned(SearchForm(request.GET))["q"]
-    among = None if request.user.is_superuser else access.levels(request).keys()
-    page = Paginator(queries.find_servers(among, search), 24).get_page(page_number(request))
+    page = Paginator(queries.find_servers(access.server_ids(request), search), 24).get_page(
+        page_number(request)
+    )
     personas = queries.personas_by_server([profile.server_disc_id for profile in page])
     context = {
         "page": page,
         "search": search,
+        "server_ids": [profile.server_disc_id for profile in page],
+        "uses_discord": access.DISCORD_SIGN_IN in request.session,
         "servers": [(profile, personas[profile.server_disc_id]) for profile in page],
     }
     if request.htmx.target == "servers":

@@ -42,9 +42,14 @@ def run(cluster, folder):
         [[job, *("{:.1f} s, {:.0f} MB".format(*found[job, n]) for n in (2, 3))] for job in JOBS],
     )
     return [
-        *(at_most(f"{job}: 100,000 rows against 10,000", found[job, 3][0] / found[job, 2][0], 12) for job in JOBS),
+        *(
+            at_most(f"{job}: 100,000 rows against 10,000", found[job, 3][0] / found[job, 2][0], 12)
+            for job in JOBS
+        ),
         at_most("Most memory of those four", max(found[job, 3][1] for job in JOBS), 300, " MB"),
-        at_most("Export's memory: 100,000 rows against 10,000", found["Export", 3][1] / found["Export", 2][1], 1.1),
+        at_most(
+            "Export's memory: 100,000 rows against 10,000", found["Export", 3][1] / found["Export", 2][1], 1.1
+        ),
     ]
 
 

@@ -62,7 +62,9 @@ def measures(client, connection, server_id):
         STOCK: get(baselines.STOCK_LIST.format(server_id)),
         BLOCK: lambda: current_block(Lineage.of(server, learners(server, pk=lineage.learner.id)[0])).text,
         "Preview page": get(f"{persona}preview/"),
-        "One-group review": lambda: check(client.post(f"{persona}prune/", {"only": slots.groups[0].first.id})),
+        "One-group review": lambda: check(
+            client.post(f"{persona}prune/", {"only": slots.groups[0].first.id})
+        ),
         "Persona page": get(persona),
         "Its totals, loaded afterwards": get(f"{persona}totals/"),
         "Server page": get(home),
@@ -131,10 +133,16 @@ def run(cluster, rounds):
     against_stock = max(ours / stock for ours, stock in zip(times["Persona page"], times[STOCK], strict=True))
     return [
         speed(BLOCK, 30),
-        *(growth(name, 1.5) for name in (BLOCK, "Preview page", "A switch, with the page that follows", "One-group review")),
+        *(
+            growth(name, 1.5)
+            for name in (BLOCK, "Preview page", "A switch, with the page that follows", "One-group review")
+        ),
         at_most("Persona page against the stock admin list, at its worst size", against_stock, 1),
         growth("Persona page", 2),
-        *(speed(name, 2) for name in ("Server page", "Members page", "Search, common word", "Search, no match")),
+        *(
+            speed(name, 2)
+            for name in ("Server page", "Members page", "Search, common word", "Search, no match")
+        ),
         *(speed(name, 1) for name in ("Review page", "Last page of groups")),
         at_most("First load of the persona page", first_load(client), 100, " kB"),
     ]

@@ -28,7 +28,8 @@ def main():
             connection.execute("VACUUM ANALYZE")
             connection.execute("CHECKPOINT")
             version = connection.info.parameter_status("server_version").split()[0]
-        print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, PostgreSQL {version}")
+        machine = f"{os.cpu_count()} cores, {platform.machine()}"
+        print(f"{machine}, Python {platform.python_version()}, PostgreSQL {version}")
         set_up_django(cluster, folder)
         from tests.benchmarks import bulk, load, reads
 

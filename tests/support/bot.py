@@ -45,7 +45,7 @@ def server(discord_id=None, **values):
 
 
 def user(nickname=None, discord_id=None):
-    made = create(BotUser, user_disc_id=discord_id or str(900000000000000000 + next(_numbers)))
+    made = create(BotUser, user_disc_id=discord_id or str(910000000000000000 + next(_numbers)))
     if nickname is not None:
         create(UserPersonalization, user=made, user_nickname=nickname)
     return made

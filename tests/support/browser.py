@@ -43,7 +43,12 @@ def new_page(chromium, db):
 
     def on_console(message):
         # Chromium and htmx report each failed request, and tests ask for those on purpose.
-        expected = ("Failed to load resource", "Response Status Error Code", "htmx:sendError", "htmx:afterRequest")
+        expected = (
+            "Failed to load resource",
+            "Response Status Error Code",
+            "htmx:sendError",
+            "htmx:afterRequest",
+        )
         if message.type == "error" and not message.text.startswith(expected):
             errors.append(message.text)
 

@@ -23,13 +23,17 @@ def text_of(response):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
 
 
-def confirm(client, review):
-    """Presses the button of a review."""
-    form = review.content.decode().partition('<form class="review"')[2]
+def review_fields(page):
+    form = page.partition('<form class="review"')[2]
     fields = {}
     for name, value in re.findall(r'<input type="hidden" name="([^"]*)" value="([^"]*)">', form):
         fields.setdefault(name, []).append(html.unescape(value))
-    return client.post(review.request["PATH_INFO"], fields, follow=True)
+    return fields
+
+
+def confirm(client, review):
+    """Presses the button of a review."""
+    return client.post(review.request["PATH_INFO"], review_fields(review.content.decode()), follow=True)
 
 
 @contextmanager

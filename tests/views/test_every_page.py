@@ -1,11 +1,10 @@
 """What must hold on every page at once."""
 
 import pytest
-from django.core.management import call_command
 
-from conditioning_admin.models.changes import Change
 from tests.support import bot
 from tests.support.pages import confirm, counting_queries, persona_url, server_url
+from tests.support.serving import serving
 from tests.support.tour import every_page
 
 
@@ -19,30 +18,41 @@ def query_counts(client, urls):
     return counts
 
 
-def grow(client, server, tomori, size):
+def add_feedback(client, tomori, actor, size):
     for _ in range(size):
         number = bot.number()
-        member, persona = (
-            bot.user(f"Member {number}"),
-            bot.persona(bot.server() if number % 2 else server, f"P{number}"),
-        )
-        for target in (tomori, persona):
-            bot.rows(target, member, [f"own {number}", f"pruned {number}", "shared"])
-            bot.row(target, persona, f"rude {number}", "bonk")
-        bot.row(tomori, member, "orphaned", persona_lineage_id=number + 500)
-        confirm(
-            client, client.post(persona_url(tomori, "prune/"), {"matching": "all", "q": f"pruned {number}"})
-        )
+        member = bot.user(f"Member {number}")
+        bot.rows(tomori, member, [f"own {number}", f"pruned {number}", "shared"])
+        bot.row(tomori, actor, f"rude {number}", "bonk")
+        bot.row(tomori, member, "orphaned", persona_lineage_id=-number)
+        bot.persona(bot.server())
+        fields = {"matching": "all", "q": f"pruned {number}"}
+        confirm(client, client.post(persona_url(tomori, "prune/"), fields))
 
 
-def test_no_pages_query_count_grows_with_its_rows(client_for, server, tomori):
-    operator = client_for("operator")
-    grow(operator, server, tomori, 2)
-    urls = every_page(operator, server, tomori)
-    assert len(urls) > 15
+@pytest.fixture
+def operator(client_for, server, tomori):
+    client = client_for("operator")
+    add_feedback(client, tomori, bot.persona(server, "Nerine"), 2)
+    return client
+
+
+def test_no_pages_query_count_grows_with_its_rows(operator, server, tomori):
+    # An export is a file, which is read a piece at a time.
+    urls = [url for url in every_page(operator, server, tomori) if not url.endswith("/export/")]
     few = query_counts(operator, urls)
-    grow(operator, server, tomori, 14)
+    add_feedback(operator, tomori, tomori, 14)
+    assert len(urls) > 15
     assert {url: count for url, count in query_counts(operator, urls).items() if count > few[url]} == {}
+
+
+def test_the_overview_and_members_take_as_many_queries_for_many_personas(operator, server, tomori, ada):
+    bot.row(tomori, ada)
+    urls = [server_url(server), server_url(server, "members/")]
+    few = query_counts(operator, urls)
+    for number in range(8):
+        bot.row(bot.persona(server, f"Persona {number}"), ada)
+    assert query_counts(operator, urls) == few
 
 
 SCHEMA = """
@@ -59,9 +69,18 @@ SCHEMA = """
 
 @pytest.mark.attached
 def test_the_bots_schema_is_the_same_after_migrating_serving_and_using_every_page(
-    cluster, client_for, server, tomori
+    cluster, operator, server, tomori, tmp_path
 ):
+    urls = every_page(operator, server, tomori)
     before = bot.sql(SCHEMA)
-    operator = client_for("operator")
-    grow(operator, server, tomori, 2)
-    assert bot.sql(SCHEMA) == before
+    # As the owner, who could change anything.
+    with serving(BOT_DATABASE_URL=cluster.url(), DATA_DIR=tmp_path) as served:
+        visitor = served.operator()
+        for url, fields in [
+            (persona_url(tomori, "switches/"), {"kind": "reward", "enabled": "off"}),
+            (server_url(server, "capabilities/set/"), {"capability": "imagegen", "enabled": "off"}),
+            (server_url(server, "activity/1/undo/"), {}),
+        ]:
+            visitor.post(url, data=fields).raise_for_status()
+        visited = [visitor.get(url).status_code for url in [*urls, "/admin/"] if "/activity/" not in url]
+    assert (set(visited), bot.sql(SCHEMA)) == ({200}, before)

@@ -5,7 +5,11 @@ from django.core.management.base import CommandParser
 
 from conditioning_admin import labels
 from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server
-from conditioning_admin.queries.slots import current_block
+from conditioning_admin.models.bot import Server
+from conditioning_admin.prompt.block import Block
+from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.slots import current_block, with_names
+from conditioning_admin.services.discord.lookups import look_up
 
 
 class Command(ServerCommand):
@@ -19,10 +23,22 @@ class Command(ServerCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         lineage = find_persona(find_server(options["server"]), options["persona"])
-        block = current_block(lineage, raw=options["raw"], wait=True)
+        block = current_block(lineage, raw=True)
+        if not options["raw"]:
+            block = self._with_every_name(block, lineage.server)
         if block.absence:
             self.stderr.write(f"No block. {labels.ABSENCES[block.absence]}")
         if options["json"]:
             self.stdout.write(json.dumps(block.item, ensure_ascii=False))
         elif block.lines:
             self.stdout.write(block.text)
+
+    def _with_every_name(self, block: Block, server: Server) -> Block:
+        while True:
+            directory = Directory(server)
+            named, wanted = with_names(block, directory), directory.answers.wanted
+            if not wanted:
+                return named
+            if not look_up(wanted, most_calls=100, patience=10):
+                self.stderr.write("Discord did not answer, so some mentions may be left as they are.")
+                return named

@@ -1,0 +1,1 @@
+"""Calls to Discord, with the waits and caches that keep them few."""

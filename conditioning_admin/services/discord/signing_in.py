@@ -1,0 +1,73 @@
+"""Turns the code that Discord hands back into an account and a sign-in."""
+
+import secrets
+from datetime import timedelta
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from conditioning_admin.discord import objects
+from conditioning_admin.discord.oauth import Application
+from conditioning_admin.discord.outcomes import Unavailable
+from conditioning_admin.models.access import Identity
+from conditioning_admin.models.discord import DiscordSignIn
+from conditioning_admin.services.discord import pacing, permissions
+
+LONGEST_SIGN_IN = timedelta(days=6)
+
+
+def is_offered() -> bool:
+    return bool(settings.DISCORD_CLIENT_ID and settings.DISCORD_CLIENT_SECRET)
+
+
+def application(redirect_uri: str) -> Application:
+    credentials = settings.DISCORD_CLIENT_ID, settings.DISCORD_CLIENT_SECRET
+    return Application(settings.DISCORD_URL, *credentials, redirect_uri, pacing.TIMEOUT_SECONDS)
+
+
+def sign_in(code: str, redirect_uri: str) -> DiscordSignIn:
+    """Fails with a `DiscordError`, and then has stored nothing about the person."""
+    pace = pacing.Pace(f"{settings.DISCORD_CLIENT_ID}:{settings.DISCORD_CLIENT_SECRET}")
+    if (wait := pace.seconds_to_wait()) > 0:
+        raise Unavailable("an earlier wait", wait)
+    started = timezone.now()
+    try:
+        token = application(redirect_uri).exchange(code)
+    except Unavailable as outage:
+        if outage.is_rate_limit:
+            pace.hold_off(outage.wait)
+        raise
+    client = pacing.client(f"Bearer {token.secret}")
+    person, guilds = client.me(), client.managed_guilds()
+
+    DiscordSignIn.objects.filter(expires_at__lte=started).delete()
+    # Ends before the token does, so there is never a refresh.
+    lifetime = min(LONGEST_SIGN_IN.total_seconds(), token.lifetime_seconds * 0.9)
+    fields = {
+        "account": _account_of(person),
+        "encrypted_token": permissions.cipher().encrypt(token.secret.encode()).decode(),
+        "expires_at": started + timedelta(seconds=lifetime),
+        "server_ids": permissions.bots_servers(guilds),
+        "checked_at": started,
+        "next_call_at": timezone.now() + timedelta(seconds=client.pause),
+    }
+    return DiscordSignIn.objects.update_or_create(pk=pacing.digest(token.secret), defaults=fields)[0]
+
+
+def _account_of(person: objects.User) -> User:
+    """By Discord id alone, and never an account that an operator linked to that id."""
+    own = User.objects.filter(identity__user_disc_id=person.id, identity__signs_in=True)
+    if not own.exists():
+        try:
+            with transaction.atomic():
+                # The random part keeps anyone from taking the name first.
+                account = User.objects.create_user(f"discord:{person.id}:{secrets.token_hex(3)}")
+                Identity.objects.create(account=account, user_disc_id=person.id, signs_in=True)
+        except IntegrityError:
+            if not own.exists():  # Otherwise, another tab was first.
+                raise
+    # The username, since it is unique and a display name could pass for someone else's in the log.
+    own.update(first_name=f"@{person.username}"[:150])
+    return own.get()

@@ -1,0 +1,32 @@
+"""Grants and revokes access to a server."""
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from conditioning_admin.models.access import Grant, Role
+from conditioning_admin.models.changes import Kind
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.changes.journal import record_event
+
+
+def holder_of(grant: Grant) -> str:
+    return Author.of(grant.account).name if grant.account else _("Discord user %s") % grant.user_disc_id
+
+
+@transaction.atomic
+def share(server_disc_id: str, user_disc_id: str, author: Author) -> bool:
+    """Lets a Discord user look. False if they have a grant already."""
+    grant, is_new = Grant.objects.get_or_create(
+        server_disc_id=server_disc_id, user_disc_id=user_disc_id, defaults={"role": Role.VIEWER}
+    )
+    if is_new:
+        summary = _("Gave access to %s") % holder_of(grant)
+        record_event(server_disc_id, Kind.ACCESS, author, summary, _("no access"), grant.role)
+    return is_new
+
+
+@transaction.atomic
+def revoke(grant: Grant, author: Author) -> None:
+    if Grant.objects.filter(pk=grant.pk).delete()[0]:
+        summary = _("Took access from %s") % holder_of(grant)
+        record_event(grant.server_disc_id, Kind.ACCESS, author, summary, grant.role, _("no access"))

@@ -1,0 +1,97 @@
+import logging
+import math
+import secrets
+import time
+from urllib.parse import urlencode
+
+from django.conf import settings
+from django.contrib import auth, messages
+from django.contrib.auth.decorators import login_not_required
+from django.dispatch import receiver
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.crypto import constant_time_compare
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_GET
+
+from conditioning_admin.access import DISCORD_SIGN_IN
+from conditioning_admin.discord.oauth import ApplicationRejected, ScopeMissing
+from conditioning_admin.discord.outcomes import DiscordError, Unavailable
+from conditioning_admin.models.discord import DiscordSignIn
+from conditioning_admin.services.discord import signing_in
+from conditioning_admin.views.accounts import start_session
+
+logger = logging.getLogger(__name__)
+
+_ATTEMPT, _ASK_AGAIN = "discord_attempt", "discord_ask_again"
+_ATTEMPT_SECONDS = 600
+
+
+@login_not_required
+@require_GET
+def start(request: HttpRequest) -> HttpResponse:
+    redirect_uri = _redirect_uri(request)
+    next_url = request.GET.get("next", "")
+    is_ours = next_url.startswith("/") and url_has_allowed_host_and_scheme(next_url, None)
+    state = secrets.token_urlsafe()
+    request.session[_ATTEMPT] = {"state": state, "next": next_url if is_ours else "/", "at": time.time()}
+    ask_again = request.session.get(_ASK_AGAIN, False)
+    return redirect(signing_in.application(redirect_uri).authorization_url(state, ask_again=ask_again))
+
+
+@login_not_required
+@require_GET
+def callback(request: HttpRequest) -> HttpResponse:
+    redirect_uri = _redirect_uri(request)
+    attempt = request.session.get(_ATTEMPT, {})
+    is_expected = attempt and constant_time_compare(attempt["state"], request.GET.get("state", ""))
+    if not is_expected or time.time() - request.session.pop(_ATTEMPT)["at"] > _ATTEMPT_SECONDS:
+        return _try_again(request, _("That sign-in was used already, took too long or began elsewhere."))
+    if not (code := request.GET.get("code")):
+        request.session[_ASK_AGAIN] = True
+        return _try_again(request, _("The sign-in was cancelled, and nothing was shared."), attempt["next"])
+    try:
+        sign_in = signing_in.sign_in(code, redirect_uri)
+    except DiscordError as error:
+        logger.warning("A Discord sign-in failed: %s %s", type(error).__name__, error)
+        request.session[_ASK_AGAIN] = True
+        return _try_again(request, _explanation(error), attempt["next"])
+    if not sign_in.account.is_active:
+        sign_in.delete()
+        return _try_again(request, _("The operator has disabled your account."))
+    start_session(request, sign_in.account)
+    request.session[DISCORD_SIGN_IN] = sign_in.pk
+    request.session.set_expiry(sign_in.expires_at)
+    return redirect(attempt["next"])
+
+
+@receiver(auth.user_logged_out)
+def forget_token(request: HttpRequest, **signal: object) -> None:
+    # It is not revoked: Discord would end the person's sign-ins on every device.
+    DiscordSignIn.objects.filter(pk=request.session.get(DISCORD_SIGN_IN, "")).delete()
+
+
+def _redirect_uri(request: HttpRequest) -> str:
+    if not signing_in.is_offered():
+        raise Http404
+    path = reverse("discord_callback")
+    return settings.BASE_URL + path if settings.BASE_URL else request.build_absolute_uri(path)
+
+
+def _explanation(error: DiscordError) -> str:
+    if isinstance(error, Unavailable):
+        return _("Discord is unavailable. Try again in %s seconds.") % math.ceil(error.wait)
+    if isinstance(error, ScopeMissing):
+        return _("Discord did not share your list of servers, which we need to see which ones you manage.")
+    if isinstance(error, ApplicationRejected):
+        return _(
+            "Discord rejected this dashboard. Its operator should check DISCORD_CLIENT_SECRET and its id."
+        )
+    return _("Discord did not accept that sign-in. Try again.")
+
+
+def _try_again(request: HttpRequest, explanation: str, next_url: str = "/") -> HttpResponse:
+    messages.error(request, explanation)
+    return redirect(f"{reverse('sign_in')}?{urlencode({'next': next_url})}")

@@ -1,0 +1,33 @@
+from conditioning_admin.models.access import Grant
+from tests.support.pages import server_url, text_of
+
+HELPER = "18446744073709551615"
+
+
+def test_a_manager_grants_and_revokes_read_only_access_and_both_are_logged(discord, sign_in, server):
+    discord.add_user(HELPER, "helper")
+    manager, helper, page = sign_in(), sign_in(HELPER), server_url(server, "access/")
+    manager.post(page, {"user_disc_id": f" <@{HELPER}> ", "role": "manager"})
+    assert helper.get(server_url(server)).status_code == 200
+    assert helper.post(server_url(server, "switches/")).status_code == 403
+    assert f"@moderator Manager in Discord Discord user {HELPER}" in text_of(manager.get(page))
+
+    manager.post(f"{page}{Grant.objects.get().pk}/revoke/")
+    assert helper.get(server_url(server)).status_code == 404
+    log = text_of(manager.get(server_url(server, "activity/")))
+    assert ("no access → viewer" in log, "viewer → no access" in log) == (True, True)
+
+
+def test_a_username_is_not_an_id(discord, manager, server):
+    page = manager.post(server_url(server, "access/"), {"user_disc_id": "helper"})
+    assert (page.status_code, "17 to 20 digits" in text_of(page)) == (422, True)
+
+
+def test_only_an_operator_revokes_what_an_operator_gave(client_for, account_for, manager, server):
+    url = server_url(server, f"access/{Grant.objects.get(account=account_for('viewer')).pk}/revoke/")
+    assert [client.post(url).status_code for client in (manager, client_for("operator"))] == [403, 303]
+
+
+def test_another_servers_grant_cannot_be_revoked(manager, server):
+    grant = Grant.objects.create(server_disc_id="700000000000000007", user_disc_id=HELPER, role="viewer")
+    assert manager.post(server_url(server, f"access/{grant.pk}/revoke/")).status_code == 404
