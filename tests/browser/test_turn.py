@@ -2,11 +2,32 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from conditioning_admin.services import demo
 from tests.support import bot
 from tests.support.pages import persona_url
+from tests.support.serving import link_in, serving
 from tests.turn.bot_commands import use_preset
 
 pytestmark = pytest.mark.standalone
+
+
+def test_a_fresh_start_leads_from_the_printed_link_to_a_taught_block(new_page, tmp_path):
+    with serving(DATA_DIR=tmp_path) as served:
+        page = new_page(base_url=served.url)
+        page.goto(link_in(served.printed))
+        page.get_by_role("button", name="Sign in").click()
+        page.goto(f"/servers/{demo.SERVER_ID}/")
+        page.get_by_role("link", name="Tomori", exact=True).first.click()
+        page.get_by_role("link", name="Playground").click()
+        page.get_by_role("combobox", name="Gesture").select_option("thank")
+        page.get_by_label("Reason").fill("found my keys")
+        diff = page.get_by_role("region", name="In the block")
+        expect(diff).to_contain_text("Reason: `found my keys`")
+        promised = diff.locator(".enters").first.inner_text().partition("- ")[2]
+        page.get_by_role("button", name="Teach this").click()
+        block = page.get_by_role("region", name="In the prompt now")
+        expect(block.get_by_role("link").first).to_have_text(f"- {promised}")
+        assert promised.startswith("[Tomori was thanked by ")
 
 
 def test_a_gesture_is_shown_as_it_is_typed_then_taught_then_undone(page_for, tomori):
