@@ -1,5 +1,15 @@
 """`bot` and `bot_settings` mirror the bot's tables. The other modules are our own."""
 
-from conditioning_admin.models import access, accounts, api, bot, bot_settings, changes, discord, findings
+from conditioning_admin.models import (
+    access,
+    accounts,
+    api,
+    bot,
+    bot_settings,
+    changes,
+    discord,
+    findings,
+    uploads,
+)
 
-__all__ = ["access", "accounts", "api", "bot", "bot_settings", "changes", "discord", "findings"]
+__all__ = ["access", "accounts", "api", "bot", "bot_settings", "changes", "discord", "findings", "uploads"]

@@ -45,6 +45,9 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
 
     directory = Directory(lineage.server)
     cards = cards_for(page.groups, directory, slots)
+    scope: dict[str, Any] = (
+        {"persona": lineage.learner.id} if lineage.learner else {"lineage": lineage.number}
+    )
     context: dict[str, Any] = {
         "lineage": lineage,
         "server": lineage.server,
@@ -55,6 +58,7 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
         "filter": group_filter,
         "parameters": parameters,
         "query": urlencode(parameters),
+        "export_query": urlencode(scope | parameters),
     }
     if request.htmx.target == "groups":
         return render(request, "feedback/_groups.html", context)

@@ -35,7 +35,7 @@ def faults(page):
         (v["id"], [node["html"][:120] for node in v["nodes"][:2]])
         for v in Axe().run(page).response["violations"]
     ]
-    widest = "Math.max(...[document.documentElement, ...document.querySelectorAll('dialog')].map(e => e.scrollWidth))"
+    widest = "Math.max(...[...document.querySelectorAll('html, dialog')].map(part => part.scrollWidth))"
     return found + ["scrolls sideways"] * (page.evaluate(widest) > page.viewport_size["width"])
 
 

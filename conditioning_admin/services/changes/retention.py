@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from conditioning_admin.models.changes import Absence, Change, Entry, Marker
+from conditioning_admin.models.uploads import Upload
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.rows import CHUNK, chunks
 from conditioning_admin.services.changes import settling
@@ -25,6 +26,7 @@ INTERVAL = timedelta(minutes=10)
 def sweep() -> None:
     now = timezone.now()
     _erase(Entry.objects.filter(batch__change__created_at__lt=now - timedelta(days=settings.UNDO_DAYS)))
+    Upload.erase_expired()
     settling.settle()
     with_entries = Change.objects.filter(batches__entries__isnull=False)
     named = {
