@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
-from django.http import HttpResponse, JsonResponse
+from django.http import Http404, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
@@ -33,6 +33,8 @@ def activity(request: Request, server_id: str) -> HttpResponse:
     small = [change.pk for change in page if change.planned <= _ROWS_IN_THE_LIST]
     context = _saved_text(server_id, Entry.objects.filter(batch__change__in=small).order_by("pk"))
     rows = context.pop("rows")
+    if not (context.get("directory") or context.get("bot_is_down") or changes_of(server_id).exists()):
+        raise Http404
     context |= {
         "page": page,
         "is_filtered": any(chosen.values()),

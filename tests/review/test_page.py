@@ -30,7 +30,7 @@ def test_a_finding_says_why_and_shows_its_group(manager, url, tomori, ada):
     page = text_of(manager.get(url))
     assert "It closes its backtick or bracket" in page
     assert "<i>hi U+202E `] bye Reward hug" in page
-    assert "In the prompt, slot 1 of 10 Ada" in page
+    assert "Ada In the prompt, slot 1 of 10" in page
     assert count(manager, url) == "1 finding"
 
 

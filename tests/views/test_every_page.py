@@ -84,3 +84,28 @@ def test_the_bots_schema_is_the_same_after_migrating_serving_and_using_every_pag
             visitor.post(url, data=fields).raise_for_status()
         visited = [visitor.get(url).status_code for url in [*urls, "/admin/"] if "/activity/" not in url]
     assert (set(visited), bot.sql(SCHEMA)) == ({200}, before)
+
+
+@pytest.mark.parametrize("value", ["\0", "9" * 15, "9" * 40, "u9999999999"])
+def test_an_odd_address_or_query_is_never_a_server_error(operator, server, tomori, value):
+    lineage = server_url(server, f"lineages/{'9' * 19}/")
+    names_by_url = {
+        "/": "q page",
+        persona_url(tomori): "q page actor action",
+        lineage: "q",
+        f"{lineage}totals/": "actor",
+        f"{lineage}groups/1/": "page",
+        persona_url(tomori, "playground/"): "actor target action reason",
+        server_url(server, "members/"): "q page",
+        server_url(server, "review/"): "page",
+        server_url(server, "activity/"): "person persona page",
+        server_url(server, "activity/progress/"): "token",
+        server_url(server, "data/export/"): "lineage persona actor q",
+    }
+    for url, names in names_by_url.items():
+        for name in names.split():
+            assert operator.get(url, {name: value}).status_code < 500, (url, name)
+
+
+def test_a_server_that_never_existed_has_no_log(operator):
+    assert operator.get("/servers/404/activity/").status_code == 404
