@@ -1,10 +1,10 @@
-from django.contrib import admin
 from django.urls import include, path
 
+from conditioning_admin.admin.site import site
 from conditioning_admin.views import problems
 
 urlpatterns = [
-    path("admin/", admin.site.urls),
+    path("admin/", site.urls),
     path("", include("conditioning_admin.urls")),
 ]
 

@@ -6,15 +6,15 @@ import sys
 import tempfile
 from contextlib import ExitStack
 
-from pytest import ExitCode
+import pytest
 
 from tests.support import browser, cluster
 
 
 def verdict(codes):
     """A selection may have tests in only one mode."""
-    ran = [code for code in codes if code != ExitCode.NO_TESTS_COLLECTED]
-    return next(filter(None, ran), ExitCode.OK) if ran else ExitCode.NO_TESTS_COLLECTED
+    ran = [code for code in codes if code != pytest.ExitCode.NO_TESTS_COLLECTED]
+    return next(filter(None, ran), pytest.ExitCode.OK) if ran else pytest.ExitCode.NO_TESTS_COLLECTED
 
 
 def start(mode, arguments, output=None):
@@ -40,7 +40,7 @@ def main(arguments):
             later.seek(0)
             sys.stdout.buffer.write(later.read())
     print(*skipped, sep="\n")
-    return ExitCode.TESTS_FAILED if skipped and os.environ.get("CI") else verdict(codes)
+    return pytest.ExitCode.TESTS_FAILED if skipped and os.environ.get("CI") else verdict(codes)
 
 
 if __name__ == "__main__":
