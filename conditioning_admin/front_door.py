@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.encoding import escape_uri_path
 from django.utils.translation import gettext as _
 
+from conditioning_admin.api.errors import ApiError
 from conditioning_admin.formats.entries import MAX_BYTES
 from conditioning_admin.views.problems import problem
 
@@ -66,6 +67,8 @@ def _refusal(request: HttpRequest) -> HttpResponse | None:
             "This dashboard does not answer to “%(host)s”. If you run it, set BASE_URL to the address in "
             "your browser, with http:// or https:// and no path, and start it again."
         )
+        if request.path.startswith("/api/"):
+            return ApiError(400, "wrong_host", "Host", explanation % {"host": host}).response
         return problem(request, 400, _("This address is not set up"), explanation % {"host": host})
     # Checked here, because the CSRF check would first spool the whole body to disk.
     length = str(request.META.get("CONTENT_LENGTH", ""))

@@ -7,13 +7,15 @@ from conditioning_admin.admin.bases import ModelAdmin
 from conditioning_admin.admin.site import site
 from conditioning_admin.models.changes import Change
 
+_LISTED = ("id", "created_at", "server_disc_id", "author_name", "source", "summary")
+
 
 @admin.register(Change, site=site)
 class ChangeAdmin(ModelAdmin):
     """Without the entries: only the activity log checks whether their text may still be shown."""
 
-    list_display = ["id", "created_at", "server_disc_id", "author_name", "source", "summary"]
-    fields = [*list_display, "kind", "before", "after", "planned", "skipped", "finished_at", "stopped_at"]
+    list_display = _LISTED
+    fields = [*_LISTED, "kind", "before", "after", "planned", "skipped", "finished_at", "stopped_at"]
     list_filter = ["kind", "source", "created_at"]
     search_fields = ["server_disc_id", "author_name", "summary"]
 
