@@ -56,7 +56,7 @@ def _revoke(request: HttpRequest, grants: QuerySet[Grant]) -> None:
 @admin.register(Grant, site=site)
 class GrantAdmin(ModelAdmin):
     form = GrantForm
-    autocomplete_fields = ["account"]
+    raw_id_fields = ["account"]
     list_display = ["server_disc_id", "account", "user_disc_id", "role", "created_at"]
     list_select_related = ["account"]
     list_filter = ["role"]
@@ -81,7 +81,7 @@ class GrantAdmin(ModelAdmin):
 @admin.register(Identity, site=site)
 class IdentityAdmin(ModelAdmin):
     form = DiscordIdForm
-    autocomplete_fields = ["account"]
+    raw_id_fields = ["account"]
     list_display = ["account", "user_disc_id", "signs_in"]
     list_select_related = ["account"]
     list_filter = ["signs_in"]

@@ -92,7 +92,7 @@ class SwitchesAdmin(FlagAdmin):
 @admin.register(ServerCapabilities, site=site)
 class CapabilitiesAdmin(FlagAdmin):
     owner = "server"
-    autocomplete_fields = ["server"]
+    raw_id_fields = ["server"]
     list_filter = ["server__is_dm_channel"]
     search_fields = ["server__server_disc_id"]
 

@@ -12,6 +12,7 @@ from conditioning_admin.admin.row_form import RowForm, row_of
 from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.errors import Refused
 from conditioning_admin.models.bot import BotUser, ConditioningRow, Server
+from conditioning_admin.models.bot_settings import UserPersonalization
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.text import normalize
 from conditioning_admin.queries.rows import ids_by_key, read_bare_rows
@@ -45,13 +46,11 @@ class RowAdmin(RecordedAdmin):
         *("server", "persona_lineage_id", "conditioning_type", "action_key", "reason_text", "action_text"),
         *("user", "actor_persona", "count", "reason_normalized", "created_at", "updated_at", "version"),
     ]
-    autocomplete_fields = ["server", "user"]
-    raw_id_fields = ["actor_persona"]
+    raw_id_fields = ["server", "user", "actor_persona"]
     list_display = ["__str__", "reason", "actor", "count", "server", "persona_lineage_id", "updated_at"]
-    list_select_related = ["server", "user", "actor_persona"]
+    list_select_related = ["server", "user__personalization", "actor_persona"]
     list_filter = ["conditioning_type", ActionFilter, ("user", admin.EmptyFieldListFilter), "updated_at"]
     search_fields = ["reason_normalized"]
-    search_help_text = _("Part of a reason or a food, or the whole Discord id of a user or a server.")
 
     @admin.display(description=_("reason"))
     def reason(self, row: ConditioningRow) -> str:
@@ -59,7 +58,8 @@ class RowAdmin(RecordedAdmin):
 
     @admin.display(description=_("actor"))
     def actor(self, row: ConditioningRow) -> str:
-        return visible(str(row.user or row.actor_persona))
+        personalization = getattr(row.user, "personalization", None)
+        return visible(getattr(personalization, "user_nickname", None) or str(row.user or row.actor_persona))
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return [name for name in self.fields if name != "version" or self.is_writable()]
@@ -78,6 +78,7 @@ class RowAdmin(RecordedAdmin):
             Q(reason_normalized__contains=normalize(term))
             | Q(action_text__icontains=term)
             | Q(user__in=list(BotUser.objects.filter(user_disc_id=term)))
+            | Q(user__in=UserPersonalization.objects.filter(user_nickname__iexact=term).values("user"))
             | Q(server__in=list(Server.objects.filter(server_disc_id=term)))
         )
         return queryset.filter(wanted), False

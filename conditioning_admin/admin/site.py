@@ -16,6 +16,7 @@ from conditioning_admin.views.accounts import sign_in
 class OperatorSite(admin.AdminSite):
     site_header = site_title = "Conditioning Admin"
     index_title = _("Tables")
+    enable_nav_sidebar = False
 
     def has_permission(self, request: HttpRequest) -> bool:
         if request.user.is_authenticated:

@@ -87,6 +87,7 @@ def test_search_finds_reasons_and_discord_ids(operator, tomori, ada, bo):
     for term, rows in {
         "được": [mine],
         "%": [mine],
+        "ada": [mine],
         bo.user_disc_id: [theirs],
         tomori.server.server_disc_id: [theirs, mine],
     }.items():

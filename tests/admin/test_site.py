@@ -128,9 +128,11 @@ def test_a_linked_identity_is_not_a_way_to_sign_in(operator, account_for):
 def test_a_row_is_added_in_a_browser_under_the_csp(page_for, tomori, ada):
     page = page_for("operator")
     page.goto(admin_url("conditioningrow", "add") + f"?server={tomori.server_id}&persona_lineage_id=4")
-    page.locator(".field-user").get_by_role("combobox").click()
-    page.keyboard.type("Ada")
-    page.get_by_role("option", name=ada.user_disc_id).click()
+    with page.expect_popup() as lookup:
+        page.locator(".field-user").get_by_title("Lookup").click()
+    lookup.value.wait_for_load_state()
+    lookup.value.get_by_role("link", name=ada.user_disc_id).dispatch_event("click")
+    expect(page.get_by_label("User:")).to_have_value(str(ada.pk))
     page.get_by_label("Type:").select_option("reward")
     page.get_by_label("Action:").fill("hug")
     page.get_by_label("Reason:").fill("typed in")
