@@ -22,11 +22,11 @@ def member_party(directory: Directory, member_id: str, stored_name: str | None) 
     return Party(directory.person(member_id, stored_name).name, member_id=member_id)
 
 
-def own_users(server: Server, **conditions: Any) -> Iterable[tuple[int, str, str | None]]:
+def own_users(server: Server, **conditions: Any) -> list[tuple[int, str, str | None]]:
     """The id, member id and stored name of each user whom `conditions` select and who has feedback here."""
     has_row = Exists(server_rows(server).filter(user_id=OuterRef("pk")))
     users = BotUser.objects.filter(has_row, **conditions)
-    return users.values_list("pk", "user_disc_id", "personalization__user_nickname")
+    return list(users.values_list("pk", "user_disc_id", "personalization__user_nickname"))
 
 
 def own_members(directory: Directory, **conditions: Any) -> dict[int, Party]:

@@ -139,7 +139,10 @@ def test_typed_markup_stays_text(play):
     )
 
 
-def test_its_queries_do_not_grow_with_the_members(play, tomori):
+def test_its_queries_do_not_grow_with_the_members(play, tomori, settings):
+    # With a token, names are also read from the cache of Discord's answers. A page never calls Discord.
+    settings.DISCORD_BOT_TOKEN = "unused"
+
     def count():
         with counting_queries() as statements:
             play(reason="new")

@@ -46,10 +46,9 @@ def find_cast(directory: Directory, teacher: Teacher, named: list[str], *, offer
         *filter(None, map(_user_id, named)),
         *(latest_member_ids(server, MEMBERS_OFFERED) if offer else ()),
     ]
-    members = [
-        Player(member_party(directory, member_id, name), name, pk)
-        for pk, member_id, name in own_users(server, pk__in=ids)
-    ]
+    users = own_users(server, pk__in=ids)
+    directory.learn_members({member_id: name for _pk, member_id, name in users})
+    members = [Player(member_party(directory, member_id, name), name, pk) for pk, member_id, name in users]
     members.sort(key=lambda member: member.party.name.lower())
     return cast | {str(Actor(member.user_id, None)): member for member in members}
 

@@ -17,7 +17,7 @@ from conditioning_admin.prompt.placement import Model
 from conditioning_admin.prompt.reaction import Reaction, later_history, sentence
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.tool import Channel, Check, ToolFacts
-from conditioning_admin.queries.parties import DraftDirectory, member_party
+from conditioning_admin.queries.parties import DraftDirectory
 from conditioning_admin.queries.turns import is_blocked, persona_models, turn_facts
 from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.services.changes.reviews import PersonaDiff, prompt_diffs
@@ -93,10 +93,11 @@ class Trial:
     @cached_property
     def directory(self) -> DraftDirectory:
         directory = DraftDirectory(self.stage.server, self.gesture)
-        for player in (self.stage.actor, self.stage.target):
-            if player.party.member_id:
-                # Someone who has yet to teach has a name that the bot's tables do not hold.
-                member_party(directory, player.party.member_id, player.stored_name)
+        # Someone who has yet to teach has a name that the bot's tables do not hold.
+        players = (self.stage.actor, self.stage.target)
+        directory.learn_members(
+            {one.party.member_id: one.stored_name for one in players if one.party.member_id}
+        )
         return directory
 
     @cached_property
