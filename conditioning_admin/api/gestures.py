@@ -74,7 +74,7 @@ def record_gesture(
     outcome = Outcome(receipt.outcome)
     # Seeded, so that a retry gets the same title.
     embed = build_embed(gesture, outcome, choose=random.Random(claim.retry_digest).choice, translate=_)
-    names = parties.names(gesture, f"{embed.description} {sentence(gesture)}")
+    names = parties.names(gesture, f"{embed.description} {sentence(gesture)}", is_saved=outcome.is_saved)
     return schemas.Recorded(
         outcome=outcome,
         is_retry=is_retry,

@@ -11,7 +11,7 @@ from conditioning_admin.api.errors import ApiError
 from conditioning_admin.api.gesture_schemas import Turn, Who
 from conditioning_admin.models.bot import BotUser, Server
 from conditioning_admin.prompt.gestures import Gesture, Party, find_target
-from conditioning_admin.prompt.mentions import Names
+from conditioning_admin.prompt.mentions import Names, mentioned_ids
 from conditioning_admin.prompt.placement import Model
 from conditioning_admin.prompt.text import trim
 from conditioning_admin.prompt.tool import ToolFacts
@@ -57,7 +57,7 @@ class Parties:
             return BotUser.objects.filter(user_disc_id=actor.member_id).values_list("pk", flat=True).first()
         return admit_member(self.server, actor.member_id, actor.name, instance_wide=self.instance_wide).pk
 
-    def names(self, gesture: Gesture, text: str) -> Names:
+    def names(self, gesture: Gesture, text: str, *, is_saved: bool) -> Names:
         """What the mentions in `text` become."""
         members = {one.member_id: one.name for one in (gesture.actor, gesture.target) if one.member_id}
         directory = DraftDirectory(self.server, gesture, wait=True)
@@ -65,7 +65,9 @@ class Parties:
         directory.strangers |= members.keys() - own
         names = directory.names(text)
         sent = {member_id: name for member_id, name in members.items() if name != member_id}
-        return replace(names, members={**sent, **names.members})
+        # The block names a saved reason's channels anyway, and only ever this server's own.
+        channels = " ".join(f"<#{one}>" for one in mentioned_ids(text)[1]) if is_saved else ""
+        return Names({**sent, **names.members}, Directory(self.server, wait=True).names(channels).channels)
 
     def _party(self, who: Who, field: str) -> Party:
         if who.member_id is None:

@@ -12,6 +12,7 @@ from conditioning_admin.discord.objects import is_discord_id
 from conditioning_admin.models.bot import BotUser, Server
 from conditioning_admin.models.bot_settings import UserPersonalization
 from conditioning_admin.models.changes import Entry, Kind
+from conditioning_admin.models.discord import DiscordAnswer
 from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, actor_label
 from conditioning_admin.queries import refs
 from conditioning_admin.services.changes.authors import Author
@@ -70,7 +71,7 @@ class Erasure:
 
 
 def erase_member(member_id: str, author: Author) -> Erasure:
-    """On every server, with the copies that were kept for undo."""
+    """On every server, with the copies that were kept for undo and their name from Discord."""
     require_writable()
     separate = _separate_id(member_id, "")
     with transaction.atomic():
@@ -82,6 +83,7 @@ def erase_member(member_id: str, author: Author) -> Erasure:
         given = Server.objects.filter(rows__user__in=users).values_list("server_disc_id", flat=True)
         rows_by_server = Counter(given)
         Entry.objects.filter(subject__in=map(refs.ref_of, users)).delete()
+        DiscordAnswer.objects.filter(pk__startswith="member:", pk__endswith=f":{member_id}").delete()
         BotUser.objects.filter(pk__in=[user.pk for user in users]).delete()
         for server_id, rows in rows_by_server.items():
             record_event(server_id, Kind.REMOVE_ACTOR, author, _("Erased a member (%s)") % rows_phrase(rows))

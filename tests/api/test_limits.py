@@ -82,3 +82,7 @@ def test_a_locked_bot_database_gives_503(api):
     with transaction.atomic("owner"):
         bot.sql("LOCK servers")
         assert failure(api.call("GET", "personas")) == (503, "bot_database", None)
+
+
+def test_a_host_name_that_is_not_set_up_is_explained_in_json(api):
+    assert failure(api.call("GET", "personas", headers={"Host": "dashboard"})) == (400, "wrong_host", "Host")
