@@ -12,7 +12,7 @@ from django.utils.encoding import escape_uri_path
 from django.utils.translation import gettext as _
 
 from conditioning_admin.api.errors import ApiError
-from conditioning_admin.formats.entries import MAX_BYTES
+from conditioning_admin.formats.entries import MAX_BYTES, MAX_MEGABYTES
 from conditioning_admin.views.problems import problem
 
 logger = logging.getLogger("conditioning_admin.requests")
@@ -75,5 +75,7 @@ def _refusal(request: HttpRequest) -> HttpResponse | None:
     is_too_large = length.isdecimal() and int(length[:20]) > MAX_BYTES + _FORM_ALLOWANCE
     # The API has a far lower limit of its own, and answers in JSON.
     if is_too_large and not request.path.startswith("/api/"):
-        return problem(request, 413, _("That is too large"), _("The file is larger than 50 MB."))
+        return problem(
+            request, 413, _("That is too large"), _("The file is larger than %d MB.") % MAX_MEGABYTES
+        )
     return None

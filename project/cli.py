@@ -8,8 +8,13 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
+from conditioning_admin import __version__
+
 
 def main() -> None:
+    if sys.argv[1:] == ["--version"]:
+        print(__version__)  # Django would print its own.
+        return
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "project.settings")
     try:
         # Read now: Django would put a configuration error aside, and fail later in some other way.

@@ -48,6 +48,7 @@ def _load(host_names: list[str]) -> Callable[..., Any]:
     settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, *host_names]
     # Only here, so that a command's output is not mixed with its log.
     logging.getLogger("conditioning_admin").setLevel(settings.LOG_LEVEL)
+    logging.getLogger("psycopg.pool").setLevel(logging.WARNING)
     return application
 
 

@@ -194,6 +194,8 @@ LOGGING = {
         # The front door logs each request, and the sign-in page each lock-out.
         "django.request": {"level": "ERROR"},
         "axes": {"level": "ERROR"},
+        # Under `serve` it logs each failed connection. A command gives the cause once instead.
+        "psycopg.pool": {"level": "ERROR"},
         "django.server": {"handlers": ["stderr"], "level": "INFO", "propagate": False},
     },
 }

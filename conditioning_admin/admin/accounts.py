@@ -17,6 +17,7 @@ from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.models.access import Grant, Identity
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Kind
+from conditioning_admin.services import sharing
 from conditioning_admin.services.changes.journal import record_event
 
 
@@ -37,20 +38,10 @@ class GrantForm(DiscordIdForm):
         return server_id
 
 
-def _record(request: HttpRequest, grant: Grant, before: str, after: str) -> None:
-    holder = grant.account.get_username() if grant.account else grant.user_disc_id
-    summary = _("Changed the access of %s") % holder
-    nothing = str(_("no access"))
-    record_event(
-        grant.server_disc_id, Kind.ACCESS, author_of(request), summary, before or nothing, after or nothing
-    )
-
-
 @transaction.atomic
 def _revoke(request: HttpRequest, grants: QuerySet[Grant]) -> None:
     for grant in grants.select_related("account"):
-        _record(request, grant, grant.role, "")
-    grants.delete()
+        sharing.revoke(grant, author_of(request))
 
 
 @admin.register(Grant, site=site)
@@ -69,10 +60,12 @@ class GrantAdmin(ModelAdmin):
     def save_model(self, request: HttpRequest, obj: Grant, form: GrantForm, change: bool) -> None:
         obj.save()
         if form.has_changed():
-            _record(request, obj, form.initial["role"] if change else "", obj.role)
+            summary = _("Gave access to %s") % sharing.holder_of(obj)
+            before = form.initial["role"] if change else str(_("no access"))
+            record_event(obj.server_disc_id, Kind.ACCESS, author_of(request), summary, before, obj.role)
 
     def delete_model(self, request: HttpRequest, obj: Grant) -> None:
-        _revoke(request, Grant.objects.filter(pk=obj.pk))
+        sharing.revoke(obj, author_of(request))
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         _revoke(request, queryset)
