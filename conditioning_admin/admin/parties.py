@@ -12,12 +12,12 @@ from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.admin.bases import BotTableAdmin
 from conditioning_admin.admin.site import author_of, site
+from conditioning_admin.converters import ServerId
 from conditioning_admin.models.bot import BotUser, ConditioningRow, Persona, Server
 from conditioning_admin.models.bot_settings import UserPersonalization
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.services.changes.journal import record_event
 from conditioning_admin.services.pruning import rows_phrase
-from conditioning_admin.urls.converters import ServerId
 
 
 class PartyAdmin(BotTableAdmin):

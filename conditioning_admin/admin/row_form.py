@@ -6,12 +6,10 @@ from django.contrib.admin.widgets import AdminTextInputWidget
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.admin.bases import ModelForm
-from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.rows import MAX_COUNT, Row
 from conditioning_admin.prompt.text import collapse, normalize, trim
 from conditioning_admin.queries.rows import ROW_COLUMNS
 from conditioning_admin.services.changes.entries import digest
-
-_LARGEST_COUNT = 2**31 - 1
 
 
 def row_of(instance: Any) -> Row:
@@ -22,7 +20,7 @@ class RowForm(ModelForm):
     # Python's idea of whitespace is not the bot's.
     reason_text = forms.CharField(label=_("Reason"), required=False, strip=False, widget=AdminTextInputWidget)
     action_text = forms.CharField(label=_("Food"), required=False, strip=False, widget=AdminTextInputWidget)
-    count = forms.IntegerField(label=_("Count"), min_value=1, max_value=_LARGEST_COUNT, initial=1)
+    count = forms.IntegerField(label=_("Count"), min_value=1, max_value=MAX_COUNT, initial=1)
     version = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

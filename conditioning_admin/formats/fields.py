@@ -10,10 +10,10 @@ from conditioning_admin.formats.dates import parse_time
 from conditioning_admin.formats.entries import Entry, Options
 from conditioning_admin.formats.numbers import parse_member_id, parse_whole
 from conditioning_admin.formats.problems import BadValue, Problem, gettext_noop
+from conditioning_admin.prompt.rows import MAX_COUNT
 from conditioning_admin.prompt.rules import KINDS, ActionText
 from conditioning_admin.prompt.text import collapse, is_storable, normalize, trim
 
-MAX_COUNT = 2**31 - 1
 NO_TIME = "none"
 """Spells a time that the database holds as NULL."""
 UNDATED = datetime.min.replace(tzinfo=UTC)

@@ -7,40 +7,46 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('conditioning_admin', '0005_accounts'),
+        ("conditioning_admin", "0005_accounts"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='DiscordAnswer',
+            name="DiscordAnswer",
             fields=[
-                ('question', models.CharField(max_length=64, primary_key=True, serialize=False)),
-                ('answer', models.JSONField(null=True)),
-                ('asked_at', models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+                ("question", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("answer", models.JSONField(null=True)),
+                ("asked_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
             ],
         ),
         migrations.CreateModel(
-            name='DiscordPace',
+            name="DiscordPace",
             fields=[
-                ('digest', models.CharField(max_length=64, primary_key=True, serialize=False)),
-                ('next_call_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('rejected', models.BooleanField(default=False)),
+                ("digest", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("next_call_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("rejected", models.BooleanField(default=False)),
             ],
         ),
         migrations.CreateModel(
-            name='DiscordSignIn',
+            name="DiscordSignIn",
             fields=[
-                ('digest', models.CharField(max_length=64, primary_key=True, serialize=False)),
-                ('encrypted_token', models.TextField()),
-                ('expires_at', models.DateTimeField()),
-                ('server_ids', models.TextField(blank=True)),
-                ('checked_at', models.DateTimeField()),
-                ('next_call_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('calling_until', models.DateTimeField(default=django.utils.timezone.now)),
-                ('account', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ("digest", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("encrypted_token", models.TextField()),
+                ("expires_at", models.DateTimeField()),
+                ("server_ids", models.TextField(blank=True)),
+                ("checked_at", models.DateTimeField()),
+                ("next_call_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("calling_until", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "account",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
             ],
         ),
     ]

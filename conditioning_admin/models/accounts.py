@@ -1,6 +1,5 @@
 """Links that work once. Only a digest of each is stored, so a copy of the database opens nothing."""
 
-import hashlib
 import secrets
 from datetime import timedelta
 from typing import Any, ClassVar, Self
@@ -9,6 +8,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from conditioning_admin.digests import digest_of_secret
 from conditioning_admin.models.access import Role
 
 
@@ -26,7 +26,7 @@ class OneUseLink(models.Model):
         """The token, which cannot be had again."""
         token, now = secrets.token_hex(24), timezone.now()
         cls._default_manager.filter(expires_at__lte=now).delete()
-        cls._default_manager.create(digest=_digest(token), expires_at=now + cls.LIFETIME, **fields)
+        cls._default_manager.create(digest=digest_of_secret(token), expires_at=now + cls.LIFETIME, **fields)
         return token
 
     @classmethod
@@ -35,7 +35,7 @@ class OneUseLink(models.Model):
 
     @classmethod
     def find(cls, token: str, **conditions: Any) -> Self | None:
-        return cls.unexpired(digest=_digest(token), **conditions).first()
+        return cls.unexpired(digest=digest_of_secret(token), **conditions).first()
 
     def spend(self) -> bool:
         """True for only one of several who try at once."""
@@ -62,7 +62,3 @@ class Invitation(OneUseLink):
 
     def __str__(self) -> str:
         return f"Invitation {self.pk}"
-
-
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()

@@ -12,6 +12,9 @@ from conditioning_admin.prompt.text import trim
 EXTERNAL_PREFIX = "ext:"
 LOCAL_PREFIX = "local:"
 
+MAX_COUNT = 2**31 - 1
+"""The most that the bot's `count` column holds."""
+
 _BRIDGED_ID = re.compile(r"@[^:]+:.|p[kb]:")
 # PostgreSQL puts NULL first in the bot's descending order.
 UNDATED = datetime(9000, 1, 1, tzinfo=UTC)

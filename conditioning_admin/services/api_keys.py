@@ -1,6 +1,5 @@
 """Makes, finds and revokes API keys."""
 
-import hashlib
 import secrets
 
 from django.conf import settings
@@ -9,6 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from conditioning_admin.digests import digest_of_secret
 from conditioning_admin.errors import Refused
 from conditioning_admin.models.api import ApiKey
 from conditioning_admin.models.changes import Kind
@@ -19,17 +19,12 @@ INSTANCE_WIDE = ""
 """In place of a server's id."""
 
 
-def _digest(secret: str) -> str:
-    # 256 random bits cannot be guessed, so a slow hash would only slow down every request.
-    return hashlib.sha256(secret.encode(errors="backslashreplace")).hexdigest()
-
-
 def keys_of(server_disc_id: str) -> QuerySet[ApiKey]:
     return ApiKey.objects.filter(server_disc_id=server_disc_id).order_by("-pk")
 
 
 def find_key(secret: str) -> ApiKey | None:
-    key = ApiKey.objects.filter(digest=_digest(secret), revoked_at=None).first()
+    key = ApiKey.objects.filter(digest=digest_of_secret(secret), revoked_at=None).first()
     return None if key and key.is_instance_wide and settings.ATTACHED else key
 
 
@@ -45,7 +40,7 @@ def make_key(server_disc_id: str, name: str, writes: bool, author: Author) -> tu
         key = ApiKey.objects.create(
             server_disc_id=server_disc_id,
             name=name,
-            digest=_digest(secret),
+            digest=digest_of_secret(secret),
             writes=writes,
             maker_name=author.name,
             made_by_operator=is_operator,

@@ -8,13 +8,12 @@ from django.utils.translation import gettext as _
 from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.findings.fixes import at_front, merged
 from conditioning_admin.models.changes import Kind
+from conditioning_admin.prompt.rows import MAX_COUNT
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import keys_of, load_groups
 from conditioning_admin.queries.slots import slots_of
 from conditioning_admin.services.changes.plans import Edit, Plan
 from conditioning_admin.services.pruning import groups_phrase, rows_phrase
-
-_LARGEST_COUNT = 2**31 - 1
 
 
 def plan_merge(lineage: Lineage, group_ids: Collection[int], into_id: int) -> Plan:
@@ -29,7 +28,7 @@ def plan_merge(lineage: Lineage, group_ids: Collection[int], into_id: int) -> Pl
 
     before = {row.key: row for group in groups for row in group.rows}
     after = {row.key: row for row in merged(before.values(), into)}
-    if any(row.times > _LARGEST_COUNT for row in after.values()):
+    if any(row.times > MAX_COUNT for row in after.values()):
         raise Refused(_("Together, these groups have a higher count than the bot can store."))
     edits = [Edit(before.get(key), after.get(key)) for key in after | before]
     # Each actor's new row comes just before their old ones, so an interrupted merge has lost no count.

@@ -45,6 +45,12 @@ def visible(text: str | None) -> SafeString:
 
 
 @register.filter
+def spelled_out(text: object) -> str:
+    """What `visible` does, for where markup cannot go: a menu's option, or SVG text."""
+    return "".join(f"[U+{ord(piece):04X}]" if hidden else piece for piece, hidden in split_hidden(str(text)))
+
+
+@register.filter
 def marked(text: str) -> SafeString:
     """Prompt text, with marks on what varies from turn to turn or has no name yet."""
     pieces, end = [], 0

@@ -1,12 +1,14 @@
-"""Groups as `groups/_group.html` shows them."""
+"""Groups and sections, as the shared templates show them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from django.utils.translation import gettext as _
 
 from conditioning_admin import labels
 from conditioning_admin.prompt.rows import Group, Row
+from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.slots import Slots, Status
 from conditioning_admin.queries.groups import ACTORS_SHOWN
 from conditioning_admin.queries.names import Directory, Person
@@ -41,3 +43,15 @@ def _status_text(group: Group, slots: Slots) -> str:
             "slots": slots.rules.slots,
         }
     return f"{labels.STATUSES[status]}: {labels.STATUS_REASONS[status]}"
+
+
+def sections_of(slots: Slots) -> list[dict[str, Any]]:
+    """What `switches/_switch.html` shows of each kind."""
+    return [
+        {
+            "kind": kind,
+            "on": bool(slots.learner and slots.learner.is_on(kind)),
+            "used": len(slots.section(kind)),
+        }
+        for kind in KINDS
+    ]

@@ -1,7 +1,7 @@
 """The review that comes before a change to rows, and the apply that follows it."""
 
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from django.http import HttpResponse
@@ -69,8 +69,10 @@ def _report(plan: Plan, outcome: Outcome, seen: int) -> str:
     return " ".join(sentences)
 
 
-def plan_context(plan: Plan) -> dict[str, Any]:
-    """What `changes/_plan.html` shows."""
+def review_context(
+    plan: Plan, button: str, fields: Sequence[tuple[str, object]], next_url: str
+) -> dict[str, Any]:
+    """What `changes/_review.html` shows. Its form posts `fields` back."""
     directory = Directory(plan.server)
 
     def listing(title: str, rows: Iterable[Row]) -> dict[str, Any]:
@@ -88,21 +90,22 @@ def plan_context(plan: Plan) -> dict[str, Any]:
         listing(_("What goes"), (edit.before for edit in plan.edits if edit.before and not edit.after)),
         listing(_("What is saved"), (edit.after for edit in plan.edits if edit.after)),
     ]
-    return {"listings": [one for one in listings if one["rows"]], "diffs": prompt_diffs(plan, directory)}
-
-
-def _review(request: Request, plan: Plan, button: str, warning: str = "") -> HttpResponse:
-    fields = [(name, v) for name, values in request.POST.lists() if name not in _OWN_FIELDS for v in values]
-    context = plan_context(plan) | {
+    return {
         "plan": plan,
+        "listings": [one for one in listings if one["rows"]],
+        "diffs": prompt_diffs(plan, directory),
         "button": button,
-        "warning": warning,
         "fields": fields,
         "reviewed_times": sum(edit.before.times for edit in plan.edits if edit.before and not edit.after),
         "removes_only": not any(edit.after for edit in plan.edits),
         "progress": secrets.token_hex(16),
-        "next": came_from(request),
+        "next": next_url,
     }
+
+
+def _review(request: Request, plan: Plan, button: str, warning: str = "") -> HttpResponse:
+    fields = [(name, v) for name, values in request.POST.lists() if name not in _OWN_FIELDS for v in values]
+    context = review_context(plan, button, fields, came_from(request)) | {"warning": warning}
     status = 409 if warning else 200
     if request.htmx:
         return retarget(render(request, "changes/_review.html", context, status=status), "#dialog")

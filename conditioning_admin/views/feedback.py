@@ -16,7 +16,6 @@ from conditioning_admin import access, labels
 from conditioning_admin.access import Request
 from conditioning_admin.forms import filter_parameters, parse_group_filter
 from conditioning_admin.prompt.block import build_block
-from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.slots import Slots, Status
 from conditioning_admin.queries.filters import Actor, GroupFilter
 from conditioning_admin.queries.groups import PAGE_SIZE, group_page, summarize
@@ -25,7 +24,7 @@ from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.queries.rows import NEWEST_FIRST, in_groups, keys_of, read_rows
 from conditioning_admin.queries.slots import slots_of, with_names
-from conditioning_admin.views.cards import Card, cards_for
+from conditioning_admin.views.cards import Card, cards_for, sections_of
 from conditioning_admin.views.pages import menu, page_number
 
 _ACTOR_CHOICES = 40
@@ -108,18 +107,6 @@ def group(request: Request, server_id: str, where: str, row_id: int) -> HttpResp
         ],
     }
     return render(request, "feedback/group.html", context)
-
-
-def sections_of(slots: Slots) -> list[dict[str, Any]]:
-    """What `switches/_switch.html` shows of each kind."""
-    return [
-        {
-            "kind": kind,
-            "on": bool(slots.learner and slots.learner.is_on(kind)),
-            "used": len(slots.section(kind)),
-        }
-        for kind in KINDS
-    ]
 
 
 def _last_page(total: int) -> int:

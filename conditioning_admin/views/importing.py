@@ -1,6 +1,5 @@
 """The export and import page, an import's dry run, and the import that follows it."""
 
-import secrets
 from typing import Any
 
 from django import forms
@@ -22,7 +21,7 @@ from conditioning_admin.queries.personas import learners
 from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.services.importing.planning import BadImport, Choices, plan_import
 from conditioning_admin.services.pruning import rows_phrase
-from conditioning_admin.views.confirming import plan_context, review_then_apply
+from conditioning_admin.views.confirming import review_context, review_then_apply
 from conditioning_admin.views.pages import whole_number
 
 PROBLEMS_SHOWN = 500
@@ -75,15 +74,9 @@ def _dry_run(request: Request, server: Server, choices: Choices) -> HttpResponse
     upload = Upload.keep(data, account=request.user, server_disc_id=server.server_disc_id)
     del data
     chosen = [(name, request.POST[name]) for name in ChoicesForm.base_fields if name in request.POST]
-    context = plan_context(found.plan) | {
-        "file_name": file.name,
-        "notes": found.notes,
-        "plan": found.plan,
-        "button": _button(found.plan),
-        "fields": [("upload", upload.pk), *chosen],
-        "progress": secrets.token_hex(16),
-        "next": reverse("transfer", args=[server.server_disc_id]),
-    }
+    back = reverse("transfer", args=[server.server_disc_id])
+    context = review_context(found.plan, _button(found.plan), [("upload", upload.pk), *chosen], back)
+    context |= {"file_name": file.name, "notes": found.notes}
     return render(request, "transfer/dry_run.html", context)
 
 

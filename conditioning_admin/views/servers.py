@@ -18,8 +18,7 @@ from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.slots import slots_of_all
 from conditioning_admin.services import servers as services
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.views.cards import cards_for
-from conditioning_admin.views.feedback import sections_of
+from conditioning_admin.views.cards import cards_for, sections_of
 from conditioning_admin.views.pages import go_back, page_number
 
 _INTRODUCED = "introduced"

@@ -1,5 +1,8 @@
 """Finds out whether a pending batch's transaction committed."""
 
+from collections.abc import Callable
+from functools import partial
+
 from django import db
 from django.conf import settings
 
@@ -33,25 +36,23 @@ def settle(server_disc_id: str | None = None) -> None:
     if server_disc_id is not None:
         pending = pending.filter(change__server_disc_id=server_disc_id)
     for batch in pending.select_related("change"):
-        committed = _committed(batch)
+        committed = has_committed(batch.transaction_id, batch.database_epoch, partial(_judge_by_rows, batch))
         if committed:
             pending.filter(pk=batch.pk).update(pending=False)
         elif committed is not None:
             pending.filter(pk=batch.pk).delete()
 
 
-def _committed(batch: Batch) -> bool | None:
-    """None when it is too early to say."""
-    [(epoch,)] = execute(f"SELECT {_EPOCH}")
+def has_committed(transaction_id: str, epoch: str, judge: Callable[[], bool | None]) -> bool | None:
+    """None when it is too early to say. `judge` looks at the rows, when the id cannot be trusted."""
+    [(current_epoch,)] = execute(f"SELECT {_EPOCH}")
     try:
-        [(status,)] = execute("SELECT pg_xact_status(%s::xid8)", [batch.transaction_id])
+        [(status,)] = execute("SELECT pg_xact_status(%s::xid8)", [transaction_id])
     except db.DataError:  # The id is in the future: the database has lost it.
         status = None
     if status == "in progress":
         return None
-    if status is not None and epoch == batch.database_epoch:
-        return bool(status == "committed")
-    return _judge_by_rows(batch)
+    return bool(status == "committed") if status is not None and current_epoch == epoch else judge()
 
 
 def _judge_by_rows(batch: Batch) -> bool | None:

@@ -1,21 +1,17 @@
 """How often a shared credential is used. The bot has 50 calls a second, and we spend from those."""
 
-import hashlib
 import time
 from datetime import timedelta
 
 from django.conf import settings
 from django.utils import timezone
 
+from conditioning_admin.digests import digest_of_secret
 from conditioning_admin.discord.client import Client
 from conditioning_admin.models.discord import DiscordPace
 
 TIMEOUT_SECONDS = 4.0
 SECONDS_BETWEEN_CALLS = 0.2
-
-
-def digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()
 
 
 def client(authorization: str) -> Client:
@@ -28,7 +24,7 @@ class Pace:
     """Shared by every process, and kept for each secret, so that a corrected one starts afresh."""
 
     def __init__(self, secret: str) -> None:
-        self._digest = digest(secret)
+        self._digest = digest_of_secret(secret)
         self._row = DiscordPace.objects.filter(pk=self._digest)
 
     def seconds_to_wait(self) -> float:

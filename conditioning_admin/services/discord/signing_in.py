@@ -8,6 +8,7 @@ from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
+from conditioning_admin.digests import digest_of_secret
 from conditioning_admin.discord import objects
 from conditioning_admin.discord.oauth import Application
 from conditioning_admin.discord.outcomes import Unavailable
@@ -53,7 +54,7 @@ def sign_in(code: str, redirect_uri: str) -> DiscordSignIn:
         "checked_at": started,
         "next_call_at": timezone.now() + timedelta(seconds=client.pause),
     }
-    return DiscordSignIn.objects.update_or_create(pk=pacing.digest(token.secret), defaults=fields)[0]
+    return DiscordSignIn.objects.update_or_create(pk=digest_of_secret(token.secret), defaults=fields)[0]
 
 
 def _account_of(person: objects.User) -> User:

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from conditioning_admin.models.api import GestureReceipt
 from conditioning_admin.models.bot import ConditioningRow
-from conditioning_admin.services.changes import settling, tables
+from conditioning_admin.services.changes import settling
 from conditioning_admin.services.changes.entries import digest
 
 LIFETIME = timedelta(hours=24)
@@ -74,10 +74,10 @@ def _settle(receipt: GestureReceipt) -> bool:
 
 
 def _committed(receipt: GestureReceipt) -> bool:
-    if settling.current_transaction()[1] != receipt.database_epoch:
-        # The database has restarted, and may have reused the transaction's id.
+    def row_shows_it() -> bool:
         return ConditioningRow.objects.filter(pk=receipt.row_id or 0, count__gte=receipt.times).exists()
-    [(status,)] = tables.execute("SELECT pg_xact_status(%s::xid8)", [receipt.transaction_id])
-    if status == "in progress":
+
+    committed = settling.has_committed(receipt.transaction_id, receipt.database_epoch, row_shows_it)
+    if committed is None:
         raise StillWriting
-    return bool(status != "aborted")
+    return committed

@@ -18,7 +18,7 @@ from conditioning_admin.errors import Refused
 from conditioning_admin.models.api import GestureReceipt
 from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.gestures import Gesture, first_row, judge
-from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.rows import MAX_COUNT, Row
 from conditioning_admin.prompt.tool import ToolFacts
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.filters import Actor
@@ -28,7 +28,6 @@ from conditioning_admin.services.changes.journal import is_contention, require_w
 from conditioning_admin.services.gestures.receipts import Claim, StillWriting, confirm
 
 _PATIENCE_SECONDS = 3
-_HIGHEST_COUNT = 2**31 - 1
 
 
 class KeyReused(Refused):
@@ -97,7 +96,7 @@ def _upsert(server: Server, row: Row) -> tuple[int, int]:
     now: Any = Now() if settings.ATTACHED else row.updated_at
     newest = {"reason_text": row.reason, "action_text": row.food, "updated_at": now}
     same_key = server_rows(server).filter(in_groups([row.group_key]), Actor(row.user_id, row.persona_id).rows)
-    if not same_key.update(count=Least(F("count"), _HIGHEST_COUNT - 1) + 1, **newest):
+    if not same_key.update(count=Least(F("count"), MAX_COUNT - 1) + 1, **newest):
         same_key.create(
             server_id=server.pk,
             persona_lineage_id=row.lineage,

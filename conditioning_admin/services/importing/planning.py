@@ -7,12 +7,11 @@ from django.utils.translation import ngettext
 from conditioning_admin.errors import Invalid
 from conditioning_admin.formats.contents import Contents
 from conditioning_admin.formats.entries import Entry, Options
-from conditioning_admin.formats.fields import MAX_COUNT
 from conditioning_admin.formats.problems import BadValue, Problem, gettext_noop
 from conditioning_admin.formats.reading import read_file
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Kind
-from conditioning_admin.prompt.rows import Row, RowKey, recency
+from conditioning_admin.prompt.rows import MAX_COUNT, Row, RowKey, recency
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries.rows import chunks, rows_by_key
 from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan

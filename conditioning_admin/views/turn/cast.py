@@ -16,7 +16,7 @@ from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.parties import latest_member_ids, member_party, own_users, persona_party
 from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.services.teaching import Teacher
-from conditioning_admin.templatetags.spelling import spelled_out
+from conditioning_admin.templatetags.display import spelled_out
 from conditioning_admin.views.turn.labels import CHANNELS
 
 ME = "me"

@@ -19,7 +19,7 @@ from conditioning_admin.prompt.placement import NOVELAI, Node, Outline, Part, ou
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.slots import slots_of, with_names
 from conditioning_admin.queries.turns import active_preset, persona_models
-from conditioning_admin.views.feedback import sections_of
+from conditioning_admin.views.cards import sections_of
 from conditioning_admin.views.turn.labels import PARTS
 
 _SWITCH = [("", _("As it is now")), ("on", _("On")), ("off", _("Off"))]

@@ -1,4 +1,5 @@
-from django.urls import register_converter
+"""The shapes of ids in a URL."""
+
 from django.urls.converters import IntConverter, StringConverter
 
 
@@ -14,12 +15,3 @@ class Where(StringConverter):
 
 class Id(IntConverter):
     regex = "[0-9]{1,15}"
-
-
-register_converter(ServerId, "server")
-register_converter(Where, "where")
-register_converter(Id, "id")
-
-SERVER = "servers/<server:server_id>/"
-PERSONA = SERVER + "personas/<id:persona_id>/"
-LINEAGE = SERVER + "<where:where>/"

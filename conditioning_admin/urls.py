@@ -1,0 +1,100 @@
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import LogoutView
+from django.urls import URLPattern, URLResolver, path, re_path, register_converter
+
+from conditioning_admin import converters
+from conditioning_admin.api import root
+from conditioning_admin.views import (
+    accounts,
+    activity,
+    api_keys,
+    charts,
+    demo,
+    discord_sign_in,
+    exporting,
+    feedback,
+    fixes,
+    health,
+    importing,
+    invitations,
+    members,
+    names,
+    pruning,
+    review,
+    servers,
+    sharing,
+    switches,
+)
+from conditioning_admin.views.turn import playground, preview
+
+register_converter(converters.ServerId, "server")
+register_converter(converters.Where, "where")
+register_converter(converters.Id, "id")
+
+SERVER = "servers/<server:server_id>/"
+PERSONA = SERVER + "personas/<id:persona_id>/"
+LINEAGE = SERVER + "<where:where>/"
+
+urlpatterns: list[URLPattern | URLResolver] = [
+    # Signing in
+    path("healthz", health.health, name="health"),
+    path("auth/sign-in/", accounts.sign_in, name="sign_in"),
+    path("auth/sign-out/", login_not_required(LogoutView.as_view()), name="sign_out"),
+    path("auth/password/", accounts.password, name="password"),
+    # project/logs.py keeps the tokens of these two out of the log.
+    path("auth/link/<slug:token>/", accounts.sign_in_link, name="sign_in_link"),
+    path("auth/invitation/<slug:token>/", invitations.invitation, name="invitation"),
+    path(SERVER + "invitations/", invitations.invite, name="invite"),
+    path(
+        SERVER + "invitations/<id:invitation_id>/withdraw/", invitations.withdraw, name="withdraw_invitation"
+    ),
+    path(SERVER + "delete-demo/", demo.delete_demo, name="delete_demo"),
+    # Discord, and sharing
+    path("auth/discord/", discord_sign_in.start, name="discord_sign_in"),
+    path("auth/discord/callback/", discord_sign_in.callback, name="discord_callback"),
+    path("names/", names.names, name="names"),
+    path(SERVER + "access/", sharing.sharing, name="sharing"),
+    path(SERVER + "access/<id:grant_id>/revoke/", sharing.revoke, name="revoke"),
+    # Servers, personas and their feedback
+    path("", servers.servers, name="servers"),
+    path(SERVER, servers.overview, name="server"),
+    path(SERVER + "name/", servers.rename, name="rename"),
+    path(SERVER + "members/", members.members, name="members"),
+    path(SERVER + "activity/", activity.activity, name="activity"),
+    path(SERVER + "activity/progress/", activity.progress, name="progress"),
+    path(SERVER + "activity/<id:change_id>/", activity.change, name="change"),
+    path(SERVER + "switches/", switches.set_all_switches, name="set_all_switches"),
+    path(SERVER + "capabilities/", switches.capabilities, name="capabilities"),
+    path(SERVER + "capabilities/set/", switches.set_capability, name="set_capability"),
+    path(SERVER + "members/remove/", pruning.remove_actor, name="remove_actor"),
+    path(SERVER + "activity/<id:change_id>/undo/", activity.undo, name="undo"),
+    path(PERSONA + "switches/", switches.set_switch, name="set_switch"),
+    path(LINEAGE, feedback.feedback, name="feedback"),
+    path(LINEAGE + "totals/", feedback.totals, name="totals"),
+    path(LINEAGE + "groups/<id:row_id>/", feedback.group, name="group"),
+    path(LINEAGE + "prune/", pruning.prune, name="prune"),
+    # The whole turn
+    path(PERSONA + "preview/", preview.preview, name="preview"),
+    path(PERSONA + "playground/", playground.playground, name="playground"),
+    path(PERSONA + "playground/teach/", playground.teach, name="teach"),
+    # Review
+    path(SERVER + "review/", review.review, name="review"),
+    path(SERVER + "review/count/", review.count, name="review_count"),
+    path(SERVER + "review/dismiss/", review.dismiss, name="dismiss_finding"),
+    path(SERVER + "review/restore/", review.restore, name="restore_finding"),
+    path(SERVER + "charts/", charts.server_charts, name="server_charts"),
+    path(PERSONA + "charts/", charts.persona_charts, name="persona_charts"),
+    path(LINEAGE + "merge/", fixes.merge, name="merge"),
+    path(LINEAGE + "promote/", fixes.promote, name="promote"),
+    # Export and import
+    path(SERVER + "data/", importing.transfer, name="transfer"),
+    path(SERVER + "data/export/", exporting.export, name="export"),
+    path(SERVER + "data/import/", importing.import_file, name="import_file"),
+    # The API
+    path(SERVER + "api-keys/", api_keys.server_keys, name="api_keys"),
+    path(SERVER + "api-keys/<id:key_id>/revoke/", api_keys.revoke_server_key, name="revoke_api_key"),
+    path("api-keys/", api_keys.instance_keys, name="instance_keys"),
+    path("api-keys/<id:key_id>/revoke/", api_keys.revoke_instance_key, name="revoke_instance_key"),
+    path("api/v1/", root.gated_urls()),
+    re_path("^api/v1/", root.no_such_route, name="api_fallback"),
+]
