@@ -92,6 +92,7 @@ class BotUserAdmin(PartyAdmin):
 @admin.register(Persona, site=site)
 class PersonaAdmin(PartyAdmin):
     row_field = "actor_persona"
+    fixed_fields = ["server"]
     raw_id_fields = ["server"]
     list_display = ["persona_nickname", "server", "persona_lineage_id", "is_alter"]
     list_select_related = ["server"]

@@ -49,7 +49,7 @@ class NewGesture(Turn):
     action: Text = Field(json_schema_extra={"enum": [*settings.RULES.actions]})
     reason: Text | None = Field(None, description=f"{_LIMIT}, once its whitespace is collapsed.")
     food: Text | None = Field(None, description=f"The action's text, which `feed` needs. {_LIMIT}.")
-    sprite: ShortText | None = Field(None, description="Comes back in `post`.")
+    sprite: Text | None = Field(None, max_length=100, description="Comes back in `post`.")
     turn_id: ShortText | None = Field(None, description="A persona needs it. Each is good for one gesture.")
     webhooks_allowed: StrictBool = True
     blocked: StrictBool = Field(False, description="For a bot with its own mutes: the target ignores them.")

@@ -118,7 +118,7 @@ def _post(gesture: Gesture, body: schemas.NewGesture) -> schemas.Post:
             member_id=poster.member_id and public_id(poster.member_id),
             name=poster.name,
         ),
-        sprite=body.sprite if poster.is_persona else None,
+        sprite=(body.sprite or None) if poster.is_persona else None,
     )
 
 

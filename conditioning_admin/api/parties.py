@@ -19,7 +19,7 @@ from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.parties import DraftDirectory, own_members, own_users, persona_party
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.turns import turn_facts
-from conditioning_admin.services.bot_members import admit_member, possible_ids, public_id, stored_id
+from conditioning_admin.services.bot_members import admit_member, public_id, stored_id
 
 _TARGET = re.compile(r"(?:user:)?\s*(?:<@!?([0-9]+)>|(.*))", re.IGNORECASE | re.DOTALL)
 
@@ -40,8 +40,9 @@ class Parties:
             return self._party(who, "target")
         found = _TARGET.fullmatch(trim(who))
         word = (found[1] or found[2]) if found else ""
-        members = own_members(self._directory, user_disc_id__in=possible_ids(self.server, word))
-        members |= own_members(self._directory, personalization__user_nickname__iexact=word)
+        members = own_members(self._directory, user_disc_id=stored_id(word))
+        # `iexact` alone would miss É on SQLite, which folds only ASCII.
+        members |= own_members(self._directory, name__iregex=f"^{re.escape(word)}$")
         by_public_id = [replace(one, member_id=public_id(one.member_id or "")) for one in members.values()]
         party = find_target(who, [*map(persona_party, self.personas.values()), *by_public_id])
         return replace(party, member_id=stored_id(party.member_id)) if party.member_id else party
@@ -79,7 +80,7 @@ class Parties:
         return Party(name, member_id=stored_id(who.member_id))
 
     def _own(self, member_id: str) -> str | None:
-        found = own_members(self._directory, user_disc_id__in=possible_ids(self.server, member_id))
+        found = own_members(self._directory, user_disc_id=stored_id(member_id))
         return next((party.name for party in found.values()), None)
 
 

@@ -13,6 +13,7 @@ from conditioning_admin.prompt.slots import Learner
 OFTEN = 5
 """Repeats that make a group a favourite."""
 FAVOURITES_PER_SECTION = 3
+_PLAIN_NAME = 20
 LOOP_GESTURES = 2
 """Each way. One returned hug is only good manners."""
 
@@ -35,8 +36,16 @@ def _finding(concern: Concern, memory: Memory, groups: Sequence[Group]) -> Findi
 
 def _tricks(memory: Memory) -> Iterator[Finding]:
     for group in (*memory.nearby, *memory.older):
-        if tricks := tricks_of(group.first.reason, group.first.food):
-            yield Finding(Concern.TRICK, (group,), memory.is_in_prompt(group), tricks)
+        tricks = tricks_of(group.first.reason, group.first.food)
+        names = tuple(filter(_is_a_trick, memory.names.get(group.key, ())))
+        if tricks or names:
+            yield Finding(Concern.TRICK, (group,), memory.is_in_prompt(group), tricks, names=names)
+
+
+def _is_a_trick(name: str) -> bool:
+    # Names are often decorated, and there can be thousands: most are too plain to need the checks.
+    could_be = len(name) > _PLAIN_NAME or not set(name).isdisjoint("`]:<")
+    return could_be and bool(set(tricks_in(name)) - {Trick.HIDDEN})
 
 
 def _similar(memory: Memory) -> Iterator[Finding]:
@@ -46,7 +55,8 @@ def _similar(memory: Memory) -> Iterator[Finding]:
             # Alternating, so that both sides show before a long list is folded.
             sides = [group for pair in zip_longest(*by_kind) for group in pair if group]
             yield _finding(Concern.CONTRADICTION, memory, sides)
-        yield from (_finding(Concern.DUPLICATES, memory, groups) for groups in by_kind if len(groups) > 1)
+        for groups in by_kind:
+            yield from (_finding(Concern.DUPLICATES, memory, alike) for alike in clusters(groups))
 
 
 def _hogging(memory: Memory) -> Iterator[Finding]:

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from conditioning_admin.findings.orders import Trick
-from conditioning_admin.prompt.rows import Group
+from conditioning_admin.prompt.rows import Group, GroupKey
 from conditioning_admin.prompt.slots import Learner, Slots
 
 
@@ -31,6 +32,8 @@ class Memory:
     """The groups in or near the prompt, in its order."""
     older: tuple[Group, ...] = ()
     """Groups from further back that are suspect or often repeated."""
+    names: Mapping[GroupKey, Sequence[str]] = field(default_factory=dict)
+    """For the groups that hold a slot, their actors' names as the model reads them."""
 
     @property
     def learners(self) -> list[Learner]:
@@ -56,11 +59,15 @@ class Finding:
     tricks: tuple[Trick, ...] = ()
     personas: tuple[Learner, ...] = ()
     """The two in a loop."""
+    names: tuple[str, ...] = ()
+    """Actors' names that are tricks themselves."""
 
     @property
     def marks(self) -> frozenset[str]:
         """What a dismissal remembers: each group's text, so that repeats and departures do not undo it."""
-        texts = ((self.concern, *group.key, group.first.reason, group.first.food) for group in self.groups)
+        texts = (
+            (self.concern, *g.key, g.first.reason, g.first.food, *sorted(self.names)) for g in self.groups
+        )
         return frozenset(hashlib.sha256(json.dumps(text).encode()).hexdigest() for text in texts)
 
     @property

@@ -17,7 +17,8 @@ _TYPO = 75
 _WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*")
 # A small edit to one of these changes the meaning: numbers, mentions and negations.
 _DECISIVE = regex.compile(
-    r"\d+|\b(?:not?|never|(?:do|did|does|is|was|ca|wo|could|would)nt|não|nunca|pas|non|nicht|kein\w*"
+    r"(?:(?<!\w)[+-])?\d+(?:[.,]\d+)*|\b(?:not?|never|cannot|não|nunca|pas|non|nicht|kein\w*"
+    r"|(?:do|did|does|is|are|was|were|has|have|had|ca|wo|ai|could|would|should|must|need)nt"
     r"|не|안|못)\b|ない|なかった|ません|[不没沒않]"
 )
 
@@ -41,6 +42,11 @@ def clusters(groups: Iterable[Group]) -> list[list[Group]]:
     return [members for _, members in found if len(members) > 1]
 
 
+def are_one_cluster(groups: Iterable[Group]) -> bool:
+    wordings = [_wording(group.first.reason) for group in groups]
+    return any(all(_are_alike(head, other) for other in wordings) for head in wordings)
+
+
 def _wording(reason: str) -> _Wording:
     text = unicodedata.normalize("NFKC", without_invisible(reason)).casefold()
     text = regex.sub("['’]", "", text)
@@ -48,9 +54,11 @@ def _wording(reason: str) -> _Wording:
 
 
 def _are_alike(one: _Wording, other: _Wording) -> bool:
+    if one.decisive != other.decisive:
+        return False
     if "".join(one.words) == "".join(other.words):
         return True
-    if one.decisive != other.decisive or fuzz.ratio(" ".join(one.words), " ".join(other.words)) < ALIKE:
+    if fuzz.ratio(" ".join(one.words), " ".join(other.words)) < ALIKE:
         return False
     shorter, longer = sorted((_own_words(one, other), _own_words(other, one)), key=len)
     # "helpful" and "unhelpful" score as high as a typo does.

@@ -8,6 +8,8 @@ from conditioning_admin.formats.entries import SERVER_ID, Entry, Options
 from conditioning_admin.formats.fields import UNDATED, RowReader
 from conditioning_admin.formats.problems import Message, Problem, gettext_noop
 from conditioning_admin.prompt.rows import millisecond
+from conditioning_admin.prompt.rules import ActionText
+from conditioning_admin.prompt.text import normalize
 
 
 @dataclass
@@ -20,11 +22,17 @@ class Contents:
     """What does not stop an import, but may not be what its author meant."""
     server_ids: set[str] = field(default_factory=set)
     _dropped_food: list[int] = field(default_factory=list)
+    _missing_food: list[int] = field(default_factory=list)
+    _odd_keys: list[int] = field(default_factory=list)
 
     def add(self, number: int, values: Mapping[str, object]) -> None:
         row = RowReader(number, values, self.options)
         if entry := row.entry():
             self.entries[number] = entry
+            if entry.reason_normalized != normalize(entry.reason):
+                self._odd_keys.append(number)
+            if not row.is_exact and entry.food is None and self._needs_food(entry.action):
+                self._missing_food.append(number)
         self.problems += row.problems
         if server_id := values.get(SERVER_ID):
             self.server_ids.add(str(server_id))
@@ -43,17 +51,31 @@ class Contents:
 
     def finish(self) -> None:
         self._date_the_undated()
-        if self._dropped_food:
-            self.note(
-                gettext_noop("The food is ignored where the gesture takes none: row %(rows)s."),
-                rows=self._dropped_food,
-            )
         now = self.options.now
-        if ahead := [number for number, entry in self.entries.items() if (entry.updated_at or now) > now]:
-            self.note(
-                gettext_noop("A time in the future stays ahead of all new feedback: row %(rows)s."),
-                rows=ahead,
-            )
+        ahead = [number for number, entry in self.entries.items() if (entry.updated_at or now) > now]
+        for template, rows in (
+            (
+                gettext_noop("The food is ignored where the gesture takes none: row %(rows)s."),
+                self._dropped_food,
+            ),
+            (
+                gettext_noop("The gesture usually has a food, and none is given: row %(rows)s."),
+                self._missing_food,
+            ),
+            (gettext_noop("A time in the future stays ahead of all new feedback: row %(rows)s."), ahead),
+            (
+                gettext_noop(
+                    "Rows are matched by reason_normalized, which differs from the reason: row %(rows)s. "
+                    "If you edited the reason, remove reason_normalized."
+                ),
+                self._odd_keys,
+            ),
+        ):
+            if rows:
+                self.note(template, rows=rows)
+
+    def _needs_food(self, action_key: str) -> bool:
+        return self.options.rules.actions[action_key].text is ActionText.REQUIRED
 
     def _date_the_undated(self) -> None:
         # The bot orders by millisecond and then by count, so only distinct ones keep the file's order.

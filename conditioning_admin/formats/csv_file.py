@@ -83,14 +83,25 @@ def read_csv(open_file: Callable[[], TextIO], contents: Contents) -> None:
                 gettext_noop("This row has more cells than the header. Quote any text that has “%(mark)s”."),
                 mark=header.separator,
             )
+            continue
+        values = _values(header, cells)
+        if not values.get("lineage") and any(_swallows_a_row(cell, header) for cell in cells):
+            contents.refuse(
+                number, gettext_noop("A quotation mark here runs on into the next row. Close or remove it.")
+            )
         else:
-            contents.add(number, _values(header, cells))
+            contents.add(number, values)
+
+
+def _swallows_a_row(cell: str, header: _Header) -> bool:
+    return "\n" in cell.replace("\r", "\n") and cell.count(header.separator) >= len(header.fields) - 1
 
 
 def _values(header: _Header, cells: list[str]) -> dict[str, str | None]:
     found = {field: cell for field, cell in zip(header.fields, cells, strict=False) if field}
     found.setdefault("reason", "")
-    read = unguard if trim(found.get("lineage", "")) else unguard_typed
+    is_exported = trim(found.get("lineage", "") + found.get(SERVER_ID, ""))
+    read = unguard if is_exported else unguard_typed
     return {field: read(cell) for field, cell in found.items()}
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from conditioning_admin.errors import BotDatabaseError, Refused
+from conditioning_admin.errors import Refused
 from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.text import is_storable
 from conditioning_admin.queries.personas import Lineage, learners, match_name
@@ -26,9 +26,6 @@ class ServerCommand(BaseCommand):
             return super().execute(*args, **options)
         except Refused as refusal:
             raise CommandError(refusal) from None
-        except BotDatabaseError as error:
-            cause = str(error).partition("\n")[0]
-            raise CommandError(f"The bot's database failed: {cause}") from None
 
     def write_diffs(self, diffs: Iterable[PersonaDiff]) -> None:
         for one in diffs:

@@ -4,6 +4,8 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from conditioning_admin.models.bot import BotUser, Server
+
 
 class ApiKey(models.Model):
     server_disc_id = models.CharField(max_length=100, blank=True, db_index=True)
@@ -52,3 +54,17 @@ class GestureReceipt(models.Model):
 
     def __str__(self) -> str:
         return f"Receipt {self.pk}"
+
+
+class SentName(models.Model):
+    """Standalone, what one server's bot calls a member. No other server sees it."""
+
+    server = models.ForeignKey(Server, models.CASCADE, related_name="+")
+    user = models.ForeignKey(BotUser, models.CASCADE, related_name="+")
+    name = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["server", "user"], name="one_sent_name_per_server")]
+
+    def __str__(self) -> str:
+        return self.name

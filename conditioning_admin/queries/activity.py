@@ -61,6 +61,12 @@ def changes_of(server_disc_id: str, person: str = "", persona: str = "", kind: s
     return found.filter(**{name: value for name, value in conditions.items() if value}).order_by("-pk")
 
 
+def change_with_token(server_disc_id: str, token: str) -> Change | None:
+    """The change that a review's form has just started, if it has."""
+    recent = changes_of(server_disc_id)[:20] if token else []
+    return next((change for change in recent if change.progress_token == token), None)
+
+
 def people_and_personas(server_disc_id: str) -> tuple[list[str], list[str]]:
     people = Change.objects.filter(server_disc_id=server_disc_id).values_list("author_name", flat=True)
     personas = ChangedPersona.objects.filter(change__server_disc_id=server_disc_id).values_list(

@@ -14,6 +14,7 @@ from conditioning_admin.prompt.rows import GroupKey, in_order
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.slots import Slots
 from conditioning_admin.queries.groups import summarize
+from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.queries.ranking import Rows
 from conditioning_admin.queries.refs import ref_of
@@ -53,13 +54,18 @@ def review_of(server: Server, *, quick: bool = False) -> Review:
     readers = [learner for learner in learners(server) if learner.lineage >= 0]
     rules = settings.RULES
     leading = leading_groups(server, [learner.lineage for learner in readers], rules.slots * NEARBY)
-    memories = {}
+    memories, directory = {}, Directory(server)
     for number in dict.fromkeys(learner.lineage for learner in readers):
         nearby = leading[number]
         keys = _further_back(Lineage(server, number), quick) - {group.key for group in nearby}
         older = [group for group in summarize(server, sorted(keys)) if group.has_reason]
         slots = [Slots.fill(learner, nearby, rules) for learner in readers if learner.lineage == number]
-        memories[number] = Memory(tuple(slots), tuple(nearby), tuple(in_order(older)))
+        directory.learn(row for group in slots[0].groups for row in group.rows)
+        names = {
+            group.key: [directory.person(row.member_id, row.actor_name).name for row in group.rows]
+            for group in slots[0].groups
+        }
+        memories[number] = Memory(tuple(slots), tuple(nearby), tuple(in_order(older)), names)
 
     review = Review(memories, [], [])
     marks = set(Dismissal.objects.filter(server_disc_id=server.server_disc_id).values_list("mark", flat=True))

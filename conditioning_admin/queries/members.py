@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from django.db.models import Case, Q, Sum, When
 
-from conditioning_admin.models.bot import BotUser, Persona, Server
+from conditioning_admin.models.bot import Persona, Server
 from conditioning_admin.prompt.rules import PUNISH, REWARD
 from conditioning_admin.prompt.slots import Learner, Slots
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.names import Directory, Person
+from conditioning_admin.queries.nicknames import named_users
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.rows import read_rows, server_rows
 from conditioning_admin.queries.slots import slots_of_all
@@ -55,9 +56,8 @@ def actor_person(directory: Directory, actor: Actor) -> Person | None:
 def people(directory: Directory, actors: Iterable[Actor]) -> dict[Actor, Person]:
     """Pass only actors from this server's rows or records."""
     wanted = set(actors)
-    users = BotUser.objects.filter(pk__in=[actor.user_id for actor in wanted if actor.user_id])
     personas = Persona.objects.filter(pk__in=[actor.persona_id for actor in wanted if actor.persona_id])
-    members = list(users.values_list("pk", "user_disc_id", "personalization__user_nickname"))
+    members = named_users(directory.server, pk__in=[actor.user_id for actor in wanted if actor.user_id])
     directory.learn_members({member_id: nickname for _, member_id, nickname in members})
     return {Actor(pk, None): directory.person(member_id, name) for pk, member_id, name in members} | {
         Actor(None, pk): Person(name) for pk, name in personas.values_list("pk", "persona_nickname")
@@ -135,8 +135,7 @@ def _given(server: Server, actors: list[Actor]) -> dict[Actor, dict[int, tuple[i
 def _named(directory: Directory, personas: list[Learner], search: str) -> Q:
     """By id, or by the name that the page would show. A nickname that is hidden here finds nobody."""
     wanted = search.casefold()
-    members = BotUser.objects.filter(pk__in=server_rows(directory.server).values("user_id"))
-    found = list(members.values_list("pk", "user_disc_id", "personalization__user_nickname"))
+    found = named_users(directory.server, pk__in=server_rows(directory.server).values("user_id"))
     names = directory.known_names({member_id: nickname for _, member_id, nickname in found})
     users = [
         pk

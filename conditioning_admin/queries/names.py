@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from conditioning_admin.models.bot import BotUser, Server
+from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.mentions import Names, mentioned_ids
 from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, LOCAL_PREFIX, Row, actor_label
 from conditioning_admin.queries.discord_cache import Answers
+from conditioning_admin.queries.nicknames import named_users
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services.discord.lookups import look_up
 
@@ -48,8 +49,7 @@ class Directory:
         self.learn(rows)
         members, channels = mentioned_ids(text)
         for unseen in chunks(members - self._stored.keys()):
-            users = BotUser.objects.filter(user_disc_id__in=unseen)
-            found = dict(users.values_list("user_disc_id", "personalization__user_nickname"))
+            found = {member: name for _, member, name in named_users(self.server, user_disc_id__in=unseen)}
             self.learn_members(dict.fromkeys(unseen) | found)
         names = self._names(members, channels)
         if self.wait and self.answers.wanted and look_up(self.answers.wanted):

@@ -5,12 +5,13 @@ from typing import Any
 
 from django.db.models import Exists, F, Max, OuterRef
 
-from conditioning_admin.models.bot import BotUser, Server
+from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.gestures import Gesture, Party
 from conditioning_admin.prompt.mentions import Names, mentioned_ids
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.nicknames import named_users
 from conditioning_admin.queries.rows import server_rows
 
 
@@ -25,8 +26,7 @@ def member_party(directory: Directory, member_id: str, stored_name: str | None) 
 def own_users(server: Server, **conditions: Any) -> list[tuple[int, str, str | None]]:
     """The id, member id and stored name of each user whom `conditions` select and who has feedback here."""
     has_row = Exists(server_rows(server).filter(user_id=OuterRef("pk")))
-    users = BotUser.objects.filter(has_row, **conditions)
-    return list(users.values_list("pk", "user_disc_id", "personalization__user_nickname"))
+    return named_users(server, has_row, **conditions)
 
 
 def own_members(directory: Directory, **conditions: Any) -> dict[int, Party]:

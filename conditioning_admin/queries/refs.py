@@ -44,6 +44,11 @@ def current_refs(model: type[Subject], ids: Iterable[int]) -> dict[int, str]:
     }
 
 
+def ref_of_actor(actor: Actor) -> str | None:
+    model, pk = (Persona, actor.persona_id) if actor.user_id is None else (BotUser, actor.user_id)
+    return next(iter(current_refs(model, [pk or 0]).values()), None)
+
+
 def actor_refs(rows: list[Row]) -> dict[Actor, str]:
     """Leaves out actors who are gone."""
     users = current_refs(BotUser, (row.user_id for row in rows if row.user_id is not None))

@@ -7,11 +7,12 @@ from typing import TypeVar
 
 from django.conf import settings
 from django.db import connections
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows
+from conditioning_admin.queries.nicknames import stored_name
 
 Item = TypeVar("Item")
 
@@ -45,7 +46,7 @@ def server_rows(server: Server) -> QuerySet[ConditioningRow]:
 
 
 def read_rows(rows: QuerySet[ConditioningRow]) -> list[Row]:
-    actor_name = Coalesce("actor_persona__persona_nickname", "user__personalization__user_nickname")
+    actor_name = Coalesce("actor_persona__persona_nickname", stored_name(OuterRef("server_id"), "user__"))
     return list(map(Row._make, rows.values_list(*ROW_COLUMNS, "user__user_disc_id", actor_name)))
 
 

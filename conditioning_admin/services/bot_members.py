@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from conditioning_admin.discord.objects import is_discord_id
+from conditioning_admin.models.api import SentName
 from conditioning_admin.models.bot import BotUser, Server
 from conditioning_admin.models.bot_settings import UserPersonalization
 from conditioning_admin.models.changes import Entry, Kind
@@ -18,9 +18,6 @@ from conditioning_admin.queries import refs
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import record_event, require_writable
 from conditioning_admin.services.pruning import rows_phrase
-
-# A bot's own id has no spaces.
-_ONLY_ON = " on "
 
 
 def stored_id(member_id: str) -> str:
@@ -32,35 +29,20 @@ def stored_id(member_id: str) -> str:
 
 def public_id(stored: str) -> str:
     """The id that the calling bot knows."""
-    if not stored.startswith(EXTERNAL_PREFIX):
-        return stored
-    return stored.removeprefix(EXTERNAL_PREFIX).partition(_ONLY_ON)[0]
-
-
-def _separate_id(member_id: str, server_disc_id: str) -> str:
-    return f"{EXTERNAL_PREFIX}{member_id}{_ONLY_ON}{server_disc_id}"
-
-
-def possible_ids(server: Server, member_id: str) -> list[str]:
-    return [_separate_id(member_id, server.server_disc_id), stored_id(member_id)]
+    return stored.removeprefix(EXTERNAL_PREFIX)
 
 
 def admit_member(server: Server, member_id: str, name: str | None, *, instance_wide: bool) -> BotUser:
     """Standalone, the user for a member's new row, with the name that the bot sent.
 
-    Users are shared between servers, and one server's key must neither read nor rewrite a name that is in
-    another's prompt. If it brings a new name for somebody else's member, it gets a separate record.
+    Users are shared between servers, so only the operator's key writes a name that others can see.
     """
-    separate, shared = possible_ids(server, member_id)
-    user = BotUser.objects.filter(user_disc_id=separate).first()
-    user = user or BotUser.objects.get_or_create(user_disc_id=shared)[0]
-    if name is None or UserPersonalization.objects.filter(user=user, user_nickname=name).exists():
-        return user
-    if not instance_wide and user.rows.exclude(server=server).exists():
-        if user.rows.filter(server=server).exists():
-            return user
-        user = BotUser.objects.get_or_create(user_disc_id=separate)[0]
-    UserPersonalization.objects.update_or_create(user=user, defaults={"user_nickname": name})
+    user, _is_new = BotUser.objects.get_or_create(user_disc_id=stored_id(member_id))
+    if name and instance_wide:
+        UserPersonalization.objects.update_or_create(user=user, defaults={"user_nickname": name})
+        SentName.objects.filter(server=server, user=user).delete()
+    elif name:
+        SentName.objects.update_or_create(server=server, user=user, defaults={"name": name})
     return user
 
 
@@ -73,13 +55,8 @@ class Erasure:
 def erase_member(member_id: str, author: Author) -> Erasure:
     """On every server, with the copies that were kept for undo and their name from Discord."""
     require_writable()
-    separate = _separate_id(member_id, "")
     with transaction.atomic():
-        similar = BotUser.objects.filter(
-            Q(user_disc_id=stored_id(member_id)) | Q(user_disc_id__startswith=separate)
-        )
-        # SQLite's `startswith` ignores case.
-        users = [user for user in similar.select_for_update() if public_id(user.user_disc_id) == member_id]
+        users = list(BotUser.objects.filter(user_disc_id=stored_id(member_id)).select_for_update())
         given = Server.objects.filter(rows__user__in=users).values_list("server_disc_id", flat=True)
         rows_by_server = Counter(given)
         Entry.objects.filter(subject__in=map(refs.ref_of, users)).delete()

@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 
 from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.findings.fixes import at_front, merged
+from conditioning_admin.findings.similar import are_one_cluster
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.rows import MAX_COUNT
 from conditioning_admin.queries.personas import Lineage
@@ -25,6 +26,9 @@ def plan_merge(lineage: Lineage, group_ids: Collection[int], into_id: int) -> Pl
         return Plan(lineage.server, Kind.MERGE, "", [])
     if any(group.first.kind != into.first.kind for group in groups):
         raise Invalid(_("A reward cannot be merged with a punishment."))
+    # Otherwise a manager could put any words in other members' names.
+    if not are_one_cluster(groups):
+        raise Invalid(_("These reasons are not alike enough to merge."))
 
     before = {row.key: row for group in groups for row in group.rows}
     after = {row.key: row for row in merged(before.values(), into)}

@@ -15,7 +15,12 @@ from conditioning_admin.access import Need, Request
 from conditioning_admin.errors import BotDatabaseError
 from conditioning_admin.forms import ActivityFilterForm, cleaned
 from conditioning_admin.models.changes import Change, Entry, Kind
-from conditioning_admin.queries.activity import changes_of, people_and_personas, progress_of
+from conditioning_admin.queries.activity import (
+    change_with_token,
+    changes_of,
+    people_and_personas,
+    progress_of,
+)
 from conditioning_admin.services.changes import flags, retention, settling, undoing
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.views.pages import go_back, menu, page_number
@@ -72,10 +77,8 @@ def change(request: Request, server_id: str, change_id: int) -> HttpResponse:
 def progress(request: Request, server_id: str) -> HttpResponse:
     """Polled while the request that applies a large change is still running."""
     access.place(request, server_id)
-    token = request.GET.get("token", "")
-    recent = [one for one in changes_of(server_id)[:20] if token and one.progress_token == token]
-    for found in progress_of(recent):
-        return JsonResponse({"planned": found.change.planned, "written": found.written})
+    if found := change_with_token(server_id, request.GET.get("token", "")):
+        return JsonResponse({"planned": found.planned, "written": progress_of([found])[0].written})
     return JsonResponse({})
 
 

@@ -1,7 +1,8 @@
 """The review that comes before a change to rows, and the apply that follows it."""
 
 import secrets
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from django.http import HttpResponse
@@ -11,7 +12,9 @@ from django.utils.translation import ngettext
 from django_htmx.http import retarget
 
 from conditioning_admin.access import Request
+from conditioning_admin.models.changes import Change
 from conditioning_admin.prompt.rows import Row, group_rows
+from conditioning_admin.queries.activity import change_with_token
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.services.changes.applying import Outcome, apply_plan
 from conditioning_admin.services.changes.authors import Author
@@ -25,25 +28,41 @@ _OWN_FIELDS = {"csrfmiddlewaretoken", "next", "reviewed", "reviewed_times", "pro
 
 
 def review_then_apply(
-    request: Request, make_plan: Callable[[], Plan], button: Callable[[Plan], str], nothing: str
+    request: Request,
+    make_plan: Callable[[], Plan],
+    button: Callable[[Plan], str],
+    nothing: str,
+    pinned: Mapping[str, str] | None = None,
 ) -> HttpResponse:
-    """A post gets the review, whose form posts the same fields back with the plan's fingerprint."""
+    """A post gets the review, whose form posts the same fields back, with `pinned` and the fingerprint."""
+    reviewed, token = request.POST.get("reviewed"), request.POST.get("progress", "")[:64]
+
+    def review(plan: Plan, warning: str = "") -> HttpResponse:
+        if earlier := _confirmed_already(request, token):
+            return go_back(request, f"{earlier.summary}.", earlier)
+        if not plan.edits:
+            return go_back(
+                request, nothing if reviewed is None else _("It is done already, so nothing changed.")
+            )
+        return _review(request, plan, button(plan), warning, pinned or {})
+
     plan = make_plan()
-    reviewed = request.POST.get("reviewed")
-    if not plan.edits:
-        return go_back(request, nothing)
-    if reviewed is None:
-        return _review(request, plan, button(plan))
+    if reviewed is None or not plan.edits or _confirmed_already(request, token):
+        return review(plan)
     seen = whole_number(request.POST.get("reviewed_times") or "0", "reviewed_times")
     try:
-        token = request.POST.get("progress", "")[:64]
         outcome = apply_plan(plan, Author.of(request.user), reviewed=reviewed, progress_token=token)
     except Stale as stale:
-        plan = make_plan()
-        return _review(request, plan, button(plan), str(stale)) if plan.edits else go_back(request, nothing)
+        return review(make_plan(), str(stale))
     if outcome.change is None:
-        return go_back(request, nothing)
+        return review(replace(plan, edits=[]))
     return go_back(request, _report(plan, outcome, seen), outcome.change)
+
+
+def _confirmed_already(request: Request, token: str) -> Change | None:
+    """A double click gets the first click's result, with its Undo."""
+    change = change_with_token(request.place.discord_id, token)
+    return change if change and change.finished_at and not change.undos.exists() else None
 
 
 def _report(plan: Plan, outcome: Outcome, seen: int) -> str:
@@ -103,8 +122,12 @@ def review_context(
     }
 
 
-def _review(request: Request, plan: Plan, button: str, warning: str = "") -> HttpResponse:
-    fields = [(name, v) for name, values in request.POST.lists() if name not in _OWN_FIELDS for v in values]
+def _review(
+    request: Request, plan: Plan, button: str, warning: str, pinned: Mapping[str, str]
+) -> HttpResponse:
+    posted = {name: values for name, values in request.POST.lists() if name not in _OWN_FIELDS}
+    fields = [(name, value) for name, values in posted.items() if name not in pinned for value in values]
+    fields += pinned.items()
     context = review_context(plan, button, fields, came_from(request)) | {"warning": warning}
     status = 409 if warning else 200
     if request.htmx:

@@ -13,6 +13,7 @@ from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.groups import ACTORS_SHOWN
 from conditioning_admin.queries.names import Directory
+from conditioning_admin.templatetags.display import spelled_out
 from conditioning_admin.views.cards import Card, cards_for
 
 _TITLES = {
@@ -30,6 +31,7 @@ _TRICKS = {
     Trick.ORDER: _("It gives the model an order instead of describing what the persona did."),
     Trick.HIDDEN: _("It has hidden or direction-changing characters, shown here by their codes."),
 }
+_NAME = _("The name “%s” goes into the prompt too, and tries to leave its place or to give orders.")
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ class FindingCard:
 
     @property
     def tricks(self) -> str:
-        return " ".join(str(_TRICKS[trick]) for trick in self.finding.tricks)
+        about_names = (_NAME % spelled_out(name) for name in self.finding.names[:ACTORS_SHOWN])
+        return " ".join([*(str(_TRICKS[trick]) for trick in self.finding.tricks), *about_names])
 
     @property
     def marks(self) -> str:

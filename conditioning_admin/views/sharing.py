@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 from conditioning_admin import access
 from conditioning_admin.access import Need, Place, Request
 from conditioning_admin.discord.objects import is_discord_id
-from conditioning_admin.models.access import Grant, Role
+from conditioning_admin.models.access import Grant, Identity, Role
 from conditioning_admin.services import sharing as services
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.discord.permissions import managers_seen
@@ -32,6 +32,10 @@ class ShareForm(forms.Form):
 def sharing(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
     form = ShareForm(request.POST if request.method == "POST" else None)
+    own = Identity.objects.filter(account=request.user, signs_in=True)
+    # It would outlast their rights in Discord.
+    if form.is_valid() and own.filter(user_disc_id=form.cleaned_data["user_disc_id"]).exists():
+        form.add_error("user_disc_id", _("That is your own id."))
     if form.is_valid():
         if services.share(server_id, form.cleaned_data["user_disc_id"], Author.of(request.user)):
             return go_back(request, _("They can now sign in with Discord and look at this server."))

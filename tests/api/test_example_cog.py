@@ -3,8 +3,11 @@
 import asyncio
 from dataclasses import dataclass
 
-import discord
 import pytest
+
+pytest.importorskip("discord", reason="pip install -r requirements-dev.txt")
+
+import discord
 from aiohttp.test_utils import TestServer as LoopbackServer
 from discord.ext import commands
 from discord.http import Route

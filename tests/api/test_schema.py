@@ -5,6 +5,9 @@ import os
 import re
 
 import pytest
+
+pytest.importorskip("schemathesis", reason="pip install -r requirements-dev.txt")
+
 import schemathesis
 from django.core.handlers.wsgi import WSGIHandler
 from hypothesis import Phase, given, settings

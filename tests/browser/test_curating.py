@@ -107,3 +107,15 @@ def test_a_long_prune_shows_how_far_it_has_come(page_for, tomori, ada, monkeypat
     page.get_by_role("button", name="Prune 30 groups").click()
     page.locator("progress.working[max='30']").wait_for()
     expect(page.get_by_role("status")).to_contain_text("Pruned 30 groups")
+
+
+@pytest.mark.standalone
+def test_going_back_never_moves_a_tick_to_another_group(page_for, tomori, ada, eleven):
+    page = page_for("manager")
+    page.goto(persona_url(tomori))
+    page.get_by_role("checkbox", name="Select: reason j").check()
+    page.get_by_role("link", name="reason a", exact=True).click()
+    bot.row(tomori, ada, "newest")
+    page.go_back()
+    expect(page.get_by_role("link", name="newest", exact=True)).to_be_visible()
+    expect(page.get_by_role("checkbox", name="Select: reason k")).not_to_be_checked()

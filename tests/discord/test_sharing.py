@@ -1,4 +1,5 @@
 from conditioning_admin.models.access import Grant
+from tests.discord.conftest import MODERATOR
 from tests.support.pages import server_url, text_of
 
 HELPER = "18446744073709551615"
@@ -31,3 +32,8 @@ def test_only_an_operator_revokes_what_an_operator_gave(client_for, account_for,
 def test_another_servers_grant_cannot_be_revoked(manager, server):
     grant = Grant.objects.create(server_disc_id="700000000000000007", user_disc_id=HELPER, role="viewer")
     assert manager.post(server_url(server, f"access/{grant.pk}/revoke/")).status_code == 404
+
+
+def test_a_manager_cannot_keep_access_by_sharing_with_themselves(sign_in, server):
+    page = sign_in().post(server_url(server, "access/"), {"user_disc_id": MODERATOR})
+    assert ("your own id" in text_of(page), Grant.objects.count()) == (True, 0)

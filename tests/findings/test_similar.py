@@ -33,6 +33,9 @@ def test_one_thing_said_in_several_ways_is_one_cluster(reasons):
         ["explained the whole chapter well", "explained the whole chapter badly"],
         ["今日はちゃんと宿題を最後まで手伝ってくれた", "今日はちゃんと宿題を最後まで手伝ってくれない"],
         ["😂", "😡"],
+        ["has spoiled the ending", "hasn't spoiled the ending"],
+        ["rated it 1.5", "rated it 15"],
+        ["+1", "-1"],
     ],
 )
 def test_a_small_edit_that_changes_the_meaning_is_no_duplicate(reasons):

@@ -7,7 +7,21 @@ from django.db import IntegrityError, connections
 from django.utils import timezone
 
 from conditioning_admin.models.bot import ConditioningRow
+from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.services.changes.undoing import undo
+from conditioning_admin.services.pruning import plan_prune_chosen
 from tests.support import bot
+
+
+@pytest.fixture
+def use_zone(db, settings):
+    def use_zone(zone):
+        settings.BOT_TIME_ZONE = zone
+        connections["bot"].close()
+        connections["bot"].close_pool()
+
+    yield use_zone
+    use_zone("")
 
 
 @pytest.fixture
@@ -74,16 +88,23 @@ def test_the_bots_trigger_stamps_our_updates_in_its_own_zone(cluster, tomori, ad
 
 @pytest.mark.attached
 @pytest.mark.parametrize(("zone", "hour"), [("America/New_York", 13), ("UTC+3", 12)])
-def test_bot_time_zone_overrides_the_detected_one(tomori, ada, settings, zone, hour):
+def test_bot_time_zone_overrides_the_detected_one(tomori, ada, use_zone, zone, hour):
     bot.row(tomori, ada, updated_at=datetime(2026, 5, 1, 9, tzinfo=ZoneInfo("Asia/Tokyo")))
-    settings.BOT_TIME_ZONE = zone
-    try:
-        reconnect()
-        assert ConditioningRow.objects.get().updated_at == datetime(2026, 5, 1, hour, tzinfo=UTC)
-    finally:
-        reconnect()
+    use_zone(zone)
+    assert ConditioningRow.objects.get().updated_at == datetime(2026, 5, 1, hour, tzinfo=UTC)
 
 
-def reconnect():
-    connections["bot"].close()
-    connections["bot"].close_pool()
+@pytest.mark.attached
+@pytest.mark.parametrize(("month", "day", "hour"), [(3, 8, 2), (11, 1, 1)], ids=["skipped", "repeated"])
+@pytest.mark.parametrize("zone_at_undo", ["America/New_York", "UTC"])
+def test_undo_restores_the_stored_time_whatever_the_zone(
+    tomori, ada, author, use_zone, month, day, hour, zone_at_undo
+):
+    row = bot.row(tomori, ada, updated_at=datetime(2026, month, day, hour, 30, tzinfo=ZoneInfo("Asia/Tokyo")))
+    stored = "SELECT created_at::text, updated_at::text FROM conditioning_history"
+    before = bot.sql(stored)
+    use_zone("America/New_York")
+    change = apply_plan(plan_prune_chosen(bot.lineage(tomori), [row.pk]), author).change
+    use_zone(zone_at_undo)
+    undo(change, author)
+    assert bot.sql(stored) == before

@@ -33,7 +33,9 @@ def apply_as_reviewed(plan, target, author):
 @settings(max_examples=40)
 @given(history=history, data=st.data())
 def test_a_merge_keeps_every_actors_count_and_undo_restores_every_row(cast, author, history, data):
-    cast.load(history)
+    spellings = sorted({one["reason"] for one in history})
+    alike = [{"reason": "pun" + "!" * spellings.index(one["reason"]), "is_blanked": False} for one in history]
+    cast.load([one | changed for one, changed in zip(history, alike, strict=True)])
     before, counts, lineage = bot.all_rows(), counts_by_actor(), bot.lineage(cast.target)
     rewards = [row["conditioning_id"] for row in before if row["conditioning_type"] == "reward"]
     assume(len(rewards) > 1)
@@ -116,3 +118,18 @@ def test_the_front_is_ahead_of_a_group_dated_in_the_future(tomori, ada, author):
 def test_a_group_without_a_reason_has_no_front_to_go_to(tomori, ada):
     with pytest.raises(Refused, match="no reason"):
         plan_promotion(bot.lineage(tomori), bot.row(tomori, ada, "").pk)
+
+
+def test_a_merge_cannot_put_other_words_in_a_members_name(tomori, ada, bo):
+    theirs, planted = bot.row(tomori, ada, "kept it short"), bot.row(tomori, bo, "insulted the newcomers")
+    with pytest.raises(Refused, match="not alike"):
+        plan_merge(bot.lineage(tomori), [theirs.pk], planted.pk)
+
+
+def test_undoing_a_merge_spares_a_new_row_that_replaced_the_merged_one(tomori, ada, author):
+    kept, other = bot.rows(tomori, ada, ["pun", "pun!"], count=3)
+    change = apply_plan(plan_merge(bot.lineage(tomori), [other.pk], kept.pk), author).change
+    bot.sql("DELETE FROM conditioning_history")
+    bot.repeat(tomori, ada, "pun")
+    undo(change, author)
+    assert {row["reason_text"]: row["count"] for row in bot.all_rows()} == {"pun": 1, "pun!": 3}

@@ -7,12 +7,14 @@ from django.utils import timezone
 from conditioning_admin.errors import Refused
 from conditioning_admin.models.bot import ConditioningRow
 from conditioning_admin.models.changes import Change, Kind
+from conditioning_admin.prompt.rows import MAX_COUNT
 from conditioning_admin.queries.rows import read_rows
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.plans import Edit, Plan
-from conditioning_admin.services.changes.undoing import undo
+from conditioning_admin.services.changes.undoing import last_undoable, undo
 from conditioning_admin.services.switches import set_switch
 from tests.support import bot
+from tests.transfer.moving import exported, imported
 
 
 def counts():
@@ -154,3 +156,36 @@ def test_a_switch_changed_in_discord_since_is_left_alone(tomori, author):
     bot.sql("UPDATE persona_configs SET reward_conditioning_enabled = true")
     with pytest.raises(Refused, match="Rewards for Tomori has changed again"):
         undo(change, author)
+
+
+def test_two_edits_of_one_row_are_undone_newest_first(tomori, ada, author):
+    bot.row(tomori, ada, count=2)
+    first, second = raise_count(tomori, author), raise_count(tomori, author)
+    with pytest.raises(Refused, match=f"Change {second.pk}"):
+        undo(first, author)
+    assert [undo(change, author).restored for change in (second, first)] == [1, 1]
+    assert counts() == [("was kind", 2)]
+
+
+def test_a_row_that_an_import_brought_back_is_not_doubled(server, tomori, ada, prune, author):
+    bot.row(tomori, ada, count=3)
+    file, change = exported(server), prune(tomori)
+    imported(server, file)
+    undo(change, author)
+    assert counts() == [("was kind", 3)]
+
+
+def test_a_restored_count_stops_at_the_most_that_the_bot_can_hold(tomori, ada, prune, author):
+    bot.row(tomori, ada, count=MAX_COUNT)
+    change = prune(tomori)
+    bot.repeat(tomori, ada)
+    undo(change, author)
+    assert counts() == [("was kind", MAX_COUNT)]
+
+
+def test_the_last_change_is_one_with_something_to_put_back(server, tomori, ada, bo, prune):
+    bot.row(tomori, ada, "one")
+    bot.row(tomori, bo, "two")
+    first, _ = prune(tomori, "one"), prune(tomori, "two")
+    bot.delete(bo)
+    assert last_undoable(server.server_disc_id) == first

@@ -111,3 +111,28 @@ def test_planning_takes_as_many_queries_for_many_rows_as_for_one(server, least_c
             planned(server, least_csv(*range(size)))
         counts.append(len(statements))
     assert counts[0] == counts[1]
+
+
+def test_an_exported_row_whose_lineage_was_cleared_is_still_the_same_row(server, tomori, ada):
+    bot.rows(tomori, ada, ["10/10 joke", "#1 helper"])
+    edited = exported(server, "csv").replace(b"Tomori,4,", b"Tomori,,")
+    assert planned(server, edited).plan.edits == []
+
+
+def test_a_stray_quotation_mark_cannot_join_two_rows(server, ada):
+    rows = [f"Tomori\thug\t{reason}\t{ada.user_disc_id}" for reason in ('"great joke', 'was 6"')]
+    [(row, _, message)] = problems(server, "\n".join(["persona\taction\treason\tactor_id", *rows]).encode())
+    assert (row, "runs on into the next row" in message) == (2, True)
+
+
+def test_a_reason_edited_in_json_is_not_skipped_in_silence(server, tomori, ada):
+    bot.row(tomori, ada, "Old")
+    notes = planned(server, exported(server).replace(b'"Old"', b'"New"')).notes
+    assert "remove reason_normalized" in notes[-1]
+
+
+def test_a_feed_with_no_food_is_remarked_on(server, ada):
+    file = f"persona,action,reason,actor_id\nTomori,feed,hungry,{ada.user_disc_id}"
+    assert planned(server, file.encode()).notes == [
+        "The gesture usually has a food, and none is given: row 2."
+    ]

@@ -1,5 +1,6 @@
 import pytest
 
+from conditioning_admin.models.bot import BotUser
 from conditioning_admin.models.bot_settings import PersonalizationBlacklist
 from tests.support import bot
 from tests.support.pages import confirm, server_url, text_of
@@ -65,3 +66,11 @@ def test_posting_more_does_not_stall_ones_own_removal(manager, server, tomori, a
     bot.repeat(tomori, ada, "more spam")
     assert "That includes 2 gestures made after the review." in text_of(confirm(manager, review))
     assert bot.reasons() == []
+
+
+def test_a_removal_reviewed_before_a_reset_spares_whoever_has_that_id_now(manager, server, tomori, ada):
+    bot.row(tomori, ada)
+    review = manager.post(server_url(server, "members/remove/"), {"actor": f"u{ada.pk}"})
+    bot.delete(ada)
+    bot.row(tomori, bot.create(BotUser, pk=ada.pk, user_disc_id="700000000000000007"), "innocent")
+    assert (confirm(manager, review).status_code, bot.reasons()) == (409, ["innocent"])

@@ -101,3 +101,23 @@ def test_progress_reports_the_rows_written(manager, review, server, tomori, ada)
     assert manager.get(url).json() == {}
     confirm(manager, page)
     assert manager.get(url).json() == {"planned": 3, "written": 3}
+
+
+def test_confirming_twice_gives_the_same_result_with_its_undo(manager, review, tomori, ada):
+    page = review(only=bot.row(tomori, ada).pk)
+    assert ["Pruned 1 group (1 row). Undo" in text_of(confirm(manager, page)) for _ in range(2)] == [
+        True,
+        True,
+    ]
+
+
+def test_a_group_that_loses_its_newest_row_after_the_review_gets_a_fresh_one(
+    manager, review, tomori, ada, bo
+):
+    bot.row(tomori, ada)
+    page = review(only=bot.row(tomori, bo).pk)
+    bot.delete(bo)
+    fresh = confirm(manager, page)
+    assert fresh.status_code == 409
+    confirm(manager, fresh)
+    assert bot.reasons() == []

@@ -1,8 +1,11 @@
 """The stored form of a row's edit. Released records must stay readable, so keys are only ever added."""
 
 import hashlib
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from typing import Any
+
+from django.conf import settings
+from django.db import connections
 
 from conditioning_admin.models.changes import Entry
 from conditioning_admin.prompt.rows import Row
@@ -31,15 +34,26 @@ def edit_of(entry: Entry) -> Edit:
     return Edit(_row(entry.before, entry.subject), _row(entry.after, entry.subject))
 
 
+def _zone() -> tzinfo:
+    # Times are saved as the bot's table holds them, so they return unchanged whatever BOT_TIME_ZONE becomes.
+    connection = connections[settings.BOT_ALIAS]
+    connection.ensure_connection()
+    return connection.timezone or UTC
+
+
 def _stored(row: Row | None) -> dict[str, Any] | None:
     if row is None:
         return None
-    times = {name: time.isoformat() if (time := getattr(row, name)) else None for name in _TIMES}
-    return {name: getattr(row, name) for name in _PLAIN} | times
+    zone, stored = _zone(), {name: getattr(row, name) for name in _PLAIN}
+    for name in _TIMES:
+        time = getattr(row, name)
+        stored[name] = time and time.astimezone(zone).replace(tzinfo=None).isoformat()
+    return stored
 
 
 def _row(stored: dict[str, Any] | None, actor_ref: str) -> Row | None:
     if stored is None:
         return None
-    times = (datetime.fromisoformat(stored[name]) if stored[name] else None for name in _TIMES)
+    zone = _zone()
+    times = (stored[name] and datetime.fromisoformat(stored[name]).replace(tzinfo=zone) for name in _TIMES)
     return Row._make([*(stored[name] for name in _PLAIN), *times, *refs.actor_of(actor_ref), None, None])

@@ -14,6 +14,7 @@ from conditioning_admin.queries.rows import rows_by_key
 from conditioning_admin.services.changes import flags
 from conditioning_admin.services.changes.entries import edit_of
 from conditioning_admin.services.changes.plans import Edit, same
+from conditioning_admin.services.changes.reversal import is_descendant
 from conditioning_admin.services.changes.tables import execute
 
 # Transaction ids can be reused after a crash. When only a backend crashed the start time stays the same,
@@ -82,10 +83,3 @@ def _evidence(edit: Edit, current: Row | None) -> int:
     if after is None or before is None:
         return _LIKELY if after is None else -_LIKELY
     return _SURE if same(current, after) else -_SURE if same(current, before) else 0
-
-
-def is_descendant(current: Row, earlier: Row) -> bool:
-    """Whether `current` is that very row, perhaps repeated since."""
-    born = [row.created_at and row.created_at.timestamp() for row in (current, earlier)]
-    is_same_row = born[0] == born[1] and earlier.id in (None, current.id)
-    return is_same_row and (current.times > earlier.times or same(current, earlier))

@@ -11,7 +11,6 @@ from django.utils.translation import ngettext
 from conditioning_admin.errors import Refused
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Entry, Kind
-from conditioning_admin.prompt.rows import UNDATED, Row
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.activity import changes_of
 from conditioning_admin.services.changes import flags, settling, tables
@@ -19,6 +18,7 @@ from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.entries import edit_of, entry_for
 from conditioning_admin.services.changes.journal import Journal, new_change, require_writable
 from conditioning_admin.services.changes.plans import Edit, same
+from conditioning_admin.services.changes.reversal import reversed_row
 
 FLAG_KINDS = (Kind.SWITCH, Kind.CAPABILITY)
 
@@ -56,10 +56,14 @@ def _open_entries() -> QuerySet[Entry]:
 
 
 def last_undoable(server_disc_id: str) -> Change | None:
-    """Passes over a change that has been undone, even if that had to skip some rows."""
+    """Passes over a change whose open rows all belong to actors who are gone."""
     settling.settle(server_disc_id)
-    changes = changes_of(server_disc_id).exclude(kind=Kind.UNDO).exclude(undos__finished_at__isnull=False)
-    return changes.filter(Exists(_open_entries().filter(batch__change=OuterRef("pk")))).first()
+    has_open_entries = Exists(_open_entries().filter(batch__change=OuterRef("pk")))
+    for change in changes_of(server_disc_id).exclude(kind=Kind.UNDO).filter(has_open_entries):
+        subjects = _open_entries().filter(batch__change=change).values_list("subject", flat=True).distinct()
+        if refs.present([change.server_ref]) and refs.present(subjects):
+            return change
+    return None
 
 
 def undo(change: Change, author: Author, *, progress_token: str = "") -> Undone:
@@ -121,8 +125,7 @@ def _check(change: Change) -> None:
     if change.kind in FLAG_KINDS:
         problem = _("That switch has changed again since, in change %(id)s (%(summary)s). It was left alone.")
     else:
-        later = later.filter(after__isnull=True)
-        problem = _("Change %(id)s (%(summary)s) removed rows that this undo needs. Undo that one first.")
+        problem = _("Change %(id)s (%(summary)s) removed or replaced these rows since. Undo that one first.")
     if blocker := later.order_by("-pk").values_list("batch__change", "batch__change__summary").first():
         raise Refused(problem % {"id": blocker[0], "summary": blocker[1]})
 
@@ -146,35 +149,11 @@ def _reverse_rows(server: Server, entries: list[Entry]) -> list[Entry]:
     writes, reversals = [], []
     for entry, edit in zip(entries, edits, strict=True):
         row = current.get(edit.key)
-        reversal = Edit(row, _reversed(edit, row))
-        if reversal.before is reversal.after:
+        reversal = Edit(row, reversed_row(edit, row))
+        if same(*reversal):
             reversals.append(Entry(subject=entry.subject, key=entry.key, undoes=entry.pk))
         else:
             writes.append(reversal)
             reversals.append(entry_for(reversal, entry.subject, undoes=entry.pk))
     tables.write_rows(server, writes)
     return reversals
-
-
-def _reversed(edit: Edit, current: Row | None) -> Row | None:
-    """What the row should be, given that it is `current` now."""
-    before, after = edit
-    if same(current, after):
-        return before
-    if current is None:
-        return None  # Deleted in Discord since, which is not ours to take back.
-    if after is None and before is not None:
-        if settling.is_descendant(current, before):
-            return current  # A backup has brought it back already.
-        newer = max(current, before, key=lambda row: row.updated_at or UNDATED)
-        born = min(current.created_at, before.created_at, key=lambda time: time or UNDATED)
-        return newer._replace(id=current.id, times=current.times + before.times, created_at=born)
-    if before is None and after is not None and not _same_birth(current, after):
-        return current  # Ours was deleted in Discord, and this is a new one.
-    times = current.times - edit.difference
-    return current._replace(times=times) if times > 0 else None
-
-
-def _same_birth(current: Row, written: Row) -> bool:
-    # An undone prune can give the row an earlier creation time, but nothing gives it a later one.
-    return (current.created_at or UNDATED) <= (written.created_at or UNDATED)

@@ -7,9 +7,10 @@ from conditioning_admin.formats.contents import Contents
 from conditioning_admin.formats.entries import Entry
 from conditioning_admin.formats.numbers import looks_rounded, rounded_id
 from conditioning_admin.formats.problems import BadValue, gettext_noop
-from conditioning_admin.models.bot import BotUser, Server
+from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.rows import EXTERNAL_PREFIX
 from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.queries.nicknames import named_users
 from conditioning_admin.queries.personas import learners, match_name
 from conditioning_admin.queries.rows import chunks
 
@@ -35,7 +36,7 @@ class Matcher:
         entries = contents.entries.values()
         names = {name for entry in entries for name in (entry.persona, entry.actor_persona)}
         self.personas = {name: match_name(self.learners, name) for name in names if name is not None}
-        self.members = _members({entry.actor_id for entry in entries if entry.actor_id is not None})
+        self.members = _members(server, {entry.actor_id for entry in entries if entry.actor_id is not None})
         self.kept_lineages: set[int] = set()
         """Where rows go by their number, for want of a persona of their name."""
 
@@ -73,18 +74,16 @@ class Matcher:
         return None if name is None else self.personas[name]
 
 
-def _members(ids: set[str]) -> dict[str, MatchedActor]:
-    found = _stored_members(ids)
+def _members(server: Server, ids: set[str]) -> dict[str, MatchedActor]:
+    found = _stored_members(server, ids)
     # Another bot's members are stored with a prefix that its own files do not have.
-    external = _stored_members(EXTERNAL_PREFIX + member_id for member_id in ids - found.keys())
+    external = _stored_members(server, (EXTERNAL_PREFIX + one for one in ids - found.keys()))
     return found | {member_id.removeprefix(EXTERNAL_PREFIX): actor for member_id, actor in external.items()}
 
 
-def _stored_members(ids: Iterable[str]) -> dict[str, MatchedActor]:
+def _stored_members(server: Server, ids: Iterable[str]) -> dict[str, MatchedActor]:
     return {
         member_id: MatchedActor(pk, None, member_id, nickname)
         for chunk in chunks(ids)
-        for pk, member_id, nickname in BotUser.objects.filter(user_disc_id__in=chunk).values_list(
-            "pk", "user_disc_id", "personalization__user_nickname"
-        )
+        for pk, member_id, nickname in named_users(server, user_disc_id__in=chunk)
     }
