@@ -37,11 +37,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
     """Stays in the database's own time zone, which is the zone of the bot's naive timestamps."""
 
     has_naive_timestamps = True
-    _zone: tzinfo = UTC
-
-    @property
-    def timezone(self) -> tzinfo:
-        return self._zone
+    timezone: tzinfo = UTC
 
     @cached_property
     def wrap_database_errors(self) -> DatabaseErrorWrapper:
@@ -69,7 +65,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 pool.putconn(connection)
                 pool.drain()
                 connection = super().get_new_connection(conn_params)
-        self._zone = _zone_of(connection)
+        self.timezone = _zone_of(connection)
         return connection
 
 

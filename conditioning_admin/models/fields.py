@@ -20,7 +20,8 @@ class BotTimeField(_DateTimeField):
     def from_db_value(self, value: datetime | None, expression: Any, connection: Any) -> datetime | None:
         if value is None or value.tzinfo is not None:
             return value
-        return value.replace(tzinfo=connection.timezone)
+        # Several times quicker than `replace`, and this runs twice for every row.
+        return datetime.combine(value, value.time(), connection.timezone)
 
     def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> Any:
         value = super().get_db_prep_value(value, connection, prepared)

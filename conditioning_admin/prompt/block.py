@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from conditioning_admin.prompt.mentions import Names, convert_mentions, expand_macros, starts_conversion
-from conditioning_admin.prompt.rows import Group
+from conditioning_admin.prompt.rows import Group, actor_label
 from conditioning_admin.prompt.rules import KINDS, PUNISH, REWARD, Rules
 from conditioning_admin.prompt.slots import Slots
 
@@ -81,8 +81,8 @@ def build_block(slots: Slots, *, impersonation: bool = False) -> Block:
 
 def _group_line(group: Group, name: str, rules: Rules) -> str:
     first = group.first
-    members_first = sorted(group.rows, key=lambda row: row.member_id is None)
-    actors = ", ".join(row.actor_in_prompt for row in members_first)
+    members = [actor_label(row.member_id, row.actor_name) for row in group.rows if row.member_id is not None]
+    actors = ", ".join(members + [row.actor_name or "" for row in group.rows if row.member_id is None])
     food = f" with `{first.food}`" if first.food else ""
     times = f" ({group.times} times)" if group.times > 1 else ""
     return (

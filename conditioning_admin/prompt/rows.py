@@ -1,6 +1,7 @@
 """Conditioning rows, and how the bot groups and orders them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -63,15 +64,13 @@ class Row(NamedTuple):
     def key(self) -> RowKey:
         return RowKey(self.group_key, self.user_id, self.persona_id)
 
-    @property
-    def actor_in_prompt(self) -> str:
-        return actor_label(self.member_id, self.actor_name)
-
 
 def actor_label(member_id: str | None, name: str | None) -> str:
     """How the prompt names a member or, with no member id, a persona, before mention conversion."""
     if member_id is None:
         return name or ""
+    if member_id.isdigit():
+        return f"<@{member_id}>"
     if member_id.startswith((EXTERNAL_PREFIX, LOCAL_PREFIX)):
         return name or member_id.partition(":")[2]
     return member_id if _BRIDGED_ID.match(member_id) else f"<@{member_id}>"
@@ -125,9 +124,10 @@ def in_order(groups: Iterable[Group]) -> list[Group]:
 
 
 def group_rows(rows: Iterable[Row]) -> list[Group]:
-    members: dict[tuple[object, ...], list[Row]] = {}
-    for row in sorted(rows, key=recency, reverse=True):
-        members.setdefault(row[1:5], []).append(row)
+    members: dict[tuple[object, ...], list[Row]] = defaultdict(list)
+    for row in rows:
+        members[row[1:5]].append(row)
     return in_order(
-        Group(tuple(found), sum(row.times for row in found), len(found)) for found in members.values()
+        Group(tuple(sorted(found, key=recency, reverse=True)), sum([row.times for row in found]), len(found))
+        for found in members.values()
     )

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from django.conf import settings
+
 from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.mentions import Names, mentioned_ids
 from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, LOCAL_PREFIX, Row, actor_label
@@ -63,7 +65,7 @@ class Directory:
         if member_id is None or member_id.startswith((EXTERNAL_PREFIX, LOCAL_PREFIX)):
             return Person(actor_label(member_id, stored_name), member_id)
         self._stored.setdefault(member_id, stored_name)
-        name = self._name(member_id)
+        name = self._nicknames([member_id]).get(member_id) or self._discord_name(member_id)
         member = self.answers.get(self._member_question(member_id), want=False)
         return Person(name or member_id, member_id, bool(name), member["avatar_url"] if member else "")
 
@@ -75,14 +77,21 @@ class Directory:
 
     def _names(self, members: set[str], channels: set[str]) -> Names:
         bot = self.answers.get("bot") if members else None
-        named = {member: name for member in members if (name := self._name(member))}
+        named = self._nicknames(members)
+        if settings.DISCORD_BOT_TOKEN:
+            named |= {one: name for one in members - named.keys() if (name := self._discord_name(one))}
         return Names(named | ({bot["id"]: bot["name"]} if bot else {}), self._channel_names(channels))
 
-    def _name(self, member_id: str) -> str | None:
-        if nickname := self._stored.get(member_id):
-            allowed, opted_out = self._privacy
-            if allowed and member_id not in opted_out:
-                return nickname
+    def _nicknames(self, member_ids: Iterable[str]) -> dict[str, str]:
+        stored = self._stored
+        if not (found := {one: nickname for one in member_ids if (nickname := stored.get(one))}):
+            return {}
+        allowed, opted_out = self._privacy
+        for one in found.keys() & opted_out:
+            del found[one]
+        return found if allowed else {}
+
+    def _discord_name(self, member_id: str) -> str | None:
         member = self.answers.get(self._member_question(member_id))
         return member["name"] if member else None
 

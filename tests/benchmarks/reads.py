@@ -25,6 +25,7 @@ _CROWD = """
     SELECT 4, 4, 'reward', 'hug', 'Everyone agrees', 'everyone agrees', n FROM generate_series(1, 10000) n
 """
 _BLANKS = """
+    DELETE FROM conditioning_history WHERE server_id = 5 AND reason_text = '';
     INSERT INTO conditioning_history (server_id, persona_lineage_id, conditioning_type, action_key,
                                       reason_text, reason_normalized, user_id, updated_at)
     SELECT 5, 4, 'reward', (ARRAY['headpat', 'hug', 'kiss', 'tickle', 'feed'])[1 + n % 5], '', '', 1 + n / 5,
