@@ -93,7 +93,7 @@ class Entry(models.Model):
     """One row or one setting, before and after. None means that there was no such row."""
 
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="entries")
-    subject = models.CharField(max_length=80, db_index=True)
+    subject = models.CharField(max_length=80)
     """A reference to the row's actor, or to the persona or server that has the setting."""
     key = models.CharField(max_length=32)
     """Equal for entries about the same row or setting."""

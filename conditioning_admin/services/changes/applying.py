@@ -48,8 +48,10 @@ def apply_plan(
 
     def write(edits: Sequence[Edit]) -> list[Entry]:
         tables.hold_parents(server, [edit.after for edit in edits if edit.after])
-        current = tables.lock_rows(server, [edit.key for edit in edits])
+        last_seen = [edit.before.id for edit in edits if edit.before and edit.before.id]
+        current = tables.lock_rows(server, [edit.key for edit in edits], last_seen)
         actors = refs.actor_refs([edit.row for edit in edits])
+        # After a reset, those ids would be another server's rows.
         if not refs.present([change.server_ref]):
             raise Stale(_("The bot no longer has this server."))
         found = []

@@ -7,13 +7,13 @@ from datetime import timedelta
 
 from django import db
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from conditioning_admin.models.changes import Absence, Change, Entry, Marker
 from conditioning_admin.models.uploads import Upload
 from conditioning_admin.queries import refs
-from conditioning_admin.queries.rows import CHUNK, chunks
+from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services.changes import settling
 
 logger = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ def sweep() -> None:
     _erase(Entry.objects.filter(batch__change__created_at__lt=now - timedelta(days=settings.UNDO_DAYS)))
     Upload.erase_expired()
     settling.settle()
-    with_entries = Change.objects.filter(batches__entries__isnull=False)
+    with_entries = Change.objects.filter(Exists(Entry.objects.filter(batch__change=OuterRef("pk"))))
     named = {
         *Entry.objects.values_list("subject", flat=True).distinct(),
         *with_entries.values_list("server_ref", flat=True).distinct(),
@@ -46,7 +46,7 @@ def sweep() -> None:
 
 def _erase(entries: QuerySet[Entry]) -> None:
     # In pieces, so that SQLite's one writer is never held for long.
-    while ids := list(entries.values_list("pk", flat=True)[:CHUNK]):
+    for ids in chunks(list(entries.values_list("pk", flat=True))):
         Entry.objects.filter(pk__in=ids).delete()
 
 

@@ -4,7 +4,7 @@ No lock is ever waited for. Whoever waits while holding a lock can deadlock, and
 the bot as the victim.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from django.conf import settings
@@ -42,9 +42,15 @@ def hold_parents(server: Server, rows: Sequence[Row]) -> None:
         hold(Persona, (row.persona_id for row in rows))
 
 
-def lock_rows(server: Server, keys: Sequence[RowKey]) -> dict[RowKey, Row]:
-    rows = ConditioningRow.objects.filter(pk__in=ids_by_key(server, keys)).order_by("pk")
-    return {row.key: row for row in read_bare_rows(rows.select_for_update(nowait=True, of=["self"]))}
+def lock_rows(server: Server, keys: Sequence[RowKey], last_seen: Collection[int] = ()) -> dict[RowKey, Row]:
+    """`last_seen` are ids that these rows had, which spares most of the look-ups by key."""
+
+    def lock(ids: Collection[int]) -> dict[RowKey, Row]:
+        rows = ConditioningRow.objects.filter(pk__in=ids).order_by("pk")
+        return {row.key: row for row in read_bare_rows(rows.select_for_update(nowait=True, of=["self"]))}
+
+    found = lock(last_seen)
+    return found | lock(ids_by_key(server, [key for key in keys if key not in found]))
 
 
 def write_rows(server: Server, edits: Sequence[Edit]) -> None:
