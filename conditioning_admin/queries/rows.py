@@ -66,7 +66,15 @@ def in_groups(keys: Iterable[GroupKey]) -> Q:
             Q(conditioning_type=kind, action_key=action, reason_normalized__in=texts)
             for (kind, action), texts in gestures.items()
         ]
-        terms.append(Q(Q(*options, _connector=Q.OR), persona_lineage_id=lineage))
+        term = Q(Q(*options, _connector=Q.OR), persona_lineage_id=lineage)
+        if connections[settings.BOT_ALIAS].vendor == "sqlite":
+            # Says nothing new, but without it SQLite scans the lineage rather than follow the OR.
+            term &= Q(
+                conditioning_type__in={kind for kind, _ in gestures},
+                action_key__in={action for _, action in gestures},
+                reason_normalized__in={text for texts in gestures.values() for text in texts},
+            )
+        terms.append(term)
     return Q(*terms, _connector=Q.OR) if terms else Q(pk__in=[])
 
 

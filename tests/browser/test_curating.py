@@ -119,3 +119,13 @@ def test_going_back_never_moves_a_tick_to_another_group(page_for, tomori, ada, e
     page.go_back()
     expect(page.get_by_role("link", name="newest", exact=True)).to_be_visible()
     expect(page.get_by_role("checkbox", name="Select: reason k")).not_to_be_checked()
+
+
+@pytest.mark.standalone
+def test_on_a_phone_the_other_tabs_and_the_account_are_behind_buttons(page_for, server):
+    page = page_for("manager", viewport={"width": 360, "height": 640}, java_script_enabled=False)
+    page.goto(server_url(server))
+    for button, link in (("More", "Activity"), ("Account", "Password")):
+        expect(page.get_by_role("link", name=link)).to_be_hidden()
+        page.get_by_role("button", name=button).click()
+        expect(page.get_by_role("link", name=link)).to_be_in_viewport()

@@ -6,7 +6,7 @@ from django.test import Client
 
 from conditioning_admin.models.discord import DiscordSignIn
 from conditioning_admin.services.discord import pacing
-from tests.fake_discord import BOT_TOKEN, CLIENT_ID, CLIENT_SECRET, MANAGE_SERVER, FakeDiscord
+from tests.support.fake_discord import BOT_TOKEN, CLIENT_ID, CLIENT_SECRET, MANAGE_SERVER, FakeDiscord
 
 MODERATOR = "80351110224678912"
 

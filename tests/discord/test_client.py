@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from conditioning_admin.discord.client import Client
 from conditioning_admin.discord.objects import Guild, User, avatar_url, is_discord_id, manages
 from conditioning_admin.discord.outcomes import TokenRejected, Unavailable, Unknown
-from tests.fake_discord import BOT_TOKEN, HANG_UP, OUTAGES, SILENCE, UNAUTHORIZED, FakeDiscord, Reply
+from tests.support.fake_discord import BOT_TOKEN, HANG_UP, OUTAGES, SILENCE, UNAUTHORIZED, FakeDiscord, Reply
 
 ID = "123456789012345678"
 CALLS = {

@@ -10,8 +10,8 @@ from conditioning_admin.models.bot_settings import PersonalizationBlacklist
 from conditioning_admin.models.discord import DiscordAnswer, DiscordPace
 from conditioning_admin.services.discord import pacing
 from conditioning_admin.services.discord.lookups import CALLS_PER_REQUEST, look_up
-from tests.fake_discord import BOT_ID, BOT_TOKEN, OUTAGES, RATE_LIMITED, UNAUTHORIZED
 from tests.support import bot
+from tests.support.fake_discord import BOT_ID, BOT_TOKEN, OUTAGES, RATE_LIMITED, UNAUTHORIZED
 from tests.support.pages import persona_url, text_of
 
 pytestmark = pytest.mark.usefixtures("bot_token")

@@ -1,13 +1,17 @@
 import copy
 import time
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
 from conditioning_admin.models.access import Grant
 from conditioning_admin.models.changes import Change
+from conditioning_admin.models.discord import DiscordAnswer, DiscordSignIn
+from conditioning_admin.services.changes.retention import sweep
 from tests.discord.conftest import MODERATOR
-from tests.fake_discord import OUTAGES, RATE_LIMITED, UNAUTHORIZED, Reply
 from tests.support import bot
+from tests.support.fake_discord import OUTAGES, RATE_LIMITED, UNAUTHORIZED, Reply
 from tests.support.pages import HTMX, persona_url, server_url, text_of
 
 
@@ -109,3 +113,12 @@ def test_a_new_secret_key_means_signing_in_again(moderator, tomori, wait, settin
     settings.SECRET_KEY_FALLBACKS, settings.SECRET_KEY = [settings.SECRET_KEY], "another"
     wait(60)
     assert read(moderator, tomori) == 302
+
+
+def test_expired_tokens_and_names_are_swept(moderator, wait):
+    DiscordAnswer.objects.create(question="bot", asked_at=timezone.now() - timedelta(days=8))
+    sweep()
+    assert (DiscordSignIn.objects.count(), DiscordAnswer.objects.count()) == (1, 0)
+    wait(7 * 86400)
+    sweep()
+    assert not DiscordSignIn.objects.exists()

@@ -8,8 +8,8 @@ from django.db import connection
 from conditioning_admin.models.access import Identity
 from conditioning_admin.models.discord import DiscordSignIn
 from tests.discord.conftest import MODERATOR
-from tests.fake_discord import MANAGE_SERVER, OUTAGES, RATE_LIMITED, UNAUTHORIZED
 from tests.support import bot
+from tests.support.fake_discord import MANAGE_SERVER, OUTAGES, RATE_LIMITED, UNAUTHORIZED
 from tests.support.pages import server_url, text_of
 
 

@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.conf import settings
+from django.db import connection
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -111,3 +112,17 @@ def rows_read(node):
     own = node["Actual Rows"] + node.get("Rows Removed by Filter", 0)
     is_history = node.get("Relation Name") == "conditioning_history"
     return own * node["Actual Loops"] * is_history + sum(map(rows_read, node.get("Plans", [])))
+
+
+@pytest.mark.standalone
+def test_sqlite_does_no_more_work_for_the_block_of_a_long_history(tomori, ada):
+    def steps_with(reasons):
+        for action in ("hug", "kiss", "bonk"):
+            bot.rows(tomori, ada, map(str, reasons), action)
+        lineage, steps = bot.lineage(tomori), []
+        connection.connection.set_progress_handler(lambda: steps.append(1), 100)
+        current_block(lineage)
+        connection.connection.set_progress_handler(None, 0)
+        return len(steps)
+
+    assert steps_with(range(100)) * 1.5 > steps_with(range(100, 1500))

@@ -1,4 +1,4 @@
-"""Erases saved rows that have expired, or whose actor or server the bot has deleted."""
+"""Erases what has expired, and saved rows whose actor or server the bot has deleted."""
 
 import logging
 import threading
@@ -11,8 +11,9 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from conditioning_admin.models.changes import Absence, Change, Entry, Marker
+from conditioning_admin.models.discord import DiscordAnswer, DiscordSignIn
 from conditioning_admin.models.uploads import Upload
-from conditioning_admin.queries import refs
+from conditioning_admin.queries import discord_cache, refs
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services.changes import settling
 
@@ -27,6 +28,8 @@ def sweep() -> None:
     now = timezone.now()
     _erase(Entry.objects.filter(batch__change__created_at__lt=now - timedelta(days=settings.UNDO_DAYS)))
     Upload.erase_expired()
+    DiscordSignIn.objects.filter(expires_at__lte=now).delete()
+    DiscordAnswer.objects.filter(asked_at__lt=now - discord_cache.KEPT_FOR).delete()
     settling.settle()
     with_entries = Change.objects.filter(Exists(Entry.objects.filter(batch__change=OuterRef("pk"))))
     named = {

@@ -35,7 +35,6 @@ def look_up(questions: Iterable[str], most_calls: int = CALLS_PER_REQUEST, patie
                 fields = {"answer": getattr(asker, kind)(*ids), "asked_at": timezone.now()}
                 DiscordAnswer.objects.update_or_create(question=question, defaults=fields)
             answered += 1
-    DiscordAnswer.objects.filter(asked_at__lt=timezone.now() - discord_cache.KEPT_FOR).delete()
     return answered
 
 

@@ -43,7 +43,6 @@ def sign_in(code: str, redirect_uri: str) -> DiscordSignIn:
     client = pacing.client(f"Bearer {token.secret}")
     person, guilds = client.me(), client.managed_guilds()
 
-    DiscordSignIn.objects.filter(expires_at__lte=started).delete()
     # Ends before the token does, so there is never a refresh.
     lifetime = min(LONGEST_SIGN_IN.total_seconds(), token.lifetime_seconds * 0.9)
     fields = {
