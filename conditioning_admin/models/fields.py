@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import TYPE_CHECKING, Any
 
 from django.db import models
@@ -18,10 +18,7 @@ class BotTimeField(_DateTimeField):
         return "timestamp" if _is_naive(connection) else super().db_type(connection)
 
     def from_db_value(self, value: datetime | None, expression: Any, connection: Any) -> datetime | None:
-        if value is None or value.tzinfo is not None:
-            return value
-        # Several times quicker than `replace`, and this runs twice for every row.
-        return datetime.combine(value, value.time(), connection.timezone)
+        return in_zone(value, connection.timezone)
 
     def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> Any:
         value = super().get_db_prep_value(value, connection, prepared)
@@ -29,6 +26,17 @@ class BotTimeField(_DateTimeField):
             connection.ensure_connection()  # The zone is only known once connected.
             return value.astimezone(connection.timezone).replace(tzinfo=None)
         return value
+
+
+def in_zone(value: datetime | None, zone: tzinfo | None) -> datetime | None:
+    if value is None or value.tzinfo is not None:
+        return value
+    return datetime.combine(value, value.time(), zone)  # Several times quicker than `replace`.
+
+
+def as_stored(column: str) -> models.Expression:
+    """Selects a time without converting it, for a caller that needs `in_zone` for only a few rows."""
+    return models.ExpressionWrapper(models.F(column), models.DateTimeField())
 
 
 def _is_naive(connection: Any) -> bool:

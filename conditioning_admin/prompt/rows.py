@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -102,6 +102,10 @@ class Group:
     times: int
     row_count: int
 
+    @classmethod
+    def of(cls, newest_first: Sequence[Row]) -> "Group":
+        return cls(tuple(newest_first), sum([row.times for row in newest_first]), len(newest_first))
+
     @property
     def first(self) -> Row:
         return self.rows[0]
@@ -127,7 +131,4 @@ def group_rows(rows: Iterable[Row]) -> list[Group]:
     members: dict[tuple[object, ...], list[Row]] = defaultdict(list)
     for row in rows:
         members[row[1:5]].append(row)
-    return in_order(
-        Group(tuple(sorted(found, key=recency, reverse=True)), sum([row.times for row in found]), len(found))
-        for found in members.values()
-    )
+    return in_order(Group.of(sorted(found, key=recency, reverse=True)) for found in members.values())

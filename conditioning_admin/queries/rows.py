@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.conf import settings
 from django.db import connections
-from django.db.models import F, OuterRef, Q, QuerySet
+from django.db.models import F, OuterRef, Q, QuerySet, TextField, Value
 from django.db.models.functions import Coalesce
 
 from conditioning_admin.models.bot import ConditioningRow, Server
+from conditioning_admin.models.fields import as_stored, in_zone
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows
 from conditioning_admin.queries.nicknames import stored_name
 
@@ -45,9 +46,13 @@ def server_rows(server: Server) -> QuerySet[ConditioningRow]:
     return ConditioningRow.objects.filter(server_id=server.pk)
 
 
+def _actor_columns() -> tuple[Any, ...]:
+    member_name = stored_name(OuterRef("server_id"), "user__")
+    return "user__user_disc_id", Coalesce("actor_persona__persona_nickname", member_name)
+
+
 def read_rows(rows: QuerySet[ConditioningRow]) -> list[Row]:
-    actor_name = Coalesce("actor_persona__persona_nickname", stored_name(OuterRef("server_id"), "user__"))
-    return list(map(Row._make, rows.values_list(*ROW_COLUMNS, "user__user_disc_id", actor_name)))
+    return list(map(Row._make, rows.values_list(*ROW_COLUMNS, *_actor_columns())))
 
 
 def read_bare_rows(rows: QuerySet[ConditioningRow]) -> list[Row]:
@@ -88,6 +93,23 @@ def rows_in_groups(server: Server, keys: Iterable[GroupKey]) -> list[Row]:
 def load_groups(server: Server, keys: Iterable[GroupKey]) -> list[Group]:
     """Whole groups, in the bot's order."""
     return group_rows(rows_in_groups(server, keys))
+
+
+def groups_to_show(server: Server, keys: Iterable[GroupKey]) -> list[Group]:
+    """Whole groups, with no time but each one's own: converting every row's would slow a crowded block."""
+    columns = [Value(None, TextField()) if name.endswith("_at") else name for name in ROW_COLUMNS]
+    members: dict[tuple[Any, ...], list[tuple[Any, ...]]] = defaultdict(list)
+    for chunk in chunks(keys):
+        rows = ConditioningRow.objects.filter(in_groups(chunk), server_id=server.pk)
+        for values in rows.values_list(*columns, *_actor_columns(), as_stored("updated_at")):
+            members[values[1:5]].append(values)
+    zone, groups = connections[settings.BOT_ALIAS].timezone, []
+    for found in members.values():
+        # In Python, because SQLite would scan the lineage to get this order from an index.
+        found.sort(key=lambda values: (values[-1] is None, values[-1] or 0, values[0]), reverse=True)
+        first, *rest = [Row._make(values[:-1]) for values in found]
+        groups.append(Group.of([first._replace(updated_at=in_zone(found[0][-1], zone)), *rest]))
+    return groups
 
 
 def keys_of(rows: QuerySet[ConditioningRow], row_ids: Iterable[int]) -> set[GroupKey]:

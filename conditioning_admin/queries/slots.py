@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from django.conf import settings
 from django.db.models import Count, Q
 
-from conditioning_admin.models.bot import Server
+from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.prompt.block import Block, build_block
 from conditioning_admin.prompt.rows import Group, GroupKey, rank
 from conditioning_admin.prompt.rules import KINDS
@@ -15,7 +15,7 @@ from conditioning_admin.queries import ranking
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.ranking import Candidates, Rows, Step
-from conditioning_admin.queries.rows import KEY_COLUMNS, load_groups
+from conditioning_admin.queries.rows import KEY_COLUMNS, groups_to_show
 
 _HAS_REASON = ~Q(reason_text="")
 
@@ -26,7 +26,7 @@ def leading_groups(
     """For each lineage, its first `limit` groups with a reason of each kind, leaving out `skip`."""
     limit = limit or settings.RULES.slots
     sections = {
-        (number, kind): Lineage(server, number).rows.filter(conditioning_type=kind)
+        (number, kind): Q(server_id=server.pk, persona_lineage_id=number, conditioning_type=kind)
         for number in set(lineages)
         for kind in KINDS
     }
@@ -34,16 +34,16 @@ def leading_groups(
     wanted = limit
     while sections:
         steps: dict[tuple[int, str], list[Step]] = defaultdict(list)
-        scopes = {section: rows.filter(_HAS_REASON) for section, rows in sections.items()}
+        scopes = {name: ConditioningRow.objects.filter(rows, _HAS_REASON) for name, rows in sections.items()}
         for step in ranking.first_steps(list(scopes.values()), wanted * ranking.ROWS_PER_GROUP):
             steps[step[1][:2]].append(step)
         candidates = {
             section: ranking.walk(scopes[section], wanted, skip, steps[section])
-            or _added_up(rows, wanted, skip)
+            or _added_up(ConditioningRow.objects.filter(rows), wanted, skip)
             for section, rows in sections.items()
         }
         groups: dict[tuple[int, str], list[Group]] = defaultdict(list)
-        for group in load_groups(server, [key for found in candidates.values() for key in found.keys]):
+        for group in groups_to_show(server, [key for found in candidates.values() for key in found.keys]):
             groups[group.key[:2]].append(group)
         for section, found in candidates.items():
             best = leading(groups[section], limit)

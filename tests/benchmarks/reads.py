@@ -4,6 +4,7 @@ import itertools
 import re
 import statistics
 import time
+from collections import defaultdict
 
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -83,17 +84,16 @@ def check(response):
 
 
 def milliseconds(by_server, rounds):
-    """Medians. The sizes take turns, so that a slow moment of the machine falls on all alike."""
-    found = {}
-    for name in next(iter(by_server.values())):
-        times = {server_id: [] for server_id in by_server}
-        for _ in range(rounds + 2):
-            for server_id, jobs in by_server.items():
+    """Medians. All measures and sizes take turns, so that a slow moment of the machine falls on all alike."""
+    times = defaultdict(lambda: defaultdict(list))
+    for _ in range(rounds):
+        for server_id, jobs in by_server.items():
+            for name, job in jobs.items():
+                job()  # Untimed, so that no measure pays for the caches that another has emptied.
                 start = time.perf_counter()
-                jobs[name]()
-                times[server_id].append(1000 * (time.perf_counter() - start))
-        found[name] = [statistics.median(taken[2:]) for taken in times.values()]
-    return found
+                job()
+                times[name][server_id].append(1000 * (time.perf_counter() - start))
+    return {name: [statistics.median(taken) for taken in by_size.values()] for name, by_size in times.items()}
 
 
 def first_load(client):
@@ -118,7 +118,7 @@ def run(cluster, rounds):
             connection.execute(statement)
         awkward = {n: measures(client, connection, n) for n in (4, 5)}
         kept = (BOT, BLOCK, "Preview page", "Persona page", "One-group review", "Members page", "Review page")
-        awkward = milliseconds({n: {name: jobs[name] for name in kept} for n, jobs in awkward.items()}, 6)
+        awkward = milliseconds({n: {name: jobs[name] for name in kept} for n, jobs in awkward.items()}, 5)
     for heading, found in (
         ([f"{size:,} rows" for size in SIZES.values()], times),
         (["A group with 10,000 actors", "Newest 50,000 rows blank"], awkward),

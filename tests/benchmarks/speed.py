@@ -18,7 +18,7 @@ PARTS = ("reads", "load", "bulk")
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
-    parser.add_argument("--rounds", type=int, default=30, help="timings of each read, an even number")
+    parser.add_argument("--rounds", type=int, default=25, help="timings of each read")
     options = parser.parse_args()
     parts = options.parts or PARTS
 
