@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any, TypeVar
 
 from django.conf import settings
@@ -60,27 +60,32 @@ def read_bare_rows(rows: QuerySet[ConditioningRow]) -> list[Row]:
     return [Row(*values) for values in rows.values_list(*ROW_COLUMNS)]
 
 
+def any_of(conditions: Iterable[Q]) -> Q:
+    listed = list(conditions)
+    return Q(*listed, _connector=Q.OR) if listed else Q(pk__in=[])
+
+
 def in_groups(keys: Iterable[GroupKey]) -> Q:
-    """One term for each gesture, in a shape that both engines answer from the unique index."""
-    reasons: dict[int, dict[tuple[str, str], list[str]]] = defaultdict(lambda: defaultdict(list))
-    for key in keys:
-        reasons[key.lineage][key.kind, key.action].append(key.normalized)
-    terms = []
-    for lineage, gestures in reasons.items():
-        options = [
-            Q(conditioning_type=kind, action_key=action, reason_normalized__in=texts)
-            for (kind, action), texts in gestures.items()
-        ]
-        term = Q(Q(*options, _connector=Q.OR), persona_lineage_id=lineage)
-        if connections[settings.BOT_ALIAS].vendor == "sqlite":
-            # Says nothing new, but without it SQLite scans the lineage rather than follow the OR.
-            term &= Q(
-                conditioning_type__in={kind for kind, _ in gestures},
-                action_key__in={action for _, action in gestures},
-                reason_normalized__in={text for texts in gestures.values() for text in texts},
-            )
-        terms.append(term)
-    return Q(*terms, _connector=Q.OR) if terms else Q(pk__in=[])
+    """Nested in the order of the unique index's columns, so that both engines answer it from that index."""
+    by_lineage = groupby(sorted(keys), lambda key: key.lineage)
+    return any_of(Q(_in_lineage(list(own)), persona_lineage_id=lineage) for lineage, own in by_lineage)
+
+
+def _in_lineage(keys: list[GroupKey]) -> Q:
+    def of_kind(own: Iterable[GroupKey]) -> Q:
+        return any_of(
+            Q(action_key=action, reason_normalized__in=[key.normalized for key in same])
+            for action, same in groupby(own, lambda key: key.action)
+        )
+
+    exact = any_of(
+        Q(of_kind(own), conditioning_type=kind) for kind, own in groupby(keys, lambda key: key.kind)
+    )
+    if connections[settings.BOT_ALIAS].vendor != "sqlite":
+        return exact
+    # Says nothing new, but without it SQLite scans the lineage rather than follow the OR.
+    _, kinds, actions, reasons = map(set, zip(*keys, strict=True))
+    return exact & Q(conditioning_type__in=kinds, action_key__in=actions, reason_normalized__in=reasons)
 
 
 def rows_in_groups(server: Server, keys: Iterable[GroupKey]) -> list[Row]:
