@@ -81,6 +81,8 @@ def db(django_db_setup, django_db_blocker):
                 cursor.execute(f"DELETE FROM {name}")
         if django_settings.ATTACHED:
             bot.wipe()
+        # Browser tests keep connections of their own, which a later restart of PostgreSQL would leave dead.
+        connections.close_all()
 
 
 @pytest.fixture

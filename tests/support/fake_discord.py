@@ -5,6 +5,7 @@ import json
 import re
 import secrets
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -198,6 +199,10 @@ class FakeDiscord:
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def handle(self):
+        with suppress(ConnectionError):  # A client that has timed out is gone before its reply.
+            super().handle()
+
     def do_GET(self):
         form = dict(parse_qsl(self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()))
         reply = self.server.discord.answer(self.path, self.headers, form)
