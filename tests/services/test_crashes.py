@@ -29,6 +29,7 @@ def cut_bot_connection(cluster):
 
 
 def cut_own_connection(cluster):
+    connections["default"].ensure_connection()  # The first batch may not have used it yet.
     connections["default"].connection.rollback()  # As a server does when it loses a client.
     connections["default"].connection.close()
 
