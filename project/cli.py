@@ -20,8 +20,13 @@ def main() -> None:
         # Read now: Django would put a configuration error aside, and fail later in some other way.
         settings.INSTALLED_APPS  # noqa: B018
         _run()
+        sys.stdout.flush()
     except ImproperlyConfigured as error:
         sys.exit(str(error))
+    except BrokenPipeError:
+        # Python flushes once more at exit, which would fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit("Stopped, because the output was closed before its end.")
 
 
 def _run() -> None:

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -88,3 +89,15 @@ def test_an_empty_search_prunes_nothing(run, tomori, ada, search):
 def test_a_reason_cannot_send_escape_codes_to_the_terminal(run, tomori, ada):
     bot.row(tomori, ada, "\x1b[2Jgone")
     assert "`\\x1b[2Jgone`" in run("prune", "--all", "--dry-run")[0]
+
+
+@pytest.mark.parametrize("unbuffered", ["1", None])
+def test_a_closed_pipe_ends_a_command_with_one_line(server, tomori, ada, unbuffered):
+    bot.row(tomori, ada)
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer) as pipe:
+        done = manage(
+            "export_conditioning", "--server", server.server_disc_id, stdout=pipe, PYTHONUNBUFFERED=unbuffered
+        )
+    assert (done.returncode, done.stderr) == (1, "Stopped, because the output was closed before its end.\n")

@@ -28,11 +28,12 @@ def environment(**settings):
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 
-def manage(*arguments, **settings):
+def manage(*arguments, stdout=subprocess.PIPE, **settings):
     return subprocess.run(
         [sys.executable, ROOT / "manage.py", *map(str, arguments)],
         env=environment(**settings),
-        capture_output=True,
+        stdout=stdout,
+        stderr=subprocess.PIPE,
         encoding="utf-8",
         timeout=120,
     )
