@@ -2,7 +2,6 @@
 
 import io
 import sys
-from collections.abc import Iterable
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
@@ -11,7 +10,11 @@ from conditioning_admin.errors import Refused
 from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.text import is_storable
 from conditioning_admin.queries.personas import Lineage, learners, match_name
-from conditioning_admin.services.changes.reviews import PersonaDiff
+from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.changes.plans import Plan
+from conditioning_admin.services.changes.reviews import prompt_diffs
+from conditioning_admin.services.pruning import rows_phrase
 
 # A reason can hold escape codes, which a terminal would obey.
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(10), *range(11, 32), *range(127, 160))}
@@ -27,10 +30,19 @@ class ServerCommand(BaseCommand):
         except Refused as refusal:
             raise CommandError(refusal) from None
 
-    def write_diffs(self, diffs: Iterable[PersonaDiff]) -> None:
-        for one in diffs:
+    def review_then_apply(self, plan: Plan, would: str, *, dry_run: bool) -> None:
+        """`would` is what a dry run says the plan would do, such as "import 3 rows"."""
+        for one in prompt_diffs(plan):
             lines = "The prompt stays as it is." if one.diff.is_empty else one.diff.text
             self.stdout.write(f"The prompt of {one.learner.name}:\n{lines}\n\n".translate(_CONTROLS))
+        if dry_run:
+            self.stdout.write(f"Dry run: this would {would}. Nothing was written.")
+            return
+        outcome = apply_plan(plan, Author.shell())
+        if outcome.skipped:
+            self.stdout.write(f"Changed meanwhile, and left alone: {rows_phrase(outcome.skipped)}.")
+        if outcome.change:
+            self.stdout.write(f"{plan.summary}. To take it back, run undo with this id:\n{outcome.change.pk}")
 
 
 def find_server(discord_id: str) -> Server:

@@ -8,9 +8,6 @@ from conditioning_admin.formats.dates import DATE_ORDERS
 from conditioning_admin.formats.entries import MAX_BYTES
 from conditioning_admin.formats.problems import Problem
 from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.reviews import prompt_diffs
 from conditioning_admin.services.importing.planning import BadImport, Choices, plan_import
 from conditioning_admin.services.pruning import rows_phrase
 
@@ -41,18 +38,8 @@ class Command(ServerCommand):
         if not found.plan.edits:
             self.stdout.write(found.nothing)
             return
-        self.write_diffs(prompt_diffs(found.plan))
-        if options["dry_run"]:
-            size = rows_phrase(len(found.plan.edits))
-            self.stdout.write(f"Dry run: this would import {size}. Nothing was written.")
-            return
-        outcome = apply_plan(found.plan, Author.shell())
-        if outcome.skipped:
-            self.stdout.write(f"Changed meanwhile, and left alone: {rows_phrase(outcome.skipped)}.")
-        if outcome.change:
-            self.stdout.write(
-                f"{found.plan.summary}. To take it back, run undo with this id:\n{outcome.change.pk}"
-            )
+        size = rows_phrase(len(found.plan.edits))
+        self.review_then_apply(found.plan, f"import {size}", dry_run=options["dry_run"])
 
 
 def _line(problem: Problem) -> str:

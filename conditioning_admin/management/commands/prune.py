@@ -5,9 +5,6 @@ from django.core.management.base import CommandError, CommandParser
 from conditioning_admin.forms import parse_group_filter
 from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server
 from conditioning_admin.prompt.text import trim
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.reviews import prompt_diffs
 from conditioning_admin.services.pruning import groups_phrase, plan_prune_matching, rows_phrase
 
 _FILTERS = ("type", "status", "action", "age")
@@ -35,13 +32,5 @@ class Command(ServerCommand):
         if not plan.edits:
             self.stdout.write("No groups match, so nothing changed.")
             return
-        self.write_diffs(prompt_diffs(plan))
-        if options["dry_run"]:
-            size = f"{groups_phrase(len(plan.group_keys))} ({rows_phrase(len(plan.edits))})"
-            self.stdout.write(f"Dry run: this would prune {size}. Nothing was written.")
-            return
-        outcome = apply_plan(plan, Author.shell())
-        if outcome.skipped:
-            self.stdout.write(f"Changed meanwhile, and left alone: {rows_phrase(outcome.skipped)}.")
-        if outcome.change:
-            self.stdout.write(f"{plan.summary}. To take it back, run undo with this id:\n{outcome.change.pk}")
+        size = f"{groups_phrase(len(plan.group_keys))} ({rows_phrase(len(plan.edits))})"
+        self.review_then_apply(plan, f"prune {size}", dry_run=options["dry_run"])
