@@ -117,8 +117,7 @@ def _level(request: Request, server_id: str, need: Need) -> Level | None:
 def place(request: Request, server_id: str, need: Need = Need.READ) -> Place:
     if (level := _level(request, server_id, need)) is None:
         raise Http404
-    profile = ServerProfile.objects.filter(server_disc_id=server_id).first()
-    profile = profile or ServerProfile(server_disc_id=server_id)
+    profile = ServerProfile.of(server_id)
     request.place = Place(server_id, profile.name, profile.icon_url, level)
     if need >= Need.MANAGE and not request.place.is_manager:
         raise PermissionDenied(_("You can look at this server, but only its managers can change it."))

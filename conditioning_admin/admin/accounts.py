@@ -16,9 +16,7 @@ from conditioning_admin.admin.bases import ModelAdmin, ModelForm
 from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.models.access import Grant, Identity
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Kind
 from conditioning_admin.services import sharing
-from conditioning_admin.services.changes.journal import record_event
 
 
 class DiscordIdForm(ModelForm):
@@ -60,9 +58,7 @@ class GrantAdmin(ModelAdmin):
     def save_model(self, request: HttpRequest, obj: Grant, form: GrantForm, change: bool) -> None:
         obj.save()
         if form.has_changed():
-            summary = _("Gave access to %s") % sharing.holder_of(obj)
-            before = form.initial["role"] if change else str(_("no access"))
-            record_event(obj.server_disc_id, Kind.ACCESS, author_of(request), summary, before, obj.role)
+            sharing.record_grant(obj, author_of(request), form.initial["role"] if change else None)
 
     def delete_model(self, request: HttpRequest, obj: Grant) -> None:
         sharing.revoke(obj, author_of(request))

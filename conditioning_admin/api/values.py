@@ -6,6 +6,7 @@ from django.utils.translation import gettext as _
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic_core import PydanticCustomError
 
+from conditioning_admin import converters
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.text import WHITESPACE, collapse, is_storable
 
@@ -39,8 +40,8 @@ Text = Annotated[str, AfterValidator(_storable)]
 ShortText = Annotated[str, _Short, AfterValidator(_storable)]
 Name = Annotated[ShortText, AfterValidator(_one_line)]
 MemberId = Annotated[ShortText, AfterValidator(_one_word)]
-Id = Annotated[str, Field(pattern="^[0-9]{1,15}$")]
-ServerId = Annotated[str, Field(pattern="^[A-Za-z0-9][A-Za-z0-9_.:-]{0,99}$")]
+Id = Annotated[str, Field(pattern=f"^{converters.Id.regex}$")]
+ServerId = Annotated[str, Field(pattern=f"^{converters.ServerId.regex}$")]
 Lineage = Annotated[str, Field(pattern="^[0-9]{1,18}$")]
 Kind = Literal["reward", "punish"]
 StoredKind = Annotated[str, Field(json_schema_extra={"enum": [*KINDS]})]

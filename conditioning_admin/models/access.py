@@ -70,6 +70,11 @@ class ServerProfile(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @classmethod
+    def of(cls, server_disc_id: str) -> "ServerProfile":
+        """An unsaved one for a server that has none."""
+        return cls.objects.filter(server_disc_id=server_disc_id).first() or cls(server_disc_id=server_disc_id)
+
     @property
     def name(self) -> str:
         return self.display_name or self.discord_name or _("Server %s") % self.server_disc_id

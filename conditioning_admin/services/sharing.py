@@ -13,6 +13,11 @@ def holder_of(grant: Grant) -> str:
     return Author.of(grant.account).name if grant.account else _("Discord user %s") % grant.user_disc_id
 
 
+def record_grant(grant: Grant, author: Author, old_role: str | None = None) -> None:
+    summary = _("Gave access to %s") % holder_of(grant)
+    record_event(grant.server_disc_id, Kind.ACCESS, author, summary, old_role or _("no access"), grant.role)
+
+
 @transaction.atomic
 def share(server_disc_id: str, user_disc_id: str, author: Author) -> bool:
     """Lets a Discord user look. False if they have a grant already."""
@@ -20,8 +25,7 @@ def share(server_disc_id: str, user_disc_id: str, author: Author) -> bool:
         server_disc_id=server_disc_id, user_disc_id=user_disc_id, defaults={"role": Role.VIEWER}
     )
     if is_new:
-        summary = _("Gave access to %s") % holder_of(grant)
-        record_event(server_disc_id, Kind.ACCESS, author, summary, _("no access"), grant.role)
+        record_grant(grant, author)
     return is_new
 
 

@@ -17,17 +17,16 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.debug import sensitive_post_parameters
-from django.views.decorators.http import require_http_methods
 
 from conditioning_admin.access import Request
 from conditioning_admin.front_door import client_address
 from conditioning_admin.models.access import Identity
 from conditioning_admin.models.accounts import SignInLink
+from conditioning_admin.views.pages import page_with_form
 from conditioning_admin.views.problems import problem
 
 logger = logging.getLogger(__name__)
 
-page_with_form = require_http_methods(["GET", "HEAD", "POST"])
 
 _LINK_USED_AT = "link_used_at"
 

@@ -8,13 +8,14 @@ from django.http import Http404, HttpResponse, HttpResponseRedirect
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_http_methods, require_POST
+from django.views.decorators.http import require_POST
 
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
 from conditioning_admin.forms import TextField
 from conditioning_admin.services import api_keys
 from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.views.pages import page_with_form
 
 
 class KeyForm(forms.Form):
@@ -22,13 +23,13 @@ class KeyForm(forms.Form):
     access = forms.ChoiceField(required=False, choices=[("read", "read"), ("write", "write")])
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@page_with_form
 def server_keys(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
     return _page(request, server_id, may_write=request.place.is_operator or not settings.ATTACHED)
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@page_with_form
 def instance_keys(request: Request) -> HttpResponse:
     _require_instance(request)
     return _page(request, api_keys.INSTANCE_WIDE, may_write=True)

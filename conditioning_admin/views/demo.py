@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
 from conditioning_admin.services import demo
-from conditioning_admin.views.accounts import page_with_form
+from conditioning_admin.views.pages import page_with_form
 
 
 @page_with_form

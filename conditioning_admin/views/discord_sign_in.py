@@ -4,7 +4,6 @@ import secrets
 import time
 from urllib.parse import urlencode
 
-from django.conf import settings
 from django.contrib import auth, messages
 from django.contrib.auth.decorators import login_not_required
 from django.dispatch import receiver
@@ -22,6 +21,7 @@ from conditioning_admin.discord.outcomes import DiscordError, Unavailable
 from conditioning_admin.models.discord import DiscordSignIn
 from conditioning_admin.services.discord import signing_in
 from conditioning_admin.views.accounts import start_session
+from conditioning_admin.views.pages import public_url
 
 logger = logging.getLogger(__name__)
 
@@ -76,8 +76,7 @@ def forget_token(request: HttpRequest, **signal: object) -> None:
 def _redirect_uri(request: HttpRequest) -> str:
     if not signing_in.is_offered():
         raise Http404
-    path = reverse("discord_callback")
-    return settings.BASE_URL + path if settings.BASE_URL else request.build_absolute_uri(path)
+    return public_url(request, reverse("discord_callback"))
 
 
 def _explanation(error: DiscordError) -> str:

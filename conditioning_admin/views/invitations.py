@@ -1,4 +1,3 @@
-from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
@@ -17,8 +16,8 @@ from conditioning_admin.models.access import Role, ServerProfile
 from conditioning_admin.models.accounts import Invitation
 from conditioning_admin.services import invitations
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.views.accounts import page_with_form, start_session
-from conditioning_admin.views.pages import go_back
+from conditioning_admin.views.accounts import start_session
+from conditioning_admin.views.pages import go_back, page_with_form, public_url
 
 
 @require_POST
@@ -29,7 +28,7 @@ def invite(request: Request, server_id: str) -> HttpResponse:
         raise Invalid(_("“role” must be viewer or manager."))
     role = Role(request.POST["role"])
     path = reverse("invitation", args=[invitations.invite(server_id, role, Author.of(request.user))])
-    link = settings.BASE_URL + path if settings.BASE_URL else request.build_absolute_uri(path)
+    link = public_url(request, path)
     context = {
         "link": link,
         "role": role,
@@ -69,10 +68,5 @@ def invitation(request: HttpRequest, token: str) -> HttpResponse:
                 return redirect("server", found.server_disc_id)
         except IntegrityError:
             form.add_error("username", _("Someone has just taken that name."))
-    profile = ServerProfile.objects.filter(server_disc_id=found.server_disc_id).first()
-    context = {
-        "form": form,
-        "invitation": found,
-        "server_name": (profile or ServerProfile(server_disc_id=found.server_disc_id)).name,
-    }
+    context = {"form": form, "invitation": found, "server_name": ServerProfile.of(found.server_disc_id).name}
     return render(request, "accounts/invitation.html", context, status=422 if form and form.errors else 200)

@@ -8,11 +8,14 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
+from django.views.decorators.http import require_http_methods
 
 from conditioning_admin.access import Request
 from conditioning_admin.errors import Invalid
 from conditioning_admin.models.changes import Change
 from conditioning_admin.services.discord import signing_in
+
+page_with_form = require_http_methods(["GET", "HEAD", "POST"])
 
 
 def shared_context(request: HttpRequest) -> dict[str, Any]:
@@ -25,6 +28,10 @@ def shared_context(request: HttpRequest) -> dict[str, Any]:
         "rules": settings.RULES,
         "discord_sign_in": signing_in.is_offered(),
     }
+
+
+def public_url(request: HttpRequest, path: str) -> str:
+    return settings.BASE_URL + path if settings.BASE_URL else request.build_absolute_uri(path)
 
 
 def came_from(request: Request) -> str:

@@ -6,7 +6,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_http_methods, require_POST
+from django.views.decorators.http import require_POST
 
 from conditioning_admin import access
 from conditioning_admin.access import Need, Place, Request
@@ -15,7 +15,7 @@ from conditioning_admin.models.access import Grant, Identity, Role
 from conditioning_admin.services import sharing as services
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.discord.permissions import managers_seen
-from conditioning_admin.views.pages import go_back
+from conditioning_admin.views.pages import go_back, page_with_form
 
 
 class ShareForm(forms.Form):
@@ -28,7 +28,7 @@ class ShareForm(forms.Form):
         return text
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@page_with_form
 def sharing(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
     form = ShareForm(request.POST if request.method == "POST" else None)
