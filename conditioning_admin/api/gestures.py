@@ -18,6 +18,7 @@ from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.embed import Embed, build_embed, plan_posting
 from conditioning_admin.prompt.gestures import Gesture, Outcome, make_gesture
 from conditioning_admin.prompt.mentions import Names
+from conditioning_admin.prompt.placement import Model
 from conditioning_admin.prompt.reaction import Reaction, later_history, sentence
 from conditioning_admin.prompt.tool import ToolFacts, tool_definition
 from conditioning_admin.queries import refs
@@ -37,7 +38,7 @@ IdempotencyKey = Annotated[
 def get_tool(request: ApiRequest, persona_id: Id, turn: Annotated[schemas.Turn, Query()]) -> schemas.Tool:
     """The definition of `interact_with_target`, if the persona has it on this turn."""
     server, learner = request.auth.persona(persona_id)
-    facts = _own_turn(server, turn, learner.id)
+    facts = _own_turn(server, turn, persona_models(server).get(learner.id))
     definition = schemas.ToolDefinition(**tool_definition(settings.RULES)) if facts.is_available else None
     return schemas.Tool(tool=definition, failed_checks=facts.failed)
 
@@ -59,10 +60,11 @@ def record_gesture(
     if actor.is_persona and not body.turn_id:
         raise ApiError(422, "missing", "turn_id", _("A persona's gesture needs the id of its turn."))
 
+    models = persona_models(server)
     attempt = recording.Attempt(
         server,
         gesture,
-        _own_turn(server, body, actor.persona_id),
+        _own_turn(server, body, models.get(actor.persona_id or 0)),
         blocked=body.blocked or is_blocked(server, target.persona_id, actor.member_id),
         lineage=None if target.persona_id is None else parties.personas[target.persona_id].lineage,
         find_user=lambda: parties.user_id(body.actor),
@@ -75,21 +77,22 @@ def record_gesture(
     # Seeded, so that a retry gets the same title.
     embed = build_embed(gesture, outcome, choose=random.Random(claim.retry_digest).choice, translate=_)
     names = parties.names(gesture, f"{embed.description} {sentence(gesture)}", is_saved=outcome.is_saved)
+    model = models.get(target.persona_id or 0)
     return schemas.Recorded(
         outcome=outcome,
         is_retry=is_retry,
         saved=_saved(gesture, receipt),
         embed=schemas.Embed.model_validate({"footer": None} | embed.payload),
         post=_post(gesture, body),
-        reaction=_reaction(server, gesture, embed, names, body) if outcome.has_reaction else None,
+        reaction=_reaction(server, gesture, embed, names, body, model) if outcome.has_reaction else None,
         later_history=schemas.History(
             text=later_history(embed, names), completion_text=later_history(embed, names, novelai=True)
         ),
     )
 
 
-def _own_turn(server: Server, turn: schemas.Turn, persona_id: int | None) -> ToolFacts:
-    facts = tool_facts(server, turn, turn.started_by, persona_models(server).get(persona_id or 0))
+def _own_turn(server: Server, turn: schemas.Turn, model: Model | None) -> ToolFacts:
+    facts = tool_facts(server, turn, turn.started_by, model)
     has_tools = facts.model_has_tools if turn.model_has_tools is None else turn.model_has_tools
     return replace(facts, impersonation=turn.impersonation, model_has_tools=has_tools)
 
@@ -123,10 +126,15 @@ def _post(gesture: Gesture, body: schemas.NewGesture) -> schemas.Post:
 
 
 def _reaction(
-    server: Server, gesture: Gesture, embed: Embed, names: Names, body: schemas.NewGesture
+    server: Server,
+    gesture: Gesture,
+    embed: Embed,
+    names: Names,
+    body: schemas.NewGesture,
+    model: Model | None,
 ) -> schemas.Reaction:
-    model = persona_models(server).get(gesture.target.persona_id or 0)
-    facts = tool_facts(server, body, body.actor.member_id or body.started_by, model)
+    member_id = body.actor.member_id or body.started_by
+    facts = tool_facts(server, body, member_id, model)
     reaction = Reaction(gesture, embed, names, facts.is_available, body.started_by)
     novelai = model is not None and model.is_novelai
     return schemas.Reaction(
@@ -134,6 +142,6 @@ def _reaction(
         item=schemas.ReactionItem(**reaction.item(novelai=novelai)),
         item_replacing_embed=schemas.ReactionItem(**reaction.item(novelai=novelai, embed_in_history=True)),
         completion_text=reaction.text(novelai=True),
-        access_member_id=body.actor.member_id or body.started_by,
+        access_member_id=member_id,
         is_human_engagement=reaction.is_human_engagement,
     )
