@@ -106,6 +106,11 @@ def tomori(server):
 
 
 @pytest.fixture
+def aoi(server, tomori):
+    return bot.persona(server, "Aoi")
+
+
+@pytest.fixture
 def ada(db):
     return bot.user("Ada")
 

@@ -8,12 +8,10 @@ import os
 import shutil
 import tempfile
 
-from project.environment import NAMES
 from tests.support.cluster import Cluster
-from tests.support.processes import is_product_setting
+from tests.support.processes import forget_settings
 
-for _name in [*NAMES, *filter(is_product_setting, os.environ)]:
-    os.environ.pop(_name, None)
+forget_settings()
 
 _data_dir = tempfile.mkdtemp(prefix="conditioning-admin-")
 atexit.register(shutil.rmtree, _data_dir, ignore_errors=True)

@@ -1,14 +1,14 @@
 """Calls the API as a bot would."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from urllib.parse import urlencode
 
-from django.db import connections
 from django.test import Client
 
 from conditioning_admin.services.api_keys import INSTANCE_WIDE, make_key
 from conditioning_admin.services.changes.authors import Author
+from tests.support import bot
 
 
 class Api:
@@ -60,13 +60,4 @@ def text_in(item):
 
 
 def at_once(times, call):
-    """Each on a connection of its own."""
-
-    def run(number):
-        try:
-            return call(number)
-        finally:
-            connections.close_all()
-
-    with ThreadPoolExecutor(4) as pool:
-        return list(pool.map(run, range(times)))
+    return bot.in_threads(*(partial(call, number) for number in range(times)), most=4)

@@ -1,7 +1,6 @@
 import pytest
 
 from tests.api.calls import Api
-from tests.support import bot
 
 
 @pytest.fixture
@@ -12,8 +11,3 @@ def api(server):
 @pytest.fixture
 def operator_api(db):
     return Api.on(None)
-
-
-@pytest.fixture
-def aoi(server, tomori):
-    return bot.persona(server, "Aoi")

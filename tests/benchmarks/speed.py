@@ -10,7 +10,7 @@ from django.core.management import call_command
 
 from tests.benchmarks.report import table
 from tests.support.cluster import BOT_DATA, Cluster
-from tests.support.processes import is_product_setting
+from tests.support.processes import forget_settings
 
 PARTS = ("reads", "load", "bulk")
 
@@ -44,8 +44,7 @@ def main():
 
 
 def set_up_django(cluster, folder):
-    for name in list(filter(is_product_setting, os.environ)):
-        del os.environ[name]
+    forget_settings()
     os.environ.update(
         DJANGO_SETTINGS_MODULE="project.settings",
         IGNORE_DOTENV="1",

@@ -164,7 +164,7 @@ def wait_until_idle():
         time.sleep(0.01)
 
 
-def in_threads(*jobs):
+def in_threads(*jobs, most=None):
     """Runs them at once, each on connections of its own, and returns their results."""
 
     def run(job):
@@ -173,7 +173,7 @@ def in_threads(*jobs):
         finally:
             connections.close_all()
 
-    with ThreadPoolExecutor(len(jobs)) as threads:
+    with ThreadPoolExecutor(most or len(jobs)) as threads:
         return list(threads.map(run, jobs))
 
 

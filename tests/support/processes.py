@@ -6,14 +6,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+from project.environment import NAMES
+
 ROOT = Path(__file__).resolve().parents[2]
 
 _PREFIXES = ("BOT_", "DISCORD_", "CONDITIONING_", "API_", "PG", "DJANGO_")
-_NAMES = {"DATABASE_URL", "DATA_DIR", "BASE_URL", "SECRET_KEY", "READ_ONLY", "UNDO_DAYS", "EXTRA_ACTIONS"}
 
 
-def is_product_setting(name):
-    return name in _NAMES or (name.startswith(_PREFIXES) and name != "DJANGO_SETTINGS_MODULE")
+def forget_settings():
+    for name in list(os.environ):
+        if name in NAMES or (name.startswith(_PREFIXES) and name != "DJANGO_SETTINGS_MODULE"):
+            del os.environ[name]
 
 
 def free_port():

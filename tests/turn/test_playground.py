@@ -15,11 +15,6 @@ HINT = "You may use `interact_with_target` to return the gesture."
 
 
 @pytest.fixture
-def aoi(server, tomori):
-    return bot.persona(server, "Aoi")
-
-
-@pytest.fixture
 def play(client_for, tomori, ada):
     """Ada is the actor unless another is given."""
     bot.row(tomori, ada, "was kind")

@@ -1,7 +1,4 @@
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
-from django.db import connections
 
 from conditioning_admin.models.access import Identity
 from conditioning_admin.models.bot import BotUser
@@ -64,14 +61,10 @@ def test_nobody_can_teach_in_another_name(teach, linked, server, tomori, ada, bo
 
 def test_a_double_click_counts_once_and_a_later_press_counts_again(teach, linked, client_for, tomori):
     def click(client):
-        try:
-            url = persona_url(tomori, "playground/teach/?press=first")
-            return client.post(url, {"reason": "was patient"}).status_code
-        finally:
-            connections.close_all()
+        url = persona_url(tomori, "playground/teach/?press=first")
+        return lambda: client.post(url, {"reason": "was patient"}).status_code
 
-    with ThreadPoolExecutor() as pool:
-        assert set(pool.map(click, [client_for("manager") for _ in range(3)])) == {303}
+    assert set(bot.in_threads(*[click(client_for("manager")) for _ in range(3)])) == {303}
     teach("first")
     assert [row["count"] for row in bot.all_rows()] == [1]
     teach("second")
