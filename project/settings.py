@@ -124,6 +124,7 @@ INSTALLED_APPS = [
     "axes",
     "django_htmx",
     "ninja",
+    "template_partials",
 ]
 
 MIDDLEWARE = [
@@ -164,6 +165,7 @@ TEMPLATES = [
                 "django.contrib.humanize.templatetags.humanize",
                 "django.templatetags.i18n",
                 "django.templatetags.static",
+                "template_partials.templatetags.partials",
                 "conditioning_admin.templatetags.display",
             ],
         },
