@@ -16,8 +16,8 @@ from conditioning_admin.converters import ServerId
 from conditioning_admin.models.bot import BotUser, ConditioningRow, Persona, Server
 from conditioning_admin.models.bot_settings import UserPersonalization
 from conditioning_admin.models.changes import Kind
+from conditioning_admin.phrases import rows_phrase
 from conditioning_admin.services.changes.journal import record_event
-from conditioning_admin.services.pruning import rows_phrase
 
 
 class PartyAdmin(BotTableAdmin):

@@ -14,11 +14,11 @@ from conditioning_admin.errors import Refused
 from conditioning_admin.models.bot import BotUser, ConditioningRow, Server
 from conditioning_admin.models.bot_settings import UserPersonalization
 from conditioning_admin.models.changes import Kind
+from conditioning_admin.phrases import rows_phrase
 from conditioning_admin.prompt.text import normalize
 from conditioning_admin.queries.rows import ids_by_key, read_bare_rows
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
-from conditioning_admin.services.pruning import rows_phrase
 from conditioning_admin.templatetags.display import visible
 
 _LISTED_FOR_DELETION = 100

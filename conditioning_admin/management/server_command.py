@@ -8,13 +8,13 @@ from django.core.management.base import BaseCommand, CommandError
 
 from conditioning_admin.errors import Refused
 from conditioning_admin.models.bot import Server
+from conditioning_admin.phrases import rows_phrase
 from conditioning_admin.prompt.text import is_storable
 from conditioning_admin.queries.personas import Lineage, learners, match_name
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.services.changes.reviews import prompt_diffs
-from conditioning_admin.services.pruning import rows_phrase
 
 # A reason can hold escape codes, which a terminal would obey.
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(10), *range(11, 32), *range(127, 160))}

@@ -41,6 +41,9 @@ class Change(models.Model):
     account = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     author_name = models.TextField()
     summary = models.TextField()
+    """In English, as the API and the commands give it."""
+    line = models.JSONField(null=True)
+    """The summary as a kind and its values. Release 1.0.0 stored none."""
     before = models.TextField(blank=True)
     after = models.TextField(blank=True)
     undoes = models.ForeignKey("self", models.CASCADE, null=True, related_name="undos")

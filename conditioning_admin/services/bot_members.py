@@ -13,11 +13,11 @@ from conditioning_admin.models.bot import BotUser, Server
 from conditioning_admin.models.bot_settings import UserPersonalization
 from conditioning_admin.models.changes import Entry, Kind
 from conditioning_admin.models.discord import DiscordAnswer
+from conditioning_admin.phrases import rows_phrase
 from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, actor_label
 from conditioning_admin.queries import refs
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import record_event, require_writable
-from conditioning_admin.services.pruning import rows_phrase
 
 
 def stored_id(member_id: str) -> str:

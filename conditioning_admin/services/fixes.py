@@ -9,12 +9,12 @@ from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.findings.fixes import at_front, merged
 from conditioning_admin.findings.similar import are_one_cluster
 from conditioning_admin.models.changes import Kind
+from conditioning_admin.phrases import groups_phrase, rows_phrase
 from conditioning_admin.prompt.rows import MAX_COUNT
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import keys_of, load_groups
 from conditioning_admin.queries.slots import slots_of
 from conditioning_admin.services.changes.plans import Edit, Plan
-from conditioning_admin.services.pruning import groups_phrase, rows_phrase
 
 
 def plan_merge(lineage: Lineage, group_ids: Collection[int], into_id: int) -> Plan:

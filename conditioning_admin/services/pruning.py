@@ -4,24 +4,16 @@ from collections.abc import Collection
 
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 
 from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.changes import Kind
+from conditioning_admin.phrases import groups_phrase, rows_phrase
 from conditioning_admin.prompt.rows import GroupKey, Row
 from conditioning_admin.queries.filters import Actor, GroupFilter
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import keys_of, read_rows, rows_in_groups
 from conditioning_admin.queries.slots import slots_of
 from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
-
-
-def groups_phrase(count: int) -> str:
-    return ngettext("%s group", "%s groups", count) % f"{count:,}"
-
-
-def rows_phrase(count: int) -> str:
-    return ngettext("%s row", "%s rows", count) % f"{count:,}"
 
 
 def plan_prune(server: Server, keys: Collection[GroupKey]) -> Plan:

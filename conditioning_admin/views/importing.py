@@ -17,10 +17,10 @@ from conditioning_admin.formats import entries
 from conditioning_admin.forms import cleaned
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.uploads import Upload
+from conditioning_admin.phrases import rows_phrase
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.services.importing.planning import BadImport, Choices, plan_import
-from conditioning_admin.services.pruning import rows_phrase
 from conditioning_admin.views.confirming import review_context, review_then_apply
 from conditioning_admin.views.pages import whole_number
 

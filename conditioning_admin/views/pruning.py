@@ -9,6 +9,7 @@ from conditioning_admin import access
 from conditioning_admin.access import Need, Request
 from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.forms import ActorRemovalForm, cleaned, parse_group_filter
+from conditioning_admin.phrases import groups_phrase, rows_phrase
 from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.personas import Lineage
@@ -26,7 +27,7 @@ def prune(request: Request, server_id: str, where: str) -> HttpResponse:
     lineage = access.lineage(request, server_id, where, Need.WRITE)
 
     def button(plan: Plan) -> str:
-        return _("Prune %s") % pruning.groups_phrase(len(plan.group_keys))
+        return _("Prune %s") % groups_phrase(len(plan.group_keys))
 
     if "matching" in request.POST:
         matching = parse_group_filter(request.POST)
@@ -58,7 +59,7 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
     return review_then_apply(
         request,
         lambda: pruning.plan_actor_removal(server, data["actor"], within),
-        lambda plan: _("Remove %s") % pruning.rows_phrase(len(plan.edits)),
+        lambda plan: _("Remove %s") % rows_phrase(len(plan.edits)),
         _("They have no feedback there, so nothing changed."),
         pinned,
     )

@@ -8,8 +8,8 @@ from conditioning_admin.formats.dates import DATE_ORDERS
 from conditioning_admin.formats.entries import MAX_BYTES
 from conditioning_admin.formats.problems import Problem
 from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server
+from conditioning_admin.phrases import rows_phrase
 from conditioning_admin.services.importing.planning import BadImport, Choices, plan_import
-from conditioning_admin.services.pruning import rows_phrase
 
 
 class Command(ServerCommand):

@@ -11,12 +11,12 @@ from conditioning_admin.formats.problems import BadValue, Problem, gettext_noop
 from conditioning_admin.formats.reading import read_file
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Kind
+from conditioning_admin.phrases import rows_phrase
 from conditioning_admin.prompt.rows import MAX_COUNT, Row, RowKey, recency
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries.rows import chunks, rows_by_key
 from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
 from conditioning_admin.services.importing.matching import Matcher, UnknownActor
-from conditioning_admin.services.pruning import rows_phrase
 
 
 class BadImport(Invalid):
