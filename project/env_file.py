@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Collection
-from contextlib import suppress
 from pathlib import Path
 
+import chardet
 from django.core.exceptions import ImproperlyConfigured
 
-from conditioning_admin.formats.decoding import find_encoding
-from conditioning_admin.formats.problems import BadFile
-
 _LARGEST = 1_000_000
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp932")
 _NAME = re.compile(r"[\s\ufeff\u200b]*(?:(?:export|set)\s+|\$env:)?([A-Za-z_]\w*)\s*(=?)(.*)", re.IGNORECASE)
 _QUOTED = re.compile(r"""(["'`])(.*?)\1\s*(?:#.*)?""")
 _COMMENT = re.compile(r"\s+#.*")
@@ -42,7 +40,8 @@ def _text_of(path: Path) -> str:
             content = file.read(_LARGEST + 1)
     except OSError as error:
         raise ImproperlyConfigured(f"{path} cannot be read: {error.strerror}.") from None
-    with suppress(BadFile):
-        if len(content) <= _LARGEST and "\0" not in (text := content.decode(find_encoding(content))):
-            return text
-    raise ImproperlyConfigured(f"{path} is not a text file of NAME=value lines. Save it as UTF-8.")
+    encoding = chardet.detect(content, max_bytes=_LARGEST, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None or len(content) > _LARGEST:
+        raise ImproperlyConfigured(f"{path} is not a text file of NAME=value lines. Save it as UTF-8.")
+    # A damaged comment or another program's value is no reason to refuse the file.
+    return content.decode(encoding, errors="replace")
