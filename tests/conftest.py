@@ -1,21 +1,20 @@
 """Tests commit for real, since changes span two databases and other processes. Each starts empty."""
 
+import gc
 import os
 from contextlib import ExitStack
 
 import pytest
-from django.apps import apps
 from django.conf import settings as django_settings
 from django.contrib.auth.models import User
-from django.core.management import call_command
-from django.db import connection, connections
+from django.db import connections
 from django.test import Client
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from conditioning_admin.models.access import Grant
 from conditioning_admin.services.changes.authors import Author
-from tests.support import bot, histories
+from tests.support import bot, histories, own_database
 
 pytest_plugins = ["tests.support.browser"]
 
@@ -46,6 +45,13 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
     items[:] = filter(belongs, items)
+    # Last, because Playwright occupies this thread's event loop from the first of them on.
+    items.sort(key=lambda item: "chromium" in item.fixturenames)
+
+
+def pytest_collection_finish():
+    # What is loaded by now stays loaded, so the garbage collector need not go through it again.
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -62,7 +68,7 @@ def django_db_setup(django_db_blocker):
         if django_settings.CLUSTER:
             stack.enter_context(django_settings.CLUSTER)
         with django_db_blocker.unblock():
-            call_command("migrate", verbosity=0)
+            own_database.create()
         yield
         with django_db_blocker.unblock():
             connections.close_all()
@@ -75,10 +81,7 @@ def db(django_db_setup, django_db_blocker):
     with django_db_blocker.unblock():
         yield
         connections.close_all()
-        kept = {"django_content_type", "auth_permission"}
-        with connection.constraint_checks_disabled(), connection.cursor() as cursor:
-            for name in {model._meta.db_table for model in apps.get_models(include_auto_created=True)} - kept:
-                cursor.execute(f"DELETE FROM {name}")
+        own_database.empty()
         if django_settings.ATTACHED:
             bot.wipe()
         # Browser tests keep connections of their own, which a later restart of PostgreSQL would leave dead.

@@ -6,12 +6,17 @@ TEST_MODE=attached runs them against a throwaway PostgreSQL in Tokyo time, as th
 import atexit
 import os
 import shutil
+import sys
 import tempfile
 
 from tests.support.cluster import Cluster
 from tests.support.processes import forget_settings
 
 forget_settings()
+
+# Container images often turn this off, and then every process that a test starts compiles the project again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 _data_dir = tempfile.mkdtemp(prefix="conditioning-admin-")
 atexit.register(shutil.rmtree, _data_dir, ignore_errors=True)

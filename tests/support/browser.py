@@ -23,7 +23,7 @@ def find_chromium():
     return next((path for path in found if path and Path(path).exists()), None)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def chromium():
     if not find_chromium():
         pytest.skip(f"Chromium is missing: {HOW_TO_GET}")
