@@ -7,8 +7,10 @@ from django.db.models import Model
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
 
+from conditioning_admin import disk
 from conditioning_admin.models.bot import ConditioningRow
-from conditioning_admin.models.changes import Marker
+from conditioning_admin.models.worker import WorkerLease
+from conditioning_admin.queries.worker import worker_is_running
 
 logger = logging.getLogger(__name__)
 
@@ -16,14 +18,26 @@ logger = logging.getLogger(__name__)
 @login_not_required
 @require_safe
 def health(request: HttpRequest) -> JsonResponse:
-    """Anyone can ask, so the cause of a failure goes only to the log."""
-    databases = {"default": _state(Marker)} | ({"bot": _state(ConditioningRow)} if settings.ATTACHED else {})
-    is_well = set(databases.values()) == {"ok"}
-    answer = {"status": "ok" if is_well else "unavailable", "databases": databases}
-    return JsonResponse(answer, status=200 if is_well else 503)
+    """Anyone can ask, so the cause of a failure goes only to the log.
+
+    A stalled worker leaves the status at 200: pages still work, so a proxy should go on sending visitors.
+    """
+    databases = {"default": _database_state(WorkerLease)}
+    if settings.ATTACHED:
+        databases["bot"] = _database_state(ConditioningRow)
+    answer = {"status": "ok", "databases": databases, "worker": "stalled", "disk": "ok"}
+
+    if databases["default"] == "ok" and worker_is_running():
+        answer["worker"] = "ok"
+    if disk.is_full():
+        answer["disk"] = "full"
+    if answer["disk"] == "full" or "unavailable" in databases.values():
+        answer["status"] = "unavailable"
+        return JsonResponse(answer, status=503)
+    return JsonResponse(answer)
 
 
-def _state(model: type[Model]) -> str:
+def _database_state(model: type[Model]) -> str:
     # A real table rather than SELECT 1, so that a lock or a lost grant shows too.
     try:
         model._default_manager.exists()

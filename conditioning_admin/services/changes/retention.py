@@ -1,76 +1,110 @@
-"""Erases what has expired, and saved rows whose actor or server the bot has deleted."""
+"""Erases what has expired, and whatever we keep about a member, persona or server that the bot has deleted."""
 
-import logging
-import threading
-import time
+from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
-from django import db
 from django.conf import settings
-from django.db.models import Exists, OuterRef, QuerySet
+from django.contrib.sessions.models import Session
+from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
 
-from conditioning_admin.models.changes import Absence, Change, Entry, Marker
+from conditioning_admin.models.changes import Absence, Entry, Marker
 from conditioning_admin.models.discord import DiscordAnswer, DiscordSignIn
 from conditioning_admin.models.uploads import Upload
 from conditioning_admin.queries import discord_cache, refs
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services.changes import settling
 
-logger = logging.getLogger(__name__)
-
 # Everyone is absent for a while when the bot is restored from a backup.
 GRACE = timedelta(days=1)
 INTERVAL = timedelta(minutes=10)
 
 
+@dataclass(frozen=True)
+class Erasable:
+    """A table whose rows are erased with the member, persona or server that they refer to."""
+
+    model: type[Model]
+    ref_columns: tuple[str, ...] = ("subject", "server_ref")
+    """Each holds a reference from `queries.refs`, or is empty."""
+    only: Q = Q()  # noqa: RUF009
+
+    def rows(self) -> QuerySet[Any]:
+        return self.model._default_manager.filter(self.only)
+
+
+# The entries of a pending batch are the only evidence of whether it was written, and may be the only copy.
+_SETTLED_ENTRIES = Erasable(Entry, ("subject", "batch__change__server_ref"), only=Q(batch__pending=False))
+
+ERASABLE = [
+    _SETTLED_ENTRIES,
+]
+
+
 def sweep() -> None:
-    now = timezone.now()
-    _erase(Entry.objects.filter(batch__change__created_at__lt=now - timedelta(days=settings.UNDO_DAYS)))
-    Upload.erase_expired()
-    DiscordSignIn.objects.filter(expires_at__lte=now).delete()
-    DiscordAnswer.objects.filter(asked_at__lt=now - discord_cache.KEPT_FOR).delete()
+    """What needs only our own database comes first, so that it is done even while the bot's is down."""
+    _erase_expired()
     settling.settle()
-    with_entries = Change.objects.filter(Exists(Entry.objects.filter(batch__change=OuterRef("pk"))))
-    named = {
-        *Entry.objects.values_list("subject", flat=True).distinct(),
-        *with_entries.values_list("server_ref", flat=True).distinct(),
-    }
-    absent = named - refs.present(named)
-    for returned in chunks(set(Absence.objects.values_list("ref", flat=True)) - absent):
+    _note_absences()
+    _erase_long_absent()
+
+
+def erase_now(ref: str) -> None:
+    """Erases everything that refers to this member, persona or server, without the day of grace."""
+    for table in ERASABLE:
+        for column in table.ref_columns:
+            _erase(table.rows().filter(**{column: ref}))
+
+
+def _erase_expired() -> None:
+    now = timezone.now()
+    undo_ended = now - timedelta(days=settings.UNDO_DAYS)
+    _erase(_SETTLED_ENTRIES.rows().filter(batch__change__created_at__lt=undo_ended))
+    _erase(Session.objects.filter(expire_date__lt=now))
+    _erase(DiscordSignIn.objects.filter(expires_at__lte=now))
+    _erase(DiscordAnswer.objects.filter(asked_at__lt=now - discord_cache.KEPT_FOR))
+    Upload.erase_expired()
+
+
+def _note_absences() -> None:
+    referred_to: set[str] = set()
+    for table in ERASABLE:
+        for column in table.ref_columns:
+            found = table.rows().order_by().values_list(column, flat=True).distinct()
+            referred_to.update(filter(None, found))
+    absent = referred_to - refs.present(referred_to)
+    noted = set(Absence.objects.values_list("ref", flat=True))
+
+    for returned in chunks(noted - absent):
         Absence.objects.filter(ref__in=returned).delete()
-    Absence.objects.bulk_create((Absence(ref=ref, since=now) for ref in absent), ignore_conflicts=True)
-    long_gone = Absence.objects.filter(since__lte=now - GRACE)
-    if long_gone.exists():
-        _erase(Entry.objects.filter(subject__in=long_gone.values("ref")))
-        _erase(Entry.objects.filter(batch__change__server_ref__in=long_gone.values("ref")))
-        long_gone.delete()
+    Absence.objects.bulk_create([Absence(ref=ref) for ref in absent - noted], ignore_conflicts=True)
 
 
-def _erase(entries: QuerySet[Entry]) -> None:
+def _erase_long_absent() -> None:
+    long_absent = Absence.objects.filter(since__lte=timezone.now() - GRACE)
+    if not long_absent.exists():
+        return
+    for table in ERASABLE:
+        for column in table.ref_columns:
+            _erase(table.rows().filter(**{f"{column}__in": long_absent.values("ref")}))
+    long_absent.delete()
+
+
+def _erase(rows: QuerySet[Any]) -> None:
     # In pieces, so that SQLite's one writer is never held for long.
-    for ids in chunks(list(entries.values_list("pk", flat=True))):
-        Entry.objects.filter(pk__in=ids).delete()
+    for ids in chunks(list(rows.values_list("pk", flat=True))):
+        rows.model._default_manager.filter(pk__in=ids).delete()
 
 
 def sweep_if_due() -> None:
+    """For a caller without the worker. Sweeps unless such a caller has done so in the last ten minutes."""
     now = timezone.now()
-    marker, is_new = Marker.objects.get_or_create(name="sweep", defaults={"at": now})
-    is_due = now - marker.at >= INTERVAL
+    _, is_first = Marker.objects.get_or_create(name="sweep", defaults={"at": now})
     # The update succeeds for only one of several processes.
-    if is_new or (is_due and Marker.objects.filter(name="sweep", at=marker.at).update(at=now)):
+    if is_first or Marker.objects.filter(name="sweep", at__lte=now - INTERVAL).update(at=now):
         sweep()
 
 
 def sweep_in_background() -> None:
-    def keep_sweeping() -> None:
-        while True:
-            try:
-                sweep_if_due()
-            except db.Error as error:
-                logger.warning("Sweeping saved rows will be tried again: %s", error)
-            finally:
-                db.connections.close_all()
-            time.sleep(60)
-
-    threading.Thread(target=keep_sweeping, name="sweeper", daemon=True).start()
+    """Does nothing. The worker sweeps, and `project.wsgi` starts it."""

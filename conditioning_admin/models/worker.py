@@ -1,0 +1,14 @@
+from django.db import models
+
+
+class WorkerLease(models.Model):
+    """The one row that says which process does the background work. Its times are the database's."""
+
+    id = models.IntegerField(primary_key=True)
+    holder = models.CharField(max_length=32, blank=True)
+    expires_at = models.DateTimeField()
+    working_at = models.DateTimeField(null=True)
+    """When a worker last reported that none of its jobs was stuck."""
+
+    def __str__(self) -> str:
+        return f"Lease until {self.expires_at}"

@@ -1,0 +1,12 @@
+"""All of the background work.
+
+A job can be killed at any moment, and can overlap with itself in another process, as it does beside
+`worker --once`. That command runs them in this order, so a job comes before those that use its results.
+"""
+
+from conditioning_admin.services.changes import retention
+from conditioning_admin.worker.schedule import Job, Lane
+
+JOBS = [
+    Job("sweep", retention.sweep, every_seconds=600, lane=Lane.UPKEEP),
+]

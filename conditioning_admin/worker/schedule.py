@@ -1,0 +1,91 @@
+"""What a job is, when it is next due, and what becomes of its failures."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from django import db
+
+from conditioning_admin import disk
+
+logger = logging.getLogger("conditioning_admin.worker")
+
+REPEAT_LOG_AFTER_SECONDS = 600
+STUCK_AFTER_SECONDS = 300
+_FREQUENT_JOB_RETRY_SECONDS = 5
+_RARE_JOB_RETRY_SECONDS = 60
+
+
+class Lane(StrEnum):
+    """A thread. The jobs of one lane take turns, and never wait for those of another."""
+
+    WATCHING = "watching"
+    """Only for what must happen within a second or two."""
+    ALERTS = "alerts"
+    UPKEEP = "upkeep"
+    """For slow work. A job with much to do should stop after some seconds, and go on at its next turn."""
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    run: Callable[[], object]
+    every_seconds: float
+    lane: Lane = Lane.UPKEEP
+
+
+class ScheduledJob:
+    """A job in one process. It is due at once, since nobody knows how long ago it last ran."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.due_at = 0.0
+        self._running_since: float | None = None
+        self._failures = 0
+        self._last_logged: dict[type[Exception], float] = {}
+
+    @property
+    def is_stuck(self) -> bool:
+        since = self._running_since
+        return since is not None and time.monotonic() - since > STUCK_AFTER_SECONDS
+
+    def run(self) -> bool:
+        """Runs the job and sets when it is next due. Returns whether it succeeded."""
+        started = self._running_since = time.monotonic()
+        try:
+            self.job.run()
+        except Exception as error:
+            self._failures += 1
+            self.due_at = time.monotonic() + self._retry_seconds()
+            disk.notice(error)
+            self._log_failure(error)
+            return False
+        finally:
+            self._running_since = None
+
+        self._failures = 0
+        self.due_at = started + self.job.every_seconds
+        return True
+
+    def _retry_seconds(self) -> float:
+        """Doubles from one second, so a passing fault costs little and a lasting one is not hammered."""
+        longest = min(max(self.job.every_seconds, _FREQUENT_JOB_RETRY_SECONDS), _RARE_JOB_RETRY_SECONDS)
+        return min(float(2 ** min(self._failures - 1, 10)), longest)
+
+    def _log_failure(self, error: Exception) -> None:
+        """Logs each kind of error once in ten minutes, however often the job is tried."""
+        now = time.monotonic()
+        last_logged = self._last_logged.get(type(error))
+        if last_logged is not None and now - last_logged < REPEAT_LOG_AFTER_SECONDS:
+            return
+        self._last_logged[type(error)] = now
+
+        message = "The job “%s” failed, and will be tried again: %s"
+        first_line = str(error).partition("\n")[0]
+        if isinstance(error, db.OperationalError):
+            # A database that is down or locked is no bug, so a traceback would say nothing more.
+            logger.warning(message, self.job.name, first_line)
+        else:
+            logger.error(message, self.job.name, first_line, exc_info=error)
