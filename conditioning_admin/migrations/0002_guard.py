@@ -7,6 +7,15 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="WorkerLease",
+            fields=[
+                ("id", models.IntegerField(primary_key=True, serialize=False)),
+                ("holder", models.CharField(blank=True, max_length=32)),
+                ("expires_at", models.DateTimeField()),
+                ("working_at", models.DateTimeField(null=True)),
+            ],
+        ),
         migrations.AddField(
             model_name="change",
             name="line",

@@ -10,6 +10,18 @@ from conditioning_admin.models import (
     discord,
     findings,
     uploads,
+    worker,
 )
 
-__all__ = ["access", "accounts", "api", "bot", "bot_settings", "changes", "discord", "findings", "uploads"]
+__all__ = [
+    "access",
+    "accounts",
+    "api",
+    "bot",
+    "bot_settings",
+    "changes",
+    "discord",
+    "findings",
+    "uploads",
+    "worker",
+]

@@ -25,13 +25,13 @@ def health(request: HttpRequest) -> JsonResponse:
     databases = {"default": _database_state(WorkerLease)}
     if settings.ATTACHED:
         databases["bot"] = _database_state(ConditioningRow)
-    answer = {"status": "ok", "databases": databases, "worker": "stalled", "disk": "ok"}
+    answer = {"status": "ok", "databases": databases, "worker": "stalled"}
 
     if databases["default"] == "ok" and worker_is_running():
         answer["worker"] = "ok"
     if disk.is_full():
         answer["disk"] = "full"
-    if answer["disk"] == "full" or "unavailable" in databases.values():
+    if "disk" in answer or "unavailable" in databases.values():
         answer["status"] = "unavailable"
         return JsonResponse(answer, status=503)
     return JsonResponse(answer)

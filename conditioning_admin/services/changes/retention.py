@@ -1,4 +1,4 @@
-"""Erases what has expired, and whatever we keep about a member, persona or server that the bot has deleted."""
+"""Erases what has expired, and what we keep about a member, persona or server that the bot has deleted."""
 
 from dataclasses import dataclass
 from datetime import timedelta
