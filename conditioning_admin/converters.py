@@ -15,3 +15,9 @@ class Where(StringConverter):
 
 class Id(IntConverter):
     regex = "[0-9]{1,15}"
+
+
+class ActorId(StringConverter):
+    """A member such as `u12`, or a persona such as `p3`."""
+
+    regex = "[up][0-9]{1,10}"

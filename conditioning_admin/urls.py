@@ -30,6 +30,7 @@ from conditioning_admin.views.turn import playground, preview
 register_converter(converters.ServerId, "server")
 register_converter(converters.Where, "where")
 register_converter(converters.Id, "id")
+register_converter(converters.ActorId, "actor")
 
 SERVER = "servers/<server:server_id>/"
 PERSONA = SERVER + "personas/<id:persona_id>/"
@@ -60,6 +61,8 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(SERVER, servers.overview, name="server"),
     path(SERVER + "name/", servers.rename, name="rename"),
     path(SERVER + "members/", members.members, name="members"),
+    path(SERVER + "members/<actor:actor>/", members.member, name="member"),
+    path(SERVER + "settings/", servers.general_settings, name="settings"),
     path(SERVER + "activity/", activity.activity, name="activity"),
     path(SERVER + "activity/progress/", activity.progress, name="progress"),
     path(SERVER + "activity/<id:change_id>/", activity.change, name="change"),

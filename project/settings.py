@@ -141,6 +141,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "conditioning_admin.middleware.SignInRequiredMiddleware",
     "conditioning_admin.middleware.PageMiddleware",
+    "conditioning_admin.reader_zone.ReaderZoneMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
 ]

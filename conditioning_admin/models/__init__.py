@@ -10,6 +10,7 @@ from conditioning_admin.models import (
     discord,
     findings,
     uploads,
+    visits,
     worker,
 )
 
@@ -23,5 +24,6 @@ __all__ = [
     "discord",
     "findings",
     "uploads",
+    "visits",
     "worker",
 ]

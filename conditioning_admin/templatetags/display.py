@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 from html import escape
 
 from django import template
+from django.urls import reverse
 from django.utils import timezone
+from django.utils.formats import date_format
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext_lazy
@@ -15,18 +17,25 @@ from conditioning_admin.findings.hidden import split_hidden
 from conditioning_admin.prompt.block import Absence
 from conditioning_admin.prompt.diff import Move
 from conditioning_admin.prompt.mentions import MARKS
+from conditioning_admin.prompt.rules import REWARD
 from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.names import Person
+from conditioning_admin.spelling import spelled_out
 
 register = template.Library()
+register.filter(spelled_out)
 
 _AGO = (
-    (365 * 86400, ngettext_lazy("%d year ago", "%d years ago")),
-    (30 * 86400, ngettext_lazy("%d month ago", "%d months ago")),
-    (86400, ngettext_lazy("%d day ago", "%d days ago")),
-    (3600, ngettext_lazy("%d hour ago", "%d hours ago")),
-    (60, ngettext_lazy("%d minute ago", "%d minutes ago")),
+    (365 * 86400, ngettext_lazy("%(count)d year ago", "%(count)d years ago", "count")),
+    (30 * 86400, ngettext_lazy("%(count)d month ago", "%(count)d months ago", "count")),
+    (86400, ngettext_lazy("%(count)d day ago", "%(count)d days ago", "count")),
+    (3600, ngettext_lazy("%(count)d hour ago", "%(count)d hours ago", "count")),
+    (60, ngettext_lazy("%(count)d minute ago", "%(count)d minutes ago", "count")),
 )
+_SETTINGS_FOLDERS = {"settings", "capabilities", "alerts", "access", "invitations", "api-keys", "data"}
+_OVERVIEW_FOLDERS = {"personas", "lineages", "charts"}
+_ID_DIGITS_SHOWN = 5
 
 
 def _code_point(character: str) -> str:
@@ -35,19 +44,19 @@ def _code_point(character: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    return "".join(_code_point(piece) if hidden else escape(piece) for piece, hidden in split_hidden(text))
+    pieces = []
+    for piece, is_hidden in split_hidden(text):
+        if is_hidden:
+            pieces.append(_code_point(piece))
+        else:
+            pieces.append(escape(piece))
+    return "".join(pieces)
 
 
 @register.filter
 def visible(text: str | None) -> SafeString:
     """Someone's text, with hidden characters shown and its direction kept from the text around it."""
     return mark_safe(f"<bdi>{_escaped(text or '')}</bdi>")
-
-
-@register.filter
-def spelled_out(text: object) -> str:
-    """What `visible` does, for where markup cannot go: a menu's option, or SVG text."""
-    return "".join(f"[U+{ord(piece):04X}]" if hidden else piece for piece, hidden in split_hidden(str(text)))
 
 
 @register.filter
@@ -61,16 +70,43 @@ def marked(text: str) -> SafeString:
     return mark_safe("".join([*pieces, _escaped(text[end:])]))
 
 
+def _time_element(time: datetime, words: str) -> SafeString:
+    exact = f"{timezone.localtime(time):%Y-%m-%d %H:%M:%S %Z}"
+    universal = f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return mark_safe(f'<time datetime="{universal}" title="{exact}">{escape(words)}</time>')
+
+
 @register.filter
-def ago(time: datetime | None) -> SafeString:
+def moment(time: datetime | None) -> SafeString:
+    """The date and time in the reader's zone. A pinned row's is its real one."""
     if time is None:
         return mark_safe(escape(_("at an unknown time")))
-    time = time.astimezone(UTC)
-    exact = f"{time:%Y-%m-%d %H:%M:%S} UTC"
+    return _time_element(time, date_format(timezone.localtime(time), "j M Y, H:i:s T"))
+
+
+@register.filter
+def ago(time: datetime | None) -> SafeString:
+    """How long ago, with the exact time as a tooltip. A pinned row's is its real one."""
+    if time is None:
+        return moment(time)
     seconds = int((timezone.now() - time).total_seconds())
-    fallback = _("just now") if seconds > -60 else exact
-    words = next((phrase % (seconds // unit) for unit, phrase in _AGO if seconds >= unit), fallback)
-    return mark_safe(f'<time datetime="{time:%Y-%m-%dT%H:%M:%SZ}" title="{exact}">{escape(words)}</time>')
+    if seconds <= -60:
+        return moment(time)
+    for unit, phrase in _AGO:
+        if seconds >= unit:
+            return _time_element(time, phrase % {"count": seconds // unit})
+    return _time_element(time, _("just now"))
+
+
+@register.filter
+def section(path: str) -> str:
+    """The route of the tab that a server's page belongs under."""
+    folder = path.removeprefix("/servers/").partition("/")[2].partition("/")[0]
+    if folder in _SETTINGS_FOLDERS:
+        return "settings"
+    if folder in _OVERVIEW_FOLDERS:
+        return "server"
+    return folder
 
 
 @register.filter
@@ -81,6 +117,13 @@ def where(learner: Learner) -> str:
 @register.filter
 def kind_label(kind: str) -> str:
     return str(labels.KINDS.get(kind, kind))
+
+
+@register.filter
+def section_label(kind: str) -> str:
+    if kind == REWARD:
+        return _("Rewards")
+    return _("Punishments")
 
 
 @register.filter
@@ -100,16 +143,49 @@ def posts_to(url: str, target: str = "#main") -> SafeString:
     return mark_safe(f'method="post" action="{url}" hx-post="{url}" hx-target="{target}" hx-sync="this:drop"')
 
 
+@register.simple_tag
+def button_posts_to(*url_parts: str) -> SafeString:
+    """A button's attributes, so that it posts its form to an address of its own, with htmx or without."""
+    url = escape("".join(url_parts))
+    return mark_safe(f'formaction="{url}" hx-post="{url}" hx-target="#main" hx-sync="closest form:drop"')
+
+
+@register.filter
+def short_name(person: Person) -> str:
+    """For someone with no known name, the end of their id: ids of one age all begin alike."""
+    if person.is_known or not person.name.isdigit():
+        return person.name
+    return f"@…{person.name[-_ID_DIGITS_SHOWN:]}"
+
+
+def _name_and_count(person: Person, times: int) -> str:
+    """In Python, because a page can have a hundred."""
+    name: str = visible(short_name(person))
+    if person.member_id is None:
+        name += f" <small>{_('persona')}</small>"
+    else:
+        member_id = escape(person.member_id)
+        if not person.is_known:
+            note = f'<span class="unseen"> {_("name unknown")}</span>'
+            name = f'<span class="unnamed" title="{member_id}">{name}{note}</span>'
+        if person.avatar_url:
+            name = f'<img class="avatar" src="{escape(person.avatar_url)}" alt="" loading="lazy">{name}'
+        name = f'<span data-named="{member_id}">{name}</span>'
+    if times > 1:
+        return f"{name} <b>×{times:,}</b>"
+    return name
+
+
 @register.filter
 def chip(person: Person, times: int = 1) -> SafeString:
-    """An actor's name, with their avatar and count. In Python, because a page can have a hundred."""
-    name: str = visible(person.name)
-    count = f" <b>×{times:,}</b>" if times > 1 else ""
-    if person.member_id is None:
-        return mark_safe(f'<span class="person persona">{name} <small>{_("persona")}</small>{count}</span>')
-    if person.avatar_url:
-        name = f'<img class="avatar" src="{escape(person.avatar_url)}" alt="" loading="lazy">{name}'
-    if not person.is_known:
-        name += f" <small>{_('name unknown')}</small>"
-    named = f'<span data-named="{escape(person.member_id)}">{name}</span>'
-    return mark_safe(f'<span class="person">{named}{count}</span>')
+    """A member's or persona's name, with their avatar and count."""
+    return mark_safe(f'<span class="person">{_name_and_count(person, times)}</span>')
+
+
+@register.simple_tag(takes_context=True)
+def person_link(context: template.Context, person: Person, actor: Actor, times: int = 1) -> SafeString:
+    """What `chip` shows, as a link to that member's page."""
+    if actor.user_id is None and actor.persona_id is None:
+        return chip(person, times)
+    url = reverse("member", args=[context["place"].discord_id, actor])
+    return mark_safe(f'<a class="person" href="{url}">{_name_and_count(person, times)}</a>')

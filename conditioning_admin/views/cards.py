@@ -1,57 +1,176 @@
 """Groups and sections, as the shared templates show them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
 
+from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from conditioning_admin import labels
-from conditioning_admin.prompt.rows import Group, Row
+from conditioning_admin.findings.finding import Concern
+from conditioning_admin.prompt.rows import Group, GroupKey, Row
 from conditioning_admin.prompt.rules import KINDS
-from conditioning_admin.prompt.slots import Slots, Status
+from conditioning_admin.prompt.slots import Learner, Slots, Status
+from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.groups import ACTORS_SHOWN
 from conditioning_admin.queries.names import Directory, Person
+
+_GIVERS_ON_A_LINE = 2
+
+
+class Giver(NamedTuple):
+    person: Person
+    times: int
+    actor: Actor
+
+
+@dataclass(frozen=True)
+class Marks:
+    """What makes a group stand out for one reader."""
+
+    last_visit: datetime | None = None
+    flagged: Mapping[GroupKey, Concern] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Card:
+    """One group, as `groups/_group.html` and `groups/_line.html` show it."""
+
     group: Group
     row: Row
-    actors: list[tuple[Person, int]]
-    more_actors: int
-    status: Status | None = None
-    status_text: str = ""
+    actors: list[Giver]
+    """The first few who gave it."""
+    server_url: str
+    slots: Slots | None = None
+    """Of the persona that it is shown for."""
+    marks: Marks = field(default_factory=Marks)
+
+    @property
+    def named_givers(self) -> list[Giver]:
+        return self.actors[:_GIVERS_ON_A_LINE]
+
+    @property
+    def other_givers(self) -> int:
+        return self.group.row_count - len(self.named_givers)
+
+    @property
+    def learner(self) -> Learner | None:
+        return self.slots.learner if self.slots else None
+
+    @cached_property
+    def home_url(self) -> str:
+        """The page of its persona, or else of its lineage."""
+        if self.learner:
+            return f"{self.server_url}personas/{self.learner.id}/"
+        return f"{self.server_url}lineages/{self.row.lineage}/"
+
+    @cached_property
+    def url(self) -> str:
+        return f"{self.home_url}groups/{self.row.id}/"
+
+    @cached_property
+    def handle(self) -> str:
+        """Names the group within a page. Unlike its newest row's id, it is the same after a repeat."""
+        return hashlib.sha256(repr(tuple(self.group.key)).encode()).hexdigest()[:12]
+
+    @cached_property
+    def time(self) -> datetime | None:
+        return self.row.updated_at
+
+    @property
+    def is_new(self) -> bool:
+        last_visit = self.marks.last_visit
+        return last_visit is not None and self.time is not None and self.time > last_visit
+
+    @cached_property
+    def flag(self) -> str:
+        """A word or two on what is wrong with it. Empty if nothing is."""
+        concern = self.marks.flagged.get(self.group.key)
+        if concern is None:
+            return ""
+        words = {Concern.TRICK: _("Suspicious"), Concern.HOGGING: _("One voice"), Concern.LOOP: _("Loop")}
+        return words.get(concern, _("Flagged"))
+
+    @cached_property
+    def slot(self) -> int | None:
+        return self.slots.numbers.get(self.group.key) if self.slots else None
+
+    @cached_property
+    def status(self) -> Status | None:
+        return self.slots.status(self.group) if self.slots else None
+
+    @property
+    def status_text(self) -> str:
+        if self.slots is None or self.status is None:
+            return ""
+        if self.status == Status.IN_PROMPT:
+            values = {"slot": self.slot, "slots": self.slots.rules.slots}
+            return _("In the prompt, slot %(slot)s of %(slots)s") % values
+        return f"{labels.STATUSES[self.status]}: {labels.STATUS_REASONS[self.status]}"
+
+    @property
+    def short_status(self) -> str:
+        if self.status == Status.IN_PROMPT:
+            return _("Slot %(slot)s") % {"slot": self.slot}
+        return str(labels.STATUSES[self.status]) if self.status else ""
+
+    @property
+    def can_come_to_front(self) -> bool:
+        if self.slots is None:
+            return False
+        if self.status != Status.IN_PROMPT:
+            return self.status == Status.OVER_CAP
+        ahead = self.slots.section(self.row.kind)[: (self.slot or 1) - 1]
+        return bool(ahead)
 
 
-def cards_for(groups: Sequence[Group], directory: Directory, slots: Slots | None = None) -> list[Card]:
+def cards_for(
+    groups: Sequence[Group], directory: Directory, slots: Slots | None = None, marks: Marks | None = None
+) -> list[Card]:
     """With `slots`, each card says whether its group is in that persona's prompt."""
     directory.learn(row for group in groups for row in group.rows[:ACTORS_SHOWN])
+    server_url = reverse("server", args=[directory.server.server_disc_id])
     cards = []
     for group in groups:
-        actors = [(directory.person(r.member_id, r.actor_name), r.times) for r in group.rows[:ACTORS_SHOWN]]
-        status = (slots.status(group), _status_text(group, slots)) if slots else (None, "")
-        cards.append(Card(group, group.first, actors, group.row_count - len(actors), *status))
+        givers = [giver_of(row, directory) for row in group.rows[:ACTORS_SHOWN]]
+        cards.append(Card(group, group.first, givers, server_url, slots, marks or Marks()))
     return cards
 
 
-def _status_text(group: Group, slots: Slots) -> str:
-    status = slots.status(group)
-    if status == Status.IN_PROMPT:
-        return _("In the prompt, slot %(slot)s of %(slots)s") % {
-            "slot": slots.numbers[group.key],
-            "slots": slots.rules.slots,
-        }
-    return f"{labels.STATUSES[status]}: {labels.STATUS_REASONS[status]}"
+def giver_of(row: Row, directory: Directory) -> Giver:
+    person = directory.person(row.member_id, row.actor_name)
+    return Giver(person, row.times, Actor(row.user_id, row.persona_id))
 
 
-def sections_of(slots: Slots) -> list[dict[str, Any]]:
-    """What `switches/_switch.html` shows of each kind."""
-    return [
-        {
-            "kind": kind,
-            "on": bool(slots.learner and slots.learner.is_on(kind)),
-            "used": len(slots.section(kind)),
-        }
-        for kind in KINDS
-    ]
+@dataclass(frozen=True)
+class Section:
+    """The rewards or the punishments of one persona's prompt."""
+
+    kind: str
+    on: bool
+    used: int
+    pinned: int
+    left_for_members: int
+    cards: list[Card]
+
+
+def sections_of(slots: Slots, cards: Sequence[Card] = ()) -> list[Section]:
+    sections = []
+    for kind in KINDS:
+        groups = slots.section(kind)
+        pinned = 0
+        sections.append(
+            Section(
+                kind=kind,
+                on=slots.learner is not None and slots.learner.is_on(kind),
+                used=len(groups),
+                pinned=pinned,
+                left_for_members=slots.rules.slots - pinned,
+                cards=[card for card in cards if card.row.kind == kind],
+            )
+        )
+    return sections

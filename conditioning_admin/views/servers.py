@@ -11,7 +11,9 @@ from django.views.decorators.http import require_POST, require_safe
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
 from conditioning_admin.forms import RenameForm, SearchForm, cleaned
+from conditioning_admin.models.access import ServerProfile
 from conditioning_admin.prompt.rows import in_order
+from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.queries import servers as queries
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import learners
@@ -68,6 +70,18 @@ def overview(request: Request, server_id: str) -> HttpResponse:
         "orphans": [totals[number] for number in sorted(totals.keys() - {one.lineage for one in personas})],
     }
     return _with_introduction(request, "servers/overview.html", context)
+
+
+@require_safe
+def general_settings(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id)
+    context = {
+        "server": server,
+        "profile": ServerProfile.of(server_id),
+        "has_personas": bool(learners(server)),
+        "kinds": KINDS,
+    }
+    return render(request, "servers/settings.html", context)
 
 
 @require_POST

@@ -1,0 +1,120 @@
+// Lists: ticks that survive paging, and parts of a page that pick up new feedback by themselves.
+
+(() => {
+  // A tick is a checkbox whose data-tick names its line, and which belongs to the form that has data-ticks.
+  // That form's value names the list. Ticks are kept for one list at a time, as [name, value] by line.
+  const STORE = "ticks";
+
+  const tickForm = () => document.querySelector("form[data-ticks]");
+  const boxes = () => [...document.querySelectorAll("[data-tick]")];
+
+  function savedTicks(form) {
+    const saved = JSON.parse(sessionStorage.getItem(STORE));
+    return new Map(saved?.list === form.dataset.ticks ? saved.ticks : []);
+  }
+
+  function showTicks() {
+    const form = tickForm();
+    if (!form) return;
+    const elsewhere = savedTicks(form);
+    const total = elsewhere.size;
+    for (const box of boxes()) box.checked = elsewhere.delete(box.dataset.tick);
+
+    for (const field of form.querySelectorAll("[data-elsewhere]")) field.remove();
+    for (const [name, value] of elsewhere.values()) {
+      const field = Object.assign(document.createElement("input"), { type: "hidden", name, value });
+      field.dataset.elsewhere = "";
+      form.append(field);
+    }
+    const count = form.querySelector("output");
+    count.textContent = `${count.dataset.label} ${total}`;
+
+    for (const all of document.querySelectorAll("[data-tick-all]")) {
+      const tickedHere = total - elsewhere.size;
+      all.checked = tickedHere > 0 && tickedHere === boxes().length;
+      all.indeterminate = tickedHere > 0 && !all.checked;
+    }
+  }
+
+  function forgetTicks() {
+    sessionStorage.removeItem(STORE);
+    showTicks();
+  }
+
+  document.addEventListener("change", ({ target }) => {
+    if (!target.matches("[data-tick], [data-tick-all]")) return;
+    const form = tickForm();
+    const ticks = savedTicks(form);
+    for (const box of target.matches("[data-tick]") ? [target] : boxes()) {
+      if (target.checked) ticks.set(box.dataset.tick, [box.name, box.value]);
+      else ticks.delete(box.dataset.tick);
+    }
+    sessionStorage.setItem(STORE, JSON.stringify({ list: form.dataset.ticks, ticks: [...ticks] }));
+    showTicks();
+  });
+
+  document.addEventListener("click", ({ target }) => {
+    if (target.closest("[data-untick]")) forgetTicks();
+  });
+
+  // Ticks are used up by the change that they began, and by no other.
+  let ticksAreInUse = false;
+
+  document.addEventListener("htmx:beforeRequest", ({ detail: { elt, requestConfig } }) => {
+    elt.closest("[popover]:popover-open")?.hidePopover();
+    if (requestConfig.verb === "post" && !elt.closest("dialog")) ticksAreInUse = !!elt.closest("[data-ticks]");
+  });
+  document.addEventListener("click", ({ target }) => {
+    if (target.closest("[data-ticks] button")) ticksAreInUse = true;
+  });
+  document.body.addEventListener("changed", () => ticksAreInUse && forgetTicks());
+  document.addEventListener("htmx:afterSettle", showTicks);
+  addEventListener("pageshow", showTicks);
+
+  // An element with data-live holds a digest of what it shows. The server answers 204 while that holds.
+  const SECONDS_BETWEEN_CHECKS = 5;
+  let swaps = 0;
+  document.addEventListener("htmx:afterSwap", ({ target }) => {
+    if (target.matches("#main") || target.closest("[data-live-part]")) swaps++;
+  });
+
+  function isBusy() {
+    const inUse = document.querySelector("dialog[open], :popover-open, .htmx-request:not([data-background]), main :active");
+    return document.hidden || inUse || !getSelection().isCollapsed;
+  }
+
+  function replaceKeepingFocus(part, fresh) {
+    const focused = part.contains(document.activeElement) ? document.activeElement : null;
+    const line = focused?.closest("[id]");
+    const place = line && [...line.querySelectorAll("a")].indexOf(focused);
+    part.replaceChildren(...fresh.childNodes);
+    htmx.process(part);
+    if (!focused) return;
+    const again = document.getElementById(line.id);
+    const control = again?.querySelectorAll("a")[place] ?? again ?? document.getElementById("main");
+    control.focus({ preventScroll: true });
+  }
+
+  async function pickUpNews() {
+    const live = document.querySelector("[data-live]");
+    if (!live || isBusy()) return;
+    const [address, swapsBefore] = [location.href, swaps];
+    const reply = await fetch(address, { headers: { "HX-Request": "true", "X-Shown": live.dataset.live } });
+    if (reply.status !== 200) return;
+    const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
+    if (isBusy() || address !== location.href || swaps !== swapsBefore) return;
+    for (const part of document.querySelectorAll("[data-live-part]")) {
+      const freshPart = fresh.getElementById(part.id);
+      if (freshPart) replaceKeepingFocus(part, freshPart);
+    }
+    showTicks();
+    document.getElementById("main").dispatchEvent(new Event("htmx:load", { bubbles: true }));
+  }
+
+  async function keepChecking() {
+    // A failed check is not worth a message: the next one is due soon.
+    await pickUpNews().catch(() => {});
+    setTimeout(keepChecking, SECONDS_BETWEEN_CHECKS * 1000);
+  }
+  setTimeout(keepChecking, SECONDS_BETWEEN_CHECKS * 1000);
+})();

@@ -1,0 +1,2 @@
+// Tells the server the reader's time zone. The sign-in page does so before any time is shown.
+document.cookie = `zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; max-age=31536000; samesite=lax`;

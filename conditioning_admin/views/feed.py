@@ -1,0 +1,56 @@
+"""What the lists of feedback share: their marks, and picking up new feedback."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+
+from django.conf import settings
+
+from conditioning_admin.access import Request
+from conditioning_admin.findings.finding import Finding
+from conditioning_admin.prompt.rows import Group, Row
+from conditioning_admin.prompt.slots import Slots
+from conditioning_admin.queries.attention import flagged_groups
+from conditioning_admin.queries.names import Directory
+from conditioning_admin.services.visits import last_visit
+from conditioning_admin.views.cards import Card, Marks, cards_for
+
+_SHOWN_HEADER = "X-Shown"
+"""An open page sends the digest of what it shows, to ask whether there is anything newer."""
+
+
+def marks_for(request: Request, findings: Iterable[Finding]) -> Marks:
+    is_looking = _SHOWN_HEADER not in request.headers
+    since = last_visit(request.user, request.place.discord_id, is_looking=is_looking)
+    return Marks(since, flagged_groups(findings))
+
+
+def digest_of(groups: Iterable[Group], *others: object) -> str:
+    """Changes when any of the groups does."""
+    facts = [(group.first.id, group.first.updated_at, group.times, group.row_count) for group in groups]
+    return hashlib.sha256(repr((facts, others)).encode()).hexdigest()[:16]
+
+
+def is_shown_already(request: Request, digest: str) -> bool:
+    return request.headers.get(_SHOWN_HEADER) == digest
+
+
+def as_groups(rows: Iterable[Row]) -> list[Group]:
+    return [Group.of([row]) for row in rows]
+
+
+def cards_across(
+    groups: Sequence[Group], directory: Directory, prompts: Sequence[Slots], marks: Marks
+) -> list[Card]:
+    """Cards for groups of any of a server's lineages, each shown for a persona that is sent it, if one is."""
+    directory.learn(group.first for group in groups)
+    cards = []
+    for group in groups:
+        cards += cards_for([group], directory, _prompt_for(group, prompts), marks)
+    return cards
+
+
+def _prompt_for(group: Group, prompts: Sequence[Slots]) -> Slots:
+    readers = [slots for slots in prompts if slots.learner and slots.learner.lineage == group.first.lineage]
+    if not readers:
+        return Slots.fill(None, [], settings.RULES)
+    return max(readers, key=lambda slots: group.key in slots.numbers)
