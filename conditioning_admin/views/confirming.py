@@ -1,135 +1,168 @@
-"""The review that comes before a change to rows, and the apply that follows it."""
+"""The confirmation that comes before a change to rows, and the change that follows it.
+
+One URL serves both. The first post gets the confirmation. Its form posts the same fields back, with the
+fingerprint of the plan that was shown, and that second post makes the change.
+"""
 
 import secrets
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from django import forms
+from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 from django_htmx.http import retarget
 
 from conditioning_admin.access import Request
-from conditioning_admin.models.changes import Change
-from conditioning_admin.prompt.rows import Row, group_rows
+from conditioning_admin.errors import Refused
+from conditioning_admin.forms import cleaned
 from conditioning_admin.queries.activity import change_with_token
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.services.changes.applying import Outcome, apply_plan
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.plans import IfChanged, Plan, Stale
+from conditioning_admin.services.changes.plans import Plan, Stale
 from conditioning_admin.services.changes.reviews import prompt_diffs
-from conditioning_admin.views.cards import cards_for
+from conditioning_admin.views import outcomes
 from conditioning_admin.views.pages import came_from, go_back, whole_number
+from conditioning_admin.views.plan_lists import lists_of
 
-GROUPS_SHOWN = 30
-_OWN_FIELDS = {"csrfmiddlewaretoken", "next", "reviewed", "reviewed_times", "progress"}
+# What the confirmation's form adds. `reviewed` holds the fingerprint, under its released name.
+_OWN_FIELDS = {"csrfmiddlewaretoken", "next", "reviewed", "progress", "list_page", *outcomes.FIELDS}
 
 
-def review_then_apply(
+def confirm_then_apply(
     request: Request,
     make_plan: Callable[[], Plan],
-    button: Callable[[Plan], str],
+    *,
+    button: str | Callable[[Plan], str],
     nothing: str,
-    pinned: Mapping[str, str] | None = None,
+    title: str = "",
+    fields: Mapping[str, str] | None = None,
+    choices: forms.Form | None = None,
+    afterwards: Callable[[Outcome], str] | None = None,
 ) -> HttpResponse:
-    """A post gets the review, whose form posts the same fields back, with `pinned` and the fingerprint."""
-    reviewed, token = request.POST.get("reviewed"), request.POST.get("progress", "")[:64]
+    """Shows the plan's confirmation, or applies the plan if this post comes from that confirmation.
 
-    def review(plan: Plan, warning: str = "") -> HttpResponse:
-        if earlier := _confirmed_already(request, token):
-            return go_back(request, f"{earlier.summary}.", earlier)
+    `nothing` is the message for a plan with no edits. `fields` are posted back beside those of this post.
+    `choices` is a form of optional fields, bound to this post, which the confirmation shows above its button.
+    `afterwards` runs once the whole change is written, and returns a sentence to add to the message.
+    """
+    if answer := answer_to_repeat(request):
+        return answer
+
+    def ask(plan: Plan, warning: str = "") -> HttpResponse:
         if not plan.edits:
-            return go_back(
-                request, nothing if reviewed is None else _("It is done already, so nothing changed.")
-            )
-        return _review(request, plan, button(plan), warning, pinned or {})
+            return go_back(request, nothing, level=messages.INFO)
+        label = button(plan) if callable(button) else button
+        return show_confirmation(
+            request, plan, label, title=title, fields=fields, choices=choices, warning=warning
+        )
 
     plan = make_plan()
-    if reviewed is None or not plan.edits or _confirmed_already(request, token):
-        return review(plan)
-    seen = whole_number(request.POST.get("reviewed_times") or "0", "reviewed_times")
+    if not plan.edits or not is_confirmed(request):
+        return answer_to_repeat(request) or ask(plan)
+
+    if choices is not None:
+        cleaned(choices)
+    shown = outcomes.Shown.posted(request.POST)
+    author = Author.of(request.user)
     try:
-        outcome = apply_plan(plan, Author.of(request.user), reviewed=reviewed, progress_token=token)
+        outcome = apply_plan(
+            plan, author, reviewed=request.POST["reviewed"], progress_token=token_of(request)
+        )
     except Stale as stale:
-        return review(make_plan(), str(stale))
+        return answer_to_repeat(request) or ask(make_plan(), str(stale))
     if outcome.change is None:
-        return review(replace(plan, edits=[]))
-    return go_back(request, _report(plan, outcome, seen), outcome.change)
+        return answer_to_repeat(request) or ask(make_plan(), _("The feedback changed, so nothing was done."))
+
+    sentences = outcomes.describe(plan, outcome, shown)
+    if afterwards:
+        try:
+            sentences.append(afterwards(outcome))
+        except Refused as refusal:
+            sentences.append(_("The rest of what you chose was not done: %(cause)s") % {"cause": refusal})
+            return go_back(request, " ".join(sentences), outcome.change, level=messages.WARNING)
+    return go_back(request, " ".join(sentences).strip(), outcome.change)
 
 
-def _confirmed_already(request: Request, token: str) -> Change | None:
-    """A double click gets the first click's result, with its Undo."""
-    change = change_with_token(request.place.discord_id, token)
-    return change if change and change.finished_at and not change.undos.exists() else None
+def is_confirmed(request: Request) -> bool:
+    """Whether this post is a press of a confirmation's own button, and not of one that pages its lists."""
+    return "reviewed" in request.POST and "list_page" not in request.POST
 
 
-def _report(plan: Plan, outcome: Outcome, seen: int) -> str:
-    sentences = [f"{plan.summary}."]
-    if plan.if_changed is IfChanged.FOLLOW and (late := outcome.times_removed - seen) > 0:
-        sentences.append(
-            ngettext(
-                "That includes %s gesture made after the review.",
-                "That includes %s gestures made after the review.",
-                late,
-            )
-            % f"{late:,}"
-        )
-    if skipped := outcome.skipped:
-        sentences.append(
-            ngettext(
-                "%s row changed meanwhile, and was left alone.",
-                "%s rows changed meanwhile, and were left alone.",
-                skipped,
-            )
-            % f"{skipped:,}"
-        )
-    return " ".join(sentences)
+def token_of(request: Request) -> str:
+    """Each confirmation has a token of its own, which the change that it starts is saved with."""
+    return request.POST.get("progress", "")[:64]
 
 
-def review_context(
-    plan: Plan, button: str, fields: Sequence[tuple[str, object]], next_url: str
+def answer_to_repeat(request: Request) -> HttpResponse | None:
+    """A confirmation that is posted again gets the result of its first post, with the Undo."""
+    change = change_with_token(request.place.discord_id, token_of(request))
+    if change is None or change.stopped_at or change.undos.exists():
+        return None
+    if change.finished_at is None:
+        message = _("That change has started already. The activity log shows how far it has come.")
+        return go_back(request, message, level=messages.INFO)
+    return go_back(request, f"{change.summary}.", change)
+
+
+def show_confirmation(
+    request: Request,
+    plan: Plan,
+    button: str,
+    *,
+    fields: Mapping[str, str] | None = None,
+    choices: forms.Form | None = None,
+    warning: str = "",
+    **extra_context: object,
+) -> HttpResponse:
+    """In the dialog for htmx, and otherwise as a page. `warning` says why it is shown a second time."""
+    fields = fields or {}
+    left_out = _OWN_FIELDS | fields.keys()
+    if choices is not None:
+        left_out |= choices.fields.keys()
+    posted_back = list(fields.items())
+    for name, values in request.POST.lists():
+        if name not in left_out:
+            posted_back += [(name, value) for value in values]
+
+    list_page = whole_number(request.POST.get("list_page", "0"), "list_page")
+    context = confirmation_context(plan, button, posted_back, came_from(request), list_page)
+    context |= {"choices": choices, "warning": warning, **extra_context}
+    status = 409 if warning else 200
+    if request.htmx:
+        return retarget(render(request, "changes/_confirmation.html", context, status=status), "#dialog")
+    return render(request, "changes/confirmation.html", context, status=status)
+
+
+def confirmation_context(
+    plan: Plan, button: str, fields: Sequence[tuple[str, object]], next_url: str, list_page: int = 0
 ) -> dict[str, Any]:
-    """What `changes/_review.html` shows. Its form posts `fields` back."""
+    """What `changes/_confirmation.html` shows. Its form posts `fields` back."""
     directory = Directory(plan.server)
-
-    def listing(title: str, rows: Iterable[Row]) -> dict[str, Any]:
-        groups = group_rows(rows)
-        shown = groups[:GROUPS_SHOWN]
-        return {
-            "title": title,
-            "cards": cards_for(shown, directory),
-            "groups": len(groups),
-            "rows": sum(group.row_count for group in groups),
-            "more": len(groups) - len(shown),
-        }
-
-    listings = [
-        listing(_("What goes"), (edit.before for edit in plan.edits if edit.before and not edit.after)),
-        listing(_("What is saved"), (edit.after for edit in plan.edits if edit.after)),
-    ]
+    lists = lists_of(plan, directory, list_page)
+    diffs = prompt_diffs(plan, directory)
     return {
         "plan": plan,
-        "listings": [one for one in listings if one["rows"]],
-        "diffs": prompt_diffs(plan, directory),
-        "button": button,
-        "fields": fields,
-        "reviewed_times": sum(edit.before.times for edit in plan.edits if edit.before and not edit.after),
+        "lists": lists,
+        "list_page": list_page,
+        "has_older": any(group_list.older for group_list in lists),
+        "diffs": diffs,
+        "changes_a_prompt": any(not one.diff.is_empty for one in diffs),
         "removes_only": not any(edit.after for edit in plan.edits),
+        "button": button,
+        "fields": [*fields, *outcomes.Shown.of(plan, diffs).as_fields()],
         "progress": secrets.token_hex(16),
         "next": next_url,
     }
 
 
-def _review(
-    request: Request, plan: Plan, button: str, warning: str, pinned: Mapping[str, str]
+review_context = confirmation_context
+
+
+def review_then_apply(
+    request: Request, make_plan: Callable[[], Plan], button: Callable[[Plan], str], nothing: str
 ) -> HttpResponse:
-    posted = {name: values for name, values in request.POST.lists() if name not in _OWN_FIELDS}
-    fields = [(name, value) for name, values in posted.items() if name not in pinned for value in values]
-    fields += pinned.items()
-    context = review_context(plan, button, fields, came_from(request)) | {"warning": warning}
-    status = 409 if warning else 200
-    if request.htmx:
-        return retarget(render(request, "changes/_review.html", context, status=status), "#dialog")
-    return render(request, "changes/review.html", context, status=status)
+    return confirm_then_apply(request, make_plan, button=button, nothing=nothing)

@@ -1,11 +1,15 @@
+"""Merging groups, and bringing one to the front."""
+
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
+from conditioning_admin.queries.group_ids import present_ids
 from conditioning_admin.services import fixes
-from conditioning_admin.views.confirming import review_then_apply
+from conditioning_admin.services.changes.plans import Plan
+from conditioning_admin.views.confirming import confirm_then_apply
 from conditioning_admin.views.pages import whole_number
 
 
@@ -14,11 +18,16 @@ def merge(request: Request, server_id: str, where: str) -> HttpResponse:
     lineage = access.lineage(request, server_id, where, Need.WRITE)
     chosen = [whole_number(text, "group") for text in request.POST.getlist("group")]
     into = whole_number(request.POST.get("into", ""), "into")
-    return review_then_apply(
+
+    def make_plan() -> Plan:
+        present = present_ids(lineage, [into, *chosen])
+        return fixes.plan_merge(lineage, list(present.values()), present.get(into, into))
+
+    return confirm_then_apply(
         request,
-        lambda: fixes.plan_merge(lineage, chosen, into),
-        lambda plan: _("Merge these groups"),
-        _("A merge needs two groups that still exist, so nothing changed."),
+        make_plan,
+        button=_("Merge these groups"),
+        nothing=_("Those groups have changed since the page was loaded, so nothing was merged."),
     )
 
 
@@ -26,9 +35,15 @@ def merge(request: Request, server_id: str, where: str) -> HttpResponse:
 def promote(request: Request, server_id: str, where: str) -> HttpResponse:
     lineage = access.lineage(request, server_id, where, Need.WRITE)
     chosen = whole_number(request.POST.get("group", ""), "group")
-    return review_then_apply(
+
+    def make_plan() -> Plan:
+        return fixes.plan_promotion(lineage, present_ids(lineage, [chosen]).get(chosen, chosen))
+
+    return confirm_then_apply(
         request,
-        lambda: fixes.plan_promotion(lineage, chosen),
-        lambda plan: _("Bring this group to the front"),
-        _("That group is first already, or is gone, so nothing changed."),
+        make_plan,
+        button=_("Bring this group to the front"),
+        nothing=_(
+            "That group is at the front already, or has changed since the page was loaded. Nothing was moved."
+        ),
     )

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
+from django.core import signing
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -12,16 +13,22 @@ from django.views.decorators.http import require_http_methods
 
 from conditioning_admin.access import Request
 from conditioning_admin.errors import Invalid
-from conditioning_admin.models.changes import Change
+from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.services.discord import signing_in
 
 page_with_form = require_http_methods(["GET", "HEAD", "POST"])
 
+# Django's messages carry only text, so the change that a message offers to undo travels beside it.
+_UNDO_COOKIE = "conditioning_undo"
+_UNDO_COOKIE_SECONDS = 300
+
 
 def shared_context(request: HttpRequest) -> dict[str, Any]:
-    htmx = getattr(request, "htmx", None)
+    """What every template can use."""
+    is_htmx = bool(getattr(request, "htmx", None))
     return {
-        "frame": "frames/_main.html" if htmx else "frames/document.html",
+        "frame": "frames/_main.html" if is_htmx else "frames/document.html",
+        "undo_offer": _undo_offer(request),
         "place": getattr(request, "place", None),
         "attached": settings.ATTACHED,
         "read_only": settings.READ_ONLY,
@@ -31,7 +38,9 @@ def shared_context(request: HttpRequest) -> dict[str, Any]:
 
 
 def public_url(request: HttpRequest, path: str) -> str:
-    return settings.BASE_URL + path if settings.BASE_URL else request.build_absolute_uri(path)
+    if settings.BASE_URL:
+        return settings.BASE_URL + path
+    return request.build_absolute_uri(path)
 
 
 def came_from(request: Request) -> str:
@@ -39,14 +48,46 @@ def came_from(request: Request) -> str:
     for url in (request.POST.get("next"), request.htmx.current_url, request.headers.get("Referer")):
         if url and url_has_allowed_host_and_scheme(url, {request.get_host()}):
             return url
-    return reverse("server", args=[request.place.discord_id]) if hasattr(request, "place") else "/"
+    if hasattr(request, "place"):
+        return reverse("server", args=[request.place.discord_id])
+    return "/"
 
 
-def go_back(request: Request, message: str, change: Change | None = None) -> HttpResponse:
-    """Ends a write. htmx follows the redirect and swaps in the page's fresh content."""
-    undo_url = reverse("undo", args=[change.server_disc_id, change.pk]) if change else ""
-    messages.success(request, message, extra_tags=undo_url)
-    return HttpResponseRedirect(came_from(request), status=303)
+def go_back(
+    request: Request,
+    message: str,
+    change: Change | None = None,
+    *,
+    to: str = "",
+    level: int = messages.SUCCESS,
+) -> HttpResponse:
+    """Ends a write with a redirect to the page that it came from, or to `to`. htmx swaps that page in.
+
+    With `change`, the message has a button that undoes it.
+    """
+    messages.add_message(request, level, message)
+    response = HttpResponseRedirect(to or came_from(request), status=303)
+    if change is None or change.kind == Kind.UNDO:
+        response.delete_cookie(_UNDO_COOKIE)
+        return response
+    offer = {"message": message, "url": reverse("undo", args=[change.server_disc_id, change.pk])}
+    response.set_cookie(
+        _UNDO_COOKIE,
+        signing.dumps(offer, salt=_UNDO_COOKIE, compress=True),
+        max_age=_UNDO_COOKIE_SECONDS,
+        secure=settings.SESSION_COOKIE_SECURE,
+        httponly=True,
+        samesite="Lax",
+    )
+    return response
+
+
+def _undo_offer(request: HttpRequest) -> dict[str, str]:
+    """The last write's `message`, and the `url` that undoes it. Empty if it has none."""
+    try:
+        return dict(signing.loads(request.COOKIES.get(_UNDO_COOKIE, ""), salt=_UNDO_COOKIE))
+    except signing.BadSignature:
+        return {}
 
 
 def menu(name: str, label: str, options: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:

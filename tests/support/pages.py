@@ -23,17 +23,27 @@ def text_of(response):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
 
 
-def review_fields(page):
-    form = page.partition('<form class="review"')[2]
+def confirmation_fields(page):
+    form = page.partition('<form class="confirmation"')[2]
     fields = {}
     for name, value in re.findall(r'<input type="hidden" name="([^"]*)" value="([^"]*)">', form):
         fields.setdefault(name, []).append(html.unescape(value))
     return fields
 
 
-def confirm(client, review):
-    """Presses the button of a review."""
-    return client.post(review.request["PATH_INFO"], review_fields(review.content.decode()), follow=True)
+review_fields = confirmation_fields
+
+
+def confirm(client, confirmation, **choices):
+    """Presses the button of a confirmation."""
+    fields = confirmation_fields(confirmation.content.decode()) | choices
+    return client.post(confirmation.request["PATH_INFO"], fields, follow=True)
+
+
+def press_undo(client, page):
+    """Presses Undo in the message that a page shows."""
+    [url] = re.findall(r'<form class="undo"\s+method="post" action="([^"]*)"', page.content.decode())
+    return client.post(url, follow=True)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from conditioning_admin.models.access import Identity
 from conditioning_admin.models.bot import BotUser
 from conditioning_admin.models.changes import Change
 from tests.support import bot
-from tests.support.pages import persona_url, text_of
+from tests.support.pages import persona_url, press_undo, text_of
 from tests.turn.bot_commands import block_member
 
 
@@ -20,10 +20,6 @@ def teach(manager, tomori):
 @pytest.fixture
 def linked(account_for, ada):
     Identity.objects.create(account=account_for("manager"), user_disc_id=ada.user_disc_id)
-
-
-def undo(client, response):
-    client.post(next(iter(response.context["messages"])).extra_tags)
 
 
 @pytest.mark.standalone
@@ -48,7 +44,7 @@ def test_teaching_a_repeat_counts_once_more_and_can_be_undone(teach, linked, man
     result = teach()
     assert "Reason: `was patient`] (4 times)" in bot.block(tomori)
     assert Change.objects.values_list("kind", "author_name").get() == ("teach", "manager")
-    undo(manager, result)
+    press_undo(manager, result)
     assert bot.all_rows() == before
 
 

@@ -5,20 +5,20 @@ from django.utils import timezone
 
 from conditioning_admin.models.changes import Change
 from tests.support import bot
-from tests.support.pages import HTMX, confirm, persona_url, server_url, text_of
+from tests.support.pages import HTMX, confirm, persona_url, press_undo, server_url, text_of
 
 
 @pytest.fixture
-def review(manager, tomori):
+def ask(manager, tomori):
     return lambda **fields: manager.post(
         persona_url(tomori, "prune/"), {"next": persona_url(tomori), **fields}
     )
 
 
-def test_a_prune_is_reviewed_then_applied_then_undone(manager, review, tomori, ada):
+def test_a_prune_is_confirmed_then_applied_then_undone(manager, ask, tomori, ada):
     rows = bot.rows(tomori, ada, [f"reason {number}" for number in range(11)])
     before = bot.all_rows()
-    page = review(only=rows[-1].pk)
+    page = ask(only=rows[-1].pk)
     assert "Leaves - [Tomori was hugged by Ada. Reason: `reason 10`]" in text_of(page)
     assert "Moves in - [Tomori was hugged by Ada. Reason: `reason 0`]" in text_of(page)
     assert bot.all_rows() == before
@@ -27,63 +27,68 @@ def test_a_prune_is_reviewed_then_applied_then_undone(manager, review, tomori, a
     assert "Pruned 1 group (1 row). Undo" in text_of(result)
     assert "reason 10" not in bot.reasons()
 
-    manager.post(next(iter(result.context["messages"])).extra_tags)
+    press_undo(manager, result)
     assert bot.all_rows() == before
 
 
-def test_the_review_has_a_diff_for_each_persona_on_the_lineage(review, server, tomori, ada):
+def test_the_confirmation_has_a_diff_for_each_persona_on_the_lineage(ask, server, tomori, ada):
     bot.persona(server, "Twin", lineage=4)
     bot.persona(server, "Other")
-    text = text_of(review(only=bot.row(tomori, ada).pk))
-    assert [f"The prompt of {name}" in text for name in ("Tomori", "Twin", "Other")] == [True, True, False]
+    text = text_of(ask(only=bot.row(tomori, ada).pk))
+    assert "The prompt of Tomori" in text
+    assert "The prompt of Twin" in text
+    assert "The prompt of Other" not in text
 
 
 @pytest.mark.parametrize("who", ["ada", "bo"])
-def test_rows_that_changed_after_the_review_get_a_fresh_one(request, manager, review, tomori, ada, who):
-    page = review(only=bot.row(tomori, ada).pk)
+def test_rows_that_changed_after_the_confirmation_get_a_fresh_one(request, manager, ask, tomori, ada, who):
+    page = ask(only=bot.row(tomori, ada).pk)
     bot.repeat(tomori, request.getfixturevalue(who))
     fresh = confirm(manager, page)
-    assert (fresh.status_code, Change.objects.count()) == (409, 0)
+    assert fresh.status_code == 409
+    assert Change.objects.count() == 0
     assert "(2 times)" in text_of(fresh)
     confirm(manager, fresh)
     assert bot.reasons() == []
 
 
-def test_all_matching_reaches_across_pages_and_no_further(manager, review, tomori, ada):
+def test_all_matching_reaches_across_pages_and_no_further(manager, ask, tomori, ada):
     bot.rows(tomori, ada, [f"spam {number}" for number in range(60)])
     bot.row(tomori, ada, "recent spam", updated_at=timezone.now() - timedelta(hours=1))
     bot.row(tomori, ada, "keep")
-    page = review(matching="all", q="spam", age="over_week")
+    page = ask(matching="all", q="spam", age="over_week")
     assert "Prune 60 groups" in text_of(page)
     confirm(manager, page)
     assert bot.reasons() == ["keep", "recent spam"]
 
 
-def test_an_empty_selection_does_nothing(manager, review, tomori, ada):
+def test_an_empty_selection_does_nothing(manager, ask, tomori, ada):
     bot.row(tomori, ada)
-    assert "No groups were selected" in text_of(manager.get(review().url))
-    assert (bot.reasons(), Change.objects.count()) == (["was kind"], 0)
+    assert "No groups were selected" in text_of(manager.get(ask().url))
+    assert bot.reasons() == ["was kind"]
+    assert Change.objects.count() == 0
 
 
 @pytest.mark.parametrize(
     "fields", [{"group": "9" * 30}, {"matching": "all", "age": "old"}, {"matching": "all", "q": "\0"}]
 )
-def test_a_bad_selection_is_refused_rather_than_widened(review, fields):
-    assert review(**fields).status_code == 400
+def test_a_bad_selection_is_refused_rather_than_widened(ask, fields):
+    assert ask(**fields).status_code == 400
 
 
-def test_another_servers_row_id_selects_nothing(review, ada):
+def test_another_servers_row_id_selects_nothing(ask, ada):
     elsewhere = bot.row(bot.persona(bot.server(), lineage=4), ada, "secret")
-    assert review(only=elsewhere.pk).status_code == 303
+    assert ask(only=elsewhere.pk).status_code == 303
 
 
-def test_htmx_gets_the_review_in_the_dialog(manager, tomori, ada):
+def test_htmx_gets_the_confirmation_in_the_dialog(manager, tomori, ada):
     reply = manager.post(persona_url(tomori, "prune/"), {"only": bot.row(tomori, ada).pk}, headers=HTMX)
-    assert (reply["HX-Retarget"], b"<html" in reply.content) == ("#dialog", False)
+    assert reply["HX-Retarget"] == "#dialog"
+    assert b"<html" not in reply.content
 
 
-def test_a_write_never_returns_to_another_site(review, server):
-    assert review(next="https://example.org/").url == server_url(server)
+def test_a_write_never_returns_to_another_site(ask, server):
+    assert ask(next="https://example.org/").url == server_url(server)
 
 
 def test_an_orphaned_lineage_can_be_opened_and_pruned(manager, server, tomori, ada):
@@ -94,28 +99,26 @@ def test_an_orphaned_lineage_can_be_opened_and_pruned(manager, server, tomori, a
     assert bot.reasons() == []
 
 
-def test_progress_reports_the_rows_written(manager, review, server, tomori, ada):
+def test_progress_reports_the_rows_written(manager, ask, server, tomori, ada):
     bot.rows(tomori, ada, "abc")
-    page = review(matching="all")
+    page = ask(matching="all")
     url = server_url(server, f"activity/progress/?token={page.context['progress']}")
     assert manager.get(url).json() == {}
     confirm(manager, page)
     assert manager.get(url).json() == {"planned": 3, "written": 3}
 
 
-def test_confirming_twice_gives_the_same_result_with_its_undo(manager, review, tomori, ada):
-    page = review(only=bot.row(tomori, ada).pk)
-    assert ["Pruned 1 group (1 row). Undo" in text_of(confirm(manager, page)) for _ in range(2)] == [
-        True,
-        True,
-    ]
+def test_confirming_twice_gives_the_same_result_with_its_undo(manager, ask, tomori, ada):
+    page = ask(only=bot.row(tomori, ada).pk)
+    assert "Pruned 1 group (1 row). Undo" in text_of(confirm(manager, page))
+    assert "Pruned 1 group (1 row). Undo" in text_of(confirm(manager, page))
 
 
-def test_a_group_that_loses_its_newest_row_after_the_review_gets_a_fresh_one(
-    manager, review, tomori, ada, bo
+def test_a_group_that_loses_its_newest_row_after_the_confirmation_gets_a_fresh_one(
+    manager, ask, tomori, ada, bo
 ):
     bot.row(tomori, ada)
-    page = review(only=bot.row(tomori, bo).pk)
+    page = ask(only=bot.row(tomori, bo).pk)
     bot.delete(bo)
     fresh = confirm(manager, page)
     assert fresh.status_code == 409

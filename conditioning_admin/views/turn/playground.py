@@ -1,7 +1,6 @@
 import secrets
 
-from django.contrib import messages
-from django.http import HttpResponse, HttpResponseRedirect, QueryDict
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.translation import gettext as _
@@ -14,6 +13,7 @@ from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.services import teaching
 from conditioning_admin.services.teaching import Teacher
+from conditioning_admin.views.pages import go_back
 from conditioning_admin.views.turn.cast import ME, GestureForm, find_cast
 from conditioning_admin.views.turn.trial import Stage, try_gesture
 
@@ -69,5 +69,4 @@ def teach(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     except Refused as refusal:
         return attempt.page(str(refusal), refusal.status)
     said = _("Taught, in your name.") if trial.gesture.reason else _("Saved in your name, with no reason.")
-    messages.success(request, said, extra_tags=reverse("undo", args=[server_id, change.pk]))
-    return HttpResponseRedirect(reverse("feedback", args=[server_id, target.where]), status=303)
+    return go_back(request, said, change, to=reverse("feedback", args=[server_id, target.where]))

@@ -1,0 +1,52 @@
+"""Finds the group that a row's id stands for, even after that row has been removed.
+
+Links, forms and the API name a group by its newest row. The group outlives that row when other members
+are in it, and then the change that removed the row still says which group it was in.
+"""
+
+from collections.abc import Collection, Iterable
+
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.changes import Entry
+from conditioning_admin.prompt.rows import GroupKey
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.personas import Lineage
+from conditioning_admin.queries.rows import KEY_COLUMNS, chunks, load_groups, server_rows
+
+
+def keys_named_by(server: Server, row_ids: Iterable[int], lineage: int | None = None) -> set[GroupKey]:
+    """Ids of another server or lineage are ignored. A group that is returned may have no rows left."""
+    return set(_keys_by_id(server, set(row_ids), lineage).values())
+
+
+def present_ids(lineage: Lineage, row_ids: Iterable[int]) -> dict[int, int]:
+    """For each id whose group still exists, the id of that group's newest row."""
+    keys = _keys_by_id(lineage.server, set(row_ids), lineage.number)
+    newest = {group.key: group.first.id for group in load_groups(lineage.server, set(keys.values()))}
+    present = {}
+    for row_id, key in keys.items():
+        if newest_id := newest.get(key):
+            present[row_id] = newest_id
+    return present
+
+
+def _keys_by_id(server: Server, row_ids: set[int], lineage: int | None) -> dict[int, GroupKey]:
+    keys = {}
+    for some_ids in chunks(row_ids):
+        for row_id, *key in server_rows(server).filter(pk__in=some_ids).values_list("pk", *KEY_COLUMNS):
+            keys[row_id] = GroupKey(*key)
+    keys |= _keys_of_removed_rows(server, row_ids - keys.keys())
+    if lineage is None:
+        return keys
+    return {row_id: key for row_id, key in keys.items() if key.lineage == lineage}
+
+
+def _keys_of_removed_rows(server: Server, row_ids: Collection[int]) -> dict[int, GroupKey]:
+    entries = Entry.objects.filter(
+        batch__change__server_disc_id=server.server_disc_id, batch__change__server_ref=refs.ref_of(server)
+    )
+    keys = {}
+    for some_ids in chunks(row_ids):
+        for row in entries.filter(before__id__in=some_ids).order_by("pk").values_list("before", flat=True):
+            keys[row["id"]] = GroupKey(row["lineage"], row["kind"], row["action"], row["normalized"])
+    return keys

@@ -1,0 +1,106 @@
+"""Says what a confirmed change did, including where that differs from what its confirmation showed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.core import signing
+from django.http import QueryDict
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from conditioning_admin.errors import BotDatabaseError, Invalid
+from conditioning_admin.models.bot import Server
+from conditioning_admin.services.changes.applying import Outcome
+from conditioning_admin.services.changes.plans import IfChanged, Plan
+from conditioning_admin.services.changes.reviews import PersonaDiff, broken_promises
+from conditioning_admin.views.pages import whole_number
+
+FIELDS = ("promised", "shown_counts", "reviewed_times")
+_SALT = "shown counts"
+
+
+@dataclass(frozen=True)
+class Shown:
+    """What a confirmation showed. It travels in that confirmation's form."""
+
+    promises: list[str]
+    """The `promise` of each persona's diff."""
+    counts: dict[str, int] | None = None
+    """By row id, for a plan that removes rows as they are by then. Any other plan refuses changed rows."""
+    total_count: int = 0
+    """All that a form of release 1.0.0 says about those counts."""
+
+    @classmethod
+    def of(cls, plan: Plan, diffs: Sequence[PersonaDiff]) -> "Shown":
+        promises = [one.promise for one in diffs]
+        if plan.if_changed is not IfChanged.FOLLOW:
+            return cls(promises)
+        counts = {}
+        for edit in plan.edits:
+            if edit.before and not edit.after:
+                counts[str(edit.before.id)] = edit.before.times
+        return cls(promises, counts)
+
+    @classmethod
+    def posted(cls, post: QueryDict) -> "Shown":
+        promises = post.get("promised", "").split()
+        if "shown_counts" not in post:
+            return cls(
+                promises, total_count=whole_number(post.get("reviewed_times") or "0", "reviewed_times")
+            )
+        try:
+            return cls(promises, signing.loads(post.get("shown_counts", ""), salt=_SALT))
+        except signing.BadSignature:
+            raise Invalid(_("This confirmation is out of date. Start it again.")) from None
+
+    def as_fields(self) -> list[tuple[str, str]]:
+        fields = [("promised", " ".join(self.promises))]
+        if self.counts is not None:
+            fields.append(("shown_counts", signing.dumps(self.counts, salt=_SALT, compress=True)))
+        return fields
+
+    def gestures_not_shown(self, outcome: Outcome) -> int:
+        """How many of the gestures that were removed were made after the confirmation."""
+        if self.counts is None:
+            return max(0, outcome.times_removed - self.total_count)
+        return max(0, outcome.times_removed - sum(self.counts.values()))
+
+
+def describe(plan: Plan, outcome: Outcome, shown: Shown) -> list[str]:
+    """The sentences of the message that follows a change."""
+    assert outcome.change is not None
+    sentences = [f"{outcome.change.summary}."]
+    if plan.if_changed is IfChanged.FOLLOW:
+        if late := shown.gestures_not_shown(outcome):
+            sentence = ngettext(
+                "That includes %(count)s gesture made after the confirmation was shown.",
+                "That includes %(count)s gestures made after the confirmation was shown.",
+                late,
+            )
+            sentences.append(sentence % {"count": intcomma(late)})
+    elif outcome.skipped:
+        sentence = ngettext(
+            "%(count)s row changed meanwhile, and was left alone.",
+            "%(count)s rows changed meanwhile, and were left alone.",
+            outcome.skipped,
+        )
+        sentences.append(sentence % {"count": intcomma(outcome.skipped)})
+    return sentences + describe_prompts(plan.server, shown)
+
+
+def describe_prompts(server: Server, shown: Shown) -> list[str]:
+    """A sentence if any prompt has ended up other than its diff showed."""
+    try:
+        personas = broken_promises(server, shown.promises)
+    except BotDatabaseError:
+        # The change is written, so this must not become a page that says it failed.
+        return [_("The bot's database then stopped answering, so the prompt could not be checked.")]
+    if not personas:
+        return []
+    sentence = ngettext(
+        "Something else changed meanwhile, so the prompt of %(names)s is not as the confirmation showed.",
+        "Something else changed meanwhile, so the prompts of %(names)s are not as the confirmation showed.",
+        len(personas),
+    )
+    return [sentence % {"names": ", ".join(persona.name for persona in personas)}]
