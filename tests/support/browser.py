@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from django.conf import settings
 from playwright.sync_api import expect, sync_playwright
 
 HOW_TO_GET = "install Chromium or Chrome (on Debian: apt-get install chromium), or set CHROMIUM to its path"
@@ -71,8 +72,8 @@ def page_for(new_page, client_for, live_server):
 
     def make(who, **options):
         page = new_page(base_url=live_server.url, **options)
-        if session := client_for(who).cookies.get("sessionid"):
-            page.context.add_cookies([{"name": "sessionid", "value": session.value, "url": live_server.url}])
+        if session := client_for(who).cookies.get(settings.SESSION_COOKIE_NAME):
+            page.context.add_cookies([{"name": session.key, "value": session.value, "url": live_server.url}])
         return page
 
     return make

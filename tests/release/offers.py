@@ -1,0 +1,192 @@
+"""Lists what this version offers to its users, in a form that can be compared with a release's.
+
+A listing maps the name of each thing to what it `has` and what it `needs` from its user. A later version
+may have more and need less. The files in `offered_by_1_0_0` were made in a checkout of that release:
+
+    PYTHONPATH=. DJANGO_SETTINGS_MODULE=tests.settings python PATH/TO/offers.py FOLDER
+"""
+
+import argparse
+import dataclasses
+import enum
+import importlib
+import inspect
+import json
+import pkgutil
+import re
+import sys
+from pathlib import Path
+
+import django
+from django.core.management import get_commands, load_command_class
+from django.test import Client
+from django.urls import URLResolver, get_resolver
+
+APP = "conditioning_admin"
+RELEASED_MODULES = (
+    "access",
+    "models",
+    "prompt",
+    "queries",
+    "services",
+    "findings",
+    "discord",
+    "formats.reading",
+)
+
+
+def thing(has=(), needs=()):
+    return {"has": sorted(set(has)), "needs": sorted(set(needs))}
+
+
+def losses(released, current):
+    """A sentence for each way in which something that worked with `released` could fail with `current`."""
+    found = []
+    for name, before in released.items():
+        if name not in current:
+            found.append(f"{name} is gone")
+            continue
+        for lost in sorted(set(before["has"]) - set(current[name]["has"])):
+            found.append(f"{name} has lost {lost}")
+        for added in sorted(set(current[name]["needs"]) - set(before["needs"])):
+            found.append(f"{name} now needs {added}")
+    return found
+
+
+def routes(resolver=None, prefix="/"):
+    listing = {}
+    for entry in (resolver or get_resolver()).url_patterns:
+        path = prefix + re.sub(r"<\w+:", "<", str(entry.pattern))
+        if isinstance(entry, URLResolver):
+            listing.update(routes(entry, path))
+        else:
+            listing[path] = thing([f"the name {entry.name}"] if entry.name else [])
+    return listing
+
+
+def settings():
+    listing = {}
+    for name in importlib.import_module("project.environment").NAMES:
+        listing[f"${name}"] = thing()
+    for name in vars(importlib.import_module("project.settings")):
+        if name.isupper() and not name.startswith("_"):
+            listing[f"project.settings.{name}"] = thing()
+    return listing
+
+
+def commands():
+    listing = {}
+    for name, app in get_commands().items():
+        if app == APP:
+            listing.update(_parser(name, load_command_class(app, name).create_parser("manage.py", name)))
+    return listing
+
+
+def _parser(name, parser):
+    listing = {}
+    has, needs = [], []
+    position = 0
+    for action in parser._actions:
+        spellings = action.option_strings
+        if not spellings:
+            position += 1
+            spellings = [f"argument {position}"]
+        has.extend(spellings)
+        if action.required:
+            needs.append(spellings[0])
+        for choice in action.choices or ():
+            has.append(f"{spellings[0]} {choice}")
+        if isinstance(action, argparse._SubParsersAction):
+            for word, subparser in action.choices.items():
+                listing.update(_parser(f"{name} {word}", subparser))
+    listing[name] = thing(has, needs)
+    return listing
+
+
+def code(with_imported_names=True):
+    """Public functions and classes. An imported name may be the alias of something that has moved."""
+    listing = {}
+    for module in _released_modules():
+        for name, value in vars(module).items():
+            if name.startswith("_") or not callable(value) or not _is_ours(value):
+                continue
+            if with_imported_names or value.__module__ == module.__name__:
+                full_name = f"{module.__name__.removeprefix(APP + '.')}.{name}"
+                if inspect.isclass(value):
+                    listing.update(_class(full_name, value))
+                else:
+                    listing[full_name] = _signature(value)
+    return listing
+
+
+def _released_modules():
+    for name in RELEASED_MODULES:
+        module = importlib.import_module(f"{APP}.{name}")
+        yield module
+        for found in pkgutil.walk_packages(getattr(module, "__path__", []), f"{module.__name__}."):
+            yield importlib.import_module(found.name)
+
+
+def _is_ours(value):
+    return getattr(value, "__module__", "").startswith(APP)
+
+
+def _class(name, cls):
+    listing = {}
+    has = []
+    if dataclasses.is_dataclass(cls):
+        has.extend(f".{field.name}" for field in dataclasses.fields(cls) if not field.name.startswith("_"))
+    for base in filter(_is_ours, reversed(cls.__mro__)):
+        for attribute, value in vars(base).items():
+            if attribute.startswith("_"):
+                continue
+            has.append(f".{attribute}")
+            if isinstance(value, classmethod | staticmethod) or inspect.isfunction(value):
+                listing[f"{name}.{attribute}"] = _signature(getattr(cls, attribute))
+    if issubclass(cls, enum.Enum):
+        # Values that are text are stored, and are hashed into dismissals.
+        has.extend(f"the value {member.value}" for member in cls if isinstance(member.value, str))
+    elif issubclass(cls, tuple):
+        listing[f"{name}()"] = _signature(cls)
+    else:
+        listing[f"{name}()"] = _signature(cls.__init__)
+    listing[name] = thing(has)
+    return listing
+
+
+def _signature(function):
+    has, needs = [], []
+    for position, parameter in enumerate(inspect.signature(function).parameters.values()):
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            has.append("*args")
+        elif parameter.kind is parameter.VAR_KEYWORD:
+            has.append("**kwargs")
+        else:
+            has.append(parameter.name)
+            if parameter.kind is not parameter.KEYWORD_ONLY:
+                has.append(f"{parameter.name} at {position}")
+            if parameter.default is parameter.empty:
+                needs.append(parameter.name)
+    return thing(has, needs)
+
+
+def openapi_document():
+    return Client().get("/api/v1/openapi.json").json()
+
+
+def _save(path, listing):
+    lines = [f"{json.dumps(name)}: {json.dumps(listing[name])}" for name in sorted(listing)]
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def main(folder):
+    django.setup()
+    _save(folder / "routes.json", routes())
+    _save(folder / "settings.json", settings())
+    _save(folder / "commands.json", commands())
+    _save(folder / "code.json", code(with_imported_names=False))
+    (folder / "openapi.json").write_text(json.dumps(openapi_document()) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
