@@ -1,0 +1,115 @@
+"""From rules, arrivals and slots to verdicts. An arrival is a row that has just been added or repeated."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, assert_never
+
+from conditioning_admin.findings.orders import Trick, tricks_in
+from conditioning_admin.guard.crowding import Crowding
+from conditioning_admin.guard.rules import (
+    ActiveRule,
+    ActorIds,
+    RuleAction,
+    RuleKind,
+    actor_ids,
+    reason_digest,
+)
+from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, recency
+from conditioning_admin.prompt.text import trim
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What the rules need to know beyond the arrivals themselves."""
+
+    trusted: Collection[ActorIds] = ()
+    banned: Collection[str] = ()
+    """The member ids on the bot's blacklist for this server."""
+    kept_out: Collection[str] = ()
+    """Digests of the reasons that were pruned with "keep it out"."""
+    approved: Collection[RowKey] = ()
+    """The arrivals whose reason and food a manager has approved."""
+    familiar: Collection[tuple[int, RowKey]] = ()
+    """An `approval` rule's id, with each arrival whose reason and food are older than that rule."""
+    groups: Collection[Group] = ()
+    """The slots before the arrivals, and any other group that an arrival joins."""
+    pinned: Collection[GroupKey] = ()
+    slots: int = 10
+
+
+class Verdict(NamedTuple):
+    row: Row
+    rule: ActiveRule
+
+    @property
+    def holds(self) -> bool:
+        return self.rule.action is RuleAction.HOLD
+
+
+def judge(rules: Iterable[ActiveRule], arrivals: Iterable[Row], facts: Facts) -> list[Verdict]:
+    """Takes the arrivals oldest first, as if each had been dealt with before the next came.
+
+    An arrival that is held gets one verdict. Any other gets one from each alerting rule that it breaks.
+    """
+    rules = sorted(rules, key=_precedence)
+    crowding = Crowding(facts.groups, facts.slots, facts.pinned)
+    has_slot_limit = any(rule.kind is RuleKind.SLOT_LIMIT for rule in rules)
+
+    verdicts: list[Verdict] = []
+    for row in sorted(arrivals, key=_arrival_order):
+        if not trim(row.reason):
+            continue
+        found = _verdicts_on(row, rules, facts, crowding)
+        verdicts += found
+        if found and found[0].holds:
+            crowding.remove(row)
+        elif has_slot_limit:
+            crowding.admit(row)
+    return verdicts
+
+
+def is_suspicious(text: str) -> bool:
+    """Wording that only sounds like an order is too uncertain to hold, so it stays a finding."""
+    return any(trick is not Trick.ORDER for trick in tricks_in(text))
+
+
+def _precedence(rule: ActiveRule) -> tuple[bool, int, int]:
+    return rule.action is not RuleAction.HOLD, list(RuleKind).index(rule.kind), rule.id
+
+
+def _arrival_order(row: Row) -> tuple[float, float]:
+    time, row_id = recency(row)
+    return time.timestamp(), row_id
+
+
+def _verdicts_on(row: Row, rules: list[ActiveRule], facts: Facts, crowding: Crowding) -> list[Verdict]:
+    if actor_ids(row) in facts.trusted or row.key in facts.approved:
+        return []
+    verdicts = []
+    for rule in rules:
+        if rule.covers(row) and _breaks(row, rule, facts, crowding):
+            verdicts.append(Verdict(row, rule))
+            if rule.action is RuleAction.HOLD:
+                break
+    return verdicts
+
+
+def _breaks(row: Row, rule: ActiveRule, facts: Facts, crowding: Crowding) -> bool:
+    texts = filter(None, (row.reason, row.food))
+    match rule.kind:
+        case RuleKind.MEMBER:
+            return actor_ids(row) == rule.actor
+        case RuleKind.BANNED:
+            return row.member_id in facts.banned
+        case RuleKind.WORDS:
+            return rule.keywords is not None and any(map(rule.keywords.found_in, texts))
+        case RuleKind.PRUNED:
+            return reason_digest(row.reason) in facts.kept_out
+        case RuleKind.SUSPICIOUS:
+            return any(map(is_suspicious, texts))
+        case RuleKind.SLOT_LIMIT:
+            return crowding.slots_alone(row) > rule.limit
+        case RuleKind.APPROVAL:
+            return (rule.id, row.key) not in facts.familiar
+        case _:
+            assert_never(rule.kind)

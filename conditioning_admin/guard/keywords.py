@@ -1,0 +1,106 @@
+"""Keywords as Discord's AutoMod has them: `cat` is a word, `cat*` starts one, `*cat` ends one."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import regex
+
+from conditioning_admin.guard.folding import fold
+
+MOST_KEYWORDS = 1000
+MOST_ALLOWED = 100
+LONGEST_KEYWORD = 60
+
+_PREFIX_LENGTH = 3
+# A letter or digit of a script that puts spaces between its words. Elsewhere a word can end anywhere.
+_WORD_CHARACTER = regex.compile(
+    r"[[\p{L}\p{N}\p{M}]--[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]]",
+    regex.V1,
+)
+
+
+class Keyword(NamedTuple):
+    text: str
+    """Folded, and without its asterisks. Empty if nothing else was typed."""
+    open_start: bool
+    open_end: bool
+
+    @classmethod
+    def parse(cls, typed: str) -> "Keyword":
+        folded = fold(typed)
+        return cls(folded.strip("* "), folded.startswith("*"), folded.endswith("*"))
+
+
+class Match(NamedTuple):
+    keyword: Keyword
+    start: int
+    end: int
+
+
+class Keywords:
+    """Keywords and the phrases that excuse them. The time for a text does not grow with their number."""
+
+    def __init__(self, words: Iterable[str], allow: Iterable[str] = ()) -> None:
+        self._words = _Index(words)
+        self._allowed = _Index(allow)
+
+    def found_in(self, text: str) -> bool:
+        folded = fold(text)
+        excused: list[range] | None = None
+        for match in self._words.matches(folded):
+            if excused is None:
+                excused = [_with_wildcards(allowed, folded) for allowed in self._allowed.matches(folded)]
+            if not any(span.start <= match.start and match.end <= span.stop for span in excused):
+                return True
+        return False
+
+
+@lru_cache(maxsize=1024)
+def keywords_from_lines(words: str, allow: str) -> Keywords:
+    """From text with one keyword on each line. Cached, since indexing costs more than many searches."""
+    return Keywords(words.split("\n"), allow.split("\n"))
+
+
+class _Index:
+    """Looks up the first characters at each position of a text, rather than try each keyword in turn."""
+
+    def __init__(self, typed: Iterable[str]) -> None:
+        self._by_text: dict[str, list[Keyword]] = {}
+        self._lengths_by_prefix: dict[str, set[int]] = {}
+        for keyword in map(Keyword.parse, typed):
+            if keyword.text:
+                self._by_text.setdefault(keyword.text, []).append(keyword)
+                prefix = keyword.text[:_PREFIX_LENGTH]
+                self._lengths_by_prefix.setdefault(prefix, set()).add(len(keyword.text))
+
+    def matches(self, text: str) -> Iterator[Match]:
+        for start, end in self._candidates(text):
+            for keyword in self._by_text.get(text[start:end], ()):
+                starts_well = keyword.open_start or _is_boundary(text, start)
+                ends_well = keyword.open_end or _is_boundary(text, end)
+                if starts_well and ends_well:
+                    yield Match(keyword, start, end)
+
+    def _candidates(self, text: str) -> Iterator[tuple[int, int]]:
+        for prefix_length in range(1, _PREFIX_LENGTH + 1):
+            for start in range(len(text) - prefix_length + 1):
+                for length in self._lengths_by_prefix.get(text[start : start + prefix_length], ()):
+                    if start + length <= len(text):
+                        yield start, start + length
+
+
+def _is_boundary(text: str, position: int) -> bool:
+    if position in (0, len(text)):
+        return True
+    return not (_WORD_CHARACTER.match(text[position - 1]) and _WORD_CHARACTER.match(text[position]))
+
+
+def _with_wildcards(match: Match, text: str) -> range:
+    """The match, and the rest of the word that each of its asterisks stands for."""
+    start, end = match.start, match.end
+    while match.keyword.open_start and not _is_boundary(text, start):
+        start -= 1
+    while match.keyword.open_end and not _is_boundary(text, end):
+        end += 1
+    return range(start, end)

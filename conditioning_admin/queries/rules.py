@@ -1,0 +1,103 @@
+"""A server's rules, and what stands against each of its members."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from conditioning_admin.guard.rules import RuleAction, RuleKind
+from conditioning_admin.models.bot import BotUser, Persona, Server
+from conditioning_admin.models.bot_settings import PersonalizationBlacklist, PersonaUserBlock
+from conditioning_admin.models.rules import Rule, TrustedMember
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.rows import chunks
+
+
+@dataclass(frozen=True)
+class PersonaBlock:
+    """A persona's own mute or block of a member, made in the bot."""
+
+    persona_name: str
+    is_mute: bool
+    expires_at: datetime
+
+
+@dataclass
+class Standing:
+    hold: Rule | None = None
+    """Our rule that holds what they send, if it is on and has not ended."""
+    is_trusted: bool = False
+    is_banned: bool = False
+    """They are on the bot's blacklist for this server."""
+    blocks: list[PersonaBlock] = field(default_factory=list)
+
+
+def rules_of(server: Server) -> QuerySet[Rule]:
+    return Rule.objects.filter(server_disc_id=server.server_disc_id).order_by("pk")
+
+
+def in_force(now: datetime) -> Q:
+    return Q(is_on=True) & (Q(until=None) | Q(until__gt=now))
+
+
+def trusted_of(server: Server) -> QuerySet[TrustedMember]:
+    return TrustedMember.objects.filter(server_disc_id=server.server_disc_id).order_by("pk")
+
+
+def present_actors(subjects: Iterable[str]) -> dict[str, Actor]:
+    """By reference, leaving out anyone whom the bot has deleted or whose id is now someone else's."""
+    return {subject: refs.actor_of(subject) for subject in refs.present(filter(None, subjects))}
+
+
+def persona_refs(server: Server) -> dict[str, Persona]:
+    personas = Persona.objects.filter(server_id=server.pk).order_by("is_alter", "pk")
+    return {refs.ref_of(persona): persona for persona in personas}
+
+
+def banned_among(server: Server, member_ids: Iterable[str | None]) -> set[str]:
+    banned: set[str] = set()
+    for chunk in chunks(set(filter(None, member_ids))):
+        listed = PersonalizationBlacklist.objects.filter(server_id=server.pk, user_disc_id__in=chunk)
+        banned.update(listed.values_list("user_disc_id", flat=True))
+    return banned
+
+
+def is_banned(server: Server, member_id: str | None) -> bool:
+    """Whether the bot refuses this member's commands on this server."""
+    return bool(banned_among(server, [member_id]))
+
+
+def standing_of(server: Server, actor: Actor) -> Standing:
+    return standings(server, [actor])[actor]
+
+
+def standings(server: Server, actors: Collection[Actor]) -> dict[Actor, Standing]:
+    """For a page of members, in as few queries as for one."""
+    found = {actor: Standing() for actor in actors}
+    now = timezone.now()
+
+    holds = list(rules_of(server).filter(in_force(now), kind=RuleKind.MEMBER, action=RuleAction.HOLD))
+    trusted = list(trusted_of(server).values_list("subject", flat=True))
+    present = present_actors([rule.subject for rule in holds] + trusted)
+    for rule in holds:
+        if present.get(rule.subject) in found:
+            found[present[rule.subject]].hold = rule
+    for subject in trusted:
+        if present.get(subject) in found:
+            found[present[subject]].is_trusted = True
+
+    users = BotUser.objects.filter(pk__in=[actor.user_id for actor in actors if actor.user_id])
+    by_member_id = {user.user_disc_id: found[Actor(user.pk, None)] for user in users}
+    for member_id in banned_among(server, by_member_id):
+        by_member_id[member_id].is_banned = True
+    blocks = PersonaUserBlock.objects.filter(
+        server_id=server.pk, user_disc_id__in=by_member_id, expires_at__gt=now
+    ).order_by("persona_id")
+    for member_id, persona_name, block_type, expires_at in blocks.values_list(
+        "user_disc_id", "persona__persona_nickname", "block_type", "expires_at"
+    ):
+        by_member_id[member_id].blocks.append(PersonaBlock(persona_name, block_type == "mute", expires_at))
+    return found

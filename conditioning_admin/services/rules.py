@@ -1,0 +1,236 @@
+"""Makes, changes and removes standing rules. The log names a rule's kind, never its member or words."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from conditioning_admin.errors import InvalidField, Refused
+from conditioning_admin.guard.rules import RuleAction, RuleKind, reason_digest, wording_digest
+from conditioning_admin.levels import Level
+from conditioning_admin.log_lines import line
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.changes import Kind
+from conditioning_admin.models.rules import KIND_NAMES, Rule, RuleDigest, TrustedMember
+from conditioning_admin.prompt.text import trim
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.clock import bot_now
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.rows import chunks, server_rows
+from conditioning_admin.queries.rules import rules_of, trusted_of
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.changes.journal import record_event
+from conditioning_admin.services.rule_drafts import RuleDraft, subject_for, unsaved_rule
+
+MOST_MEMBER_RULES = 1000
+MOST_RULES_OF_A_KIND = 10
+MOST_TRUSTED = 1000
+SENSIBLE_SLOT_LIMIT = 3
+
+_SETTINGS = ("action", "personas", "subject", "until", "words", "allow", "limit")
+
+
+@transaction.atomic
+def make_rule(server: Server, draft: RuleDraft, author: Author) -> Rule:
+    """Asking twice makes one rule. A member has one rule and a server one `pruned` rule, which this changes."""
+    author.require(Level.MANAGER, server.server_disc_id)
+    rule = unsaved_rule(server, draft)
+    of_its_kind = rules_of(server).filter(kind=rule.kind)
+    for existing in of_its_kind.filter(subject=rule.subject):
+        if draft.kind in (RuleKind.MEMBER, RuleKind.PRUNED) or _same_settings(existing, rule):
+            change_rule(server, existing, draft, author)
+            set_rule_on(server, existing, True, author)
+            return existing
+
+    most = MOST_MEMBER_RULES if draft.kind is RuleKind.MEMBER else MOST_RULES_OF_A_KIND
+    if of_its_kind.count() >= most:
+        problem = _("A server can have %(limit)s rules of this kind. Remove one first.")
+        raise InvalidField("kind", problem % {"limit": most})
+    _begin(server, rule)
+    _log("made_rule", rule, author)
+    return rule
+
+
+@transaction.atomic
+def change_rule(server: Server, rule: Rule, draft: RuleDraft, author: Author) -> None:
+    _require_own(server, rule, author)
+    wanted = unsaved_rule(server, draft)
+    if (wanted.kind, wanted.subject) != (rule.kind, rule.subject):
+        raise InvalidField("kind", _("A rule keeps its kind and its member. Make a new one instead."))
+    if _same_settings(rule, wanted):
+        return
+    if rule.has_ended:
+        rule.since = bot_now()
+    for name in _SETTINGS:
+        setattr(rule, name, getattr(wanted, name))
+    rule.save(update_fields=["since", *_SETTINGS])
+    _log("changed_rule", rule, author)
+
+
+@transaction.atomic
+def set_rule_on(server: Server, rule: Rule, is_on: bool, author: Author) -> None:
+    """What arrived while a rule was off is not judged when it is turned on again."""
+    _require_own(server, rule, author)
+    was_changed = Rule.objects.filter(pk=rule.pk, is_on=not is_on).update(is_on=is_on)
+    rule.is_on = is_on
+    if was_changed and is_on:
+        _begin(server, rule)
+        _log("rule_on", rule, author)
+    elif was_changed:
+        _log("rule_off", rule, author)
+
+
+@transaction.atomic
+def remove_rule(server: Server, rule: Rule, author: Author) -> None:
+    """What it has held stays held."""
+    _require_own(server, rule, author)
+    deleted, _by_model = Rule.objects.filter(pk=rule.pk).delete()
+    if deleted:
+        _log("removed_rule", rule, author)
+
+
+def missing_from_sensible_start(server: Server) -> list[RuleDraft]:
+    drafts = [RuleDraft(RuleKind.SUSPICIOUS), RuleDraft(RuleKind.BANNED)]
+    if settings.RULES.slots > SENSIBLE_SLOT_LIMIT:
+        drafts.append(RuleDraft(RuleKind.SLOT_LIMIT, limit=SENSIBLE_SLOT_LIMIT))
+    present = set(rules_of(server).values_list("kind", flat=True))
+    return [draft for draft in drafts if draft.kind not in present]
+
+
+@transaction.atomic
+def start_sensibly(server: Server, author: Author) -> list[Rule]:
+    """Adds the rules that suit most servers, except for kinds that this one has already."""
+    author.require(Level.MANAGER, server.server_disc_id)
+    return [make_rule(server, draft, author) for draft in missing_from_sensible_start(server)]
+
+
+@transaction.atomic
+def hold_member(server: Server, actor: Actor, until: datetime | None, author: Author) -> Rule:
+    """Holds what a member or persona sends from now on. They stop being trusted, or it would do nothing."""
+    rule = make_rule(server, RuleDraft(RuleKind.MEMBER, actor=actor, until=until), author)
+    set_trusted(server, actor, False, author)
+    return rule
+
+
+@transaction.atomic
+def lift_hold(server: Server, actor: Actor, author: Author) -> bool:
+    """False if there was no hold. What was held stays held."""
+    author.require(Level.MANAGER, server.server_disc_id)
+    holds = list(rules_of(server).filter(kind=RuleKind.MEMBER, subject=refs.ref_of_actor(actor) or ""))
+    for rule in holds:
+        remove_rule(server, rule, author)
+    return bool(holds)
+
+
+@transaction.atomic
+def keep_out(server: Server, reasons: Iterable[str], author: Author) -> list[str]:
+    """Holds these reasons from now on, whoever posts them. Returns the digests that are new.
+
+    The server's `pruned` rule is made, or turned on and set to hold, if need be.
+    """
+    author.require(Level.MANAGER, server.server_disc_id)
+    digests = {reason_digest(reason) for reason in reasons if trim(reason)}
+    if not digests:
+        return []
+    rule = rules_of(server).filter(kind=RuleKind.PRUNED).first()
+    if rule is None:
+        rule = make_rule(server, RuleDraft(RuleKind.PRUNED), author)
+    if not rule.holds:
+        rule.action = RuleAction.HOLD.value
+        rule.save(update_fields=["action"])
+        _log("changed_rule", rule, author)
+    set_rule_on(server, rule, True, author)
+
+    added = sorted(digests - set(rule.digests.values_list("digest", flat=True)))
+    _add_digests(rule, added)
+    if added:
+        record_event(server.server_disc_id, Kind.RULE, author, line("kept_out", count=len(added)))
+    return added
+
+
+def let_back_in(server: Server, reasons: Iterable[str], author: Author) -> int:
+    """The reverse of `keep_out`. Returns how many of the reasons were being kept out."""
+    return let_digests_back_in(server, map(reason_digest, reasons), author)
+
+
+@transaction.atomic
+def let_digests_back_in(server: Server, digests: Iterable[str], author: Author) -> int:
+    author.require(Level.MANAGER, server.server_disc_id)
+    kept_out = RuleDigest.objects.filter(rule__in=rules_of(server).filter(kind=RuleKind.PRUNED))
+    count = 0
+    for chunk in chunks(digests):
+        deleted, _by_model = kept_out.filter(digest__in=chunk).delete()
+        count += deleted
+    if count:
+        record_event(server.server_disc_id, Kind.RULE, author, line("let_back_in", count=count))
+    return count
+
+
+@transaction.atomic
+def set_trusted(server: Server, actor: Actor, is_trusted: bool, author: Author) -> bool:
+    """A trusted member passes every rule, so trusting one lifts their hold. False if nothing changed."""
+    author.require(Level.MANAGER, server.server_disc_id)
+    subject = subject_for(server, actor)
+    if not is_trusted:
+        deleted, _by_model = trusted_of(server).filter(subject=subject).delete()
+        if deleted:
+            record_event(server.server_disc_id, Kind.RULE, author, line("distrusted"))
+        return bool(deleted)
+
+    if trusted_of(server).exclude(subject=subject).count() >= MOST_TRUSTED:
+        raise InvalidField("actor", _("A server can trust %(limit)s members.") % {"limit": MOST_TRUSTED})
+    lift_hold(server, actor, author)
+    _trusted, is_new = TrustedMember.objects.get_or_create(
+        server_disc_id=server.server_disc_id, subject=subject
+    )
+    if is_new:
+        record_event(server.server_disc_id, Kind.RULE, author, line("trusted"))
+    return is_new
+
+
+def named_subjects() -> set[str]:
+    """References to everyone who is held or trusted, on any server."""
+    held = Rule.objects.exclude(subject="").values_list("subject", flat=True)
+    return {*held, *TrustedMember.objects.values_list("subject", flat=True)}
+
+
+def forget_subjects(subjects: Iterable[str]) -> None:
+    """Erasure: drops every hold on, and all trust in, these members or personas."""
+    for chunk in chunks(subjects):
+        Rule.objects.filter(kind=RuleKind.MEMBER, subject__in=chunk).delete()
+        TrustedMember.objects.filter(subject__in=chunk).delete()
+
+
+def _require_own(server: Server, rule: Rule, author: Author) -> None:
+    author.require(Level.MANAGER, server.server_disc_id)
+    if rule.server_disc_id != server.server_disc_id:
+        raise Refused(_("This server has no such rule."))
+
+
+def _same_settings(one: Rule, other: Rule) -> bool:
+    return all(getattr(one, name) == getattr(other, name) for name in _SETTINGS)
+
+
+def _begin(server: Server, rule: Rule) -> None:
+    """Saves the rule as judging what arrives from now on."""
+    rule.since = bot_now()
+    rule.save()
+    if rule.kind == RuleKind.APPROVAL:
+        # A row's creation time shows that its reason is old. It cannot for the food, which a repeat replaces.
+        with_food = server_rows(server).filter(action_text__gt="")
+        wordings = with_food.values_list("persona_lineage_id", "reason_normalized", "action_text")
+        _add_digests(rule, {wording_digest(*wording) for wording in wordings})
+
+
+def _add_digests(rule: Rule, digests: Iterable[str]) -> None:
+    added = (RuleDigest(rule=rule, digest=digest) for digest in digests)
+    RuleDigest.objects.bulk_create(added, batch_size=2000, ignore_conflicts=True)
+
+
+def _log(line_kind: str, rule: Rule, author: Author) -> None:
+    with translation.override(None):
+        label = str(KIND_NAMES[rule.kind])
+    record_event(rule.server_disc_id, Kind.RULE, author, line(line_kind, id=rule.pk, label=label))
