@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from conditioning_admin.guard.pins import is_pinned_group
+
 from conditioning_admin.guard.rules import ActorIds, actor_ids
 from conditioning_admin.prompt.rows import UNDATED, Group, GroupKey, Row
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple, assert_never
 
 from conditioning_admin.findings.orders import Trick, tricks_in
@@ -22,6 +23,7 @@ from conditioning_admin.prompt.text import trim
 class Facts:
     """What the rules need to know beyond the arrivals themselves."""
 
+    now: datetime
     trusted: Collection[ActorIds] = ()
     banned: Collection[str] = ()
     """The member ids on the bot's blacklist for this server."""
@@ -87,7 +89,7 @@ def _verdicts_on(row: Row, rules: list[ActiveRule], facts: Facts, crowding: Crow
         return []
     verdicts = []
     for rule in rules:
-        if rule.covers(row) and _breaks(row, rule, facts, crowding):
+        if rule.covers(row, facts.now) and _breaks(row, rule, facts, crowding):
             verdicts.append(Verdict(row, rule))
             if rule.action is RuleAction.HOLD:
                 break

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 
 from conditioning_admin.guard.folding import fold
@@ -51,17 +51,24 @@ class ActiveRule:
     keywords: Keywords | None = None
     limit: int = 0
 
-    def covers(self, row: Row) -> bool:
+    def covers(self, row: Row, now: datetime) -> bool:
         """Whether the row was given to one of this rule's personas while the rule stood."""
         if self.lineages is not None and row.lineage not in self.lineages:
             return False
         if row.updated_at is None:
             return self.since is None
-        # As timestamps, because Python ignores which pass of a repeated hour a local time is in.
-        given_at = row.updated_at.timestamp()
-        if self.since is not None and given_at < self.since.timestamp():
+        given_at = instant_of(row.updated_at, now)
+        if self.since is not None and given_at < self.since:
             return False
-        return self.until is None or given_at < self.until.timestamp()
+        return self.until is None or given_at < self.until
+
+
+def instant_of(local: datetime, now: datetime) -> datetime:
+    """In UTC. The bot's times are local, so one hour repeats each autumn: this takes its latest past pass."""
+    second_pass = local.replace(fold=1).astimezone(UTC)
+    if second_pass <= now:
+        return second_pass
+    return local.replace(fold=0).astimezone(UTC)
 
 
 def reason_digest(reason: str) -> str:

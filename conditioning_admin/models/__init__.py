@@ -9,8 +9,10 @@ from conditioning_admin.models import (
     changes,
     discord,
     findings,
+    rules,
     uploads,
     visits,
+    watching,
     worker,
 )
 
@@ -23,7 +25,9 @@ __all__ = [
     "changes",
     "discord",
     "findings",
+    "rules",
     "uploads",
     "visits",
+    "watching",
     "worker",
 ]

@@ -35,7 +35,7 @@ _SETTINGS = ("action", "personas", "subject", "until", "words", "allow", "limit"
 
 @transaction.atomic
 def make_rule(server: Server, draft: RuleDraft, author: Author) -> Rule:
-    """Asking twice makes one rule. A member has one rule and a server one `pruned` rule, which this changes."""
+    """Asking twice makes one rule. A member or a `pruned` rule that exists already is changed instead."""
     author.require(Level.MANAGER, server.server_disc_id)
     rule = unsaved_rule(server, draft)
     of_its_kind = rules_of(server).filter(kind=rule.kind)
@@ -189,19 +189,6 @@ def set_trusted(server: Server, actor: Actor, is_trusted: bool, author: Author) 
     if is_new:
         record_event(server.server_disc_id, Kind.RULE, author, line("trusted"))
     return is_new
-
-
-def named_subjects() -> set[str]:
-    """References to everyone who is held or trusted, on any server."""
-    held = Rule.objects.exclude(subject="").values_list("subject", flat=True)
-    return {*held, *TrustedMember.objects.values_list("subject", flat=True)}
-
-
-def forget_subjects(subjects: Iterable[str]) -> None:
-    """Erasure: drops every hold on, and all trust in, these members or personas."""
-    for chunk in chunks(subjects):
-        Rule.objects.filter(kind=RuleKind.MEMBER, subject__in=chunk).delete()
-        TrustedMember.objects.filter(subject__in=chunk).delete()
 
 
 def _require_own(server: Server, rule: Rule, author: Author) -> None:
