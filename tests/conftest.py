@@ -16,7 +16,7 @@ from conditioning_admin.models.access import Grant
 from conditioning_admin.services.changes.authors import Author
 from tests.support import bot, histories, own_database
 
-pytest_plugins = ["tests.support.browser"]
+pytest_plugins = ["tests.selection", "tests.support.browser"]
 
 hypothesis_settings.register_profile(
     "quick",
@@ -29,26 +29,6 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("quick")
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "attached: runs only against the bot's PostgreSQL")
-    config.addinivalue_line("markers", "standalone: runs only without a bot")
-
-
-def pytest_collection_modifyitems(config, items):
-    """A test that needs no database runs once, standalone."""
-
-    def belongs(item):
-        if item.get_closest_marker("attached"):
-            return django_settings.ATTACHED
-        in_both = "db" in item.fixturenames and not item.get_closest_marker("standalone")
-        return in_both or not django_settings.ATTACHED
-
-    config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
-    items[:] = filter(belongs, items)
-    # Last, because Playwright occupies this thread's event loop from the first of them on.
-    items.sort(key=lambda item: "chromium" in item.fixturenames)
-
-
 def pytest_collection_finish():
     # What is loaded by now stays loaded, so the garbage collector need not go through it again.
     gc.freeze()
@@ -56,9 +36,19 @@ def pytest_collection_finish():
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    report = yield
+    return fail_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    """A whole file is skipped here when a library that it needs is missing."""
+    return fail_if_skipped_in_ci((yield))
+
+
+def fail_if_skipped_in_ci(report):
     if report.skipped and os.environ.get("CI"):
-        report.outcome, report.longrepr = "failed", f"No test may be skipped in CI: {report.longrepr}"
+        report.outcome = "failed"
+        report.longrepr = f"No test may be skipped in CI: {report.longrepr}"
     return report
 
 
