@@ -18,10 +18,12 @@ class DiscordError(Exception):
 class Unavailable(DiscordError):
     """Discord gave no usable answer, which says nothing about anyone's access."""
 
-    def __init__(self, cause: str, wait: float = DEFAULT_WAIT_SECONDS) -> None:
+    def __init__(self, cause: str, wait: float = DEFAULT_WAIT_SECONDS, *, is_global: bool = False) -> None:
         super().__init__(cause)
         self.wait = wait
         self.is_rate_limit = cause == "HTTP 429"
+        self.is_global = is_global
+        """For a rate limit: it covers every call from this host, not only this route."""
 
 
 class TokenRejected(DiscordError):
@@ -37,15 +39,20 @@ def _seconds(value: object) -> float | None:
         seconds = float(str(value))
     except ValueError:
         return None
-    return min(seconds, LONGEST_WAIT_SECONDS) if math.isfinite(seconds) and seconds >= 0 else None
+    if not math.isfinite(seconds) or seconds < 0:
+        return None
+    return min(seconds, LONGEST_WAIT_SECONDS)
 
 
 def json_object(response: Response) -> dict[str, Any]:
+    """The reply's body, or an empty object if it is anything else, such as an HTML page."""
     try:
         body = response.json()
     except ValueError:
         return {}
-    return body if isinstance(body, dict) else {}
+    if not isinstance(body, dict):
+        return {}
+    return body
 
 
 def pause_after(response: Response) -> float:
@@ -56,20 +63,32 @@ def pause_after(response: Response) -> float:
 
 
 def unavailable(response: Response) -> Unavailable:
-    stated = _seconds(json_object(response).get("retry_after"))
-    if stated is None:
-        stated = _seconds(response.headers.get("Retry-After"))
-    if stated is None:
-        stated = UNSTATED_RATE_LIMIT_SECONDS if response.status_code == 429 else DEFAULT_WAIT_SECONDS
-    cause = "an unreadable reply" if response.status_code == 200 else f"HTTP {response.status_code}"
-    return Unavailable(cause, max(stated, pause_after(response), 1.0))
+    body = json_object(response)
+    cause = f"HTTP {response.status_code}"
+    if response.status_code == 200:
+        cause = "an unreadable reply"
+    wait = max(_wait_after_failure(response), pause_after(response), 1.0)
+    # A limit that is not JSON comes from in front of Discord, where the whole host is counted.
+    return Unavailable(cause, wait, is_global=not body or body.get("global") is True)
+
+
+def _wait_after_failure(response: Response) -> float:
+    for stated in (json_object(response).get("retry_after"), response.headers.get("Retry-After")):
+        seconds = _seconds(stated)
+        if seconds is not None:
+            return seconds
+    if response.status_code == 429:
+        return UNSTATED_RATE_LIMIT_SECONDS
+    return DEFAULT_WAIT_SECONDS
 
 
 def raise_for_failure(response: Response) -> None:
+    if response.status_code == 200:
+        return
     if response.status_code == 401:
         raise TokenRejected("HTTP 401")
     # Without one of Discord's own error codes, a 403 or 404 came from something in front of Discord.
-    if response.status_code in (403, 404) and (code := json_object(response).get("code")) in _UNKNOWN_CODES:
+    code = json_object(response).get("code")
+    if response.status_code in (403, 404) and code in _UNKNOWN_CODES:
         raise Unknown(f"error code {code}")
-    if response.status_code != 200:
-        raise unavailable(response)
+    raise unavailable(response)

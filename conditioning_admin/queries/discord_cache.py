@@ -3,7 +3,9 @@
 A question is `bot`, `server:<id>`, `member:<server>:<id>`, `channels:<server>` or `channel:<server>:<id>`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any
 
@@ -18,9 +20,31 @@ FRESH_FOR = timedelta(hours=1)
 KEPT_FOR = timedelta(days=7)
 """An old answer is shown while a new one is fetched, or while Discord is unavailable."""
 
+_collected: ContextVar[list[str] | None] = ContextVar("wanted_names", default=None)
+
+
+@contextmanager
+def collecting_wanted() -> Iterator[list[str]]:
+    """Yields a list that gains each question that any `Answers` comes to want inside the block."""
+    questions: list[str] = []
+    token = _collected.set(questions)
+    try:
+        yield questions
+    finally:
+        _collected.reset(token)
+
+
+def want_server_names(server_disc_ids: Iterable[str]) -> None:
+    """Notes that the page shows these servers, so that their names and icons are fetched if they are old."""
+    questions = [f"server:{server_id}" for server_id in server_disc_ids]
+    answers = Answers()
+    answers.expect(questions)
+    for question in questions:
+        answers.get(question)
+
 
 class Answers:
-    """For one request. With no bot token it knows nothing, wants nothing and makes no query."""
+    """The cache, as one request sees it. With no bot token it knows and wants nothing, and makes no query."""
 
     def __init__(self) -> None:
         self._loaded: dict[str, DiscordAnswer | None] = {}
@@ -29,25 +53,49 @@ class Answers:
 
     @property
     def wanted(self) -> list[str]:
+        """The questions that had an old answer or none, in the order in which they came up."""
         return list(self._wanted)
 
+    @property
+    def missing(self) -> list[str]:
+        """Those of `wanted` that had no answer at all."""
+        return [question for question in self._wanted if self._loaded[question] is None]
+
     def expect(self, questions: Iterable[str]) -> None:
-        """These will be read together, with the next one that is needed."""
+        """Has these read in the same query as the next answer that is needed."""
         if settings.DISCORD_BOT_TOKEN:
             self._expected.update(questions)
 
     def get(self, question: str, *, want: bool = True) -> Any:
-        if not settings.DISCORD_BOT_TOKEN or not all(map(is_discord_id, question.split(":")[1:])):
+        """The answer, however old, or None. With `want`, a question with no fresh answer joins `wanted`."""
+        if not settings.DISCORD_BOT_TOKEN:
             return None
-        if not self.is_fresh(question) and want:
-            self._wanted[question] = None
-        found = self._loaded[question]
-        return found.answer if found else None
+        _kind, *ids = question.split(":")
+        if not all(map(is_discord_id, ids)):
+            return None
+        if want and not self.is_fresh(question):
+            self._want(question)
+        cached = self._load(question)
+        if cached is None:
+            return None
+        return cached.answer
 
     def is_fresh(self, question: str) -> bool:
+        cached = self._load(question)
+        return cached is not None and timezone.now() - cached.asked_at < FRESH_FOR
+
+    def _want(self, question: str) -> None:
+        self._wanted[question] = None
+        collected = _collected.get()
+        if collected is not None:
+            collected.append(question)
+
+    def _load(self, question: str) -> DiscordAnswer | None:
         if question not in self._loaded:
             kept = DiscordAnswer.objects.filter(asked_at__gte=timezone.now() - KEPT_FOR)
-            for chunk in chunks((self._expected | {question}) - self._loaded.keys()):
-                self._loaded |= dict.fromkeys(chunk) | {one.pk: one for one in kept.filter(pk__in=chunk)}
-        found = self._loaded[question]
-        return found is not None and timezone.now() - found.asked_at < FRESH_FOR
+            unread = (self._expected | {question}) - self._loaded.keys()
+            self._loaded.update(dict.fromkeys(unread))
+            for chunk in chunks(unread):
+                for cached in kept.filter(pk__in=chunk):
+                    self._loaded[cached.question] = cached
+        return self._loaded[question]

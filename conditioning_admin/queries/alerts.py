@@ -1,0 +1,19 @@
+"""Who wants alerts."""
+
+from django.db.models import QuerySet
+
+from conditioning_admin.models.alerts import ALL_SERVERS, Webhook
+
+
+def webhook_of(server_disc_id: str) -> Webhook | None:
+    return Webhook.objects.filter(server_disc_id=server_disc_id).first()
+
+
+def live_webhooks() -> QuerySet[Webhook]:
+    return Webhook.objects.filter(is_dead=False)
+
+
+def servers_with_alerts() -> set[str]:
+    """The Discord ids of the servers that have a working webhook of their own."""
+    own = live_webhooks().exclude(server_disc_id=ALL_SERVERS)
+    return set(own.values_list("server_disc_id", flat=True))

@@ -1,0 +1,91 @@
+"""Gathers a webhook's waiting alerts into reports, with names as they are now."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from conditioning_admin.models.alerts import Alert, Event, Webhook
+from conditioning_admin.models.bot import Server
+from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.members import people
+from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.personas import learners
+from conditioning_admin.services.discord.lookups import fetch_missing
+
+QUOTES_PER_REPORT = 3
+_NAME_LOOK_UPS_PER_REPORT = 3
+
+
+@dataclass(frozen=True)
+class Quote:
+    name: str
+    reason: str
+    food: str
+
+
+@dataclass
+class Report:
+    """The alerts of one kind about one lineage. Its names are read only if it fits in the message."""
+
+    event: Event
+    server: Server
+    lineage: int
+    alerts: list[Alert]
+
+    @property
+    def alert_ids(self) -> list[int]:
+        return [alert.pk for alert in self.alerts]
+
+    @cached_property
+    def personas(self) -> list[Learner]:
+        return learners(self.server, persona_lineage_id=self.lineage)
+
+    @cached_property
+    def quotable(self) -> list[Alert]:
+        """Without repeats, and without anyone whom the bot has deleted since. Each actor's first leads."""
+        present = refs.present(alert.subject for alert in self.alerts if alert.subject)
+        first_by_actor: dict[str, Alert] = {}
+        others = []
+        seen = set()
+        for alert in self.alerts:
+            feedback = (alert.subject, alert.reason, alert.food)
+            if alert.subject not in present or feedback in seen:
+                continue
+            seen.add(feedback)
+            if alert.subject in first_by_actor:
+                others.append(alert)
+            else:
+                first_by_actor[alert.subject] = alert
+        return [*first_by_actor.values(), *others]
+
+    @cached_property
+    def quotes(self) -> list[Quote]:
+        chosen = self.quotable[:QUOTES_PER_REPORT]
+        actors = [refs.actor_of(alert.subject) for alert in chosen]
+        directory = Directory(self.server)
+        named = people(directory, actors)
+        if fetch_missing(directory.answers, most_calls=_NAME_LOOK_UPS_PER_REPORT):
+            named = people(Directory(self.server), actors)
+
+        quotes = []
+        for alert, actor in zip(chosen, actors, strict=True):
+            if actor in named:
+                quotes.append(Quote(named[actor].name, alert.reason, alert.food))
+        return quotes
+
+
+def reports_for(webhook: Webhook) -> list[Report]:
+    """Most urgent first. Alerts about a server that the bot lacks stay waiting, as it may be restoring."""
+    grouped: dict[tuple[str, str, int], list[Alert]] = defaultdict(list)
+    for alert in webhook.waiting.order_by("pk"):
+        grouped[alert.event, alert.server_ref, alert.lineage].append(alert)
+
+    server_ids = {refs.parse(server_ref)[1] for _event, server_ref, _lineage in grouped}
+    servers = {refs.ref_of(server): server for server in Server.objects.in_bulk(server_ids).values()}
+
+    reports = []
+    for (event, server_ref, lineage), alerts in grouped.items():
+        if server_ref in servers:
+            reports.append(Report(Event(event), servers[server_ref], lineage, alerts))
+    return sorted(reports, key=lambda report: list(Event).index(report.event))
