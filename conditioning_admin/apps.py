@@ -5,3 +5,10 @@ from django.utils.translation import gettext_lazy as _
 class ConditioningAdminConfig(AppConfig):
     name = "conditioning_admin"
     verbose_name = _("Conditioning")
+
+    def ready(self) -> None:
+        # Imported here, since they need the models. Queries may not import what calls Discord themselves.
+        from conditioning_admin.queries import names
+        from conditioning_admin.services.discord import lookups
+
+        names.set_waiting_fetcher(lookups.fetch_wanted)

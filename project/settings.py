@@ -26,8 +26,8 @@ SERVER_THREADS = 4
 
 # Databases
 
-# One connection more than the server has threads, for the sweeper.
-DATABASES = databases.configured(DATA_DIR, bot_connections=SERVER_THREADS + 1)
+# A connection for each of the server's threads, and for each of the worker's three lanes.
+DATABASES = databases.configured(DATA_DIR, bot_connections=SERVER_THREADS + 3)
 BOT_SETTING = "BOT_ENV_FILE" if environment.text("BOT_ENV_FILE") else "BOT_DATABASE_URL"
 ATTACHED = "bot" in DATABASES
 BOT_ALIAS = "bot" if ATTACHED else "default"

@@ -20,6 +20,7 @@ from conditioning_admin.queries.parties import DraftDirectory, own_members, own_
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.turns import turn_facts
 from conditioning_admin.services.bot_members import admit_member, public_id, stored_id
+from conditioning_admin.services.discord.lookups import fetch_missing
 
 _TARGET = re.compile(r"(?:user:)?\s*(?:<@!?([0-9]+)>|(.*))", re.IGNORECASE | re.DOTALL)
 
@@ -61,14 +62,16 @@ class Parties:
     def names(self, gesture: Gesture, text: str, *, is_saved: bool) -> Names:
         """What the mentions in `text` become."""
         members = {one.member_id: one.name for one in (gesture.actor, gesture.target) if one.member_id}
-        directory = DraftDirectory(self.server, gesture, wait=True)
+        directory = DraftDirectory(self.server, gesture)
+        directory.fetch = fetch_missing
         own = {member_id for _pk, member_id, _name in own_users(self.server, user_disc_id__in=members)}
         directory.strangers |= members.keys() - own
         names = directory.names(text)
         sent = {member_id: name for member_id, name in members.items() if name != member_id}
         # The block names a saved reason's channels anyway, and only ever this server's own.
         channels = " ".join(f"<#{one}>" for one in mentioned_ids(text)[1]) if is_saved else ""
-        return Names({**sent, **names.members}, Directory(self.server, wait=True).names(channels).channels)
+        channel_names = Directory(self.server, fetch=fetch_missing).names(channels).channels
+        return Names({**sent, **names.members}, channel_names)
 
     def _party(self, who: Who, field: str) -> Party:
         if who.member_id is None:

@@ -10,9 +10,11 @@ from conditioning_admin.api.errors import or_failure
 from conditioning_admin.api.values import ContextItem, Id, WhichServer
 from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import Lineage, learners
-from conditioning_admin.queries.slots import current_block
+from conditioning_admin.queries.slots import current_block, with_names
 from conditioning_admin.queries.turns import persona_models
+from conditioning_admin.services.discord.lookups import fetch_missing
 
 router = Router(tags=["Personas"])
 
@@ -81,4 +83,7 @@ def get_context(
 ) -> dict[str, Any]:
     """The conditioning block, for the system prompt of the persona's next turn."""
     lineage = Lineage.of(*request.auth.persona(persona_id))
-    return {"item": None if impersonation else current_block(lineage, wait=True).item}
+    if impersonation:
+        return {"item": None}
+    directory = Directory(lineage.server, fetch=fetch_missing)
+    return {"item": with_names(current_block(lineage, raw=True), directory).item}

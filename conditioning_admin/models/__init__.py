@@ -3,6 +3,7 @@
 from conditioning_admin.models import (
     access,
     accounts,
+    alerts,
     api,
     bot,
     bot_settings,
@@ -19,6 +20,7 @@ from conditioning_admin.models import (
 __all__ = [
     "access",
     "accounts",
+    "alerts",
     "api",
     "bot",
     "bot_settings",

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 
 class DiscordSignIn(models.Model):
-    """One access token, and Discord's last word on which servers its owner manages."""
+    """One access token, and which servers Discord last said that its owner manages."""
 
     digest = models.CharField(max_length=64, primary_key=True)
     account = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
@@ -40,6 +40,8 @@ class DiscordAnswer(models.Model):
     question = models.CharField(max_length=64, primary_key=True)
     answer = models.JSONField(null=True)
     asked_at = models.DateTimeField(default=timezone.now, db_index=True)
+    needed_at = models.DateTimeField(null=True)
+    """When a page or the API last found it missing or old. The worker renews those needed lately."""
 
     def __str__(self) -> str:
         return self.question

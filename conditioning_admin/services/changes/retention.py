@@ -9,16 +9,20 @@ from django.contrib.sessions.models import Session
 from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
 
+from conditioning_admin.models.alerts import Alert
+from conditioning_admin.models.api import GestureReceipt
 from conditioning_admin.models.changes import Absence, Entry, Marker
 from conditioning_admin.models.discord import DiscordAnswer, DiscordSignIn
 from conditioning_admin.models.uploads import Upload
 from conditioning_admin.queries import discord_cache, refs
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services.changes import settling
+from conditioning_admin.services.gestures import receipts
 
 # Everyone is absent for a while when the bot is restored from a backup.
 GRACE = timedelta(days=1)
 INTERVAL = timedelta(minutes=10)
+UNSENT_ALERTS_KEPT_FOR = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ _SETTLED_ENTRIES = Erasable(Entry, ("subject", "batch__change__server_ref"), onl
 
 ERASABLE = [
     _SETTLED_ENTRIES,
+    Erasable(Alert),
 ]
 
 
@@ -64,6 +69,8 @@ def _erase_expired() -> None:
     _erase(Session.objects.filter(expire_date__lt=now))
     _erase(DiscordSignIn.objects.filter(expires_at__lte=now))
     _erase(DiscordAnswer.objects.filter(asked_at__lt=now - discord_cache.KEPT_FOR))
+    _erase(GestureReceipt.objects.filter(created_at__lt=now - receipts.LIFETIME))
+    _erase(Alert.objects.filter(created_at__lt=now - UNSENT_ALERTS_KEPT_FOR))
     Upload.erase_expired()
 
 
