@@ -3,6 +3,8 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
+import conditioning_admin.models.alerts
+
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -78,6 +80,57 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Webhook",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("server_disc_id", models.CharField(blank=True, max_length=100, unique=True)),
+                ("encrypted_address", models.TextField()),
+                ("topics", models.JSONField(default=conditioning_admin.models.alerts.default_topics)),
+                ("language", models.CharField(max_length=15)),
+                ("site_url", models.TextField()),
+                ("is_dead", models.BooleanField(default=False)),
+                ("next_send_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("delivered_at", models.DateTimeField(null=True)),
+                ("failed_at", models.DateTimeField(null=True)),
+                (
+                    "failure",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            (
+                                "gone",
+                                "Discord says that this webhook no longer exists. Make a new one and paste it here.",
+                            ),
+                            (
+                                "unreadable",
+                                "The dashboard's secret key has changed. Paste the webhook's URL again.",
+                            ),
+                            ("rate_limited", "Discord asked us to slow down."),
+                            (
+                                "unavailable",
+                                "Discord did not confirm the message. It may be having an outage.",
+                            ),
+                            ("redirected", "The answer was a redirect, which we do not follow."),
+                            ("text_blocked", "AutoMod or Discord's link filter blocked the message."),
+                            ("thread_locked", "The webhook's thread is locked. Unlock it in Discord."),
+                            (
+                                "needs_thread",
+                                "The webhook needs a thread. Paste its URL again, followed by ?thread_id= and a thread's id.",
+                            ),
+                            ("refused", "Discord refused the message."),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("failures_in_a_row", models.IntegerField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
             name="WorkerLease",
             fields=[
                 ("id", models.IntegerField(primary_key=True, serialize=False)),
@@ -90,6 +143,11 @@ class Migration(migrations.Migration):
             model_name="change",
             name="line",
             field=models.JSONField(null=True),
+        ),
+        migrations.AddField(
+            model_name="discordanswer",
+            name="needed_at",
+            field=models.DateTimeField(null=True),
         ),
         migrations.CreateModel(
             name="TrustedMember",
@@ -108,6 +166,44 @@ class Migration(migrations.Migration):
                     models.UniqueConstraint(fields=("server_disc_id", "subject"), name="trusted_once")
                 ],
             },
+        ),
+        migrations.CreateModel(
+            name="Alert",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "event",
+                    models.CharField(
+                        choices=[
+                            ("finding", "Finding"),
+                            ("flood", "Flood"),
+                            ("held", "Held"),
+                            ("caught", "Caught"),
+                            ("pin_ended", "Pin Ended"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("server_ref", models.CharField(max_length=80)),
+                ("lineage", models.BigIntegerField()),
+                ("subject", models.CharField(blank=True, max_length=80)),
+                ("reason", models.TextField(blank=True)),
+                ("food", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "webhook",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="waiting",
+                        to="conditioning_admin.webhook",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="RuleDigest",

@@ -116,10 +116,9 @@ def _link_line(webhook: Webhook, report: Report) -> str:
         return _("Review it: %(link)s") % {"link": f"<{server_url}review/>"}
     if report.event == Event.HELD:
         return _("Approve or discard it: %(link)s") % {"link": f"<{server_url}held/>"}
+    page = f"lineages/{report.lineage}/"
     if report.personas:
         page = f"personas/{report.personas[0].id}/"
-    else:
-        page = f"lineages/{report.lineage}/"
     return _("See the feedback: %(link)s") % {"link": f"<{server_url}{page}>"}
 
 
