@@ -29,7 +29,9 @@ def test_an_invited_person_chooses_a_password_and_the_link_is_spent(invite, clie
     assert "invited as a viewer" in text_of(kim.get(link))
     assert kim.get(join(kim, link).url).status_code == 200
     grant = Grant.objects.get()
-    assert (grant.account.username, grant.account.is_superuser, grant.role) == ("kim", False, "viewer")
+    assert grant.account.username == "kim"
+    assert grant.account.is_superuser is False
+    assert grant.role == "viewer"
     assert join(client_for("visitor"), link, "lee").status_code == 410
     assert list(Change.objects.order_by("pk").values_list("author_name", "summary")) == [
         ("operator", "Made an invitation for a viewer"),
@@ -45,7 +47,8 @@ def test_a_taken_name_or_a_weak_password_changes_nothing(invite, client_for, nam
     link, visitor = invite("manager"), client_for("visitor")
     accounts = list(User.objects.values())
     assert join(visitor, link, name, password).status_code == 422
-    assert (list(User.objects.values()), visitor.get("/").status_code) == (accounts, 302)
+    assert list(User.objects.values()) == accounts
+    assert visitor.get("/").status_code == 302
     assert join(visitor, link).status_code == 302
 
 

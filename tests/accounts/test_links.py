@@ -22,7 +22,8 @@ def printed_link(*arguments):
 
 def test_only_the_button_spends_a_link_and_only_once(client_for):
     link, preview, owner = printed_link(), client_for("visitor"), client_for("visitor")
-    assert [preview.get(link).status_code, preview.head(link).status_code] == [200, 200]
+    assert preview.get(link).status_code == 200
+    assert preview.head(link).status_code == 200
     assert preview.get("/").status_code == 302
     owner.post(link)
     assert owner.get("/admin/").status_code == 200
@@ -45,7 +46,8 @@ def test_the_first_operator_has_no_password_and_takes_over_no_account(db):
     User.objects.create(username="operator")
     link = printed_link()
     made = SignInLink.objects.get()
-    assert (made.account.username, made.account.has_usable_password()) == ("operator2", False)
+    assert made.account.username == "operator2"
+    assert made.account.has_usable_password() is False
     assert made.digest not in link
 
 

@@ -31,7 +31,8 @@ def test_an_old_page_leaves_a_switch_that_changed_meanwhile(operator, tomori):
         admin_url("personaconfig", tomori.pk, "change"), shown | {"reward_conditioning_enabled": "on"}
     )
     config = PersonaConfig.objects.get()
-    assert (config.reward_conditioning_enabled, config.punish_conditioning_enabled) == (False, False)
+    assert config.reward_conditioning_enabled is False
+    assert config.punish_conditioning_enabled is False
 
 
 def test_only_the_capability_that_was_changed_is_written(operator, server):

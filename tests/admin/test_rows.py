@@ -20,7 +20,8 @@ def test_adding_a_row_derives_its_normalized_reason(operator, fields):
     typed = {"reason_text": "\ufeff ĐƯỢC \t Rồi\x85", "_continue": "1"}
     response = operator.post(admin_url(ROWS, "add"), fields | typed)
     [row] = bot.all_rows()
-    assert (row["reason_text"], row["reason_normalized"]) == ("ĐƯỢC Rồi\x85", "được rồi\x85")
+    assert row["reason_text"] == "ĐƯỢC Rồi\x85"
+    assert row["reason_normalized"] == "được rồi\x85"
     assert response.url == admin_url(ROWS, row["conditioning_id"], "change")
 
 
@@ -76,7 +77,9 @@ def test_deletes_are_one_undoable_change_for_each_server(operator, tomori, ada, 
     chosen = {"action": "delete_selected", "_selected_action": [row.pk for row in rest]}
     assert "Conditioning rows: 3" in text_of(operator.post(admin_url(ROWS), chosen))
     operator.post(admin_url(ROWS), chosen | {"post": "yes"})
-    assert (bot.all_rows(), Change.objects.count(), LogEntry.objects.count()) == ([], 3, 0)
+    assert bot.all_rows() == []
+    assert Change.objects.count() == 3
+    assert LogEntry.objects.count() == 0
     for change in list(Change.objects.all()):
         undo(change, author)
     assert bot.all_rows() == before

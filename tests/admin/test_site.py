@@ -87,7 +87,8 @@ def test_deleting_a_user_says_what_goes_and_is_logged(operator, tomori, ada, bo)
     url = admin_url("botuser", ada.pk, "delete")
     assert "Conditioning rows, with no undo: 2" in text_of(operator.get(url))
     operator.post(url, {"post": "yes"})
-    assert (bot.reasons(), Change.objects.get().summary) == (["stays"], "Deleted a bot user (2 rows)")
+    assert bot.reasons() == ["stays"]
+    assert Change.objects.get().summary == "Deleted a bot user (2 rows)"
 
 
 @pytest.mark.standalone

@@ -50,7 +50,8 @@ def who(party):
 def failure(response):
     """Its status, code and field, once it is seen to have the one shape."""
     [(name, error)] = response.json().items()
-    assert (name, set(error)) == ("error", {"code", "field", "message"})
+    assert name == "error"
+    assert set(error) == {"code", "field", "message"}
     assert error["message"]
     return response.status_code, error["code"], error["field"]
 

@@ -30,7 +30,8 @@ def test_a_manager_makes_a_key_and_revokes_it_on_a_phone(page_for, server, scrip
     assert api.call("GET", "personas").status_code == 200
     page.locator("main summary").press("Enter")
     if script:
-        assert (violations(page), fits(page)) == ([], True)
+        assert violations(page) == []
+        assert fits(page)
     page.get_by_role("button", name="Revoke for good").click()
     expect(page.get_by_text("Revoked by manager")).to_be_visible()
     assert api.call("GET", "personas").status_code == 401

@@ -31,7 +31,8 @@ def test_personas_are_listed_with_ids_as_strings(api, server, tomori, aoi):
         "switches": {"reward": True, "punish": True},
         "model_drops_block": False,
     }
-    assert (alter["name"], alter["model_drops_block"]) == ("Aoi", True)
+    assert alter["name"] == "Aoi"
+    assert alter["model_drops_block"] is True
 
 
 def test_the_context_is_the_item_that_render_context_prints_for_each_of_the_bots_cases(db):
@@ -56,12 +57,10 @@ def test_a_group_says_who_gave_it_and_whether_it_is_in_the_prompt(api, tomori, a
     bot.row(tomori, ada, count=2)
     newest = bot.row(tomori, aoi)
     [group] = api.get(f"personas/{tomori.pk}/groups")["groups"]
-    assert (group["id"], group["count"], group["status"], group["slot"]) == (
-        str(newest.pk),
-        3,
-        "in_prompt",
-        1,
-    )
+    assert group["id"] == str(newest.pk)
+    assert group["count"] == 3
+    assert group["status"] == "in_prompt"
+    assert group["slot"] == 1
     assert group["updated_at"] == f"{newest.updated_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
     assert [(one["name"], one["member_id"], one["persona_id"], one["count"]) for one in group["actors"]] == [
         ("Aoi", None, str(aoi.pk), 1),
@@ -110,7 +109,8 @@ def test_the_master_switch_overrides_the_tools(api):
     found = {
         one["key"]: (one["enabled"], one["overridden"]) for one in api.get("capabilities")["capabilities"]
     }
-    assert (found["tool_use"], found["web_search"]) == ((False, False), (True, True))
+    assert found["tool_use"] == (False, False)
+    assert found["web_search"] == (True, True)
     assert failure(api.call("PUT", "capabilities/fly", {"enabled": True})) == (
         404,
         "unknown_capability",
@@ -138,15 +138,20 @@ def test_a_dry_run_shows_the_block_that_the_prune_then_leaves(api, server, tomor
     bot.rows(tomori, ada, ["keep", "drop"])
     rows = bot.all_rows()
     dry = prune(Api.on(server, writes=False), tomori, dry_run=True, filter={"q": "drop"}).json()
-    assert (dry["change_id"], dry["groups"], bot.all_rows()) == (None, 1, rows)
+    assert dry["change_id"] is None
+    assert dry["groups"] == 1
+    assert bot.all_rows() == rows
 
     done = prune(api, tomori, filter={"q": "drop"}, fingerprint=dry["fingerprint"]).json()
-    assert (bot.reasons(), bot.block(tomori)) == (["keep"], dry["blocks"][0]["after"])
+    assert bot.reasons() == ["keep"]
+    assert bot.block(tomori) == dry["blocks"][0]["after"]
     change = Change.objects.get(pk=done["change_id"])
-    assert (change.source, change.author_name) == ("api", f"API key #{api.key.pk}")
+    assert change.source == "api"
+    assert change.author_name == f"API key #{api.key.pk}"
 
     undos = [api.call("POST", f"changes/{change.pk}/undo").json()["restored"] for _ in range(2)]
-    assert (undos, bot.all_rows()) == ([1, 0], rows)
+    assert undos == [1, 0]
+    assert bot.all_rows() == rows
 
 
 def test_a_prune_is_refused_if_the_rows_changed_after_its_dry_run(api, tomori, ada):
@@ -182,4 +187,6 @@ def test_a_prune_ignores_ids_of_other_servers(api, tomori, ada):
 def test_a_slip_never_widens_a_prune(api, tomori, ada, body, field):
     bot.row(tomori, ada)
     status, _code, named = failure(prune(api, tomori, **body))
-    assert (status, named, bot.reasons()) == (422, field, ["was kind"])
+    assert status == 422
+    assert named == field
+    assert bot.reasons() == ["was kind"]

@@ -76,17 +76,13 @@ def test_a_reward_is_written_posted_by_a_single_use_webhook_and_reacted_to(use, 
     assert run.calls == BY_WEBHOOK
     assert run.discord.bodies["make webhook"]["name"] == "Ada"
     [embed] = run.discord.bodies["send"]["embeds"]
-    assert (embed["description"], embed["color"]) == (
-        f"<@{ada}> just fed Tomori with cake: *was kind*",
-        0xFF10CB,
-    )
+    assert embed["description"] == f"<@{ada}> just fed Tomori with cake: *was kind*"
+    assert embed["color"] == 0xFF10CB
     assert run.cog.credits == {int(WEBHOOK_MESSAGE): str(ada)}
 
     [(reaction, messages)] = run.turns
-    assert (reaction["item"]["metadata"]["messageId"], reaction["access_member_id"]) == (
-        WEBHOOK_MESSAGE,
-        str(ada),
-    )
+    assert reaction["item"]["metadata"]["messageId"] == WEBHOOK_MESSAGE
+    assert reaction["access_member_id"] == str(ada)
     assert "Reason: `was kind` with `cake`" in bot.block(tomori)
     assert messages == [
         {"role": "system", "content": SYSTEM_PROMPT},
@@ -121,12 +117,16 @@ def test_the_commands_own_reply_stands_in_for_a_webhook(use, trouble, tried):
 @pytest.mark.parametrize("fault", [502, "drop"])
 def test_an_uncertain_send_is_never_posted_again(use, fault):
     run = use(faults={"send": fault})
-    assert (run.calls, run.turns, bot.reasons()) == (BY_WEBHOOK, [], ["was kind"])
+    assert run.calls == BY_WEBHOOK
+    assert run.turns == []
+    assert bot.reasons() == ["was kind"]
 
 
 def test_after_a_failed_post_the_write_stays_and_nothing_reacts(use):
     run = use(faults={"send": 404, "reply": 404})
-    assert (run.calls[-1], run.turns, bot.reasons()) == ("reply", [], ["was kind"])
+    assert run.calls[-1] == "reply"
+    assert run.turns == []
+    assert bot.reasons() == ["was kind"]
 
 
 @pytest.mark.parametrize(
@@ -134,18 +134,23 @@ def test_after_a_failed_post_the_write_stays_and_nothing_reacts(use):
 )
 def test_a_cancellation_stops_the_later_steps(use, step, calls, saved):
     run = use(faults={step: "cancel"})
-    assert (run.calls, run.turns, bot.reasons()) == (calls, [], saved)
+    assert run.calls == calls
+    assert run.turns == []
+    assert bot.reasons() == saved
 
 
 def test_an_ignored_gesture_is_posted_but_gets_no_reaction(use, tomori, ada):
     block_member(tomori, ada)
     run = use()
-    assert (run.calls, run.turns, bot.reasons()) == (BY_WEBHOOK, [], [])
+    assert run.calls == BY_WEBHOOK
+    assert run.turns == []
+    assert bot.reasons() == []
 
 
 def test_a_refusal_is_explained_to_the_member(use):
     run = use(action="feed")
-    assert (run.calls, run.turns) == (["defer", "reply"], [])
+    assert run.calls == ["defer", "reply"]
+    assert run.turns == []
     assert run.discord.bodies["reply"]["content"] == "The action feed needs a food."
 
 

@@ -32,7 +32,8 @@ def test_a_members_gesture_is_saved_posted_by_webhook_and_reacted_to(api, tomori
     reaction, posted = reply["reaction"], r"Ada just hugged Tomori: *was \*very\* kind*"
     assert text_in(reaction["item"]) == f"[System: Ada just hugged Tomori: was *very* kind. {HINT}]"
     assert text_in(reaction["item_replacing_embed"]) == f"[System: {posted} {HINT}]"
-    assert (reaction["access_member_id"], reaction["is_human_engagement"]) == (ada.user_disc_id, True)
+    assert reaction["access_member_id"] == ada.user_disc_id
+    assert reaction["is_human_engagement"] is True
     assert reply["later_history"] == {"text": f"[System: {posted}]", "completion_text": f"_{posted}_"}
     assert "hugged by Ada. Reason: `was *very* kind`" in bot.block(tomori)
 
@@ -42,7 +43,8 @@ def test_a_repeat_is_the_bots_own_upsert_and_stays_out_of_the_log(api, tomori, a
     bot.row(tomori, ada, "newer")
     assert api.gesture(ada, tomori, "feed", "GOOD", food=" cake ").json()["saved"]["count"] == 2
     row = bot.all_rows()[0]
-    assert (row["conditioning_id"], row["created_at"]) == (first.pk, first.created_at)
+    assert row["conditioning_id"] == first.pk
+    assert row["created_at"] == first.created_at
     assert bot.block(tomori).splitlines()[2].endswith("Reason: `GOOD` with `cake`] (2 times)")
     assert Change.objects.count() == logged
 
@@ -74,15 +76,19 @@ def test_what_is_saved_depends_on_actor_target_and_reason(
     request, api, actor, target, reason, outcome, rows, reacts
 ):
     reply = api.gesture(*map(request.getfixturevalue, (actor, target)), reason=reason, turn_id="1").json()
-    assert (reply["outcome"], bot.reasons(), bool(reply["saved"])) == (outcome, rows, bool(rows))
+    assert reply["outcome"] == outcome
+    assert bot.reasons() == rows
+    assert bool(reply["saved"]) == bool(rows)
     assert bool(reply["reaction"]) == reacts
 
 
 def test_a_personas_gesture_runs_with_the_access_of_whoever_began_the_chain(api, tomori, aoi, ada):
     reply = api.gesture(aoi, "persona:tomori", turn_id="1", started_by=ada.user_disc_id, sprite="shy").json()
-    assert (reply["post"]["via"], reply["post"]["sprite"]) == ("persona", "shy")
+    assert reply["post"]["via"] == "persona"
+    assert reply["post"]["sprite"] == "shy"
     reaction = reply["reaction"]
-    assert (reaction["persona_id"], reaction["access_member_id"]) == (str(tomori.pk), ada.user_disc_id)
+    assert reaction["persona_id"] == str(tomori.pk)
+    assert reaction["access_member_id"] == ada.user_disc_id
     assert reaction["is_human_engagement"] is False
 
 
@@ -95,14 +101,17 @@ def test_the_tools_target_can_name_a_member_who_has_feedback_here(api, tomori, a
 
 def test_without_webhooks_it_is_posted_as_the_reply(api, tomori, ada):
     post = api.gesture(ada, tomori, webhooks_allowed=False).json()["post"]
-    assert (post["via"], post["fallback"]) == ("reply", None)
+    assert post["via"] == "reply"
+    assert post["fallback"] is None
 
 
 def test_a_blocked_member_is_ignored_until_the_block_expires(api, tomori, ada, bo):
     block_member(tomori, ada)
     block_member(tomori, bo, minutes=-1)
     for reply in (api.gesture(ada, tomori).json(), api.gesture(bo, tomori, blocked=True).json()):
-        assert (reply["outcome"], reply["saved"], reply["reaction"]) == ("ignored", None, None)
+        assert reply["outcome"] == "ignored"
+        assert reply["saved"] is None
+        assert reply["reaction"] is None
     assert api.gesture(bo, tomori).json()["saved"]["count"] == 1
 
 
@@ -145,7 +154,8 @@ def test_a_members_deliberate_mode_is_read_only_if_they_have_feedback_here(api, 
         turn |= {"channel": "roleplay", "started_by": ada.user_disc_id}
         return api.get(f"personas/{tomori.pk}/tool", **turn)["tool"] is not None
 
-    assert (has_tool(), has_tool(member_deliberate_mode="off")) == (False, True)
+    assert has_tool() is False
+    assert has_tool(member_deliberate_mode="off") is True
     bot.row(tomori, ada)
     assert has_tool()
 

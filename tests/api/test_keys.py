@@ -30,7 +30,8 @@ def status_with(secret):
 def test_a_key_is_shown_once_and_stored_nowhere(manager, server):
     made = manager.post(server_url(server, "api-keys/"), {"name": "Our bot"})
     secret = secret_in(made)
-    assert (status_with(secret), made["Cache-Control"]) == (200, "no-store")
+    assert status_with(secret) == 200
+    assert made["Cache-Control"] == "no-store"
     assert secret not in manager.get(server_url(server, "api-keys/")).content.decode()
     assert secret[4:] not in str(
         [*ApiKey.objects.values(), *Change.objects.values(), *manager.session.items()]
@@ -72,7 +73,8 @@ def test_a_manager_neither_sees_nor_revokes_another_servers_key(manager, server)
 
 def test_a_bad_name_makes_no_key(manager, server):
     reply = manager.post(server_url(server, "api-keys/"), {"name": "x" * 101})
-    assert (reply.status_code, ApiKey.objects.count()) == (422, 0)
+    assert reply.status_code == 422
+    assert ApiKey.objects.count() == 0
     assert "at most 100 characters" in text_of(reply)
 
 
@@ -98,6 +100,7 @@ def test_the_command_prints_the_key_last_and_can_revoke_it(server, tomori, ada):
     reader, writer = command("--server", server), command("--server", server, "--write")
     assert [Api(secret).gesture(ada, tomori).status_code for secret in (reader, writer)] == [403, 200]
     command("--revoke", ApiKey.objects.get(writes=True).pk)
-    assert (status_with(reader), status_with(writer)) == (200, 401)
+    assert status_with(reader) == 200
+    assert status_with(writer) == 401
     with pytest.raises(CommandError, match="no server with the id"):
         command("--server", "1")

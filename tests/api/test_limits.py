@@ -31,7 +31,8 @@ from tests.support import bot
 )
 def test_a_bad_gesture_names_its_field_and_saves_nothing(api, tomori, ada, slip, code, field):
     body = {"actor": who(ada), "target": who(tomori), "action": "hug"} | slip
-    assert (failure(api.call("POST", "gestures", body)), bot.reasons()) == ((422, code, field), [])
+    assert failure(api.call("POST", "gestures", body)) == (422, code, field)
+    assert bot.reasons() == []
 
 
 def test_a_reasons_limit_is_in_code_points_after_its_whitespace_is_collapsed(api, tomori, ada):

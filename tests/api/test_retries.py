@@ -19,7 +19,9 @@ def counts():
 
 def test_a_retry_gets_the_same_reply_and_counts_once(api, tomori, aoi):
     first, again = (api.gesture(aoi, tomori, turn_id="1", key="a").json() for _ in range(2))
-    assert (first["is_retry"], again, counts()) == (False, first | {"is_retry": True}, [1])
+    assert first["is_retry"] is False
+    assert again == first | {"is_retry": True}
+    assert counts() == [1]
 
 
 def test_a_key_cannot_be_used_for_another_gesture(api, tomori, ada):
@@ -59,12 +61,14 @@ def test_concurrent_repeats_lose_no_count(api, tomori, ada):
 
 def test_concurrent_retries_count_once(api, tomori, aoi):
     replies = at_once(8, lambda _: api.gesture(aoi, tomori, key="a", turn_id="1").json())
-    assert (sorted(reply["is_retry"] for reply in replies), counts()) == ([False] + [True] * 7, [1])
+    assert sorted(reply["is_retry"] for reply in replies) == [False] + [True] * 7
+    assert counts() == [1]
 
 
 def test_of_concurrent_calls_on_one_turn_only_one_goes_through(api, tomori, aoi):
     statuses = at_once(8, lambda n: api.gesture(aoi, tomori, reason=f"reason {n}", turn_id="1").status_code)
-    assert (sorted(statuses), counts()) == ([200] + [409] * 7, [1])
+    assert sorted(statuses) == [200] + [409] * 7
+    assert counts() == [1]
 
 
 @pytest.mark.attached
@@ -78,7 +82,8 @@ def test_a_retry_after_a_crash_between_the_two_commits_counts_once(api, tomori, 
     GestureReceipt.objects.update(transaction_id=transaction_id, database_epoch="old" if restarted else epoch)
     if not committed:
         bot.sql("DELETE FROM conditioning_history")
-    assert (api.gesture(ada, tomori, key="a").json()["is_retry"], counts()) == (committed, [1])
+    assert api.gesture(ada, tomori, key="a").json()["is_retry"] == committed
+    assert counts() == [1]
 
 
 @pytest.mark.attached

@@ -35,7 +35,8 @@ def test_render_context_prints_the_block_raw_or_with_names_or_as_an_item(run, to
 
 def test_with_no_block_the_reason_goes_to_standard_error(run):
     out, errors = run("render_context")
-    assert (out, "Nobody has rewarded" in errors) == ("", True)
+    assert out == ""
+    assert "Nobody has rewarded" in errors
     assert run("render_context", "--json")[0] == "null\n"
 
 
@@ -100,4 +101,5 @@ def test_a_closed_pipe_ends_a_command_with_one_line(server, tomori, ada, unbuffe
         done = manage(
             "export_conditioning", "--server", server.server_disc_id, stdout=pipe, PYTHONUNBUFFERED=unbuffered
         )
-    assert (done.returncode, done.stderr) == (1, "Stopped, because the output was closed before its end.\n")
+    assert done.returncode == 1
+    assert done.stderr == "Stopped, because the output was closed before its end.\n"

@@ -57,7 +57,8 @@ def test_the_wording_can_be_localised():
     found = build_embed(
         gesture(AOI), Outcome.NO_REASON, choose=lambda titles: titles[0], translate=french.get
     )
-    assert (found.title, found.description) == ("Bien mérité", "Tomori ← Aoi.")
+    assert found.title == "Bien mérité"
+    assert found.description == "Tomori ← Aoi."
 
 
 @pytest.mark.parametrize(
@@ -71,4 +72,6 @@ def test_the_wording_can_be_localised():
 )
 def test_a_member_posts_by_webhook_or_reply_and_a_persona_as_itself(actor, allowed, via, fallback):
     posting = plan_posting(gesture(actor), webhooks_allowed=allowed)
-    assert (posting.via, posting.fallback, posting.credited_to) == (via, fallback, actor)
+    assert posting.via == via
+    assert posting.fallback == fallback
+    assert posting.credited_to == actor

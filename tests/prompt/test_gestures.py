@@ -26,12 +26,15 @@ def refusal(function, *args, **kwargs):
 )
 def test_what_is_saved_and_reacted_to_follows_the_gestures_table(actor, target, reason, saved, reaction):
     outcome = judge(gesture(actor, target, reason=reason), ToolFacts())
-    assert (outcome.is_saved, outcome.has_reaction) == (saved, reaction)
+    assert outcome.is_saved == saved
+    assert outcome.has_reaction == reaction
 
 
 def test_a_blocked_members_gesture_is_ignored():
     outcome = judge(gesture(reason="kind"), ToolFacts(), blocked=True)
-    assert (outcome, outcome.is_saved, outcome.has_reaction) == ("ignored", False, False)
+    assert outcome == "ignored"
+    assert outcome.is_saved is False
+    assert outcome.has_reaction is False
 
 
 @pytest.mark.parametrize("actor", [MIO, AOI])

@@ -72,4 +72,5 @@ def test_links_and_mentions_are_converted_but_macros_stay():
 @pytest.mark.parametrize(("actor", "identity", "human"), [(MIO, MIO, True), (AOI, REN, False)])
 def test_a_reaction_runs_as_the_member_who_began_the_chain(actor, identity, human):
     found = reaction(actor=actor, starter=REN.member_id)
-    assert (found.access_member_id, found.is_human_engagement) == (identity.member_id, human)
+    assert found.access_member_id == identity.member_id
+    assert found.is_human_engagement == human

@@ -39,6 +39,7 @@ def test_the_definition_has_the_bots_parameters_and_limits():
     assert definition["name"] == "interact_with_target"
     assert list(properties) == ["target", "action", "reason", "food", "sprite"]
     assert definition["parameters"]["required"] == ["target", "action"]
-    assert (properties["target"]["minLength"], properties["target"]["maxLength"]) == (1, 100)
+    assert properties["target"]["minLength"] == 1
+    assert properties["target"]["maxLength"] == 100
     assert properties["action"]["enum"] == list(BOT_ACTIONS)
     assert properties["reason"]["maxLength"] == properties["food"]["maxLength"] == 80

@@ -77,10 +77,8 @@ def test_a_merged_group_has_the_kept_wording_and_every_actor(tomori, ada, bo, au
     assert bot.block(tomori).splitlines()[2:] == [
         "- [Tomori was hugged by Bo, Ada. Reason: `good joke`] (4 times)"
     ]
-    assert (bot.all_rows()[0]["created_at"], bot.all_rows()[0]["updated_at"]) == (
-        kept.created_at,
-        others[0].updated_at,
-    )
+    assert bot.all_rows()[0]["created_at"] == kept.created_at
+    assert bot.all_rows()[0]["updated_at"] == others[0].updated_at
 
 
 def test_undoing_a_merge_keeps_a_later_repeat(tomori, ada, author):

@@ -39,7 +39,9 @@ def test_a_gesture_is_shown_from_the_embed_to_later_history_and_nothing_is_writt
     ):
         assert expected in text_of(response)
     assert 'fill="#FF10CB"' in response.content.decode()
-    assert (bot.all_rows(), Change.objects.count(), BotUser.objects.count()) == (before, 0, 1)
+    assert bot.all_rows() == before
+    assert Change.objects.count() == 0
+    assert BotUser.objects.count() == 1
 
 
 def test_a_repeat_shows_its_new_count(play):
@@ -118,7 +120,8 @@ def test_it_is_no_way_to_look_people_up(play, ada):
         {"reason": f"<@{ada.user_disc_id}> met {mention}"},
     ):
         text = text_of(play(**typed))
-        assert ("Secret" in text, "Hidden" in text) == (False, False)
+        assert "Secret" not in text
+        assert "Hidden" not in text
     assert f"Reason: `Ada met {mention}`" in text
 
 

@@ -89,7 +89,8 @@ def test_a_what_if_can_turn_either_switch_either_way(preview, tomori):
     bot.create(PersonaConfig, pk=tomori.pk, reward_conditioning_enabled=False)
     assert "was kind" not in copied(preview())
     flipped = copied(preview(reward="on", punish="off"))
-    assert ("was kind" in flipped, "was loud" in flipped) == (True, False)
+    assert "was kind" in flipped
+    assert "was loud" not in flipped
 
 
 def test_the_servers_real_novelai_model_drops_the_block(preview, server, tomori):
@@ -100,7 +101,8 @@ def test_the_servers_real_novelai_model_drops_the_block(preview, server, tomori)
 
 def test_an_unknown_what_if_is_refused_by_name(preview):
     response = preview(model="gpt")
-    assert (response.status_code, "“model”" in text_of(response)) == (400, True)
+    assert response.status_code == 400
+    assert "“model”" in text_of(response)
 
 
 @pytest.mark.parametrize("page", ["overview", "persona"])

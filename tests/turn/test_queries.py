@@ -36,7 +36,9 @@ def test_a_presets_nodes_are_read_with_null_as_the_default(server):
         ("main", {}),
     )
     main, block, history = outline(active_preset(server)).parts
-    assert (main.name, block, history.identifier) == ("Main", Part.CONDITIONING, "chatHistory")
+    assert main.name == "Main"
+    assert block == Part.CONDITIONING
+    assert history.identifier == "chatHistory"
 
 
 @pytest.mark.parametrize(

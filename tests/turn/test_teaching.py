@@ -70,7 +70,8 @@ def test_a_double_click_counts_once_and_a_later_press_counts_again(teach, linked
 @pytest.mark.parametrize("typed", [{"action": "feed"}, {"target": "me"}, {"channel": "dm"}])
 def test_what_the_bot_would_not_save_is_not_taught_and_the_text_is_kept(teach, linked, typed):
     response = teach(**typed)
-    assert (response.status_code, bot.all_rows()) == (422, [])
+    assert response.status_code == 422
+    assert bot.all_rows() == []
     assert 'value="was patient"' in response.content.decode()
 
 
@@ -85,7 +86,8 @@ def test_attached_it_takes_a_discord_identity_that_the_bot_knows(teach, account_
     assert "Nothing was taught. Teaching needs your Discord identity" in text_of(teach())
     Identity.objects.create(account=account_for("manager"), user_disc_id="900000000000000000")
     assert "Nothing was taught. The bot does not know your Discord account" in text_of(teach())
-    assert (bot.all_rows(), BotUser.objects.count()) == ([], 0)
+    assert bot.all_rows() == []
+    assert BotUser.objects.count() == 0
 
 
 @pytest.mark.parametrize(("who", "read_only"), [("viewer", False), ("manager", True)])

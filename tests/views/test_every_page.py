@@ -83,7 +83,8 @@ def test_the_bots_schema_is_the_same_after_migrating_serving_and_using_every_pag
         ]:
             visitor.post(url, data=fields).raise_for_status()
         visited = [visitor.get(url).status_code for url in [*urls, "/admin/"] if "/activity/" not in url]
-    assert (set(visited), bot.sql(SCHEMA)) == ({200}, before)
+    assert set(visited) == {200}
+    assert bot.sql(SCHEMA) == before
 
 
 @pytest.mark.parametrize("value", ["\0", "9" * 15, "9" * 40, "u9999999999"])

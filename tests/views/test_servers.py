@@ -36,7 +36,8 @@ def test_the_overview_shows_slots_and_the_latest_feedback(manager, server, tomor
 
 
 def test_only_a_first_visit_gets_the_explanation_opened(manager):
-    assert [b'"introduction" open' in manager.get("/").content for _ in range(2)] == [True, False]
+    assert b'"introduction" open' in manager.get("/").content
+    assert b'"introduction" open' not in manager.get("/").content
 
 
 @pytest.mark.parametrize(

@@ -22,17 +22,20 @@ def test_a_switch_hides_its_section_for_that_persona_alone(manager, server, tomo
     bot.row(tomori, ada)
     for _ in range(2):
         manager.post(persona_url(tomori, "switches/"), {"kind": "reward", "enabled": "off"})
-    assert (bot.block(tomori), "was kind" in bot.block(twin)) == ("", True)
+    assert bot.block(tomori) == ""
+    assert "was kind" in bot.block(twin)
     assert Change.objects.get().summary == "Rewards for Tomori switched off"
 
 
 def test_switching_every_persona_is_one_change_and_its_undo_restores_each(manager, server, tomori):
-    personas = [tomori, bot.persona(server, "Nerine")]
+    nerine = bot.persona(server, "Nerine")
     manager.post(persona_url(tomori, "switches/"), {"kind": "punish", "enabled": "off"})
     manager.post(server_url(server, "switches/"), {"kind": "punish", "enabled": "off"})
-    assert [bot.lineage(persona).learner.punish_on for persona in personas] == [False, False]
+    assert not bot.lineage(tomori).learner.punish_on
+    assert not bot.lineage(nerine).learner.punish_on
     manager.post(server_url(server, f"activity/{Change.objects.latest('pk').pk}/undo/"))
-    assert [bot.lineage(persona).learner.punish_on for persona in personas] == [False, True]
+    assert not bot.lineage(tomori).learner.punish_on
+    assert bot.lineage(nerine).learner.punish_on
 
 
 @pytest.mark.parametrize("key", ["web_search", "self_teaching"])
@@ -52,11 +55,9 @@ def test_playful_interactions_come_first_and_the_master_switch_overrides_tools(
     set_capability("tool_use", "off")
     found = capabilities(server)
     assert next(iter(found.values())).label == "Playful Interactions"
-    assert [found[key].overridden for key in ("conditioning_interactions", "tool_use", "emoji_usage")] == [
-        True,
-        False,
-        False,
-    ]
+    assert found["conditioning_interactions"].overridden
+    assert not found["tool_use"].overridden
+    assert not found["emoji_usage"].overridden
     assert "Overridden" in text_of(manager.get(server_url(server, "capabilities/")))
 
 
@@ -84,7 +85,8 @@ def test_another_bot_versions_flags_are_found_and_unknown_ones_are_the_operators
     another_version, set_capability, manager, server
 ):
     text = text_of(manager.get(server_url(server, "capabilities/")))
-    assert ("Time travel" in text, "Danbooru" in text) == (True, False)
+    assert "Time travel" in text
+    assert "Danbooru" not in text
     assert set_capability("time_travel", "off").status_code == 403
     assert capabilities(server)["time_travel"].enabled
     set_capability("time_travel", "off", "operator")
