@@ -123,9 +123,9 @@ def _menus(
         chosen = actor_person(directory, group_filter.actor)
         actors[str(group_filter.actor)] = chosen.name if chosen else _("Someone with no feedback here")
     for card in cards:
-        for row, (person, _times) in zip(card.group.rows, card.actors, strict=False):
+        for giver in card.actors:
             if len(actors) < _ACTOR_CHOICES:
-                actors[str(Actor(row.user_id, row.persona_id))] = person.name
+                actors[str(giver.actor)] = giver.person.name
     statuses = {
         status: label
         for status, label in labels.STATUSES.items()
