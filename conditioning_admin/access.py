@@ -6,25 +6,20 @@ from enum import IntEnum
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
-from django.db.models import Q
 from django.http import Http404, HttpRequest
 from django.utils.translation import gettext as _
 from django_htmx.middleware import HtmxDetails
 
 from conditioning_admin.errors import DiscordUnavailable
-from conditioning_admin.models.access import Grant, Identity, Role, ServerProfile
+from conditioning_admin.levels import Level as Level
+from conditioning_admin.models.access import ServerProfile
 from conditioning_admin.models.bot import Server
+from conditioning_admin.queries.grants import granted_levels
 from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.services.discord.permissions import Word, current_word
 
 DISCORD_SIGN_IN = "discord_sign_in"
 """The session key that names a `DiscordSignIn`."""
-
-
-class Level(IntEnum):
-    VIEWER = 1
-    MANAGER = 2
-    OPERATOR = 3
 
 
 class Need(IntEnum):
@@ -71,16 +66,6 @@ def discord_word(request: Request) -> Word | None:
     return current_word(digest) if digest else None
 
 
-def _granted(request: Request) -> dict[str, Level]:
-    signed_in_as = Identity.objects.filter(account=request.user, signs_in=True).values("user_disc_id")
-    grants = Grant.objects.filter(Q(account=request.user) | Q(user_disc_id__in=signed_in_as))
-    found: dict[str, Level] = {}
-    for server_id, role in grants.values_list("server_disc_id", "role"):
-        level = Level.MANAGER if role == Role.MANAGER else Level.VIEWER
-        found[server_id] = max(level, found.get(server_id, level))
-    return found
-
-
 def _unavailable() -> DiscordUnavailable:
     return DiscordUnavailable(
         _("Discord is not answering, so we cannot check which servers you manage. Try again in a minute.")
@@ -92,7 +77,7 @@ def server_ids(request: Request) -> set[str] | None:
     word = discord_word(request)
     if request.user.is_superuser:
         return None
-    granted = set(_granted(request))
+    granted = set(granted_levels(request.user))
     if word and word.holds(for_writing=False):
         return granted | word.server_ids
     if word and not granted:
@@ -104,7 +89,7 @@ def _level(request: Request, server_id: str, need: Need) -> Level | None:
     word = discord_word(request)
     if request.user.is_superuser:
         return Level.OPERATOR
-    granted = _granted(request).get(server_id)
+    granted = granted_levels(request.user).get(server_id)
     if granted == Level.MANAGER or word is None or server_id not in word.server_ids:
         return granted
     if word.holds(for_writing=need > Need.READ and request.method not in ("GET", "HEAD")):

@@ -11,6 +11,14 @@ class Invalid(Refused):
     status = 400
 
 
+class Forbidden(Refused):
+    status = 403
+
+
+class Busy(Refused):
+    """Someone else has a lock. The same request may well succeed in a moment."""
+
+
 class DiscordUnavailable(Refused):
     status = 503
 

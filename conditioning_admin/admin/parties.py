@@ -13,10 +13,10 @@ from django.utils.translation import gettext_lazy as _
 from conditioning_admin.admin.bases import BotTableAdmin
 from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.converters import ServerId
+from conditioning_admin.log_lines import line
 from conditioning_admin.models.bot import BotUser, ConditioningRow, Persona, Server
 from conditioning_admin.models.bot_settings import UserPersonalization
 from conditioning_admin.models.changes import Kind
-from conditioning_admin.phrases import rows_phrase
 from conditioning_admin.services.changes.journal import record_event
 
 
@@ -45,10 +45,8 @@ class PartyAdmin(BotTableAdmin):
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         by_server = self._rows_of(queryset).values_list("server__server_disc_id").annotate(Count("pk"))
         for server_id, rows in by_server:
-            details = {"kind": self.opts.verbose_name, "rows": rows_phrase(rows)}
-            record_event(
-                server_id, Kind.SERVER, author_of(request), _("Deleted a %(kind)s (%(rows)s)") % details
-            )
+            summary = line(f"deleted_{self.opts.model_name}", rows=rows)
+            record_event(server_id, Kind.SERVER, author_of(request), summary)
         queryset.delete()
 
 

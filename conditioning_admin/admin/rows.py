@@ -11,10 +11,10 @@ from conditioning_admin.admin.bases import RecordedAdmin
 from conditioning_admin.admin.row_form import RowForm, row_of
 from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.errors import Refused
+from conditioning_admin.log_lines import line
 from conditioning_admin.models.bot import BotUser, ConditioningRow, Server
 from conditioning_admin.models.bot_settings import UserPersonalization
 from conditioning_admin.models.changes import Kind
-from conditioning_admin.phrases import rows_phrase
 from conditioning_admin.prompt.text import normalize
 from conditioning_admin.queries.rows import ids_by_key, read_bare_rows
 from conditioning_admin.services.changes.applying import apply_plan
@@ -91,8 +91,8 @@ class RowAdmin(RecordedAdmin):
             edits = [Edit(before, None), Edit(None, after)]
         else:
             edits = [Edit(before, after)]
-        summary = _("Edited a row") if before else _("Added a row")
-        outcome = apply_plan(Plan(obj.server, Kind.EDIT, str(summary), edits), author_of(request))
+        summary = line("edited_row" if before else "added_row")
+        outcome = apply_plan(Plan(obj.server, Kind.EDIT, summary, edits), author_of(request))
         if not outcome.change:
             raise Refused(_("The bot no longer has this row's actor."))
         obj.pk = next(iter(ids_by_key(obj.server, [after.key])), obj.pk)
@@ -105,5 +105,5 @@ class RowAdmin(RecordedAdmin):
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         for server in list(Server.objects.filter(pk__in=queryset.values("server_id"))):
             edits = [Edit(row, None) for row in read_bare_rows(queryset.filter(server=server))]
-            summary = _("Deleted %s") % rows_phrase(len(edits))
+            summary = line("deleted_rows")
             apply_plan(Plan(server, Kind.PRUNE, summary, edits, IfChanged.FOLLOW), author_of(request))

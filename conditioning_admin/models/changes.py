@@ -1,11 +1,14 @@
 """The record of every change: the activity log, and what undo works from."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+
+from conditioning_admin import log_lines
 
 
 class Kind(models.TextChoices):
@@ -16,6 +19,15 @@ class Kind(models.TextChoices):
     PROMOTE = "promote", _("Brought to the front")
     IMPORT = "import", _("Import")
     TEACH = "teach", _("Taught")
+    REWORD = "reword", _("Reworded")
+    COPY = "copy", _("Copied")
+    PIN = "pin", _("Pinned")
+    UNPIN = "unpin", _("Unpinned")
+    HOLD = "hold", _("Held")
+    APPROVE = "approve", _("Approved")
+    DISCARD = "discard", _("Discarded")
+    RULE = "rule", _("Rule")
+    ALERTS = "alerts", _("Alerts")
     SWITCH = "switch", _("Switch")
     CAPABILITY = "capability", _("Capability")
     UNDO = "undo", _("Undo")
@@ -29,6 +41,7 @@ class Source(models.TextChoices):
     ADMIN = "admin", _("Django admin")
     API = "api", _("the API")
     COMMAND = "command", _("a command")
+    RULE = "rule", _("a rule")
 
 
 class Change(models.Model):
@@ -59,6 +72,23 @@ class Change(models.Model):
 
     def __str__(self) -> str:
         return f"#{self.pk} {self.summary}"
+
+    @property
+    def saved_line(self) -> dict[str, Any]:
+        return self.line or log_lines.stored(self.summary)
+
+    @property
+    def text(self) -> str:
+        """The summary in the reader's language."""
+        return log_lines.worded(self.saved_line)
+
+    @property
+    def before_text(self) -> str:
+        return self.before if self.kind == Kind.SERVER else log_lines.worded_state(self.before)
+
+    @property
+    def after_text(self) -> str:
+        return self.after if self.kind == Kind.SERVER else log_lines.worded_state(self.after)
 
     @property
     def has_expired(self) -> bool:

@@ -10,6 +10,8 @@ from django.utils.translation import gettext as _
 
 from conditioning_admin.digests import digest_of_secret
 from conditioning_admin.errors import Refused
+from conditioning_admin.levels import Level
+from conditioning_admin.log_lines import line
 from conditioning_admin.models.api import ApiKey
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.services.changes.authors import Author
@@ -30,7 +32,8 @@ def find_key(secret: str) -> ApiKey | None:
 
 def make_key(server_disc_id: str, name: str, writes: bool, author: Author) -> tuple[ApiKey, str]:
     """The key's record, and its secret, which is stored nowhere."""
-    is_operator = author.account is None or author.account.is_superuser
+    author.require(Level.MANAGER, server_disc_id)
+    is_operator = author.level_on(server_disc_id) == Level.OPERATOR
     if server_disc_id == INSTANCE_WIDE and settings.ATTACHED:
         raise Refused(_("Servers and personas belong to the attached bot, so there is no instance-wide key."))
     if writes and settings.ATTACHED and not is_operator:
@@ -45,13 +48,14 @@ def make_key(server_disc_id: str, name: str, writes: bool, author: Author) -> tu
             maker_name=author.name,
             made_by_operator=is_operator,
         )
-        summary = _("Made the write key %s") if writes else _("Made the read key %s")
-        record_event(server_disc_id, Kind.API_KEY, author, summary % key)
+        summary = line("made_write_key" if writes else "made_read_key", key=str(key))
+        record_event(server_disc_id, Kind.API_KEY, author, summary)
     return key, secret
 
 
 def revoke_key(key: ApiKey, author: Author) -> None:
+    author.require(Level.MANAGER, key.server_disc_id)
     live = ApiKey.objects.filter(pk=key.pk, revoked_at=None)
     with transaction.atomic():
         if live.update(revoked_at=timezone.now(), revoker_name=author.name):
-            record_event(key.server_disc_id, Kind.API_KEY, author, _("Revoked the key %s") % key)
+            record_event(key.server_disc_id, Kind.API_KEY, author, line("revoked_key", key=str(key)))

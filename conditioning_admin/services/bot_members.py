@@ -5,15 +5,14 @@ from dataclasses import dataclass
 
 from django.conf import settings
 from django.db import transaction
-from django.utils.translation import gettext as _
 
 from conditioning_admin.discord.objects import is_discord_id
+from conditioning_admin.log_lines import line
 from conditioning_admin.models.api import SentName
 from conditioning_admin.models.bot import BotUser, Server
 from conditioning_admin.models.bot_settings import UserPersonalization
 from conditioning_admin.models.changes import Entry, Kind
 from conditioning_admin.models.discord import DiscordAnswer
-from conditioning_admin.phrases import rows_phrase
 from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, actor_label
 from conditioning_admin.queries import refs
 from conditioning_admin.services.changes.authors import Author
@@ -63,5 +62,5 @@ def erase_member(member_id: str, author: Author) -> Erasure:
         DiscordAnswer.objects.filter(pk__startswith="member:", pk__endswith=f":{member_id}").delete()
         BotUser.objects.filter(pk__in=[user.pk for user in users]).delete()
         for server_id, rows in rows_by_server.items():
-            record_event(server_id, Kind.REMOVE_ACTOR, author, _("Erased a member (%s)") % rows_phrase(rows))
+            record_event(server_id, Kind.REMOVE_ACTOR, author, line("erased_member", rows=rows))
     return Erasure(bool(users), rows_by_server.total())

@@ -4,6 +4,7 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from conditioning_admin.errors import Refused
+from conditioning_admin.log_lines import line
 from conditioning_admin.models.access import ServerProfile
 from conditioning_admin.models.bot import Persona, Server
 from conditioning_admin.models.changes import Kind
@@ -23,7 +24,7 @@ def ensure_server(server_id: str, name: str | None, author: Author) -> tuple[Ser
             server_disc_id=server_id, defaults={"discord_name": name} if name else {}
         )
         if is_new:
-            record_event(server_id, Kind.SERVER, author, _("Added this server"))
+            record_event(server_id, Kind.SERVER, author, line("added_server"))
     return profile, is_new
 
 
@@ -43,7 +44,7 @@ def ensure_persona(server: Server, name: str, lineage: int | None, author: Autho
             is_alter=server.personas.filter(is_alter=False).exists(),
             persona_lineage_id=_unused_lineage(server, others) if lineage is None else lineage,
         )
-        record_event(server.server_disc_id, Kind.SERVER, author, _("Added the persona %s") % name)
+        record_event(server.server_disc_id, Kind.SERVER, author, line("added_persona", persona=name))
     return Learner(made.pk, name, made.persona_lineage_id), True
 
 

@@ -7,6 +7,8 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from conditioning_admin.errors import Refused
+from conditioning_admin.levels import Level
+from conditioning_admin.log_lines import NO_ACCESS, line
 from conditioning_admin.models.access import Grant, Role
 from conditioning_admin.models.accounts import Invitation
 from conditioning_admin.models.changes import Kind
@@ -16,8 +18,9 @@ from conditioning_admin.services.changes.journal import record_event
 
 @transaction.atomic
 def invite(server_disc_id: str, role: Role, author: Author) -> str:
+    author.require(Level.OPERATOR, server_disc_id)
     token = Invitation.issue(server_disc_id=server_disc_id, role=role, invited_by=author.account)
-    record_event(server_disc_id, Kind.ACCESS, author, _("Made an invitation for a %s") % _name_of(role))
+    record_event(server_disc_id, Kind.ACCESS, author, line(f"invited_{role}"))
     return token
 
 
@@ -28,8 +31,9 @@ def find(token: str) -> Invitation | None:
 
 @transaction.atomic
 def withdraw(invitation: Invitation, author: Author) -> None:
+    author.require(Level.OPERATOR, invitation.server_disc_id)
     if invitation.spend():
-        summary = _("Withdrew an invitation for a %s") % _name_of(invitation.role)
+        summary = line(f"withdrew_{invitation.role}")
         record_event(invitation.server_disc_id, Kind.ACCESS, author, summary)
 
 
@@ -42,14 +46,10 @@ def accept(invitation: Invitation, get_account: Callable[[], User]) -> User:
     grant, is_new = Grant.objects.get_or_create(
         server_disc_id=invitation.server_disc_id, account=account, defaults={"role": invitation.role}
     )
-    before = _("no access") if is_new else _name_of(grant.role)
+    before = NO_ACCESS if is_new else grant.role
     if invitation.role == Role.MANAGER:
         grant.role = Role.MANAGER
         grant.save(update_fields=["role"])
-    summary = _("Accepted an invitation from %s") % Author.of(invitation.invited_by).name
-    record_event(grant.server_disc_id, Kind.ACCESS, Author.of(account), summary, before, _name_of(grant.role))
+    summary = line("accepted", inviter=Author.of(invitation.invited_by).name)
+    record_event(grant.server_disc_id, Kind.ACCESS, Author.of(account), summary, before, grant.role)
     return account
-
-
-def _name_of(role: str) -> str:
-    return str(Role(role).label).lower()

@@ -1,8 +1,8 @@
 from collections.abc import Sequence
 
-from django.utils.translation import gettext as _
-
 from conditioning_admin.discord.objects import Guild
+from conditioning_admin.levels import Level
+from conditioning_admin.log_lines import line
 from conditioning_admin.models.access import ServerProfile
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.services.changes.authors import Author
@@ -11,11 +11,12 @@ from conditioning_admin.services.changes.journal import record_event
 
 def rename(server_disc_id: str, display_name: str, author: Author) -> ServerProfile:
     """An empty name goes back to Discord's, or to the id."""
+    author.require(Level.MANAGER, server_disc_id)
     profile, _is_new = ServerProfile.objects.get_or_create(server_disc_id=server_disc_id)
     if profile.display_name != display_name:
         old_name, profile.display_name = profile.name, display_name
         profile.save(update_fields=["display_name"])
-        record_event(server_disc_id, Kind.SERVER, author, _("Renamed the server"), old_name, profile.name)
+        record_event(server_disc_id, Kind.SERVER, author, line("renamed_server"), old_name, profile.name)
     return profile
 
 

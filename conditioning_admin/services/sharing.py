@@ -3,6 +3,8 @@
 from django.db import transaction
 from django.utils.translation import gettext as _
 
+from conditioning_admin.levels import Level
+from conditioning_admin.log_lines import NO_ACCESS, line
 from conditioning_admin.models.access import Grant, Role
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.services.changes.authors import Author
@@ -14,13 +16,14 @@ def holder_of(grant: Grant) -> str:
 
 
 def record_grant(grant: Grant, author: Author, old_role: str | None = None) -> None:
-    summary = _("Gave access to %s") % holder_of(grant)
-    record_event(grant.server_disc_id, Kind.ACCESS, author, summary, old_role or _("no access"), grant.role)
+    summary = line("granted", holder=holder_of(grant))
+    record_event(grant.server_disc_id, Kind.ACCESS, author, summary, old_role or NO_ACCESS, grant.role)
 
 
 @transaction.atomic
 def share(server_disc_id: str, user_disc_id: str, author: Author) -> bool:
     """Lets a Discord user look. False if they have a grant already."""
+    author.require(Level.MANAGER, server_disc_id)
     grant, is_new = Grant.objects.get_or_create(
         server_disc_id=server_disc_id, user_disc_id=user_disc_id, defaults={"role": Role.VIEWER}
     )
@@ -31,6 +34,8 @@ def share(server_disc_id: str, user_disc_id: str, author: Author) -> bool:
 
 @transaction.atomic
 def revoke(grant: Grant, author: Author) -> None:
+    is_shared_by_a_manager = grant.role == Role.VIEWER and bool(grant.user_disc_id)
+    author.require(Level.MANAGER if is_shared_by_a_manager else Level.OPERATOR, grant.server_disc_id)
     if Grant.objects.filter(pk=grant.pk).delete()[0]:
-        summary = _("Took access from %s") % holder_of(grant)
-        record_event(grant.server_disc_id, Kind.ACCESS, author, summary, grant.role, _("no access"))
+        summary = line("revoked", holder=holder_of(grant))
+        record_event(grant.server_disc_id, Kind.ACCESS, author, summary, grant.role, NO_ACCESS)

@@ -1,8 +1,15 @@
+"""Who makes a change, and whether they may."""
+
 from dataclasses import dataclass
 
 from django.contrib.auth.models import User
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 
+from conditioning_admin.errors import Forbidden
+from conditioning_admin.levels import Level
 from conditioning_admin.models.changes import Source
+from conditioning_admin.queries.grants import level_of
 
 
 @dataclass(frozen=True)
@@ -10,6 +17,8 @@ class Author:
     name: str
     source: Source
     account: User | None = None
+    level: Level | None = None
+    """Left out, it is the account's level on the server concerned. With no account, a manager's."""
 
     @classmethod
     def of(cls, account: User, source: Source = Source.PAGE) -> "Author":
@@ -17,4 +26,24 @@ class Author:
 
     @classmethod
     def shell(cls) -> "Author":
-        return cls("Command line", Source.COMMAND)
+        return cls(gettext_noop("Command line"), Source.COMMAND, level=Level.OPERATOR)
+
+    @classmethod
+    def rule(cls) -> "Author":
+        """A standing rule, which acts with nobody watching."""
+        return cls(gettext_noop("A rule"), Source.RULE, level=Level.MANAGER)
+
+    def level_on(self, server_disc_id: str) -> Level | None:
+        if self.level is not None:
+            return self.level
+        if self.account is None:
+            return Level.MANAGER
+        return level_of(self.account, server_disc_id)
+
+    def require(self, needed: Level, server_disc_id: str) -> None:
+        level = self.level_on(server_disc_id)
+        if level is not None and level >= needed:
+            return
+        if needed == Level.OPERATOR:
+            raise Forbidden(_("Only an operator of this dashboard can do that."))
+        raise Forbidden(_("Only this server's managers can change it."))

@@ -19,6 +19,7 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from conditioning_admin import log_lines
 from conditioning_admin.errors import Refused
 from conditioning_admin.models.changes import Batch, Change, ChangedPersona, Entry, Kind
 from conditioning_admin.services.changes import settling
@@ -40,7 +41,8 @@ def new_change(server_disc_id: str, kind: Kind, author: Author, summary: str, **
         source=author.source,
         account=author.account,
         author_name=author.name,
-        summary=summary,
+        summary=str(summary),
+        line=log_lines.stored(summary),
         **fields,
     )
 

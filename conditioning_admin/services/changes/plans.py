@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from conditioning_admin.errors import Refused
+from conditioning_admin.log_lines import LogLine
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.rows import GroupKey, Row, RowKey
@@ -69,6 +70,11 @@ class Plan:
     """For the log, in the past tense. It outlives erasure, so it has no member's words or name."""
     edits: Sequence[Edit]
     if_changed: IfChanged = IfChanged.REFUSE
+
+    def __post_init__(self) -> None:
+        if isinstance(self.summary, LogLine):
+            counted = self.summary.with_counts(len(self.group_keys), len(self.edits))
+            object.__setattr__(self, "summary", counted)
 
     @cached_property
     def group_keys(self) -> set[GroupKey]:

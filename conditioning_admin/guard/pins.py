@@ -1,0 +1,62 @@
+"""How a row's time says that it is pinned.
+
+The bot orders groups by time alone, so a pin dates one row of the group 4,000 years ahead. The calendar
+repeats every 400 years, so the real time can be read back from the row itself, with nothing else stored.
+"""
+
+from datetime import UTC, datetime, timedelta
+
+from conditioning_admin.prompt.rows import Group, Row
+
+SHIFT = timedelta(days=10 * 146_097)
+PINNED_FROM = datetime(4001, 1, 3, tzinfo=UTC)
+PINNED_UNTIL = datetime(8500, 1, 1, tzinfo=UTC)
+"""A later time is not ours, and neither is `prompt.rows.UNDATED`."""
+
+_PINNED_WITHOUT_A_TIME = datetime(8400, 1, 1, tzinfo=UTC)
+_LAST_PINNED_YEAR = 8000
+
+
+def is_pinned(time: datetime | None) -> bool:
+    return time is not None and PINNED_FROM <= time < PINNED_UNTIL
+
+
+def real_time(time: datetime | None) -> datetime | None:
+    """A row's `updated_at` as it would be without a pin."""
+    if time is None or not is_pinned(time):
+        return time
+    if time.year > _LAST_PINNED_YEAR:
+        return None
+    # Python adds to the wall clock, which is also what the bot's table holds.
+    return time - SHIFT
+
+
+def pinned_time(time: datetime | None) -> datetime:
+    """What to store for a pinned row whose real time is `time`."""
+    if time is not None and is_pinned(time):
+        return time
+    if time is None or not 1 < time.year <= _LAST_PINNED_YEAR - 4000:
+        return _PINNED_WITHOUT_A_TIME
+    return time + SHIFT
+
+
+def pinned(row: Row) -> Row:
+    return row._replace(updated_at=pinned_time(row.updated_at))
+
+
+def unpinned(row: Row) -> Row:
+    if not is_pinned(row.updated_at):
+        return row
+    return row._replace(updated_at=real_time(row.updated_at))
+
+
+def is_pinned_group(group: Group) -> bool:
+    return is_pinned(group.first.updated_at)
+
+
+def group_time(group: Group) -> datetime | None:
+    """When the group was last given. Someone may have repeated it since another's row was pinned."""
+    if not is_pinned_group(group):
+        return group.first.updated_at
+    times = [real_time(row.updated_at) for row in group.rows]
+    return max(filter(None, times), default=None)

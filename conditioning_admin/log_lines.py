@@ -1,0 +1,125 @@
+"""What the activity log can say. An entry stores a kind and its values, and is worded for each reader.
+
+Entries outlive erasure, so no value is a member's words or name. Kinds and the names of their values are
+stored, so they are only ever added to.
+"""
+
+from typing import Any, Self
+
+from django.utils import translation
+from django.utils.translation import gettext, gettext_noop
+
+from conditioning_admin.phrases import groups_phrase, rows_phrase
+
+WORDINGS = {
+    # Feedback
+    "pruned": gettext_noop("Pruned %(groups)s (%(rows)s)"),
+    "removed_member": gettext_noop("Removed a member's feedback (%(rows)s)"),
+    "removed_persona": gettext_noop("Removed a persona's feedback (%(rows)s)"),
+    "merged": gettext_noop("Merged %(groups)s into one (%(rows)s)"),
+    "promoted": gettext_noop("Brought a group to the front"),
+    "taught": gettext_noop("Taught a gesture (%(action)s)"),
+    "taught_and_pinned": gettext_noop("Taught a gesture (%(action)s), and pinned it"),
+    "reworded": gettext_noop("Reworded a group (%(rows)s)"),
+    "copied": gettext_noop("Copied %(groups)s to %(persona)s"),
+    "imported": gettext_noop("Imported %(rows)s"),
+    "added_row": gettext_noop("Added a row"),
+    "edited_row": gettext_noop("Edited a row"),
+    "deleted_rows": gettext_noop("Deleted %(rows)s"),
+    "erased_member": gettext_noop("Erased a member (%(rows)s)"),
+    "pinned": gettext_noop("Pinned %(groups)s"),
+    "unpinned": gettext_noop("Unpinned %(groups)s"),
+    "held": gettext_noop("Held %(groups)s (%(rows)s)"),
+    "approved": gettext_noop("Approved held feedback (%(rows)s)"),
+    "discarded": gettext_noop("Discarded held feedback (%(rows)s)"),
+    "partly": gettext_noop("Done in part: %(inner)s"),
+    "undid": gettext_noop("Undid change %(id)s: %(inner)s"),
+    # Switches
+    "reward_on": gettext_noop("Rewards for %(persona)s switched on"),
+    "reward_off": gettext_noop("Rewards for %(persona)s switched off"),
+    "punish_on": gettext_noop("Punishments for %(persona)s switched on"),
+    "punish_off": gettext_noop("Punishments for %(persona)s switched off"),
+    "all_reward_on": gettext_noop("Rewards for all personas switched on"),
+    "all_reward_off": gettext_noop("Rewards for all personas switched off"),
+    "all_punish_on": gettext_noop("Punishments for all personas switched on"),
+    "all_punish_off": gettext_noop("Punishments for all personas switched off"),
+    "capability_on": gettext_noop("%(label)s switched on"),
+    "capability_off": gettext_noop("%(label)s switched off"),
+    # Access and keys
+    "granted": gettext_noop("Gave access to %(holder)s"),
+    "revoked": gettext_noop("Took access from %(holder)s"),
+    "invited_viewer": gettext_noop("Made an invitation for a viewer"),
+    "invited_manager": gettext_noop("Made an invitation for a manager"),
+    "withdrew_viewer": gettext_noop("Withdrew an invitation for a viewer"),
+    "withdrew_manager": gettext_noop("Withdrew an invitation for a manager"),
+    "accepted": gettext_noop("Accepted an invitation from %(inviter)s"),
+    "made_read_key": gettext_noop("Made the read key %(key)s"),
+    "made_write_key": gettext_noop("Made the write key %(key)s"),
+    "revoked_key": gettext_noop("Revoked the key %(key)s"),
+    # Servers and personas
+    "renamed_server": gettext_noop("Renamed the server"),
+    "added_server": gettext_noop("Added this server"),
+    "added_persona": gettext_noop("Added the persona %(persona)s"),
+    "deleted_server": gettext_noop("Deleted a server (%(rows)s)"),
+    "deleted_botuser": gettext_noop("Deleted a bot user (%(rows)s)"),
+    "deleted_persona": gettext_noop("Deleted a persona (%(rows)s)"),
+}
+
+# What a switch or a grant was and became. They are stored in English.
+ON, OFF, NO_ACCESS = gettext_noop("on"), gettext_noop("off"), gettext_noop("no access")
+STATES = {ON, OFF, NO_ACCESS, gettext_noop("viewer"), gettext_noop("manager")}
+
+
+class LogLine(str):
+    """The line in English, as the API and the commands give it, with the parts that it was made from."""
+
+    kind: str
+    values: dict[str, Any]
+
+    @classmethod
+    def of(cls, kind: str, values: dict[str, Any]) -> Self:
+        with translation.override(None):
+            made = cls(_worded(kind, values))
+        made.kind = kind
+        made.values = values
+        return made
+
+    def with_counts(self, groups: int, rows: int) -> Self:
+        return self.of(self.kind, {"groups": groups, "rows": rows} | self.values)
+
+
+def line(kind: str, /, **values: Any) -> LogLine:
+    """Some values are worded too: the counts `groups` and `rows`, an English `label`, and an `inner` line.
+
+    A plan's line may leave its counts out. They are then filled in from what is really written.
+    """
+    return LogLine.of(kind, values)
+
+
+def stored(summary: str) -> dict[str, Any]:
+    """The form that is saved, and that an `inner` line takes."""
+    if isinstance(summary, LogLine):
+        return {"kind": summary.kind, "values": summary.values}
+    return {"text": str(summary)}
+
+
+def worded(saved: dict[str, Any]) -> str:
+    """A saved line in the reader's language."""
+    if "text" in saved:
+        return str(saved["text"])
+    return _worded(saved["kind"], saved["values"])
+
+
+def worded_state(state: str) -> str:
+    return gettext(state) if state in STATES else state
+
+
+def _worded(kind: str, values: dict[str, Any]) -> str:
+    words = dict(values)
+    words["groups"] = groups_phrase(values.get("groups", 0))
+    words["rows"] = rows_phrase(values.get("rows", 0))
+    if "label" in values:
+        words["label"] = gettext(values["label"])
+    if "inner" in values:
+        words["inner"] = worded(values["inner"])
+    return gettext(WORDINGS[kind]) % words
