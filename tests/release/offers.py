@@ -115,7 +115,7 @@ def code(with_imported_names=True):
                 if inspect.isclass(value):
                     listing.update(_class(full_name, value))
                 else:
-                    listing[full_name] = _signature(value)
+                    listing[full_name] = signature_of(value)
     return listing
 
 
@@ -142,19 +142,19 @@ def _class(name, cls):
                 continue
             has.append(f".{attribute}")
             if isinstance(value, classmethod | staticmethod) or inspect.isfunction(value):
-                listing[f"{name}.{attribute}"] = _signature(getattr(cls, attribute))
+                listing[f"{name}.{attribute}"] = signature_of(getattr(cls, attribute))
     if issubclass(cls, enum.Enum):
         # Values that are text are stored, and are hashed into dismissals.
         has.extend(f"the value {member.value}" for member in cls if isinstance(member.value, str))
     elif issubclass(cls, tuple):
-        listing[f"{name}()"] = _signature(cls)
+        listing[f"{name}()"] = signature_of(cls)
     else:
-        listing[f"{name}()"] = _signature(cls.__init__)
+        listing[f"{name}()"] = signature_of(cls.__init__)
     listing[name] = thing(has)
     return listing
 
 
-def _signature(function):
+def signature_of(function):
     has, needs = [], []
     for position, parameter in enumerate(inspect.signature(function).parameters.values()):
         if parameter.kind is parameter.VAR_POSITIONAL:

@@ -84,9 +84,7 @@ def test_the_comparison_notices_a_loss_in_the_openapi_document(damage, report):
         (lambda marks, server_id: None, ["has lost marks at 1", "has lost server_id at 0"]),
     ],
 )
-def test_the_comparison_notices_a_signature_that_breaks_a_caller(monkeypatch, replacement, reports):
+def test_the_comparison_notices_a_signature_that_breaks_a_caller(replacement, reports):
     name = "services.dismissals.dismiss"
-    monkeypatch.setattr(replacement, "__module__", "conditioning_admin.elsewhere")
-    monkeypatch.setattr(f"conditioning_admin.{name}", replacement)
-    found = losses({name: released("code")[name]}, offers.code())
+    found = losses({name: released("code")[name]}, {name: offers.signature_of(replacement)})
     assert found == [f"{name} {report}" for report in reports]
