@@ -32,7 +32,7 @@ def main() -> None:
 def _run() -> None:
     try:
         execute_from_command_line()
-    except (db.OperationalError, db.ProgrammingError) as error:
+    except (db.OperationalError, db.ProgrammingError, db.NotSupportedError) as error:
         if "--traceback" in sys.argv:
             raise
         from conditioning_admin.startup.diagnosis import explain

@@ -1,6 +1,5 @@
 """Django's settings for our own database and the bot's. No error here repeats a URL or a password."""
 
-import re
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -8,24 +7,18 @@ from urllib.parse import urlsplit
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from project import env_file, environment
+from project import bot_env, environment
 
 Database = dict[str, Any]
 
-_BOT_DEFAULTS = {
-    "POSTGRES_HOST": "localhost",
-    "POSTGRES_PORT": "5432",
-    "POSTGRES_USER": "tomori",
-    "POSTGRES_PASSWORD": "",
-    "POSTGRES_DB": "tomodb",
-}
-_NETWORK = {"application_name": "conditioning-admin", "connect_timeout": 3, "tcp_user_timeout": 5000}
+_NETWORK = {"connect_timeout": 3, "tcp_user_timeout": 5000}
 
 
 def configured(data_dir: Path, bot_connections: int) -> dict[str, Database]:
+    """The alias `default` is our own database. The alias `bot` is there only when attached."""
     own = _own(data_dir)
     if environment.text("BOT_ENV_FILE"):
-        bot = _from_bots_file(environment.path("BOT_ENV_FILE"))
+        bot = bot_env.database(environment.path("BOT_ENV_FILE"))
     elif environment.text("BOT_DATABASE_URL"):
         bot = _from_url("BOT_DATABASE_URL")
     else:
@@ -51,7 +44,7 @@ def configured(data_dir: Path, bot_connections: int) -> dict[str, Database]:
 def _own(data_dir: Path) -> Database:
     if environment.text("DATABASE_URL"):
         database = _from_url("DATABASE_URL")
-        options = _NETWORK | database.get("OPTIONS", {})
+        options = {"application_name": "conditioning-admin", **_NETWORK, **database.get("OPTIONS", {})}
         return {**database, "CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True, "OPTIONS": options}
     return {
         "ENGINE": "django.db.backends.sqlite3",
@@ -80,21 +73,6 @@ def _from_url(name: str) -> Database:
         f"{name} must look like postgres://user:password@host:5432/database. "
         "In the password, write / as %2F, ? as %3F, # as %23, [ as %5B and % as %25."
     )
-
-
-def _from_bots_file(path: Path) -> Database:
-    try:
-        found = env_file.read(path / ".env" if path.is_dir() else path, _BOT_DEFAULTS)
-    except ImproperlyConfigured as error:
-        raise ImproperlyConfigured(f"BOT_ENV_FILE: {error} It should be the bot's own .env file.") from None
-    if not any(found.values()):
-        raise ImproperlyConfigured(
-            f"BOT_ENV_FILE: {path} has no POSTGRES_ settings. Point it at the bot's own .env file."
-        )
-    host, port, user, password, name = (found.get(key) or usual for key, usual in _BOT_DEFAULTS.items())
-    if not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 65536):
-        raise ImproperlyConfigured(f"BOT_ENV_FILE: POSTGRES_PORT in {path} must be a number, such as 5432.")
-    return {"HOST": host, "PORT": int(port), "USER": user, "PASSWORD": password, "NAME": name}
 
 
 def _location(database: Database) -> tuple[str, ...]:

@@ -6,7 +6,8 @@ import re
 from django.conf import settings
 
 _SECRETS = re.compile(
-    r"(/auth/(?:link|invitation)/|[?&](?:code|state|token|access_token)=|\bBearer )[\w.~%+=-]+"
+    r"(/auth/(?:link|invitation)/|/webhooks/\d+/|[?&](?:code|state|token|access_token)=|\bBearer )"
+    r"[\w.~%+=-]+"
     r"|(://[^\s:/@]*:)[^\s@/]+(?=@)",
     re.IGNORECASE,
 )

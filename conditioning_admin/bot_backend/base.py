@@ -6,24 +6,17 @@ from zoneinfo import ZoneInfo
 import psycopg
 from django import db
 from django.conf import settings
-from django.db.backends.postgresql import base
+from django.db.backends.postgresql import base, operations
 from django.db.utils import DatabaseErrorWrapper
 from psycopg_pool import ConnectionPool
 
+from conditioning_admin.bot_backend.connection import GuestConnection, NoAnswer, transaction_settings
 from conditioning_admin.errors import BotDatabaseError
-
-_SESSION = {
-    "statement_timeout": "5s",
-    # Below the default deadlock_timeout, so that we give way before the bot can be chosen as a victim.
-    "lock_timeout": "800ms",
-    "idle_in_transaction_session_timeout": "5s",
-    "work_mem": "32MB",
-    "jit": "off",
-    "max_parallel_workers_per_gather": "0",
-}
 
 
 class _ErrorWrapper(DatabaseErrorWrapper):
+    """Tells a failure of the bot's database from one of ours."""
+
     def __exit__(self, *exception: Any) -> None:
         try:
             super().__exit__(*exception)
@@ -33,46 +26,66 @@ class _ErrorWrapper(DatabaseErrorWrapper):
             raise BotDatabaseError(*error.args) from error.__cause__
 
 
-class DatabaseWrapper(base.DatabaseWrapper):
-    """Stays in the database's own time zone, which is the zone of the bot's naive timestamps."""
+class _Operations(operations.DatabaseOperations):
+    def last_executed_query(self, cursor: Any, sql: Any, params: Any) -> str:
+        """For Django's query log: the statement without the settings that went with it."""
+        sent = super().last_executed_query(cursor, sql, params) or ""
+        return sent.removeprefix(cursor.connection.transaction_settings)
 
+
+class DatabaseWrapper(base.DatabaseWrapper):
+    """Works in the zone of the bot's naive timestamps: BOT_TIME_ZONE, or else the database's own."""
+
+    ops_class = _Operations
     has_naive_timestamps = True
     timezone: tzinfo = UTC
+
+    def __init__(self, settings_dict: dict[str, Any], alias: str) -> None:
+        settings_dict["OPTIONS"]["pool"]["connection_class"] = GuestConnection
+        super().__init__(settings_dict, alias)
 
     @cached_property
     def wrap_database_errors(self) -> DatabaseErrorWrapper:
         return _ErrorWrapper(self)
 
-    def _configure_timezone(self, connection: psycopg.Connection[Any]) -> bool:
-        session = dict(_SESSION)
-        if settings.BOT_TIME_ZONE:
-            session["timezone"] = settings.BOT_TIME_ZONE
-        if settings.READ_ONLY:
-            session["default_transaction_read_only"] = "on"
-        connection.execute(
-            "SELECT set_config(name, value, false) FROM unnest(%s::text[], %s::text[]) AS s (name, value)",
-            [list(session), list(session.values())],
-        )
-        return True
+    def _configure_timezone(self, connection: GuestConnection) -> bool:
+        """Django's own would set the session's zone to UTC."""
+        return False
 
-    def get_new_connection(self, conn_params: dict[str, Any]) -> psycopg.Connection[Any]:
-        connection: psycopg.Connection[Any] = super().get_new_connection(conn_params)
-        if pool := self.pool:  # type: ignore[attr-defined]
-            try:
-                ConnectionPool.check_connection(connection)
-            except psycopg.Error:
-                # After a restart all are dead, and the pool's own check would wait between each.
-                pool.putconn(connection)
-                pool.drain()
-                connection = super().get_new_connection(conn_params)
+    def check_database_version_supported(self) -> None:
+        try:
+            super().check_database_version_supported()
+        except db.NotSupportedError as error:
+            self.close()
+            raise BotDatabaseError(*error.args) from None
+
+    def get_new_connection(self, conn_params: dict[str, Any]) -> GuestConnection:
+        connection = self._live_connection(conn_params)
+        read_only = settings.READ_ONLY and self.alias == settings.BOT_ALIAS
+        connection.transaction_settings = transaction_settings(settings.BOT_TIME_ZONE, read_only)
         self.timezone = _zone_of(connection)
         return connection
 
+    def _live_connection(self, conn_params: dict[str, Any]) -> GuestConnection:
+        pool: ConnectionPool[GuestConnection] = self.pool  # type: ignore[attr-defined]
+        connection: GuestConnection = super().get_new_connection(conn_params)
+        try:
+            ConnectionPool.check_connection(connection)
+        except NoAnswer:
+            pool.putconn(connection)
+            raise
+        except psycopg.Error:
+            # After a restart all are dead, and the pool's own check would wait between each.
+            pool.putconn(connection)
+            pool.drain()
+            connection = super().get_new_connection(conn_params)
+        return connection
 
-def _zone_of(connection: psycopg.Connection[Any]) -> tzinfo:
+
+def _zone_of(connection: GuestConnection) -> tzinfo:
     try:
-        return ZoneInfo(connection.info.parameter_status("TimeZone") or "")
+        return ZoneInfo(settings.BOT_TIME_ZONE or connection.info.parameter_status("TimeZone") or "")
     except (KeyError, ValueError, OSError):
         # PostgreSQL also takes POSIX forms such as UTC+3, which Python has no name for.
-        seconds = connection.execute("SELECT extract(timezone FROM now())::integer").fetchall()[0][0]
+        [(seconds,)] = connection.execute("SELECT extract(timezone FROM now())::integer").fetchall()
         return timezone(timedelta(seconds=seconds))

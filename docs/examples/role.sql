@@ -1,5 +1,12 @@
 -- The least that the dashboard needs. Run it as the owner of the bot's tables, with a password of your own.
-CREATE ROLE conditioning_admin LOGIN PASSWORD 'change-me';
+-- It can be run again. A role that exists already keeps its password.
+DO $role$
+BEGIN
+    IF to_regrole('conditioning_admin') IS NULL THEN
+        CREATE ROLE conditioning_admin LOGIN PASSWORD 'change-me';
+    END IF;
+END
+$role$;
 
 -- Reading. This part is enough for READ_ONLY.
 GRANT USAGE ON SCHEMA public TO conditioning_admin;
@@ -30,7 +37,8 @@ GRANT USAGE ON SEQUENCE conditioning_history_conditioning_id_seq TO conditioning
 GRANT INSERT, UPDATE ON server_capabilities_configs TO conditioning_admin;
 GRANT INSERT (persona_id, reward_conditioning_enabled, punish_conditioning_enabled),
       UPDATE (reward_conditioning_enabled, punish_conditioning_enabled) ON persona_configs TO conditioning_admin;
-GRANT INSERT (server_id, self_teaching_enabled), UPDATE (self_teaching_enabled)
+GRANT INSERT (server_id, self_teaching_enabled, personal_memories_enabled),
+      UPDATE (self_teaching_enabled, personal_memories_enabled)
     ON server_member_permissions_configs TO conditioning_admin;
 -- Never used to write: PostgreSQL lets a role lock a row only if it may update some column of it.
 GRANT UPDATE (updated_at) ON servers, users, personas TO conditioning_admin;

@@ -29,7 +29,7 @@ def other_bot(cluster):
     def make(statement="SELECT 1", writing=True):
         cluster.create_bot_database("other")
         with cluster.connect("other") as connection:
-            connection.execute(role_sql(writing=writing).partition("'change-me';")[2])
+            connection.execute(role_sql(writing=writing))
             connection.execute(statement)
 
     return make
@@ -73,10 +73,11 @@ def test_serve_stops_with_one_line_that_names_the_setting_and_not_the_password(c
     file = tmp_path / "bot.env"
     file.write_text(f"POSTGRES_HOST=127.0.0.1\nPOSTGRES_PORT={cluster.port}\nPOSTGRES_PASSWORD=hunter2\n")
     result = manage("serve", "--port", free_port(), BOT_DATABASE_URL=None, BOT_ENV_FILE=file)
-    assert (result.returncode, result.stderr) == (
-        1,
-        f"BOT_ENV_FILE: PostgreSQL at 127.0.0.1:{cluster.port} refused the password of 'tomori'. "
-        "Check the user name and password.\n",
+    assert result.returncode == 1
+    assert result.stderr == (
+        f"BOT_ENV_FILE: PostgreSQL at 127.0.0.1:{cluster.port} refused the password of 'postgres'. "
+        "Check the user name and password. If the bot is in Docker, set "
+        "BOT_DATABASE_URL=postgres://tomori:PASSWORD@localhost:15432/tomodb in place of BOT_ENV_FILE.\n"
     )
 
 

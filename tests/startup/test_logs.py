@@ -13,6 +13,7 @@ from project.logs import Formatter
             "GET /auth/discord/callback/?code=abc&state=d-f",
             "GET /auth/discord/callback/?code=[hidden]&state=[hidden]",
         ),
+        ("POST /api/webhooks/1234/a-B_c", "POST /api/webhooks/1234/[hidden]"),
         ("Authorization: Bearer abc.def", "Authorization: Bearer [hidden]"),
         ("postgres://bot:hunter2@db/tomodb", "postgres://bot:[hidden]@db/tomodb"),
         ("Invalid header: Bot the-bots-token", "Invalid header: Bot [hidden]"),

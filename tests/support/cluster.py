@@ -48,8 +48,6 @@ class Cluster:
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="conditioning-admin-pg-"))
         (self.folder / "password").write_text("bot-secret")
-        if _is_root():
-            shutil.chown(self.folder, "nobody")
         self._run(
             "initdb",
             "-D",
@@ -97,11 +95,15 @@ class Cluster:
         self._run("pg_ctl", "stop", "-D", "data", "-m", mode, check=check)
 
     def _run(self, program, *arguments, check=True):
-        # PostgreSQL refuses to run as root.
-        user = {"user": "nobody"} if _is_root() else {}
         command = [find_binaries() / program, *arguments]
+        user = unprivileged(self.folder)
         subprocess.run(command, cwd=self.folder, check=check, stdout=subprocess.DEVNULL, **user)
 
 
-def _is_root():
-    return hasattr(os, "geteuid") and os.geteuid() == 0
+def unprivileged(*paths):
+    """Options for a subprocess that refuses to run as root. The paths are given to the user it runs as."""
+    if not hasattr(os, "geteuid") or os.geteuid() != 0:
+        return {}
+    for path in paths:
+        shutil.chown(path, "nobody")
+    return {"user": "nobody"}
