@@ -19,7 +19,7 @@ services:
 networks:
   bot:
     external: true
-    name: ${BOT_NETWORK:?Set BOT_NETWORK in .env to one from docker network ls}
+    name: ${BOT_NETWORK:?Set BOT_NETWORK in .env to the one in docker network ls that ends in tomori-network}
 
 volumes:
   data:

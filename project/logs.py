@@ -1,26 +1,46 @@
-"""A last guard on the log: whatever a library or a traceback writes, secrets are taken out."""
+"""Keeps secrets, and floods of one message, out of the log."""
 
 import logging
 import re
 
 from django.conf import settings
 
-_SECRETS = re.compile(
-    r"(/auth/(?:link|invitation)/|/webhooks/\d+/|[?&](?:code|state|token|access_token)=|\bBearer )"
-    r"[\w.~%+=-]+"
-    r"|(://[^\s:/@]*:)[^\s@/]+(?=@)",
+_TOKEN = re.compile(
+    r"(?P<before>/auth/(?:link|invitation)/|/webhooks/\d+/|[?&](?:code|state|token|access_token)=|\bBearer )"
+    r"[\w.~%+=-]+",
     re.IGNORECASE,
 )
+_PASSWORD_IN_URL = re.compile(r"(?P<before>://[^\s:/@]*:)[^\s@/]+(?=@)")
 _SHORTEST = 8
 """Hiding a shorter value, such as a password that is also the user's name, would give it away."""
 
 
 class Formatter(logging.Formatter):
+    """A last guard: whatever a library or a traceback writes, secrets are taken out."""
+
     def format(self, record: logging.LogRecord) -> str:
-        line = _SECRETS.sub(lambda found: f"{found[1] or found[2]}[hidden]", super().format(record))
-        passwords = (str(database.get("PASSWORD", "")) for database in settings.DATABASES.values())
-        keys = (settings.SECRET_KEY, settings.DISCORD_CLIENT_SECRET, settings.DISCORD_BOT_TOKEN)
-        for secret in (*keys, *passwords):
+        line = super().format(record)
+        for pattern in (_TOKEN, _PASSWORD_IN_URL):
+            line = pattern.sub(r"\g<before>[hidden]", line)
+        secrets = [settings.SECRET_KEY, settings.DISCORD_CLIENT_SECRET, settings.DISCORD_BOT_TOKEN]
+        for database in settings.DATABASES.values():
+            secrets.append(str(database.get("PASSWORD", "")))
+        for secret in secrets:
             if len(secret) >= _SHORTEST:
                 line = line.replace(secret, "[hidden]")
         return line
+
+
+class OnceAMinute(logging.Filter):
+    """For the pool, which reports every failed connection while the bot's database is down."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.last_logged: dict[str, float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        template = str(record.msg)
+        if record.created - self.last_logged.get(template, 0) < 60:
+            return False
+        self.last_logged[template] = record.created
+        return True

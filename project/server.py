@@ -12,10 +12,17 @@ from granian.constants import Interfaces
 from granian.log import LogLevels
 from granian.server import MPServer
 
+from project.logs import OnceAMinute
+
 _PATIENCE_SECONDS = 60
+# Granian's default divides 1,024 between the workers, so that a few stalled clients could fill one of many.
+_CONNECTIONS_PER_WORKER = 512
+_LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def run(address: str, port: int, host_names: list[str], when_ready: Callable[[], None]) -> None:
+    """Serves until interrupted. The site also answers to `host_names`."""
+
     class Server(MPServer):
         def startup(self, spawn_target: Any, target_loader: Any) -> None:
             super().startup(spawn_target, target_loader)  # type: ignore[no-untyped-call]
@@ -23,18 +30,18 @@ def run(address: str, port: int, host_names: list[str], when_ready: Callable[[],
             deadline = time.monotonic() + _PATIENCE_SECONDS
             while time.monotonic() < deadline and not (self.interrupt_signal or self.interrupt_children):
                 if _is_listening(address, port):
-                    return when_ready()
+                    when_ready()
+                    return
                 time.sleep(0.05)
-            return None
 
     Server(
         "project.wsgi:application",
         address=address,
         port=port,
-        interface=Interfaces.WSGI,
+        interface=Interfaces.ASGINL,
         websockets=False,
         workers=settings.WORKERS,
-        blocking_threads=settings.SERVER_THREADS,
+        backpressure=_CONNECTIONS_PER_WORKER,
         respawn_failed_workers=True,
         workers_kill_timeout=8,
         log_level=LogLevels.error,
@@ -43,20 +50,22 @@ def run(address: str, port: int, host_names: list[str], when_ready: Callable[[],
 
 
 def _load(host_names: list[str]) -> Callable[..., Any]:
-    from project.wsgi import application
+    # This sets Django up and starts the background worker, so it goes first.
+    from project.wsgi import application  # isort: skip
+    from project.spooling import SpoolingFront
 
     settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, *host_names]
     # Only here, so that a command's output is not mixed with its log.
     logging.getLogger("conditioning_admin").setLevel(settings.LOG_LEVEL)
-    logging.getLogger("psycopg.pool").setLevel(logging.WARNING)
-    return application
+    pool_log = logging.getLogger("psycopg.pool")
+    pool_log.setLevel(logging.WARNING)
+    pool_log.addFilter(OnceAMinute())
+    return SpoolingFront(application, settings.SERVER_THREADS)
 
 
 def _is_listening(address: str, port: int) -> bool:
     try:
-        socket.create_connection(
-            ({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address), port), 1
-        ).close()
+        socket.create_connection((_LOOPBACK_FOR.get(address, address), port), timeout=1).close()
     except OSError:
         return False
     return True

@@ -24,6 +24,8 @@ Respond = Callable[[discord.Interaction, Json, list[Json]], Awaitable[None]]
 SYSTEM_PROMPT = "You are a playful member of this Discord server."
 ATTEMPTS = 3
 CREDITS_KEPT = 10_000
+# Discord may block a request that lacks a User-Agent of this form.
+USER_AGENT = f"DiscordBot (https://github.com/Rapptz/discord.py, {discord.__version__})"
 
 
 class Refused(Exception):
@@ -55,7 +57,9 @@ class Conditioning(commands.Cog):
         """By message id, the member to take as a post's author in history, replies and block checks."""
 
     async def cog_load(self) -> None:
-        self.session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=15))
+        self.session = aiohttp.ClientSession(
+            timeout=aiohttp.ClientTimeout(total=15), headers={"User-Agent": USER_AGENT}
+        )
 
     async def cog_unload(self) -> None:
         await self.session.close()

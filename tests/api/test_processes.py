@@ -27,5 +27,5 @@ def test_retries_turns_and_the_rate_limit_hold_across_processes(server, tomori, 
         assert statuses(8, api.secret, aoi, turn_id="1") == {200: 1, 409: 7}
         assert statuses(48, hasty.secret, ada, reason="again") == {200: 40, 429: 8}
         assert failure(post(0, api.secret, data=b" " * 70_000)) == (413, "too_large", "body")
-        assert failure(post(0, api.secret, data=iter([b"{}"]))) == (411, "length_required", "Content-Length")
+        assert failure(post(0, api.secret, data=iter([b" " * 70_000]))) == (413, "too_large", "body")
     assert [row["count"] for row in bot.all_rows()] == [6, 1, 40]

@@ -41,12 +41,12 @@ def test_pages_say_so_the_log_opens_and_all_recovers(cluster, tomori, ada):
         for fault in (locked, down):
             with fault(cluster):
                 page, health, log = visit()
-            assert (page.status_code, "database is not answering" in page.text) == (503, True)
-            assert (health.status_code, health.json()["databases"]) == (
-                503,
-                {"default": "ok", "bot": "unavailable"},
-            )
-            assert (log.status_code, "Punishments for Tomori switched off" in log.text) == (200, True)
+            assert page.status_code == 503
+            assert "database is not answering" in page.text
+            assert health.status_code == 503
+            assert health.json()["databases"] == {"default": "ok", "bot": "unavailable"}
+            assert log.status_code == 200
+            assert "Punishments for Tomori switched off" in log.text
             assert [response.status_code for response in visit()] == [200, 200, 200]
 
         with down(cluster):

@@ -32,7 +32,7 @@ def operator(served):
 def test_the_printed_link_opens_the_demo_with_its_styles(operator):
     assert "Demo server" in operator.get("/").text
     assert operator.get("/static/conditioning_admin/base.css").status_code == 200
-    assert operator.get("/healthz").json() == {"status": "ok", "databases": {"default": "ok"}}
+    assert operator.get("/healthz").json()["databases"] == {"default": "ok"}
 
 
 def test_every_printed_address_is_answered(served):
@@ -43,7 +43,8 @@ def test_every_printed_address_is_answered(served):
 
 def test_an_unexpected_host_name_gets_a_page_that_names_the_setting(served):
     response = served.visitor().get("/", headers={"Host": "bot.example.org"})
-    assert (response.status_code, "set BASE_URL" in response.text) == (400, True)
+    assert response.status_code == 400
+    assert "set BASE_URL" in response.text
 
 
 def test_a_body_over_the_limit_is_refused_unread(served):

@@ -60,7 +60,8 @@ def test_a_setting_that_cannot_work_is_named_in_one_line_without_its_secret(conf
 
 def test_a_command_prints_that_line_and_nothing_else():
     result = manage("serve", READ_ONLY="maybe")
-    assert (result.returncode, result.stderr) == (1, "READ_ONLY is 'maybe'. Set it to true or false.\n")
+    assert result.returncode == 1
+    assert result.stderr == "READ_ONLY is 'maybe'. Set it to true or false.\n"
 
 
 def test_a_command_before_migrating_says_to_migrate(tmp_path):
@@ -77,7 +78,8 @@ def test_a_command_before_migrating_says_to_migrate(tmp_path):
 )
 def test_base_url_is_read_as_a_browser_would_send_it(configure, typed, origin, host):
     found = configure(BASE_URL=typed)
-    assert (found["CSRF_TRUSTED_ORIGINS"], found["ALLOWED_HOSTS"][-1]) == ([origin], host)
+    assert found["CSRF_TRUSTED_ORIGINS"] == [origin]
+    assert found["ALLOWED_HOSTS"][-1] == host
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -95,7 +97,9 @@ def test_the_bots_env_file_gives_only_its_database(configure, tmp_path, encoding
     (tmp_path / "bot.env").write_bytes("\r\n".join(lines).encode(encoding))
     found = configure(BOT_ENV_FILE=str(tmp_path / "bot.env"))
     database = found["DATABASES"]["bot"]
-    assert (database["PORT"], database["PASSWORD"], database["NAME"]) == (15432, password, "tomodb")
+    assert database["PORT"] == 15432
+    assert database["PASSWORD"] == password
+    assert database["NAME"] == "tomodb"
     assert not found["READ_ONLY"]
 
 

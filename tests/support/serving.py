@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import requests
+from django.conf import settings as django_settings
 
 from tests.support.processes import ROOT, environment, free_port
 
@@ -25,7 +26,7 @@ class Visitor(requests.Session):
         self.trust_env = False
 
     def request(self, method, url, **options):
-        if token := self.cookies.get("csrftoken"):
+        if token := self.cookies.get(django_settings.CSRF_COOKIE_NAME):
             self.headers["X-CSRFToken"] = token
         return super().request(method, self.url + url, **{"timeout": 60} | options)
 

@@ -25,7 +25,6 @@ class Command(BaseCommand):
         if settings.ATTACHED and (problem := diagnosis.bot_problem()):
             raise ImproperlyConfigured(problem)
         call_command("migrate", interactive=False, verbosity=0)
-        call_command("clearsessions")
         if not settings.ATTACHED:
             demo.load_once()
 
