@@ -22,20 +22,28 @@ def guard(text: str | None) -> str:
     """An empty cell is no value, and a lone guard is empty text."""
     if text is None:
         return ""
-    return (GUARD if _needs_guard(text) else "") + _INNER_FORMULA.sub(GUARD, text)
+    cell = _INNER_FORMULA.sub(GUARD, text)
+    if _needs_guard(text):
+        return GUARD + cell
+    return cell
 
 
 def unguard(cell: str) -> str | None:
+    """The text that `guard` was given."""
     if GUARD not in cell:
         return trim(cell) or None
     text = _INNER_GUARD.sub("", cell)
-    return text[1:] if text.startswith(GUARD) and _needs_guard(text[1:]) else trim(text)
+    if text.startswith(GUARD) and _needs_guard(text.removeprefix(GUARD)):
+        return text.removeprefix(GUARD)
+    return trim(text)
 
 
 def unguard_typed(cell: str) -> str | None:
     """In a row that a person typed, the apostrophe of `'90s music` is part of the text."""
     text = trim(cell)
-    return text[1:] if _GUARDED_FORMULA.match(text) else text or None
+    if _GUARDED_FORMULA.match(text):
+        return text.removeprefix(GUARD)
+    return text or None
 
 
 def _needs_guard(text: str) -> bool:

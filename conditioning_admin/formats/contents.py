@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from conditioning_admin.formats.entries import SERVER_ID, Entry, Options
-from conditioning_admin.formats.fields import UNDATED, RowReader
+from conditioning_admin.formats.fields import TIME_LEFT_OUT, RowReader
 from conditioning_admin.formats.problems import Message, Problem, gettext_noop
 from conditioning_admin.prompt.rows import millisecond
 from conditioning_admin.prompt.rules import ActionText
@@ -14,6 +14,8 @@ from conditioning_admin.prompt.text import normalize
 
 @dataclass
 class Contents:
+    """Collects a file's rows, problems and notes as either format's reader finds them."""
+
     options: Options
     entries: dict[int, Entry] = field(default_factory=dict)
     """The good rows by their numbers, in the file's order."""
@@ -21,16 +23,17 @@ class Contents:
     notes: list[Message] = field(default_factory=list)
     """What does not stop an import, but may not be what its author meant."""
     server_ids: set[str] = field(default_factory=set)
+    """The servers that the file says it was exported from."""
     _dropped_food: list[int] = field(default_factory=list)
     _missing_food: list[int] = field(default_factory=list)
-    _odd_keys: list[int] = field(default_factory=list)
+    _edited_reasons: list[int] = field(default_factory=list)
 
     def add(self, number: int, values: Mapping[str, object]) -> None:
         row = RowReader(number, values, self.options)
         if entry := row.entry():
             self.entries[number] = entry
             if entry.reason_normalized != normalize(entry.reason):
-                self._odd_keys.append(number)
+                self._edited_reasons.append(number)
             if not row.is_exact and entry.food is None and self._needs_food(entry.action):
                 self._missing_food.append(number)
         self.problems += row.problems
@@ -49,37 +52,47 @@ class Contents:
         if names:
             self.note(gettext_noop("These columns are not known, and are ignored: %(names)s."), names=names)
 
+    def note_rows(self, template: str, numbers: list[int]) -> None:
+        """Adds a note about these rows, if there are any."""
+        if numbers:
+            self.note(template, rows=numbers)
+
     def finish(self) -> None:
+        """Call this once, after the last row."""
         self._date_the_undated()
-        now = self.options.now
-        ahead = [number for number, entry in self.entries.items() if (entry.updated_at or now) > now]
-        for template, rows in (
-            (
-                gettext_noop("The food is ignored where the gesture takes none: row %(rows)s."),
-                self._dropped_food,
+        self.note_rows(
+            gettext_noop("The food is ignored where the gesture takes none: row %(rows)s."),
+            self._dropped_food,
+        )
+        self.note_rows(
+            gettext_noop("The gesture usually has a food, and none is given: row %(rows)s."),
+            self._missing_food,
+        )
+        self.note_rows(
+            gettext_noop("A time in the future stays ahead of all new feedback: row %(rows)s."),
+            self._rows_in_the_future(),
+        )
+        self.note_rows(
+            gettext_noop(
+                "Rows are matched by reason_normalized, which differs from the reason: row %(rows)s. "
+                "If you edited the reason, remove reason_normalized."
             ),
-            (
-                gettext_noop("The gesture usually has a food, and none is given: row %(rows)s."),
-                self._missing_food,
-            ),
-            (gettext_noop("A time in the future stays ahead of all new feedback: row %(rows)s."), ahead),
-            (
-                gettext_noop(
-                    "Rows are matched by reason_normalized, which differs from the reason: row %(rows)s. "
-                    "If you edited the reason, remove reason_normalized."
-                ),
-                self._odd_keys,
-            ),
-        ):
-            if rows:
-                self.note(template, rows=rows)
+            self._edited_reasons,
+        )
+
+    def _rows_in_the_future(self) -> list[int]:
+        numbers = []
+        for number, entry in self.entries.items():
+            if entry.updated_at and entry.updated_at > self.options.now:
+                numbers.append(number)
+        return numbers
 
     def _needs_food(self, action_key: str) -> bool:
         return self.options.rules.actions[action_key].text is ActionText.REQUIRED
 
     def _date_the_undated(self) -> None:
         # The bot orders by millisecond and then by count, so only distinct ones keep the file's order.
-        undated = [number for number, entry in self.entries.items() if entry.updated_at is UNDATED]
+        undated = [number for number, entry in self.entries.items() if entry.updated_at is TIME_LEFT_OUT]
         now = millisecond(self.options.now)
         for age, number in enumerate(reversed(undated)):
             time = now - timedelta(milliseconds=age)

@@ -10,10 +10,13 @@ from conditioning_admin.prompt.rules import Rules
 MAX_MEGABYTES = 50
 MAX_BYTES = MAX_MEGABYTES * 1024 * 1024
 MAX_ROWS = 200_000
+MAX_ROW_LENGTH = 1_000_000
+"""In characters. Parsing a row takes many times its size in memory."""
+MAX_NAME_LENGTH = 100
 
 
 class Entry(NamedTuple):
-    """The fields have the names and the order that both formats give them."""
+    """One row of a file. `times` is the files' `count`, which a tuple cannot have as a field's name."""
 
     persona: str | None
     lineage: int | None
@@ -28,13 +31,32 @@ class Entry(NamedTuple):
     created_at: datetime | None
     updated_at: datetime | None
     reason_normalized: str
+    actor_name: str | None = None
+    """What the server calls the member of `actor_id`."""
+    pinned: bool = False
+    """Whether this row holds its group's pin. `updated_at` is its real time either way."""
 
 
-# A tuple cannot have a field named `count`.
-FIELDS = tuple("count" if name == "times" else name for name in Entry._fields)
+FIELDS = (
+    "persona",
+    "lineage",
+    "type",
+    "action",
+    "reason",
+    "food",
+    "actor_id",
+    "actor_persona",
+    "count",
+    "created_at",
+    "updated_at",
+    "reason_normalized",
+)
+"""What every exported row has."""
+
+OPTIONAL_FIELDS = ("actor_name", "pinned")
 
 SERVER_ID = "server_id"
-"""Where an export came from: once in JSON, and as a last column in CSV."""
+"""Where an export came from: once in JSON, and as a column in CSV."""
 
 _OTHER_NAMES = {
     "persona_name": "persona",
@@ -47,10 +69,8 @@ _OTHER_NAMES = {
     "discord_id": "actor_id",
     "user_disc_id": "actor_id",
 }
-_SPELLINGS = {
-    spelling.replace("_", ""): name
-    for spelling, name in ({name: name for name in (*FIELDS, SERVER_ID)} | _OTHER_NAMES).items()
-}
+_SPELLINGS = {name.replace("_", ""): name for name in (*FIELDS, *OPTIONAL_FIELDS, SERVER_ID)}
+_SPELLINGS |= {other.replace("_", ""): name for other, name in _OTHER_NAMES.items()}
 
 
 @dataclass(frozen=True)
@@ -60,11 +80,14 @@ class Options:
     """`dmy`, `mdy` or `ymd`, for dates that could be read in more than one way."""
     needs_persona: bool = True
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
+    encoding: str | None = None
+    """Any name that Python knows. Without one, the encoding is guessed."""
 
 
 def field_named(heading: str) -> str | None:
     """`Actor ID`, `actorId` and `actor_id` are one field."""
-    return _SPELLINGS.get("".join(filter(str.isalnum, heading[:100])).lower())
+    letters = "".join(filter(str.isalnum, heading[:100]))
+    return _SPELLINGS.get(letters.lower())
 
 
 def check_size(size: int) -> None:

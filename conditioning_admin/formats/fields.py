@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from conditioning_admin.formats.dates import parse_time
-from conditioning_admin.formats.entries import Entry, Options
+from conditioning_admin.formats.entries import MAX_NAME_LENGTH, Entry, Options
 from conditioning_admin.formats.numbers import parse_member_id, parse_whole
 from conditioning_admin.formats.problems import BadValue, Problem, gettext_noop
 from conditioning_admin.prompt.rows import MAX_COUNT
@@ -16,11 +16,13 @@ from conditioning_admin.prompt.text import collapse, is_storable, normalize, tri
 
 NO_TIME = "none"
 """Spells a time that the database holds as NULL."""
-UNDATED = datetime.min.replace(tzinfo=UTC)
+TIME_LEFT_OUT = datetime.min.replace(tzinfo=UTC)
 """Stands for a time that the file leaves out, until the whole file is read. Compare by identity."""
 
 _MAX_LINEAGE = 2**63 - 1
 _MAX_KEY_BYTES = 2704
+_YES = ("true", "yes", "y", "x", "1")
+_NO = ("false", "no", "n", "0", "")
 T = TypeVar("T")
 
 
@@ -29,12 +31,15 @@ class RowReader:
     person, and is cleaned up and checked as the bot would a gesture."""
 
     def __init__(self, number: int, values: Mapping[str, object], options: Options) -> None:
-        self.number, self.values, self.options = number, values, options
+        self.number = number
+        self.values = values
+        self.options = options
         self.is_exact = values.get("lineage") is not None
         self.problems: list[Problem] = []
         self.dropped_food = False
 
     def entry(self) -> Entry | None:
+        """None if any field is bad. Each of those is then in `problems`."""
         action = self._read("action", self._action) or ""
         reason = self._read("reason", self._reason) or ""
         normalized = self._read("reason_normalized", lambda text: self._normalized(text, reason, action))
@@ -42,6 +47,10 @@ class RowReader:
         kind = self._read("type", lambda text: self._type(text, action))
         updated_at = self._read("updated_at", self._time)
         created_at = self._read("created_at", self._time)
+        if created_at is TIME_LEFT_OUT:
+            created_at = updated_at
+        elif updated_at is TIME_LEFT_OUT:
+            updated_at = created_at
         entry = Entry(
             persona=self._read("persona", self._persona),
             lineage=self._read("lineage", _lineage),
@@ -52,11 +61,15 @@ class RowReader:
             actor_id=self._read("actor_id", lambda text: self._actor_id(text, actor_persona)),
             actor_persona=actor_persona,
             times=self._read("count", _count) or 1,
-            created_at=updated_at if created_at is UNDATED else created_at,
-            updated_at=created_at if updated_at is UNDATED else updated_at,
+            created_at=created_at,
+            updated_at=updated_at,
             reason_normalized=normalized or "",
+            actor_name=self._read("actor_name", self._actor_name),
+            pinned=self._pinned(),
         )
-        return None if self.problems else entry
+        if self.problems:
+            return None
+        return entry
 
     def _read(self, field: str, parse: Callable[[str | None], T]) -> T | None:
         try:
@@ -66,9 +79,23 @@ class RowReader:
             return None
 
     def _name(self, text: str | None) -> str | None:
-        if text is None or not (self.is_exact or trim(text)):
+        """Interned, because most rows repeat the same few names."""
+        if text is not None and not self.is_exact:
+            text = trim(text) or None
+        if text is None:
             return None
-        return sys.intern(text if self.is_exact else trim(text))
+        return sys.intern(text)
+
+    def _actor_name(self, text: str | None) -> str | None:
+        if text is not None and not self.is_exact:
+            text = _within(MAX_NAME_LENGTH, collapse(text))
+        return self._name(text)
+
+    def _pinned(self) -> bool:
+        value = self.values.get("pinned")
+        if value is None or isinstance(value, bool):
+            return bool(value)
+        return bool(self._read("pinned", _yes_or_no))
 
     def _persona(self, text: str | None) -> str | None:
         name = self._name(text)
@@ -90,9 +117,11 @@ class RowReader:
             )
         return sys.intern(action.lower())
 
-    def _type(self, text: str | None, action: str) -> str | None:
+    def _type(self, text: str | None, action: str) -> str:
         known = self.options.rules.actions.get(action)
-        kind = trim(text or "").lower().removesuffix("ment") or (known.kind if known else None)
+        kind = trim(text or "").lower().removesuffix("ment")
+        if known and not kind:
+            kind = known.kind
         if kind not in KINDS and (kind or self.is_exact):
             raise BadValue(gettext_noop("“%(value)s” is neither reward nor punish."), value=text or "")
         if known and known.kind != kind and not self.is_exact:
@@ -102,18 +131,21 @@ class RowReader:
                 kind=known.kind,
                 value=kind,
             )
-        return kind and sys.intern(kind)
+        return sys.intern(kind)
 
     def _reason(self, text: str | None) -> str:
         if "reason" not in self.values:
             raise BadValue(gettext_noop("The reason is missing. It may be empty, but must be there."))
-        return (text or "") if self.is_exact else self._within_limit(collapse(text or ""))
+        if self.is_exact:
+            return text or ""
+        return _within(self.options.rules.max_length, collapse(text or ""))
 
     def _normalized(self, text: str | None, reason: str, action: str) -> str:
-        normalized = text if self.is_exact and text is not None else normalize(reason)
-        if not _fits_the_index(action + normalized):
+        if text is None or not self.is_exact:
+            text = normalize(reason)
+        if not _fits_the_index(action + text):
             raise BadValue(gettext_noop("The reason is longer than the database can hold."))
-        return normalized
+        return text
 
     def _food(self, text: str | None, action: str) -> str | None:
         if self.is_exact or text is None:
@@ -122,16 +154,7 @@ class RowReader:
         if known and known.text is ActionText.IGNORED:
             self.dropped_food = bool(trim(text))
             return None
-        return self._within_limit(trim(text)) or None
-
-    def _within_limit(self, text: str) -> str:
-        if len(text) > self.options.rules.max_length:
-            raise BadValue(
-                gettext_noop("This has %(length)s characters, and the most is %(limit)s."),
-                length=len(text),
-                limit=self.options.rules.max_length,
-            )
-        return text
+        return _within(self.options.rules.max_length, trim(text)) or None
 
     def _actor_id(self, text: str | None, actor_persona: str | None) -> str | None:
         member_id = self._name(text)
@@ -139,13 +162,34 @@ class RowReader:
             raise BadValue(gettext_noop("Give the Discord id of the member who did it."))
         if member_id is not None and actor_persona is not None:
             raise BadValue(gettext_noop("A row has one actor: fill in actor_id or actor_persona, not both."))
-        return member_id and sys.intern(parse_member_id(member_id))
+        if member_id is None:
+            return None
+        return sys.intern(parse_member_id(member_id))
 
     def _time(self, text: str | None) -> datetime | None:
         text = trim(text or "").removeprefix("'")
         if text.lower() == NO_TIME and self.is_exact:
             return None
-        return parse_time(text, self.options.date_order) if text else UNDATED
+        if not text:
+            return TIME_LEFT_OUT
+        return parse_time(text, self.options.date_order)
+
+
+def _within(limit: int, text: str) -> str:
+    if len(text) > limit:
+        raise BadValue(
+            gettext_noop("This has %(length)s characters, and the most is %(limit)s."),
+            length=len(text),
+            limit=limit,
+        )
+    return text
+
+
+def _yes_or_no(text: str | None) -> bool:
+    word = trim(text or "").lower()
+    if word not in _YES and word not in _NO:
+        raise BadValue(gettext_noop("“%(value)s” is neither yes nor no."), value=text)
+    return word in _YES
 
 
 def _as_text(value: object) -> str | None:
@@ -153,21 +197,25 @@ def _as_text(value: object) -> str | None:
         return None
     if type(value) not in (str, int, float):
         raise BadValue(gettext_noop("This must be text or a number."))
-    if not is_storable(text := str(value)):
+    text = str(value)
+    if not is_storable(text):
         raise BadValue(gettext_noop("This has a NUL or a broken character, which cannot be stored."))
     return text
 
 
 def _fits_the_index(text: str) -> bool:
     """PostgreSQL limits a key after compressing it, about as well as zlib does with fixed codes."""
-    if len(key := text.encode()) <= _MAX_KEY_BYTES:
+    key = text.encode()
+    if len(key) <= _MAX_KEY_BYTES:
         return True
     compressor = zlib.compressobj(strategy=zlib.Z_FIXED)
     return len(compressor.compress(key) + compressor.flush()) <= _MAX_KEY_BYTES
 
 
 def _lineage(text: str | None) -> int | None:
-    return None if text is None else parse_whole(trim(text), -_MAX_LINEAGE - 1, _MAX_LINEAGE)
+    if text is None:
+        return None
+    return parse_whole(trim(text), -_MAX_LINEAGE - 1, _MAX_LINEAGE)
 
 
 def _count(text: str | None) -> int:

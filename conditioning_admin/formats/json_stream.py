@@ -1,91 +1,111 @@
 """Reads JSON a value at a time. Parsed whole, a large file takes several times its size in memory."""
 
-import json
 import re
 from collections.abc import Iterator
-from typing import TextIO
+from decimal import Decimal
+from typing import Any, TextIO
 
+import ijson
+
+from conditioning_admin.formats.entries import MAX_ROW_LENGTH
 from conditioning_admin.formats.problems import BadFile, gettext_noop
 
-_PIECE = 1 << 16
-# A number, a word or an escape that ends this near the end of a piece may go on in the next.
-_EDGE = 32
-_NOT_SPACE = re.compile(r"[^ \t\r\n]")
-# An object becomes a tuple of its pairs, so that a repeated key can be seen.
-_decode = json.JSONDecoder(object_pairs_hook=tuple).raw_decode
+NESTED = object()
+"""Stands for a list or an object where the format has no use for one."""
+
+Event = tuple[str, Any]
+
+_PIECE_LENGTH = 1 << 14
+_DEEPEST = 100
+_PAIR_LENGTH = len(r"\ud83c\udf38")
+_ESCAPES = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(?P<half>\\ud[89a-f]\w\w)", re.IGNORECASE)
 
 
 class JsonStream:
+    """ijson's events for a file. It refuses to read far past the last call of `end_row`."""
+
     def __init__(self, file: TextIO) -> None:
-        self._file, self._text, self._at, self._lines_before = file, "", 0, 0
+        self._file = file
+        self._line = 1
+        self._row_length = 0
+        self.events = self._parse()
 
-    def peek(self) -> str:
-        """The next character that is not a space, or nothing at the end."""
-        while not (found := _NOT_SPACE.search(self._text, self._at)):
-            self._at = len(self._text)
-            if not self._read_more():
-                return ""
-        self._at = found.start()
-        return found[0]
+    def end_row(self) -> None:
+        self._row_length = 0
 
-    def value(self) -> object:
-        self.peek()
-        while True:
-            try:
-                value, end = _decode(self._text, self._at)
-            except json.JSONDecodeError as error:
-                is_cut = error.msg.startswith("Unterminated") or error.pos > len(self._text) - _EDGE
-                if not (is_cut and self._read_more()):
-                    raise self._error(
-                        error.msg.removesuffix(" at").removesuffix(" starting"), error.pos
-                    ) from None
-            except (RecursionError, ValueError):
-                raise BadFile(
-                    gettext_noop("The JSON is nested too deeply, or has an endless number.")
-                ) from None
-            else:
-                if end <= len(self._text) - _EDGE or not self._read_more():
-                    self._at = end
-                    return value
-
-    def items(self) -> Iterator[object]:
-        """Of the list that comes next."""
-        for _ in self._members("[", "]"):
-            yield self.value()
-
-    def keys(self) -> Iterator[str]:
-        """Of the object that comes next. The caller reads each key's value."""
-        for _ in self._members("{", "}"):
-            if self.peek() != '"':
-                raise self._error("Expecting a name in double quotes", self._at)
-            key = str(self.value())
-            self._take(":")
+    def object_keys(self) -> Iterator[str]:
+        """The keys of the object that has just started. The caller reads each one's value."""
+        for kind, key in self.events:
+            if kind == "end_map":
+                return
             yield key
 
-    def end(self) -> None:
-        if self.peek():
-            raise self._error("Extra data", self._at)
+    def value(self, event: Event) -> object:
+        """The text, number, truth value or null of this event. A list or an object is passed over."""
+        kind, value = event
+        if kind in ("start_map", "start_array"):
+            self._pass_over_nested()
+            return NESTED
+        if isinstance(value, Decimal):
+            return float(value)
+        return value
 
-    def _members(self, opening: str, closing: str) -> Iterator[None]:
-        self._take(opening)
-        if self.peek() != closing:
-            yield
-            while self.peek() == ",":
-                self._take(",")
-                yield
-        self._take(closing)
+    def _pass_over_nested(self) -> None:
+        depth = 1
+        while depth:
+            kind, _value = next(self.events)
+            if kind in ("start_map", "start_array"):
+                depth += 1
+            elif kind in ("end_map", "end_array"):
+                depth -= 1
+            if depth > _DEEPEST:
+                raise BadFile(gettext_noop("The JSON is nested too deeply."))
 
-    def _take(self, mark: str) -> None:
-        if self.peek() != mark:
-            raise self._error(f"Expecting '{mark}'" + (" or ','" if mark in "]}" else ""), self._at)
-        self._at += 1
+    def _parse(self) -> Iterator[Event]:
+        # ijson does not say where an error is, so it is given one line at a time.
+        events = ijson.sendable_list()
+        parser = ijson.basic_parse_coro(events)
+        try:
+            while piece := self._read_piece():
+                parser.send(_ESCAPES.sub(_mark_half_character, piece).encode())
+                yield from events
+                events.clear()
+                if piece.endswith(("\n", "\r")):
+                    self._line += 1
+            parser.close()
+        except ijson.JSONError as error:
+            cause = str(error).splitlines()[0].rpartition("error: ")[2].rstrip(".")
+            raise BadFile(
+                gettext_noop("Line %(line)s is not valid JSON: %(cause)s."), line=self._line, cause=cause
+            ) from None
+        except (ArithmeticError, SystemError):
+            raise BadFile(
+                gettext_noop("Line %(line)s has a number that is too long."), line=self._line
+            ) from None
+        yield from events
 
-    def _read_more(self) -> bool:
-        if piece := self._file.read(max(_PIECE, len(self._text) - self._at)):
-            self._lines_before += self._text.count("\n", 0, self._at)
-            self._text, self._at = self._text[self._at :] + piece, 0
-        return bool(piece)
+    def _read_piece(self) -> str:
+        """A line, or as much of a long one as ends outside an escape."""
+        piece = more = self._file.readline(_PIECE_LENGTH)
+        while more and "\\" in piece[-_PAIR_LENGTH:] and not piece.endswith(("\n", "\r")):
+            more = self._file.readline(_PIECE_LENGTH)
+            piece += more
+            self._check_length(len(piece))
+        self._row_length += len(piece)
+        self._check_length(self._row_length)
+        return piece
 
-    def _error(self, cause: str, at: int) -> BadFile:
-        line = self._lines_before + self._text.count("\n", 0, at) + 1
-        return BadFile(gettext_noop("Line %(line)s is not valid JSON: %(cause)s."), line=line, cause=cause)
+    def _check_length(self, length: int) -> None:
+        if length > MAX_ROW_LENGTH:
+            raise BadFile(
+                gettext_noop("The row at line %(line)s is longer than %(limit)s characters."),
+                line=self._line,
+                limit=f"{MAX_ROW_LENGTH:,}",
+            )
+
+
+def _mark_half_character(escape: re.Match[str]) -> str:
+    """ijson would read half a surrogate pair as "?". As a NUL it is refused, with its row and field."""
+    if escape["half"]:
+        return r"\u0000"
+    return escape[0]

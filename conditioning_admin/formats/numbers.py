@@ -5,11 +5,12 @@ import re
 from conditioning_admin.formats.problems import BadValue, gettext_noop
 
 _WHOLE = re.compile(r"([+-]?\d{1,19})(?:[.,]0{1,2})?")
-_GROUPED = re.compile(r"\d{1,3}([,. '’\xa0\u202f])\d{3}(?:\1\d{3}){0,5}")
+_GROUPED = re.compile(r"\d{1,3}(?P<separator>[,. '’\xa0\u202f])\d{3}(?:(?P=separator)\d{3}){0,5}")
 # 1.000 is one in London and a thousand in Berlin, and 1,000 the other way round.
 _THOUSANDS_OR_DECIMALS = re.compile(r"\d{1,3}[.,]000")
 _FLOAT = re.compile(r"\d+([.,]\d+)?e\+?\d+|\d{16,}[.,]\d+", re.IGNORECASE)
-_EXPONENT = re.compile(r"(\d)[.,]?(\d*)e\+?(\d\d?)", re.IGNORECASE)
+_EXPONENT = re.compile(r"(?P<first>\d)[.,]?(?P<decimals>\d*)e\+?(?P<places>\d\d?)", re.IGNORECASE)
+# A mention, a spreadsheet's formula for text, or digits with or without its apostrophe.
 _WRAPPED_ID = re.compile(r"<@!?(\d+)>|=\"(\d+)\"|'?(\d+)")
 _SPREADSHEET_DIGITS = 15
 
@@ -56,11 +57,20 @@ def rounded_id(text: str) -> BadValue:
 
 def _without_exponent(text: str) -> str:
     """Only where every digit is written: 1.25E+03 may have been 1254."""
-    if (found := _EXPONENT.fullmatch(text)) and len(found[2]) >= (places := int(found[3])):
-        return f"{found[1]}{found[2][:places]}.{found[2][places:].rstrip('0') or 0}"
-    return text
+    found = _EXPONENT.fullmatch(text)
+    if found is None:
+        return text
+    decimals = found["decimals"]
+    places = int(found["places"])
+    if len(decimals) < places:
+        return text
+    whole = found["first"] + decimals[:places]
+    fraction = decimals[places:].rstrip("0") or "0"
+    return f"{whole}.{fraction}"
 
 
 def _ungrouped(text: str) -> str:
-    grouped = _GROUPED.fullmatch(text)
-    return text.replace(grouped[1], "") if grouped else text
+    """Takes the separators out of 1,250,000."""
+    if grouped := _GROUPED.fullmatch(text):
+        return text.replace(grouped["separator"], "")
+    return text

@@ -13,11 +13,14 @@ def gettext_noop(template: str) -> str:
 
 
 class Message(NamedTuple):
+    """A sentence with named placeholders, and the values that go in them."""
+
     template: str
     values: Mapping[str, object]
 
     def text(self, translate: Callable[[str], str] = str) -> str:
-        return translate(self.template) % {name: _quotable(value) for name, value in self.values.items()}
+        quoted = {name: _quotable(value) for name, value in self.values.items()}
+        return translate(self.template) % quoted
 
 
 class Problem(NamedTuple):
@@ -28,6 +31,8 @@ class Problem(NamedTuple):
 
 
 class BadValue(Exception):
+    """One value cannot be read. The rest of the file is still checked."""
+
     def __init__(self, template: str, **values: object) -> None:
         self.message = Message(template, values)
         super().__init__(template)
@@ -43,8 +48,17 @@ class BadFile(BadValue):
 def _quotable(value: object) -> str:
     """Short, and with no character that would steer a terminal or hide in a page."""
     if isinstance(value, list):
-        return ", ".join(map(_quotable, value[:_LONGEST_LIST])) + ("…" if value[_LONGEST_LIST:] else "")
+        listed = ", ".join(map(_quotable, value[:_LONGEST_LIST]))
+        if len(value) > _LONGEST_LIST:
+            listed += "…"
+        return listed
     text = str(value)
     if len(text) > _LONGEST_QUOTE:
         text = text[:_LONGEST_QUOTE] + "…"
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return "".join(map(_printable, text))
+
+
+def _printable(character: str) -> str:
+    if character.isprintable():
+        return character
+    return character.encode("unicode_escape").decode()

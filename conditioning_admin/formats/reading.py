@@ -3,19 +3,25 @@
 import re
 from functools import partial
 
+from conditioning_admin.formats import decoding
 from conditioning_admin.formats.contents import Contents
 from conditioning_admin.formats.csv_file import read_csv
-from conditioning_admin.formats.decoding import WINDOWS_JAPANESE, WINDOWS_WESTERN, find_encoding, open_text
 from conditioning_admin.formats.entries import Options, check_size
 from conditioning_admin.formats.json_file import read_json
 from conditioning_admin.formats.problems import BadFile, Problem, gettext_noop
 
-# JSON under a comment or a code fence is still JSON, and its error should say so.
-_JSON_START = re.compile(r"\s*((//|/\*|#|```).*\n\s*){0,20}(\{\s*([\"'}/]|\w+:|$)|\[\s*[\[\]{\"])")
-_GUESSED_ENCODINGS = {WINDOWS_WESTERN: "Windows-1252", WINDOWS_JAPANESE: "Shift JIS"}
+_JSON_START = re.compile(
+    r"""
+    \s* ( (//|/\*|\#|```) .* \n \s* ){0,20}   # JSON under a comment is still JSON, and its error says so
+    ( \{ \s* (["'}/] | \w+: | $)              # an object
+    | \[ \s* [\[\]{"] )                       # or a list
+    """,
+    re.VERBOSE,
+)
 
 
 def read_file(data: bytes, options: Options) -> Contents:
+    """Never raises for a bad file: what is wrong with it is in the result's `problems`."""
     contents = Contents(options)
     try:
         _read(data, contents)
@@ -27,16 +33,26 @@ def read_file(data: bytes, options: Options) -> Contents:
 
 def _read(data: bytes, contents: Contents) -> None:
     check_size(len(data))
-    encoding = find_encoding(data)
-    if encoding in _GUESSED_ENCODINGS:
-        contents.note(
-            gettext_noop("The file is not in UTF-8, and was read as %(encoding)s. Check its letters."),
-            encoding=_GUESSED_ENCODINGS[encoding],
-        )
-    open_file = partial(open_text, data, encoding)
+    encoding = contents.options.encoding or decoding.find_encoding(data)
+    try:
+        _read_text(data, encoding, contents)
+    except UnicodeError:
+        raise decoding.undecodable(data, encoding) from None
+
+
+def _read_text(data: bytes, encoding: str, contents: Contents) -> None:
+    open_file = partial(decoding.open_text, data, encoding)
     start = open_file().read(10_000)
     if not start.strip():
         raise BadFile(gettext_noop("The file is empty."))
+    if samples := decoding.sample_phrases(open_file()):
+        contents.note(
+            gettext_noop(
+                "The file was read as %(encoding)s. If these letters look wrong, choose another encoding: %(samples)s"
+            ),
+            encoding=decoding.encoding_label(encoding),
+            samples=samples,
+        )
     if _JSON_START.match(start):
         read_json(open_file, contents)
     else:
