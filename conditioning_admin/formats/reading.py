@@ -48,7 +48,8 @@ def _read_text(data: bytes, encoding: str, contents: Contents) -> None:
     if samples := decoding.sample_phrases(open_file()):
         contents.note(
             gettext_noop(
-                "The file was read as %(encoding)s. If these letters look wrong, choose another encoding: %(samples)s"
+                "The file was read as %(encoding)s. "
+                "If these letters look wrong, choose another encoding: %(samples)s"
             ),
             encoding=decoding.encoding_label(encoding),
             samples=samples,

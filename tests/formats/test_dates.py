@@ -51,6 +51,11 @@ def test_a_date_order_settles_only_what_is_in_doubt(text, order, moment):
     assert parse_time(text, order) == datetime.fromisoformat(moment).replace(tzinfo=UTC)
 
 
+def test_a_date_that_contradicts_the_chosen_order_is_refused():
+    with pytest.raises(BadValue, match="not a date"):
+        parse_time("25/11/2026", "mdy")
+
+
 @pytest.mark.parametrize("text", ["01/02/2026", "1-2-2026 10:00", "25/11/26"])
 def test_an_ambiguous_date_is_named(text):
     with pytest.raises(BadValue, match=f"“{text}” is ambiguous"):
@@ -64,6 +69,13 @@ def test_an_ambiguous_date_is_named(text):
         "9999-12-31 23:59",
         "2026",
         "Nov 2026",
+        "Wed 25 11",
+        "25 Nov 2pm",
+        "32 Nov 26",
+        "112526",
+        "2026-25-11",
+        "2026-11-25 14:05 PM EST",
+        "2026-11-25 25:00",
         "05:00.0",
         "2026-02-30",
         "2026-11-25 14:05 CST",

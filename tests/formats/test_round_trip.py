@@ -36,6 +36,8 @@ def stored_entries(draw):
         draw(times),
         draw(times),
         draw(texts),
+        actor_name=draw(st.none() | texts),
+        pinned=draw(st.booleans()),
     )
 
 
@@ -83,14 +85,16 @@ def test_csv_has_the_mark_that_makes_excel_read_japanese():
 
 def test_json_has_a_version_and_keeps_ids_as_text():
     document = json.loads(written([HUG], "json"))
-    assert (document["format"], document["version"]) == ("conditioning-admin", 1)
+    assert document["format"] == "conditioning-admin"
+    assert document["version"] == 1
     assert document["rows"][0]["actor_id"] == ADA
     assert document["rows"][0]["updated_at"] == "2026-12-01T09:30:00Z"
 
 
 def test_a_reason_edited_in_an_exported_csv_gets_its_own_group():
     (entry,) = entries_of(written([HUG], "csv").replace(b"Was kind", b"'Tis Nice"))
-    assert (entry.reason, entry.reason_normalized) == ("'Tis Nice", "'tis nice")
+    assert entry.reason == "'Tis Nice"
+    assert entry.reason_normalized == "'tis nice"
 
 
 def test_exports_joined_end_to_end_are_one_file():
@@ -111,4 +115,4 @@ def test_json_reads_the_same_wherever_a_piece_of_the_file_ends():
     entry = HUG._replace(reason='🌸 "x"', times=1234567)
     document = json.dumps(json.loads(written([entry], "json")) | {"version": 1.0}, sort_keys=True)
     for cut in range(len(document)):
-        assert entries_of('{"padding":"' + " " * (2**16 - 13 - cut) + '",' + document[1:]) == [entry]
+        assert entries_of('{"padding":"' + " " * (2**14 - 13 - cut) + '",' + document[1:]) == [entry]

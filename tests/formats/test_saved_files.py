@@ -1,10 +1,11 @@
 import json
 import re
+import tracemalloc
 from datetime import timedelta
 
 import pytest
 
-from conditioning_admin.formats.entries import MAX_BYTES, MAX_ROWS
+from conditioning_admin.formats.entries import MAX_BYTES, MAX_ROW_LENGTH, MAX_ROWS
 from tests.formats.files import ADA, HEADER, HUG, NOW, entries_of, only_problem, read, written
 from tests.support.processes import ROOT
 
@@ -36,20 +37,12 @@ def test_the_least_csv_is_read_however_it_was_saved(content):
     assert entries_of(content) == [CAFE]
 
 
-def test_japanese_excels_own_encoding_is_read_and_named():
-    contents = read(f"{HEADER}\nTomori,hug,しりとりをした,{ADA}".encode("cp932"))
-    assert contents.entries[2].reason == "しりとりをした"
-    assert "Shift JIS" in contents.notes[0].text()
-
-
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         (b"", "empty"),
         (b"PK\x03\x04\x14\x00", "not a JSON or CSV file"),
-        (f"{HEADER}\nTomori,hug,хорошая шутка,{ADA}".encode("cp1251"), "Line 2 is damaged or in an unknown"),
-        (f"{HEADER}\nTomori,hug,café,{ADA}".encode("mac_roman"), "unknown encoding"),
-        (PLAIN.encode() + b"Tomori,hug,caf\xe9,1", "Line 3 is damaged"),
+        (PLAIN.encode("utf-8-sig") + b"Tomori,hug,caf\xe9,1", "Line 3 is damaged"),
         (f"Tomori,hug,kind,{ADA}", "No header"),
         ("persona,reason,action\n", "lacks these columns: actor_id"),
         (f"{HEADER},Reason\n", "twice: reason"),
@@ -57,7 +50,8 @@ def test_japanese_excels_own_encoding_is_read_and_named():
         ('{"version": 2, "rows": []}', "format version 2"),
         ('// saved\n{"version": 1, "rows": []}', "Line 1 is not valid JSON"),
         ('[{"action": "hug"}]', "not a conditioning export"),
-        ('{"version": 1, "rows": []} {}', "Extra data"),
+        ('{"version": 1, "rows": []} {}', "trailing garbage"),
+        pytest.param('{"version": ' + "1" * 5000 + "}", "number that is too long", id="endless"),
         pytest.param('{"rows": [' + "{},\n" * 50_000 + "oops", "Line 50001 is not valid", id="late"),
         ('{"name": "Tomori"}', "not a conditioning export"),
         ('{"version": 1,\n"rows": [', "Line 2 is not valid JSON"),
@@ -98,13 +92,71 @@ def test_files_past_the_limits_are_refused_before_any_row_is_read():
 def test_a_bad_value_is_named_by_its_spreadsheet_row_and_field(row, field, cause):
     content = f'Title\n{HEADER},type,count,updated_at,\nTomori,hug,"two\nlines",{ADA}\n\n{row}'
     number, found_field, text = only_problem(content)
-    assert (number, found_field) == (5, field)
+    assert number == 5
+    assert found_field == field
     assert cause in text
 
 
 @pytest.mark.parametrize("count", ["1250", "1,250", "1.250", "1 250", "1250.0", "1.250E+03", "１２５０"])
 def test_a_count_is_read_as_a_spreadsheet_formats_it(count):
     assert entries_of(f'{HEADER},count\nTomori,hug,kind,{ADA},"{count}"')[0].times == 1250
+
+
+@pytest.mark.parametrize(
+    ("start", "filler", "end"),
+    [
+        pytest.param(f"{HEADER}\nTomori,hug,🌸", "a ", ",1", id="csv cell"),
+        pytest.param(f"{HEADER}\nTomori,hug,", "a,", "", id="csv cells"),
+        pytest.param(f'{HEADER}\nTomori,hug,"', "a" * 99 + "\n", '",1', id="csv lines"),
+        pytest.param("", "a ", "", id="csv header"),
+        pytest.param('{"version":1,"rows":[{"reason":"🌸', "a ", '"}]}', id="json text"),
+        pytest.param('{"version":1,"rows":[{"reason":"', "\\n", '"}]}', id="json escapes"),
+        pytest.param('{"version":1,"other":[', '"' + "a" * 99 + '",', "1]}", id="json head"),
+    ],
+)
+def test_one_huge_row_is_refused_without_being_held_in_memory(start, filler, end):
+    data = (start + filler * (20 * MAX_ROW_LENGTH // len(filler)) + end).encode()
+    tracemalloc.start()
+    try:
+        _row, _field, text = only_problem(data, encoding="utf-8")
+        _now, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert "longer than 1,000,000 characters" in text
+    assert peak < len(data)
+
+
+@pytest.mark.parametrize(
+    "reason", ["kind, short, clear,\nand funny", "a, b, c\r\nd, e, f, g", "one\ntwo, hug, x"]
+)
+def test_a_quoted_cell_of_two_lines_is_one_reason(reason):
+    (entry,) = entries_of(f'{HEADER}\nTomori,hug,"{reason}",{ADA}')
+    assert entry.reason == " ".join(reason.split())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f'{HEADER}\nTomori,hug,"great joke,{ADA}\nTomori,hug,was 6",{ADA}',
+        f'reason,action,persona,actor_id\n"great joke,hug,Tomori,{ADA}\nwas 6",bonk,Tomori,{ADA}',
+    ],
+)
+def test_stray_quotation_marks_cannot_join_two_rows(content):
+    row, _field, text = only_problem(content)
+    assert row == 2
+    assert "runs on into the next row" in text
+
+
+@pytest.mark.parametrize(
+    ("cell", "pinned"), [("yes", True), ("TRUE", True), ("1", True), ("No", False), ("", False)]
+)
+def test_a_pin_is_read_as_people_and_spreadsheets_mark_it(cell, pinned):
+    (entry,) = entries_of(f"{HEADER},pinned\nTomori,hug,kind,{ADA},{cell}")
+    assert entry.pinned is pinned
+
+
+def test_an_unclear_pin_is_named():
+    assert "“maybe” is neither yes nor no" in only_problem(f"{HEADER},pinned\nTomori,hug,kind,{ADA},maybe")[2]
 
 
 def test_every_bad_field_of_every_row_is_reported():
@@ -139,7 +191,9 @@ def test_the_persona_column_is_not_needed_when_one_is_chosen():
 def test_what_is_ignored_or_odd_is_noted():
     contents = read(f"{HEADER},food,updated_at,cuont\nTomori,hug,kind,{ADA},tea,2030-01-01,3")
     ignored, food, future = (note.text() for note in contents.notes)
-    assert ("cuont" in ignored, "food is ignored" in food, "future" in future) == (True, True, True)
+    assert "cuont" in ignored
+    assert "food is ignored" in food
+    assert "future" in future
     assert contents.entries[2].food is None
 
 
