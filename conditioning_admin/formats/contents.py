@@ -22,6 +22,8 @@ class Contents:
     problems: list[Problem] = field(default_factory=list)
     notes: list[Message] = field(default_factory=list)
     """What does not stop an import, but may not be what its author meant."""
+    encoding_note: Message | None = None
+    """The one of the notes that names the encoding. A file of plain ASCII has none."""
     server_ids: set[str] = field(default_factory=set)
     """The servers that the file says it was exported from."""
     _dropped_food: list[int] = field(default_factory=list)
@@ -47,6 +49,14 @@ class Contents:
 
     def note(self, template: str, **values: object) -> None:
         self.notes.append(Message(template, values))
+
+    def note_encoding(self, label: str, samples: list[str]) -> None:
+        template = gettext_noop(
+            "The file was read as %(encoding)s. If these letters look wrong, choose another encoding: "
+            "%(samples)s"
+        )
+        self.encoding_note = Message(template, {"encoding": label, "samples": samples})
+        self.notes.append(self.encoding_note)
 
     def note_ignored(self, names: list[str]) -> None:
         if names:

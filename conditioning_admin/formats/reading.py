@@ -46,14 +46,7 @@ def _read_text(data: bytes, encoding: str, contents: Contents) -> None:
     if not start.strip():
         raise BadFile(gettext_noop("The file is empty."))
     if samples := decoding.sample_phrases(open_file()):
-        contents.note(
-            gettext_noop(
-                "The file was read as %(encoding)s. "
-                "If these letters look wrong, choose another encoding: %(samples)s"
-            ),
-            encoding=decoding.encoding_label(encoding),
-            samples=samples,
-        )
+        contents.note_encoding(decoding.encoding_label(encoding), samples)
     if _JSON_START.match(start):
         read_json(open_file, contents)
     else:

@@ -3,35 +3,22 @@
 import io
 import tempfile
 from collections.abc import Iterable, Iterator
-from itertools import chain
-from typing import IO, Any
+from typing import IO
 
 from conditioning_admin.formats.csv_file import write_csv
 from conditioning_admin.formats.entries import Entry
 from conditioning_admin.formats.json_file import write_json
+from conditioning_admin.guard.pins import is_pinned, real_time
 from conditioning_admin.models.bot import Server
+from conditioning_admin.models.bot_settings import MemberPermissions, PersonalizationBlacklist
+from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries.filters import GroupFilter
 from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.queries.ranking import Rows
-from conditioning_admin.queries.rows import CHUNK, server_rows
+from conditioning_admin.queries.rows import CHUNK, read_rows, server_rows
 from conditioning_admin.queries.slots import slots_of
 
 WRITERS = {"json": write_json, "csv": write_csv}
-
-# In the order of `Entry`'s fields, after the persona.
-_COLUMNS = (
-    "persona_lineage_id",
-    "conditioning_type",
-    "action_key",
-    "reason_text",
-    "action_text",
-    "user__user_disc_id",
-    "actor_persona__persona_nickname",
-    "count",
-    "created_at",
-    "updated_at",
-    "reason_normalized",
-)
 
 
 def all_lineages(server: Server) -> list[Lineage]:
@@ -41,14 +28,16 @@ def all_lineages(server: Server) -> list[Lineage]:
         found.setdefault(learner.lineage, Lineage.of(server, learner))
     others = server_rows(server).exclude(persona_lineage_id__in=found).order_by("persona_lineage_id")
     orphaned = others.values_list("persona_lineage_id", flat=True).distinct()
-    return [*found.values(), *(Lineage(server, number) for number in orphaned)]
+    for number in orphaned:
+        found[number] = Lineage(server, number)
+    return list(found.values())
 
 
 def export_file(
     server: Server, lineages: Iterable[Lineage], file_format: str, group_filter: GroupFilter | None = None
 ) -> IO[bytes]:
     """A temporary file: a slow reader then holds no connection, and a failure cannot cut a download short."""
-    entries = chain.from_iterable(_entries(lineage, group_filter or GroupFilter()) for lineage in lineages)
+    entries = _entries(server, lineages, group_filter or GroupFilter())
     text = io.TextIOWrapper(tempfile.TemporaryFile(), encoding="utf-8", newline="")  # noqa: SIM115
     try:
         WRITERS[file_format](entries, text, server.server_disc_id)
@@ -59,25 +48,55 @@ def export_file(
     return text.detach()
 
 
-def _entries(lineage: Lineage, group_filter: GroupFilter) -> Iterator[Entry]:
-    rows, keys = lineage.rows, None
-    if group_filter.narrows:
-        slots = slots_of(lineage)
-        rows = group_filter.rows(lineage, slots)
-        if group_filter.needs_totals:
-            keys = set(group_filter.keys(lineage, slots))
-    name = lineage.learner.name if lineage.learner else None
-    for values in _in_id_order(rows):
-        entry = Entry(name, *values)
-        if keys is None or (lineage.number, entry.type, entry.action, entry.reason_normalized) in keys:
-            yield entry
+def _entries(server: Server, lineages: Iterable[Lineage], group_filter: GroupFilter) -> Iterator[Entry]:
+    hides_all_names = MemberPermissions.objects.filter(server=server, personal_memories_enabled=False).exists()
+    opted_out = set(PersonalizationBlacklist.objects.filter(server=server).values_list("user_disc_id", flat=True))
+    for lineage in lineages:
+        for row in _matching_rows(lineage, group_filter):
+            entry = _entry(lineage, row)
+            if row.member_id is None:
+                yield entry._replace(actor_persona=row.actor_name)
+            elif hides_all_names or row.member_id in opted_out:
+                yield entry
+            else:
+                yield entry._replace(actor_name=row.actor_name or None)
 
 
-def _in_id_order(rows: Rows) -> Iterator[tuple[Any, ...]]:
+def _entry(lineage: Lineage, row: Row) -> Entry:
+    """All but the actor's name."""
+    return Entry(
+        persona=lineage.learner.name if lineage.learner else None,
+        lineage=row.lineage,
+        type=row.kind,
+        action=row.action,
+        reason=row.reason,
+        food=row.food,
+        actor_id=row.member_id,
+        actor_persona=None,
+        times=row.times,
+        created_at=row.created_at,
+        updated_at=real_time(row.updated_at),
+        reason_normalized=row.normalized,
+        pinned=is_pinned(row.updated_at),
+    )
+
+
+def _matching_rows(lineage: Lineage, group_filter: GroupFilter) -> Iterator[Row]:
+    if not group_filter.narrows:
+        return _in_id_order(lineage.rows)
+    slots = slots_of(lineage)
+    rows = _in_id_order(group_filter.rows(lineage, slots))
+    if not group_filter.needs_totals:
+        return rows
+    keys = set(group_filter.keys(lineage, slots))
+    return (row for row in rows if row.group_key in keys)
+
+
+def _in_id_order(rows: Rows) -> Iterator[Row]:
     """Ids break ties in time, and an import gives out new ones in the file's order."""
-    ordered = rest = rows.order_by("pk").values_list("pk", *_COLUMNS)
-    while batch := list(rest[:CHUNK]):
-        yield from (values[1:] for values in batch)
-        if len(batch) < CHUNK:
-            return
-        rest = ordered.filter(pk__gt=batch[-1][0])
+    ordered = rows.order_by("pk")
+    batch = read_rows(ordered[:CHUNK])
+    yield from batch
+    while len(batch) == CHUNK:
+        batch = read_rows(ordered.filter(pk__gt=batch[-1].id)[:CHUNK])
+        yield from batch

@@ -1,27 +1,39 @@
-"""Finds the personas and members that a file names."""
+"""Finds the personas and members that a file names, and lists those that an import would have to create."""
 
+import zlib
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
+from django.conf import settings
+
 from conditioning_admin.formats.contents import Contents
-from conditioning_admin.formats.entries import Entry
+from conditioning_admin.formats.entries import MAX_NAME_LENGTH, Entry
 from conditioning_admin.formats.numbers import looks_rounded, rounded_id
 from conditioning_admin.formats.problems import BadValue, gettext_noop
 from conditioning_admin.models.bot import Server
-from conditioning_admin.prompt.rows import EXTERNAL_PREFIX
+from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, LOCAL_PREFIX
 from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.prompt.text import trim
 from conditioning_admin.queries.nicknames import named_users
 from conditioning_admin.queries.personas import learners, match_name
-from conditioning_admin.queries.rows import chunks
+from conditioning_admin.queries.rows import chunks, server_rows
+from conditioning_admin.services.bot_members import stored_id
+from conditioning_admin.services.importing.choices import CreateFor
+from conditioning_admin.services.importing.newcomers import Newcomers
+
+MOST_NEW_PERSONAS = 200
 
 
 class UnknownActor(BadValue):
     pass
 
 
-class MatchedActor(NamedTuple):
-    """The last fields of a `Row`."""
+class UnknownPersona(BadValue):
+    pass
 
+
+class MatchedActor(NamedTuple):
     user_id: int | None
     persona_id: int | None
     member_id: str | None
@@ -29,61 +41,177 @@ class MatchedActor(NamedTuple):
 
 
 class Matcher:
-    def __init__(self, server: Server, contents: Contents, into: Learner | None) -> None:
+    """Answers, for each of a file's rows, which lineage it goes to and who gave it."""
+
+    def __init__(
+        self,
+        server: Server,
+        contents: Contents,
+        into: Learner | None,
+        create_for: CreateFor = CreateFor.NO_ROWS,
+    ) -> None:
+        self.server = server
         self.into = into
+        self.create_for = create_for
         self.learners = learners(server)
-        self.is_from_here = contents.server_ids == {server.server_disc_id}
-        entries = contents.entries.values()
-        names = {name for entry in entries for name in (entry.persona, entry.actor_persona)}
-        self.personas = {name: match_name(self.learners, name) for name in names if name is not None}
-        self.members = _members(server, {entry.actor_id for entry in entries if entry.actor_id is not None})
+        self.source_ids = sorted(contents.server_ids)
+        self.is_from_here = self.source_ids == [server.server_disc_id]
+
+        self.newcomers = Newcomers()
         self.kept_lineages: set[int] = set()
         """Where rows go by their number, for want of a persona of their name."""
+        self.set_aside: set[int] = set()
+        """The file's orphaned lineages that are given a number that no persona reads."""
+
+        self.personas: dict[str | None, Learner | None] = {None: None}
+        entries = contents.entries.values()
+        self._lineages_in_file = {entry.lineage for entry in entries}
+        self._named_lineages = set()
+        for name in {entry.persona for entry in entries}:
+            if learner := self._persona(name):
+                self._named_lineages.add(learner.lineage)
+        self._read_lineages = {learner.lineage for learner in self.learners}
+        self.members = _members(server, {entry.actor_id for entry in entries if entry.actor_id is not None})
 
     def lineage(self, entry: Entry) -> int:
         if learner := self.into or self._persona(entry.persona):
             return learner.lineage
-        # On its own server, the lineage still leads to a persona that was renamed or removed since.
-        if entry.lineage is not None and (entry.persona is None or self.is_from_here):
-            self.kept_lineages.add(entry.lineage)
-            return entry.lineage
-        raise BadValue(
+        if entry.persona is None:
+            assert entry.lineage is not None
+            return self._orphaned_lineage(entry.lineage)
+
+        may_create = self.create_for.covers(entry)
+        own_lineage = self._own_lineage(entry)
+        was_renamed = own_lineage in self._read_lineages
+        if own_lineage is not None and (was_renamed or not may_create):
+            self.kept_lineages.add(own_lineage)
+            return own_lineage
+        if may_create:
+            return self._new_persona(entry.persona, own_lineage).lineage
+        raise UnknownPersona(
             gettext_noop("This server has no persona named “%(name)s”. It has: %(known)s."),
             name=entry.persona,
             known=[learner.name for learner in self.learners] or "-",
         )
 
-    def actor(self, entry: Entry) -> MatchedActor:
-        if entry.actor_id is None:
-            if learner := self._persona(entry.actor_persona):
-                return MatchedActor(None, learner.id, None, learner.name)
+    def actor(self, entry: Entry, *, may_create: bool = False) -> MatchedActor:
+        """Ask for every row's lineage first, so that a new persona has the lineage of its own rows."""
+        may_create = may_create and self.create_for.covers(entry)
+        if entry.actor_id is not None:
+            return self._member(entry, entry.actor_id, may_create)
+        assert entry.actor_persona is not None
+        learner = self._persona(entry.actor_persona)
+        if learner is None and may_create:
+            learner = self._new_persona(entry.actor_persona, None)
+        if learner is None:
             raise UnknownActor(
                 gettext_noop("The actor is unknown: this server has no persona named “%(name)s”."),
                 name=entry.actor_persona,
             )
-        if member := self.members.get(entry.actor_id):
-            return member
-        if looks_rounded(entry.actor_id):
-            raise rounded_id(entry.actor_id)
-        raise UnknownActor(
-            gettext_noop("The actor is unknown: the bot has no member with the id “%(id)s”."),
-            id=entry.actor_id,
-        )
+        return MatchedActor(user_id=None, persona_id=learner.id, member_id=None, name=learner.name)
 
     def _persona(self, name: str | None) -> Learner | None:
-        return None if name is None else self.personas[name]
+        if name is not None and name not in self.personas:
+            self.personas[name] = match_name(self.learners, name)
+        return self.personas[name]
+
+    def _own_lineage(self, entry: Entry) -> int | None:
+        """On its own server, a row's lineage still leads to a persona that was renamed or removed since.
+
+        That does not hold if it is now the lineage of another of the file's personas.
+        """
+        if self.is_from_here and entry.lineage not in self._named_lineages:
+            return entry.lineage
+        return None
+
+    def _orphaned_lineage(self, number: int) -> int:
+        # Standalone, a server that was set up again under its old id hands out the same numbers anew.
+        was_reused = not settings.ATTACHED and number in self._read_lineages
+        is_still_its_own = self.is_from_here and not was_reused
+        if is_still_its_own or number < 0 or not self.source_ids:
+            self.kept_lineages.add(number)
+            return number
+        # No persona reads a negative lineage. A checksum gives the same one when the file is imported again.
+        self.set_aside.add(number)
+        return -1 - zlib.crc32(f"{self.source_ids} {number}".encode(errors="replace"))
+
+    def _new_persona(self, name: str, lineage: int | None) -> Learner:
+        learner = match_name(self.newcomers.personas, name)
+        if learner is None:
+            _check_new_name(name)
+            if len(self.newcomers.personas) == MOST_NEW_PERSONAS:
+                raise BadValue(
+                    gettext_noop("An import creates at most %(limit)s personas."), limit=MOST_NEW_PERSONAS
+                )
+            if lineage is None:
+                lineage = self._unused_lineage()
+            learner = Learner(id=-1 - len(self.newcomers.personas), name=name, lineage=lineage)
+            self.newcomers.personas.append(learner)
+        self.personas[name] = learner
+        return learner
+
+    def _unused_lineage(self) -> int:
+        used = self._lineages_in_file | self._read_lineages | self._lineages_with_rows
+        used.update(persona.lineage for persona in self.newcomers.personas)
+        number = 1
+        while number in used:
+            number += 1
+        return number
+
+    @cached_property
+    def _lineages_with_rows(self) -> set[int]:
+        return set(server_rows(self.server).values_list("persona_lineage_id", flat=True).distinct())
+
+    def _member(self, entry: Entry, given_id: str, may_create: bool) -> MatchedActor:
+        member = self.members.get(given_id)
+        if member is None:
+            is_exported = entry.lineage is not None
+            # An export keeps ids as text, and one real id in a hundred ends in two zeros.
+            if looks_rounded(given_id) and not (is_exported and may_create):
+                raise rounded_id(given_id)
+            if not may_create:
+                raise UnknownActor(
+                    gettext_noop("The actor is unknown: the bot has no member with the id “%(id)s”."),
+                    id=given_id,
+                )
+            member = self._new_member(given_id, is_exported)
+        if member.member_id and entry.actor_name and not member.name and not settings.ATTACHED:
+            member = member._replace(name=self.newcomers.names.setdefault(member.member_id, entry.actor_name))
+        self.members[given_id] = member
+        return member
+
+    def _new_member(self, given_id: str, is_exported: bool) -> MatchedActor:
+        member_id = given_id
+        if not is_exported:
+            if len(given_id) > MAX_NAME_LENGTH or len(given_id.split()) != 1:
+                raise BadValue(gettext_noop("“%(value)s” is not a member's id."), value=given_id)
+            if not given_id.startswith((EXTERNAL_PREFIX, LOCAL_PREFIX)):
+                member_id = stored_id(given_id)
+        user_id = self.newcomers.members.setdefault(member_id, -1 - len(self.newcomers.members))
+        return MatchedActor(user_id=user_id, persona_id=None, member_id=member_id, name=None)
+
+
+def _check_new_name(name: str) -> None:
+    if not trim(name) or len(name) > MAX_NAME_LENGTH or len(name.splitlines()) > 1:
+        raise BadValue(
+            gettext_noop("A new persona needs a name of one line and at most %(limit)s characters."),
+            limit=MAX_NAME_LENGTH,
+        )
 
 
 def _members(server: Server, ids: set[str]) -> dict[str, MatchedActor]:
+    """Those of the members that exist, by the id that the file has for them."""
     found = _stored_members(server, ids)
     # Another bot's members are stored with a prefix that its own files do not have.
-    external = _stored_members(server, (EXTERNAL_PREFIX + one for one in ids - found.keys()))
-    return found | {member_id.removeprefix(EXTERNAL_PREFIX): actor for member_id, actor in external.items()}
+    prefixed = [EXTERNAL_PREFIX + member_id for member_id in ids - found.keys()]
+    for member_id, member in _stored_members(server, prefixed).items():
+        found[member_id.removeprefix(EXTERNAL_PREFIX)] = member
+    return found
 
 
 def _stored_members(server: Server, ids: Iterable[str]) -> dict[str, MatchedActor]:
-    return {
-        member_id: MatchedActor(pk, None, member_id, nickname)
-        for chunk in chunks(ids)
-        for pk, member_id, nickname in named_users(server, user_disc_id__in=chunk)
-    }
+    found = {}
+    for chunk in chunks(ids):
+        for user_id, member_id, name in named_users(server, user_disc_id__in=chunk):
+            found[member_id] = MatchedActor(user_id=user_id, persona_id=None, member_id=member_id, name=name)
+    return found

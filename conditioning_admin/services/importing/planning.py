@@ -1,123 +1,293 @@
-from dataclasses import dataclass
+"""Works out what importing a file would do, and writes nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from django.conf import settings
+from django.contrib.humanize.templatetags.humanize import intcomma
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from conditioning_admin import log_lines
 from conditioning_admin.errors import Invalid
 from conditioning_admin.formats.contents import Contents
 from conditioning_admin.formats.entries import Entry, Options
-from conditioning_admin.formats.problems import BadValue, Problem, gettext_noop
+from conditioning_admin.formats.problems import BadValue, Message, Problem, gettext_noop
 from conditioning_admin.formats.reading import read_file
+from conditioning_admin.guard import pins
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Kind
-from conditioning_admin.phrases import rows_phrase
-from conditioning_admin.prompt.rows import MAX_COUNT, Row, RowKey, recency
-from conditioning_admin.prompt.slots import Learner
-from conditioning_admin.queries.rows import chunks, rows_by_key
+from conditioning_admin.prompt.block import build_block
+from conditioning_admin.prompt.diff import diff_blocks
+from conditioning_admin.prompt.rows import MAX_COUNT, GroupKey, Row, RowKey, group_rows, recency
+from conditioning_admin.prompt.slots import Slots
+from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.rows import KEY_COLUMNS, chunks, read_rows, rows_by_key, server_rows
+from conditioning_admin.queries.slots import with_names
 from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
-from conditioning_admin.services.importing.matching import Matcher, UnknownActor
+from conditioning_admin.services.changes.reviews import PersonaDiff
+from conditioning_admin.services.importing.choices import Choices as Choices
+from conditioning_admin.services.importing.matching import MatchedActor, Matcher, UnknownActor, UnknownPersona
+from conditioning_admin.services.importing.newcomers import Newcomers
+
+_BEFORE_ANY_PIN = datetime(4000, 1, 1, tzinfo=UTC)
 
 
 class BadImport(Invalid):
-    def __init__(self, problems: list[Problem]) -> None:
-        count = len(problems)
+    """`notes` say how the file was decoded. `could_create` is whether a problem is only someone missing."""
+
+    def __init__(self, problems: list[Problem], notes: Sequence[str] = (), could_create: bool = False) -> None:
         text = ngettext(
-            "Nothing was imported: the file has %s problem.",
-            "Nothing was imported: the file has %s problems.",
-            count,
+            "Nothing was imported: the file has %(count)s problem.",
+            "Nothing was imported: the file has %(count)s problems.",
+            len(problems),
         )
-        super().__init__(text % f"{count:,}")
+        super().__init__(text % {"count": intcomma(len(problems))})
         self.problems = sorted(problems, key=lambda problem: problem.row or 0)
-
-
-@dataclass(frozen=True)
-class Choices:
-    into: Learner | None = None
-    date_order: str | None = None
-    skip_unknown_actors: bool = False
+        self.notes = notes
+        self.could_create = could_create
 
 
 @dataclass(frozen=True)
 class Import:
     plan: Plan
+    """If there are newcomers, apply the plan that `newcomers.admit` returns for it."""
     notes: list[str]
     nothing: str
     """What to say if the plan has no edits."""
+    newcomers: Newcomers = field(default_factory=Newcomers)
 
 
 def plan_import(server: Server, data: bytes, choices: Choices) -> Import:
-    contents = read_file(data, Options(settings.RULES, choices.date_order, choices.into is None))
-    is_empty = not contents.entries
-    rows = _match(server, contents, choices)
+    """Raises BadImport, with every problem, if any row is bad."""
+    options = Options(
+        rules=settings.RULES,
+        date_order=choices.date_order,
+        needs_persona=choices.into is None,
+        encoding=choices.encoding,
+    )
+    contents = read_file(data, options)
+    if contents.entries:
+        nothing = _("There is nothing new to import.")
+    else:
+        nothing = _("The file has no rows.")
+
+    collector = _Collector(server, contents, choices)
+    collector.collect()
     if contents.problems:
-        raise BadImport(contents.problems)
-    edits = []
-    for keys in chunks(rows):
-        existing = rows_by_key(server, keys)
-        edits += [Edit(None, rows[key]) for key in keys if key not in existing]
-    notes = [note.text(_) for note in contents.notes]
-    if skipped := len(rows) - len(edits):
-        text = ngettext(
-            "%s row exists already, and is skipped.", "%s rows exist already, and are skipped.", skipped
-        )
-        notes.insert(0, text % f"{skipped:,}")
-    plan = Plan(server, Kind.IMPORT, _("Imported %s") % rows_phrase(len(edits)), edits, IfChanged.LEAVE)
-    nothing = _("The file has no rows.") if is_empty else _("There is nothing new to import.")
-    return Import(plan, notes, nothing)
+        notes = [contents.encoding_note.text(_)] if contents.encoding_note else []
+        raise BadImport(contents.problems, notes, collector.could_create)
+
+    new_rows = _without_existing(server, collector.rows)
+    pin_count = _pin(server, new_rows, collector.marked)
+    edits = [Edit(None, row) for row in new_rows.values()]
+    plan = Plan(server, Kind.IMPORT, log_lines.line("imported"), edits, IfChanged.LEAVE)
+    newcomers = collector.matcher.newcomers.in_rows_of(plan)
+
+    notes = _counted_notes(len(collector.rows) - len(new_rows), pin_count)
+    notes += _newcomer_notes(newcomers)
+    notes += [note.text(_) for note in contents.notes]
+    return Import(plan, notes, nothing, newcomers)
 
 
-def _match(server: Server, contents: Contents, choices: Choices) -> dict[RowKey, Row]:
-    """Empties `contents.entries` as it goes, so that a large file is not held twice."""
-    matcher = Matcher(server, contents, choices.into)
-    rows: dict[RowKey, Row] = {}
-    unknown, repeats = [], []
-    for number in list(contents.entries):
-        entry = contents.entries.pop(number)
-        row, errors = _row_of(entry, matcher)
-        for field, error in errors.items():
-            if choices.skip_unknown_actors and isinstance(error, UnknownActor):
-                unknown.append(number)
+def new_prompts(found: Import) -> list[PersonaDiff]:
+    """The prompts of the personas that an import would create, which a plan's own diffs leave out."""
+    server = found.plan.server
+    directory = Directory(server)
+    added: dict[int, list[Row]] = {persona.lineage: [] for persona in found.newcomers.personas}
+    for position, edit in enumerate(found.plan.edits):
+        if edit.row.lineage in added:
+            # New rows get their ids in the plan's order, and ids break ties in time.
+            added[edit.row.lineage].append(edit.row._replace(id=2**62 + position))
+
+    diffs = []
+    for persona in found.newcomers.personas:
+        # A persona that returns to its own server reads the rows that it left there, too.
+        orphaned = read_rows(server_rows(server).filter(persona_lineage_id=persona.lineage))
+        groups = group_rows(orphaned + added[persona.lineage])
+        empty = with_names(build_block(Slots.fill(persona, [], settings.RULES)), directory)
+        filled = with_names(build_block(Slots.fill(persona, groups, settings.RULES)), directory)
+        if groups:
+            diffs.append(PersonaDiff(persona, diff_blocks(empty, filled)))
+    return diffs
+
+
+class _Collector:
+    """Turns a file's entries into the server's rows, and adds what it finds to the problems and notes."""
+
+    def __init__(self, server: Server, contents: Contents, choices: Choices) -> None:
+        self.contents = contents
+        self.skips_unknown_actors = choices.skip_unknown_actors
+        self.matcher = Matcher(server, contents, choices.into, choices.create_for)
+        self.rows: dict[RowKey, Row] = {}
+        self.marked: set[RowKey] = set()
+        """The rows that the file marks as pinned."""
+        self.could_create = False
+        self._unknown_actors: list[int] = []
+        self._repeats: list[int] = []
+        self._dated_like_pins: list[int] = []
+
+    def collect(self) -> None:
+        """Empties `contents.entries` as it goes, so that a large file is not held twice."""
+        entries = self.contents.entries
+        lineages = {number: self._lineage(number, entry) for number, entry in entries.items()}
+        for number, lineage in lineages.items():
+            entry = entries.pop(number)
+            actor = self._actor(number, entry)
+            if lineage is not None and actor is not None:
+                self._add(number, entry, _row_of(entry, lineage, actor))
+        self._add_notes()
+
+    def _lineage(self, number: int, entry: Entry) -> int | None:
+        try:
+            return self.matcher.lineage(entry)
+        except BadValue as error:
+            self._refuse(number, "persona", error)
+            return None
+
+    def _actor(self, number: int, entry: Entry) -> MatchedActor | None:
+        try:
+            return self.matcher.actor(entry, may_create=not self.skips_unknown_actors)
+        except BadValue as error:
+            if self.skips_unknown_actors and isinstance(error, UnknownActor):
+                self._unknown_actors.append(number)
+            elif entry.actor_id is None:
+                self._refuse(number, "actor_persona", error)
             else:
-                contents.problems.append(Problem(number, field, error.message))
-        if row and (earlier := rows.setdefault(row.key, row)) is not row:
-            repeats.append(number)
-            # An exported row that is there twice is one row, where a typed one is two gestures.
-            if entry.lineage is None or earlier != row:
-                rows[row.key] = _combined(earlier, row)
-    if unknown:
-        contents.note(gettext_noop("Skipped for an unknown actor: row %(rows)s."), rows=unknown)
-    if repeats:
-        contents.note(
-            gettext_noop("Combined with an earlier row that it repeats: row %(rows)s."), rows=repeats
+                self._refuse(number, "actor_id", error)
+            return None
+
+    def _refuse(self, number: int, field_name: str, error: BadValue) -> None:
+        self.contents.problems.append(Problem(number, field_name, error.message))
+        if isinstance(error, UnknownActor | UnknownPersona) and not settings.ATTACHED:
+            self.could_create = True
+
+    def _add(self, number: int, entry: Entry, row: Row) -> None:
+        if pins.is_pinned(row.updated_at):
+            self._dated_like_pins.append(number)
+            row = row._replace(updated_at=_BEFORE_ANY_PIN)
+        key = row.key
+        if entry.pinned:
+            self.marked.add(key)
+        earlier = self.rows.get(key)
+        if earlier is None:
+            self.rows[key] = row
+            return
+        self._repeats.append(number)
+        # An exported row that is there twice is one row, where a typed one is two gestures.
+        if entry.lineage is None or earlier != row:
+            self.rows[key] = _combined(earlier, row)
+
+    def _add_notes(self) -> None:
+        contents = self.contents
+        contents.note_rows(gettext_noop("Skipped for an unknown actor: row %(rows)s."), self._unknown_actors)
+        contents.note_rows(gettext_noop("Combined with an earlier row that it repeats: row %(rows)s."), self._repeats)
+        contents.note_rows(
+            gettext_noop("A time this far ahead would act as a pin, so it becomes the year 4000: row %(rows)s."),
+            self._dated_like_pins,
         )
-    if matcher.kept_lineages:
-        contents.note(
-            gettext_noop("Rows that name no persona of this server keep their lineage: %(lineages)s."),
-            lineages=sorted(matcher.kept_lineages),
-        )
-    return rows
+        if self.matcher.kept_lineages:
+            contents.note(
+                gettext_noop("Rows that name no persona of this server keep their lineage: %(lineages)s."),
+                lineages=sorted(self.matcher.kept_lineages),
+            )
+        if self.matcher.set_aside:
+            contents.note(
+                gettext_noop(
+                    "Feedback that had no persona stays out of every prompt: lineage %(lineages)s."
+                ),
+                lineages=sorted(self.matcher.set_aside),
+            )
 
 
-def _row_of(entry: Entry, matcher: Matcher) -> tuple[Row | None, dict[str, BadValue]]:
-    errors = {}
-    try:
-        lineage = matcher.lineage(entry)
-    except BadValue as error:
-        errors["persona"] = error
-    try:
-        actor = matcher.actor(entry)
-    except BadValue as error:
-        errors["actor_persona" if entry.actor_id is None else "actor_id"] = error
-    if errors:
-        return None, errors
-    gesture = entry.type, entry.action, entry.reason_normalized, entry.reason, entry.food
-    return Row(None, lineage, *gesture, entry.times, entry.created_at, entry.updated_at, *actor), errors
+def _row_of(entry: Entry, lineage: int, actor: MatchedActor) -> Row:
+    return Row(
+        id=None,
+        lineage=lineage,
+        kind=entry.type,
+        action=entry.action,
+        normalized=entry.reason_normalized,
+        reason=entry.reason,
+        food=entry.food,
+        times=entry.times,
+        created_at=entry.created_at,
+        updated_at=entry.updated_at,
+        user_id=actor.user_id,
+        persona_id=actor.persona_id,
+        member_id=actor.member_id,
+        actor_name=actor.name,
+    )
 
 
 def _combined(earlier: Row, later: Row) -> Row:
     """As the bot records a repeat: the counts add up, and the newer text and time win."""
-    created = [row.created_at for row in (earlier, later) if row.created_at]
-    return max(later, earlier, key=recency)._replace(
-        times=min(earlier.times + later.times, MAX_COUNT), created_at=min(created, default=None)
-    )
+    newest = max(later, earlier, key=recency)
+    created_at = min(filter(None, [earlier.created_at, later.created_at]), default=None)
+    return newest._replace(times=min(earlier.times + later.times, MAX_COUNT), created_at=created_at)
+
+
+def _without_existing(server: Server, rows: dict[RowKey, Row]) -> dict[RowKey, Row]:
+    new_rows = {}
+    for keys in chunks(rows):
+        existing = rows_by_key(server, keys)
+        for key in keys:
+            if key not in existing:
+                new_rows[key] = rows[key]
+    return new_rows
+
+
+def _pin(server: Server, new_rows: dict[RowKey, Row], marked: set[RowKey]) -> int:
+    """Pins one marked row of each group that has no pin yet, and returns how many."""
+    if not marked:
+        return 0
+    pinned_rows = server_rows(server).filter(updated_at__gte=pins.PINNED_FROM, updated_at__lt=pins.PINNED_UNTIL)
+    already_pinned = set(map(GroupKey._make, pinned_rows.values_list(*KEY_COLUMNS)))
+    candidates = [row for key, row in new_rows.items() if key in marked and key.group not in already_pinned]
+    groups = group_rows(candidates)
+    for group in groups:
+        new_rows[group.first.key] = pins.pinned(group.first)
+    return len(groups)
+
+
+def _counted_notes(skipped: int, pinned: int) -> list[str]:
+    notes = []
+    if skipped:
+        text = ngettext(
+            "%(count)s row exists already, and is skipped.",
+            "%(count)s rows exist already, and are skipped.",
+            skipped,
+        )
+        notes.append(text % {"count": intcomma(skipped)})
+    if pinned:
+        text = ngettext("It pins %(count)s group.", "It pins %(count)s groups.", pinned)
+        notes.append(text % {"count": intcomma(pinned)})
+    return notes
+
+
+def _newcomer_notes(newcomers: Newcomers) -> list[str]:
+    notes = []
+    if personas := [persona.name for persona in newcomers.personas]:
+        text = ngettext(
+            "It creates %(count)s persona: %(names)s.", "It creates %(count)s personas: %(names)s.", len(personas)
+        )
+        notes.append(_with_names(text, personas))
+    if members := [newcomers.names.get(member_id, member_id) for member_id in newcomers.members]:
+        text = ngettext(
+            "It creates %(count)s member: %(names)s.", "It creates %(count)s members: %(names)s.", len(members)
+        )
+        notes.append(_with_names(text, members))
+    if names := [name for member_id, name in newcomers.names.items() if member_id not in newcomers.members]:
+        text = ngettext(
+            "It names %(count)s member who has no name here: %(names)s.",
+            "It names %(count)s members who have no name here: %(names)s.",
+            len(names),
+        )
+        notes.append(_with_names(text, names))
+    if notes:
+        notes.append(_("An undo removes the imported feedback, and leaves the personas, members and names."))
+    return notes
+
+
+def _with_names(text: str, names: list[str]) -> str:
+    return Message(text, {"count": intcomma(len(names)), "names": names}).text()
