@@ -1,15 +1,24 @@
+import re
 import sys
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
 
+from conditioning_admin.converters import ServerId
 from conditioning_admin.formats.dates import DATE_ORDERS
-from conditioning_admin.formats.entries import MAX_BYTES
+from conditioning_admin.formats.entries import MAX_BYTES, Options
 from conditioning_admin.formats.problems import Problem
+from conditioning_admin.formats.reading import read_file
 from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server
+from conditioning_admin.models.bot import Server
 from conditioning_admin.phrases import rows_phrase
-from conditioning_admin.services.importing.planning import BadImport, Choices, plan_import
+from conditioning_admin.queries.rows import server_rows
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.importing.choices import Choices, CreateFor
+from conditioning_admin.services.importing.newcomers import admit, unsaved_server
+from conditioning_admin.services.importing.planning import BadImport, new_prompts, plan_import
 
 
 class Command(ServerCommand):
@@ -20,37 +29,100 @@ class Command(ServerCommand):
         parser.add_argument("--server", required=True, metavar="DISCORD_ID")
         parser.add_argument("--persona", metavar="NAME", help="give every row to this persona")
         parser.add_argument("--date-order", choices=DATE_ORDERS, help="how to read a date like 01/02/2026")
+        parser.add_argument("--encoding", metavar="NAME", help="such as utf-8 or cp1250, in place of a guess")
         parser.add_argument(
             "--skip-unknown-actors", action="store_true", help="leave out their rows instead of stopping"
+        )
+        parser.add_argument(
+            "--create-missing",
+            action="store_true",
+            help="standalone, create the server, personas and members that do not exist",
         )
         parser.add_argument("--dry-run", action="store_true", help="print the diff and write nothing")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        server = find_server(options["server"])
-        into = None if options["persona"] is None else find_persona(server, options["persona"]).learner
-        choices = Choices(into, options["date_order"], options["skip_unknown_actors"])
+        if options["create_missing"] and settings.ATTACHED:
+            raise CommandError("--create-missing works only standalone. The bot creates its own members.")
+        data = _read(options["file"])
+        server = _server(data, options)
         try:
-            found = plan_import(server, _read(options["file"]), choices)
+            found = plan_import(server, data, _choices(server, options))
         except BadImport as bad:
-            raise CommandError("\n".join([str(bad), *map(_line, bad.problems)])) from None
+            raise CommandError(_report(bad)) from None
+        del data
+
         for note in found.notes:
             self.stdout.write(note)
         if not found.plan.edits:
             self.stdout.write(found.nothing)
             return
-        size = rows_phrase(len(found.plan.edits))
-        self.review_then_apply(found.plan, f"import {size}", dry_run=options["dry_run"])
-
-
-def _line(problem: Problem) -> str:
-    place = [f"Row {problem.row}" if problem.row else "File", problem.field]
-    return f"{', '.join(filter(None, place))}: {problem.message.text()}"
+        if server._state.adding:
+            self.stdout.write(f"It creates the server {server.server_disc_id}.")
+        if options["dry_run"]:
+            plan = found.plan
+            self.print_diffs(new_prompts(found))
+        else:
+            plan = admit(found.newcomers, found.plan, Author.shell())
+        self.review_then_apply(plan, f"import {rows_phrase(len(plan.edits))}", dry_run=options["dry_run"])
 
 
 def _read(name: str) -> bytes:
     """One byte past the limit is enough for the reader to refuse it."""
     try:
-        with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
+        if name == "-":
+            return sys.stdin.buffer.read(MAX_BYTES + 1)
+        with Path(name).open("rb") as file:
             return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise CommandError(f"Cannot read {name}: {error.strerror}.") from error
+
+
+def _server(data: bytes, options: dict[str, Any]) -> Server:
+    """A mistyped id must not create a server, so a missing one needs the flag, or its own backup."""
+    server_id = options["server"]
+    try:
+        return find_server(server_id)
+    except CommandError as missing:
+        if settings.ATTACHED or not re.fullmatch(ServerId.regex, server_id):
+            raise
+        if options["create_missing"]:
+            return unsaved_server(server_id)
+        if read_file(data, Options(encoding=options["encoding"])).server_ids == {server_id}:
+            return unsaved_server(server_id)
+        raise CommandError(f"{missing} To create it, add --create-missing.") from None
+
+
+def _choices(server: Server, options: dict[str, Any]) -> Choices:
+    into = None
+    if options["persona"] is not None:
+        into = find_persona(server, options["persona"]).learner
+    if options["create_missing"]:
+        create_for = CreateFor.ALL_ROWS
+    elif server_rows(server).exists():
+        create_for = CreateFor.NO_ROWS
+    else:
+        create_for = CreateFor.EXPORTED_ROWS  # A server with no feedback yet takes a backup whole.
+    return Choices(
+        into=into,
+        date_order=options["date_order"],
+        skip_unknown_actors=options["skip_unknown_actors"],
+        encoding=options["encoding"],
+        create_for=create_for,
+    )
+
+
+def _report(bad: BadImport) -> str:
+    lines = [str(bad), *map(_line, bad.problems), *bad.notes]
+    if bad.could_create:
+        lines.append("To create the missing members and personas, add --create-missing.")
+    return "\n".join(lines)
+
+
+def _line(problem: Problem) -> str:
+    if problem.row is None:
+        place = "File"
+    elif problem.field is None:
+        place = f"Row {problem.row}"
+    else:
+        place = f"Row {problem.row}, {problem.field}"
+    return f"{place}: {problem.message.text()}"
