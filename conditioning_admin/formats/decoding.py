@@ -24,6 +24,8 @@ ENCODINGS = {
 """Python's names and people's for the encodings that Excel saves."""
 
 _OTHER_UNICODE_FORMS = ("ascii", "utf-8-sig", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# Without this subset of Windows-1254 among the candidates, chardet takes short Turkish for Windows-1252.
+_LATIN_TURKISH = "iso8859-9"
 _BYTE_ORDER_MARK = "\ufeff"
 _PIECE_LENGTH = 1 << 16
 _SAMPLES = 3
@@ -35,7 +37,8 @@ def find_encoding(data: bytes) -> str:
     # All of the file is examined, because its only accent may be in the last row.
     guess = chardet.detect(
         data,
-        include_encodings=[*ENCODINGS, *_OTHER_UNICODE_FORMS],
+        include_encodings=[*ENCODINGS, *_OTHER_UNICODE_FORMS, _LATIN_TURKISH],
+        prefer_superset=True,
         max_bytes=len(data) + 1,
         compat_names=False,
     )

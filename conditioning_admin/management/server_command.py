@@ -14,7 +14,7 @@ from conditioning_admin.queries.personas import Lineage, learners, match_name
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.plans import Plan
-from conditioning_admin.services.changes.reviews import prompt_diffs
+from conditioning_admin.services.changes.reviews import PersonaDiff, prompt_diffs
 
 # A reason can hold escape codes, which a terminal would obey.
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(10), *range(11, 32), *range(127, 160))}
@@ -30,11 +30,14 @@ class ServerCommand(BaseCommand):
         except Refused as refusal:
             raise CommandError(refusal) from None
 
-    def review_then_apply(self, plan: Plan, would: str, *, dry_run: bool) -> None:
-        """`would` is what a dry run says the plan would do, such as "import 3 rows"."""
-        for one in prompt_diffs(plan):
+    def print_diffs(self, diffs: list[PersonaDiff]) -> None:
+        for one in diffs:
             lines = "The prompt stays as it is." if one.diff.is_empty else one.diff.text
             self.stdout.write(f"The prompt of {one.learner.name}:\n{lines}\n\n".translate(_CONTROLS))
+
+    def review_then_apply(self, plan: Plan, would: str, *, dry_run: bool) -> None:
+        """`would` is what a dry run says the plan would do, such as "import 3 rows"."""
+        self.print_diffs(prompt_diffs(plan))
         if dry_run:
             self.stdout.write(f"Dry run: this would {would}. Nothing was written.")
             return

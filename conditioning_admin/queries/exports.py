@@ -49,8 +49,12 @@ def export_file(
 
 
 def _entries(server: Server, lineages: Iterable[Lineage], group_filter: GroupFilter) -> Iterator[Entry]:
-    hides_all_names = MemberPermissions.objects.filter(server=server, personal_memories_enabled=False).exists()
-    opted_out = set(PersonalizationBlacklist.objects.filter(server=server).values_list("user_disc_id", flat=True))
+    hides_all_names = MemberPermissions.objects.filter(
+        server=server, personal_memories_enabled=False
+    ).exists()
+    opted_out = set(
+        PersonalizationBlacklist.objects.filter(server=server).values_list("user_disc_id", flat=True)
+    )
     for lineage in lineages:
         for row in _matching_rows(lineage, group_filter):
             entry = _entry(lineage, row)

@@ -18,7 +18,6 @@ from django.views.decorators.http import require_GET, require_POST
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
 from conditioning_admin.formats import entries
-from conditioning_admin.formats.decoding import ENCODINGS
 from conditioning_admin.forms import cleaned
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.uploads import Upload

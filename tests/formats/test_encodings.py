@@ -33,7 +33,7 @@ def test_excels_code_pages_are_read_and_the_guess_is_shown(encoding, label, reas
 
 
 def test_an_accent_far_into_the_file_decides_the_guess():
-    reasons = ["kind " * 40 + "too"] * 1500 + ["très gentille, ça m’a plu".replace(",", "")]
+    reasons = ["kind " * 40 + "too"] * 1500 + ["très gentille et ça m’a plu"]
     assert reasons_of(typed_csv(reasons).encode("cp1252"))[-1] == reasons[-1]
 
 
@@ -50,6 +50,11 @@ def test_choosing_utf8_allows_for_a_byte_order_mark():
 def test_a_chosen_encoding_that_does_not_fit_is_refused(encoding):
     _row, _field, text = only_problem(typed_csv(["café"]).encode("cp1252"), encoding=encoding)
     assert f"is not in {encoding.upper()}" in text
+
+
+def test_the_line_that_does_not_decode_is_named():
+    data = typed_csv(["café", "kind"]).encode() + b"\r\nTomori,hug,caf\xe9,1"
+    assert "Line 4 is damaged" in only_problem(data, encoding="utf-8")[2]
 
 
 @pytest.mark.parametrize("name", ["klingon", "zip", "utf\x008"])

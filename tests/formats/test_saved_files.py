@@ -42,7 +42,6 @@ def test_the_least_csv_is_read_however_it_was_saved(content):
     [
         (b"", "empty"),
         (b"PK\x03\x04\x14\x00", "not a JSON or CSV file"),
-        (PLAIN.encode("utf-8-sig") + b"Tomori,hug,caf\xe9,1", "Line 3 is damaged"),
         (f"Tomori,hug,kind,{ADA}", "No header"),
         ("persona,reason,action\n", "lacks these columns: actor_id"),
         (f"{HEADER},Reason\n", "twice: reason"),

@@ -2,6 +2,7 @@ from conditioning_admin.models.bot import Server
 from conditioning_admin.queries.exports import all_lineages, export_file
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.importing.newcomers import admit
 from conditioning_admin.services.importing.planning import Choices, plan_import
 
 
@@ -16,4 +17,5 @@ def planned(server, data, **choices):
 
 
 def imported(server, data, **choices):
-    return apply_plan(planned(server, data, **choices).plan, Author.shell())
+    found = planned(server, data, **choices)
+    return apply_plan(admit(found.newcomers, found.plan, Author.shell()), Author.shell())

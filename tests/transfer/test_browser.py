@@ -51,6 +51,27 @@ def test_problems_and_the_dry_run_are_accessible_on_a_phone(page_for, server, le
         assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
+@pytest.mark.parametrize("scripts", [True, False])
+def test_an_encoding_is_corrected_without_choosing_the_file_again(page_for, server, least_csv, scripts):
+    page = page_for("operator", java_script_enabled=scripts)
+    page.goto(server_url(server, "data/"))
+    page.get_by_label("Encoding").select_option("utf-8")
+    preview(page, least_csv("café").decode().encode("cp1252"))
+    expect(page.get_by_role("main")).to_contain_text("Line 2 is damaged")
+
+    page.get_by_label("Encoding").select_option("cp1251")
+    page.get_by_role("button", name="Preview the import").click()
+    expect(page.get_by_role("main")).to_contain_text("read as Windows-1251")
+
+    page.get_by_text("Change the encoding or other options").click()
+    page.get_by_label("Encoding").select_option("cp1252")
+    page.get_by_role("button", name="Preview the import").click()
+    expect(page.get_by_role("main")).to_contain_text("read as Windows-1252")
+    page.get_by_role("button", name="Import 1 row").click()
+    expect(page.get_by_role("status")).to_contain_text("Imported 1 row")
+    assert bot.reasons() == ["café"]
+
+
 def test_a_file_that_is_too_large_is_refused_before_it_is_sent(page_for, server, tmp_path):
     with (tmp_path / "large.csv").open("wb") as file:
         file.truncate(MAX_BYTES + 1)

@@ -4,6 +4,7 @@ import json
 import pytest
 from django.core.management import CommandError, call_command
 
+from conditioning_admin.models.bot import Persona, Server
 from conditioning_admin.models.changes import Change
 from tests.support import bot
 from tests.support.processes import manage
@@ -31,9 +32,8 @@ def test_export_prints_json_for_the_server_or_one_persona(run, server, tomori, a
     bot.row(tomori, ada, "しりとり")
     bot.row(bot.persona(server, "Nerine"), ada, "other")
     assert run("export_conditioning").encode() == exported(server)
-    assert [
-        row["reason"] for row in json.loads(run("export_conditioning", "--persona", "tomori"))["rows"]
-    ] == ["しりとり"]
+    (row,) = json.loads(run("export_conditioning", "--persona", "tomori"))["rows"]
+    assert row["reason"] == "しりとり"
 
 
 def test_export_takes_the_format_from_the_output_files_name(run, server, tomori, ada, file):
@@ -58,14 +58,66 @@ def test_a_dry_run_prints_the_diff_and_writes_nothing(run, file, least_csv):
     assert "+ - [Tomori was hugged by Ada. Reason: `was kind`]" in run(
         "import_conditioning", file, "--dry-run"
     )
-    assert (bot.reasons(), Change.objects.count()) == ([], 0)
+    assert bot.reasons() == []
+    assert not Change.objects.exists()
 
 
 def test_import_prints_its_change_last_and_a_second_changes_nothing(run, file, least_csv):
     file.write_bytes(least_csv("was kind", persona="Nobody"))
     first, second = (run("import_conditioning", file, "--persona", "Tomori") for _ in range(2))
     assert first.splitlines()[-1] == str(Change.objects.get().pk)
-    assert ("nothing new" in second, bot.reasons()) == (True, ["was kind"])
+    assert "nothing new" in second
+    assert bot.reasons() == ["was kind"]
+
+
+@pytest.mark.standalone
+def test_the_dry_run_names_its_guess_and_an_encoding_overrides_it(run, file, least_csv):
+    file.write_bytes(least_csv("café").decode().encode("mac_roman"))
+    assert "The file was read as " in run("import_conditioning", file, "--dry-run")
+    run("import_conditioning", file, "--encoding", "mac_roman")
+    assert bot.reasons() == ["café"]
+
+
+@pytest.mark.standalone
+def test_a_fresh_install_takes_a_backup_whole(run, server, tomori, ada, file):
+    bot.row(tomori, ada)
+    file.write_bytes(exported(server))
+    block = bot.block(tomori)
+    bot.wipe()
+
+    dry_run = run("import_conditioning", file, "--dry-run")
+    assert f"It creates the server {server.server_disc_id}." in dry_run
+    assert "+ - [Tomori was hugged by Ada. Reason: `was kind`]" in dry_run
+    assert not Server.objects.exists()
+
+    run("import_conditioning", file)
+    assert bot.block(Persona.objects.get()) == block
+
+
+@pytest.mark.standalone
+def test_another_id_creates_a_server_only_when_asked(server, tomori, ada, file):
+    bot.row(tomori, ada)
+    file.write_bytes(exported(server))
+    with pytest.raises(CommandError, match=r"no server with the id 'new'.*--create-missing"):
+        call_command("import_conditioning", file, "--server", "new")
+    call_command("import_conditioning", file, "--server", "new", "--create-missing")
+    assert "hugged by Ada" in bot.block(Persona.objects.get(server__server_disc_id="new"))
+
+
+@pytest.mark.standalone
+def test_a_backup_brings_back_an_erased_member_only_when_asked(run, server, tomori, ada, bo, file):
+    bot.row(tomori, ada)
+    bot.row(tomori, bo)
+    file.write_bytes(exported(server))
+    bot.delete(ada)
+    with pytest.raises(CommandError, match="add --create-missing"):
+        run("import_conditioning", file)
+
+
+@pytest.mark.attached
+def test_nobody_is_created_in_the_bots_database(run, file):
+    with pytest.raises(CommandError, match="only standalone"):
+        run("import_conditioning", file, "--create-missing")
 
 
 def test_each_bad_row_is_printed_and_nothing_is_written(run, file, least_csv):

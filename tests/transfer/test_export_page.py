@@ -59,7 +59,9 @@ def test_a_download_streams_without_touching_a_database(export, tomori, ada):
     response = export(format="csv")
     with counting_queries() as statements:
         pieces = list(response.streaming_content)
-    assert (len(pieces) > 1, b"".join(pieces).count(b"\n"), statements) == (True, 2501, [])
+    assert len(pieces) > 1
+    assert b"".join(pieces).count(b"\n") == 2501
+    assert statements == []
 
 
 @pytest.mark.attached

@@ -31,7 +31,8 @@ def test_a_row_that_exists_is_skipped_whatever_its_spelling(server, tomori, ada,
     bot.row(tomori, ada, "was kind", count=5)
     before = bot.all_rows()
     found = planned(server, least_csv("WAS  kind"))
-    assert (found.plan.edits, found.notes) == ([], ["1 row exists already, and is skipped."])
+    assert found.plan.edits == []
+    assert found.notes == ["1 row exists already, and is skipped."]
     assert bot.all_rows() == before
 
 
@@ -58,7 +59,8 @@ def test_two_copies_of_an_export_do_not_double_its_counts(server, tomori, ada):
 def test_a_chosen_persona_takes_every_row(server, tomori, least_csv):
     nerine = bot.persona(server, "Nerine")
     imported(server, least_csv("was kind", persona="Nobody"), into=bot.lineage(nerine).learner)
-    assert ("was kind" in bot.block(nerine), bot.block(tomori)) == (True, "")
+    assert "was kind" in bot.block(nerine)
+    assert bot.block(tomori) == ""
 
 
 def test_unknown_names_and_bad_values_are_reported_together_in_row_order(server, least_csv):
@@ -93,7 +95,8 @@ def test_a_persona_of_another_server_is_an_unknown_actor(server):
 
 def test_unknown_actors_can_be_skipped_but_rounded_ids_cannot(server, least_csv):
     found = planned(server, least_csv("fine") + b"\nTomori,hug,x,12345", skip_unknown_actors=True)
-    assert (len(found.plan.edits), found.notes) == (1, ["Skipped for an unknown actor: row 3."])
+    assert len(found.plan.edits) == 1
+    assert found.notes == ["Skipped for an unknown actor: row 3."]
     assert problems(server, least_csv() + b"\nTomori,hug,x,1497549923779100000", skip_unknown_actors=True)
 
 
@@ -122,7 +125,8 @@ def test_an_exported_row_whose_lineage_was_cleared_is_still_the_same_row(server,
 def test_a_stray_quotation_mark_cannot_join_two_rows(server, ada):
     rows = [f"Tomori\thug\t{reason}\t{ada.user_disc_id}" for reason in ('"great joke', 'was 6"')]
     [(row, _, message)] = problems(server, "\n".join(["persona\taction\treason\tactor_id", *rows]).encode())
-    assert (row, "runs on into the next row" in message) == (2, True)
+    assert row == 2
+    assert "runs on into the next row" in message
 
 
 def test_a_reason_edited_in_json_is_not_skipped_in_silence(server, tomori, ada):

@@ -28,10 +28,8 @@ def test_every_case_has_the_same_block_and_rows_after_a_round_trip(db, file_form
     assert rows_without_ids() == before
     for case in bot.CASES["expected"]:
         persona = Persona.objects.get(server__server_disc_id=case["server"], persona_nickname=case["persona"])
-        assert (bot.block(persona, raw=True) or None, bot.block(persona) or None) == (
-            case["raw"],
-            case["text"],
-        )
+        assert (bot.block(persona, raw=True) or None) == case["raw"]
+        assert (bot.block(persona) or None) == case["text"]
     assert [imported(server, data).change for server, data in files.items()] == [None] * len(files)
 
 
@@ -58,7 +56,8 @@ def test_one_undo_takes_back_a_whole_import(server, tomori, ada, author, file_fo
     outcome = imported(server, data)
     undo(outcome.change, author)
 
-    assert (outcome.written, bot.all_rows()) == (2, before)
+    assert outcome.written == 2
+    assert bot.all_rows() == before
 
 
 def test_on_another_server_rows_follow_the_personas_name_not_its_lineage(server, tomori, ada, file_format):
@@ -68,7 +67,34 @@ def test_on_another_server_rows_follow_the_personas_name_not_its_lineage(server,
 
     imported(elsewhere, exported(server, file_format))
 
-    assert ("was kind" in bot.block(namesake), bot.block(stranger)) == (True, "")
+    assert "was kind" in bot.block(namesake)
+    assert bot.block(stranger) == ""
+
+
+def test_another_servers_orphans_reach_no_prompt_now_or_later(server, tomori, ada, file_format):
+    bot.row(tomori, ada, "first", persona_lineage_id=1)
+    bot.row(tomori, ada, "second", persona_lineage_id=2)
+    data = exported(server, file_format)
+    elsewhere = bot.server()
+    stranger = bot.persona(elsewhere, "Locke", lineage=1)
+
+    assert imported(elsewhere, data).written == 2
+    later = bot.persona(elsewhere, "Later", lineage=2)
+
+    assert bot.block(stranger) == ""
+    assert bot.block(later) == ""
+    assert imported(elsewhere, data).written == 0
+
+
+@pytest.mark.standalone
+def test_orphans_stay_out_of_the_prompt_of_a_server_set_up_again(server, tomori, ada, file_format):
+    row = bot.row(tomori, ada, persona_lineage_id=1)
+    data = exported(server, file_format)
+    bot.delete(row)
+    stranger = bot.persona(server, "Locke", lineage=1)
+
+    assert imported(server, data).written == 1
+    assert bot.block(stranger) == ""
 
 
 def test_on_its_own_server_a_renamed_personas_rows_follow_the_lineage(server, tomori, ada, file_format):

@@ -37,7 +37,9 @@ _BEFORE_ANY_PIN = datetime(4000, 1, 1, tzinfo=UTC)
 class BadImport(Invalid):
     """`notes` say how the file was decoded. `could_create` is whether a problem is only someone missing."""
 
-    def __init__(self, problems: list[Problem], notes: Sequence[str] = (), could_create: bool = False) -> None:
+    def __init__(
+        self, problems: list[Problem], notes: Sequence[str] = (), could_create: bool = False
+    ) -> None:
         text = ngettext(
             "Nothing was imported: the file has %(count)s problem.",
             "Nothing was imported: the file has %(count)s problems.",
@@ -182,9 +184,13 @@ class _Collector:
     def _add_notes(self) -> None:
         contents = self.contents
         contents.note_rows(gettext_noop("Skipped for an unknown actor: row %(rows)s."), self._unknown_actors)
-        contents.note_rows(gettext_noop("Combined with an earlier row that it repeats: row %(rows)s."), self._repeats)
         contents.note_rows(
-            gettext_noop("A time this far ahead would act as a pin, so it becomes the year 4000: row %(rows)s."),
+            gettext_noop("Combined with an earlier row that it repeats: row %(rows)s."), self._repeats
+        )
+        contents.note_rows(
+            gettext_noop(
+                "A time this far ahead would act as a pin, so it becomes the year 4000: row %(rows)s."
+            ),
             self._dated_like_pins,
         )
         if self.matcher.kept_lineages:
@@ -194,9 +200,7 @@ class _Collector:
             )
         if self.matcher.set_aside:
             contents.note(
-                gettext_noop(
-                    "Feedback that had no persona stays out of every prompt: lineage %(lineages)s."
-                ),
+                gettext_noop("Feedback that had no persona stays out of every prompt: lineage %(lineages)s."),
                 lineages=sorted(self.matcher.set_aside),
             )
 
@@ -241,7 +245,9 @@ def _pin(server: Server, new_rows: dict[RowKey, Row], marked: set[RowKey]) -> in
     """Pins one marked row of each group that has no pin yet, and returns how many."""
     if not marked:
         return 0
-    pinned_rows = server_rows(server).filter(updated_at__gte=pins.PINNED_FROM, updated_at__lt=pins.PINNED_UNTIL)
+    pinned_rows = server_rows(server).filter(
+        updated_at__gte=pins.PINNED_FROM, updated_at__lt=pins.PINNED_UNTIL
+    )
     already_pinned = set(map(GroupKey._make, pinned_rows.values_list(*KEY_COLUMNS)))
     candidates = [row for key, row in new_rows.items() if key in marked and key.group not in already_pinned]
     groups = group_rows(candidates)
@@ -269,12 +275,16 @@ def _newcomer_notes(newcomers: Newcomers) -> list[str]:
     notes = []
     if personas := [persona.name for persona in newcomers.personas]:
         text = ngettext(
-            "It creates %(count)s persona: %(names)s.", "It creates %(count)s personas: %(names)s.", len(personas)
+            "It creates %(count)s persona: %(names)s.",
+            "It creates %(count)s personas: %(names)s.",
+            len(personas),
         )
         notes.append(_with_names(text, personas))
     if members := [newcomers.names.get(member_id, member_id) for member_id in newcomers.members]:
         text = ngettext(
-            "It creates %(count)s member: %(names)s.", "It creates %(count)s members: %(names)s.", len(members)
+            "It creates %(count)s member: %(names)s.",
+            "It creates %(count)s members: %(names)s.",
+            len(members),
         )
         notes.append(_with_names(text, members))
     if names := [name for member_id, name in newcomers.names.items() if member_id not in newcomers.members]:

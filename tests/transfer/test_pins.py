@@ -1,0 +1,61 @@
+import json
+from datetime import UTC, datetime
+
+import pytest
+from conditioning_admin.guard.pins import is_pinned, pinned_time
+
+from conditioning_admin.models.bot import ConditioningRow
+from tests.support import bot
+from tests.transfer.moving import exported, imported, planned
+
+GIVEN = datetime(2026, 3, 1, 12, 5, tzinfo=UTC)
+
+
+def typed(*rows):
+    lines = ["persona,action,reason,actor_id,updated_at,pinned"]
+    for member, day, mark in rows:
+        lines.append(f"Tomori,hug,was kind,{member.user_disc_id},{day},{mark}")
+    return "\n".join(lines).encode()
+
+
+def pinned_members():
+    return [row["user_id"] for row in bot.all_rows() if is_pinned(row["updated_at"])]
+
+
+def test_an_export_has_the_real_time_and_a_mark(server, tomori, ada):
+    bot.row(tomori, ada, updated_at=pinned_time(GIVEN))
+    (row,) = json.loads(exported(server))["rows"]
+    assert row["updated_at"] == "2026-03-01T12:05:00Z"
+    assert row["pinned"] is True
+
+
+@pytest.mark.parametrize("file_format", ["json", "csv"])
+@pytest.mark.parametrize("given", [GIVEN, None])
+def test_a_pin_survives_a_round_trip(server, tomori, ada, file_format, given):
+    bot.row(tomori, ada, updated_at=pinned_time(given))
+    data = exported(server, file_format)
+    bot.table(ConditioningRow).all().delete()
+
+    assert "It pins 1 group." in planned(server, data).notes
+    imported(server, data)
+
+    (row,) = bot.all_rows()
+    assert row["updated_at"] == pinned_time(given)
+
+
+def test_only_the_newest_marked_row_of_a_group_is_pinned(server, tomori, ada, bo):
+    imported(server, typed((ada, "2026-03-02", "yes"), (bo, "2026-03-01", "yes")))
+    assert pinned_members() == [ada.pk]
+
+
+def test_a_group_that_has_a_pin_gets_no_second(server, tomori, ada, bo):
+    bot.row(tomori, ada, updated_at=pinned_time(GIVEN))
+    imported(server, typed((bo, "2026-03-02", "yes")))
+    assert pinned_members() == [ada.pk]
+
+
+def test_a_files_own_date_is_never_a_pin(server, tomori, ada):
+    data = typed((ada, "6026-03-01", ""))
+    assert "would act as a pin" in planned(server, data).notes[-1]
+    assert imported(server, data).written == 1
+    assert pinned_members() == []
