@@ -2,8 +2,8 @@ import json
 from datetime import UTC, datetime
 
 import pytest
-from conditioning_admin.guard.pins import is_pinned, pinned_time
 
+from conditioning_admin.guard.pins import is_pinned, pinned_time
 from conditioning_admin.models.bot import ConditioningRow
 from tests.support import bot
 from tests.transfer.moving import exported, imported, planned

@@ -70,10 +70,7 @@ def plan_import(server: Server, data: bytes, choices: Choices) -> Import:
         encoding=choices.encoding,
     )
     contents = read_file(data, options)
-    if contents.entries:
-        nothing = _("There is nothing new to import.")
-    else:
-        nothing = _("The file has no rows.")
+    has_rows = bool(contents.entries)
 
     collector = _Collector(server, contents, choices)
     collector.collect()
@@ -90,7 +87,9 @@ def plan_import(server: Server, data: bytes, choices: Choices) -> Import:
     notes = _counted_notes(len(collector.rows) - len(new_rows), pin_count)
     notes += _newcomer_notes(newcomers)
     notes += [note.text(_) for note in contents.notes]
-    return Import(plan, notes, nothing, newcomers)
+    if not has_rows:
+        return Import(plan, notes, _("The file has no rows."))
+    return Import(plan, notes, _("There is nothing new to import."), newcomers)
 
 
 def new_prompts(found: Import) -> list[PersonaDiff]:
