@@ -11,7 +11,7 @@ from conditioning_admin.errors import Invalid
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.slots import Status
 from conditioning_admin.prompt.text import is_storable
-from conditioning_admin.queries.filters import Actor, GroupFilter
+from conditioning_admin.queries.filters import Actor, GroupFilter, StatusRange
 
 
 class InvalidField(Invalid):
@@ -44,13 +44,18 @@ class ActorField(forms.CharField):
             raise forms.ValidationError(_("Write a member like u12, or a persona like p3.")) from None
 
 
+STATUS_CHOICES = {**labels.STATUSES, StatusRange.NOT_IN_PROMPT: _("Not in the prompt")}
+PINNED_CHOICES = {"true": _("Pinned"), "false": _("Not pinned")}
+
+
 class GroupFilterForm(forms.Form):
     q = TextField(required=False, max_length=1000)
     type = forms.ChoiceField(required=False, choices=list(labels.KINDS.items()))
-    status = forms.ChoiceField(required=False, choices=list(labels.STATUSES.items()))
+    status = forms.ChoiceField(required=False, choices=list(STATUS_CHOICES.items()))
     action = TextField(required=False, max_length=1000)
     actor = ActorField(required=False)
     age = forms.ChoiceField(required=False, choices=list(labels.AGES.items()))
+    pinned = forms.ChoiceField(required=False, choices=list(PINNED_CHOICES.items()))
     sort = forms.ChoiceField(required=False, choices=[("newest", _("Newest")), ("count", _("Most repeated"))])
 
 
@@ -60,18 +65,31 @@ class ActorRemovalForm(forms.Form):
     group = forms.IntegerField(required=False, min_value=0, max_value=2**63 - 1)
 
 
-def parse_group_filter(values: Mapping[str, Any]) -> GroupFilter:
-    """A bad value is refused, never ignored: ignoring it would widen a prune."""
+def parse_group_filter(values: Mapping[str, Any], *, wide_search: bool = True) -> GroupFilter:
+    """A bad value is refused, never ignored: ignoring it would widen a prune.
+
+    The API and commands turn `wide_search` off, since scripts delete what their search finds.
+    """
     data = cleaned(GroupFilterForm(values))
     return GroupFilter(
         kind=data["type"],
-        status=Status(data["status"]) if data["status"] else None,
+        status=_parse_status(data["status"]),
         action=data["action"],
         search=data["q"],
         actor=data["actor"],
         age=data["age"],
         by_count=data["sort"] == "count",
+        pinned={"true": True, "false": False}.get(data["pinned"]),
+        wide_search=wide_search,
     )
+
+
+def _parse_status(text: str) -> Status | StatusRange | None:
+    if not text:
+        return None
+    if text == StatusRange.NOT_IN_PROMPT:
+        return StatusRange.NOT_IN_PROMPT
+    return Status(text)
 
 
 def filter_parameters(group_filter: GroupFilter) -> dict[str, str]:
@@ -83,6 +101,7 @@ def filter_parameters(group_filter: GroupFilter) -> dict[str, str]:
         "action": group_filter.action,
         "actor": group_filter.actor,
         "age": group_filter.age,
+        "pinned": {True: "true", False: "false", None: ""}[group_filter.pinned],
         "sort": "count" if group_filter.by_count else "",
     }
     return {name: str(value) for name, value in values.items() if value}

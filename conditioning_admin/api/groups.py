@@ -10,6 +10,7 @@ from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import or_failure
 from conditioning_admin.api.values import Id, Input, Kind, StoredKind, Text
 from conditioning_admin.forms import parse_group_filter
+from conditioning_admin.guard.pins import group_time, is_pinned_group
 from conditioning_admin.prompt import rows
 from conditioning_admin.prompt.slots import Slots, Status
 from conditioning_admin.queries import filters
@@ -23,15 +24,19 @@ router = Router(tags=["Groups"])
 
 
 class Filter(Input):
-    q: Text | None = Field(None, description="Part of the reason, in any case.")
+    q: Text | None = Field(None, description="Part of the reason, in any case or width. Accents count.")
     type: Kind | None = None
     status: Status | None = None
     action: Text | None = None
     actor: Text | None = Field(None, description="An actor's `filter_id`, such as `u12` or `p3`.")
     age: Text | None = Field(None, json_schema_extra={"enum": [*filters.AGES, None]})
+    pinned: bool | None = None
 
     def parsed(self) -> filters.GroupFilter:
-        return parse_group_filter(self.model_dump(mode="json", exclude_none=True))
+        values = self.model_dump(mode="json", exclude_none=True)
+        if self.pinned is not None:
+            values["pinned"] = str(self.pinned).lower()
+        return parse_group_filter(values, wide_search=False)
 
 
 class Listing(Filter):
@@ -55,7 +60,8 @@ class Group(BaseModel):
     reason: str
     food: str | None
     count: int
-    updated_at: datetime | None
+    updated_at: datetime | None = Field(description="When it was last given, whether or not it is pinned.")
+    pinned: bool
     status: Status
     slot: int | None = Field(description="Its place in its section of the block, from 1.")
     actors: list[Actor] = Field(description=f"The latest {ACTORS_SHOWN}.")
@@ -84,6 +90,7 @@ def list_groups(request: ApiRequest, persona_id: Id, listing: Annotated[Listing,
 
 def _describe(group: rows.Group, slots: Slots, directory: Directory) -> Group:
     first = group.first
+    last_given = group_time(group)
     actors = [
         Actor(
             member_id=row.member_id and public_id(row.member_id),
@@ -101,7 +108,8 @@ def _describe(group: rows.Group, slots: Slots, directory: Directory) -> Group:
         reason=first.reason,
         food=first.food,
         count=group.times,
-        updated_at=first.updated_at and first.updated_at.astimezone(UTC),
+        updated_at=last_given and last_given.astimezone(UTC),
+        pinned=is_pinned_group(group),
         status=slots.status(group),
         slot=slots.numbers.get(group.key),
         actors=actors,

@@ -1,3 +1,5 @@
+"""Times in the bot's tables, which have no zone of their own."""
+
 from __future__ import annotations
 
 from datetime import datetime, tzinfo
@@ -15,7 +17,9 @@ class BotTimeField(_DateTimeField):
     """Aware in Python. In an attached bot's database, naive and in that database's own zone."""
 
     def db_type(self, connection: Any) -> str | None:
-        return "timestamp" if _is_naive(connection) else super().db_type(connection)
+        if _is_naive(connection):
+            return "timestamp"
+        return super().db_type(connection)
 
     def from_db_value(self, value: datetime | None, expression: Any, connection: Any) -> datetime | None:
         return in_zone(value, connection.timezone)
@@ -29,13 +33,14 @@ class BotTimeField(_DateTimeField):
 
 
 def in_zone(value: datetime | None, zone: tzinfo | None) -> datetime | None:
+    """Gives a stored time the database's zone, unless it came with one."""
     if value is None or value.tzinfo is not None:
         return value
     return datetime.combine(value, value.time(), zone)  # Several times quicker than `replace`.
 
 
 def as_stored(column: str) -> models.Expression:
-    """Selects a time without converting it, for a caller that needs `in_zone` for only a few rows."""
+    """Selects a time without the conversion that `in_zone` makes."""
     return models.ExpressionWrapper(models.F(column), models.DateTimeField())
 
 

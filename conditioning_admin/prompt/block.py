@@ -49,18 +49,20 @@ class Block:
 
     @property
     def item(self) -> dict[str, Any] | None:
+        """The block as one of the bot's context items."""
         if not self.lines:
             return None
         return {"role": ROLE, "metadataTag": TAG, "parts": [{"type": "text", "text": self.text}]}
 
     def converted(self, names: Names) -> "Block":
+        """The block after the bot has put names in place of mentions, links and macros."""
         # No pattern can span two lines, so only the decision to convert needs the whole text.
         if not starts_conversion(self.text):
             return self
-        lines = (
-            Line(expand_macros(convert_mentions(line.text, names), self.persona_name), line.kind, line.group)
-            for line in self.lines
-        )
+        lines = []
+        for line in self.lines:
+            text = expand_macros(convert_mentions(line.text, names), self.persona_name)
+            lines.append(Line(text, line.kind, line.group))
         return replace(self, lines=tuple(lines))
 
 
@@ -71,23 +73,41 @@ def build_block(slots: Slots, *, impersonation: bool = False) -> Block:
         return Block(name, absence=Absence.IMPERSONATION)
     lines: list[Line] = []
     for kind in KINDS:
-        if groups := slots.section(kind):
-            if lines:
-                lines.append(Line(""))
-            lines += [Line(_HEADINGS[kind], kind), Line(_INTRODUCTIONS[kind].format(name), kind)]
-            lines += [Line(_group_line(group, name, slots.rules), kind, group) for group in groups]
-    return Block(name, tuple(lines), None if lines else _absence(slots))
+        groups = slots.section(kind)
+        if not groups:
+            continue
+        if lines:
+            lines.append(Line(""))
+        lines.append(Line(_HEADINGS[kind], kind))
+        lines.append(Line(_INTRODUCTIONS[kind].format(name), kind))
+        for group in groups:
+            lines.append(Line(_group_line(group, name, slots.rules), kind, group))
+    if not lines:
+        return Block(name, absence=_absence(slots))
+    return Block(name, tuple(lines))
 
 
 def _group_line(group: Group, name: str, rules: Rules) -> str:
     first = group.first
-    members = [actor_label(row.member_id, row.actor_name) for row in group.rows if row.member_id is not None]
-    actors = ", ".join(members + [row.actor_name or "" for row in group.rows if row.member_id is None])
-    food = f" with `{first.food}`" if first.food else ""
-    times = f" ({group.times} times)" if group.times > 1 else ""
-    return (
-        f"- [{name} was {rules.participle(first.action)} by {actors}. Reason: `{first.reason}`{food}]{times}"
-    )
+    text = f"- [{name} was {rules.participle(first.action)} by {_actors(group)}. Reason: `{first.reason}`"
+    if first.food:
+        text += f" with `{first.food}`"
+    text += "]"
+    if group.times > 1:
+        text += f" ({group.times} times)"
+    return text
+
+
+def _actors(group: Group) -> str:
+    """Members come before personas, and each in the order of their rows."""
+    members, personas = [], []
+    for row in group.rows:
+        label = actor_label(row.member_id, row.actor_name)
+        if row.member_id is None:
+            personas.append(label)
+        else:
+            members.append(label)
+    return ", ".join(members + personas)
 
 
 def _absence(slots: Slots) -> Absence:
@@ -95,7 +115,9 @@ def _absence(slots: Slots) -> Absence:
         return Absence.NEGATIVE_LINEAGE
     if not any(map(slots.is_on, KINDS)):
         return Absence.SWITCHED_OFF
-    return Absence.HIDDEN_SECTION if slots.groups else Absence.NO_REASONS
+    if slots.groups:
+        return Absence.HIDDEN_SECTION
+    return Absence.NO_REASONS
 
 
 def estimate_tokens(text: str) -> int:

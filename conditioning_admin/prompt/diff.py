@@ -5,6 +5,7 @@ from difflib import SequenceMatcher
 from enum import StrEnum
 
 from conditioning_admin.prompt.block import Block, Line
+from conditioning_admin.prompt.rows import GroupKey
 
 
 class Move(StrEnum):
@@ -14,6 +15,7 @@ class Move(StrEnum):
     WAS = "was"
     """The old text or place of a group that stays in the prompt."""
     BECOMES = "becomes"
+    """The new text or place of such a group."""
 
 
 _SIGNS = {Move.STAYS: " ", Move.LEAVES: "-", Move.WAS: "-", Move.ENTERS: "+", Move.BECOMES: "+"}
@@ -45,19 +47,29 @@ class BlockDiff:
 
 
 def diff_blocks(before: Block, after: Block) -> BlockDiff:
-    old_keys, new_keys = ({line.group.key for line in b.lines if line.group} for b in (before, after))
-    in_both = old_keys & new_keys
+    """Compares the texts, and tells a group that leaves or enters from one that only changes or moves."""
+    kept_keys = _group_keys(before) & _group_keys(after)
 
-    def moved(line: Line, if_kept: Move, otherwise: Move) -> DiffLine:
-        return DiffLine(if_kept if line.group and line.group.key in in_both else otherwise, line)
+    def is_kept(line: Line) -> bool:
+        return line.group is not None and line.group.key in kept_keys
 
-    old_texts, new_texts = ([line.text for line in block.lines] for block in (before, after))
-    lines: list[DiffLine] = []
-    for tag, *span in SequenceMatcher(None, old_texts, new_texts, autojunk=False).get_opcodes():
-        old, new = before.lines[span[0] : span[1]], after.lines[span[2] : span[3]]
+    matcher = SequenceMatcher(None, _texts(before), _texts(after), autojunk=False)
+    lines = []
+    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         if tag == "equal":
-            lines += [DiffLine(Move.STAYS, line) for line in new]
-        else:
-            lines += [moved(line, Move.WAS, Move.LEAVES) for line in old]
-            lines += [moved(line, Move.BECOMES, Move.ENTERS) for line in new]
+            for line in after.lines[new_start:new_end]:
+                lines.append(DiffLine(Move.STAYS, line))
+            continue
+        for line in before.lines[old_start:old_end]:
+            lines.append(DiffLine(Move.WAS if is_kept(line) else Move.LEAVES, line))
+        for line in after.lines[new_start:new_end]:
+            lines.append(DiffLine(Move.BECOMES if is_kept(line) else Move.ENTERS, line))
     return BlockDiff(before, after, tuple(lines))
+
+
+def _group_keys(block: Block) -> set[GroupKey]:
+    return {line.group.key for line in block.lines if line.group}
+
+
+def _texts(block: Block) -> list[str]:
+    return [line.text for line in block.lines]

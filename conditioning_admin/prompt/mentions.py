@@ -16,11 +16,6 @@ _MENTION = re.compile(rf"<(?:@!?({_ID})|#({_ID}))>")
 _TRIGGER = re.compile(
     rf"<(?:@[!&]?|#){_ID}>|\{{(?:bot|char|user|user_formatted|user_term)\}}|{_LINK.pattern}", _ANY_CASE
 )
-_MACROS = [
-    (name, re.compile(rf"\{{{{{depth}}}{_SPACE}{name}{_SPACE}\}}{{{depth}}}", _ANY_CASE))
-    for name in ("bot", "user", "char")
-    for depth in (2, 1)
-]
 _VARYING = rf"{_SPACE}(?:user_formatted{_SPACE}|user_term{_SPACE}|random{_SPACE}:[^{{}}]+)"
 
 MARKS = re.compile(
@@ -39,33 +34,49 @@ class Names:
 
 
 def starts_conversion(text: str) -> bool:
+    """The bot converts nothing in a text that lacks a mention, a link to a channel or a plain macro."""
     return _TRIGGER.search(text) is not None
 
 
 def _links_as_mentions(text: str) -> str:
-    return _LINK.sub(r"<#\1>", text) if "://" in text else text
+    if "://" not in text:
+        return text
+    return _LINK.sub(r"<#\1>", text)
 
 
 def mentioned_ids(text: str) -> tuple[set[str], set[str]]:
     """The member ids and the channel ids that conversion will look up."""
-    found = _MENTION.findall(_links_as_mentions(text))
-    return {member for member, _ in found if member}, {channel for _, channel in found if channel}
+    members, channels = set(), set()
+    for member, channel in _MENTION.findall(_links_as_mentions(text)):
+        if member:
+            members.add(member)
+        else:
+            channels.add(channel)
+    return members, channels
 
 
 def convert_mentions(text: str, names: Names) -> str:
+    """Puts a name in place of each mention or channel link that `names` has one for."""
+
     def named(mention: re.Match[str]) -> str:
         member, channel = mention.groups()
-        if member:
-            return names.members.get(member, mention[0])
-        return f"the channel named `{names.channels[channel]}`" if channel in names.channels else mention[0]
+        if member in names.members:
+            return names.members[member]
+        if channel in names.channels:
+            return f"the channel named `{names.channels[channel]}`"
+        return mention.group()
 
     return _MENTION.sub(named, _links_as_mentions(text))
 
 
 def expand_macros(text: str, persona_name: str) -> str:
+    """Replaces {bot}, {user} and {char} in that order, each first in double braces and then in single."""
     if "{" not in text:
         return text
-    for name, macro in _MACROS:
-        value = "User" if name == "user" else persona_name
-        text = macro.sub(value.replace("\\", r"\\"), text)
+    for macro, value in (("bot", persona_name), ("user", "User"), ("char", persona_name)):
+        single = r"\{" + _SPACE + macro + _SPACE + r"\}"
+        double = r"\{" + single + r"\}"
+        replacement = value.replace("\\", r"\\")
+        text = re.sub(double, replacement, text, flags=_ANY_CASE)
+        text = re.sub(single, replacement, text, flags=_ANY_CASE)
     return text

@@ -1,5 +1,6 @@
 """Conditioning rows, and how the bot groups and orders them."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -17,11 +18,14 @@ MAX_COUNT = 2**31 - 1
 """The most that the bot's `count` column holds."""
 
 _BRIDGED_ID = re.compile(r"@[^:]+:.|p[kb]:")
-# PostgreSQL puts NULL first in the bot's descending order.
+
 UNDATED = datetime(9000, 1, 1, tzinfo=UTC)
+"""Stands in for a missing time when rows are compared: the bot's query puts such a row before all others."""
 
 
 class GroupKey(NamedTuple):
+    """What the rows of a group have in common, within one server."""
+
     lineage: int
     kind: str
     action: str
@@ -73,18 +77,27 @@ def actor_label(member_id: str | None, name: str | None) -> str:
         return f"<@{member_id}>"
     if member_id.startswith((EXTERNAL_PREFIX, LOCAL_PREFIX)):
         return name or member_id.partition(":")[2]
-    return member_id if _BRIDGED_ID.match(member_id) else f"<@{member_id}>"
+    if _BRIDGED_ID.match(member_id):
+        return member_id
+    return f"<@{member_id}>"
 
 
 def millisecond(time: datetime | None) -> datetime:
     """The bot compares JavaScript dates, which stop at milliseconds."""
     time = time or UNDATED
-    return time.replace(microsecond=time.microsecond // 1000 * 1000)
+    return time.replace(microsecond=time.microsecond - time.microsecond % 1000)
 
 
 def recency(row: Row) -> tuple[datetime, float]:
-    # A row that is not saved yet will get the highest id.
-    return row.updated_at or UNDATED, float("inf") if row.id is None else row.id
+    """The rows of a group go in descending order of this."""
+    return row.updated_at or UNDATED, _id_or_highest(row)
+
+
+def _id_or_highest(row: Row) -> float:
+    if row.id is None:
+        # A row that is not saved yet will get the highest id.
+        return math.inf
+    return row.id
 
 
 Rank = tuple[datetime, int, datetime, float]
@@ -97,8 +110,10 @@ def rank(time: datetime | None, times: int, row_id: float) -> Rank:
 
 @dataclass(frozen=True)
 class Group:
+    """One gesture and reason, from everyone who gave it. It takes its time and wording from its first row."""
+
     rows: tuple[Row, ...]
-    """Newest first. A list of groups holds only the first few."""
+    """Newest first. On a page of groups these are only the first few, while the totals cover them all."""
     times: int
     row_count: int
 
@@ -120,15 +135,22 @@ class Group:
 
     @property
     def rank(self) -> Rank:
-        return rank(self.first.updated_at, self.times, recency(self.first)[1])
+        return rank(self.first.updated_at, self.times, _id_or_highest(self.first))
 
 
 def in_order(groups: Iterable[Group]) -> list[Group]:
+    """As the bot orders them: the newest first, and the most repeated among those of one millisecond."""
     return sorted(groups, key=lambda group: group.rank, reverse=True)
 
 
 def group_rows(rows: Iterable[Row]) -> list[Group]:
-    members: dict[tuple[object, ...], list[Row]] = defaultdict(list)
+    """Gathers rows into whole groups, in the bot's order."""
+    by_group: dict[tuple[int, str, str, str], list[Row]] = defaultdict(list)
     for row in rows:
-        members[row[1:5]].append(row)
-    return in_order(Group.of(sorted(found, key=recency, reverse=True)) for found in members.values())
+        # A plain tuple, since making a `GroupKey` for each of 100,000 rows is several times slower.
+        by_group[row.lineage, row.kind, row.action, row.normalized].append(row)
+    groups = []
+    for own_rows in by_group.values():
+        own_rows.sort(key=recency, reverse=True)
+        groups.append(Group.of(own_rows))
+    return in_order(groups)

@@ -11,7 +11,7 @@ from conditioning_admin.prompt.rules import KINDS, REWARD, Rules
 
 @dataclass(frozen=True)
 class Learner:
-    """A persona, as far as the block depends on it."""
+    """A persona as a reader of feedback: its name, the lineage that it reads, and its two switches."""
 
     id: int
     name: str
@@ -20,7 +20,9 @@ class Learner:
     punish_on: bool = True
 
     def is_on(self, kind: str) -> bool:
-        return self.reward_on if kind == REWARD else self.punish_on
+        if kind == REWARD:
+            return self.reward_on
+        return self.punish_on
 
 
 class Status(StrEnum):
@@ -35,12 +37,22 @@ class Status(StrEnum):
 def leading(groups: Iterable[Group], limit: int) -> list[Group]:
     """The first `limit` groups with a reason, of each kind, from one lineage."""
     ordered = in_order(group for group in groups if group.has_reason)
-    return [found for kind in KINDS for found in [g for g in ordered if g.first.kind == kind][:limit]]
+    found = []
+    for kind in KINDS:
+        found += _of_kind(ordered, kind)[:limit]
+    return found
+
+
+def _of_kind(groups: Iterable[Group], kind: str) -> list[Group]:
+    return [group for group in groups if group.first.kind == kind]
 
 
 @dataclass(frozen=True)
 class Slots:
-    """The one answer to "is it in the prompt?". Lists, the preview, diffs and the API all ask it."""
+    """The groups in one persona's prompt. Lists, the preview, diffs and the API ask it for a group's status.
+
+    `queries.filters` repeats `status` as a condition on rows, and a property test holds the two equal.
+    """
 
     learner: Learner | None
     groups: tuple[Group, ...]
@@ -59,11 +71,19 @@ class Slots:
         return self.is_read and self.learner is not None and self.learner.is_on(kind)
 
     def section(self, kind: str) -> list[Group]:
-        return [group for group in self.groups if group.first.kind == kind] if self.is_on(kind) else []
+        """The rewards, or the punishments, that the bot sends."""
+        if not self.is_on(kind):
+            return []
+        return _of_kind(self.groups, kind)
 
     @cached_property
     def numbers(self) -> dict[GroupKey, int]:
-        return {group.key: slot for kind in KINDS for slot, group in enumerate(self.section(kind), 1)}
+        """The slot of each group in the prompt, counted from 1 in its section."""
+        numbers = {}
+        for kind in KINDS:
+            for slot, group in enumerate(self.section(kind), start=1):
+                numbers[group.key] = slot
+        return numbers
 
     def status(self, group: Group) -> Status:
         if not group.has_reason:
@@ -72,4 +92,6 @@ class Slots:
             return Status.NOT_READ
         if not self.is_on(group.first.kind):
             return Status.SWITCHED_OFF
-        return Status.IN_PROMPT if group.key in self.numbers else Status.OVER_CAP
+        if group.key in self.numbers:
+            return Status.IN_PROMPT
+        return Status.OVER_CAP

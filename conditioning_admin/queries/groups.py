@@ -1,22 +1,28 @@
-"""A page of groups."""
+"""A page of groups. A list goes by real times, so a pinned group keeps its place in it."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
 
 from django.db.models import Count, F, Max, Sum, Window
 from django.db.models.functions import RowNumber
 
+from conditioning_admin.guard.pins import real_time
 from conditioning_admin.models.bot import ConditioningRow, Server
-from conditioning_admin.prompt.rows import Group, GroupKey, Rank, Row, rank, recency
+from conditioning_admin.prompt.rows import UNDATED, Group, GroupKey, Rank, Row, rank, recency
 from conditioning_admin.prompt.slots import Slots
 from conditioning_admin.queries import ranking
 from conditioning_admin.queries.filters import GroupFilter
 from conditioning_admin.queries.personas import Lineage
+from conditioning_admin.queries.ranking import Rows
 from conditioning_admin.queries.rows import KEY_COLUMNS, NEWEST_FIRST, in_groups, read_rows, server_rows
+from conditioning_admin.queries.times import with_a_pinned_row
 
 PAGE_SIZE = 25
 ACTORS_SHOWN = 4
+# Further down a list than this, adding up every group is quicker than reading all that come before the page.
 _DEEPEST_WALK = 110
 
 
@@ -27,48 +33,68 @@ class GroupPage:
     has_next: bool
 
 
+class _Summary(NamedTuple):
+    group: Group
+    rank: Rank
+    """In the order of `GroupFilter.totals`, so that pages made by a walk and by adding up fit together."""
+
+
 def group_page(
     lineage: Lineage, slots: Slots, group_filter: GroupFilter, number: int = 1, size: int = PAGE_SIZE
 ) -> GroupPage:
     start, end = (number - 1) * size, number * size
-    candidates = None
+    rows = group_filter.rows(lineage, slots)
     if end < _DEEPEST_WALK and not group_filter.needs_totals:
-        candidates = ranking.walk(group_filter.rows(lineage, slots), end + 1)
-    if candidates is not None:
-        found = _summaries(lineage.server, candidates.keys)
-        groups = [group for _, group in sorted(found.values(), key=lambda pair: pair[0], reverse=True)]
-        return GroupPage(groups[start:end], number, len(groups) > end)
-    ordered = group_filter.groups(lineage, slots).values_list(*KEY_COLUMNS)
+        groups = _newest_by_walking(lineage.server, rows, end + 1)
+        if groups is not None:
+            return GroupPage(groups[start:end], number, has_next=len(groups) > end)
+    ordered = group_filter.totals(rows).values_list(*KEY_COLUMNS)
     keys = [GroupKey(*key) for key in ordered[start : end + 1]]
-    return GroupPage(summarize(lineage.server, keys[:size]), number, len(keys) > size)
+    return GroupPage(summarize(lineage.server, keys[:size]), number, has_next=len(keys) > size)
+
+
+def _newest_by_walking(server: Server, rows: Rows, wanted: int) -> list[Group] | None:
+    """A list that starts with the `wanted` newest groups. None if the walk gives up."""
+    # The index has pinned groups first, and their real place can be anywhere.
+    pinned = with_a_pinned_row(rows)
+    candidates = ranking.walk(rows, wanted, skip=pinned)
+    if candidates is None:
+        return None
+    summaries = _summaries(server, [*pinned, *candidates.keys]).values()
+    return [summary.group for summary in sorted(summaries, key=attrgetter("rank"), reverse=True)]
 
 
 def summarize(server: Server, keys: list[GroupKey]) -> list[Group]:
-    """In the order of `keys`, each with its totals but only its first few rows."""
-    found = _summaries(server, keys)
-    return [found[key][1] for key in keys if key in found]
+    """The groups in the order of `keys`, each with its totals but only its first few rows."""
+    summaries = _summaries(server, keys)
+    return [summaries[key].group for key in keys if key in summaries]
 
 
-def _summaries(server: Server, keys: Iterable[GroupKey]) -> dict[GroupKey, tuple[Rank, Group]]:
-    """Each with its rank in the order of `ranking.totals`, so that pages made either way fit together."""
-    group = [F(column) for column in KEY_COLUMNS]
+def _summaries(server: Server, keys: Iterable[GroupKey]) -> dict[GroupKey, _Summary]:
+    same_group = [F(column) for column in KEY_COLUMNS]
     first_rows = (
         server_rows(server)
         .filter(in_groups(keys))
         .annotate(
-            place=Window(RowNumber(), partition_by=group, order_by=NEWEST_FIRST),
-            times=Window(Sum("count"), partition_by=group),
-            row_count=Window(Count("pk"), partition_by=group),
-            highest_id=Window(Max("pk"), partition_by=group),
+            place=Window(RowNumber(), partition_by=same_group, order_by=NEWEST_FIRST),
+            times=Window(Sum("count"), partition_by=same_group),
+            row_count=Window(Count("pk"), partition_by=same_group),
+            highest_id=Window(Max("pk"), partition_by=same_group),
         )
         .filter(place__lte=ACTORS_SHOWN)
     )
-    totals = {pk: rest for pk, *rest in first_rows.values_list("pk", "times", "row_count", "highest_id")}
-    members: dict[GroupKey, list[Row]] = defaultdict(list)
-    for row in sorted(read_rows(ConditioningRow.objects.filter(pk__in=totals)), key=recency, reverse=True):
-        members[row.group_key].append(row)
-    found = {}
-    for key, rows in members.items():
-        times, row_count, highest_id = totals[rows[0].id or 0]
-        found[key] = rank(rows[0].updated_at, times, highest_id), Group(tuple(rows), times, row_count)
-    return found
+    totals_by_row = {}
+    for row_id, *totals in first_rows.values_list("pk", "times", "row_count", "highest_id"):
+        totals_by_row[row_id] = totals
+
+    rows_by_group: dict[GroupKey, list[Row]] = defaultdict(list)
+    for row in read_rows(ConditioningRow.objects.filter(pk__in=totals_by_row)):
+        rows_by_group[row.group_key].append(row)
+
+    summaries = {}
+    for key, rows in rows_by_group.items():
+        rows.sort(key=recency, reverse=True)
+        times, row_count, highest_id = totals_by_row[rows[0].id]
+        newest = max(real_time(row.updated_at) or UNDATED for row in rows)
+        summaries[key] = _Summary(Group(tuple(rows), times, row_count), rank(newest, times, highest_id))
+    return summaries

@@ -13,6 +13,7 @@ from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.nicknames import named_users
 from conditioning_admin.queries.rows import server_rows
+from conditioning_admin.queries.times import real_updated_at
 
 
 def persona_party(learner: Learner) -> Party:
@@ -35,7 +36,9 @@ def own_members(directory: Directory, **conditions: Any) -> dict[int, Party]:
 
 
 def latest_member_ids(server: Server, limit: int) -> list[int]:
-    by_member = server_rows(server).filter(user__isnull=False).values("user_id").alias(last=Max("updated_at"))
+    """The serial ids of the members who gave feedback here last, the latest first."""
+    from_members = server_rows(server).filter(user__isnull=False)
+    by_member = from_members.values("user_id").alias(last=Max(real_updated_at()))
     latest = by_member.order_by(F("last").desc(nulls_last=True), "user_id")
     return list(latest.values_list("user_id", flat=True)[:limit])
 

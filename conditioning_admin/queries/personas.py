@@ -1,3 +1,5 @@
+"""A server's personas, and the lineages of feedback that they read."""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +25,9 @@ class Lineage:
     @property
     def where(self) -> str:
         """Its part of a URL."""
-        return f"personas/{self.learner.id}" if self.learner else f"lineages/{self.number}"
+        if self.learner:
+            return f"personas/{self.learner.id}"
+        return f"lineages/{self.number}"
 
     @property
     def rows(self) -> QuerySet[ConditioningRow]:
@@ -31,22 +35,29 @@ class Lineage:
 
 
 def learners(server: Server, **conditions: Any) -> list[Learner]:
-    """The server's personas, the main one first."""
-    found = Persona.objects.filter(server_id=server.pk, **conditions).order_by("is_alter", "pk")
-    return [
-        Learner(pk, name, lineage, reward is not False, punish is not False)
-        for pk, name, lineage, reward, punish in found.values_list(
-            "pk",
-            "persona_nickname",
-            "persona_lineage_id",
-            "config__reward_conditioning_enabled",
-            "config__punish_conditioning_enabled",
-        )
-    ]
+    """The server's personas, the main one first. `conditions` narrow them, as in `filter`."""
+    personas = Persona.objects.filter(server_id=server.pk, **conditions).order_by("is_alter", "pk")
+    found = []
+    for pk, name, lineage, reward, punish in personas.values_list(
+        "pk",
+        "persona_nickname",
+        "persona_lineage_id",
+        "config__reward_conditioning_enabled",
+        "config__punish_conditioning_enabled",
+    ):
+        # A switch that is NULL, or has no row, is on.
+        found.append(Learner(pk, name, lineage, reward_on=reward is not False, punish_on=punish is not False))
+    return found
 
 
 def match_name(candidates: list[Learner], name: str) -> Learner | None:
-    """Compared in Python, because SQLite lowers only ASCII."""
+    """The persona with exactly that name, or else the first that has it in another letter case."""
+    for learner in candidates:
+        if learner.name == name:
+            return learner
+    # Compared here, because SQLite lowers only ASCII.
     wanted = trim(name).lower()
-    matches = [learner for learner in candidates if trim(learner.name).lower() == wanted]
-    return min(matches, key=lambda learner: learner.name != name, default=None)
+    for learner in candidates:
+        if trim(learner.name).lower() == wanted:
+            return learner
+    return None

@@ -18,49 +18,68 @@ _NOUNS = {model: noun for noun, model in _MODELS.items()}
 
 
 def _ref(model: type[Subject], pk: int, created_at: datetime | None) -> str:
-    # The time as stored, so that correcting BOT_TIME_ZONE does not make everyone a stranger.
-    return f"{_NOUNS[model]}:{pk}:{created_at.replace(tzinfo=None).isoformat() if created_at else ''}"
+    time = ""
+    if created_at:
+        # The time as stored, so that correcting BOT_TIME_ZONE does not make everyone a stranger.
+        time = created_at.replace(tzinfo=None).isoformat()
+    return f"{_NOUNS[model]}:{pk}:{time}"
 
 
 def ref_of(subject: Subject) -> str:
+    """Its kind, serial id and time of creation, such as `user:12:2026-01-31T09:00:00`."""
     return _ref(type(subject), subject.pk, subject.created_at)
 
 
 def parse(ref: str) -> tuple[type[Subject], int]:
-    noun, pk, _ = ref.split(":", 2)
+    """The model and the serial id in a reference."""
+    noun, pk, _created_at = ref.split(":", 2)
     return _MODELS[noun], int(pk)
 
 
 def actor_of(ref: str) -> Actor:
     model, pk = parse(ref)
-    return Actor(pk, None) if model is BotUser else Actor(None, pk)
+    if model is BotUser:
+        return Actor(user_id=pk, persona_id=None)
+    return Actor(user_id=None, persona_id=pk)
 
 
 def current_refs(model: type[Subject], ids: Iterable[int]) -> dict[int, str]:
-    return {
-        pk: _ref(model, pk, created_at)
-        for chunk in chunks(set(ids))
-        for pk, created_at in model._default_manager.filter(pk__in=chunk).values_list("pk", "created_at")
-    }
+    """The reference of whoever has each serial id now. An id that nobody has is left out."""
+    refs = {}
+    for chunk in chunks(set(ids)):
+        for pk, created_at in model._default_manager.filter(pk__in=chunk).values_list("pk", "created_at"):
+            refs[pk] = _ref(model, pk, created_at)
+    return refs
 
 
 def ref_of_actor(actor: Actor) -> str | None:
-    model, pk = (Persona, actor.persona_id) if actor.user_id is None else (BotUser, actor.user_id)
-    return next(iter(current_refs(model, [pk or 0]).values()), None)
+    """None for an actor who is gone."""
+    if actor.user_id is not None:
+        return current_refs(BotUser, [actor.user_id]).get(actor.user_id)
+    if actor.persona_id is not None:
+        return current_refs(Persona, [actor.persona_id]).get(actor.persona_id)
+    return None
 
 
 def actor_refs(rows: list[Row]) -> dict[Actor, str]:
-    """Leaves out actors who are gone."""
-    users = current_refs(BotUser, (row.user_id for row in rows if row.user_id is not None))
-    personas = current_refs(Persona, (row.persona_id for row in rows if row.persona_id is not None))
-    return {Actor(pk, None): ref for pk, ref in users.items()} | {
-        Actor(None, pk): ref for pk, ref in personas.items()
-    }
+    """The reference of each row's actor. Leaves out actors who are gone."""
+    user_ids = {row.user_id for row in rows if row.user_id is not None}
+    persona_ids = {row.persona_id for row in rows if row.persona_id is not None}
+    refs = {}
+    for pk, ref in current_refs(BotUser, user_ids).items():
+        refs[Actor(user_id=pk, persona_id=None)] = ref
+    for pk, ref in current_refs(Persona, persona_ids).items():
+        refs[Actor(user_id=None, persona_id=pk)] = ref
+    return refs
 
 
 def present(refs: Iterable[str]) -> set[str]:
+    """Those of the references whose server, user or persona still exists."""
     wanted = set(refs)
-    ids: dict[type[Subject], list[int]] = defaultdict(list)
+    ids_by_model: dict[type[Subject], list[int]] = defaultdict(list)
     for model, pk in map(parse, wanted):
-        ids[model].append(pk)
-    return wanted & {ref for model, pks in ids.items() for ref in current_refs(model, pks).values()}
+        ids_by_model[model].append(pk)
+    current: set[str] = set()
+    for model, ids in ids_by_model.items():
+        current.update(current_refs(model, ids).values())
+    return wanted & current

@@ -10,6 +10,7 @@ from django.db.models import Count, Max
 from conditioning_admin.models.access import ServerProfile
 from conditioning_admin.models.bot import Persona, Server
 from conditioning_admin.queries.rows import server_rows
+from conditioning_admin.queries.times import real_updated_at
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,6 @@ def lineage_totals(server: Server) -> dict[int, LineageTotal]:
     totals = (
         server_rows(server)
         .values_list("persona_lineage_id")
-        .annotate(rows=Count("*"), newest=Max("updated_at"))
+        .annotate(rows=Count("*"), newest=Max(real_updated_at()))
     )
     return {number: LineageTotal(number, rows, newest) for number, rows, newest in totals}

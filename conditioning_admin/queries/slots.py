@@ -6,16 +6,16 @@ from collections.abc import Collection, Iterable, Sequence
 from django.conf import settings
 from django.db.models import Count, Q
 
-from conditioning_admin.models.bot import ConditioningRow, Server
+from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.block import Block, build_block
-from conditioning_admin.prompt.rows import Group, GroupKey, rank
+from conditioning_admin.prompt.rows import Group, GroupKey, Row, rank
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.slots import Learner, Slots, leading
 from conditioning_admin.queries import ranking
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import Lineage
-from conditioning_admin.queries.ranking import Candidates, Rows, Step
-from conditioning_admin.queries.rows import KEY_COLUMNS, groups_to_show
+from conditioning_admin.queries.ranking import Candidates, Rows, Section
+from conditioning_admin.queries.rows import KEY_COLUMNS, load_groups, server_rows
 
 _HAS_REASON = ~Q(reason_text="")
 
@@ -23,50 +23,76 @@ _HAS_REASON = ~Q(reason_text="")
 def leading_groups(
     server: Server, lineages: Iterable[int], limit: int | None = None, skip: Collection[GroupKey] = ()
 ) -> dict[int, list[Group]]:
-    """For each lineage, its first `limit` groups with a reason of each kind, leaving out `skip`."""
+    """For each lineage, its first `limit` groups with a reason of each kind, leaving out `skip`.
+
+    The groups are whole, and in the bot's order. It usually takes two statements, however many lineages.
+    """
     limit = limit or settings.RULES.slots
-    sections = {
-        (number, kind): Q(server_id=server.pk, persona_lineage_id=number, conditioning_type=kind)
-        for number in set(lineages)
-        for kind in KINDS
-    }
-    result: dict[int, list[Group]] = {number: [] for number, _ in sections}
+    result: dict[int, list[Group]] = {}
+    unsettled = []
+    for lineage in set(lineages):
+        result[lineage] = []
+        unsettled += [Section(lineage, kind) for kind in KINDS]
+
     wanted = limit
-    while sections:
-        steps: dict[tuple[int, str], list[Step]] = defaultdict(list)
-        scopes = {name: ConditioningRow.objects.filter(rows, _HAS_REASON) for name, rows in sections.items()}
-        for step in ranking.first_steps(list(scopes.values()), wanted * ranking.ROWS_PER_GROUP):
-            steps[step[1][:2]].append(step)
-        candidates = {
-            section: ranking.walk(scopes[section], wanted, skip, steps[section])
-            or _added_up(ConditioningRow.objects.filter(rows), wanted, skip)
-            for section, rows in sections.items()
-        }
-        groups: dict[tuple[int, str], list[Group]] = defaultdict(list)
-        for group in groups_to_show(server, [key for found in candidates.values() for key in found.keys]):
-            groups[group.key[:2]].append(group)
+    while unsettled:
+        candidates = _candidates(server, unsettled, wanted, skip)
+        groups = _load(server, candidates.values())
+        unsettled = []
         for section, found in candidates.items():
             best = leading(groups[section], limit)
-            # A candidate can disappoint: its newest row is blank, or it has just been pruned.
             if found.floor is None or (len(best) == limit and best[-1].rank >= found.floor):
-                result[section[0]] += best
-                del sections[section]
+                result[section.lineage] += best
+            else:
+                # A candidate fell out: its newest row is blank, or it has just been pruned.
+                unsettled.append(section)
         wanted *= 4
     return result
 
 
+def _candidates(
+    server: Server, sections: list[Section], wanted: int, skip: Collection[GroupKey]
+) -> dict[Section, Candidates]:
+    """Tries the quickest way for all sections together, and slower ones for a section that needs them."""
+    length = wanted * ranking.ROWS_PER_GROUP
+    first_steps = ranking.first_steps_by_section(server, sections, length)
+    candidates = {}
+    for section in sections:
+        steps = first_steps[section]
+        found = ranking.candidates_among(steps, wanted, skip, is_all=len(steps) < length)
+        if found is None:
+            rows = server_rows(server).filter(
+                persona_lineage_id=section.lineage, conditioning_type=section.kind
+            )
+            found = ranking.walk(rows.filter(_HAS_REASON), wanted, skip, steps) or _added_up(
+                rows, wanted, skip
+            )
+        candidates[section] = found
+    return candidates
+
+
 def _added_up(rows: Rows, wanted: int, skip: Collection[GroupKey]) -> Candidates:
+    """Has the database add up every group of a section, which always works but reads all its rows."""
     with_reasons = ranking.totals(rows).alias(reasons=Count("pk", filter=_HAS_REASON)).filter(reasons__gt=0)
-    length = wanted + len(skip)
+    ordered = with_reasons.values_list(*KEY_COLUMNS, "newest", "times", "highest_id")
     keys = []
-    for *key, newest, times, highest_id in with_reasons.values_list(
-        *KEY_COLUMNS, "newest", "times", "highest_id"
-    )[:length]:
-        if (group_key := GroupKey(*key)) not in skip:
-            keys.append(group_key)
+    for *columns, newest, times, highest_id in ordered[: wanted + len(skip)]:
+        key = GroupKey(*columns)
+        if key not in skip:
+            keys.append(key)
         if len(keys) == wanted:
-            return Candidates(keys, rank(newest, times, highest_id))
+            return Candidates(keys, floor=rank(newest, times, highest_id))
     return Candidates(keys)
+
+
+def _load(server: Server, candidates: Iterable[Candidates]) -> dict[Section, list[Group]]:
+    keys = []
+    for found in candidates:
+        keys += found.keys
+    groups = defaultdict(list)
+    for group in load_groups(server, keys):
+        groups[Section(group.first.lineage, group.first.kind)].append(group)
+    return groups
 
 
 def slots_of(lineage: Lineage) -> Slots:
@@ -75,17 +101,23 @@ def slots_of(lineage: Lineage) -> Slots:
 
 
 def slots_of_all(server: Server, learners: Sequence[Learner]) -> list[Slots]:
-    """In the order of `learners`, and in as few queries as for one of them."""
+    """Each persona's slots, in the order of `learners`, and in as few queries as for one of them."""
     groups = leading_groups(server, [learner.lineage for learner in learners])
     return [Slots.fill(learner, groups[learner.lineage], settings.RULES) for learner in learners]
 
 
 def with_names(block: Block, directory: Directory) -> Block:
-    rows = [row for line in block.lines if line.group for row in line.group.rows]
+    """The block after the bot's mention conversion."""
+    rows: list[Row] = []
+    for line in block.lines:
+        if line.group:
+            rows += line.group.rows
     return block.converted(directory.names(block.text, rows))
 
 
 def current_block(lineage: Lineage, *, raw: bool = False, wait: bool = False) -> Block:
-    """What the bot would send on its next turn. `wait` is `Directory`'s."""
+    """What the bot would send on its next turn. `raw` leaves mentions alone; `Directory` explains `wait`."""
     block = build_block(slots_of(lineage))
-    return block if raw else with_names(block, Directory(lineage.server, wait=wait))
+    if raw:
+        return block
+    return with_names(block, Directory(lineage.server, wait=wait))

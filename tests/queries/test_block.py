@@ -11,7 +11,8 @@ from conditioning_admin.prompt.rules import Rules
 from conditioning_admin.queries.filters import GroupFilter
 from conditioning_admin.queries.groups import group_page
 from conditioning_admin.queries.personas import Lineage, learners, match_name
-from conditioning_admin.queries.slots import current_block, slots_of
+from conditioning_admin.queries.rows import read_rows, rows_in_groups, server_rows
+from conditioning_admin.queries.slots import current_block, leading_groups, slots_of
 from tests.support import bot, histories
 from tests.support.pages import counting_queries
 
@@ -95,8 +96,11 @@ def test_a_row_with_no_time_comes_first_as_in_the_bots_query(tomori, ada):
 
 
 @pytest.mark.attached
-def test_the_block_reads_a_few_rows_of_a_long_history(tomori, ada):
-    bot.rows(tomori, ada, map(str, range(5000)))
+@pytest.mark.parametrize("other_lineages", [0, 1000])
+def test_the_block_reads_a_few_rows_of_a_long_history(tomori, ada, other_lineages):
+    bot.rows(tomori, ada, map(str, range(2000)))
+    others = [bot.unsaved_row(tomori, ada, persona_lineage_id=-1 - n) for n in range(other_lineages)]
+    bot.table(ConditioningRow).bulk_create(others)
     bot.sql("ANALYZE conditioning_history")
     lineage = bot.lineage(tomori)
     with counting_queries() as statements:
@@ -106,6 +110,29 @@ def test_the_block_reads_a_few_rows_of_a_long_history(tomori, ada):
         [([plan],)] = bot.sql(f"EXPLAIN (ANALYZE, FORMAT JSON) {statement}", parameters)
         read += rows_read(plan["Plan"])
     assert 2 * settings.RULES.slots <= read < 200
+
+
+def test_many_lineages_take_as_few_statements_as_one(server, tomori, ada):
+    personas = [tomori, *(bot.persona(server, f"Alter {number}") for number in range(5))]
+    for persona in personas:
+        bot.rows(persona, ada, [f"{persona} {number}" for number in range(12)])
+    with counting_queries() as for_one:
+        leading_groups(server, [tomori.persona_lineage_id])
+    with counting_queries() as for_all:
+        groups = leading_groups(server, [persona.persona_lineage_id for persona in personas])
+    assert len(for_all) == len(for_one)
+    for persona in personas:
+        newest = [f"{persona} {number}" for number in range(11, 1, -1)]
+        assert [group.first.reason for group in groups[persona.persona_lineage_id]] == newest
+
+
+def test_rows_read_by_group_equal_those_that_the_models_give(server, cast):
+    for actor in cast.actors:
+        bot.row(cast.target, actor, "100% {kind}", "feed", action_text="tea")
+    bot.row(cast.target, cast.twin, "undated", updated_at=None, created_at=None)
+    bot.row(bot.persona(bot.server(), lineage=4), cast.actors[0], "undated")
+    expected = read_rows(server_rows(server))
+    assert sorted(rows_in_groups(server, [row.group_key for row in expected])) == sorted(expected)
 
 
 def rows_read(node):

@@ -25,7 +25,9 @@ class Command(ServerCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         lineage = find_persona(find_server(options["server"]), options["persona"])
-        group_filter = parse_group_filter({"q": trim(options["search"])} | {n: options[n] for n in _FILTERS})
+        values = {name: options[name] for name in _FILTERS}
+        values["q"] = trim(options["search"])
+        group_filter = parse_group_filter(values, wide_search=False)
         # An unset shell variable must not empty a persona.
         if not (group_filter.narrows or options["all"]):
             raise CommandError("Give --search some text, use another filter, or say --all.")
