@@ -19,6 +19,7 @@ from conditioning_admin.views import (
     invitations,
     members,
     names,
+    overview,
     pruning,
     review,
     servers,
@@ -58,7 +59,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(SERVER + "access/<id:grant_id>/revoke/", sharing.revoke, name="revoke"),
     # Servers, personas and their feedback
     path("", servers.servers, name="servers"),
-    path(SERVER, servers.overview, name="server"),
+    path(SERVER, overview.overview, name="server"),
     path(SERVER + "name/", servers.rename, name="rename"),
     path(SERVER + "members/", members.members, name="members"),
     path(SERVER + "members/<actor:actor>/", members.member, name="member"),

@@ -2,21 +2,30 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 
-from django.db.models import Case, Q, Sum, When
+from django.conf import settings
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Sum, When
+from django.utils import timezone
 
+from conditioning_admin.guard.folding import fold_for_search
 from conditioning_admin.models.bot import Persona, Server
+from conditioning_admin.models.changes import Entry, Kind
 from conditioning_admin.prompt.rules import PUNISH, REWARD
 from conditioning_admin.prompt.slots import Learner, Slots
+from conditioning_admin.queries import refs
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.names import Directory, Person
 from conditioning_admin.queries.nicknames import named_users
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.rows import read_rows, server_rows
+from conditioning_admin.queries.rules import Standing, rules_of, standings
 from conditioning_admin.queries.slots import slots_of_all
 
 PAGE_SIZE = 25
+_SHORTEST_ID = 4
+_REMOVING_KINDS = (Kind.PRUNE, Kind.REMOVE_ACTOR)
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,11 @@ class Share:
     punishments: int
     slots: int
 
+    @property
+    def where(self) -> str:
+        """Its page's part of a URL."""
+        return f"personas/{self.learner.id}" if self.learner else f"lineages/{self.lineage}"
+
 
 @dataclass(frozen=True)
 class Member:
@@ -37,6 +51,11 @@ class Member:
     rewards: int
     punishments: int
     shares: list[Share]
+    standing: Standing
+
+    @property
+    def slots(self) -> int:
+        return sum(share.slots for share in self.shares)
 
 
 @dataclass(frozen=True)
@@ -49,59 +68,110 @@ class MemberPage:
 def actor_person(directory: Directory, actor: Actor) -> Person | None:
     """None for anyone who has no row on this server, so that an id is no way to look people up."""
     rows = read_rows(server_rows(directory.server).filter(actor.rows)[:1])
+    if not rows:
+        return None
     directory.learn(rows)
-    return directory.person(rows[0].member_id, rows[0].actor_name) if rows else None
+    return directory.person(rows[0].member_id, rows[0].actor_name)
 
 
 def people(directory: Directory, actors: Iterable[Actor]) -> dict[Actor, Person]:
     """Pass only actors from this server's rows or records."""
     wanted = set(actors)
-    personas = Persona.objects.filter(pk__in=[actor.persona_id for actor in wanted if actor.persona_id])
     members = named_users(directory.server, pk__in=[actor.user_id for actor in wanted if actor.user_id])
     directory.learn_members({member_id: nickname for _, member_id, nickname in members})
-    return {Actor(pk, None): directory.person(member_id, name) for pk, member_id, name in members} | {
-        Actor(None, pk): Person(name) for pk, name in personas.values_list("pk", "persona_nickname")
-    }
+    found = {}
+    for pk, member_id, nickname in members:
+        found[Actor(pk, None)] = directory.person(member_id, nickname)
+    personas = Persona.objects.filter(pk__in=[actor.persona_id for actor in wanted if actor.persona_id])
+    for pk, name in personas.values_list("pk", "persona_nickname"):
+        found[Actor(None, pk)] = Person(name)
+    return found
 
 
 def slots_held(slots: Slots) -> Counter[Actor]:
-    in_prompt = (group for group in slots.groups if group.key in slots.numbers)
-    return Counter(Actor(row.user_id, row.persona_id) for group in in_prompt for row in group.rows)
+    held: Counter[Actor] = Counter()
+    for group in slots.groups:
+        if group.key in slots.numbers:
+            held.update(Actor(row.user_id, row.persona_id) for row in group.rows)
+    return held
 
 
 def member_page(directory: Directory, search: str, number: int) -> MemberPage:
     """Those who hold the most slots come first, then those who gave the most."""
     server = directory.server
     personas = learners(server)
-    held = dict(zip(personas, map(slots_held, slots_of_all(server, personas)), strict=True))
-    rows = server_rows(server).filter(_named(directory, personas, search)) if search else server_rows(server)
+    prompts = slots_of_all(server, personas)
+    held = sum(map(slots_held, prompts), Counter[Actor]())
+    rows = server_rows(server)
+    if search:
+        rows = rows.filter(given_by_name(directory, personas, search))
     ranked = (
         rows.values("user_id", "actor_persona_id")
         .annotate(times=Sum("count"))
-        .order_by(_slot_count(sum(held.values(), Counter())).desc(), "-times", "user_id", "actor_persona_id")
+        .order_by(_slot_count(held).desc(), "-times", "user_id", "actor_persona_id")
         .values_list("user_id", "actor_persona_id")
     )
     found = [Actor(*ids) for ids in ranked[(number - 1) * PAGE_SIZE : number * PAGE_SIZE + 1]]
-    actors = found[:PAGE_SIZE]
-    given, named = _given(server, actors), people(directory, actors)
+    return MemberPage(_members(directory, found[:PAGE_SIZE], prompts), number, len(found) > PAGE_SIZE)
 
+
+def find_member(directory: Directory, actor: Actor, prompts: Sequence[Slots]) -> Member | None:
+    """None for anyone of whom this server has no trace, so that an id is no way to look people up."""
+    server = directory.server
+    is_known_here = (
+        server_rows(server).filter(actor.rows).exists()
+        or any(slots.learner and slots.learner.id == actor.persona_id for slots in prompts)
+        or rules_of(server).filter(subject=refs.ref_of_actor(actor)).exists()
+        or _entries_about(server, actor).exists()
+    )
+    if not is_known_here:
+        return None
+    return next(iter(_members(directory, [actor], prompts)), None)
+
+
+def removed_entries(server: Server, actor: Actor) -> QuerySet[Entry]:
+    """The saved copies of their rows that were taken out and not put back, the latest first."""
+    removals = _entries_about(server, actor).filter(
+        batch__change__kind__in=_REMOVING_KINDS,
+        batch__pending=False,
+        before__isnull=False,
+        after__isnull=True,
+    )
+    is_undone = Exists(Entry.objects.filter(undoes=OuterRef("pk")))
+    return removals.exclude(is_undone).select_related("batch__change").order_by("-pk")
+
+
+def _entries_about(server: Server, actor: Actor) -> QuerySet[Entry]:
+    return Entry.objects.filter(
+        subject=refs.ref_of_actor(actor) or "",
+        batch__change__server_disc_id=server.server_disc_id,
+        batch__change__server_ref=refs.ref_of(server),
+        batch__change__created_at__gt=timezone.now() - timedelta(days=settings.UNDO_DAYS),
+    )
+
+
+def _members(directory: Directory, actors: list[Actor], prompts: Sequence[Slots]) -> list[Member]:
+    """In the order of `actors`, less any whom the bot has deleted meanwhile."""
+    named = people(directory, actors)
+    given = _given(directory.server, actors)
+    standing = standings(directory.server, actors)
+    held = {slots.learner: slots_held(slots) for slots in prompts if slots.learner}
     members = []
-    for actor in filter(named.__contains__, actors):
-        shares = [
-            Share(reader, lineage, *counts, held[reader][actor] if reader else 0)
-            for lineage, counts in given[actor].items()
-            for reader in _readers(personas, lineage)
-        ]
+    for actor in actors:
+        if actor not in named:
+            continue
+        shares = []
+        for total in given[actor]:
+            readers = [learner for learner in held if learner.lineage == total.lineage]
+            for reader in readers:
+                shares.append(replace(total, learner=reader, slots=held[reader][actor]))
+            if not readers:
+                shares.append(total)
         shares.sort(key=lambda share: (-share.slots, share.learner is None, share.lineage))
-        rewards, punishments = (sum(counts[side] for counts in given[actor].values()) for side in (0, 1))
-        members.append(Member(actor, named[actor], rewards, punishments, shares))
-    return MemberPage(members, number, len(found) > PAGE_SIZE)
-
-
-def _readers(personas: list[Learner], lineage: int) -> Sequence[Learner | None]:
-    if readers := [one for one in personas if one.lineage == lineage]:
-        return readers
-    return [None]
+        rewards = sum(total.rewards for total in given[actor])
+        punishments = sum(total.punishments for total in given[actor])
+        members.append(Member(actor, named[actor], rewards, punishments, shares, standing[actor]))
+    return members
 
 
 def _among(actors: Iterable[Actor]) -> Q:
@@ -118,30 +188,42 @@ def _slot_count(held: Counter[Actor]) -> Case:
     return Case(*(When(_among(actors), then=count) for count, actors in holders.items()), default=0)
 
 
-def _given(server: Server, actors: list[Actor]) -> dict[Actor, dict[int, tuple[int, int]]]:
-    """Rewards and punishments, by lineage."""
-    sums = {kind: Sum("count", filter=Q(conditioning_type=kind), default=0) for kind in (REWARD, PUNISH)}
-    found = (
+def _given(server: Server, actors: list[Actor]) -> dict[Actor, list[Share]]:
+    """What each gave to each lineage, as if no persona read it."""
+    totals = (
         server_rows(server)
         .filter(_among(actors))
         .values_list("user_id", "actor_persona_id", "persona_lineage_id")
+        .annotate(
+            rewards=Sum("count", filter=Q(conditioning_type=REWARD), default=0),
+            punishments=Sum("count", filter=Q(conditioning_type=PUNISH), default=0),
+        )
     )
-    given: dict[Actor, dict[int, tuple[int, int]]] = defaultdict(dict)
-    for user_id, persona_id, lineage, rewards, punishments in found.annotate(**sums):
-        given[Actor(user_id, persona_id)][lineage] = rewards, punishments
+    given = defaultdict(list)
+    for user_id, persona_id, lineage, rewards, punishments in totals:
+        given[Actor(user_id, persona_id)].append(Share(None, lineage, rewards, punishments, slots=0))
     return given
 
 
-def _named(directory: Directory, personas: list[Learner], search: str) -> Q:
-    """By id, or by the name that the page would show. A nickname that is hidden here finds nobody."""
-    wanted = search.casefold()
-    found = named_users(directory.server, pk__in=server_rows(directory.server).values("user_id"))
-    names = directory.known_names({member_id: nickname for _, member_id, nickname in found})
-    users = [
-        pk
-        for pk, member_id, _ in found
-        if member_id == search or wanted in names.get(member_id, "").casefold()
-    ]
-    return Q(user_id__in=users) | Q(
-        actor_persona_id__in=[one.id for one in personas if wanted in one.name.casefold()]
-    )
+def given_by_name(directory: Directory, personas: list[Learner], search: str) -> Q:
+    """Rows from whoever has that id, or a name that a page would show. A hidden nickname finds nobody."""
+    wanted = fold_for_search(search)
+    if not wanted:
+        return _among([])
+    # Pages show the end of the id of someone with no name, as in "@…12345".
+    end_of_id = search.lstrip("@….")
+    users = named_users(directory.server, pk__in=server_rows(directory.server).values("user_id"))
+    names = directory.known_names({member_id: nickname for _, member_id, nickname in users})
+    actors = []
+    for pk, member_id, _nickname in users:
+        # An id stands in for an unknown name, and nearly any short number is somewhere in one.
+        name = "" if names[member_id] == member_id and member_id.isdigit() else names[member_id]
+        has_that_id = member_id == search or (
+            len(end_of_id) >= _SHORTEST_ID and member_id.endswith(end_of_id)
+        )
+        if has_that_id or wanted in fold_for_search(name):
+            actors.append(Actor(pk, None))
+    for persona in personas:
+        if wanted in fold_for_search(persona.name):
+            actors.append(Actor(None, persona.id))
+    return _among(actors)

@@ -10,10 +10,11 @@ from django.utils import timezone
 from django.utils.formats import date_format
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext_lazy
+from django.utils.translation import ngettext_lazy, pgettext_lazy
 
 from conditioning_admin import labels
 from conditioning_admin.findings.hidden import split_hidden
+from conditioning_admin.guard.pins import real_time
 from conditioning_admin.prompt.block import Absence
 from conditioning_admin.prompt.diff import Move
 from conditioning_admin.prompt.mentions import MARKS
@@ -32,6 +33,11 @@ _AGO = (
     (86400, ngettext_lazy("%(count)d day ago", "%(count)d days ago", "count")),
     (3600, ngettext_lazy("%(count)d hour ago", "%(count)d hours ago", "count")),
     (60, ngettext_lazy("%(count)d minute ago", "%(count)d minutes ago", "count")),
+)
+_AGES = (
+    (86400, pgettext_lazy("days ago", "%(count)dd")),
+    (3600, pgettext_lazy("hours ago", "%(count)dh")),
+    (60, pgettext_lazy("minutes ago", "%(count)dm")),
 )
 _SETTINGS_FOLDERS = {"settings", "capabilities", "alerts", "access", "invitations", "api-keys", "data"}
 _OVERVIEW_FOLDERS = {"personas", "lineages", "charts"}
@@ -79,6 +85,7 @@ def _time_element(time: datetime, words: str) -> SafeString:
 @register.filter
 def moment(time: datetime | None) -> SafeString:
     """The date and time in the reader's zone. A pinned row's is its real one."""
+    time = real_time(time)
     if time is None:
         return mark_safe(escape(_("at an unknown time")))
     return _time_element(time, date_format(timezone.localtime(time), "j M Y, H:i:s T"))
@@ -87,6 +94,7 @@ def moment(time: datetime | None) -> SafeString:
 @register.filter
 def ago(time: datetime | None) -> SafeString:
     """How long ago, with the exact time as a tooltip. A pinned row's is its real one."""
+    time = real_time(time)
     if time is None:
         return moment(time)
     seconds = int((timezone.now() - time).total_seconds())
@@ -96,6 +104,18 @@ def ago(time: datetime | None) -> SafeString:
         if seconds >= unit:
             return _time_element(time, phrase % {"count": seconds // unit})
     return _time_element(time, _("just now"))
+
+
+@register.filter
+def age(time: datetime | None) -> SafeString:
+    """What `ago` says, in a few letters, for a line that has little room."""
+    time = real_time(time)
+    if time is not None:
+        seconds = int((timezone.now() - time).total_seconds())
+        for unit, phrase in _AGES:
+            if seconds >= unit:
+                return _time_element(time, phrase % {"count": seconds // unit})
+    return ago(time)
 
 
 @register.filter
@@ -150,6 +170,13 @@ def button_posts_to(*url_parts: str) -> SafeString:
     return mark_safe(f'formaction="{url}" hx-post="{url}" hx-target="#main" hx-sync="closest form:drop"')
 
 
+@register.simple_tag
+def opens_dialog(url: str) -> SafeString:
+    """A link's attributes, so that its form opens in the dialog, or as a page without JavaScript."""
+    url = escape(url)
+    return mark_safe(f'href="{url}" hx-get="{url}" hx-target="#dialog"')
+
+
 @register.filter
 def short_name(person: Person) -> str:
     """For someone with no known name, the end of their id: ids of one age all begin alike."""
@@ -185,7 +212,8 @@ def chip(person: Person, times: int = 1) -> SafeString:
 @register.simple_tag(takes_context=True)
 def person_link(context: template.Context, person: Person, actor: Actor, times: int = 1) -> SafeString:
     """What `chip` shows, as a link to that member's page."""
-    if actor.user_id is None and actor.persona_id is None:
+    # An import's dry run gives negative ids to those whom it has yet to add.
+    if (actor.user_id or actor.persona_id or 0) <= 0:
         return chip(person, times)
     url = reverse("member", args=[context["place"].discord_id, actor])
     return mark_safe(f'<a class="person" href="{url}">{_name_and_count(person, times)}</a>')

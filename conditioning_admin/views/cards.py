@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 
 from conditioning_admin import labels
 from conditioning_admin.findings.finding import Concern
+from conditioning_admin.guard.pins import group_time, is_pinned_group
 from conditioning_admin.prompt.rows import Group, GroupKey, Row
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.slots import Learner, Slots, Status
@@ -34,6 +35,9 @@ class Marks:
 
     last_visit: datetime | None = None
     flagged: Mapping[GroupKey, Concern] = field(default_factory=dict)
+
+    def is_new(self, time: datetime | None) -> bool:
+        return self.last_visit is not None and time is not None and time > self.last_visit
 
 
 @dataclass(frozen=True)
@@ -79,12 +83,20 @@ class Card:
 
     @cached_property
     def time(self) -> datetime | None:
-        return self.row.updated_at
+        return group_time(self.group)
 
     @property
     def is_new(self) -> bool:
-        last_visit = self.marks.last_visit
-        return last_visit is not None and self.time is not None and self.time > last_visit
+        return self.marks.is_new(self.time)
+
+    @cached_property
+    def is_pinned(self) -> bool:
+        if is_pinned_group(self.group):
+            return True
+        if self.slots is None:
+            return False
+        # A feed shows one member's row, and the pin may be on another's.
+        return self.group.key in [group.key for group in self.slots.groups if is_pinned_group(group)]
 
     @cached_property
     def flag(self) -> str:
@@ -120,12 +132,12 @@ class Card:
 
     @property
     def can_come_to_front(self) -> bool:
-        if self.slots is None:
+        if self.is_pinned or self.slots is None:
             return False
         if self.status != Status.IN_PROMPT:
             return self.status == Status.OVER_CAP
         ahead = self.slots.section(self.row.kind)[: (self.slot or 1) - 1]
-        return bool(ahead)
+        return not all(map(is_pinned_group, ahead))
 
 
 def cards_for(
@@ -162,7 +174,7 @@ def sections_of(slots: Slots, cards: Sequence[Card] = ()) -> list[Section]:
     sections = []
     for kind in KINDS:
         groups = slots.section(kind)
-        pinned = 0
+        pinned = sum(map(is_pinned_group, groups))
         sections.append(
             Section(
                 kind=kind,

@@ -2,8 +2,11 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from django.conf import settings
+from django.http import HttpResponse
+from django.shortcuts import render
 
 from conditioning_admin.access import Request
 from conditioning_admin.findings.finding import Finding
@@ -32,6 +35,13 @@ def digest_of(groups: Iterable[Group], *others: object) -> str:
 
 def is_shown_already(request: Request, digest: str) -> bool:
     return request.headers.get(_SHOWN_HEADER) == digest
+
+
+def render_live(request: Request, template: str, context: dict[str, Any]) -> HttpResponse:
+    if _SHOWN_HEADER in request.headers:
+        # Only parts of this answer are shown, so a waiting message must stay for the next page.
+        context = context | {"messages": []}
+    return render(request, template, context)
 
 
 def as_groups(rows: Iterable[Row]) -> list[Group]:

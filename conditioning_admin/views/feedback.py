@@ -1,4 +1,4 @@
-"""The persona page: switches, groups and the live block. An orphaned lineage gets the groups alone."""
+"""The persona page and a group's page. An orphaned lineage gets the same pages, without a prompt."""
 
 import math
 from typing import Any
@@ -9,6 +9,7 @@ from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
@@ -16,58 +17,91 @@ from conditioning_admin import access, labels
 from conditioning_admin.access import Request
 from conditioning_admin.forms import filter_parameters, parse_group_filter
 from conditioning_admin.prompt.block import build_block
-from conditioning_admin.prompt.slots import Slots, Status
-from conditioning_admin.queries.filters import Actor, GroupFilter
+from conditioning_admin.prompt.rules import KINDS
+from conditioning_admin.prompt.slots import Learner, Slots, Status
+from conditioning_admin.queries.attention import serious_findings
+from conditioning_admin.queries.feed import newest_arrival
+from conditioning_admin.queries.filters import GroupFilter
+from conditioning_admin.queries.group_ids import keys_named_by
 from conditioning_admin.queries.groups import PAGE_SIZE, group_page, summarize
 from conditioning_admin.queries.members import actor_person
 from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.orphans import orphaned_lineages
 from conditioning_admin.queries.personas import Lineage, learners
-from conditioning_admin.queries.rows import NEWEST_FIRST, in_groups, keys_of, read_rows
-from conditioning_admin.queries.slots import slots_of, with_names
-from conditioning_admin.views.cards import Card, cards_for, sections_of
+from conditioning_admin.queries.rows import NEWEST_FIRST, in_groups, read_rows
+from conditioning_admin.queries.slots import slots_of, slots_of_all, with_names
+from conditioning_admin.queries.turns import persona_models
+from conditioning_admin.views import feed
+from conditioning_admin.views.cards import Card, cards_for, giver_of, sections_of
 from conditioning_admin.views.pages import menu, page_number
 
 _ACTOR_CHOICES = 40
+_ROWS_ON_A_PAGE = 50
 
 
 @require_safe
 def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
+    """Opens on what is in the prompt. Any search, filter or page number lists all groups instead."""
     lineage = access.lineage(request, server_id, where)
+    if lineage.learner is None and not lineage.rows.exists():
+        return _nothing_there(request, lineage)
     group_filter = parse_group_filter(request.GET)
-    slots = slots_of(lineage)
-    page = group_page(lineage, slots, group_filter, page_number(request))
     parameters = filter_parameters(group_filter)
     url = reverse("feedback", args=[server_id, lineage.where])
-    if not page.groups and page.number > 1:
-        last = min(_last_page(group_filter.count(lineage, slots)), page.number - 1)
-        return redirect(f"{url}?{urlencode(parameters | {'page': last})}")
+    slots = slots_of(lineage)
+    newest = newest_arrival(lineage)
+    digest = feed.digest_of(slots.groups, lineage.learner, newest)
+    if feed.is_shown_already(request, digest):
+        return HttpResponse(status=204)
+
+    is_on_list_tab = request.GET.get("show") == "all" or not slots.is_read
+    lists_all = is_on_list_tab or bool(parameters) or "page" in request.GET
+    page = None
+    if lists_all:
+        page = group_page(lineage, slots, group_filter, page_number(request))
+        if not page.groups and page.number > 1:
+            last = min(_last_page(group_filter.count(lineage, slots)), page.number - 1)
+            return redirect(f"{url}?{urlencode(parameters | {'page': last})}")
+        groups = page.groups
+    else:
+        groups = [group for kind in KINDS for group in slots.section(kind)]
 
     directory = Directory(lineage.server)
-    cards = cards_for(page.groups, directory, slots)
-    scope: dict[str, Any] = (
-        {"persona": lineage.learner.id} if lineage.learner else {"lineage": lineage.number}
-    )
+    personas = learners(lineage.server)
+    findings = serious_findings(directory, [slots, *_prompts_of_givers(lineage, slots, personas)], groups)
+    cards = cards_for(groups, directory, slots, feed.marks_for(request, findings))
     context: dict[str, Any] = {
         "lineage": lineage,
         "server": lineage.server,
-        "directory": directory,
+        "personas": personas,
         "url": url,
+        "digest": digest,
+        "is_on_list_tab": is_on_list_tab,
+        "lists_all": lists_all,
         "page": page,
         "cards": cards,
+        "sections": sections_of(slots, cards),
+        "has_feedback": newest is not None,
+        "has_slots": bool(slots.groups),
         "filter": group_filter,
         "parameters": parameters,
+        "filter_count": len(parameters.keys() - {"q"}),
         "query": urlencode(parameters),
-        "export_query": urlencode(scope | parameters),
+        "export_scope": urlencode(_export_scope(lineage)),
+        "menus": _menus(lineage, group_filter, cards, directory),
+        "other_personas": [one for one in personas if one.lineage != lineage.number],
     }
+    if lineage.learner and not slots.groups:
+        context["orphans"] = orphaned_lineages(lineage.server, personas)
     if request.htmx.target == "groups":
-        return render(request, "feedback/_groups.html", context)
-    context["menus"] = _menus(lineage, group_filter, cards, directory)
+        return render(request, "feedback/feedback.html#search_result", context)
     if lineage.learner:
+        context["model"] = persona_models(lineage.server).get(lineage.learner.id)
         context["prompt"] = with_names(build_block(slots), directory)
-        context["sections"] = sections_of(slots)
-        on_lineage = learners(lineage.server, persona_lineage_id=lineage.number)
-        context["sharers"] = [other for other in on_lineage if other.id != lineage.learner.id]
-    return render(request, "feedback/feedback.html", context)
+        context["sharers"] = [
+            one for one in personas if one.lineage == lineage.number and one != lineage.learner
+        ]
+    return feed.render_live(request, "feedback/feedback.html", context)
 
 
 @require_safe
@@ -82,31 +116,64 @@ def totals(request: Request, server_id: str, where: str) -> HttpResponse:
         "last_page": _last_page(total),
         "url": reverse("feedback", args=[server_id, lineage.where]),
     }
-    return render(request, "feedback/_totals.html", context)
+    return render(request, "feedback/_groups.html#totals", context)
 
 
 @require_safe
 def group(request: Request, server_id: str, where: str, row_id: int) -> HttpResponse:
     lineage = access.lineage(request, server_id, where)
-    keys = list(keys_of(lineage.rows, [row_id]))
-    directory = Directory(lineage.server)
-    if not (cards := cards_for(summarize(lineage.server, keys), directory, slots_of(lineage))):
+    keys = list(keys_named_by(lineage.server, [row_id], lineage.number))
+    groups = summarize(lineage.server, keys)
+    if not groups:
         raise Http404
-    page = Paginator(lineage.rows.filter(in_groups(keys)).order_by(*NEWEST_FIRST), 50).get_page(
-        page_number(request)
-    )
+    directory = Directory(lineage.server)
+    slots = slots_of(lineage)
+    marks = feed.marks_for(request, serious_findings(directory, [slots], groups))
+    [card] = cards_for(groups, directory, slots, marks)
+
+    all_rows = lineage.rows.filter(in_groups(keys)).order_by(*NEWEST_FIRST)
+    page = Paginator(all_rows, _ROWS_ON_A_PAGE).get_page(page_number(request))
     rows = read_rows(page.object_list)  # type: ignore[arg-type]
     directory.learn(rows)
+    personas = learners(lineage.server)
     context = {
         "lineage": lineage,
-        "directory": directory,
-        "card": cards[0],
+        "personas": personas,
+        "card": card,
         "page": page,
-        "rows": [
-            (r, Actor(r.user_id, r.persona_id), directory.person(r.member_id, r.actor_name)) for r in rows
-        ],
+        "rows": [(row, giver_of(row, directory)) for row in rows],
+        "back": _list_behind(request, card),
     }
     return render(request, "feedback/group.html", context)
+
+
+def _nothing_there(request: Request, lineage: Lineage) -> HttpResponse:
+    """For a number with neither a persona nor feedback, as an orphaned lineage has once it is pruned."""
+    # After that prune, the page must still be swapped in, with its message and Undo.
+    status = 200 if request.htmx else 404
+    return render(request, "feedback/nothing.html", {"lineage": lineage}, status=status)
+
+
+def _prompts_of_givers(lineage: Lineage, slots: Slots, personas: list[Learner]) -> list[Slots]:
+    """The prompts of the personas who gave feedback in this one. It takes both sides to see a loop."""
+    giver_ids = {row.persona_id for group in slots.groups for row in group.rows}
+    givers = [one for one in personas if one.id in giver_ids and one != lineage.learner]
+    return slots_of_all(lineage.server, givers)
+
+
+def _list_behind(request: Request, card: Card) -> str:
+    """The list that a group's page was opened from, with its filters."""
+    referrer = request.headers.get("Referer", "")
+    is_ours = url_has_allowed_host_and_scheme(referrer, {request.get_host()})
+    if is_ours and card.server_url in referrer and "/groups/" not in referrer:
+        return referrer
+    return card.home_url
+
+
+def _export_scope(lineage: Lineage) -> dict[str, str]:
+    if lineage.learner:
+        return {"persona": str(lineage.learner.id)}
+    return {"lineage": str(lineage.number)}
 
 
 def _last_page(total: int) -> int:
@@ -116,28 +183,29 @@ def _last_page(total: int) -> int:
 def _menus(
     lineage: Lineage, group_filter: GroupFilter, cards: list[Card], directory: Directory
 ) -> list[dict[str, Any]]:
+    statuses = {str(status): label for status, label in labels.STATUSES.items()}
+    if lineage.learner and lineage.number >= 0:
+        del statuses[Status.NOT_READ]
     actions = {*settings.RULES.actions, *(card.row.action for card in cards), group_filter.action} - {""}
-    # A server can have thousands of actors. The members page leads to the rest.
-    actors: dict[str, Any] = {}
-    if group_filter.actor:
-        chosen = actor_person(directory, group_filter.actor)
-        actors[str(group_filter.actor)] = chosen.name if chosen else _("Someone with no feedback here")
+    chosen = filter_parameters(group_filter)
+    return [
+        menu("type", _("Type"), {"": _("Both"), **labels.KINDS}, chosen),
+        menu("status", _("Status"), {"": _("Any"), **statuses}, chosen),
+        menu("action", _("Gesture"), {"": _("Any")} | {action: action for action in sorted(actions)}, chosen),
+        menu("actor", _("From"), {"": _("Anyone"), **_givers_listed(group_filter, cards, directory)}, chosen),
+        menu("age", _("Age"), {"": _("Any"), **labels.AGES}, chosen),
+        menu("sort", _("Order"), {"": _("Newest"), "count": _("Most repeated")}, chosen),
+    ]
+
+
+def _givers_listed(group_filter: GroupFilter, cards: list[Card], directory: Directory) -> dict[str, str]:
+    """Those on this page, by name. A server can have thousands, and the members page leads to the rest."""
+    names = {}
     for card in cards:
         for giver in card.actors:
-            if len(actors) < _ACTOR_CHOICES:
-                actors[str(giver.actor)] = giver.person.name
-    statuses = {
-        status: label
-        for status, label in labels.STATUSES.items()
-        if status != Status.NOT_READ or lineage.learner is None or lineage.number < 0
-    }
-    chosen_values = filter_parameters(group_filter)
-    menus: list[tuple[str, str, dict[Any, Any]]] = [
-        ("type", _("Type"), {"": _("Both"), **labels.KINDS}),
-        ("status", _("Status"), {"": _("Any")} | {str(status): label for status, label in statuses.items()}),
-        ("action", _("Gesture"), {"": _("Any")} | {action: action for action in sorted(actions)}),
-        ("actor", _("From"), {"": _("Anyone")} | dict(sorted(actors.items(), key=lambda a: a[1].lower()))),
-        ("age", _("Age"), {"": _("Any"), **labels.AGES}),
-        ("sort", _("Order"), {"": _("Newest"), "count": _("Most repeated")}),
-    ]
-    return [menu(*one, chosen_values) for one in menus]
+            if len(names) < _ACTOR_CHOICES:
+                names[str(giver.actor)] = giver.person.name
+    if group_filter.actor and str(group_filter.actor) not in names:
+        person = actor_person(directory, group_filter.actor)
+        names[str(group_filter.actor)] = person.name if person else _("Someone with no feedback here")
+    return dict(sorted(names.items(), key=lambda choice: choice[1].casefold()))

@@ -1,3 +1,7 @@
+"""The table of a server's members, and each one's page."""
+
+from dataclasses import dataclass
+
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
@@ -5,10 +9,28 @@ from django.views.decorators.http import require_safe
 from conditioning_admin import access
 from conditioning_admin.access import Request
 from conditioning_admin.forms import SearchForm, cleaned
+from conditioning_admin.models.changes import Change
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.queries.attention import serious_findings
+from conditioning_admin.queries.feed import page_of
 from conditioning_admin.queries.filters import Actor
-from conditioning_admin.queries.members import actor_person, member_page
+from conditioning_admin.queries.members import find_member, member_page, removed_entries
 from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.personas import learners
+from conditioning_admin.queries.rows import server_rows
+from conditioning_admin.queries.slots import slots_of_all
+from conditioning_admin.services.changes.entries import edit_of
+from conditioning_admin.views import feed
 from conditioning_admin.views.pages import page_number
+
+ROWS_ON_A_PAGE = 20
+REMOVALS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Removal:
+    row: Row
+    change: Change
 
 
 @require_safe
@@ -16,15 +38,32 @@ def members(request: Request, server_id: str) -> HttpResponse:
     directory = Directory(access.server(request, server_id))
     search = cleaned(SearchForm(request.GET))["q"]
     context = {"page": member_page(directory, search, page_number(request)), "search": search}
-    template = "members/_members.html" if request.htmx.target == "members" else "members/members.html"
-    return render(request, template, context | {"directory": directory})
+    if request.htmx.target == "members":
+        return render(request, "members/_members.html", context)
+    return render(request, "members/members.html", context)
 
 
 @require_safe
 def member(request: Request, server_id: str, actor: str) -> HttpResponse:
-    directory = Directory(access.server(request, server_id))
-    person = actor_person(directory, Actor.parse(actor))
-    if person is None:
+    server = access.server(request, server_id)
+    directory = Directory(server)
+    personas = learners(server)
+    prompts = slots_of_all(server, personas)
+    found = find_member(directory, Actor.parse(actor), prompts)
+    if found is None:
         raise Http404
-    context = {"page": member_page(directory, person.member_id or person.name, 1), "directory": directory}
-    return render(request, "members/members.html", context)
+
+    page = page_of(server_rows(server).filter(found.actor.rows), page_number(request), ROWS_ON_A_PAGE)
+    groups = feed.as_groups(page.rows)
+    marks = feed.marks_for(request, serious_findings(directory, prompts, groups))
+    entries = removed_entries(server, found.actor)
+    removals = [Removal(edit_of(entry).row, entry.batch.change) for entry in entries[:REMOVALS_SHOWN]]
+    context = {
+        "member": found,
+        "personas": personas,
+        "page": page,
+        "cards": feed.cards_across(groups, directory, prompts, marks),
+        "removals": removals,
+        "more_removals": entries.count() - len(removals),
+    }
+    return render(request, "members/member.html", context)

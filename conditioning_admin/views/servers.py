@@ -1,4 +1,4 @@
-"""The list of servers, and a server's overview."""
+"""The list of servers, and a server's general settings."""
 
 from typing import Any
 
@@ -12,15 +12,12 @@ from conditioning_admin import access
 from conditioning_admin.access import Need, Request
 from conditioning_admin.forms import RenameForm, SearchForm, cleaned
 from conditioning_admin.models.access import ServerProfile
-from conditioning_admin.prompt.rows import in_order
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.queries import servers as queries
-from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.discord_cache import want_server_names
 from conditioning_admin.queries.personas import learners
-from conditioning_admin.queries.slots import slots_of_all
 from conditioning_admin.services import servers as services
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.views.cards import cards_for, sections_of
 from conditioning_admin.views.pages import go_back, page_number
 
 _INTRODUCED = "introduced"
@@ -33,43 +30,16 @@ def servers(request: Request) -> HttpResponse:
         page_number(request)
     )
     personas = queries.personas_by_server([profile.server_disc_id for profile in page])
+    want_server_names([profile.server_disc_id for profile in page])
     context = {
         "page": page,
         "search": search,
-        "server_ids": [profile.server_disc_id for profile in page],
         "uses_discord": access.DISCORD_SIGN_IN in request.session,
         "servers": [(profile, personas[profile.server_disc_id]) for profile in page],
     }
     if request.htmx.target == "servers":
         return render(request, "servers/_servers.html", context)
     return _with_introduction(request, "servers/servers.html", context)
-
-
-@require_safe
-def overview(request: Request, server_id: str) -> HttpResponse:
-    server = access.server(request, server_id)
-    personas = learners(server)
-    totals = queries.lineage_totals(server)
-    directory = Directory(server)
-    all_slots = slots_of_all(server, personas)
-    newest = [in_order(slots.groups)[:1] for slots in all_slots]
-    cards = {card.group.key: card for card in cards_for([g for found in newest for g in found], directory)}
-    context = {
-        "server": server,
-        "directory": directory,
-        "personas": [
-            {
-                "learner": learner,
-                "sections": sections_of(slots),
-                "total": totals.get(learner.lineage),
-                "card": cards[latest[0].key] if latest else None,
-                "sharers": [one for one in personas if one.lineage == learner.lineage and one != learner],
-            }
-            for learner, slots, latest in zip(personas, all_slots, newest, strict=True)
-        ],
-        "orphans": [totals[number] for number in sorted(totals.keys() - {one.lineage for one in personas})],
-    }
-    return _with_introduction(request, "servers/overview.html", context)
 
 
 @require_safe

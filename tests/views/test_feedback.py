@@ -12,7 +12,10 @@ from tests.support.pages import HTMX, persona_url, text_of
 @pytest.fixture
 def listed(manager, tomori):
     def listed(**query):
-        return [card.row.reason for card in manager.get(persona_url(tomori), query).context["cards"]]
+        return [
+            card.row.reason
+            for card in manager.get(persona_url(tomori), {"show": "all"} | query).context["cards"]
+        ]
 
     return listed
 
@@ -45,7 +48,10 @@ def every_status(tomori, ada):
 
 
 def test_each_group_says_whether_it_is_in_the_prompt_and_why_not(manager, tomori, every_status):
-    said = {card.row.reason: card.status_text for card in manager.get(persona_url(tomori)).context["cards"]}
+    said = {
+        card.row.reason: card.status_text
+        for card in manager.get(persona_url(tomori, "?show=all")).context["cards"]
+    }
     assert said["slot 3"] == "In the prompt, slot 3 of 10"
     assert [said[reason].partition(":")[0] for reason in ("oldest", "", "hidden")] == [
         "Over the cap",
@@ -83,10 +89,10 @@ def test_filters_and_order(listed, tomori, ada, bo):
 def test_a_group_shows_its_food_and_its_actors_with_their_counts(manager, server, tomori, ada):
     bot.row(tomori, bot.persona(server, "Nerine"), "hungry", "feed")
     row = bot.row(tomori, ada, "hungry", "feed", action_text="cake", count=2)
-    for page in ("", f"groups/{row.pk}/"):
+    for page in ("?show=all", f"groups/{row.pk}/"):
         text = text_of(manager.get(persona_url(tomori, page)))
         assert "hungry Reward feed: cake ×3" in text
-        assert "Ada ×2 Nerine persona" in text
+        assert "Ada ×2, Nerine persona" in text
 
 
 def test_a_page_past_the_end_leads_to_the_last(manager, tomori, ada):

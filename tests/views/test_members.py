@@ -64,7 +64,9 @@ def test_posting_more_does_not_stall_ones_own_removal(manager, server, tomori, a
     review = manager.post(server_url(server, "members/remove/"), {"actor": f"u{ada.pk}"})
     bot.repeat(tomori, ada, "spam")
     bot.repeat(tomori, ada, "more spam")
-    assert "That includes 2 gestures made after the review." in text_of(confirm(manager, review))
+    assert "That includes 2 gestures made after the confirmation was shown." in text_of(
+        confirm(manager, review)
+    )
     assert bot.reasons() == []
 
 

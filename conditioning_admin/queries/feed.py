@@ -1,0 +1,83 @@
+"""A server's feedback over all of its personas, newest first, one member's row at a time."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from django.conf import settings
+from django.db import connections
+from django.db.models import Q
+
+from conditioning_admin.guard.pins import PINNED_FROM, real_time
+from conditioning_admin.models.bot import ConditioningRow, Server
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.queries.members import given_by_name
+from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.personas import Lineage
+from conditioning_admin.queries.ranking import Rows
+from conditioning_admin.queries.rows import NEWEST_FIRST, chunks, read_rows, server_rows
+
+_LAST_OF_ALL = datetime(1, 1, 2, tzinfo=UTC)
+# SQLite allows 500 terms in a compound query.
+_PARTS_IN_A_QUERY = 400
+
+
+@dataclass(frozen=True)
+class FeedPage:
+    rows: list[Row]
+    number: int
+    has_next: bool
+
+
+def first_page(server: Server, lineages: Iterable[int], size: int) -> FeedPage:
+    """The newest rows that have a reason. It reads only the top of each lineage's index."""
+    parts = []
+    for lineage in set(lineages):
+        rows = server_rows(server).filter(persona_lineage_id=lineage).exclude(reason_text="")
+        parts += _newest_parts(rows, size + 1)
+    return _page(parts, 1, size)
+
+
+def matching_rows(directory: Directory, personas: list[Learner], search: str) -> Rows:
+    """Rows with that text or from that member. With no search, those that `first_page` begins."""
+    rows = server_rows(directory.server)
+    if not search:
+        lineages = [persona.lineage for persona in personas]
+        return rows.filter(persona_lineage_id__in=lineages).exclude(reason_text="")
+    return rows.filter(
+        Q(reason_normalized__contains=search.lower()) | given_by_name(directory, personas, search)
+    )
+
+
+def page_of(rows: Rows, number: int, size: int) -> FeedPage:
+    """Any page of any rows. The database sorts them all."""
+    parts = _newest_parts(rows, number * size + 1)
+    return _page([*parts, rows.filter(updated_at=None)[: number * size + 1]], number, size)
+
+
+def _newest_parts(rows: Rows, length: int) -> list[Rows]:
+    """Pinned rows are dated ahead of all others, so they are read apart and sorted by their real time."""
+    pinned = rows.filter(updated_at__gte=PINNED_FROM)
+    return [pinned, rows.filter(updated_at__lt=PINNED_FROM).order_by(*NEWEST_FIRST)[:length]]
+
+
+def _page(parts: list[Rows], number: int, size: int) -> FeedPage:
+    if not connections[settings.BOT_ALIAS].features.supports_slicing_ordering_in_compound:
+        parts = [ConditioningRow.objects.filter(pk__in=part.values("pk")) for part in parts]
+    found = []
+    for first, *rest in chunks((part.values_list("updated_at", "pk") for part in parts), _PARTS_IN_A_QUERY):
+        for time, pk in first.union(*rest, all=True):
+            found.append((real_time(time) or _LAST_OF_ALL, pk))
+    found.sort(reverse=True)
+
+    ids = [pk for _time, pk in found[(number - 1) * size : number * size]]
+    rows = read_rows(ConditioningRow.objects.filter(pk__in=ids))
+    rows.sort(key=lambda row: ids.index(row.id or 0))
+    return FeedPage(rows, number, has_next=len(found) > number * size)
+
+
+def newest_arrival(lineage: Lineage) -> datetime | None:
+    """When the lineage last got feedback, with a reason or without."""
+    rows = lineage.rows.filter(updated_at__lt=PINNED_FROM).order_by("-updated_at")
+    return rows.values_list("updated_at", flat=True).first()

@@ -1,0 +1,133 @@
+"""A server's first page: what needs a decision, the newest feedback, and the personas."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from conditioning_admin import access
+from conditioning_admin.access import Request
+from conditioning_admin.findings.finding import Concern, Finding
+from conditioning_admin.forms import SearchForm, cleaned
+from conditioning_admin.guard.pins import group_time
+from conditioning_admin.prompt.placement import Model
+from conditioning_admin.prompt.slots import Learner, Slots
+from conditioning_admin.queries.attention import serious_findings
+from conditioning_admin.queries.feed import FeedPage, first_page, matching_rows, page_of
+from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.orphans import orphaned_lineages
+from conditioning_admin.queries.personas import learners
+from conditioning_admin.queries.slots import slots_of_all
+from conditioning_admin.queries.turns import persona_models
+from conditioning_admin.services import demo
+from conditioning_admin.views import feed
+from conditioning_admin.views.cards import Card, Giver, Marks, Section, giver_of, sections_of
+from conditioning_admin.views.pages import page_number
+
+FEED_LENGTH = 10
+DECISIONS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A serious finding, with the group that stands for it and the member who is behind it."""
+
+    finding: Finding
+    card: Card
+    giver: Giver
+
+    @property
+    def is_about_a_name(self) -> bool:
+        return bool(self.finding.names) and not self.finding.tricks
+
+
+@dataclass(frozen=True)
+class PersonaSummary:
+    learner: Learner
+    model: Model | None
+    sections: list[Section]
+    flagged: int
+    new: int
+    newest: datetime | None
+    sharers: str
+    """The names of the other personas on its lineage."""
+
+
+@require_safe
+def overview(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id)
+    search = cleaned(SearchForm(request.GET))["q"]
+    number = page_number(request)
+    personas = learners(server)
+    prompts = slots_of_all(server, personas)
+    directory = Directory(server)
+    held_count = 0
+
+    digest = feed.digest_of((group for slots in prompts for group in slots.groups), personas, held_count)
+    if feed.is_shown_already(request, digest):
+        return HttpResponse(status=204)
+
+    page = _feed_page(directory, personas, search, number)
+    groups = feed.as_groups(page.rows)
+    findings = serious_findings(directory, prompts, groups)
+    marks = feed.marks_for(request, findings)
+    context: dict[str, Any] = {
+        "server": server,
+        "personas": personas,
+        "search": search,
+        "page": page,
+        "cards": feed.cards_across(groups, directory, prompts, marks),
+    }
+    if request.htmx.target == "feed":
+        return render(request, "servers/overview.html#feed", context)
+
+    in_prompt = [finding for finding in findings if finding.is_in_prompt]
+    # Removing whoever is behind a flood often ends the other findings too.
+    in_prompt.sort(key=lambda finding: finding.concern != Concern.HOGGING)
+    models = persona_models(server)
+    context |= {
+        "is_demo": demo.is_demo(server_id),
+        "digest": digest,
+        "decisions": [_decision(finding, directory, prompts) for finding in in_prompt[:DECISIONS_SHOWN]],
+        "more_decisions": len(in_prompt[DECISIONS_SHOWN:]),
+        "held_count": held_count,
+        "summaries": [_summary(slots, personas, models, marks) for slots in prompts],
+        "orphans": orphaned_lineages(server, personas),
+    }
+    return feed.render_live(request, "servers/overview.html", context)
+
+
+def _feed_page(directory: Directory, personas: list[Learner], search: str, number: int) -> FeedPage:
+    if not search and number == 1:
+        return first_page(directory.server, [persona.lineage for persona in personas], FEED_LENGTH)
+    return page_of(matching_rows(directory, personas, search), number, FEED_LENGTH)
+
+
+def _decision(finding: Finding, directory: Directory, prompts: list[Slots]) -> Decision:
+    group = finding.groups[0]
+    [card] = feed.cards_across([group], directory, prompts, Marks())
+    if not finding.tricks:
+        for row in group.rows:
+            giver = giver_of(row, directory)
+            if giver.person.name in finding.names:
+                return Decision(finding, card, giver)
+    return Decision(finding, card, card.actors[0])
+
+
+def _summary(slots: Slots, personas: list[Learner], models: dict[int, Model], marks: Marks) -> PersonaSummary:
+    learner = slots.learner
+    assert learner
+    sent = [group for group in slots.groups if group.key in slots.numbers]
+    sharers = [one.name for one in personas if one.lineage == learner.lineage and one != learner]
+    return PersonaSummary(
+        learner=learner,
+        model=models.get(learner.id),
+        sections=sections_of(slots),
+        flagged=sum(group.key in marks.flagged for group in sent),
+        new=sum(marks.is_new(group_time(group)) for group in sent),
+        newest=max(filter(None, map(group_time, slots.groups)), default=None),
+        sharers=", ".join(sharers),
+    )
