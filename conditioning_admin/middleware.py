@@ -1,3 +1,5 @@
+"""What every page's request passes through: the sign-in check, and the failures that we can explain."""
+
 import logging
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +13,7 @@ from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRedirect
 
 from conditioning_admin.errors import BotDatabaseError, DiscordUnavailable, Refused, SignInAgain
-from conditioning_admin.views.problems import problem
+from conditioning_admin.views.problems import problem, with_unknown_outcome
 
 logger = logging.getLogger(__name__)
 
@@ -19,8 +21,17 @@ logger = logging.getLogger(__name__)
 def to_sign_in(request: Any) -> HttpResponse:
     """A plain redirect would make htmx swap the sign-in page into a panel."""
     if request.htmx:
-        return HttpResponseClientRedirect(redirect_to_login(request.htmx.current_url_abs_path or "/").url)
-    return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
+        return HttpResponseClientRedirect(redirect_to_login(_page_of_htmx_request(request)).url)
+    if request.method == "GET":
+        return redirect_to_login(request.get_full_path())
+    return redirect_to_login("/")
+
+
+def _page_of_htmx_request(request: Any) -> str:
+    try:
+        return request.htmx.current_url_abs_path or "/"
+    except ValueError:  # The header is not a URL.
+        return "/"
 
 
 class SignInRequiredMiddleware(LoginRequiredMiddleware):
@@ -52,9 +63,14 @@ class PageMiddleware:
         if isinstance(error, BotDatabaseError):
             logger.error("The bot's database failed: %s", str(error).partition("\n")[0])
             explanation = _("It may be restarting, or locked for an upgrade. Try again in a moment.")
-            if request.method == "POST":
-                explanation += " " + _("The activity log shows whether any of your change was written.")
-            response = problem(request, 503, _("The bot's database is not answering"), explanation)
-            response["Retry-After"] = "10"
-            return response
+            return _try_later(request, _("The bot's database is not answering"), explanation)
+        if getattr(error.__cause__, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+            explanation = _("Something else is writing to it. Try again in a moment.")
+            return _try_later(request, _("The dashboard's own database is busy"), explanation)
         return None
+
+
+def _try_later(request: HttpRequest, title: str, explanation: str) -> HttpResponse:
+    response = problem(request, 503, title, with_unknown_outcome(request, explanation))
+    response["Retry-After"] = "10"
+    return response
