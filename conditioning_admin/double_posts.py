@@ -1,7 +1,7 @@
 """Gives a form that is posted twice the response that its first post got.
 
 Without JavaScript, a double click posts twice and the browser drops the first response. That is harmless for
-most forms. For those in `_ROUTES`, the first response holds a new session or a secret that is shown only once.
+most forms. For those in `_ROUTES`, that response holds a new session or a secret that is shown only once.
 """
 
 import base64
@@ -19,9 +19,9 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from conditioning_admin.models.answers import KeptAnswer
+from conditioning_admin.models.accounts import KeptAnswer
 
-_ROUTES = {"sign_in_link", "invitation", "invite", "api_keys", "instance_keys", "password"}
+_ROUTES = {"sign_in_link", "invitation", "invite", "api_keys", "instance_keys"}
 _KEPT_FOR = timedelta(seconds=5)
 _PAUSE_SECONDS = 0.05
 
@@ -54,11 +54,11 @@ class DoublePostMiddleware:
 
 
 class _Post:
-    """One browser's post of one form. Only the same cookies and fields can find its response, or decrypt it."""
+    """One post of one form. Only a post of the same fields can find its response, or decrypt it."""
 
     def __init__(self, request: HttpRequest) -> None:
-        cookies = [request.COOKIES.get(settings.CSRF_COOKIE_NAME), request.COOKIES.get(settings.SESSION_COOKIE_NAME)]
-        identity = json.dumps([request.path, cookies, list(request.POST.lists())])
+        self.browser = request.COOKIES.get(settings.CSRF_COOKIE_NAME, "")
+        identity = json.dumps([request.path, list(request.POST.lists())])
         self.digest = salted_hmac("double post digest", identity, algorithm="sha256").hexdigest()
         key = salted_hmac("double post key", identity, algorithm="sha256").digest()
         self.cipher = Fernet(base64.urlsafe_b64encode(key))
@@ -70,7 +70,12 @@ class _Post:
         return is_first
 
     def keep(self, response: HttpResponse) -> None:
+        browsers = [self.browser]
+        # Signing in replaces this cookie, and a browser can take the new one before it drops the response.
+        if renewed := response.cookies.get(settings.CSRF_COOKIE_NAME):
+            browsers.append(renewed.value)
         parts = {
+            "browsers": browsers,
             "status": response.status_code,
             "headers": dict(response.headers),
             "cookies": [cookie.OutputString() for cookie in response.cookies.values()],
@@ -80,7 +85,7 @@ class _Post:
         KeptAnswer.objects.filter(digest=self.digest).update(encrypted_response=encrypted)
 
     def wait_for_first_response(self) -> HttpResponse | None:
-        """None if it does not come in time. The view then answers this post like any other."""
+        """None if it is late, or was another browser's. The view then answers this post like any other."""
         answers = KeptAnswer.objects.filter(digest=self.digest).exclude(encrypted_response="")
         deadline = time.monotonic() + _KEPT_FOR.total_seconds()
         while (answer := answers.first()) is None:
@@ -88,6 +93,8 @@ class _Post:
                 return None
             time.sleep(_PAUSE_SECONDS)
         parts = json.loads(self.cipher.decrypt(answer.encrypted_response))
+        if not self.browser or self.browser not in parts["browsers"]:
+            return None
         response = HttpResponse(parts["content"], status=parts["status"], headers=parts["headers"])
         for cookie in parts["cookies"]:
             response.cookies.load(cookie)

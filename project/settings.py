@@ -134,6 +134,7 @@ MIDDLEWARE = [
     "csp.middleware.CSPMiddleware",
     "conditioning_admin.front_door.FrontDoorMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "conditioning_admin.double_posts.DoublePostMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

@@ -22,8 +22,8 @@ from conditioning_admin.queries.activity import change_with_token
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.services.changes.applying import Outcome, apply_plan
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.plans import Plan, Stale
 from conditioning_admin.services.changes.diffs import prompt_diffs
+from conditioning_admin.services.changes.plans import Plan, Stale
 from conditioning_admin.views import outcomes
 from conditioning_admin.views.pages import came_from, go_back, whole_number
 from conditioning_admin.views.plan_lists import lists_of

@@ -12,8 +12,8 @@ from django.utils.translation import ngettext
 from conditioning_admin.errors import BotDatabaseError, Invalid
 from conditioning_admin.models.bot import Server
 from conditioning_admin.services.changes.applying import Outcome
-from conditioning_admin.services.changes.plans import IfChanged, Plan
 from conditioning_admin.services.changes.diffs import PersonaDiff, broken_promises
+from conditioning_admin.services.changes.plans import IfChanged, Plan
 from conditioning_admin.views.pages import whole_number
 
 FIELDS = ("promised", "shown_counts", "reviewed_times")

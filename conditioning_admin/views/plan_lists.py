@@ -6,8 +6,8 @@ from django.utils.translation import gettext as _
 
 from conditioning_admin.prompt.rows import Group, group_rows, in_order
 from conditioning_admin.queries.names import Directory
-from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.services.changes.diffs import groups_after
+from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.views.cards import Card, cards_for
 
 GROUPS_AT_FIRST = 30

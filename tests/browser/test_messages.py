@@ -60,7 +60,9 @@ def test_a_switch_on_a_scrolled_page_stays_where_it_is(page):
 def test_the_second_of_two_quick_switches_gets_its_message(page):
     stickers = page.get_by_role("switch", name="Stickers")
     search = page.get_by_role("switch", name="Web search")
-    page.evaluate("both => both.forEach(one => one.click())", [search.element_handle(), stickers.element_handle()])
+    page.evaluate(
+        "both => both.forEach(one => one.click())", [search.element_handle(), stickers.element_handle()]
+    )
     expect(page.get_by_role("status")).to_contain_text("Stickers switched off")
     expect(stickers).not_to_be_checked()
     expect(search).not_to_be_checked()
