@@ -19,6 +19,8 @@ from conditioning_admin.prompt.text import normalize
 from conditioning_admin.queries.rows import ids_by_key, read_bare_rows
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
+from conditioning_admin.services.pins import moves_for_pins
+from conditioning_admin.services.pruning import removals
 from conditioning_admin.templatetags.display import visible
 
 _LISTED_FOR_DELETION = 100
@@ -104,6 +106,7 @@ class RowAdmin(RecordedAdmin):
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         for server in list(Server.objects.filter(pk__in=queryset.values("server_id"))):
-            edits = [Edit(row, None) for row in read_bare_rows(queryset.filter(server=server))]
+            rows = read_bare_rows(queryset.filter(server=server))
+            edits = moves_for_pins(server, rows) + removals(rows)
             summary = line("deleted_rows")
             apply_plan(Plan(server, Kind.PRUNE, summary, edits, IfChanged.FOLLOW), author_of(request))

@@ -1,33 +1,49 @@
 """The rows that a fix leaves behind."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from conditioning_admin.prompt.rows import UNDATED, Group, Row, RowKey, recency
+from conditioning_admin.guard.pins import is_pinned, pinned, real_time, unpinned
+from conditioning_admin.prompt.rows import Group, Row, RowKey, recency
 
 
 def merged(rows: Iterable[Row], into: Group) -> list[Row]:
-    """One row for each actor, with their counts summed and their first and last times."""
+    """One row for each actor, in the gesture and wording of `into`."""
     model = into.first
     own_ids = {row.key: row.id for row in into.rows}
-    by_actor: dict[RowKey, list[Row]] = {}
-    for row in sorted(rows, key=recency, reverse=True):
-        by_actor.setdefault(RowKey(into.key, row.user_id, row.persona_id), []).append(row)
-    return [
-        own[0]._replace(
-            id=own_ids.get(key),
-            action=model.action,
-            normalized=model.normalized,
-            reason=model.reason,
-            food=model.food,
-            times=sum(row.times for row in own),
-            created_at=min((row.created_at for row in own if row.created_at), default=None),
+    reworded = []
+    for row in rows:
+        row = row._replace(
+            action=model.action, normalized=model.normalized, reason=model.reason, food=model.food
         )
-        for key, own in by_actor.items()
-    ]
+        reworded.append(row._replace(id=own_ids.get(row.key)))
+    return one_for_each_actor(reworded)
+
+
+def one_for_each_actor(rows: Iterable[Row]) -> list[Row]:
+    """Adds up rows that have come to share a group, newest first. If any was pinned, the newest is."""
+    given = list(rows)
+    by_actor: dict[RowKey, list[Row]] = defaultdict(list)
+    for row in sorted(map(unpinned, given), key=recency, reverse=True):
+        by_actor[row.key].append(row)
+
+    combined = []
+    for own in by_actor.values():
+        first_given = min((row.created_at for row in own if row.created_at), default=None)
+        combined.append(own[0]._replace(times=sum(row.times for row in own), created_at=first_given))
+    if any(is_pinned(row.updated_at) for row in given):
+        combined[0] = pinned(combined[0])
+    return combined
 
 
 def at_front(row: Row, section: Iterable[Group], now: datetime) -> Row:
-    # An import, or a clock that is ahead, can date a group later than now. Nothing passes an undated one.
-    times = (group.first.updated_at or UNDATED for group in section)
-    return row._replace(updated_at=max([now, *(t + timedelta(milliseconds=1) for t in times if t < UNDATED)]))
+    """The row, dated ahead of the unpinned groups, or of the other pins if it is pinned."""
+    front = now
+    for group in section:
+        time = real_time(group.first.updated_at)
+        # An import, or a clock that is ahead, can date a group later than now. Nothing passes an undated one.
+        if time is not None and is_pinned(group.first.updated_at) == is_pinned(row.updated_at):
+            front = max(front, time + timedelta(milliseconds=1))
+    moved = row._replace(updated_at=front)
+    return pinned(moved) if is_pinned(row.updated_at) else moved

@@ -154,6 +154,16 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.AddField(
+            model_name="batch",
+            name="line",
+            field=models.JSONField(null=True),
+        ),
+        migrations.AddField(
+            model_name="batch",
+            name="table_id",
+            field=models.CharField(blank=True, default="", max_length=20),
+        ),
+        migrations.AddField(
             model_name="change",
             name="line",
             field=models.JSONField(null=True),
@@ -162,6 +172,11 @@ class Migration(migrations.Migration):
             model_name="discordanswer",
             name="needed_at",
             field=models.DateTimeField(null=True),
+        ),
+        migrations.AddField(
+            model_name="entry",
+            name="is_held",
+            field=models.BooleanField(db_default=False, default=False),
         ),
         migrations.AlterField(
             model_name="change",
@@ -207,6 +222,93 @@ class Migration(migrations.Migration):
                 ],
                 max_length=10,
             ),
+        ),
+        migrations.AlterField(
+            model_name="entry",
+            name="key",
+            field=models.CharField(db_index=True, max_length=32),
+        ),
+        migrations.CreateModel(
+            name="Approval",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("server_ref", models.CharField(max_length=80)),
+                ("mark", models.CharField(max_length=32)),
+                ("key", models.CharField(max_length=32)),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("server_ref", "mark", "key"), name="one_approval")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="HeldRow",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("server_disc_id", models.CharField(max_length=100)),
+                ("server_ref", models.CharField(max_length=80)),
+                ("subject", models.CharField(db_index=True, max_length=80)),
+                ("key", models.CharField(max_length=32)),
+                ("lineage", models.BigIntegerField()),
+                ("kind", models.TextField()),
+                ("action", models.TextField()),
+                ("normalized", models.TextField()),
+                ("reason", models.TextField()),
+                ("food", models.TextField(null=True)),
+                ("times", models.IntegerField()),
+                ("row_id", models.IntegerField(null=True)),
+                ("created_at", models.DateTimeField(null=True)),
+                ("updated_at", models.DateTimeField(null=True)),
+                ("rule_id", models.BigIntegerField(null=True)),
+                ("rule_kind", models.CharField(blank=True, max_length=20)),
+                ("held_at", models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+            options={
+                "verbose_name": "held feedback",
+                "verbose_name_plural": "held feedback",
+                "indexes": [
+                    models.Index(fields=["server_disc_id", "-held_at", "-id"], name="held_by_server")
+                ],
+                "constraints": [
+                    models.UniqueConstraint(fields=("server_ref", "key"), name="one_held_row_per_key")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Pin",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("server_disc_id", models.CharField(db_index=True, max_length=100)),
+                ("server_ref", models.CharField(max_length=80)),
+                ("subject", models.CharField(max_length=80)),
+                ("key", models.CharField(max_length=32)),
+                ("lineage", models.BigIntegerField()),
+                ("kind", models.TextField()),
+                ("action", models.TextField()),
+                ("normalized", models.TextField()),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("server_ref", "key"), name="one_pin_per_row")
+                ],
+            },
         ),
         migrations.CreateModel(
             name="TrustedMember",

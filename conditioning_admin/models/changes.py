@@ -91,6 +91,11 @@ class Change(models.Model):
         return self.after if self.kind == Kind.SERVER else log_lines.worded_state(self.after)
 
     @property
+    def is_undoable_kind(self) -> bool:
+        """What a rule has held is approved, not undone."""
+        return self.kind != Kind.UNDO and self.source != Source.RULE and self.planned > 0
+
+    @property
     def has_expired(self) -> bool:
         return timezone.now() - self.created_at > timedelta(days=settings.UNDO_DAYS)
 
@@ -113,6 +118,10 @@ class Batch(models.Model):
     pending = models.BooleanField()
     transaction_id = models.CharField(max_length=20, blank=True)
     database_epoch = models.TextField(blank=True)
+    table_id = models.CharField(max_length=20, blank=True, default="")
+    """PostgreSQL's id for the bot's table of rows. Restoring a backup gives it a new one."""
+    line = models.JSONField(null=True)
+    """What the change's summary becomes once this batch is known to be written."""
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -128,8 +137,10 @@ class Entry(models.Model):
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="entries")
     subject = models.CharField(max_length=80)
     """A reference to the row's actor, or to the persona or server that has the setting."""
-    key = models.CharField(max_length=32)
+    key = models.CharField(max_length=32, db_index=True)
     """Equal for entries about the same row or setting."""
+    is_held = models.BooleanField(default=False, db_default=False)
+    """The row is in our table of held feedback, and not in the bot's."""
     before = models.JSONField(null=True)
     after = models.JSONField(null=True)
     undoes = models.BigIntegerField(null=True, unique=True)

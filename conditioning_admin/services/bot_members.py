@@ -11,12 +11,15 @@ from conditioning_admin.log_lines import line
 from conditioning_admin.models.api import SentName
 from conditioning_admin.models.bot import BotUser, Server
 from conditioning_admin.models.bot_settings import UserPersonalization
-from conditioning_admin.models.changes import Entry, Kind
+from conditioning_admin.models.changes import Kind
 from conditioning_admin.models.discord import DiscordAnswer
+from conditioning_admin.models.pins import Pin
 from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, actor_label
 from conditioning_admin.queries import refs
+from conditioning_admin.services.changes import retention
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import record_event, require_writable
+from conditioning_admin.services.pins import keep_pins
 
 
 def stored_id(member_id: str) -> str:
@@ -58,9 +61,14 @@ def erase_member(member_id: str, author: Author) -> Erasure:
         users = list(BotUser.objects.filter(user_disc_id=stored_id(member_id)).select_for_update())
         given = Server.objects.filter(rows__user__in=users).values_list("server_disc_id", flat=True)
         rows_by_server = Counter(given)
-        Entry.objects.filter(subject__in=map(refs.ref_of, users)).delete()
+        for user in users:
+            retention.erase_now(refs.ref_of(user))
+        their_pins = Pin.objects.filter(subject__in=[refs.ref_of(user) for user in users])
+        with_pins = list(Server.objects.filter(server_disc_id__in=their_pins.values("server_disc_id")))
         DiscordAnswer.objects.filter(pk__startswith="member:", pk__endswith=f":{member_id}").delete()
         BotUser.objects.filter(pk__in=[user.pk for user in users]).delete()
         for server_id, rows in rows_by_server.items():
             record_event(server_id, Kind.REMOVE_ACTOR, author, line("erased_member", rows=rows))
+    for server in with_pins:
+        keep_pins(server)
     return Erasure(bool(users), rows_by_server.total())

@@ -1,6 +1,6 @@
-"""Plans for what the review offers, besides pruning."""
+"""Plans that merge groups, and that bring one to the front."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -8,9 +8,10 @@ from django.utils.translation import gettext as _
 from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.findings.fixes import at_front, merged
 from conditioning_admin.findings.similar import are_one_cluster
+from conditioning_admin.guard.pins import is_pinned_group
+from conditioning_admin.log_lines import line
 from conditioning_admin.models.changes import Kind
-from conditioning_admin.phrases import groups_phrase, rows_phrase
-from conditioning_admin.prompt.rows import MAX_COUNT
+from conditioning_admin.prompt.rows import MAX_COUNT, Group, Row
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import keys_of, load_groups
 from conditioning_admin.queries.slots import slots_of
@@ -26,31 +27,42 @@ def plan_merge(lineage: Lineage, group_ids: Collection[int], into_id: int) -> Pl
         return Plan(lineage.server, Kind.MERGE, "", [])
     if any(group.first.kind != into.first.kind for group in groups):
         raise Invalid(_("A reward cannot be merged with a punishment."))
-    # Otherwise a manager could put any words in other members' names.
+    # Putting other words in members' names is a rewording, which their group then shows.
     if not are_one_cluster(groups):
         raise Invalid(_("These reasons are not alike enough to merge."))
 
-    before = {row.key: row for group in groups for row in group.rows}
-    after = {row.key: row for row in merged(before.values(), into)}
+    rows = rows_of(groups)
+    summary = line("merged", groups=len(groups), rows=len(rows))
+    return Plan(lineage.server, Kind.MERGE, summary, replacement_edits(rows, merged(rows, into)))
+
+
+def rows_of(groups: Iterable[Group]) -> list[Row]:
+    rows: list[Row] = []
+    for group in groups:
+        rows += group.rows
+    return rows
+
+
+def replacement_edits(old_rows: Iterable[Row], new_rows: Iterable[Row]) -> list[Edit]:
+    """The edits that turn one set of rows into another."""
+    before = {row.key: row for row in old_rows}
+    after = {row.key: row for row in new_rows}
     if any(row.times > MAX_COUNT for row in after.values()):
         raise Refused(_("Together, these groups have a higher count than the bot can store."))
     edits = [Edit(before.get(key), after.get(key)) for key in after | before]
-    # Each actor's new row comes just before their old ones, so an interrupted merge has lost no count.
-    edits.sort(key=lambda edit: (edit.row.user_id or 0, edit.row.persona_id or 0))
-    summary = _("Merged %(groups)s into one (%(rows)s)") % {
-        "groups": groups_phrase(len(groups)),
-        "rows": rows_phrase(len(before)),
-    }
-    return Plan(lineage.server, Kind.MERGE, summary, [edit for edit in edits if edit.before != edit.after])
+    return [edit for edit in edits if not edit.changes_nothing]
 
 
 def plan_promotion(lineage: Lineage, group_id: int) -> Plan:
-    """Gives the group's newest row the present time, as a repeat would, but leaves its count."""
+    """Gives the group's newest row the present time, but leaves its count. Pinned groups stay ahead."""
     edits = []
     for group in load_groups(lineage.server, keys_of(lineage.rows, [group_id])):
         if not group.has_reason:
             raise Invalid(_("The bot never sends a group that has no reason."))
         section = [other for other in slots_of(lineage).groups if other.first.kind == group.first.kind]
-        if section and section[0].key != group.key:
-            edits.append(Edit(group.first, at_front(group.first, section, timezone.now())))
-    return Plan(lineage.server, Kind.PROMOTE, _("Brought a group to the front"), edits)
+        rivals = [other for other in section if is_pinned_group(other) == is_pinned_group(group)]
+        if not rivals and section:
+            raise Refused(_("Pinned groups take every slot of this section. Unpin one first."))
+        if rivals and rivals[0].key != group.key:
+            edits.append(Edit(group.first, at_front(group.first, rivals, timezone.now())))
+    return Plan(lineage.server, Kind.PROMOTE, line("promoted"), edits)

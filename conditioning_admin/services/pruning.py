@@ -3,26 +3,24 @@
 from collections.abc import Collection
 
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
 
+from conditioning_admin.log_lines import line
 from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.changes import Kind
-from conditioning_admin.phrases import groups_phrase, rows_phrase
+from conditioning_admin.phrases import groups_phrase as groups_phrase
+from conditioning_admin.phrases import rows_phrase as rows_phrase
 from conditioning_admin.prompt.rows import GroupKey, Row
 from conditioning_admin.queries.filters import Actor, GroupFilter
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import keys_of, read_rows, rows_in_groups
 from conditioning_admin.queries.slots import slots_of
 from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
+from conditioning_admin.services.pins import moves_for_pins
 
 
 def plan_prune(server: Server, keys: Collection[GroupKey]) -> Plan:
-    rows = rows_in_groups(server, keys)
-    summary = _("Pruned %(groups)s (%(rows)s)") % {
-        "groups": groups_phrase(len({row.group_key for row in rows})),
-        "rows": rows_phrase(len(rows)),
-    }
-    return Plan(server, Kind.PRUNE, summary, _removals(rows), IfChanged.REFUSE_OR_LEAVE)
+    edits = removals(rows_in_groups(server, keys))
+    return Plan(server, Kind.PRUNE, line("pruned"), edits, IfChanged.REFUSE_OR_LEAVE)
 
 
 def plan_prune_chosen(lineage: Lineage, group_ids: Collection[int]) -> Plan:
@@ -34,18 +32,13 @@ def plan_prune_matching(lineage: Lineage, group_filter: GroupFilter) -> Plan:
 
 
 def plan_actor_removal(server: Server, actor: Actor, within: QuerySet[ConditioningRow]) -> Plan:
-    """Takes the actor's rows as they are when it is applied, so that posting more cannot stall it."""
+    """Removes the actor's rows with whatever count they have by then, so that repeats cannot stall it."""
     rows = read_rows(within.filter(actor.rows, server_id=server.pk))
-    summary = (
-        _("Removed a persona's feedback (%s)")
-        if actor.user_id is None
-        else _("Removed a member's feedback (%s)")
-    )
-    return Plan(
-        server, Kind.REMOVE_ACTOR, summary % rows_phrase(len(rows)), _removals(rows), IfChanged.FOLLOW
-    )
+    summary = line("removed_persona" if actor.user_id is None else "removed_member")
+    edits = moves_for_pins(server, rows) + removals(rows)
+    return Plan(server, Kind.REMOVE_ACTOR, summary, edits, IfChanged.FOLLOW)
 
 
-def _removals(rows: list[Row]) -> list[Edit]:
+def removals(rows: list[Row]) -> list[Edit]:
     # A group's rows stay together, so an interrupted prune leaves at most one group in part.
     return [Edit(row, None) for row in sorted(rows, key=lambda row: (row.group_key, row.id))]

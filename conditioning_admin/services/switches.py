@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from django.utils.translation import gettext as _
+from django.utils import translation
 
+from conditioning_admin.levels import Level
+from conditioning_admin.log_lines import OFF, ON, line
 from conditioning_admin.models.bot import Persona, Server
 from conditioning_admin.models.bot_settings import PersonaConfig
 from conditioning_admin.models.changes import Change, Entry, Kind
@@ -20,56 +22,64 @@ def set_switch(
     server: Server, learners: Sequence[Learner], kind: str, enabled: bool, author: Author
 ) -> Change | None:
     """None when every one of them was set that way already."""
-    what = _("Rewards") if kind == REWARD else _("Punishments")
-
-    def label(name: str) -> str:
-        return _("%(what)s for %(persona)s") % {"what": what, "persona": name}
-
-    owners = refs.current_refs(Persona, (learner.id for learner in learners))
-    table, column = PersonaConfig._meta.db_table, f"{kind}_conditioning_enabled"
-    flags = [
-        Flag(owners[one.id], table, column, True, label(one.name)) for one in learners if one.id in owners
-    ]
-    subject = label(learners[0].name if len(learners) == 1 else _("all personas"))
-    return _set(server, Kind.SWITCH, subject, flags, enabled, author, (learner.name for learner in learners))
+    author.require(Level.MANAGER, server.server_disc_id)
+    owners = refs.current_refs(Persona, [learner.id for learner in learners])
+    section = "Rewards" if kind == REWARD else "Punishments"
+    flags = []
+    for learner in learners:
+        if learner.id in owners:
+            table, column = PersonaConfig._meta.db_table, f"{kind}_conditioning_enabled"
+            flags.append(Flag(owners[learner.id], table, column, True, f"{section} for {learner.name}"))
+    if len(learners) == 1:
+        summary = line(f"{kind}_{_state(enabled)}", persona=learners[0].name)
+    else:
+        summary = line(f"all_{kind}_{_state(enabled)}")
+    return _set(server, Kind.SWITCH, summary, flags, enabled, author, [learner.name for learner in learners])
 
 
 def set_capability(server: Server, capability: Capability, enabled: bool, author: Author) -> Change | None:
-    flag = Flag(
-        refs.ref_of(server), capability.table, capability.column, capability.default, capability.label
-    )
-    return _set(server, Kind.CAPABILITY, capability.label, [flag], enabled, author)
+    with translation.override(None):
+        label = capability.label
+    flag = Flag(refs.ref_of(server), capability.table, capability.column, capability.default, label)
+    author.require(flag.level_needed, server.server_disc_id)
+    summary = line(f"capability_{_state(enabled)}", label=label)
+    return _set(server, Kind.CAPABILITY, summary, [flag], enabled, author)
+
+
+def _state(enabled: bool) -> str:
+    return ON if enabled else OFF
 
 
 def _set(
     server: Server,
     kind: Kind,
-    subject: str,
+    summary: str,
     flags: list[Flag],
     enabled: bool,
     author: Author,
     persona_names: Iterable[str] = (),
 ) -> Change | None:
-    before, after = (_("off"), _("on")) if enabled else (_("on"), _("off"))
     change = new_change(
         server.server_disc_id,
         kind,
         author,
-        _("%(subject)s switched %(state)s") % {"subject": subject, "state": after},
+        summary,
         server_ref=refs.ref_of(server),
-        before=before,
-        after=after,
+        before=_state(not enabled),
+        after=_state(enabled),
     )
 
     def write(batch: Sequence[Flag]) -> list[Entry]:
         different = [flag for flag in batch if flag.read(lock=True) != enabled]
         present = refs.present(flag.owner for flag in different)
-        different = [flag for flag in different if flag.owner in present]
+        entries = []
         for flag in different:
-            flag.write(enabled)
-        if different:
+            if flag.owner in present:
+                flag.write(enabled)
+                entries.append(flag.entry(not enabled, enabled))
+        if entries:
             notify_bot(server.server_disc_id)
-        return [flag.entry(not enabled, enabled) for flag in different]
+        return entries
 
     journal = Journal(change, persona_names)
     journal.run(flags, write)

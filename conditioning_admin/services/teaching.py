@@ -9,19 +9,23 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from conditioning_admin.errors import Refused
+from conditioning_admin.errors import Invalid, Refused
+from conditioning_admin.guard.pins import pinned
+from conditioning_admin.levels import Level
+from conditioning_admin.log_lines import line
 from conditioning_admin.models.access import Identity
 from conditioning_admin.models.bot import BotUser
 from conditioning_admin.models.bot_settings import UserPersonalization
 from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.prompt.gestures import Gesture, first_row, upserted
-from conditioning_admin.prompt.rows import LOCAL_PREFIX
+from conditioning_admin.prompt.rows import LOCAL_PREFIX, MAX_COUNT
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import rows_by_key
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import require_writable
-from conditioning_admin.services.changes.plans import Edit, Plan, Stale
+from conditioning_admin.services.changes.plans import Edit, Plan, Stale, has_pin
+from conditioning_admin.services.pins import require_free_slots
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,9 @@ class Teacher:
         linked = Identity.objects.filter(account=account).values_list("user_disc_id", flat=True).first()
         member_id = linked or f"{LOCAL_PREFIX}{account.pk}"
         known = BotUser.objects.filter(user_disc_id=member_id)
-        user_id, name = known.values_list("pk", "personalization__user_nickname").first() or (None, None)
-        return cls(account, member_id, user_id, name if user_id else Author.of(account).name)
+        for user_id, name in known.values_list("pk", "personalization__user_nickname"):
+            return cls(account, member_id, user_id, name)
+        return cls(account, member_id, None, Author.of(account).name)
 
     @property
     def is_linked(self) -> bool:
@@ -52,29 +57,48 @@ class Teacher:
             return ""
         if self.is_linked:
             return _("The bot does not know your Discord account yet. Talk to it once, then try again.")
+        if settings.DISCORD_CLIENT_ID:
+            return _(
+                "Teaching needs your Discord identity. Sign in with Discord, "
+                "or ask an operator to link your Discord id to this account."
+            )
         return _(
-            "Teaching needs your Discord identity. Sign in with Discord, "
-            "or ask an operator to link your Discord id to this account."
+            "Teaching needs your Discord identity. Ask an operator to link your Discord id to this account."
         )
 
 
-def plan_gesture(target: Lineage, gesture: Gesture, user_id: int | None, stored_name: str | None) -> Plan:
+def plan_gesture(
+    target: Lineage, gesture: Gesture, user_id: int | None, stored_name: str | None, *, pin: bool = False
+) -> Plan:
     """The bot's upsert. A member who is not a user yet has no `user_id`, and that plan is only to look at."""
     row = first_row(gesture, target.number, user_id, timezone.now())._replace(actor_name=stored_name)
-    could_exist = user_id is not None or gesture.actor.is_persona
-    existing = rows_by_key(target.server, [row.key]).get(row.key) if could_exist else None
-    summary = _("Taught a gesture (%(action)s)") % {"action": gesture.action.key}
-    return Plan(target.server, Kind.TEACH, summary, [Edit(existing, upserted(existing, row))])
+    existing = None
+    if user_id is not None or gesture.actor.is_persona:
+        existing = rows_by_key(target.server, [row.key]).get(row.key)
+    if existing and existing.times >= MAX_COUNT:
+        raise Refused(_("This feedback has the highest count that the bot can store."))
+    row = upserted(existing, row)
+    if pin and not gesture.reason:
+        raise Invalid(_("The bot never sends a group that has no reason, so it cannot be pinned."))
+    if pin:
+        require_free_slots(target, [row.group_key])
+    if pin or has_pin(existing):
+        row = pinned(row)
+    summary = line("taught_and_pinned" if pin else "taught", action=gesture.action.key)
+    return Plan(target.server, Kind.TEACH, summary, [Edit(existing, row)])
 
 
-def teach(target: Lineage, gesture: Gesture, teacher: Teacher, press: str) -> Change:
+def teach(target: Lineage, gesture: Gesture, teacher: Teacher, press: str, *, pin: bool = False) -> Change:
     """`press` is the same for a double click, which then counts once."""
     require_writable()
+    author = Author.of(teacher.account)
+    author.require(Level.MANAGER, target.server.server_disc_id)
     if teacher.obstacle:
         raise Refused(teacher.obstacle)
     if gesture.actor.member_id != teacher.member_id:
         raise Refused(_("You can teach only in your own name."))
-    plan = plan_gesture(target, gesture, teacher.user_id or _create_member(teacher), teacher.stored_name)
+    user_id = teacher.user_id or _create_member(teacher)
+    plan = plan_gesture(target, gesture, user_id, teacher.stored_name, pin=pin)
     token = hashlib.sha256(repr((press, plan.edits[0].key, gesture.food)).encode()).hexdigest()
     done = Change.objects.filter(
         server_disc_id=target.server.server_disc_id, progress_token=token, undos=None
@@ -82,7 +106,7 @@ def teach(target: Lineage, gesture: Gesture, teacher: Teacher, press: str) -> Ch
     # Asked after planning: an earlier press has either left its record by now, or will make this plan stale.
     if not done.exists():
         try:
-            apply_plan(plan, Author.of(teacher.account), progress_token=token)
+            apply_plan(plan, author, progress_token=token)
         except Stale:
             if not done.exists():
                 raise

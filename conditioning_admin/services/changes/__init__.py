@@ -1,1 +1,1 @@
-"""Every write is a change: planned, reviewed, applied in batches, recorded, and open to undo."""
+"""A change is planned, confirmed, written in batches, recorded, and open to undo."""

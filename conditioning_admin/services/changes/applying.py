@@ -1,18 +1,27 @@
+"""Writes a plan, and reports what was really written."""
+
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
-from conditioning_admin.models.changes import Change, Entry
-from conditioning_admin.prompt.rows import Row, RowKey
+from conditioning_admin import log_lines
+from conditioning_admin.errors import Refused
+from conditioning_admin.levels import Level
+from conditioning_admin.log_lines import LogLine
+from conditioning_admin.models.changes import Change, Entry, Kind, Source
+from conditioning_admin.models.held import HeldRow
+from conditioning_admin.prompt.rows import GroupKey, Row, RowKey
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.personas import learners
-from conditioning_admin.services.changes import tables
+from conditioning_admin.services.changes import held_table, pin_table, resolving, tables
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.entries import entry_for
+from conditioning_admin.services.changes.entries import entry_for, held_entry_for, key_of
 from conditioning_admin.services.changes.journal import Journal, new_change
-from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan, Stale, same
+from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan, Stale
+from conditioning_admin.services.changes.resolving import Unit
 
 
 @dataclass(frozen=True)
@@ -23,66 +32,159 @@ class Outcome:
     skipped: int = 0
     times_removed: int = 0
     """The summed count of the rows that it removed, as they were by then."""
+    removed: Sequence[Row] = ()
+    """Those rows, from the bot's table or, for a discard, from the held one."""
+
+    @property
+    def summary(self) -> str:
+        """What was done, in the reader's language."""
+        return self.change.text if self.change else ""
 
 
 def apply_plan(
     plan: Plan, author: Author, *, reviewed: str | None = None, progress_token: str = ""
 ) -> Outcome:
-    """`reviewed` is the fingerprint of the plan that the author saw. Call this outside any transaction."""
+    """`reviewed` is the fingerprint of the plan that the author confirmed. Call this outside any transaction.
+
+    Raises `PartlyDone` if it stops part-way. Any other refusal means that nothing was written.
+    """
+    author.require(Level.OPERATOR if plan.kind == Kind.IMPORT else Level.MANAGER, plan.server.server_disc_id)
     if reviewed is not None and plan.if_changed is not IfChanged.FOLLOW and reviewed != plan.fingerprint:
-        raise Stale(_("The rows changed after the review, so nothing was written."))
-    server = plan.server
+        raise stale()
     change = new_change(
-        server.server_disc_id,
+        plan.server.server_disc_id,
         plan.kind,
         author,
         plan.summary,
-        server_ref=refs.ref_of(server),
+        server_ref=refs.ref_of(plan.server),
         progress_token=progress_token,
     )
-    journal = Journal(
-        change, (found.name for found in learners(server, persona_lineage_id__in=plan.lineages))
+    readers = learners(plan.server, persona_lineage_id__in=plan.lineages)
+    journal = Journal(change, [reader.name for reader in readers])
+    writer = _Writer(plan, journal)
+    planned = len(plan.edits) or len(plan.held_edits)
+    journal.run(resolving.units_of(plan), writer.write, planned=planned, committed=writer.count_batch)
+
+    removed = [edit.row for edit in writer.done if edit.is_removal]
+    return Outcome(
+        change=change if journal.written else None,
+        written=len(writer.done),
+        skipped=plan.row_count - len(writer.done),
+        times_removed=sum(row.times for row in removed),
+        removed=removed,
     )
 
-    removed: dict[RowKey, int] = {}
 
-    def write(edits: Sequence[Edit]) -> list[Entry]:
-        tables.hold_parents(server, [edit.after for edit in edits if edit.after])
-        last_seen = [edit.before.id for edit in edits if edit.before and edit.before.id]
-        current = tables.lock_rows(server, [edit.key for edit in edits], last_seen)
-        actors = refs.actor_refs([edit.row for edit in edits])
+def stale() -> Stale:
+    return Stale(_("The feedback changed after the confirmation was shown, so nothing was written."))
+
+
+class _Writer:
+    """Writes one batch of a plan's units at a time, and counts what has been committed."""
+
+    def __init__(self, plan: Plan, journal: Journal) -> None:
+        self.plan = plan
+        self.journal = journal
+        self.server_ref = journal.change.server_ref
+        self.is_a_rules = journal.change.source == Source.RULE
+        self.done: list[Edit] = []
+        self._in_hand: list[Edit] = []
+        self._rows_left = Counter(edit.row.group_key for edit in plan.counted_edits)
+        self._groups_done = 0
+
+    def write(self, units: Sequence[Unit]) -> list[Entry]:
+        self._in_hand = []
+        rows: list[Row] = []
+        for unit in units:
+            rows += unit.rows
+        current = self._lock(units)
+        actors = refs.actor_refs(rows)
         # After a reset, those ids would be another server's rows.
-        if not refs.present([change.server_ref]):
+        if not refs.present([self.server_ref]):
             raise Stale(_("The bot no longer has this server."))
-        found = []
-        for edit in edits:
-            row = current.get(edit.key)
-            actor = actors.get(Actor(edit.row.user_id, edit.row.persona_id))
-            if actor and same(row, edit.before):
-                found.append((Edit(row, edit.after), actor))
-            elif (instead := _when_changed(plan, edit, row, journal.written)) and actor:
-                found.append((instead, actor))
-        tables.write_rows(server, [edit for edit, _actor in found])
-        removed.update((edit.key, -edit.difference) for edit, _actor in found if edit.after is None)
-        return [entry_for(edit, actor) for edit, actor in found]
+        held = self._held_rows(rows, actors)
+        approved = held_table.approved_marks(self.server_ref, current.values()) if self.is_a_rules else set()
 
-    journal.run(plan.edits, write)
-    written = journal.written
-    return Outcome(change if written else None, written, len(plan.edits) - written, sum(removed.values()))
+        edits, entries = [], []
+        for planned in units:
+            unit = self._resolved(planned, current, held)
+            if unit is None or any(_actor_of(row) not in actors for row in unit.rows):
+                continue
+            if approved and held_table.approval_mark(unit.rows[0]) in approved:
+                continue  # A manager approved it after the rule had judged it.
+            for edit in unit.edits:
+                edits.append(edit)
+                entries.append(entry_for(edit, actors[_actor_of(edit.row)]))
+            if unit.held:
+                entries.append(held_entry_for(unit.held, actors[_actor_of(unit.held.edit.row)]))
+            if unit.held and not unit.edits:
+                self._in_hand.append(unit.held.edit)
+        tables.write_rows(self.plan.server, edits)
+        self._in_hand += filter(self.plan.counts, edits)
+        self.journal.summary = self._summary()
+        return entries
+
+    def count_batch(self) -> None:
+        self._groups_done += self._groups_completed()
+        self._rows_left.subtract(edit.row.group_key for edit in self._in_hand)
+        self.done += self._in_hand
+
+    def _lock(self, units: Sequence[Unit]) -> dict[RowKey, Row]:
+        edits: list[Edit] = []
+        for unit in units:
+            edits += unit.edits
+        tables.hold_parents(self.plan.server, [edit.after for edit in edits if edit.after])
+        last_seen = [edit.before.id for edit in edits if edit.before and edit.before.id]
+        current = tables.lock_rows(self.plan.server, [edit.key for edit in edits], last_seen)
+        if self.is_a_rules:
+            return current  # A pin on a row that a rule holds stays listed, so the worker moves or ends it.
+        return pin_table.with_pins(self.server_ref, current)
+
+    def _held_rows(self, rows: list[Row], actors: dict[Actor, str]) -> dict[RowKey, HeldRow]:
+        if not self.plan.held_edits:
+            return {}
+        keys = {key_of(row, actors[_actor_of(row)]) for row in rows if _actor_of(row) in actors}
+        return {held.row.key: held for held in held_table.read(self.server_ref, keys).values()}
+
+    def _resolved(self, unit: Unit, current: dict[RowKey, Row], held: dict[RowKey, HeldRow]) -> Unit | None:
+        """None leaves the unit's rows alone."""
+        if unit.held:
+            key = unit.held.edit.key
+            if self.plan.kind == Kind.HOLD:
+                return resolving.holding(unit.held, current.get(key), held.get(key))
+            if self.plan.kind == Kind.APPROVE:
+                return resolving.approving(unit.edits[0], current.get(key), held.get(key))
+            return resolving.discarding(held.get(key))
+        if self.plan.if_changed is not IfChanged.FOLLOW and not resolving.is_as_planned(unit.edits, current):
+            self._refuse_unless_leaving()
+            return None
+        edits = [resolving.followed(edit, current.get(edit.key)) for edit in unit.edits]
+        return Unit(list(filter(None, edits))) if any(edits) else None
+
+    def _refuse_unless_leaving(self) -> None:
+        if self.plan.if_changed is IfChanged.LEAVE:
+            return
+        if not self.journal.written:
+            raise stale()
+        if self.plan.if_changed is IfChanged.REFUSE:
+            raise Refused(_("The rest changed meanwhile, so it was left alone."))
+
+    def _groups_completed(self) -> int:
+        """How many groups have the last of their rows in the batch in hand."""
+        in_hand: Counter[GroupKey] = Counter(edit.row.group_key for edit in self._in_hand)
+        return sum(rows == self._rows_left[key] for key, rows in in_hand.items())
+
+    def _summary(self) -> str:
+        """What the log should say once the batch in hand is written."""
+        summary = self.plan.summary
+        rows = len(self.done) + len(self._in_hand)
+        if rows == self.plan.row_count:
+            return summary
+        if not isinstance(summary, LogLine) or self.plan.if_changed is IfChanged.REFUSE:
+            return log_lines.line("partly", inner=log_lines.stored(summary))
+        counts = {"groups": self._groups_done + self._groups_completed(), "rows": rows}
+        return LogLine.of(summary.kind, summary.values | counts)
 
 
-def _when_changed(plan: Plan, edit: Edit, current: Row | None, written: int) -> Edit | None:
-    if plan.if_changed is IfChanged.FOLLOW:
-        if edit.after is None:
-            return Edit(current, None) if current else None
-        if current is None:
-            return Edit(None, edit.after._replace(id=None, times=edit.difference))
-        times = current.times + edit.difference
-        return Edit(current, edit.after._replace(id=current.id, created_at=current.created_at, times=times))
-    if plan.if_changed is IfChanged.LEAVE or (written and plan.if_changed is IfChanged.REFUSE_OR_LEAVE):
-        return None
-    if written:
-        raise Stale(
-            _("The rows changed part-way, so it stopped. You can undo that part in the activity log.")
-        )
-    raise Stale(_("The rows changed after the review, so nothing was written."))
+def _actor_of(row: Row) -> Actor:
+    return Actor(row.user_id, row.persona_id)

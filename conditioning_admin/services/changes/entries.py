@@ -7,31 +7,65 @@ from typing import Any
 from django.conf import settings
 from django.db import connections
 
+from conditioning_admin.guard.pins import PINNED_FROM
 from conditioning_admin.models.changes import Entry
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import refs
-from conditioning_admin.services.changes.plans import Edit
+from conditioning_admin.services.changes.plans import Edit, HeldEdit, Holding
 
-_PLAIN = ("id", "lineage", "kind", "action", "normalized", "reason", "food", "times")
-_TIMES = ("created_at", "updated_at")
+_PLAIN_FIELDS = ("id", "lineage", "kind", "action", "normalized", "reason", "food", "times")
+_FIRST_PINNED_YEAR = str(PINNED_FROM.year)
 
 
 def digest(*parts: object) -> str:
     return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
 
 
+def key_of(row: Row, actor_ref: str) -> str:
+    """`Entry.key`. It says nothing of the server, so look it up together with one."""
+    return digest(actor_ref, *row.group_key)
+
+
 def entry_for(edit: Edit, actor_ref: str, undoes: int | None = None) -> Entry:
     return Entry(
         subject=actor_ref,
-        key=digest(actor_ref, *edit.row.group_key),
+        key=key_of(edit.row, actor_ref),
         before=_stored(edit.before),
         after=_stored(edit.after),
         undoes=undoes,
     )
 
 
+def held_entry_for(held: HeldEdit, actor_ref: str, undoes: int | None = None) -> Entry:
+    entry = entry_for(held.edit, actor_ref, undoes)
+    entry.is_held = True
+    for version in filter(None, [entry.before, entry.after]):
+        version["rule_id"] = held.holding.rule_id
+        version["rule_kind"] = held.holding.rule_kind
+        version["held_at"] = held.holding.held_at.isoformat()
+    return entry
+
+
+def is_blank(entry: Entry) -> bool:
+    """An undo that finds nothing to do for a row leaves a blank entry, which closes the one it points to."""
+    return entry.before is None and entry.after is None
+
+
 def edit_of(entry: Entry) -> Edit:
     return Edit(_row(entry.before, entry.subject), _row(entry.after, entry.subject))
+
+
+def holding_of(entry: Entry) -> Holding:
+    version = entry.after or entry.before or {}
+    return Holding(version["rule_id"], version["rule_kind"], datetime.fromisoformat(version["held_at"]))
+
+
+def may_concern_a_pin(entry: Entry) -> bool:
+    """A quick test, so that a large change need not read all of its entries back."""
+    for version in filter(None, [entry.before, entry.after]):
+        if (version.get("updated_at") or "") >= _FIRST_PINNED_YEAR:
+            return True
+    return False
 
 
 def _zone() -> tzinfo:
@@ -44,10 +78,10 @@ def _zone() -> tzinfo:
 def _stored(row: Row | None) -> dict[str, Any] | None:
     if row is None:
         return None
-    zone, stored = _zone(), {name: getattr(row, name) for name in _PLAIN}
-    for name in _TIMES:
-        time = getattr(row, name)
-        stored[name] = time and time.astimezone(zone).replace(tzinfo=None).isoformat()
+    zone = _zone()
+    stored = {name: getattr(row, name) for name in _PLAIN_FIELDS}
+    stored["created_at"] = _stored_time(row.created_at, zone)
+    stored["updated_at"] = _stored_time(row.updated_at, zone)
     return stored
 
 
@@ -55,5 +89,23 @@ def _row(stored: dict[str, Any] | None, actor_ref: str) -> Row | None:
     if stored is None:
         return None
     zone = _zone()
-    times = (stored[name] and datetime.fromisoformat(stored[name]).replace(tzinfo=zone) for name in _TIMES)
-    return Row._make([*(stored[name] for name in _PLAIN), *times, *refs.actor_of(actor_ref), None, None])
+    actor = refs.actor_of(actor_ref)
+    return Row(
+        **{name: stored[name] for name in _PLAIN_FIELDS},
+        created_at=_time(stored["created_at"], zone),
+        updated_at=_time(stored["updated_at"], zone),
+        user_id=actor.user_id,
+        persona_id=actor.persona_id,
+    )
+
+
+def _stored_time(time: datetime | None, zone: tzinfo) -> str | None:
+    if time is None:
+        return None
+    return time.astimezone(zone).replace(tzinfo=None).isoformat()
+
+
+def _time(stored: str | None, zone: tzinfo) -> datetime | None:
+    if stored is None:
+        return None
+    return datetime.fromisoformat(stored).replace(tzinfo=zone)

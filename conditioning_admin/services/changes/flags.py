@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from django.conf import settings
 
+from conditioning_admin.levels import Level
+from conditioning_admin.models.bot_settings import PersonaConfig
 from conditioning_admin.models.changes import Entry
 from conditioning_admin.queries import refs
-from conditioning_admin.queries.capabilities import quote
+from conditioning_admin.queries.capabilities import Capability, quote
 from conditioning_admin.services.changes import tables
 from conditioning_admin.services.changes.entries import digest
 
@@ -27,6 +29,14 @@ class Flag:
         stored = entry.after or {}
         return cls(entry.subject, stored["table"], stored["column"], stored["default"], stored["label"])
 
+    @property
+    def level_needed(self) -> Level:
+        """We cannot tell a manager what an unknown capability does, so only an operator changes one."""
+        is_switch = self.table == PersonaConfig._meta.db_table
+        if is_switch or Capability(self.table, self.column, self.default, self.default).is_known:
+            return Level.MANAGER
+        return Level.OPERATOR
+
     def entry(self, before: bool, after: bool, undoes: int | None = None) -> Entry:
         stored = {"table": self.table, "column": self.column, "default": self.default, "label": self.label}
         return Entry(
@@ -44,7 +54,8 @@ class Flag:
             tables.hold(model, [pk])
             sql += " FOR UPDATE NOWAIT"
         found = tables.execute(sql, [pk])
-        return self.default if not found or found[0][0] is None else bool(found[0][0])
+        value = found[0][0] if found else None
+        return self.default if value is None else bool(value)
 
     def write(self, value: bool) -> None:
         model, pk = refs.parse(self.owner)

@@ -1,7 +1,8 @@
 """Keeps a change's record and the bot's tables in step, though they cannot share a transaction.
 
 For each batch: write in the bot's transaction, commit a pending record with the rows, commit the bot's
-transaction, mark the record applied. Whatever fails in between, `settling` can tell which way it went.
+transaction, mark the record written. Whatever fails in between, `settling` can tell which way it went.
+A server has one batch at a time, and each begins by settling the one before it.
 """
 
 import logging
@@ -12,18 +13,23 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-import psycopg
 from django import db
 from django.conf import settings
-from django.db import transaction
+from django.contrib.humanize.templatetags.humanize import intcomma
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from conditioning_admin import log_lines
-from conditioning_admin.errors import Refused
+from conditioning_admin.errors import BotDatabaseError, Busy, Refused
 from conditioning_admin.models.changes import Batch, Change, ChangedPersona, Entry, Kind
-from conditioning_admin.services.changes import settling
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.rows import chunks
+from conditioning_admin.services.changes import settling, tables
 from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.changes.plans import PartlyDone
+from conditioning_admin.services.changes.signals import change_written
+from conditioning_admin.services.changes.transactions import is_contention as is_contention
+from conditioning_admin.services.changes.transactions import ours_then_the_bots, own_database_is_busy
 
 Item = TypeVar("Item")
 logger = logging.getLogger(__name__)
@@ -62,10 +68,21 @@ def require_writable() -> None:
         raise Refused(_("This dashboard is read-only. Its operator can turn READ_ONLY off."))
 
 
-def is_contention(error: db.Error) -> bool:
-    """A row was locked, or someone else inserted the same key first. Trying again sees their work."""
-    lost_race = psycopg.errors.LockNotAvailable | psycopg.errors.UniqueViolation
-    return isinstance(error.__cause__, lost_race | psycopg.errors.DeadlockDetected)
+def take_turn(server_disc_id: str, server_ref: str) -> None:
+    """Inside `ours_then_the_bots`: waits until no other write of ours to this server is under way."""
+    _model, server_id = refs.parse(server_ref)
+    tables.lock_server(server_id)
+    pending = Batch.objects.filter(pending=True, change__server_ref=server_ref)
+    if settings.ATTACHED and pending.exists():
+        settling.settle(server_disc_id)
+        if pending.exists():
+            raise Busy(_("The bot's database has not confirmed an earlier change. Try again in a moment."))
+
+
+def is_counted(change: Change, entry: Entry) -> bool:
+    """A row that moves between the bot's table and the held one has an entry for each, and counts once."""
+    original = change.undoes or change
+    return entry.is_held == (original.kind == Kind.DISCARD)
 
 
 class Journal:
@@ -75,81 +92,147 @@ class Journal:
         self.change = change
         self.persona_names = set(persona_names)
         self.written = 0
+        self.summary: str | None = None
+        """`write` may set this to what the log should say once its batch is written."""
 
-    def run(self, items: Sequence[Item], write: Callable[[Sequence[Item]], list[Entry]]) -> None:
-        """Calls `write` inside a transaction for each batch of items. It may be called again for the same."""
+    def run(
+        self,
+        items: Sequence[Item],
+        write: Callable[[Sequence[Item]], list[Entry]],
+        *,
+        planned: int | None = None,
+        committed: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Calls `write` inside a transaction for each batch of items, and `committed` after it.
+
+        `write` may be called again for the same items. `planned` is their number of rows, if not one each.
+        """
         require_writable()
-        self.change.planned = len(items)
-        waiting = deque(items[start : start + BATCH_SIZE] for start in range(0, len(items), BATCH_SIZE))
+        self.change.planned = len(items) if planned is None else planned
         try:
-            self._drain(waiting, write)
-        except Exception:
-            self._stop()
+            self._drain(deque(chunks(items, BATCH_SIZE)), write, committed)
+        except Exception as error:
+            self._stop(error)
             raise
         if self.written:
-            self.change.finished_at = timezone.now()
-            self.change.skipped = len(items) - self.written
-            self.change.save(update_fields=["finished_at", "skipped"])
-            logger.info("Change %s (%s) wrote %s", self.change.pk, self.change.kind, self.written)
+            self._finish()
 
-    def _drain(self, waiting: deque[Sequence[Item]], write: Callable[[Sequence[Item]], list[Entry]]) -> None:
+    def _drain(
+        self,
+        waiting: deque[list[Item]],
+        write: Callable[[Sequence[Item]], list[Entry]],
+        committed: Callable[[], None],
+    ) -> None:
         failures = 0
         while waiting:
-            batch = waiting.popleft()
+            items = waiting.popleft()
             try:
-                self._commit(batch, write)
+                self._commit(items, write)
+                committed()
                 failures = 0
             except db.Error as error:
                 if not is_contention(error):
                     raise
                 failures += 1
                 if failures == _ATTEMPTS:
-                    raise Refused(_("The bot is busy with these rows. Try again in a moment.")) from error
-                # A smaller batch is less likely to meet a busy bot again.
-                half = len(batch) // 2
-                waiting.extendleft([batch[half:], batch[:half]] if half >= _SMALLEST_SPLIT else [batch])
+                    raise _busy(error) from error
+                self._put_back(items, waiting)
             if waiting:
                 time.sleep(_PAUSE_SECONDS * random.uniform(0.5, 1.5 + failures / 4))
 
-    def _commit(self, items: Sequence[Item], write: Callable[[Sequence[Item]], list[Entry]]) -> None:
-        with transaction.atomic(settings.BOT_ALIAS, durable=True):
-            if not (entries := write(items)):
-                return
-            batch = self._save_record(entries)
-        self.written += len(entries)
-        if batch.pending:
-            Batch.objects.filter(pk=batch.pk).update(pending=False)
+    def _put_back(self, items: list[Item], waiting: deque[list[Item]]) -> None:
+        """A smaller batch is less likely to meet a busy bot. A small change stays whole."""
+        half = len(items) // 2
+        smallest = 1 if self.written else _SMALLEST_SPLIT
+        if half >= smallest:
+            waiting.extendleft([items[half:], items[:half]])
+        else:
+            waiting.append(items)
 
-    def _save_record(self, entries: list[Entry]) -> Batch:
-        batch = Batch(size=len(entries), pending=settings.ATTACHED)
-        if batch.pending:
-            batch.transaction_id, batch.database_epoch = settling.current_transaction()
+    def _commit(self, items: Sequence[Item], write: Callable[[Sequence[Item]], list[Entry]]) -> None:
         is_first = self.change.pk is None
         try:
-            # Durable when attached: the record must be on disk before the bot's transaction commits.
-            with transaction.atomic(durable=settings.ATTACHED):
-                if is_first:
-                    self.change.save()
-                    ChangedPersona.objects.bulk_create(
-                        ChangedPersona(change=self.change, name=name) for name in self.persona_names
-                    )
-                batch.change = self.change
-                batch.save()
-                for entry in entries:
-                    entry.batch_id = batch.pk
-                Entry.objects.bulk_create(entries)
-        except db.Error as error:
+            with ours_then_the_bots():
+                take_turn(self.change.server_disc_id, self.change.server_ref)
+                entries = write(items)
+                if not entries:
+                    return
+                batch = self._save_record(entries)
+        except Exception:
             if is_first:
                 self.change.pk = None
-            if isinstance(error, db.IntegrityError):
-                raise Refused(_("Someone else is undoing this change right now.")) from error
             raise
+        self.written += batch.size
+        if self.summary:
+            self.change.summary = str(self.summary)
+            self.change.line = batch.line
+        if batch.pending:
+            # The rows are written whether or not this is. The next batch, or the worker, would settle it.
+            with suppress(db.OperationalError):
+                settling.mark_written(batch, entries)
+
+    def _save_record(self, entries: list[Entry]) -> Batch:
+        size = sum(is_counted(self.change, entry) for entry in entries)
+        batch = Batch(size=size, pending=settings.ATTACHED)
+        if self.summary:
+            batch.line = log_lines.stored(self.summary)
+        if settings.ATTACHED:
+            batch.transaction_id, batch.database_epoch = settling.current_transaction()
+            batch.table_id = tables.table_id()
+        if self.change.pk is None:
+            self.change.save()
+            ChangedPersona.objects.bulk_create(
+                ChangedPersona(change=self.change, name=name) for name in self.persona_names
+            )
+        batch.change = self.change
+        batch.save()
+        for entry in entries:
+            entry.batch_id = batch.pk
+        Entry.objects.bulk_create(entries)
+        if not batch.pending:
+            settling.complete(batch, entries)
         return batch
 
-    def _stop(self) -> None:
-        if self.change.pk is not None:
-            logger.warning("Change %s stopped after writing %s", self.change.pk, self.written)
-            # Either database may be what failed. The record is settled later if not now.
-            with suppress(db.Error):
+    def _finish(self) -> None:
+        self.change.finished_at = timezone.now()
+        self.change.skipped = self.change.planned - self.written
+        # Everything is written, so failing to note that must not be reported as the change failing.
+        with suppress(db.OperationalError):
+            self.change.save(update_fields=["finished_at", "skipped"])
+        logger.info("Change %s (%s) wrote %s", self.change.pk, self.change.kind, self.written)
+        change_written.send_robust(Change, change=self.change)
+
+    def _stop(self, error: Exception) -> None:
+        """Notes that the change stopped, and raises `PartlyDone` if we know how much of it is written."""
+        is_settled = False
+        # Either database may be what failed. The record is settled later if not now.
+        with suppress(db.Error):
+            if self.change.pk is not None:
                 Change.objects.filter(pk=self.change.pk).update(stopped_at=timezone.now())
+            if isinstance(error, db.Error):
                 settling.settle(self.change.server_disc_id)
+            if self.written:
+                sizes = self.change.batches.values_list("size", flat=True)
+                is_settled = sum(sizes) == self.written
+        if not self.written:
+            return
+        logger.warning("Change %s stopped after writing %s", self.change.pk, self.written)
+        change_written.send_robust(Change, change=self.change)
+        if isinstance(error, Refused):
+            raise self._partly_done(str(error)) from error
+        if isinstance(error, BotDatabaseError) and is_settled:
+            raise self._partly_done(_("The bot's database stopped answering.")) from error
+
+    def _partly_done(self, cause: str) -> PartlyDone:
+        message = _("Only part of it was done: %(written)s of %(planned)s rows. %(cause)s") % {
+            "written": intcomma(self.written),
+            "planned": intcomma(self.change.planned),
+            "cause": cause,
+        }
+        return PartlyDone(message, self.change, self.written)
+
+
+def _busy(error: db.Error) -> Busy:
+    if isinstance(error, BotDatabaseError | db.IntegrityError):
+        return Busy(_("The bot is busy with these rows. Try again in a moment."))
+    return own_database_is_busy()

@@ -1,21 +1,32 @@
 """What a change is going to do to a server's rows."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
 from conditioning_admin.errors import Refused
+from conditioning_admin.guard.pins import is_pinned, real_time
 from conditioning_admin.log_lines import LogLine
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Kind
+from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.prompt.rows import GroupKey, Row, RowKey
 
 
 class Stale(Refused):
-    """The rows are not the ones that were reviewed."""
+    """The rows are not the ones that the confirmation showed, and nothing was written."""
+
+
+class PartlyDone(Refused):
+    """A change stopped after writing some of its rows. The message says how many, and why."""
+
+    def __init__(self, message: str, change: Change, written: int) -> None:
+        super().__init__(message)
+        self.change = change
+        self.written = written
 
 
 class Edit(NamedTuple):
@@ -36,18 +47,78 @@ class Edit(NamedTuple):
 
     @property
     def difference(self) -> int:
-        return (self.after.times if self.after else 0) - (self.before.times if self.before else 0)
+        return _times(self.after) - _times(self.before)
+
+    @property
+    def is_removal(self) -> bool:
+        return self.after is None
+
+    @property
+    def is_addition(self) -> bool:
+        return self.before is None
+
+    @property
+    def changes_pin(self) -> bool:
+        return has_pin(self.before) != has_pin(self.after)
+
+    @property
+    def changes_only_pin(self) -> bool:
+        return self.changes_pin and same(self.before, self.after)
+
+    @property
+    def changes_nothing(self) -> bool:
+        return same(self.before, self.after) and not self.changes_pin
+
+
+class Holding(NamedTuple):
+    """Which rule held a row, and when."""
+
+    rule_id: int | None
+    rule_kind: str
+    held_at: datetime
+
+
+class HeldEdit(NamedTuple):
+    """An edit to our table of held feedback."""
+
+    edit: Edit
+    holding: Holding
+
+
+def _times(row: Row | None) -> int:
+    return row.times if row else 0
+
+
+def has_pin(row: Row | None) -> bool:
+    return row is not None and is_pinned(row.updated_at)
 
 
 def same(one: Row | None, other: Row | None) -> bool:
-    """Whether two versions of a row agree in text, count and time."""
+    """Whether two versions of a row agree in text, count and real time. A pin makes no difference."""
     if one is None or other is None:
         return one is other
-    return _state(one) == _state(other)
+    return one.times == other.times and same_gesture(one, other)
 
 
-def _state(row: Row) -> tuple[object, ...]:
-    return row.reason, row.food, row.times, row.updated_at and row.updated_at.timestamp()
+def same_gesture(one: Row, other: Row) -> bool:
+    """Whether two versions of a row got their text and time from the same gesture."""
+    if one.reason != other.reason or one.food != other.food:
+        return False
+    return instant(real_time(one.updated_at)) == instant(real_time(other.updated_at))
+
+
+def instant(time: datetime | None) -> float | None:
+    """For comparing times: in the hour that repeats each autumn, Python finds no two zones' times equal."""
+    return time.timestamp() if time else None
+
+
+def unit_of(kind: str, actor: Hashable, row: Hashable) -> Hashable:
+    """Equal for edits that pass a count between them, which are written together and undone together."""
+    if kind in (Kind.MERGE, Kind.REWORD):
+        return actor
+    if kind == Kind.EDIT:
+        return "the whole change"
+    return row
 
 
 class IfChanged(Enum):
@@ -67,27 +138,59 @@ class Plan:
     server: Server
     kind: Kind
     summary: str
-    """For the log, in the past tense. It outlives erasure, so it has no member's words or name."""
+    """For the log, from `log_lines.line`. It outlives erasure, so it has no member's words or name."""
     edits: Sequence[Edit]
     if_changed: IfChanged = IfChanged.REFUSE
+    held_edits: Sequence[HeldEdit] = ()
 
     def __post_init__(self) -> None:
         if isinstance(self.summary, LogLine):
-            counted = self.summary.with_counts(len(self.group_keys), len(self.edits))
-            object.__setattr__(self, "summary", counted)
+            object.__setattr__(self, "summary", self.summary.with_counts(self.group_count, self.row_count))
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.edits and not self.held_edits
+
+    def counts(self, edit: Edit) -> bool:
+        """Whether the edit is one that the change is about. A pin that moves out of its way is not."""
+        return self.kind in (Kind.PIN, Kind.UNPIN, Kind.UNDO) or not edit.changes_only_pin
+
+    @cached_property
+    def counted_edits(self) -> list[Edit]:
+        if not self.edits:
+            return [held.edit for held in self.held_edits]
+        return [edit for edit in self.edits if self.counts(edit)]
+
+    @property
+    def row_count(self) -> int:
+        return len(self.counted_edits)
+
+    @cached_property
+    def group_count(self) -> int:
+        return len({edit.row.group_key for edit in self.counted_edits})
 
     @cached_property
     def group_keys(self) -> set[GroupKey]:
+        """The groups that it edits in the bot's table."""
         return {edit.row.group_key for edit in self.edits}
 
     @property
     def lineages(self) -> set[int]:
-        return {key.lineage for key in self.group_keys}
+        return {key.lineage for key in self.group_keys} | {held.edit.row.lineage for held in self.held_edits}
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for two plans that start from the same rows, whenever each was made."""
+        """Equal for two plans that do the same to the same rows, whenever each was made."""
         digest = hashlib.sha256()
-        for edit in self.edits:
-            digest.update(repr((*edit.key, edit.before and _state(edit.before))).encode())
+        for edit in [*self.edits, *(held.edit for held in self.held_edits)]:
+            # A new row's time is left out, since it is often the moment of planning.
+            last_given = instant(edit.before.updated_at) if edit.before else None
+            state = (edit.key, last_given, _content(edit.before), _content(edit.after))
+            digest.update(repr(state).encode())
         return digest.hexdigest()
+
+
+def _content(row: Row | None) -> tuple[object, ...] | None:
+    if row is None:
+        return None
+    return row.reason, row.food, row.times, has_pin(row)

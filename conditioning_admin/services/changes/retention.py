@@ -13,6 +13,8 @@ from conditioning_admin.models.alerts import Alert
 from conditioning_admin.models.api import GestureReceipt
 from conditioning_admin.models.changes import Absence, Entry, Marker
 from conditioning_admin.models.discord import DiscordAnswer, DiscordSignIn
+from conditioning_admin.models.held import Approval, HeldRow
+from conditioning_admin.models.pins import Pin
 from conditioning_admin.models.uploads import Upload
 from conditioning_admin.queries import discord_cache, refs
 from conditioning_admin.queries.rows import chunks
@@ -43,6 +45,10 @@ _SETTLED_ENTRIES = Erasable(Entry, ("subject", "batch__change__server_ref"), onl
 
 ERASABLE = [
     _SETTLED_ENTRIES,
+    Erasable(HeldRow),
+    Erasable(Approval, ("server_ref",)),
+    # The worker moves or ends a pin as soon as its row is gone, unless the whole server is.
+    Erasable(Pin, ("server_ref",)),
     Erasable(Alert),
 ]
 

@@ -1,35 +1,172 @@
-"""How an edit relates to the row that is there now, which the bot may have repeated or deleted since."""
+"""What undoing an edit should do to the row that is there now.
 
+Since the edit, the bot may have repeated the row, someone may have deleted it in Discord, and a backup may
+have put an older one in its place. Rows are told apart by their creation time, which a repeat keeps.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum, auto
+
+from conditioning_admin.guard.pins import pinned, unpinned
 from conditioning_admin.prompt.rows import MAX_COUNT, UNDATED, Row
-from conditioning_admin.services.changes.plans import Edit, same
+from conditioning_admin.services.changes.plans import Edit, has_pin, instant, same, same_gesture
 
 
-def reversed_row(edit: Edit, current: Row | None) -> Row | None:
-    """What the row should be, given that it is `current` now."""
-    before, after = edit
-    if same(current, after):
-        return before
+class Standing(Enum):
+    IN_EFFECT = auto()
+    TAKEN_BACK = auto()
+    """The row is as if the edit had not been made, as after restoring a backup."""
+    GONE = auto()
+    """The row that the edit wrote has been deleted, replaced or held."""
+    ADOPTED = auto()
+    """The edit brought back a pruned row, and the prune has been undone since, so the row has to stay."""
+
+
+@dataclass
+class Past:
+    """The other edits that we have recorded for the same row, oldest first."""
+
+    earlier: list[Edit] = field(default_factory=list)
+    later: list[Edit] = field(default_factory=list)
+    put_back: list[Row] = field(default_factory=list)
+    """Rows that an earlier change removed, and that its undo has added to this one since."""
+    was_held: bool = False
+    """A rule has taken the row away since."""
+    copy: Row | None = None
+    """For a removal: the same row, as a later import of an export brought it back."""
+    was_adopted: bool = False
+
+
+def standing_of(edit: Edit, current: Row | None, past: Past) -> Standing:
+    if past.was_adopted:
+        return Standing.ADOPTED
+    if edit.after is None and past.copy:
+        return Standing.IN_EFFECT
+    if edit.after is None:
+        return Standing.TAKEN_BACK if _is_back(edit, current, past) else Standing.IN_EFFECT
+    if current is None or past.was_held:
+        return Standing.GONE
+    if edit.changes_only_pin:
+        return Standing.IN_EFFECT
+    if same(current, edit.before) and not past.put_back:
+        return Standing.TAKEN_BACK
+    if _surprises(edit, current, past) and not follows(current, edit.after):
+        return Standing.GONE
+    return Standing.IN_EFFECT
+
+
+def _is_back(removal: Edit, current: Row | None, past: Past) -> bool:
+    """Whether the removed row, or one that had become part of it, has returned without us."""
+    if current is not None and same_birth(current, removal.row):
+        return True
+    surprises = _surprises(removal, current, past)
+    if not surprises or surprises[-1] is None:
+        return False
+    returned = surprises[-1]
+    if same_birth(returned, removal.row):
+        return True
+    if any(same_birth(returned, row) for row in past.put_back):
+        return False
+    return any(same_birth(returned, row) for row in _versions(past.earlier))
+
+
+def _surprises(edit: Edit, current: Row | None, past: Past) -> list[Row | None]:
+    """What we found, each time that the row was not what our last write and the bot's repeats would leave."""
+    known = _versions([*past.earlier, edit])
+    expected = edit.after
+    surprises = []
+    for found, written in [*past.later, Edit(current, current)]:
+        if expected is None:
+            # The bot may have made a new row, but never one that we have seen before.
+            is_surprise = found is not None and any(same_birth(found, row) for row in known)
+        else:
+            is_surprise = found is None or not follows(found, expected)
+        if is_surprise:
+            surprises.append(found)
+        known += _versions([Edit(found, written)])
+        expected = written
+    return surprises
+
+
+def _versions(edits: Sequence[Edit]) -> list[Row]:
+    rows: list[Row] = []
+    for edit in edits:
+        rows += filter(None, edit)
+    return rows
+
+
+def could_be_either(edit: Edit, current: Row | None) -> bool:
+    """Whether repeats could have led to `current` both with the edit and without it."""
+    if current is None or edit.before is None or edit.difference == 0:
+        return False
+    return follows(current, edit.before) and not same(current, edit.after)
+
+
+def reversed_row(edit: Edit, current: Row | None, past: Past | None = None) -> Row | None:
+    """What the row should be, given that it is `current` now. Later repeats are kept."""
+    past = past or Past()
+    if standing_of(edit, current, past) is not Standing.IN_EFFECT:
+        return current
     if current is None:
-        return None  # Deleted in Discord since, which is not ours to take back.
-    if after is not None:
-        # Otherwise ours was deleted in Discord, and this is a new one.
-        times = current.times - edit.difference if _same_birth(current, after) else current.times
-        return current._replace(times=min(times, MAX_COUNT)) if times > 0 else None
-    assert before is not None
-    if is_descendant(current, before._replace(id=None)):
-        return current  # A backup or an import has brought it back already.
-    newer = max(current, before, key=lambda row: row.updated_at or UNDATED)
-    born = min(current.created_at, before.created_at, key=lambda time: time or UNDATED)
-    return newer._replace(id=current.id, times=min(current.times + before.times, MAX_COUNT), created_at=born)
+        return edit.before
+    if edit.after is None:
+        if past.copy and follows(current, past.copy):
+            current = current._replace(times=current.times - past.copy.times)
+        row: Row | None = added_up(current, edit.row)
+    else:
+        row = _without(edit, unpinned(current), past)
+    if row is None:
+        return None
+    is_to_be_pinned = has_pin(edit.before) if edit.changes_pin else has_pin(current)
+    return pinned(row) if is_to_be_pinned else unpinned(row)
 
 
-def _same_birth(current: Row, written: Row) -> bool:
-    # An undone prune can give the row an earlier creation time, but nothing gives it a later one.
-    return (current.created_at or UNDATED) <= (written.created_at or UNDATED)
+def _without(edit: Edit, current: Row, past: Past) -> Row | None:
+    assert edit.after is not None
+    times = min(current.times - edit.difference, MAX_COUNT)
+    if times <= 0:
+        return None
+    remaining = [unpinned(row) for row in [edit.before, *past.put_back] if row]
+    if not remaining:
+        # Only the repeats are left, and they must not pass for the row that was added.
+        return current._replace(times=times, created_at=current.updated_at)
+    created_at = _earliest([row.created_at for row in remaining])
+    if same_gesture(current, edit.after):
+        current = max(remaining, key=_last_given)
+    return current._replace(times=times, created_at=created_at)
+
+
+def added_up(current: Row, other: Row) -> Row:
+    """One row for both, with the newer text and time, and no pin."""
+    newer = max(unpinned(current), unpinned(other), key=_last_given)
+    return newer._replace(
+        id=current.id,
+        times=min(current.times + other.times, MAX_COUNT),
+        created_at=_earliest([current.created_at, other.created_at]),
+    )
+
+
+def _last_given(row: Row) -> datetime:
+    return row.updated_at or UNDATED
+
+
+def _earliest(times: Sequence[datetime | None]) -> datetime | None:
+    return min(filter(None, times), default=None)
+
+
+def same_birth(one: Row, other: Row) -> bool:
+    return instant(one.created_at) == instant(other.created_at)
+
+
+def follows(current: Row, earlier: Row) -> bool:
+    """Whether the bot's repeats could have turned `earlier` into `current`."""
+    return same_birth(current, earlier) and current.times >= earlier.times
 
 
 def is_descendant(current: Row, earlier: Row) -> bool:
-    """Whether `current` is that very row, perhaps repeated since."""
-    born = [row.created_at and row.created_at.timestamp() for row in (current, earlier)]
-    is_same_row = born[0] == born[1] and earlier.id in (None, current.id)
-    return is_same_row and (current.times > earlier.times or same(current, earlier))
+    """Whether `current` is that very row, by its id too, perhaps repeated since."""
+    if not same_birth(current, earlier) or earlier.id not in (None, current.id):
+        return False
+    return current.times > earlier.times or same(current, earlier)

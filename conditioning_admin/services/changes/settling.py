@@ -1,19 +1,24 @@
-"""Finds out whether a pending batch's transaction committed."""
+"""Finds out whether a pending batch's transaction committed, and completes or drops its record."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
 from functools import partial
 
 from django import db
 from django.conf import settings
+from django.db import transaction
+from django.utils import translation
 
+from conditioning_admin import log_lines
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Batch
+from conditioning_admin.models.changes import Batch, Change, Entry
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.rows import rows_by_key
-from conditioning_admin.services.changes import flags
-from conditioning_admin.services.changes.entries import edit_of
-from conditioning_admin.services.changes.plans import Edit, same
+from conditioning_admin.services.changes import flags, held_table, pin_table
+from conditioning_admin.services.changes.entries import edit_of, is_blank
+from conditioning_admin.services.changes.plans import Edit, has_pin, same
 from conditioning_admin.services.changes.reversal import is_descendant
 from conditioning_admin.services.changes.tables import execute
 
@@ -22,64 +27,112 @@ from conditioning_admin.services.changes.tables import execute
 _EPOCH = """concat(extract(epoch FROM pg_postmaster_start_time()), '/',
                    (SELECT extract(epoch FROM stats_reset) FROM pg_stat_bgwriter))"""
 
-_SURE, _LIKELY = 1_000_000, 1
+
+class Evidence(Enum):
+    """What one row says about whether its edit was written."""
+
+    WRITTEN = auto()
+    NOT_WRITTEN = auto()
+    PROBABLY_WRITTEN = auto()
+    PROBABLY_NOT_WRITTEN = auto()
+    NONE = auto()
 
 
 def current_transaction() -> tuple[str, str]:
+    """The id of the open transaction on the bot's database, and the epoch in which that id is unique."""
     [(transaction_id, epoch)] = execute(f"SELECT pg_current_xact_id()::text, {_EPOCH}")
     return transaction_id, epoch
 
 
 def settle(server_disc_id: str | None = None) -> None:
+    """Settles the pending batches of one server, or of all. One that is still being written is left."""
     if not settings.ATTACHED:
         return
     pending = Batch.objects.filter(pending=True)
     if server_disc_id is not None:
         pending = pending.filter(change__server_disc_id=server_disc_id)
-    for batch in pending.select_related("change"):
+    for batch in pending.select_related("change").order_by("pk"):
         committed = has_committed(batch.transaction_id, batch.database_epoch, partial(_judge_by_rows, batch))
         if committed:
-            pending.filter(pk=batch.pk).update(pending=False)
+            mark_written(batch, list(batch.entries.all()))
         elif committed is not None:
             pending.filter(pk=batch.pk).delete()
+
+
+def mark_written(batch: Batch, entries: Sequence[Entry]) -> None:
+    """Only the first caller for a batch has any effect."""
+    with transaction.atomic():
+        if Batch.objects.filter(pk=batch.pk, pending=True).update(pending=False):
+            complete(batch, entries)
+
+
+def complete(batch: Batch, entries: Sequence[Entry]) -> None:
+    """Does to our own tables what follows from a batch having been written."""
+    held_table.apply_entries(batch.change, entries)
+    pin_table.apply_entries(batch.change, entries)
+    if batch.line:
+        with translation.override(None):
+            summary = log_lines.worded(batch.line)
+        Change.objects.filter(pk=batch.change_id).update(summary=summary, line=batch.line)
 
 
 def has_committed(transaction_id: str, epoch: str, judge: Callable[[], bool | None]) -> bool | None:
     """None when it is too early to say. `judge` looks at the rows, when the id cannot be trusted."""
     [(current_epoch,)] = execute(f"SELECT {_EPOCH}")
     try:
-        [(status,)] = execute("SELECT pg_xact_status(%s::xid8)", [transaction_id])
+        with transaction.atomic(settings.BOT_ALIAS):
+            [(status,)] = execute("SELECT pg_xact_status(%s::xid8)", [transaction_id])
     except db.DataError:  # The id is in the future: the database has lost it.
         status = None
     if status == "in progress":
         return None
-    return bool(status == "committed") if status is not None and current_epoch == epoch else judge()
+    if status is None or current_epoch != epoch:
+        return judge()
+    return bool(status == "committed")
 
 
 def _judge_by_rows(batch: Batch) -> bool | None:
     server = Server.objects.filter(server_disc_id=batch.change.server_disc_id).first()
     if server is None or refs.ref_of(server) != batch.change.server_ref:
         return None  # The bot may be in the middle of a restore.
-    entries = list(batch.entries.all())
+    entries = list(batch.entries.filter(is_held=False))
     if entries and flags.is_flag(entries[0]):
         return any(flags.holds(entry) for entry in entries)
-    edits = [edit for edit in map(edit_of, entries) if edit.before or edit.after]
+
+    edits = [edit_of(entry) for entry in entries if not is_blank(entry)]
     current = rows_by_key(server, [edit.key for edit in edits])
-    # With no evidence either way it counts as written, which keeps the saved rows.
-    return sum(_evidence(edit, current.get(edit.key)) for edit in edits) >= 0
+    found = Counter(_evidence(edit, current.get(edit.key)) for edit in edits)
+    if found[Evidence.WRITTEN] != found[Evidence.NOT_WRITTEN]:
+        return found[Evidence.WRITTEN] > found[Evidence.NOT_WRITTEN]
+    # A tie counts as written, which keeps the saved rows.
+    return found[Evidence.PROBABLY_WRITTEN] >= found[Evidence.PROBABLY_NOT_WRITTEN]
 
 
-def _evidence(edit: Edit, current: Row | None) -> int:
-    """Above zero if the edit was written, below if not. The bot may since have changed the row."""
-    before, after = edit
+def _evidence(edit: Edit, current: Row | None) -> Evidence:
+    """The bot may have repeated the row since, and someone may have deleted it in Discord."""
     if current is None:
-        return _LIKELY if after is None else -_LIKELY if before is None else 0
-    # The bot's upsert keeps created_at and only raises the count.
-    could_be_before, could_be_after = (
-        row is not None and is_descendant(current, row) for row in (before, after)
-    )
-    if could_be_before != could_be_after:
-        return _SURE if could_be_after else -_SURE
-    if after is None or before is None:
-        return _LIKELY if after is None else -_LIKELY
-    return _SURE if same(current, after) else -_SURE if same(current, before) else 0
+        return _guess(edit)
+    could_be_before = edit.before is not None and is_descendant(current, edit.before)
+    could_be_after = edit.after is not None and is_descendant(current, edit.after)
+    if could_be_after and not could_be_before:
+        return Evidence.WRITTEN
+    if could_be_before and not could_be_after:
+        return Evidence.NOT_WRITTEN
+    if _is_exactly(current, edit.after):
+        return Evidence.WRITTEN
+    if _is_exactly(current, edit.before):
+        return Evidence.NOT_WRITTEN
+    return _guess(edit)
+
+
+def _is_exactly(current: Row, version: Row | None) -> bool:
+    return same(current, version) and has_pin(current) == has_pin(version)
+
+
+def _guess(edit: Edit) -> Evidence:
+    """For when neither version of the row is there."""
+    if edit.is_removal:
+        return Evidence.PROBABLY_WRITTEN
+    if edit.is_addition:
+        return Evidence.PROBABLY_NOT_WRITTEN
+    return Evidence.NONE

@@ -1,6 +1,6 @@
 """Locks and writes on the bot's tables, inside a batch's transaction.
 
-No lock is ever waited for. Whoever waits while holding a lock can deadlock, and PostgreSQL might choose
+No row lock is ever waited for. Whoever waits while holding a lock can deadlock, and PostgreSQL might choose
 the bot as the victim.
 """
 
@@ -9,12 +9,15 @@ from typing import Any
 
 from django.conf import settings
 from django.db import connections
+from django.db.models import F
 
 from conditioning_admin.models.bot import BotUser, ConditioningRow, Persona, Server
 from conditioning_admin.prompt.rows import Row, RowKey
 from conditioning_admin.queries.refs import Subject
-from conditioning_admin.queries.rows import ROW_COLUMNS, ids_by_key, read_bare_rows
+from conditioning_admin.queries.rows import ids_by_key, read_bare_rows
 from conditioning_admin.services.changes.plans import Edit
+
+_OUR_LOCKS = int.from_bytes(b"cadm")
 
 
 def execute(sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
@@ -25,6 +28,21 @@ def execute(sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
 
 def is_postgresql() -> bool:
     return connections[settings.BOT_ALIAS].vendor == "postgresql"
+
+
+def lock_server(server_id: int) -> None:
+    """Keeps our other writers from this server until the transaction ends. SQLite has one writer anyway.
+
+    This lock is waited for, since nothing else is held yet and the bot never takes it.
+    """
+    if is_postgresql():
+        execute("SELECT pg_advisory_xact_lock(%s::integer, %s::integer)", [_OUR_LOCKS, server_id])
+
+
+def table_id() -> str:
+    """PostgreSQL's id for the table of rows, which changes when a backup is restored."""
+    [(found,)] = execute("SELECT 'conditioning_history'::regclass::oid::text")
+    return str(found)
 
 
 def hold(model: type[Subject], ids: Iterable[int | None]) -> None:
@@ -46,8 +64,13 @@ def lock_rows(server: Server, keys: Sequence[RowKey], last_seen: Collection[int]
     """`last_seen` are ids that these rows had, which spares most of the look-ups by key."""
 
     def lock(ids: Collection[int]) -> dict[RowKey, Row]:
-        rows = ConditioningRow.objects.filter(pk__in=ids).order_by("pk")
-        return {row.key: row for row in read_bare_rows(rows.select_for_update(nowait=True, of=["self"]))}
+        # After a restore of the bot, an id that we saw can belong to another server's row. Adding 0 keeps
+        # the database on the primary key, and away from the index of the server's rows.
+        rows = (
+            ConditioningRow.objects.filter(pk__in=ids).alias(home=F("server_id") + 0).filter(home=server.pk)
+        )
+        locked = read_bare_rows(rows.order_by("pk").select_for_update(nowait=True, of=["self"]))
+        return {row.key: row for row in locked}
 
     found = lock(last_seen)
     return found | lock(ids_by_key(server, [key for key in keys if key not in found]))
@@ -59,13 +82,24 @@ def write_rows(server: Server, edits: Sequence[Edit]) -> None:
     ConditioningRow.objects.filter(pk__in=[edit.before.id for edit in edits if edit.before]).delete()
     added = [edit.after for edit in edits if edit.after]
     usable = _usable_ids([row.id for row in added if row.id is not None])
-    ConditioningRow.objects.bulk_create(
-        ConditioningRow(
-            server_id=server.pk,
-            conditioning_id=row.id if row.id in usable else None,
-            **dict(zip(ROW_COLUMNS[1:], row[1:], strict=False)),
-        )
-        for row in added
+    ConditioningRow.objects.bulk_create(_instance(server, row, row.id in usable) for row in added)
+
+
+def _instance(server: Server, row: Row, keeps_id: bool) -> ConditioningRow:
+    return ConditioningRow(
+        conditioning_id=row.id if keeps_id else None,
+        server_id=server.pk,
+        persona_lineage_id=row.lineage,
+        conditioning_type=row.kind,
+        action_key=row.action,
+        reason_normalized=row.normalized,
+        reason_text=row.reason,
+        action_text=row.food,
+        count=row.times,
+        created_at=row.created_at,
+        updated_at=row.updated_at,
+        user_id=row.user_id,
+        actor_persona_id=row.persona_id,
     )
 
 

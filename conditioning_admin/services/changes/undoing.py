@@ -1,26 +1,59 @@
 """Takes a change back, and keeps whatever has been repeated since."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from django.conf import settings
+from django.contrib.humanize.templatetags.humanize import intcomma
 from django.db.models import Exists, OuterRef, QuerySet, Sum
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from django.utils.translation import ngettext_lazy
 
 from conditioning_admin.errors import Refused
+from conditioning_admin.levels import Level
+from conditioning_admin.log_lines import line
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Change, Entry, Kind
+from conditioning_admin.models.changes import Change, Entry, Kind, Source
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.activity import changes_of
+from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services.changes import flags, settling, tables
+from conditioning_admin.services.changes.applying import stale
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.entries import edit_of, entry_for
-from conditioning_admin.services.changes.journal import Journal, new_change, require_writable
-from conditioning_admin.services.changes.plans import Edit, same
-from conditioning_admin.services.changes.reversal import reversed_row
+from conditioning_admin.services.changes.entries import edit_of
+from conditioning_admin.services.changes.journal import Journal, is_counted, new_change, require_writable
+from conditioning_admin.services.changes.ledger import Ledger, entries_of_other_changes, open_entries
+from conditioning_admin.services.changes.plans import Edit, HeldEdit, Plan, unit_of
+from conditioning_admin.services.changes.undo_rows import Fate, Reversal, reverse_rows
 
 FLAG_KINDS = (Kind.SWITCH, Kind.CAPABILITY)
+
+_SKIPPED = ngettext_lazy(
+    "%(rows)s row was skipped, because its member, persona or server is gone.",
+    "%(rows)s rows were skipped, because their member, persona or server is gone.",
+    "count",
+)
+_BACK_ALREADY = ngettext_lazy(
+    "%(rows)s row was as before already, perhaps from a backup.",
+    "%(rows)s rows were as before already, perhaps from a backup.",
+    "count",
+)
+_CHANGED_ELSEWHERE = ngettext_lazy(
+    "%(rows)s row was left alone: it has been held, deleted in Discord or replaced since.",
+    "%(rows)s rows were left alone: they have been held, deleted in Discord or replaced since.",
+    "count",
+)
+_UNSURE = ngettext_lazy(
+    "%(rows)s row was left alone: the bot was restored from a backup that may lack this change.",
+    "%(rows)s rows were left alone: the bot was restored from a backup that may lack this change.",
+    "count",
+)
+_ADOPTED = ngettext_lazy(
+    "%(rows)s row stays, because the change that had removed it has been undone too.",
+    "%(rows)s rows stay, because the change that had removed them has been undone too.",
+    "count",
+)
 
 
 @dataclass(frozen=True)
@@ -30,59 +63,88 @@ class Undone:
     restored: int
     skipped: int
     """Rows or switches whose actor, persona or server is gone."""
+    back_already: int = 0
+    changed_elsewhere: int = 0
+    unsure: int = 0
+    adopted: int = 0
 
     @property
     def message(self) -> str:
+        left = self._rows_left_alone()
         if self.restored:
-            done = _("Undone.")
+            sentences = [_("Undone.")]
+        elif left:
+            sentences = [_("Nothing was put back.") if self.skipped else _("Nothing was changed.")]
         else:
-            done = _("Nothing was put back.") if self.skipped else _("That was undone already.")
+            sentences = [_("That was undone already.")]
         if self.change and self.change.undoes and self.change.undoes.kind in FLAG_KINDS and settings.ATTACHED:
-            done += " " + _("The bot can take 10 minutes to notice.")
-        if not self.skipped:
-            return done
-        skipped = ngettext(
-            "%(count)s row was skipped, because its member, persona or server is gone.",
-            "%(count)s rows were skipped, because their member, persona or server is gone.",
-            self.skipped,
-        )
-        return f"{done} {skipped % {'count': f'{self.skipped:,}'}}"
+            sentences.append(_("The bot can take 10 minutes to notice."))
+        return " ".join(sentences + left)
 
-
-def _open_entries() -> QuerySet[Entry]:
-    """Written, and not reversed yet."""
-    reversal = Entry.objects.filter(undoes=OuterRef("pk"))
-    return Entry.objects.filter(~Exists(reversal), batch__pending=False)
+    def _rows_left_alone(self) -> list[str]:
+        causes = [
+            (self.skipped, _SKIPPED),
+            (self.back_already, _BACK_ALREADY),
+            (self.changed_elsewhere, _CHANGED_ELSEWHERE),
+            (self.unsure, _UNSURE),
+            (self.adopted, _ADOPTED),
+        ]
+        return [sentence % {"count": count, "rows": intcomma(count)} for count, sentence in causes if count]
 
 
 def last_undoable(server_disc_id: str) -> Change | None:
-    """Passes over a change whose open rows all belong to actors who are gone."""
+    """Passes over what rules did, and over a change whose open rows all belong to actors who are gone."""
     settling.settle(server_disc_id)
-    has_open_entries = Exists(_open_entries().filter(batch__change=OuterRef("pk")))
-    for change in changes_of(server_disc_id).exclude(kind=Kind.UNDO).filter(has_open_entries):
-        subjects = _open_entries().filter(batch__change=change).values_list("subject", flat=True).distinct()
+    by_people = changes_of(server_disc_id).exclude(kind=Kind.UNDO).exclude(source=Source.RULE)
+    for change in by_people.filter(Exists(open_entries().filter(batch__change=OuterRef("pk")))):
+        subjects = _entries_to_undo(change).values_list("subject", flat=True).distinct()
         if refs.present([change.server_ref]) and refs.present(subjects):
             return change
     return None
 
 
-def undo(change: Change, author: Author, *, progress_token: str = "") -> Undone:
-    require_writable()
+def plan_undo(change: Change) -> Plan:
+    """What `undo` would do to rows now, to be looked at and not applied. It refuses as `undo` would."""
     settling.settle(change.server_disc_id)
     _check(change)
-    entries = _open_entries().filter(batch__change=change)
-    ids = list(entries.order_by("pk").values_list("pk", flat=True))
-    saved = Entry.objects.filter(batch__change=change).count()
-    erased = (change.batches.aggregate(size=Sum("size"))["size"] or 0) - saved
-    server = Server.objects.filter(server_disc_id=change.server_disc_id).first()
-    if server is None or refs.ref_of(server) != change.server_ref:
-        return Undone(None, 0, len(ids) + erased)
+    server = _server_of(change)
+    if server is None:
+        raise Refused(_("The bot no longer has this server."))
+    edits: list[Edit] = []
+    held_edits: list[HeldEdit] = []
+    if change.kind not in FLAG_KINDS:
+        for units in chunks(_units(change)):
+            entries = _of_present_actors(change, _load(units))
+            reversal = reverse_rows(server, change, entries, Ledger(change, entries), lock=False)
+            edits += reversal.edits
+            held_edits += reversal.held_edits
+    return Plan(server, Kind.UNDO, _summary(change), edits, held_edits=held_edits)
+
+
+def undo(change: Change, author: Author, *, progress_token: str = "", reviewed: str | None = None) -> Undone:
+    """`reviewed` is the fingerprint of the `plan_undo` that the author confirmed.
+
+    Raises `PartlyDone` if it stops part-way. Undoing again then does the rest.
+    """
+    require_writable()
+    author.require(_level_needed(change), change.server_disc_id)
+    settling.settle(change.server_disc_id)
+    _check(change)
+    units = _units(change)
+    if reviewed is not None and units and reviewed != plan_undo(change).fingerprint:
+        raise stale()
+    counted = Entry.objects.filter(batch__change=change, is_held=change.kind == Kind.DISCARD)
+    erased = change.batches.aggregate(size=Sum("size", default=0))["size"] - counted.count()
+    planned = _entries_to_undo(change).filter(is_held=change.kind == Kind.DISCARD).count()
+    server = _server_of(change)
+    if server is None:
+        return Undone(None, 0, planned + erased)
 
     record = new_change(
         change.server_disc_id,
         Kind.UNDO,
         author,
-        _("Undid change %(id)s: %(summary)s") % {"id": change.pk, "summary": change.summary},
+        _summary(change),
         server_ref=change.server_ref,
         undoes=change,
         before=change.after,
@@ -90,24 +152,126 @@ def undo(change: Change, author: Author, *, progress_token: str = "") -> Undone:
         progress_token=progress_token,
     )
     journal = Journal(record, change.personas.values_list("name", flat=True))
-    gone: set[int] = set()
+    undoer = _Undoer(server, change, journal)
+    journal.run(units, undoer.write, planned=planned, committed=undoer.count_batch)
+    return Undone(
+        change=record if journal.written else None,
+        restored=undoer.fates[Fate.RESTORED],
+        skipped=undoer.fates[Fate.ACTOR_GONE] + erased,
+        back_already=undoer.fates[Fate.BACK_ALREADY],
+        changed_elsewhere=undoer.fates[Fate.CHANGED_ELSEWHERE],
+        unsure=undoer.fates[Fate.UNSURE],
+        adopted=undoer.fates[Fate.ADOPTED],
+    )
 
-    def write(batch: Sequence[int]) -> list[Entry]:
-        found = list(_open_entries().filter(pk__in=batch).order_by("pk"))
-        if change.kind not in FLAG_KINDS:
-            tables.hold_parents(server, [edit_of(entry).row for entry in found])
-        present = refs.present([change.server_ref, *(entry.subject for entry in found)])
-        live = [entry for entry in found if {entry.subject, change.server_ref} <= present]
-        # These stay unclaimed: everyone is absent while the bot is being restored from a backup.
-        gone.update({entry.pk for entry in found} - {entry.pk for entry in live})
-        return _reverse_flags(server, live) if change.kind in FLAG_KINDS else _reverse_rows(server, live)
 
-    journal.run(ids, write)
-    return Undone(record if journal.written else None, journal.written, len(gone) + erased)
+class _Undoer:
+    """Reverses one batch of a change's units at a time, and counts what became of their rows."""
+
+    def __init__(self, server: Server, change: Change, journal: Journal) -> None:
+        self.server = server
+        self.change = change
+        self.journal = journal
+        self.fates: Counter[Fate] = Counter()
+        self._in_hand: Counter[Fate] = Counter()
+
+    def write(self, units: Sequence[list[int]]) -> list[Entry]:
+        found = _load(units)
+        if self.change.kind not in FLAG_KINDS:
+            tables.hold_parents(self.server, [edit_of(entry).row for entry in found])
+        entries = _of_present_actors(self.change, found)
+        # Asked again here, where no other change can come between the question and the write.
+        ledger = Ledger(self.change, entries)
+        _refuse_if_blocked(self.change, entries, ledger)
+        if self.change.kind in FLAG_KINDS:
+            reversal = self._reverse_flags(entries)
+        else:
+            reversal = reverse_rows(self.server, self.change, entries, ledger, lock=True)
+            tables.write_rows(self.server, reversal.edits)
+        self._in_hand = reversal.fates
+        # Their entries stay open: everyone is absent while the bot is being restored from a backup.
+        self._in_hand[Fate.ACTOR_GONE] = self._rows_in(found) - self._rows_in(entries)
+        self.journal.summary = self._summary()
+        return reversal.entries
+
+    def count_batch(self) -> None:
+        self.fates += self._in_hand
+
+    def _rows_in(self, entries: list[Entry]) -> int:
+        return sum(is_counted(self.change, entry) for entry in entries)
+
+    def _reverse_flags(self, entries: list[Entry]) -> Reversal:
+        reversal = Reversal()
+        for entry in entries:
+            flag = flags.Flag.of(entry)
+            before, after = flags.values_of(entry)
+            if not flags.holds(entry, lock=True):
+                raise Refused(_("%s has changed again since, so it was left alone.") % flag.label)
+            flag.write(before)
+            reversal.entries.append(flag.entry(after, before, undoes=entry.pk))
+            reversal.fates[Fate.RESTORED] += 1
+        if entries:
+            flags.notify_bot(self.server.server_disc_id)
+        return reversal
+
+    def _summary(self) -> str:
+        restored = self.fates[Fate.RESTORED] + self._in_hand[Fate.RESTORED]
+        if not restored:
+            return line("nothing_to_undo", id=self.change.pk)
+        if restored < self.journal.change.planned:
+            return line("undid_in_part", id=self.change.pk, rows=restored, inner=self.change.saved_line)
+        return _summary(self.change)
+
+
+def _summary(change: Change) -> str:
+    return line("undid", id=change.pk, inner=change.saved_line)
+
+
+def _server_of(change: Change) -> Server | None:
+    server = Server.objects.filter(server_disc_id=change.server_disc_id).first()
+    if server is None or refs.ref_of(server) != change.server_ref:
+        return None
+    return server
+
+
+def _level_needed(change: Change) -> Level:
+    """Undoing a switch takes as much as setting it."""
+    if change.kind not in FLAG_KINDS:
+        return Level.MANAGER
+    levels = [flags.Flag.of(entry).level_needed for entry in Entry.objects.filter(batch__change=change)]
+    return max(levels, default=Level.MANAGER)
+
+
+def _entries_to_undo(change: Change) -> QuerySet[Entry]:
+    return open_entries().filter(batch__change=change)
+
+
+def _units(change: Change) -> list[list[int]]:
+    """The ids of the open entries, with those that are undone together in one list."""
+    units: dict[Hashable, list[int]] = defaultdict(list)
+    for pk, subject, key in _entries_to_undo(change).order_by("pk").values_list("pk", "subject", "key"):
+        units[unit_of(change.kind, subject, key)].append(pk)
+    return list(units.values())
+
+
+def _load(units: Sequence[list[int]]) -> list[Entry]:
+    ids: list[int] = []
+    for unit in units:
+        ids += unit
+    return list(open_entries().filter(pk__in=ids).order_by("pk"))
+
+
+def _of_present_actors(change: Change, entries: list[Entry]) -> list[Entry]:
+    present = refs.present([change.server_ref, *(entry.subject for entry in entries)])
+    if change.server_ref not in present:
+        return []
+    return [entry for entry in entries if entry.subject in present]
 
 
 def _check(change: Change) -> None:
-    if change.kind == Kind.UNDO or not change.planned:
+    if change.source == Source.RULE:
+        raise Refused(_("A rule held that feedback. To put it back, approve it on the Held page."))
+    if not change.is_undoable_kind:
         raise Refused(_("Change %s is not of a kind that can be undone.") % change.pk)
     if change.has_expired:
         raise Refused(_("Changes can be undone for %s days, and this one is older.") % settings.UNDO_DAYS)
@@ -115,45 +279,25 @@ def _check(change: Change) -> None:
         raise Refused(_("The bot's database has not confirmed this change yet. Try again in a moment."))
     if not change.batches.exists():
         raise Refused(_("This change wrote nothing, so there is nothing to undo."))
-    needed = _open_entries().filter(batch__change=change, after__isnull=False)
-    later = _open_entries().filter(
-        batch__change__server_disc_id=change.server_disc_id,
-        batch__change__gt=change.pk,
-        undoes=None,
-        key__in=needed.values("key"),
-    )
-    if change.kind in FLAG_KINDS:
-        problem = _("That switch has changed again since, in change %(id)s (%(summary)s). It was left alone.")
-    else:
-        problem = _("Change %(id)s (%(summary)s) removed or replaced these rows since. Undo that one first.")
-    if blocker := later.order_by("-pk").values_list("batch__change", "batch__change__summary").first():
-        raise Refused(problem % {"id": blocker[0], "summary": blocker[1]})
+    later = entries_of_other_changes(change).filter(key=OuterRef("key"), pk__gt=OuterRef("pk"), undoes=None)
+    for entries in chunks(_entries_to_undo(change).filter(Exists(later))):
+        _refuse_if_blocked(change, entries, Ledger(change, entries))
 
 
-def _reverse_flags(server: Server, entries: list[Entry]) -> list[Entry]:
-    reversals = []
+def _refuse_if_blocked(change: Change, entries: list[Entry], ledger: Ledger) -> None:
     for entry in entries:
-        flag, (before, after) = flags.Flag.of(entry), flags.values_of(entry)
-        if not flags.holds(entry, lock=True):
-            raise Refused(_("%s has changed again since, so it was left alone.") % flag.label)
-        flag.write(before)
-        reversals.append(flag.entry(after, before, undoes=entry.pk))
-    if reversals:
-        flags.notify_bot(server.server_disc_id)
-    return reversals
-
-
-def _reverse_rows(server: Server, entries: list[Entry]) -> list[Entry]:
-    edits = [edit_of(entry) for entry in entries]
-    current = tables.lock_rows(server, [edit.key for edit in edits])
-    writes, reversals = [], []
-    for entry, edit in zip(entries, edits, strict=True):
-        row = current.get(edit.key)
-        reversal = Edit(row, reversed_row(edit, row))
-        if same(*reversal):
-            reversals.append(Entry(subject=entry.subject, key=entry.key, undoes=entry.pk))
+        blocker = ledger.blocker_of(entry)
+        if blocker is None:
+            continue
+        if change.kind in FLAG_KINDS:
+            problem = _(
+                "That switch has changed again since, in change %(id)s (%(summary)s). It was left alone."
+            )
+        elif entry.after is None:
+            problem = _("Change %(id)s (%(summary)s) has brought these rows back since. Undo that one first.")
         else:
-            writes.append(reversal)
-            reversals.append(entry_for(reversal, entry.subject, undoes=entry.pk))
-    tables.write_rows(server, writes)
-    return reversals
+            problem = _(
+                "Change %(id)s (%(summary)s) removed or replaced these rows since. Undo that one first."
+            )
+        later = blocker.batch.change
+        raise Refused(problem % {"id": later.pk, "summary": later.text})

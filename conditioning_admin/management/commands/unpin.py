@@ -1,0 +1,23 @@
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from conditioning_admin.management.server_command import ServerCommand, find_server
+from conditioning_admin.phrases import groups_phrase
+from conditioning_admin.services import pins
+from conditioning_admin.services.changes.authors import Author
+
+
+class Command(ServerCommand):
+    help = "Gives every pinned row its real time back, which leaves the bot as if nothing had been pinned."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--all", action="store_true", help="every pin")
+        parser.add_argument("--server", metavar="DISCORD_ID", help="only this server's")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if not options["all"]:
+            raise CommandError("Add --all to end every pin. To unpin one group, use its page.")
+        servers = [find_server(options["server"])] if options["server"] else pins.servers_with_pins()
+        groups = sum(pins.unpin_all(server, Author.shell()) for server in servers)
+        self.stdout.write(f"Unpinned {groups_phrase(groups)}." if groups else "Nothing is pinned.")

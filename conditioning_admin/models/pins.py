@@ -1,0 +1,30 @@
+from django.db import models
+from django.utils import timezone
+
+from conditioning_admin.prompt.rows import GroupKey
+
+
+class Pin(models.Model):
+    """A row that should be dated ahead. The bot's repeat resets its time, and this says to date it again."""
+
+    server_disc_id = models.CharField(max_length=100, db_index=True)
+    server_ref = models.CharField(max_length=80)
+    subject = models.CharField(max_length=80)
+    """A reference to the row's actor."""
+    key = models.CharField(max_length=32)
+    """The same as `Entry.key` for this row."""
+    lineage = models.BigIntegerField()
+    kind = models.TextField()
+    action = models.TextField()
+    normalized = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["server_ref", "key"], name="one_pin_per_row")]
+
+    def __str__(self) -> str:
+        return f"Pin {self.pk}"
+
+    @property
+    def group_key(self) -> GroupKey:
+        return GroupKey(self.lineage, self.kind, self.action, self.normalized)

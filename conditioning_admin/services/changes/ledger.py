@@ -1,0 +1,98 @@
+"""What else the record says about the rows of a change that is being undone."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from django.db.models import Exists, F, OuterRef, QuerySet
+
+from conditioning_admin.models.changes import Change, Entry, Kind, Source
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.services.changes.entries import edit_of, is_blank
+from conditioning_admin.services.changes.reversal import Past, same_birth
+
+
+def open_entries() -> QuerySet[Entry]:
+    """Written, and not reversed yet."""
+    reversal = Entry.objects.filter(undoes=OuterRef("pk"))
+    return Entry.objects.filter(~Exists(reversal), batch__pending=False)
+
+
+def entries_of_other_changes(change: Change) -> QuerySet[Entry]:
+    on_its_server = Entry.objects.filter(batch__change__server_ref=change.server_ref, batch__pending=False)
+    return on_its_server.exclude(batch__change=change.pk)
+
+
+class Ledger:
+    """The other changes' entries for the same rows as `entries`, which are all of one change."""
+
+    def __init__(self, change: Change, entries: Sequence[Entry]) -> None:
+        others = entries_of_other_changes(change).filter(key__in={entry.key for entry in entries})
+        self._by_row: dict[tuple[str, bool], list[Entry]] = defaultdict(list)
+        self._only_removes = change.kind in (Kind.PRUNE, Kind.REMOVE_ACTOR)
+        self._reversed: set[int | None] = set()
+        self._by_a_rule: set[int] = set()
+        for other in others.annotate(source=F("batch__change__source")).order_by("pk"):
+            self._by_row[other.key, other.is_held].append(other)
+            self._reversed.add(other.undoes)
+            if other.source == Source.RULE:
+                self._by_a_rule.add(other.pk)
+
+    def blocker_of(self, entry: Entry) -> Entry | None:
+        """The newest entry of a later change that has to be undone first."""
+        later = self._open_after(entry)
+        if not later:
+            return None
+        if entry.after is not None:
+            return later[-1]
+        if self._copy_of(entry) is None and any(_brings_back(other, entry) for other in later):
+            return later[-1]
+        return None
+
+    def _open_after(self, entry: Entry) -> list[Entry]:
+        later = []
+        for other in self._by_row[entry.key, entry.is_held]:
+            is_open = other.undoes is None and other.pk not in self._reversed
+            if other.pk > entry.pk and is_open and other.pk not in self._by_a_rule:
+                later.append(other)
+        return later
+
+    def _copy_of(self, removal: Entry) -> Row | None:
+        """The pruned row, if importing an export has brought it back and nothing else was done to it."""
+        later = self._open_after(removal)
+        if (
+            self._only_removes
+            and len(later) == 1
+            and later[0].before is None
+            and _brings_back(later[0], removal)
+        ):
+            return edit_of(later[0]).after
+        return None
+
+    def past_of(self, entry: Entry) -> Past:
+        past = Past()
+        if entry.after is None:
+            past.copy = self._copy_of(entry)
+        earlier_removals: dict[int | None, Row] = {}
+        for other in self._by_row[entry.key, entry.is_held]:
+            if other.undoes in earlier_removals and entry.before is None:
+                past.was_adopted |= same_birth(earlier_removals[other.undoes], edit_of(entry).row)
+            if is_blank(other):
+                continue
+            edit = edit_of(other)
+            if other.pk < entry.pk:
+                past.earlier.append(edit)
+                if edit.is_removal:
+                    earlier_removals[other.pk] = edit.row
+                continue
+            past.later.append(edit)
+            if other.undoes in earlier_removals:
+                past.put_back.append(earlier_removals[other.undoes])
+            if other.pk in self._by_a_rule and edit.is_removal:
+                past.was_held = True
+        return past
+
+
+def _brings_back(later: Entry, removal: Entry) -> bool:
+    """Whether it wrote the very row that was removed, as importing an export does."""
+    written = edit_of(later).after
+    return written is not None and same_birth(written, edit_of(removal).row)

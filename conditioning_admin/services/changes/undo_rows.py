@@ -1,0 +1,127 @@
+"""Works out the edits that reverse some of a change's entries, in the bot's table and the held one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from django.conf import settings
+
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.changes import Change, Entry
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.queries.rows import rows_by_key
+from conditioning_admin.services.changes import held_table, pin_table, tables
+from conditioning_admin.services.changes.entries import edit_of, entry_for, held_entry_for, holding_of
+from conditioning_admin.services.changes.journal import is_counted
+from conditioning_admin.services.changes.ledger import Ledger
+from conditioning_admin.services.changes.plans import Edit, HeldEdit, unit_of
+from conditioning_admin.services.changes.reversal import (
+    Past,
+    Standing,
+    could_be_either,
+    reversed_row,
+    standing_of,
+)
+
+
+class Fate(Enum):
+    """What an undo makes of a row."""
+
+    RESTORED = auto()
+    ACTOR_GONE = auto()
+    BACK_ALREADY = auto()
+    CHANGED_ELSEWHERE = auto()
+    UNSURE = auto()
+    ADOPTED = auto()
+
+
+@dataclass
+class Reversal:
+    edits: list[Edit] = field(default_factory=list)
+    held_edits: list[HeldEdit] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    """One for each entry that it closes."""
+    fates: Counter[Fate] = field(default_factory=Counter)
+
+
+@dataclass(slots=True)
+class _Case:
+    """One entry, with all that is known about its row."""
+
+    entry: Entry
+    edit: Edit
+    current: Row | None
+    past: Past
+
+
+def reverse_rows(
+    server: Server, change: Change, entries: Sequence[Entry], ledger: Ledger, *, lock: bool
+) -> Reversal:
+    units: dict[Hashable, list[_Case]] = defaultdict(list)
+    for case in _cases(server, change, entries, ledger, lock):
+        units[unit_of(change.kind, case.entry.subject, case.entry.key)].append(case)
+    before_a_restore = _batches_before_a_restore(change)
+
+    reversal = Reversal()
+    for cases in units.values():
+        fate = _fate_of(cases, cases[0].entry.batch_id in before_a_restore)
+        for case in cases:
+            reversal.fates[fate] += is_counted(change, case.entry)
+            row = reversed_row(case.edit, case.current, case.past) if fate is Fate.RESTORED else case.current
+            _add(reversal, case.entry, Edit(case.current, row))
+    return reversal
+
+
+def _cases(
+    server: Server, change: Change, entries: Sequence[Entry], ledger: Ledger, lock: bool
+) -> list[_Case]:
+    cases = [_Case(entry, edit_of(entry), None, ledger.past_of(entry)) for entry in entries]
+    keys = [case.edit.key for case in cases if not case.entry.is_held]
+    rows = tables.lock_rows(server, keys) if lock else rows_by_key(server, keys)
+    rows = pin_table.with_pins(change.server_ref, rows)
+    held = held_table.read(change.server_ref, [entry.key for entry in entries if entry.is_held])
+    for case in cases:
+        if not case.entry.is_held:
+            case.current = rows.get(case.edit.key)
+        elif case.entry.key in held:
+            case.current = held[case.entry.key].row
+    return cases
+
+
+def _batches_before_a_restore(change: Change) -> set[int]:
+    if not settings.ATTACHED:
+        return set()  # A backup then has the record in it too.
+    others = change.batches.exclude(table_id__in=["", tables.table_id()])
+    return set(others.values_list("pk", flat=True))
+
+
+def _fate_of(cases: list[_Case], was_restored: bool) -> Fate:
+    """A unit's edits pass a count between them, so undoing only some would lose or double it."""
+    standings = {standing_of(case.edit, case.current, case.past) for case in cases}
+    if Standing.ADOPTED in standings:
+        return Fate.ADOPTED
+    if Standing.TAKEN_BACK in standings:
+        return Fate.BACK_ALREADY
+    if Standing.GONE in standings:
+        return Fate.CHANGED_ELSEWHERE
+    in_bots_table = [case for case in cases if not case.entry.is_held]
+    # A removed row that has stayed away shows that the backup has the change.
+    is_proved = any(case.edit.is_removal for case in in_bots_table)
+    is_doubtful = any(could_be_either(case.edit, case.current) for case in in_bots_table)
+    if was_restored and is_doubtful and not is_proved:
+        return Fate.UNSURE
+    return Fate.RESTORED
+
+
+def _add(reversal: Reversal, entry: Entry, edit: Edit) -> None:
+    if edit.changes_nothing:
+        blank = Entry(subject=entry.subject, key=entry.key, is_held=entry.is_held, undoes=entry.pk)
+        reversal.entries.append(blank)
+    elif entry.is_held:
+        held = HeldEdit(edit, holding_of(entry))
+        reversal.held_edits.append(held)
+        reversal.entries.append(held_entry_for(held, entry.subject, undoes=entry.pk))
+    else:
+        reversal.edits.append(edit)
+        reversal.entries.append(entry_for(edit, entry.subject, undoes=entry.pk))

@@ -1,0 +1,96 @@
+"""Holding feedback for a manager's decision, and the two decisions: approve and discard."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from django.db import transaction
+from django.utils import timezone
+
+from conditioning_admin.log_lines import line
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.changes import Kind
+from conditioning_admin.models.held import HeldRow
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.actors import named_rows
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.rows import chunks, rows_by_key
+from conditioning_admin.services.changes import held_table
+from conditioning_admin.services.changes.entries import key_of
+from conditioning_admin.services.changes.plans import Edit, HeldEdit, Holding, IfChanged, Plan
+from conditioning_admin.services.changes.resolving import approval_edit
+from conditioning_admin.services.pins import moves_for_pins
+
+
+class Catch(NamedTuple):
+    """A row, and the rule that caught it."""
+
+    row: Row
+    rule_id: int | None
+    rule_kind: str
+
+
+def plan_hold(server: Server, catches: Sequence[Catch]) -> Plan:
+    """Moves the rows from the bot's table to ours, with whatever count they have by then."""
+    now = timezone.now()
+    edits = moves_for_pins(server, [catch.row for catch in catches])
+    held_edits = []
+    for catch in catches:
+        edits.append(Edit(catch.row, None))
+        held_edits.append(HeldEdit(Edit(None, catch.row), Holding(catch.rule_id, catch.rule_kind, now)))
+    return Plan(server, Kind.HOLD, line("held"), edits, IfChanged.FOLLOW, held_edits)
+
+
+def plan_approve(server: Server, held_rows: Iterable[HeldRow]) -> Plan:
+    """Puts the rows in the bot's table as if they had just been given, adding to any count there."""
+    now = timezone.now()
+    held_edits = [held_table.removal_of(held) for held in _decidable(server, held_rows)]
+    edits = []
+    for chunk in chunks(held_edits):
+        rows = named_rows(server, [held.edit.row for held in chunk])
+        existing = rows_by_key(server, [row.key for row in rows])
+        for row in rows:
+            edits.append(approval_edit(existing.get(row.key), row, row._replace(updated_at=now)))
+    return Plan(server, Kind.APPROVE, line("approved"), edits, IfChanged.FOLLOW, held_edits)
+
+
+def plan_discard(server: Server, held_rows: Iterable[HeldRow]) -> Plan:
+    held_edits = [held_table.removal_of(held) for held in _decidable(server, held_rows)]
+    return Plan(server, Kind.DISCARD, line("discarded"), [], IfChanged.FOLLOW, held_edits)
+
+
+def _decidable(server: Server, held_rows: Iterable[HeldRow]) -> list[HeldRow]:
+    """This server's, from actors who are still there. Oldest first, since ids break ties in time."""
+    server_ref = refs.ref_of(server)
+    own = [held for held in held_rows if held.server_ref == server_ref]
+    present = refs.present(held.subject for held in own)
+    return sorted((held for held in own if held.subject in present), key=lambda held: (held.held_at, held.pk))
+
+
+def hold_new_row(server: Server, catch: Catch) -> HeldRow:
+    """Holds a gesture that we record ourselves, so that it is never in the bot's table.
+
+    Call it inside `ours_then_the_bots`, after `journal.take_turn`.
+    """
+    actor_ref = refs.ref_of_actor(Actor(catch.row.user_id, catch.row.persona_id))
+    assert actor_ref is not None
+    server_ref, key = refs.ref_of(server), key_of(catch.row, actor_ref)
+    with transaction.atomic():
+        existing = held_table.read(server_ref, [key], lock=True).get(key)
+        row = held_table.joined(existing.row if existing else None, catch.row)
+        columns = held_table.columns_of(row, Holding(catch.rule_id, catch.rule_kind, timezone.now()))
+        columns |= {"server_disc_id": server.server_disc_id, "subject": actor_ref}
+        held, _is_new = HeldRow.objects.update_or_create(server_ref=server_ref, key=key, defaults=columns)
+    return held
+
+
+def approved(server: Server, rows: Collection[Row]) -> list[Row]:
+    """Those of the rows whose reason and food a manager has approved for their lineage."""
+    marks: set[str] = set()
+    for chunk in chunks(rows):
+        marks |= held_table.approved_marks(refs.ref_of(server), chunk)
+    return [row for row in rows if held_table.approval_mark(row) in marks]
+
+
+def is_approved(server: Server, row: Row) -> bool:
+    return bool(approved(server, [row]))

@@ -1,0 +1,81 @@
+"""A manager's correction of a group's wording."""
+
+from collections.abc import Iterable
+
+from django.conf import settings
+from django.utils.translation import gettext as _
+
+from conditioning_admin.errors import Invalid
+from conditioning_admin.findings.fixes import one_for_each_actor
+from conditioning_admin.log_lines import line
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.changes import Change, Kind
+from conditioning_admin.prompt.rows import Group, GroupKey
+from conditioning_admin.prompt.text import collapse, is_storable, normalize, trim
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.personas import Lineage
+from conditioning_admin.queries.rows import chunks, rows_in_groups
+from conditioning_admin.services.changes.entries import key_of
+from conditioning_admin.services.changes.ledger import open_entries
+from conditioning_admin.services.changes.plans import Plan
+from conditioning_admin.services.fixes import replacement_edits, rows_of
+
+
+def plan_reword(lineage: Lineage, key: GroupKey, reason: str, food: str | None = None) -> Plan:
+    """Keeps the group's slot, counts and pin, and merges it into one that has that wording already.
+
+    `food` replaces the food of the rows that have one. With None, each keeps its own.
+    """
+    reason = _checked(collapse(reason), _("Give a reason. To take the group out, prune it."))
+    if food is not None:
+        food = _checked(trim(food), _("Give a food."))
+    new_key = key._replace(normalized=normalize(reason))
+    rows = rows_in_groups(lineage.server, {key, new_key})
+    own_rows = [row for row in rows if row.group_key == key]
+    if not own_rows:
+        return Plan(lineage.server, Kind.REWORD, line("reworded"), [])
+
+    existing_ids = {row.key: row.id for row in rows if row.group_key == new_key}
+    reworded = []
+    for row in rows:
+        row = row._replace(normalized=new_key.normalized, reason=reason)
+        if row.food and food:
+            row = row._replace(food=food)
+        reworded.append(row._replace(id=existing_ids.get(row.key, row.id)))
+    edits = replacement_edits(rows, one_for_each_actor(reworded))
+    return Plan(lineage.server, Kind.REWORD, line("reworded", rows=len(own_rows)), edits)
+
+
+def _checked(text: str, if_empty: str) -> str:
+    if not text:
+        raise Invalid(if_empty)
+    if len(text) > settings.RULES.max_length:
+        message = _("That is %(length)s characters long, and the limit is %(limit)s.")
+        raise Invalid(message % {"length": len(text), "limit": settings.RULES.max_length})
+    if not is_storable(text):
+        raise Invalid(_("This holds a NUL or half of a surrogate pair, which cannot be stored."))
+    return text
+
+
+def rewordings(server: Server, groups: Iterable[Group]) -> dict[GroupKey, Change]:
+    """For those of the groups that a manager has reworded, the newest change that did."""
+    written = open_entries().filter(
+        batch__change__server_disc_id=server.server_disc_id,
+        batch__change__server_ref=refs.ref_of(server),
+        batch__change__kind=Kind.REWORD,
+        after__isnull=False,
+    )
+    if not written.exists():
+        return {}
+    rows = rows_of(groups)
+    actors = refs.actor_refs(rows)
+    group_keys = {}
+    for row in rows:
+        if actor_ref := actors.get(Actor(row.user_id, row.persona_id)):
+            group_keys[key_of(row, actor_ref)] = row.group_key
+    found = {}
+    for keys in chunks(group_keys):
+        for entry in written.filter(key__in=keys).select_related("batch__change").order_by("pk"):
+            found[group_keys[entry.key]] = entry.batch.change
+    return found
