@@ -18,6 +18,7 @@ Event = tuple[str, Any]
 _PIECE_LENGTH = 1 << 14
 _DEEPEST = 100
 _PAIR_LENGTH = len(r"\ud83c\udf38")
+_CODE_FENCE = re.compile(r"```\w*\s*")
 _ESCAPES = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(?P<half>\\ud[89a-f]\w\w)", re.IGNORECASE)
 
 
@@ -65,19 +66,20 @@ class JsonStream:
         # ijson does not say where an error is, so it is given one line at a time.
         events = ijson.sendable_list()
         parser = ijson.basic_parse_coro(events)
+        starts_a_line = True
         try:
             while piece := self._read_piece():
-                parser.send(_ESCAPES.sub(_mark_half_character, piece).encode())
+                # Text copied from a chat is wrapped in a code fence.
+                if not (starts_a_line and _CODE_FENCE.fullmatch(piece)):
+                    parser.send(_ESCAPES.sub(_mark_half_character, piece).encode())
                 yield from events
                 events.clear()
-                if piece.endswith(("\n", "\r")):
+                starts_a_line = piece.endswith(("\n", "\r"))
+                if starts_a_line:
                     self._line += 1
             parser.close()
         except ijson.JSONError as error:
-            cause = str(error).splitlines()[0].rpartition("error: ")[2].rstrip(".")
-            raise BadFile(
-                gettext_noop("Line %(line)s is not valid JSON: %(cause)s."), line=self._line, cause=cause
-            ) from None
+            raise _syntax_error(error, self._line) from None
         except (ArithmeticError, SystemError):
             raise BadFile(
                 gettext_noop("Line %(line)s has a number that is too long."), line=self._line
@@ -102,6 +104,24 @@ class JsonStream:
                 line=self._line,
                 limit=f"{MAX_ROW_LENGTH:,}",
             )
+
+
+def _syntax_error(error: Exception, line: int) -> BadFile:
+    """ijson's message has the cause on its first line, and the text around the error on its second."""
+    (message,) = error.args
+    if isinstance(message, bytes):
+        message = message.decode(errors="replace")
+    first_line, _newline, rest = message.partition("\n")
+    cause = first_line.rpartition("error: ")[2].partition(",")[0].rstrip(".")
+    nearby = rest.partition("\n")[0].strip()
+    if not nearby:
+        return BadFile(gettext_noop("Line %(line)s is not valid JSON: %(cause)s."), line=line, cause=cause)
+    return BadFile(
+        gettext_noop("Line %(line)s is not valid JSON: %(cause)s, near “%(text)s”."),
+        line=line,
+        cause=cause,
+        text=nearby,
+    )
 
 
 def _mark_half_character(escape: re.Match[str]) -> str:

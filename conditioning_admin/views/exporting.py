@@ -1,3 +1,5 @@
+"""Downloads a server's feedback, or the part of it that a persona's page lists."""
+
 from django import forms
 from django.http import FileResponse
 from django.utils import timezone
@@ -8,6 +10,7 @@ from conditioning_admin import access
 from conditioning_admin.access import Request
 from conditioning_admin.forms import cleaned, parse_group_filter
 from conditioning_admin.queries.exports import WRITERS, all_lineages, export_file
+from conditioning_admin.queries.personas import Lineage
 
 _CONTENT_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8"}
 _BLOCK_SIZE = 1 << 16
@@ -28,13 +31,19 @@ def export(request: Request, server_id: str) -> FileResponse:
         chosen = access.persona(request, server_id, wanted["persona"])
     elif wanted["lineage"] is not None:
         chosen = access.lineage(request, server_id, f"lineages/{wanted['lineage']}")
+    lineages = [chosen] if chosen else all_lineages(server)
     file_format = wanted["format"] or "json"
-    group_filter = parse_group_filter(request.GET)
-    file = export_file(server, [chosen] if chosen else all_lineages(server), file_format, group_filter)
-    persona_name = chosen.learner.name[:40] if chosen and chosen.learner else ""
-    name = slugify(f"conditioning {server_id} {persona_name} {timezone.now():%Y-%m-%d}", allow_unicode=True)
+    file = export_file(server, lineages, file_format, parse_group_filter(request.GET))
+    name = _file_name(server_id, chosen)
     response = FileResponse(
         file, as_attachment=True, filename=f"{name}.{file_format}", content_type=_CONTENT_TYPES[file_format]
     )
     response.block_size = _BLOCK_SIZE
     return response
+
+
+def _file_name(server_id: str, chosen: Lineage | None) -> str:
+    persona_name = ""
+    if chosen and chosen.learner:
+        persona_name = chosen.learner.name[:40]
+    return slugify(f"conditioning {server_id} {persona_name} {timezone.now():%Y-%m-%d}", allow_unicode=True)

@@ -125,9 +125,10 @@ def _kept_file(request: Request, server: Server) -> KeptFile | None:
         # One byte past the limit is enough for the reader to refuse it.
         upload = Upload.keep(files[0].read(entries.MAX_BYTES + 1), **owner)
         return KeptFile(upload, files[0].name or "")
-    for upload in earlier:
-        return KeptFile(upload, request.POST.get("file_name", "")[:255])
-    return None
+    waiting = earlier.first()
+    if waiting is None:
+        return None
+    return KeptFile(waiting, request.POST.get("file_name", "")[:255])
 
 
 def _problems(request: Request, server: Server, kept: KeptFile, bad: BadImport) -> HttpResponse:

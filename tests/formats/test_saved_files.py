@@ -61,6 +61,15 @@ def test_a_file_that_cannot_be_read_is_refused_with_the_cause(content, cause):
     assert cause in only_problem(content)[2]
 
 
+def test_json_copied_from_a_chat_is_read():
+    assert entries_of(b"```json\n" + written([HUG], "json") + b"```") == [HUG]
+
+
+@pytest.mark.parametrize("value", ["NaN", "しり"])
+def test_a_json_error_quotes_the_text_around_it(value):
+    assert f'"count":{value}' in only_problem(f'{{"version":1,"rows":[{{"count":{value}}}]}}')[2]
+
+
 def test_files_past_the_limits_are_refused_before_any_row_is_read():
     assert "50 MB" in only_problem(b"x" * (MAX_BYTES + 1))[2]
     assert "200,000 rows" in only_problem(HEADER + "\nx,x,x,x" * (MAX_ROWS + 1))[2]

@@ -19,15 +19,23 @@ class Command(ServerCommand):
         parser.add_argument("--output", type=Path, metavar="FILE", help="in place of standard output")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        server, name, output = find_server(options["server"]), options["persona"], options["output"]
-        lineages = all_lineages(server) if name is None else [find_persona(server, name)]
-        is_named_csv = output and Path(output).suffix.lower() == ".csv"
-        with export_file(server, lineages, options["format"] or ("csv" if is_named_csv else "json")) as file:
+        server = find_server(options["server"])
+        lineages = all_lineages(server)
+        if options["persona"] is not None:
+            lineages = [find_persona(server, options["persona"])]
+        output = options["output"]
+        with export_file(server, lineages, options["format"] or _format_of(output)) as file:
             if output:
                 _save(file, Path(output))
             else:
                 for line in codecs.iterdecode(file, "utf-8"):
                     self.stdout.write(line, ending="")
+
+
+def _format_of(output: Path | str | None) -> str:
+    if output and Path(output).suffix.lower() == ".csv":
+        return "csv"
+    return "json"
 
 
 def _save(file: IO[bytes], path: Path) -> None:
