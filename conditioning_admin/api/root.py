@@ -15,7 +15,7 @@ from ninja import NinjaAPI
 from ninja import errors as ninja
 from ninja.openapi.docs import DocsBase
 
-from conditioning_admin.api import changes, errors, gestures, groups, instance, limits, personas, switches
+from conditioning_admin.api import alerts, changes, errors, gestures, groups, instance, limits, personas, switches
 from conditioning_admin.api.access import Key
 from conditioning_admin.api.errors import ApiError
 
@@ -41,7 +41,7 @@ api = _Api(
     docs=_Docs(),
     docs_decorator=require_safe,
 )
-for _part in (personas, gestures, groups, changes, switches, instance):
+for _part in (personas, gestures, groups, changes, switches, alerts, instance):
     api.add_router("", _part.router)
 for _kind in (Exception, Http404, ninja.HttpError, ninja.ValidationError):
     api.add_exception_handler(_kind, errors.respond)

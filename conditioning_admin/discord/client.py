@@ -25,14 +25,24 @@ def user_agent(site_url: str) -> str:
 
 
 def unreachable(error: Exception) -> Unavailable:
-    # The error's own text is left out, because it can quote a header.
-    return Unavailable("a time-out" if isinstance(error, requests.Timeout) else "no connection")
+    # The error's own text is left out, because it can quote a header or a webhook's URL.
+    if isinstance(error, requests.Timeout):
+        return Unavailable("a time-out")
+    return Unavailable("no connection")
 
 
 def _entries(body: Any) -> list[Any]:
     if not isinstance(body, list):
         raise TypeError("not a list")
     return body
+
+
+def _parse_managed_guilds(body: Any) -> list[Guild]:
+    return [Guild.parse(entry) for entry in _entries(body) if manages(entry)]
+
+
+def _parse_channels(body: Any) -> list[Channel]:
+    return [Channel.parse(entry) for entry in _entries(body)]
 
 
 class Client:
@@ -50,18 +60,14 @@ class Client:
         return self._get("/users/@me", User.parse)
 
     def managed_guilds(self) -> list[Guild]:
-        return self._get(
-            "/users/@me/guilds", lambda body: [Guild.parse(each) for each in _entries(body) if manages(each)]
-        )
+        return self._get("/users/@me/guilds", _parse_managed_guilds)
 
     def guild(self, guild_id: str) -> Guild:
         return self._get("/guilds/{}", Guild.parse, guild_id)
 
     def channels(self, guild_id: str) -> list[Channel]:
         """Threads are not listed."""
-        return self._get(
-            "/guilds/{}/channels", lambda body: [Channel.parse(each) for each in _entries(body)], guild_id
-        )
+        return self._get("/guilds/{}/channels", _parse_channels, guild_id)
 
     def channel(self, channel_id: str) -> Channel:
         return self._get("/channels/{}", Channel.parse, channel_id)

@@ -20,7 +20,7 @@ class ApplicationRejected(DiscordError):
 
 
 class ScopeMissing(DiscordError):
-    pass
+    """The person did not let us see who they are and which servers they are in."""
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,12 @@ class Application:
 
     def authorization_url(self, state: str, *, ask_again: bool = False) -> str:
         """Discord skips its screen for a returning person, unless `ask_again`."""
+        prompt = "none"
+        if ask_again:
+            prompt = "consent"
+        page = f"{self.discord_url}/oauth2/authorize"
         with self._session() as session:
-            url, _ = session.create_authorization_url(
-                f"{self.discord_url}/oauth2/authorize", state, prompt="consent" if ask_again else "none"
-            )
+            url, _state = session.create_authorization_url(page, state, prompt=prompt)
         return str(url)
 
     def exchange(self, code: str) -> Token:

@@ -29,7 +29,10 @@ def _text(value: str) -> str:
 
 
 def _image_hash(value: str | None) -> str:
-    return value if value and re.fullmatch(r"\w{1,64}", value, re.ASCII) else ""
+    """It becomes part of a URL, so anything odd counts as no image."""
+    if value and re.fullmatch(r"\w{1,64}", value, re.ASCII):
+        return value
+    return ""
 
 
 def avatar_url(user_id: str, avatar: str) -> str:
@@ -39,7 +42,9 @@ def avatar_url(user_id: str, avatar: str) -> str:
 
 
 def icon_url(guild_id: str, icon: str) -> str:
-    return f"{CDN_URL}/icons/{guild_id}/{icon}.png" if icon else ""
+    if not icon:
+        return ""
+    return f"{CDN_URL}/icons/{guild_id}/{icon}.png"
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,8 @@ class User:
 
     @classmethod
     def parse(cls, body: Any) -> Self:
-        user_id, username = _id(body["id"]), _text(body["username"])
+        user_id = _id(body["id"])
+        username = _text(body["username"])
         display_name = _text(body.get("global_name") or username)
         return cls(user_id, username, display_name, avatar_url(user_id, _image_hash(body.get("avatar"))))
 

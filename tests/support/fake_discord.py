@@ -31,6 +31,8 @@ class Call:
     route: str
     path: str
     headers: dict
+    query: dict = field(default_factory=dict)
+    body: object = None
 
 
 SILENCE = Reply(0)
@@ -55,6 +57,7 @@ ROUTES = {
     "channels": r"/api/v10/guilds/(\d+)/channels",
     "member": r"/api/v10/guilds/(\d+)/members/(\d+)",
     "channel": r"/api/v10/channels/(\d+)",
+    "webhook": r"/api/v10/webhooks/(\d+)/([\w-]+)",
 }
 
 
@@ -67,6 +70,12 @@ class FakeDiscord:
         self.users, self.guilds, self.members, self.channels = {}, {}, {}, {}
         self.codes, self.tokens = {}, {}
         self.calls = []
+        self.webhooks = {}
+        """Each one's token, by its id."""
+        self.messages = []
+        """What was posted through webhooks."""
+        self.blocked_words = []
+        """AutoMod refuses a message that holds one."""
         self.replies = {}
         """By route: sent in place of the true answer."""
         self.extra_headers = {}
@@ -102,6 +111,12 @@ class FakeDiscord:
     def add_channel(self, guild_id, channel_id, name, kind=0):
         self.channels[channel_id] = {"id": channel_id, "guild_id": guild_id, "name": name, "type": kind}
 
+    def add_webhook(self):
+        """Returns its URL, as Discord's settings give it."""
+        webhook_id, token = str(800000000000000000 + len(self.webhooks)), secrets.token_urlsafe(51)
+        self.webhooks[webhook_id] = token
+        return f"{self.url}/api/webhooks/{webhook_id}/{token}"
+
     def join(self, guild_id, user_id, permissions=0, owner=False, nick=None):
         self.members[guild_id, user_id] = {"permissions": str(permissions), "owner": owner, "nick": nick}
 
@@ -123,12 +138,14 @@ class FakeDiscord:
         return f"{asked['redirect_uri']}?{urlencode({'error': 'access_denied', 'state': asked['state']})}"
 
     def answer(self, target, headers, form):
+        """`form` is the request's body, whether that was a form or JSON."""
         path = urlsplit(target).path
+        query = dict(parse_qsl(urlsplit(target).query))
         matches = ((route, re.fullmatch(pattern, path)) for route, pattern in ROUTES.items())
         route, match = next((each for each in matches if each[1]), (None, None))
         if route is None:
             return Reply(404, {"message": "404: Not Found", "code": 0})
-        self.calls.append(Call(route, path, dict(headers)))
+        self.calls.append(Call(route, path, dict(headers), query, form))
         self.called.set()
         self.answering.wait()
         if route in self.replies:
@@ -141,7 +158,23 @@ class FakeDiscord:
             return Reply(403, "<h1>Blocked</h1>")
         if route == "token":
             return self._token(headers, form)
+        if route == "webhook":
+            return self._post_message(*match.groups(), query, form)
         return self._resource(route, headers.get("Authorization", ""), *match.groups())
+
+    def _post_message(self, webhook_id, token, query, message):
+        if webhook_id not in self.webhooks:
+            return _found(None, 10015)
+        if token != self.webhooks[webhook_id]:
+            return Reply(401, {"message": "Invalid Webhook Token", "code": 50027})
+        if not 0 < len(message["content"].encode("utf-16-le")) // 2 <= 2000:
+            return Reply(400, {"message": "Invalid Form Body", "code": 50035})
+        if any(word in message["content"] for word in self.blocked_words):
+            return Reply(400, {"message": "Blocked by AutoMod", "code": 200000})
+        self.messages.append(message)
+        if query.get("wait") != "true":
+            return Reply(204, "")
+        return Reply(200, {"id": str(810000000000000000 + len(self.messages))})
 
     def _consent_page(self, url):
         return Reply(
@@ -204,7 +237,9 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self):
-        form = dict(parse_qsl(self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()))
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        is_json = self.headers.get("Content-Type") == "application/json"
+        form = json.loads(sent) if is_json else dict(parse_qsl(sent))
         reply = self.server.discord.answer(self.path, self.headers, form)
         if reply in (SILENCE, HANG_UP):
             return

@@ -14,7 +14,7 @@ from conditioning_admin.discord.oauth import Application
 from conditioning_admin.discord.outcomes import Unavailable
 from conditioning_admin.models.access import Identity
 from conditioning_admin.models.discord import DiscordSignIn
-from conditioning_admin.services.discord import pacing, permissions
+from conditioning_admin.services.discord import encryption, pacing, permissions
 
 LONGEST_SIGN_IN = timedelta(days=6)
 
@@ -24,14 +24,20 @@ def is_offered() -> bool:
 
 
 def application(redirect_uri: str) -> Application:
-    credentials = settings.DISCORD_CLIENT_ID, settings.DISCORD_CLIENT_SECRET
-    return Application(settings.DISCORD_URL, *credentials, redirect_uri, pacing.TIMEOUT_SECONDS)
+    return Application(
+        discord_url=settings.DISCORD_URL,
+        client_id=settings.DISCORD_CLIENT_ID,
+        client_secret=settings.DISCORD_CLIENT_SECRET,
+        redirect_uri=redirect_uri,
+        timeout=pacing.TIMEOUT_SECONDS,
+    )
 
 
 def sign_in(code: str, redirect_uri: str) -> DiscordSignIn:
     """Fails with a `DiscordError`, and then has stored nothing about the person."""
     pace = pacing.Pace(f"{settings.DISCORD_CLIENT_ID}:{settings.DISCORD_CLIENT_SECRET}")
-    if (wait := pace.seconds_to_wait()) > 0:
+    wait = pace.seconds_to_wait()
+    if wait > 0:
         raise Unavailable("an earlier wait", wait)
     started = timezone.now()
     try:
@@ -41,23 +47,25 @@ def sign_in(code: str, redirect_uri: str) -> DiscordSignIn:
             pace.hold_off(outage.wait)
         raise
     client = pacing.client(f"Bearer {token.secret}")
-    person, guilds = client.me(), client.managed_guilds()
+    person = client.me()
+    guilds = client.managed_guilds()
 
     # Ends before the token does, so there is never a refresh.
     lifetime = min(LONGEST_SIGN_IN.total_seconds(), token.lifetime_seconds * 0.9)
     fields = {
         "account": _account_of(person),
-        "encrypted_token": permissions.cipher().encrypt(token.secret.encode()).decode(),
+        "encrypted_token": encryption.encrypt(token.secret),
         "expires_at": started + timedelta(seconds=lifetime),
         "server_ids": permissions.bots_servers(guilds),
         "checked_at": started,
         "next_call_at": timezone.now() + timedelta(seconds=client.pause),
     }
-    return DiscordSignIn.objects.update_or_create(pk=digest_of_secret(token.secret), defaults=fields)[0]
+    saved, _is_new = DiscordSignIn.objects.update_or_create(pk=digest_of_secret(token.secret), defaults=fields)
+    return saved
 
 
 def _account_of(person: objects.User) -> User:
-    """By Discord id alone, and never an account that an operator linked to that id."""
+    """Finds or makes the account by Discord id. A password account linked to that id is never used."""
     own = User.objects.filter(identity__user_disc_id=person.id, identity__signs_in=True)
     if not own.exists():
         try:
