@@ -16,7 +16,7 @@ from conditioning_admin.models.access import ServerProfile
 from conditioning_admin.models.bot import Server
 from conditioning_admin.queries.grants import granted_levels
 from conditioning_admin.queries.personas import Lineage, learners
-from conditioning_admin.services.discord.permissions import Word, current_word
+from conditioning_admin.services.discord.permissions import ManagedServers, managed_servers
 
 DISCORD_SIGN_IN = "discord_sign_in"
 """The session key that names a `DiscordSignIn`."""
@@ -60,10 +60,15 @@ class Request(HttpRequest):
     place: Place
 
 
-def discord_word(request: Request) -> Word | None:
+def managed_in_discord(request: Request) -> ManagedServers | None:
     """None for anyone who did not sign in with Discord."""
     digest = request.session.get(DISCORD_SIGN_IN)
-    return current_word(digest) if digest else None
+    if not digest:
+        return None
+    return managed_servers(digest)
+
+
+discord_word = managed_in_discord
 
 
 def _unavailable() -> DiscordUnavailable:
@@ -74,25 +79,25 @@ def _unavailable() -> DiscordUnavailable:
 
 def server_ids(request: Request) -> set[str] | None:
     """The servers that this person may open. None means all."""
-    word = discord_word(request)
+    in_discord = managed_in_discord(request)
     if request.user.is_superuser:
         return None
     granted = set(granted_levels(request.user))
-    if word and word.holds(for_writing=False):
-        return granted | word.server_ids
-    if word and not granted:
+    if in_discord and in_discord.holds(for_writing=False):
+        return granted | in_discord.server_ids
+    if in_discord and not granted:
         raise _unavailable()
     return granted
 
 
 def _level(request: Request, server_id: str, need: Need) -> Level | None:
-    word = discord_word(request)
+    in_discord = managed_in_discord(request)
     if request.user.is_superuser:
         return Level.OPERATOR
     granted = granted_levels(request.user).get(server_id)
-    if granted == Level.MANAGER or word is None or server_id not in word.server_ids:
+    if granted == Level.MANAGER or in_discord is None or server_id not in in_discord.server_ids:
         return granted
-    if word.holds(for_writing=need > Need.READ and request.method not in ("GET", "HEAD")):
+    if in_discord.holds(for_writing=need > Need.READ and request.method not in ("GET", "HEAD")):
         return Level.MANAGER
     if granted and need == Need.READ:
         return granted

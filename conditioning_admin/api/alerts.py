@@ -22,7 +22,9 @@ router = Router(tags=["Alerts"])
 class WantedAlerts(Input):
     webhook_url: Annotated[StrictStr, Field(max_length=500, description="A Discord webhook's URL.")]
     topics: list[Topic] | None = Field(
-        default=None, max_length=20, description="Left out, they stay as they are: at first `finding` and `flood`."
+        default=None,
+        max_length=20,
+        description="Left out, they stay as they are: at first `finding` and `flood`.",
     )
     language: ShortText | None = Field(default=None, description="The messages' language, such as `en`.")
 

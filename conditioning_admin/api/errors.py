@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from ninja import errors as ninja
 from pydantic import BaseModel, Field
 
+from conditioning_admin import disk
 from conditioning_admin.errors import BotDatabaseError, Refused
 from conditioning_admin.forms import InvalidField
 from conditioning_admin.prompt.gestures import GestureError
@@ -92,6 +93,9 @@ def _explain(error: Exception) -> ApiError:
             logger.error("The bot's database failed: %s", str(error).partition("\n")[0])
             message = _("The bot's database is not answering. Try again in a moment.")
             return ApiError(503, "bot_database", None, message, {"Retry-After": "10"})
+    if disk.notice(error):
+        logger.error("An API request failed, because the disk is full.")
+        return ApiError(507, "disk_full", None, _("The dashboard's disk is full. Tell its operator."))
     logger.error("An API request failed", exc_info=error)
     return ApiError(500, "internal", None, _("The fault is ours, and it is in the dashboard's log."))
 

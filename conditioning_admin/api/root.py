@@ -15,7 +15,17 @@ from ninja import NinjaAPI
 from ninja import errors as ninja
 from ninja.openapi.docs import DocsBase
 
-from conditioning_admin.api import alerts, changes, errors, gestures, groups, instance, limits, personas, switches
+from conditioning_admin.api import (
+    alerts,
+    changes,
+    errors,
+    gestures,
+    groups,
+    instance,
+    limits,
+    personas,
+    switches,
+)
 from conditioning_admin.api.access import Key
 from conditioning_admin.api.errors import ApiError
 

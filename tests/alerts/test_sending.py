@@ -70,7 +70,9 @@ def test_a_worker_that_is_killed_while_sending_loses_nothing(alert, discord):
     assert "obey me" in texts(discord)[0]
 
 
-def test_only_the_chosen_alerts_are_queued_and_they_start_as_findings_and_floods(webhook, server, tomori, ada):
+def test_only_the_chosen_alerts_are_queued_and_they_start_as_findings_and_floods(
+    webhook, server, tomori, ada
+):
     rows = give(tomori, ada, "hello")
     for tell in (events.finding_entered, events.flooded, events.held, events.caught):
         tell(server, rows)

@@ -32,7 +32,11 @@ def sent(webhook, discord, author):
         (events.flooded, "A flood of feedback reached `Tomori`.", "personas/{}/"),
         (events.held, "A rule held feedback for `Tomori`.", "held/"),
         (events.caught, "A rule matched feedback for `Tomori`.", "personas/{}/"),
-        (lambda server, rows: events.pin_ended(server, 4, *rows), "A pin ended for `Tomori`.", "personas/{}/"),
+        (
+            lambda server, rows: events.pin_ended(server, 4, *rows),
+            "A pin ended for `Tomori`.",
+            "personas/{}/",
+        ),
     ],
 )
 def test_a_message_says_what_happened_to_whom_and_by_whom_and_links_to_the_fix(
@@ -51,7 +55,9 @@ def test_a_pin_whose_feedback_is_gone_still_has_a_message(sent, server, tomori):
 
 
 def test_a_repeated_alert_is_shown_once_and_each_actor_comes_first(sent, server, tomori, aoi, ada):
-    rows = give(tomori, ada, "one", "two", "three") + give(tomori, aoi, "cake", action="feed", action_text="tea")
+    rows = give(tomori, ada, "one", "two", "three") + give(
+        tomori, aoi, "cake", action="feed", action_text="tea"
+    )
     events.flooded(server, rows)
     events.flooded(server, rows)
     assert sent().split("\n")[1:-1] == [

@@ -20,6 +20,9 @@ NEEDS = {
     "list_groups": READ,
     "get_switches": READ,
     "list_capabilities": READ,
+    "get_alerts": READ,
+    "set_alerts": WRITE,
+    "remove_alerts": WRITE,
     "record_gesture": WRITE,
     "prune": WRITE,
     "undo": WRITE,
@@ -60,6 +63,7 @@ def call_all(server, tomori, ada, author):
         "prune": {"filter": {}, "dry_run": False},
         "set_switch": {"enabled": False},
         "set_capability": {"enabled": False},
+        "set_alerts": {"webhook_url": f"{django_settings.DISCORD_URL}/api/webhooks/1/never-called"},
         "ensure_server": {},
         "ensure_persona": {"name": "Tomori"},
     }

@@ -30,17 +30,17 @@ LEAST_ROLE = {
     ("GET", SIGNED_IN): "servers password names",
     ("GET", VIEWER): """server members capabilities activity progress change feedback totals group preview
         playground review review_count server_charts persona_charts transfer export""",
-    ("GET", MANAGER): "sharing api_keys",
-    ("GET", OPERATOR): "instance_keys delete_demo admin:index",
+    ("GET", MANAGER): "sharing api_keys alerts",
+    ("GET", OPERATOR): "instance_keys instance_alerts delete_demo admin:index",
     (
         "POST",
         MANAGER,
     ): """rename set_switch set_all_switches set_capability prune remove_actor undo teach merge
-        promote dismiss_finding restore_finding sharing revoke api_keys revoke_api_key""",
+        promote dismiss_finding restore_finding sharing revoke api_keys revoke_api_key alerts""",
     (
         "POST",
         OPERATOR,
-    ): "import_file invite withdraw_invitation instance_keys revoke_instance_key delete_demo",
+    ): "import_file invite withdraw_invitation instance_keys revoke_instance_key instance_alerts delete_demo",
     ("POST", ANYONE): "sign_out",
 }
 PATTERNS = {

@@ -16,7 +16,8 @@ def test_check_deploy_is_clean_for_an_https_base_url(tmp_path):
     done = manage(
         "check", "--deploy", "--fail-level", "WARNING", BASE_URL="https://bot.example", DATA_DIR=tmp_path
     )
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0
+    assert done.stderr == ""
 
 
 def test_an_https_base_url_brings_secure_cookies_hsts_and_trust_in_the_proxy(tmp_path):

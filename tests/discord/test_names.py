@@ -1,3 +1,4 @@
+import html
 import io
 import re
 from datetime import timedelta
@@ -43,7 +44,7 @@ def rendered(server, tomori):
 
 def names_link(page):
     found = re.search(r'href="([^"]*)" data-missing-names', page.content.decode())
-    return found and found[1]
+    return found and html.unescape(found[1])
 
 
 def test_members_are_named_by_the_bots_rules(member, rendered, server, tomori):
@@ -86,30 +87,35 @@ def test_hits_and_misses_are_cached_for_an_hour(discord, member, rendered, tomor
     for actor in (member("here"), bot.user()):
         bot.row(tomori, actor)
     first, calls = rendered(), len(discord.calls)
-    assert (rendered(), len(discord.calls)) == (first, calls)
+    assert rendered() == first
+    assert len(discord.calls) == calls
     DiscordAnswer.objects.update(asked_at=timezone.now() - timedelta(hours=1))
-    assert (rendered(), len(discord.calls)) == (first, 2 * calls)
+    assert rendered() == first
+    assert len(discord.calls) == 2 * calls
 
 
 def test_a_page_renders_at_once_and_its_names_follow_a_few_at_a_time(discord, member, manager, tomori):
     for number in range(14):
         bot.row(tomori, member(f"name{number}x"), f"reason {number}")
     page = manager.get(persona_url(tomori))
-    assert ("name unknown" in text_of(page), discord.calls) == (True, [])
+    assert "name unknown" in text_of(page)
+    assert discord.calls == []
     manager.get(names_link(page))
     assert len(discord.calls) == CALLS_PER_REQUEST
     manager.get(names_link(manager.get(persona_url(tomori))))
     page = manager.get(persona_url(tomori))
-    assert (names_link(page), "name unknown" in text_of(page)) == (None, False)
-    assert ("by name13x." in text_of(page), "Tea House" in text_of(page), b"/f00.png" in page.content) == (
-        True,
-    ) * 3
+    assert names_link(page) is None
+    assert "name unknown" not in text_of(page)
+    assert "by name13x." in text_of(page)
+    assert "Tea House" in text_of(page)
+    assert b"/f00.png" in page.content
 
 
 def test_a_lookup_link_is_only_for_the_person_who_was_shown_it(discord, member, manager, client_for, tomori):
     bot.row(tomori, member("someone"))
     link = names_link(manager.get(persona_url(tomori)))
-    assert [client_for("outsider").get(link).status_code, manager.get(link + "x").status_code] == [404, 404]
+    assert client_for("outsider").get(link).status_code == 404
+    assert manager.get(link + "x").status_code == 404
     assert discord.calls == []
 
 
@@ -131,7 +137,8 @@ def test_a_failure_is_not_cached_as_a_miss_and_stops_further_calls(
 ):
     fail(route, failure)
     assert [look_up([question.format(server.server_disc_id)]) for _ in range(2)] == [0, 0]
-    assert (discord.count(route), DiscordAnswer.objects.count()) == (1, 0)
+    assert discord.count(route) == 1
+    assert DiscordAnswer.objects.count() == 0
 
 
 def test_names_come_again_after_the_stated_wait_but_never_after_a_401(discord, fail):
@@ -154,8 +161,6 @@ def test_all_processes_share_one_pace(monkeypatch):
 def test_with_no_bot_token_nothing_is_asked(discord, member, rendered, manager, tomori, settings):
     settings.DISCORD_BOT_TOKEN = ""
     bot.row(tomori, member("someone"))
-    assert ("someone" in rendered(), names_link(manager.get(persona_url(tomori))), discord.calls) == (
-        False,
-        None,
-        [],
-    )
+    assert "someone" not in rendered()
+    assert names_link(manager.get(persona_url(tomori))) is None
+    assert discord.calls == []

@@ -31,4 +31,6 @@ def test_the_playground_asks_discord_about_its_own_actors_alone(page_for, discor
     later = page.get_by_role("region", name="In later history")
     expect(later).to_contain_text(f"Mio just hugged Tomori: *<@{stranger}> <#{channel}>*")
     asked = str(discord.calls)
-    assert (actor.user_disc_id in asked, stranger in asked, "channels" in asked) == (True, False, False)
+    assert actor.user_disc_id in asked
+    assert stranger not in asked
+    assert "channels" not in asked

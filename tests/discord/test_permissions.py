@@ -65,11 +65,13 @@ def test_while_discord_is_unavailable_writes_stop_and_reads_last_ten_minutes(
 ):
     fail("my_guilds", failure)
     wait(61)
-    assert (read(moderator, tomori), write(moderator, tomori)) == (200, 503)
+    assert read(moderator, tomori) == 200
+    assert write(moderator, tomori) == 503
     wait(540)
     assert read(moderator, tomori) == 200
     wait(60)
-    assert (read(moderator, tomori), moderator.get("/").status_code) == (503, 503)
+    assert read(moderator, tomori) == 503
+    assert moderator.get("/").status_code == 503
 
 
 def test_the_stated_wait_is_honoured_and_then_all_recovers(discord, fail, moderator, tomori, wait):
@@ -78,9 +80,11 @@ def test_the_stated_wait_is_honoured_and_then_all_recovers(discord, fail, modera
     read(moderator, tomori)
     discord.replies.clear()
     wait(55)
-    assert (write(moderator, tomori), discord.count("my_guilds")) == (503, 2)
+    assert write(moderator, tomori) == 503
+    assert discord.count("my_guilds") == 2
     wait(10)
-    assert (write(moderator, tomori), discord.count("my_guilds")) == (303, 3)
+    assert write(moderator, tomori) == 303
+    assert discord.count("my_guilds") == 3
 
 
 @pytest.mark.parametrize(("role", "statuses"), [("manager", (200, 303)), ("viewer", (200, 503))])
@@ -98,7 +102,8 @@ def test_after_a_401_the_person_signs_in_again_and_the_token_is_never_reused(
     fail("my_guilds", UNAUTHORIZED)
     wait(60)
     assert "Your Discord sign-in has ended" in text_of(moderator.get(persona_url(tomori), follow=True))
-    assert (read(client, tomori), discord.count("my_guilds")) == (302, 2)
+    assert read(client, tomori) == 302
+    assert discord.count("my_guilds") == 2
 
 
 def test_a_sign_in_that_ends_during_an_htmx_request_sends_the_whole_page_to_sign_in(moderator, tomori, wait):
@@ -118,7 +123,8 @@ def test_a_new_secret_key_means_signing_in_again(moderator, tomori, wait, settin
 def test_expired_tokens_and_names_are_swept(moderator, wait):
     DiscordAnswer.objects.create(question="bot", asked_at=timezone.now() - timedelta(days=8))
     sweep()
-    assert (DiscordSignIn.objects.count(), DiscordAnswer.objects.count()) == (1, 0)
+    assert DiscordSignIn.objects.count() == 1
+    assert DiscordAnswer.objects.count() == 0
     wait(7 * 86400)
     sweep()
     assert not DiscordSignIn.objects.exists()

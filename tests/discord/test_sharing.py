@@ -16,12 +16,14 @@ def test_a_manager_grants_and_revokes_read_only_access_and_both_are_logged(disco
     manager.post(f"{page}{Grant.objects.get().pk}/revoke/")
     assert helper.get(server_url(server)).status_code == 404
     log = text_of(manager.get(server_url(server, "activity/")))
-    assert ("no access → viewer" in log, "viewer → no access" in log) == (True, True)
+    assert "no access → viewer" in log
+    assert "viewer → no access" in log
 
 
 def test_a_username_is_not_an_id(discord, manager, server):
     page = manager.post(server_url(server, "access/"), {"user_disc_id": "helper"})
-    assert (page.status_code, "17 to 20 digits" in text_of(page)) == (422, True)
+    assert page.status_code == 422
+    assert "17 to 20 digits" in text_of(page)
 
 
 def test_only_an_operator_revokes_what_an_operator_gave(client_for, account_for, manager, server):
@@ -36,4 +38,5 @@ def test_another_servers_grant_cannot_be_revoked(manager, server):
 
 def test_a_manager_cannot_keep_access_by_sharing_with_themselves(sign_in, server):
     page = sign_in().post(server_url(server, "access/"), {"user_disc_id": MODERATOR})
-    assert ("your own id" in text_of(page), Grant.objects.count()) == (True, 0)
+    assert "your own id" in text_of(page)
+    assert Grant.objects.count() == 0

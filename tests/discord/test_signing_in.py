@@ -52,7 +52,8 @@ def test_only_servers_that_the_bot_is_in_are_listed_with_name_and_icon(discord, 
     discord.add_guild("700000000000000007", "No Bot Here")
     discord.join("700000000000000007", MODERATOR, owner=True)
     client = sign_in()
-    assert ("Tea House" in text_of(client.arrival), "No Bot" in text_of(client.arrival)) == (True, False)
+    assert "Tea House" in text_of(client.arrival)
+    assert "No Bot" not in text_of(client.arrival)
     assert f"/icons/{server.server_disc_id}/abc123.png".encode() in client.arrival.content
     assert client.get("/servers/700000000000000007/activity/").status_code == 404
 
@@ -77,27 +78,32 @@ def test_a_disabled_account_stays_out(sign_in):
 
 def test_a_cancel_says_so(discord, client):
     page = client.get(discord.cancel(client.get("/auth/discord/").url), follow=True)
-    assert ("cancelled" in text_of(page), is_signed_in(client), discord.calls) == (True, False, [])
+    assert "cancelled" in text_of(page)
+    assert is_signed_in(client) is False
+    assert discord.calls == []
 
 
 @pytest.mark.parametrize("state", ["", "wrong", "é"])
 def test_a_wrong_state_never_reaches_discord(discord, client, state):
     back = discord.approve(client.get("/auth/discord/").url, MODERATOR)
     client.get(f"{back.partition('&state=')[0]}&state={state}")
-    assert (is_signed_in(client), discord.calls) == (False, [])
+    assert is_signed_in(client) is False
+    assert discord.calls == []
 
 
 def test_a_state_works_once(discord, client):
     at_discord = client.get("/auth/discord/").url
     for _ in range(2):
         page = client.get(discord.approve(at_discord, MODERATOR), follow=True)
-    assert ("used already" in text_of(page), discord.count("token")) == (True, 1)
+    assert "used already" in text_of(page)
+    assert discord.count("token") == 1
 
 
 def test_a_scope_without_guilds_is_refused_and_the_next_try_asks_again(discord, sign_in):
     discord.granted_scope = "identify"
     client = sign_in()
-    assert ("list of servers" in text_of(client.arrival), is_signed_in(client)) == (True, False)
+    assert "list of servers" in text_of(client.arrival)
+    assert is_signed_in(client) is False
     assert "prompt=consent" in client.get("/auth/discord/").url
 
 
@@ -108,7 +114,8 @@ def test_a_failed_call_signs_nobody_in_and_says_why(fail, sign_in, route, failur
     fail(route, OUTAGES.get(failure, UNAUTHORIZED))
     client = sign_in()
     assert ("Discord is unavailable" in text_of(client.arrival)) == (failure != "401")
-    assert (is_signed_in(client), User.objects.count()) == (False, 0)
+    assert is_signed_in(client) is False
+    assert User.objects.count() == 0
 
 
 def test_a_rate_limit_on_the_token_call_is_honoured_for_everyone(discord, fail, sign_in):

@@ -44,7 +44,9 @@ def set_webhook(server_disc_id: str, url: str, author: Author, site_url: str) ->
         "failure": "",
         "failures_in_a_row": 0,
     }
-    language = translation.get_supported_language_variant(translation.get_language() or settings.LANGUAGE_CODE)
+    language = translation.get_supported_language_variant(
+        translation.get_language() or settings.LANGUAGE_CODE
+    )
     webhook, is_new = Webhook.objects.update_or_create(
         server_disc_id=server_disc_id, defaults=fields, create_defaults={**fields, "language": language}
     )

@@ -60,7 +60,9 @@ def sign_in(code: str, redirect_uri: str) -> DiscordSignIn:
         "checked_at": started,
         "next_call_at": timezone.now() + timedelta(seconds=client.pause),
     }
-    saved, _is_new = DiscordSignIn.objects.update_or_create(pk=digest_of_secret(token.secret), defaults=fields)
+    saved, _is_new = DiscordSignIn.objects.update_or_create(
+        pk=digest_of_secret(token.secret), defaults=fields
+    )
     return saved
 
 
