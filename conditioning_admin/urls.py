@@ -7,6 +7,7 @@ from conditioning_admin.api import root
 from conditioning_admin.views import (
     accounts,
     activity,
+    alerts,
     api_keys,
     charts,
     demo,
@@ -94,6 +95,9 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(SERVER + "data/", importing.transfer, name="transfer"),
     path(SERVER + "data/export/", exporting.export, name="export"),
     path(SERVER + "data/import/", importing.import_file, name="import_file"),
+    # Alerts
+    path(SERVER + "alerts/", alerts.server_alerts, name="alerts"),
+    path("alerts/", alerts.instance_alerts, name="instance_alerts"),
     # The API
     path(SERVER + "api-keys/", api_keys.server_keys, name="api_keys"),
     path(SERVER + "api-keys/<id:key_id>/revoke/", api_keys.revoke_server_key, name="revoke_api_key"),

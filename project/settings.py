@@ -26,8 +26,8 @@ SERVER_THREADS = 4
 
 # Databases
 
-# A connection for each of the server's threads, and for each of the worker's three lanes.
-DATABASES = databases.configured(DATA_DIR, bot_connections=SERVER_THREADS + 3)
+# A connection for each of the server's threads, and for each of the worker's four lanes.
+DATABASES = databases.configured(DATA_DIR, bot_connections=SERVER_THREADS + 4)
 BOT_SETTING = "BOT_ENV_FILE" if environment.text("BOT_ENV_FILE") else "BOT_DATABASE_URL"
 ATTACHED = "bot" in DATABASES
 BOT_ALIAS = "bot" if ATTACHED else "default"
@@ -143,6 +143,7 @@ MIDDLEWARE = [
     "conditioning_admin.middleware.SignInRequiredMiddleware",
     "conditioning_admin.middleware.PageMiddleware",
     "conditioning_admin.reader_zone.ReaderZoneMiddleware",
+    "conditioning_admin.views.names.MissingNamesMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
 ]

@@ -18,7 +18,7 @@ from conditioning_admin.services.gestures.recording import Busy, KeyReused
 
 logger = logging.getLogger(__name__)
 
-_DEPEND_ON_STATE = {"tool_unavailable", "tool_already_used"}
+_DEPEND_ON_STATE = {"tool_unavailable", "tool_already_used", "banned"}
 # Pydantic's names for what the docs give a code of its own.
 _CODES = {
     "missing": "missing",

@@ -12,6 +12,7 @@ from conditioning_admin import access
 from conditioning_admin.access import Need, Place, Request
 from conditioning_admin.discord.objects import is_discord_id
 from conditioning_admin.models.access import Grant, Identity, Role
+from conditioning_admin.queries.invitations import open_invitations
 from conditioning_admin.services import sharing as services
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.discord.permissions import managers_seen
@@ -43,6 +44,7 @@ def sharing(request: Request, server_id: str) -> HttpResponse:
     grants = Grant.objects.filter(server_disc_id=server_id).select_related("account").order_by("role", "pk")
     context = {
         "form": form,
+        "invitations": open_invitations(server_id),
         "operators": User.objects.filter(is_superuser=True, is_active=True).order_by("username"),
         "discord_managers": managers_seen(server_id),
         "grants": [(grant, services.holder_of(grant), _may_revoke(request.place, grant)) for grant in grants],

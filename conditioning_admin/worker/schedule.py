@@ -23,6 +23,8 @@ class Lane(StrEnum):
 
     WATCHING = "watching"
     """Only for what must happen within a second or two."""
+    NOTICES = "notices"
+    """Passes on which lineages changed, to history and the findings."""
     ALERTS = "alerts"
     UPKEEP = "upkeep"
     """For slow work. A job with much to do should stop after some seconds, and go on at its next turn."""
