@@ -73,7 +73,13 @@ SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _is_https else None
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _is_https else 0
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = _is_https
-CSRF_FAILURE_VIEW = "conditioning_admin.views.problems.csrf_failure"
+CSRF_FAILURE_VIEW = "conditioning_admin.front_door.csrf_failure"
+
+# Names of our own, since another Django app on this host would overwrite the usual ones.
+SESSION_COOKIE_NAME = "conditioning_admin_session"
+CSRF_COOKIE_NAME = "conditioning_admin_csrf"
+LANGUAGE_COOKIE_NAME = "conditioning_admin_language"
+MESSAGE_STORAGE = "conditioning_admin.cookies.MessageStorage"
 
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
@@ -135,7 +141,7 @@ MIDDLEWARE = [
     "conditioning_admin.front_door.FrontDoorMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "conditioning_admin.double_posts.DoublePostMiddleware",
-    "django.contrib.sessions.middleware.SessionMiddleware",
+    "conditioning_admin.cookies.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",

@@ -70,6 +70,7 @@ class FakeDiscord:
 
     def __init__(self, faults):
         self.faults, self.calls, self.bodies, self.queries = faults, [], {}, {}
+        self.user_agents = {}
         self.app = web.Application()
         for name, (method, path, answer) in _ROUTES.items():
             self.app.router.add_route(method, f"/api/v10{path}", self._handler(name, answer))
@@ -77,6 +78,7 @@ class FakeDiscord:
     def _handler(self, name, answer):
         async def handle(request):
             self.calls.append(name)
+            self.user_agents[name] = request.headers["User-Agent"]
             self.bodies[name] = await request.json() if request.can_read_body else None
             self.queries[name] = dict(request.query)
             fault = self.faults.get(name, 200)

@@ -72,6 +72,7 @@ def use(live_server, api, server, tomori, ada, monkeypatch):
 
 def test_a_reward_is_written_posted_by_a_single_use_webhook_and_reacted_to(use, tomori, ada):
     run = use(action="feed", food="cake")
+    assert run.discord.user_agents["send"].startswith("DiscordBot (")
     assert [command["name"] for command in run.discord.bodies["sync"]] == ["reward", "punish"]
     assert run.calls == BY_WEBHOOK
     assert run.discord.bodies["make webhook"]["name"] == "Ada"

@@ -1,4 +1,5 @@
 import pytest
+from django.conf import settings
 from playwright.sync_api import expect
 
 from tests.support import bot
@@ -87,7 +88,7 @@ def test_a_stale_review_is_replaced_in_its_dialog(page_for, tomori, ada, eleven)
 def test_a_failed_request_says_so_and_offers_a_reload(page_for, server):
     page = page_for("manager")
     page.goto(server_url(server, "capabilities/"))
-    page.context.clear_cookies(name="csrftoken")
+    page.context.clear_cookies(name=settings.CSRF_COOKIE_NAME)
     page.get_by_role("switch", name="Stickers").click()
     expect(page.get_by_role("alert")).to_contain_text("This page is out of date")
     page.context.set_offline(True)

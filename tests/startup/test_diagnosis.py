@@ -1,3 +1,4 @@
+import psycopg
 import pytest
 from django.core.management import CommandError, call_command
 from django.db import connections
@@ -79,6 +80,30 @@ def test_serve_stops_with_one_line_that_names_the_setting_and_not_the_password(c
         "Check the user name and password. If the bot is in Docker, set "
         "BOT_DATABASE_URL=postgres://tomori:PASSWORD@localhost:15432/tomodb in place of BOT_ENV_FILE.\n"
     )
+
+
+def test_postgresql_13_is_refused_with_the_minimum(problem_with, monkeypatch):
+    monkeypatch.setattr(psycopg.ConnectionInfo, "server_version", 130020)
+    assert "is PostgreSQL 13, and the dashboard needs 14 or later" in problem_with()
+
+
+def test_the_role_file_can_be_run_again_and_lets_personalization_be_switched(cluster):
+    privilege = """
+        SELECT has_column_privilege(
+            'conditioning_admin', 'server_member_permissions_configs', 'personal_memories_enabled', 'UPDATE'
+        )
+    """
+    with cluster.connect() as connection:
+        connection.execute(role_sql())
+        assert connection.execute(privilege).fetchone() == (True,)
+
+
+def test_a_role_without_the_grant_for_personalization_still_starts(problem_with, other_bot):
+    other_bot(
+        "REVOKE INSERT (personal_memories_enabled), UPDATE (personal_memories_enabled) "
+        "ON server_member_permissions_configs FROM conditioning_admin"
+    )
+    assert problem_with(NAME="other") is None
 
 
 def test_migrate_creates_nothing_in_a_bots_database(cluster):

@@ -2,7 +2,7 @@ import logging
 
 import pytest
 
-from project.logs import Formatter
+from project.logs import Formatter, OnceAMinute
 
 
 @pytest.mark.parametrize(
@@ -23,3 +23,12 @@ def test_secrets_are_taken_out_even_from_a_traceback(settings, written, logged):
     settings.DISCORD_BOT_TOKEN = "the-bots-token"
     record = logging.makeLogRecord({"msg": written, "exc_info": (ValueError, ValueError(written), None)})
     assert Formatter().format(record) == f"{logged}\nValueError: {logged}"
+
+
+def test_a_repeated_message_is_logged_once_a_minute():
+    once = OnceAMinute()
+    logged = []
+    for second in range(1000, 1130):
+        if once.filter(logging.makeLogRecord({"msg": "error connecting", "created": second})):
+            logged.append(second)
+    assert logged == [1000, 1060, 1120]

@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -86,6 +88,27 @@ class Cluster:
         self.create_database(name)
         with self.connect(name) as connection:
             connection.execute((BOT_DATA / "schema.sql").read_text(encoding="utf-8"))
+
+    @contextmanager
+    def with_tls(self, certificate, key):
+        """Offers TLS, from PEM bytes. Plain connections still work."""
+        for name, content in {"server.crt": certificate, "server.key": key}.items():
+            file = self.folder / "data" / name
+            file.write_bytes(content)
+            file.chmod(0o600)
+            unprivileged(file)
+        self._switch_tls("on")
+        try:
+            yield
+        finally:
+            self._switch_tls("off")
+
+    def _switch_tls(self, state):
+        with self.connect() as connection:
+            connection.execute(f"ALTER SYSTEM SET ssl = {state}")
+            connection.execute("SELECT pg_reload_conf()")
+            while connection.execute("SHOW ssl").fetchone() != (state,):
+                time.sleep(0.01)
 
     def start(self):
         self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-w")
