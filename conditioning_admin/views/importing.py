@@ -157,7 +157,7 @@ def _dry_run(request: Request, kept: KeptFile, found: Import, warning: str = "")
     list_page = whole_number(request.POST.get("list_page", "0"), "list_page")
     context = confirming.confirmation_context(found.plan, _button(found.plan), fields, back, list_page)
     context["diffs"] += new_prompts(found)
-    context |= _form_context(server) | {"kept": kept, "notes": found.notes, "warning": warning}
+    context |= _form_context(request, server) | {"kept": kept, "notes": found.notes, "warning": warning}
     return render(request, "transfer/dry_run.html", context, status=409 if warning else 200)
 
 
@@ -178,8 +178,10 @@ def _button(plan: Plan) -> str:
     return ngettext("Import %(count)s row", "Import %(count)s rows", count) % {"count": intcomma(count)}
 
 
-def _form_context(server: Server) -> dict[str, Any]:
+def _form_context(request: Request, server: Server) -> dict[str, Any]:
     return {
+        # As a plain dict, because request.POST has an `encoding` of its own, which a template would find.
+        "posted": request.POST.dict(),
         "learners": learners(server),
         "date_orders": DATE_ORDERS,
         "encodings": ENCODING_CHOICES,
@@ -188,4 +190,4 @@ def _form_context(server: Server) -> dict[str, Any]:
 
 
 def _page(request: Request, server: Server, status: int = 200, **outcome: Any) -> HttpResponse:
-    return render(request, "transfer/transfer.html", _form_context(server) | outcome, status=status)
+    return render(request, "transfer/transfer.html", _form_context(request, server) | outcome, status=status)

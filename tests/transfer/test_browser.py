@@ -55,6 +55,7 @@ def test_problems_and_the_dry_run_are_accessible_on_a_phone(page_for, server, le
 def test_an_encoding_is_corrected_without_choosing_the_file_again(page_for, server, least_csv, scripts):
     page = page_for("operator", java_script_enabled=scripts)
     page.goto(server_url(server, "data/"))
+    expect(page.get_by_label("Encoding")).to_have_value("")
     page.get_by_label("Encoding").select_option("utf-8")
     preview(page, least_csv("café").decode().encode("cp1252"))
     expect(page.get_by_role("main")).to_contain_text("Line 2 is damaged")
