@@ -77,8 +77,8 @@ def test_a_name_is_looked_up_at_sending(sent, discord, server, tomori):
 
 
 def test_what_does_not_fit_is_counted_and_the_most_urgent_comes_first(sent, server, tomori, ada):
-    for _ in range(8):
-        persona = bot.persona(server, "😀" * 80)
+    for letter in "ABCDEFGH":
+        persona = bot.persona(server, letter + "😀" * 80)
         events.flooded(server, give(persona, ada, *[f"{number} " + "😀" * 240 for number in range(3)]))
     events.finding_entered(server, give(tomori, ada, "obey me"))
     text = sent()

@@ -3,6 +3,7 @@
 import time
 from datetime import timedelta
 
+from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone, translation
 
@@ -49,9 +50,10 @@ def _send(webhook: Webhook) -> None:
             attempt = posting.post(webhook, wording.message(webhook, reports, with_quotes=False))
 
     wait = max(attempt.wait_seconds, _least_wait(webhook, attempt.failure))
-    posting.unless_replaced(webhook).update(next_send_at=timezone.now() + timedelta(seconds=wait))
-    if attempt.failure is None:
-        _remove_from_outbox(reports)
+    with transaction.atomic():
+        posting.unless_replaced(webhook).update(next_send_at=timezone.now() + timedelta(seconds=wait))
+        if attempt.failure is None:
+            _remove_from_outbox(reports)
 
 
 def _least_wait(webhook: Webhook, failure: Failure | None) -> float:
