@@ -1,7 +1,7 @@
 """From rules, arrivals and slots to verdicts. An arrival is a row that has just been added or repeated."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple, assert_never
 
@@ -19,7 +19,7 @@ from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, recency
 from conditioning_admin.prompt.text import trim
 
 
-@dataclass(frozen=True)
+@dataclass
 class Facts:
     """What the rules need to know beyond the arrivals themselves."""
 
@@ -31,8 +31,8 @@ class Facts:
     """Digests of the reasons that were pruned with "keep it out"."""
     approved: Collection[RowKey] = ()
     """The arrivals whose reason and food a manager has approved."""
-    familiar: Collection[tuple[int, RowKey]] = ()
-    """An `approval` rule's id, with each arrival whose reason and food are older than that rule."""
+    familiar: dict[int, set[RowKey]] = field(default_factory=dict)
+    """By an `approval` rule's id, the arrivals whose reason and food are older than that rule."""
     groups: Collection[Group] = ()
     """The slots before the arrivals, and any other group that an arrival joins."""
     pinned: Collection[GroupKey] = ()
@@ -112,6 +112,6 @@ def _breaks(row: Row, rule: ActiveRule, facts: Facts, crowding: Crowding) -> boo
         case RuleKind.SLOT_LIMIT:
             return crowding.slots_alone(row) > rule.limit
         case RuleKind.APPROVAL:
-            return (rule.id, row.key) not in facts.familiar
+            return row.key not in facts.familiar.get(rule.id, ())
         case _:
             assert_never(rule.kind)

@@ -1,0 +1,141 @@
+"""Looks up what the rules need to know, and asks them for their verdicts. It writes nothing."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from django.conf import settings
+from django.db.models import QuerySet
+
+from conditioning_admin.guard.judging import Facts, Verdict, judge
+from conditioning_admin.guard.keywords import keywords_from_lines
+from conditioning_admin.guard.rules import ActiveRule, RuleAction, RuleKind, reason_digest, wording_digest
+from conditioning_admin.models.bot import ConditioningRow, Server
+from conditioning_admin.models.pins import Pin
+from conditioning_admin.models.rules import Rule, RuleDigest
+from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows
+from conditioning_admin.prompt.rules import KINDS
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.rows import chunks, rows_in_groups, server_rows
+from conditioning_admin.queries.rules import banned_among, persona_refs, present_actors, rules_of, trusted_of
+from conditioning_admin.queries.slots import leading_groups
+from conditioning_admin.services.changes import held_table
+
+
+def verdicts_on(server: Server, arrivals: Sequence[Row], now: datetime) -> list[Verdict]:
+    """By the server's rules that are on. An arrival with no id is a gesture that has yet to be saved."""
+    rules = active_rules(server, rules_of(server).filter(is_on=True))
+    if not rules or not arrivals:
+        return []
+    return judge(rules, arrivals, facts_for(server, rules, arrivals, now))
+
+
+def active_rules(server: Server, rules: Iterable[Rule]) -> list[ActiveRule]:
+    """Leaves out a rule whose member the bot has deleted, or whose id now belongs to someone else."""
+    rules = list(rules)
+    actors = present_actors(rule.subject for rule in rules)
+    personas = persona_refs(server) if any(rule.personas for rule in rules) else {}
+
+    active = []
+    for rule in rules:
+        if rule.subject and rule.subject not in actors:
+            continue
+        lineages = frozenset(personas[ref].persona_lineage_id for ref in rule.personas if ref in personas)
+        active.append(
+            ActiveRule(
+                id=rule.pk or 0,
+                kind=RuleKind(rule.kind),
+                action=RuleAction(rule.action),
+                since=rule.since,
+                until=rule.until,
+                lineages=lineages if rule.personas else None,
+                actor=actors.get(rule.subject),
+                keywords=keywords_from_lines(rule.words, rule.allow) if rule.words else None,
+                limit=rule.limit or 0,
+            )
+        )
+    return active
+
+
+def facts_for(server: Server, rules: Sequence[ActiveRule], arrivals: Sequence[Row], now: datetime) -> Facts:
+    """Asks only for what these kinds of rule need."""
+    kinds = {rule.kind for rule in rules}
+    trusted = present_actors(trusted_of(server).values_list("subject", flat=True))
+    facts = Facts(now, set(trusted.values()), approved=_approved(server, arrivals), slots=settings.RULES.slots)
+    if RuleKind.BANNED in kinds:
+        facts.banned = banned_among(server, [row.member_id for row in arrivals])
+    if RuleKind.PRUNED in kinds:
+        pruned = RuleDigest.objects.filter(rule__in=rules_of(server).filter(kind=RuleKind.PRUNED))
+        facts.kept_out = _listed(pruned, [reason_digest(row.reason) for row in arrivals])
+    if RuleKind.SLOT_LIMIT in kinds:
+        facts.groups = _groups_before(server, arrivals)
+        facts.pinned = pinned_keys(server)
+    for rule in rules:
+        if rule.kind is RuleKind.APPROVAL:
+            facts.familiar[rule.id] = _familiar(server, rule, arrivals)
+    return facts
+
+
+def pinned_keys(server: Server) -> set[GroupKey]:
+    return {pin.group_key for pin in Pin.objects.filter(server_ref=refs.ref_of(server))}
+
+
+def _approved(server: Server, arrivals: Sequence[Row]) -> set[RowKey]:
+    marks: set[str] = set()
+    for rows in chunks(arrivals):
+        marks |= held_table.approved_marks(refs.ref_of(server), rows)
+    return {row.key for row in arrivals if held_table.approval_mark(row) in marks}
+
+
+def _listed(stored: QuerySet[RuleDigest], digests: Iterable[str]) -> set[str]:
+    found: set[str] = set()
+    for chunk in chunks(set(digests)):
+        found.update(stored.filter(digest__in=chunk).values_list("digest", flat=True))
+    return found
+
+
+def _groups_before(server: Server, arrivals: Sequence[Row]) -> list[Group]:
+    """The leading groups, and those that the arrivals join, as nearly as possible as they were before."""
+    joined = {row.group_key for row in arrivals}
+    groups: list[Group] = []
+    lineages = {key.lineage for key in joined}
+    for leading in leading_groups(server, lineages, 2 * settings.RULES.slots, skip=joined).values():
+        groups += leading
+
+    arrived = {row.id for row in arrivals}
+    first_arrival = min(filter(None, [row.updated_at for row in arrivals]), default=None)
+    earlier_rows = []
+    for row in rows_in_groups(server, joined):
+        if row.id not in arrived:
+            earlier_rows.append(row)
+        elif row.created_at and first_arrival and row.created_at < first_arrival:
+            # The repeat overwrote its last time, which was at least this late.
+            earlier_rows.append(row._replace(updated_at=row.created_at))
+    return groups + group_rows(earlier_rows)
+
+
+def _familiar(server: Server, rule: ActiveRule, arrivals: Sequence[Row]) -> set[RowKey]:
+    """The arrivals whose reason and food their lineage has had since before the rule."""
+    old_reasons: set[tuple[int, str]] = set()
+    for rows in chunks(arrivals):
+        older = _rows_with_reasons(server, rows).exclude(created_at__gte=rule.since)
+        old_reasons.update(older.values_list("persona_lineage_id", "reason_normalized").distinct())
+
+    wordings = {row.key: wording_digest(row.lineage, row.normalized, row.food) for row in arrivals if row.food}
+    old_wordings = _listed(RuleDigest.objects.filter(rule_id=rule.id), wordings.values())
+
+    familiar = set()
+    for row in arrivals:
+        has_old_food = not row.food or wordings[row.key] in old_wordings
+        if has_old_food and (row.lineage, row.normalized) in old_reasons:
+            familiar.add(row.key)
+    return familiar
+
+
+def _rows_with_reasons(server: Server, rows: Sequence[Row]) -> QuerySet[ConditioningRow]:
+    """Whatever the gesture. Every kind and action is named so that the bot's unique index can be used."""
+    return server_rows(server).filter(
+        persona_lineage_id__in={row.lineage for row in rows},
+        conditioning_type__in=KINDS,
+        action_key__in={*settings.RULES.actions, *(row.action for row in rows)},
+        reason_normalized__in={row.normalized for row in rows},
+    )

@@ -1,0 +1,60 @@
+"""How far each probe has read, and which rows it has dealt with. Both outlast the process."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import Min
+
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.changes import Marker
+from conditioning_admin.models.rules import Rule
+from conditioning_admin.models.watching import SeenRow
+from conditioning_admin.prompt.rows import UNDATED, Row
+from conditioning_admin.queries.rows import chunks
+from conditioning_admin.queries.watching import CLOCK_CHANGE, Sighting
+
+
+@dataclass(frozen=True)
+class Watermark:
+    """The time up to which one kind of probe has read."""
+
+    name: str
+    overlap: timedelta
+    """A row is dated when its transaction begins, so it can appear after later ones."""
+
+    def start(self, now: datetime) -> datetime:
+        """Where the next probe begins. The very first goes back to the oldest rule."""
+        reached = Marker.objects.filter(name=self.name).values_list("at", flat=True).first()
+        if reached is None:
+            reached = Rule.objects.filter(is_on=True).aggregate(oldest=Min("since"))["oldest"] or now
+        return min(reached, now) - self.overlap
+
+    def move_to(self, now: datetime) -> None:
+        if not Marker.objects.filter(name=self.name).update(at=now):
+            Marker.objects.get_or_create(name=self.name, defaults={"at": now})
+
+    def clear(self) -> None:
+        if Marker.objects.filter(name=self.name).exists():
+            Marker.objects.filter(name=self.name).delete()
+
+
+EACH_SECOND = Watermark("probed", timedelta(seconds=10))
+EACH_MINUTE = Watermark("probed again", timedelta(minutes=5))
+OTHER_SERVERS = Watermark("probed the others", timedelta(seconds=10))
+
+
+def digest_of(server: Server, row: Row) -> str:
+    return Sighting(server.server_disc_id, row.id, row.lineage, row.times, row.updated_at or UNDATED).digest
+
+
+def unseen(digests: Iterable[str]) -> set[str]:
+    found = set(digests)
+    for chunk in chunks(list(found)):
+        found.difference_update(SeenRow.objects.filter(pk__in=chunk).values_list("pk", flat=True))
+    return found
+
+
+def forget_rows_before(start: datetime) -> None:
+    """A probe's window reaches past both of its ends, for the hour that repeats, so these are kept longer."""
+    SeenRow.objects.filter(at__lt=start - 2 * CLOCK_CHANGE).delete()

@@ -1,0 +1,72 @@
+"""Tells whatever follows a server's feedback which of its lineages may have changed."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable
+
+from django import db
+from django.conf import settings
+
+from conditioning_admin.guard.rules import instant_of
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.watching import ChangedLineage
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.queries import clock
+from conditioning_admin.queries.rows import chunks
+from conditioning_admin.services import pins
+from conditioning_admin.services.watching.memory import EACH_MINUTE, digest_of, unseen
+
+logger = logging.getLogger(__name__)
+
+Listener = Callable[[Server, set[int]], object]
+
+LISTENERS: list[Listener] = []
+"""Each is called with a server and those of its lineages, after the rules have acted.
+
+A notice can come twice, or for a lineage whose slots are the same, so a listener compares for itself.
+"""
+
+_SECONDS_PER_TURN = 2.0
+
+
+def note_changes(lineages: Iterable[tuple[str, int]]) -> None:
+    """Takes each lineage as its server's Discord id and its number."""
+    waiting = [ChangedLineage(server_disc_id=server_id, lineage=number) for server_id, number in set(lineages)]
+    ChangedLineage.objects.bulk_create(waiting, batch_size=2000)
+
+
+def pass_on() -> None:
+    """The worker's job. It takes the servers that have waited longest, and leaves the rest for its next turn."""
+    deadline = time.monotonic() + _SECONDS_PER_TURN
+    while time.monotonic() < deadline and (oldest := ChangedLineage.objects.order_by("pk").first()):
+        waiting = ChangedLineage.objects.filter(server_disc_id=oldest.server_disc_id)
+        lineages = dict(waiting.values_list("pk", "lineage"))
+        if server := Server.objects.filter(server_disc_id=oldest.server_disc_id).first():
+            _tell_listeners(server, set(lineages.values()))
+        for ids in chunks(lineages):
+            ChangedLineage.objects.filter(pk__in=ids).delete()
+
+
+def repair_pins(server: Server) -> None:
+    """Dates a pinned row ahead again after a repeat, but only once the rules have seen that repeat."""
+
+    def has_been_judged(row: Row) -> bool:
+        if row.updated_at is None or not unseen([digest_of(server, row)]):
+            return True
+        now = clock.bot_now()
+        return instant_of(row.updated_at, now) < EACH_MINUTE.start(now)
+
+    if not settings.READ_ONLY:
+        pins.keep_pins(server, may_repair=has_been_judged)
+
+
+def _tell_listeners(server: Server, lineages: set[int]) -> None:
+    # A deletion may have taken a pinned row, and then its pin moves before anything else looks.
+    listeners: list[Listener] = [lambda server, _lineages: repair_pins(server), *LISTENERS]
+    for listener in listeners:
+        try:
+            listener(server, lineages)
+        except db.OperationalError:
+            raise  # The notice stays until the database answers again.
+        except Exception:
+            logger.exception("A listener failed on server %s", server.server_disc_id)
