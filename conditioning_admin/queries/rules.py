@@ -10,10 +10,12 @@ from django.utils import timezone
 from conditioning_admin.guard.rules import RuleAction, RuleKind
 from conditioning_admin.models.bot import BotUser, Persona, Server
 from conditioning_admin.models.bot_settings import PersonalizationBlacklist, PersonaUserBlock
+from conditioning_admin.models.changes import Entry
+from conditioning_admin.models.held import HeldRow
 from conditioning_admin.models.rules import Rule, TrustedMember
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.filters import Actor
-from conditioning_admin.queries.rows import chunks
+from conditioning_admin.queries.rows import chunks, server_rows
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,22 @@ def present_actors(subjects: Iterable[str]) -> dict[str, Actor]:
 def persona_refs(server: Server) -> dict[str, Persona]:
     personas = Persona.objects.filter(server_id=server.pk).order_by("is_alter", "pk")
     return {refs.ref_of(persona): persona for persona in personas}
+
+
+def known_here(server: Server, actors: Iterable[Actor]) -> set[Actor]:
+    """Those who are the server's personas, or have feedback here that is present, held or saved for undo."""
+    wanted = set(actors)
+    user_ids = [actor.user_id for actor in wanted if actor.user_id]
+    with_rows = server_rows(server).filter(user_id__in=user_ids).values_list("user_id", flat=True).distinct()
+    known = {Actor(user_id, None) for user_id in with_rows}
+    known.update(Actor(None, persona.pk) for persona in persona_refs(server).values())
+
+    others = refs.current_refs(BotUser, [actor.user_id for actor in wanted - known if actor.user_id]).values()
+    held = HeldRow.objects.filter(server_disc_id=server.server_disc_id, subject__in=others)
+    saved = Entry.objects.filter(batch__change__server_disc_id=server.server_disc_id, subject__in=others)
+    known.update(map(refs.actor_of, held.values_list("subject", flat=True).distinct()))
+    known.update(map(refs.actor_of, saved.values_list("subject", flat=True).distinct()))
+    return wanted & known
 
 
 def banned_among(server: Server, member_ids: Iterable[str | None]) -> set[str]:

@@ -5,7 +5,8 @@ from datetime import datetime
 
 from django.conf import settings
 from django.db import transaction
-from django.utils import translation
+from django.db.models import F
+from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from conditioning_admin.errors import InvalidField, Refused
@@ -173,13 +174,13 @@ def let_digests_back_in(server: Server, digests: Iterable[str], author: Author) 
 def set_trusted(server: Server, actor: Actor, is_trusted: bool, author: Author) -> bool:
     """A trusted member passes every rule, so trusting one lifts their hold. False if nothing changed."""
     author.require(Level.MANAGER, server.server_disc_id)
-    subject = subject_for(server, actor)
     if not is_trusted:
-        deleted, _by_model = trusted_of(server).filter(subject=subject).delete()
+        deleted, _by_model = trusted_of(server).filter(subject=refs.ref_of_actor(actor) or "").delete()
         if deleted:
             record_event(server.server_disc_id, Kind.RULE, author, line("distrusted"))
         return bool(deleted)
 
+    subject = subject_for(server, actor)
     if trusted_of(server).exclude(subject=subject).count() >= MOST_TRUSTED:
         raise InvalidField("actor", _("A server can trust %(limit)s members.") % {"limit": MOST_TRUSTED})
     lift_hold(server, actor, author)
@@ -189,6 +190,11 @@ def set_trusted(server: Server, actor: Actor, is_trusted: bool, author: Author) 
     if is_new:
         record_event(server.server_disc_id, Kind.RULE, author, line("trusted"))
     return is_new
+
+
+def add_catches(rule_id: int, count: int) -> None:
+    if count:
+        Rule.objects.filter(pk=rule_id).update(caught=F("caught") + count, last_caught_at=timezone.now())
 
 
 def _require_own(server: Server, rule: Rule, author: Author) -> None:

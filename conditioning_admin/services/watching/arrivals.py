@@ -6,14 +6,11 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F
-from django.utils import timezone
 
 from conditioning_admin.guard.judging import Verdict
 from conditioning_admin.guard.rules import instant_of
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Entry
-from conditioning_admin.models.rules import Rule
 from conditioning_admin.models.watching import SeenRow
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.text import trim
@@ -26,6 +23,8 @@ from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.entries import edit_of, key_of
 from conditioning_admin.services.changes.plans import same
+from conditioning_admin.services.alerts import events
+from conditioning_admin.services.rules import add_catches
 from conditioning_admin.services.watching import notices
 from conditioning_admin.services.watching.judging import verdicts_on
 from conditioning_admin.services.watching.memory import digest_of, unseen
@@ -58,7 +57,9 @@ def deal_with(server: Server, sightings: Sequence[Sighting], now: datetime) -> N
 def report_catches(server: Server, verdicts: Sequence[Verdict]) -> None:
     """Adds to each rule's tally, and alerts the managers."""
     for rule_id, count in Counter(verdict.rule.id for verdict in verdicts).items():
-        Rule.objects.filter(pk=rule_id).update(caught=F("caught") + count, last_caught_at=timezone.now())
+        add_catches(rule_id, count)
+    events.held(server, [verdict.row for verdict in verdicts if verdict.holds])
+    events.caught(server, [verdict.row for verdict in verdicts if not verdict.holds])
 
 
 def _hold(server: Server, verdicts: Sequence[Verdict]) -> None:

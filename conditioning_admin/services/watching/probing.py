@@ -4,6 +4,8 @@ import logging
 from collections import defaultdict
 from datetime import datetime
 
+from conditioning_admin.models.alerts import ALL_SERVERS
+from conditioning_admin.queries.alerts import live_webhooks
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.pins import Pin
 from conditioning_admin.models.rules import Rule
@@ -20,7 +22,9 @@ def guarded_servers() -> set[str]:
     """The Discord ids of the servers that have a rule, a pin or an alert."""
     with_rules = Rule.objects.filter(is_on=True).values_list("server_disc_id", flat=True)
     with_pins = Pin.objects.values_list("server_disc_id", flat=True)
-    return set(with_rules.union(with_pins))
+    # The operator's webhook names no server. It hears of the others from the probe each minute.
+    with_alerts = live_webhooks().exclude(server_disc_id=ALL_SERVERS).values_list("server_disc_id", flat=True)
+    return set(with_rules.union(with_pins, with_alerts))
 
 
 def watch() -> None:

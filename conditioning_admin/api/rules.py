@@ -1,0 +1,150 @@
+"""A server's standing rules."""
+
+from datetime import datetime
+
+from django.conf import settings
+from django.db import transaction
+from django.utils.translation import gettext as _
+from ninja import Router
+from pydantic import AwareDatetime, BaseModel, Field, StrictInt
+
+from conditioning_admin.api.access import ApiRequest
+from conditioning_admin.api.errors import ApiError, or_failure
+from conditioning_admin.api.values import Id, Input, MemberId, Text, WhichServer
+from conditioning_admin.errors import InvalidField
+from conditioning_admin.guard.keywords import LONGEST_KEYWORD, MOST_ALLOWED, MOST_KEYWORDS
+from conditioning_admin.guard.rules import RuleAction, RuleKind
+from conditioning_admin.models import rules as models
+from conditioning_admin.models.bot import BotUser, Server
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.rules import persona_refs, present_actors, rules_of
+from conditioning_admin.services import rules
+from conditioning_admin.services.bot_members import admit_member, public_id
+from conditioning_admin.services.rule_drafts import RuleDraft
+
+router = Router(tags=["Rules"])
+
+_AS_IN_AUTOMOD = f"As in AutoMod: `cat`, `cat*`, `*cat` or `*cat*`, of up to {LONGEST_KEYWORD} characters."
+
+
+class NewRule(Input):
+    kind: RuleKind
+    action: RuleAction = RuleAction.HOLD
+    persona_ids: list[Id] = Field([], max_length=1000, description="Limits the rule. Empty for all personas.")
+    member_id: MemberId | None = Field(None, description="Whom a `member` rule holds. Or give `persona_id`.")
+    persona_id: Id | None = None
+    until: AwareDatetime | None = Field(None, description="When a `member` rule ends.")
+    words: list[Text] = Field([], max_length=MOST_KEYWORDS, description=_AS_IN_AUTOMOD)
+    allow: list[Text] = Field([], max_length=MOST_ALLOWED, description="Phrases that excuse a match in them.")
+    limit: StrictInt | None = Field(None, description="The most slots that `slot_limit` leaves one actor.")
+
+
+class Rule(BaseModel):
+    id: str
+    kind: RuleKind
+    action: RuleAction
+    enabled: bool
+    persona_ids: list[str] | None = Field(description="Null when it covers all personas.")
+    member_id: str | None
+    persona_id: str | None
+    until: datetime | None
+    words: list[str]
+    allow: list[str]
+    limit: int | None
+    caught: int = Field(description="How often it has held feedback, or alerted about it.")
+    created_at: datetime
+
+
+class Rules(BaseModel):
+    rules: list[Rule]
+
+
+@router.get("rules", response=or_failure(Rules))
+def list_rules(request: ApiRequest, server_id: WhichServer = None) -> Rules:
+    server = request.auth.server(server_id)
+    return Rules(rules=_described(server, list(rules_of(server))))
+
+
+@router.post("rules", response=or_failure(Rule))
+def make_rule(request: ApiRequest, body: NewRule, server_id: WhichServer = None) -> Rule:
+    """It judges what arrives from now on. The same rule twice is one, and so is a second for one member."""
+    server = request.auth.server(server_id)
+    author = request.auth.writer()
+    actor_field = "member_id" if body.persona_id is None else "persona_id"
+    try:
+        with transaction.atomic():
+            rule = rules.make_rule(server, _draft(server, body), author)
+    except InvalidField as error:
+        field = {"actor": actor_field, "personas": "persona_ids"}.get(error.field, error.field)
+        raise InvalidField(field, error.problem) from None
+    return _described(server, [rule])[0]
+
+
+@router.delete("rules/{rule_id}", response=or_failure(Rule))
+def remove_rule(request: ApiRequest, rule_id: Id, server_id: WhichServer = None) -> Rule:
+    """Answers with the rule as it was. What it has held stays held."""
+    server = request.auth.server(server_id)
+    author = request.auth.writer()
+    rule = rules_of(server).filter(pk=int(rule_id)).first()
+    if rule is None:
+        raise ApiError(404, "unknown_rule", "rule_id", _("This key's server has no such rule."))
+    rules.remove_rule(server, rule, author)
+    return _described(server, [rule])[0]
+
+
+def _draft(server: Server, body: NewRule) -> RuleDraft:
+    return RuleDraft(
+        kind=body.kind,
+        action=body.action,
+        persona_ids=list(map(int, body.persona_ids)),
+        actor=_actor(server, body),
+        until=body.until,
+        words=body.words,
+        allow=body.allow,
+        limit=body.limit,
+    )
+
+
+def _actor(server: Server, body: NewRule) -> Actor | None:
+    if body.member_id is not None and body.persona_id is not None:
+        raise InvalidField("member_id", _("Give either persona_id or member_id."))
+    if body.persona_id is not None:
+        return Actor(None, int(body.persona_id))
+    if body.member_id is None:
+        return None
+    if not settings.ATTACHED:
+        # A member can be held before their first gesture.
+        return Actor(admit_member(server, body.member_id, None, instance_wide=False).pk, None)
+    if user := BotUser.objects.filter(user_disc_id=body.member_id).first():
+        return Actor(user.pk, None)
+    raise ApiError(404, "unknown_member", "member_id", _("The bot has no member with that id."))
+
+
+def _described(server: Server, found: list[models.Rule]) -> list[Rule]:
+    personas = persona_refs(server)
+    actors = present_actors(rule.subject for rule in found)
+    users = BotUser.objects.in_bulk([actor.user_id for actor in actors.values() if actor.user_id])
+
+    described = []
+    for rule in found:
+        actor = actors.get(rule.subject, Actor(None, None))
+        user = users.get(actor.user_id)
+        persona_ids = [str(personas[ref].pk) for ref in rule.personas if ref in personas]
+        described.append(
+            Rule(
+                id=str(rule.pk),
+                kind=RuleKind(rule.kind),
+                action=RuleAction(rule.action),
+                enabled=rule.is_on,
+                persona_ids=persona_ids if rule.personas else None,
+                member_id=public_id(user.user_disc_id) if user else None,
+                persona_id=str(actor.persona_id) if actor.persona_id else None,
+                until=rule.until,
+                words=rule.word_list,
+                allow=rule.allow_list,
+                limit=rule.limit,
+                caught=rule.caught,
+                created_at=rule.created_at,
+            )
+        )
+    return described

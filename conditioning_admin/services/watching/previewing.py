@@ -1,0 +1,70 @@
+"""What a rule would catch among the feedback that is there already."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from conditioning_admin.guard.judging import Verdict, judge
+from conditioning_admin.guard.rules import ActiveRule, ActorIds, RuleAction, RuleKind, actor_ids
+from conditioning_admin.models.bot import ConditioningRow, Server
+from conditioning_admin.models.bot_settings import PersonalizationBlacklist
+from conditioning_admin.models.rules import Rule
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.personas import learners
+from conditioning_admin.queries.rows import NEWEST_FIRST, read_rows, server_rows
+from conditioning_admin.queries.slots import leading_groups
+from conditioning_admin.services.watching.judging import active_rules, facts_for, pinned_keys
+
+MOST_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Preview:
+    verdicts: list[Verdict]
+    is_complete: bool = True
+    """False if only the newest `MOST_ROWS` were looked at."""
+
+
+def preview(server: Server, rule: Rule) -> Preview:
+    """As if the rule had always stood. Pinned groups are a manager's own choice, so they are left out."""
+    found = active_rules(server, [rule])
+    # By its own terms, an `approval` rule passes whatever was there before it.
+    if not found or found[0].kind is RuleKind.APPROVAL:
+        return Preview([])
+    always = replace(found[0], since=None, until=None, action=RuleAction.HOLD)
+
+    newest = read_rows(_candidates(server, always).order_by(*NEWEST_FIRST)[: MOST_ROWS + 1])
+    pinned = pinned_keys(server)
+    rows = [row for row in newest[:MOST_ROWS] if row.group_key not in pinned]
+    verdicts = judge([always], rows, facts_for(server, [always], rows, timezone.now()))
+    if always.kind is RuleKind.SLOT_LIMIT:
+        over_limit = _over_limit(server, always)
+        verdicts = [one for one in verdicts if (one.row.lineage, one.row.kind, actor_ids(one.row)) in over_limit]
+    return Preview(verdicts, is_complete=len(newest) <= MOST_ROWS)
+
+
+def _candidates(server: Server, rule: ActiveRule) -> QuerySet[ConditioningRow]:
+    rows = server_rows(server).exclude(reason_text="")
+    if rule.lineages is not None:
+        rows = rows.filter(persona_lineage_id__in=rule.lineages)
+    if rule.actor is not None:
+        return rows.filter(Actor(*rule.actor).rows)
+    if rule.kind is RuleKind.BANNED:
+        banned = PersonalizationBlacklist.objects.filter(server_id=server.pk).values("user_disc_id")
+        return rows.filter(user__user_disc_id__in=banned)
+    return rows
+
+
+def _over_limit(server: Server, rule: ActiveRule) -> set[tuple[int, str, ActorIds]]:
+    """Who is alone in too many slots of which section now. A burst that has passed does no more harm."""
+    pinned = pinned_keys(server)
+    lineages = [learner.lineage for learner in learners(server)]
+    slots_alone: Counter[tuple[int, str, ActorIds]] = Counter()
+    for lineage, groups in leading_groups(server, lineages, settings.RULES.slots).items():
+        for group in groups:
+            if group.row_count == 1 and group.key not in pinned:
+                slots_alone[lineage, group.first.kind, actor_ids(group.first)] += 1
+    return {place for place, count in slots_alone.items() if count > rule.limit}

@@ -1,0 +1,177 @@
+"""What the buttons of the Rules page, and those about holds and trust on other pages, post to."""
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.http import Http404, HttpResponse
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+from django.views.decorators.http import require_POST
+
+from conditioning_admin import access
+from conditioning_admin.access import Need, Request
+from conditioning_admin.errors import InvalidField
+from conditioning_admin.forms import ActorField, TextField, cleaned
+from conditioning_admin.guard.rules import RuleKind
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.rules import Rule
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.rules import known_here, rules_of
+from conditioning_admin.services import held, rules
+from conditioning_admin.services.changes.applying import Outcome
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.changes.plans import Plan
+from conditioning_admin.services.rule_drafts import RuleDraft, unsaved_rule
+from conditioning_admin.services.watching.arrivals import catches_of
+from conditioning_admin.services.watching.previewing import preview
+from conditioning_admin.views.confirming import confirm_then_apply, is_confirmed
+from conditioning_admin.views.pages import go_back, wanted_state, whole_number
+from conditioning_admin.views.rules import wording
+from conditioning_admin.views.rules.editor import HOLD_CHOICES, Editor, KindForm, end_of_hold
+from conditioning_admin.views.rules.page import editor_page, own_rule
+
+
+class MemberForm(forms.Form):
+    actor = ActorField()
+
+
+class HoldForm(forms.Form):
+    hold = forms.ChoiceField(choices=HOLD_CHOICES)
+
+
+class ReasonForm(forms.Form):
+    reason = TextField(max_length=1000)
+
+
+@require_POST
+def save(request: Request, server_id: str) -> HttpResponse:
+    """`then` says which of the form's buttons was pressed: `preview`, `hold`, or else the one that saves."""
+    then = request.POST.get("then")
+    server = access.server(request, server_id, Need.WRITE if then == "hold" else Need.MANAGE)
+    kind = RuleKind(cleaned(KindForm(request.POST))["kind"])
+    rule = own_rule(server, whole_number(request.POST["rule"], "rule")) if "rule" in request.POST else None
+    editor = Editor(server, kind, request.POST, rule)
+    if then == "preview":
+        return editor_page(request, editor)
+    if editor.draft is None:
+        return editor_page(request, editor, status=422)
+    try:
+        if then == "hold":
+            return _save_and_hold(request, server, editor.draft, rule)
+        saved = _save(request, server, editor.draft, rule)
+    except InvalidField as error:
+        editor.refuse(error)
+        return editor_page(request, editor, status=422)
+    return go_back(request, wording.saved_message(saved), to=reverse("rules", args=[server_id]))
+
+
+@require_POST
+def set_on(request: Request, server_id: str, rule_id: int) -> HttpResponse:
+    server = access.server(request, server_id, Need.MANAGE)
+    is_on = wanted_state(request)
+    rules.set_rule_on(server, own_rule(server, rule_id), is_on, Author.of(request.user))
+    if is_on:
+        return go_back(request, _("The rule is on. It judges what arrives from now on."))
+    return go_back(request, _("The rule is off. What it has held stays held."))
+
+
+@require_POST
+def remove(request: Request, server_id: str, rule_id: int) -> HttpResponse:
+    server = access.server(request, server_id, Need.MANAGE)
+    list_url = reverse("rules", args=[server_id])
+    rule = rules_of(server).filter(pk=rule_id).first()
+    if rule is None:
+        return go_back(request, _("That rule is gone already."), to=list_url, level=messages.INFO)
+    rules.remove_rule(server, rule, Author.of(request.user))
+    return go_back(request, _("Rule removed. What it has held stays held."), to=list_url)
+
+
+@require_POST
+def start(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.MANAGE)
+    count = len(rules.start_sensibly(server, Author.of(request.user)))
+    if not count:
+        return go_back(request, _("This server has those rules already."), level=messages.INFO)
+    message = ngettext("Added %(count)s rule.", "Added %(count)s rules.", count)
+    return go_back(request, message % {"count": intcomma(count)})
+
+
+@require_POST
+def let_back_in(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.MANAGE)
+    reason = cleaned(ReasonForm(request.POST))["reason"]
+    if rules.let_back_in(server, [reason], Author.of(request.user)):
+        return go_back(request, _("That reason is no longer kept out."))
+    return go_back(request, _("That reason was not being kept out."), level=messages.INFO)
+
+
+@require_POST
+def hold_member(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.MANAGE)
+    actor = _known_actor(request, server)
+    until = end_of_hold(cleaned(HoldForm(request.POST))["hold"])
+    rules.hold_member(server, actor, until, Author.of(request.user))
+    if settings.READ_ONLY:
+        message = _("The hold is saved, but a read-only dashboard holds nothing.")
+        return go_back(request, message, level=messages.WARNING)
+    return go_back(request, _("What they send from now on will be held."))
+
+
+@require_POST
+def lift_hold(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.MANAGE)
+    actor = cleaned(MemberForm(request.POST))["actor"]
+    if rules.lift_hold(server, actor, Author.of(request.user)):
+        return go_back(request, _("The hold is lifted. What was held still waits for your decision."))
+    return go_back(request, _("They were not being held."), level=messages.INFO)
+
+
+@require_POST
+def trust_member(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.MANAGE)
+    author = Author.of(request.user)
+    if wanted_state(request):
+        rules.set_trusted(server, _known_actor(request, server), True, author)
+        return go_back(request, _("They are trusted, so their feedback passes every rule."))
+    rules.set_trusted(server, cleaned(MemberForm(request.POST))["actor"], False, author)
+    return go_back(request, _("They are not trusted, so the rules apply to them."))
+
+
+def _known_actor(request: Request, server: Server) -> Actor:
+    actor: Actor = cleaned(MemberForm(request.POST))["actor"]
+    if not known_here(server, [actor]):
+        raise Http404
+    return actor
+
+
+def _save(request: Request, server: Server, draft: RuleDraft, rule: Rule | None) -> Rule:
+    author = Author.of(request.user)
+    if rule is None:
+        return rules.make_rule(server, draft, author)
+    rules.change_rule(server, rule, draft, author)
+    return rule
+
+
+def _save_and_hold(request: Request, server: Server, draft: RuleDraft, rule: Rule | None) -> HttpResponse:
+    """The rule is saved only once the confirmation is accepted, or if there is nothing left to hold."""
+    wanted = unsaved_rule(server, draft)
+    if is_confirmed(request) or not preview(server, wanted).verdicts:
+        wanted = _save(request, server, draft, rule)
+
+    def make_plan() -> Plan:
+        return held.plan_hold(server, catches_of(preview(server, wanted).verdicts))
+
+    def afterwards(outcome: Outcome) -> str:
+        rules.add_catches(wanted.pk, len(outcome.removed))
+        return wording.saved_message(wanted)
+
+    return confirm_then_apply(
+        request,
+        make_plan,
+        title=_("Save the rule, and hold this feedback?"),
+        button=_("Save and hold"),
+        nothing=_("Rule saved. No present feedback was left to hold."),
+        afterwards=afterwards,
+    )

@@ -1,0 +1,190 @@
+"""The form that makes or changes a rule, with what that rule would catch now."""
+
+import re
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from conditioning_admin.errors import InvalidField
+from conditioning_admin.forms import ActorField, TextField
+from conditioning_admin.guard.rules import RuleAction, RuleKind
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.rules import KIND_NAMES, Rule
+from conditioning_admin.prompt.rows import group_rows
+from conditioning_admin.prompt.text import trim
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.members import people
+from conditioning_admin.queries.names import Directory, Person
+from conditioning_admin.queries.parties import latest_member_ids
+from conditioning_admin.queries.rules import known_here, persona_refs
+from conditioning_admin.services.rule_drafts import RuleDraft, unsaved_rule
+from conditioning_admin.services.rules import SENSIBLE_SLOT_LIMIT
+from conditioning_admin.services.watching.previewing import MOST_ROWS, preview
+from conditioning_admin.spelling import spelled_out
+from conditioning_admin.views.cards import cards_for
+from conditioning_admin.views.rules.wording import PURPOSES
+
+HOLD_CHOICES = {"day": _("For a day"), "week": _("For a week"), "lifted": _("Until it is lifted")}
+_HOLD_LENGTHS = {"day": timedelta(days=1), "week": timedelta(days=7)}
+_MEMBERS_OFFERED = 100
+_GROUPS_SHOWN = 10
+
+
+def end_of_hold(choice: str) -> datetime | None:
+    if choice in _HOLD_LENGTHS:
+        return timezone.now() + _HOLD_LENGTHS[choice]
+    return None
+
+
+def member_choices(directory: Directory, also: Actor | None = None) -> dict[str, Person]:
+    """By the value that a menu posts: the members who gave feedback lately, then the server's personas."""
+    server = directory.server
+    actors = [Actor(user_id, None) for user_id in latest_member_ids(server, _MEMBERS_OFFERED)]
+    actors += [Actor(None, persona.pk) for persona in persona_refs(server).values()]
+    if also is not None and known_here(server, [also]):
+        actors.insert(0, also)
+    named = people(directory, actors)
+    return {str(actor): named[actor] for actor in actors if actor in named}
+
+
+class KindForm(forms.Form):
+    kind = forms.ChoiceField(choices=KIND_NAMES)
+
+
+class KeywordsField(TextField):
+    def clean(self, value: Any) -> list[str]:
+        # As in AutoMod, a comma separates too.
+        pieces = re.split("[,\n、，]", super().clean(value))
+        return [piece for piece in map(trim, pieces) if piece]
+
+
+class RuleForm(forms.Form):
+    action = forms.ChoiceField(
+        label=_("What to do"),
+        required=False,
+        choices={RuleAction.HOLD.value: _("Hold it"), RuleAction.ALERT.value: _("Only alert us")},
+    )
+    personas = forms.TypedMultipleChoiceField(label=_("Personas"), required=False, coerce=int, widget=forms.CheckboxSelectMultiple)
+    actor = ActorField(label=_("Member"), required=False)
+    hold = forms.ChoiceField(label=_("How long"), required=False, choices={"same": _("As it is now"), **HOLD_CHOICES})
+    words = KeywordsField(label=_("Keywords"), required=False, widget=forms.Textarea({"rows": 4, "spellcheck": "false"}))
+    allow = KeywordsField(label=_("Allowed phrases"), required=False, widget=forms.Textarea({"rows": 2, "spellcheck": "false"}))
+    limit = forms.IntegerField(label=_("Most slots for one member"), required=False)
+
+
+class Editor:
+    """`values` are what was posted, or what a link prefills. `rule` is the one being changed, if any is."""
+
+    def __init__(self, server: Server, kind: RuleKind, values: QueryDict, rule: Rule | None = None) -> None:
+        self.server = server
+        self.kind = kind
+        self.rule = rule
+        self.directory = Directory(server)
+        self.personas = persona_refs(server)
+        self.form = RuleForm(values)
+        choices = [(persona.pk, spelled_out(persona.persona_nickname)) for persona in self.personas.values()]
+        self.form.fields["personas"].choices = choices  # type: ignore[attr-defined]
+        self.draft = self._checked_draft()
+
+    @classmethod
+    def prefilled(cls, server: Server, kind: RuleKind, link: QueryDict) -> "Editor":
+        values = link.copy()
+        if kind is RuleKind.SLOT_LIMIT:
+            values.setdefault("limit", str(SENSIBLE_SLOT_LIMIT))
+        editor = cls(server, kind, values)
+        for name in ("words", "actor"):
+            # A field that nobody has had the chance to fill in is no mistake.
+            if not values.get(name):
+                editor.form.errors.pop(name, None)
+        return editor
+
+    @classmethod
+    def of(cls, server: Server, rule: Rule) -> "Editor":
+        values = QueryDict(mutable=True)
+        values.update({"action": rule.action, "words": rule.words, "allow": rule.allow})
+        values["limit"] = str(rule.limit or "")
+        values["hold"] = "same" if rule.until and not rule.has_ended else "lifted"
+        for ref, persona in persona_refs(server).items():
+            if ref in rule.personas:
+                values.appendlist("personas", str(persona.pk))
+        return cls(server, RuleKind(rule.kind), values, rule)
+
+    @property
+    def name(self) -> str:
+        return str(KIND_NAMES[self.kind])
+
+    @property
+    def purpose(self) -> str:
+        return str(PURPOSES[self.kind])
+
+    @property
+    def members(self) -> dict[str, Person]:
+        return member_choices(self.directory, self.form.cleaned_data.get("actor"))
+
+    @property
+    def hold_choices(self) -> dict[str, Any]:
+        if self.rule and self.rule.until and not self.rule.has_ended:
+            return {"same": _("As it is now"), **HOLD_CHOICES}
+        return HOLD_CHOICES
+
+    @cached_property
+    def preview(self) -> dict[str, Any] | None:
+        """None until the form is filled in correctly."""
+        if self.draft is None:
+            return None
+        found = preview(self.server, unsaved_rule(self.server, self.draft))
+        groups = group_rows(verdict.row for verdict in found.verdicts)
+        return {
+            "count": len(groups),
+            "cards": cards_for(groups[:_GROUPS_SHOWN], self.directory),
+            "more": max(len(groups) - _GROUPS_SHOWN, 0),
+            "looked_at": None if found.is_complete else MOST_ROWS,
+        }
+
+    def refuse(self, error: InvalidField) -> None:
+        self.form.add_error(error.field if error.field in self.form.fields else None, error.problem)
+        self.draft = None
+
+    def _checked_draft(self) -> RuleDraft | None:
+        if not self.form.is_valid():
+            return None
+        data = self.form.cleaned_data
+        draft = RuleDraft(
+            kind=self.kind,
+            action=RuleAction(data["action"] or RuleAction.HOLD),
+            persona_ids=data["personas"],
+            actor=self._actor(),
+            until=self._until(),
+            words=data["words"],
+            allow=data["allow"],
+            limit=data["limit"],
+        )
+        try:
+            unsaved_rule(self.server, draft)
+        except InvalidField as error:
+            self.refuse(error)
+            return None
+        return draft
+
+    def _actor(self) -> Actor | None:
+        """Only someone who is known on this server, so that an id is no way to look people up."""
+        if self.rule and self.rule.subject:
+            return refs.actor_of(self.rule.subject)
+        actor: Actor | None = self.form.cleaned_data["actor"]
+        if actor is not None and known_here(self.server, [actor]):
+            return actor
+        return None
+
+    def _until(self) -> datetime | None:
+        choice = self.form.cleaned_data["hold"]
+        if self.kind is not RuleKind.MEMBER:
+            return None
+        if choice == "same" and self.rule:
+            return self.rule.until
+        return end_of_hold(choice)

@@ -1,0 +1,135 @@
+"""The list of a server's rules and trusted members, and the page of one rule's form."""
+
+from dataclasses import dataclass
+
+from django.db.models import Count
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from conditioning_admin import access
+from conditioning_admin.access import Request
+from conditioning_admin.forms import cleaned
+from conditioning_admin.guard.rules import RuleKind
+from conditioning_admin.models.bot import BotUser, Server
+from conditioning_admin.models.held import HeldRow
+from conditioning_admin.models.rules import KIND_NAMES, Rule, RuleDigest
+from conditioning_admin.queries.alerts import live_webhooks
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.members import people
+from conditioning_admin.queries.names import Directory, Person
+from conditioning_admin.queries.rules import known_here, persona_refs, present_actors, rules_of, trusted_of
+from conditioning_admin.services.rules import missing_from_sensible_start
+from conditioning_admin.templatetags.display import chip
+from conditioning_admin.views.pages import whole_number
+from conditioning_admin.views.rules import wording
+from conditioning_admin.views.rules.editor import Editor, KindForm, member_choices
+
+_KEYWORDS_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Named:
+    """A member or persona whom a rule names."""
+
+    actor: Actor
+    link: SafeString
+
+
+@dataclass(frozen=True)
+class RuleCard:
+    rule: Rule
+    sentence: SafeString
+    persona_names: list[str]
+    waiting: int
+    """How much of what it has held awaits a decision."""
+    kept_out: int
+
+    @property
+    def keywords(self) -> list[str]:
+        return self.rule.word_list[:_KEYWORDS_SHOWN]
+
+    @property
+    def more_keywords(self) -> int:
+        return len(self.rule.word_list) - len(self.keywords)
+
+
+@require_safe
+def rules(request: Request, server_id: str) -> HttpResponse:
+    """With `?kind=` a manager gets the form for a new rule, and with `?rule=` for one that exists."""
+    server = access.server(request, server_id)
+    if request.place.is_manager and "rule" in request.GET:
+        rule = own_rule(server, whole_number(request.GET["rule"], "rule"))
+        return editor_page(request, Editor.of(server, rule))
+    if request.place.is_manager and "kind" in request.GET:
+        kind = RuleKind(cleaned(KindForm(request.GET))["kind"])
+        return editor_page(request, Editor.prefilled(server, kind, request.GET))
+
+    directory = Directory(server)
+    found = list(rules_of(server))
+    trusted = list(trusted_of(server).values_list("subject", flat=True))
+    named = _named(directory, [rule.subject for rule in found] + trusted)
+    context = {
+        "cards": _cards(server, found, named),
+        "trusted": [named[subject] for subject in trusted if subject in named],
+        "kinds": [(kind, KIND_NAMES[kind], wording.PURPOSES[kind]) for kind in RuleKind],
+        "sensible": [KIND_NAMES[draft.kind] for draft in missing_from_sensible_start(server)],
+        "members": member_choices(directory) if request.place.is_manager else {},
+        "has_webhook": live_webhooks().filter(server_disc_id=server_id).exists(),
+        "directory": directory,
+    }
+    return render(request, "rules/rules.html", context)
+
+
+def editor_page(request: Request, editor: Editor, status: int = 200) -> HttpResponse:
+    template = "rules/editor.html#preview" if request.htmx.target == "preview" else "rules/editor.html"
+    return render(request, template, {"editor": editor, "form": editor.form}, status=status)
+
+
+def own_rule(server: Server, rule_id: int) -> Rule:
+    if rule := rules_of(server).filter(pk=rule_id).first():
+        return rule
+    raise Http404
+
+
+def _cards(server: Server, found: list[Rule], named: dict[str, Named]) -> list[RuleCard]:
+    personas = persona_refs(server)
+    held = HeldRow.objects.filter(server_disc_id=server.server_disc_id)
+    waiting = dict(held.values_list("rule_id").annotate(Count("pk")))
+    digests = RuleDigest.objects.filter(rule__in=rules_of(server).filter(kind=RuleKind.PRUNED))
+    kept_out = dict(digests.values_list("rule_id").annotate(Count("pk")))
+
+    cards = []
+    for rule in found:
+        member = named[rule.subject].link if rule.subject in named else escape(_("a deleted member"))
+        cards.append(
+            RuleCard(
+                rule=rule,
+                sentence=mark_safe(escape(wording.sentence(rule)) % {"member": member}),
+                persona_names=[personas[ref].persona_nickname for ref in rule.personas if ref in personas],
+                waiting=waiting.get(rule.pk, 0),
+                kept_out=kept_out.get(rule.pk, 0),
+            )
+        )
+    return cards
+
+
+def _named(directory: Directory, subjects: list[str]) -> dict[str, Named]:
+    """Someone who has given no feedback here has only their id, so that a rule is no way to look people up."""
+    server = directory.server
+    actors = present_actors(subjects)
+    names = people(directory, known_here(server, actors.values()))
+    strangers = BotUser.objects.in_bulk([actor.user_id for actor in actors.values() if actor not in names])
+
+    named = {}
+    for subject, actor in actors.items():
+        if actor in names:
+            url = reverse("member", args=[server.server_disc_id, actor])
+            named[subject] = Named(actor, format_html('<a href="{}">{}</a>', url, chip(names[actor])))
+        elif actor.user_id in strangers:
+            named[subject] = Named(actor, chip(Person(strangers[actor.user_id].user_disc_id)))
+    return named
