@@ -8,6 +8,7 @@ from pydantic import BaseModel, Discriminator, Field, StrictBool, Tag, model_val
 from pydantic_core import PydanticCustomError
 
 from conditioning_admin.api.values import ContextItem, Id, Input, MemberId, Name, ShortText, StoredKind, Text
+from conditioning_admin.guard.rules import RuleKind
 from conditioning_admin.prompt.embed import Via
 from conditioning_admin.prompt.gestures import Outcome
 from conditioning_admin.prompt.tool import Channel, Check
@@ -75,6 +76,11 @@ class Saved(BaseModel):
     count: int = Field(description="How often this actor has made this gesture with this reason.")
 
 
+class HeldBy(BaseModel):
+    rule_id: str
+    rule_kind: RuleKind
+
+
 class Footer(BaseModel):
     text: str
 
@@ -125,6 +131,7 @@ class Recorded(BaseModel):
     outcome: Outcome
     is_retry: bool = Field(description="An earlier request with this idempotency key did the writing.")
     saved: Saved | None
+    held: HeldBy | None = Field(description="The rule that keeps it out of the block, if the outcome is held.")
     embed: Embed
     post: Post
     reaction: Reaction | None

@@ -13,6 +13,7 @@ from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.parties import Parties, tool_facts
 from conditioning_admin.api.values import Id, ShortText, WhichServer
+from conditioning_admin.guard.rules import RuleKind
 from conditioning_admin.models.api import GestureReceipt
 from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.embed import Embed, build_embed, plan_posting
@@ -39,7 +40,9 @@ def get_tool(request: ApiRequest, persona_id: Id, turn: Annotated[schemas.Turn, 
     """The definition of `interact_with_target`, if the persona has it on this turn."""
     server, learner = request.auth.persona(persona_id)
     facts = _own_turn(server, turn, persona_models(server).get(learner.id))
-    definition = schemas.ToolDefinition(**tool_definition(settings.RULES)) if facts.is_available else None
+    if not facts.is_available:
+        return schemas.Tool(tool=None, failed_checks=facts.failed)
+    definition = schemas.ToolDefinition(**tool_definition(settings.RULES))
     return schemas.Tool(tool=definition, failed_checks=facts.failed)
 
 
@@ -54,7 +57,8 @@ def record_gesture(
     server = request.auth.server(server_id)
     request.auth.writer()
     parties = Parties(server, instance_wide=request.auth.key.is_instance_wide)
-    actor, target = parties.actor(body.actor), parties.target(body.target)
+    actor = parties.actor(body.actor)
+    target = parties.target(body.target)
     parties.require_known(body.started_by, "started_by")
     gesture = make_gesture(actor, target, body.action, body.reason or "", body.food or "", settings.RULES)
     if actor.is_persona and not body.turn_id:
@@ -76,15 +80,19 @@ def record_gesture(
     outcome = Outcome(receipt.outcome)
     # Seeded, so that a retry gets the same title.
     embed = build_embed(gesture, outcome, choose=random.Random(claim.retry_digest).choice, translate=_)
-    names = parties.names(gesture, f"{embed.description} {sentence(gesture)}", is_saved=outcome.is_saved)
-    model = models.get(target.persona_id or 0)
+    is_kept = outcome.is_saved or outcome is Outcome.HELD
+    names = parties.names(gesture, f"{embed.description} {sentence(gesture)}", is_saved=is_kept)
+    reaction = None
+    if outcome.has_reaction:
+        reaction = _reaction(server, gesture, embed, names, body, models.get(target.persona_id or 0))
     return schemas.Recorded(
         outcome=outcome,
         is_retry=is_retry,
         saved=_saved(gesture, receipt),
+        held=_held_by(receipt),
         embed=schemas.Embed.model_validate({"footer": None} | embed.payload),
         post=_post(gesture, body),
-        reaction=_reaction(server, gesture, embed, names, body, model) if outcome.has_reaction else None,
+        reaction=reaction,
         later_history=schemas.History(
             text=later_history(embed, names), completion_text=later_history(embed, names, novelai=True)
         ),
@@ -93,8 +101,9 @@ def record_gesture(
 
 def _own_turn(server: Server, turn: schemas.Turn, model: Model | None) -> ToolFacts:
     facts = tool_facts(server, turn, turn.started_by, model)
-    has_tools = facts.model_has_tools if turn.model_has_tools is None else turn.model_has_tools
-    return replace(facts, impersonation=turn.impersonation, model_has_tools=has_tools)
+    if turn.model_has_tools is not None:
+        facts = replace(facts, model_has_tools=turn.model_has_tools)
+    return replace(facts, impersonation=turn.impersonation)
 
 
 def _saved(gesture: Gesture, receipt: GestureReceipt) -> schemas.Saved | None:
@@ -110,19 +119,22 @@ def _saved(gesture: Gesture, receipt: GestureReceipt) -> schemas.Saved | None:
     )
 
 
+def _held_by(receipt: GestureReceipt) -> schemas.HeldBy | None:
+    if receipt.rule_id is None:
+        return None
+    return schemas.HeldBy(rule_id=str(receipt.rule_id), rule_kind=RuleKind(receipt.rule_kind))
+
+
 def _post(gesture: Gesture, body: schemas.NewGesture) -> schemas.Post:
     posting = plan_posting(gesture, webhooks_allowed=body.webhooks_allowed)
-    poster = posting.credited_to
-    return schemas.Post(
-        via=posting.via,
-        fallback=posting.fallback,
-        credited_to=schemas.Poster(
-            persona_id=str(poster.persona_id) if poster.is_persona else None,
-            member_id=poster.member_id and public_id(poster.member_id),
-            name=poster.name,
-        ),
-        sprite=(body.sprite or None) if poster.is_persona else None,
-    )
+    party = posting.credited_to
+    if party.member_id is None:
+        poster = schemas.Poster(persona_id=str(party.persona_id), member_id=None, name=party.name)
+        sprite = body.sprite or None
+    else:
+        poster = schemas.Poster(persona_id=None, member_id=public_id(party.member_id), name=party.name)
+        sprite = None
+    return schemas.Post(via=posting.via, fallback=posting.fallback, credited_to=poster, sprite=sprite)
 
 
 def _reaction(

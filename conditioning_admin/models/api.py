@@ -47,6 +47,9 @@ class GestureReceipt(models.Model):
     outcome = models.CharField(max_length=20)
     row_id = models.BigIntegerField(null=True)
     times = models.IntegerField(null=True)
+    rule_id = models.BigIntegerField(null=True)
+    """The rule that held the gesture, if one did."""
+    rule_kind = models.CharField(max_length=20, blank=True, default="")
     transaction_id = models.CharField(max_length=20, blank=True)
     """The bot's transaction, until it is known to have committed."""
     database_epoch = models.TextField(blank=True)

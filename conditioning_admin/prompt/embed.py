@@ -39,6 +39,7 @@ _IGNORED = gettext_noop("{target} paid no attention when {actor} {participle} th
 _WITH = gettext_noop("{gesture} with {food}")
 _FOOTERS = {
     Outcome.SAVED: gettext_noop("{target} will keep this in mind."),
+    Outcome.HELD: gettext_noop("This is waiting for a manager's approval."),
     Outcome.EMBED_ONLY: gettext_noop("Just for fun: nothing was saved."),
     Outcome.IGNORED: gettext_noop("{target} is not listening, so nothing was saved."),
 }

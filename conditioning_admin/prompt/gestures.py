@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from conditioning_admin.prompt.rows import Row, actor_label
+from conditioning_admin.prompt.rows import MAX_COUNT, Row, actor_label
 from conditioning_admin.prompt.rules import Action, ActionText, Rules
 from conditioning_admin.prompt.text import collapse, is_storable, normalize, trim
 from conditioning_admin.prompt.tool import TARGET_MAX_LENGTH, Channel, ToolFacts
@@ -17,6 +17,7 @@ _REFUSALS = {
     "too_long": gettext_noop("This is {length} characters long, and the limit is {limit}."),
     "food_required": gettext_noop("The action {action} needs a food."),
     "self_target": gettext_noop("A persona cannot make a gesture at itself."),
+    "banned": gettext_noop("This member is on the bot's blacklist for this server, so the bot refuses."),
     "no_server": gettext_noop("Gestures need a server. They do not work in a DM."),
     "tool_unavailable": gettext_noop("This persona does not have the tool on this turn ({failed})."),
     "tool_already_used": gettext_noop("This turn has already used its one gesture."),
@@ -29,7 +30,9 @@ class GestureError(ValueError):
     """The gesture is refused: nothing is saved or posted, and a turn's tool call is not used up."""
 
     def __init__(self, field: str, code: str, **details: object) -> None:
-        self.field, self.code, self.details = field, code, details
+        self.field = field
+        self.code = code
+        self.details = details
         super().__init__(self.message())
 
     def message(self, translate: Translate = gettext_noop) -> str:
@@ -70,6 +73,8 @@ class Outcome(StrEnum):
     NO_REASON = "no_reason"
     EMBED_ONLY = "embed_only"
     IGNORED = "ignored"
+    HELD = "held"
+    """It would have been saved, but a rule keeps it for a manager's decision."""
 
     @property
     def is_saved(self) -> bool:
@@ -77,17 +82,20 @@ class Outcome(StrEnum):
 
     @property
     def has_reaction(self) -> bool:
-        return self.is_saved or self is Outcome.NO_REASON
+        return self.is_saved or self in (Outcome.NO_REASON, Outcome.HELD)
 
 
 def make_gesture(actor: Party, target: Party, action: str, reason: str, food: str, rules: Rules) -> Gesture:
     """Cleans up and checks what was typed."""
-    if (known := rules.actions.get(action)) is None:
+    known = rules.actions.get(action)
+    if known is None:
         raise GestureError("action", "unknown_action", choices=", ".join(rules.actions))
     if actor.is_persona and actor.persona_id == target.persona_id:
         raise GestureError("target", "self_target")
     reason = _checked("reason", collapse(reason), rules.max_length)
-    food = "" if known.text is ActionText.IGNORED else _checked("food", trim(food), rules.max_length)
+    if known.text is ActionText.IGNORED:
+        return Gesture(actor, target, known, reason)
+    food = _checked("food", trim(food), rules.max_length)
     if known.text is ActionText.REQUIRED and not food:
         raise GestureError("food", "food_required", action=known.key)
     return Gesture(actor, target, known, reason, food or None)
@@ -101,13 +109,18 @@ def _checked(field: str, text: str, limit: int) -> str:
     return text
 
 
-def judge(gesture: Gesture, turn: ToolFacts, *, blocked: bool = False, tool_used: bool = False) -> Outcome:
-    """`turn` is the actor's: a member's command depends only on its channel.
+def judge(
+    gesture: Gesture, turn: ToolFacts, *, blocked: bool = False, tool_used: bool = False, banned: bool = False
+) -> Outcome:
+    """What the bot does with the gesture. `turn` is the actor's, and for a member only its channel counts.
 
-    `blocked` says that the target has an unexpired mute or block of the acting member.
+    `blocked` says that the target has an unexpired mute or block of the acting member, and `banned` that the
+    member is on the server's blacklist.
     """
     if turn.channel is Channel.DM:
         raise GestureError("channel", "no_server")
+    if banned:
+        raise GestureError("actor", "banned")
     if gesture.actor.is_persona:
         if not turn.is_available:
             raise GestureError("actor", "tool_unavailable", failed=", ".join(turn.failed))
@@ -143,10 +156,11 @@ def first_row(gesture: Gesture, lineage: int, user_id: int | None, now: datetime
 
 
 def upserted(existing: Row | None, row: Row) -> Row:
-    """A repeat counts once more and takes the new text and time."""
+    """The bot's repeat: counts add up, as far as its column allows, with the new text and time."""
     if existing is None:
         return row
-    return row._replace(id=existing.id, times=existing.times + 1, created_at=existing.created_at)
+    times = min(existing.times + row.times, MAX_COUNT)
+    return row._replace(id=existing.id, times=times, created_at=existing.created_at)
 
 
 def find_target(text: str, candidates: Iterable[Party]) -> Party:
@@ -155,13 +169,17 @@ def find_target(text: str, candidates: Iterable[Party]) -> Party:
     prefix, colon, rest = wanted.partition(":")
     if colon and prefix in ("persona", "user"):
         wanted = trim(rest)
-        candidates = (party for party in candidates if party.is_persona == (prefix == "persona"))
+        candidates = [party for party in candidates if party.is_persona == (prefix == "persona")]
     wanted = wanted.replace("<@!", "<@")
-    found = {
-        party
-        for party in candidates
-        if wanted in (trim(name).lower() for name in (party.name, party.label, party.member_id) if name)
-    }
-    if len(found) != 1:
-        raise GestureError("target", "ambiguous_target" if found else "unknown_target")
+
+    found = {party for party in candidates if _answers_to(party, wanted)}
+    if not found:
+        raise GestureError("target", "unknown_target")
+    if len(found) > 1:
+        raise GestureError("target", "ambiguous_target")
     return found.pop()
+
+
+def _answers_to(party: Party, wanted: str) -> bool:
+    names = filter(None, [party.name, party.label, party.member_id])
+    return any(trim(name).lower() == wanted for name in names)

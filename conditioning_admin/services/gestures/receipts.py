@@ -25,55 +25,67 @@ class StillWriting(Exception):
 
 @dataclass(frozen=True)
 class Claim:
+    """A request's right to its idempotency key and its turn. Only digests of them are stored."""
+
     retry_digest: str | None
     turn_digest: str | None
     request_digest: str
 
     @classmethod
     def of(cls, server_ref: str, idempotency_key: str | None, turn_id: str | None, request: str) -> "Claim":
-        return cls(
-            digest(server_ref, idempotency_key) if idempotency_key else None,
-            digest(server_ref, turn_id) if turn_id else None,
-            # With the key, which is not stored, so that guessing at the words cannot confirm them.
-            digest(idempotency_key, request) if idempotency_key else "",
-        )
+        turn_digest = digest(server_ref, turn_id) if turn_id else None
+        if not idempotency_key:
+            return cls(None, turn_digest, "")
+        # With the key, which is not stored, so that guessing at the words cannot confirm them.
+        request_digest = digest(idempotency_key, request)
+        return cls(digest(server_ref, idempotency_key), turn_digest, request_digest)
 
     @property
     def columns(self) -> dict[str, str]:
-        claimed = {"retry_digest": self.retry_digest, "turn_digest": self.turn_digest}
-        return {column: value for column, value in claimed.items() if value}
+        """The unique columns that this claim fills. Empty for a request with no key and no turn."""
+        columns = {}
+        if self.retry_digest:
+            columns["retry_digest"] = self.retry_digest
+        if self.turn_digest:
+            columns["turn_digest"] = self.turn_digest
+        return columns
 
     def holders(self) -> list[GestureReceipt]:
         """Gestures that went through with this key or on this turn."""
         if not self.columns:
             return []
-        GestureReceipt.objects.filter(created_at__lt=timezone.now() - LIFETIME).delete()
-        return list(filter(_settle, GestureReceipt.objects.filter(Q(**self.columns, _connector=Q.OR))))
+        holders = []
+        for receipt in GestureReceipt.objects.filter(Q(**self.columns, _connector=Q.OR)):
+            if receipt.created_at < timezone.now() - LIFETIME or not _went_through(receipt):
+                GestureReceipt.objects.filter(pk=receipt.pk).delete()
+            else:
+                confirm(receipt)
+                holders.append(receipt)
+        return holders
 
     def take(self, receipt: GestureReceipt) -> None:
-        """Call this last in the bot's transaction, and `confirm` after it."""
-        if self.columns:
-            receipt.retry_digest, receipt.turn_digest = self.retry_digest, self.turn_digest
-            receipt.request_digest = self.request_digest
-            if settings.ATTACHED and receipt.row_id is not None:
-                receipt.transaction_id, receipt.database_epoch = settling.current_transaction()
-            receipt.save()
+        """Saves the receipt. Call this last in the bot's transaction, and `confirm` after it."""
+        if not self.columns:
+            return
+        receipt.retry_digest = self.retry_digest
+        receipt.turn_digest = self.turn_digest
+        receipt.request_digest = self.request_digest
+        if settings.ATTACHED and receipt.row_id is not None:
+            receipt.transaction_id, receipt.database_epoch = settling.current_transaction()
+        receipt.save()
 
 
 def confirm(receipt: GestureReceipt) -> None:
+    """Notes that the bot's transaction has committed."""
     if receipt.transaction_id:
         GestureReceipt.objects.filter(pk=receipt.pk).update(transaction_id="", database_epoch="")
 
 
-def _settle(receipt: GestureReceipt) -> bool:
-    if receipt.transaction_id and not _committed(receipt):
-        GestureReceipt.objects.filter(pk=receipt.pk).delete()
-        return False
-    confirm(receipt)
-    return True
+def _went_through(receipt: GestureReceipt) -> bool:
+    """Whether the bot's transaction committed. Raises `StillWriting` if it has yet to end."""
+    if not receipt.transaction_id:
+        return True
 
-
-def _committed(receipt: GestureReceipt) -> bool:
     def row_shows_it() -> bool:
         return ConditioningRow.objects.filter(pk=receipt.row_id or 0, count__gte=receipt.times).exists()
 

@@ -1,31 +1,32 @@
-"""Judges a gesture and saves it the way the bot does: one upsert."""
+"""Judges a gesture, and saves it the way the bot does unless a rule holds it."""
 
 import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from django import db
-from django.conf import settings
-from django.db import transaction
-from django.db.models import F
-from django.db.models.functions import Least, Now
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from conditioning_admin.errors import Refused
+from conditioning_admin.errors import Busy, Refused
+from conditioning_admin.guard.judging import Verdict
 from conditioning_admin.models.api import GestureReceipt
 from conditioning_admin.models.bot import Server
-from conditioning_admin.prompt.gestures import Gesture, first_row, judge
-from conditioning_admin.prompt.rows import MAX_COUNT, Row
+from conditioning_admin.prompt.gestures import Gesture, Outcome, first_row, judge, upserted
+from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.tool import ToolFacts
-from conditioning_admin.queries import refs
-from conditioning_admin.queries.filters import Actor
-from conditioning_admin.queries.rows import in_groups, server_rows
+from conditioning_admin.queries import clock, refs
+from conditioning_admin.queries.rows import server_rows
+from conditioning_admin.queries.rules import is_banned
+from conditioning_admin.services import held
 from conditioning_admin.services.changes import tables
-from conditioning_admin.services.changes.journal import is_contention, require_writable
+from conditioning_admin.services.changes.journal import require_writable, take_turn
+from conditioning_admin.services.changes.transactions import is_contention, ours_then_the_bots
 from conditioning_admin.services.gestures.receipts import Claim, StillWriting, confirm
+from conditioning_admin.services.watching.arrivals import catches_of, report_catches
+from conditioning_admin.services.watching.judging import holding_verdict
+
+__all__ = ["Attempt", "Busy", "KeyReused", "record_gesture"]
 
 _PATIENCE_SECONDS = 3
 
@@ -34,16 +35,12 @@ class KeyReused(Refused):
     """The idempotency key belongs to another request."""
 
 
-class Busy(Refused):
-    """Nothing was written, and the same request may well succeed in a moment."""
-
-
 @dataclass(frozen=True)
 class Attempt:
     server: Server
     gesture: Gesture
     facts: ToolFacts
-    """The actor's."""
+    """About the actor's turn."""
     blocked: bool
     lineage: int | None
     """The target's, if it is a persona."""
@@ -58,7 +55,7 @@ def record_gesture(attempt: Attempt, claim: Claim) -> tuple[GestureReceipt, bool
     while True:
         try:
             return _record(attempt, claim)
-        except StillWriting:
+        except (StillWriting, Busy):
             pass
         except db.Error as error:
             if not (isinstance(error, db.IntegrityError) or is_contention(error)):
@@ -75,37 +72,71 @@ def _record(attempt: Attempt, claim: Claim) -> tuple[GestureReceipt, bool]:
             if earlier.request_digest != claim.request_digest:
                 raise KeyReused(_("This key was used for a different gesture. Give each one its own."))
             return earlier, True
-    outcome = judge(attempt.gesture, attempt.facts, blocked=attempt.blocked, tool_used=bool(holders))
+
+    outcome = judge(
+        attempt.gesture,
+        attempt.facts,
+        blocked=attempt.blocked,
+        tool_used=bool(holders),
+        banned=is_banned(attempt.server, attempt.gesture.actor.member_id),
+    )
     receipt = GestureReceipt(outcome=outcome)
-    with transaction.atomic(settings.BOT_ALIAS, durable=True):
+    with ours_then_the_bots():
         if outcome.is_saved:
-            assert attempt.lineage is not None
-            row = first_row(attempt.gesture, attempt.lineage, attempt.find_user(), timezone.now())
-            receipt.row_id, receipt.times = _upsert(attempt.server, row)
+            _save_or_hold(attempt, receipt)
         claim.take(receipt)
     confirm(receipt)
     return receipt, False
 
 
-def _upsert(server: Server, row: Row) -> tuple[int, int]:
-    """The row's id and count."""
+def _save_or_hold(attempt: Attempt, receipt: GestureReceipt) -> None:
+    """Notes on the receipt which it was. Rules that only alert are left to the worker, as for any arrival."""
+    assert attempt.lineage is not None
+    server = attempt.server
+    # The bot's own rows go by its database's clock, and time decides the order of the prompt.
+    row = first_row(attempt.gesture, attempt.lineage, attempt.find_user(), clock.bot_now())
     tables.hold_parents(server, [row])
     if not (refs.present([refs.ref_of(server)]) and refs.actor_refs([row])):
         raise Refused(_("The server or the actor has just been deleted."))
-    # The bot's own rows go by its database's clock, and time decides the order of the prompt.
-    now: Any = Now() if settings.ATTACHED else row.updated_at
-    newest = {"reason_text": row.reason, "action_text": row.food, "updated_at": now}
-    same_key = server_rows(server).filter(in_groups([row.group_key]), Actor(row.user_id, row.persona_id).rows)
-    if not same_key.update(count=Least(F("count"), MAX_COUNT - 1) + 1, **newest):
-        same_key.create(
-            server_id=server.pk,
-            persona_lineage_id=row.lineage,
-            conditioning_type=row.kind,
-            action_key=row.action,
-            reason_normalized=row.normalized,
-            user_id=row.user_id,
-            actor_persona_id=row.persona_id,
-            created_at=now,
-            **newest,
-        )
-    return same_key.values_list("pk", "count").get()
+
+    verdict = holding_verdict(server, row)
+    if verdict is None:
+        receipt.row_id, receipt.times = _upsert(server, row)
+        return
+    _hold(server, verdict)
+    receipt.outcome = Outcome.HELD
+    receipt.rule_id = verdict.rule.id
+    receipt.rule_kind = verdict.rule.kind.value
+
+
+def _hold(server: Server, verdict: Verdict) -> None:
+    take_turn(server.server_disc_id, refs.ref_of(server))
+    [catch] = catches_of([verdict])
+    held.hold_new_row(server, catch)
+    report_catches(server, [verdict])
+
+
+def _upsert(server: Server, row: Row) -> tuple[int, int]:
+    """Returns the row's id and count."""
+    saved = upserted(tables.lock_rows(server, [row.key]).get(row.key), row)
+    columns = {
+        "reason_text": saved.reason,
+        "action_text": saved.food,
+        "count": saved.times,
+        "updated_at": saved.updated_at,
+    }
+    if saved.id is not None:
+        server_rows(server).filter(pk=saved.id).update(**columns)
+        return saved.id, saved.times
+    created = server_rows(server).create(
+        server_id=server.pk,
+        persona_lineage_id=saved.lineage,
+        conditioning_type=saved.kind,
+        action_key=saved.action,
+        reason_normalized=saved.normalized,
+        user_id=saved.user_id,
+        actor_persona_id=saved.persona_id,
+        created_at=saved.created_at,
+        **columns,
+    )
+    return created.pk, saved.times

@@ -5,20 +5,20 @@ from datetime import datetime
 
 from django.conf import settings
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from conditioning_admin.guard.judging import Facts, Verdict, judge
 from conditioning_admin.guard.keywords import keywords_from_lines
 from conditioning_admin.guard.rules import ActiveRule, RuleAction, RuleKind, reason_digest, wording_digest
 from conditioning_admin.models.bot import ConditioningRow, Server
-from conditioning_admin.models.pins import Pin
 from conditioning_admin.models.rules import Rule, RuleDigest
-from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows
+from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows
 from conditioning_admin.prompt.rules import KINDS
-from conditioning_admin.queries import refs
 from conditioning_admin.queries.rows import chunks, rows_in_groups, server_rows
 from conditioning_admin.queries.rules import banned_among, persona_refs, present_actors, rules_of, trusted_of
 from conditioning_admin.queries.slots import leading_groups
-from conditioning_admin.services.changes import held_table
+from conditioning_admin.services import held
+from conditioning_admin.services.pins import pinned_keys
 
 
 def verdicts_on(server: Server, arrivals: Sequence[Row], now: datetime) -> list[Verdict]:
@@ -27,6 +27,14 @@ def verdicts_on(server: Server, arrivals: Sequence[Row], now: datetime) -> list[
     if not rules or not arrivals:
         return []
     return judge(rules, arrivals, facts_for(server, rules, arrivals, now))
+
+
+def holding_verdict(server: Server, row: Row) -> Verdict | None:
+    """The verdict that holds a gesture made just now, if a rule has one."""
+    for verdict in verdicts_on(server, [row], timezone.now()):
+        if verdict.holds:
+            return verdict
+    return None
 
 
 def active_rules(server: Server, rules: Iterable[Rule]) -> list[ActiveRule]:
@@ -60,7 +68,8 @@ def facts_for(server: Server, rules: Sequence[ActiveRule], arrivals: Sequence[Ro
     """Asks only for what these kinds of rule need."""
     kinds = {rule.kind for rule in rules}
     trusted = present_actors(trusted_of(server).values_list("subject", flat=True))
-    facts = Facts(now, set(trusted.values()), approved=_approved(server, arrivals), slots=settings.RULES.slots)
+    approved = {row.key for row in held.approved(server, arrivals)}
+    facts = Facts(now, trusted=set(trusted.values()), approved=approved, slots=settings.RULES.slots)
     if RuleKind.BANNED in kinds:
         facts.banned = banned_among(server, [row.member_id for row in arrivals])
     if RuleKind.PRUNED in kinds:
@@ -73,17 +82,6 @@ def facts_for(server: Server, rules: Sequence[ActiveRule], arrivals: Sequence[Ro
         if rule.kind is RuleKind.APPROVAL:
             facts.familiar[rule.id] = _familiar(server, rule, arrivals)
     return facts
-
-
-def pinned_keys(server: Server) -> set[GroupKey]:
-    return {pin.group_key for pin in Pin.objects.filter(server_ref=refs.ref_of(server))}
-
-
-def _approved(server: Server, arrivals: Sequence[Row]) -> set[RowKey]:
-    marks: set[str] = set()
-    for rows in chunks(arrivals):
-        marks |= held_table.approved_marks(refs.ref_of(server), rows)
-    return {row.key for row in arrivals if held_table.approval_mark(row) in marks}
 
 
 def _listed(stored: QuerySet[RuleDigest], digests: Iterable[str]) -> set[str]:

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterable
 
 from django import db
-from django.conf import settings
 
+from conditioning_admin.errors import Busy
 from conditioning_admin.guard.rules import instant_of
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.watching import ChangedLineage
@@ -14,6 +14,7 @@ from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import clock
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services import pins
+from conditioning_admin.services.alerts import events
 from conditioning_admin.services.watching.memory import EACH_MINUTE, digest_of, unseen
 
 logger = logging.getLogger(__name__)
@@ -56,17 +57,21 @@ def repair_pins(server: Server) -> None:
         now = clock.bot_now()
         return instant_of(row.updated_at, now) < EACH_MINUTE.start(now)
 
-    if not settings.READ_ONLY:
-        pins.keep_pins(server, may_repair=has_been_judged)
+    for ended in pins.keep_pins(server, may_repair=has_been_judged):
+        events.pin_ended(server, ended.group.lineage)
+
+
+def _tend_pins(server: Server, lineages: set[int]) -> None:
+    pins.adopt_pins(server, lineages)
+    repair_pins(server)
 
 
 def _tell_listeners(server: Server, lineages: set[int]) -> None:
     # A deletion may have taken a pinned row, and then its pin moves before anything else looks.
-    listeners: list[Listener] = [lambda server, _lineages: repair_pins(server), *LISTENERS]
-    for listener in listeners:
+    for listener in [_tend_pins, *LISTENERS]:
         try:
             listener(server, lineages)
-        except db.OperationalError:
+        except (db.OperationalError, Busy):
             raise  # The notice stays until the database answers again.
         except Exception:
             logger.exception("A listener failed on server %s", server.server_disc_id)

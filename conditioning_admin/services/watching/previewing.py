@@ -16,7 +16,8 @@ from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.rows import NEWEST_FIRST, read_rows, server_rows
 from conditioning_admin.queries.slots import leading_groups
-from conditioning_admin.services.watching.judging import active_rules, facts_for, pinned_keys
+from conditioning_admin.services.pins import pinned_keys
+from conditioning_admin.services.watching.judging import active_rules, facts_for
 
 MOST_ROWS = 5000
 

@@ -25,6 +25,8 @@ OUTCOMES = {
     Outcome.IGNORED: _("This persona has muted or blocked that member, so it ignores the gesture."),
 }
 
+HELD = _("Rule %(id)s (%(kind)s) catches it. The persona still reacts. What a manager teaches here is not held.")
+
 CHANNELS = {
     Channel.ORDINARY: _("An ordinary channel"),
     Channel.ROLEPLAY: _("A role-play channel"),

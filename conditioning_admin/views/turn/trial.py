@@ -9,9 +9,14 @@ from zlib import crc32
 from django.conf import settings
 from django.utils.translation import gettext
 
+from conditioning_admin.guard.rules import ActiveRule
 from conditioning_admin.models.bot import Server
+from conditioning_admin.models.rules import KIND_NAMES
+from conditioning_admin.queries import clock
+from conditioning_admin.queries.rules import is_banned
+from conditioning_admin.services.watching.judging import holding_verdict
 from conditioning_admin.prompt.embed import Embed, build_embed, plan_posting
-from conditioning_admin.prompt.gestures import Gesture, GestureError, Outcome, judge, make_gesture
+from conditioning_admin.prompt.gestures import Gesture, GestureError, Outcome, first_row, judge, make_gesture
 from conditioning_admin.prompt.mentions import Names
 from conditioning_admin.prompt.placement import Model
 from conditioning_admin.prompt.reaction import Reaction, later_history, sentence
@@ -73,7 +78,8 @@ def try_gesture(stage: Stage, form: GestureForm) -> "Trial | None":
     try:
         gesture = make_gesture(actor, target, typed["action"], typed["reason"], typed["food"], settings.RULES)
         blocked = is_blocked(stage.server, target.persona_id, actor.member_id)
-        return Trial(stage, gesture, judge(gesture, stage.turn(stage.actor), blocked=blocked))
+        banned = is_banned(stage.server, actor.member_id)
+        return Trial(stage, gesture, judge(gesture, stage.turn(stage.actor), blocked=blocked, banned=banned))
     except GestureError as error:
         is_about_tool = error.code == "tool_unavailable"
         form.add_error(error.field, labels.NO_TOOL if is_about_tool else error.message(gettext))
@@ -86,8 +92,20 @@ class Trial:
     gesture: Gesture
     outcome: Outcome
 
+    @cached_property
+    def held_by(self) -> ActiveRule | None:
+        """The rule that would hold it. "Teach this" passes every rule, so `outcome` takes no notice."""
+        lineage = self.stage.target.lineage
+        if settings.READ_ONLY or not (self.outcome.is_saved and lineage):
+            return None
+        row = first_row(self.gesture, lineage.number, self.stage.actor.user_id, clock.bot_now())
+        verdict = holding_verdict(self.stage.server, row)
+        return verdict.rule if verdict else None
+
     @property
     def explanation(self) -> str:
+        if self.held_by:
+            return str(labels.HELD % {"id": self.held_by.id, "kind": KIND_NAMES[self.held_by.kind]})
         return str(labels.OUTCOMES[self.outcome])
 
     @cached_property
@@ -106,7 +124,9 @@ class Trial:
             """A random title would flicker with each key pressed."""
             return titles[crc32(self.gesture.action.key.encode()) % len(titles)]
 
-        return build_embed(self.gesture, self.outcome, choose=steady, translate=gettext)
+        # An attached bot posts its embed before a rule has seen the gesture.
+        outcome = Outcome.HELD if self.held_by and not settings.ATTACHED else self.outcome
+        return build_embed(self.gesture, outcome, choose=steady, translate=gettext)
 
     @cached_property
     def names(self) -> Names:
@@ -124,7 +144,7 @@ class Trial:
     @cached_property
     def plan(self) -> Plan | None:
         actor, lineage = self.stage.actor, self.stage.target.lineage
-        if not (self.outcome.is_saved and lineage):
+        if self.held_by or not (self.outcome.is_saved and lineage):
             return None
         return plan_gesture(lineage, self.gesture, actor.user_id, actor.stored_name)
 
