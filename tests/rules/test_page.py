@@ -1,0 +1,141 @@
+import pytest
+
+from conditioning_admin.models.held import HeldRow
+from conditioning_admin.models.rules import Rule, TrustedMember
+from conditioning_admin.services import rules
+from conditioning_admin.services.watching.probing import watch
+from tests.support import bot
+from tests.support.guarding import add_rule, as_actor, ban, gives, held_reasons
+from tests.support.pages import confirm, persona_url, server_url, text_of
+
+pytestmark = pytest.mark.standalone
+
+
+def page(client, server, query=""):
+    return text_of(client.get(server_url(server, f"rules/{query}")))
+
+
+def save(client, server, **fields):
+    return client.post(server_url(server, "rules/save/"), fields)
+
+
+def test_a_viewer_reads_each_rule_as_a_sentence_with_what_it_caught(client_for, server, tomori, ada, author):
+    bot.row(tomori, ada)
+    rules.hold_member(server, as_actor(ada), None, author)
+    rules.start_sensibly(server, author)
+    gives(tomori, ada, "again")
+    watch()
+    text = page(client_for("viewer"), server, "?kind=words")
+    assert "Ada" in text
+    assert "alone in more than 3 slots of a section, hold it." in text
+    assert "1 catch" in text
+    assert "1 is waiting" in text
+    assert "Add a rule" not in text
+
+
+@pytest.mark.parametrize(("who", "status"), [("viewer", 403), ("outsider", 404)])
+def test_only_managers_post_to_the_rules(client_for, server, who, status):
+    rule = add_rule(server, "banned")
+    for path in ("save/", "start/", f"{rule.pk}/switch/", f"{rule.pk}/remove/", "hold/", "lift/", "trust/"):
+        assert client_for(who).post(server_url(server, f"rules/{path}")).status_code == status
+
+
+def test_another_servers_rule_cannot_be_opened_or_changed(manager, server):
+    rule = add_rule(bot.server(), "banned")
+    assert manager.get(server_url(server, f"rules/?rule={rule.pk}")).status_code == 404
+    assert save(manager, server, kind="banned", rule=rule.pk, action="alert").status_code == 404
+    manager.post(server_url(server, f"rules/{rule.pk}/remove/"))
+    assert Rule.objects.get().action == "hold"
+
+
+def test_a_rule_is_no_way_to_look_up_a_stranger(manager, server, tomori, ada, author):
+    assert "Ada" not in page(manager, server, f"?kind=member&actor=u{ada.pk}")
+    assert save(manager, server, kind="member", actor=f"u{ada.pk}").status_code == 422
+    rules.hold_member(server, as_actor(ada), None, author)
+    assert "Ada" not in page(manager, server)
+
+
+def test_a_link_prefills_a_rule_and_shows_what_it_would_catch(manager, server, tomori, ada):
+    bot.rows(tomori, ada, ["a scam", "was kind"])
+    text = page(manager, server, "?kind=words&words=scam")
+    assert "It would catch 1 group" in text
+    assert "was kind" not in text
+    assert not Rule.objects.exists()
+
+
+def test_saving_leaves_present_feedback_alone(manager, server, tomori, ada):
+    bot.row(tomori, ada, "a scam")
+    save(manager, server, kind="words", words="scam, free nitro\r\n*spam*\r\n")
+    assert Rule.objects.get().word_list == ["scam", "free nitro", "*spam*"]
+    assert bot.reasons() == ["a scam"]
+
+
+def test_holding_present_feedback_too_waits_for_the_confirmation(manager, server, tomori, ada):
+    bot.rows(tomori, ada, ["a scam", "was kind"])
+    confirmation = save(manager, server, kind="words", words="scam", then="hold")
+    assert not Rule.objects.exists()
+    confirm(manager, confirmation)
+    assert held_reasons() == ["a scam"]
+    assert HeldRow.objects.get().rule_id == Rule.objects.get().pk
+
+
+def test_a_slot_limit_would_catch_only_those_who_are_over_it_now(manager, server, tomori, ada, bo):
+    bot.rows(tomori, ada, [f"long ago {number}" for number in range(5)])
+    for _ in range(10):
+        bot.row(tomori, bot.user(), f"ordinary {bot.number()}")
+    bot.rows(tomori, bo, [f"flood {number}" for number in range(12)])
+    text = page(manager, server, "?kind=slot_limit")
+    assert "It would catch 9 groups" in text
+    assert "long ago" not in text
+
+
+def test_a_wrong_rule_comes_back_with_what_was_typed_and_the_field_at_fault(manager, server):
+    response = save(manager, server, kind="words", words="scam", allow="x" * 61)
+    assert response.status_code == 422
+    assert "Allowed phrases:" in text_of(response)
+    assert "scam" in text_of(response)
+
+
+def test_a_rule_is_changed_turned_off_and_removed(manager, server):
+    rule = add_rule(server, "slot_limit", limit=3)
+    save(manager, server, kind="slot_limit", rule=rule.pk, limit=5)
+    assert Rule.objects.get().limit == 5
+    manager.post(server_url(server, f"rules/{rule.pk}/switch/"), {"enabled": "off"})
+    assert not Rule.objects.get().is_on
+    manager.post(server_url(server, f"rules/{rule.pk}/remove/"))
+    assert not Rule.objects.exists()
+
+
+def test_a_member_is_held_lifted_and_trusted(manager, server, tomori, ada):
+    bot.row(tomori, ada)
+    fields = {"actor": f"u{ada.pk}", "hold": "week", "enabled": "on"}
+    manager.post(server_url(server, "rules/hold/"), fields)
+    assert Rule.objects.get().until is not None
+    manager.post(server_url(server, "rules/lift/"), fields)
+    assert not Rule.objects.exists()
+    manager.post(server_url(server, "rules/trust/"), fields)
+    assert TrustedMember.objects.exists()
+
+
+def test_a_read_only_dashboard_says_that_it_holds_nothing(manager, server, settings):
+    settings.READ_ONLY = True
+    assert "rules hold nothing" in page(manager, server)
+    assert save(manager, server, kind="suspicious", then="hold").status_code == 403
+
+
+def playground(client, tomori, member, reason):
+    fields = {"actor": f"u{member.pk}", "action": "hug", "reason": reason}
+    return text_of(client.get(persona_url(tomori, "playground/"), fields))
+
+
+def test_the_playground_says_when_a_rule_would_hold_a_gesture(manager, server, tomori, ada):
+    bot.row(tomori, ada)
+    add_rule(server, "words", words=["scam"])
+    assert "Would be held." in playground(manager, tomori, ada, "a scam")
+    assert "Would be saved." in playground(manager, tomori, ada, "was kind")
+
+
+def test_the_playground_refuses_a_member_whom_the_bot_has_banned(manager, server, tomori, ada):
+    bot.row(tomori, ada)
+    ban(server, ada)
+    assert "Would be refused." in playground(manager, tomori, ada, "was kind")
