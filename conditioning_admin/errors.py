@@ -11,6 +11,13 @@ class Invalid(Refused):
     status = 400
 
 
+class InvalidField(Invalid):
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"“{field}”: {problem}")
+        self.field = field
+        self.problem = problem
+
+
 class Forbidden(Refused):
     status = 403
 

@@ -7,18 +7,11 @@ from django import forms
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin import labels
-from conditioning_admin.errors import Invalid
+from conditioning_admin.errors import InvalidField as InvalidField
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.slots import Status
 from conditioning_admin.prompt.text import is_storable
 from conditioning_admin.queries.filters import Actor, GroupFilter, StatusRange
-
-
-class InvalidField(Invalid):
-    def __init__(self, field: str, problem: str) -> None:
-        super().__init__(f"“{field}”: {problem}")
-        self.field = field
-        self.problem = problem
 
 
 def cleaned(form: forms.Form) -> dict[str, Any]:

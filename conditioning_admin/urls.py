@@ -27,6 +27,8 @@ from conditioning_admin.views import (
     sharing,
     switches,
 )
+from conditioning_admin.views.rules import changes as rule_changes
+from conditioning_admin.views.rules import page as rules_page
 from conditioning_admin.views.turn import playground, preview
 
 register_converter(converters.ServerId, "server")
@@ -91,6 +93,16 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(PERSONA + "charts/", charts.persona_charts, name="persona_charts"),
     path(LINEAGE + "merge/", fixes.merge, name="merge"),
     path(LINEAGE + "promote/", fixes.promote, name="promote"),
+    # Rules
+    path(SERVER + "rules/", rules_page.rules, name="rules"),
+    path(SERVER + "rules/save/", rule_changes.save, name="save_rule"),
+    path(SERVER + "rules/start/", rule_changes.start, name="start_rules"),
+    path(SERVER + "rules/<id:rule_id>/switch/", rule_changes.set_on, name="set_rule_on"),
+    path(SERVER + "rules/<id:rule_id>/remove/", rule_changes.remove, name="remove_rule"),
+    path(SERVER + "rules/let-back-in/", rule_changes.let_back_in, name="let_back_in"),
+    path(SERVER + "rules/hold/", rule_changes.hold_member, name="hold_member"),
+    path(SERVER + "rules/lift/", rule_changes.lift_hold, name="lift_hold"),
+    path(SERVER + "rules/trust/", rule_changes.trust_member, name="trust_member"),
     # Export and import
     path(SERVER + "data/", importing.transfer, name="transfer"),
     path(SERVER + "data/export/", exporting.export, name="export"),

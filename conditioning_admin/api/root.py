@@ -24,6 +24,7 @@ from conditioning_admin.api import (
     instance,
     limits,
     personas,
+    rules,
     switches,
 )
 from conditioning_admin.api.access import Key
@@ -51,7 +52,7 @@ api = _Api(
     docs=_Docs(),
     docs_decorator=require_safe,
 )
-for _part in (personas, gestures, groups, changes, switches, alerts, instance):
+for _part in (personas, gestures, groups, changes, switches, rules, alerts, instance):
     api.add_router("", _part.router)
 for _kind in (Exception, Http404, ninja.HttpError, ninja.ValidationError):
     api.add_exception_handler(_kind, errors.respond)

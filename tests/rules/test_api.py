@@ -1,4 +1,6 @@
 import pytest
+from django.utils import timezone
+from conditioning_admin.guard.pins import is_pinned, pinned_time
 
 from conditioning_admin.models.bot import ConditioningRow
 from conditioning_admin.models.held import HeldRow
@@ -106,3 +108,9 @@ def test_a_repeat_never_overflows_the_highest_count(api, tomori, ada):
     bot.row(tomori, ada, count=MAX_COUNT)
     assert api.gesture(ada, tomori).json()["saved"]["count"] == MAX_COUNT
     assert ConditioningRow.objects.get().count == MAX_COUNT
+
+
+def test_a_repeat_keeps_its_pin_with_no_worker(api, tomori, ada):
+    bot.row(tomori, ada, updated_at=pinned_time(timezone.now()))
+    assert api.gesture(ada, tomori).json()["saved"]["count"] == 2
+    assert is_pinned(ConditioningRow.objects.get().updated_at)

@@ -10,6 +10,9 @@ from django.utils.translation import gettext as _
 
 from conditioning_admin.errors import Busy, Refused
 from conditioning_admin.guard.judging import Verdict
+from conditioning_admin.guard.pins import is_pinned, pinned
+from conditioning_admin.services.changes.plans import Edit
+from conditioning_admin.services.watching.notices import note_changes
 from conditioning_admin.models.api import GestureReceipt
 from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.gestures import Gesture, Outcome, first_row, judge, upserted
@@ -118,7 +121,14 @@ def _hold(server: Server, verdict: Verdict) -> None:
 
 def _upsert(server: Server, row: Row) -> tuple[int, int]:
     """Returns the row's id and count."""
-    saved = upserted(tables.lock_rows(server, [row.key]).get(row.key), row)
+    existing = tables.lock_rows(server, [row.key]).get(row.key)
+    saved = upserted(existing, row)
+    if existing and existing.id and is_pinned(existing.updated_at):
+        # Replaced, since the bot's trigger would undo the pin. No probe finds a row that is dated ahead.
+        tables.write_rows(server, [Edit(existing, pinned(saved))])
+        note_changes([(server.server_disc_id, row.lineage)])
+        return existing.id, saved.times
+
     columns = {
         "reason_text": saved.reason,
         "action_text": saved.food,
