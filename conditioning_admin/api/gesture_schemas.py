@@ -131,7 +131,9 @@ class Recorded(BaseModel):
     outcome: Outcome
     is_retry: bool = Field(description="An earlier request with this idempotency key did the writing.")
     saved: Saved | None
-    held: HeldBy | None = Field(description="The rule that keeps it out of the block, if the outcome is held.")
+    held: HeldBy | None = Field(
+        description="The rule that keeps it out of the block, if the outcome is held."
+    )
     embed: Embed
     post: Post
     reaction: Reaction | None

@@ -178,6 +178,16 @@ class Migration(migrations.Migration):
             name="is_held",
             field=models.BooleanField(db_default=False, default=False),
         ),
+        migrations.AddField(
+            model_name="gesturereceipt",
+            name="rule_id",
+            field=models.BigIntegerField(null=True),
+        ),
+        migrations.AddField(
+            model_name="gesturereceipt",
+            name="rule_kind",
+            field=models.CharField(blank=True, default="", max_length=20),
+        ),
         migrations.AlterField(
             model_name="change",
             name="kind",

@@ -1,7 +1,7 @@
 import pytest
 from django.utils import timezone
-from conditioning_admin.guard.pins import is_pinned, pinned_time
 
+from conditioning_admin.guard.pins import is_pinned, pinned_time
 from conditioning_admin.models.bot import ConditioningRow
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.models.rules import Rule

@@ -21,7 +21,9 @@ THREE_SLOTS = ActiveRule(2, RuleKind.SLOT_LIMIT, limit=3)
 
 def row(reason, second=0, user=1, kind="reward", lineage=4, food=None):
     time = START + timedelta(seconds=second)
-    return Row(second, lineage, kind, "hug", reason.lower(), reason, food, 1, time, time, user, None, str(user))
+    return Row(
+        second, lineage, kind, "hug", reason.lower(), reason, food, 1, time, time, user, None, str(user)
+    )
 
 
 def caught(rules, arrivals, **facts):
@@ -33,7 +35,9 @@ def test_a_member_rule_catches_only_that_member():
 
 
 def test_a_rule_covers_only_the_time_in_which_it_stood():
-    rule = ActiveRule(1, RuleKind.APPROVAL, since=START + timedelta(seconds=5), until=START + timedelta(seconds=9))
+    rule = ActiveRule(
+        1, RuleKind.APPROVAL, since=START + timedelta(seconds=5), until=START + timedelta(seconds=9)
+    )
     assert caught([rule], [row("before", 4), row("during", 5), row("after", 9)]) == ["during"]
 
 

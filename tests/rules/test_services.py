@@ -31,7 +31,9 @@ def test_each_step_in_a_rules_life_is_logged_once_and_without_its_words(server, 
         rules.set_rule_on(server, rule, False, author)
     for _twice in range(2):
         rules.remove_rule(server, rule, author)
-    assert log() == [f"{verb} rule {rule.pk} (Keywords)" for verb in ("Made", "Changed", "Turned off", "Removed")]
+    assert log() == [
+        f"{verb} rule {rule.pk} (Keywords)" for verb in ("Made", "Changed", "Turned off", "Removed")
+    ]
 
 
 @pytest.mark.parametrize(

@@ -189,7 +189,9 @@ def test_a_repeated_pin_is_judged_before_it_is_dated_again(no_scams, server, tom
     assert HeldRow.objects.get().food == "a scam"
 
 
-def test_a_server_that_fails_holds_up_no_other_and_is_judged_later(no_scams, tomori, ada, monkeypatch, set_clock):
+def test_a_server_that_fails_holds_up_no_other_and_is_judged_later(
+    no_scams, tomori, ada, monkeypatch, set_clock
+):
     other = bot.persona(bot.server())
     add_rule(other.server, "words", words=["scam"])
     gives(tomori, ada, "scam here")
@@ -359,7 +361,9 @@ def test_listeners_hear_of_other_servers_from_the_slow_probe(server, tomori, aoi
     ],
     ids=["deletion", "rename", "switch"],
 )
-def test_the_full_comparison_finds_what_leaves_no_new_time(no_scams, server, tomori, aoi, ada, told, in_discord):
+def test_the_full_comparison_finds_what_leaves_no_new_time(
+    no_scams, server, tomori, aoi, ada, told, in_discord
+):
     bot.rows(tomori, ada, ["oldest", "newest"])
     comparing.compare()
     told()

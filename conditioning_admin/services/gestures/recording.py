@@ -11,8 +11,6 @@ from django.utils.translation import gettext as _
 from conditioning_admin.errors import Busy, Refused
 from conditioning_admin.guard.judging import Verdict
 from conditioning_admin.guard.pins import is_pinned, pinned
-from conditioning_admin.services.changes.plans import Edit
-from conditioning_admin.services.watching.notices import note_changes
 from conditioning_admin.models.api import GestureReceipt
 from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.gestures import Gesture, Outcome, first_row, judge, upserted
@@ -24,10 +22,12 @@ from conditioning_admin.queries.rules import is_banned
 from conditioning_admin.services import held
 from conditioning_admin.services.changes import tables
 from conditioning_admin.services.changes.journal import require_writable, take_turn
+from conditioning_admin.services.changes.plans import Edit
 from conditioning_admin.services.changes.transactions import is_contention, ours_then_the_bots
 from conditioning_admin.services.gestures.receipts import Claim, StillWriting, confirm
 from conditioning_admin.services.watching.arrivals import catches_of, report_catches
 from conditioning_admin.services.watching.judging import holding_verdict
+from conditioning_admin.services.watching.notices import note_changes
 
 __all__ = ["Attempt", "Busy", "KeyReused", "record_gesture"]
 

@@ -19,11 +19,11 @@ from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import chunks, read_rows, server_rows
 from conditioning_admin.queries.watching import Sighting
 from conditioning_admin.services import held
+from conditioning_admin.services.alerts import events
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.entries import edit_of, key_of
 from conditioning_admin.services.changes.plans import same
-from conditioning_admin.services.alerts import events
 from conditioning_admin.services.rules import add_catches
 from conditioning_admin.services.watching import notices
 from conditioning_admin.services.watching.judging import verdicts_on

@@ -118,7 +118,9 @@ def _familiar(server: Server, rule: ActiveRule, arrivals: Sequence[Row]) -> set[
         older = _rows_with_reasons(server, rows).exclude(created_at__gte=rule.since)
         old_reasons.update(older.values_list("persona_lineage_id", "reason_normalized").distinct())
 
-    wordings = {row.key: wording_digest(row.lineage, row.normalized, row.food) for row in arrivals if row.food}
+    wordings = {
+        row.key: wording_digest(row.lineage, row.normalized, row.food) for row in arrivals if row.food
+    }
     old_wordings = _listed(RuleDigest.objects.filter(rule_id=rule.id), wordings.values())
 
     familiar = set()

@@ -32,12 +32,14 @@ _SECONDS_PER_TURN = 2.0
 
 def note_changes(lineages: Iterable[tuple[str, int]]) -> None:
     """Takes each lineage as its server's Discord id and its number."""
-    waiting = [ChangedLineage(server_disc_id=server_id, lineage=number) for server_id, number in set(lineages)]
+    waiting = [
+        ChangedLineage(server_disc_id=server_id, lineage=number) for server_id, number in set(lineages)
+    ]
     ChangedLineage.objects.bulk_create(waiting, batch_size=2000)
 
 
 def pass_on() -> None:
-    """The worker's job. It takes the servers that have waited longest, and leaves the rest for its next turn."""
+    """The worker's job. It takes the servers that have waited longest, and leaves the rest for later."""
     deadline = time.monotonic() + _SECONDS_PER_TURN
     while time.monotonic() < deadline and (oldest := ChangedLineage.objects.order_by("pk").first()):
         waiting = ChangedLineage.objects.filter(server_disc_id=oldest.server_disc_id)

@@ -43,7 +43,9 @@ def preview(server: Server, rule: Rule) -> Preview:
     verdicts = judge([always], rows, facts_for(server, [always], rows, timezone.now()))
     if always.kind is RuleKind.SLOT_LIMIT:
         over_limit = _over_limit(server, always)
-        verdicts = [one for one in verdicts if (one.row.lineage, one.row.kind, actor_ids(one.row)) in over_limit]
+        verdicts = [
+            one for one in verdicts if (one.row.lineage, one.row.kind, actor_ids(one.row)) in over_limit
+        ]
     return Preview(verdicts, is_complete=len(newest) <= MOST_ROWS)
 
 

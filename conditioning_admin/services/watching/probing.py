@@ -5,11 +5,11 @@ from collections import defaultdict
 from datetime import datetime
 
 from conditioning_admin.models.alerts import ALL_SERVERS
-from conditioning_admin.queries.alerts import live_webhooks
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.pins import Pin
 from conditioning_admin.models.rules import Rule
 from conditioning_admin.queries import clock
+from conditioning_admin.queries.alerts import live_webhooks
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.queries.watching import Sighting, active_lineages, recent_rows
 from conditioning_admin.services.watching import arrivals, memory, notices
@@ -63,7 +63,7 @@ def watch_other_servers() -> None:
 
 
 def _probe(server_ids: set[str], start: datetime, now: datetime) -> list[Exception]:
-    """Deals with every row since `start` that has not been seen. Returns the errors of servers that failed."""
+    """Deals with every row since `start` that has not been seen. Returns the failed servers' errors."""
     sightings = {sighting.digest: sighting for sighting in recent_rows(server_ids, start, now)}
     by_server: dict[str, list[Sighting]] = defaultdict(list)
     for digest in memory.unseen(sightings):

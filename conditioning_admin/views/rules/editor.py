@@ -70,11 +70,19 @@ class RuleForm(forms.Form):
         required=False,
         choices={RuleAction.HOLD.value: _("Hold it"), RuleAction.ALERT.value: _("Only alert us")},
     )
-    personas = forms.TypedMultipleChoiceField(label=_("Personas"), required=False, coerce=int, widget=forms.CheckboxSelectMultiple)
+    personas = forms.TypedMultipleChoiceField(
+        label=_("Personas"), required=False, coerce=int, widget=forms.CheckboxSelectMultiple
+    )
     actor = ActorField(label=_("Member"), required=False)
-    hold = forms.ChoiceField(label=_("How long"), required=False, choices={"same": _("As it is now"), **HOLD_CHOICES})
-    words = KeywordsField(label=_("Keywords"), required=False, widget=forms.Textarea({"rows": 4, "spellcheck": "false"}))
-    allow = KeywordsField(label=_("Allowed phrases"), required=False, widget=forms.Textarea({"rows": 2, "spellcheck": "false"}))
+    hold = forms.ChoiceField(
+        label=_("How long"), required=False, choices={"same": _("As it is now"), **HOLD_CHOICES}
+    )
+    words = KeywordsField(
+        label=_("Keywords"), required=False, widget=forms.Textarea({"rows": 4, "spellcheck": "false"})
+    )
+    allow = KeywordsField(
+        label=_("Allowed phrases"), required=False, widget=forms.Textarea({"rows": 2, "spellcheck": "false"})
+    )
     limit = forms.IntegerField(label=_("Most slots for one member"), required=False)
 
 

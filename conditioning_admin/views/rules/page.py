@@ -119,7 +119,7 @@ def _cards(server: Server, found: list[Rule], named: dict[str, Named]) -> list[R
 
 
 def _named(directory: Directory, subjects: list[str]) -> dict[str, Named]:
-    """Someone who has given no feedback here has only their id, so that a rule is no way to look people up."""
+    """Someone who has given no feedback here has only their id, so a rule is no way to look people up."""
     server = directory.server
     actors = present_actors(subjects)
     names = people(directory, known_here(server, actors.values()))

@@ -25,7 +25,9 @@ OUTCOMES = {
     Outcome.IGNORED: _("This persona has muted or blocked that member, so it ignores the gesture."),
 }
 
-HELD = _("Rule %(id)s (%(kind)s) catches it. The persona still reacts. What a manager teaches here is not held.")
+HELD = _(
+    "Rule %(id)s (%(kind)s) catches it. The persona still reacts. What a manager teaches here is not held."
+)
 
 CHANNELS = {
     Channel.ORDINARY: _("An ordinary channel"),

@@ -12,9 +12,6 @@ from django.utils.translation import gettext
 from conditioning_admin.guard.rules import ActiveRule
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.rules import KIND_NAMES
-from conditioning_admin.queries import clock
-from conditioning_admin.queries.rules import is_banned
-from conditioning_admin.services.watching.judging import holding_verdict
 from conditioning_admin.prompt.embed import Embed, build_embed, plan_posting
 from conditioning_admin.prompt.gestures import Gesture, GestureError, Outcome, first_row, judge, make_gesture
 from conditioning_admin.prompt.mentions import Names
@@ -22,11 +19,14 @@ from conditioning_admin.prompt.placement import Model
 from conditioning_admin.prompt.reaction import Reaction, later_history, sentence
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.tool import Channel, Check, ToolFacts
+from conditioning_admin.queries import clock
 from conditioning_admin.queries.parties import DraftDirectory
+from conditioning_admin.queries.rules import is_banned
 from conditioning_admin.queries.turns import is_blocked, persona_models, turn_facts
 from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.services.changes.reviews import PersonaDiff, prompt_diffs
 from conditioning_admin.services.teaching import plan_gesture
+from conditioning_admin.services.watching.judging import holding_verdict
 from conditioning_admin.views.turn import labels
 from conditioning_admin.views.turn.cast import GestureForm, Player
 
