@@ -1,10 +1,10 @@
 """Runs the jobs: a thread for each lane, and one that keeps the lease however long a job takes."""
 
-import atexit
 import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from multiprocessing.util import Finalize
 
 from django import db
 
@@ -30,11 +30,11 @@ class Worker:
             in_lane = [scheduled for scheduled in self._jobs if scheduled.job.lane == lane]
             if in_lane:
                 self._start_thread(lane, in_lane, needs_lease=True)
-        atexit.register(self.stop)
+        # Unlike `atexit`, this also runs at the end of the child processes that `serve` starts.
+        Finalize(None, self.stop, exitpriority=0)
 
     def stop(self) -> None:
         """Gives running jobs a moment to end, then frees the lease so that another process need not wait."""
-        atexit.unregister(self.stop)
         self._stopping.set()
         deadline = time.monotonic() + _STOP_WITHIN_SECONDS
         for thread in self._threads:
