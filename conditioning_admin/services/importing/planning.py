@@ -25,8 +25,8 @@ from conditioning_admin.prompt.slots import Slots
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.rows import KEY_COLUMNS, chunks, read_rows, rows_by_key, server_rows
 from conditioning_admin.queries.slots import with_names
+from conditioning_admin.services.changes.diffs import PersonaDiff
 from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
-from conditioning_admin.services.changes.reviews import PersonaDiff
 from conditioning_admin.services.importing.choices import Choices as Choices
 from conditioning_admin.services.importing.matching import MatchedActor, Matcher, UnknownActor, UnknownPersona
 from conditioning_admin.services.importing.newcomers import Newcomers
