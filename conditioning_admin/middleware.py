@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from django.contrib import auth, messages
 from django.contrib.auth.middleware import LoginRequiredMiddleware
@@ -12,7 +12,10 @@ from django.utils.cache import patch_vary_headers
 from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRedirect
 
+from conditioning_admin.access import Request
 from conditioning_admin.errors import BotDatabaseError, DiscordUnavailable, Refused, SignInAgain
+from conditioning_admin.services.changes.plans import PartlyDone
+from conditioning_admin.views.pages import go_back
 from conditioning_admin.views.problems import problem, with_unknown_outcome
 
 logger = logging.getLogger(__name__)
@@ -58,6 +61,11 @@ class PageMiddleware:
             return to_sign_in(request)
         if isinstance(error, DiscordUnavailable):
             return problem(request, error.status, _("Discord is unavailable"), str(error))
+        if isinstance(error, PartlyDone) and hasattr(request, "place"):
+            # Back to a fresh page, since the one that is open lists rows that have gone.
+            return go_back(cast(Request, request), str(error), error.change, level=messages.WARNING)
+        if isinstance(error, PartlyDone):
+            return problem(request, error.status, _("That stopped part-way"), str(error))
         if isinstance(error, Refused):
             return problem(request, error.status, _("That was not done"), str(error))
         if isinstance(error, BotDatabaseError):

@@ -16,6 +16,7 @@ from conditioning_admin.views import (
     feedback,
     fixes,
     health,
+    held,
     importing,
     invitations,
     members,
@@ -26,6 +27,7 @@ from conditioning_admin.views import (
     servers,
     sharing,
     switches,
+    undoing,
 )
 from conditioning_admin.views.rules import changes as rule_changes
 from conditioning_admin.views.rules import page as rules_page
@@ -74,12 +76,19 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(SERVER + "capabilities/", switches.capabilities, name="capabilities"),
     path(SERVER + "capabilities/set/", switches.set_capability, name="set_capability"),
     path(SERVER + "members/remove/", pruning.remove_actor, name="remove_actor"),
-    path(SERVER + "activity/<id:change_id>/undo/", activity.undo, name="undo"),
+    path(SERVER + "activity/<id:change_id>/undo/", undoing.undo, name="undo"),
+    path(SERVER + "activity/<id:change_id>/undo/confirm/", undoing.confirm_undo, name="confirm_undo"),
+    path(SERVER + "prune/", pruning.prune_groups, name="prune_groups"),
     path(PERSONA + "switches/", switches.set_switch, name="set_switch"),
     path(LINEAGE, feedback.feedback, name="feedback"),
     path(LINEAGE + "totals/", feedback.totals, name="totals"),
     path(LINEAGE + "groups/<id:row_id>/", feedback.group, name="group"),
     path(LINEAGE + "prune/", pruning.prune, name="prune"),
+    # Held feedback
+    path(SERVER + "held/", held.held, name="held"),
+    path(SERVER + "held/count/", held.count, name="held_count"),
+    path(SERVER + "held/approve/", held.approve, name="approve_held"),
+    path(SERVER + "held/discard/", held.discard, name="discard_held"),
     # The whole turn
     path(PERSONA + "preview/", preview.preview, name="preview"),
     path(PERSONA + "playground/", playground.playground, name="playground"),

@@ -13,13 +13,15 @@ from conditioning_admin.forms import InvalidField
 from conditioning_admin.models.changes import Entry, Kind
 from conditioning_admin.prompt.text import collapse
 from conditioning_admin.queries.capabilities import Capability
+from conditioning_admin.queries.group_ids import keys_named_by
 from conditioning_admin.queries.personas import Lineage
-from conditioning_admin.services import pruning
+from conditioning_admin.services import pruning, rules
 from conditioning_admin.services.changes import undoing
 from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.services.changes.diffs import prompt_diffs
 from conditioning_admin.services.changes.flags import Flag
 from conditioning_admin.services.changes.plans import Plan
-from conditioning_admin.services.changes.reviews import prompt_diffs
+from conditioning_admin.services.lasting_rules import lasting_rules
 
 router = Router(tags=["Changes"])
 
@@ -30,6 +32,9 @@ class Prune(Input):
     dry_run: StrictBool = Field(description="A dry run writes nothing, so a read key can make one.")
     fingerprint: ShortText | None = Field(
         None, description="A dry run's. If the rows have changed since, nothing is pruned."
+    )
+    keep_out: StrictBool = Field(
+        False, description="Also adds the reasons to the server's `pruned` rule, making it if need be."
     )
 
 
@@ -62,7 +67,27 @@ def prune(request: ApiRequest, persona_id: Id, body: Prune) -> Pruned:
     lineage = Lineage.of(*request.auth.persona(persona_id))
     author = None if body.dry_run else request.auth.writer()
     plan = _plan(lineage, body)
-    blocks = [
+    reply = Pruned(
+        change_id=None,
+        groups=plan.group_count,
+        rows=plan.row_count,
+        skipped=0,
+        fingerprint=plan.fingerprint,
+        blocks=block_changes(plan),
+    )
+    if author is None:
+        return reply
+    outcome = apply_plan(plan, author, reviewed=body.fingerprint)
+    reply.skipped = outcome.skipped
+    if outcome.change:
+        reply.change_id = str(outcome.change.pk)
+    if body.keep_out:
+        rules.keep_out(lineage.server, {row.reason for row in outcome.removed}, author)
+    return reply
+
+
+def block_changes(plan: Plan) -> list[BlockChange]:
+    return [
         BlockChange(
             persona_id=str(one.learner.id),
             before=one.diff.before.text,
@@ -71,20 +96,12 @@ def prune(request: ApiRequest, persona_id: Id, body: Prune) -> Pruned:
         )
         for one in prompt_diffs(plan)
     ]
-    outcome = apply_plan(plan, author, reviewed=body.fingerprint) if author else None
-    return Pruned(
-        change_id=str(outcome.change.pk) if outcome and outcome.change else None,
-        groups=len(plan.group_keys),
-        rows=len(plan.edits),
-        skipped=outcome.skipped if outcome else 0,
-        fingerprint=plan.fingerprint,
-        blocks=blocks,
-    )
 
 
 def _plan(lineage: Lineage, body: Prune) -> Plan:
     if body.group_ids is not None and body.filter is None:
-        return pruning.plan_prune_chosen(lineage, list(map(int, body.group_ids)))
+        keys = keys_named_by(lineage.server, map(int, body.group_ids), lineage.number)
+        return pruning.plan_prune(lineage.server, keys)
     if body.filter is None or body.group_ids is not None:
         raise ApiError(422, "invalid", "group_ids", _("Give either group_ids or filter."))
     for name in sorted(body.filter.model_fields_set):
@@ -110,5 +127,5 @@ def undo(request: ApiRequest, change_id: Id) -> Undone:
         change_id=str(done.change.pk) if done.change else None,
         restored=done.restored,
         skipped=done.skipped,
-        message=done.message,
+        message=" ".join([done.message, *lasting_rules(change).sentences]),
     )

@@ -13,7 +13,7 @@ from conditioning_admin import disk
 from conditioning_admin.errors import BotDatabaseError, Refused
 from conditioning_admin.forms import InvalidField
 from conditioning_admin.prompt.gestures import GestureError
-from conditioning_admin.services.changes.plans import Stale
+from conditioning_admin.services.changes.plans import PartlyDone, Stale
 from conditioning_admin.services.gestures.recording import Busy, KeyReused
 
 logger = logging.getLogger(__name__)
@@ -34,6 +34,8 @@ class Problem(BaseModel):
     code: str = Field(description="Stable, for a program to branch on.")
     field: str | None = Field(description="The parameter, header or dotted body field at fault, if one is.")
     message: str = Field(description="For a person.")
+    change_id: str | None = Field(None, description="Only with `partly_done`: the change to undo or finish.")
+    written: int | None = Field(None, description="Only with `partly_done`: how many rows were written.")
 
 
 class Failure(BaseModel):
@@ -55,8 +57,23 @@ class ApiError(Exception):
 
     @property
     def response(self) -> HttpResponse:
-        problem = {"code": self.code, "field": self.field, "message": str(self)}
-        return JsonResponse({"error": problem}, status=self.status, headers=self.headers)
+        return JsonResponse({"error": self.problem}, status=self.status, headers=self.headers)
+
+    @property
+    def problem(self) -> dict[str, object]:
+        return {"code": self.code, "field": self.field, "message": str(self)}
+
+
+class _PartlyDoneError(ApiError):
+    def __init__(self, stop: PartlyDone) -> None:
+        super().__init__(stop.status, "partly_done", None, str(stop))
+        self.stop = stop
+
+    @property
+    def problem(self) -> dict[str, object]:
+        # An undo that stopped is finished by undoing the same change again.
+        change = self.stop.change.undoes or self.stop.change
+        return super().problem | {"change_id": str(change.pk), "written": self.stop.written}
 
 
 def respond(request: HttpRequest, error: Any) -> HttpResponse:
@@ -83,6 +100,8 @@ def _explain(error: Exception) -> ApiError:
             return ApiError(422, "invalid", error.field, error.problem)
         case KeyReused():
             return ApiError(409, "key_reused", "Idempotency-Key", str(error))
+        case PartlyDone():
+            return _PartlyDoneError(error)
         case Stale():
             return ApiError(409, "stale", None, str(error))
         case Busy():

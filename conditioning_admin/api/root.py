@@ -21,6 +21,7 @@ from conditioning_admin.api import (
     errors,
     gestures,
     groups,
+    held,
     instance,
     limits,
     personas,
@@ -52,7 +53,7 @@ api = _Api(
     docs=_Docs(),
     docs_decorator=require_safe,
 )
-for _part in (personas, gestures, groups, changes, switches, rules, alerts, instance):
+for _part in (personas, gestures, groups, changes, held, switches, rules, alerts, instance):
     api.add_router("", _part.router)
 for _kind in (Exception, Http404, ninja.HttpError, ninja.ValidationError):
     api.add_exception_handler(_kind, errors.respond)

@@ -8,15 +8,15 @@ from django.core.management.base import BaseCommand, CommandError
 
 from conditioning_admin.errors import Refused
 from conditioning_admin.models.bot import Server
+from conditioning_admin.models.changes import Change
 from conditioning_admin.phrases import rows_phrase
 from conditioning_admin.prompt.text import is_storable
 from conditioning_admin.queries.personas import Lineage, learners, match_name
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.plans import Plan
-from conditioning_admin.services.changes.reviews import PersonaDiff, prompt_diffs
+from conditioning_admin.services.changes.diffs import PersonaDiff, prompt_diffs
+from conditioning_admin.services.changes.plans import PartlyDone, Plan
 
-# A reason can hold escape codes, which a terminal would obey.
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(10), *range(11, 32), *range(127, 160))}
 
 
@@ -27,13 +27,15 @@ class ServerCommand(BaseCommand):
             sys.stdout.reconfigure(encoding="utf-8", newline="\n")
         try:
             return super().execute(*args, **options)
+        except PartlyDone as stop:
+            raise CommandError(f"{stop} {_what_next(stop.change)}") from None
         except Refused as refusal:
             raise CommandError(refusal) from None
 
     def print_diffs(self, diffs: list[PersonaDiff]) -> None:
         for one in diffs:
             lines = "The prompt stays as it is." if one.diff.is_empty else one.diff.text
-            self.stdout.write(f"The prompt of {one.learner.name}:\n{lines}\n\n".translate(_CONTROLS))
+            self.stdout.write(printable(f"The prompt of {one.learner.name}:\n{lines}\n\n"))
 
     def review_then_apply(self, plan: Plan, would: str, *, dry_run: bool) -> None:
         """`would` is what a dry run says the plan would do, such as "import 3 rows"."""
@@ -45,7 +47,20 @@ class ServerCommand(BaseCommand):
         if outcome.skipped:
             self.stdout.write(f"Changed meanwhile, and left alone: {rows_phrase(outcome.skipped)}.")
         if outcome.change:
-            self.stdout.write(f"{plan.summary}. To take it back, run undo with this id:\n{outcome.change.pk}")
+            self.stdout.write(
+                f"{outcome.change.summary}. To take it back, run undo with this id:\n{outcome.change.pk}"
+            )
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out. A reason can hold escape codes, which a terminal would obey."""
+    return text.translate(_CONTROLS)
+
+
+def _what_next(stopped: Change) -> str:
+    if stopped.undoes_id:
+        return f"To do the rest, run undo {stopped.undoes_id} again."
+    return f"To take that part back, run undo {stopped.pk}."
 
 
 def find_server(discord_id: str) -> Server:

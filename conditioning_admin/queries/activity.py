@@ -1,6 +1,6 @@
 """The activity log. It needs the bot's database only to show saved text."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -9,10 +9,11 @@ from enum import StrEnum
 from django.db.models import Count, Max, Q, QuerySet, Sum
 from django.utils import timezone
 
-from conditioning_admin.models.changes import Batch, Change, ChangedPersona, Kind
+from conditioning_admin.models.changes import Batch, Change, ChangedPersona, Entry, Kind, Source
 
 # A change that is still running commits a batch every second or so.
 _SILENCE = timedelta(seconds=30)
+_RECENT_CHANGES = 20
 
 
 class State(StrEnum):
@@ -40,56 +41,89 @@ class Progress:
         change = self.change
         if self.pending:
             return State.UNCONFIRMED
+        if self.undone and self.undone >= self.written:
+            return State.UNDONE
         if self.undone:
-            return State.UNDONE if self.undone >= self.written else State.PARTLY_UNDONE
+            return State.PARTLY_UNDONE
         if change.finished_at or self.written >= change.planned:
             return State.DONE
         if self.last_batch_at is None:
             return State.NOT_WRITTEN
-        has_stopped = change.stopped_at or timezone.now() - self.last_batch_at > _SILENCE
-        return State.INTERRUPTED if has_stopped else State.UNFINISHED
+        if change.stopped_at or timezone.now() - self.last_batch_at > _SILENCE:
+            return State.INTERRUPTED
+        return State.UNFINISHED
 
     @property
     def can_undo(self) -> bool:
         is_open = self.written > self.undone and not self.pending
-        return is_open and self.change.kind != Kind.UNDO and not self.change.has_expired
+        return is_open and self.change.is_undoable_kind and not self.change.has_expired
 
 
 def changes_of(server_disc_id: str, person: str = "", persona: str = "", kind: str = "") -> QuerySet[Change]:
-    conditions = {"author_name": person, "personas__name": persona, "kind": kind}
-    found = Change.objects.filter(server_disc_id=server_disc_id)
-    return found.filter(**{name: value for name, value in conditions.items() if value}).order_by("-pk")
+    """The newest first."""
+    changes = Change.objects.filter(server_disc_id=server_disc_id).order_by("-pk")
+    if person:
+        changes = changes.filter(author_name=person)
+    if persona:
+        changes = changes.filter(personas__name=persona)
+    if kind:
+        changes = changes.filter(kind=kind)
+    return changes
 
 
 def change_with_token(server_disc_id: str, token: str) -> Change | None:
-    """The change that a review's form has just started, if it has."""
-    recent = changes_of(server_disc_id)[:20] if token else []
-    return next((change for change in recent if change.progress_token == token), None)
+    """The change that a confirmation has just started, if it has."""
+    if not token:
+        return None
+    for change in changes_of(server_disc_id).exclude(source=Source.RULE)[:_RECENT_CHANGES]:
+        if change.progress_token == token:
+            return change
+    return None
 
 
 def people_and_personas(server_disc_id: str) -> tuple[list[str], list[str]]:
-    people = Change.objects.filter(server_disc_id=server_disc_id).values_list("author_name", flat=True)
-    personas = ChangedPersona.objects.filter(change__server_disc_id=server_disc_id).values_list(
-        "name", flat=True
+    """The names that the log can be filtered by."""
+    changes = Change.objects.filter(server_disc_id=server_disc_id)
+    people = changes.values_list("author_name", flat=True).distinct()
+    personas = ChangedPersona.objects.filter(change__in=changes).values_list("name", flat=True).distinct()
+    return sorted(people, key=str.casefold), sorted(personas, key=str.casefold)
+
+
+def entries_to_show(changes: Sequence[Change]) -> QuerySet[Entry]:
+    """A row that moved between the bot's table and the held one has an entry for each, and is shown once."""
+    discards = [change for change in changes if (change.undoes or change).kind == Kind.DISCARD]
+    entries = Entry.objects.filter(
+        Q(is_held=False) | Q(batch__change__in=discards), batch__change__in=changes
     )
-    return sorted(people.distinct(), key=str.casefold), sorted(personas.distinct(), key=str.casefold)
+    return entries.select_related("batch").order_by("pk")
+
+
+def subjects_of(changes: Sequence[Change]) -> dict[int, list[str]]:
+    """By change id, references to the actors whose rows it saved. Whoever has the most comes first."""
+    entries = entries_to_show(changes).values_list("batch__change", "subject")
+    subjects: dict[int, list[str]] = defaultdict(list)
+    for change_id, subject, _rows in entries.annotate(rows=Count("pk")).order_by("-rows", "subject"):
+        subjects[change_id].append(subject)
+    return dict(subjects)
 
 
 def progress_of(changes: Sequence[Change]) -> list[Progress]:
-    ids = [change.pk for change in changes]
-    own = Batch.objects.filter(change__in=ids).values_list("change")
-    totals = {
-        pk: rest
-        for pk, *rest in own.annotate(
-            written=Sum("size", filter=Q(pending=False), default=0),
-            waiting=Count("pk", filter=Q(pending=True)),
-            last=Max("created_at"),
-        )
-    }
-    undos = Batch.objects.filter(change__undoes__in=ids, pending=False).values_list("change__undoes")
+    batches = Batch.objects.filter(change__in=changes).values("change")
+    totals = batches.annotate(
+        written=Sum("size", filter=Q(pending=False), default=0),
+        waiting=Count("pk", filter=Q(pending=True)),
+        last=Max("created_at"),
+    )
+    by_change = {total["change"]: total for total in totals}
+    undos = Batch.objects.filter(change__undoes__in=changes, pending=False).values_list("change__undoes")
     undone = Counter(dict(undos.annotate(total=Sum("size"))))
+
     found = []
     for change in changes:
-        written, pending, last = totals.get(change.pk, (0, 0, None))
-        found.append(Progress(change, written, pending, undone[change.pk], last))
+        if total := by_change.get(change.pk):
+            found.append(
+                Progress(change, total["written"], total["waiting"], undone[change.pk], total["last"])
+            )
+        else:
+            found.append(Progress(change, written=0, pending=0, undone=0, last_batch_at=None))
     return found

@@ -22,8 +22,8 @@ from conditioning_admin.queries.activity import change_with_token
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.services.changes.applying import Outcome, apply_plan
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.diffs import prompt_diffs
-from conditioning_admin.services.changes.plans import Plan, Stale
+from conditioning_admin.services.changes.diffs import PersonaDiff, prompt_diffs
+from conditioning_admin.services.changes.plans import PartlyDone, Plan, Stale
 from conditioning_admin.views import outcomes
 from conditioning_admin.views.pages import came_from, go_back, whole_number
 from conditioning_admin.views.plan_lists import lists_of
@@ -41,50 +41,87 @@ def confirm_then_apply(
     title: str = "",
     fields: Mapping[str, str] | None = None,
     choices: forms.Form | None = None,
+    beforehand: Callable[[], str] | None = None,
     afterwards: Callable[[Outcome], str] | None = None,
 ) -> HttpResponse:
     """Shows the plan's confirmation, or applies the plan if this post comes from that confirmation.
 
-    `nothing` is the message for a plan with no edits. `fields` are posted back beside those of this post.
-    `choices` is a form of optional fields, bound to this post, which the confirmation shows above its button.
-    `afterwards` runs once the whole change is written, and returns a sentence to add to the message.
+    `nothing` is the message for an empty plan. `fields` are posted back beside those of this post. `choices`
+    is a form of optional fields, bound to this post, which the confirmation shows above its button.
+
+    `beforehand` runs when that button is pressed, before the plan is made. `afterwards` runs once the whole
+    change is written. Each returns a sentence for the message, or an empty string.
     """
     if answer := answer_to_repeat(request):
         return answer
 
-    def ask(plan: Plan, warning: str = "") -> HttpResponse:
-        if not plan.edits:
-            return go_back(request, nothing, level=messages.INFO)
+    def ask(warning: str = "") -> HttpResponse:
+        plan = make_plan()
+        if warning and (answer := answer_to_repeat(request)):
+            return answer  # The other click of a double click got there first.
+        if plan.is_empty:
+            return go_back(request, _joined(nothing, done_first), level=messages.INFO)
         label = button(plan) if callable(button) else button
         return show_confirmation(
-            request, plan, label, title=title, fields=fields, choices=choices, warning=warning
+            request,
+            plan,
+            label,
+            title=title,
+            fields=fields,
+            choices=choices,
+            warning=_joined(warning, done_first),
         )
 
-    plan = make_plan()
-    if not plan.edits or not is_confirmed(request):
-        return answer_to_repeat(request) or ask(plan)
+    done_first = ""
+    if not is_confirmed(request):
+        return ask()
 
     if choices is not None:
         cleaned(choices)
     shown = outcomes.Shown.posted(request.POST)
-    author = Author.of(request.user)
+    if beforehand:
+        done_first = beforehand()
+    plan = make_plan()
     try:
-        outcome = apply_plan(
-            plan, author, reviewed=request.POST["reviewed"], progress_token=token_of(request)
-        )
+        outcome = _apply(request, plan)
     except Stale as stale:
-        return answer_to_repeat(request) or ask(make_plan(), str(stale))
+        return ask(str(stale))
+    except PartlyDone as partly:
+        left_out = _("The rest of what you chose was not done.") if _chose_more(choices, afterwards) else ""
+        return go_back(
+            request, _joined(str(partly), left_out, done_first), partly.change, level=messages.WARNING
+        )
+    except Refused as refusal:
+        if not done_first:
+            raise
+        return go_back(request, _joined(done_first, _not_done(refusal)), level=messages.WARNING)
     if outcome.change is None:
-        return answer_to_repeat(request) or ask(make_plan(), _("The feedback changed, so nothing was done."))
+        return ask(_("The feedback changed after the confirmation was shown, so nothing was written."))
 
-    sentences = outcomes.describe(plan, outcome, shown)
-    if afterwards:
-        try:
-            sentences.append(afterwards(outcome))
-        except Refused as refusal:
-            sentences.append(_("The rest of what you chose was not done: %(cause)s") % {"cause": refusal})
-            return go_back(request, " ".join(sentences), outcome.change, level=messages.WARNING)
-    return go_back(request, " ".join(sentences).strip(), outcome.change)
+    message = _joined(*outcomes.describe(plan, outcome, shown), done_first)
+    try:
+        if afterwards:
+            message = _joined(message, afterwards(outcome))
+    except Refused as refusal:
+        return go_back(request, _joined(message, _not_done(refusal)), outcome.change, level=messages.WARNING)
+    return go_back(request, message, outcome.change)
+
+
+def _apply(request: Request, plan: Plan) -> Outcome:
+    author = Author.of(request.user)
+    return apply_plan(plan, author, reviewed=request.POST["reviewed"], progress_token=token_of(request))
+
+
+def _chose_more(choices: forms.Form | None, afterwards: Callable[[Outcome], str] | None) -> bool:
+    return afterwards is not None and choices is not None and choices.has_changed()
+
+
+def _not_done(refusal: Refused) -> str:
+    return _("The rest was not done: %(cause)s") % {"cause": refusal}
+
+
+def _joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
 
 
 def is_confirmed(request: Request) -> bool:
@@ -105,7 +142,7 @@ def answer_to_repeat(request: Request) -> HttpResponse | None:
     if change.finished_at is None:
         message = _("That change has started already. The activity log shows how far it has come.")
         return go_back(request, message, level=messages.INFO)
-    return go_back(request, f"{change.summary}.", change)
+    return go_back(request, f"{change.text}.", change)
 
 
 def show_confirmation(
@@ -113,12 +150,17 @@ def show_confirmation(
     plan: Plan,
     button: str,
     *,
+    title: str = "",
     fields: Mapping[str, str] | None = None,
     choices: forms.Form | None = None,
     warning: str = "",
-    **extra_context: object,
+    notes: Sequence[str] = (),
+    diffs: list[PersonaDiff] | None = None,
 ) -> HttpResponse:
-    """In the dialog for htmx, and otherwise as a page. `warning` says why it is shown a second time."""
+    """In the dialog for htmx, and otherwise as a page. `warning` says why it is shown a second time.
+
+    `notes` and `diffs` are for a change that the plan's rows do not describe.
+    """
     fields = fields or {}
     left_out = _OWN_FIELDS | fields.keys()
     if choices is not None:
@@ -129,8 +171,8 @@ def show_confirmation(
             posted_back += [(name, value) for value in values]
 
     list_page = whole_number(request.POST.get("list_page", "0"), "list_page")
-    context = confirmation_context(plan, button, posted_back, came_from(request), list_page)
-    context |= {"choices": choices, "warning": warning, **extra_context}
+    context = confirmation_context(plan, button, posted_back, came_from(request), list_page, diffs)
+    context |= {"title": title, "choices": choices, "warning": warning, "notes_on_plan": notes}
     status = 409 if warning else 200
     if request.htmx:
         return retarget(render(request, "changes/_confirmation.html", context, status=status), "#dialog")
@@ -138,12 +180,19 @@ def show_confirmation(
 
 
 def confirmation_context(
-    plan: Plan, button: str, fields: Sequence[tuple[str, object]], next_url: str, list_page: int = 0
+    plan: Plan,
+    button: str,
+    fields: Sequence[tuple[str, object]],
+    next_url: str,
+    list_page: int = 0,
+    diffs: list[PersonaDiff] | None = None,
 ) -> dict[str, Any]:
     """What `changes/_confirmation.html` shows. Its form posts `fields` back."""
     directory = Directory(plan.server)
     lists = lists_of(plan, directory, list_page)
-    diffs = prompt_diffs(plan, directory)
+    if diffs is None:
+        diffs = prompt_diffs(plan, directory)
+    removes_only = not plan.is_empty and all(edit.is_removal for edit in plan.counted_edits)
     return {
         "plan": plan,
         "lists": lists,
@@ -151,18 +200,10 @@ def confirmation_context(
         "has_older": any(group_list.older for group_list in lists),
         "diffs": diffs,
         "changes_a_prompt": any(not one.diff.is_empty for one in diffs),
-        "removes_only": not any(edit.after for edit in plan.edits),
+        "removes_only": removes_only,
+        "lowers_statistics": removes_only and bool(plan.edits),
         "button": button,
         "fields": [*fields, *outcomes.Shown.of(plan, diffs).as_fields()],
         "progress": secrets.token_hex(16),
         "next": next_url,
     }
-
-
-review_context = confirmation_context
-
-
-def review_then_apply(
-    request: Request, make_plan: Callable[[], Plan], button: Callable[[Plan], str], nothing: str
-) -> HttpResponse:
-    return confirm_then_apply(request, make_plan, button=button, nothing=nothing)

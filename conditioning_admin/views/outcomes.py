@@ -11,6 +11,7 @@ from django.utils.translation import ngettext
 
 from conditioning_admin.errors import BotDatabaseError, Invalid
 from conditioning_admin.models.bot import Server
+from conditioning_admin.models.changes import Kind
 from conditioning_admin.services.changes.applying import Outcome
 from conditioning_admin.services.changes.diffs import PersonaDiff, broken_promises
 from conditioning_admin.services.changes.plans import IfChanged, Plan
@@ -34,7 +35,7 @@ class Shown:
     @classmethod
     def of(cls, plan: Plan, diffs: Sequence[PersonaDiff]) -> "Shown":
         promises = [one.promise for one in diffs]
-        if plan.if_changed is not IfChanged.FOLLOW:
+        if not _takes_late_gestures(plan):
             return cls(promises)
         counts = {}
         for edit in plan.edits:
@@ -64,14 +65,21 @@ class Shown:
         """How many of the gestures that were removed were made after the confirmation."""
         if self.counts is None:
             return max(0, outcome.times_removed - self.total_count)
-        return max(0, outcome.times_removed - sum(self.counts.values()))
+        late = 0
+        for row in outcome.removed:
+            late += max(0, row.times - self.counts.get(str(row.id), 0))
+        return late
+
+
+def _takes_late_gestures(plan: Plan) -> bool:
+    """Whether it removes rows from the bot's table with whatever count they have by then."""
+    return plan.if_changed is IfChanged.FOLLOW and plan.kind in (Kind.REMOVE_ACTOR, Kind.HOLD)
 
 
 def describe(plan: Plan, outcome: Outcome, shown: Shown) -> list[str]:
     """The sentences of the message that follows a change."""
-    assert outcome.change is not None
-    sentences = [f"{outcome.change.summary}."]
-    if plan.if_changed is IfChanged.FOLLOW:
+    sentences = [f"{outcome.summary}."]
+    if _takes_late_gestures(plan):
         if late := shown.gestures_not_shown(outcome):
             sentence = ngettext(
                 "That includes %(count)s gesture made after the confirmation was shown.",

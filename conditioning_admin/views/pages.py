@@ -13,7 +13,7 @@ from django.views.decorators.http import require_http_methods
 
 from conditioning_admin.access import Request
 from conditioning_admin.errors import Invalid
-from conditioning_admin.models.changes import Change, Kind
+from conditioning_admin.models.changes import Change
 from conditioning_admin.services.discord import signing_in
 
 page_with_form = require_http_methods(["GET", "HEAD", "POST"])
@@ -67,7 +67,7 @@ def go_back(
     """
     messages.add_message(request, level, message)
     response = HttpResponseRedirect(to or came_from(request), status=303)
-    if change is None or change.kind == Kind.UNDO:
+    if change is None or not change.is_undoable_kind:
         response.delete_cookie(_UNDO_COOKIE)
         return response
     offer = {"message": message, "url": reverse("undo", args=[change.server_disc_id, change.pk])}

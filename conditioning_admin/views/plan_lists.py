@@ -1,10 +1,13 @@
 """The lists in a confirmation: the groups that a plan takes away, and those that it saves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
-from conditioning_admin.prompt.rows import Group, group_rows, in_order
+from conditioning_admin.models.changes import Kind
+from conditioning_admin.prompt.rows import Group, Row, group_rows, in_order
+from conditioning_admin.queries.actors import named_rows
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.services.changes.diffs import groups_after
 from conditioning_admin.services.changes.plans import Plan
@@ -12,6 +15,20 @@ from conditioning_admin.views.cards import Card, cards_for
 
 GROUPS_AT_FIRST = 30
 GROUPS_ON_A_PAGE = 300
+
+_TITLES_FOR_REMOVED = {
+    Kind.HOLD: gettext_lazy("What is held"),
+    Kind.DISCARD: gettext_lazy("What is discarded"),
+    Kind.REWORD: gettext_lazy("The old wording"),
+}
+_TITLES_FOR_SAVED = {
+    Kind.APPROVE: gettext_lazy("What is approved"),
+    Kind.COPY: gettext_lazy("What is copied"),
+    Kind.PIN: gettext_lazy("What is pinned"),
+    Kind.UNPIN: gettext_lazy("What is unpinned"),
+    Kind.REWORD: gettext_lazy("The new wording"),
+    Kind.UNDO: gettext_lazy("What is restored"),
+}
 
 
 @dataclass(frozen=True)
@@ -26,22 +43,55 @@ class GroupList:
     row_count: int | None = None
 
 
-def lists_of(plan: Plan, directory: Directory, page: int = 0) -> list[GroupList]:
-    """Page 0 is the short list that a confirmation opens with. Pages from 1 together hold every group."""
-    start, end = 0, GROUPS_AT_FIRST
-    if page:
-        start, end = (page - 1) * GROUPS_ON_A_PAGE, page * GROUPS_ON_A_PAGE
+@dataclass(frozen=True)
+class _Page:
+    """One stretch of each of a confirmation's lists."""
 
-    def group_list(title: str, shown: list[Group], total: int, row_count: int | None = None) -> GroupList:
-        cards = cards_for(shown, directory)
-        return GroupList(title, cards, total, min(start, total), max(0, total - end), row_count)
+    directory: Directory
+    start: int
+    end: int
+
+    def of_rows(self, title: str, rows: list[Row]) -> GroupList:
+        """Lists just these rows, whoever else is in their groups."""
+        groups = group_rows(rows)
+        shown = groups[self.start : self.end]
+        return self._list(title, self._with_names(shown), len(groups), len(rows))
+
+    def of_results(self, title: str, rows: list[Row], plan: Plan) -> GroupList:
+        """Lists the whole groups that these rows end up in."""
+        groups = group_rows(rows)
+        keys = [group.key for group in groups[self.start : self.end]]
+        return self._list(title, in_order(groups_after(plan, keys)), len(groups))
+
+    def _list(self, title: str, shown: list[Group], total: int, row_count: int | None = None) -> GroupList:
+        cards = cards_for(shown, self.directory)
+        return GroupList(title, cards, total, min(self.start, total), max(0, total - self.end), row_count)
+
+    def _with_names(self, groups: list[Group]) -> list[Group]:
+        """Held and saved rows come without their actors' names."""
+        rows: list[Row] = []
+        for group in groups:
+            rows += group.rows
+        named = {row.key: row for row in named_rows(self.directory.server, rows)}
+        return [replace(group, rows=tuple(named[row.key] for row in group.rows)) for group in groups]
+
+
+def lists_of(plan: Plan, directory: Directory, number: int = 0) -> list[GroupList]:
+    """Page 0 is the short list that a confirmation opens with. Pages from 1 together hold every group."""
+    page = _Page(directory, 0, GROUPS_AT_FIRST)
+    if number:
+        page = _Page(directory, (number - 1) * GROUPS_ON_A_PAGE, number * GROUPS_ON_A_PAGE)
+
+    removed = [edit.row for edit in plan.counted_edits if edit.is_removal]
+    saved = [edit.after for edit in plan.edits if edit.after and plan.counts(edit)]
+    held_again = [held.edit.after for held in plan.held_edits if held.edit.after]
 
     lists = []
-    removed_rows = [edit.before for edit in plan.edits if edit.before and not edit.after]
-    if removed_rows:
-        removed = group_rows(removed_rows)
-        lists.append(group_list(_("What goes"), removed[start:end], len(removed), len(removed_rows)))
-    if saved := group_rows(edit.after for edit in plan.edits if edit.after):
-        whole_groups = in_order(groups_after(plan, [group.key for group in saved[start:end]]))
-        lists.append(group_list(_("What is saved"), whole_groups, len(saved)))
+    if plan.kind == Kind.UNDO and held_again:
+        # These are the rows that it removes, if it undoes an approval.
+        lists.append(page.of_rows(_("What is held again"), held_again))
+    elif removed:
+        lists.append(page.of_rows(str(_TITLES_FOR_REMOVED.get(plan.kind, _("What goes"))), removed))
+    if saved:
+        lists.append(page.of_results(str(_TITLES_FOR_SAVED.get(plan.kind, _("What is saved"))), saved, plan))
     return lists

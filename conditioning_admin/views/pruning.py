@@ -1,10 +1,12 @@
 """Pruning groups, and removing what one member or persona gave."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 
+from django import forms
 from django.core import signing
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
 from conditioning_admin import access
@@ -14,6 +16,7 @@ from conditioning_admin.forms import ActorRemovalForm, cleaned, parse_group_filt
 from conditioning_admin.models.bot import Server
 from conditioning_admin.phrases import groups_phrase, rows_phrase
 from conditioning_admin.prompt.rows import GroupKey
+from conditioning_admin.prompt.text import trim
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.group_ids import keys_named_by
@@ -21,40 +24,59 @@ from conditioning_admin.queries.members import actor_person
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import in_groups, server_rows
-from conditioning_admin.services import pruning
+from conditioning_admin.queries.rules import standing_of
+from conditioning_admin.services import pruning, rules
+from conditioning_admin.services.changes.applying import Outcome
+from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.entries import digest
 from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.views.confirming import confirm_then_apply, is_confirmed
 from conditioning_admin.views.pages import whole_number
+from conditioning_admin.views.rules.editor import HOLD_CHOICES, end_of_hold
+
+
+class KeepOutForm(forms.Form):
+    keep_out = forms.BooleanField(
+        required=False,
+        label=gettext_lazy("And keep it out"),
+        help_text=gettext_lazy("If anyone on this server gives the same reason again, it is held."),
+    )
+
+
+class HoldForm(forms.Form):
+    hold = forms.ChoiceField(
+        required=False,
+        label=gettext_lazy("And hold what they send"),
+        choices=[("", gettext_lazy("No")), *HOLD_CHOICES.items()],
+    )
 
 
 @require_POST
 def prune(request: Request, server_id: str, where: str) -> HttpResponse:
     lineage = access.lineage(request, server_id, where, Need.WRITE)
-    if "matching" in request.POST:
-        return _prune_matching(request, lineage)
-    return _prune_chosen(request, lineage)
+    if "matching" not in request.POST:
+        return _prune_chosen(request, lineage.server, lineage.number)
 
-
-def _prune_matching(request: Request, lineage: Lineage) -> HttpResponse:
     group_filter = parse_group_filter(request.POST)
     if is_confirmed(request):
         nothing = _("Those groups no longer match, so nothing was pruned.")
     else:
         nothing = _("No groups match, so nothing changed.")
-    return confirm_then_apply(
-        request,
-        lambda: pruning.plan_prune_matching(lineage, group_filter),
-        button=_prune_button,
-        nothing=nothing,
+    return _confirm_prune(
+        request, lineage.server, lambda: pruning.plan_prune_matching(lineage, group_filter), nothing
     )
 
 
-def _prune_chosen(request: Request, lineage: Lineage) -> HttpResponse:
+@require_POST
+def prune_groups(request: Request, server_id: str) -> HttpResponse:
+    """For a list that has the groups of several personas."""
+    return _prune_chosen(request, access.server(request, server_id, Need.WRITE), lineage=None)
+
+
+def _prune_chosen(request: Request, server: Server, lineage: int | None) -> HttpResponse:
     # A group's own button wins over whatever else is ticked.
     chosen = request.POST.getlist("only") or request.POST.getlist("group")
-    row_ids = [whole_number(text, "group") for text in chosen]
-    keys = _chosen_keys(request, lineage.server, row_ids, lineage.number)
+    keys = _chosen_keys(request, server, [whole_number(text, "group") for text in chosen], lineage)
     if keys:
         nothing = _("That is gone already.")
     elif chosen:
@@ -62,17 +84,35 @@ def _prune_chosen(request: Request, lineage: Lineage) -> HttpResponse:
         nothing = _("That feedback has changed since the page was loaded, so nothing was pruned.")
     else:
         nothing = _("No groups were selected, so nothing changed.")
+    fields = {"keys": _signed_keys(request, keys)}
+    return _confirm_prune(request, server, lambda: pruning.plan_prune(server, keys), nothing, fields)
+
+
+def _confirm_prune(
+    request: Request,
+    server: Server,
+    make_plan: Callable[[], Plan],
+    nothing: str,
+    fields: Mapping[str, str] | None = None,
+) -> HttpResponse:
+    choices = KeepOutForm(request.POST)
+
+    def keep_out(outcome: Outcome) -> str:
+        reasons = {row.reason for row in outcome.removed if trim(row.reason)}
+        if not (cleaned(choices)["keep_out"] and reasons):
+            return ""
+        rules.keep_out(server, reasons, Author.of(request.user))
+        return _("If the same is given again, it will be held.")
+
     return confirm_then_apply(
         request,
-        lambda: pruning.plan_prune(lineage.server, keys),
-        button=_prune_button,
+        make_plan,
+        button=lambda plan: _("Prune %(groups)s") % {"groups": groups_phrase(plan.group_count)},
         nothing=nothing,
-        fields={"keys": _signed_keys(request, keys)},
+        fields=fields,
+        choices=choices,
+        afterwards=keep_out,
     )
-
-
-def _prune_button(plan: Plan) -> str:
-    return _("Prune %(groups)s") % {"groups": groups_phrase(len(plan.group_keys))}
 
 
 @require_POST
@@ -87,7 +127,7 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
         raise Refused(_("The bot has deleted the member or persona that the confirmation showed."))
 
     within = server_rows(server)
-    nothing = _("They have no feedback there, so nothing changed.")
+    nothing = _("They have no feedback there, so nothing was removed.")
     if posted["lineage"] is not None:
         within = Lineage(server, posted["lineage"]).rows
     if posted["group"] is not None:
@@ -100,14 +140,34 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
     title = ""
     if person := actor_person(Directory(server), actor):
         title = _("Remove feedback from %(name)s?") % {"name": person.name}
+    choices = HoldForm(request.POST)
+    if standing_of(server, actor).hold:
+        choices.fields["hold"].help_text = _(
+            "What they send is held already. A choice here replaces that hold."
+        )
     return confirm_then_apply(
         request,
         lambda: pruning.plan_actor_removal(server, actor, within),
-        button=lambda plan: _("Remove %(rows)s") % {"rows": rows_phrase(len(plan.edits))},
+        button=lambda plan: _("Remove %(rows)s") % {"rows": rows_phrase(plan.row_count)},
         nothing=nothing,
         title=title,
         fields=fields,
+        choices=choices,
+        # The hold comes first, so that nothing can arrive between the two.
+        beforehand=lambda: _hold(request, server, actor, cleaned(choices)["hold"]),
     )
+
+
+def _hold(request: Request, server: Server, actor: Actor, length: str) -> str:
+    if not length:
+        return ""
+    rules.hold_member(server, actor, end_of_hold(length), Author.of(request.user))
+    sentences = {
+        "day": _("What they send is held for a day."),
+        "week": _("What they send is held for a week."),
+        "lifted": _("What they send is held until you lift that."),
+    }
+    return sentences[length]
 
 
 def _chosen_keys(

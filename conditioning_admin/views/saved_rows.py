@@ -1,44 +1,105 @@
-"""A change's entries, as far as they may still be shown."""
+"""What the activity log may still show of its changes: their saved rows, and whose those were.
 
-from dataclasses import dataclass
+Names are looked up each time, and nothing is shown of an actor or a server that the bot has deleted.
+"""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from django.utils.translation import gettext as _
+
+from conditioning_admin.guard.pins import unpinned
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Entry
+from conditioning_admin.models.changes import Change, Entry, Kind
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import refs
+from conditioning_admin.queries.activity import subjects_of
+from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.members import people
 from conditioning_admin.queries.names import Directory, Person
 from conditioning_admin.services.changes import flags
-from conditioning_admin.services.changes.entries import edit_of
+from conditioning_admin.services.changes.entries import edit_of, is_blank
+from conditioning_admin.services.changes.plans import Edit, has_pin
+from conditioning_admin.services.changes.undoing import FLAG_KINDS
+
+_GIVERS_NAMED = 3
 
 
 @dataclass(frozen=True)
 class SavedRow:
-    """With no person, the actor or server is gone, and so are their words."""
+    """With no person, the row has expired or its actor or server is gone, and so are its words."""
 
-    change_id: int
+    actor: Actor | None = None
     person: Person | None = None
-    before: Row | None = None
-    after: Row | None = None
+    versions: Sequence[tuple[str, Row]] = ()
+    """Each with a word for what became of it."""
 
 
-def saved_rows(server_disc_id: str, entries: list[Entry]) -> tuple[list[SavedRow], Directory | None]:
-    """The entries come with their batch and change."""
-    entries = [one for one in entries if (one.before or one.after) and not flags.is_flag(one)]
-    server = Server.objects.filter(server_disc_id=server_disc_id).first()
-    directory = Directory(server) if server else None
-    present = refs.present(entry.subject for entry in entries)
-    named = people(directory, map(refs.actor_of, present)) if directory else {}
-    found = []
+@dataclass
+class SavedText:
+    """Of one change."""
+
+    rows: list[SavedRow] = field(default_factory=list)
+    givers: list[tuple[Actor, Person]] = field(default_factory=list)
+    """The first few whose feedback it concerns."""
+    other_givers: int = 0
+
+
+def saved_text(
+    server: Server | None, changes: Sequence[Change], entries: Sequence[Entry]
+) -> dict[int, SavedText]:
+    """By change id. `entries` are those of the changes' entries to show, each with its batch."""
+    subjects = subjects_of([change for change in changes if _may_show_rows(change, server)])
+    wanted = {entry.subject for entry in entries if entry.batch.change_id in subjects}
+    for own_subjects in subjects.values():
+        wanted.update(own_subjects[:_GIVERS_NAMED])
+    persons = _persons(server, wanted)
+
+    texts: dict[int, SavedText] = defaultdict(SavedText)
+    for change_id, own_subjects in subjects.items():
+        text = texts[change_id]
+        for subject in own_subjects[:_GIVERS_NAMED]:
+            if subject in persons:
+                text.givers.append((refs.actor_of(subject), persons[subject]))
+        text.other_givers = len(own_subjects) - len(text.givers)
+
+    kinds = {change.pk: change.kind for change in changes}
     for entry in entries:
-        change = entry.batch.change
-        if (
-            server
-            and change.server_ref == refs.ref_of(server)
-            and entry.subject in present
-            and not change.has_expired
-        ):
-            found.append(SavedRow(change.pk, named.get(refs.actor_of(entry.subject)), *edit_of(entry)))
-        else:
-            found.append(SavedRow(change.pk))
-    return found, directory
+        if is_blank(entry) or flags.is_flag(entry):
+            continue
+        change_id = entry.batch.change_id
+        saved = SavedRow()
+        if change_id in subjects and entry.subject in persons:
+            versions = _versions(edit_of(entry), kinds[change_id])
+            saved = SavedRow(refs.actor_of(entry.subject), persons[entry.subject], versions)
+        texts[change_id].rows.append(saved)
+    return texts
+
+
+def _may_show_rows(change: Change, server: Server | None) -> bool:
+    if server is None or change.server_ref != refs.ref_of(server) or change.has_expired:
+        return False
+    return (change.undoes or change).kind not in FLAG_KINDS
+
+
+def _persons(server: Server | None, subjects: set[str]) -> dict[str, Person]:
+    """By reference, for those who are still there."""
+    if server is None:
+        return {}
+    actors = {subject: refs.actor_of(subject) for subject in refs.present(subjects)}
+    named = people(Directory(server), actors.values())
+    return {subject: named[actor] for subject, actor in actors.items() if actor in named}
+
+
+def _versions(edit: Edit, kind: str) -> list[tuple[str, Row]]:
+    if edit.changes_only_pin:
+        word = _("Pinned") if has_pin(edit.after) else _("Unpinned")
+        return [(word, unpinned(edit.row))]
+    if edit.before and edit.after:
+        return [(_("Before"), unpinned(edit.before)), (_("After"), unpinned(edit.after))]
+    if edit.is_removal:
+        words: dict[str, str] = {Kind.HOLD: _("Held"), Kind.DISCARD: _("Discarded")}
+        return [(words.get(kind, _("Removed")), unpinned(edit.row))]
+    words = {Kind.APPROVE: _("Approved"), Kind.COPY: _("Copied"), Kind.UNDO: _("Restored")}
+    return [(words.get(kind, _("Added")), unpinned(edit.row))]

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from conditioning_admin import labels
-from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server
+from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server, printable
 from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.block import Block
 from conditioning_admin.queries.names import Directory
@@ -30,7 +30,10 @@ class Command(ServerCommand):
             self.stderr.write(f"No block. {labels.ABSENCES[block.absence]}")
         if options["json"]:
             self.stdout.write(json.dumps(block.item, ensure_ascii=False))
+        elif block.lines and self.stdout.isatty():
+            self.stdout.write(printable(block.text))
         elif block.lines:
+            # A program or a file gets exactly what the bot sends.
             self.stdout.write(block.text)
 
     def _with_every_name(self, block: Block, server: Server) -> Block:

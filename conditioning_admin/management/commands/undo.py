@@ -2,10 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from conditioning_admin.management.server_command import ServerCommand
+from conditioning_admin.management.server_command import ServerCommand, printable
 from conditioning_admin.models.changes import Change
 from conditioning_admin.services.changes import undoing
 from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.lasting_rules import lasting_rules
 
 
 class Command(ServerCommand):
@@ -29,5 +30,6 @@ class Command(ServerCommand):
             missing = f"There is no change {change_id}. The activity log shows each change's id."
         if change is None:
             raise CommandError(missing)
-        message = undoing.undo(change, Author.shell()).message
-        self.stdout.write(f"Change {change.pk}: {change.summary}\n{message}")
+        undone = undoing.undo(change, Author.shell())
+        message = " ".join([undone.message, *lasting_rules(change).sentences])
+        self.stdout.write(printable(f"Change {change.pk}: {change.summary}\n{message}"))

@@ -11,7 +11,6 @@ from conditioning_admin.prompt.block import Block, build_block
 from conditioning_admin.prompt.diff import BlockDiff, diff_blocks
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, group_rows
 from conditioning_admin.prompt.slots import Learner, Slots, leading
-from conditioning_admin.queries.actor_names import with_actor_names
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.rows import chunks, rows_in_groups
@@ -35,7 +34,10 @@ class PersonaDiff:
 
 
 def prompt_diffs(plan: Plan, directory: Directory | None = None) -> list[PersonaDiff]:
-    """A diff for each persona on a lineage that the plan touches."""
+    """A diff for each persona on a lineage that the plan touches.
+
+    Rows that the plan adds must carry their actors' ids and names, since the prompt shows them.
+    """
     directory = directory or Directory(plan.server)
     personas = learners(plan.server, persona_lineage_id__in=plan.lineages)
     lineages = {persona.lineage for persona in personas}
@@ -87,7 +89,7 @@ def groups_after(plan: Plan, keys: Iterable[GroupKey]) -> Iterator[Group]:
                 rows.pop(edit.key, None)
                 if edit.after:
                     rows[edit.key] = _as_saved(edit.after, position)
-        yield from group_rows(with_actor_names(plan.server, list(rows.values())))
+        yield from group_rows(rows.values())
 
 
 def _diff(persona: Learner, old: Block, new: Block, directory: Directory) -> PersonaDiff:

@@ -186,37 +186,3 @@ document.addEventListener("submit", async ({ target: form }) => {
     if (progress.planned) Object.assign(bar, { max: progress.planned, value: progress.written });
   }
 });
-
-// A page never waits for Discord. It is fetched again as names arrive, and only its named parts are replaced.
-let isFillingNames = false;
-
-async function fillNames() {
-  if (isFillingNames) return;
-  isFillingNames = true;
-  try {
-    let link = document.querySelector("a[data-missing-names]");
-    for (let round = 0; link && round < 40; round++) {
-      const reply = await fetch(link.href, { headers: { Accept: "application/json" } });
-      if (!(await reply.json()).answered) break;
-      const address = location.href;
-      const fresh = new DOMParser().parseFromString(await (await fetch(address)).text(), "text/html");
-      if (address === location.href) replaceNamedParts(fresh);
-      link = fresh.querySelector("a[data-missing-names]");
-    }
-  } catch {
-    // The names stay marked as unknown.
-  } finally {
-    isFillingNames = false;
-  }
-}
-
-function replaceNamedParts(fresh) {
-  for (const part of document.querySelectorAll("[data-named]")) {
-    const named = fresh.querySelector(`[data-named="${CSS.escape(part.dataset.named)}"]`);
-    if (named && !named.isEqualNode(part)) part.replaceChildren(...named.cloneNode(true).childNodes);
-  }
-}
-
-document.addEventListener("htmx:load", ({ target }) => {
-  if (target.querySelector?.("[data-missing-names]")) fillNames();
-});

@@ -1,0 +1,165 @@
+"""Feedback that rules have held, and the two decisions on it."""
+
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from typing import Annotated
+
+from ninja import Query, Router
+from pydantic import BaseModel, Field, StrictBool
+
+from conditioning_admin.api.access import ApiRequest
+from conditioning_admin.api.changes import BlockChange, block_changes
+from conditioning_admin.api.errors import or_failure
+from conditioning_admin.api.values import Id, Input, Kind, StoredKind, Text, WhichServer
+from conditioning_admin.guard.rules import RuleKind
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.held import HeldRow
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.queries.actors import named_rows
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.held import HeldFeedback, HeldFilter
+from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.personas import learners
+from conditioning_admin.services.bot_members import public_id
+from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.services.changes.plans import Plan
+from conditioning_admin.services.held import plan_approve, plan_discard
+
+router = Router(tags=["Held feedback"])
+
+
+class HeldListing(Input):
+    server_id: WhichServer = None
+    q: Text = Field("", max_length=1000, description="Part of the reason or food, as on the Held page.")
+    type: Kind | None = None
+    actor: str | None = Field(None, pattern="^[up][0-9]{1,10}$", description="An actor's `filter_id`.")
+    rule_id: Id | None = None
+    rule_kind: RuleKind | None = None
+    page: int = Field(1, ge=1, le=1_000_000)
+    page_size: int = Field(50, ge=1, le=100)
+
+    def parsed(self) -> HeldFilter:
+        return HeldFilter(
+            search=self.q.strip(),
+            kind=self.type or "",
+            actor=Actor.parse(self.actor) if self.actor else None,
+            rule_id=int(self.rule_id) if self.rule_id else None,
+            rule_kind=self.rule_kind or "",
+        )
+
+
+class HeldActor(BaseModel):
+    member_id: str | None
+    persona_id: str | None
+    name: str
+    filter_id: str
+
+
+class Held(BaseModel):
+    id: str
+    type: StoredKind
+    action: str
+    reason: str
+    food: str | None
+    count: int
+    actor: HeldActor
+    persona_ids: list[str] = Field(description="The personas whose feedback it would join.")
+    rule_id: str | None = Field(description="The rule that held it last, which may have been removed since.")
+    rule_kind: str
+    held_at: datetime
+
+
+class HeldPage(BaseModel):
+    held: list[Held]
+    total: int = Field(description="How many match, on all pages.")
+    next_page: int | None
+
+
+class Decision(Input):
+    ids: list[Id] = Field(max_length=1000)
+    dry_run: StrictBool = Field(False, description="A dry run writes nothing, so a read key can make one.")
+
+
+class Decided(BaseModel):
+    change_id: str | None = Field(description="For undo. Null when nothing was written.")
+    rows: int = Field(description="How many were decided, or would be.")
+    skipped: int = Field(description="Ids that are not held on this server, or whose text changed meanwhile.")
+    blocks: list[BlockChange] = Field(description="For each persona that they were given to.")
+
+
+@router.get("held", response=or_failure(HeldPage))
+def list_held(request: ApiRequest, listing: Annotated[HeldListing, Query()]) -> HeldPage:
+    """The most recently held first."""
+    server = request.auth.server(listing.server_id)
+    feedback = HeldFeedback(server)
+    ids = feedback.matching_ids(listing.parsed())
+    end = listing.page * listing.page_size
+    rows = feedback.load(ids[end - listing.page_size : end])
+    next_page = listing.page + 1 if end < len(ids) else None
+    return HeldPage(held=_describe(server, rows), total=len(ids), next_page=next_page)
+
+
+@router.post("held/approve", response=or_failure(Decided))
+def approve_held(request: ApiRequest, body: Decision, server_id: WhichServer = None) -> Decided:
+    """Puts each one back as if it had just been given. Its reason and food then pass every rule."""
+    return _decide(request, server_id, body, plan_approve)
+
+
+@router.post("held/discard", response=or_failure(Decided))
+def discard_held(request: ApiRequest, body: Decision, server_id: WhichServer = None) -> Decided:
+    """Removes each one, as a change that can be undone."""
+    return _decide(request, server_id, body, plan_discard)
+
+
+def _decide(
+    request: ApiRequest,
+    server_id: str | None,
+    body: Decision,
+    plan_for: Callable[[Server, Iterable[HeldRow]], Plan],
+) -> Decided:
+    server = request.auth.server(server_id)
+    author = None if body.dry_run else request.auth.writer()
+    ids = set(map(int, body.ids))
+    plan = plan_for(server, HeldFeedback(server).load(ids))
+    blocks = block_changes(plan)
+    if author is None:
+        return Decided(change_id=None, rows=plan.row_count, skipped=len(ids) - plan.row_count, blocks=blocks)
+    outcome = apply_plan(plan, author)
+    change_id = str(outcome.change.pk) if outcome.change else None
+    return Decided(
+        change_id=change_id, rows=outcome.written, skipped=len(ids) - outcome.written, blocks=blocks
+    )
+
+
+def _describe(server: Server, held_rows: list[HeldRow]) -> list[Held]:
+    rows = named_rows(server, [held.row for held in held_rows])
+    directory = Directory(server)
+    directory.learn(rows)
+    personas = learners(server)
+    described = []
+    for held, row in zip(held_rows, rows, strict=True):
+        described.append(
+            Held(
+                id=str(held.pk),
+                type=held.kind,
+                action=held.action,
+                reason=held.reason,
+                food=held.food,
+                count=held.times,
+                actor=_describe_actor(row, directory),
+                persona_ids=[str(persona.id) for persona in personas if persona.lineage == held.lineage],
+                rule_id=str(held.rule_id) if held.rule_id else None,
+                rule_kind=held.rule_kind,
+                held_at=held.held_at.astimezone(UTC),
+            )
+        )
+    return described
+
+
+def _describe_actor(row: Row, directory: Directory) -> HeldActor:
+    return HeldActor(
+        member_id=row.member_id and public_id(row.member_id),
+        persona_id=str(row.persona_id) if row.persona_id else None,
+        name=directory.person(row.member_id, row.actor_name).name,
+        filter_id=str(Actor(row.user_id, row.persona_id)),
+    )

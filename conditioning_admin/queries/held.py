@@ -1,0 +1,106 @@
+"""Which held feedback a list, a count, a decision or the API is about."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from django.db.models import Count, QuerySet
+
+from conditioning_admin.guard.folding import fold_for_search
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.changes import Absence
+from conditioning_admin.models.held import HeldRow
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.rows import chunks
+
+
+@dataclass(frozen=True)
+class HeldFilter:
+    search: str = ""
+    kind: str = ""
+    actor: Actor | None = None
+    lineage: int | None = None
+    rule_id: int | None = None
+    rule_kind: str = ""
+
+    @property
+    def narrows(self) -> bool:
+        return self != HeldFilter()
+
+
+def held_count(server_disc_id: str) -> int:
+    """Needs only our own database, so it counts a deleted member's rows until the worker has missed them."""
+    gone = Absence.objects.values("ref")
+    rows = HeldRow.objects.filter(server_disc_id=server_disc_id)
+    return rows.exclude(subject__in=gone).exclude(server_ref__in=gone).count()
+
+
+class HeldFeedback:
+    """One server's held rows, without those of any actor whom the bot has deleted."""
+
+    def __init__(self, server: Server) -> None:
+        self._server_ref = refs.ref_of(server)
+        self._rows = HeldRow.objects.filter(server_ref=self._server_ref)
+        counts = dict(self._rows.values_list("subject").annotate(rows=Count("pk")).order_by())
+        present = refs.present(counts)
+        self._subjects = {refs.actor_of(subject): subject for subject in present}
+        self._has_absent_actors = len(present) < len(counts)
+        self.by_actor = Counter({actor: counts[subject] for actor, subject in self._subjects.items()})
+        """How many rows each actor has."""
+
+    def matching_ids(self, held_filter: HeldFilter) -> list[int]:
+        """The most recently held first."""
+        rows = self._narrowed(held_filter).order_by("-held_at", "-pk")
+        if not held_filter.search and not self._has_absent_actors:
+            return list(rows.values_list("pk", flat=True))
+
+        # Neither engine can fold text as the search does, so it is compared here.
+        present = set(self._subjects.values())
+        search = _Search(held_filter.search)
+        ids = []
+        for pk, subject, reason, food in rows.values_list("pk", "subject", "reason", "food"):
+            if subject in present and (search.finds(reason) or search.finds(food or "")):
+                ids.append(pk)
+        return ids
+
+    def load(self, ids: Collection[int]) -> list[HeldRow]:
+        """In the order of `ids`. An id that is not one of this server's rows is left out."""
+        present = set(self._subjects.values())
+        found = {}
+        for some_ids in chunks(ids):
+            # The server is checked here, or SQLite would scan its rows rather than look the ids up.
+            for held in HeldRow.objects.filter(pk__in=some_ids):
+                if held.server_ref == self._server_ref and held.subject in present:
+                    found[held.pk] = held
+        return _in_order(found, ids)
+
+    def _narrowed(self, held_filter: HeldFilter) -> QuerySet[HeldRow]:
+        rows = self._rows
+        if held_filter.kind:
+            rows = rows.filter(kind=held_filter.kind)
+        if held_filter.actor:
+            rows = rows.filter(subject=self._subjects.get(held_filter.actor, ""))
+        if held_filter.lineage is not None:
+            rows = rows.filter(lineage=held_filter.lineage)
+        if held_filter.rule_id is not None:
+            rows = rows.filter(rule_id=held_filter.rule_id)
+        if held_filter.rule_kind:
+            rows = rows.filter(rule_kind=held_filter.rule_kind)
+        return rows
+
+
+class _Search:
+    def __init__(self, typed: str) -> None:
+        self.typed = typed
+        self.folded = fold_for_search(typed)
+
+    def finds(self, text: str) -> bool:
+        if text and self.folded:
+            return self.folded in fold_for_search(text)
+        # Folding leaves nothing of invisible characters, and nothing is in every text.
+        return self.typed in text
+
+
+def _in_order(rows: dict[int, HeldRow], ids: Iterable[int]) -> list[HeldRow]:
+    return [rows[pk] for pk in dict.fromkeys(ids) if pk in rows]

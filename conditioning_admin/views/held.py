@@ -1,0 +1,212 @@
+"""The Held page, and the two decisions on held feedback: approve and discard."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
+
+from django import forms
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.core.paginator import Paginator
+from django.db.models import Max
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+from django.views.decorators.http import require_POST, require_safe
+
+from conditioning_admin import access, labels
+from conditioning_admin.access import Need, Request
+from conditioning_admin.forms import ActorField, TextField, cleaned
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.held import HeldRow
+from conditioning_admin.models.rules import KIND_NAMES
+from conditioning_admin.phrases import rows_phrase
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.held import HeldFeedback, HeldFilter, held_count
+from conditioning_admin.queries.members import people
+from conditioning_admin.queries.names import Directory, Person
+from conditioning_admin.queries.personas import learners
+from conditioning_admin.services.changes.applying import Outcome
+from conditioning_admin.services.changes.plans import Plan
+from conditioning_admin.services.held import plan_approve, plan_discard
+from conditioning_admin.views.confirming import confirm_then_apply
+from conditioning_admin.views.pages import menu, page_number, whole_number
+
+_ROWS_ON_A_PAGE = 50
+_ACTORS_IN_THE_MENU = 40
+_LARGEST_ID = 2**63 - 1
+
+
+class HeldFilterForm(forms.Form):
+    q = TextField(required=False, max_length=1000)
+    type = forms.ChoiceField(required=False, choices=list(labels.KINDS.items()))
+    actor = ActorField(required=False)
+    lineage = forms.IntegerField(required=False, min_value=-_LARGEST_ID, max_value=_LARGEST_ID)
+    rule = forms.IntegerField(required=False, min_value=0, max_value=_LARGEST_ID)
+    rule_kind = forms.ChoiceField(required=False, choices=list(KIND_NAMES.items()))
+
+
+class CutOffForm(forms.Form):
+    """Where a confirmation's list ended. A decision leaves alone what was held or repeated after that."""
+
+    shown_at = forms.DateTimeField(required=False)
+    last_id = forms.IntegerField(required=False)
+
+
+@dataclass(frozen=True)
+class HeldLine:
+    held: HeldRow
+    actor: Actor
+    person: Person
+    persona_names: list[str]
+    rule_name: str
+
+
+@require_safe
+def held(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id)
+    held_filter = _parse_filter(request.GET)
+    feedback = HeldFeedback(server)
+    page = Paginator(feedback.matching_ids(held_filter), _ROWS_ON_A_PAGE).get_page(page_number(request))
+    rows = feedback.load(list(page))
+
+    in_menu = [actor for actor, _rows in feedback.by_actor.most_common(_ACTORS_IN_THE_MENU)]
+    if held_filter.actor in feedback.by_actor:
+        in_menu.append(held_filter.actor)
+    persons = people(Directory(server), [*in_menu, *(refs.actor_of(row.subject) for row in rows)])
+    persona_names = _persona_names(server)
+    parameters = {name: request.GET[name] for name in HeldFilterForm.base_fields if request.GET.get(name)}
+    context = {
+        "page": page,
+        "lines": _lines(rows, persons, persona_names),
+        "filter": held_filter,
+        "parameters": parameters,
+        "query": urlencode(parameters),
+    }
+    if request.htmx.target == "held":
+        return render(request, "held/held.html#list", context)
+    context["menus"] = _menus(parameters, in_menu, persons, persona_names)
+    context["menus_are_in_use"] = any(one["chosen"] for one in context["menus"])
+    context["has_any"] = bool(feedback.by_actor)
+    return render(request, "held/held.html", context)
+
+
+@require_safe
+def count(request: Request, server_id: str) -> HttpResponse:
+    """The badge in the navigation."""
+    access.place(request, server_id)
+    return render(request, "held/held.html#count", {"count": held_count(server_id)})
+
+
+@require_POST
+def approve(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.WRITE)
+    return _decide(request, server, plan_approve, _("Approve %(rows)s"))
+
+
+@require_POST
+def discard(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.WRITE)
+    return _decide(request, server, plan_discard, _("Discard %(rows)s"))
+
+
+def _decide(
+    request: Request, server: Server, plan_for: Callable[[Server, Iterable[HeldRow]], Plan], button: str
+) -> HttpResponse:
+    cut_off = cleaned(CutOffForm(request.POST))
+    shown_at = cut_off["shown_at"] or timezone.now()
+    last_id = cut_off["last_id"] or HeldRow.objects.aggregate(last=Max("pk", default=0))["last"]
+    chosen = _chosen_rows(request, server)
+    shown = [row for row in chosen if row.pk <= last_id and row.held_at <= shown_at]
+
+    def describe_late_rows(outcome: Outcome | None = None) -> str:
+        late = len(chosen) - len(shown)
+        if not late:
+            return ""
+        sentence = ngettext(
+            "%(count)s row was held or repeated after the confirmation was shown, and is still held.",
+            "%(count)s rows were held or repeated after the confirmation was shown, and are still held.",
+            late,
+        )
+        return sentence % {"count": intcomma(late)}
+
+    return confirm_then_apply(
+        request,
+        lambda: plan_for(server, shown),
+        button=lambda plan: button % {"rows": rows_phrase(plan.row_count)},
+        nothing=f"{_('Nothing changed.')} {describe_late_rows() or _why_nothing(request)}",
+        fields={"shown_at": shown_at.isoformat(), "last_id": str(last_id)},
+        afterwards=describe_late_rows,
+    )
+
+
+def _chosen_rows(request: Request, server: Server) -> list[HeldRow]:
+    feedback = HeldFeedback(server)
+    if "matching" in request.POST:
+        return feedback.load(feedback.matching_ids(_parse_filter(request.POST)))
+    return feedback.load([whole_number(text, "held") for text in request.POST.getlist("held")])
+
+
+def _why_nothing(request: Request) -> str:
+    if "matching" in request.POST:
+        return _("No held feedback matches.")
+    if "held" in request.POST:
+        return _("That is no longer held.")
+    return _("Nothing was selected.")
+
+
+def _parse_filter(values: Mapping[str, Any]) -> HeldFilter:
+    """A bad value is refused, since ignoring it would widen a decision on all that match."""
+    data = cleaned(HeldFilterForm(values))
+    return HeldFilter(
+        search=data["q"],
+        kind=data["type"],
+        actor=data["actor"],
+        lineage=data["lineage"],
+        rule_id=data["rule"],
+        rule_kind=data["rule_kind"],
+    )
+
+
+def _persona_names(server: Server) -> dict[int, list[str]]:
+    """By lineage."""
+    names: dict[int, list[str]] = {}
+    for persona in learners(server):
+        names.setdefault(persona.lineage, []).append(persona.name)
+    return names
+
+
+def _lines(
+    rows: Sequence[HeldRow], persons: dict[Actor, Person], persona_names: dict[int, list[str]]
+) -> list[HeldLine]:
+    lines = []
+    for row in rows:
+        actor = refs.actor_of(row.subject)
+        if actor in persons:
+            rule_name = str(KIND_NAMES.get(row.rule_kind, ""))
+            lines.append(HeldLine(row, actor, persons[actor], persona_names.get(row.lineage, []), rule_name))
+    return lines
+
+
+def _menus(
+    chosen: dict[str, Any],
+    actors: Iterable[Actor],
+    persons: dict[Actor, Person],
+    persona_names: dict[int, list[str]],
+) -> list[dict[str, Any]]:
+    givers = {str(actor): persons[actor].name for actor in actors if actor in persons}
+    lineages = {str(lineage): ", ".join(names) for lineage, names in persona_names.items()}
+    # A menu with no entry for its filter would drop that filter at the next search.
+    if "actor" in chosen:
+        givers.setdefault(chosen["actor"], _("Someone with nothing held"))
+    if "lineage" in chosen:
+        lineages.setdefault(chosen["lineage"], _("A removed persona"))
+    return [
+        menu("rule_kind", _("Rule"), {"": _("Any"), **KIND_NAMES}, chosen),
+        menu("actor", _("From"), {"": _("Anyone"), **givers}, chosen),
+        menu("lineage", _("Persona"), {"": _("Any"), **lineages}, chosen),
+        menu("type", _("Type"), {"": _("Both"), **labels.KINDS}, chosen),
+    ]
