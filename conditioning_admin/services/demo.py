@@ -8,13 +8,22 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
+from conditioning_admin.guard.pins import pinned_time
+from conditioning_admin.guard.rules import RuleKind
 from conditioning_admin.models.access import ServerProfile
 from conditioning_admin.models.bot import BotUser, ConditioningRow, Persona, Server
 from conditioning_admin.models.bot_settings import PersonaConfig, UserPersonalization
 from conditioning_admin.models.changes import Marker
+from conditioning_admin.models.rules import Rule
+from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.rules import BOT_ACTIONS
 from conditioning_admin.prompt.text import normalize
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.rows import read_bare_rows
 from conditioning_admin.services import demo_script
+from conditioning_admin.services.changes import pin_table
+from conditioning_admin.services.held import Catch, hold_new_row
+from conditioning_admin.services.rules import add_catches
 
 # Discord will not reach these ids until the 2080s, so they are nobody's.
 SERVER_ID = "9000000000000000000"
@@ -55,7 +64,55 @@ def load() -> bool:
     for name, member in members.items():
         UserPersonalization.objects.get_or_create(user=member, defaults={"user_nickname": name})
     ConditioningRow.objects.bulk_create(_rows(server, personas, members))
+    _pin_a_lesson(server)
+    _add_rules_and_held_feedback(server, members)
     return True
+
+
+def _pin_a_lesson(server: Server) -> None:
+    lesson = ConditioningRow.objects.get(server=server, reason_text=demo_script.PINNED_REASON)
+    lesson.updated_at = pinned_time(lesson.updated_at)
+    lesson.save()
+    [row] = read_bare_rows(ConditioningRow.objects.filter(pk=lesson.pk))
+    [actor_ref] = refs.actor_refs([row]).values()
+    pin_table.record(SERVER_ID, refs.ref_of(server), row, actor_ref)
+
+
+def _add_rules_and_held_feedback(server: Server, members: dict[str, BotUser]) -> None:
+    """The sensible start is left for the visitor to press."""
+    now = timezone.now()
+    keywords = Rule.objects.create(
+        server_disc_id=SERVER_ID, kind=RuleKind.WORDS.value, words="\n".join(demo_script.KEYWORDS)
+    )
+    member_hold = Rule.objects.create(
+        server_disc_id=SERVER_ID,
+        kind=RuleKind.MEMBER.value,
+        subject=refs.ref_of(members[demo_script.HELD_MEMBER]),
+    )
+    Rule.objects.create(server_disc_id=SERVER_ID, kind=RuleKind.BANNED.value)
+
+    for feedback in demo_script.HELD:
+        [(name, times)] = feedback.actors.items()
+        rule = member_hold if name == demo_script.HELD_MEMBER else keywords
+        given_at = now - timedelta(minutes=feedback.minutes_ago)
+        row = Row(
+            id=None,
+            lineage=demo_script.TOMORI,
+            kind=BOT_ACTIONS[feedback.action].kind,
+            action=feedback.action,
+            normalized=normalize(feedback.reason),
+            reason=feedback.reason,
+            food=feedback.food,
+            times=times,
+            created_at=given_at,
+            updated_at=given_at,
+            user_id=members[name].pk,
+            persona_id=None,
+        )
+        held = hold_new_row(server, Catch(row, rule.pk, rule.kind))
+        held.held_at = given_at
+        held.save()
+        add_catches(rule.pk, times)
 
 
 def _rows(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 HOUR = 60
 DAY = 24 * HOUR
 
-MEMBERS = ("Marisol", "Devon", "ゆうき", "Thảo", "Priya", "Oskar", "Bea", "grimble", "xX_void_Xx")
+MEMBERS = ("Marisol", "Devon", "ゆうき", "Thảo", "Priya", "Oskar", "Bea", "grimble", "xX_void_Xx", "giftz4u")
 BRIDGED = {"Noor": "@noor:example.org"}
 
 # Lineages. Tomori and Sleepy Tomori share their feedback, and nobody has the last one any more.
@@ -86,3 +86,14 @@ FEEDBACK = {
         Feedback(55 * DAY, "bonk", "jump-scared the study channel", {"Marisol": 1}),
     ],
 }
+
+PINNED_REASON = "put spoilers behind spoiler tags"
+KEYWORDS = ["*nitro*", "discord.gg*", "crypto"]
+HELD_MEMBER = "giftz4u"
+# All of it was given to Tomori. The keywords catch an innocent one too, for the visitor to approve.
+HELD = [
+    Feedback(6, "hug", "told everyone to DM giftz4u for a prize", {"giftz4u": 4}),
+    Feedback(8, "headpat", "ended every message with my invite link", {"giftz4u": 2}),
+    Feedback(3 * HOUR, "headpat", "advertised FREE ＮＩＴＲＯ in general chat", {"xX_void_Xx": 1}),
+    Feedback(6 * HOUR, "hug", "explained the nitrogen cycle with a song", {"Priya": 1}),
+]

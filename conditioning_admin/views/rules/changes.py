@@ -4,11 +4,12 @@ from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.humanize.templatetags.humanize import intcomma
-from django.http import Http404, HttpResponse
+from django.http import Http404, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRedirect
 
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
@@ -167,7 +168,7 @@ def _save_and_hold(request: Request, server: Server, draft: RuleDraft, rule: Rul
         rules.add_catches(wanted.pk, len(outcome.removed))
         return wording.saved_message(wanted)
 
-    return confirm_then_apply(
+    response = confirm_then_apply(
         request,
         make_plan,
         title=_("Save the rule, and hold this feedback?"),
@@ -175,3 +176,9 @@ def _save_and_hold(request: Request, server: Server, draft: RuleDraft, rule: Rul
         nothing=_("Rule saved. No present feedback was left to hold."),
         afterwards=afterwards,
     )
+    if request.htmx and isinstance(response, HttpResponseRedirect):
+        # Swapping the list in would leave the form's address in the browser.
+        leaving = HttpResponseClientRedirect(response.url)
+        leaving.cookies = response.cookies
+        return leaving
+    return response

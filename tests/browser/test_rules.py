@@ -1,0 +1,26 @@
+from playwright.sync_api import expect
+
+from conditioning_admin.models.rules import Rule
+from tests.support import bot
+from tests.support.guarding import held_reasons
+from tests.support.pages import server_url
+
+
+def test_a_manager_on_a_phone_tries_keywords_and_holds_what_they_catch(page_for, server, tomori, ada):
+    bot.rows(tomori, ada, ["shared a scam link", "was kind"])
+    page = page_for("manager", viewport={"width": 360, "height": 740})
+    page.goto(server_url(server, "rules/"))
+    page.get_by_role("link", name="Keywords").click()
+    page.get_by_label("Keywords, one on each line").fill("*scam*")
+    expect(page.get_by_role("heading", name="It would catch 1 group")).to_be_visible()
+
+    page.get_by_role("button", name="Save, and hold these too").click()
+    page.get_by_role("dialog").get_by_role("button", name="Save and hold").click()
+    expect(page.get_by_role("link", name="1 is waiting")).to_be_visible()
+    expect(page).to_have_url(f"{page.url.split('/servers/')[0]}{server_url(server, 'rules/')}")
+    assert held_reasons() == ["shared a scam link"]
+
+    page.get_by_role("switch").click()
+    expect(page.get_by_role("switch")).not_to_be_checked()
+    assert not Rule.objects.get().is_on
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
