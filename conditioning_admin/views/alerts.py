@@ -90,7 +90,7 @@ def _send_test(request: Request, webhook: Webhook) -> None:
 
 def _page(request: Request, server_id: str, url_error: str = "") -> HttpResponse:
     webhook = webhook_of(server_id)
-    context = {
+    context: dict[str, object] = {
         "webhook": webhook,
         "is_for_all_servers": server_id == ALL_SERVERS,
         "topics": Topic.choices,
