@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 
 from django.conf import settings
 from django.db import connections
-from django.db.models import Q
 
 from conditioning_admin.guard.pins import PINNED_FROM, real_time
 from conditioning_admin.models.bot import ConditioningRow, Server
@@ -17,6 +16,7 @@ from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.ranking import Rows
 from conditioning_admin.queries.rows import NEWEST_FIRST, chunks, read_rows, server_rows
+from conditioning_admin.queries.search import matching_search
 
 _LAST_OF_ALL = datetime(1, 1, 2, tzinfo=UTC)
 # SQLite allows 500 terms in a compound query.
@@ -45,9 +45,7 @@ def matching_rows(directory: Directory, personas: list[Learner], search: str) ->
     if not search:
         lineages = [persona.lineage for persona in personas]
         return rows.filter(persona_lineage_id__in=lineages).exclude(reason_text="")
-    return rows.filter(
-        Q(reason_normalized__contains=search.lower()) | given_by_name(directory, personas, search)
-    )
+    return rows.filter(matching_search(rows, search) | given_by_name(directory, personas, search))
 
 
 def page_of(rows: Rows, number: int, size: int) -> FeedPage:

@@ -12,6 +12,7 @@ from django.utils import timezone
 from conditioning_admin.guard.folding import fold_for_search
 from conditioning_admin.models.bot import Persona, Server
 from conditioning_admin.models.changes import Entry, Kind
+from conditioning_admin.models.held import HeldRow
 from conditioning_admin.prompt.rules import PUNISH, REWARD
 from conditioning_admin.prompt.slots import Learner, Slots
 from conditioning_admin.queries import refs
@@ -25,7 +26,7 @@ from conditioning_admin.queries.slots import slots_of_all
 
 PAGE_SIZE = 25
 _SHORTEST_ID = 4
-_REMOVING_KINDS = (Kind.PRUNE, Kind.REMOVE_ACTOR)
+_REMOVING_KINDS = (Kind.PRUNE, Kind.REMOVE_ACTOR, Kind.DISCARD)
 
 
 @dataclass(frozen=True)
@@ -122,11 +123,18 @@ def find_member(directory: Directory, actor: Actor, prompts: Sequence[Slots]) ->
         server_rows(server).filter(actor.rows).exists()
         or any(slots.learner and slots.learner.id == actor.persona_id for slots in prompts)
         or rules_of(server).filter(subject=refs.ref_of_actor(actor)).exists()
+        or held_from(server, actor).exists()
         or _entries_about(server, actor).exists()
     )
     if not is_known_here:
         return None
     return next(iter(_members(directory, [actor], prompts)), None)
+
+
+def held_from(server: Server, actor: Actor) -> QuerySet[HeldRow]:
+    """What they sent that is waiting for a decision, the latest first."""
+    held = HeldRow.objects.filter(server_ref=refs.ref_of(server), subject=refs.ref_of_actor(actor) or "")
+    return held.order_by("-held_at", "-pk")
 
 
 def removed_entries(server: Server, actor: Actor) -> QuerySet[Entry]:

@@ -14,7 +14,7 @@ from django.utils.translation import ngettext_lazy, pgettext_lazy
 
 from conditioning_admin import labels
 from conditioning_admin.findings.hidden import split_hidden
-from conditioning_admin.guard.pins import real_time
+from conditioning_admin.guard.pins import is_pinned_group, real_time
 from conditioning_admin.prompt.block import Absence
 from conditioning_admin.prompt.diff import Move
 from conditioning_admin.prompt.mentions import MARKS
@@ -26,6 +26,7 @@ from conditioning_admin.spelling import spelled_out
 
 register = template.Library()
 register.filter(spelled_out)
+register.filter("is_pinned", is_pinned_group)
 
 _AGO = (
     (365 * 86400, ngettext_lazy("%(count)d year ago", "%(count)d years ago", "count")),
@@ -167,7 +168,7 @@ def posts_to(url: str, target: str = "#main") -> SafeString:
 def button_posts_to(*url_parts: str) -> SafeString:
     """A button's attributes, so that it posts its form to an address of its own, with htmx or without."""
     url = escape("".join(url_parts))
-    return mark_safe(f'formaction="{url}" hx-post="{url}" hx-target="#main" hx-sync="closest form:drop"')
+    return mark_safe(f'formaction="{url}" hx-post="{url}" hx-target="#main" hx-sync="this:drop"')
 
 
 @register.simple_tag

@@ -35,6 +35,7 @@ class Marks:
 
     last_visit: datetime | None = None
     flagged: Mapping[GroupKey, Concern] = field(default_factory=dict)
+    reworded_by: Mapping[GroupKey, str] = field(default_factory=dict)
 
     def is_new(self, time: datetime | None) -> bool:
         return self.last_visit is not None and time is not None and time > self.last_visit
@@ -98,14 +99,21 @@ class Card:
         # A feed shows one member's row, and the pin may be on another's.
         return self.group.key in [group.key for group in self.slots.groups if is_pinned_group(group)]
 
+    @property
+    def reworded_by(self) -> str:
+        return self.marks.reworded_by.get(self.group.key, "")
+
+    @property
+    def concern(self) -> Concern | None:
+        return self.marks.flagged.get(self.group.key)
+
     @cached_property
     def flag(self) -> str:
         """A word or two on what is wrong with it. Empty if nothing is."""
-        concern = self.marks.flagged.get(self.group.key)
-        if concern is None:
+        if self.concern is None:
             return ""
         words = {Concern.TRICK: _("Suspicious"), Concern.HOGGING: _("One voice"), Concern.LOOP: _("Loop")}
-        return words.get(concern, _("Flagged"))
+        return words.get(self.concern, _("Flagged"))
 
     @cached_property
     def slot(self) -> int | None:

@@ -10,10 +10,12 @@ from django.shortcuts import render
 
 from conditioning_admin.access import Request
 from conditioning_admin.findings.finding import Finding
+from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.rows import Group, Row
 from conditioning_admin.prompt.slots import Slots
 from conditioning_admin.queries.attention import flagged_groups
 from conditioning_admin.queries.names import Directory
+from conditioning_admin.services.rewording import rewordings
 from conditioning_admin.services.visits import last_visit
 from conditioning_admin.views.cards import Card, Marks, cards_for
 
@@ -21,10 +23,13 @@ _SHOWN_HEADER = "X-Shown"
 """An open page sends the digest of what it shows, to ask whether there is anything newer."""
 
 
-def marks_for(request: Request, findings: Iterable[Finding]) -> Marks:
+def marks_for(
+    request: Request, server: Server, groups: Iterable[Group], findings: Iterable[Finding]
+) -> Marks:
     is_looking = _SHOWN_HEADER not in request.headers
     since = last_visit(request.user, request.place.discord_id, is_looking=is_looking)
-    return Marks(since, flagged_groups(findings))
+    reworded_by = {key: change.author_name for key, change in rewordings(server, groups).items()}
+    return Marks(since, flagged_groups(findings), reworded_by)
 
 
 def digest_of(groups: Iterable[Group], *others: object) -> str:

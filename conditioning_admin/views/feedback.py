@@ -15,7 +15,7 @@ from django.views.decorators.http import require_safe
 
 from conditioning_admin import access, labels
 from conditioning_admin.access import Request
-from conditioning_admin.forms import filter_parameters, parse_group_filter
+from conditioning_admin.forms import PINNED_CHOICES, STATUS_CHOICES, filter_parameters, parse_group_filter
 from conditioning_admin.prompt.block import build_block
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.slots import Learner, Slots, Status
@@ -69,7 +69,7 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
     directory = Directory(lineage.server)
     personas = learners(lineage.server)
     findings = serious_findings(directory, [slots, *_prompts_of_givers(lineage, slots, personas)], groups)
-    cards = cards_for(groups, directory, slots, feed.marks_for(request, findings))
+    cards = cards_for(groups, directory, slots, feed.marks_for(request, lineage.server, groups, findings))
     context: dict[str, Any] = {
         "lineage": lineage,
         "server": lineage.server,
@@ -85,7 +85,7 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
         "has_slots": bool(slots.groups),
         "filter": group_filter,
         "parameters": parameters,
-        "filter_count": len(parameters.keys() - {"q"}),
+        "has_filters": bool(parameters.keys() - {"q"}),
         "query": urlencode(parameters),
         "export_scope": urlencode(_export_scope(lineage)),
         "menus": _menus(lineage, group_filter, cards, directory),
@@ -128,7 +128,7 @@ def group(request: Request, server_id: str, where: str, row_id: int) -> HttpResp
         raise Http404
     directory = Directory(lineage.server)
     slots = slots_of(lineage)
-    marks = feed.marks_for(request, serious_findings(directory, [slots], groups))
+    marks = feed.marks_for(request, lineage.server, groups, serious_findings(directory, [slots], groups))
     [card] = cards_for(groups, directory, slots, marks)
 
     all_rows = lineage.rows.filter(in_groups(keys)).order_by(*NEWEST_FIRST)
@@ -183,7 +183,7 @@ def _last_page(total: int) -> int:
 def _menus(
     lineage: Lineage, group_filter: GroupFilter, cards: list[Card], directory: Directory
 ) -> list[dict[str, Any]]:
-    statuses = {str(status): label for status, label in labels.STATUSES.items()}
+    statuses = {str(status): label for status, label in STATUS_CHOICES.items()}
     if lineage.learner and lineage.number >= 0:
         del statuses[Status.NOT_READ]
     actions = {*settings.RULES.actions, *(card.row.action for card in cards), group_filter.action} - {""}
@@ -194,6 +194,7 @@ def _menus(
         menu("action", _("Gesture"), {"": _("Any")} | {action: action for action in sorted(actions)}, chosen),
         menu("actor", _("From"), {"": _("Anyone"), **_givers_listed(group_filter, cards, directory)}, chosen),
         menu("age", _("Age"), {"": _("Any"), **labels.AGES}, chosen),
+        menu("pinned", _("Pin"), {"": _("Either"), **PINNED_CHOICES}, chosen),
         menu("sort", _("Order"), {"": _("Newest"), "count": _("Most repeated")}, chosen),
     ]
 

@@ -14,7 +14,7 @@ from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries.attention import serious_findings
 from conditioning_admin.queries.feed import page_of
 from conditioning_admin.queries.filters import Actor
-from conditioning_admin.queries.members import find_member, member_page, removed_entries
+from conditioning_admin.queries.members import find_member, held_from, member_page, removed_entries
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.rows import server_rows
@@ -24,6 +24,7 @@ from conditioning_admin.views import feed
 from conditioning_admin.views.pages import page_number
 
 ROWS_ON_A_PAGE = 20
+HELD_SHOWN = 5
 REMOVALS_SHOWN = 10
 
 
@@ -55,7 +56,8 @@ def member(request: Request, server_id: str, actor: str) -> HttpResponse:
 
     page = page_of(server_rows(server).filter(found.actor.rows), page_number(request), ROWS_ON_A_PAGE)
     groups = feed.as_groups(page.rows)
-    marks = feed.marks_for(request, serious_findings(directory, prompts, groups))
+    marks = feed.marks_for(request, server, groups, serious_findings(directory, prompts, groups))
+    held = held_from(server, found.actor)
     entries = removed_entries(server, found.actor)
     removals = [Removal(edit_of(entry).row, entry.batch.change) for entry in entries[:REMOVALS_SHOWN]]
     context = {
@@ -63,6 +65,8 @@ def member(request: Request, server_id: str, actor: str) -> HttpResponse:
         "personas": personas,
         "page": page,
         "cards": feed.cards_across(groups, directory, prompts, marks),
+        "held": held[:HELD_SHOWN],
+        "held_count": held.count(),
         "removals": removals,
         "more_removals": entries.count() - len(removals),
     }

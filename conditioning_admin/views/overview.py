@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from urllib.parse import urlencode
 
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -13,6 +14,7 @@ from conditioning_admin.access import Request
 from conditioning_admin.findings.finding import Concern, Finding
 from conditioning_admin.forms import SearchForm, cleaned
 from conditioning_admin.guard.pins import group_time
+from conditioning_admin.models.held import HeldRow
 from conditioning_admin.prompt.placement import Model
 from conditioning_admin.prompt.slots import Learner, Slots
 from conditioning_admin.queries.attention import serious_findings
@@ -64,20 +66,21 @@ def overview(request: Request, server_id: str) -> HttpResponse:
     personas = learners(server)
     prompts = slots_of_all(server, personas)
     directory = Directory(server)
-    held_count = 0
+    held = HeldRow.objects.filter(server_disc_id=server_id).count()
 
-    digest = feed.digest_of((group for slots in prompts for group in slots.groups), personas, held_count)
+    digest = feed.digest_of((group for slots in prompts for group in slots.groups), personas, held)
     if feed.is_shown_already(request, digest):
         return HttpResponse(status=204)
 
     page = _feed_page(directory, personas, search, number)
     groups = feed.as_groups(page.rows)
     findings = serious_findings(directory, prompts, groups)
-    marks = feed.marks_for(request, findings)
+    marks = feed.marks_for(request, server, groups, findings)
     context: dict[str, Any] = {
         "server": server,
         "personas": personas,
         "search": search,
+        "query": urlencode({"q": search}),
         "page": page,
         "cards": feed.cards_across(groups, directory, prompts, marks),
     }
@@ -93,7 +96,7 @@ def overview(request: Request, server_id: str) -> HttpResponse:
         "digest": digest,
         "decisions": [_decision(finding, directory, prompts) for finding in in_prompt[:DECISIONS_SHOWN]],
         "more_decisions": len(in_prompt[DECISIONS_SHOWN:]),
-        "held_count": held_count,
+        "held_count": held,
         "summaries": [_summary(slots, personas, models, marks) for slots in prompts],
         "orphans": orphaned_lineages(server, personas),
     }

@@ -3,7 +3,7 @@
 (() => {
   // A tick is a checkbox whose data-tick names its line, and which belongs to the form that has data-ticks.
   // That form's value names the list. Ticks are kept for one list at a time, as [name, value] by line.
-  const STORE = "ticks";
+  const STORE = "conditioning-ticks";
 
   const tickForm = () => document.querySelector("form[data-ticks]");
   const boxes = () => [...document.querySelectorAll("[data-tick]")];

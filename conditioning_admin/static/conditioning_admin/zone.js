@@ -1,2 +1,3 @@
 // Tells the server the reader's time zone. The sign-in page does so before any time is shown.
-document.cookie = `zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; max-age=31536000; samesite=lax`;
+document.cookie =
+  `conditioning_zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; max-age=31536000; samesite=lax`;

@@ -1,5 +1,6 @@
 """The playground's form, and the people and personas that it offers."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.parties import latest_member_ids, member_party, own_users, persona_party
 from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.services.teaching import Teacher
-from conditioning_admin.templatetags.display import spelled_out
+from conditioning_admin.spelling import spelled_out
 from conditioning_admin.views.turn.labels import CHANNELS
 
 ME = "me"
@@ -25,6 +26,8 @@ MEMBERS_OFFERED = 200
 
 @dataclass(frozen=True)
 class Player:
+    """Someone who can make or receive a gesture. Only a persona has a `lineage`."""
+
     party: Party
     stored_name: str | None
     user_id: int | None = None
@@ -42,22 +45,50 @@ def find_cast(directory: Directory, teacher: Teacher, named: list[str], *, offer
     for learner in learners(server):
         player = Player(persona_party(learner), learner.name, lineage=Lineage.of(server, learner))
         cast[str(Actor(None, learner.id))] = player
-    ids = [
-        *filter(None, map(_user_id, named)),
-        *(latest_member_ids(server, MEMBERS_OFFERED) if offer else ()),
-    ]
-    users = own_users(server, pk__in=ids)
+    user_ids = _user_ids(named)
+    if offer:
+        user_ids += latest_member_ids(server, MEMBERS_OFFERED)
+    users = own_users(server, pk__in=user_ids)
     directory.learn_members({member_id: name for _pk, member_id, name in users})
     members = [Player(member_party(directory, member_id, name), name, pk) for pk, member_id, name in users]
-    members.sort(key=lambda member: member.party.name.lower())
-    return cast | {str(Actor(member.user_id, None)): member for member in members}
+    for member in sorted(members, key=lambda member: member.party.name.lower()):
+        cast[str(Actor(member.user_id, None))] = member
+    return cast
 
 
-def _user_id(value: str) -> int | None:
-    try:
-        return Actor.parse(value).user_id
-    except ValueError:
-        return None
+def _user_ids(values: list[str]) -> list[int]:
+    """The members among a form's values. The form itself refuses a value that names nobody."""
+    user_ids = []
+    for value in values:
+        with suppress(ValueError):
+            if user_id := Actor.parse(value).user_id:
+                user_ids.append(user_id)
+    return user_ids
+
+
+def gesture_choices() -> list[tuple[Any, list[tuple[str, str]]]]:
+    """For a drop-down list: the rewards, then the punishments."""
+    choices = []
+    for kind, label in labels.KINDS.items():
+        keys = [key for key, action in settings.RULES.actions.items() if action.kind == kind]
+        choices.append((label, [(key, key) for key in keys]))
+    return choices
+
+
+def _people_choices(cast: dict[str, Player]) -> list[tuple[Any, Any]]:
+    """For a drop-down list: the visitor, the personas, then the members."""
+    personas, members = [], []
+    for value, player in cast.items():
+        if player.lineage:
+            personas.append((value, spelled_out(player.party.name)))
+        elif value != ME:
+            members.append((value, spelled_out(player.party.name)))
+    choices: list[tuple[Any, Any]] = [(ME, _("You (%(name)s)") % {"name": spelled_out(cast[ME].party.name)})]
+    if personas:
+        choices.append((_("Personas"), personas))
+    if members:
+        choices.append((_("Members"), members))
+    return choices
 
 
 def _picker(label: Any) -> forms.ChoiceField:
@@ -73,7 +104,7 @@ def _text(label: Any) -> forms.CharField:
 class GestureForm(forms.Form):
     actor = _picker(_("From"))
     target = _picker(_("To"))
-    action = forms.ChoiceField(label=_("Gesture"))
+    action = forms.ChoiceField(label=_("Gesture"), choices=gesture_choices)
     channel = forms.ChoiceField(label=_("Where"), choices=list(CHANNELS.items()))
     reason = _text(_("Reason"))
     food = _text(_("Food"))
@@ -88,19 +119,8 @@ class GestureForm(forms.Form):
         given = {name: value for name, value in values.dict().items() if value}
         super().__init__(defaults | given, auto_id="gesture-%s", use_required_attribute=False)
         self.cast = cast
-        names = {value: spelled_out(player.party.name) for value, player in cast.items()}
-        me = names.pop(ME)
-        people = [
-            (ME, _("You (%(name)s)") % {"name": me}),
-            (_("Personas"), [(value, name) for value, name in names.items() if cast[value].lineage]),
-            (_("Members"), [(value, name) for value, name in names.items() if not cast[value].lineage]),
-        ]
-        actions = [
-            (label, [(key, key) for key, action in settings.RULES.actions.items() if action.kind == kind])
-            for kind, label in labels.KINDS.items()
-        ]
-        for name, choices in (("actor", people), ("target", people), ("action", actions)):
-            self.fields[name].choices = [choice for choice in choices if choice[1]]  # type: ignore[attr-defined]
+        for name in ("actor", "target"):
+            self.fields[name].choices = _people_choices(cast)  # type: ignore[attr-defined]
 
     def player(self, field: str) -> Player:
         return self.cast[self.cleaned_data[field]]

@@ -1,0 +1,46 @@
+"""Pinning and unpinning a group."""
+
+from django.utils.translation import gettext as _
+from ninja import Router
+from pydantic import BaseModel, Field
+
+from conditioning_admin.api.access import ApiRequest
+from conditioning_admin.api.errors import ApiError, or_failure
+from conditioning_admin.api.values import Id
+from conditioning_admin.queries.group_ids import keys_named_by
+from conditioning_admin.queries.personas import Lineage
+from conditioning_admin.queries.rows import in_groups
+from conditioning_admin.services import pins
+from conditioning_admin.services.changes.applying import apply_plan
+
+router = Router(tags=["Groups"])
+
+_ROUTE = "personas/{persona_id}/groups/{group_id}/pin"
+
+
+class PinState(BaseModel):
+    pinned: bool
+    change_id: str | None = Field(description="For undo. Null when it was that way already.")
+
+
+@router.put(_ROUTE, response=or_failure(PinState))
+def pin_group(request: ApiRequest, persona_id: Id, group_id: Id) -> PinState:
+    """Keeps the group in the prompt, however much newer feedback arrives."""
+    return _set_pin(request, persona_id, group_id, pinned=True)
+
+
+@router.delete(_ROUTE, response=or_failure(PinState))
+def unpin_group(request: ApiRequest, persona_id: Id, group_id: Id) -> PinState:
+    """Gives the group back the place that its real time earns it."""
+    return _set_pin(request, persona_id, group_id, pinned=False)
+
+
+def _set_pin(request: ApiRequest, persona_id: str, group_id: str, *, pinned: bool) -> PinState:
+    lineage = Lineage.of(*request.auth.persona(persona_id))
+    author = request.auth.writer()
+    keys = keys_named_by(lineage.server, [int(group_id)], lineage.number)
+    if not lineage.rows.filter(in_groups(keys)).exists():
+        raise ApiError(404, "unknown_group", "group_id", _("This persona has no such group."))
+    make_plan = pins.plan_pin if pinned else pins.plan_unpin
+    change = apply_plan(make_plan(lineage, keys), author).change
+    return PinState(pinned=pinned, change_id=str(change.pk) if change else None)

@@ -1,0 +1,45 @@
+"""A short form that comes before a change: in the dialog with htmx, and as a page without it."""
+
+from collections.abc import Iterable
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import render
+from django_htmx.http import retarget
+
+from conditioning_admin.access import Request
+from conditioning_admin.views.pages import came_from, whole_number
+
+
+def ask(
+    request: Request,
+    form: forms.Form,
+    *,
+    title: str,
+    button: str,
+    hint: str = "",
+    obstacle: str = "",
+    keep: Iterable[str] = (),
+) -> HttpResponse:
+    """The form posts to this address, with those of this post's fields that `keep` names.
+
+    With an `obstacle`, that is shown in place of the fields.
+    """
+    context = {
+        "form": form,
+        "title": title,
+        "button": button,
+        "hint": hint,
+        "obstacle": obstacle,
+        "kept": [(name, value) for name in keep for value in request.POST.getlist(name)],
+        "next": came_from(request),
+    }
+    status = 422 if form.errors else 200
+    if request.htmx:
+        return retarget(render(request, "parts/dialog.html#form", context, status=status), "#dialog")
+    return render(request, "parts/dialog.html", context, status=status)
+
+
+def posted_groups(request: Request) -> list[int]:
+    """The row ids that stand for the groups which were ticked, or whose menu was used."""
+    return [whole_number(text, "group") for text in request.POST.getlist("group")]

@@ -1,0 +1,66 @@
+"""Pinning and unpinning, from any list of a server's groups."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from django.http import HttpResponse
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+from django.views.decorators.http import require_POST
+
+from conditioning_admin import access
+from conditioning_admin.access import Need, Request
+from conditioning_admin.models.bot import Server
+from conditioning_admin.prompt.rows import GroupKey
+from conditioning_admin.queries.group_ids import keys_named_by
+from conditioning_admin.queries.personas import Lineage
+from conditioning_admin.services import pins
+from conditioning_admin.services.changes.plans import Plan
+from conditioning_admin.views.confirming import confirm_then_apply
+from conditioning_admin.views.dialogs import posted_groups
+
+
+@require_POST
+def pin(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.WRITE)
+
+    def button(plan: Plan) -> str:
+        count = plan.group_count
+        return ngettext("Pin %(count)s group", "Pin %(count)s groups", count) % {"count": count}
+
+    return confirm_then_apply(
+        request,
+        lambda: _over_lineages(server, posted_groups(request), pins.plan_pin),
+        button=button,
+        nothing=_("There was nothing to pin: what you chose is pinned already, or is gone."),
+    )
+
+
+@require_POST
+def unpin(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.WRITE)
+
+    def button(plan: Plan) -> str:
+        count = plan.group_count
+        return ngettext("Unpin %(count)s group", "Unpin %(count)s groups", count) % {"count": count}
+
+    return confirm_then_apply(
+        request,
+        lambda: _over_lineages(server, posted_groups(request), pins.plan_unpin),
+        button=button,
+        nothing=_("There was nothing to unpin: what you chose is not pinned, or is gone."),
+    )
+
+
+def _over_lineages(
+    server: Server, row_ids: list[int], make_plan: Callable[[Lineage, Collection[GroupKey]], Plan]
+) -> Plan:
+    """One plan for groups that may belong to several personas."""
+    keys = defaultdict(list)
+    for key in sorted(keys_named_by(server, row_ids)):
+        keys[key.lineage].append(key)
+    plans = [make_plan(Lineage(server, number), own) for number, own in keys.items()]
+    if not plans:
+        return make_plan(Lineage(server, 0), [])
+    return replace(plans[0], edits=[edit for plan in plans for edit in plan.edits])

@@ -1,0 +1,61 @@
+"""Rewording a group: first the new wording, then the usual confirmation."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django.views.decorators.http import require_POST
+
+from conditioning_admin import access
+from conditioning_admin.access import Need, Request
+from conditioning_admin.errors import Invalid
+from conditioning_admin.queries.group_ids import keys_named_by
+from conditioning_admin.queries.groups import summarize
+from conditioning_admin.services.changes.plans import Plan
+from conditioning_admin.services.rewording import plan_reword
+from conditioning_admin.views import dialogs
+from conditioning_admin.views.confirming import answer_to_repeat, confirm_then_apply
+from conditioning_admin.views.pages import go_back, whole_number
+
+
+class RewordForm(forms.Form):
+    """The service checks the lengths, since it counts them as the bot does."""
+
+    reason = forms.CharField(label=gettext_lazy("Reason"), strip=False, widget=forms.Textarea({"rows": 3}))
+    food = forms.CharField(label=gettext_lazy("Food"), strip=False, required=False)
+
+
+@require_POST
+def reword(request: Request, server_id: str, where: str) -> HttpResponse:
+    lineage = access.lineage(request, server_id, where, Need.WRITE)
+    row_id = whole_number(request.POST.get("group", ""), "group")
+    groups = summarize(lineage.server, list(keys_named_by(lineage.server, [row_id], lineage.number)))
+    if not groups:
+        gone = _("That group is gone, so nothing changed.")
+        return answer_to_repeat(request) or go_back(request, gone, level=messages.INFO)
+    row = groups[0].first
+    typed = request.POST if "reason" in request.POST else None
+    form = RewordForm(typed, initial={"reason": row.reason, "food": row.food})
+    if not row.food:
+        del form.fields["food"]
+
+    def make_plan() -> Plan:
+        # Unless the food was edited, each member keeps their own.
+        food = form.cleaned_data["food"] if "food" in form.changed_data and "food" in request.POST else None
+        return plan_reword(lineage, row.group_key, form.cleaned_data["reason"], food)
+
+    if form.is_valid():
+        try:
+            nothing = _("It is worded that way already.")
+            return confirm_then_apply(request, make_plan, button=_("Reword this group"), nothing=nothing)
+        except Invalid as problem:
+            form.add_error(None, str(problem))
+    return dialogs.ask(
+        request,
+        form,
+        title=_("Reword"),
+        button=_("Continue"),
+        hint=_("It keeps its slot, counts and pin, and shows that you reworded it."),
+        keep=["group"],
+    )
