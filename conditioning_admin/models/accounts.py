@@ -59,6 +59,8 @@ class Invitation(OneUseLink):
     server_disc_id = models.CharField(max_length=100)
     role = models.CharField(max_length=10, choices=Role)
     invited_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    user_disc_id = models.CharField(max_length=20, blank=True, default="", db_default="")
+    """The Discord user in whose name the account will teach. It gives no access and no way to sign in."""
 
     def __str__(self) -> str:
         return f"Invitation {self.pk}"

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from django.conf import settings
@@ -52,7 +52,7 @@ class Member:
     rewards: int
     punishments: int
     shares: list[Share]
-    standing: Standing
+    standing: Standing = field(default_factory=Standing)
 
     @property
     def slots(self) -> int:

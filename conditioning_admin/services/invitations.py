@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from conditioning_admin.errors import Refused
 from conditioning_admin.levels import Level
 from conditioning_admin.log_lines import NO_ACCESS, line
-from conditioning_admin.models.access import Grant, Role
+from conditioning_admin.models.access import Grant, Identity, Role
 from conditioning_admin.models.accounts import Invitation
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.services.changes.authors import Author
@@ -17,9 +17,11 @@ from conditioning_admin.services.changes.journal import record_event
 
 
 @transaction.atomic
-def invite(server_disc_id: str, role: Role, author: Author) -> str:
+def invite(server_disc_id: str, role: Role, author: Author, user_disc_id: str = "") -> str:
     author.require(Level.OPERATOR, server_disc_id)
-    token = Invitation.issue(server_disc_id=server_disc_id, role=role, invited_by=author.account)
+    token = Invitation.issue(
+        server_disc_id=server_disc_id, role=role, invited_by=author.account, user_disc_id=user_disc_id
+    )
     record_event(server_disc_id, Kind.ACCESS, author, line(f"invited_{role}"))
     return token
 
@@ -43,6 +45,9 @@ def accept(invitation: Invitation, get_account: Callable[[], User]) -> User:
     if not invitation.spend():
         raise Refused(_("This invitation has just been used. Ask the operator for another."))
     account = get_account()
+    if invitation.user_disc_id:
+        # An account that has a Discord identity already keeps its own.
+        Identity.objects.get_or_create(account=account, defaults={"user_disc_id": invitation.user_disc_id})
     grant, is_new = Grant.objects.get_or_create(
         server_disc_id=invitation.server_disc_id, account=account, defaults={"role": invitation.role}
     )

@@ -1,15 +1,12 @@
+"""Text on the preview and the playground, shown as Discord or the clipboard would have it."""
+
 import re
 from html import escape
 
 from django import template
-from django.http import HttpRequest
 from django.utils.safestring import SafeString, mark_safe
 
-from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.mentions import Names
-from conditioning_admin.prompt.placement import Model
-from conditioning_admin.prompt.slots import Learner
-from conditioning_admin.queries.turns import persona_models
 from conditioning_admin.templatetags.display import visible
 
 register = template.Library()
@@ -20,19 +17,13 @@ _MARKUP = re.compile(
 )
 
 
-@register.simple_tag
-def model_of(request: HttpRequest, server: Server, learner: Learner) -> Model | None:
-    """One query for a page, however many personas it shows."""
-    remembered = vars(request).setdefault("persona_models", {})
-    if server.pk not in remembered:
-        remembered[server.pk] = persona_models(server)
-    model: Model | None = remembered[server.pk].get(learner.id)
-    return model
-
-
 @register.filter
 def as_discord(description: str, names: Names) -> SafeString:
-    pieces, text, end, in_italics = [], "", 0, False
+    """An embed's description as Discord draws it: with italics and mentions, and without escapes."""
+    pieces = []
+    text = ""
+    end = 0
+    in_italics = False
     for found in _MARKUP.finditer(description):
         text += description[end : found.start()] + (found["literal"] or found["emoji"] or "")
         end = found.end()

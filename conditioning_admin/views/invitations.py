@@ -1,3 +1,5 @@
+"""Making, withdrawing and accepting an invitation to a server."""
+
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
@@ -11,6 +13,7 @@ from django.views.decorators.http import require_POST
 
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
+from conditioning_admin.discord.objects import is_discord_id
 from conditioning_admin.errors import Invalid
 from conditioning_admin.models.access import Role, ServerProfile
 from conditioning_admin.models.accounts import Invitation
@@ -27,8 +30,11 @@ def invite(request: Request, server_id: str) -> HttpResponse:
     if request.POST.get("role") not in Role.values:
         raise Invalid(_("“role” must be viewer or manager."))
     role = Role(request.POST["role"])
-    path = reverse("invitation", args=[invitations.invite(server_id, role, Author.of(request.user))])
-    link = public_url(request, path)
+    user_disc_id = request.POST.get("user_disc_id", "").strip()
+    if user_disc_id and not is_discord_id(user_disc_id):
+        raise Invalid(_("A Discord id is a number of 17 to 20 digits, not a username."))
+    token = invitations.invite(server_id, role, Author.of(request.user), user_disc_id)
+    link = public_url(request, reverse("invitation", args=[token]))
     context = {
         "link": link,
         "role": role,

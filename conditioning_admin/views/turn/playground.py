@@ -1,3 +1,5 @@
+"""The playground: what a gesture would set off, and teaching it in one's own name."""
+
 import secrets
 
 from django.http import HttpResponse, QueryDict
@@ -10,40 +12,56 @@ from conditioning_admin import access
 from conditioning_admin.access import Need, Request
 from conditioning_admin.errors import Refused
 from conditioning_admin.queries.names import Directory
-from conditioning_admin.queries.personas import Lineage
+from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.services import teaching
 from conditioning_admin.services.teaching import Teacher
 from conditioning_admin.views.pages import go_back
 from conditioning_admin.views.turn.cast import ME, GestureForm, find_cast
-from conditioning_admin.views.turn.trial import Stage, try_gesture
+from conditioning_admin.views.turn.trial import Stage, Trial, try_gesture
 
 
 class _Attempt:
+    """The form's values, tried out. Without a `trial`, the form has the errors that say why."""
+
     def __init__(self, request: Request, lineage: Lineage, values: QueryDict) -> None:
         assert lineage.learner
-        self.request, self.lineage = request, lineage
+        self.request = request
+        self.lineage = lineage
         self.is_fragment = request.htmx.target == "trial"
         self.teacher = Teacher.of(request.user)
         named = [values.get("actor", ""), values.get("target", "")]
         cast = find_cast(Directory(lineage.server), self.teacher, named, offer=not self.is_fragment)
         self.form = GestureForm(values, cast, lineage.learner.id)
-        self.stage = Stage(lineage.server, self.form) if self.form.is_valid() else None
-        self.trial = try_gesture(self.stage, self.form) if self.stage else None
+        self.stage: Stage | None = None
+        self.trial: Trial | None = None
+        if self.form.is_valid():
+            self.stage = Stage(lineage.server, self.form)
+            self.trial = try_gesture(self.stage, self.form)
+
+    @property
+    def why_not_saved(self) -> str:
+        """Empty if the bot would save it."""
+        if self.trial is None:
+            return " ".join(str(errors[0]) for errors in self.form.errors.values())
+        if not self.trial.outcome.is_saved:
+            return self.trial.explanation
+        return ""
 
     def page(self, problem: str = "", status: int = 200) -> HttpResponse:
         context = {
             "lineage": self.lineage,
+            "personas": learners(self.lineage.server),
             "form": self.form,
             "stage": self.stage,
             "trial": self.trial,
-            "target_model": self.stage and self.stage.model(self.stage.target),
             "teacher": self.teacher,
             "my_name": self.form.cast[ME].party.name,
             "press": secrets.token_hex(8),
             "problem": problem,
         }
-        template = "turn/_trial_update.html" if self.is_fragment else "turn/playground.html"
-        return render(self.request, template, context, status=status)
+        if self.is_fragment:
+            return render(self.request, "turn/playground.html#update", context, status=status)
+        return render(self.request, "turn/playground.html", context, status=status)
 
 
 @require_safe
@@ -53,20 +71,24 @@ def playground(request: Request, server_id: str, persona_id: int) -> HttpRespons
 
 @require_POST
 def teach(request: Request, server_id: str, persona_id: int) -> HttpResponse:
+    """The gesture must be one that the bot would save both as the page showed it, and from the manager."""
     lineage = access.persona(request, server_id, persona_id, Need.WRITE)
+    as_shown = _Attempt(request, lineage, request.POST)
+    if as_shown.why_not_saved:
+        return as_shown.page(as_shown.why_not_saved, 422)
     values = request.POST.copy()
     values["actor"] = ME
     attempt = _Attempt(request, lineage, values)
-    trial = attempt.trial
-    if trial is None:
-        return attempt.page(" ".join(str(errors[0]) for errors in attempt.form.errors.values()), 422)
-    target = trial.stage.target.lineage
-    if not (trial.outcome.is_saved and target):
-        return attempt.page(trial.explanation, 422)
+    if attempt.why_not_saved:
+        return attempt.page(attempt.why_not_saved, 422)
+
+    assert attempt.trial
+    gesture, target = attempt.trial.gesture, attempt.trial.stage.target.lineage
+    assert target
     press = request.GET.get("press") or secrets.token_hex(8)
     try:
-        change = teaching.teach(target, trial.gesture, attempt.teacher, press)
+        change = teaching.teach(target, gesture, attempt.teacher, press)
     except Refused as refusal:
         return attempt.page(str(refusal), refusal.status)
-    said = _("Taught, in your name.") if trial.gesture.reason else _("Saved in your name, with no reason.")
-    return go_back(request, said, change, to=reverse("feedback", args=[server_id, target.where]))
+    message = _("Taught, in your name.") if gesture.reason else _("Saved in your name, with no reason.")
+    return go_back(request, message, change, to=reverse("feedback", args=[server_id, target.where]))

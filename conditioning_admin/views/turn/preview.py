@@ -15,8 +15,9 @@ from conditioning_admin.access import Request
 from conditioning_admin.forms import cleaned
 from conditioning_admin.prompt.block import Block, build_block, estimate_tokens
 from conditioning_admin.prompt.mentions import MARKS
-from conditioning_admin.prompt.placement import NOVELAI, Node, Outline, Part, outline
+from conditioning_admin.prompt.placement import NOVELAI, Model, Node, Outline, Part, outline
 from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.slots import slots_of, with_names
 from conditioning_admin.queries.turns import active_preset, persona_models
 from conditioning_admin.views.cards import sections_of
@@ -46,7 +47,7 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     chosen = cleaned(form)
     model = persona_models(lineage.server).get(persona_id)
     preset = active_preset(lineage.server)
-    novelai = chosen["model"] == NOVELAI if chosen["model"] else bool(model and model.is_novelai)
+    novelai = _is_novelai(chosen["model"], model)
     impersonation = bool(chosen["turn"])
     learner = replace(
         lineage.learner,
@@ -55,14 +56,13 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     )
 
     slots = slots_of(replace(lineage, learner=learner))
-    directory = Directory(lineage.server)
     block = Block(learner.name) if novelai else build_block(slots, impersonation=impersonation)
     if not chosen["mentions"]:
-        block = with_names(block, directory)
+        block = with_names(block, Directory(lineage.server))
     placed = outline(None if chosen["preset"] else preset, novelai=novelai, impersonation=impersonation)
     context = {
         "lineage": lineage,
-        "directory": directory,
+        "personas": learners(lineage.server),
         "form": form,
         "is_what_if": any(value for name, value in chosen.items() if name != "mentions"),
         "model": model,
@@ -75,7 +75,7 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
         "marks": {mark.lastgroup for mark in MARKS.finditer(block.text)},
         "sections": sections_of(slots),
         "outline": placed,
-        "parts": _parts(placed, block),
+        "parts": _parts(placed),
     }
     template = "turn/_preview.html" if request.htmx.target == "preview" else "turn/preview.html"
     return render(request, template, context)
@@ -85,10 +85,18 @@ def _switch(choice: str, as_it_is: bool) -> bool:
     return choice == "on" if choice else as_it_is
 
 
-def _parts(placed: Outline, block: Block) -> list[dict[str, Any]]:
-    return [
-        {"name": part.name or part.identifier, "is_marker": part.is_marker}
-        if isinstance(part, Node)
-        else {"name": str(PARTS[part]), "is_block": part is Part.CONDITIONING, "is_empty": not block.lines}
-        for part in placed.parts
-    ]
+def _is_novelai(choice: str, model: Model | None) -> bool:
+    if choice:
+        return choice == NOVELAI
+    return model is not None and model.is_novelai
+
+
+def _parts(placed: Outline) -> list[dict[str, Any]]:
+    """The prompt's parts in order: a preset's own nodes, and what the bot always adds."""
+    parts = []
+    for part in placed.parts:
+        if isinstance(part, Node):
+            parts.append({"name": part.name or part.identifier, "is_marker": part.is_marker})
+        else:
+            parts.append({"name": str(PARTS[part]), "is_block": part is Part.CONDITIONING})
+    return parts

@@ -31,6 +31,15 @@ from conditioning_admin.views.turn import labels
 from conditioning_admin.views.turn.cast import GestureForm, Player
 
 
+@dataclass(frozen=True)
+class Checklist:
+    """Whether a persona has the tool that makes gestures, and each condition with its wording."""
+
+    name: str
+    is_available: bool
+    checks: list[tuple[bool, str]]
+
+
 class Stage:
     """Who takes part and where. It can say who has the tool even when the gesture is refused."""
 
@@ -46,30 +55,35 @@ class Stage:
     def turn(self, player: Player) -> ToolFacts:
         return self._turn.with_model(self.model(player))
 
-    def checklists(self) -> list[dict[str, Any]]:
-        personas = {player.party: player for player in (self.actor, self.target) if player.party.is_persona}
-        return [
-            {
-                "name": party.name,
-                "is_available": self.turn(player).is_available,
-                "checks": self._checks(player),
-            }
-            for party, player in personas.items()
-        ]
+    @property
+    def target_model(self) -> Model | None:
+        return self.model(self.target)
+
+    def checklists(self) -> list[Checklist]:
+        """One for each persona that takes part."""
+        players = [self.actor]
+        if self.target.party != self.actor.party:
+            players.append(self.target)
+        checklists = []
+        for player in players:
+            if player.party.is_persona:
+                checklists.append(
+                    Checklist(player.party.name, self.turn(player).is_available, self._checks(player))
+                )
+        return checklists
 
     def _checks(self, player: Player) -> list[tuple[bool, str]]:
         turn, model = self.turn(player), self.model(player)
         values = {"model": model and model.codename, "channel": labels.CHANNELS[turn.channel]}
-        words = {
-            check: labels.CHECKS[check, passed] % values
-            for check, passed in turn.checklist.items()
-            if check is not Check.IMPERSONATION
-        }
-        if model is None:
-            words[Check.MODEL] = str(labels.NO_MODEL)
-        if turn.is_deliberate and turn.checklist[Check.DELIBERATE_MODE]:
-            words[Check.DELIBERATE_MODE] = str(labels.HARMLESS_MODE)
-        return [(turn.checklist[check], text) for check, text in words.items()]
+        checks = []
+        for check, passed in turn.checklist.items():
+            if check is Check.MODEL and model is None:
+                checks.append((passed, str(labels.NO_MODEL)))
+            elif check is Check.DELIBERATE_MODE and turn.is_deliberate and passed:
+                checks.append((passed, str(labels.HARMLESS_MODE)))
+            elif check is not Check.IMPERSONATION:
+                checks.append((passed, labels.CHECKS[check, passed] % values))
+        return checks
 
 
 def try_gesture(stage: Stage, form: GestureForm) -> "Trial | None":
@@ -88,6 +102,8 @@ def try_gesture(stage: Stage, form: GestureForm) -> "Trial | None":
 
 @dataclass(frozen=True)
 class Trial:
+    """A gesture that the bot would accept, with what it would post, save and tell the model."""
+
     stage: Stage
     gesture: Gesture
     outcome: Outcome
@@ -112,10 +128,9 @@ class Trial:
     def directory(self) -> DraftDirectory:
         directory = DraftDirectory(self.stage.server, self.gesture)
         # Someone who has yet to teach has a name that the bot's tables do not hold.
-        players = (self.stage.actor, self.stage.target)
-        directory.learn_members(
-            {one.party.member_id: one.stored_name for one in players if one.party.member_id}
-        )
+        for player in (self.stage.actor, self.stage.target):
+            if player.party.member_id:
+                directory.learn_members({player.party.member_id: player.stored_name})
         return directory
 
     @cached_property
@@ -134,7 +149,8 @@ class Trial:
 
     @property
     def postings(self) -> dict[str, Any]:
-        allowed, denied = (plan_posting(self.gesture, webhooks_allowed=one) for one in (True, False))
+        allowed = plan_posting(self.gesture, webhooks_allowed=True)
+        denied = plan_posting(self.gesture, webhooks_allowed=False)
         return {
             "allowed": labels.POSTINGS[allowed.via],
             "denied": labels.POSTINGS[denied.via],
@@ -156,10 +172,16 @@ class Trial:
     def diffs(self) -> list[PersonaDiff]:
         return prompt_diffs(self.plan, self.directory) if self.plan else []
 
+    @property
+    def diffs_with_models(self) -> list[tuple[PersonaDiff, Model | None]]:
+        return [(one, self.stage.models.get(one.learner.id)) for one in self.diffs]
+
     @cached_property
     def reaction(self) -> Reaction | None:
+        if not self.outcome.has_reaction:
+            return None
         has_tool = self.stage.turn(self.stage.target).is_available
-        return Reaction(self.gesture, self.embed, self.names, has_tool) if self.outcome.has_reaction else None
+        return Reaction(self.gesture, self.embed, self.names, has_tool)
 
     @cached_property
     def texts(self) -> dict[str, dict[str, str]]:
