@@ -8,7 +8,7 @@ from zoneinfo import available_timezones
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
-COOKIE = "conditioning_zone"
+COOKIE = "conditioning_admin_zone"
 
 _known_zones = cache(available_timezones)
 

@@ -25,6 +25,7 @@ from conditioning_admin.api import (
     instance,
     limits,
     personas,
+    pins,
     rules,
     switches,
 )
@@ -53,7 +54,7 @@ api = _Api(
     docs=_Docs(),
     docs_decorator=require_safe,
 )
-for _part in (personas, gestures, groups, changes, held, switches, rules, alerts, instance):
+for _part in (personas, gestures, groups, pins, changes, held, switches, rules, alerts, instance):
     api.add_router("", _part.router)
 for _kind in (Exception, Http404, ninja.HttpError, ninja.ValidationError):
     api.add_exception_handler(_kind, errors.respond)

@@ -188,6 +188,11 @@ class Migration(migrations.Migration):
             name="rule_kind",
             field=models.CharField(blank=True, default="", max_length=20),
         ),
+        migrations.AddField(
+            model_name="invitation",
+            name="user_disc_id",
+            field=models.CharField(blank=True, db_default="", default="", max_length=20),
+        ),
         migrations.AlterField(
             model_name="change",
             name="kind",

@@ -14,11 +14,11 @@ from conditioning_admin.access import Request
 from conditioning_admin.findings.finding import Concern, Finding
 from conditioning_admin.forms import SearchForm, cleaned
 from conditioning_admin.guard.pins import group_time
-from conditioning_admin.models.held import HeldRow
 from conditioning_admin.prompt.placement import Model
 from conditioning_admin.prompt.slots import Learner, Slots
 from conditioning_admin.queries.attention import serious_findings
 from conditioning_admin.queries.feed import FeedPage, first_page, matching_rows, page_of
+from conditioning_admin.queries.held import held_count
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.orphans import orphaned_lineages
 from conditioning_admin.queries.personas import learners
@@ -66,7 +66,7 @@ def overview(request: Request, server_id: str) -> HttpResponse:
     personas = learners(server)
     prompts = slots_of_all(server, personas)
     directory = Directory(server)
-    held = HeldRow.objects.filter(server_disc_id=server_id).count()
+    held = held_count(server_id)
 
     digest = feed.digest_of((group for slots in prompts for group in slots.groups), personas, held)
     if feed.is_shown_already(request, digest):

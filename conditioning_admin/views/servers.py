@@ -20,7 +20,7 @@ from conditioning_admin.services import servers as services
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.views.pages import go_back, page_number
 
-_INTRODUCED = "introduced"
+_INTRODUCED = "conditioning_admin_introduced"
 
 
 @require_safe
