@@ -17,7 +17,8 @@ _LINE = re.compile(
 _QUOTED = re.compile(r"""(?P<quote>["'`])(?P<inside>.*?)(?P=quote)\s*(?:#.*)?""")
 _OPENING_QUOTES = ('"', "'", "`", "“", "‘")
 _COMMENT = re.compile(r"\s#.*")
-_DOLLAR = re.compile(r"\\\$|\$\{(?P<braced>\w+)(?::-(?P<default>[^}]*))?\}|\$(?P<bare>\w+)", re.ASCII)
+# Bun leaves the backslash before a dollar sign that ends the value.
+_DOLLAR = re.compile(r"\\\$(?!$)|\$\{(?P<braced>\w+)(?::-(?P<default>[^}]*))?\}|\$(?P<bare>\w+)", re.ASCII)
 _MOST_REFERENCES = 100
 
 

@@ -59,7 +59,8 @@ class SpoolingFront:
     async def _answer(self, environ: WSGIEnvironment, receive: Receive, content: IO[bytes]) -> Message:
         upload = _Upload(SpooledTemporaryFile(_MEMORY_BYTES))  # noqa: SIM115
         try:
-            await self._receive_body(environ, receive, upload)
+            if _may_have_body(environ):
+                await self._receive_body(environ, receive, upload)
             _attach(upload, environ)
             loop = asyncio.get_running_loop()
             return await loop.run_in_executor(self.threads, self._run_site, environ, content)
@@ -159,6 +160,12 @@ def _environ_of(scope: Scope) -> WSGIEnvironment:
         else:
             environ[key] += f",{value}"
     return environ
+
+
+def _may_have_body(environ: WSGIEnvironment) -> bool:
+    if environ["REQUEST_METHOD"] not in {"GET", "HEAD"}:
+        return True
+    return "CONTENT_LENGTH" in environ or "HTTP_TRANSFER_ENCODING" in environ
 
 
 def _attach(upload: _Upload, environ: WSGIEnvironment) -> None:

@@ -18,8 +18,10 @@ def claim(host: str, port: int) -> str:
     """The IP address to bind. Granian shares a busy port silently, so it is tried here first."""
     if not 0 < port < 65536:
         raise ImproperlyConfigured(f"--port is {port}. Choose a number from 1 to 65535.")
+    family = socket.AF_INET
+    if ":" in host:
+        family = socket.AF_INET6
     try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
         with socket.socket(family) as probe:
             if os.name == "posix":  # On Windows, this option would allow a busy port.
                 probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -40,25 +42,34 @@ def host_names(host: str, address: str) -> list[str]:
     """The names that reach a server bound there, the one to hand out first."""
     if ipaddress.ip_address(address).is_unspecified:
         return [*_lan_addresses(), DEFAULT_HOST]
-    return [f"[{address}]" if ":" in address else host.lower()]
+    if ":" in address:
+        return [f"[{address}]"]
+    return [host.lower()]
 
 
 def _lan_addresses() -> list[str]:
-    found = [
-        (adapter.nice_name.lower().startswith(_VIRTUAL), not ip.ip.startswith("192.168."), ip.ip)
-        for adapter in ifaddr.get_adapters()
-        for ip in adapter.ips
-        if isinstance(ip.ip, str) and not ip.ip.startswith(("127.", "169.254."))
-    ]
-    return [address for *_, address in sorted(found)]
+    """Likeliest to reach a phone first: real adapters before virtual ones, and then home networks."""
+    rank_of = {}
+    for adapter in ifaddr.get_adapters():
+        is_virtual = adapter.nice_name.lower().startswith(_VIRTUAL)
+        for found in adapter.ips:
+            address = found.ip  # An IPv6 address is a tuple.
+            if isinstance(address, str) and not address.startswith(("127.", "169.254.")):
+                is_home_network = address.startswith("192.168.")
+                rank_of[address] = (is_virtual, not is_home_network, address)
+    return sorted(rank_of, key=lambda address: rank_of[address])
 
 
 def remember(url: str) -> None:
+    """Keeps the address that is being served, for `site_url`."""
     (settings.DATA_DIR / "address").write_text(url, encoding="utf-8")
 
 
 def site_url() -> str:
     """For a link printed by a command, which has no request to ask."""
+    if settings.BASE_URL:
+        return settings.BASE_URL
     file = settings.DATA_DIR / "address"
-    last_served = file.read_text(encoding="utf-8") if file.exists() else ""
-    return settings.BASE_URL or last_served or f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
+    if file.exists() and (last_served := file.read_text(encoding="utf-8")):
+        return last_served
+    return f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"

@@ -1,5 +1,6 @@
 """Two dashboards on one database, over real HTTP."""
 
+import json
 from collections import Counter
 
 import requests
@@ -28,4 +29,6 @@ def test_retries_turns_and_the_rate_limit_hold_across_processes(server, tomori, 
         assert statuses(48, hasty.secret, ada, reason="again") == {200: 40, 429: 8}
         assert failure(post(0, api.secret, data=b" " * 70_000)) == (413, "too_large", "body")
         assert failure(post(0, api.secret, data=iter([b" " * 70_000]))) == (413, "too_large", "body")
-    assert [row["count"] for row in bot.all_rows()] == [6, 1, 40]
+        in_chunks = {"actor": who(ada), "target": who(tomori), "action": "hug", "reason": "in chunks"}
+        assert post(0, api.secret, data=iter([json.dumps(in_chunks).encode()])).status_code == 200
+    assert [row["count"] for row in bot.all_rows()] == [6, 1, 40, 1]

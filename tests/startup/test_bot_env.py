@@ -79,6 +79,7 @@ def certificate_and_key(host):
         ("${NOT_SET:-usual}", "usual"),
         ("a${NOT_SET}z", "az"),
         ("${FROM_THE_SHELL}", "exported"),
+        (r"a\$b\$", r"a$b\$"),
         ("pa$word1", "pa$word1"),
         (r"back\slash$", r"back\slash$"),
     ],

@@ -33,7 +33,8 @@ class Command(BaseCommand):
         if not operators.an_operator_has_signed_in():
             lines.append(link_text(operators.first_operator()))
         if len(names) > 1 and not settings.BASE_URL:
-            lines.append(f"It also answers at: {', '.join(f'http://{name}:{port}/' for name in names[1:])}")
+            other_urls = [f"http://{name}:{port}/" for name in names[1:]]
+            lines.append(f"It also answers at: {', '.join(other_urls)}")
 
         def announce() -> None:
             self.stdout.write("\n".join(lines))
@@ -45,5 +46,9 @@ class Command(BaseCommand):
 
 
 def _mode() -> str:
-    mode = f"attached to {settings.DATABASES['bot']['NAME']}" if settings.ATTACHED else "standalone"
-    return f"{mode}, read-only" if settings.READ_ONLY else mode
+    mode = "standalone"
+    if settings.ATTACHED:
+        mode = f"attached to {settings.DATABASES['bot']['NAME']}"
+    if settings.READ_ONLY:
+        mode += ", read-only"
+    return mode
