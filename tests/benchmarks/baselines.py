@@ -7,6 +7,9 @@ from conditioning_admin.models.bot import ConditioningRow
 from conditioning_admin.queries.groups import PAGE_SIZE
 from project.urls import urlpatterns as product
 
+BOT = "The bot's method"
+STOCK = "Stock admin list"
+
 EVERY_ROW = """
     SELECT h.conditioning_id, h.conditioning_type, h.action_key, h.reason_normalized, h.reason_text,
            h.action_text, h.count, h.updated_at, u.user_disc_id, p.persona_nickname
@@ -19,6 +22,7 @@ EVERY_ROW = """
 
 def bots_method(connection, server_id, lineage=4):
     """Reads every row as a plain tuple and groups in memory. It stops short of names and wording."""
+    # By position, because naming each row's fields would slow the baseline and flatter us.
     groups = {}
     for row in connection.execute(EVERY_ROW, [server_id, lineage]).fetchall():
         if group := groups.get(row[1:4]):

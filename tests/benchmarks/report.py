@@ -1,7 +1,9 @@
 """Prints the benchmark's figures as Markdown."""
 
-SIZES = {1: 1_000, 2: 10_000, 3: 100_000}
-"""Rows, by the serial id of the server in `large.sql`."""
+SMALL, MEDIUM, LARGE = 1, 2, 3
+"""Serial ids of servers in `large.sql`."""
+SIZES = {SMALL: 1_000, MEDIUM: 10_000, LARGE: 100_000}
+SIZE_HEADINGS = {server_id: f"{rows:,} rows" for server_id, rows in SIZES.items()}
 
 
 def discord_id(server_id):
@@ -14,10 +16,24 @@ def table(heading, rows):
         print(f"| {' | '.join(row)} |", flush=True)
 
 
+def targets_table(verdicts):
+    """Takes what `at_least`, `at_most` and `not_measured` return."""
+    if verdicts:
+        table(["Measure", "Target", "Found", "Result"], verdicts)
+
+
 def at_least(what, found, target):
-    return [what, f"at least {target}×", f"{found:.1f}×", "met" if found >= target else "**missed**"]
+    return [what, f"at least {target}×", f"{found:.2f}×", _result(found >= target)]
 
 
 def at_most(what, found, target, unit="×"):
     figure = f"{found:.2f}" if unit == "×" else f"{found:,.0f}"
-    return [what, f"at most {target}{unit}", f"{figure}{unit}", "met" if found <= target else "**missed**"]
+    return [what, f"at most {target}{unit}", f"{figure}{unit}", _result(found <= target)]
+
+
+def not_measured(what, why):
+    return [what, "", why, "**not measured**"]
+
+
+def _result(is_met):
+    return "met" if is_met else "**missed**"

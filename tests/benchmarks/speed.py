@@ -1,4 +1,7 @@
-"""Measures the dashboard on a million rows: python -m tests.benchmarks.speed [reads] [bulk] [load]"""
+"""Measures the dashboard on a million rows: python -m tests.benchmarks.speed [SECTION ...]
+
+Each section prints its figures and then its targets. For a quick look: block --servers 20 --rounds 5
+"""
 
 import argparse
 import os
@@ -8,39 +11,69 @@ import tempfile
 import django
 from django.core.management import call_command
 
-from tests.benchmarks.report import table
+from tests.benchmarks.report import targets_table
+from tests.benchmarks.timing import Stopwatch
 from tests.support.cluster import BOT_DATA, Cluster
 from tests.support.processes import forget_settings
 
-PARTS = ("reads", "load", "bulk")
+# In the order in which they run: the later ones change the rows.
+SECTIONS = ("block", "pages", "search", "awkward", "load", "bulk")
+ALL_SERVERS = 892
+FEWEST_SERVERS = 20
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
+    parser.add_argument("--rounds", type=int, default=25, help="timings of each read")
+    parser.add_argument("--servers", type=int, default=ALL_SERVERS, help="fewer of them load sooner")
+    parser.add_argument("--cpu", action="store_true", help="time reads by CPU, on a busy machine")
+    parser.add_argument("--seconds", type=int, default=60, help="length of each run under load")
+    parser.add_argument("--against", metavar="FOLDER", help="another release, to put under the same load")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"there is no section {', '.join(sorted(unknown))}. Choose from {', '.join(SECTIONS)}.")
+    if options.servers < FEWEST_SERVERS:
+        parser.error(f"the sections use the first {FEWEST_SERVERS} servers, so --servers cannot be less.")
+    return options
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
-    parser.add_argument("--rounds", type=int, default=25, help="timings of each read")
-    options = parser.parse_args()
-    parts = options.parts or PARTS
-
+    options = parse_options()
     with Cluster(durable=True) as cluster, tempfile.TemporaryDirectory() as folder:
-        with cluster.connect() as connection:
-            connection.execute((BOT_DATA / "large.sql").read_text(encoding="utf-8"))
-            connection.execute("VACUUM ANALYZE")
-            connection.execute("CHECKPOINT")
-            version = connection.info.parameter_status("server_version").split()[0]
-        machine = f"{os.cpu_count()} cores, {platform.machine()}"
-        print(f"{machine}, Python {platform.python_version()}, PostgreSQL {version}")
+        load_rows(cluster, options.servers)
         set_up_django(cluster, folder)
-        from tests.benchmarks import bulk, load, reads
+        for section in SECTIONS:
+            if section in options.sections or not options.sections:
+                print(f"\n## {section.capitalize()}")
+                targets_table(run_section(section, cluster, folder, options))
 
-        verdicts = []
-        if "reads" in parts:
-            verdicts += reads.run(cluster, options.rounds)
-        if "load" in parts:
-            verdicts += load.run(cluster, reads.operator_client())
-        if "bulk" in parts:
-            verdicts += bulk.run(cluster, folder)
-        table(["Measure", "Target", "Found", "Result"], verdicts)
+
+def load_rows(cluster, servers):
+    script = (BOT_DATA / "large.sql").read_text(encoding="utf-8")
+    script = script.replace(f"generate_series(1, {ALL_SERVERS})", f"generate_series(1, {servers})")
+    with cluster.connect() as connection:
+        connection.execute(script)
+        connection.execute("VACUUM ANALYZE")
+        connection.execute("CHECKPOINT")
+        (rows,) = connection.execute("SELECT count(*) FROM conditioning_history").fetchone()
+        version = connection.info.parameter_status("server_version").split()[0]
+    machine = f"{os.cpu_count()} cores, {platform.machine()}"
+    print(f"{rows:,} rows. {machine}, Python {platform.python_version()}, PostgreSQL {version}")
+
+
+def run_section(section, cluster, folder, options):
+    """Prints the section's figures, and returns its verdicts on the targets."""
+    # These import models, so Django has to be set up first.
+    from tests.benchmarks import awkward, block, bulk, load, pages, search
+
+    if section == "load":
+        return load.run(cluster, options.seconds, options.against)
+    if section == "bulk":
+        return bulk.run(cluster, folder)
+    reads = {"block": block, "pages": pages, "search": search, "awkward": awkward}
+    with cluster.connect() as connection:
+        return reads[section].run(Stopwatch(connection, options.rounds, options.cpu))
 
 
 def set_up_django(cluster, folder):
