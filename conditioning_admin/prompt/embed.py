@@ -45,7 +45,7 @@ _FOOTERS = {
 }
 
 # A backslash inside a custom emoji or a link would break it, and Discord reads no Markdown there.
-_MARKDOWN = re.compile(r"(<a?:\w+:[0-9]+>|https?://[\w./?=&%#:@+-]+)|[\\*_~`|\[\]]", re.ASCII)
+_MARKDOWN = re.compile(r"(?P<verbatim><a?:\w+:[0-9]+>|https?://[\w./?=&%#:@+-]+)|[\\*_~`|\[\]]", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,19 @@ class Embed:
     @property
     def payload(self) -> dict[str, Any]:
         """As Discord's API takes it."""
-        footer = {"footer": {"text": self.footer}} if self.footer else {}
-        return {"title": self.title, "description": self.description, "color": self.colour, **footer}
+        payload = {"title": self.title, "description": self.description, "color": self.colour}
+        if self.footer:
+            payload["footer"] = {"text": self.footer}
+        return payload
 
 
 def escape_markdown(text: str) -> str:
-    return _MARKDOWN.sub(lambda found: found[1] or f"\\{found[0]}", text)
+    def escaped(found: re.Match[str]) -> str:
+        if found["verbatim"]:
+            return found["verbatim"]
+        return "\\" + found.group()
+
+    return _MARKDOWN.sub(escaped, text)
 
 
 def build_embed(
@@ -73,8 +80,25 @@ def build_embed(
     choose: Callable[[Sequence[str]], str] = random.choice,
     translate: Translate = gettext_noop,
 ) -> Embed:
-    kind, ignored = gesture.action.kind, outcome is Outcome.IGNORED
-    text = translate(_IGNORED if ignored else _DONE).format(
+    """`choose` picks one of several titles, as the bot does at random."""
+    titles: Sequence[str]
+    if outcome is Outcome.IGNORED:
+        titles, colours, sentence = IGNORED_TITLES, IGNORED_COLOURS, _IGNORED
+    else:
+        titles, colours, sentence = TITLES[gesture.action.kind], COLOURS, _DONE
+    footer = None
+    if gesture.reason:
+        footer = translate(_FOOTERS[outcome]).format(target=gesture.target.name)
+    return Embed(
+        title=translate(choose(titles)),
+        description=_description(gesture, sentence, translate),
+        colour=colours[gesture.action.kind],
+        footer=footer,
+    )
+
+
+def _description(gesture: Gesture, sentence: str, translate: Translate) -> str:
+    text = translate(sentence).format(
         actor=escape_markdown(gesture.actor.label),
         participle=gesture.action.participle,
         target=escape_markdown(gesture.target.label),
@@ -84,12 +108,9 @@ def build_embed(
     if text.startswith(("#", ">", "-")):
         # A name at the start of the line would otherwise open a heading, a quote or a list.
         text = f"\\{text}"
-    return Embed(
-        title=translate(choose(IGNORED_TITLES if ignored else TITLES[kind])),
-        description=f"{text}: *{escape_markdown(gesture.reason)}*" if gesture.reason else f"{text}.",
-        colour=(IGNORED_COLOURS if ignored else COLOURS)[kind],
-        footer=translate(_FOOTERS[outcome]).format(target=gesture.target.name) if gesture.reason else None,
-    )
+    if gesture.reason:
+        return f"{text}: *{escape_markdown(gesture.reason)}*"
+    return f"{text}."
 
 
 class Via(StrEnum):

@@ -76,11 +76,14 @@ class Outline:
 
 
 def outline(preset: Preset | None, *, novelai: bool = False, impersonation: bool = False) -> Outline:
+    """The parts of one turn's prompt. With a preset, the block goes before its first anchor, or else last."""
     if novelai or impersonation:
         return Outline(tuple(part for part in Part if part is not Part.CONDITIONING))
     if preset is None:
         return Outline(tuple(Part))
-    nodes = sorted((node for node in preset.nodes if node.runs_in_place), key=lambda node: node.order)
-    anchor = next((node for node in nodes if node.is_anchor), None)
-    place = nodes.index(anchor) if anchor else len(nodes)
-    return Outline((*nodes[:place], Part.CONDITIONING, *nodes[place:]), preset, anchor)
+    nodes = [node for node in preset.nodes if node.runs_in_place]
+    nodes.sort(key=lambda node: node.order)
+    for place, node in enumerate(nodes):
+        if node.is_anchor:
+            return Outline((*nodes[:place], Part.CONDITIONING, *nodes[place:]), preset, anchor=node)
+    return Outline((*nodes, Part.CONDITIONING), preset)

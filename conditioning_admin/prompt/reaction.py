@@ -23,7 +23,7 @@ class Reaction:
     embed: Embed
     names: Names
     tool_available: bool
-    """To the receiving persona."""
+    """Whether the receiving persona has the tool, and so could return the gesture."""
     chain_starter: str | None = None
     """For a persona's gesture, the id of the member whose message or gesture led to it."""
 
@@ -33,10 +33,13 @@ class Reaction:
 
     @property
     def hint(self) -> str | None:
-        return HINT if self.is_returnable and self.tool_available else None
+        if self.is_returnable and self.tool_available:
+            return HINT
+        return None
 
     @property
     def access_member_id(self) -> str | None:
+        """The member whose access decides whether the bot lets this turn run."""
         return self.gesture.actor.member_id or self.chain_starter
 
     @property
@@ -48,29 +51,36 @@ class Reaction:
         if novelai:
             return f"*{convert_mentions(sentence(self.gesture), self.names)}*"
         event = self.embed.description if embed_in_history else sentence(self.gesture)
-        hint = f" {self.hint}" if self.hint else ""
-        return f"[System: {convert_mentions(event, self.names)}{hint}]"
+        text = convert_mentions(event, self.names)
+        if self.hint:
+            text += f" {self.hint}"
+        return f"[System: {text}]"
 
     def item(
         self, message_id: str | None = None, *, novelai: bool = False, embed_in_history: bool = False
     ) -> dict[str, Any]:
-        """With the embed in the fetched history, this takes the place of that entry."""
+        """The context item. If the embed is in the fetched history, this takes the place of that entry."""
+        text = self.text(novelai=novelai, embed_in_history=embed_in_history)
         return {
             "role": ROLE,
             "metadataTag": TAG,
-            "parts": [
-                {"type": "text", "text": self.text(novelai=novelai, embed_in_history=embed_in_history)}
-            ],
+            "parts": [{"type": "text", "text": text}],
             "metadata": {"messageId": message_id},
         }
 
 
 def sentence(gesture: Gesture) -> str:
-    food = f" with {collapse(gesture.food)}" if gesture.food else ""
-    reason = f": {gesture.reason}" if gesture.reason else ""
-    return f"{gesture.actor.label} just {gesture.action.participle} {gesture.target.label}{food}{reason}."
+    text = f"{gesture.actor.label} just {gesture.action.participle} {gesture.target.label}"
+    if gesture.food:
+        text += f" with {collapse(gesture.food)}"
+    if gesture.reason:
+        text += f": {gesture.reason}"
+    return f"{text}."
 
 
 def later_history(embed: Embed, names: Names, *, novelai: bool = False) -> str:
+    """How the gesture reads in the history of the turns after the reaction."""
     description = convert_mentions(embed.description, names)
-    return f"_{description}_" if novelai else f"[System: {description}]"
+    if novelai:
+        return f"_{description}_"
+    return f"[System: {description}]"

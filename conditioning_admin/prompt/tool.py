@@ -44,7 +44,10 @@ class ToolFacts:
 
     @property
     def is_deliberate(self) -> bool:
-        return {"on": True, "off": False}.get(self.member_deliberate_mode, self.server_is_deliberate)
+        """Whether Deliberate Tool Mode is on. A member's own choice comes before the server's."""
+        if self.member_deliberate_mode in {"on", "off"}:
+            return self.member_deliberate_mode == "on"
+        return self.server_is_deliberate
 
     @property
     def checklist(self) -> dict[Check, bool]:
@@ -70,15 +73,6 @@ class ToolFacts:
 
 def tool_definition(rules: Rules) -> dict[str, Any]:
     """A name, a description and a JSON Schema: the part that every provider's tool format shares."""
-    actions = rules.actions.values()
-    by_kind = " ".join(
-        f"To {kind}: {', '.join(action.key for action in actions if action.kind == kind)}." for kind in KINDS
-    )
-    food = " ".join(
-        f"{use.value.capitalize()} for: {keys}."
-        for use in (ActionText.REQUIRED, ActionText.OPTIONAL)
-        if (keys := ", ".join(action.key for action in actions if action.text is use))
-    )
     return {
         "name": TOOL_NAME,
         "description": (
@@ -93,14 +87,31 @@ def tool_definition(rules: Rules) -> dict[str, Any]:
                     minLength=1,
                     maxLength=TARGET_MAX_LENGTH,
                 ),
-                "action": _text(by_kind, enum=list(rules.actions)),
+                "action": _text(_actions_by_kind(rules), enum=list(rules.actions)),
                 "reason": _text("What they did to earn it.", maxLength=rules.max_length),
-                "food": _text(f"What comes with the gesture. {food}", maxLength=rules.max_length),
+                "food": _text(_food_description(rules), maxLength=rules.max_length),
                 "sprite": _text("The variant of your appearance to post it with."),
             },
             "required": ["target", "action"],
         },
     }
+
+
+def _actions_by_kind(rules: Rules) -> str:
+    sentences = []
+    for kind in KINDS:
+        keys = [action.key for action in rules.actions.values() if action.kind == kind]
+        sentences.append(f"To {kind}: {', '.join(keys)}.")
+    return " ".join(sentences)
+
+
+def _food_description(rules: Rules) -> str:
+    uses = []
+    for use, word in ((ActionText.REQUIRED, "Required"), (ActionText.OPTIONAL, "Optional")):
+        keys = [action.key for action in rules.actions.values() if action.text is use]
+        if keys:
+            uses.append(f"{word} for: {', '.join(keys)}.")
+    return "What comes with the gesture. " + " ".join(uses)
 
 
 def _text(description: str, **limits: object) -> dict[str, object]:

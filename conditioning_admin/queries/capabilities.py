@@ -1,14 +1,15 @@
 """A server's capability flags, found by looking at the table, because they differ between bot versions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from django.conf import settings
-from django.db import connections, models
+from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.bot_settings import MemberPermissions, ServerCapabilities
+from conditioning_admin.queries import sql
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
@@ -17,7 +18,7 @@ MASTER = "tool_use"
 INTERACTIONS = "conditioning_interactions"
 SELF_TEACHING = "self_teaching"
 
-# In the order of the page.
+# The label and description of each flag that we know, in the order of the page.
 _KNOWN: dict[str, tuple["StrOrPromise", "StrOrPromise"]] = {
     INTERACTIONS: (
         _("Playful Interactions"),
@@ -51,6 +52,7 @@ _KNOWN: dict[str, tuple["StrOrPromise", "StrOrPromise"]] = {
     "time_awareness": (_("Time awareness"), _("Personas are told about long silences and returns.")),
 }
 _CONTEXT = {"emoji_usage", "time_awareness"}
+_TOOLS = _KNOWN.keys() - _CONTEXT - {MASTER}
 
 _BOOLEAN_COLUMNS = """
     SELECT attname, coalesce(pg_get_expr(adbin, adrelid) = 'true', false)
@@ -62,6 +64,8 @@ _BOOLEAN_COLUMNS = """
 
 @dataclass(frozen=True)
 class Capability:
+    """One of the bot's flags for a server, and where it is stored."""
+
     table: str
     column: str
     default: bool
@@ -83,11 +87,17 @@ class Capability:
 
     @property
     def label(self) -> str:
-        return str(_KNOWN[self.key][0]) if self.is_known else self.key.replace("_", " ").capitalize()
+        if not self.is_known:
+            return self.key.replace("_", " ").capitalize()
+        label, _description = _KNOWN[self.key]
+        return str(label)
 
     @property
     def description(self) -> str:
-        return str(_KNOWN[self.key][1]) if self.is_known else ""
+        if not self.is_known:
+            return ""
+        _label, description = _KNOWN[self.key]
+        return str(description)
 
 
 def quote(name: str) -> str:
@@ -96,31 +106,45 @@ def quote(name: str) -> str:
 
 
 def flag_defaults() -> dict[str, bool]:
-    meta = ServerCapabilities._meta
-    if not settings.ATTACHED:
-        return {f.name: bool(f.default) for f in meta.fields if isinstance(f, models.BooleanField)}
-    with connections[settings.BOT_ALIAS].cursor() as cursor:
-        cursor.execute(_BOOLEAN_COLUMNS, [meta.db_table])
-        return dict(cursor.fetchall())
+    """The default of each boolean column that the table of capabilities really has."""
+    if settings.ATTACHED:
+        return dict(sql.fetch(_BOOLEAN_COLUMNS, [ServerCapabilities._meta.db_table]))
+    defaults = {}
+    for field in ServerCapabilities._meta.fields:
+        if isinstance(field, models.BooleanField):
+            defaults[field.name] = bool(field.default)
+    return defaults
 
 
 def capabilities(server: Server) -> dict[str, Capability]:
-    """By key, Playful Interactions first and flags that we do not know last."""
+    """The server's flags by key, Playful Interactions first and those that we do not know last."""
+    flags = {flag.key: flag for flag in [*_table_flags(server), _self_teaching(server)]}
+    if MASTER in flags and not flags[MASTER].enabled:
+        for key in _TOOLS & flags.keys():
+            flags[key] = replace(flags[key], overridden=True)
+    known = {key: flags[key] for key in _KNOWN if key in flags}
+    return known | flags
+
+
+def _table_flags(server: Server) -> list[Capability]:
     table = ServerCapabilities._meta.db_table
     defaults = flag_defaults()
-    with connections[settings.BOT_ALIAS].cursor() as cursor:
-        columns = ", ".join(["server_id", *map(quote, defaults)])
-        cursor.execute(f"SELECT {columns} FROM {table} WHERE server_id = %s", [server.pk])
-        stored = dict(zip(defaults, (cursor.fetchone() or ())[1:], strict=False))
-    flags = [(table, column, default, stored.get(column)) for column, default in defaults.items()]
-    teaching = MemberPermissions.objects.filter(pk=server.pk).values_list("self_teaching_enabled", flat=True)
-    flags.append((MemberPermissions._meta.db_table, "self_teaching_enabled", True, teaching.first()))
+    columns = ["server_id", *defaults]
+    statement = f"SELECT {', '.join(map(quote, columns))} FROM {table} WHERE server_id = %s"
+    stored = {}
+    for values in sql.fetch(statement, [server.pk]):
+        stored = dict(zip(columns, values, strict=True))
+    return [_flag(table, column, default, stored.get(column)) for column, default in defaults.items()]
 
-    values = {column: default if value is None else bool(value) for _, column, default, value in flags}
-    tools = _KNOWN.keys() - _CONTEXT - {MASTER}
-    found = {}
-    for table, column, default, _value in flags:
-        key = column.removesuffix("_enabled")
-        overridden = key in tools and not values.get(f"{MASTER}_enabled", True)
-        found[key] = Capability(table, column, default, values[column], overridden)
-    return {key: found[key] for key in [*_KNOWN, *found] if key in found}
+
+def _self_teaching(server: Server) -> Capability:
+    """The bot lists this among its tools, but keeps it in another table."""
+    column = "self_teaching_enabled"
+    stored = MemberPermissions.objects.filter(pk=server.pk).values_list(column, flat=True).first()
+    return _flag(MemberPermissions._meta.db_table, column, default=True, stored=stored)
+
+
+def _flag(table: str, column: str, default: bool, stored: bool | None) -> Capability:
+    if stored is None:
+        return Capability(table, column, default, enabled=default)
+    return Capability(table, column, default, enabled=bool(stored))

@@ -1,4 +1,4 @@
-"""The figures behind the charts. The bot keeps no history of days, so there is none here."""
+"""The figures behind the charts. The bot stores totals, not days, so none is a figure over time."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -23,12 +23,15 @@ class SlotShares:
 
 
 def slot_shares(server: Server, learners: Sequence[Learner]) -> SlotShares:
+    """Who fills the slots of these personas, all together."""
     prompts = slots_of_all(server, learners)
     held: Counter[Actor] = Counter()
     rows: dict[Actor, Row] = {}
     for slots in prompts:
         held.update(slots_held(slots))
-        rows.update((Actor(row.user_id, row.persona_id), row) for group in slots.groups for row in group.rows)
+        for group in slots.groups:
+            for row in group.rows:
+                rows[Actor(row.user_id, row.persona_id)] = row
     filled = sum(len(slots.numbers) for slots in prompts)
     return SlotShares(filled, [(rows[actor], count) for actor, count in held.most_common()])
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from django.conf import settings
 
@@ -11,7 +10,7 @@ from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.mentions import Names, mentioned_ids
 from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, LOCAL_PREFIX, Row, actor_label
 from conditioning_admin.queries.discord_cache import Answers, collecting_wanted
-from conditioning_admin.queries.nicknames import named_users
+from conditioning_admin.queries.nicknames import Privacy, named_users, privacy_of
 from conditioning_admin.queries.rows import chunks
 
 Fetcher = Callable[[Answers], int]
@@ -35,11 +34,6 @@ class Person:
     """None for a persona."""
     is_known: bool = True
     avatar_url: str = ""
-
-
-class _Privacy(NamedTuple):
-    allows_nicknames: bool
-    blacklisted_ids: set[str]
 
 
 class Directory:
@@ -176,13 +170,5 @@ class Directory:
         return bool(settings.DISCORD_BOT_TOKEN)
 
     @cached_property
-    def _privacy(self) -> _Privacy:
-        allows_nicknames = True
-        blacklisted_ids = set()
-        # One query: the setting comes repeated beside each blacklisted member.
-        for enabled, member_id in Server.objects.filter(pk=self.server.pk).values_list(
-            "member_permissions__personal_memories_enabled", "blacklist__user_disc_id"
-        ):
-            allows_nicknames = enabled is not False
-            blacklisted_ids.add(member_id)
-        return _Privacy(allows_nicknames, blacklisted_ids)
+    def _privacy(self) -> Privacy:
+        return privacy_of(self.server)

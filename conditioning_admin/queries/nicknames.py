@@ -1,6 +1,6 @@
-"""The name that is stored for a member, before a server's privacy settings have their say."""
+"""The name that is stored for a member, and the settings that say whether a server may use it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.db.models import F, OuterRef, Subquery
@@ -8,9 +8,28 @@ from django.db.models.functions import Coalesce
 
 from conditioning_admin.models.api import SentName
 from conditioning_admin.models.bot import BotUser, Server
+from conditioning_admin.queries import sql
 
 _SHARED_NAME = "(SELECT user_nickname FROM user_personalization_configs WHERE user_id = {user})"
 _SENT_NAME = "(SELECT name FROM conditioning_admin_sentname WHERE server_id = {server} AND user_id = {user})"
+
+# One result for each blacklisted member, and one with no member if the server has turned nicknames off.
+_PRIVACY = """
+    SELECT user_disc_id FROM personalization_blacklist WHERE server_id = %s
+    UNION ALL
+    SELECT NULL FROM server_member_permissions_configs WHERE server_id = %s AND NOT personal_memories_enabled
+"""
+
+
+class Privacy(NamedTuple):
+    allows_nicknames: bool
+    blacklisted_ids: set[str]
+
+
+def privacy_of(server: Server) -> Privacy:
+    """Whose stored names the bot keeps out of this server's prompts. Every block asks, so it is in SQL."""
+    member_ids = {member_id for (member_id,) in sql.fetch(_PRIVACY, [server.pk, server.pk])}
+    return Privacy(allows_nicknames=None not in member_ids, blacklisted_ids=member_ids - {None})
 
 
 def stored_name(server: Any, user: str = "") -> Any:

@@ -31,6 +31,7 @@ def own_users(server: Server, **conditions: Any) -> list[tuple[int, str, str | N
 
 
 def own_members(directory: Directory, **conditions: Any) -> dict[int, Party]:
+    """`own_users`, as parties to a gesture, by serial id."""
     found = own_users(directory.server, **conditions)
     return {pk: member_party(directory, member_id, name) for pk, member_id, name in found}
 
@@ -44,13 +45,16 @@ def latest_member_ids(server: Server, limit: int) -> list[int]:
 
 
 class DraftDirectory(Directory):
-    """Of the mentions in a gesture that is not saved, names only its parties and the server's own actors."""
+    """Names for a gesture that is not saved, so that typing a stranger's id does not reveal their name.
+
+    Of the ids typed into the gesture, it names only the two parties and the server's own actors.
+    """
 
     def __init__(self, server: Server, gesture: Gesture, *, wait: bool = False) -> None:
         super().__init__(server, wait=wait)
-        typed, self._typed_channels = mentioned_ids(f"{gesture.reason} {gesture.food or ''}")
-        own = {member_id for _pk, member_id, _name in own_users(server, user_disc_id__in=typed)}
-        self.strangers = typed - own - {gesture.actor.member_id, gesture.target.member_id}
+        typed_members, self._typed_channels = mentioned_ids(f"{gesture.reason} {gesture.food or ''}")
+        own = {member_id for _pk, member_id, _name in own_users(server, user_disc_id__in=typed_members)}
+        self.strangers = typed_members - own - {gesture.actor.member_id, gesture.target.member_id}
 
     def names(self, text: str, rows: Iterable[Row] = ()) -> Names:
         members, channels = mentioned_ids(text)

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from conditioning_admin.models.bot import ConditioningRow, Persona, Server
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.prompt.text import trim
+from conditioning_admin.queries import sql
 
 
 @dataclass(frozen=True)
@@ -34,20 +35,32 @@ class Lineage:
         return ConditioningRow.objects.filter(server_id=self.server.pk, persona_lineage_id=self.number)
 
 
+# Nearly every request asks this, and the ORM takes longer to compile it than the database to run it.
+# A switch that is NULL, or has no row, is on.
+_PERSONAS = """
+    SELECT persona_id, persona_nickname, persona_lineage_id,
+           coalesce(reward_conditioning_enabled, true), coalesce(punish_conditioning_enabled, true)
+    FROM personas LEFT JOIN persona_configs USING (persona_id)
+    WHERE server_id = %s
+    ORDER BY is_alter, persona_id
+"""
+
+
 def learners(server: Server, **conditions: Any) -> list[Learner]:
     """The server's personas, the main one first. `conditions` narrow them, as in `filter`."""
-    personas = Persona.objects.filter(server_id=server.pk, **conditions).order_by("is_alter", "pk")
     found = []
-    for pk, name, lineage, reward, punish in personas.values_list(
-        "pk",
-        "persona_nickname",
-        "persona_lineage_id",
-        "config__reward_conditioning_enabled",
-        "config__punish_conditioning_enabled",
-    ):
-        # A switch that is NULL, or has no row, is on.
-        found.append(Learner(pk, name, lineage, reward_on=reward is not False, punish_on=punish is not False))
-    return found
+    for pk, name, lineage, reward_on, punish_on in sql.fetch(_PERSONAS, [server.pk]):
+        found.append(Learner(pk, name, lineage, bool(reward_on), bool(punish_on)))
+    if not conditions:
+        return found
+    wanted = _persona_ids(server, conditions)
+    return [learner for learner in found if learner.id in wanted]
+
+
+def _persona_ids(server: Server, conditions: dict[str, Any]) -> set[int]:
+    if conditions.keys() == {"pk"} and isinstance(conditions["pk"], int):
+        return {conditions["pk"]}
+    return set(Persona.objects.filter(server_id=server.pk, **conditions).values_list("pk", flat=True))
 
 
 def match_name(candidates: list[Learner], name: str) -> Learner | None:

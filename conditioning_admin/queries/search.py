@@ -7,11 +7,12 @@ sieve) picks out the few that could match, and only those are read and folded he
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
 from itertools import chain
+from typing import Any
 
-from django.db.models import Q
+from django.db.models import BooleanField, Func, Q
 
 from conditioning_admin.guard.folding import fold, fold_for_search
 from conditioning_admin.prompt.rows import GroupKey
@@ -19,10 +20,7 @@ from conditioning_admin.prompt.text import normalize
 from conditioning_admin.queries.ranking import Rows
 from conditioning_admin.queries.rows import KEY_COLUMNS, in_groups, with_reason_among
 
-Folding = Callable[[str], str]
-
-_NOT_PLAIN_ASCII = "[^ -~]"
-_LETTERS_IN_A_SIEVE = 12
+_LETTERS_IN_A_SIEVE = 8
 # The rest of Unicode is ideographs, Hangul syllables, private or unassigned, and folding leaves it alone.
 _FOLDABLE = (
     range(0x1, 0x3400),
@@ -33,11 +31,22 @@ _FOLDABLE = (
 )
 
 
+class _IsNotPlainAscii(Func):
+    """Whether a text has anything but printable ASCII."""
+
+    output_field = BooleanField()
+    # The lengths settle it for most such texts, more cheaply than the pattern that finds control characters.
+    template = "(octet_length(%(expressions)s) > length(%(expressions)s) OR %(expressions)s ~ '[^ -~]')"
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        return self.as_sql(compiler, connection, template="(%(expressions)s GLOB '*[^ -~]*')")
+
+
 def matching_search(rows: Rows, search: str, *, wide: bool = True) -> Q:
     """A condition to filter `rows` by, which keeps every row of each group that matches.
 
     `rows` are one server's, of any lineages, and must hold whole groups. A `wide` search, which is the
-    pages', ignores accents and also looks in each row's food. This runs a query or two of its own.
+    pages', ignores accents and also looks in each row's food. This runs a query of its own.
     """
     folding = fold_for_search if wide else fold
     wanted = folding(search)
@@ -45,32 +54,25 @@ def matching_search(rows: Rows, search: str, *, wide: bool = True) -> Q:
         # Folding left nothing, which every text contains. Look for those very characters instead.
         return Q(reason_normalized__contains=normalize(search))
     sieve = _sieve(fold_for_search(search))
-    condition = _reason_contains(rows, wanted, folding, sieve)
+    doubtful = Q(_IsNotPlainAscii("reason_normalized")) & Q(reason_normalized__regex=sieve)
     if wide:
-        condition |= in_groups(_with_matching_food(rows, wanted, sieve))
-    return condition
+        doubtful |= Q(action_text__isnull=False) & Q(action_text__regex=sieve)
 
+    missed_by_like, mistaken_by_like, found_by_food = [], [], set()
+    for food, *columns in rows.filter(doubtful).values_list("action_text", *KEY_COLUMNS).distinct():
+        key = GroupKey(*columns)
+        reason = key.normalized
+        if wanted in folding(reason):
+            if wanted not in reason:
+                missed_by_like.append(reason)
+            continue
+        if wanted in reason:
+            mistaken_by_like.append(reason)
+        if wide and food and wanted in folding(food):
+            found_by_food.add(key)
 
-def _reason_contains(rows: Rows, wanted: str, folding: Folding, sieve: str) -> Q:
-    """LIKE, corrected by the reasons for which it gives the wrong answer."""
-    doubtful = rows.filter(reason_normalized__regex=_NOT_PLAIN_ASCII).filter(reason_normalized__regex=sieve)
-    missed, mistaken = [], []
-    for reason in set(doubtful.values_list("reason_normalized", flat=True)):
-        matches = wanted in folding(reason)
-        if matches and wanted not in reason:
-            missed.append(reason)
-        elif not matches and wanted in reason:
-            mistaken.append(reason)
-    return (Q(reason_normalized__contains=wanted) & ~with_reason_among(mistaken)) | with_reason_among(missed)
-
-
-def _with_matching_food(rows: Rows, wanted: str, sieve: str) -> set[GroupKey]:
-    possible = rows.filter(action_text__isnull=False, action_text__regex=sieve)
-    keys = set()
-    for food, *key in possible.values_list("action_text", *KEY_COLUMNS):
-        if wanted in fold_for_search(food):
-            keys.add(GroupKey(*key))
-    return keys
+    like = Q(reason_normalized__contains=wanted) & ~with_reason_among(mistaken_by_like)
+    return like | with_reason_among(missed_by_like) | in_groups(found_by_food)
 
 
 def _sieve(wanted: str) -> str:
@@ -129,5 +131,15 @@ def _any_character(characters: Iterable[str]) -> str:
     codes = set(map(ord, characters))
     firsts = sorted(code for code in codes if code - 1 not in codes)
     lasts = sorted(code for code in codes if code + 1 not in codes)
-    ranges = [rf"\U{first:08x}-\U{last:08x}" for first, last in zip(firsts, lasts, strict=True)]
+    ranges = []
+    for first, last in zip(firsts, lasts, strict=True):
+        ranges.append(_escaped(first) if first == last else f"{_escaped(first)}-{_escaped(last)}")
     return f"[{''.join(ranges)}]"
+
+
+def _escaped(code: int) -> str:
+    """Escapes no more than it must, since SQLite hands the whole pattern to Python for every row."""
+    character = chr(code)
+    if character.isascii() and not character.isalnum():
+        return rf"\u{code:04x}"
+    return character

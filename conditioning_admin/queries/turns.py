@@ -14,32 +14,34 @@ _AT_A_DEPTH = 1
 
 def persona_models(server: Server) -> dict[int, Model]:
     """By persona id, in one query. A persona is left out if neither it nor the server has a model."""
-    columns = [f"{llm}__{c}" for llm in ("config__llm", "server__model_config__llm") for c in _MODEL_COLUMNS]
-    found = {}
-    for pk, *values in Persona.objects.filter(server_id=server.pk).values_list("pk", *columns):
-        is_own = values[0] is not None
-        provider, codename, has_tools = values[:3] if is_own else values[3:]
+    own_columns = [f"config__llm__{column}" for column in _MODEL_COLUMNS]
+    servers_columns = [f"server__model_config__llm__{column}" for column in _MODEL_COLUMNS]
+    models = {}
+    for persona in Persona.objects.filter(server_id=server.pk).values("pk", *own_columns, *servers_columns):
+        is_own = persona["config__llm__llm_provider"] is not None
+        columns = own_columns if is_own else servers_columns
+        provider, codename, has_tools = (persona[column] for column in columns)
         if provider is not None:
-            found[pk] = Model(provider, codename, bool(has_tools), is_own)
-    return found
+            models[persona["pk"]] = Model(provider, codename, bool(has_tools), is_personas_own=is_own)
+    return models
 
 
 def active_preset(server: Server) -> Preset | None:
-    presets = bot_settings.Preset.objects.filter(server_id=server.pk, is_active=True)
-    if (preset := presets.order_by("pk").first()) is None:
+    preset = bot_settings.Preset.objects.filter(server_id=server.pk, is_active=True).order_by("pk").first()
+    if preset is None:
         return None
-    nodes = (
-        Node(
-            node.identifier,
-            node.name,
-            node.node_order,
-            is_marker=bool(node.is_marker),
-            is_enabled=node.is_enabled is not False,
-            is_comment=bool(node.is_comment),
-            is_depth_injection=node.injection_position == _AT_A_DEPTH,
+    nodes = []
+    for stored in preset.nodes.order_by("pk"):
+        node = Node(
+            stored.identifier,
+            stored.name,
+            stored.node_order,
+            is_marker=bool(stored.is_marker),
+            is_enabled=stored.is_enabled is not False,
+            is_comment=bool(stored.is_comment),
+            is_depth_injection=stored.injection_position == _AT_A_DEPTH,
         )
-        for node in preset.nodes.order_by("pk")
-    )
+        nodes.append(node)
     return Preset(preset.preset_name, tuple(nodes))
 
 
@@ -49,16 +51,22 @@ def turn_facts(
     """For any of the server's personas, on a turn that `member_id` began. Follow it with `with_model`."""
     flags = capabilities(server)
     deliberate = bot_settings.TriggerBehavior.objects.filter(pk=server.pk, deliberate_tool_mode=True)
-    modes = bot_settings.UserPersonalization.objects.filter(user__user_disc_id=member_id)
-    mode = modes.values_list("personal_deliberate_tool_mode", flat=True).first() if member_id else None
     return ToolFacts(
         # A bot too old to have a flag has no way to turn that off.
         capability_on=INTERACTIONS not in flags or flags[INTERACTIONS].enabled,
         master_switch_on=MASTER not in flags or flags[MASTER].enabled,
         server_is_deliberate=deliberate.exists(),
-        member_deliberate_mode=mode or "follow",
+        member_deliberate_mode=_deliberate_mode(member_id),
         channel=Channel.DM if server.is_dm_channel else channel,
     )
+
+
+def _deliberate_mode(member_id: str | None) -> str:
+    """The member's own choice: on, off, or follow the server."""
+    if not member_id:
+        return "follow"
+    choices = bot_settings.UserPersonalization.objects.filter(user__user_disc_id=member_id)
+    return choices.values_list("personal_deliberate_tool_mode", flat=True).first() or "follow"
 
 
 def is_blocked(server: Server, persona_id: int | None, member_id: str | None) -> bool:
