@@ -37,7 +37,7 @@ class ServerCommand(BaseCommand):
             lines = "The prompt stays as it is." if one.diff.is_empty else one.diff.text
             self.stdout.write(printable(f"The prompt of {one.learner.name}:\n{lines}\n\n"))
 
-    def review_then_apply(self, plan: Plan, would: str, *, dry_run: bool) -> None:
+    def show_then_apply(self, plan: Plan, would: str, *, dry_run: bool) -> None:
         """`would` is what a dry run says the plan would do, such as "import 3 rows"."""
         self.print_diffs(prompt_diffs(plan))
         if dry_run:

@@ -20,6 +20,9 @@ NEEDS = {
     "list_groups": READ,
     "get_switches": READ,
     "list_capabilities": READ,
+    "list_held": READ,
+    "approve_held": WRITE,
+    "discard_held": WRITE,
     "get_alerts": READ,
     "set_alerts": WRITE,
     "remove_alerts": WRITE,
@@ -64,6 +67,8 @@ def call_all(server, tomori, ada, author):
         "set_switch": {"enabled": False},
         "set_capability": {"enabled": False},
         "set_alerts": {"webhook_url": f"{django_settings.DISCORD_URL}/api/webhooks/1/never-called"},
+        "approve_held": {"ids": []},
+        "discard_held": {"ids": []},
         "ensure_server": {},
         "ensure_persona": {"name": "Tomori"},
     }

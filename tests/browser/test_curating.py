@@ -21,7 +21,7 @@ def tab_to(page, target):
 
 
 @pytest.mark.attached
-def test_review_prune_and_undo_by_keyboard_alone(page_for, tomori, eleven):
+def test_confirm_prune_and_undo_by_keyboard_alone(page_for, tomori, eleven):
     page = page_for("manager")
     page.goto(persona_url(tomori))
     tab_to(page, page.get_by_role("checkbox", name="Select: reason k"))
@@ -42,7 +42,7 @@ def test_review_prune_and_undo_by_keyboard_alone(page_for, tomori, eleven):
 
 
 @pytest.mark.attached
-def test_switch_search_review_prune_and_undo_without_javascript(page_for, tomori, eleven):
+def test_switch_search_confirm_prune_and_undo_without_javascript(page_for, tomori, eleven):
     page = page_for("manager", java_script_enabled=False)
     page.goto(persona_url(tomori))
     page.get_by_role("switch", name="Punishments").click()
@@ -71,7 +71,7 @@ def test_search_as_you_type_keeps_its_place_through_a_switch(page_for, tomori, e
 
 
 @pytest.mark.standalone
-def test_a_stale_review_is_replaced_in_its_dialog(page_for, tomori, ada, eleven):
+def test_a_stale_confirmation_is_replaced_in_its_dialog(page_for, tomori, ada, eleven):
     page = page_for("manager")
     page.goto(persona_url(tomori))
     page.get_by_role("button", name="Prune: reason k").click()
@@ -79,7 +79,9 @@ def test_a_stale_review_is_replaced_in_its_dialog(page_for, tomori, ada, eleven)
     confirm.wait_for()
     bot.repeat(tomori, ada, "reason k")
     confirm.click()
-    expect(page.get_by_role("dialog")).to_contain_text("changed after the review")
+    expect(page.get_by_role("dialog")).to_contain_text("changed after the confirmation")
+    # Any sooner, it would be the second half of a double click.
+    page.wait_for_timeout(650)
     confirm.dblclick()
     expect(page.get_by_role("status")).to_contain_text("Pruned 1 group")
 

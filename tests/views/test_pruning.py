@@ -124,3 +124,10 @@ def test_a_group_that_loses_its_newest_row_after_the_confirmation_gets_a_fresh_o
     assert fresh.status_code == 409
     confirm(manager, fresh)
     assert bot.reasons() == []
+
+
+def test_groups_of_several_personas_are_pruned_together(manager, server, tomori, aoi, ada):
+    elsewhere = bot.row(bot.persona(bot.server()), ada, "another server's")
+    chosen = [bot.row(tomori, ada).pk, bot.row(aoi, ada).pk, elsewhere.pk]
+    confirm(manager, manager.post(server_url(server, "prune/"), {"group": chosen}))
+    assert bot.reasons() == ["another server's"]

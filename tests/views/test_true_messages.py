@@ -49,7 +49,7 @@ def test_a_prune_that_stops_part_way_says_how_far_with_undo_and_a_fresh_list(
     page = ask("prune/", matching="all")
     with locked_by_the_bot(rows[-1]):
         result = confirm(manager, page)
-    assert "Only part of it was done: 2 of 4 rows." in text_of(result)
+    assert "Only part of it was done: 3 of 4 rows." in text_of(result)
     assert "fourth" not in text_of(result)
     press_undo(manager, result)
     assert len(bot.reasons()) == 4
@@ -74,15 +74,15 @@ def test_the_api_says_that_a_prune_stopped_part_way(server, tomori, ada, impatie
             "error"
         ]
     assert error["code"] == "partly_done"
-    assert error["written"] == 2
-    assert api.call("POST", f"changes/{error['change_id']}/undo").json()["restored"] == 2
+    assert error["written"] == 3
+    assert api.call("POST", f"changes/{error['change_id']}/undo").json()["restored"] == 3
 
 
 @pytest.mark.attached
 def test_the_command_says_that_a_prune_stopped_part_way(server, tomori, ada, impatient):
     with locked_by_the_bot(bot.rows(tomori, ada, "abcd")[-1]), pytest.raises(CommandError) as stop:
         call_command("prune", server=server.server_disc_id, persona="Tomori", all=True, stdout=io.StringIO())
-    assert "2 of 4 rows" in str(stop.value)
+    assert "3 of 4 rows" in str(stop.value)
     assert f"run undo {Change.objects.get().pk}" in str(stop.value)
 
 

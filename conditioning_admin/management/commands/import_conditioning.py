@@ -63,7 +63,7 @@ class Command(ServerCommand):
             self.print_diffs(new_prompts(found))
         else:
             plan = admit(found.newcomers, found.plan, Author.shell())
-        self.review_then_apply(plan, f"import {rows_phrase(len(plan.edits))}", dry_run=options["dry_run"])
+        self.show_then_apply(plan, f"import {rows_phrase(len(plan.edits))}", dry_run=options["dry_run"])
 
 
 def _read(name: str) -> bytes:

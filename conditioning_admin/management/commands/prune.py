@@ -36,4 +36,4 @@ class Command(ServerCommand):
             self.stdout.write("No groups match, so nothing changed.")
             return
         size = f"{groups_phrase(len(plan.group_keys))} ({rows_phrase(len(plan.edits))})"
-        self.review_then_apply(plan, f"prune {size}", dry_run=options["dry_run"])
+        self.show_then_apply(plan, f"prune {size}", dry_run=options["dry_run"])
