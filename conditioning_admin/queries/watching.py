@@ -1,4 +1,4 @@
-"""The worker's looks at the bot's table. Each is one statement, however many servers it covers."""
+"""The worker's looks at the bot's table. A probe is one statement, however many servers it covers."""
 
 import hashlib
 import json
@@ -12,7 +12,7 @@ from django.db import connections
 from django.db.models import Count, Max, Q
 
 from conditioning_admin.guard.pins import PINNED_FROM
-from conditioning_admin.models.bot import ConditioningRow, Persona
+from conditioning_admin.models.bot import ConditioningRow, Persona, Server
 from conditioning_admin.models.fields import BotTimeField
 
 CLOCK_CHANGE = timedelta(hours=3)
@@ -98,10 +98,12 @@ def lineage_outlines(server_disc_ids: Collection[str]) -> dict[str, dict[str, st
 
     The rows are counted from the bot's index on time, so this reads none of them.
     """
-    facts: dict[tuple[str, int], list[object]] = defaultdict(list)
+    servers = dict(
+        Server.objects.filter(server_disc_id__in=server_disc_ids).values_list("pk", "server_disc_id")
+    )
     sizes = (
-        ConditioningRow.objects.filter(server__server_disc_id__in=server_disc_ids)
-        .values_list("server__server_disc_id", "persona_lineage_id")
+        ConditioningRow.objects.filter(server_id__in=servers)
+        .values_list("server_id", "persona_lineage_id")
         .annotate(
             rows=Count("*"),
             pinned=Count("updated_at", filter=Q(updated_at__gte=PINNED_FROM)),
@@ -109,10 +111,10 @@ def lineage_outlines(server_disc_ids: Collection[str]) -> dict[str, dict[str, st
         )
     )
     personas = (
-        Persona.objects.filter(server__server_disc_id__in=server_disc_ids)
+        Persona.objects.filter(server_id__in=servers)
         .order_by("pk")
         .values_list(
-            "server__server_disc_id",
+            "server_id",
             "persona_lineage_id",
             "pk",
             "persona_nickname",
@@ -120,11 +122,12 @@ def lineage_outlines(server_disc_ids: Collection[str]) -> dict[str, dict[str, st
             "config__punish_conditioning_enabled",
         )
     )
-    for server_disc_id, lineage, *values in [*sizes, *personas]:
-        facts[server_disc_id, lineage] += values
+    facts: dict[tuple[int, int], list[object]] = defaultdict(list)
+    for server_id, lineage, *values in [*sizes, *personas]:
+        facts[server_id, lineage] += values
 
     outlines: dict[str, dict[str, str]] = {server_disc_id: {} for server_disc_id in server_disc_ids}
-    for (server_disc_id, lineage), known in facts.items():
+    for (server_id, lineage), known in facts.items():
         text = json.dumps(known, default=str)
-        outlines[server_disc_id][str(lineage)] = hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+        outlines[servers[server_id]][str(lineage)] = hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
     return outlines

@@ -139,3 +139,19 @@ def test_the_playground_refuses_a_member_whom_the_bot_has_banned(manager, server
     bot.row(tomori, ada)
     ban(server, ada)
     assert "Would be refused." in playground(manager, tomori, ada, "was kind")
+
+
+def test_editing_keeps_a_saved_keyword_with_a_comma_whole(manager, server):
+    rule = add_rule(server, "words", words=["yes, master"])
+    save(manager, server, kind="words", rule=rule.pk, words="yes, master\r\none, two")
+    assert Rule.objects.get().word_list == ["yes, master", "one", "two"]
+
+
+def test_every_kind_has_a_form_to_make_it_and_one_to_change_it(manager, server, tomori, ada):
+    bot.row(tomori, ada)
+    own_fields = {"member": {"actor": f"u{ada.pk}"}, "words": {"words": "scam"}, "slot_limit": {"limit": 3}}
+    for kind in rules.RuleKind:
+        assert "Save the rule" in page(manager, server, f"?kind={kind}")
+        save(manager, server, kind=kind, action="alert", **own_fields.get(kind, {}))
+        assert "Remove the rule" in page(manager, server, f"?rule={Rule.objects.get(kind=kind).pk}")
+    assert page(manager, server).count("only alert us.") == 7

@@ -15,11 +15,15 @@ from conditioning_admin.models.bot import BotUser, ConditioningRow, Persona, Ser
 from conditioning_admin.models.bot_settings import PersonaConfig
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.models.rules import Rule
+from conditioning_admin.prompt.gestures import Gesture, Party
 from conditioning_admin.prompt.rows import GroupKey
+from conditioning_admin.prompt.rules import BOT_ACTIONS
 from conditioning_admin.queries import clock
 from conditioning_admin.services import held, pins, pruning, rules
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.undoing import undo
+from conditioning_admin.services.rewording import plan_reword
+from conditioning_admin.services.teaching import plan_gesture
 from conditioning_admin.services.watching import arrivals, comparing, notices
 from conditioning_admin.services.watching.probing import watch, watch_again, watch_other_servers
 from tests.support import bot
@@ -390,3 +394,29 @@ def test_a_listener_that_fails_stops_no_other(server, told):
     notices.LISTENERS.insert(0, lambda server, lineages: 1 / 0)
     notices.note_changes([(server.server_disc_id, 4)])
     assert told() == [(server.pk, {4})]
+
+
+def test_a_server_whose_listener_times_out_is_tried_again_after_the_others(server, told):
+    other = bot.server()
+    notices.note_changes([(server.server_disc_id, 4)])
+    notices.note_changes([(other.server_disc_id, 4)])
+
+    def time_out_once(server, lineages):
+        notices.LISTENERS.remove(time_out_once)
+        raise Busy("locked")
+
+    notices.LISTENERS.insert(0, time_out_once)
+    with pytest.raises(Busy):
+        told()
+    assert told() == [(other.pk, {4}), (server.pk, {4})]
+
+
+def test_what_a_manager_teaches_or_rewords_is_no_arrival(no_scams, server, tomori, ada, author):
+    gives(tomori, ada, "was kind")
+    watch()
+    apply_plan(plan_reword(bot.lineage(tomori), key("was kind"), "spotted a scam", None), author)
+    member, persona = Party("Ada", member_id=ada.user_disc_id), Party("Tomori", persona_id=tomori.pk)
+    lesson = Gesture(member, persona, BOT_ACTIONS["hug"], "reported a scam")
+    apply_plan(plan_gesture(bot.lineage(tomori), lesson, ada.pk, "Ada"), author)
+    watch()
+    assert bot.reasons() == ["reported a scam", "spotted a scam"]

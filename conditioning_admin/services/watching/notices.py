@@ -42,12 +42,26 @@ def pass_on() -> None:
     """The worker's job. It takes the servers that have waited longest, and leaves the rest for later."""
     deadline = time.monotonic() + _SECONDS_PER_TURN
     while time.monotonic() < deadline and (oldest := ChangedLineage.objects.order_by("pk").first()):
-        waiting = ChangedLineage.objects.filter(server_disc_id=oldest.server_disc_id)
-        lineages = dict(waiting.values_list("pk", "lineage"))
-        if server := Server.objects.filter(server_disc_id=oldest.server_disc_id).first():
-            _tell_listeners(server, set(lineages.values()))
-        for ids in chunks(lineages):
-            ChangedLineage.objects.filter(pk__in=ids).delete()
+        _pass_on_for(oldest.server_disc_id)
+
+
+def _pass_on_for(server_disc_id: str) -> None:
+    waiting = dict(ChangedLineage.objects.filter(server_disc_id=server_disc_id).values_list("pk", "lineage"))
+    lineages = set(waiting.values())
+    try:
+        if server := Server.objects.filter(server_disc_id=server_disc_id).first():
+            _tell_listeners(server, lineages)
+    except (db.OperationalError, Busy):
+        # To the back of the queue, so that a server which always times out holds up no other.
+        note_changes((server_disc_id, lineage) for lineage in lineages)
+        _delete_notices(waiting)
+        raise
+    _delete_notices(waiting)
+
+
+def _delete_notices(ids: Iterable[int]) -> None:
+    for chunk in chunks(ids):
+        ChangedLineage.objects.filter(pk__in=chunk).delete()
 
 
 def repair_pins(server: Server) -> None:
@@ -74,6 +88,6 @@ def _tell_listeners(server: Server, lineages: set[int]) -> None:
         try:
             listener(server, lineages)
         except (db.OperationalError, Busy):
-            raise  # The notice stays until the database answers again.
+            raise  # These pass, so the notice is kept for another try.
         except Exception:
             logger.exception("A listener failed on server %s", server.server_disc_id)

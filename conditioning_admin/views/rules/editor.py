@@ -1,9 +1,10 @@
 """The form that makes or changes a rule, with what that rule would catch now."""
 
 import re
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 from django.http import QueryDict
@@ -13,7 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from conditioning_admin.errors import InvalidField
 from conditioning_admin.forms import ActorField, TextField
 from conditioning_admin.guard.rules import RuleAction, RuleKind
-from conditioning_admin.models.bot import Server
+from conditioning_admin.models.bot import Persona, Server
 from conditioning_admin.models.rules import KIND_NAMES, Rule
 from conditioning_admin.prompt.rows import group_rows
 from conditioning_admin.prompt.text import trim
@@ -22,7 +23,7 @@ from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.members import people
 from conditioning_admin.queries.names import Directory, Person
 from conditioning_admin.queries.parties import latest_member_ids
-from conditioning_admin.queries.rules import known_here, persona_refs
+from conditioning_admin.queries.rules import known_here, persona_refs, present_actors
 from conditioning_admin.services.rule_drafts import RuleDraft, unsaved_rule
 from conditioning_admin.services.rules import SENSIBLE_SLOT_LIMIT
 from conditioning_admin.services.watching.previewing import MOST_ROWS, preview
@@ -58,10 +59,17 @@ class KindForm(forms.Form):
 
 
 class KeywordsField(TextField):
+    saved: Collection[str] = ()
+    """The rule's keywords so far. One that was made through the API may have a comma in it."""
+
     def clean(self, value: Any) -> list[str]:
-        # As in AutoMod, a comma separates too.
-        pieces = re.split("[,\n、，]", super().clean(value))
-        return [piece for piece in map(trim, pieces) if piece]
+        keywords = []
+        for line in map(trim, super().clean(value).split("\n")):
+            if line in self.saved:
+                keywords.append(line)
+            else:
+                keywords += map(trim, re.split("[,、，]", line))
+        return list(filter(None, keywords))
 
 
 class RuleForm(forms.Form):
@@ -85,6 +93,14 @@ class RuleForm(forms.Form):
     )
     limit = forms.IntegerField(label=_("Most slots for one member"), required=False)
 
+    def __init__(self, values: QueryDict, personas: Collection[Persona], rule: Rule | None) -> None:
+        super().__init__(values)
+        choices = [(persona.pk, spelled_out(persona.persona_nickname)) for persona in personas]
+        cast(forms.ChoiceField, self.fields["personas"]).choices = choices
+        if rule:
+            cast(KeywordsField, self.fields["words"]).saved = rule.word_list
+            cast(KeywordsField, self.fields["allow"]).saved = rule.allow_list
+
 
 class Editor:
     """`values` are what was posted, or what a link prefills. `rule` is the one being changed, if any is."""
@@ -95,9 +111,7 @@ class Editor:
         self.rule = rule
         self.directory = Directory(server)
         self.personas = persona_refs(server)
-        self.form = RuleForm(values)
-        choices = [(persona.pk, spelled_out(persona.persona_nickname)) for persona in self.personas.values()]
-        self.form.fields["personas"].choices = choices  # type: ignore[attr-defined]
+        self.form = RuleForm(values, self.personas.values(), rule)
         self.draft = self._checked_draft()
 
     @classmethod
@@ -134,6 +148,12 @@ class Editor:
     @property
     def members(self) -> dict[str, Person]:
         return member_choices(self.directory, self.form.cleaned_data.get("actor"))
+
+    @property
+    def held_member(self) -> Person | None:
+        """Whom the rule that is being changed holds, if they are known on this server."""
+        actors = present_actors([self.rule.subject] if self.rule else [])
+        return next(iter(people(self.directory, known_here(self.server, actors.values())).values()), None)
 
     @property
     def hold_choices(self) -> dict[str, Any]:

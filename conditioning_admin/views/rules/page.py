@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from django.conf import settings
 from django.db.models import Count
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
@@ -23,6 +24,7 @@ from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.members import people
 from conditioning_admin.queries.names import Directory, Person
 from conditioning_admin.queries.rules import known_here, persona_refs, present_actors, rules_of, trusted_of
+from conditioning_admin.queries.worker import worker_is_running
 from conditioning_admin.services.rules import missing_from_sensible_start
 from conditioning_admin.templatetags.display import chip
 from conditioning_admin.views.pages import whole_number
@@ -80,6 +82,7 @@ def rules(request: Request, server_id: str) -> HttpResponse:
         "sensible": [KIND_NAMES[draft.kind] for draft in missing_from_sensible_start(server)],
         "members": member_choices(directory) if request.place.is_manager else {},
         "has_webhook": live_webhooks().filter(server_disc_id=server_id).exists(),
+        "is_unwatched": settings.ATTACHED and not worker_is_running(),
         "directory": directory,
     }
     return render(request, "rules/rules.html", context)
