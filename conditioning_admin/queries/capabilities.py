@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 MASTER = "tool_use"
 INTERACTIONS = "conditioning_interactions"
 SELF_TEACHING = "self_teaching"
+PERSONALIZATION = "personal_memories"
 
 # The label and description of each flag that we know, in the order of the page.
 _KNOWN: dict[str, tuple["StrOrPromise", "StrOrPromise"]] = {
@@ -50,8 +51,15 @@ _KNOWN: dict[str, tuple["StrOrPromise", "StrOrPromise"]] = {
     "response_drafting": (_("Drafting"), _("Personas write and check a draft before they reply.")),
     "emoji_usage": (_("Server emoji"), _("Personas are told about this server's emoji.")),
     "time_awareness": (_("Time awareness"), _("Personas are told about long silences and returns.")),
+    PERSONALIZATION: (
+        _("Personalization"),
+        _(
+            "Personas use what the bot has stored about members. When it is off, the prompt calls them by "
+            "their Discord names and not by their stored nicknames."
+        ),
+    ),
 }
-_CONTEXT = {"emoji_usage", "time_awareness"}
+_CONTEXT = {"emoji_usage", "time_awareness", PERSONALIZATION}
 _TOOLS = _KNOWN.keys() - _CONTEXT - {MASTER}
 
 _BOOLEAN_COLUMNS = """
@@ -59,6 +67,13 @@ _BOOLEAN_COLUMNS = """
     FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
     WHERE attrelid = %s::regclass AND atttypid = 'boolean'::regtype AND NOT attisdropped AND attgenerated = ''
     ORDER BY attnum
+"""
+LACKS_GRANT = _(
+    "The dashboard's database role may not change this. An operator can allow it by running role.sql again."
+)
+_MAY_WRITE = """
+    SELECT has_column_privilege(%s::text, %s::text, 'INSERT')
+       AND has_column_privilege(%s::text, %s::text, 'UPDATE')
 """
 
 
@@ -118,7 +133,7 @@ def flag_defaults() -> dict[str, bool]:
 
 def capabilities(server: Server) -> dict[str, Capability]:
     """The server's flags by key, Playful Interactions first and those that we do not know last."""
-    flags = {flag.key: flag for flag in [*_table_flags(server), _self_teaching(server)]}
+    flags = {flag.key: flag for flag in [*_table_flags(server), *_member_flags(server)]}
     if MASTER in flags and not flags[MASTER].enabled:
         for key in _TOOLS & flags.keys():
             flags[key] = replace(flags[key], overridden=True)
@@ -137,11 +152,19 @@ def _table_flags(server: Server) -> list[Capability]:
     return [_flag(table, column, default, stored.get(column)) for column, default in defaults.items()]
 
 
-def _self_teaching(server: Server) -> Capability:
-    """The bot lists this among its tools, but keeps it in another table."""
-    column = "self_teaching_enabled"
-    stored = MemberPermissions.objects.filter(pk=server.pk).values_list(column, flat=True).first()
-    return _flag(MemberPermissions._meta.db_table, column, default=True, stored=stored)
+def _member_flags(server: Server) -> list[Capability]:
+    """The bot lists these two among the others, but keeps them in another table."""
+    columns = [f"{SELF_TEACHING}_enabled", f"{PERSONALIZATION}_enabled"]
+    stored = MemberPermissions.objects.filter(pk=server.pk).values(*columns).first() or {}
+    return [_flag(MemberPermissions._meta.db_table, column, True, stored.get(column)) for column in columns]
+
+
+def lacks_grant(capability: Capability) -> bool:
+    """Whether our database role may not write it. One made from release 1.0.0's `role.sql` lacks just one."""
+    if not settings.ATTACHED or capability.key != PERSONALIZATION:
+        return False
+    [(may_write,)] = sql.fetch(_MAY_WRITE, [capability.table, capability.column] * 2)
+    return not may_write
 
 
 def _flag(table: str, column: str, default: bool, stored: bool | None) -> Capability:

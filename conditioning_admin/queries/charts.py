@@ -36,8 +36,13 @@ def slot_shares(server: Server, learners: Sequence[Learner]) -> SlotShares:
     return SlotShares(filled, [(rows[actor], count) for actor, count in held.most_common()])
 
 
-def gesture_totals(server: Server, learners: Sequence[Learner]) -> list[tuple[str, str, int]]:
-    """Kind, action and summed count, most first. A lineage that personas share counts once."""
-    rows = server_rows(server).filter(persona_lineage_id__in={learner.lineage for learner in learners})
+def gesture_totals(server: Server, learners: Sequence[Learner] | None) -> list[tuple[str, str, int]]:
+    """Kind, action and summed count, most first. A lineage that personas share counts once.
+
+    With None for `learners`, it is the whole server's, with the feedback of removed personas.
+    """
+    rows = server_rows(server)
+    if learners is not None:
+        rows = rows.filter(persona_lineage_id__in={learner.lineage for learner in learners})
     totals = rows.values_list("conditioning_type", "action_key").annotate(times=Sum("count"))
     return list(totals.order_by("-times", "action_key"))

@@ -56,6 +56,9 @@ class Card:
 
     @property
     def named_givers(self) -> list[Giver]:
+        if self.group.row_count == 1:
+            # Their count is the group's, which the line shows already.
+            return [giver._replace(times=1) for giver in self.actors]
         return self.actors[:_GIVERS_ON_A_LINE]
 
     @property

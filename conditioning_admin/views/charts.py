@@ -36,17 +36,22 @@ class Bar:
 @require_safe
 def server_charts(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id)
-    return _charts(request, server, learners(server))
+    return _charts(request, server, learners(server), gesture_totals(server, None))
 
 
 @require_safe
 def persona_charts(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = access.persona(request, server_id, persona_id)
-    return _charts(request, lineage.server, list(filter(None, [lineage.learner])))
+    assert lineage.learner
+    return _charts(
+        request, lineage.server, [lineage.learner], gesture_totals(lineage.server, [lineage.learner])
+    )
 
 
-def _charts(request: Request, server: Server, shown: list[Learner]) -> HttpResponse:
-    shares, gestures = slot_shares(server, shown), gesture_totals(server, shown)
+def _charts(
+    request: Request, server: Server, shown: list[Learner], gestures: list[tuple[str, str, int]]
+) -> HttpResponse:
+    shares = slot_shares(server, shown)
     directory = Directory(server)
     context = {
         "learners": shown,

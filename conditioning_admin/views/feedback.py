@@ -77,6 +77,7 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
         "url": url,
         "digest": digest,
         "is_on_list_tab": is_on_list_tab,
+        "is_unread": not slots.is_read,
         "lists_all": lists_all,
         "page": page,
         "cards": cards,

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
-from conditioning_admin.errors import Invalid
+from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change
 from conditioning_admin.prompt.rules import KINDS
@@ -43,8 +43,22 @@ def capabilities(request: Request, server_id: str) -> HttpResponse:
         (_("Context"), [one for one in found.values() if one.is_context]),
         (_("Other flags that this bot has"), [one for one in found.values() if not one.is_known]),
     ]
-    tools_are_off = any(one.key == flags.MASTER and not one.enabled for one in leading)
-    return render(request, "capabilities/capabilities.html", {"sections": sections, "off": tools_are_off})
+    lacking_grant, changeable = set(), set()
+    for capability in [*leading, *found.values()]:
+        if not request.place.can_write:
+            break
+        if flags.lacks_grant(capability):
+            lacking_grant.add(capability.key)
+        elif capability.is_known or request.place.is_operator:
+            changeable.add(capability.key)
+    context = {
+        "sections": sections,
+        "tools_are_off": any(one.key == flags.MASTER and not one.enabled for one in leading),
+        "changeable": changeable,
+        "lacking_grant": lacking_grant,
+        "lacking_grant_note": flags.LACKS_GRANT,
+    }
+    return render(request, "capabilities/capabilities.html", context)
 
 
 @require_POST
@@ -55,6 +69,8 @@ def set_capability(request: Request, server_id: str) -> HttpResponse:
         raise Http404
     if not capability.is_known:
         access.require_operator(request)
+    if flags.lacks_grant(capability):
+        raise Refused(str(flags.LACKS_GRANT))
     change = switches.set_capability(server, capability, wanted_state(request), Author.of(request.user))
     return _report(request, change)
 
@@ -69,5 +85,7 @@ def _switch(request: Request, server: Server, chosen: list[Learner]) -> HttpResp
 def _report(request: Request, change: Change | None) -> HttpResponse:
     if change is None:
         return go_back(request, _("It was set that way already."))
-    delay = " " + _("The bot can take 10 minutes to notice.") if settings.ATTACHED else ""
-    return go_back(request, f"{change.summary}.{delay}", change)
+    message = f"{change.text}."
+    if settings.ATTACHED:
+        message += " " + _("The bot can take 10 minutes to notice.")
+    return go_back(request, message, change)

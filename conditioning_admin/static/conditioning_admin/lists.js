@@ -71,6 +71,12 @@
   document.addEventListener("htmx:afterSettle", showTicks);
   addEventListener("pageshow", showTicks);
 
+  // A change made on a group's own page is answered with the list that it was opened from.
+  document.addEventListener("htmx:afterSwap", ({ target, detail: { xhr, requestConfig } }) => {
+    const wasRedirected = xhr.responseURL !== new URL(requestConfig.path, location).href;
+    if (target.id === "main" && wasRedirected) history.replaceState(history.state, "", xhr.responseURL);
+  });
+
   // An element with data-live holds a digest of what it shows. The server answers 204 while that holds.
   const SECONDS_BETWEEN_CHECKS = 5;
   let swaps = 0;
