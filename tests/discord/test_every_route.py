@@ -6,6 +6,7 @@ from django.urls import URLPattern, get_resolver, reverse
 from conditioning_admin.models.access import Grant
 from conditioning_admin.models.accounts import Invitation
 from conditioning_admin.models.changes import Change, Kind
+from conditioning_admin.models.rules import Rule
 from conditioning_admin.services import api_keys, invitations
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import record_event
@@ -29,14 +30,17 @@ LEAST_ROLE = {
     ("GET", ANYONE): "health sign_in sign_in_link invitation discord_sign_in discord_callback",
     ("GET", SIGNED_IN): "servers password names",
     ("GET", VIEWER): """server members capabilities activity progress change feedback totals group preview
-        playground review review_count server_charts persona_charts transfer export""",
+        playground review review_count server_charts persona_charts transfer export
+        member settings held held_count rules""",
     ("GET", MANAGER): "sharing api_keys alerts",
     ("GET", OPERATOR): "instance_keys instance_alerts delete_demo admin:index",
     (
         "POST",
         MANAGER,
     ): """rename set_switch set_all_switches set_capability prune remove_actor undo teach merge
-        promote dismiss_finding restore_finding sharing revoke api_keys revoke_api_key alerts""",
+        promote dismiss_finding restore_finding sharing revoke api_keys revoke_api_key alerts
+        confirm_undo prune_groups add_feedback pin unpin reword copy approve_held discard_held
+        save_rule start_rules set_rule_on remove_rule let_back_in hold_member lift_hold trust_member""",
     (
         "POST",
         OPERATOR,
@@ -70,6 +74,8 @@ def url_of(server, tomori, ada, account_for):
         "key_id": api_keys.make_key(server_id, "a secret", False, operator)[0].pk,
         "invitation_id": Invitation.objects.get().pk,
         "token": "spent",
+        "actor": f"u{ada.pk}",
+        "rule_id": Rule.objects.create(server_disc_id=server_id, kind="words", words="a secret").pk,
     }
 
     def url_of(name):
@@ -132,4 +138,5 @@ def test_ids_from_another_server_are_not_found_under_ones_own(client_for, url_of
     [own] = Grant.objects.filter(account__username="outsider").values_list("server_disc_id", flat=True)
     named = [name for name, pattern in PATTERNS.items() if {"server_id"} < pattern.pattern.converters.keys()]
     for url in (url_of(name).replace(server.server_disc_id, own) for name in named):
-        assert {outsider.get(url).status_code, outsider.post(url).status_code} <= {403, 404, 405}, url
+        assert outsider.get(url).status_code in (403, 404, 405), url
+        assert outsider.post(url, {"enabled": "off"}).status_code in (403, 404, 405), url
