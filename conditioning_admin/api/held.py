@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Annotated
 
+from django.core.paginator import Paginator
 from ninja import Query, Router
 from pydantic import BaseModel, Field, StrictBool
 
@@ -93,10 +94,11 @@ def list_held(request: ApiRequest, listing: Annotated[HeldListing, Query()]) -> 
     server = request.auth.server(listing.server_id)
     feedback = HeldFeedback(server)
     ids = feedback.matching_ids(listing.parsed())
+    total = Paginator(ids, listing.page_size).count
     end = listing.page * listing.page_size
-    rows = feedback.load(ids[end - listing.page_size : end])
-    next_page = listing.page + 1 if end < len(ids) else None
-    return HeldPage(held=_describe(server, rows), total=len(ids), next_page=next_page)
+    rows = feedback.load(list(ids[end - listing.page_size : end]))
+    next_page = listing.page + 1 if end < total else None
+    return HeldPage(held=_describe(server, rows), total=total, next_page=next_page)
 
 
 @router.post("held/approve", response=or_failure(Decided))

@@ -293,7 +293,8 @@ class Migration(migrations.Migration):
                 "verbose_name": "held feedback",
                 "verbose_name_plural": "held feedback",
                 "indexes": [
-                    models.Index(fields=["server_disc_id", "-held_at", "-id"], name="held_by_server")
+                    models.Index(fields=["server_disc_id", "-held_at", "-id"], name="held_by_server"),
+                    models.Index(fields=["server_ref", "subject"], name="held_by_actor"),
                 ],
                 "constraints": [
                     models.UniqueConstraint(fields=("server_ref", "key"), name="one_held_row_per_key")

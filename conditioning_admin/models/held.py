@@ -35,7 +35,10 @@ class HeldRow(models.Model):
     class Meta:
         verbose_name = verbose_name_plural = _("held feedback")
         constraints = [models.UniqueConstraint(fields=["server_ref", "key"], name="one_held_row_per_key")]
-        indexes = [models.Index(fields=["server_disc_id", "-held_at", "-id"], name="held_by_server")]
+        indexes = [
+            models.Index(fields=["server_disc_id", "-held_at", "-id"], name="held_by_server"),
+            models.Index(fields=["server_ref", "subject"], name="held_by_actor"),
+        ]
 
     def __str__(self) -> str:
         return f"Held row {self.pk}"

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from django.db.models import Count, QuerySet
 
-from conditioning_admin.guard.folding import fold_for_search
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Absence
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import chunks
+from conditioning_admin.queries.search import text_matcher
 
 
 @dataclass(frozen=True)
@@ -41,26 +41,26 @@ class HeldFeedback:
 
     def __init__(self, server: Server) -> None:
         self._server_ref = refs.ref_of(server)
-        self._rows = HeldRow.objects.filter(server_ref=self._server_ref)
-        counts = dict(self._rows.values_list("subject").annotate(rows=Count("pk")).order_by())
+        own_rows = HeldRow.objects.filter(server_ref=self._server_ref)
+        counts = dict(own_rows.values_list("subject").annotate(rows=Count("pk")).order_by())
         present = refs.present(counts)
         self._subjects = {refs.actor_of(subject): subject for subject in present}
-        self._has_absent_actors = len(present) < len(counts)
+        # The Discord id leads the index that is in the list's order.
+        self._rows = own_rows.filter(server_disc_id=server.server_disc_id)
+        self._rows = self._rows.exclude(subject__in=counts.keys() - present)
         self.by_actor = Counter({actor: counts[subject] for actor, subject in self._subjects.items()})
         """How many rows each actor has."""
 
-    def matching_ids(self, held_filter: HeldFilter) -> list[int]:
-        """The most recently held first."""
+    def matching_ids(self, held_filter: HeldFilter) -> list[int] | QuerySet[HeldRow, int]:
+        """The most recently held first. A paginator can take either type."""
         rows = self._narrowed(held_filter).order_by("-held_at", "-pk")
-        if not held_filter.search and not self._has_absent_actors:
-            return list(rows.values_list("pk", flat=True))
-
+        if not held_filter.search:
+            return rows.values_list("pk", flat=True)
         # Neither engine can fold text as the search does, so it is compared here.
-        present = set(self._subjects.values())
-        search = _Search(held_filter.search)
+        matches = text_matcher(held_filter.search)
         ids = []
-        for pk, subject, reason, food in rows.values_list("pk", "subject", "reason", "food"):
-            if subject in present and (search.finds(reason) or search.finds(food or "")):
+        for pk, reason, food in rows.values_list("pk", "reason", "food"):
+            if matches(reason) or (food and matches(food)):
                 ids.append(pk)
         return ids
 
@@ -88,18 +88,6 @@ class HeldFeedback:
         if held_filter.rule_kind:
             rows = rows.filter(rule_kind=held_filter.rule_kind)
         return rows
-
-
-class _Search:
-    def __init__(self, typed: str) -> None:
-        self.typed = typed
-        self.folded = fold_for_search(typed)
-
-    def finds(self, text: str) -> bool:
-        if text and self.folded:
-            return self.folded in fold_for_search(text)
-        # Folding leaves nothing of invisible characters, and nothing is in every text.
-        return self.typed in text
 
 
 def _in_order(rows: dict[int, HeldRow], ids: Iterable[int]) -> list[HeldRow]:

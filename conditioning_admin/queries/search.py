@@ -5,9 +5,10 @@ in plain ASCII is stored folded already, so LIKE answers for it. Of the other te
 sieve) picks out the few that could match, and only those are read and folded here.
 """
 
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import chain
 from typing import Any
@@ -73,6 +74,15 @@ def matching_search(rows: Rows, search: str, *, wide: bool = True) -> Q:
 
     like = Q(reason_normalized__contains=wanted) & ~with_reason_among(mistaken_by_like)
     return like | with_reason_among(missed_by_like) | in_groups(found_by_food)
+
+
+def text_matcher(search: str) -> Callable[[str], bool]:
+    """The pages' search, for texts that are not in the bot's table."""
+    wanted = fold_for_search(search)
+    if not wanted:
+        return lambda text: search in text
+    sieve = re.compile(_sieve(wanted))
+    return lambda text: sieve.search(text) is not None and wanted in fold_for_search(text)
 
 
 def _sieve(wanted: str) -> str:

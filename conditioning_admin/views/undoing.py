@@ -99,7 +99,7 @@ def _ask(request: Request, change: Change, choices: EndRuleForm, warning: str = 
     if not progress.can_undo:
         return go_back(request, _("That was undone already."), level=messages.INFO)
 
-    notes = [f"{change.text}."]
+    notes = [_("That change: %(summary)s.") % {"summary": change.text}]
     diffs = None
     if change.kind in undoing.FLAG_KINDS:
         entries = list(Entry.objects.filter(batch__change=change).order_by("pk"))

@@ -6,7 +6,8 @@ const alertBox = document.getElementById("alert");
 const messages = document.getElementById("messages");
 const problemToast = document.getElementById("problem-toast");
 
-const isWrite = (requestConfig) => requestConfig.verb !== "get";
+// A live preview may be posted because it is long, and still writes nothing.
+const isWrite = ({ verb, elt }) => verb !== "get" && !elt.hasAttribute("data-background");
 
 // Messages
 
@@ -63,7 +64,7 @@ function showNoAnswer(requestConfig) {
 // Requests
 
 document.addEventListener("htmx:configRequest", ({ detail }) => {
-  if (isWrite(detail)) return;
+  if (detail.verb !== "get") return;
   // Keeps empty filters out of the address bar.
   for (const [name, value] of [...detail.formData]) {
     if (value === "") detail.formData.delete(name);
