@@ -77,7 +77,7 @@ class GuestConnection(psycopg.Connection[Any]):
             raise
 
 
-class GuestCursor(base.Cursor):
+class GuestCursor(base.Cursor):  # type: ignore[name-defined, misc]
     """Sends the settings in one message with a transaction's first statement, so they cost no round trip.
 
     In autocommit mode, PostgreSQL runs the statements of one message as one transaction.

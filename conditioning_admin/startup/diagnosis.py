@@ -7,7 +7,6 @@ from django import db
 from django.apps import apps
 from django.conf import settings
 from django.db import connections
-from django.db.backends.postgresql.features import DatabaseFeatures
 from django.db.migrations.executor import MigrationExecutor
 
 from conditioning_admin.bot_backend.connection import GuestConnection, is_refused_login
@@ -42,7 +41,7 @@ _COLUMNS = """
     GROUP BY relname
 """
 _ROLE_FILE = "docs/examples/role.sql"
-_OLDEST_POSTGRESQL = DatabaseFeatures.minimum_database_version[0]
+_OLDEST_POSTGRESQL = 14  # Django's own minimum.
 _DOCKER_HINT = (
     " If the bot is in Docker, set BOT_DATABASE_URL=postgres://tomori:PASSWORD@localhost:15432/tomodb"
 )
