@@ -2,8 +2,12 @@ import pytest
 
 from conditioning_admin.models.bot import BotUser
 from conditioning_admin.models.bot_settings import PersonalizationBlacklist
+from conditioning_admin.queries.rows import read_rows, server_rows
+from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.services.held import Catch, plan_hold
 from tests.support import bot
-from tests.support.pages import confirm, server_url, text_of
+from tests.support.pages import confirm, press_undo, server_url, text_of
+from tests.turn.bot_commands import block_member
 
 
 @pytest.fixture
@@ -76,3 +80,48 @@ def test_a_removal_reviewed_before_a_reset_spares_whoever_has_that_id_now(manage
     bot.delete(ada)
     bot.row(tomori, bot.create(BotUser, pk=ada.pk, user_disc_id="700000000000000007"), "innocent")
     assert (confirm(manager, review).status_code, bot.reasons()) == (409, ["innocent"])
+
+
+@pytest.fixture
+def adas_page(manager, server, ada):
+    return lambda: manager.get(server_url(server, f"members/u{ada.pk}/"))
+
+
+def test_a_members_page_has_their_slots_and_only_their_feedback_here(adas_page, crowd):
+    page = adas_page()
+    assert "Holds 3 slots" in text_of(page)
+    assert [card.row.reason for card in page.context["cards"]] == ["to Nerine", "rude", "mixed"]
+
+
+def test_a_members_page_lists_what_was_removed_until_it_is_undone(adas_page, manager, server, tomori, ada):
+    bot.row(tomori, ada, "spam")
+    done = confirm(manager, manager.post(server_url(server, "members/remove/"), {"actor": f"u{ada.pk}"}))
+    assert "Removed before spam" in text_of(adas_page())
+    press_undo(manager, done)
+    assert "Removed before" not in text_of(adas_page())
+
+
+def test_a_members_page_lists_what_is_held(adas_page, server, tomori, ada, author):
+    bot.row(tomori, ada, "spam")
+    [row] = read_rows(server_rows(server))
+    apply_plan(plan_hold(server, [Catch(row, None, "words")]), author)
+    assert "Held now Decide on 1 spam" in text_of(adas_page())
+
+
+def test_a_members_page_shows_our_hold_and_the_bots_ban_and_mute(adas_page, manager, server, tomori, ada):
+    bot.row(tomori, ada)
+    bot.create(PersonalizationBlacklist, server=server, user_disc_id=ada.user_disc_id)
+    block_member(tomori, ada, "mute")
+    manager.post(server_url(server, "rules/hold/"), {"actor": f"u{ada.pk}", "hold": "lifted"})
+    text = text_of(adas_page())
+    assert "What they send is held until you lift the hold." in text
+    assert "The bot has banned them" in text
+    assert "Tomori has muted them until" in text
+    assert "On hold Banned Muted by Tomori" in text_of(manager.get(server_url(server, "members/")))
+
+
+def test_a_members_page_is_no_way_to_look_up_a_stranger(adas_page, manager, server, tomori, ada):
+    stranger = bot.persona(bot.server())
+    bot.row(stranger, ada)
+    assert adas_page().status_code == 404
+    assert manager.get(server_url(server, f"members/p{stranger.pk}/")).status_code == 404

@@ -1,0 +1,172 @@
+"""Pinning, rewording, copying and adding feedback, as the pages offer them."""
+
+import pytest
+
+from conditioning_admin.models.access import Identity
+from conditioning_admin.models.bot_settings import PersonaConfig, PersonalizationBlacklist
+from tests.support import bot
+from tests.support.pages import HTMX, confirm, persona_url, press_undo, server_url, text_of
+
+pytestmark = pytest.mark.both_modes
+
+
+def in_prompt(client, persona):
+    return client.get(persona_url(persona)).context["cards"]
+
+
+def reasons_in_prompt(client, persona):
+    return [card.row.reason for card in in_prompt(client, persona)]
+
+
+@pytest.fixture
+def linked(account_for, ada):
+    Identity.objects.create(account=account_for("manager"), user_disc_id=ada.user_disc_id)
+
+
+def test_groups_of_two_personas_are_pinned_at_once_and_outlast_a_flood(manager, server, tomori, aoi, ada):
+    ticked = {"group": [bot.row(tomori, ada, "keep").pk, bot.row(aoi, ada, "this too").pk]}
+    assert "Pinned 2 groups" in text_of(confirm(manager, manager.post(server_url(server, "pin/"), ticked)))
+    bot.rows(tomori, ada, map(str, range(12)))
+    assert reasons_in_prompt(manager, tomori)[0] == "keep"
+    assert "1 pinned, 9 slots left for members" in text_of(manager.get(persona_url(tomori)))
+
+    ticked = {"group": [in_prompt(manager, persona)[0].row.id for persona in (tomori, aoi)]}
+    assert "Unpinned 2 groups" in text_of(
+        confirm(manager, manager.post(server_url(server, "unpin/"), ticked))
+    )
+    assert "keep" not in reasons_in_prompt(manager, tomori)
+
+
+def test_another_servers_group_cannot_be_pinned(manager, server, ada):
+    row = bot.row(bot.persona(bot.server()), ada)
+    reply = manager.post(server_url(server, "pin/"), {"group": row.pk}, follow=True)
+    assert "There was nothing to pin" in text_of(reply)
+
+
+def test_rewording_starts_from_the_present_text_and_says_who_did_it(manager, tomori, ada, bo):
+    bot.row(tomori, bo, "godo joke", count=2)
+    row = bot.row(tomori, ada, "godo joke")
+    bot.row(tomori, ada, "newer")
+    url = persona_url(tomori, "reword/")
+    form = manager.post(url, {"group": row.pk}, headers=HTMX)
+    assert form["HX-Retarget"] == "#dialog"
+    assert "godo joke" in text_of(form)
+
+    done = confirm(manager, manager.post(url, {"group": row.pk, "reason": "good joke"}))
+    card = in_prompt(manager, tomori)[1]
+    assert card.row.reason == "good joke"
+    assert card.group.times == 3
+    assert "reworded by manager" in text_of(manager.get(persona_url(tomori)))
+    press_undo(manager, done)
+    assert "reworded by" not in text_of(manager.get(persona_url(tomori)))
+
+
+def test_rewording_a_reason_leaves_each_member_their_food(manager, tomori, ada, bo):
+    bot.row(tomori, bo, "hungy", "feed", action_text="pie")
+    row = bot.row(tomori, ada, "hungy", "feed", action_text="cake")
+    typed = {"group": row.pk, "reason": "hungry", "food": "cake"}
+    confirm(manager, manager.post(persona_url(tomori, "reword/"), typed))
+    assert sorted(row["action_text"] for row in bot.all_rows()) == ["cake", "pie"]
+    assert bot.reasons() == ["hungry", "hungry"]
+
+
+@pytest.mark.parametrize(("reason", "problem"), [("  ", "Give a reason"), ("x" * 251, "the limit is 250")])
+def test_a_wording_that_the_bot_would_refuse_is_kept_in_the_form(manager, tomori, ada, reason, problem):
+    reply = manager.post(persona_url(tomori, "reword/"), {"group": bot.row(tomori, ada).pk, "reason": reason})
+    assert reply.status_code == 422
+    assert problem in text_of(reply)
+    assert reason in reply.content.decode()
+
+
+def test_copying_asks_for_a_persona_that_does_not_share_the_feedback(manager, server, tomori, aoi, ada):
+    bot.persona(server, "Twin", lineage=4)
+    chosen = bot.row(tomori, ada, "chosen")
+    bot.row(tomori, ada, "not chosen")
+    url = persona_url(tomori, "copy/")
+    assert manager.post(url, {"group": chosen.pk}).context["form"].fields["to"].choices == [(aoi.pk, "Aoi")]
+    confirm(manager, manager.post(url, {"group": chosen.pk, "to": aoi.pk}))
+    assert reasons_in_prompt(manager, aoi) == ["chosen"]
+
+
+def test_copying_the_prompt_takes_only_what_is_sent(manager, tomori, aoi, ada):
+    bot.rows(tomori, ada, map(str, range(12)))
+    bot.row(tomori, ada, "switched off", "bonk")
+    bot.create(PersonaConfig, persona=tomori, punish_conditioning_enabled=False)
+    confirm(manager, manager.post(persona_url(tomori, "copy/"), {"in_prompt": "all", "to": aoi.pk}))
+    assert reasons_in_prompt(manager, aoi) == reasons_in_prompt(manager, tomori)
+
+
+def test_an_empty_persona_offers_to_add_and_to_copy_from_a_removed_one(manager, server, tomori, ada):
+    bot.row(tomori, ada, "left behind", persona_lineage_id=99)
+    assert "Add feedback Copy from Removed persona 99" in text_of(manager.get(persona_url(tomori)))
+    fields = {"in_prompt": "all", "to": tomori.pk}
+    confirm(manager, manager.post(server_url(server, "lineages/99/copy/"), fields))
+    assert reasons_in_prompt(manager, tomori) == ["left behind"]
+
+
+def test_nothing_is_copied_to_another_servers_persona(manager, tomori, aoi, ada):
+    fields = {"group": bot.row(tomori, ada).pk, "to": bot.persona(bot.server()).pk}
+    assert manager.post(persona_url(tomori, "copy/"), fields).status_code == 422
+
+
+def test_added_feedback_can_be_pinned_and_counts_once(manager, linked, tomori):
+    typed = {"action": "bonk", "reason": "spoils endings", "pin": "on", "press": "one"}
+    for _ in range(2):
+        done = manager.post(persona_url(tomori, "add/"), typed, follow=True)
+    [card] = in_prompt(manager, tomori)
+    assert card.is_pinned
+    assert card.group.times == 1
+    press_undo(manager, done)
+    assert bot.all_rows() == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "problem"),
+    [
+        ({"action": "feed"}, "needs a food"),
+        ({"reason": " "}, "Give a reason"),
+        ({"reason": "x" * 251}, "250"),
+    ],
+)
+def test_feedback_that_would_not_reach_the_prompt_is_not_added(manager, linked, tomori, typed, problem):
+    reply = manager.post(persona_url(tomori, "add/"), {"action": "hug", "reason": "was kind"} | typed)
+    assert reply.status_code == 422
+    assert problem in text_of(reply)
+    assert bot.all_rows() == []
+
+
+def test_a_manager_whom_the_bot_has_banned_cannot_add_feedback(manager, linked, server, tomori, ada):
+    bot.create(PersonalizationBlacklist, server=server, user_disc_id=ada.user_disc_id)
+    assert manager.post(persona_url(tomori, "add/"), {"action": "hug", "reason": "x"}).status_code == 422
+    assert bot.all_rows() == []
+
+
+def test_what_the_playground_says_would_be_refused_is_not_taught(manager, linked, tomori):
+    typed = {"actor": f"p{tomori.pk}", "reason": "was patient"}
+    assert "Would be refused" in text_of(manager.get(persona_url(tomori, "playground/"), typed))
+    assert manager.post(persona_url(tomori, "playground/teach/"), typed).status_code == 422
+    assert bot.all_rows() == []
+
+
+@pytest.mark.attached
+def test_teaching_advises_discord_sign_in_only_where_there_is_one(manager, tomori):
+    text = text_of(manager.get(persona_url(tomori, "add/")))
+    assert "Teaching needs your Discord identity" in text
+    assert "Sign in with Discord" not in text
+
+
+def test_an_invitation_with_a_discord_id_lets_its_manager_teach(client_for, server, tomori, ada):
+    fields = {"role": "manager", "user_disc_id": ada.user_disc_id}
+    link = client_for("operator").post(server_url(server, "invitations/"), fields).context["link"]
+    invited = client_for("outsider")
+    invited.post(link)
+    invited.post(persona_url(tomori, "add/"), {"action": "hug", "reason": "was kind"})
+    assert "hugged by Ada" in bot.block(tomori)
+    assert not Identity.objects.get().signs_in
+
+
+def test_an_invitation_refuses_a_name_in_place_of_an_id(client_for, server):
+    reply = client_for("operator").post(
+        server_url(server, "invitations/"), {"role": "manager", "user_disc_id": "ada"}
+    )
+    assert "17 to 20 digits" in text_of(reply)
