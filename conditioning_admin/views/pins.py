@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST
 
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
+from conditioning_admin.log_lines import line
 from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.queries.group_ids import keys_named_by
@@ -31,7 +32,7 @@ def pin(request: Request, server_id: str) -> HttpResponse:
 
     return confirm_then_apply(
         request,
-        lambda: _over_lineages(server, posted_groups(request), pins.plan_pin),
+        lambda: _over_lineages(server, posted_groups(request), pins.plan_pin, line("pinned")),
         button=button,
         nothing=_("There was nothing to pin: what you chose is pinned already, or is gone."),
     )
@@ -47,14 +48,17 @@ def unpin(request: Request, server_id: str) -> HttpResponse:
 
     return confirm_then_apply(
         request,
-        lambda: _over_lineages(server, posted_groups(request), pins.plan_unpin),
+        lambda: _over_lineages(server, posted_groups(request), pins.plan_unpin, line("unpinned")),
         button=button,
         nothing=_("There was nothing to unpin: what you chose is not pinned, or is gone."),
     )
 
 
 def _over_lineages(
-    server: Server, row_ids: list[int], make_plan: Callable[[Lineage, Collection[GroupKey]], Plan]
+    server: Server,
+    row_ids: list[int],
+    make_plan: Callable[[Lineage, Collection[GroupKey]], Plan],
+    summary: str,
 ) -> Plan:
     """One plan for groups that may belong to several personas."""
     keys = defaultdict(list)
@@ -63,4 +67,4 @@ def _over_lineages(
     plans = [make_plan(Lineage(server, number), own) for number, own in keys.items()]
     if not plans:
         return make_plan(Lineage(server, 0), [])
-    return replace(plans[0], edits=[edit for plan in plans for edit in plan.edits])
+    return replace(plans[0], summary=summary, edits=[edit for plan in plans for edit in plan.edits])

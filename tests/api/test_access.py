@@ -27,6 +27,8 @@ NEEDS = {
     "set_alerts": WRITE,
     "remove_alerts": WRITE,
     "record_gesture": WRITE,
+    "pin_group": WRITE,
+    "unpin_group": WRITE,
     "prune": WRITE,
     "undo": WRITE,
     "set_switch": WRITE,
@@ -51,13 +53,14 @@ STATUSES = {
 @pytest.fixture
 def call_all(server, tomori, ada, author):
     """Calls each route in the OpenAPI document with a valid request, and gives the replies by operation."""
-    bot.row(tomori, ada)
+    row = bot.row(tomori, ada)
     change = switches.set_switch(server, [bot.lineage(tomori).learner], "punish", False, author)
     values = {
         "persona_id": tomori.pk,
         "server_id": server.server_disc_id,
         "change_id": change.pk,
         "member_id": ada.user_disc_id,
+        "group_id": row.pk,
         "type": "reward",
         "key": "web_search",
     }

@@ -58,23 +58,33 @@ def test_switch_search_confirm_prune_and_undo_without_javascript(page_for, tomor
 
 
 @pytest.mark.standalone
-def test_search_as_you_type_keeps_its_place_through_a_switch(page_for, tomori, eleven):
+def test_search_as_you_type_keeps_its_place_through_a_change(page_for, tomori, eleven):
     page = page_for("manager")
     page.goto(persona_url(tomori))
     page.get_by_role("searchbox").press_sequentially("son c")
     expect(page.get_by_text("1 group", exact=True)).to_be_visible()
+    page.get_by_role("button", name="Prune all matching").click()
+    page.get_by_role("button", name="Prune 1 group").click()
+    expect(page.locator("#block")).not_to_contain_text("reason c")
+    expect(page.get_by_role("searchbox")).to_have_value("son c")
+    assert page.url.endswith("/?q=son%20c")
+
+
+@pytest.mark.standalone
+def test_a_switch_keeps_the_focus(page_for, tomori, eleven):
+    page = page_for("manager")
+    page.goto(persona_url(tomori))
     page.get_by_role("switch", name="Rewards").click()
     expect(page.locator("#block")).to_contain_text("The bot sends no block")
     expect(page.get_by_role("switch", name="Rewards")).to_be_focused()
-    expect(page.get_by_role("searchbox")).to_have_value("son c")
-    assert page.url.endswith("/?q=son%20c")
 
 
 @pytest.mark.standalone
 def test_a_stale_confirmation_is_replaced_in_its_dialog(page_for, tomori, ada, eleven):
     page = page_for("manager")
     page.goto(persona_url(tomori))
-    page.get_by_role("button", name="Prune: reason k").click()
+    page.get_by_role("button", name="Actions: reason k").click()
+    page.get_by_role("button", name="Prune", exact=True).click()
     confirm = page.get_by_role("button", name="Prune 1 group")
     confirm.wait_for()
     bot.repeat(tomori, ada, "reason k")
@@ -105,7 +115,7 @@ def test_a_long_prune_shows_how_far_it_has_come(page_for, tomori, ada, monkeypat
     monkeypatch.setattr("conditioning_admin.services.changes.journal._PAUSE_SECONDS", 0.1)
     bot.rows(tomori, ada, map(str, range(30)))
     page = page_for("manager")
-    page.goto(persona_url(tomori))
+    page.goto(persona_url(tomori, "?show=all"))
     page.get_by_role("button", name="Prune all").click()
     page.get_by_role("button", name="Prune 30 groups").click()
     page.locator("progress.working[max='30']").wait_for()
@@ -117,7 +127,7 @@ def test_going_back_never_moves_a_tick_to_another_group(page_for, tomori, ada, e
     page = page_for("manager")
     page.goto(persona_url(tomori))
     page.get_by_role("checkbox", name="Select: reason j").check()
-    page.get_by_role("link", name="reason a", exact=True).click()
+    page.get_by_role("link", name="reason b", exact=True).click()
     bot.row(tomori, ada, "newest")
     page.go_back()
     expect(page.get_by_role("link", name="newest", exact=True)).to_be_visible()

@@ -26,7 +26,12 @@ def urls(client_for, server, tomori, ada):
         operator, operator.post(persona_url(tomori, "prune/"), {"only": bot.row(tomori, member, LONG).pk})
     )
     found = [url for url in every_page(operator, server, tomori) if b"<html" in operator.get(url).getvalue()]
-    return [*found, f"/servers/{server.server_disc_id}/lineages/99/", "/no-such-page/"]
+    return [
+        *found,
+        persona_url(tomori, "?show=all"),
+        f"/servers/{server.server_disc_id}/lineages/99/",
+        "/no-such-page/",
+    ]
 
 
 def faults(page):
@@ -47,7 +52,9 @@ def test_no_page_has_an_accessibility_fault_or_scrolls_sideways(page_for, urls, 
         page.goto(url)
         found[url] = faults(page)
     page.goto(persona_url(tomori))
-    page.get_by_role("button", name=f"Prune: {LONG}").click()
+    page.get_by_role("button", name=f"Actions: {LONG}").click()
+    found["the menu"] = faults(page)
+    page.get_by_role("button", name="Prune", exact=True).click()
     page.get_by_role("dialog").wait_for()
     found["the review"] = faults(page)
     page.get_by_role("button", name="Prune 1 group").click()

@@ -21,12 +21,14 @@ def test_from_the_printed_link_to_a_changed_block_without_a_reload(new_page, ser
 
         page.get_by_role("switch", name="Punishments").click()
         expect(block).not_to_contain_text("was rude")
-        page.get_by_role("button", name="Prune: told a pun").click()
+        page.get_by_role("button", name="Actions: told a pun").click()
+        page.get_by_role("button", name="Prune", exact=True).click()
         page.get_by_role("button", name="Prune 1 group").click()
         expect(block).not_to_contain_text("told a pun")
         expect(block).to_contain_text("was kind")
         assert page.evaluate("window.isTheSamePage")
 
+        page.get_by_role("link", name="Settings").click()
         page.get_by_role("link", name="Capabilities").click()
         page.get_by_role("switch", name="Playful Interactions").click()
         expect(page.get_by_role("status")).to_contain_text("10 minutes")

@@ -25,7 +25,7 @@ def test_a_fresh_start_leads_from_the_printed_link_to_a_taught_block(new_page, t
         expect(diff).to_contain_text("Reason: `found my keys`")
         promised = diff.locator(".enters").first.inner_text().partition("- ")[2]
         page.get_by_role("button", name="Teach this").click()
-        block = page.get_by_role("region", name="In the prompt now")
+        block = page.get_by_role("region", name="The exact text")
         expect(block.get_by_role("link").first).to_have_text(f"- {promised}")
         assert promised.startswith("[Tomori was thanked by ")
 
@@ -45,7 +45,7 @@ def test_a_gesture_is_shown_as_it_is_typed_then_taught_then_undone(page_for, tom
     assert bot.all_rows() == []
 
     page.get_by_role("button", name="Teach this").dblclick()
-    block = page.get_by_role("region", name="In the prompt now")
+    block = page.get_by_role("region", name="The exact text")
     expect(block).to_contain_text("[Tomori was hugged by operator. Reason: `told the truth`]")
     assert [row["count"] for row in bot.all_rows()] == [1]
     page.get_by_role("button", name="Undo").click()
@@ -60,7 +60,7 @@ def test_the_playground_works_without_javascript(page_for, tomori):
     expect(page.get_by_role("region", name="In the channel")).to_contain_text("first thought")
     page.get_by_label("Reason").fill("second thought")
     page.get_by_role("button", name="Teach this").click()
-    expect(page.get_by_role("region", name="In the prompt now")).to_contain_text("second thought")
+    expect(page.get_by_role("region", name="The exact text")).to_contain_text("second thought")
     assert bot.reasons() == ["second thought"]
 
 

@@ -12,6 +12,7 @@ def every_page(client, server, persona):
         "server_id": server.server_disc_id,
         "persona_id": persona.pk,
         "where": f"personas/{persona.pk}",
+        "actor": f"p{persona.pk}",
         "row_id": bot.lineage(persona).rows.latest("pk").pk,
         "change_id": Change.objects.filter(server_disc_id=server.server_disc_id).latest("pk").pk,
     }

@@ -31,8 +31,8 @@ def test_servers_are_paged(client_for):
 def test_the_overview_shows_slots_and_the_latest_feedback(manager, server, tomori, ada):
     bot.rows(tomori, ada, ["one", "two", "newest"])
     text = text_of(manager.get(server_url(server)))
-    assert "Rewards · Tomori 3 of 10 slots" in text
-    assert "Latest with a reason newest" in text
+    assert "Tomori Rewards 3 Punishments 0" in text
+    assert text.index("newest Reward") < text.index("two Reward")
 
 
 def test_only_a_first_visit_gets_the_explanation_opened(manager):

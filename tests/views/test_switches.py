@@ -95,3 +95,26 @@ def test_another_bot_versions_flags_are_found_and_unknown_ones_are_the_operators
 
 def test_only_a_real_flag_can_be_written(set_capability):
     assert set_capability("server_id", "off").status_code == 404
+
+
+def test_personalization_off_takes_stored_nicknames_out_of_the_prompt(set_capability, tomori, ada):
+    bot.row(tomori, ada)
+    set_capability("personal_memories", "off")
+    assert f"hugged by <@{ada.user_disc_id}>" in bot.block(tomori)
+
+
+@pytest.fixture
+def role_of_the_first_release(db):
+    grant = "INSERT (personal_memories_enabled), UPDATE (personal_memories_enabled)"
+    bot.sql(f"REVOKE {grant} ON server_member_permissions_configs FROM conditioning_admin")
+    yield
+    bot.sql(f"GRANT {grant} ON server_member_permissions_configs TO conditioning_admin")
+
+
+@pytest.mark.attached
+def test_a_role_that_may_not_write_personalization_says_so(
+    role_of_the_first_release, set_capability, manager, server
+):
+    assert "running role.sql again" in text_of(manager.get(server_url(server, "capabilities/")))
+    assert set_capability("personal_memories", "off").status_code == 409
+    assert set_capability("self_teaching", "off").status_code == 200
