@@ -37,7 +37,8 @@ class ActorField(forms.CharField):
             raise forms.ValidationError(_("Write a member like u12, or a persona like p3.")) from None
 
 
-STATUS_CHOICES = {**labels.STATUSES, StatusRange.NOT_IN_PROMPT: _("Not in the prompt")}
+STATUS_CHOICES: dict[str, Any] = {status.value: label for status, label in labels.STATUSES.items()}
+STATUS_CHOICES[StatusRange.NOT_IN_PROMPT] = _("Not in the prompt")
 PINNED_CHOICES = {"true": _("Pinned"), "false": _("Not pinned")}
 
 

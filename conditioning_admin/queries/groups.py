@@ -83,7 +83,7 @@ def _summaries(server: Server, keys: Iterable[GroupKey]) -> dict[GroupKey, _Summ
         )
         .filter(place__lte=ACTORS_SHOWN)
     )
-    totals_by_row = {}
+    totals_by_row: dict[int | None, list[int]] = {}
     for row_id, *totals in first_rows.values_list("pk", "times", "row_count", "highest_id"):
         totals_by_row[row_id] = totals
 

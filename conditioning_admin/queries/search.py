@@ -115,7 +115,7 @@ def _other_ways_to_spell(letters: list[str]) -> set[str]:
     parts: set[str] = set()
     characters: set[str] = set()
     for letter in letters:
-        base, *joined = unicodedata.normalize("NFD", letter)
+        base, *joined = list(unicodedata.normalize("NFD", letter))
         parts.update(base, joined)
         for part in joined:
             characters.update(part, spellings.get(part, ""))

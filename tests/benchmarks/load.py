@@ -56,7 +56,7 @@ def browse(visitor, seed, seconds):
         server_id = chance.choice(writer.SERVERS)
         home, persona = server_url(server_id), persona_url(server_id)
         visitor.get(chance.choice([home, f"{home}members/", f"{home}activity/", f"{persona}preview/"]))
-        groups = re.findall(r'name="only"\s+value="(\d+)"', visitor.get(persona).text)
+        groups = re.findall(r'name="group"\s+value="(\d+)"', visitor.get(persona).text)
         if groups and chance.random() < 1 / 3:
             prune(visitor, persona, chance.choice(groups), then_undo=chance.random() < 0.5)
     return statuses
@@ -115,6 +115,7 @@ def run(cluster, seconds, other_checkout):
         ours = under_load(cluster, served, manage("login_link").stdout, seconds)
     lost = before + len(ours.write_milliseconds) - total_count(cluster)
     changes = Counter(Change.objects.values_list("kind", flat=True))
+    assert changes["prune"], "No client pruned anything, so the pages' forms may have changed."
     figures = [
         ["Requests a second", f"{ours.requests_a_second:.0f}"],
         ["Prunes, and undos", f"{changes['prune']}, and {changes['undo']}"],
