@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from django.utils import translation
 
+from conditioning_admin.errors import Refused
 from conditioning_admin.levels import Level
 from conditioning_admin.log_lines import OFF, ON, line
 from conditioning_admin.models.bot import Persona, Server
@@ -12,7 +13,7 @@ from conditioning_admin.models.changes import Change, Entry, Kind
 from conditioning_admin.prompt.rules import REWARD
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries import refs
-from conditioning_admin.queries.capabilities import Capability
+from conditioning_admin.queries.capabilities import LACKS_GRANT, Capability, lacks_grant
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.flags import Flag, notify_bot
 from conditioning_admin.services.changes.journal import Journal, new_change
@@ -42,6 +43,8 @@ def set_capability(server: Server, capability: Capability, enabled: bool, author
         label = capability.label
     flag = Flag(refs.ref_of(server), capability.table, capability.column, capability.default, label)
     author.require(flag.level_needed, server.server_disc_id)
+    if lacks_grant(capability):
+        raise Refused(str(LACKS_GRANT))
     summary = line(f"capability_{_state(enabled)}", label=label)
     return _set(server, Kind.CAPABILITY, summary, [flag], enabled, author)
 

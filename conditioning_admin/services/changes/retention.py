@@ -1,11 +1,15 @@
 """Erases what has expired, and what we keep about a member, persona or server that the bot has deleted."""
 
+import logging
+import threading
+import time
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
 from django.contrib.sessions.models import Session
+from django.db import connections
 from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
 
@@ -15,11 +19,14 @@ from conditioning_admin.models.changes import Absence, Entry, Marker
 from conditioning_admin.models.discord import DiscordAnswer, DiscordSignIn
 from conditioning_admin.models.held import Approval, HeldRow
 from conditioning_admin.models.pins import Pin
+from conditioning_admin.models.rules import Rule, TrustedMember
 from conditioning_admin.models.uploads import Upload
 from conditioning_admin.queries import discord_cache, refs
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services.changes import settling
 from conditioning_admin.services.gestures import receipts
+
+logger = logging.getLogger(__name__)
 
 # Everyone is absent for a while when the bot is restored from a backup.
 GRACE = timedelta(days=1)
@@ -50,6 +57,8 @@ ERASABLE = [
     # The worker moves or ends a pin as soon as its row is gone, unless the whole server is.
     Erasable(Pin, ("server_ref",)),
     Erasable(Alert),
+    Erasable(Rule, ("subject",)),
+    Erasable(TrustedMember, ("subject",)),
 ]
 
 
@@ -120,4 +129,16 @@ def sweep_if_due() -> None:
 
 
 def sweep_in_background() -> None:
-    """Does nothing. The worker sweeps, and `project.wsgi` starts it."""
+    """For a process that does not run the worker, which would do this as one of its jobs."""
+
+    def keep_sweeping() -> None:
+        while True:
+            try:
+                sweep_if_due()
+            except Exception:
+                logger.exception("The sweep failed, and will be tried again.")
+            finally:
+                connections.close_all()
+            time.sleep(60)
+
+    threading.Thread(target=keep_sweeping, name="sweeper", daemon=True).start()
