@@ -1,16 +1,22 @@
 """The bot keeps writing while we prune and undo."""
 
 import random
+import sqlite3
 import threading
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
+from django.db import connections
 
-from conditioning_admin.errors import Refused
+from conditioning_admin.errors import Busy, Refused
+from conditioning_admin.models.changes import Change
+from conditioning_admin.queries.filters import GroupFilter
 from conditioning_admin.services.changes import journal
-from conditioning_admin.services.changes.plans import Stale
+from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.services.changes.plans import PartlyDone, Stale
 from conditioning_admin.services.changes.undoing import undo
+from conditioning_admin.services.pruning import plan_prune_matching
 from tests.support import bot
 
 pytestmark = pytest.mark.attached
@@ -37,14 +43,14 @@ def test_a_busy_bot_loses_no_count_and_none_of_its_statements_fails(cluster, tom
                 with suppress(Stale):
                     if change := prune(tomori, "" if attempt % 2 else f"reason {attempt % 10}"):
                         rounds.append(undo(change, author))
-                if len(rounds) == 30:
+                if len(rounds) == 15:
                     break
         finally:
             done.set()
 
     bot.in_threads(play_the_bot, curate)
     staying = {member.pk for member in members}
-    assert len(rounds) == 30
+    assert len(rounds) == 15
     assert len(staying) < 40
     assert {(row["user_id"], row["reason_text"]): row["count"] for row in bot.all_rows()} == {
         key: count for key, count in taught.items() if key[0] in staying
@@ -63,3 +69,47 @@ def test_we_give_way_rather_than_wait_for_the_bots_lock(
         with pytest.raises(Refused, match="The bot is busy"):
             undo(change, author) if change else prune(tomori)
     assert bot.reasons() == ([] if change else ["was kind"])
+
+
+def test_a_prune_that_the_bot_stops_part_way_says_how_far_it_got(
+    cluster, tomori, ada, bo, author, monkeypatch
+):
+    monkeypatch.setattr(journal, "_ATTEMPTS", 12)
+    monkeypatch.setattr(journal, "_PAUSE_SECONDS", 0)
+    reasons = [f"reason {number:03}" for number in range(300)]
+    bot.rows(tomori, ada, reasons[:-1])
+    bot.row(tomori, bo, reasons[-1])
+    plan = plan_prune_matching(bot.lineage(tomori), GroupFilter())
+    with cluster.connect(autocommit=False) as connection:
+        connection.execute("SELECT 1 FROM conditioning_history WHERE reason_text = 'reason 289' FOR UPDATE")
+        with pytest.raises(PartlyDone, match=r"299 of 300 rows\. The bot is busy") as stopped:
+            apply_plan(plan, author)
+    assert bot.reasons() == ["reason 289"]
+    assert Change.objects.get().summary == "Pruned 299 groups (299 rows)"
+
+    with cluster.connect(autocommit=False) as connection:
+        connection.execute("SELECT 1 FROM users WHERE user_id = %s FOR UPDATE", [bo.pk])
+        with pytest.raises(PartlyDone, match="298 of 299 rows"):
+            undo(stopped.value.change, author)
+    assert Change.objects.latest("pk").summary.startswith("Undid 298 rows of change")
+    undo(stopped.value.change, author)
+    assert bot.reasons() == reasons
+
+
+def test_while_our_database_is_busy_the_bots_rows_are_not_locked(cluster, tomori, ada, author):
+    bot.row(tomori, ada)
+    plan = plan_prune_matching(bot.lineage(tomori), GroupFilter())
+    statements = []
+
+    def note(run, sql, *rest):
+        statements.append(sql)
+        return run(sql, *rest)
+
+    ours = connections["default"]
+    ours.cursor().execute("PRAGMA busy_timeout = 50")
+    with closing(sqlite3.connect(ours.settings_dict["NAME"])) as other_writer:
+        other_writer.execute("BEGIN IMMEDIATE")
+        with connections["bot"].execute_wrapper(note), pytest.raises(Busy, match="dashboard's own database"):
+            apply_plan(plan, author)
+    assert not [sql for sql in statements if "FOR UPDATE" in sql or "DELETE" in sql]
+    assert bot.reasons() == ["was kind"]

@@ -4,6 +4,7 @@ import io
 import sqlite3
 import subprocess
 import sys
+from collections import Counter
 from contextlib import suppress
 
 import pytest
@@ -13,8 +14,10 @@ from django.db import connections
 
 from conditioning_admin.models.changes import Batch, Change, Entry, Kind
 from conditioning_admin.queries.activity import State, progress_of
+from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.settling import settle
 from conditioning_admin.services.changes.undoing import undo
+from tests.services import curating
 from tests.support import bot
 from tests.support.faults import STEPS, fault_at
 from tests.support.processes import ROOT, environment
@@ -43,7 +46,8 @@ def run_with(fault, step, batch, command, cluster):
     if fault == "kill":
         arguments = [sys.executable, "-m", "tests.support.faults", step, str(batch), *command]
         ended = subprocess.run(arguments, cwd=ROOT, env=environment(), capture_output=True, text=True)
-        assert (ended.returncode != 0, ended.stderr) == (True, "")
+        assert ended.returncode != 0
+        assert ended.stderr == ""
         bot.wait_until_idle()
     else:
         with fault_at(step, batch, lambda: fault(cluster)), suppress(db.Error, sqlite3.Error, CommandError):
@@ -102,7 +106,8 @@ def test_a_reused_transaction_id_is_not_believed(cluster, server, tomori, ada, s
         other.commit() if step == "recorded" else other.rollback()
     Batch.objects.update(transaction_id=reused, database_epoch="before the restart")
     settle()
-    assert (len(bot.all_rows()), len(restorable_ids())) == (left, 5 - left)
+    assert len(bot.all_rows()) == left
+    assert len(restorable_ids()) == 5 - left
 
 
 def test_a_batch_still_in_progress_is_left_alone(cluster, server, tomori, ada):
@@ -117,3 +122,29 @@ def test_a_batch_still_in_progress_is_left_alone(cluster, server, tomori, ada):
         call_command("prune", server=server.server_disc_id, persona="Tomori", all=True, stdout=io.StringIO())
     assert seen == [State.UNCONFIRMED]
     assert len(restorable_ids()) == 2
+
+
+@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize("during", ["hold", "approve"])
+def test_a_held_count_is_in_one_table_wherever_the_process_dies(tomori, ada, during, step):
+    bot.rows(tomori, ada, "abcde", count=3)
+    if during == "approve":
+        curating.hold(tomori, author=Author.rule())
+
+    def act():
+        return (
+            curating.approve(tomori) if during == "approve" else curating.hold(tomori, author=Author.rule())
+        )
+
+    def die():
+        for alias in ("default", "bot"):
+            connections[alias].close()
+        raise SystemExit
+
+    with fault_at(step, 2, die), pytest.raises(SystemExit):
+        act()
+    connections.close_all()
+    settle()
+    assert Counter(curating.counts()) + Counter(curating.held_counts()) == dict.fromkeys("abcde", 3)
+    act()
+    assert (curating.counts() if during == "approve" else curating.held_counts()) == dict.fromkeys("abcde", 3)

@@ -36,7 +36,8 @@ def a_day_passes():
 def test_a_deleted_members_words_are_hidden_at_once(change, manager, server, bo):
     bot.delete(bo)
     text = log_text(manager, server, change)
-    assert ("what Ada said" in text, "Bo" in text) == (True, False)
+    assert "what Ada said" in text
+    assert "Bo" not in text
 
 
 def test_they_are_swept_after_a_days_absence(change, bo, author):
@@ -73,8 +74,9 @@ def test_a_member_who_returns_as_a_new_user_does_not_get_their_words_back(change
     assert bot.reasons() == ["what Ada said"]
 
 
-def test_opening_the_log_sweeps_expired_rows_and_keeps_the_record(change, manager, server):
+def test_expired_rows_are_swept_and_the_record_is_kept(change, manager, server):
     Change.objects.update(created_at=timezone.now() - timedelta(days=91))
+    sweep()
     assert "Pruned 2 groups" in log_text(manager, server, change)
     assert saved_reasons() == []
 
@@ -93,4 +95,5 @@ def test_after_a_reset_an_old_record_touches_and_reveals_nothing(
     assert undo(change, author).restored == 0
     assert bot.all_rows() == rows
     text = log_text(manager, server, change)
-    assert ("said" in text, stranger.user_disc_id in text) == (False, False)
+    assert "said" not in text
+    assert stranger.user_disc_id not in text

@@ -19,7 +19,8 @@ def check_review_and_undo(plan, cast, author):
     diffs = [one.diff for one in reviews.prompt_diffs(plan)]
     change = apply_plan(plan, author, reviewed=plan.fingerprint).change
     if not plan.edits:
-        assert (change, bot.all_rows()) == (None, rows)
+        assert change is None
+        assert bot.all_rows() == rows
         return
     for diff, persona, block in zip(diffs, personas, blocks, strict=True):
         assert "\n".join(one.line.text for one in diff.lines if one.sign != "+") == block
@@ -59,7 +60,8 @@ def test_a_row_repeated_between_the_plan_and_the_lock_stops_the_prune(tomori, ad
     bot.repeat(tomori, ada, "two")
     with pytest.raises(Stale):
         apply_plan(plan, author)
-    assert (bot.reasons(), Change.objects.count()) == (["one", "two"], 0)
+    assert bot.reasons() == ["one", "two"]
+    assert Change.objects.count() == 0
 
 
 def test_a_row_repeated_during_a_later_batch_is_left_and_counted(tomori, ada, author, monkeypatch):
@@ -68,14 +70,18 @@ def test_a_row_repeated_during_a_later_batch_is_left_and_counted(tomori, ada, au
     plan = plan_prune_matching(bot.lineage(tomori), GroupFilter())
     bot.repeat(tomori, ada, "d")
     outcome = apply_plan(plan, author)
-    assert (outcome.written, outcome.skipped, bot.reasons()) == (4, 1, ["d"])
+    assert outcome.summary == "Pruned 4 groups (4 rows)"
+    assert outcome.written == 4
+    assert outcome.skipped == 1
+    assert bot.reasons() == ["d"]
 
 
 def test_a_prune_larger_than_a_batch_is_undone_whole(tomori, ada, author, prune):
     bot.rows(tomori, ada, map(str, range(journal.BATCH_SIZE + 300)))
     rows = bot.all_rows()
     change = prune(tomori)
-    assert (bot.all_rows(), change.batches.count()) == ([], 2)
+    assert bot.all_rows() == []
+    assert change.batches.count() == 2
     undo(change, author)
     assert bot.all_rows() == rows
 

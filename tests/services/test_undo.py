@@ -45,7 +45,8 @@ def test_undoing_twice_changes_nothing_more(tomori, ada, prune, author):
     bot.row(tomori, ada, count=3)
     change = prune(tomori)
     messages = [undo(change, author).message for _ in range(2)]
-    assert (messages, counts()) == (["Undone.", "That was undone already."], [("was kind", 3)])
+    assert messages == ["Undone.", "That was undone already."]
+    assert counts() == [("was kind", 3)]
 
 
 def test_undoing_from_several_tabs_at_once_restores_once(tomori, ada, prune, author):
@@ -59,7 +60,8 @@ def test_undoing_from_several_tabs_at_once_restores_once(tomori, ada, prune, aut
     for _ in range(5):
         change = prune(tomori)
         restored = bot.in_threads(*[lambda change=change: press(change)] * 3)
-        assert (sum(filter(None, restored)), bot.all_rows()) == (30, rows)
+        assert sum(filter(None, restored)) == 30
+        assert bot.all_rows() == rows
 
 
 def test_rows_of_a_deleted_member_are_skipped_and_the_result_says_so(tomori, ada, bo, prune, author):

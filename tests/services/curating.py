@@ -1,0 +1,91 @@
+"""Each kind of change in one line, as a manager would make it."""
+
+from conditioning_admin.models.bot import ConditioningRow
+from conditioning_admin.models.held import HeldRow
+from conditioning_admin.prompt.gestures import Gesture, Party
+from conditioning_admin.prompt.rules import BOT_ACTIONS
+from conditioning_admin.prompt.text import normalize
+from conditioning_admin.queries.rows import read_rows
+from conditioning_admin.services import fixes, held, pins, pruning, rewording, teaching
+from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.services.changes.authors import Author
+from tests.support import bot
+
+
+def applied(plan, author=None):
+    return apply_plan(plan, author or Author.shell()).change
+
+
+def rows(persona, reason=None):
+    found = read_rows(bot.lineage(persona).rows.order_by("pk"))
+    return [row for row in found if reason is None or row.normalized == normalize(reason)]
+
+
+def keys(persona, *reasons):
+    return {row.group_key for reason in reasons for row in rows(persona, reason)}
+
+
+def prune(persona, *reasons):
+    return applied(pruning.plan_prune(bot.lineage(persona).server, keys(persona, *reasons)))
+
+
+def merge(persona, into, *others):
+    ids = [row.id for reason in others for row in rows(persona, reason)]
+    return applied(fixes.plan_merge(bot.lineage(persona), ids, rows(persona, into)[0].id))
+
+
+def teach(persona, member, reason, **options):
+    actor, target = Party("", member_id=member.user_disc_id), Party("", persona_id=persona.pk)
+    gesture = Gesture(actor, target, BOT_ACTIONS["hug"], reason)
+    return applied(teaching.plan_gesture(bot.lineage(persona), gesture, member.pk, None, **options))
+
+
+def reword(persona, reason, new_reason, food=None):
+    [key] = keys(persona, reason)
+    return applied(rewording.plan_reword(bot.lineage(persona), key, new_reason, food))
+
+
+def pin(persona, *reasons):
+    return applied(pins.plan_pin(bot.lineage(persona), keys(persona, *reasons)))
+
+
+def unpin(persona, *reasons):
+    return applied(pins.plan_unpin(bot.lineage(persona), keys(persona, *reasons)))
+
+
+def plan_hold(persona, reason=None):
+    catches = [held.Catch(row, None, "words") for row in rows(persona, reason)]
+    return held.plan_hold(bot.lineage(persona).server, catches)
+
+
+def hold(persona, reason=None, author=None):
+    return applied(plan_hold(persona, reason), author)
+
+
+def approve(persona, **conditions):
+    return applied(held.plan_approve(bot.lineage(persona).server, HeldRow.objects.filter(**conditions)))
+
+
+def discard(persona, **conditions):
+    return applied(held.plan_discard(bot.lineage(persona).server, HeldRow.objects.filter(**conditions)))
+
+
+def counts():
+    return {row["reason_text"]: row["count"] for row in bot.all_rows()}
+
+
+def held_counts():
+    return dict(HeldRow.objects.values_list("reason", "times"))
+
+
+def total():
+    return sum(row["count"] for row in bot.all_rows())
+
+
+def backup():
+    return list(bot.table(ConditioningRow).all())
+
+
+def restore(saved):
+    bot.table(ConditioningRow).all().delete()
+    bot.table(ConditioningRow).bulk_create(saved)
