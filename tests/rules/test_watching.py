@@ -201,13 +201,13 @@ def test_a_server_that_fails_holds_up_no_other_and_is_judged_later(
     gives(tomori, ada, "scam here")
     gives(other, ada, "scam there")
 
-    def deal_with(server, *rest, original=arrivals.deal_with):
+    def enforce_rules(server, *rest, original=arrivals.enforce_rules):
         if server.pk == tomori.server_id:
             raise Busy("locked")
-        original(server, *rest)
+        return original(server, *rest)
 
     with monkeypatch.context() as broken:
-        broken.setattr(arrivals, "deal_with", deal_with)
+        broken.setattr(arrivals, "enforce_rules", enforce_rules)
         set_clock(clock.bot_now() + timedelta(hours=1))
         watch()
         with pytest.raises(Busy):

@@ -14,6 +14,7 @@ from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.rules import Rule, RuleDigest
 from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows
 from conditioning_admin.prompt.rules import KINDS
+from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import chunks, rows_in_groups, server_rows
 from conditioning_admin.queries.rules import banned_among, persona_refs, present_actors, rules_of, trusted_of
 from conditioning_admin.queries.slots import leading_groups
@@ -26,7 +27,19 @@ def verdicts_on(server: Server, arrivals: Sequence[Row], now: datetime) -> list[
     rules = active_rules(server, rules_of(server).filter(is_on=True))
     if not rules or not arrivals:
         return []
-    return judge(rules, arrivals, facts_for(server, rules, arrivals, now))
+    return verdicts_by(server, rules, arrivals, now)
+
+
+def verdicts_by(
+    server: Server, rules: Sequence[ActiveRule], arrivals: Sequence[Row], now: datetime
+) -> list[Verdict]:
+    facts = _facts_for(server, rules, arrivals, now)
+    # Most arrivals break no rule, and then there is no need to look up who and what is exempt.
+    if not judge(rules, arrivals, facts):
+        return []
+    facts.trusted = set(present_actors(trusted_of(server).values_list("subject", flat=True)).values())
+    facts.approved = {row.key for row in held.approved(server, arrivals)}
+    return judge(rules, arrivals, facts)
 
 
 def holding_verdict(server: Server, row: Row) -> Verdict | None:
@@ -64,18 +77,17 @@ def active_rules(server: Server, rules: Iterable[Rule]) -> list[ActiveRule]:
     return active
 
 
-def facts_for(server: Server, rules: Sequence[ActiveRule], arrivals: Sequence[Row], now: datetime) -> Facts:
+def _facts_for(server: Server, rules: Sequence[ActiveRule], arrivals: Sequence[Row], now: datetime) -> Facts:
     """Asks only for what these kinds of rule need."""
     kinds = {rule.kind for rule in rules}
-    trusted = present_actors(trusted_of(server).values_list("subject", flat=True))
-    approved = {row.key for row in held.approved(server, arrivals)}
-    facts = Facts(now, trusted=set(trusted.values()), approved=approved, slots=settings.RULES.slots)
+    facts = Facts(now, slots=settings.RULES.slots)
     if RuleKind.BANNED in kinds:
         facts.banned = banned_among(server, [row.member_id for row in arrivals])
     if RuleKind.PRUNED in kinds:
         pruned = RuleDigest.objects.filter(rule__in=rules_of(server).filter(kind=RuleKind.PRUNED))
         facts.kept_out = _listed(pruned, [reason_digest(row.reason) for row in arrivals])
-    if RuleKind.SLOT_LIMIT in kinds:
+    limits = [rule.limit for rule in rules if rule.kind is RuleKind.SLOT_LIMIT]
+    if limits and _could_exceed(server, arrivals, min(limits)):
         facts.groups = _groups_before(server, arrivals)
         facts.pinned = pinned_keys(server)
     for rule in rules:
@@ -89,6 +101,22 @@ def _listed(stored: QuerySet[RuleDigest], digests: Iterable[str]) -> set[str]:
     for chunk in chunks(set(digests)):
         found.update(stored.filter(digest__in=chunk).values_list("digest", flat=True))
     return found
+
+
+def _could_exceed(server: Server, arrivals: Sequence[Row], limit: int) -> bool:
+    """False if nobody has given enough rows to break a slot limit, which spares reading the slots."""
+    if len(arrivals) > limit:
+        return True
+    for row in arrivals:
+        own = server_rows(server).filter(
+            Actor(row.user_id, row.persona_id).rows,
+            persona_lineage_id=row.lineage,
+            conditioning_type=row.kind,
+        )
+        unsaved = 1 if row.id is None else 0
+        if own.count() + unsaved > limit:
+            return True
+    return False
 
 
 def _groups_before(server: Server, arrivals: Sequence[Row]) -> list[Group]:

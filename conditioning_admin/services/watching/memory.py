@@ -55,6 +55,13 @@ def unseen(digests: Iterable[str]) -> set[str]:
     return found
 
 
+def mark_seen(digests: Iterable[str], now: datetime) -> set[str]:
+    """Returns those that nobody had marked yet. Call it in a transaction."""
+    new = unseen(digests)
+    SeenRow.objects.bulk_create([SeenRow(digest, now) for digest in new], batch_size=2000)
+    return new
+
+
 def forget_rows_before(start: datetime) -> None:
     """A probe's window reaches past both of its ends, for the hour that repeats, so these are kept longer."""
     SeenRow.objects.filter(at__lt=start - 2 * CLOCK_CHANGE).delete()

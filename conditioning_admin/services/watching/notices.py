@@ -1,6 +1,7 @@
 """Tells whatever follows a server's feedback which of its lineages may have changed."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterable
 
@@ -29,6 +30,9 @@ A notice can come twice, or for a lineage whose slots are the same, so a listene
 
 _SECONDS_PER_TURN = 2.0
 
+paused = threading.Lock()
+"""A probe holds this while its rules act. Threads share one core, and a rule matters more than a listener."""
+
 
 def note_changes(lineages: Iterable[tuple[str, int]]) -> None:
     """Takes each lineage as its server's Discord id and its number."""
@@ -42,6 +46,8 @@ def pass_on() -> None:
     """The worker's job. It takes the servers that have waited longest, and leaves the rest for later."""
     deadline = time.monotonic() + _SECONDS_PER_TURN
     while time.monotonic() < deadline and (oldest := ChangedLineage.objects.order_by("pk").first()):
+        with paused:
+            pass
         _pass_on_for(oldest.server_disc_id)
 
 

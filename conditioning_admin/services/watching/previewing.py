@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from conditioning_admin.guard.judging import Verdict, judge
+from conditioning_admin.guard.judging import Verdict
 from conditioning_admin.guard.rules import ActiveRule, ActorIds, RuleAction, RuleKind, actor_ids
 from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.bot_settings import PersonalizationBlacklist
@@ -17,7 +17,7 @@ from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.rows import NEWEST_FIRST, read_rows, server_rows
 from conditioning_admin.queries.slots import leading_groups
 from conditioning_admin.services.pins import pinned_keys
-from conditioning_admin.services.watching.judging import active_rules, facts_for
+from conditioning_admin.services.watching.judging import active_rules, verdicts_by
 
 MOST_ROWS = 5000
 
@@ -40,7 +40,7 @@ def preview(server: Server, rule: Rule) -> Preview:
     newest = read_rows(_candidates(server, always).order_by(*NEWEST_FIRST)[: MOST_ROWS + 1])
     pinned = pinned_keys(server)
     rows = [row for row in newest[:MOST_ROWS] if row.group_key not in pinned]
-    verdicts = judge([always], rows, facts_for(server, [always], rows, timezone.now()))
+    verdicts = verdicts_by(server, [always], rows, timezone.now())
     if always.kind is RuleKind.SLOT_LIMIT:
         over_limit = _over_limit(server, always)
         verdicts = [

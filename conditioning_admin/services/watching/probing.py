@@ -3,19 +3,26 @@
 import logging
 from collections import defaultdict
 from datetime import datetime
+from itertools import chain
 
+from django.db import transaction
+
+from conditioning_admin.guard.judging import Verdict
 from conditioning_admin.models.alerts import ALL_SERVERS
-from conditioning_admin.models.bot import Server
+from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.pins import Pin
 from conditioning_admin.models.rules import Rule
+from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import clock
 from conditioning_admin.queries.alerts import live_webhooks
-from conditioning_admin.queries.rows import chunks
+from conditioning_admin.queries.rows import chunks, read_rows
 from conditioning_admin.queries.watching import Sighting, active_lineages, recent_rows
 from conditioning_admin.services.watching import arrivals, memory, notices
-from conditioning_admin.services.watching.memory import EACH_MINUTE, EACH_SECOND, OTHER_SERVERS
+from conditioning_admin.services.watching.memory import EACH_MINUTE, EACH_SECOND, OTHER_SERVERS, digest_of
 
 logger = logging.getLogger(__name__)
+
+_SERVERS_AT_ONCE = 100
 
 
 def guarded_servers() -> set[str]:
@@ -70,10 +77,50 @@ def _probe(server_ids: set[str], start: datetime, now: datetime) -> list[Excepti
         by_server[sightings[digest].server_disc_id].append(sightings[digest])
 
     errors = []
-    for ids in chunks(by_server):
-        for server in Server.objects.filter(server_disc_id__in=ids):
-            try:
-                arrivals.deal_with(server, by_server[server.server_disc_id], now)
-            except Exception as error:
-                errors.append(error)
+    with notices.paused:
+        for ids in chunks(by_server, _SERVERS_AT_ONCE):
+            servers = Server.objects.filter(server_disc_id__in=ids)
+            errors += _deal_with({server: by_server[server.server_disc_id] for server in servers}, now)
     return errors
+
+
+def _deal_with(found: dict[Server, list[Sighting]], now: datetime) -> list[Exception]:
+    """Rows count as seen only after the rules have acted, so a crash leaves them to be judged again."""
+    rows = _rows_as_sighted(found)
+    errors = []
+    alerts: dict[Server, list[Verdict]] = {}
+    for server in found:
+        try:
+            alerts[server] = arrivals.enforce_rules(server, rows[server], now)
+        except Exception as error:
+            errors.append(error)
+
+    dealt_with = list(chain.from_iterable(found[server] for server in alerts))
+    with transaction.atomic():
+        # Another worker may have dealt with the same rows meanwhile, and then it has sent the alerts.
+        ours = memory.mark_seen([sighting.digest for sighting in dealt_with], now)
+        for server, verdicts in alerts.items():
+            arrivals.report_catches(server, [one for one in verdicts if digest_of(server, one.row) in ours])
+        notices.note_changes((sighting.server_disc_id, sighting.lineage) for sighting in dealt_with)
+
+    pins = Pin.objects.filter(server_disc_id__in=[server.server_disc_id for server in alerts])
+    with_pins = set(pins.values_list("server_disc_id", flat=True))
+    for server in alerts:
+        if server.server_disc_id in with_pins:
+            notices.repair_pins(server)
+    return errors
+
+
+def _rows_as_sighted(found: dict[Server, list[Sighting]]) -> dict[Server, list[Row]]:
+    """Leaves out a row that has been repeated since the probe: the next one finds that version."""
+    by_id: dict[int | None, Row] = {}
+    for ids in chunks(sighting.row_id for sighting in chain.from_iterable(found.values())):
+        by_id.update((row.id, row) for row in read_rows(ConditioningRow.objects.filter(pk__in=ids)))
+
+    rows: dict[Server, list[Row]] = defaultdict(list)
+    for server, sightings in found.items():
+        for sighting in sightings:
+            row = by_id.get(sighting.row_id)
+            if row and digest_of(server, row) == sighting.digest:
+                rows[server].append(row)
+    return rows
