@@ -14,6 +14,7 @@ from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.rules import Rule, RuleDigest
 from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows
 from conditioning_admin.prompt.rules import KINDS
+from conditioning_admin.prompt.text import trim
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import chunks, rows_in_groups, server_rows
 from conditioning_admin.queries.rules import banned_among, persona_refs, present_actors, rules_of, trusted_of
@@ -24,9 +25,10 @@ from conditioning_admin.services.pins import pinned_keys
 
 def verdicts_on(server: Server, arrivals: Sequence[Row], now: datetime) -> list[Verdict]:
     """By the server's rules that are on. An arrival with no id is a gesture that has yet to be saved."""
-    rules = active_rules(server, rules_of(server).filter(is_on=True))
-    if not rules or not arrivals:
+    arrivals = [row for row in arrivals if trim(row.reason)]
+    if not arrivals:
         return []
+    rules = active_rules(server, rules_of(server).filter(is_on=True))
     return verdicts_by(server, rules, arrivals, now)
 
 
