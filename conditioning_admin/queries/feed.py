@@ -32,10 +32,12 @@ class FeedPage:
 
 def first_page(server: Server, lineages: Iterable[int], size: int) -> FeedPage:
     """The newest rows that have a reason. It reads only the top of each lineage's index."""
-    parts = []
-    for lineage in set(lineages):
-        rows = server_rows(server).filter(persona_lineage_id=lineage).exclude(reason_text="")
-        parts += _newest_parts(rows, size + 1)
+    numbers = set(lineages)
+    rows = server_rows(server).exclude(reason_text="")
+    parts = [_pinned(rows.filter(persona_lineage_id__in=numbers))]
+    newest = _newest_unpinned(rows)
+    for number in numbers:
+        parts.append(newest.filter(persona_lineage_id=number)[: size + 1])
     return _page(parts, 1, size)
 
 
@@ -50,14 +52,18 @@ def matching_rows(directory: Directory, personas: list[Learner], search: str) ->
 
 def page_of(rows: Rows, number: int, size: int) -> FeedPage:
     """Any page of any rows. The database sorts them all."""
-    parts = _newest_parts(rows, number * size + 1)
-    return _page([*parts, rows.filter(updated_at=None)[: number * size + 1]], number, size)
+    length = number * size + 1
+    undated = rows.filter(updated_at=None).order_by("-pk")
+    return _page([_pinned(rows), _newest_unpinned(rows)[:length], undated[:length]], number, size)
 
 
-def _newest_parts(rows: Rows, length: int) -> list[Rows]:
-    """Pinned rows are dated ahead of all others, so they are read apart and sorted by their real time."""
-    pinned = rows.filter(updated_at__gte=PINNED_FROM)
-    return [pinned, rows.filter(updated_at__lt=PINNED_FROM).order_by(*NEWEST_FIRST)[:length]]
+def _pinned(rows: Rows) -> Rows:
+    """These are dated ahead of all others, so they are read apart and sorted by their real time."""
+    return rows.filter(updated_at__gte=PINNED_FROM)
+
+
+def _newest_unpinned(rows: Rows) -> Rows:
+    return rows.filter(updated_at__lt=PINNED_FROM).order_by(*NEWEST_FIRST)
 
 
 def _page(parts: list[Rows], number: int, size: int) -> FeedPage:

@@ -1,6 +1,7 @@
 """How users' text, times and blocks are shown. Built in, so templates need no `load`."""
 
 import unicodedata
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from html import escape
 
@@ -14,7 +15,7 @@ from django.utils.translation import ngettext_lazy, pgettext_lazy
 
 from conditioning_admin import labels
 from conditioning_admin.findings.hidden import split_hidden
-from conditioning_admin.guard.pins import is_pinned_group, real_time
+from conditioning_admin.guard.pins import real_time
 from conditioning_admin.prompt.block import Absence
 from conditioning_admin.prompt.diff import Move
 from conditioning_admin.prompt.mentions import MARKS
@@ -26,7 +27,6 @@ from conditioning_admin.spelling import spelled_out
 
 register = template.Library()
 register.filter(spelled_out)
-register.filter("is_pinned", is_pinned_group)
 
 _AGO = (
     (365 * 86400, ngettext_lazy("%(count)d year ago", "%(count)d years ago", "count")),
@@ -213,8 +213,23 @@ def chip(person: Person, times: int = 1) -> SafeString:
 @register.simple_tag(takes_context=True)
 def person_link(context: template.Context, person: Person, actor: Actor, times: int = 1) -> SafeString:
     """What `chip` shows, as a link to that member's page."""
+    return link_to(reverse("server", args=[context["place"].discord_id]), person, actor, times)
+
+
+def link_to(server_url: str, person: Person, actor: Actor, times: int) -> SafeString:
     # An import's dry run gives negative ids to those whom it has yet to add.
     if (actor.user_id or actor.persona_id or 0) <= 0:
         return chip(person, times)
-    url = reverse("member", args=[context["place"].discord_id, actor])
-    return mark_safe(f'<a class="person" href="{url}">{_name_and_count(person, times)}</a>')
+    return mark_safe(
+        f'<a class="person" href="{server_url}members/{actor}/">{_name_and_count(person, times)}</a>'
+    )
+
+
+@register.simple_tag
+def options(choices: Iterable[tuple[object, object]], chosen: object) -> SafeString:
+    """A drop-down list's options, whose labels may be members' text."""
+    markup = []
+    for value, label in choices:
+        selected = " selected" if value == chosen else ""
+        markup.append(f'<option value="{escape(str(value))}"{selected}>{escape(spelled_out(label))}</option>')
+    return mark_safe("".join(markup))

@@ -4,11 +4,12 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
 from typing import NamedTuple
 
 from django.urls import reverse
+from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from conditioning_admin import labels
 from conditioning_admin.findings.finding import Concern
@@ -21,6 +22,11 @@ from conditioning_admin.queries.groups import ACTORS_SHOWN
 from conditioning_admin.queries.names import Directory, Person
 
 _GIVERS_ON_A_LINE = 2
+_FLAGS = {
+    Concern.TRICK: gettext_lazy("Suspicious"),
+    Concern.HOGGING: gettext_lazy("One voice"),
+    Concern.LOOP: gettext_lazy("Loop"),
+}
 
 
 class Giver(NamedTuple):
@@ -53,6 +59,8 @@ class Card:
     slots: Slots | None = None
     """Of the persona that it is shown for."""
     marks: Marks = field(default_factory=Marks)
+    is_one_members: bool = False
+    """It shows one member's row of the group, as a feed does."""
 
     @property
     def named_givers(self) -> list[Giver]:
@@ -80,10 +88,20 @@ class Card:
     def url(self) -> str:
         return f"{self.home_url}groups/{self.row.id}/"
 
-    @cached_property
-    def handle(self) -> str:
-        """Names the group within a page. Unlike its newest row's id, it is the same after a repeat."""
-        return hashlib.sha256(repr(tuple(self.group.key)).encode()).hexdigest()[:12]
+    @property
+    def line_id(self) -> str:
+        """Names its line within a page. Unlike its newest row's id, it is the same after a repeat."""
+        subject = self.row.key if self.is_one_members else self.group.key
+        return hashlib.sha256(repr(subject).encode()).hexdigest()[:12]
+
+    @property
+    def classes(self) -> str:
+        classes = []
+        if self.is_pinned:
+            classes.append("is-pinned")
+        if self.concern:
+            classes += ["flagged", self.concern]
+        return " ".join(classes)
 
     @cached_property
     def time(self) -> datetime | None:
@@ -97,7 +115,7 @@ class Card:
     def is_pinned(self) -> bool:
         if is_pinned_group(self.group):
             return True
-        if self.slots is None:
+        if self.slots is None or not self.is_one_members:
             return False
         # A feed shows one member's row, and the pin may be on another's.
         return self.group.key in [group.key for group in self.slots.groups if is_pinned_group(group)]
@@ -115,8 +133,7 @@ class Card:
         """A word or two on what is wrong with it. Empty if nothing is."""
         if self.concern is None:
             return ""
-        words = {Concern.TRICK: _("Suspicious"), Concern.HOGGING: _("One voice"), Concern.LOOP: _("Loop")}
-        return words.get(self.concern, _("Flagged"))
+        return str(_FLAGS.get(self.concern) or _("Flagged"))
 
     @cached_property
     def slot(self) -> int | None:

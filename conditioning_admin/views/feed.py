@@ -7,17 +7,19 @@ from typing import Any
 from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 
 from conditioning_admin.access import Request
 from conditioning_admin.findings.finding import Finding
 from conditioning_admin.models.bot import Server
+from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.prompt.rows import Group, Row
 from conditioning_admin.prompt.slots import Slots
 from conditioning_admin.queries.attention import flagged_groups
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.services.rewording import rewordings
 from conditioning_admin.services.visits import last_visit
-from conditioning_admin.views.cards import Card, Marks, cards_for
+from conditioning_admin.views.cards import Card, Marks, giver_of
 
 _SHOWN_HEADER = "X-Shown"
 """An open page sends the digest of what it shows, to ask whether there is anything newer."""
@@ -28,7 +30,11 @@ def marks_for(
 ) -> Marks:
     is_looking = _SHOWN_HEADER not in request.headers
     since = last_visit(request.user, request.place.discord_id, is_looking=is_looking)
-    reworded_by = {key: change.author_name for key, change in rewordings(server, groups).items()}
+    reworded_by = {}
+    # Most servers have no rewording, and this is a much cheaper question than which groups have one.
+    if Change.objects.filter(server_disc_id=server.server_disc_id, kind=Kind.REWORD).exists():
+        for key, change in rewordings(server, groups).items():
+            reworded_by[key] = change.author_name
     return Marks(since, flagged_groups(findings), reworded_by)
 
 
@@ -56,11 +62,14 @@ def as_groups(rows: Iterable[Row]) -> list[Group]:
 def cards_across(
     groups: Sequence[Group], directory: Directory, prompts: Sequence[Slots], marks: Marks
 ) -> list[Card]:
-    """Cards for groups of any of a server's lineages, each shown for a persona that is sent it, if one is."""
+    """Cards for rows of any of a server's lineages, each shown for a persona that is sent it, if one is."""
     directory.learn(group.first for group in groups)
+    server_url = reverse("server", args=[directory.server.server_disc_id])
     cards = []
     for group in groups:
-        cards += cards_for([group], directory, _prompt_for(group, prompts), marks)
+        giver = giver_of(group.first, directory)
+        slots = _prompt_for(group, prompts)
+        cards.append(Card(group, group.first, [giver], server_url, slots, marks, is_one_members=True))
     return cards
 
 

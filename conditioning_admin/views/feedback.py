@@ -49,13 +49,13 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
     parameters = filter_parameters(group_filter)
     url = reverse("feedback", args=[server_id, lineage.where])
     slots = slots_of(lineage)
-    newest = newest_arrival(lineage)
+    is_on_list_tab = request.GET.get("show") == "all" or not slots.is_read
+    lists_all = is_on_list_tab or bool(parameters) or "page" in request.GET
+    newest = newest_arrival(lineage) if lists_all or not slots.groups else None
     digest = feed.digest_of(slots.groups, lineage.learner, newest)
     if feed.is_shown_already(request, digest):
         return HttpResponse(status=204)
 
-    is_on_list_tab = request.GET.get("show") == "all" or not slots.is_read
-    lists_all = is_on_list_tab or bool(parameters) or "page" in request.GET
     page = None
     if lists_all:
         page = group_page(lineage, slots, group_filter, page_number(request))
