@@ -47,6 +47,7 @@ def _keys_of_removed_rows(server: Server, row_ids: Collection[int]) -> dict[int,
     )
     keys = {}
     for some_ids in chunks(row_ids):
-        for row in entries.filter(before__id__in=some_ids).order_by("pk").values_list("before", flat=True):
+        saved = entries.filter(before__id__in=some_ids).order_by("pk").values_list("before", flat=True)
+        for row in filter(None, saved):
             keys[row["id"]] = GroupKey(row["lineage"], row["kind"], row["action"], row["normalized"])
     return keys

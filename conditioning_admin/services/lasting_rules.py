@@ -48,6 +48,8 @@ def lasting_rules(change: Change) -> LastingRules:
     elif change.kind == Kind.PRUNE:
         digests = RuleDigest.objects.filter(rule__in=rules.filter(kind=RuleKind.PRUNED))
         if kept_out := set(digests.values_list("digest", flat=True)):
-            pruned = {reason_digest(row["reason"]) for row in removals.values_list("before", flat=True)}
+            pruned = {
+                reason_digest(row["reason"]) for row in removals.values_list("before", flat=True) if row
+            }
             return LastingRules(kept_out=kept_out & pruned)
     return LastingRules()

@@ -41,6 +41,7 @@ def confirm_then_apply(
     title: str = "",
     fields: Mapping[str, str] | None = None,
     choices: forms.Form | None = None,
+    notes: Callable[[], Sequence[str]] = tuple,
     beforehand: Callable[[], str] | None = None,
     afterwards: Callable[[Outcome], str] | None = None,
 ) -> HttpResponse:
@@ -48,6 +49,7 @@ def confirm_then_apply(
 
     `nothing` is the message for an empty plan. `fields` are posted back beside those of this post. `choices`
     is a form of optional fields, bound to this post, which the confirmation shows above its button.
+    `notes` is called after `make_plan`, and gives sentences for the top of the confirmation.
 
     `beforehand` runs when that button is pressed, before the plan is made. `afterwards` runs once the whole
     change is written. Each returns a sentence for the message, or an empty string.
@@ -69,6 +71,7 @@ def confirm_then_apply(
             title=title,
             fields=fields,
             choices=choices,
+            notes=notes(),
             warning=_joined(warning, done_first),
         )
 

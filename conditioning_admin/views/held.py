@@ -74,7 +74,7 @@ def held(request: Request, server_id: str) -> HttpResponse:
     rows = feedback.load(list(page))
 
     in_menu = [actor for actor, _rows in feedback.by_actor.most_common(_ACTORS_IN_THE_MENU)]
-    if held_filter.actor in feedback.by_actor:
+    if held_filter.actor and held_filter.actor in feedback.by_actor:
         in_menu.append(held_filter.actor)
     persons = people(Directory(server), [*in_menu, *(refs.actor_of(row.subject) for row in rows)])
     persona_names = _persona_names(server)
@@ -88,8 +88,9 @@ def held(request: Request, server_id: str) -> HttpResponse:
     }
     if request.htmx.target == "held":
         return render(request, "held/held.html#list", context)
-    context["menus"] = _menus(parameters, in_menu, persons, persona_names)
-    context["menus_are_in_use"] = any(one["chosen"] for one in context["menus"])
+    menus = _menus(parameters, in_menu, persons, persona_names)
+    context["menus"] = menus
+    context["menus_are_in_use"] = any(one["chosen"] for one in menus)
     context["has_any"] = bool(feedback.by_actor)
     return render(request, "held/held.html", context)
 

@@ -50,20 +50,24 @@ def ask_to_prune(page, persona):
     page.get_by_role("button", name="Prune").first.click()
     confirm = page.get_by_role("button", name="Prune 1 group")
     confirm.wait_for()
+    # A person reads it first.
+    page.wait_for_timeout(650)
     return confirm
 
 
 @each_gap
 def test_a_stale_confirmations_replacement_is_not_confirmed_unseen(page_for, tomori, ada, gap):
     bot.row(tomori, ada)
-    page = page_for("manager")
+    # A dialog that fills the window has its button in one place, whatever is above it.
+    page = page_for("manager", viewport={"width": 800, "height": 360})
     confirm = ask_to_prune(page, tomori)
-    # A tall dialog has its button in one place, whatever is above it.
-    page.set_viewport_size({"width": 800, "height": 300})
     bot.repeat(tomori, ada)
     warning = page.get_by_text("This is how it stands now")
+    posts = []
+    page.on("request", lambda request: posts.append(request.url) if request.method == "POST" else None)
     click_twice(page, confirm, gap, warning)
     expect(warning).to_be_visible()
+    assert len(posts) == 1
     assert bot.reasons() == ["was kind"]
 
 

@@ -31,9 +31,6 @@ def confirmation_fields(page):
     return fields
 
 
-review_fields = confirmation_fields
-
-
 def confirm(client, confirmation, **choices):
     """Presses the button of a confirmation."""
     fields = confirmation_fields(confirmation.content.decode()) | choices

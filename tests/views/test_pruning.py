@@ -93,7 +93,7 @@ def test_a_write_never_returns_to_another_site(ask, server):
 
 def test_an_orphaned_lineage_can_be_opened_and_pruned(manager, server, tomori, ada):
     row = bot.row(tomori, ada, "left behind", persona_lineage_id=-7)
-    assert "Orphaned lineage -7" in text_of(manager.get(server_url(server)))
+    assert "Removed persona -7" in text_of(manager.get(server_url(server)))
     assert "left behind" in text_of(manager.get(server_url(server, "lineages/-7/")))
     confirm(manager, manager.post(server_url(server, "lineages/-7/prune/"), {"only": row.pk}))
     assert bot.reasons() == []
