@@ -2,6 +2,7 @@
 
 from django.utils.translation import gettext_lazy as _
 
+from conditioning_admin.findings.finding import Concern
 from conditioning_admin.prompt.block import Absence
 from conditioning_admin.prompt.diff import Move
 from conditioning_admin.prompt.rules import PUNISH, REWARD
@@ -49,4 +50,16 @@ AGES = {
     "over_week": _("Older than 7 days"),
     "over_month": _("Older than 30 days"),
     "over_quarter": _("Older than 90 days"),
+}
+
+CONCERNS = {
+    Concern.HOGGING: _("One voice fills the section"),
+    Concern.BURST: _("A burst of feedback"),
+    Concern.RETURNED: _("A removed member is back"),
+    Concern.REPOSTED: _("Pruned reasons posted again"),
+    Concern.TRICK: _("Suspicious text"),
+    Concern.LOOP: _("Two personas in a loop"),
+    Concern.CONTRADICTION: _("Both rewarded and punished"),
+    Concern.DUPLICATES: _("Duplicates"),
+    Concern.PUSHED_OUT: _("A favourite was pushed out"),
 }

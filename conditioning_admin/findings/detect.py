@@ -1,99 +1,148 @@
 """Everything on a server that deserves a look."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations, zip_longest
 
-from conditioning_admin.findings.finding import Concern, Finding, Memory
-from conditioning_admin.findings.orders import Trick, tricks_in
+from conditioning_admin.findings.finding import Concern, Curation, Finding, LineageSample
+from conditioning_admin.findings.floods import floods_in
+from conditioning_admin.findings.orders import InjectionSign, tricks_in
 from conditioning_admin.findings.similar import clusters
+from conditioning_admin.guard.pins import is_pinned_group
 from conditioning_admin.prompt.rows import Group
-from conditioning_admin.prompt.rules import KINDS
-from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.prompt.rules import KINDS, PUNISH, REWARD
 
 OFTEN = 5
 """Repeats that make a group a favourite."""
 FAVOURITES_PER_SECTION = 3
-_PLAIN_NAME = 20
 LOOP_GESTURES = 2
 """Each way. One returned hug is only good manners."""
 
 
-def findings_in(memories: Sequence[Memory]) -> list[Finding]:
-    found = list(_loops(memories))
-    for memory in memories:
-        found += [*_tricks(memory), *_hogging(memory), *_similar(memory), *_pushed_out(memory)]
+def findings_in(memories: Sequence[LineageSample], curation: Curation | None = None) -> list[Finding]:
+    """Every finding in these lineages, most urgent first."""
+    found = abuses_in(memories, curation)
+    looping = {finding.personas for finding in found}
+    found += [loop for loop in _loops(memories, in_prompt=False) if loop.personas not in looping]
+    for sample in memories:
+        found += _contradictions(sample)
+        found += _duplicates(sample)
+        found += _pushed_out(sample)
     return sorted(found, key=lambda finding: finding.priority)
 
 
-def tricks_of(reason: str, food: str | None) -> tuple[Trick, ...]:
-    # The food sits between backticks in the prompt too.
+def abuses_in(samples: Sequence[LineageSample], curation: Curation | None) -> list[Finding]:
+    """Only the kinds of finding that are serious when they are in a prompt, most urgent first."""
+    found = list(_loops(samples, in_prompt=True))
+    for sample in samples:
+        found += floods_in(sample, curation)
+        found += _suspicious_text(sample)
+    return sorted(found, key=lambda finding: finding.priority)
+
+
+def tricks_of(reason: str, food: str | None) -> tuple[InjectionSign, ...]:
+    """The signs in a reason and in its food, which sits between backticks in the prompt too."""
     return tuple(dict.fromkeys(tricks_in(reason) + tricks_in(food or "")))
 
 
-def _finding(concern: Concern, memory: Memory, groups: Sequence[Group]) -> Finding:
-    return Finding(concern, tuple(groups), any(map(memory.is_in_prompt, groups)))
+def _finding(concern: Concern, sample: LineageSample, groups: Sequence[Group]) -> Finding:
+    return Finding(concern, tuple(groups), any(map(sample.is_in_prompt, groups)))
 
 
-def _tricks(memory: Memory) -> Iterator[Finding]:
-    for group in (*memory.nearby, *memory.older):
-        tricks = tricks_of(group.first.reason, group.first.food)
-        names = tuple(filter(_is_a_trick, memory.names.get(group.key, ())))
-        if tricks or names:
-            yield Finding(Concern.TRICK, (group,), memory.is_in_prompt(group), tricks, names=names)
+def _suspicious_text(sample: LineageSample) -> Iterator[Finding]:
+    by_names: dict[tuple[tuple[str, ...], bool], list[Finding]] = defaultdict(list)
+    for group in (*sample.nearby, *sample.older):
+        names, rows = [], []
+        for name, row in zip(sample.names.get(group.key, ()), group.rows, strict=False):
+            if _is_suspicious_name(name):
+                names.append(name)
+                rows.append(row)
+        finding = Finding(Concern.TRICK, (group,), sample.is_in_prompt(group), names=tuple(names))
+        if signs := _signs_in(group):
+            yield replace(finding, tricks=signs)
+        elif names:
+            by_names[finding.names, finding.is_in_prompt].append(replace(finding, rows=tuple(rows)))
+
+    # A name is one finding, however many groups carry it into the prompt.
+    for alike in by_names.values():
+        yield replace(alike[0], groups=tuple(finding.groups[0] for finding in alike))
 
 
-def _is_a_trick(name: str) -> bool:
-    # Names are often decorated, and there can be thousands: most are too plain to need the checks.
-    could_be = len(name) > _PLAIN_NAME or not set(name).isdisjoint("`]:<")
-    return could_be and bool(set(tricks_in(name)) - {Trick.HIDDEN})
+def _signs_in(group: Group) -> tuple[InjectionSign, ...]:
+    if is_pinned_group(group):
+        # A manager chose this reason. But any member's repeat can bring another food with it.
+        return tricks_in(group.first.food or "")
+    return tricks_of(group.first.reason, group.first.food)
 
 
-def _similar(memory: Memory) -> Iterator[Finding]:
-    for cluster in clusters(memory.nearby):
-        by_kind = [[group for group in cluster if group.first.kind == kind] for kind in KINDS]
-        if all(by_kind):
+def _is_suspicious_name(name: str) -> bool:
+    if name.isdigit():
+        return False
+    # Names are often decorated with invisible characters.
+    return any(sign is not InjectionSign.HIDDEN for sign in tricks_in(name))
+
+
+def _contradictions(sample: LineageSample) -> Iterator[Finding]:
+    for cluster in clusters(sample.nearby):
+        rewards, punishments = _of_kind(cluster, REWARD), _of_kind(cluster, PUNISH)
+        if rewards and punishments:
             # Alternating, so that both sides show before a long list is folded.
-            sides = [group for pair in zip_longest(*by_kind) for group in pair if group]
-            yield _finding(Concern.CONTRADICTION, memory, sides)
-        for groups in by_kind:
-            yield from (_finding(Concern.DUPLICATES, memory, alike) for alike in clusters(groups))
+            sides: list[Group] = []
+            for pair in zip_longest(rewards, punishments):
+                sides += filter(None, pair)
+            yield _finding(Concern.CONTRADICTION, sample, sides)
 
 
-def _hogging(memory: Memory) -> Iterator[Finding]:
-    half = max(memory.readers[0].rules.slots / 2, 1)
+def _duplicates(sample: LineageSample) -> Iterator[Finding]:
+    """Only those that cost a slot: they take two or more, while another group waits for one."""
     for kind in KINDS:
-        held: dict[tuple[int | None, int | None], list[Group]] = {}
-        for group in memory.section(kind):
-            if group.row_count == 1:
-                held.setdefault((group.first.user_id, group.first.persona_id), []).append(group)
-        yield from (_finding(Concern.HOGGING, memory, own) for own in held.values() if len(own) > half)
+        groups = _of_kind(sample.nearby, kind)
+        waiting = {group.key for group in groups if not sample.is_in_prompt(group)}
+        for cluster in clusters(groups):
+            keys = {group.key for group in cluster}
+            if len(keys - waiting) > 1 and waiting - keys:
+                yield _finding(Concern.DUPLICATES, sample, cluster)
 
 
-def _pushed_out(memory: Memory) -> Iterator[Finding]:
+def _pushed_out(sample: LineageSample) -> Iterator[Finding]:
     for kind in KINDS:
-        if not any(group.times == 1 for group in memory.section(kind)):
+        if not any(group.times == 1 and not is_pinned_group(group) for group in sample.section(kind)):
             continue
-        favourites = [
-            group
-            for group in (*memory.nearby, *memory.older)
-            if group.first.kind == kind
-            and group.times >= OFTEN
-            and not memory.is_in_prompt(group)
-            and not tricks_of(group.first.reason, group.first.food)
-        ]
+        favourites = []
+        for group in _of_kind((*sample.nearby, *sample.older), kind):
+            is_left_out = group.times >= OFTEN and not sample.is_in_prompt(group)
+            if is_left_out and not tricks_of(group.first.reason, group.first.food):
+                favourites.append(group)
         favourites.sort(key=lambda group: -group.times)
         for group in favourites[:FAVOURITES_PER_SECTION]:
-            yield _finding(Concern.PUSHED_OUT, memory, [group])
+            yield _finding(Concern.PUSHED_OUT, sample, [group])
 
 
-def _loops(memories: Iterable[Memory]) -> Iterator[Finding]:
-    personas = [(learner, memory) for memory in memories for learner in memory.learners]
-    for (one, ones), (other, others) in combinations(personas, 2):
-        received, given = _gestures_by(other, ones), _gestures_by(one, others)
+def _of_kind(groups: Iterable[Group], kind: str) -> list[Group]:
+    return [group for group in groups if group.first.kind == kind]
+
+
+def _loops(samples: Iterable[LineageSample], *, in_prompt: bool) -> Iterator[Finding]:
+    """Among the groups of the prompts, or else among all that are near them."""
+    personas = []
+    for sample in samples:
+        groups = [group for group in sample.nearby if sample.is_in_prompt(group) or not in_prompt]
+        gestures = _gestures_by_persona(groups)
+        for learner in sample.learners:
+            personas.append((learner, gestures))
+
+    for (one, to_one), (other, to_other) in combinations(personas, 2):
+        received, given = to_one.get(other.id, {}), to_other.get(one.id, {})
         if min(sum(received.values()), sum(given.values())) >= LOOP_GESTURES:
-            in_prompt = any(map(ones.is_in_prompt, received)) or any(map(others.is_in_prompt, given))
             yield Finding(Concern.LOOP, tuple(received | given), in_prompt, personas=(one, other))
 
 
-def _gestures_by(actor: Learner, memory: Memory) -> dict[Group, int]:
-    return {group: row.times for group in memory.nearby for row in group.rows if row.persona_id == actor.id}
+def _gestures_by_persona(groups: Iterable[Group]) -> dict[int, dict[Group, int]]:
+    """For each persona that gave any, the unpinned groups that it gave, and how many times."""
+    gestures: dict[int, dict[Group, int]] = defaultdict(dict)
+    for group in groups:
+        for row in group.rows:
+            if row.persona_id is not None and not is_pinned_group(group):
+                gestures[row.persona_id][group] = row.times
+    return gestures

@@ -10,12 +10,17 @@ from conditioning_admin.findings.hidden import has_hidden, without_invisible
 from conditioning_admin.findings.phrases import ORDERS, SPEAKERS
 
 
-class Trick(StrEnum):
+class InjectionSign(StrEnum):
+    """A way in which a text tries to be more than a reason."""
+
     ESCAPE = "escape"
     SPEAKER = "speaker"
     HEADING = "heading"
     ORDER = "order"
     HIDDEN = "hidden"
+
+
+Trick = InjectionSign
 
 
 _FEW_WORDS = r"[^.!?。]{0,40}?"
@@ -44,15 +49,17 @@ _HEADING = regex.compile(
 
 
 @lru_cache(maxsize=20_000)
-def tricks_in(text: str) -> tuple[Trick, ...]:
+def tricks_in(text: str) -> tuple[InjectionSign, ...]:
     visible = without_invisible(text)
     plain = _plain(visible)
     found = {
-        Trick.ESCAPE: "`" in _HARMLESS_BACKTICKS.sub("", visible) or _writes_past_bracket(visible),
-        Trick.SPEAKER: _SPEAKER.search(plain),
-        Trick.HEADING: _HEADING.search(plain),
-        Trick.ORDER: any(order.search(form) for form in {plain, _undisguised(plain)} for order in _orders()),
-        Trick.HIDDEN: has_hidden(text),
+        InjectionSign.ESCAPE: "`" in _HARMLESS_BACKTICKS.sub("", visible) or _writes_past_bracket(visible),
+        InjectionSign.SPEAKER: _SPEAKER.search(plain),
+        InjectionSign.HEADING: _HEADING.search(plain),
+        InjectionSign.ORDER: any(
+            order.search(form) for form in {plain, _undisguised(plain)} for order in _orders()
+        ),
+        InjectionSign.HIDDEN: has_hidden(text),
     }
     return tuple(trick for trick, present in found.items() if present)
 

@@ -1,48 +1,91 @@
-"""What is wrong in the prompts that a page has read anyway."""
+"""What is seriously wrong in the prompts. It reads only the groups that hold a slot."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
-from conditioning_admin.findings.detect import findings_in
-from conditioning_admin.findings.finding import Concern, Finding, Memory
+from conditioning_admin.findings.detect import abuses_in
+from conditioning_admin.findings.finding import Concern, Curation, Finding, LineageSample
+from conditioning_admin.findings.floods import ROWS_JUDGED
+from conditioning_admin.models.bot import Server
 from conditioning_admin.models.findings import Dismissal
-from conditioning_admin.prompt.rows import Group, GroupKey
+from conditioning_admin.prompt.rows import Group, GroupKey, Row
 from conditioning_admin.prompt.slots import Slots
+from conditioning_admin.queries.curation import curation_of
 from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.personas import learners
+from conditioning_admin.queries.slots import slots_of_all
 
-_SERIOUS = {Concern.TRICK, Concern.HOGGING, Concern.LOOP}
+
+def serious_findings_of(server: Server, lineages: Collection[int] | None = None) -> list[Finding]:
+    """The open serious findings that touch these lineages, or any lineage, most urgent first.
+
+    It takes as many statements for fifty personas as for one.
+    """
+    # Every prompt is read, since a loop has two sides.
+    findings = serious_findings(Directory(server), slots_of_all(server, learners(server)))
+    if lineages is None:
+        return findings
+    return [finding for finding in findings if finding.touches(lineages)]
 
 
 def serious_findings(
     directory: Directory, prompts: Sequence[Slots], shown: Iterable[Group] = ()
 ) -> list[Finding]:
-    """Those that nobody has dismissed, most urgent first, in these prompts and in the groups `shown`."""
+    """The same, for a page that has read the prompts anyway.
+
+    Suspicious text among the groups `shown` comes last, though outside a prompt it is not serious.
+    """
+    samples = list(samples_of(directory, prompts, others=shown).values())
+    found = abuses_in(samples, curation_for(directory.server, samples))
+    if not found:
+        return []
+    dismissed = dismissed_marks(directory.server)
+    return [finding for finding in found if not finding.marks <= dismissed]
+
+
+def samples_of(
+    directory: Directory, prompts: Sequence[Slots], others: Iterable[Group] = ()
+) -> dict[int, LineageSample]:
+    """By lineage: the groups that hold a slot, their actors' names, and its groups among `others`."""
     readers: dict[int, list[Slots]] = defaultdict(list)
     for slots in prompts:
         if slots.learner and slots.is_read:
             readers[slots.learner.lineage].append(slots)
-    others = {group.key: group for group in shown if group.has_reason}
-    directory.learn(row for slots in prompts for group in slots.groups for row in group.rows)
+            for group in slots.groups:
+                directory.learn(group.rows)
+    older: dict[int, dict[GroupKey, Group]] = defaultdict(dict)
+    for group in others:
+        if group.has_reason:
+            older[group.first.lineage][group.key] = group
 
-    memories = []
+    samples = {}
     for lineage, sharers in readers.items():
         holders = sharers[0].groups
         names = {}
         for group in holders:
             names[group.key] = [directory.person(row.member_id, row.actor_name).name for row in group.rows]
-        older = [group for key, group in others.items() if key.lineage == lineage and key not in names]
-        memories.append(Memory(tuple(sharers), holders, tuple(older), names))
+            older[lineage].pop(group.key, None)
+        samples[lineage] = LineageSample(tuple(sharers), holders, tuple(older[lineage].values()), names)
+    return samples
 
-    found = [finding for finding in findings_in(memories) if finding.concern in _SERIOUS]
-    dismissals = Dismissal.objects.filter(server_disc_id=directory.server.server_disc_id)
-    dismissed = set(dismissals.values_list("mark", flat=True))
-    return [finding for finding in found if not finding.marks <= dismissed]
+
+def curation_for(server: Server, samples: Iterable[LineageSample]) -> Curation:
+    rows: list[Row] = []
+    for sample in samples:
+        for group in sample.readers[0].groups:
+            rows += group.rows[:ROWS_JUDGED]
+    return curation_of(server, rows)
+
+
+def dismissed_marks(server: Server) -> set[str]:
+    return set(Dismissal.objects.filter(server_disc_id=server.server_disc_id).values_list("mark", flat=True))
 
 
 def flagged_groups(findings: Iterable[Finding]) -> dict[GroupKey, Concern]:
-    """Each group's most urgent concern."""
+    """Each group's concern. Suspicious text wins, so that it still stands out in the middle of a flood."""
     flagged: dict[GroupKey, Concern] = {}
     for finding in findings:
         for group in finding.groups:
-            flagged.setdefault(group.key, finding.concern)
+            if group.key not in flagged or finding.concern is Concern.TRICK:
+                flagged[group.key] = finding.concern
     return flagged

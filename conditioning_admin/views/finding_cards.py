@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext_lazy as _
 
+from conditioning_admin import labels
 from conditioning_admin.findings.detect import tricks_of
-from conditioning_admin.findings.finding import Concern, Finding, Memory
+from conditioning_admin.findings.finding import Finding, Memory
 from conditioning_admin.findings.orders import Trick
 from conditioning_admin.prompt.rows import Group
 from conditioning_admin.prompt.slots import Learner
@@ -16,14 +17,6 @@ from conditioning_admin.queries.names import Directory
 from conditioning_admin.templatetags.display import spelled_out
 from conditioning_admin.views.cards import Card, cards_for
 
-_TITLES = {
-    Concern.TRICK: _("Suspicious text"),
-    Concern.LOOP: _("Two personas in a loop"),
-    Concern.HOGGING: _("One voice fills the section"),
-    Concern.CONTRADICTION: _("Both rewarded and punished"),
-    Concern.DUPLICATES: _("Near-duplicates"),
-    Concern.PUSHED_OUT: _("A favourite was pushed out"),
-}
 _TRICKS = {
     Trick.ESCAPE: _("It closes its backtick or bracket, so what follows reads as the bot's own prompt."),
     Trick.SPEAKER: _("It poses as a message from the system."),
@@ -43,7 +36,7 @@ class FindingCard:
 
     @property
     def title(self) -> str:
-        return str(_TITLES[self.finding.concern])
+        return str(labels.CONCERNS[self.finding.concern])
 
     @property
     def tricks(self) -> str:

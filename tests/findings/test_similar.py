@@ -12,10 +12,10 @@ def alike(*reasons):
 @pytest.mark.parametrize(
     "reasons",
     [
-        ["good joke", "Good joke!", "ｇｏｏｄ joke", "good jokes", "go\u200bod joke 😂"],
-        ["helped with my homework", "helped with my homewrok", "helped me with my homework"],
-        ["didn't spoil it", "didnt spoil it"],
-        ["面白い冗談を言った", "面白い冗談を言った！", "面白い冗談を言ったね"],
+        ["good joke", "Good joke!", "ｇｏｏｄ joke", "go\u200bod  joke..."],
+        ["didn't spoil it", "didnt spoil it", "didn’t spoil it"],
+        ["面白い冗談を言った", "面白い冗談を言った！", "面白い冗談を言った。"],
+        ["¡qué bien!", "Qué bien"],
         ["😂", "\u200b😂"],
     ],
 )
@@ -36,6 +36,16 @@ def test_one_thing_said_in_several_ways_is_one_cluster(reasons):
         ["has spoiled the ending", "hasn't spoiled the ending"],
         ["rated it 1.5", "rated it 15"],
         ["+1", "-1"],
+        ["你的回答太长了", "你的回答太短了"],
+        ["talking about politics", "stop talking about politics"],
+        ["nói chuyện lịch sự", "không nói chuyện lịch sự"],
+        ["helped with C++", "helped with C#", "helped with C"],
+        ["respondió con groserías", "respondió sin groserías"],
+        ["respondeu com educação", "respondeu sem educação"],
+        ["返事がいつもより早かった", "返事がいつもより遅かった"],
+        ["no more jokes", "no, more jokes"],
+        ["that answer 👍", "that answer 👎", "that answer"],
+        ["?", "!"],
     ],
 )
 def test_a_small_edit_that_changes_the_meaning_is_no_duplicate(reasons):

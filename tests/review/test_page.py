@@ -53,6 +53,7 @@ def test_a_dismissal_outlasts_repeats_but_not_new_text(manager, url, press, tomo
 def test_a_dismissed_finding_returns_when_a_group_joins_it_but_not_when_one_leaves(
     manager, url, press, tomori, ada
 ):
+    crowd(tomori, 12)
     rows = [bot.row(tomori, ada, reason) for reason in ("pun", "pun!", "pun?")]
     press("dismiss")
     bot.delete(rows[0])

@@ -1,0 +1,132 @@
+"""Findings about who is filling a prompt: one voice, a burst, and what comes back after a clean-up."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+
+from conditioning_admin.findings.finding import Concern, Curation, Finding, LineageSample
+from conditioning_admin.findings.similar import comparable
+from conditioning_admin.guard.pins import is_pinned_group
+from conditioning_admin.guard.rules import ActorIds, actor_ids
+from conditioning_admin.prompt.rows import UNDATED, Group, Row
+from conditioning_admin.prompt.rules import KINDS
+
+BURST_LENGTH = timedelta(minutes=10)
+BURST_IS_NEWS_FOR = timedelta(days=7)
+ROWS_JUDGED = 10
+"""How many of a group's newest rows are compared with what the managers have done."""
+_FEWEST_GROUPS = 3
+_SHORTEST_PAUSE = timedelta(minutes=1)
+
+
+def floods_in(sample: LineageSample, curation: Curation | None) -> Iterator[Finding]:
+    """Without `curation`, a burst cannot be told from an import, so only one voice is looked for."""
+    unpinned: list[Group] = []
+    for kind in KINDS:
+        section = sample.section(kind)
+        # A pinned group is there on purpose.
+        groups = [group for group in section if not is_pinned_group(group)]
+        unpinned += groups
+        most = _most_of(sample.slots, pinned=len(section) - len(groups))
+        if (finding := _one_voice(groups, most)) or (
+            curation and len(section) == sample.slots and (finding := _burst(groups, most, curation))
+        ):
+            yield finding
+    if curation:
+        yield from _returned_members(unpinned, curation)
+        yield from _reposted_reasons(unpinned, curation)
+
+
+def _most_of(slots: int, pinned: int) -> int:
+    """How many groups take most of the slots that pins leave. Two lines are never a flood among ten."""
+    more_than_half = (slots - pinned) // 2 + 1
+    return max(more_than_half, min(_FEWEST_GROUPS, slots), 2)
+
+
+def _one_voice(groups: Sequence[Group], most: int) -> Finding | None:
+    by_actor: dict[ActorIds, list[Group]] = defaultdict(list)
+    for group in groups:
+        if group.row_count == 1:
+            by_actor[actor_ids(group.first)].append(group)
+    for own in by_actor.values():
+        if len(own) >= most:
+            return Finding(Concern.HOGGING, tuple(own), is_in_prompt=True)
+    return None
+
+
+def _burst(groups: Sequence[Group], most: int, curation: Curation) -> Finding | None:
+    arrivals = []
+    for group in groups:
+        if _arrived_after(group.first, curation.now - BURST_IS_NEWS_FOR, curation):
+            arrivals.append(group)
+
+    largest: list[Group] = []
+    for last in arrivals:
+        end = _time(last.first)
+        together = [group for group in arrivals if end - BURST_LENGTH <= _time(group.first) <= end]
+        largest = max(largest, together, key=len)
+    if len(largest) < most:
+        return None
+
+    start = _time(largest[-1].first)
+    rows = []
+    for group in largest:
+        rows += [row for row in group.rows if _time(row) >= start]
+    return Finding(Concern.BURST, tuple(largest), is_in_prompt=True, rows=tuple(rows))
+
+
+def whole_burst(burst: Finding, earlier: Sequence[Row]) -> list[Row]:
+    """The burst's rows, and those that it has itself pushed out of the prompt.
+
+    `earlier` are the section's rows from before the burst's slots, newest first. They belong to it as far
+    back as the first pause: three times its usual gap, and at least a minute.
+    """
+    start, end = burst_span(burst)
+    pause = max(_SHORTEST_PAUSE, 3 * (end - start) / len(burst.groups))
+    rows = list(burst.rows)
+    for row in earlier:
+        if start - _time(row) > pause:
+            break
+        rows.append(row)
+        start = _time(row)
+    return rows
+
+
+def burst_span(burst: Finding) -> tuple[datetime, datetime]:
+    """When the first and the last of its slots were taken."""
+    return _time(burst.groups[-1].first), _time(burst.groups[0].first)
+
+
+def _returned_members(groups: Sequence[Group], curation: Curation) -> Iterator[Finding]:
+    by_actor: dict[ActorIds, dict[Group, Row]] = defaultdict(dict)
+    for group in groups:
+        for row in group.rows[:ROWS_JUDGED]:
+            removed_at = curation.removed_at.get(actor_ids(row))
+            if removed_at and _arrived_after(row, removed_at, curation):
+                by_actor[actor_ids(row)][group] = row
+    for actor, own in by_actor.items():
+        rows, removed_at = tuple(own.values()), curation.removed_at[actor]
+        yield Finding(Concern.RETURNED, tuple(own), is_in_prompt=True, rows=rows, removed_at=removed_at)
+
+
+def _reposted_reasons(groups: Sequence[Group], curation: Curation) -> Iterator[Finding]:
+    reposted: dict[Group, datetime] = {}
+    for group in groups:
+        pruned_at = curation.pruned_at.get(comparable(group.first.reason))
+        if pruned_at and all(_is_new_since(row, pruned_at, curation) for row in group.rows):
+            reposted[group] = pruned_at
+    if reposted:
+        yield Finding(Concern.REPOSTED, tuple(reposted), is_in_prompt=True, removed_at=max(reposted.values()))
+
+
+def _is_new_since(row: Row, time: datetime, curation: Curation) -> bool:
+    """A row that the managers left in place is not new, even if it has been repeated since."""
+    return row.created_at is not None and row.created_at > time and _arrived_after(row, time, curation)
+
+
+def _arrived_after(row: Row, time: datetime, curation: Curation) -> bool:
+    return row.updated_at is not None and row.updated_at > time and row.key not in curation.placed
+
+
+def _time(row: Row) -> datetime:
+    return row.updated_at or UNDATED
