@@ -1,0 +1,197 @@
+"""Reads past versions of a prompt. Whatever an erased member wrote is left out as it is read."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+
+from django.conf import settings
+from django.db import connections
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from conditioning_admin.errors import Refused
+from conditioning_admin.models.bot import Persona, Server
+from conditioning_admin.models.changes import Marker
+from conditioning_admin.models.history import Gap, History, PastRow, Version
+from conditioning_admin.prompt.rows import Group, Row, group_rows
+from conditioning_admin.prompt.slots import Learner, Slots
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.actors import named_rows
+from conditioning_admin.queries.personas import Lineage
+
+LAST_WATCHED = "history watched"
+"""The name of the `Marker` that the worker moves while it can see the bot's tables."""
+LONGEST_PAUSE = timedelta(seconds=20)
+"""Enough for another process to take over the work. A longer one is a gap."""
+_CLOCK_SKEW = timedelta(minutes=1)
+
+
+class NotWatched(Refused):
+    """We do not know what the prompt was at that time."""
+
+
+@dataclass(frozen=True)
+class PastPrompt:
+    """One persona's slots in one version."""
+
+    version: Version
+    slots: Slots
+    is_complete: bool
+    """False if some of its feedback has been erased."""
+    replaced_by: Version | None = None
+    """The next version, if the prompt may already have been on its way there at the time asked for."""
+
+
+def history_of(server: Server) -> History | None:
+    return History.objects.filter(server_ref=refs.ref_of(server)).first()
+
+
+def versions_of(server: Server) -> QuerySet[Version]:
+    """Newest first."""
+    return Version.objects.filter(history__server_ref=refs.ref_of(server)).order_by("-at", "-id")
+
+
+def version_before(version: Version) -> Version | None:
+    earlier = Version.objects.filter(history=version.history_id, lineage=version.lineage, at__lte=version.at)
+    return earlier.filter(pk__lt=version.pk).order_by("-at", "-id").first()
+
+
+def version_after(version: Version) -> Version | None:
+    later = Version.objects.filter(history=version.history_id, lineage=version.lineage, at__gte=version.at)
+    return later.filter(pk__gt=version.pk).order_by("at", "id").first()
+
+
+def kept_since() -> datetime:
+    return timezone.now() - timedelta(days=settings.HISTORY_DAYS)
+
+
+def gaps_between(start: datetime, end: datetime) -> list[Gap]:
+    """Oldest first. One that has not ended yet has no id."""
+    if not settings.ATTACHED:
+        return []  # Nothing else writes to our own tables, so nothing is missed while we are off.
+    gaps = list(Gap.objects.filter(end__gt=start, start__lt=end).order_by("start"))
+    last_watched = Marker.objects.filter(name=LAST_WATCHED).values_list("at", flat=True).first()
+    now = timezone.now()
+    if last_watched and last_watched < end and now - last_watched > LONGEST_PAUSE:
+        gaps.append(Gap(start=last_watched, end=now + _CLOCK_SKEW))
+    return gaps
+
+
+def prompt_at(lineage: Lineage, moment: datetime) -> PastPrompt:
+    """Raises `NotWatched`, with the reason, for any moment that we cannot answer for."""
+    if moment > timezone.now() + _CLOCK_SKEW:
+        raise NotWatched(_("That time has not come yet."))
+    if moment < kept_since():
+        message = _("That is older than the history that is kept, which begins at %(start)s.")
+        raise NotWatched(message % {"start": _worded(kept_since())})
+
+    versions = versions_of(lineage.server).filter(lineage=lineage.number)
+    version = versions.filter(at__lte=moment).first()
+    if version is None:
+        oldest = versions.last()
+        start = oldest.at if oldest else timezone.now()
+        raise NotWatched(_("This persona's history begins at %(start)s.") % {"start": _worded(start)})
+    for gap in gaps_between(moment, moment):
+        message = _("Nothing was watching from %(start)s to %(end)s, so the prompt then is not known.")
+        raise NotWatched(message % {"start": _worded(gap.start), "end": _worded(min(gap.end, timezone.now()))})
+
+    past = prompt_in(lineage, version)
+    following = version_after(version)
+    if following and following.unsure_from and following.unsure_from <= moment:
+        return PastPrompt(version, past.slots, past.is_complete, replaced_by=following)
+    return past
+
+
+def _worded(moment: datetime) -> str:
+    return f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S %Z}"
+
+
+def prompt_in(lineage: Lineage, version: Version) -> PastPrompt:
+    assert lineage.learner is not None
+    persona_ref = refs.current_refs(Persona, [lineage.learner.id]).get(lineage.learner.id)
+    learner = learners_in(version).get(persona_ref or "")
+    if learner is None:
+        raise NotWatched(_("This persona did not exist then, or read other feedback."))
+    groups, is_complete = groups_in(lineage.server, version)
+    return PastPrompt(version, Slots(learner, groups, settings.RULES), is_complete)
+
+
+def learners_in(version: Version) -> dict[str, Learner]:
+    """The personas as they were then, by reference."""
+    learners = {}
+    for persona in version.readers:
+        _model, pk = refs.parse(persona.ref)
+        learners[persona.ref] = Learner(
+            pk, persona.name, version.lineage, persona.reward_on, persona.punish_on
+        )
+    return learners
+
+
+def groups_in(server: Server, version: Version) -> tuple[tuple[Group, ...], bool]:
+    """The groups in the order of their slots, and whether none of their rows has been erased."""
+    stored = PastRow.objects.filter(
+        Q(ended_by_version=None) | Q(ended_by_version__gt=version.pk),
+        history=version.history_id,
+        group_number__in=version.group_numbers,
+        first_version__lte=version.pk,
+    )
+    past_rows = list(stored)
+    readable = readable_rows(server, past_rows)
+    by_number: dict[int, list[Row]] = defaultdict(list)
+    for past_row in past_rows:
+        if past_row.pk in readable:
+            by_number[past_row.group_number].append(readable[past_row.pk])
+    groups = []
+    for number in version.group_numbers:
+        groups += [group for group in group_rows(by_number[number]) if group.has_reason]
+    return tuple(groups), len(readable) == version.row_count
+
+
+def readable_rows(server: Server, past_rows: Iterable[PastRow]) -> dict[int, Row]:
+    """By `PastRow` id, those whose actor the bot still has. Members have the names that they have today."""
+    past_rows = list(past_rows)
+    if not past_rows:
+        return {}
+    present = refs.present(past_row.subject for past_row in past_rows)
+    kept = [past_row for past_row in past_rows if past_row.subject in present]
+    zone = bots_zone()
+    named = named_rows(server, [row_of(past_row, zone) for past_row in kept])
+    rows = {}
+    for past_row, row in zip(kept, named, strict=True):
+        if row.persona_id is not None:
+            row = row._replace(actor_name=past_row.persona_name)
+        rows[past_row.pk] = row
+    return rows
+
+
+def bots_zone() -> tzinfo:
+    connection = connections[settings.BOT_ALIAS]
+    connection.ensure_connection()
+    return connection.timezone or UTC
+
+
+def row_of(past_row: PastRow, zone: tzinfo) -> Row:
+    """Without its actor's Discord id and name."""
+    actor = refs.actor_of(past_row.subject)
+    return Row(
+        id=past_row.row_id,
+        lineage=past_row.lineage,
+        kind=past_row.kind,
+        action=past_row.action,
+        normalized=past_row.normalized,
+        reason=past_row.reason,
+        food=past_row.food,
+        times=past_row.times,
+        created_at=_time(past_row.created_at, zone),
+        updated_at=_time(past_row.updated_at, zone),
+        user_id=actor.user_id,
+        persona_id=actor.persona_id,
+    )
+
+
+def _time(stored: str, zone: tzinfo) -> datetime | None:
+    if not stored:
+        return None
+    return datetime.fromisoformat(stored).replace(tzinfo=zone)

@@ -1,0 +1,121 @@
+"""The plan that makes a prompt as it was in a past version."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from django.conf import settings
+from django.db.models import Q
+
+from conditioning_admin.guard.pins import is_pinned, unpinned
+from conditioning_admin.log_lines import line
+from conditioning_admin.models.changes import Kind
+from conditioning_admin.models.history import Version
+from conditioning_admin.prompt.rows import UNDATED, Row, RowKey, millisecond
+from conditioning_admin.prompt.rules import KINDS
+from conditioning_admin.prompt.text import trim
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.history import PastPrompt, prompt_in
+from conditioning_admin.queries.personas import Lineage
+from conditioning_admin.queries.rows import read_rows, rows_in_groups
+from conditioning_admin.services.changes import pin_table
+from conditioning_admin.services.changes.plans import Edit, HeldEdit, Plan
+from conditioning_admin.services.changes.reversal import same_birth
+from conditioning_admin.services.history.restoring import Supply, supplies
+
+
+@dataclass(frozen=True)
+class WayBack:
+    plan: Plan
+    past: PastPrompt
+    lost: list[Row]
+    """Past rows that cannot be put back, or not with their whole count."""
+
+
+def plan_go_back(lineage: Lineage, version: Version) -> WayBack:
+    """Leaves the switches alone, and so also a section that was switched off then."""
+    server = lineage.server
+    past = prompt_in(lineage, version)
+    wanted: dict[RowKey, Row] = {}
+    for kind in KINDS:
+        for group in past.slots.section(kind):
+            wanted.update((row.key, row) for row in group.rows)
+    wanted_groups = {key.group for key in wanted}
+    in_groups = _by_key(lineage, rows_in_groups(server, wanted_groups))
+
+    edits = {key: Edit(row, None) for key, row in in_groups.items() if key not in wanted}
+    for kind in filter(past.slots.is_on, KINDS):
+        for edit in _make_room(lineage, past, kind):
+            if edit.row.group_key not in wanted_groups:
+                edits[edit.key] = edit
+
+    missing = [row for key, row in wanted.items() if not _is_there(row, in_groups.get(key))]
+    found = supplies(server, missing, in_groups)
+    held_edits: list[HeldEdit] = []
+    lost = []
+    for key, row in wanted.items():
+        current = in_groups.get(key)
+        supply = found.get(key)
+        if supply is not None and _is_given_back(supply, edits, wanted, in_groups):
+            edits[key] = Edit(current, row)
+            held_edits += filter(None, [supply.held])
+            continue
+        if current is None or current.times < row.times:
+            lost.append(row)
+        if current is not None:
+            times = min(current.times, row.times)
+            edits[key] = Edit(current, row._replace(id=current.id, created_at=current.created_at, times=times))
+
+    ordered = sorted(edits.values(), key=lambda edit: (edit.row.group_key, edit.row.id))
+    changing = [edit for edit in ordered if not edit.changes_nothing]
+    summary = line("went_back", time=f"{version.at.astimezone(UTC):%Y-%m-%d %H:%M}")
+    return WayBack(Plan(server, Kind.GO_BACK, summary, changing, held_edits=held_edits), past, lost)
+
+
+def _by_key(lineage: Lineage, rows: list[Row]) -> dict[RowKey, Row]:
+    return pin_table.with_pins(refs.ref_of(lineage.server), {row.key: row for row in rows})
+
+
+def _is_there(past_row: Row, current: Row | None) -> bool:
+    return current is not None and same_birth(current, past_row) and current.times >= past_row.times
+
+
+def _make_room(lineage: Lineage, past: PastPrompt, kind: str) -> list[Edit]:
+    """Prunes the rows that would come before the last slot of then. An old row only loses its pin."""
+    rows = lineage.rows.filter(conditioning_type=kind).exclude(reason_text="")
+    too_new = _first_time_too_new(past, kind)
+    if too_new is not None:
+        rows = rows.filter(Q(updated_at__gte=too_new) | Q(updated_at=None))
+    edits = []
+    for row in _by_key(lineage, read_rows(rows)).values():
+        if too_new and is_pinned(row.updated_at) and (unpinned(row).updated_at or UNDATED) < too_new:
+            edits.append(Edit(row, unpinned(row)))
+        elif trim(row.reason):
+            edits.append(Edit(row, None))
+    return edits
+
+
+def _first_time_too_new(past: PastPrompt, kind: str) -> datetime | None:
+    """None if the section had a free slot, since then every other group has come in since."""
+    if len(past.version.slots[kind]) < settings.RULES.slots:
+        return None
+    if not past.is_complete:
+        return past.version.at  # The last slot's own time may have been erased.
+    last_slot = past.slots.section(kind)[-1]
+    return millisecond(last_slot.first.updated_at) + timedelta(milliseconds=1)
+
+
+def _is_given_back(
+    supply: Supply, edits: dict[RowKey, Edit], wanted: dict[RowKey, Row], in_groups: dict[RowKey, Row]
+) -> bool:
+    """Whether the plan takes the count from the rows that it was moved to, so that it is not doubled."""
+    for receiver in supply.moved_to:
+        if receiver.key in wanted:
+            current = in_groups.get(receiver.key)
+            gives_back = wanted[receiver.key].times < receiver.times
+        else:
+            edit = edits.get(receiver.key)
+            current = edit.before if edit else None
+            gives_back = edit is not None and edit.is_removal
+        if not gives_back or not _is_there(receiver, current):
+            return False
+    return True

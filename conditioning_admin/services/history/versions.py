@@ -1,0 +1,266 @@
+"""Stores a version of a lineage's slots, sharing every row that has not changed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from django.db import transaction
+from django.db.models import Count, F, Min
+
+from conditioning_admin.guard.pins import PINNED_FROM
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.changes import Change, Entry, Source
+from conditioning_admin.models.history import Cause, History, PastPersona, PastRow, Version
+from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows
+from conditioning_admin.prompt.rules import KINDS, PUNISH, REWARD
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.history import bots_zone, gaps_between, row_of
+from conditioning_admin.queries.rows import KEY_COLUMNS, chunks, in_groups, server_rows
+from conditioning_admin.services.changes.entries import digest, key_of
+from conditioning_admin.services.history.steps import Comparison, Story, flooded_kinds, story_of
+
+# What leaves no time behind is found by the comparison each minute, which may itself run late.
+_NOTICED_WITHIN = timedelta(minutes=2)
+_MOST_GESTURES = 1_000_000_000
+_MOST_STEPS = 60
+
+
+@dataclass(frozen=True)
+class Look:
+    """A lineage as we found it at one moment."""
+
+    lineage: int
+    at: datetime
+    personas: list[PastPersona]
+    groups: Sequence[Group]
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        rows: list[Row] = []
+        for group in self.groups:
+            rows += group.rows
+        return rows
+
+    @cached_property
+    def digest(self) -> str:
+        states = [(row.key, _state(row), _persona_name(row)) for row in self.rows]
+        return digest(self.personas, states)[:16]
+
+
+def newest_version(history: History, lineage: int) -> Version | None:
+    return history.versions.filter(lineage=lineage).order_by("-at", "-id").first()
+
+
+def store(
+    server: Server, history: History, look: Look, previous: Version | None, change: Change | None = None
+) -> bool:
+    """False, with nothing stored, if `previous` is no longer the newest version. Then look again."""
+    zone = bots_zone()
+    actors = refs.actor_refs(look.rows)
+    stored = _open_rows(history, look, previous)
+    last_seen = {}
+    past_rows: dict[RowKey, PastRow] = {}
+    for past_row in stored:
+        row = row_of(past_row, zone)
+        last_seen[row.key] = row
+        past_rows[row.key] = past_row
+
+    version = Version(
+        history=history,
+        lineage=look.lineage,
+        at=look.at,
+        cause=Cause.START,
+        digest=look.digest,
+        personas=[list(persona) for persona in look.personas],
+        row_count=len(look.rows),
+    )
+    story = Story()
+    if previous is not None:
+        in_slots = set(previous.group_numbers)
+        before = group_rows(last_seen[key] for key, past in past_rows.items() if past.group_number in in_slots)
+        left = {group.key for group in before} - {group.key for group in look.groups}
+        written_by_us = _written_by(change, actors)
+        story = story_of(
+            Comparison(before, look.groups, previous.at, last_seen, _existing(server, left), written_by_us)
+        )
+        _count_floods(server, story, look, previous)
+        _explain(version, previous, story, change)
+
+    kept, added = _kept_and_added(history, look, actors, past_rows, last_seen)
+    in_look = {group.key for group in look.groups}
+    ended = [past.pk for key, past in past_rows.items() if key.group in in_look and key not in kept]
+    numbers = {key.group: past_row.group_number for key, past_row in past_rows.items()}
+    with transaction.atomic():
+        _number_groups(history, look, numbers)
+        if newest_version(history, look.lineage) != previous:
+            return False
+        version.slots = _slots(look, numbers)
+        version.save()
+        for ids in chunks(ended):
+            PastRow.objects.filter(pk__in=ids).update(ended_by_version=version.pk)
+        for key, past_row in added.items():
+            past_row.group_number = numbers[key.group]
+            past_row.first_version = version.pk
+        PastRow.objects.bulk_create(added.values(), batch_size=1000)
+        if steps := _stored_steps(story, past_rows | added):
+            Version.objects.filter(pk=version.pk).update(steps=steps)
+    return True
+
+
+def _open_rows(history: History, look: Look, previous: Version | None) -> list[PastRow]:
+    """The last stored state of the groups that had a slot, and of those that have one now."""
+    if previous is None:
+        return []
+    open_rows = PastRow.objects.filter(history=history, ended_by_version=None)
+    found = list(open_rows.filter(group_number__in=previous.group_numbers))
+    missing = {_group_digest(group.key) for group in look.groups} - {row.group_digest for row in found}
+    return found + list(open_rows.filter(group_digest__in=missing))
+
+
+def _group_digest(key: GroupKey) -> str:
+    return digest(*key)[:16]
+
+
+def _state(row: Row) -> tuple[object, ...]:
+    return row.id, row.reason, row.food, row.times, _wall_clock(row.created_at), _wall_clock(row.updated_at)
+
+
+def _wall_clock(time: datetime | None) -> str:
+    return time.replace(tzinfo=None).isoformat() if time else ""
+
+
+def _persona_name(row: Row) -> str:
+    if row.persona_id is None:
+        return ""
+    return row.actor_name or ""
+
+
+def _kept_and_added(
+    history: History,
+    look: Look,
+    actors: dict[Actor, str],
+    past_rows: dict[RowKey, PastRow],
+    last_seen: dict[RowKey, Row],
+) -> tuple[set[RowKey], dict[RowKey, PastRow]]:
+    """The rows whose stored state still holds, and a new state for each of the others."""
+    kept, added = set(), {}
+    for row in look.rows:
+        subject = actors.get(Actor(row.user_id, row.persona_id))
+        if subject is None:
+            continue  # Erased a moment ago.
+        past_row = past_rows.get(row.key)
+        is_same_actor = past_row and (past_row.subject, past_row.persona_name) == (subject, _persona_name(row))
+        if is_same_actor and _state(last_seen[row.key]) == _state(row):
+            kept.add(row.key)
+            continue
+        added[row.key] = PastRow(
+            history=history,
+            group_digest=_group_digest(row.group_key),
+            subject=subject,
+            persona_name=_persona_name(row),
+            row_id=row.id or 0,
+            reason=row.reason,
+            food=row.food,
+            times=row.times,
+            created_at=_wall_clock(row.created_at),
+            updated_at=_wall_clock(row.updated_at),
+            **row.group_key._asdict(),
+        )
+    return kept, added
+
+
+def _number_groups(history: History, look: Look, numbers: dict[GroupKey, int]) -> None:
+    """Adds the new groups to `numbers`. Its update is also the lock that lets one writer in at a time."""
+    new_keys = [group.key for group in look.groups if group.key not in numbers]
+    own = History.objects.filter(pk=history.pk)
+    own.update(groups_numbered=F("groups_numbered") + len(new_keys))
+    if new_keys:
+        last = own.values_list("groups_numbered", flat=True).get()
+        for offset, key in enumerate(new_keys):
+            numbers[key] = last - offset
+
+
+def _slots(look: Look, numbers: dict[GroupKey, int]) -> dict[str, list[int]]:
+    slots: dict[str, list[int]] = {kind: [] for kind in KINDS}
+    for group in look.groups:
+        slots[group.first.kind].append(numbers[group.key])
+    return slots
+
+
+def _stored_steps(story: Story, past_rows: dict[RowKey, PastRow]) -> list[tuple[str, str, int]]:
+    """Past the limit, a group keeps only its first step, so that a crowd cannot hide the other groups."""
+    steps: list[tuple[str, str, int]] = []
+    shown: set[GroupKey] = set()
+    for step, row in story.steps:
+        if row.key in past_rows and (len(steps) < _MOST_STEPS or row.group_key not in shown):
+            steps.append((step.value, row.kind, past_rows[row.key].pk))
+            shown.add(row.group_key)
+    return steps
+
+
+def _existing(server: Server, keys: set[GroupKey]) -> set[GroupKey]:
+    if not keys:
+        return set()
+    found = server_rows(server).filter(in_groups(keys)).values_list(*KEY_COLUMNS).distinct()
+    return set(map(GroupKey._make, found))
+
+
+def _written_by(change: Change | None, actors: dict[Actor, str]) -> Callable[[Row], bool]:
+    def is_written(row: Row) -> bool:
+        actor_ref = actors.get(Actor(row.user_id, row.persona_id))
+        if change is None or actor_ref is None:
+            return False
+        entries = Entry.objects.filter(batch__change=change, key=key_of(row, actor_ref), is_held=False)
+        return entries.filter(after__isnull=False).exists()
+
+    return is_written
+
+
+def _count_floods(server: Server, story: Story, look: Look, previous: Version) -> None:
+    """Adds the gestures that were pushed out again before we looked."""
+    for kind in flooded_kinds(story, look.groups):
+        since = server_rows(server).filter(
+            persona_lineage_id=look.lineage,
+            conditioning_type=kind,
+            updated_at__gt=previous.at,
+            updated_at__lt=PINNED_FROM,
+        )
+        found = since.exclude(reason_text="").aggregate(rows=Count("pk"), first=Min("updated_at"))
+        if found["rows"]:
+            story.gestures[kind] = max(story.gestures[kind], found["rows"])
+            story.gesture_times.append(found["first"])
+
+
+def _explain(version: Version, previous: Version, story: Story, change: Change | None) -> None:
+    """Gives the version its cause and its time. A lineage's versions never go back in time."""
+    version.at = max(version.at, previous.at)
+    version.rewards = min(story.gestures[REWARD], _MOST_GESTURES)
+    version.punishments = min(story.gestures[PUNISH], _MOST_GESTURES)
+    if version.personas != previous.personas:
+        version.earlier_personas = previous.personas
+    if change is not None:
+        version.cause = Cause.RULE if change.source == Source.RULE else Cause.CHANGE
+        version.change = change
+        return
+
+    earliest = min(story.gesture_times, default=version.at)
+    if story.gesture_times and story.is_only_gestures and version.earlier_personas is None:
+        version.cause = Cause.MEMBER
+        version.at = max(min(max(story.gesture_times), version.at), previous.at)
+    else:
+        version.cause = Cause.OUTSIDE
+    if version.cause == Cause.OUTSIDE or story.has_undated_gestures:
+        earliest = min(earliest, _last_sure(version.at))
+    earliest = max(earliest, previous.at)
+    if earliest < version.at:
+        version.unsure_from = earliest
+
+
+def _last_sure(now: datetime) -> datetime:
+    """The latest moment at which something that we only notice now cannot have happened yet."""
+    sure = now - _NOTICED_WITHIN
+    for gap in gaps_between(sure, now):
+        sure = min(sure, gap.start)
+    return sure
