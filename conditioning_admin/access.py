@@ -17,6 +17,7 @@ from conditioning_admin.models.bot import Server
 from conditioning_admin.queries.grants import granted_levels
 from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.services.discord.permissions import ManagedServers, managed_servers
+from conditioning_admin.services.history.recording import start_history
 
 DISCORD_SIGN_IN = "discord_sign_in"
 """The session key that names a `DiscordSignIn`."""
@@ -119,10 +120,12 @@ def place(request: Request, server_id: str, need: Need = Need.READ) -> Place:
 def server(request: Request, server_id: str, need: Need = Need.READ) -> Server:
     place(request, server_id, need)
     try:
-        return Server.objects.get(server_disc_id=server_id)
+        found = Server.objects.get(server_disc_id=server_id)
     except Server.DoesNotExist:
         del request.place
         raise Http404 from None
+    start_history(found)
+    return found
 
 
 def persona(request: Request, server_id: str, persona_id: int, need: Need = Need.READ) -> Lineage:

@@ -10,5 +10,7 @@ class ConditioningAdminConfig(AppConfig):
         # Imported here, since they need the models. Queries may not import what calls Discord themselves.
         from conditioning_admin.queries import names
         from conditioning_admin.services.discord import lookups
+        from conditioning_admin.services.history import recording
 
         names.set_waiting_fetcher(lookups.fetch_wanted)
+        recording.connect()

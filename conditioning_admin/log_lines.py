@@ -32,6 +32,7 @@ WORDINGS = {
     "held": gettext_noop("Held %(groups)s (%(rows)s)"),
     "approved": gettext_noop("Approved held feedback (%(rows)s)"),
     "discarded": gettext_noop("Discarded held feedback (%(rows)s)"),
+    "went_back": gettext_noop("Went back to the prompt of %(time)s UTC (%(rows)s)"),
     "partly": gettext_noop("Done in part: %(inner)s"),
     "undid": gettext_noop("Undid change %(id)s: %(inner)s"),
     "undid_in_part": gettext_noop("Undid %(rows)s of change %(id)s: %(inner)s"),

@@ -30,6 +30,7 @@ NAMES = (
     "EXTRA_ACTIONS",
     "LOG_LEVEL",
     "PROXY_COUNT",
+    "HISTORY_DAYS",
     "READ_ONLY",
     "SECRET_KEY",
     "UNDO_DAYS",

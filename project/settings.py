@@ -45,6 +45,7 @@ RULES = Rules(
     actions=BOT_ACTIONS | _own_actions,
 )
 UNDO_DAYS = environment.number("UNDO_DAYS", 90, most=36500)
+HISTORY_DAYS = environment.number("HISTORY_DAYS", 30, most=36500)
 API_REQUESTS_PER_MINUTE = environment.number("API_REQUESTS_PER_MINUTE", 600, most=1_000_000_000)
 
 # Discord

@@ -26,6 +26,7 @@ class Kind(models.TextChoices):
     HOLD = "hold", _("Held")
     APPROVE = "approve", _("Approved")
     DISCARD = "discard", _("Discarded")
+    GO_BACK = "go_back", _("Went back")
     RULE = "rule", _("Rule")
     ALERTS = "alerts", _("Alerts")
     SWITCH = "switch", _("Switch")

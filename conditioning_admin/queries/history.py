@@ -95,7 +95,9 @@ def prompt_at(lineage: Lineage, moment: datetime) -> PastPrompt:
         raise NotWatched(_("This persona's history begins at %(start)s.") % {"start": _worded(start)})
     for gap in gaps_between(moment, moment):
         message = _("Nothing was watching from %(start)s to %(end)s, so the prompt then is not known.")
-        raise NotWatched(message % {"start": _worded(gap.start), "end": _worded(min(gap.end, timezone.now()))})
+        raise NotWatched(
+            message % {"start": _worded(gap.start), "end": _worded(min(gap.end, timezone.now()))}
+        )
 
     past = prompt_in(lineage, version)
     following = version_after(version)

@@ -7,16 +7,19 @@ A job can be killed at any moment, and can overlap with itself in another proces
 from conditioning_admin.services.alerts import sending
 from conditioning_admin.services.changes import retention
 from conditioning_admin.services.discord import lookups
+from conditioning_admin.services.history import upkeep
 from conditioning_admin.services.watching import comparing, notices, probing
 from conditioning_admin.worker.schedule import Job, Lane
 
 JOBS = [
     Job("watch", probing.watch, every_seconds=1, lane=Lane.WATCHING),
+    Job("note watching", upkeep.note_watching, every_seconds=3, lane=Lane.WATCHING),
     Job("watch again", probing.watch_again, every_seconds=60, lane=Lane.WATCHING),
     Job("watch other servers", probing.watch_other_servers, every_seconds=60, lane=Lane.UPKEEP),
     Job("compare in full", comparing.compare, every_seconds=60, lane=Lane.UPKEEP),
     Job("pass on changes", notices.pass_on, every_seconds=1, lane=Lane.NOTICES),
     Job("sweep", retention.sweep, every_seconds=600, lane=Lane.UPKEEP),
+    Job("expire history", upkeep.expire, every_seconds=600, lane=Lane.UPKEEP),
     Job("refresh names", lookups.refresh_names, every_seconds=15, lane=Lane.UPKEEP),
     Job("send alerts", sending.send_waiting, every_seconds=1, lane=Lane.ALERTS),
 ]

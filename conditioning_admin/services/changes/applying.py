@@ -20,7 +20,7 @@ from conditioning_admin.services.changes import held_table, pin_table, resolving
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.entries import entry_for, held_entry_for, key_of
 from conditioning_admin.services.changes.journal import Journal, new_change
-from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan, Stale
+from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan, Stale, same
 from conditioning_admin.services.changes.resolving import Unit
 
 
@@ -154,12 +154,16 @@ class _Writer:
                 return resolving.holding(unit.held, current.get(key), held.get(key))
             if self.plan.kind == Kind.APPROVE:
                 return resolving.approving(unit.edits[0], current.get(key), held.get(key))
-            return resolving.discarding(held.get(key))
+            if self.plan.kind != Kind.GO_BACK:
+                return resolving.discarding(held.get(key))
+            if key not in held or not same(held[key].row, unit.held.edit.before):
+                self._refuse_unless_leaving()
+                return None
         if self.plan.if_changed is not IfChanged.FOLLOW and not resolving.is_as_planned(unit.edits, current):
             self._refuse_unless_leaving()
             return None
         edits = [resolving.followed(edit, current.get(edit.key)) for edit in unit.edits]
-        return Unit(list(filter(None, edits))) if any(edits) else None
+        return Unit(list(filter(None, edits)), unit.held) if any(edits) else None
 
     def _refuse_unless_leaving(self) -> None:
         if self.plan.if_changed is IfChanged.LEAVE:

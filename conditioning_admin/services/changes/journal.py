@@ -27,7 +27,7 @@ from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services.changes import settling, tables
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.plans import PartlyDone
-from conditioning_admin.services.changes.signals import change_written
+from conditioning_admin.services.changes.signals import change_starting, change_written
 from conditioning_admin.services.changes.transactions import is_contention as is_contention
 from conditioning_admin.services.changes.transactions import ours_then_the_bots, own_database_is_busy
 
@@ -109,6 +109,8 @@ class Journal:
         """
         require_writable()
         self.change.planned = len(items) if planned is None else planned
+        if items:
+            change_starting.send_robust(Change, change=self.change, persona_names=self.persona_names)
         try:
             self._drain(deque(chunks(items, BATCH_SIZE)), write, committed)
         except Exception as error:
@@ -196,11 +198,12 @@ class Journal:
     def _finish(self) -> None:
         self.change.finished_at = timezone.now()
         self.change.skipped = self.change.planned - self.written
+        # Until it is saved as finished, the worker does not take its rows for the bot's doing.
+        change_written.send_robust(Change, change=self.change)
         # Everything is written, so failing to note that must not be reported as the change failing.
         with suppress(db.OperationalError):
             self.change.save(update_fields=["finished_at", "skipped"])
         logger.info("Change %s (%s) wrote %s", self.change.pk, self.change.kind, self.written)
-        change_written.send_robust(Change, change=self.change)
 
     def _stop(self, error: Exception) -> None:
         """Notes that the change stopped, and raises `PartlyDone` if we know how much of it is written."""

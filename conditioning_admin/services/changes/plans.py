@@ -153,7 +153,7 @@ class Plan:
 
     def counts(self, edit: Edit) -> bool:
         """Whether the edit is one that the change is about. A pin that moves out of its way is not."""
-        return self.kind in (Kind.PIN, Kind.UNPIN, Kind.UNDO) or not edit.changes_only_pin
+        return self.kind in (Kind.PIN, Kind.UNPIN, Kind.UNDO, Kind.GO_BACK) or not edit.changes_only_pin
 
     @cached_property
     def counted_edits(self) -> list[Edit]:

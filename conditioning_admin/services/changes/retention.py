@@ -18,6 +18,7 @@ from conditioning_admin.models.api import GestureReceipt
 from conditioning_admin.models.changes import Absence, Entry, Marker
 from conditioning_admin.models.discord import DiscordAnswer, DiscordSignIn
 from conditioning_admin.models.held import Approval, HeldRow
+from conditioning_admin.models.history import History, PastRow
 from conditioning_admin.models.pins import Pin
 from conditioning_admin.models.rules import Rule, TrustedMember
 from conditioning_admin.models.uploads import Upload
@@ -57,6 +58,8 @@ ERASABLE = [
     # The worker moves or ends a pin as soon as its row is gone, unless the whole server is.
     Erasable(Pin, ("server_ref",)),
     Erasable(Alert),
+    Erasable(PastRow, ("subject",)),
+    Erasable(History, ("server_ref",)),
     Erasable(Rule, ("subject",)),
     Erasable(TrustedMember, ("subject",)),
 ]

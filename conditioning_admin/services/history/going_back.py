@@ -63,7 +63,9 @@ def plan_go_back(lineage: Lineage, version: Version) -> WayBack:
             lost.append(row)
         if current is not None:
             times = min(current.times, row.times)
-            edits[key] = Edit(current, row._replace(id=current.id, created_at=current.created_at, times=times))
+            edits[key] = Edit(
+                current, row._replace(id=current.id, created_at=current.created_at, times=times)
+            )
 
     ordered = sorted(edits.values(), key=lambda edit: (edit.row.group_key, edit.row.id))
     changing = [edit for edit in ordered if not edit.changes_nothing]

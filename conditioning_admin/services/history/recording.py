@@ -16,7 +16,9 @@ from conditioning_admin.queries import refs
 from conditioning_admin.queries.history import LAST_WATCHED, PastPrompt, history_of, prompt_at
 from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.queries.slots import leading_groups
+from conditioning_admin.services.changes.signals import change_starting, change_written
 from conditioning_admin.services.history.versions import Look, newest_version, store
+from conditioning_admin.services.watching import notices
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +28,14 @@ _ATTEMPTS = 3
 _LONGEST_PAUSE_IN_A_CHANGE = timedelta(seconds=30)
 
 
-def start(server: Server) -> None:
+def connect() -> None:
+    """Called once, as the app starts."""
+    change_starting.connect(before_change)
+    change_written.connect(after_change)
+    notices.LISTENERS.append(notice)
+
+
+def start_history(server: Server) -> None:
     """Begins the server's history, if it has none. The worker takes the first versions that are left."""
     if History.objects.filter(server_ref=refs.ref_of(server)).exists():
         return
@@ -37,11 +46,13 @@ def start(server: Server) -> None:
         )
         lineages = list(dict.fromkeys(learner.lineage for learner in learners(server)))
         record(server, history, lineages[:_MOST_LINEAGES_IN_A_REQUEST])
+        left = lineages[_MOST_LINEAGES_IN_A_REQUEST:]
+        notices.note_changes((server.server_disc_id, lineage) for lineage in left)
 
 
 def prompt_then(lineage: Lineage, moment: datetime) -> PastPrompt:
     """`prompt_at`, true also for the last moments, which the worker may have yet to notice."""
-    start(lineage.server)
+    start_history(lineage.server)
     with _unless_unavailable():
         notice(lineage.server, {lineage.number})
     return prompt_at(lineage, moment)
@@ -50,7 +61,7 @@ def prompt_then(lineage: Lineage, moment: datetime) -> PastPrompt:
 def notice(server: Server, lineages: set[int]) -> None:
     """The worker's listener."""
     history = history_of(server)
-    if history is not None and record(server, history, lineages, _change_under_way(history)):
+    if history is not None and record(server, history, lineages):
         # A persona is named in other personas' prompts too, where it has rewarded or punished them.
         record(server, history, {learner.lineage for learner in learners(server)} - lineages)
 
@@ -59,12 +70,12 @@ def after_gesture(server: Server, lineage: int) -> None:
     """For a gesture that we saved ourselves. A crowded prompt is slow to read, so the worker does those."""
     history = history_of(server)
     if history is None:
-        start(server)
+        start_history(server)
         return
     previous = newest_version(history, lineage)
     if previous is None or previous.row_count <= _MOST_ROWS_AFTER_A_GESTURE:
         with _unless_unavailable():
-            record(server, history, [lineage], _change_under_way(history))
+            record(server, history, [lineage])
 
 
 def before_change(change: Change, persona_names: Collection[str], **_signal: object) -> None:
@@ -88,14 +99,17 @@ def _record_personas(change: Change, names: Collection[str], cause: Change | Non
         named = [persona for persona in personas if persona.name in names]
         if len(named) < len(names):
             named = personas  # An undo has the names from before a rename.
-        record(server, history, {persona.lineage for persona in named}, cause or _change_under_way(history))
+        record(server, history, {persona.lineage for persona in named}, cause)
 
 
-def _change_under_way(history: History) -> Change | None:
+def _change_under_way(history: History, look: Look) -> Change | None:
     """A large change shows batch by batch, and what it has written so far is not the bot's doing."""
     newest = Change.objects.filter(server_disc_id=history.server_disc_id).order_by("-pk").values("pk")[:5]
     unfinished = Change.objects.filter(pk__in=newest, finished_at=None, stopped_at=None)
-    return unfinished.filter(batches__created_at__gte=timezone.now() - _LONGEST_PAUSE_IN_A_CHANGE).first()
+    return unfinished.filter(
+        batches__created_at__gte=look.at - _LONGEST_PAUSE_IN_A_CHANGE,
+        personas__name__in=[persona.name for persona in look.personas],
+    ).first()
 
 
 def record(server: Server, history: History, lineages: Collection[int], change: Change | None = None) -> bool:
@@ -110,19 +124,13 @@ def record(server: Server, history: History, lineages: Collection[int], change: 
         for look in _looks(server, waiting):
             previous = newest.get(look.lineage)
             is_news = look.digest != previous.digest if previous else bool(look.personas)
-            if not is_news or store(server, history, look, previous, _if_about(change, look)):
+            if not is_news or store(
+                server, history, look, previous, change or _change_under_way(history, look)
+            ):
                 waiting.remove(look.lineage)
             if is_news and previous is not None:
                 was_renamed |= not _names(previous.readers) <= _names(look.personas)
     return was_renamed
-
-
-def _if_about(change: Change | None, look: Look) -> Change | None:
-    """A change that is still being written has nothing to do with the server's other personas."""
-    if change is None or change.finished_at is not None:
-        return change
-    names = [persona.name for persona in look.personas]
-    return change if change.personas.filter(name__in=names).exists() else None
 
 
 def _names(personas: list[PastPersona]) -> set[tuple[str, str]]:

@@ -79,7 +79,9 @@ def store(
     story = Story()
     if previous is not None:
         in_slots = set(previous.group_numbers)
-        before = group_rows(last_seen[key] for key, past in past_rows.items() if past.group_number in in_slots)
+        before = group_rows(
+            last_seen[key] for key, past in past_rows.items() if past.group_number in in_slots
+        )
         left = {group.key for group in before} - {group.key for group in look.groups}
         written_by_us = _written_by(change, actors)
         story = story_of(
@@ -151,7 +153,10 @@ def _kept_and_added(
         if subject is None:
             continue  # Erased a moment ago.
         past_row = past_rows.get(row.key)
-        is_same_actor = past_row and (past_row.subject, past_row.persona_name) == (subject, _persona_name(row))
+        is_same_actor = past_row and (past_row.subject, past_row.persona_name) == (
+            subject,
+            _persona_name(row),
+        )
         if is_same_actor and _state(last_seen[row.key]) == _state(row):
             kept.add(row.key)
             continue

@@ -10,6 +10,7 @@ from django.db import transaction
 from conditioning_admin.guard.judging import Verdict
 from conditioning_admin.models.alerts import ALL_SERVERS
 from conditioning_admin.models.bot import ConditioningRow, Server
+from conditioning_admin.models.history import History
 from conditioning_admin.models.pins import Pin
 from conditioning_admin.models.rules import Rule
 from conditioning_admin.prompt.rows import Row
@@ -26,12 +27,13 @@ _SERVERS_AT_ONCE = 100
 
 
 def guarded_servers() -> set[str]:
-    """The Discord ids of the servers that have a rule, a pin or an alert."""
+    """The Discord ids of the servers that have a rule, a pin, an alert or a history."""
     with_rules = Rule.objects.filter(is_on=True).values_list("server_disc_id", flat=True)
     with_pins = Pin.objects.values_list("server_disc_id", flat=True)
     # The operator's webhook names no server. It hears of the others from the probe each minute.
     with_alerts = live_webhooks().exclude(server_disc_id=ALL_SERVERS).values_list("server_disc_id", flat=True)
-    return set(with_rules.union(with_pins, with_alerts))
+    with_history = History.objects.values_list("server_disc_id", flat=True)
+    return set(with_rules.union(with_pins, with_alerts, with_history))
 
 
 def watch() -> None:

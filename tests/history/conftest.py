@@ -1,0 +1,8 @@
+import pytest
+
+from conditioning_admin.services.history.recording import start_history
+
+
+@pytest.fixture
+def opened(server, tomori):
+    start_history(server)

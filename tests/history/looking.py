@@ -1,0 +1,43 @@
+"""The worker's look at the bot, and ours at the past."""
+
+from conditioning_admin.models.history import Version
+from conditioning_admin.prompt.block import build_block
+from conditioning_admin.queries.history import prompt_at
+from conditioning_admin.queries.rows import group_keys
+from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.history import upkeep
+from conditioning_admin.services.pruning import plan_prune
+from conditioning_admin.services.watching import comparing, notices, probing
+from tests.support import bot
+
+
+def work():
+    probing.watch()
+    upkeep.note_watching()
+    comparing.compare()
+    notices.pass_on()
+
+
+def raw_block_at(persona, moment):
+    return build_block(prompt_at(bot.lineage(persona), moment).slots).text
+
+
+def newest():
+    return Version.objects.latest("pk")
+
+
+def steps_of(version):
+    return sorted(step for step, _kind, _row_id in version.steps)
+
+
+def keys_of(persona, *reasons):
+    return group_keys(bot.lineage(persona).rows.filter(reason_text__in=reasons))
+
+
+def apply(plan):
+    return apply_plan(plan, Author.shell()).change
+
+
+def prune(persona, *reasons):
+    return apply(plan_prune(bot.lineage(persona).server, keys_of(persona, *reasons)))

@@ -1,0 +1,118 @@
+import pytest
+
+from conditioning_admin.errors import Refused
+from conditioning_admin.models.bot import ConditioningRow
+from conditioning_admin.models.held import HeldRow
+from conditioning_admin.services import held, pins
+from conditioning_admin.services.changes.undoing import undo
+from conditioning_admin.services.history.going_back import plan_go_back
+from conditioning_admin.services.rewording import plan_reword
+from tests.history.looking import apply, keys_of, newest, prune, work
+from tests.support import bot
+from tests.support.guarding import add_rule, gives
+
+
+def counts():
+    return dict(ConditioningRow.objects.values_list("reason_text", "count"))
+
+
+def way_back(persona, version):
+    return plan_go_back(bot.lineage(persona), version)
+
+
+@pytest.fixture
+def then(opened, tomori, ada):
+    gives(tomori, ada, "was kind")
+    gives(tomori, ada, "was kind")
+    work()
+    return newest()
+
+
+def test_going_back_ends_a_flood_restores_a_prune_and_can_be_undone(opened, tomori, ada, bo, author):
+    for number in range(12):
+        gives(tomori, ada, f"good {number}")
+    work()
+    version, text = newest(), bot.block(tomori)
+    prune(tomori, "good 7")
+    gives(tomori, ada, "good 4")
+    gives(tomori, bo, "good 5")
+    for number in range(12):
+        gives(tomori, bo, f"flood {number}")
+    apply(pins.plan_pin(bot.lineage(tomori), keys_of(tomori, "good 0")))
+    rows = bot.all_rows()
+
+    change = apply(way_back(tomori, version).plan)
+
+    assert bot.block(tomori) == text
+    assert counts() == {f"good {number}": 1 for number in range(12)}
+    assert way_back(tomori, version).plan.is_empty
+    undo(change, author)
+    assert bot.all_rows() == rows
+
+
+def test_undoing_the_prune_afterwards_adds_only_what_was_not_restored(then, tomori, ada, author):
+    gives(tomori, ada, "was kind")
+    pruning = prune(tomori, "was kind")
+    going_back = apply(way_back(tomori, then).plan)
+    assert counts() == {"was kind": 2}
+
+    undo(pruning, author)
+    assert counts() == {"was kind": 3}
+    undo(going_back, author)
+    assert counts() == {"was kind": 3}
+
+
+def test_a_held_row_gives_up_only_the_count_that_is_restored(then, server, tomori, ada, author):
+    add_rule(server, "words", words=["kind"])
+    gives(tomori, ada, "was kind")
+    work()
+
+    going_back = apply(way_back(tomori, then).plan)
+    work()
+    assert (counts(), HeldRow.objects.get().times) == ({"was kind": 2}, 1)
+    undo(going_back, author)
+    assert (counts(), HeldRow.objects.get().times) == ({}, 3)
+
+    apply(way_back(tomori, then).plan)
+    apply(held.plan_approve(server, HeldRow.objects.all()))
+    assert counts() == {"was kind": 3}
+
+
+def test_what_was_deleted_in_discord_is_not_restored_even_with_an_older_copy(then, tomori):
+    prune(tomori, "was kind")
+    apply(way_back(tomori, then).plan)
+    bot.delete(ConditioningRow.objects.get())
+
+    way = way_back(tomori, then)
+
+    assert way.plan.is_empty
+    assert [row.reason for row in way.lost] == ["was kind"]
+
+
+def test_an_erased_members_feedback_is_not_restored(then, tomori, ada):
+    prune(tomori, "was kind")
+    bot.delete(ada)
+
+    way = way_back(tomori, then)
+
+    assert way.plan.is_empty
+    assert not way.past.is_complete
+
+
+def test_a_rewording_is_taken_back_and_cannot_then_be_undone_as_well(then, tomori, author):
+    [key] = keys_of(tomori, "was kind")
+    rewording = apply(plan_reword(bot.lineage(tomori), key, "was nice", None))
+
+    apply(way_back(tomori, then).plan)
+
+    assert counts() == {"was kind": 2}
+    with pytest.raises(Refused, match="Undo that one first"):
+        undo(rewording, author)
+
+
+def test_a_count_that_moved_to_a_row_since_pruned_is_not_doubled(then, tomori):
+    [key] = keys_of(tomori, "was kind")
+    apply(plan_reword(bot.lineage(tomori), key, "was nice", None))
+    prune(tomori, "was nice")
+
+    assert way_back(tomori, then).plan.is_empty
