@@ -27,6 +27,34 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Gap",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("start", models.DateTimeField()),
+                ("end", models.DateTimeField(db_index=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="History",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("server_disc_id", models.CharField(db_index=True, max_length=100)),
+                ("server_ref", models.CharField(max_length=80, unique=True)),
+                ("started_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("groups_numbered", models.BigIntegerField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
             name="KeptAnswer",
             fields=[
                 (
@@ -212,6 +240,7 @@ class Migration(migrations.Migration):
                     ("hold", "Held"),
                     ("approve", "Approved"),
                     ("discard", "Discarded"),
+                    ("go_back", "Went back"),
                     ("rule", "Rule"),
                     ("alerts", "Alerts"),
                     ("switch", "Switch"),
@@ -383,6 +412,54 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="PastRow",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("group_digest", models.CharField(max_length=16)),
+                ("group_number", models.BigIntegerField()),
+                ("first_version", models.BigIntegerField()),
+                ("ended_by_version", models.BigIntegerField(null=True)),
+                ("subject", models.CharField(db_index=True, max_length=80)),
+                ("persona_name", models.TextField(blank=True)),
+                ("row_id", models.BigIntegerField()),
+                ("lineage", models.BigIntegerField()),
+                ("kind", models.TextField()),
+                ("action", models.TextField()),
+                ("normalized", models.TextField()),
+                ("reason", models.TextField()),
+                ("food", models.TextField(null=True)),
+                ("times", models.IntegerField()),
+                ("created_at", models.CharField(blank=True, max_length=26)),
+                ("updated_at", models.CharField(blank=True, max_length=26)),
+                (
+                    "history",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="rows",
+                        to="conditioning_admin.history",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        fields=["history", "group_number", "ended_by_version"], name="past_rows_of_group"
+                    ),
+                    models.Index(
+                        condition=models.Q(("ended_by_version", None)),
+                        fields=["history", "group_digest"],
+                        name="open_past_rows",
+                    ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="RuleDigest",
             fields=[
                 (
@@ -405,6 +482,65 @@ class Migration(migrations.Migration):
             options={
                 "constraints": [
                     models.UniqueConstraint(fields=("rule", "digest"), name="one_digest_per_rule")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Version",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("lineage", models.BigIntegerField()),
+                ("at", models.DateTimeField()),
+                ("unsure_from", models.DateTimeField(null=True)),
+                (
+                    "cause",
+                    models.CharField(
+                        choices=[
+                            ("start", "Start"),
+                            ("member", "Member"),
+                            ("change", "Change"),
+                            ("rule", "Rule"),
+                            ("outside", "Outside"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("digest", models.CharField(max_length=16)),
+                ("personas", models.JSONField()),
+                ("earlier_personas", models.JSONField(null=True)),
+                ("slots", models.JSONField()),
+                ("row_count", models.IntegerField()),
+                ("steps", models.JSONField(default=list)),
+                ("rewards", models.IntegerField(default=0)),
+                ("punishments", models.IntegerField(default=0)),
+                (
+                    "change",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="versions",
+                        to="conditioning_admin.change",
+                    ),
+                ),
+                (
+                    "history",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="versions",
+                        to="conditioning_admin.history",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["history", "lineage", "at", "id"], name="versions_of_lineage"),
+                    models.Index(fields=["history", "at", "id"], name="versions_of_server"),
                 ],
             },
         ),

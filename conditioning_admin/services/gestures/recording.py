@@ -25,6 +25,7 @@ from conditioning_admin.services.changes.journal import require_writable, take_t
 from conditioning_admin.services.changes.plans import Edit
 from conditioning_admin.services.changes.transactions import is_contention, ours_then_the_bots
 from conditioning_admin.services.gestures.receipts import Claim, StillWriting, confirm
+from conditioning_admin.services.history.recording import after_gesture
 from conditioning_admin.services.watching.arrivals import catches_of, report_catches
 from conditioning_admin.services.watching.judging import holding_verdict
 from conditioning_admin.services.watching.notices import note_changes
@@ -89,6 +90,8 @@ def _record(attempt: Attempt, claim: Claim) -> tuple[GestureReceipt, bool]:
             _save_or_hold(attempt, receipt)
         claim.take(receipt)
     confirm(receipt)
+    if receipt.row_id is not None and attempt.lineage is not None:
+        after_gesture(attempt.server, attempt.lineage)
     return receipt, False
 
 

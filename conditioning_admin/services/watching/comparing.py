@@ -2,6 +2,7 @@
 
 from django.db import transaction
 
+from conditioning_admin.models.history import History
 from conditioning_admin.models.watching import ServerOutline
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.queries.watching import lineage_outlines
@@ -13,8 +14,8 @@ _SERVERS_AT_ONCE = 100
 
 
 def compare() -> None:
-    """Each minute, for the servers that have a rule, a pin or an alert."""
-    guarded = guarded_servers()
+    """Each minute, for the servers that have a rule, a pin, an alert or a history."""
+    guarded = guarded_servers() | set(History.objects.values_list("server_disc_id", flat=True))
     remembered = dict(ServerOutline.objects.values_list("server_disc_id", "lineages"))
     for server_ids in chunks(remembered.keys() - guarded):
         ServerOutline.objects.filter(pk__in=server_ids).delete()

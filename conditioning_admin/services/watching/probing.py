@@ -23,6 +23,9 @@ from conditioning_admin.services.watching.memory import EACH_MINUTE, EACH_SECOND
 
 logger = logging.getLogger(__name__)
 
+# History can date a gesture by its row, so past this many servers the probe each minute will do.
+_MOST_FOR_HISTORY_ALONE = 1000
+
 _SERVERS_AT_ONCE = 100
 
 
@@ -32,8 +35,8 @@ def guarded_servers() -> set[str]:
     with_pins = Pin.objects.values_list("server_disc_id", flat=True)
     # The operator's webhook names no server. It hears of the others from the probe each minute.
     with_alerts = live_webhooks().exclude(server_disc_id=ALL_SERVERS).values_list("server_disc_id", flat=True)
-    with_history = History.objects.values_list("server_disc_id", flat=True)
-    return set(with_rules.union(with_pins, with_alerts, with_history))
+    with_history = History.objects.order_by("-pk").values_list("server_disc_id", flat=True)
+    return {*with_rules.union(with_pins, with_alerts), *with_history[:_MOST_FOR_HISTORY_ALONE]}
 
 
 def watch() -> None:
