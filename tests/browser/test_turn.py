@@ -26,7 +26,8 @@ def test_a_fresh_start_leads_from_the_printed_link_to_a_taught_block(new_page, t
         promised = diff.locator(".enters").first.inner_text().partition("- ")[2]
         page.get_by_role("button", name="Teach this").click()
         block = page.get_by_role("region", name="The exact text")
-        expect(block.get_by_role("link").first).to_have_text(f"- {promised}")
+        # The demo's pinned group stays first.
+        expect(block.get_by_role("link").nth(1)).to_have_text(f"- {promised}")
         assert promised.startswith("[Tomori was thanked by ")
 
 
