@@ -1,6 +1,9 @@
-"""Members' text for places that take no markup, such as a menu's option or SVG text."""
+"""Members' text and names for places that take no markup, such as a menu's option or SVG text."""
 
 from conditioning_admin.findings.hidden import split_hidden
+from conditioning_admin.queries.names import Person
+
+_ID_DIGITS_SHOWN = 5
 
 
 def spelled_out(text: object) -> str:
@@ -12,3 +15,10 @@ def spelled_out(text: object) -> str:
         else:
             pieces.append(piece)
     return "".join(pieces)
+
+
+def short_name(person: Person) -> str:
+    """For someone with no known name, the end of their id: ids of one age all begin alike."""
+    if person.is_known or not person.name.isdigit():
+        return person.name
+    return f"@…{person.name[-_ID_DIGITS_SHOWN:]}"

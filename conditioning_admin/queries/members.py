@@ -26,7 +26,7 @@ from conditioning_admin.queries.slots import slots_of_all
 
 PAGE_SIZE = 25
 _SHORTEST_ID = 4
-_REMOVING_KINDS = (Kind.PRUNE, Kind.REMOVE_ACTOR, Kind.DISCARD)
+_REMOVING_KINDS = (Kind.PRUNE, Kind.REMOVE_ACTOR, Kind.DISCARD, Kind.APPROVE)
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,10 @@ def held_from(server: Server, actor: Actor) -> QuerySet[HeldRow]:
 
 
 def removed_entries(server: Server, actor: Actor) -> QuerySet[Entry]:
-    """The saved copies of their rows that were taken out and not put back, the latest first."""
+    """The saved copies of their rows that were removed, or were held and have been decided on.
+
+    The latest come first, and what an undo has put back is left out.
+    """
     removals = _entries_about(server, actor).filter(
         batch__change__kind__in=_REMOVING_KINDS,
         batch__pending=False,

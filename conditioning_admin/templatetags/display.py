@@ -23,9 +23,10 @@ from conditioning_admin.prompt.rules import REWARD
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.names import Person
-from conditioning_admin.spelling import spelled_out
+from conditioning_admin.spelling import short_name, spelled_out
 
 register = template.Library()
+register.filter(short_name)
 register.filter(spelled_out)
 
 _AGO = (
@@ -42,7 +43,6 @@ _AGES = (
 )
 _SETTINGS_FOLDERS = {"settings", "capabilities", "alerts", "access", "invitations", "api-keys", "data"}
 _OVERVIEW_FOLDERS = {"personas", "lineages", "charts"}
-_ID_DIGITS_SHOWN = 5
 
 
 def _code_point(character: str) -> str:
@@ -176,14 +176,6 @@ def opens_dialog(url: str) -> SafeString:
     """A link's attributes, so that its form opens in the dialog, or as a page without JavaScript."""
     url = escape(url)
     return mark_safe(f'href="{url}" hx-get="{url}" hx-target="#dialog"')
-
-
-@register.filter
-def short_name(person: Person) -> str:
-    """For someone with no known name, the end of their id: ids of one age all begin alike."""
-    if person.is_known or not person.name.isdigit():
-        return person.name
-    return f"@…{person.name[-_ID_DIGITS_SHOWN:]}"
 
 
 def _name_and_count(person: Person, times: int) -> str:

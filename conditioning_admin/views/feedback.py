@@ -31,6 +31,7 @@ from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.queries.rows import NEWEST_FIRST, in_groups, read_rows
 from conditioning_admin.queries.slots import slots_of, slots_of_all, with_names
 from conditioning_admin.queries.turns import persona_models
+from conditioning_admin.spelling import short_name
 from conditioning_admin.views import feed
 from conditioning_admin.views.cards import Card, cards_for, giver_of, sections_of
 from conditioning_admin.views.pages import menu, page_number
@@ -206,8 +207,8 @@ def _givers_listed(group_filter: GroupFilter, cards: list[Card], directory: Dire
     for card in cards:
         for giver in card.actors:
             if len(names) < _ACTOR_CHOICES:
-                names[str(giver.actor)] = giver.person.name
+                names[str(giver.actor)] = short_name(giver.person)
     if group_filter.actor and str(group_filter.actor) not in names:
         person = actor_person(directory, group_filter.actor)
-        names[str(group_filter.actor)] = person.name if person else _("Someone with no feedback here")
+        names[str(group_filter.actor)] = short_name(person) if person else _("Someone with no feedback here")
     return dict(sorted(names.items(), key=lambda choice: choice[1].casefold()))

@@ -2,9 +2,10 @@ import pytest
 
 from conditioning_admin.models.bot import BotUser
 from conditioning_admin.models.bot_settings import PersonalizationBlacklist
+from conditioning_admin.models.held import HeldRow
 from conditioning_admin.queries.rows import read_rows, server_rows
 from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.held import Catch, plan_hold
+from conditioning_admin.services.held import Catch, plan_approve, plan_hold
 from tests.support import bot
 from tests.support.pages import confirm, press_undo, server_url, text_of
 from tests.turn.bot_commands import block_member
@@ -96,16 +97,18 @@ def test_a_members_page_has_their_slots_and_only_their_feedback_here(adas_page, 
 def test_a_members_page_lists_what_was_removed_until_it_is_undone(adas_page, manager, server, tomori, ada):
     bot.row(tomori, ada, "spam")
     done = confirm(manager, manager.post(server_url(server, "members/remove/"), {"actor": f"u{ada.pk}"}))
-    assert "Removed before spam" in text_of(adas_page())
+    assert "Removed or held before spam" in text_of(adas_page())
     press_undo(manager, done)
-    assert "Removed before" not in text_of(adas_page())
+    assert "Removed or held before" not in text_of(adas_page())
 
 
-def test_a_members_page_lists_what_is_held(adas_page, server, tomori, ada, author):
+def test_a_members_page_lists_what_is_held_and_what_was(adas_page, server, tomori, ada, author):
     bot.row(tomori, ada, "spam")
     [row] = read_rows(server_rows(server))
     apply_plan(plan_hold(server, [Catch(row, None, "words")]), author)
     assert "Held now Decide on 1 spam" in text_of(adas_page())
+    apply_plan(plan_approve(server, list(HeldRow.objects.all())), author)
+    assert "Removed or held before spam" in text_of(adas_page())
 
 
 def test_a_members_page_shows_our_hold_and_the_bots_ban_and_mute(adas_page, manager, server, tomori, ada):

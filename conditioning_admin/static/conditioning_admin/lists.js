@@ -61,11 +61,9 @@
   let ticksAreInUse = false;
 
   document.addEventListener("htmx:beforeRequest", ({ detail: { elt, requestConfig } }) => {
+    // The menu has done its job.
     elt.closest("[popover]:popover-open")?.hidePopover();
     if (requestConfig.verb === "post" && !elt.closest("dialog")) ticksAreInUse = !!elt.closest("[data-ticks]");
-  });
-  document.addEventListener("click", ({ target }) => {
-    if (target.closest("[data-ticks] button")) ticksAreInUse = true;
   });
   document.body.addEventListener("changed", () => ticksAreInUse && forgetTicks());
   document.addEventListener("htmx:afterSettle", showTicks);
@@ -114,6 +112,7 @@
       if (freshPart) replaceKeepingFocus(part, freshPart);
     }
     showTicks();
+    document.body.dispatchEvent(new Event("news"));
     document.getElementById("main").dispatchEvent(new Event("htmx:load", { bubbles: true }));
   }
 
