@@ -203,7 +203,7 @@ def _menus(
 
 def _givers_listed(group_filter: GroupFilter, cards: list[Card], directory: Directory) -> dict[str, str]:
     """Those on this page, by name. A server can have thousands, and the members page leads to the rest."""
-    names = {}
+    names: dict[str, str] = {}
     for card in cards:
         for giver in card.actors:
             if len(names) < _ACTOR_CHOICES:
