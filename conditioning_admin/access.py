@@ -24,6 +24,8 @@ DISCORD_SIGN_IN = "discord_sign_in"
 
 
 class Need(IntEnum):
+    """What a view is about to do with a server."""
+
     READ = 1
     MANAGE = 2
     """Change our own tables, such as a server's name or who has access."""
@@ -32,8 +34,8 @@ class Need(IntEnum):
 
 
 @dataclass(frozen=True)
-class Place:
-    """A server as one person may use it. It is known without the bot's database."""
+class ServerAccess:
+    """A server's name and icon, and what one person may do there. It is known without the bot's database."""
 
     discord_id: str
     name: str
@@ -53,12 +55,16 @@ class Place:
         return self.is_manager and not settings.READ_ONLY
 
 
+Place = ServerAccess  # Its name in release 1.0.0.
+
+
 class Request(HttpRequest):
     """A signed-in request, after the middleware."""
 
     user: User
     htmx: HtmxDetails
-    place: Place
+    place: ServerAccess
+    """The server that the page is about. It is set once one of this module's functions has checked it."""
 
 
 def managed_in_discord(request: Request) -> ManagedServers | None:
@@ -69,7 +75,7 @@ def managed_in_discord(request: Request) -> ManagedServers | None:
     return managed_servers(digest)
 
 
-discord_word = managed_in_discord
+discord_word = managed_in_discord  # Its name in release 1.0.0.
 
 
 def _unavailable() -> DiscordUnavailable:
@@ -92,24 +98,28 @@ def server_ids(request: Request) -> set[str] | None:
 
 
 def _level(request: Request, server_id: str, need: Need) -> Level | None:
+    """The higher of what is granted and what Discord says. Refuses if that rests on too old an answer."""
     in_discord = managed_in_discord(request)
     if request.user.is_superuser:
         return Level.OPERATOR
     granted = granted_levels(request.user).get(server_id)
     if granted == Level.MANAGER or in_discord is None or server_id not in in_discord.server_ids:
         return granted
-    if in_discord.holds(for_writing=need > Need.READ and request.method not in ("GET", "HEAD")):
+    is_writing = need > Need.READ and request.method not in ("GET", "HEAD")
+    if in_discord.holds(for_writing=is_writing):
         return Level.MANAGER
     if granted and need == Need.READ:
         return granted
     raise _unavailable()
 
 
-def place(request: Request, server_id: str, need: Need = Need.READ) -> Place:
-    if (level := _level(request, server_id, need)) is None:
+def place(request: Request, server_id: str, need: Need = Need.READ) -> ServerAccess:
+    """Checks access without the bot's database. A server that is not theirs is a 404, like a missing one."""
+    level = _level(request, server_id, need)
+    if level is None:
         raise Http404
     profile = ServerProfile.of(server_id)
-    request.place = Place(server_id, profile.name, profile.icon_url, level)
+    request.place = ServerAccess(server_id, profile.name, profile.icon_url, level)
     if need >= Need.MANAGE and not request.place.is_manager:
         raise PermissionDenied(_("You can look at this server, but only its managers can change it."))
     if need == Need.WRITE and settings.READ_ONLY:
@@ -129,11 +139,12 @@ def server(request: Request, server_id: str, need: Need = Need.READ) -> Server:
 
 
 def persona(request: Request, server_id: str, persona_id: int, need: Need = Need.READ) -> Lineage:
-    """The result always has a learner."""
+    """The lineage that one of the server's personas reads."""
     found = server(request, server_id, need)
-    for learner in learners(found, pk=persona_id):
-        return Lineage.of(found, learner)
-    raise Http404
+    personas = learners(found, pk=persona_id)
+    if not personas:
+        raise Http404
+    return Lineage.of(found, personas[0])
 
 
 def lineage(request: Request, server_id: str, where: str, need: Need = Need.READ) -> Lineage:
@@ -143,7 +154,9 @@ def lineage(request: Request, server_id: str, where: str, need: Need = Need.READ
         return persona(request, server_id, int(number), need)
     found = server(request, server_id, need)
     readers = learners(found, persona_lineage_id=int(number))
-    return Lineage(found, int(number), readers[0] if readers else None)
+    if readers:
+        return Lineage.of(found, readers[0])
+    return Lineage(found, int(number))
 
 
 def require_operator(request: Request) -> None:

@@ -15,13 +15,15 @@ from conditioning_admin.queries.filters import Actor, GroupFilter, StatusRange
 
 
 def cleaned(form: forms.Form) -> dict[str, Any]:
-    """For values that no person typed into that form, so there is no field to show an error beside."""
+    """The form's values, or `InvalidField` for its first error. For input with no form to show errors in."""
     for field, errors in form.errors.items():
         raise InvalidField(field, str(errors[0]))
     return form.cleaned_data
 
 
 class TextField(forms.CharField):
+    """Text that both databases can store."""
+
     def validate(self, value: str) -> None:
         super().validate(value)
         if not is_storable(value):
@@ -29,10 +31,14 @@ class TextField(forms.CharField):
 
 
 class ActorField(forms.CharField):
+    """A member such as `u12`, or a persona such as `p3`."""
+
     def clean(self, value: Any) -> Actor | None:
         text = super().clean(value)
+        if not text:
+            return None
         try:
-            return Actor.parse(text) if text else None
+            return Actor.parse(text)
         except ValueError:
             raise forms.ValidationError(_("Write a member like u12, or a persona like p3.")) from None
 
@@ -95,9 +101,11 @@ def filter_parameters(group_filter: GroupFilter) -> dict[str, str]:
         "action": group_filter.action,
         "actor": group_filter.actor,
         "age": group_filter.age,
-        "pinned": {True: "true", False: "false", None: ""}[group_filter.pinned],
-        "sort": "count" if group_filter.by_count else "",
     }
+    if group_filter.pinned is not None:
+        values["pinned"] = str(group_filter.pinned).lower()
+    if group_filter.by_count:
+        values["sort"] = "count"
     return {name: str(value) for name, value in values.items() if value}
 
 

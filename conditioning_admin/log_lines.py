@@ -80,7 +80,12 @@ WORDINGS = {
     "renamed_server": gettext_noop("Renamed the server"),
     "added_server": gettext_noop("Added this server"),
     "added_persona": gettext_noop("Added the persona %(persona)s"),
+    "renamed_persona": gettext_noop("Renamed a persona"),
+    "deleted_named_persona": gettext_noop("Deleted the persona %(persona)s and what it had given (%(rows)s)"),
     "deleted_server": gettext_noop("Deleted a server (%(rows)s)"),
+    "ended_missing_server": gettext_noop(
+        "Ended all access, keys, rules and alerts, since the server had been missing for a day"
+    ),
     "deleted_botuser": gettext_noop("Deleted a bot user (%(rows)s)"),
     "deleted_persona": gettext_noop("Deleted a persona (%(rows)s)"),
 }

@@ -69,6 +69,13 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="MissingServer",
+            fields=[
+                ("server_disc_id", models.CharField(max_length=100, primary_key=True, serialize=False)),
+                ("since", models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Rule",
             fields=[
                 (
@@ -182,6 +189,16 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.AddField(
+            model_name="apikey",
+            name="maker",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
+                to=settings.AUTH_USER_MODEL,
+            ),
+        ),
+        migrations.AddField(
             model_name="batch",
             name="line",
             field=models.JSONField(null=True),
@@ -215,6 +232,11 @@ class Migration(migrations.Migration):
             model_name="gesturereceipt",
             name="rule_kind",
             field=models.CharField(blank=True, default="", max_length=20),
+        ),
+        migrations.AddField(
+            model_name="invitation",
+            name="note",
+            field=models.CharField(blank=True, db_default="", default="", max_length=100),
         ),
         migrations.AddField(
             model_name="invitation",
@@ -263,6 +285,7 @@ class Migration(migrations.Migration):
                     ("api", "the API"),
                     ("command", "a command"),
                     ("rule", "a rule"),
+                    ("worker", "the worker"),
                 ],
                 max_length=10,
             ),

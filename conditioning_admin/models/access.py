@@ -3,6 +3,7 @@
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 
@@ -78,3 +79,13 @@ class ServerProfile(models.Model):
     @property
     def name(self) -> str:
         return self.display_name or self.discord_name or _("Server %s") % self.server_disc_id
+
+
+class MissingServer(models.Model):
+    """Since when a server that we keep access, keys or rules for has not been among the bot's."""
+
+    server_disc_id = models.CharField(max_length=100, primary_key=True)
+    since = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.server_disc_id

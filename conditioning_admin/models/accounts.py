@@ -1,7 +1,7 @@
 """Links that work once. Only a digest of each is stored, so a copy of the database opens nothing."""
 
 import secrets
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, ClassVar, Self
 
 from django.conf import settings
@@ -61,9 +61,15 @@ class Invitation(OneUseLink):
     invited_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     user_disc_id = models.CharField(max_length=20, blank=True, default="", db_default="")
     """The Discord user in whose name the account will teach. It gives no access and no way to sign in."""
+    note = models.CharField(max_length=100, blank=True, default="", db_default="")
+    """Who it is meant for, in the operator's words."""
 
     def __str__(self) -> str:
         return f"Invitation {self.pk}"
+
+    @property
+    def created_at(self) -> datetime:
+        return self.expires_at - self.LIFETIME
 
 
 class KeptAnswer(models.Model):

@@ -13,6 +13,7 @@ class ApiKey(models.Model):
     name = models.CharField(max_length=100, blank=True)
     digest = models.CharField(max_length=64, unique=True)
     writes = models.BooleanField()
+    maker = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     maker_name = models.TextField()
     made_by_operator = models.BooleanField()
     created_at = models.DateTimeField(default=timezone.now)

@@ -43,6 +43,7 @@ class Source(models.TextChoices):
     API = "api", _("the API")
     COMMAND = "command", _("a command")
     RULE = "rule", _("a rule")
+    WORKER = "worker", _("the worker")
 
 
 class Change(models.Model):

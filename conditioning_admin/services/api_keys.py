@@ -45,6 +45,7 @@ def make_key(server_disc_id: str, name: str, writes: bool, author: Author) -> tu
             name=name,
             digest=digest_of_secret(secret),
             writes=writes,
+            maker=author.account,
             maker_name=author.name,
             made_by_operator=is_operator,
         )

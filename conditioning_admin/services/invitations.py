@@ -6,29 +6,35 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils.translation import gettext as _
 
+from conditioning_admin.digests import digest_of_secret
 from conditioning_admin.errors import Refused
 from conditioning_admin.levels import Level
 from conditioning_admin.log_lines import NO_ACCESS, line
 from conditioning_admin.models.access import Grant, Identity, Role
 from conditioning_admin.models.accounts import Invitation
 from conditioning_admin.models.changes import Kind
+from conditioning_admin.queries.invitations import live_invitations
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import record_event
 
 
 @transaction.atomic
-def invite(server_disc_id: str, role: Role, author: Author, user_disc_id: str = "") -> str:
+def invite(server_disc_id: str, role: Role, author: Author, user_disc_id: str = "", note: str = "") -> str:
+    """Returns the link's token, which cannot be had again."""
     author.require(Level.OPERATOR, server_disc_id)
     token = Invitation.issue(
-        server_disc_id=server_disc_id, role=role, invited_by=author.account, user_disc_id=user_disc_id
+        server_disc_id=server_disc_id,
+        role=role,
+        invited_by=author.account,
+        user_disc_id=user_disc_id,
+        note=note,
     )
     record_event(server_disc_id, Kind.ACCESS, author, line(f"invited_{role}"))
     return token
 
 
 def find(token: str) -> Invitation | None:
-    """It lapses when whoever made it is no longer an operator."""
-    return Invitation.find(token, invited_by__is_superuser=True, invited_by__is_active=True)
+    return live_invitations().filter(digest=digest_of_secret(token)).first()
 
 
 @transaction.atomic
@@ -51,7 +57,9 @@ def accept(invitation: Invitation, get_account: Callable[[], User]) -> User:
     grant, is_new = Grant.objects.get_or_create(
         server_disc_id=invitation.server_disc_id, account=account, defaults={"role": invitation.role}
     )
-    before = NO_ACCESS if is_new else grant.role
+    before = grant.role
+    if is_new:
+        before = NO_ACCESS
     if invitation.role == Role.MANAGER:
         grant.role = Role.MANAGER
         grant.save(update_fields=["role"])

@@ -4,7 +4,6 @@ import logging
 import time
 from typing import Any
 
-from axes.utils import reset as forget_failures
 from django.conf import settings
 from django.contrib import auth, messages
 from django.contrib.auth.decorators import login_not_required
@@ -15,18 +14,17 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy, ngettext
 from django.views.decorators.debug import sensitive_post_parameters
 
 from conditioning_admin.access import Request
 from conditioning_admin.front_door import client_address
-from conditioning_admin.models.access import Identity
 from conditioning_admin.models.accounts import SignInLink
+from conditioning_admin.services import accounts
 from conditioning_admin.views.pages import page_with_form
 from conditioning_admin.views.problems import problem
 
 logger = logging.getLogger(__name__)
-
 
 _LINK_USED_AT = "link_used_at"
 
@@ -49,7 +47,12 @@ def locked_out(request: HttpRequest, *context: Any) -> HttpResponse:
     # Not the name: people type their password there by mistake.
     logger.warning("Too many wrong passwords from %s", client_address(request))
     seconds = settings.AXES_COOLOFF_TIME.seconds
-    explanation = _("Try again in %d minutes, or ask the operator for a sign-in link.") % (seconds // 60)
+    minutes = seconds // 60
+    explanation = ngettext(
+        "Try again in %(minutes)d minute, or ask the operator for a sign-in link.",
+        "Try again in %(minutes)d minutes, or ask the operator for a sign-in link.",
+        minutes,
+    ) % {"minutes": minutes}
     response = problem(request, 429, _("Too many wrong passwords"), explanation)
     response["Retry-After"] = str(seconds)
     return response
@@ -74,18 +77,25 @@ def sign_in_link(request: HttpRequest, token: str) -> HttpResponse:
 @page_with_form
 def password(request: Request) -> HttpResponse:
     account = request.user
-    if Identity.objects.filter(account=account, signs_in=True).exists():
+    if accounts.signs_in_with_discord(account):
         raise PermissionDenied(_("You sign in with Discord, so this account has no password."))
-    # A link is how someone who forgot their password gets back in.
-    came_by_link = time.time() - request.session.get(_LINK_USED_AT, 0) < SignInLink.LIFETIME.seconds
-    form_class = PasswordChangeForm if account.has_usable_password() and not came_by_link else SetPasswordForm
-    form = form_class(account, request.POST if request.method == "POST" else None)
+    form_class = _password_form_class(request)
+    if request.method != "POST":
+        return render(request, "accounts/password.html", {"form": form_class(account)})
+    form = form_class(account, request.POST)
     if not form.is_valid():
-        return render(request, "accounts/password.html", {"form": form}, status=422 if form.errors else 200)
+        return render(request, "accounts/password.html", {"form": form}, status=422)
     form.save()
+    accounts.note_new_password(account)
     auth.update_session_auth_hash(request, account)
     request.session.pop(_LINK_USED_AT, None)
-    SignInLink.objects.filter(account=account).delete()
-    forget_failures(username=account.username)
     messages.success(request, _("Your password is saved, and your other devices are signed out."))
     return redirect("servers")
+
+
+def _password_form_class(request: Request) -> "type[SetPasswordForm[User]]":
+    """The old password is not asked of someone who has none, or who has just used a link to get back in."""
+    seconds_since_link = time.time() - request.session.get(_LINK_USED_AT, 0)
+    if seconds_since_link < SignInLink.LIFETIME.seconds or not request.user.has_usable_password():
+        return SetPasswordForm
+    return PasswordChangeForm

@@ -1,5 +1,7 @@
 """The pages that make and revoke a server's API keys, and the operator's instance-wide ones."""
 
+from typing import Any
+
 from django import forms
 from django.conf import settings
 from django.contrib import messages
@@ -16,6 +18,8 @@ from conditioning_admin.forms import TextField
 from conditioning_admin.services import api_keys
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.views.pages import page_with_form
+
+_REVOKED_KEYS_SHOWN = 20
 
 
 class KeyForm(forms.Form):
@@ -54,34 +58,35 @@ def _require_instance(request: Request) -> None:
 
 
 def _page(request: Request, server_id: str, may_write: bool) -> HttpResponse:
-    form = KeyForm(request.POST if request.method == "POST" else None)
-    made = secret = None
-    if form.is_valid():
-        writes = form.cleaned_data["access"] == "write"
-        if writes and not may_write:
-            raise PermissionDenied(_("Only an operator can make a write key for an attached bot."))
-        # No redirect: the secret would have to be kept somewhere on the way.
-        made, secret = api_keys.make_key(
-            server_id, form.cleaned_data["name"], writes, Author.of(request.user)
-        )
-        form = KeyForm()
+    context = _context(request, server_id, may_write)
+    if request.method != "POST":
+        return render(request, "api/keys.html", context)
+    form = KeyForm(request.POST)
+    if not form.is_valid():
+        return render(request, "api/keys.html", context | {"form": form}, status=422)
+    writes = form.cleaned_data["access"] == "write"
+    if writes and not may_write:
+        raise PermissionDenied(_("Only an operator can make a write key for an attached bot."))
+    made, secret = api_keys.make_key(server_id, form.cleaned_data["name"], writes, Author.of(request.user))
+    # No redirect: the secret would have to be kept somewhere on the way.
+    return render(request, "api/keys.html", context | {"made": made, "secret": secret})
+
+
+def _context(request: Request, server_id: str, may_write: bool) -> dict[str, Any]:
     keys = api_keys.keys_of(server_id)
-    context = {
-        "form": form,
+    working_instance_keys = api_keys.keys_of(api_keys.INSTANCE_WIDE).filter(revoked_at=None)
+    return {
+        "form": KeyForm(),
         "may_write": may_write,
-        "made": made,
-        "secret": secret,
         "keys": keys.filter(revoked_at=None),
-        "revoked": keys.exclude(revoked_at=None).order_by("-revoked_at")[:20],
+        "revoked": keys.exclude(revoked_at=None).order_by("-revoked_at")[:_REVOKED_KEYS_SHOWN],
         "api_url": request.build_absolute_uri(reverse("api:api-root")),
-        "has_instance_keys": not settings.ATTACHED
-        and api_keys.keys_of(api_keys.INSTANCE_WIDE).filter(revoked_at=None).exists(),
+        "has_instance_keys": not settings.ATTACHED and working_instance_keys.exists(),
     }
-    return render(request, "api/keys.html", context, status=422 if form.errors else 200)
 
 
 def _revoke(request: Request, server_id: str, key_id: int, page_url: str) -> HttpResponse:
     key = get_object_or_404(api_keys.keys_of(server_id), pk=key_id)
     api_keys.revoke_key(key, Author.of(request.user))
-    messages.success(request, _("The key %s no longer works.") % key)
+    messages.success(request, _("The key %(key)s no longer works.") % {"key": key})
     return HttpResponseRedirect(page_url, status=303)

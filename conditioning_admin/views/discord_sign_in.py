@@ -1,9 +1,13 @@
+"""Sends someone to Discord to sign in, and receives them when they come back."""
+
+import ipaddress
 import logging
 import math
 import secrets
 import time
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
+from django.conf import settings
 from django.contrib import auth, messages
 from django.contrib.auth.decorators import login_not_required
 from django.dispatch import receiver
@@ -13,6 +17,7 @@ from django.urls import reverse
 from django.utils.crypto import constant_time_compare
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 from django.views.decorators.http import require_GET
 
 from conditioning_admin.access import DISCORD_SIGN_IN
@@ -25,7 +30,10 @@ from conditioning_admin.views.pages import public_url
 
 logger = logging.getLogger(__name__)
 
-_ATTEMPT, _ASK_AGAIN = "discord_attempt", "discord_ask_again"
+# Keys of the session.
+_ATTEMPT = "discord_attempt"
+_ASK_AGAIN = "discord_ask_again"
+
 _ATTEMPT_SECONDS = 600
 
 
@@ -34,22 +42,45 @@ _ATTEMPT_SECONDS = 600
 def start(request: HttpRequest) -> HttpResponse:
     redirect_uri = _redirect_uri(request)
     next_url = request.GET.get("next", "")
-    is_ours = next_url.startswith("/") and url_has_allowed_host_and_scheme(next_url, None)
+    if not (next_url.startswith("/") and url_has_allowed_host_and_scheme(next_url, None)):
+        next_url = "/"
+    # Discord sends people back to BASE_URL, where the browser would not send this host's cookie.
+    # It is done only once, since a proxy may give us another Host than the browser asked for.
+    if _is_at_a_side_address(request) and "moved" not in request.GET:
+        query = urlencode({"next": next_url, "moved": "1"})
+        return redirect(f"{public_url(request, request.path)}?{query}")
+
     state = secrets.token_urlsafe()
-    request.session[_ATTEMPT] = {"state": state, "next": next_url if is_ours else "/", "at": time.time()}
+    request.session[_ATTEMPT] = {"state": state, "next": next_url, "at": time.time()}
     ask_again = request.session.get(_ASK_AGAIN, False)
     return redirect(signing_in.application(redirect_uri).authorization_url(state, ask_again=ask_again))
+
+
+def _is_at_a_side_address(request: HttpRequest) -> bool:
+    """Whether this is `localhost` or an IP address, which we answer at whatever BASE_URL says."""
+    host = urlsplit(f"//{request.get_host()}").hostname or ""
+    if not settings.BASE_URL or host == urlsplit(settings.BASE_URL).hostname:
+        return False
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return True
 
 
 @login_not_required
 @require_GET
 def callback(request: HttpRequest) -> HttpResponse:
     redirect_uri = _redirect_uri(request)
-    attempt = request.session.get(_ATTEMPT, {})
-    is_expected = attempt and constant_time_compare(attempt["state"], request.GET.get("state", ""))
-    if not is_expected or time.time() - request.session.pop(_ATTEMPT)["at"] > _ATTEMPT_SECONDS:
-        return _try_again(request, _("That sign-in was used already, took too long or began elsewhere."))
-    if not (code := request.GET.get("code")):
+    attempt = request.session.get(_ATTEMPT)
+    if not attempt or not constant_time_compare(attempt["state"], request.GET.get("state", "")):
+        explanation = _("That sign-in was used already, or began in another browser or at another address.")
+        return _try_again(request, explanation)
+    del request.session[_ATTEMPT]
+    if time.time() - attempt["at"] > _ATTEMPT_SECONDS:
+        return _try_again(request, _("That sign-in took too long. Try again."), attempt["next"])
+    code = request.GET.get("code")
+    if not code:
         request.session[_ASK_AGAIN] = True
         return _try_again(request, _("The sign-in was cancelled, and nothing was shared."), attempt["next"])
     try:
@@ -81,7 +112,12 @@ def _redirect_uri(request: HttpRequest) -> str:
 
 def _explanation(error: DiscordError) -> str:
     if isinstance(error, Unavailable):
-        return _("Discord is unavailable. Try again in %s seconds.") % math.ceil(error.wait)
+        seconds = math.ceil(error.wait)
+        return ngettext(
+            "Discord is unavailable. Try again in %(seconds)d second.",
+            "Discord is unavailable. Try again in %(seconds)d seconds.",
+            seconds,
+        ) % {"seconds": seconds}
     if isinstance(error, ScopeMissing):
         return _("Discord did not share your list of servers, which we need to see which ones you manage.")
     if isinstance(error, ApplicationRejected):

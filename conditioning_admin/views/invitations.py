@@ -1,7 +1,11 @@
 """Making, withdrawing and accepting an invitation to a server."""
 
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from django import forms
+from django.contrib.auth import forms as auth_forms
 from django.contrib.auth.decorators import login_not_required
-from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
 from django.db import IntegrityError
 from django.http import HttpRequest, HttpResponse
@@ -15,12 +19,32 @@ from conditioning_admin import access
 from conditioning_admin.access import Need, Request
 from conditioning_admin.discord.objects import is_discord_id
 from conditioning_admin.errors import Invalid
+from conditioning_admin.forms import TextField, cleaned
 from conditioning_admin.models.access import Role, ServerProfile
 from conditioning_admin.models.accounts import Invitation
-from conditioning_admin.services import invitations
+from conditioning_admin.services import accounts, invitations
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.views.accounts import start_session
 from conditioning_admin.views.pages import go_back, page_with_form, public_url
+
+if TYPE_CHECKING:
+    UserCreationForm = auth_forms.UserCreationForm[User]
+else:
+    UserCreationForm = auth_forms.UserCreationForm
+
+
+class NoteForm(forms.Form):
+    note = TextField(required=False, max_length=100)
+
+
+class NewAccountForm(UserCreationForm):
+    def clean_username(self) -> str:
+        name: str = self.cleaned_data["username"]
+        accounts.validate_name(name)
+        # The log shows an account's first name in place of its username.
+        if User.objects.filter(first_name__iexact=name).exists():
+            raise forms.ValidationError(_("Someone here goes by that name already."))
+        return super().clean_username()
 
 
 @require_POST
@@ -33,25 +57,34 @@ def invite(request: Request, server_id: str) -> HttpResponse:
     user_disc_id = request.POST.get("user_disc_id", "").strip()
     if user_disc_id and not is_discord_id(user_disc_id):
         raise Invalid(_("A Discord id is a number of 17 to 20 digits, not a username."))
-    token = invitations.invite(server_id, role, Author.of(request.user), user_disc_id)
+    note = cleaned(NoteForm(request.POST))["note"]
+
+    token = invitations.invite(server_id, role, Author.of(request.user), user_disc_id, note)
     link = public_url(request, reverse("invitation", args=[token]))
     context = {
         "link": link,
+        "invitation": Invitation.find(token),
         "role": role,
         "days": Invitation.LIFETIME.days,
-        "is_local": link.partition("//")[2].startswith(("127.", "localhost", "[::1]")),
+        "is_local": _opens_only_on_this_computer(link),
     }
     return render(request, "accounts/invited.html", context)
+
+
+def _opens_only_on_this_computer(link: str) -> bool:
+    host = urlsplit(link).hostname or ""
+    return host in ("localhost", "::1") or host.startswith("127.")
 
 
 @require_POST
 def withdraw(request: Request, server_id: str, invitation_id: int) -> HttpResponse:
     access.place(request, server_id, Need.MANAGE)
     access.require_operator(request)
-    for found in Invitation.unexpired(server_disc_id=server_id, pk=invitation_id):
-        invitations.withdraw(found, Author.of(request.user))
-        return go_back(request, _("That invitation no longer works."))
-    return go_back(request, _("That invitation was used or withdrawn already."))
+    found = Invitation.unexpired(server_disc_id=server_id, pk=invitation_id).first()
+    if found is None:
+        return go_back(request, _("That invitation was used or withdrawn already."))
+    invitations.withdraw(found, Author.of(request.user))
+    return go_back(request, _("That invitation no longer works."))
 
 
 @login_not_required
@@ -59,20 +92,35 @@ def withdraw(request: Request, server_id: str, invitation_id: int) -> HttpRespon
 @page_with_form
 def invitation(request: HttpRequest, token: str) -> HttpResponse:
     """A visitor makes a new account. Someone who is signed in adds the server to their own."""
-    if (found := invitations.find(token)) is None:
+    found = invitations.find(token)
+    if found is None:
         return render(request, "accounts/dead_link.html", {"is_invitation": True}, status=410)
-    account, is_post = request.user, request.method == "POST"
-    form: UserCreationForm[User] | None = None
-    if isinstance(account, User) and is_post:
-        invitations.accept(found, lambda: account)
-        return redirect("server", found.server_disc_id)
-    if not account.is_authenticated:
-        form = UserCreationForm(request.POST if is_post else None)
+    account = request.user
+    if not isinstance(account, User):
+        return _accept_as_new_account(request, found)
+    if request.method != "POST":
+        return _invitation_page(request, found, form=None)
+    invitations.accept(found, lambda: account)
+    return redirect("server", found.server_disc_id)
+
+
+def _accept_as_new_account(request: HttpRequest, found: Invitation) -> HttpResponse:
+    if request.method != "POST":
+        return _invitation_page(request, found, NewAccountForm())
+    form = NewAccountForm(request.POST)
+    if form.is_valid():
         try:
-            if form.is_valid():
-                start_session(request, invitations.accept(found, form.save))
-                return redirect("server", found.server_disc_id)
+            account = invitations.accept(found, form.save)
         except IntegrityError:
             form.add_error("username", _("Someone has just taken that name."))
+        else:
+            start_session(request, account)
+            return redirect("server", found.server_disc_id)
+    return _invitation_page(request, found, form, status=422)
+
+
+def _invitation_page(
+    request: HttpRequest, found: Invitation, form: NewAccountForm | None, status: int = 200
+) -> HttpResponse:
     context = {"form": form, "invitation": found, "server_name": ServerProfile.of(found.server_disc_id).name}
-    return render(request, "accounts/invitation.html", context, status=422 if form and form.errors else 200)
+    return render(request, "accounts/invitation.html", context, status=status)

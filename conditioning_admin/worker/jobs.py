@@ -4,6 +4,7 @@ A job can be killed at any moment, and can overlap with itself in another proces
 `worker --once`. That command runs them in this order, so a job comes before those that use its results.
 """
 
+from conditioning_admin.services import server_deletion
 from conditioning_admin.services.alerts import sending
 from conditioning_admin.services.changes import retention
 from conditioning_admin.services.discord import lookups
@@ -20,6 +21,7 @@ JOBS = [
     Job("pass on changes", notices.pass_on, every_seconds=1, lane=Lane.NOTICES),
     Job("sweep", retention.sweep, every_seconds=600, lane=Lane.UPKEEP),
     Job("expire history", upkeep.expire, every_seconds=600, lane=Lane.UPKEEP),
+    Job("end missing servers", server_deletion.end_missing_servers, every_seconds=600, lane=Lane.UPKEEP),
     Job("refresh names", lookups.refresh_names, every_seconds=15, lane=Lane.UPKEEP),
     Job("send alerts", sending.send_waiting, every_seconds=1, lane=Lane.ALERTS),
 ]

@@ -83,3 +83,14 @@ def test_the_pages_before_signing_in_are_accessible_on_a_phone(invite, page_for,
         page.goto(path)
         assert Axe().run(page).response["violations"] == []
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+@pytest.mark.parametrize("name", ["@alice", "\uff20alice", "\u3164@alice", ".@alice", "alice\u3164", "Robin"])
+def test_an_invitee_cannot_pass_for_someone_else_in_the_log(invite, client_for, name):
+    User.objects.create(username="r.hood", first_name="robin")
+    assert join(client_for("visitor"), invite("manager"), name).status_code == 422
+    assert not Grant.objects.exists()
+
+
+def test_an_email_address_is_a_good_name(invite, client_for):
+    assert join(client_for("visitor"), invite("manager"), "kim@example.org").status_code == 302

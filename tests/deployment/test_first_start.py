@@ -82,7 +82,10 @@ def test_several_workers_write_to_sqlite_at_once(served, operator):
     assert "database is locked" not in served.log
 
 
-def test_once_an_operator_has_signed_in_a_start_prints_no_link(operator, data_dir):
+def test_a_start_prints_a_link_until_an_operator_has_a_password(operator, data_dir):
     with serving(DATA_DIR=data_dir, WORKERS=1) as second:
-        assert "/auth/link/" not in second.printed
-        assert second.url in manage("login_link", DATA_DIR=data_dir).stdout
+        assert "/auth/link/" in second.printed
+    operator.post("/auth/password/", data={"new_password1": "plum-otter-9", "new_password2": "plum-otter-9"})
+    with serving(DATA_DIR=data_dir, WORKERS=1) as third:
+        assert "/auth/link/" not in third.printed
+        assert third.url in manage("login_link", DATA_DIR=data_dir).stdout

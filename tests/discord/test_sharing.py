@@ -11,7 +11,7 @@ def test_a_manager_grants_and_revokes_read_only_access_and_both_are_logged(disco
     manager.post(page, {"user_disc_id": f" <@{HELPER}> ", "role": "manager"})
     assert helper.get(server_url(server)).status_code == 200
     assert helper.post(server_url(server, "switches/")).status_code == 403
-    assert f"@moderator Manager in Discord Discord user {HELPER}" in text_of(manager.get(page))
+    assert "@moderator Checked just now Manager in Discord @helper" in text_of(manager.get(page))
 
     manager.post(f"{page}{Grant.objects.get().pk}/revoke/")
     assert helper.get(server_url(server)).status_code == 404
@@ -40,3 +40,11 @@ def test_a_manager_cannot_keep_access_by_sharing_with_themselves(sign_in, server
     page = sign_in().post(server_url(server, "access/"), {"user_disc_id": MODERATOR})
     assert "your own id" in text_of(page)
     assert Grant.objects.count() == 0
+
+
+def test_someone_demoted_in_discord_is_not_listed_as_a_manager(discord, sign_in, wait, manager, server):
+    sign_in()
+    assert "@moderator" in text_of(manager.get(server_url(server, "access/")))
+    discord.join(server.server_disc_id, MODERATOR, 0)
+    wait(61)
+    assert "@moderator" not in text_of(manager.get(server_url(server, "access/")))

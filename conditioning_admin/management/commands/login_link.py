@@ -4,6 +4,7 @@ from django.contrib.auth.models import User
 from django.core.management import BaseCommand, CommandError, CommandParser
 from django.urls import reverse
 
+from conditioning_admin.command_line import command_line
 from conditioning_admin.models.accounts import SignInLink
 from conditioning_admin.services import operators
 from conditioning_admin.startup.addresses import site_url
@@ -23,7 +24,7 @@ class Command(BaseCommand):
         else:
             raise CommandError(
                 f"No active account is named {username!r}. Leave the name out for the first operator, "
-                "or make an account with createsuperuser."
+                f"or make an account with: {command_line('createsuperuser')}"
             )
         self.stdout.write(link_text(account))
 

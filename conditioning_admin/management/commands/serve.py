@@ -30,7 +30,7 @@ class Command(BaseCommand):
 
         addresses.remember(f"http://{names[0]}:{port}")
         lines = [f"Conditioning Admin is at {addresses.site_url()}/ ({_mode()}). Ctrl+C stops it."]
-        if not operators.an_operator_has_signed_in():
+        if not operators.an_operator_has_a_password():
             lines.append(link_text(operators.first_operator()))
         if len(names) > 1 and not settings.BASE_URL:
             other_urls = [f"http://{name}:{port}/" for name in names[1:]]

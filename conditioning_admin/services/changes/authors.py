@@ -33,6 +33,11 @@ class Author:
         """A standing rule, which acts with nobody watching."""
         return cls(gettext_noop("A rule"), Source.RULE, level=Level.MANAGER)
 
+    @classmethod
+    def worker(cls) -> "Author":
+        """The dashboard's own upkeep."""
+        return cls(gettext_noop("The dashboard"), Source.WORKER, level=Level.OPERATOR)
+
     def level_on(self, server_disc_id: str) -> Level | None:
         if self.level is not None:
             return self.level

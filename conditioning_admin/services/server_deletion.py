@@ -1,0 +1,117 @@
+"""Ends what we keep for a server that is gone, so that none of it reaches a new server with that id."""
+
+import logging
+from datetime import datetime
+from typing import Any
+
+from django.apps import apps
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Model, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from conditioning_admin.errors import Refused
+from conditioning_admin.levels import Level
+from conditioning_admin.log_lines import line
+from conditioning_admin.models.access import Grant, MissingServer
+from conditioning_admin.models.accounts import Invitation
+from conditioning_admin.models.alerts import Webhook
+from conditioning_admin.models.api import ApiKey
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.changes import Change, Kind
+from conditioning_admin.models.rules import Rule
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.rows import chunks, server_rows
+from conditioning_admin.services.changes import retention
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.changes.journal import record_event, require_writable
+
+logger = logging.getLogger(__name__)
+
+_SET_UP_BY_PEOPLE: list[type[Model]] = [Grant, Invitation, ApiKey, Rule, Webhook]
+
+
+@transaction.atomic
+def delete_server(server: Server, author: Author) -> None:
+    """Deletes a standalone server with `erase_server`, and leaves one line in the log that says who did."""
+    author.require(Level.OPERATOR, server.server_disc_id)
+    require_writable()
+    summary = line("deleted_server", rows=server_rows(server).count())
+    erase_server(server)
+    record_event(server.server_disc_id, Kind.SERVER, author, summary)
+
+
+@transaction.atomic
+def erase_server(server: Server) -> None:
+    """Deletes a standalone server and all that is its own. That includes its log: the id can be reused."""
+    if settings.ATTACHED:
+        raise Refused(_("Servers belong to the attached bot, so they cannot be deleted here."))
+    retention.erase_now(refs.ref_of(server))
+    _erase_what_is_kept_for(server.server_disc_id)
+    Change.objects.filter(server_disc_id=server.server_disc_id).delete()
+    Server.objects.filter(pk=server.pk).delete()
+
+
+def end_missing_servers() -> None:
+    """A job of the worker. Ends the access, keys, rules and alerts of servers that are missing for a day.
+
+    A server that returns sooner, as after the bot's reset or restore, keeps them. The log stays either way.
+    """
+    missing = _ids_with_something_kept()
+    for chunk in chunks(list(missing)):
+        present = Server.objects.filter(server_disc_id__in=chunk)
+        missing -= set(present.values_list("server_disc_id", flat=True))
+
+    missing_since: dict[str, datetime] = dict(MissingServer.objects.values_list("server_disc_id", "since"))
+    for returned in chunks(missing_since.keys() - missing):
+        MissingServer.objects.filter(server_disc_id__in=returned).delete()
+    for server_id in sorted(missing):
+        if server_id not in missing_since:
+            MissingServer.objects.get_or_create(server_disc_id=server_id)
+            logger.warning(
+                "Server %s is missing. Its access, keys and rules end unless it returns within a day.",
+                server_id,
+            )
+        elif timezone.now() - missing_since[server_id] >= retention.GRACE:
+            _end_missing_server(server_id)
+
+
+@transaction.atomic
+def _end_missing_server(server_id: str) -> None:
+    was_first, _by_model = MissingServer.objects.filter(server_disc_id=server_id).delete()
+    if not was_first:
+        return  # Another process has just done it.
+    if any(_kept_in(table, server_id).exists() for table in _SET_UP_BY_PEOPLE):
+        record_event(server_id, Kind.SERVER, Author.worker(), line("ended_missing_server"))
+    _erase_what_is_kept_for(server_id)
+    logger.warning(
+        "Server %s has been missing for a day, so its access, keys and rules have ended.", server_id
+    )
+
+
+def _tables_by_server() -> list[type[Model]]:
+    """Our tables that name a server by its Discord id, but for the log. A new one is found by itself."""
+    tables = []
+    for model in apps.get_app_config("conditioning_admin").get_models():
+        has_the_id = any(field.name == "server_disc_id" for field in model._meta.fields)
+        if has_the_id and model not in (Server, Change):
+            tables.append(model)
+    return tables
+
+
+def _ids_with_something_kept() -> set[str]:
+    server_ids: set[str] = set()
+    for table in _tables_by_server():
+        server_ids.update(table._base_manager.order_by().values_list("server_disc_id", flat=True).distinct())
+    # The operator's keys and webhook for all servers have an empty id.
+    return server_ids - {""}
+
+
+def _kept_in(table: type[Model], server_id: str) -> QuerySet[Any]:
+    return table._base_manager.filter(server_disc_id=server_id)
+
+
+def _erase_what_is_kept_for(server_id: str) -> None:
+    for table in _tables_by_server():
+        _kept_in(table, server_id).delete()
