@@ -2,13 +2,18 @@
 
 from collections.abc import Collection
 
+from conditioning_admin.levels import Level
 from conditioning_admin.models.findings import Dismissal
+from conditioning_admin.services.changes.authors import Author
 
 
-def dismiss(server_id: str, marks: Collection[str]) -> None:
+def dismiss(server_id: str, marks: Collection[str], author: Author | None = None) -> None:
+    """Takes the `marks` of any number of findings. With no `author`, it acts as the command line does."""
+    (author or Author.shell()).require(Level.MANAGER, server_id)
     dismissals = [Dismissal(server_disc_id=server_id, mark=mark) for mark in marks]
     Dismissal.objects.bulk_create(dismissals, ignore_conflicts=True)
 
 
-def restore(server_id: str, marks: Collection[str]) -> None:
+def restore(server_id: str, marks: Collection[str], author: Author | None = None) -> None:
+    (author or Author.shell()).require(Level.MANAGER, server_id)
     Dismissal.objects.filter(server_disc_id=server_id, mark__in=marks).delete()
