@@ -25,6 +25,9 @@ _GIVERS_ON_A_LINE = 2
 _FLAGS = {
     Concern.TRICK: gettext_lazy("Suspicious"),
     Concern.HOGGING: gettext_lazy("One voice"),
+    Concern.BURST: gettext_lazy("Burst"),
+    Concern.RETURNED: gettext_lazy("Back again"),
+    Concern.REPOSTED: gettext_lazy("Posted again"),
     Concern.LOOP: gettext_lazy("Loop"),
 }
 

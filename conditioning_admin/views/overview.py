@@ -11,7 +11,7 @@ from django.views.decorators.http import require_safe
 
 from conditioning_admin import access
 from conditioning_admin.access import Request
-from conditioning_admin.findings.finding import Concern, Finding
+from conditioning_admin.findings.finding import Finding
 from conditioning_admin.forms import SearchForm, cleaned
 from conditioning_admin.guard.pins import group_time
 from conditioning_admin.prompt.placement import Model
@@ -40,10 +40,6 @@ class Decision:
     finding: Finding
     card: Card
     giver: Giver
-
-    @property
-    def is_about_a_name(self) -> bool:
-        return bool(self.finding.names) and not self.finding.tricks
 
 
 @dataclass(frozen=True)
@@ -87,15 +83,13 @@ def overview(request: Request, server_id: str) -> HttpResponse:
     if request.htmx.target == "feed":
         return render(request, "servers/overview.html#feed", context)
 
-    in_prompt = [finding for finding in findings if finding.is_in_prompt]
-    # Removing whoever is behind a flood often ends the other findings too.
-    in_prompt.sort(key=lambda finding: finding.concern != Concern.HOGGING)
+    serious = [finding for finding in findings if finding.is_serious]
     models = persona_models(server)
     context |= {
         "is_demo": demo.is_demo(server_id),
         "digest": digest,
-        "decisions": [_decision(finding, directory, prompts) for finding in in_prompt[:DECISIONS_SHOWN]],
-        "more_decisions": len(in_prompt[DECISIONS_SHOWN:]),
+        "decisions": [_decision(finding, directory, prompts) for finding in serious[:DECISIONS_SHOWN]],
+        "more_decisions": len(serious[DECISIONS_SHOWN:]),
         "held_count": held,
         "summaries": [_summary(slots, personas, models, marks) for slots in prompts],
         "orphans": orphaned_lineages(server, personas),
@@ -110,14 +104,8 @@ def _feed_page(directory: Directory, personas: list[Learner], search: str, numbe
 
 
 def _decision(finding: Finding, directory: Directory, prompts: list[Slots]) -> Decision:
-    group = finding.groups[0]
-    [card] = feed.cards_across([group], directory, prompts, Marks())
-    if not finding.tricks:
-        for row in group.rows:
-            giver = giver_of(row, directory)
-            if giver.person.name in finding.names:
-                return Decision(finding, card, giver)
-    return Decision(finding, card, card.actors[0])
+    [card] = feed.cards_across(finding.groups[:1], directory, prompts, Marks())
+    return Decision(finding, card, giver_of(finding.culprits[0], directory))
 
 
 def _summary(slots: Slots, personas: list[Learner], models: dict[int, Model], marks: Marks) -> PersonaSummary:

@@ -11,7 +11,7 @@ from conditioning_admin.services import dismissals
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.held import Catch, plan_hold
 from tests.support import bot
-from tests.support.pages import HTMX, counting_queries, persona_url, server_url, text_of
+from tests.support.pages import HTMX, confirm, counting_queries, persona_url, server_url, text_of
 
 pytestmark = pytest.mark.both_modes
 
@@ -40,8 +40,25 @@ def test_a_suspicious_name_offers_to_remove_that_member_and_not_the_group(manage
     bot.row(tomori, troll, "was kind")
     bot.row(tomori, ada, "was kind")
     [decision] = manager.get(server_url(server)).context["decisions"]
-    assert decision.is_about_a_name
+    assert decision.finding.is_about_a_name
     assert decision.giver.actor.user_id == troll.pk
+
+
+def test_a_burst_from_many_accounts_is_not_called_suspicious_text(manager, server, tomori):
+    for letter in "abcdefghij":
+        bot.row(tomori, bot.user(), f"raid {letter}", updated_at=timezone.now())
+    assert "A burst of feedback took 10 of Tomori's slots" in text_of(manager.get(server_url(server)))
+
+
+def test_a_removed_member_and_a_pruned_reason_that_are_back_need_a_decision(manager, server, tomori, ada, bo):
+    bot.row(tomori, ada, "spam")
+    confirm(manager, manager.post(server_url(server, "members/remove/"), {"actor": f"u{ada.pk}"}))
+    now = timezone.now()
+    bot.row(tomori, ada, "more", created_at=now, updated_at=now)
+    bot.row(tomori, bo, "spam", created_at=now, updated_at=now)
+    text = text_of(manager.get(server_url(server)))
+    assert "Ada was removed, and is back in Tomori's prompt." in text
+    assert "1 reason that was taken out is back in Tomori's prompt." in text
 
 
 def test_a_dismissed_finding_needs_no_decision(manager, server, tomori, ada):
