@@ -21,7 +21,7 @@ from django.utils.crypto import salted_hmac
 
 from conditioning_admin.models.accounts import KeptAnswer
 
-_ROUTES = {"sign_in_link", "invitation", "invite", "api_keys", "instance_keys"}
+_ROUTES = {"sign_in_link", "invitation", "invite", "api_keys", "instance_keys", "connect"}
 _KEPT_FOR = timedelta(seconds=5)
 _PAUSE_SECONDS = 0.05
 

@@ -28,6 +28,7 @@ from conditioning_admin.views import (
     review,
     rewording,
     servers,
+    setup,
     sharing,
     switches,
     teaching,
@@ -128,6 +129,10 @@ urlpatterns: list[URLPattern | URLResolver] = [
     # Alerts
     path(SERVER + "alerts/", alerts.server_alerts, name="alerts"),
     path("alerts/", alerts.instance_alerts, name="instance_alerts"),
+    # Setting up, standalone
+    path("add-server/", setup.add_server, name="add_server"),
+    path(SERVER + "add-persona/", setup.add_persona, name="add_persona"),
+    path(SERVER + "connect/", setup.connect, name="connect"),
     # The API
     path(SERVER + "api-keys/", api_keys.server_keys, name="api_keys"),
     path(SERVER + "api-keys/<id:key_id>/revoke/", api_keys.revoke_server_key, name="revoke_api_key"),

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from ninja.security import HttpBearer
 
 from conditioning_admin.api import limits
 from conditioning_admin.api.errors import ApiError
+from conditioning_admin.levels import Level
 from conditioning_admin.models.api import ApiKey
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Source
@@ -20,15 +22,19 @@ from conditioning_admin.services.changes.authors import Author
 
 @dataclass(frozen=True)
 class Caller:
+    """Whoever sent a valid key. An instance-wide key acts as an operator, and any other as a manager."""
+
     key: ApiKey
 
     def writer(self) -> Author:
+        """The author of a write, if this key may make one."""
         if not self.key.can_write:
             raise ApiError(403, "read_key", "Authorization", _("This key can only read. Use a write key."))
         if settings.READ_ONLY:
             message = _("This dashboard is read-only. Its operator can turn READ_ONLY off.")
             raise ApiError(403, "read_only", None, message)
-        return Author(_("API key %s") % self.key, Source.API)
+        level = Level.OPERATOR if self.key.is_instance_wide else Level.MANAGER
+        return Author(_("API key %s") % self.key, Source.API, level=level)
 
     def operator(self) -> Author:
         if not self.key.is_instance_wide:
@@ -36,27 +42,39 @@ class Caller:
             raise ApiError(403, "operator_only", "Authorization", message)
         return self.writer()
 
+    def servers(self) -> QuerySet[Server]:
+        if self.key.is_instance_wide:
+            return Server.objects.all()
+        return Server.objects.filter(server_disc_id=self.key.server_disc_id)
+
     def server(self, server_id: str | None) -> Server:
-        if not (wanted := server_id or self.key.server_disc_id):
-            raise ApiError(422, "missing", "server_id", _("An instance-wide key must name a server."))
-        if found := Server.objects.filter(**self._scope).filter(server_disc_id=wanted).first():
-            return found
-        raise ApiError(404, "unknown_server", "server_id", _("This key has no such server."))
+        """The server with that id, or else the key's own."""
+        wanted = server_id or self.key.server_disc_id
+        if not wanted:
+            message = _(
+                "An instance-wide key must name a server: add ?server_id= with an id from GET servers."
+            )
+            raise ApiError(422, "missing", "server_id", message)
+        server = self.servers().filter(server_disc_id=wanted).first()
+        if server is None:
+            message = _("This key has no server with that id. GET servers lists the ids.")
+            raise ApiError(404, "unknown_server", "server_id", message)
+        return server
 
     def persona(self, persona_id: str) -> tuple[Server, Learner]:
-        if server := Server.objects.filter(**self._scope, personas__pk=int(persona_id)).first():
+        if server := self.servers().filter(personas__pk=int(persona_id)).first():
             for learner in learners(server, pk=int(persona_id)):
                 return server, learner
         raise unknown_persona("persona_id")
 
     def change(self, change_id: str) -> Change:
-        if found := Change.objects.filter(**self._scope, pk=int(change_id)).first():
-            return found
-        raise ApiError(404, "unknown_change", "change_id", _("This key's server has no such change."))
-
-    @property
-    def _scope(self) -> dict[str, str]:
-        return {} if self.key.is_instance_wide else {"server_disc_id": self.key.server_disc_id}
+        changes = Change.objects.filter(pk=int(change_id))
+        if not self.key.is_instance_wide:
+            changes = changes.filter(server_disc_id=self.key.server_disc_id)
+        change = changes.first()
+        if change is None:
+            raise ApiError(404, "unknown_change", "change_id", _("This key's server has no such change."))
+        return change
 
 
 def unknown_persona(field: str) -> ApiError:
@@ -69,7 +87,8 @@ class ApiRequest(HttpRequest):
 
 class Key(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Caller | None:
-        if (key := find_key(token.strip())) is None:
+        key = find_key(token.strip())
+        if key is None:
             return None
         limits.count_request(key)
         return Caller(key)

@@ -10,6 +10,7 @@ from ninja import errors as ninja
 from pydantic import BaseModel, Field
 
 from conditioning_admin import disk
+from conditioning_admin.api import values
 from conditioning_admin.errors import BotDatabaseError, Refused
 from conditioning_admin.forms import InvalidField
 from conditioning_admin.prompt.gestures import GestureError
@@ -28,6 +29,13 @@ _CODES = {
     "string_unicode": "unstorable",
     "unstorable": "unstorable",
 }
+_LISTED_BY = {
+    "change_id": "GET changes",
+    "group_id": "GET personas/{persona_id}/groups",
+    "group_ids": "GET personas/{persona_id}/groups",
+    "ids": "GET held",
+    "rule_id": "GET rules",
+}
 
 
 class Problem(BaseModel):
@@ -42,10 +50,12 @@ class Failure(BaseModel):
     error: Problem
 
 
+FAILURES: dict[int, Any] = dict.fromkeys((400, 401, 403, 404, 409, 411, 413, 422, 429, 503), Failure)
+
+
 def or_failure(model: type[BaseModel], *statuses: int) -> dict[int, Any]:
-    """An operation's responses."""
-    failures = (400, 401, 403, 404, 409, 411, 413, 422, 429, 503)
-    return dict.fromkeys((200, *statuses), model) | dict.fromkeys(failures, Failure)
+    """An operation's responses: `model` with 200 or one of `statuses`, or else a failure."""
+    return dict.fromkeys((200, *statuses), model) | FAILURES
 
 
 class ApiError(Exception):
@@ -53,7 +63,10 @@ class ApiError(Exception):
         self, status: int, code: str, field: str | None, message: str, headers: dict[str, str] | None = None
     ) -> None:
         super().__init__(message)
-        self.status, self.code, self.field, self.headers = status, code, field, headers
+        self.status = status
+        self.code = code
+        self.field = field
+        self.headers = headers
 
     @property
     def response(self) -> HttpResponse:
@@ -120,7 +133,39 @@ def _explain(error: Exception) -> ApiError:
 
 
 def _invalid(details: dict[str, Any]) -> ApiError:
-    source, *path = details["loc"]
-    # Ninja puts the name of the view's parameter first, and pydantic the tag of a union's branch.
-    named = [str(part) for part in path[source == "body" :] if not str(part).startswith("<")]
-    return ApiError(422, _CODES.get(details["type"], "invalid"), ".".join(named) or source, details["msg"])
+    """From the first of pydantic's complaints about a request."""
+    field = _field_at(details["loc"])
+    message = details["msg"]
+    if details["type"] == "string_pattern_mismatch":
+        message = _expected_id(field, details["ctx"]["pattern"])
+    elif details["type"] == "string_type":
+        message = _("This must be a string, in quotes. Ids are strings too.")
+    return ApiError(422, _CODES.get(details["type"], "invalid"), field, message)
+
+
+def _field_at(location: tuple[str | int, ...]) -> str:
+    source, *path = map(str, location)
+    if source == "body":
+        path = path[1:]  # Ninja puts the name of the view's parameter first.
+    # Pydantic adds the tag of a union's branch, such as `<object>`.
+    names = [name for name in path if not name.startswith("<")]
+    return ".".join(names) or source
+
+
+def _expected_id(field: str, pattern: str) -> str:
+    """What belongs in a field, in place of the pattern that its value did not match."""
+    if pattern == values.SERVER_ID_PATTERN:
+        return _(
+            "A server's id has up to 100 letters, digits and _ . : -, and starts with a letter or digit. "
+            "It is not the server's name. GET servers lists the ids."
+        )
+    if pattern == values.LINEAGE_PATTERN:
+        return _("A lineage is a number of up to 18 digits. GET personas shows each persona's.")
+    if field == "actor":
+        return _("Write a member like u12, or a persona like p3.")
+    if "persona_id" in field:
+        return _("A persona's id is a number of up to 15 digits, not its name. GET personas lists the ids.")
+    message = _("This id is a number of up to 15 digits.")
+    if route := _LISTED_BY.get(field.partition(".")[0]):
+        message += " " + _("%(route)s lists the ids.") % {"route": route}
+    return message

@@ -1,7 +1,7 @@
 """How much, and how often, a key may ask."""
 
 import math
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db.models import Case, F, Q, Value, When
@@ -17,7 +17,7 @@ _MINUTE = timedelta(minutes=1)
 
 
 def check_size(request: HttpRequest) -> None:
-    """By the header, so that none of a large body is read."""
+    """Refuses a body that is too large. It goes by the header, so that none of the body is read."""
     length = request.META.get("CONTENT_LENGTH") or ""
     if not length and "Transfer-Encoding" in request.headers:
         raise ApiError(411, "length_required", "Content-Length", _("Send the body whole, with its length."))
@@ -26,19 +26,25 @@ def check_size(request: HttpRequest) -> None:
 
 
 def count_request(key: ApiKey) -> None:
+    """Counts a request against the key's limit for this minute, or refuses it with 429."""
+    now = timezone.now()
+    limit = settings.API_REQUESTS_PER_MINUTE
+    seconds_left = (key.minute_began_at + _MINUTE - now).total_seconds()
+    # Looking first turns a flood away without waiting for SQLite's one writer.
+    is_spent = seconds_left > 0 and key.requests_this_minute >= limit
+    if is_spent or not _count_if_allowed(key, now, limit):
+        message = _("A key can make %s requests a minute.") % limit
+        retry_after = max(1, math.ceil(seconds_left))
+        raise ApiError(429, "rate_limited", None, message, {"Retry-After": str(retry_after)})
+
+
+def _count_if_allowed(key: ApiKey, now: datetime, limit: int) -> bool:
     """One statement both checks and counts, so that processes cannot overtake each other."""
-    now, limit = timezone.now(), settings.API_REQUESTS_PER_MINUTE
     is_new_minute = Q(minute_began_at__lte=now - _MINUTE)
     allowed = ApiKey.objects.filter(is_new_minute | Q(requests_this_minute__lt=limit), pk=key.pk)
-    seconds_left = (key.minute_began_at + _MINUTE - now).total_seconds()
-    # A flood is turned away without waiting for SQLite's one writer.
-    is_spent = seconds_left > 0 and key.requests_this_minute >= limit
-    if is_spent or not allowed.update(
+    updated = allowed.update(
         last_used_at=now,
         minute_began_at=Case(When(is_new_minute, then=Value(now)), default=F("minute_began_at")),
         requests_this_minute=Case(When(is_new_minute, then=1), default=F("requests_this_minute") + 1),
-    ):
-        message = _("A key can make %s requests a minute.") % limit
-        raise ApiError(
-            429, "rate_limited", None, message, {"Retry-After": str(max(1, math.ceil(seconds_left)))}
-        )
+    )
+    return updated > 0

@@ -1,14 +1,19 @@
 """A server's personas, and the block that each is sent."""
 
+import hashlib
 from typing import Annotated, Any
 
+from django.http import HttpResponse
+from django.utils.cache import get_conditional_response
+from django.utils.http import quote_etag
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from conditioning_admin.api.access import ApiRequest
-from conditioning_admin.api.errors import or_failure
+from conditioning_admin.api.errors import FAILURES, or_failure
 from conditioning_admin.api.values import ContextItem, Id, WhichServer
 from conditioning_admin.models.bot import Server
+from conditioning_admin.prompt.block import Block
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import Lineage, learners
@@ -17,6 +22,15 @@ from conditioning_admin.queries.turns import persona_models
 from conditioning_admin.services.discord.lookups import fetch_missing
 
 router = Router(tags=["Personas"])
+
+_TEXT_RESPONSES = {
+    200: {
+        "description": "The block's text, which is empty when there is no block to send.",
+        "headers": {"ETag": {"schema": {"type": "string"}}},
+        "content": {"text/plain": {"schema": {"type": "string"}}},
+    },
+    304: {"description": "The text is still the one that `If-None-Match` names."},
+}
 
 
 class Switches(BaseModel):
@@ -47,17 +61,19 @@ def switches_of(learner: Learner) -> Switches:
 
 def describe(server: Server, chosen: list[Learner]) -> list[Persona]:
     models = persona_models(server)
-    return [
-        Persona(
+    described = []
+    for learner in chosen:
+        model = models.get(learner.id)
+        persona = Persona(
             id=str(learner.id),
             server_id=server.server_disc_id,
             name=learner.name,
             lineage=str(learner.lineage),
             switches=switches_of(learner),
-            model_drops_block=learner.id in models and models[learner.id].is_novelai,
+            model_drops_block=model is not None and model.is_novelai,
         )
-        for learner in chosen
-    ]
+        described.append(persona)
+    return described
 
 
 @router.get("personas", response=or_failure(Personas))
@@ -85,5 +101,21 @@ def get_context(
     lineage = Lineage.of(*request.auth.persona(persona_id))
     if impersonation:
         return {"item": None}
+    return {"item": _block_of(lineage).item}
+
+
+@router.get(
+    "personas/{persona_id}/context.txt", response=FAILURES, openapi_extra={"responses": _TEXT_RESPONSES}
+)
+def get_context_text(request: ApiRequest, persona_id: Id) -> HttpResponse:
+    """The block as plain text. Send its `ETag` back as `If-None-Match`, and get 304 until it changes."""
+    text = _block_of(Lineage.of(*request.auth.persona(persona_id))).text
+    etag = quote_etag(hashlib.sha256(text.encode()).hexdigest()[:32])
+    headers = {"ETag": etag, "Cache-Control": "private, no-cache"}
+    response = HttpResponse(text, content_type="text/plain; charset=utf-8", headers=headers)
+    return get_conditional_response(request, etag=etag, response=response) or response
+
+
+def _block_of(lineage: Lineage) -> Block:
     directory = Directory(lineage.server, fetch=fetch_missing)
-    return {"item": with_names(current_block(lineage, raw=True), directory).item}
+    return with_names(current_block(lineage, raw=True), directory)

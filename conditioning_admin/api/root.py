@@ -27,6 +27,8 @@ from conditioning_admin.api import (
     personas,
     pins,
     rules,
+    samples,
+    servers,
     switches,
 )
 from conditioning_admin.api.access import Key
@@ -44,17 +46,26 @@ class _Api(NinjaAPI):
     def get_openapi_operation_id(self, operation: Any) -> str:
         return str(operation.view_func.__name__)
 
+    def get_openapi_schema(self, **options: Any) -> Any:
+        document = super().get_openapi_schema(**options)
+        samples.add_samples(document)
+        return document
+
 
 api = _Api(
     title="Conditioning Admin API",
     version="1",
-    description="Give any bot a memory of what it was rewarded and punished for. Ids are strings.",
+    description=(
+        "Give any bot a memory of what it was rewarded and punished for. Ids are strings. "
+        "The samples work as they are with a write key of the demo server, or an instance-wide key "
+        "in the last section. On a server of your own, put in its ids and names."
+    ),
     urls_namespace="api",
     auth=Key(),
     docs=_Docs(),
     docs_decorator=require_safe,
 )
-for _part in (personas, gestures, groups, pins, changes, held, switches, rules, alerts, instance):
+for _part in (servers, personas, gestures, groups, pins, changes, held, switches, rules, alerts, instance):
     api.add_router("", _part.router)
 for _kind in (Exception, Http404, ninja.HttpError, ninja.ValidationError):
     api.add_exception_handler(_kind, errors.respond)
@@ -88,5 +99,8 @@ def gated_urls() -> tuple[list[Any], str, str]:
     patterns, app_name, namespace = api.urls
     for pattern in patterns:
         assert isinstance(pattern, URLPattern)
-        pattern.callback = no_such_route if pattern.name == "api-root" else _gate(pattern.callback)
+        if pattern.name == "api-root":
+            pattern.callback = no_such_route
+        else:
+            pattern.callback = _gate(pattern.callback)
     return patterns, app_name, namespace

@@ -23,7 +23,8 @@ def _storable(text: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    if not (line := collapse(text)):
+    line = collapse(text)
+    if not line:
         raise PydanticCustomError("blank", _("This cannot be blank."))
     return line
 
@@ -34,20 +35,40 @@ def _one_word(text: str) -> str:
     return text
 
 
+ID_PATTERN = f"^{converters.Id.regex}$"
+SERVER_ID_PATTERN = f"^{converters.ServerId.regex}$"
+LINEAGE_PATTERN = "^[0-9]{1,18}$"
+
 _Short = Field(min_length=1, max_length=100)
 
 Text = Annotated[str, AfterValidator(_storable)]
 ShortText = Annotated[str, _Short, AfterValidator(_storable)]
 Name = Annotated[ShortText, AfterValidator(_one_line)]
 MemberId = Annotated[ShortText, AfterValidator(_one_word)]
-Id = Annotated[str, Field(pattern=f"^{converters.Id.regex}$")]
-ServerId = Annotated[str, Field(pattern=f"^{converters.ServerId.regex}$")]
-Lineage = Annotated[str, Field(pattern="^[0-9]{1,18}$")]
+Id = Annotated[str, Field(pattern=ID_PATTERN)]
+ServerId = Annotated[str, Field(pattern=SERVER_ID_PATTERN)]
+Lineage = Annotated[str, Field(pattern=LINEAGE_PATTERN)]
 Kind = Literal["reward", "punish"]
 StoredKind = Annotated[str, Field(json_schema_extra={"enum": [*KINDS]})]
 WhichServer = Annotated[
     ServerId | None, Field(description="An instance-wide key must give it. Any other has its own server.")
 ]
+
+
+class Paging(Input):
+    page: int = Field(1, ge=1, le=1_000_000)
+    page_size: int = Field(50, ge=1, le=100)
+
+    @property
+    def window(self) -> slice:
+        """The part of a list that this page holds."""
+        start = (self.page - 1) * self.page_size
+        return slice(start, start + self.page_size)
+
+    def next_page(self, total: int) -> int | None:
+        if self.page * self.page_size < total:
+            return self.page + 1
+        return None
 
 
 class TextPart(BaseModel):

@@ -7,6 +7,7 @@ from django.conf import settings
 from django.db import transaction
 
 from conditioning_admin.discord.objects import is_discord_id
+from conditioning_admin.levels import Level
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.api import SentName
 from conditioning_admin.models.bot import BotUser, Server
@@ -16,6 +17,7 @@ from conditioning_admin.models.discord import DiscordAnswer
 from conditioning_admin.models.pins import Pin
 from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, actor_label
 from conditioning_admin.queries import refs
+from conditioning_admin.services.api_keys import INSTANCE_WIDE
 from conditioning_admin.services.changes import retention
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import record_event, require_writable
@@ -23,6 +25,7 @@ from conditioning_admin.services.pins import keep_pins
 
 
 def stored_id(member_id: str) -> str:
+    """An id from outside Discord and its bridges gets a prefix, so that it is never taken for theirs."""
     is_bridged = actor_label(member_id, None) == member_id
     if settings.ATTACHED or is_bridged or is_discord_id(member_id):
         return member_id
@@ -56,19 +59,24 @@ class Erasure:
 
 def erase_member(member_id: str, author: Author) -> Erasure:
     """On every server, with the copies that were kept for undo and their name from Discord."""
+    author.require(Level.OPERATOR, INSTANCE_WIDE)
     require_writable()
     with transaction.atomic():
-        users = list(BotUser.objects.filter(user_disc_id=stored_id(member_id)).select_for_update())
-        given = Server.objects.filter(rows__user__in=users).values_list("server_disc_id", flat=True)
-        rows_by_server = Counter(given)
-        for user in users:
-            retention.erase_now(refs.ref_of(user))
-        their_pins = Pin.objects.filter(subject__in=[refs.ref_of(user) for user in users])
-        with_pins = list(Server.objects.filter(server_disc_id__in=their_pins.values("server_disc_id")))
+        user = BotUser.objects.filter(user_disc_id=stored_id(member_id)).select_for_update().first()
         DiscordAnswer.objects.filter(pk__startswith="member:", pk__endswith=f":{member_id}").delete()
-        BotUser.objects.filter(pk__in=[user.pk for user in users]).delete()
+        if user is None:
+            return Erasure(was_known=False, rows=0)
+
+        user_ref = refs.ref_of(user)
+        rows_by_server = Counter(user.rows.values_list("server__server_disc_id", flat=True))
+        their_pins = Pin.objects.filter(subject=user_ref)
+        servers_with_pins = list(
+            Server.objects.filter(server_disc_id__in=their_pins.values("server_disc_id"))
+        )
+        retention.erase_now(user_ref)
+        user.delete()
         for server_id, rows in rows_by_server.items():
             record_event(server_id, Kind.REMOVE_ACTOR, author, line("erased_member", rows=rows))
-    for server in with_pins:
+    for server in servers_with_pins:
         keep_pins(server)
-    return Erasure(bool(users), rows_by_server.total())
+    return Erasure(was_known=True, rows=rows_by_server.total())

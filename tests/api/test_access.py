@@ -1,5 +1,7 @@
 """Every route against every kind of key."""
 
+from collections import namedtuple
+
 import pytest
 from django.conf import settings as django_settings
 
@@ -10,9 +12,15 @@ from conditioning_admin.services import switches
 from conditioning_admin.services.api_keys import revoke_key
 from tests.api.calls import Api, failure, who
 from tests.support import bot
+from tests.support.guarding import add_rule
+
+Operation = namedtuple("Operation", "method path description")
 
 READ, WRITE, OPERATE = "read", "write", "operate"
 NEEDS = {
+    "list_servers": READ,
+    "list_changes": READ,
+    "get_context_text": READ,
     "list_personas": READ,
     "get_persona": READ,
     "get_context": READ,
@@ -33,8 +41,13 @@ NEEDS = {
     "undo": WRITE,
     "set_switch": WRITE,
     "set_capability": WRITE,
+    "list_rules": READ,
+    "make_rule": WRITE,
+    "remove_rule": WRITE,
     "ensure_server": OPERATE,
     "ensure_persona": OPERATE,
+    "rename_persona": OPERATE,
+    "delete_persona": OPERATE,
     "erase_member": OPERATE,
 }
 NOBODY = {READ: 401, WRITE: 401, OPERATE: 401}
@@ -50,6 +63,18 @@ STATUSES = {
 }
 
 
+def all_operations():
+    found = []
+    for path, methods in ninja_api.get_openapi_schema(path_prefix="")["paths"].items():
+        for method, operation in methods.items():
+            found.append(Operation(method.upper(), path.removeprefix("/"), operation))
+    return found
+
+
+def is_deleting_the_persona(operation):
+    return operation.description["operationId"] == "delete_persona"
+
+
 @pytest.fixture
 def call_all(server, tomori, ada, author):
     """Calls each route in the OpenAPI document with a valid request, and gives the replies by operation."""
@@ -61,6 +86,7 @@ def call_all(server, tomori, ada, author):
         "change_id": change.pk,
         "member_id": ada.user_disc_id,
         "group_id": row.pk,
+        "rule_id": add_rule(server, "suspicious").pk,
         "type": "reward",
         "key": "web_search",
     }
@@ -72,22 +98,21 @@ def call_all(server, tomori, ada, author):
         "set_alerts": {"webhook_url": f"{django_settings.DISCORD_URL}/api/webhooks/1/never-called"},
         "approve_held": {"ids": []},
         "discard_held": {"ids": []},
+        "make_rule": {"kind": "banned"},
+        "rename_persona": {"name": "Tomori"},
         "ensure_server": {},
         "ensure_persona": {"name": "Tomori"},
     }
 
     def call(api):
         replies = {}
-        for path, methods in ninja_api.get_openapi_schema(path_prefix="")["paths"].items():
-            for method, operation in methods.items():
-                name = operation["operationId"]
-                query = {p["name"] for p in operation["parameters"] if p["in"] == "query"} & {"server_id"}
-                replies[name] = api.call(
-                    method.upper(),
-                    path[1:].format(**values),
-                    bodies.get(name),
-                    **{q: values[q] for q in query},
-                )
+        # Deleting the persona comes last, since most other routes name it.
+        for method, path, operation in sorted(all_operations(), key=is_deleting_the_persona):
+            name = operation["operationId"]
+            query = {}
+            if any(one["name"] == "server_id" and one["in"] == "query" for one in operation["parameters"]):
+                query["server_id"] = values["server_id"]
+            replies[name] = api.call(method, path.format(**values), bodies.get(name), **query)
         return replies
 
     return call
@@ -116,13 +141,15 @@ def state():
 
 
 @pytest.mark.parametrize("kind", STATUSES)
-def test_each_kind_of_key_reaches_only_what_it_should(call_all, api_with, kind):
+def test_each_kind_of_key_reaches_only_what_it_should(call_all, api_with, server, kind):
     api = api_with(kind)
     before = state()
     replies = call_all(api)
-    assert {name: reply.status_code for name, reply in replies.items()} == {
-        name: STATUSES[kind][need] for name, need in NEEDS.items()
-    }
+    expected = {name: STATUSES[kind][need] for name, need in NEEDS.items()}
+    if kind == "another server's":
+        expected["list_servers"] = 200
+        assert server.server_disc_id not in replies["list_servers"].text
+    assert {name: reply.status_code for name, reply in replies.items()} == expected
     assert all(failure(reply) for reply in replies.values() if reply.status_code != 200)
     assert (state() == before) == (STATUSES[kind][WRITE] != 200)
 
