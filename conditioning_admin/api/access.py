@@ -51,9 +51,7 @@ class Caller:
         """The server with that id, or else the key's own."""
         wanted = server_id or self.key.server_disc_id
         if not wanted:
-            message = _(
-                "An instance-wide key must name a server: add ?server_id= with an id from GET servers."
-            )
+            message = _("An instance-wide key must add ?server_id=. GET servers lists the ids.")
             raise ApiError(422, "missing", "server_id", message)
         server = self.servers().filter(server_disc_id=wanted).first()
         if server is None:

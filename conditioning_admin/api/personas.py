@@ -6,12 +6,13 @@ from typing import Annotated, Any
 from django.http import HttpResponse
 from django.utils.cache import get_conditional_response
 from django.utils.http import quote_etag
+from django.utils.translation import gettext as _
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from conditioning_admin.api.access import ApiRequest
-from conditioning_admin.api.errors import FAILURES, or_failure
-from conditioning_admin.api.values import ContextItem, Id, WhichServer
+from conditioning_admin.api.errors import FAILURES, ApiError, or_failure
+from conditioning_admin.api.values import ContextItem, Id, Input, Name, WhichServer
 from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.block import Block
 from conditioning_admin.prompt.slots import Learner
@@ -19,10 +20,12 @@ from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.queries.slots import current_block, with_names
 from conditioning_admin.queries.turns import persona_models
+from conditioning_admin.services import bot_setup
 from conditioning_admin.services.discord.lookups import fetch_missing
 
 router = Router(tags=["Personas"])
 
+INSTANCE_WIDE_TAGS = ["Instance-wide key"]
 _TEXT_RESPONSES = {
     200: {
         "description": "The block's text, which is empty when there is no block to send.",
@@ -53,6 +56,16 @@ class Personas(BaseModel):
 
 class Context(BaseModel):
     item: ContextItem | None = Field(description="Null when there is no block to send.")
+
+
+class NewName(Input):
+    name: Name
+
+
+class DeletedPersona(BaseModel):
+    lineage: str = Field(description="A persona that is added with this lineage gets the kept rows.")
+    kept_rows: int = Field(description="The feedback that it had received, which stays.")
+    erased_rows: int = Field(description="The feedback that it had given, held or not, which is gone.")
 
 
 def switches_of(learner: Learner) -> Switches:
@@ -114,6 +127,38 @@ def get_context_text(request: ApiRequest, persona_id: Id) -> HttpResponse:
     headers = {"ETag": etag, "Cache-Control": "private, no-cache"}
     response = HttpResponse(text, content_type="text/plain; charset=utf-8", headers=headers)
     return get_conditional_response(request, etag=etag, response=response) or response
+
+
+@router.patch("personas/{persona_id}", response=or_failure(Persona), tags=INSTANCE_WIDE_TAGS)
+def rename_persona(request: ApiRequest, persona_id: Id, body: NewName) -> Persona:
+    """It keeps its id and its feedback, and blocks use the new name at once."""
+    author = request.auth.operator()
+    server, learner = request.auth.persona(persona_id)
+    try:
+        renamed = bot_setup.rename_persona(server, learner, body.name, author)
+    except bot_setup.NameTaken as refusal:
+        raise ApiError(409, "name_taken", "name", str(refusal)) from None
+    return describe(server, [renamed])[0]
+
+
+@router.delete("personas/{persona_id}", response=or_failure(DeletedPersona), tags=INSTANCE_WIDE_TAGS)
+def delete_persona(
+    request: ApiRequest,
+    persona_id: Id,
+    erase_given: Annotated[bool, Query(description="Agrees to lose the feedback that it has given.")] = False,
+) -> DeletedPersona:
+    """The feedback that it received stays. What it gave is erased with no undo, as are pruned copies of it.
+
+    So a persona that has given feedback is deleted only with `erase_given`.
+    """
+    author = request.auth.operator()
+    server, learner = request.auth.persona(persona_id)
+    try:
+        deletion = bot_setup.delete_persona(server, learner, author, erase_given=erase_given)
+    except bot_setup.GaveFeedback as refusal:
+        way_forward = _("Nothing was deleted. To go ahead, add ?erase_given=true.")
+        raise ApiError(409, "gave_feedback", "erase_given", f"{refusal} {way_forward}") from None
+    return DeletedPersona(lineage=str(learner.lineage), kept_rows=deletion.kept, erased_rows=deletion.erased)
 
 
 def _block_of(lineage: Lineage) -> Block:

@@ -57,8 +57,8 @@ api = _Api(
     version="1",
     description=(
         "Give any bot a memory of what it was rewarded and punished for. Ids are strings. "
-        "The samples work as they are with a write key of the demo server, or an instance-wide key "
-        "in the last section. On a server of your own, put in its ids and names."
+        "The samples work as they are with a write key of the demo server, except where the "
+        "heading asks for an instance-wide key. On a server of your own, put in its ids and names."
     ),
     urls_namespace="api",
     auth=Key(),

@@ -69,10 +69,8 @@ def erase_member(member_id: str, author: Author) -> Erasure:
 
         user_ref = refs.ref_of(user)
         rows_by_server = Counter(user.rows.values_list("server__server_disc_id", flat=True))
-        their_pins = Pin.objects.filter(subject=user_ref)
-        servers_with_pins = list(
-            Server.objects.filter(server_disc_id__in=their_pins.values("server_disc_id"))
-        )
+        pinned_on = Pin.objects.filter(subject=user_ref).values("server_disc_id")
+        servers_with_pins = list(Server.objects.filter(server_disc_id__in=pinned_on))
         retention.erase_now(user_ref)
         user.delete()
         for server_id, rows in rows_by_server.items():

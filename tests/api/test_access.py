@@ -1,6 +1,7 @@
 """Every route against every kind of key."""
 
 from collections import namedtuple
+from functools import cache
 
 import pytest
 from django.conf import settings as django_settings
@@ -15,6 +16,7 @@ from tests.support import bot
 from tests.support.guarding import add_rule
 
 Operation = namedtuple("Operation", "method path description")
+ValidRequest = namedtuple("ValidRequest", "method path path_values query body")
 
 READ, WRITE, OPERATE = "read", "write", "operate"
 NEEDS = {
@@ -63,6 +65,7 @@ STATUSES = {
 }
 
 
+@cache
 def all_operations():
     found = []
     for path, methods in ninja_api.get_openapi_schema(path_prefix="")["paths"].items():
@@ -76,8 +79,8 @@ def is_deleting_the_persona(operation):
 
 
 @pytest.fixture
-def call_all(server, tomori, ada, author):
-    """Calls each route in the OpenAPI document with a valid request, and gives the replies by operation."""
+def valid_requests(server, tomori, ada, author):
+    """By operation, a request that a key with enough rights succeeds with."""
     row = bot.row(tomori, ada)
     change = switches.set_switch(server, [bot.lineage(tomori).learner], "punish", False, author)
     values = {
@@ -104,15 +107,29 @@ def call_all(server, tomori, ada, author):
         "ensure_persona": {"name": "Tomori"},
     }
 
+    requests = {}
+    # Deleting the persona comes last, since most other routes name it.
+    for method, path, operation in sorted(all_operations(), key=is_deleting_the_persona):
+        name = operation["operationId"]
+        request = ValidRequest(method, path, path_values={}, query={}, body=bodies.get(name))
+        for parameter in operation["parameters"]:
+            if parameter["in"] == "path":
+                request.path_values[parameter["name"]] = str(values[parameter["name"]])
+            elif parameter["name"] == "server_id":
+                request.query["server_id"] = values["server_id"]
+        requests[name] = request
+    return requests
+
+
+@pytest.fixture
+def call_all(valid_requests):
+    """Calls each route in the OpenAPI document, and gives the replies by operation."""
+
     def call(api):
         replies = {}
-        # Deleting the persona comes last, since most other routes name it.
-        for method, path, operation in sorted(all_operations(), key=is_deleting_the_persona):
-            name = operation["operationId"]
-            query = {}
-            if any(one["name"] == "server_id" and one["in"] == "query" for one in operation["parameters"]):
-                query["server_id"] = values["server_id"]
-            replies[name] = api.call(method, path.format(**values), bodies.get(name), **query)
+        for name, request in valid_requests.items():
+            path = request.path.format(**request.path_values)
+            replies[name] = api.call(request.method, path, request.body, **request.query)
         return replies
 
     return call

@@ -135,12 +135,14 @@ def test_the_etag_of_a_compressed_answer_matches_too(api, tomori, ada):
 
 
 def test_every_route_given_a_name_for_an_id_says_where_the_ids_are_listed(operator_api):
-    well_formed = dict(persona_id=1, group_id=1, change_id=1, rule_id=1, server_id="a", type="reward")
+    well_formed = dict.fromkeys(["persona_id", "group_id", "change_id", "rule_id", "server_id"], "1")
     checked = set()
     for method, path, _description in all_operations():
         for name in well_formed:
-            if name.endswith("_id") and f"{{{name}}}" in path:
-                reply = operator_api.call(method, path.format(**well_formed | {name: "Emi K"}), {})
+            if f"{{{name}}}" in path:
+                reply = operator_api.call(
+                    method, path.format(type="reward", **well_formed | {name: "Emi K"}), {}
+                )
                 assert failure(reply) == (422, "invalid", name)
                 assert "lists the ids." in reply.json()["error"]["message"]
                 checked.add(name)
