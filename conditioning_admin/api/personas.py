@@ -96,12 +96,6 @@ def list_personas(request: ApiRequest, server_id: WhichServer = None) -> Persona
     return Personas(personas=describe(server, learners(server)))
 
 
-@router.get("personas/{persona_id}", response=or_failure(Persona))
-def get_persona(request: ApiRequest, persona_id: Id) -> Persona:
-    server, learner = request.auth.persona(persona_id)
-    return describe(server, [learner])[0]
-
-
 @router.get("personas/{persona_id}/context", response=or_failure(Context))
 def get_context(
     request: ApiRequest,
@@ -159,6 +153,12 @@ def delete_persona(
         way_forward = _("Nothing was deleted. To go ahead, add ?erase_given=true.")
         raise ApiError(409, "gave_feedback", "erase_given", f"{refusal} {way_forward}") from None
     return DeletedPersona(lineage=str(learner.lineage), kept_rows=deletion.kept, erased_rows=deletion.erased)
+
+
+@router.get("personas/{persona_id}", response=or_failure(Persona))
+def get_persona(request: ApiRequest, persona_id: Id) -> Persona:
+    server, learner = request.auth.persona(persona_id)
+    return describe(server, [learner])[0]
 
 
 def _block_of(lineage: Lineage) -> Block:

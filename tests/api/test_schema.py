@@ -66,8 +66,8 @@ def case_of(operation, request):
 
 
 def body_fields(operation):
-    [body] = operation.body
-    name = body.definition["schema"]["$ref"].rpartition("/")[2]
+    [body] = operation.definition.raw["requestBody"]["content"].values()
+    name = body["schema"]["$ref"].rpartition("/")[2]
     return operation.schema.raw_schema["components"]["schemas"][name]["properties"]
 
 
