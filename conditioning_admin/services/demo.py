@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from django.apps import apps
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
@@ -20,17 +19,22 @@ from conditioning_admin.prompt.rules import BOT_ACTIONS
 from conditioning_admin.prompt.text import normalize
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.rows import read_bare_rows
-from conditioning_admin.services import demo_script
+from conditioning_admin.services import demo_script, server_deletion
 from conditioning_admin.services.changes import pin_table
 from conditioning_admin.services.held import Catch, hold_new_row
 from conditioning_admin.services.rules import add_catches
 
 # Discord will not reach these ids until the 2080s, so they are nobody's.
 SERVER_ID = "9000000000000000000"
-_MEMBER_IDS = {
-    name: str(int(SERVER_ID) + number) for number, name in enumerate(demo_script.MEMBERS, 1)
-} | demo_script.BRIDGED
 _MARKER = "demo"
+
+
+def _member_ids() -> dict[str, str]:
+    """Each member's id, by name."""
+    ids = {}
+    for number, name in enumerate(demo_script.MEMBERS, start=1):
+        ids[name] = str(int(SERVER_ID) + number)
+    return ids | demo_script.BRIDGED
 
 
 def is_demo(server_disc_id: str) -> bool:
@@ -47,26 +51,39 @@ def load_once() -> None:
 
 @transaction.atomic
 def load() -> bool:
-    """False if it is there already."""
+    """Creates the demo server and all that is on it. False if it is there already."""
     Marker.objects.get_or_create(name=_MARKER)
     server, is_new = Server.objects.get_or_create(server_disc_id=SERVER_ID)
     if not is_new:
         return False
     ServerProfile.objects.update_or_create(server_disc_id=SERVER_ID, defaults={"display_name": "Demo server"})
-    personas = {
-        name: Persona.objects.create(
-            server=server, persona_nickname=name, persona_lineage_id=lineage, is_alter=number > 0
-        )
-        for number, (name, lineage) in enumerate(demo_script.PERSONAS.items())
-    }
-    PersonaConfig.objects.create(persona=personas["Sleepy Tomori"], punish_conditioning_enabled=False)
-    members = {name: BotUser.objects.get_or_create(user_disc_id=id_)[0] for name, id_ in _MEMBER_IDS.items()}
-    for name, member in members.items():
-        UserPersonalization.objects.get_or_create(user=member, defaults={"user_nickname": name})
+    personas = _add_personas(server)
+    members = _add_members()
     ConditioningRow.objects.bulk_create(_rows(server, personas, members))
     _pin_a_lesson(server)
     _add_rules_and_held_feedback(server, members)
     return True
+
+
+def _add_personas(server: Server) -> dict[str, Persona]:
+    personas: dict[str, Persona] = {}
+    for name, lineage in demo_script.PERSONAS.items():
+        is_main = not personas
+        personas[name] = Persona.objects.create(
+            server=server, persona_nickname=name, persona_lineage_id=lineage, is_alter=not is_main
+        )
+    PersonaConfig.objects.create(persona=personas["Sleepy Tomori"], punish_conditioning_enabled=False)
+    return personas
+
+
+def _add_members() -> dict[str, BotUser]:
+    """One who has feedback on another server is still there from an earlier demo."""
+    members = {}
+    for name, member_id in _member_ids().items():
+        member, _is_new = BotUser.objects.get_or_create(user_disc_id=member_id)
+        UserPersonalization.objects.get_or_create(user=member, defaults={"user_nickname": name})
+        members[name] = member
+    return members
 
 
 def _pin_a_lesson(server: Server) -> None:
@@ -142,7 +159,6 @@ def _rows(
 @transaction.atomic
 def delete() -> None:
     """With its grants, keys and log, and those of its members who have taught nothing elsewhere."""
-    for model in apps.get_models():
-        if any(field.name == "server_disc_id" for field in model._meta.fields):
-            model._base_manager.filter(server_disc_id=SERVER_ID).delete()
-    BotUser.objects.filter(user_disc_id__in=_MEMBER_IDS.values(), rows=None).delete()
+    for server in Server.objects.filter(server_disc_id=SERVER_ID):
+        server_deletion.erase_server(server)
+    BotUser.objects.filter(user_disc_id__in=_member_ids().values(), rows=None).delete()

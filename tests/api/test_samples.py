@@ -25,7 +25,7 @@ def test_every_sample_of_the_reference_succeeds_on_a_fresh_demo(operator_api):
         name = operation["operationId"]
         values = {one["name"]: one["example"] for one in operation["parameters"] if "example" in one}
         if name == "undo":
-            values["change_id"] = demo_api.get("changes", kind="pin")["changes"][0]["id"]
+            values["change_id"] = demo_api.get("changes", kind="unpin")["changes"][0]["id"]
         body = None
         if "requestBody" in operation:
             body = operation["requestBody"]["content"]["application/json"]["example"]

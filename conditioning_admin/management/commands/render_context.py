@@ -37,9 +37,11 @@ class Command(ServerCommand):
             self.stdout.write(block.text)
 
     def _with_every_name(self, block: Block, server: Server) -> Block:
+        """Asks Discord, a batch at a time, until it has every name that the block mentions."""
         while True:
             directory = Directory(server)
-            named, wanted = with_names(block, directory), directory.answers.wanted
+            named = with_names(block, directory)
+            wanted = directory.answers.wanted
             if not wanted:
                 return named
             if not look_up(wanted, most_calls=100, patience=10):
