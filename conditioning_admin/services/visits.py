@@ -12,7 +12,7 @@ from conditioning_admin.models.visits import Visit
 logger = logging.getLogger(__name__)
 
 PAUSE_BETWEEN_VISITS = timedelta(minutes=30)
-_PAUSE_BETWEEN_WRITES = timedelta(seconds=10)
+_PAUSE_BETWEEN_WRITES = timedelta(minutes=1)
 
 
 def last_visit(account: User, server_disc_id: str, *, is_looking: bool = True) -> datetime:

@@ -3,17 +3,19 @@
 from django.urls import URLPattern, get_resolver, reverse
 
 from conditioning_admin.models.changes import Change
+from conditioning_admin.queries.filters import Actor
 from tests.support import bot
 
 
 def every_page(client, server, persona):
     """The server needs at least one row and one change."""
+    row = bot.lineage(persona).rows.latest("pk")
     values = {
         "server_id": server.server_disc_id,
         "persona_id": persona.pk,
         "where": f"personas/{persona.pk}",
-        "actor": f"p{persona.pk}",
-        "row_id": bot.lineage(persona).rows.latest("pk").pk,
+        "actor": Actor(row.user_id, row.actor_persona_id),
+        "row_id": row.pk,
         "change_id": Change.objects.filter(server_disc_id=server.server_disc_id).latest("pk").pk,
     }
     urls = [
