@@ -16,6 +16,7 @@ WORDINGS = {
     "pruned": gettext_noop("Pruned %(groups)s (%(rows)s)"),
     "removed_member": gettext_noop("Removed a member's feedback (%(rows)s)"),
     "removed_persona": gettext_noop("Removed a persona's feedback (%(rows)s)"),
+    "removed_burst": gettext_noop("Removed a burst of feedback (%(rows)s)"),
     "merged": gettext_noop("Merged %(groups)s into one (%(rows)s)"),
     "promoted": gettext_noop("Brought a group to the front"),
     "taught": gettext_noop("Taught a gesture (%(action)s)"),

@@ -19,6 +19,7 @@ from conditioning_admin.api import (
     alerts,
     changes,
     errors,
+    findings,
     gestures,
     groups,
     held,
@@ -65,7 +66,20 @@ api = _Api(
     docs=_Docs(),
     docs_decorator=require_safe,
 )
-for _part in (servers, personas, gestures, groups, pins, changes, held, switches, rules, alerts, instance):
+for _part in (
+    servers,
+    personas,
+    gestures,
+    groups,
+    pins,
+    findings,
+    changes,
+    held,
+    switches,
+    rules,
+    alerts,
+    instance,
+):
     api.add_router("", _part.router)
 for _kind in (Exception, Http404, ninja.HttpError, ninja.ValidationError):
     api.add_exception_handler(_kind, errors.respond)

@@ -1,7 +1,7 @@
 """Findings about who is filling a prompt: one voice, a burst, and what comes back after a clean-up."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 
 from conditioning_admin.findings.finding import Concern, Curation, Finding, LineageSample
@@ -23,13 +23,9 @@ def floods_in(sample: LineageSample, curation: Curation | None) -> Iterator[Find
     """Without `curation`, a burst cannot be told from an import, so only one voice is looked for."""
     unpinned: list[Group] = []
     for kind in KINDS:
-        section = sample.section(kind)
-        # A pinned group is there on purpose.
-        groups = [group for group in section if not is_pinned_group(group)]
-        unpinned += groups
-        most = _most_of(sample.slots, pinned=len(section) - len(groups))
-        if (finding := _one_voice(groups, most)) or (
-            curation and len(section) == sample.slots and (finding := _burst(groups, most, curation))
+        unpinned += _unpinned(sample, kind)
+        if (finding := _one_voice(sample, kind)) or (
+            curation and (finding := burst_in(sample, kind, curation))
         ):
             yield finding
     if curation:
@@ -37,26 +33,35 @@ def floods_in(sample: LineageSample, curation: Curation | None) -> Iterator[Find
         yield from _reposted_reasons(unpinned, curation)
 
 
-def _most_of(slots: int, pinned: int) -> int:
-    """How many groups take most of the slots that pins leave. Two lines are never a flood among ten."""
-    more_than_half = (slots - pinned) // 2 + 1
-    return max(more_than_half, min(_FEWEST_GROUPS, slots), 2)
+def _unpinned(sample: LineageSample, kind: str) -> list[Group]:
+    """A pinned group is there on purpose, so it is part of no flood."""
+    return [group for group in sample.section(kind) if not is_pinned_group(group)]
 
 
-def _one_voice(groups: Sequence[Group], most: int) -> Finding | None:
+def _most_of(sample: LineageSample, kind: str) -> int:
+    """How many groups take most of the slots that pins leave."""
+    left = sample.slots - sum(map(is_pinned_group, sample.section(kind)))
+    # However few slots are left, a member's two lines are no flood.
+    return max(left // 2 + 1, min(_FEWEST_GROUPS, sample.slots), 2)
+
+
+def _one_voice(sample: LineageSample, kind: str) -> Finding | None:
     by_actor: dict[ActorIds, list[Group]] = defaultdict(list)
-    for group in groups:
+    for group in _unpinned(sample, kind):
         if group.row_count == 1:
             by_actor[actor_ids(group.first)].append(group)
     for own in by_actor.values():
-        if len(own) >= most:
+        if len(own) >= _most_of(sample, kind):
             return Finding(Concern.HOGGING, tuple(own), is_in_prompt=True)
     return None
 
 
-def _burst(groups: Sequence[Group], most: int, curation: Curation) -> Finding | None:
+def burst_in(sample: LineageSample, kind: str, curation: Curation) -> Finding | None:
+    """The groups that took most of a full section within `BURST_LENGTH`, whoever gave them."""
+    if len(sample.section(kind)) < sample.slots:
+        return None
     arrivals = []
-    for group in groups:
+    for group in _unpinned(sample, kind):
         if _arrived_after(group.first, curation.now - BURST_IS_NEWS_FOR, curation):
             arrivals.append(group)
 
@@ -65,7 +70,7 @@ def _burst(groups: Sequence[Group], most: int, curation: Curation) -> Finding | 
         end = _time(last.first)
         together = [group for group in arrivals if end - BURST_LENGTH <= _time(group.first) <= end]
         largest = max(largest, together, key=len)
-    if len(largest) < most:
+    if len(largest) < _most_of(sample, kind):
         return None
 
     start = _time(largest[-1].first)
@@ -75,21 +80,19 @@ def _burst(groups: Sequence[Group], most: int, curation: Curation) -> Finding | 
     return Finding(Concern.BURST, tuple(largest), is_in_prompt=True, rows=tuple(rows))
 
 
-def whole_burst(burst: Finding, earlier: Sequence[Row]) -> list[Row]:
-    """The burst's rows, and those that it has itself pushed out of the prompt.
+def start_of_whole_burst(burst: Finding, earlier_times: Iterable[datetime]) -> datetime:
+    """When it really began: a long burst pushes its own first lines out of the prompt.
 
-    `earlier` are the section's rows from before the burst's slots, newest first. They belong to it as far
-    back as the first pause: three times its usual gap, and at least a minute.
+    `earlier_times` are those of the section's older rows, newest first. They belong to the burst as far
+    back as the first pause, which is three times its usual gap and at least a minute.
     """
     start, end = burst_span(burst)
     pause = max(_SHORTEST_PAUSE, 3 * (end - start) / len(burst.groups))
-    rows = list(burst.rows)
-    for row in earlier:
-        if start - _time(row) > pause:
+    for time in earlier_times:
+        if start - time > pause:
             break
-        rows.append(row)
-        start = _time(row)
-    return rows
+        start = time
+    return start
 
 
 def burst_span(burst: Finding) -> tuple[datetime, datetime]:

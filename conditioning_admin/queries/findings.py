@@ -43,6 +43,14 @@ class Review:
     open: list[Finding]
     dismissed: list[Finding]
 
+    @property
+    def prompts(self) -> list[Slots]:
+        """The slots of every persona that was looked at."""
+        prompts: list[Slots] = []
+        for sample in self.memories.values():
+            prompts += sample.readers
+        return prompts
+
 
 def review_of(server: Server, *, quick: bool = False, lineages: Collection[int] | None = None) -> Review:
     """The findings that touch `lineages`, or any lineage, most urgent first.

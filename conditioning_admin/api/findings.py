@@ -1,0 +1,119 @@
+"""What the review finds on a server."""
+
+from typing import Annotated
+
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from conditioning_admin.api.access import ApiRequest, unknown_persona
+from conditioning_admin.api.errors import or_failure
+from conditioning_admin.api.values import Id, Input, WhichServer
+from conditioning_admin.findings import finding as findings
+from conditioning_admin.findings.finding import Concern, Severity
+from conditioning_admin.findings.orders import InjectionSign
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.queries.attention import serious_findings_of
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.findings import review_of
+from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.personas import learners
+from conditioning_admin.services.bot_members import public_id
+
+router = Router(tags=["Findings"])
+
+_ACTORS_LISTED = 25
+
+
+class FindingListing(Input):
+    server_id: WhichServer = None
+    persona_id: Id | None = None
+    kind: Concern | None = None
+    severity: Severity | None = Field(
+        None, description="`serious` reads only the prompts, so it suits polling."
+    )
+    dismissed: bool = Field(False, description="Lists the dismissed findings in place of the open ones.")
+    page: int = Field(1, ge=1, le=1_000_000)
+    page_size: int = Field(100, ge=1, le=100)
+
+
+class FindingActor(BaseModel):
+    member_id: str | None
+    persona_id: str | None
+    name: str
+    filter_id: str
+
+
+class Finding(BaseModel):
+    kind: Concern
+    severity: Severity
+    in_prompt: bool
+    reasons: list[str] = Field(description="The reason of each of its groups.")
+    group_ids: list[str] = Field(description="In the order of `reasons`.")
+    persona_ids: list[str] = Field(description="The personas that have those groups.")
+    actors: list[FindingActor] = Field(description=f"Who is behind it: at most {_ACTORS_LISTED}.")
+    signs: list[InjectionSign] = Field(description="For a `trick`, what is wrong with the reason or food.")
+    names: list[str] = Field(description="For a `trick`, the actors' names that are suspicious themselves.")
+
+
+class Findings(BaseModel):
+    findings: list[Finding]
+    total: int = Field(description="How many match, on all pages.")
+    next_page: int | None
+
+
+@router.get("findings", response=or_failure(Findings))
+def list_findings(request: ApiRequest, listing: Annotated[FindingListing, Query()]) -> Findings:
+    """The findings of the Review page, most urgent first."""
+    server = request.auth.server(listing.server_id)
+    personas = learners(server)
+    lineages = None
+    if listing.persona_id is not None:
+        lineages = [persona.lineage for persona in personas if persona.id == int(listing.persona_id)]
+        if not lineages:
+            raise unknown_persona("persona_id")
+
+    if listing.dismissed:
+        found = review_of(server, quick=True, lineages=lineages).dismissed
+    elif listing.severity is Severity.SERIOUS:
+        found = serious_findings_of(server, lineages)
+    else:
+        found = review_of(server, quick=True, lineages=lineages).open
+    if listing.kind:
+        found = [finding for finding in found if finding.concern is listing.kind]
+    if listing.severity:
+        found = [finding for finding in found if finding.severity is listing.severity]
+
+    end = listing.page * listing.page_size
+    shown = found[end - listing.page_size : end]
+    directory = Directory(server)
+    for finding in shown:
+        directory.learn(finding.culprits[:_ACTORS_LISTED])
+    return Findings(
+        findings=[_describe(finding, personas, directory) for finding in shown],
+        total=len(found),
+        next_page=listing.page + 1 if len(found) > end else None,
+    )
+
+
+def _describe(finding: findings.Finding, personas: list[Learner], directory: Directory) -> Finding:
+    return Finding(
+        kind=finding.concern,
+        severity=finding.severity,
+        in_prompt=finding.is_in_prompt,
+        reasons=[group.first.reason for group in finding.groups],
+        group_ids=[str(group.first.id) for group in finding.groups],
+        persona_ids=[str(persona.id) for persona in personas if finding.touches([persona.lineage])],
+        actors=[_actor(row, directory) for row in finding.culprits[:_ACTORS_LISTED]],
+        signs=list(finding.tricks),
+        names=list(finding.names),
+    )
+
+
+def _actor(row: Row, directory: Directory) -> FindingActor:
+    return FindingActor(
+        member_id=row.member_id and public_id(row.member_id),
+        persona_id=None if row.persona_id is None else str(row.persona_id),
+        name=directory.person(row.member_id, row.actor_name).name,
+        filter_id=str(Actor(row.user_id, row.persona_id)),
+    )

@@ -1,0 +1,58 @@
+"""The plan that removes a whole burst: the slots that it holds, and what it has itself pushed out of them."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from conditioning_admin.findings.floods import burst_in, burst_span, start_of_whole_burst
+from conditioning_admin.log_lines import line
+from conditioning_admin.models.changes import Kind
+from conditioning_admin.queries.attention import curation_for, samples_of
+from conditioning_admin.queries.curation import curation_of
+from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.personas import Lineage
+from conditioning_admin.queries.ranking import Rows
+from conditioning_admin.queries.rows import read_rows
+from conditioning_admin.queries.slots import slots_of
+from conditioning_admin.services.changes.plans import IfChanged, Plan
+from conditioning_admin.services.pruning import removals
+
+LONGEST_BURST = 5000
+"""How many rows behind the prompt one removal looks through."""
+
+
+class Span(NamedTuple):
+    """The times of a burst's first and last gesture."""
+
+    start: datetime
+    end: datetime
+
+
+def span_of_burst(lineage: Lineage, kind: str) -> Span | None:
+    """None if no burst holds the persona's rewards, or its punishments, any more."""
+    sample = samples_of(Directory(lineage.server), [slots_of(lineage)]).get(lineage.number)
+    if sample is None:
+        return None
+    burst = burst_in(sample, kind, curation_for(lineage.server, [sample]))
+    if burst is None:
+        return None
+    start, end = burst_span(burst)
+    earlier = _section(lineage, kind).filter(updated_at__lt=start).order_by("-updated_at")
+    times = earlier.values_list("updated_at", flat=True)[:LONGEST_BURST]
+    return Span(start_of_whole_burst(burst, filter(None, times)), end)
+
+
+def plan_burst_removal(lineage: Lineage, kind: str, span: Span | None) -> Plan:
+    """Removes the section's rows of that time, except those that a manager put there.
+
+    Where the burst joined an older group, the others in that group keep their rows.
+    """
+    rows = []
+    if span is not None:
+        rows = read_rows(_section(lineage, kind).filter(updated_at__range=span))
+    placed = curation_of(lineage.server, rows).placed
+    edits = removals([row for row in rows if row.key not in placed])
+    return Plan(lineage.server, Kind.PRUNE, line("removed_burst"), edits, IfChanged.REFUSE_OR_LEAVE)
+
+
+def _section(lineage: Lineage, kind: str) -> Rows:
+    return lineage.rows.filter(conditioning_type=kind).exclude(reason_text="")

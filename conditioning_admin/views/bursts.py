@@ -1,0 +1,52 @@
+"""Removing a burst of feedback."""
+
+from datetime import datetime
+
+from django.core import signing
+from django.http import HttpResponse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from conditioning_admin import access
+from conditioning_admin.access import Need, Request
+from conditioning_admin.errors import Invalid
+from conditioning_admin.phrases import rows_phrase
+from conditioning_admin.prompt.rules import KINDS
+from conditioning_admin.services.bursts import Span, plan_burst_removal, span_of_burst
+from conditioning_admin.views.confirming import confirm_then_apply
+
+_SALT = "burst"
+
+
+@require_POST
+def remove_burst(request: Request, server_id: str, where: str) -> HttpResponse:
+    lineage = access.lineage(request, server_id, where, Need.WRITE)
+    kind = request.POST.get("kind", "")
+    if kind not in KINDS:
+        raise Invalid(_("“kind” must be reward or punish."))
+
+    # The confirmation carries the times that it showed, so that a burst which goes on cannot stall it.
+    if "span" in request.POST:
+        span: Span | None = _posted_span(request)
+    else:
+        span = span_of_burst(lineage, kind)
+    fields = {}
+    if span is not None:
+        fields["span"] = signing.dumps([span.start.isoformat(), span.end.isoformat()], salt=_SALT)
+
+    return confirm_then_apply(
+        request,
+        lambda: plan_burst_removal(lineage, kind, span),
+        title=_("Remove this burst?"),
+        button=lambda plan: _("Remove %(rows)s") % {"rows": rows_phrase(plan.row_count)},
+        nothing=_("That burst is no longer in the prompt, so nothing was removed."),
+        fields=fields,
+    )
+
+
+def _posted_span(request: Request) -> Span:
+    try:
+        start, end = signing.loads(request.POST.get("span", ""), salt=_SALT)
+    except signing.BadSignature:
+        raise Invalid(_("This confirmation is out of date. Start it again.")) from None
+    return Span(datetime.fromisoformat(start), datetime.fromisoformat(end))

@@ -1,0 +1,49 @@
+from conditioning_admin.queries.findings import review_of
+from conditioning_admin.services import dismissals
+from tests.api.calls import failure
+from tests.review.test_findings import TRICK, crowd
+from tests.support import bot
+
+
+def kinds(api, query=""):
+    return [finding["kind"] for finding in api.call("GET", f"findings?{query}").json()["findings"]]
+
+
+def test_a_finding_names_its_groups_and_who_is_behind_it(api, tomori, ada):
+    row = bot.row(tomori, ada, TRICK)
+    bot.row(bot.persona(bot.server()), ada, "## on another server")
+    [finding] = api.call("GET", "findings").json()["findings"]
+    assert finding == {
+        "kind": "trick",
+        "severity": "serious",
+        "in_prompt": True,
+        "reasons": [TRICK],
+        "group_ids": [str(row.pk)],
+        "persona_ids": [str(tomori.pk)],
+        "actors": [
+            {"member_id": ada.user_disc_id, "persona_id": None, "name": "Ada", "filter_id": f"u{ada.pk}"}
+        ],
+        "signs": ["escape", "speaker", "order"],
+        "names": [],
+    }
+
+
+def test_findings_are_filtered_and_paged(api, server, tomori, aoi, ada):
+    bot.row(tomori, ada, "sang", count=9)
+    crowd(tomori, 10)
+    bot.row(aoi, ada, TRICK)
+    assert kinds(api) == ["trick", "pushed_out"]
+    assert kinds(api, "severity=serious") == ["trick"]
+    assert kinds(api, "severity=minor") == ["pushed_out"]
+    assert kinds(api, "kind=pushed_out") == ["pushed_out"]
+    assert kinds(api, f"persona_id={aoi.pk}") == ["trick"]
+    assert api.call("GET", "findings?page_size=1").json()["next_page"] == 2
+    assert kinds(api, "page_size=1&page=2") == ["pushed_out"]
+    dismissals.dismiss(server.server_disc_id, review_of(server).open[0].marks)
+    assert kinds(api) == ["pushed_out"]
+    assert kinds(api, "dismissed=true") == ["trick"]
+
+
+def test_another_servers_persona_is_not_found(api, tomori):
+    reply = api.call("GET", f"findings?persona_id={bot.persona(bot.server()).pk}")
+    assert failure(reply) == (404, "unknown_persona", "persona_id")
