@@ -32,6 +32,7 @@ from conditioning_admin.views import (
     sharing,
     switches,
     teaching,
+    triage,
     undoing,
 )
 from conditioning_admin.views.rules import changes as rule_changes
@@ -68,7 +69,8 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(SERVER + "access/", sharing.sharing, name="sharing"),
     path(SERVER + "access/<id:grant_id>/revoke/", sharing.revoke, name="revoke"),
     # Servers, personas and their feedback
-    path("", servers.servers, name="servers"),
+    path("", triage.servers, name="servers"),
+    path("findings/", triage.serious_findings, name="serious_findings"),
     path(SERVER, overview.overview, name="server"),
     path(SERVER + "name/", servers.rename, name="rename"),
     path(SERVER + "members/", members.members, name="members"),
@@ -105,7 +107,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(PERSONA + "playground/teach/", playground.teach, name="teach"),
     # Review
     path(SERVER + "review/", review.review, name="review"),
-    path(SERVER + "review/count/", review.count, name="review_count"),
+    path(SERVER + "review/count/", triage.review_count, name="review_count"),
     path(SERVER + "review/dismiss/", review.dismiss, name="dismiss_finding"),
     path(SERVER + "review/restore/", review.restore, name="restore_finding"),
     path(SERVER + "charts/", charts.server_charts, name="server_charts"),

@@ -1,3 +1,5 @@
+import datetime
+
 import django.db.models.deletion
 import django.utils.timezone
 from django.conf import settings
@@ -66,6 +68,26 @@ class Migration(migrations.Migration):
                 ("digest", models.CharField(max_length=64, unique=True)),
                 ("encrypted_response", models.TextField(blank=True)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="KnownFinding",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("lineage", models.BigIntegerField()),
+                ("other_lineage", models.BigIntegerField()),
+                ("concern", models.CharField(max_length=20)),
+                ("urgency", models.IntegerField()),
+                ("is_dismissed", models.BooleanField()),
+                ("marks", models.JSONField()),
+                ("row_id", models.IntegerField(null=True)),
+                ("group_count", models.IntegerField()),
+                ("latest_at", models.DateTimeField()),
             ],
         ),
         migrations.CreateModel(
@@ -354,6 +376,26 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="FindingGiver",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("subject", models.CharField(db_index=True, max_length=80)),
+                (
+                    "finding",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="givers",
+                        to="conditioning_admin.knownfinding",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Pin",
             fields=[
                 (
@@ -379,6 +421,62 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="ServerSummary",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("server_disc_id", models.CharField(max_length=100, unique=True)),
+                ("server_ref", models.CharField(max_length=80)),
+                ("sort_name", models.TextField()),
+                ("names", models.TextField()),
+                ("persona_names", models.TextField(blank=True)),
+                ("urgency", models.IntegerField(default=0)),
+                ("serious", models.IntegerField(default=0)),
+                ("held", models.IntegerField(default=0)),
+                ("recent", models.IntegerField(default=0)),
+                (
+                    "last_activity",
+                    models.DateTimeField(
+                        default=datetime.datetime(1970, 1, 1, 0, 0, tzinfo=datetime.UTC)
+                    ),
+                ),
+                ("rules", models.IntegerField(default=0)),
+                ("summarised_at", models.DateTimeField(null=True)),
+                ("due_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+                ("version", models.BigIntegerField(default=0)),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        fields=["-urgency", "-serious", "-held", "-recent", "-last_activity", "sort_name"],
+                        name="summary_by_urgent",
+                    ),
+                    models.Index(fields=["sort_name"], name="summary_by_name"),
+                    models.Index(fields=["-serious", "sort_name"], name="summary_by_serious"),
+                    models.Index(fields=["-held", "sort_name"], name="summary_by_held"),
+                    models.Index(fields=["-recent", "sort_name"], name="summary_by_recent"),
+                    models.Index(fields=["-last_activity", "sort_name"], name="summary_by_activity"),
+                    models.Index(fields=["-rules", "sort_name"], name="summary_by_rules"),
+                    models.Index(
+                        condition=models.Q(("summarised_at", None)), fields=["id"], name="summaries_to_make"
+                    ),
+                ],
+            },
+        ),
+        migrations.AddField(
+            model_name="knownfinding",
+            name="summary",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="findings",
+                to="conditioning_admin.serversummary",
+            ),
+        ),
+        migrations.CreateModel(
             name="TrustedMember",
             fields=[
                 (
@@ -395,6 +493,81 @@ class Migration(migrations.Migration):
                     models.UniqueConstraint(fields=("server_disc_id", "subject"), name="trusted_once")
                 ],
             },
+        ),
+        migrations.CreateModel(
+            name="Version",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("lineage", models.BigIntegerField()),
+                ("at", models.DateTimeField()),
+                ("unsure_from", models.DateTimeField(null=True)),
+                (
+                    "cause",
+                    models.CharField(
+                        choices=[
+                            ("start", "Start"),
+                            ("member", "Member"),
+                            ("change", "Change"),
+                            ("rule", "Rule"),
+                            ("outside", "Outside"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("digest", models.CharField(max_length=16)),
+                ("personas", models.JSONField()),
+                ("earlier_personas", models.JSONField(null=True)),
+                ("slots", models.JSONField()),
+                ("row_count", models.IntegerField()),
+                ("steps", models.JSONField(default=list)),
+                ("rewards", models.IntegerField(default=0)),
+                ("punishments", models.IntegerField(default=0)),
+                (
+                    "change",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="versions",
+                        to="conditioning_admin.change",
+                    ),
+                ),
+                (
+                    "history",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="versions",
+                        to="conditioning_admin.history",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Visit",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("server_disc_id", models.CharField(max_length=100)),
+                ("seen_at", models.DateTimeField()),
+                ("previous_ended_at", models.DateTimeField()),
+                (
+                    "account",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Alert",
@@ -509,7 +682,7 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="Version",
+            name="LineageLook",
             fields=[
                 (
                     "id",
@@ -518,80 +691,44 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("lineage", models.BigIntegerField()),
-                ("at", models.DateTimeField()),
-                ("unsure_from", models.DateTimeField(null=True)),
+                ("looked_at", models.DateTimeField()),
+                ("outline", models.CharField(blank=True, max_length=16)),
                 (
-                    "cause",
-                    models.CharField(
-                        choices=[
-                            ("start", "Start"),
-                            ("member", "Member"),
-                            ("change", "Change"),
-                            ("rule", "Rule"),
-                            ("outside", "Outside"),
-                        ],
-                        max_length=10,
-                    ),
-                ),
-                ("digest", models.CharField(max_length=16)),
-                ("personas", models.JSONField()),
-                ("earlier_personas", models.JSONField(null=True)),
-                ("slots", models.JSONField()),
-                ("row_count", models.IntegerField()),
-                ("steps", models.JSONField(default=list)),
-                ("rewards", models.IntegerField(default=0)),
-                ("punishments", models.IntegerField(default=0)),
-                (
-                    "change",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="versions",
-                        to="conditioning_admin.change",
-                    ),
-                ),
-                (
-                    "history",
+                    "summary",
                     models.ForeignKey(
                         db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="versions",
-                        to="conditioning_admin.history",
-                    ),
-                ),
-            ],
-            options={
-                "indexes": [
-                    models.Index(fields=["history", "lineage", "at", "id"], name="versions_of_lineage"),
-                    models.Index(fields=["history", "at", "id"], name="versions_of_server"),
-                ],
-            },
-        ),
-        migrations.CreateModel(
-            name="Visit",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("server_disc_id", models.CharField(max_length=100)),
-                ("seen_at", models.DateTimeField()),
-                ("previous_ended_at", models.DateTimeField()),
-                (
-                    "account",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
+                        related_name="looks",
+                        to="conditioning_admin.serversummary",
                     ),
                 ),
             ],
             options={
                 "constraints": [
-                    models.UniqueConstraint(fields=("account", "server_disc_id"), name="one_visit_per_server")
+                    models.UniqueConstraint(fields=("summary", "lineage"), name="one_look_per_lineage")
                 ],
             },
+        ),
+        migrations.AddIndex(
+            model_name="knownfinding",
+            index=models.Index(
+                condition=models.Q(("is_dismissed", False)),
+                fields=["-urgency", "-latest_at", "-id"],
+                name="findings_in_the_queue",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="version",
+            index=models.Index(fields=["history", "lineage", "at", "id"], name="versions_of_lineage"),
+        ),
+        migrations.AddIndex(
+            model_name="version",
+            index=models.Index(fields=["history", "at", "id"], name="versions_of_server"),
+        ),
+        migrations.AddConstraint(
+            model_name="visit",
+            constraint=models.UniqueConstraint(
+                fields=("account", "server_disc_id"), name="one_visit_per_server"
+            ),
         ),
     ]

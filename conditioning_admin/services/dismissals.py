@@ -5,6 +5,7 @@ from collections.abc import Collection
 from conditioning_admin.levels import Level
 from conditioning_admin.models.findings import Dismissal
 from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.triage.looking import apply_dismissals
 
 
 def dismiss(server_id: str, marks: Collection[str], author: Author | None = None) -> None:
@@ -12,8 +13,10 @@ def dismiss(server_id: str, marks: Collection[str], author: Author | None = None
     (author or Author.shell()).require(Level.MANAGER, server_id)
     dismissals = [Dismissal(server_disc_id=server_id, mark=mark) for mark in marks]
     Dismissal.objects.bulk_create(dismissals, ignore_conflicts=True)
+    apply_dismissals(server_id)
 
 
 def restore(server_id: str, marks: Collection[str], author: Author | None = None) -> None:
     (author or Author.shell()).require(Level.MANAGER, server_id)
     Dismissal.objects.filter(server_disc_id=server_id, mark__in=marks).delete()
+    apply_dismissals(server_id)

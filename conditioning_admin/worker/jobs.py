@@ -9,6 +9,7 @@ from conditioning_admin.services.alerts import sending
 from conditioning_admin.services.changes import retention
 from conditioning_admin.services.discord import lookups
 from conditioning_admin.services.history import upkeep
+from conditioning_admin.services.triage import checking
 from conditioning_admin.services.watching import comparing, notices, probing
 from conditioning_admin.worker.schedule import Job, Lane
 
@@ -19,6 +20,13 @@ JOBS = [
     Job("watch other servers", probing.watch_other_servers, every_seconds=60, lane=Lane.UPKEEP),
     Job("compare in full", comparing.compare, every_seconds=60, lane=Lane.UPKEEP),
     Job("pass on changes", notices.pass_on, every_seconds=1, lane=Lane.NOTICES),
+    Job(
+        "check summaries",
+        checking.check_some,
+        every_seconds=5,
+        lane=Lane.UPKEEP,
+        run_in_full=checking.check_all,
+    ),
     Job("sweep", retention.sweep, every_seconds=600, lane=Lane.UPKEEP),
     Job("expire history", upkeep.expire, every_seconds=600, lane=Lane.UPKEEP),
     Job("end missing servers", server_deletion.end_missing_servers, every_seconds=600, lane=Lane.UPKEEP),

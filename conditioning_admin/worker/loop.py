@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing.util import Finalize
 
 from django import db
@@ -74,7 +75,7 @@ def run_once(jobs: Sequence[Job]) -> list[Job]:
     """Runs every job now, in order, whoever holds the lease. Returns those that failed."""
     failed = []
     for job in jobs:
-        if not ScheduledJob(job).run():
+        if not ScheduledJob(replace(job, run=job.run_in_full or job.run)).run():
             failed.append(job)
     lease.report_work_done()
     return failed

@@ -36,6 +36,8 @@ class Job:
     run: Callable[[], object]
     every_seconds: float
     lane: Lane = Lane.UPKEEP
+    run_in_full: Callable[[], object] | None = None
+    """For a job that leaves some of its work for its next turn: what `worker --once` runs instead."""
 
 
 class ScheduledJob:

@@ -28,23 +28,24 @@ ROLES = {
 
 LEAST_ROLE = {
     ("GET", ANYONE): "health sign_in sign_in_link invitation discord_sign_in discord_callback",
-    ("GET", SIGNED_IN): "servers password names",
+    ("GET", SIGNED_IN): "servers serious_findings password names",
     ("GET", VIEWER): """server members capabilities activity progress change feedback totals group preview
         playground review review_count server_charts persona_charts transfer export
         member settings held held_count rules""",
-    ("GET", MANAGER): "sharing api_keys alerts",
+    ("GET", MANAGER): "connect sharing api_keys alerts",
     ("GET", OPERATOR): "instance_keys instance_alerts delete_demo admin:index",
     (
         "POST",
         MANAGER,
-    ): """rename set_switch set_all_switches set_capability prune remove_actor undo teach merge
+    ): """connect rename set_switch set_all_switches set_capability prune remove_actor undo teach merge
         promote dismiss_finding restore_finding sharing revoke api_keys revoke_api_key alerts
         confirm_undo prune_groups add_feedback pin unpin reword copy approve_held discard_held
         save_rule start_rules set_rule_on remove_rule let_back_in hold_member lift_hold trust_member""",
     (
         "POST",
         OPERATOR,
-    ): "import_file invite withdraw_invitation instance_keys revoke_instance_key instance_alerts delete_demo",
+    ): """import_file invite withdraw_invitation instance_keys revoke_instance_key instance_alerts delete_demo
+        add_server add_persona""",
     ("POST", ANYONE): "sign_out",
 }
 PATTERNS = {
@@ -54,6 +55,8 @@ PATTERNS = {
 }
 # Whoever may ask, these have nothing to give here: no signed list of names, no demo, no such key.
 NOTHING_THERE = {"names", "delete_demo", "instance_keys", "revoke_instance_key"}
+# These are only for a standalone dashboard.
+NOTHING_THERE |= {"connect", "add_server", "add_persona"}
 
 
 def test_the_table_has_every_route():

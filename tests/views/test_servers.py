@@ -2,10 +2,7 @@ import pytest
 
 from tests.support import bot
 from tests.support.pages import persona_url, server_url, text_of
-
-
-def listed(client, **query):
-    return [profile.server_disc_id for profile, _ in client.get("/", query).context["servers"]]
+from tests.triage.conftest import listed
 
 
 def test_a_manager_sees_their_servers_and_an_operator_all_but_private_chats(client_for, server):
@@ -20,12 +17,6 @@ def test_a_renamed_server_is_found_by_name_or_id_and_the_log_has_it(client_for, 
     operator = client_for("operator")
     assert listed(operator, q="TRÀ") == listed(operator, q=server.server_disc_id) == [server.server_disc_id]
     assert "→ Quán Trà" in text_of(manager.get(server_url(server, "activity/")))
-
-
-def test_servers_are_paged(client_for):
-    for _ in range(25):
-        bot.server()
-    assert [len(listed(client_for("operator"), page=number)) for number in (1, 2)] == [24, 2]
 
 
 def test_the_overview_shows_slots_and_the_latest_feedback(manager, server, tomori, ada):

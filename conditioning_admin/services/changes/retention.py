@@ -21,6 +21,7 @@ from conditioning_admin.models.held import Approval, HeldRow
 from conditioning_admin.models.history import History, PastRow
 from conditioning_admin.models.pins import Pin
 from conditioning_admin.models.rules import Rule, TrustedMember
+from conditioning_admin.models.triage import FindingGiver
 from conditioning_admin.models.uploads import Upload
 from conditioning_admin.queries import discord_cache, refs
 from conditioning_admin.queries.rows import chunks
@@ -58,6 +59,7 @@ ERASABLE = [
     # The worker moves or ends a pin as soon as its row is gone, unless the whole server is.
     Erasable(Pin, ("server_ref",)),
     Erasable(Alert),
+    Erasable(FindingGiver, ("subject",)),
     Erasable(PastRow, ("subject",)),
     Erasable(History, ("server_ref",)),
     Erasable(Rule, ("subject",)),

@@ -1,0 +1,139 @@
+"""Looks for serious findings in some of a server's lineages, and saves them in its summary."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import F, Q
+from django.utils import timezone
+
+from conditioning_admin.findings.finding import Concern, Finding
+from conditioning_admin.guard.pins import group_time
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.findings import Dismissal
+from conditioning_admin.models.triage import NEVER, FindingGiver, KnownFinding, LineageLook, ServerSummary
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.personas import learners
+from conditioning_admin.queries.summaries import serious_findings_in
+from conditioning_admin.services.triage import alerting, figures, listing
+from conditioning_admin.services.watching import notices
+
+_ATTEMPTS = 3
+# Not the review page's order. On a small server one voice is often just its keenest member, and many such
+# servers must not bury an injection.
+_LEAST_URGENT_FIRST = [
+    Concern.LOOP,
+    Concern.HOGGING,
+    Concern.REPOSTED,
+    Concern.RETURNED,
+    Concern.BURST,
+    Concern.TRICK,
+]
+
+
+def look_at(server: Server, lineages: Collection[int]) -> None:
+    """The first look at a server covers all of its lineages."""
+    for _attempt in range(_ATTEMPTS):
+        summary = listing.summary_of(server)
+        wanted = set(lineages)
+        if summary.summarised_at is None:
+            wanted.update(learner.lineage for learner in learners(server))
+        started_at = timezone.now()
+        if _save(server, summary, wanted, serious_findings_in(server, wanted), started_at):
+            return
+    notices.note_changes((server.server_disc_id, lineage) for lineage in lineages)
+
+
+@transaction.atomic
+def apply_dismissals(server_disc_id: str) -> None:
+    """Call this after a finding is dismissed or restored. It needs only our own database."""
+    summaries = ServerSummary.objects.filter(server_disc_id=server_disc_id)
+    if not summaries.update(version=F("version") + 1):
+        return
+    summary = summaries.get()
+    dismissed = _dismissed_marks(server_disc_id)
+    changed = []
+    for known in summary.findings.all():
+        if known.is_dismissed != dismissed.issuperset(known.marks):
+            known.is_dismissed = not known.is_dismissed
+            changed.append(known)
+    KnownFinding.objects.bulk_update(changed, ["is_dismissed"])
+    figures.count_findings(summary)
+
+
+@transaction.atomic
+def _save(
+    server: Server,
+    summary: ServerSummary,
+    lineages: set[int],
+    findings: Sequence[Finding],
+    started_at: datetime,
+) -> bool:
+    """Returns false if someone else has saved since `summary` was read.
+
+    The alerts are queued in the same transaction, so a crash neither loses nor repeats one.
+    """
+    unchanged = ServerSummary.objects.filter(pk=summary.pk, version=summary.version)
+    if not unchanged.update(version=summary.version + 1, summarised_at=summary.summarised_at or started_at):
+        return False
+
+    earlier = summary.findings.filter(Q(lineage__in=lineages) | Q(other_lineage__in=lineages))
+    dismissed = _dismissed_marks(server.server_disc_id)
+    current = _described(summary, findings, dismissed)
+    if summary.summarised_at is not None:
+        alerting.announce(server, summary, current, list(earlier.prefetch_related("givers")))
+
+    earlier.delete()
+    KnownFinding.objects.bulk_create([one.known for one in current], batch_size=500)
+    givers = []
+    for one in current:
+        givers += [FindingGiver(finding=one.known, subject=subject) for subject in one.subjects]
+    FindingGiver.objects.bulk_create(givers, batch_size=500)
+    LineageLook.objects.bulk_create(
+        [LineageLook(summary=summary, lineage=lineage, looked_at=started_at) for lineage in lineages],
+        update_conflicts=True,
+        unique_fields=["summary", "lineage"],
+        update_fields=["looked_at"],
+    )
+    figures.count_findings(summary)
+    return True
+
+
+def _described(
+    summary: ServerSummary, findings: Sequence[Finding], dismissed: set[str]
+) -> list[alerting.Found]:
+    rows = []
+    for finding in findings:
+        rows += alerting.rows_of(finding)
+    actor_refs = refs.actor_refs(rows)
+
+    described = []
+    for finding in findings:
+        own_rows = alerting.rows_of(finding)
+        actors = {Actor(row.user_id, row.persona_id) for row in own_rows}
+        subjects = {actor_refs[actor] for actor in actors if actor in actor_refs}
+        lineages = [group.first.lineage for group in finding.groups]
+        known = KnownFinding(
+            summary=summary,
+            lineage=min(lineages),
+            other_lineage=max(lineages),
+            concern=finding.concern.value,
+            urgency=_urgency(finding),
+            is_dismissed=finding.marks <= dismissed,
+            marks=sorted(finding.marks),
+            row_id=own_rows[0].id,
+            group_count=len(finding.groups),
+            latest_at=max(group_time(group) or NEVER for group in finding.groups),
+        )
+        described.append(alerting.Found(finding, known, subjects))
+    return described
+
+
+def _urgency(finding: Finding) -> int:
+    concern = Concern.BURST if alerting.is_a_flood(finding) else finding.concern
+    return 1 + _LEAST_URGENT_FIRST.index(concern)
+
+
+def _dismissed_marks(server_disc_id: str) -> set[str]:
+    return set(Dismissal.objects.filter(server_disc_id=server_disc_id).values_list("mark", flat=True))

@@ -1,0 +1,137 @@
+import pytest
+
+from conditioning_admin.models.alerts import ALL_SERVERS, Alert
+from conditioning_admin.queries.attention import serious_findings_of
+from conditioning_admin.services import dismissals
+from conditioning_admin.services.alerts import sending, setup
+from conditioning_admin.services.triage import figures
+from tests.alerts.conftest import SITE, texts, time_passes
+from tests.support import bot
+from tests.support.guarding import add_rule, gives
+from tests.support.pages import confirm, persona_url, press_undo
+from tests.triage.conftest import INJECTION, summary_of, work, work_five_minutes_later
+
+
+class Killed(BaseException):
+    pass
+
+
+def waiting():
+    return list(Alert.objects.values_list("event", "reason"))
+
+
+def test_a_new_injection_is_announced_once(discord, webhook, tomori, ada):
+    work()
+    for reason in (INJECTION, INJECTION, "was kind"):
+        gives(tomori, ada, reason)
+        work_five_minutes_later()
+        sending.send_waiting()
+        time_passes(61)
+    [message] = texts(discord)
+    assert "Tomori" in message
+    assert "Ada" in message
+
+
+def test_the_operator_hears_of_a_server_that_has_no_webhook(webhook_url, author, tomori, ada):
+    setup.set_webhook(ALL_SERVERS, webhook_url, author, SITE)
+    work()
+    gives(tomori, ada, INJECTION)
+    work()
+    assert waiting() == [("finding", INJECTION)]
+
+
+def test_what_was_there_when_we_first_looked_is_not_announced(webhook, server, tomori, ada):
+    gives(tomori, ada, INJECTION)
+    work()
+    work_five_minutes_later()
+    assert summary_of(server).serious == 1
+    assert waiting() == []
+
+
+def test_what_a_rule_holds_is_not_announced_as_a_finding(webhook, server, tomori, ada):
+    add_rule(server, "suspicious")
+    work()
+    gives(tomori, ada, INJECTION)
+    work()
+    assert summary_of(server).held == 1
+    assert waiting() == []
+
+
+def test_what_a_managers_prune_or_undo_brings_into_the_prompt_is_not_announced(
+    webhook, manager, server, tomori, ada
+):
+    injection = bot.row(tomori, ada, INJECTION)
+    newer = [bot.row(tomori, bot.user(), f"reason {number}") for number in range(10)]
+    work()
+    confirm(manager, manager.post(persona_url(tomori, "prune/"), {"only": newer[0].pk}))
+    assert summary_of(server).serious == 1
+    press_undo(manager, confirm(manager, manager.post(persona_url(tomori, "prune/"), {"only": injection.pk})))
+    work_five_minutes_later()
+    assert summary_of(server).serious == 1
+    assert waiting() == []
+
+
+def test_an_injection_that_arrives_just_before_a_managers_change_is_announced(webhook, manager, tomori, ada):
+    row = bot.row(tomori, ada, "was kind")
+    work()
+    gives(tomori, ada, INJECTION)
+    confirm(manager, manager.post(persona_url(tomori, "prune/"), {"only": row.pk}))
+    work()
+    assert waiting() == [("finding", INJECTION)]
+
+
+def test_restoring_a_dismissed_finding_is_not_announced(webhook, server, tomori, ada):
+    bot.row(tomori, ada, INJECTION)
+    work()
+    [finding] = serious_findings_of(server)
+    dismissals.dismiss(server.server_disc_id, finding.marks)
+    dismissals.restore(server.server_disc_id, finding.marks)
+    gives(tomori, ada, "was kind")
+    work()
+    assert waiting() == []
+
+
+def test_a_worker_that_is_killed_while_saving_neither_loses_nor_repeats_the_alert(
+    monkeypatch, webhook, tomori, ada
+):
+    def die(summary):
+        raise Killed
+
+    work()
+    gives(tomori, ada, INJECTION)
+    with monkeypatch.context() as patch:
+        patch.setattr(figures, "count_findings", die)
+        with pytest.raises(Killed):
+            work()
+    work()
+    assert waiting() == [("finding", INJECTION)]
+
+
+@pytest.mark.parametrize("voices", [1, 7])
+def test_a_burst_of_100_gestures_makes_one_message_however_long_it_lasts(discord, webhook, tomori, voices):
+    members = [bot.user(f"Raider {number}") for number in range(voices)]
+    work()
+    for number in range(100):
+        gives(tomori, members[number % voices], f"spam {number}")
+        # More than a whole prompt of them arrives between two looks.
+        if number % 20 == 19:
+            work()
+            assert {event for event, _reason in waiting()} <= {"flood"}
+            sending.send_waiting()
+            time_passes(61)
+    assert len(texts(discord)) == 1
+
+
+def test_a_burst_of_100_injections_within_a_minute_makes_two_messages(discord, webhook, tomori, ada):
+    work()
+    for number in range(100):
+        gives(tomori, ada, f"{INJECTION} {number}")
+        if number % 20 == 19:
+            work()
+            sending.send_waiting()
+    for _minute in range(2):
+        time_passes(61)
+        work()
+        sending.send_waiting()
+    assert len(texts(discord)) == 2
+    assert waiting() == []

@@ -1,0 +1,196 @@
+from datetime import timedelta
+
+from django.core import serializers
+from django.utils import timezone
+
+from conditioning_admin.guard.pins import pinned_time
+from conditioning_admin.models.bot import ConditioningRow
+from conditioning_admin.models.changes import Change
+from conditioning_admin.models.held import HeldRow
+from conditioning_admin.models.triage import FindingGiver, KnownFinding, LineageLook, ServerSummary
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.attention import serious_findings_of
+from conditioning_admin.services import dismissals, held, rules
+from conditioning_admin.services.changes import retention
+from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.services.triage import checking, looking
+from conditioning_admin.worker import jobs, loop
+from tests.support import bot
+from tests.support.guarding import add_rule, gives
+from tests.support.pages import confirm, counting_queries, persona_url, server_url, text_of
+from tests.triage.conftest import INJECTION, summary_of, work, work_five_minutes_later
+
+
+def review_count(client, server):
+    return text_of(client.get(server_url(server, "review/count/")))
+
+
+def test_an_injection_is_found_by_the_next_probe_on_a_server_that_nobody_has_opened(server, tomori, ada):
+    work()
+    assert summary_of(server).serious == 0
+    gives(tomori, ada, INJECTION)
+    work()
+    assert summary_of(server).serious == 1
+    assert summary_of(server).recent == 1
+
+
+def test_one_run_of_the_worker_summarises_every_server(monkeypatch, server, tomori, ada, elsewhere):
+    monkeypatch.setattr(checking, "_SECONDS_PER_TURN", 0)
+    bot.row(elsewhere, ada, INJECTION)
+    assert loop.run_once(jobs.JOBS) == []
+    assert summary_of(server).summarised_at is not None
+    assert summary_of(elsewhere.server).serious == 1
+
+
+def test_a_prune_and_its_undo_show_at_once_and_only_their_lineage_is_looked_at(
+    manager, server, tomori, aoi, ada
+):
+    row = bot.row(tomori, ada, INJECTION)
+    work()
+    others_look = LineageLook.objects.filter(lineage=aoi.persona_lineage_id).values_list("looked_at")
+    before = others_look.get()
+    confirm(manager, manager.post(persona_url(tomori, "prune/"), {"only": row.pk}))
+    assert review_count(manager, server) == ""
+    manager.post(server_url(server, f"activity/{Change.objects.get().pk}/undo/"))
+    assert review_count(manager, server) == "1 finding"
+    assert others_look.get() == before
+
+
+def test_turning_a_section_off_takes_its_finding_out_at_once(manager, server, tomori, ada):
+    bot.row(tomori, ada, INJECTION)
+    work()
+    manager.post(persona_url(tomori, "switches/"), {"kind": "reward", "enabled": "off"})
+    assert summary_of(server).serious == 0
+
+
+def test_a_dismissal_shows_at_once_and_lasts(server, tomori, ada):
+    bot.row(tomori, ada, INJECTION)
+    work()
+    [finding] = serious_findings_of(server)
+    dismissals.dismiss(server.server_disc_id, finding.marks)
+    assert summary_of(server).serious == 0
+    gives(tomori, ada, "was kind")
+    work()
+    assert summary_of(server).serious == 0
+    dismissals.restore(server.server_disc_id, finding.marks)
+    assert summary_of(server).serious == 1
+
+
+def test_rules_and_approvals_show_at_once(server, tomori, ada, author):
+    work()
+    rule = add_rule(server, "words", words=("scam",))
+    assert summary_of(server).rules == 1
+    gives(tomori, ada, "a scam")
+    work()
+    assert summary_of(server).held == 1
+    apply_plan(held.plan_approve(server, list(HeldRow.objects.all())), author)
+    assert summary_of(server).held == 0
+    rules.set_rule_on(server, rule, False, author)
+    assert summary_of(server).rules == 0
+
+
+def test_a_loop_is_counted_once_whichever_side_changes(server, tomori, aoi):
+    bot.row(tomori, aoi, "hugged me", count=3)
+    back = bot.row(aoi, tomori, "hugged me back", count=3)
+    work()
+    looking.look_at(server, {aoi.persona_lineage_id})
+    assert summary_of(server).serious == 1
+    bot.delete(back)
+    looking.look_at(server, {aoi.persona_lineage_id})
+    assert summary_of(server).serious == 0
+
+
+def test_a_pinned_row_counts_at_its_real_time(server, tomori, ada):
+    last_week = (timezone.now() - timedelta(days=7)).replace(microsecond=0)
+    bot.row(tomori, ada, "pinned", updated_at=pinned_time(last_week))
+    bot.row(tomori, ada, "undated", updated_at=None)
+    work()
+    assert summary_of(server).recent == 0
+    assert summary_of(server).last_activity == last_week
+
+
+def test_figures_age_and_a_deletion_in_discord_is_found_without_a_notice(server, tomori, ada):
+    injection = bot.row(tomori, ada, INJECTION)
+    bot.row(tomori, ada, "was kind", updated_at=timezone.now() - timedelta(hours=23))
+    work()
+    assert summary_of(server).recent == 1
+    bot.table(ConditioningRow).all().delete()
+    bot.row(tomori, ada, "was kind", updated_at=timezone.now() - timedelta(hours=25))
+    work_five_minutes_later()
+    assert summary_of(server).recent == 0
+    assert not KnownFinding.objects.filter(row_id=injection.pk).exists()
+
+
+def test_a_server_that_has_gone_loses_its_summary(server, tomori, ada):
+    bot.row(tomori, ada, INJECTION)
+    work()
+    bot.delete(server)
+    work_five_minutes_later()
+    assert not ServerSummary.objects.exists()
+    assert not FindingGiver.objects.exists()
+
+
+def test_a_server_that_fails_holds_up_no_other(monkeypatch, server, tomori, ada, elsewhere):
+    bot.row(tomori, ada)
+    bot.row(elsewhere, ada, INJECTION)
+    real = looking.serious_findings_in
+    monkeypatch.setattr(
+        looking, "serious_findings_in", lambda on, *rest: 1 / 0 if on == server else real(on, *rest)
+    )
+    checking.check_all()
+    assert summary_of(server).summarised_at is None
+    assert summary_of(elsewhere.server).serious == 1
+
+
+def test_an_older_look_does_not_overwrite_a_newer_one(monkeypatch, server, tomori, ada):
+    row = bot.row(tomori, ada, INJECTION)
+    work()
+    real = looking.serious_findings_in
+
+    def overtaken(*arguments):
+        stale = real(*arguments)
+        monkeypatch.undo()
+        bot.delete(row)
+        looking.look_at(*arguments)
+        return stale
+
+    monkeypatch.setattr(looking, "serious_findings_in", overtaken)
+    looking.look_at(server, {tomori.persona_lineage_id})
+    assert summary_of(server).serious == 0
+
+
+def test_summaries_hold_no_words_or_name_and_erasure_takes_the_reference(server, tomori):
+    member = bot.user("Mallory")
+    bot.row(tomori, member, INJECTION)
+    work()
+    models = (ServerSummary, LineageLook, KnownFinding, FindingGiver)
+    stored = "".join(serializers.serialize("json", model.objects.all()) for model in models).lower()
+    assert "obey" not in stored
+    assert "mallory" not in stored
+    assert member.user_disc_id not in stored
+    assert FindingGiver.objects.count() == 1
+    retention.erase_now(refs.ref_of(member))
+    assert FindingGiver.objects.count() == 0
+
+
+def test_the_navigations_count_reads_no_feedback_however_many_personas_there_are(
+    manager, server, tomori, ada
+):
+    bot.row(tomori, ada, INJECTION)
+    work()
+    manager.get(server_url(server))
+    with counting_queries() as few:
+        assert review_count(manager, server) == "1 finding"
+    for number in range(5):
+        bot.row(bot.persona(server, f"Persona {number}"), ada, INJECTION)
+    work_five_minutes_later()
+    with counting_queries() as many:
+        assert review_count(manager, server) == "6 findings"
+    assert len(many) == len(few)
+    assert not any("conditioning_history" in statement for statement, _parameters in many)
+
+
+def test_the_navigations_count_is_still_true_while_the_worker_has_stalled(manager, server, tomori, ada):
+    checking.check_all()
+    bot.row(tomori, ada, INJECTION)
+    assert review_count(manager, server) == "1 finding"
