@@ -103,7 +103,7 @@ def list_held(request: ApiRequest, listing: Annotated[HeldListing, Query()]) -> 
 
 @router.post("held/approve", response=or_failure(Decided))
 def approve_held(request: ApiRequest, body: Decision, server_id: WhichServer = None) -> Decided:
-    """Puts each one back as if it had just been given. Its reason and food then pass every rule."""
+    """Puts each one back as if it had just been given. With that reason and food, it is not held again."""
     return _decide(request, server_id, body, plan_approve)
 
 

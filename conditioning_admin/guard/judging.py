@@ -30,7 +30,9 @@ class Facts:
     kept_out: Collection[str] = ()
     """Digests of the reasons that were pruned with "keep it out"."""
     approved: Collection[RowKey] = ()
-    """The arrivals whose reason and food a manager has approved."""
+    """The arrivals that a manager has approved: this gesture, reason and food, from this actor."""
+    approved_wording: Collection[RowKey] = ()
+    """The arrivals whose reason and food a manager has approved, from anyone and with any gesture."""
     familiar: dict[int, set[RowKey]] = field(default_factory=dict)
     """By an `approval` rule's id, the arrivals whose reason and food are older than that rule."""
     groups: Collection[Group] = ()
@@ -89,6 +91,9 @@ def _verdicts_on(row: Row, rules: list[ActiveRule], facts: Facts, crowding: Crow
         return []
     verdicts = []
     for rule in rules:
+        # Anyone can copy approved words from the prompt, so they are no way round a hold or a slot limit.
+        if row.key in facts.approved_wording and not rule.kind.judges_the_actor:
+            continue
         if rule.covers(row, facts.now) and _breaks(row, rule, facts, crowding):
             verdicts.append(Verdict(row, rule))
             if rule.action is RuleAction.HOLD:

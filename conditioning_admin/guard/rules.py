@@ -2,12 +2,17 @@
 
 import hashlib
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
 from conditioning_admin.guard.folding import fold
 from conditioning_admin.guard.keywords import Keywords
 from conditioning_admin.prompt.rows import Row
+
+LATE_COMMIT = timedelta(minutes=5)
+"""A row is dated when its transaction begins, and can appear up to this much later."""
+CLOCK_SKEW = timedelta(minutes=10)
+"""How far our clock and that of the bot's database may disagree."""
 
 
 class RuleKind(StrEnum):
@@ -20,6 +25,11 @@ class RuleKind(StrEnum):
     SUSPICIOUS = "suspicious"
     SLOT_LIMIT = "slot_limit"
     APPROVAL = "approval"
+
+    @property
+    def judges_the_actor(self) -> bool:
+        """These ask who gives feedback and how much, not what it says."""
+        return self in (RuleKind.MEMBER, RuleKind.BANNED, RuleKind.SLOT_LIMIT)
 
 
 class RuleAction(StrEnum):
@@ -50,6 +60,8 @@ class ActiveRule:
     actor: ActorIds | None = None
     keywords: Keywords | None = None
     limit: int = 0
+    last_row_id: int | None = None
+    """The highest id in the bot's table at `since`."""
 
     def covers(self, row: Row, now: datetime) -> bool:
         """Whether the row was given to one of this rule's personas while the rule stood."""
@@ -58,9 +70,15 @@ class ActiveRule:
         if row.updated_at is None:
             return self.since is None
         given_at = instant_of(row.updated_at, now)
-        if self.since is not None and given_at < self.since:
+        if self.until is not None and given_at >= self.until:
             return False
-        return self.until is None or given_at < self.until
+        if self.since is None:
+            return True
+        if row.id is not None and self.last_row_id is not None and row.id > self.last_row_id:
+            # Added since, whatever its clock said. A much older one has come from a backup.
+            return given_at >= self.since - LATE_COMMIT
+        # A row that is dated ahead of the clock may have been there all along.
+        return self.since <= given_at <= now + CLOCK_SKEW
 
 
 def instant_of(local: datetime, now: datetime) -> datetime:
@@ -79,6 +97,11 @@ def reason_digest(reason: str) -> str:
 def wording_digest(lineage: int, normalized: str, food: str | None) -> str:
     """What is stored of a reason and food that a lineage had when an `approval` rule began."""
     return _digest(f"{lineage}\0{normalized}\0{food or ''}")
+
+
+def catch_digest(row: Row) -> str:
+    """What is stored of a row that an alerting rule has caught. A repeat with another food has another."""
+    return _digest(repr((*row.group_key, row.user_id, row.persona_id, row.food)))
 
 
 def _digest(text: str) -> str:

@@ -64,13 +64,17 @@ class HeldRow(models.Model):
 
 
 class Approval(models.Model):
-    """A manager approved a reason and food for a lineage, so they pass every rule from now on."""
+    """A manager approved a reason and food for a lineage, so they are not held again."""
 
     server_ref = models.CharField(max_length=80)
     mark = models.CharField(max_length=32)
     """A digest of the lineage, the reason and the food."""
     key = models.CharField(max_length=32)
     """The `Entry.key` of the row that was approved, so that an undo takes back only its own approval."""
+    subject = models.CharField(max_length=80, default="")
+    """A reference to that row's actor. Holding them ends the approval."""
+    reason_digest = models.CharField(max_length=32, default="")
+    """As a `pruned` rule stores the reason. Keeping it out ends the approval."""
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["server_ref", "mark", "key"], name="one_approval")]

@@ -34,6 +34,8 @@ class Rule(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     since = models.DateTimeField(default=timezone.now)
     """When it was made or last turned on, by the clock that dates the bot's rows."""
+    last_row_id = models.BigIntegerField(null=True)
+    """The highest id in the bot's table at that moment."""
     caught = models.BigIntegerField(default=0)
     last_caught_at = models.DateTimeField(null=True)
 
@@ -65,6 +67,18 @@ class RuleDigest(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["rule", "digest"], name="one_digest_per_rule")]
+
+    def __str__(self) -> str:
+        return self.digest
+
+
+class AlertedRow(models.Model):
+    """One of the latest rows that a rule has caught and left in the bot's table, where its words stay."""
+
+    rule = models.ForeignKey(Rule, models.CASCADE, related_name="alerted_rows")
+    row_id = models.BigIntegerField()
+    digest = models.CharField(max_length=32)
+    """Tells the row from one that has its id after a reset of the bot."""
 
     def __str__(self) -> str:
         return self.digest

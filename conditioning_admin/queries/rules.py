@@ -1,5 +1,6 @@
 """A server's rules, and what stands against each of its members."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -7,15 +8,16 @@ from datetime import datetime
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from conditioning_admin.guard.rules import RuleAction, RuleKind
+from conditioning_admin.guard.rules import RuleAction, RuleKind, catch_digest
 from conditioning_admin.models.bot import BotUser, Persona, Server
 from conditioning_admin.models.bot_settings import PersonalizationBlacklist, PersonaUserBlock
 from conditioning_admin.models.changes import Entry
 from conditioning_admin.models.held import HeldRow
-from conditioning_admin.models.rules import Rule, TrustedMember
+from conditioning_admin.models.rules import AlertedRow, Rule, TrustedMember
+from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.filters import Actor
-from conditioning_admin.queries.rows import chunks, server_rows
+from conditioning_admin.queries.rows import chunks, read_rows, server_rows
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,21 @@ def in_force(now: datetime) -> Q:
 
 def trusted_of(server: Server) -> QuerySet[TrustedMember]:
     return TrustedMember.objects.filter(server_disc_id=server.server_disc_id).order_by("pk")
+
+
+def alerted_rows(server: Server) -> dict[int, list[Row]]:
+    """By rule id, the latest rows that it has caught without holding them, if they are still there."""
+    remembered = list(AlertedRow.objects.filter(rule__in=rules_of(server)))
+    rows: dict[int | None, Row] = {}
+    for row_ids in chunks({alerted.row_id for alerted in remembered}):
+        rows.update((row.id, row) for row in read_rows(server_rows(server).filter(pk__in=row_ids)))
+
+    by_rule = defaultdict(list)
+    for alerted in remembered:
+        row = rows.get(alerted.row_id)
+        if row and catch_digest(row) == alerted.digest:
+            by_rule[alerted.rule_id].append(row)
+    return dict(by_rule)
 
 
 def present_actors(subjects: Iterable[str]) -> dict[str, Actor]:

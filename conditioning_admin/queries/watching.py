@@ -70,18 +70,18 @@ def recent_rows(server_disc_ids: Collection[str], since: datetime, now: datetime
     listed = list(server_disc_ids)
     servers = json.dumps(listed) if connection.vendor == "sqlite" else listed
     with connection.cursor() as cursor:
-        cursor.execute(_RECENT_ROWS[connection.vendor], [servers, *_window(since, now)])
+        cursor.execute(_RECENT_ROWS[connection.vendor], [servers, *_window(since, now, until=PINNED_FROM)])
         return list(map(Sighting._make, cursor.fetchall()))
 
 
 def active_lineages(since: datetime, now: datetime) -> list[tuple[str, int]]:
     """The server's Discord id and the number of every lineage that has been given something since then."""
     with connections[settings.BOT_ALIAS].cursor() as cursor:
-        cursor.execute(_ACTIVE_LINEAGES, _window(since, now))
+        cursor.execute(_ACTIVE_LINEAGES, _window(since, now, until=now + CLOCK_CHANGE))
         return list(cursor.fetchall())
 
 
-def _window(since: datetime, now: datetime) -> list[Any]:
+def _window(since: datetime, now: datetime, until: datetime) -> list[Any]:
     """Bounds for `updated_at` as it is stored. They leave out pinned rows and rows with no time."""
     connection = connections[settings.BOT_ALIAS]
     connection.ensure_connection()
@@ -90,7 +90,7 @@ def _window(since: datetime, now: datetime) -> list[Any]:
     offset_after = min(now, since + CLOCK_CHANGE).astimezone(connection.timezone).utcoffset() or timedelta()
     if offset_after < offset_then:
         since -= offset_then - offset_after
-    return [BotTimeField().get_db_prep_value(bound, connection) for bound in (since, now + CLOCK_CHANGE)]
+    return [BotTimeField().get_db_prep_value(bound, connection) for bound in (since, until)]
 
 
 def lineage_outlines(server_disc_ids: Collection[str]) -> dict[str, dict[str, str]]:

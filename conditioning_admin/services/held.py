@@ -13,6 +13,7 @@ from conditioning_admin.models.held import HeldRow
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.actors import named_rows
+from conditioning_admin.queries.clock import bot_now
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import chunks, rows_by_key
 from conditioning_admin.services.changes import held_table
@@ -43,7 +44,7 @@ def plan_hold(server: Server, catches: Sequence[Catch]) -> Plan:
 
 def plan_approve(server: Server, held_rows: Iterable[HeldRow]) -> Plan:
     """Puts the rows in the bot's table as if they had just been given, adding to any count there."""
-    now = timezone.now()
+    now = bot_now()
     held_edits = [held_table.removal_of(held) for held in _decidable(server, held_rows)]
     edits = []
     for chunk in chunks(held_edits):
@@ -85,12 +86,25 @@ def hold_new_row(server: Server, catch: Catch) -> HeldRow:
 
 
 def approved(server: Server, rows: Collection[Row]) -> list[Row]:
-    """Those of the rows whose reason and food a manager has approved for their lineage."""
-    marks: set[str] = set()
-    for chunk in chunks(rows):
-        marks |= held_table.approved_marks(refs.ref_of(server), chunk)
+    """Those of the rows whose reason and food a manager has approved for their lineage, from anyone."""
+    marks = {mark for mark, _key in _approvals(server, rows)}
     return [row for row in rows if held_table.approval_mark(row) in marks]
 
 
-def is_approved(server: Server, row: Row) -> bool:
-    return bool(approved(server, [row]))
+def approved_from_their_actors(server: Server, rows: Sequence[Row]) -> list[Row]:
+    """Those of the rows that were themselves approved, with the food that they have now."""
+    approvals = _approvals(server, rows)
+    actors = refs.actor_refs(list(rows))
+    found = []
+    for row in rows:
+        actor_ref = actors.get(Actor(row.user_id, row.persona_id), "")
+        if (held_table.approval_mark(row), key_of(row, actor_ref)) in approvals:
+            found.append(row)
+    return found
+
+
+def _approvals(server: Server, rows: Collection[Row]) -> set[tuple[str, str]]:
+    approvals: set[tuple[str, str]] = set()
+    for chunk in chunks(rows):
+        approvals |= held_table.approvals_of(refs.ref_of(server), chunk)
+    return approvals

@@ -1,27 +1,29 @@
 """Makes, changes and removes standing rules. The log names a rule's kind, never its member or words."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Max
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from conditioning_admin.errors import InvalidField, Refused
-from conditioning_admin.guard.rules import RuleAction, RuleKind, reason_digest, wording_digest
+from conditioning_admin.guard.rules import RuleAction, RuleKind, catch_digest, reason_digest, wording_digest
 from conditioning_admin.levels import Level
 from conditioning_admin.log_lines import line
-from conditioning_admin.models.bot import Server
+from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.changes import Kind
-from conditioning_admin.models.rules import KIND_NAMES, Rule, RuleDigest, TrustedMember
+from conditioning_admin.models.held import Approval
+from conditioning_admin.models.rules import KIND_NAMES, AlertedRow, Rule, RuleDigest, TrustedMember
+from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.text import trim
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.clock import bot_now
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import chunks, server_rows
-from conditioning_admin.queries.rules import rules_of, trusted_of
+from conditioning_admin.queries.rules import persona_refs, rules_of, trusted_of
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import record_event
 from conditioning_admin.services.rule_drafts import RuleDraft, subject_for, unsaved_rule
@@ -30,6 +32,7 @@ MOST_MEMBER_RULES = 1000
 MOST_RULES_OF_A_KIND = 10
 MOST_TRUSTED = 1000
 SENSIBLE_SLOT_LIMIT = 3
+ALERTED_ROWS_KEPT = 10
 
 _SETTINGS = ("action", "personas", "subject", "until", "words", "allow", "limit")
 
@@ -39,6 +42,8 @@ def make_rule(server: Server, draft: RuleDraft, author: Author) -> Rule:
     """Asking twice makes one rule. A member or a `pruned` rule that exists already is changed instead."""
     author.require(Level.MANAGER, server.server_disc_id)
     rule = unsaved_rule(server, draft)
+    if draft.actor is not None:
+        set_trusted(server, draft.actor, False, author)  # Or the rule would do nothing.
     of_its_kind = rules_of(server).filter(kind=rule.kind)
     for existing in of_its_kind.filter(subject=rule.subject):
         if draft.kind in (RuleKind.MEMBER, RuleKind.PRUNED) or _same_settings(existing, rule):
@@ -64,10 +69,10 @@ def change_rule(server: Server, rule: Rule, draft: RuleDraft, author: Author) ->
     if _same_settings(rule, wanted):
         return
     if rule.has_ended:
-        rule.since = bot_now()
+        _begin(server, rule)
     for name in _SETTINGS:
         setattr(rule, name, getattr(wanted, name))
-    rule.save(update_fields=["since", *_SETTINGS])
+    rule.save(update_fields=_SETTINGS)
     _log("changed_rule", rule, author)
 
 
@@ -108,12 +113,9 @@ def start_sensibly(server: Server, author: Author) -> list[Rule]:
     return [make_rule(server, draft, author) for draft in missing_from_sensible_start(server)]
 
 
-@transaction.atomic
 def hold_member(server: Server, actor: Actor, until: datetime | None, author: Author) -> Rule:
-    """Holds what a member or persona sends from now on. They stop being trusted, or it would do nothing."""
-    rule = make_rule(server, RuleDraft(RuleKind.MEMBER, actor=actor, until=until), author)
-    set_trusted(server, actor, False, author)
-    return rule
+    """Holds what a member or persona sends from now on. They stop being trusted."""
+    return make_rule(server, RuleDraft(RuleKind.MEMBER, actor=actor, until=until), author)
 
 
 @transaction.atomic
@@ -127,10 +129,12 @@ def lift_hold(server: Server, actor: Actor, author: Author) -> bool:
 
 
 @transaction.atomic
-def keep_out(server: Server, reasons: Iterable[str], author: Author) -> list[str]:
+def keep_out(
+    server: Server, reasons: Iterable[str], author: Author, lineages: Collection[int] = ()
+) -> list[str]:
     """Holds these reasons from now on, whoever posts them. Returns the digests that are new.
 
-    The server's `pruned` rule is made, or turned on and set to hold, if need be.
+    If need be, the server's `pruned` rule is made, turned on, set to hold, and widened to `lineages`.
     """
     author.require(Level.MANAGER, server.server_disc_id)
     digests = {reason_digest(reason) for reason in reasons if trim(reason)}
@@ -139,17 +143,32 @@ def keep_out(server: Server, reasons: Iterable[str], author: Author) -> list[str
     rule = rules_of(server).filter(kind=RuleKind.PRUNED).first()
     if rule is None:
         rule = make_rule(server, RuleDraft(RuleKind.PRUNED), author)
-    if not rule.holds:
+    personas = _widened(server, rule.personas, lineages)
+    if not rule.holds or personas != rule.personas:
         rule.action = RuleAction.HOLD.value
-        rule.save(update_fields=["action"])
+        rule.personas = personas
+        rule.save(update_fields=["action", "personas"])
         _log("changed_rule", rule, author)
     set_rule_on(server, rule, True, author)
+    for chunk in chunks(digests):
+        Approval.objects.filter(server_ref=refs.ref_of(server), reason_digest__in=chunk).delete()
 
     added = sorted(digests - set(rule.digests.values_list("digest", flat=True)))
     _add_digests(rule, added)
     if added:
         record_event(server.server_disc_id, Kind.RULE, author, line("kept_out", count=len(added)))
     return added
+
+
+def _widened(server: Server, limited_to: list[str], lineages: Collection[int]) -> list[str]:
+    """The personas that a rule has to be limited to if it is also to cover these lineages."""
+    if not limited_to:
+        return []
+    widened = set(limited_to)
+    for ref, persona in persona_refs(server).items():
+        if persona.persona_lineage_id in lineages:
+            widened.add(ref)
+    return sorted(widened)
 
 
 def let_back_in(server: Server, reasons: Iterable[str], author: Author) -> int:
@@ -197,6 +216,20 @@ def add_catches(rule_id: int, count: int) -> None:
         Rule.objects.filter(pk=rule_id).update(caught=F("caught") + count, last_caught_at=timezone.now())
 
 
+def remember_alerted_rows(rule_id: int, rows: Sequence[Row]) -> None:
+    """Keeps track of the latest few that a rule has caught and not held. `rows` has the oldest first."""
+    if not rows or not Rule.objects.filter(pk=rule_id).exists():
+        return
+    latest = {row.id: catch_digest(row) for row in rows[-ALERTED_ROWS_KEPT:] if row.id is not None}
+    remembered = AlertedRow.objects.filter(rule_id=rule_id)
+    remembered.filter(row_id__in=latest).delete()
+    AlertedRow.objects.bulk_create(
+        AlertedRow(rule_id=rule_id, row_id=row_id, digest=digest) for row_id, digest in latest.items()
+    )
+    older = list(remembered.order_by("-pk").values_list("pk", flat=True)[ALERTED_ROWS_KEPT:])
+    remembered.filter(pk__in=older).delete()
+
+
 def _require_own(server: Server, rule: Rule, author: Author) -> None:
     author.require(Level.MANAGER, server.server_disc_id)
     if rule.server_disc_id != server.server_disc_id:
@@ -210,7 +243,11 @@ def _same_settings(one: Rule, other: Rule) -> bool:
 def _begin(server: Server, rule: Rule) -> None:
     """Saves the rule as judging what arrives from now on."""
     rule.since = bot_now()
-    rule.save()
+    rule.last_row_id = ConditioningRow.objects.aggregate(last=Max("pk", default=0))["last"]
+    rule.save(update_fields=["since", "last_row_id"] if rule.pk else None)
+    if rule.kind == RuleKind.MEMBER and rule.holds:
+        # Or they could go on repeating whatever was approved before the hold.
+        Approval.objects.filter(server_ref=refs.ref_of(server), subject=rule.subject).delete()
     if rule.kind == RuleKind.APPROVAL:
         # A row's creation time shows that its reason is old. It cannot for the food, which a repeat replaces.
         with_food = server_rows(server).filter(action_text__gt="")

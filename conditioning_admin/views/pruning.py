@@ -101,7 +101,8 @@ def _confirm_prune(
         reasons = {row.reason for row in outcome.removed if trim(row.reason)}
         if not (cleaned(choices)["keep_out"] and reasons):
             return ""
-        rules.keep_out(server, reasons, Author.of(request.user))
+        lineages = {row.lineage for row in outcome.removed}
+        rules.keep_out(server, reasons, Author.of(request.user), lineages)
         return _("If the same is given again, it will be held.")
 
     return confirm_then_apply(

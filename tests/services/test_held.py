@@ -70,7 +70,7 @@ def test_undoing_a_decision_holds_the_row_again(caught, tomori, author, decide):
     assert after.row == before.row
     assert after.rule_kind == "words"
     assert curating.counts() == {}
-    assert not held.is_approved(bot.lineage(tomori).server, after.row)
+    assert not held.approved(bot.lineage(tomori).server, [after.row])
 
 
 def test_a_managers_hold_is_undone_to_the_very_rows(tomori, ada, author):

@@ -103,14 +103,14 @@ class _Writer:
         if not refs.present([self.server_ref]):
             raise Stale(_("The bot no longer has this server."))
         held = self._held_rows(rows, actors)
-        approved = held_table.approved_marks(self.server_ref, current.values()) if self.is_a_rules else set()
+        approvals = held_table.approvals_of(self.server_ref, current.values()) if self.is_a_rules else set()
 
         edits, entries = [], []
         for planned in units:
             unit = self._resolved(planned, current, held)
             if unit is None or any(_actor_of(row) not in actors for row in unit.rows):
                 continue
-            if approved and held_table.approval_mark(unit.rows[0]) in approved:
+            if approvals and _approval_for(unit.rows[0], actors) in approvals:
                 continue  # A manager approved it after the rule had judged it.
             for edit in unit.edits:
                 edits.append(edit)
@@ -188,6 +188,10 @@ class _Writer:
             return log_lines.line("partly", inner=log_lines.stored(summary))
         counts = {"groups": self._groups_done + self._groups_completed(), "rows": rows}
         return LogLine.of(summary.kind, summary.values | counts)
+
+
+def _approval_for(row: Row, actors: dict[Actor, str]) -> tuple[str, str]:
+    return held_table.approval_mark(row), key_of(row, actors[_actor_of(row)])
 
 
 def _actor_of(row: Row) -> Actor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from conditioning_admin.guard.rules import reason_digest
 from conditioning_admin.models.changes import Change, Entry, Kind
 from conditioning_admin.models.held import Approval, HeldRow
 from conditioning_admin.prompt.rows import MAX_COUNT, Row
@@ -35,9 +36,10 @@ def approval_mark(row: Row) -> str:
     return digest(row.lineage, row.normalized, row.food)
 
 
-def approved_marks(server_ref: str, rows: Collection[Row]) -> set[str]:
+def approvals_of(server_ref: str, rows: Collection[Row]) -> set[tuple[str, str]]:
+    """The mark and the entry key of each approval of these rows' reasons and foods, whoever gave them."""
     approvals = Approval.objects.filter(server_ref=server_ref, mark__in={approval_mark(row) for row in rows})
-    return set(approvals.values_list("mark", flat=True))
+    return set(approvals.values_list("mark", "key"))
 
 
 def columns_of(row: Row, holding: Holding) -> dict[str, object]:
@@ -98,11 +100,24 @@ def _edited(current: Row | None, edit: Edit) -> Row | None:
 
 
 def _keep_approvals(change: Change, entries: Sequence[Entry]) -> None:
-    marks = {entry.key: approval_mark(edit_of(entry).row) for entry in entries}
     if change.kind == Kind.APPROVE:
-        approvals = [
-            Approval(server_ref=change.server_ref, key=key, mark=mark) for key, mark in marks.items()
-        ]
+        approvals = [_approval(change, entry) for entry in entries]
         Approval.objects.bulk_create(approvals, ignore_conflicts=True)
     elif change.undoes and change.undoes.kind == Kind.APPROVE:
-        Approval.objects.filter(server_ref=change.server_ref, key__in=marks).delete()
+        undone = Entry.objects.filter(pk__in=[entry.undoes for entry in entries])
+        Approval.objects.filter(
+            server_ref=change.server_ref,
+            key__in=[entry.key for entry in entries],
+            mark__in={approval_mark(edit_of(entry).row) for entry in undone},
+        ).delete()
+
+
+def _approval(change: Change, entry: Entry) -> Approval:
+    row = edit_of(entry).row
+    return Approval(
+        server_ref=change.server_ref,
+        key=entry.key,
+        mark=approval_mark(row),
+        subject=entry.subject,
+        reason_digest=reason_digest(row.reason),
+    )

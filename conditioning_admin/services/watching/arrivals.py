@@ -1,13 +1,13 @@
 """Applies one server's rules to the rows that a probe has found there."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.conf import settings
 
 from conditioning_admin.guard.judging import Verdict
-from conditioning_admin.guard.rules import instant_of
+from conditioning_admin.guard.rules import CLOCK_SKEW
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Entry
 from conditioning_admin.prompt.rows import Row, RowKey
@@ -20,20 +20,15 @@ from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.entries import edit_of, key_of
 from conditioning_admin.services.changes.plans import same
-from conditioning_admin.services.rules import add_catches
+from conditioning_admin.services.rules import add_catches, remember_alerted_rows
 from conditioning_admin.services.watching.judging import verdicts_on
-
-# How far our clock and that of the bot's database may disagree.
-_CLOCK_SKEW = timedelta(minutes=10)
 
 
 def enforce_rules(server: Server, rows: Sequence[Row], now: datetime) -> list[Verdict]:
     """Holds what the rules catch. Returns the verdicts of rules that only alert, for the caller to report."""
-    # No gesture is dated ahead of the clock.
-    rows = [row for row in rows if row.updated_at and instant_of(row.updated_at, now) <= now + _CLOCK_SKEW]
     verdicts = verdicts_on(server, rows, now)
     # Most rows break no rule, and then it does not matter who wrote them.
-    if verdicts and (ours := _written_here(server, rows)):
+    if verdicts and (ours := _written_here(server, rows, now)):
         verdicts = verdicts_on(server, [row for row in rows if row.key not in ours], now)
     if not settings.READ_ONLY:
         _hold(server, [verdict for verdict in verdicts if verdict.holds])
@@ -42,8 +37,12 @@ def enforce_rules(server: Server, rows: Sequence[Row], now: datetime) -> list[Ve
 
 def report_catches(server: Server, verdicts: Sequence[Verdict]) -> None:
     """Adds to each rule's tally, and alerts the managers."""
-    for rule_id, count in Counter(verdict.rule.id for verdict in verdicts).items():
-        add_catches(rule_id, count)
+    by_rule: dict[int, list[Verdict]] = defaultdict(list)
+    for verdict in verdicts:
+        by_rule[verdict.rule.id].append(verdict)
+    for rule_id, own in by_rule.items():
+        add_catches(rule_id, len(own))
+        remember_alerted_rows(rule_id, [verdict.row for verdict in own if not verdict.holds])
     events.held(server, [verdict.row for verdict in verdicts if verdict.holds])
     events.caught(server, [verdict.row for verdict in verdicts if not verdict.holds])
 
@@ -60,18 +59,18 @@ def catches_of(verdicts: Iterable[Verdict]) -> list[held.Catch]:
     return [held.Catch(verdict.row, verdict.rule.id, verdict.rule.kind.value) for verdict in verdicts]
 
 
-def _written_here(server: Server, rows: Sequence[Row]) -> set[RowKey]:
+def _written_here(server: Server, rows: Sequence[Row], now: datetime) -> set[RowKey]:
     """The rows that are just as a manager's change left them. Those are not arrivals."""
     actors = refs.actor_refs(list(rows))
     by_entry_key = {}
     for row in rows:
         if actor_ref := actors.get(Actor(row.user_id, row.persona_id)):
             by_entry_key[key_of(row, actor_ref)] = row
-    oldest = min(row.updated_at for row in rows if row.updated_at)
+    oldest = min(now, *(row.updated_at or now for row in rows))
     # A change's entries are saved before its rows are committed, so none can be missing here.
     entries = Entry.objects.filter(
         batch__change__server_disc_id=server.server_disc_id,
-        batch__created_at__gte=oldest - 2 * _CLOCK_SKEW,
+        batch__created_at__gte=oldest - 2 * CLOCK_SKEW,
         is_held=False,
         after__isnull=False,
     )

@@ -4,12 +4,19 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from conditioning_admin.guard.judging import Facts, Verdict, judge
 from conditioning_admin.guard.keywords import keywords_from_lines
-from conditioning_admin.guard.rules import ActiveRule, RuleAction, RuleKind, reason_digest, wording_digest
+from conditioning_admin.guard.rules import (
+    LATE_COMMIT,
+    ActiveRule,
+    RuleAction,
+    RuleKind,
+    reason_digest,
+    wording_digest,
+)
 from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.rules import Rule, RuleDigest
 from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows
@@ -40,7 +47,9 @@ def verdicts_by(
     if not judge(rules, arrivals, facts):
         return []
     facts.trusted = set(present_actors(trusted_of(server).values_list("subject", flat=True)).values())
-    facts.approved = {row.key for row in held.approved(server, arrivals)}
+    with_approved_wording = held.approved(server, arrivals)
+    facts.approved_wording = {row.key for row in with_approved_wording}
+    facts.approved = {row.key for row in held.approved_from_their_actors(server, with_approved_wording)}
     return judge(rules, arrivals, facts)
 
 
@@ -74,6 +83,7 @@ def active_rules(server: Server, rules: Iterable[Rule]) -> list[ActiveRule]:
                 actor=actors.get(rule.subject),
                 keywords=keywords_from_lines(rule.words, rule.allow) if rule.words else None,
                 limit=rule.limit or 0,
+                last_row_id=rule.last_row_id,
             )
         )
     return active
@@ -145,7 +155,7 @@ def _familiar(server: Server, rule: ActiveRule, arrivals: Sequence[Row]) -> set[
     """The arrivals whose reason and food their lineage has had since before the rule."""
     old_reasons: set[tuple[int, str]] = set()
     for rows in chunks(arrivals):
-        older = _rows_with_reasons(server, rows).exclude(created_at__gte=rule.since)
+        older = _rows_with_reasons(server, rows).exclude(_added_during(rule))
         old_reasons.update(older.values_list("persona_lineage_id", "reason_normalized").distinct())
 
     wordings = {
@@ -159,6 +169,15 @@ def _familiar(server: Server, rule: ActiveRule, arrivals: Sequence[Row]) -> set[
         if has_old_food and (row.lineage, row.normalized) in old_reasons:
             familiar.add(row.key)
     return familiar
+
+
+def _added_during(rule: ActiveRule) -> Q:
+    """Selects the rows that were first given while the rule stood, as `ActiveRule.covers` reckons it."""
+    assert rule.since is not None
+    added = Q(created_at__gte=rule.since)
+    if rule.last_row_id is not None:
+        added |= Q(pk__gt=rule.last_row_id, created_at__gte=rule.since - LATE_COMMIT)
+    return added
 
 
 def _rows_with_reasons(server: Server, rows: Sequence[Row]) -> QuerySet[ConditioningRow]:

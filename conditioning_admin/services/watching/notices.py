@@ -42,6 +42,13 @@ def note_changes(lineages: Iterable[tuple[str, int]]) -> None:
     ChangedLineage.objects.bulk_create(waiting, batch_size=2000)
 
 
+def pass_on_all() -> None:
+    """For a worker that gets no next turn. It ends even if notices keep coming."""
+    waiting = ChangedLineage.objects.values_list("server_disc_id", flat=True)
+    for server_disc_id in sorted(set(waiting)):
+        _pass_on_for(server_disc_id)
+
+
 def pass_on() -> None:
     """The worker's job. It takes the servers that have waited longest, and leaves the rest for later."""
     deadline = time.monotonic() + _SECONDS_PER_TURN
