@@ -64,6 +64,9 @@ class HeldFeedback:
                 ids.append(pk)
         return ids
 
+    def counts_by_rule(self) -> dict[int | None, int]:
+        return dict(self._rows.values_list("rule_id").annotate(rows=Count("pk")).order_by())
+
     def load(self, ids: Collection[int]) -> list[HeldRow]:
         """In the order of `ids`. An id that is not one of this server's rows is left out."""
         present = set(self._subjects.values())

@@ -1,5 +1,6 @@
 import pytest
 
+from conditioning_admin.guard.rules import RuleAction
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.models.rules import Rule, TrustedMember
 from conditioning_admin.services import rules
@@ -155,3 +156,33 @@ def test_every_kind_has_a_form_to_make_it_and_one_to_change_it(manager, server, 
         save(manager, server, kind=kind, action="alert", **own_fields.get(kind, {}))
         assert "Remove the rule" in page(manager, server, f"?rule={Rule.objects.get(kind=kind).pk}")
     assert page(manager, server).count("only alert us.") == 7
+
+
+def test_an_alerting_rule_shows_its_latest_catches_while_they_are_there(client_for, server, tomori, ada):
+    gives(tomori, ada, "scam from before")
+    add_rule(server, "words", words=["scam"], action=RuleAction.ALERT)
+    for letter in "abcdefghijk":
+        gives(tomori, ada, f"scam {letter}!")
+        watch()
+    text = page(client_for("viewer"), server)
+    assert "scam k!" in text
+    assert "scam b!" in text
+    assert "scam a!" not in text
+    assert "scam from before" not in text
+
+    bot.delete(ada)
+    assert "scam k!" not in page(client_for("viewer"), server)
+
+
+def test_an_erased_members_feedback_is_not_said_to_be_waiting(manager, server, tomori, ada):
+    add_rule(server, "words", words=["scam"])
+    gives(tomori, ada, "scam")
+    watch()
+    bot.delete(ada)
+    assert "1 is waiting" not in page(manager, server)
+
+
+def test_the_members_to_trust_are_listed_only_when_asked_for(manager, server, tomori, ada):
+    bot.row(tomori, ada)
+    assert "Ada" not in page(manager, server)
+    assert "Ada" in page(manager, server, "?trust")

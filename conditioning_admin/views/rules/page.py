@@ -17,16 +17,25 @@ from conditioning_admin.access import Request
 from conditioning_admin.forms import cleaned
 from conditioning_admin.guard.rules import RuleKind
 from conditioning_admin.models.bot import BotUser, Server
-from conditioning_admin.models.held import HeldRow
 from conditioning_admin.models.rules import KIND_NAMES, Rule, RuleDigest
+from conditioning_admin.prompt.rows import group_rows
 from conditioning_admin.queries.alerts import live_webhooks
 from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.held import HeldFeedback
 from conditioning_admin.queries.members import people
 from conditioning_admin.queries.names import Directory, Person
-from conditioning_admin.queries.rules import known_here, persona_refs, present_actors, rules_of, trusted_of
+from conditioning_admin.queries.rules import (
+    alerted_rows,
+    known_here,
+    persona_refs,
+    present_actors,
+    rules_of,
+    trusted_of,
+)
 from conditioning_admin.queries.worker import worker_is_running
 from conditioning_admin.services.rules import missing_from_sensible_start
 from conditioning_admin.templatetags.display import chip
+from conditioning_admin.views.cards import Card, cards_for
 from conditioning_admin.views.pages import whole_number
 from conditioning_admin.views.rules import wording
 from conditioning_admin.views.rules.editor import Editor, KindForm, member_choices
@@ -50,6 +59,8 @@ class RuleCard:
     waiting: int
     """How much of what it has held awaits a decision."""
     kept_out: int
+    alerted: list[Card]
+    """The latest that it has caught without holding."""
 
     @property
     def keywords(self) -> list[str]:
@@ -62,7 +73,10 @@ class RuleCard:
 
 @require_safe
 def rules(request: Request, server_id: str) -> HttpResponse:
-    """With `?kind=` a manager gets the form for a new rule, and with `?rule=` for one that exists."""
+    """With `?kind=` a manager gets the form for a new rule, and with `?rule=` for one that exists.
+
+    `?trust` adds the menu of members to trust, which takes a reading of all the server's rows to fill.
+    """
     server = access.server(request, server_id)
     if request.place.is_manager and "rule" in request.GET:
         rule = own_rule(server, whole_number(request.GET["rule"], "rule"))
@@ -75,12 +89,14 @@ def rules(request: Request, server_id: str) -> HttpResponse:
     found = list(rules_of(server))
     trusted = list(trusted_of(server).values_list("subject", flat=True))
     named = _named(directory, [rule.subject for rule in found] + trusted)
+    is_choosing = request.place.is_manager and "trust" in request.GET
     context = {
-        "cards": _cards(server, found, named),
+        "cards": _cards(directory, found, named),
         "trusted": [named[subject] for subject in trusted if subject in named],
         "kinds": [(kind, KIND_NAMES[kind], wording.PURPOSES[kind]) for kind in RuleKind],
         "sensible": [KIND_NAMES[draft.kind] for draft in missing_from_sensible_start(server)],
-        "members": member_choices(directory) if request.place.is_manager else {},
+        "members": member_choices(directory) if is_choosing else {},
+        "is_choosing": is_choosing,
         "has_webhook": live_webhooks().filter(server_disc_id=server_id).exists(),
         "is_unwatched": settings.ATTACHED and not worker_is_running(),
         "directory": directory,
@@ -99,10 +115,11 @@ def own_rule(server: Server, rule_id: int) -> Rule:
     raise Http404
 
 
-def _cards(server: Server, found: list[Rule], named: dict[str, Named]) -> list[RuleCard]:
+def _cards(directory: Directory, found: list[Rule], named: dict[str, Named]) -> list[RuleCard]:
+    server = directory.server
     personas = persona_refs(server)
-    held = HeldRow.objects.filter(server_disc_id=server.server_disc_id)
-    waiting = dict(held.values_list("rule_id").annotate(Count("pk")))
+    waiting = HeldFeedback(server).counts_by_rule()
+    alerted = alerted_rows(server)
     digests = RuleDigest.objects.filter(rule__in=rules_of(server).filter(kind=RuleKind.PRUNED))
     kept_out = dict(digests.values_list("rule_id").annotate(Count("pk")))
 
@@ -116,6 +133,7 @@ def _cards(server: Server, found: list[Rule], named: dict[str, Named]) -> list[R
                 persona_names=[personas[ref].persona_nickname for ref in rule.personas if ref in personas],
                 waiting=waiting.get(rule.pk, 0),
                 kept_out=kept_out.get(rule.pk, 0),
+                alerted=cards_for(group_rows(alerted.get(rule.pk, [])), directory),
             )
         )
     return cards
