@@ -132,6 +132,7 @@ class Migration(migrations.Migration):
                 ("limit", models.IntegerField(null=True)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("since", models.DateTimeField(default=django.utils.timezone.now)),
+                ("last_row_id", models.BigIntegerField(null=True)),
                 ("caught", models.BigIntegerField(default=0)),
                 ("last_caught_at", models.DateTimeField(null=True)),
             ],
@@ -329,6 +330,8 @@ class Migration(migrations.Migration):
                 ("server_ref", models.CharField(max_length=80)),
                 ("mark", models.CharField(max_length=32)),
                 ("key", models.CharField(max_length=32)),
+                ("subject", models.CharField(default="", max_length=80)),
+                ("reason_digest", models.CharField(default="", max_length=32)),
             ],
             options={
                 "constraints": [
@@ -419,6 +422,27 @@ class Migration(migrations.Migration):
                     models.UniqueConstraint(fields=("server_ref", "key"), name="one_pin_per_row")
                 ],
             },
+        ),
+        migrations.CreateModel(
+            name="AlertedRow",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("row_id", models.BigIntegerField()),
+                ("digest", models.CharField(max_length=32)),
+                (
+                    "rule",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="alerted_rows",
+                        to="conditioning_admin.rule",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="ServerSummary",

@@ -19,7 +19,13 @@ JOBS = [
     Job("watch again", probing.watch_again, every_seconds=60, lane=Lane.WATCHING),
     Job("watch other servers", probing.watch_other_servers, every_seconds=60, lane=Lane.UPKEEP),
     Job("compare in full", comparing.compare, every_seconds=60, lane=Lane.UPKEEP),
-    Job("pass on changes", notices.pass_on, every_seconds=1, lane=Lane.NOTICES),
+    Job(
+        "pass on changes",
+        notices.pass_on,
+        every_seconds=1,
+        lane=Lane.NOTICES,
+        run_in_full=notices.pass_on_all,
+    ),
     Job(
         "check summaries",
         checking.check_some,
