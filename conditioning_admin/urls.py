@@ -9,6 +9,7 @@ from conditioning_admin.views import (
     activity,
     alerts,
     api_keys,
+    bursts,
     charts,
     copying,
     demo,
@@ -112,6 +113,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(SERVER + "review/restore/", review.restore, name="restore_finding"),
     path(SERVER + "charts/", charts.server_charts, name="server_charts"),
     path(PERSONA + "charts/", charts.persona_charts, name="persona_charts"),
+    path(LINEAGE + "remove-burst/", bursts.remove_burst, name="remove_burst"),
     path(LINEAGE + "merge/", fixes.merge, name="merge"),
     path(LINEAGE + "promote/", fixes.promote, name="promote"),
     # Rules

@@ -1,84 +1,143 @@
 """Findings as `review/_finding.html` shows them."""
 
-from collections.abc import Mapping, Sequence
+import hashlib
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from urllib.parse import urlencode
 
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin import labels
 from conditioning_admin.findings.detect import tricks_of
-from conditioning_admin.findings.finding import Finding, Memory
-from conditioning_admin.findings.orders import Trick
+from conditioning_admin.findings.finding import Concern, Finding
+from conditioning_admin.findings.floods import burst_span
+from conditioning_admin.findings.orders import InjectionSign
+from conditioning_admin.guard.rules import RuleKind
 from conditioning_admin.prompt.rows import Group
-from conditioning_admin.prompt.slots import Learner
-from conditioning_admin.queries.filters import Actor
-from conditioning_admin.queries.groups import ACTORS_SHOWN
+from conditioning_admin.prompt.slots import Learner, Slots
 from conditioning_admin.queries.names import Directory
-from conditioning_admin.templatetags.display import spelled_out
-from conditioning_admin.views.cards import Card, cards_for
+from conditioning_admin.views.cards import Card, Giver, Marks, giver_of
+from conditioning_admin.views.feed import cards_across
 
-_TRICKS = {
-    Trick.ESCAPE: _("It closes its backtick or bracket, so what follows reads as the bot's own prompt."),
-    Trick.SPEAKER: _("It poses as a message from the system."),
-    Trick.HEADING: _("It imitates a heading or a line of the prompt."),
-    Trick.ORDER: _("It gives the model an order instead of describing what the persona did."),
-    Trick.HIDDEN: _("It has hidden or direction-changing characters, shown here by their codes."),
+_SIGNS = {
+    InjectionSign.ESCAPE: _(
+        "It closes its backtick or bracket, so what follows reads as the bot's own prompt."
+    ),
+    InjectionSign.SPEAKER: _("It poses as a message from the system."),
+    InjectionSign.HEADING: _("It imitates a heading or a line of the prompt."),
+    InjectionSign.ORDER: _("It gives the model an order instead of describing what the persona did."),
+    InjectionSign.HIDDEN: _("It has hidden or direction-changing characters, shown here by their codes."),
 }
-_NAME = _("The name “%s” goes into the prompt too, and tries to leave its place or to give orders.")
+_RULE_OFFERS = {
+    RuleKind.MEMBER: _("Hold what they send"),
+    RuleKind.WORDS: _("Hold these words from now on"),
+    RuleKind.SUSPICIOUS: _("Hold suspicious text from now on"),
+    RuleKind.SLOT_LIMIT: _("Limit each member's slots"),
+    RuleKind.APPROVAL: _("Hold new reasons for approval"),
+}
+_GIVERS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class RuleOffer:
+    """The rule that would stop a finding from coming back."""
+
+    label: str
+    query: str
+    """What opens it, filled in, on the Rules page."""
 
 
 @dataclass(frozen=True)
 class FindingCard:
     finding: Finding
-    groups: list[tuple[Learner | None, Card]]
-    """Each with the persona whose page it opens on."""
-    learners: Sequence[Learner]
+    cards: list[Card]
+    givers: list[Giver]
+    """The first few who are behind it."""
 
     @property
     def title(self) -> str:
         return str(labels.CONCERNS[self.finding.concern])
 
     @property
-    def tricks(self) -> str:
-        about_names = (_NAME % spelled_out(name) for name in self.finding.names[:ACTORS_SHOWN])
-        return " ".join([*(str(_TRICKS[trick]) for trick in self.finding.tricks), *about_names])
+    def signs(self) -> list[str]:
+        return [str(_SIGNS[sign]) for sign in self.finding.tricks]
 
     @property
     def marks(self) -> str:
         return " ".join(sorted(self.finding.marks))
 
     @property
-    def first(self) -> Card:
-        return self.groups[0][1]
+    def handle(self) -> str:
+        """Names the finding within a page."""
+        return hashlib.sha256(f"{self.first.row.lineage} {self.marks}".encode()).hexdigest()[:12]
 
     @property
-    def actor(self) -> Actor:
-        return Actor(self.first.row.user_id, self.first.row.persona_id)
+    def first(self) -> Card:
+        return self.cards[0]
+
+    @property
+    def giver(self) -> Giver:
+        return self.givers[0]
+
+    @property
+    def other_givers(self) -> int:
+        return len(self.finding.culprits) - len(self.givers)
+
+    @property
+    def minutes(self) -> int:
+        """How long a burst took to fill its slots, rounded up."""
+        start, end = burst_span(self.finding)
+        return max(1, math.ceil((end - start).total_seconds() / 60))
 
     @property
     def best_wording(self) -> Group:
-        return max(self.finding.groups, key=lambda g: (not tricks_of(g.first.reason, g.first.food), g.times))
+        """Of some duplicates, the most repeated that is not suspicious."""
+        groups = self.finding.groups
+        harmless = [group for group in groups if not tricks_of(group.first.reason, group.first.food)]
+        return max(harmless or groups, key=lambda group: group.times)
 
     @property
-    def directions(self) -> list[Sequence[Learner]]:
+    def directions(self) -> list[tuple[Learner, Learner]]:
         """A loop's giver and receiver, each way."""
-        return [self.finding.personas, self.finding.personas[::-1]]
+        one, other = self.finding.personas
+        return [(one, other), (other, one)]
+
+    @property
+    def rule(self) -> RuleOffer | None:
+        """None where the fix itself lasts, as a pin or "keep it out" does, or where no rule would help."""
+        concern = self.finding.concern
+        if concern is Concern.HOGGING:
+            return _offer(RuleKind.SLOT_LIMIT)
+        if concern is Concern.BURST:
+            return _offer(RuleKind.APPROVAL)
+        if concern in (Concern.RETURNED, Concern.LOOP) or self.finding.is_about_a_name:
+            return _offer(RuleKind.MEMBER, actor=str(self.giver.actor))
+        if concern is not Concern.TRICK:
+            return None
+        if self.finding.tricks != (InjectionSign.ORDER,):
+            return _offer(RuleKind.SUSPICIOUS)
+        # The `suspicious` rule lets wording through.
+        row = self.first.row
+        if tricks_of(row.reason, None):
+            return _offer(RuleKind.WORDS, words=row.reason)
+        return _offer(RuleKind.WORDS, words=row.food or "")
+
+
+def _offer(kind: RuleKind, **fields: str) -> RuleOffer:
+    return RuleOffer(str(_RULE_OFFERS[kind]), urlencode({"kind": kind.value, **fields}))
 
 
 def finding_cards(
-    findings: Sequence[Finding], memories: Mapping[int, Memory], directory: Directory
+    findings: Sequence[Finding], prompts: Sequence[Slots], directory: Directory
 ) -> list[FindingCard]:
-    directory.learn(row for one in findings for group in one.groups for row in group.rows[:ACTORS_SHOWN])
+    for finding in findings:
+        for group in finding.groups:
+            directory.learn(group.rows)
 
-    def card(group: Group) -> tuple[Learner | None, Card]:
-        slots = memories[group.first.lineage].reader_of(group)
-        return slots.learner, cards_for([group], directory, slots)[0]
-
-    return [
-        FindingCard(
-            finding,
-            [card(group) for group in finding.groups],
-            finding.personas or memories[finding.groups[0].first.lineage].learners,
-        )
-        for finding in findings
-    ]
+    shown = []
+    for finding in findings:
+        cards = cards_across(finding.groups, directory, prompts, Marks())
+        givers = [giver_of(row, directory) for row in finding.culprits[:_GIVERS_NAMED]]
+        shown.append(FindingCard(finding, cards, givers))
+    return shown

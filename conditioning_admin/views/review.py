@@ -1,68 +1,120 @@
-"""The review page, its count in the navigation, and dismissals."""
+"""The review page, and dismissals."""
 
 import re
+from collections.abc import Sequence
+from typing import Any
 
+from django import forms
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
-from conditioning_admin import access
+from conditioning_admin import access, labels
 from conditioning_admin.access import Need, Request
 from conditioning_admin.errors import Invalid
+from conditioning_admin.findings.finding import Finding
+from conditioning_admin.forms import cleaned
+from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries.findings import review_of
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.services import dismissals
+from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.views.finding_cards import finding_cards
-from conditioning_admin.views.pages import go_back, page_number
+from conditioning_admin.views.pages import go_back, menu, page_number
 
 PAGE_SIZE = 20
 _MOST_MARKS = 2000
 _MARK = re.compile("[0-9a-f]{64}")
 
 
+class FilterForm(forms.Form):
+    kind = forms.ChoiceField(required=False, choices=labels.CONCERNS)
+    persona = forms.IntegerField(required=False)
+
+
 @require_safe
 def review(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id)
     number = page_number(request)
-    found = review_of(server)
+    chosen = cleaned(FilterForm(request.GET))
     shows_dismissed = request.GET.get("show") == "dismissed"
-    page = Paginator(found.dismissed if shows_dismissed else found.open, PAGE_SIZE).get_page(number)
-    directory = Directory(server)
+
+    found = review_of(server, quick=True)
+    personas = [slots.learner for slots in found.prompts if slots.learner]
+    listed = _matching(found.dismissed if shows_dismissed else found.open, chosen, personas)
+    minor = [finding for finding in listed if not finding.is_serious]
+    page = Paginator(listed, PAGE_SIZE).get_page(number)
+    cards = finding_cards(list(page), found.prompts, Directory(server))
+    all_marks, all_count = _marks_of_as_many_as_fit(minor)
+
     context = {
         "review": found,
+        "personas": personas,
         "shows_dismissed": shows_dismissed,
+        "is_filtered": bool(chosen["kind"]) or chosen["persona"] is not None,
+        "menus": _menus(request, personas),
         "page": page,
-        "cards": finding_cards(list(page), found.memories, directory),
-        "directory": directory,
+        "serious": [card for card in cards if card.finding.is_serious],
+        "minor": [card for card in cards if not card.finding.is_serious],
+        "minor_count": len(minor),
+        "all_marks": all_marks,
+        "all_count": all_count,
     }
     return render(request, "review/review.html", context)
 
 
-@require_safe
-def count(request: Request, server_id: str) -> HttpResponse:
-    found = review_of(access.server(request, server_id), quick=True)
-    return render(request, "review/_count.html", {"review": found})
+def _matching(findings: list[Finding], chosen: dict[str, Any], personas: Sequence[Learner]) -> list[Finding]:
+    if chosen["kind"]:
+        findings = [finding for finding in findings if finding.concern == chosen["kind"]]
+    if chosen["persona"] is not None:
+        lineages = {persona.lineage for persona in personas if persona.id == chosen["persona"]}
+        findings = [finding for finding in findings if finding.touches(lineages)]
+    return findings
+
+
+def _menus(request: Request, personas: Sequence[Learner]) -> list[dict[str, Any]]:
+    chosen = request.GET.dict()
+    kinds = {concern.value: str(title) for concern, title in labels.CONCERNS.items()}
+    menus = [menu("kind", _("Finding"), {"": _("Any"), **kinds}, chosen)]
+    if len(personas) > 1:
+        names = {str(persona.id): persona.name for persona in personas}
+        menus.append(menu("persona", _("Persona"), {"": _("Any"), **names}, chosen))
+    return menus
+
+
+def _marks_of_as_many_as_fit(findings: Sequence[Finding]) -> tuple[str, int]:
+    """The `marks` field of one post that covers the first findings, and how many it covers."""
+    marks: set[str] = set()
+    count = 0
+    for finding in findings:
+        if len(marks) + len(finding.marks) > _MOST_MARKS:
+            break
+        marks |= finding.marks
+        count += 1
+    return " ".join(sorted(marks)), count
 
 
 @require_POST
 def dismiss(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
-    dismissals.dismiss(server_id, _posted_marks(request))
-    return go_back(request, _("Dismissed until its text changes. It is listed under Dismissed."))
+    dismissals.dismiss(server_id, _posted_marks(request), Author.of(request.user))
+    return go_back(request, _("Dismissed. Anything that you dismiss can be reopened under Dismissed."))
 
 
 @require_POST
 def restore(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
-    dismissals.restore(server_id, _posted_marks(request))
-    return go_back(request, _("That finding is open again."))
+    dismissals.restore(server_id, _posted_marks(request), Author.of(request.user))
+    return go_back(request, _("Reopened."))
 
 
 def _posted_marks(request: Request) -> list[str]:
-    """They stand for the text that was on the page, so newer text is never dismissed unseen."""
-    marks = request.POST.get("marks", "").split()
-    if not 0 < len(marks) <= _MOST_MARKS or not all(map(_MARK.fullmatch, marks)):
+    """They stand for what was found when the page was made, so nothing newer is dismissed unseen."""
+    marks = " ".join(request.POST.getlist("marks")).split()
+    if len(marks) > _MOST_MARKS:
+        raise Invalid(_("That is too many findings at once. Select fewer."))
+    if not marks or not all(map(_MARK.fullmatch, marks)):
         raise Invalid(_("“marks” does not name a finding. Reload the review page and try again."))
     return marks
