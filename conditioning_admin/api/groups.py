@@ -1,6 +1,7 @@
 """A persona's groups, under the filters of its page."""
 
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Annotated, Literal
 
 from ninja import Query, Router
@@ -76,11 +77,13 @@ class Groups(BaseModel):
 
 @router.get("personas/{persona_id}/groups", response=or_failure(Groups))
 def list_groups(request: ApiRequest, persona_id: Id, listing: Annotated[Listing, Query()]) -> Groups:
+    """The feedback that the persona has received, each group with its status and slot."""
     lineage = Lineage.of(*request.auth.persona(persona_id))
-    group_filter, slots = listing.parsed(), slots_of(lineage)
+    group_filter = listing.parsed()
+    slots = slots_of(lineage)
     page = group_page(lineage, slots, group_filter, listing.page, listing.page_size)
     directory = Directory(lineage.server)
-    directory.learn(row for group in page.groups for row in group.rows)
+    directory.learn(chain.from_iterable(group.rows for group in page.groups))
     return Groups(
         groups=[_describe(group, slots, directory) for group in page.groups],
         total=group_filter.count(lineage, slots),
@@ -91,16 +94,6 @@ def list_groups(request: ApiRequest, persona_id: Id, listing: Annotated[Listing,
 def _describe(group: rows.Group, slots: Slots, directory: Directory) -> Group:
     first = group.first
     last_given = group_time(group)
-    actors = [
-        Actor(
-            member_id=row.member_id and public_id(row.member_id),
-            persona_id=None if row.persona_id is None else str(row.persona_id),
-            name=directory.person(row.member_id, row.actor_name).name,
-            count=row.times,
-            filter_id=str(filters.Actor(row.user_id, row.persona_id)),
-        )
-        for row in group.rows
-    ]
     return Group(
         id=str(first.id),
         type=first.kind,
@@ -108,10 +101,20 @@ def _describe(group: rows.Group, slots: Slots, directory: Directory) -> Group:
         reason=first.reason,
         food=first.food,
         count=group.times,
-        updated_at=last_given and last_given.astimezone(UTC),
+        updated_at=last_given.astimezone(UTC) if last_given else None,
         pinned=is_pinned_group(group),
         status=slots.status(group),
         slot=slots.numbers.get(group.key),
-        actors=actors,
+        actors=[_describe_actor(row, directory) for row in group.rows],
         actor_count=group.row_count,
+    )
+
+
+def _describe_actor(row: rows.Row, directory: Directory) -> Actor:
+    return Actor(
+        member_id=public_id(row.member_id) if row.member_id else None,
+        persona_id=str(row.persona_id) if row.persona_id else None,
+        name=directory.person(row.member_id, row.actor_name).name,
+        count=row.times,
+        filter_id=str(filters.Actor(row.user_id, row.persona_id)),
     )

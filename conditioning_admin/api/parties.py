@@ -22,37 +22,39 @@ from conditioning_admin.queries.turns import turn_facts
 from conditioning_admin.services.bot_members import admit_member, public_id, stored_id
 from conditioning_admin.services.discord.lookups import fetch_missing
 
-_TARGET = re.compile(r"(?:user:)?\s*(?:<@!?([0-9]+)>|(.*))", re.IGNORECASE | re.DOTALL)
+_USER_PREFIX = re.compile(r"\A(?:user:)?\s*", re.IGNORECASE)
+_MENTION = re.compile(r"<@!?([0-9]+)>")
 
 
 class Parties:
+    """Finds the actor and the target of one gesture among a server's personas and members."""
+
     def __init__(self, server: Server, *, instance_wide: bool) -> None:
-        self.server, self.instance_wide = server, instance_wide
+        self.server = server
+        self.instance_wide = instance_wide
         self.personas = {learner.id: learner for learner in learners(server)}
         self._directory = Directory(server)
 
     def actor(self, who: Who) -> Party:
-        if who.member_id and not (settings.ATTACHED or who.name or self._own(who.member_id)):
+        if who.member_id and not who.name and not settings.ATTACHED and not self._name_here(who.member_id):
             raise ApiError(422, "missing", "actor.name", _("Send the name of a member who is new here."))
         return self._party(who, "actor")
 
     def target(self, who: Who | str) -> Party:
         if isinstance(who, Who):
             return self._party(who, "target")
-        found = _TARGET.fullmatch(trim(who))
-        word = (found[1] or found[2]) if found else ""
-        members = own_members(self._directory, user_disc_id=stored_id(word))
-        # `iexact` alone would miss É on SQLite, which folds only ASCII.
-        members |= own_members(self._directory, name__iregex=f"^{re.escape(word)}$")
-        by_public_id = [replace(one, member_id=public_id(one.member_id or "")) for one in members.values()]
-        party = find_target(who, [*map(persona_party, self.personas.values()), *by_public_id])
-        return replace(party, member_id=stored_id(party.member_id)) if party.member_id else party
+        candidates = [persona_party(learner) for learner in self.personas.values()]
+        party = find_target(who, candidates + self._members_meant_by(who))
+        if party.member_id:
+            return replace(party, member_id=stored_id(party.member_id))
+        return party
 
     def require_known(self, member_id: str | None, field: str) -> None:
         if member_id and settings.ATTACHED and not BotUser.objects.filter(user_disc_id=member_id).exists():
             raise ApiError(404, "unknown_member", field, _("The bot has no member with that id."))
 
     def user_id(self, actor: Who) -> int | None:
+        """The user that a member's row belongs to. Standalone, this creates a new one and saves the name."""
         if actor.member_id is None:
             return None
         if settings.ATTACHED:
@@ -61,17 +63,33 @@ class Parties:
 
     def names(self, gesture: Gesture, text: str, *, is_saved: bool) -> Names:
         """What the mentions in `text` become."""
-        members = {one.member_id: one.name for one in (gesture.actor, gesture.target) if one.member_id}
+        members = {}
+        for party in (gesture.actor, gesture.target):
+            if party.member_id:
+                members[party.member_id] = party.name
         directory = DraftDirectory(self.server, gesture)
         directory.fetch = fetch_missing
-        own = {member_id for _pk, member_id, _name in own_users(self.server, user_disc_id__in=members)}
-        directory.strangers |= members.keys() - own
-        names = directory.names(text)
-        sent = {member_id: name for member_id, name in members.items() if name != member_id}
+        known_here = {member_id for _pk, member_id, _name in own_users(self.server, user_disc_id__in=members)}
+        directory.strangers |= members.keys() - known_here
+
+        member_names = {member_id: name for member_id, name in members.items() if name != member_id}
+        member_names.update(directory.names(text).members)
+        if not is_saved:
+            return Names(member_names, {})
         # The block names a saved reason's channels anyway, and only ever this server's own.
-        channels = " ".join(f"<#{one}>" for one in mentioned_ids(text)[1]) if is_saved else ""
-        channel_names = Directory(self.server, fetch=fetch_missing).names(channels).channels
-        return Names({**sent, **names.members}, channel_names)
+        _member_ids, channel_ids = mentioned_ids(text)
+        mentions = " ".join(f"<#{channel_id}>" for channel_id in channel_ids)
+        return Names(member_names, Directory(self.server, fetch=fetch_missing).names(mentions).channels)
+
+    def _members_meant_by(self, target: str) -> list[Party]:
+        """The server's members with that id, mention or name, under the ids that the calling bot knows."""
+        wanted = _USER_PREFIX.sub("", trim(target))
+        if mention := _MENTION.fullmatch(wanted):
+            wanted = mention[1]
+        members = own_members(self._directory, user_disc_id=stored_id(wanted))
+        # `iexact` alone would miss É on SQLite, which folds only ASCII.
+        members |= own_members(self._directory, name__iregex=f"^{re.escape(wanted)}$")
+        return [replace(member, member_id=public_id(member.member_id or "")) for member in members.values()]
 
     def _party(self, who: Who, field: str) -> Party:
         if who.member_id is None:
@@ -79,17 +97,25 @@ class Parties:
                 return persona_party(learner)
             raise unknown_persona(f"{field}.persona_id")
         self.require_known(who.member_id, f"{field}.member_id")
-        name = who.name or self._own(who.member_id) or who.member_id
+        name = who.name or self._name_here(who.member_id) or who.member_id
         return Party(name, member_id=stored_id(who.member_id))
 
-    def _own(self, member_id: str) -> str | None:
-        found = own_members(self._directory, user_disc_id=stored_id(member_id))
-        return next((party.name for party in found.values()), None)
+    def _name_here(self, member_id: str) -> str | None:
+        """None for a member who has no feedback on this server."""
+        for member in own_members(self._directory, user_disc_id=stored_id(member_id)).values():
+            return member.name
+        return None
 
 
 def tool_facts(server: Server, turn: Turn, member_id: str | None, model: Model | None) -> ToolFacts:
-    """For a turn that the member began. A stranger's setting is not this key's to learn."""
-    stored = stored_id(member_id) if member_id else None
-    is_own = stored is not None and any(own_users(server, user_disc_id=stored))
-    facts = turn_facts(server, turn.channel, stored if is_own else None).with_model(model)
-    return replace(facts, member_deliberate_mode=turn.member_deliberate_mode or facts.member_deliberate_mode)
+    """What decides whether a persona has the tool, on a turn that the member began.
+
+    The member's stored setting is read only if they have feedback here, so a key learns nothing of strangers.
+    """
+    known_id = None
+    if member_id and any(own_users(server, user_disc_id=stored_id(member_id))):
+        known_id = stored_id(member_id)
+    facts = turn_facts(server, turn.channel, known_id).with_model(model)
+    if turn.member_deliberate_mode:
+        return replace(facts, member_deliberate_mode=turn.member_deliberate_mode)
+    return facts

@@ -47,7 +47,8 @@ def get_switches(request: ApiRequest, persona_id: Id) -> Switches:
 def set_switch(request: ApiRequest, persona_id: Id, type: Kind, body: Wanted) -> Switched:
     """Off hides that section of the block. Gestures are still recorded."""
     server, learner = request.auth.persona(persona_id)
-    return _switched(body, switches.set_switch(server, [learner], type, body.enabled, request.auth.writer()))
+    change = switches.set_switch(server, [learner], type, body.enabled, request.auth.writer())
+    return _switched(body, change)
 
 
 @router.get("capabilities", response=or_failure(Capabilities))
@@ -62,8 +63,14 @@ def set_capability(
 ) -> Switched:
     server = request.auth.server(server_id)
     author = request.auth.writer()
-    if (capability := flags.capabilities(server).get(key)) is None:
-        raise ApiError(404, "unknown_capability", "key", _("There is no such capability."))
+    capability = flags.capabilities(server).get(key)
+    if capability is None:
+        raise ApiError(
+            404,
+            "unknown_capability",
+            "key",
+            _("There is no such capability. GET capabilities lists the keys."),
+        )
     require_known(capability, "key")
     return _switched(body, switches.set_capability(server, capability, body.enabled, author))
 

@@ -1,6 +1,7 @@
 """What the commands that act on a server share."""
 
 import io
+import re
 import sys
 from typing import Any
 
@@ -17,7 +18,8 @@ from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.diffs import PersonaDiff, prompt_diffs
 from conditioning_admin.services.changes.plans import PartlyDone, Plan
 
-_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(10), *range(11, 32), *range(127, 160))}
+# Every control character but the line feed.
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 class ServerCommand(BaseCommand):
@@ -54,7 +56,7 @@ class ServerCommand(BaseCommand):
 
 def printable(text: str) -> str:
     """With control characters spelled out. A reason can hold escape codes, which a terminal would obey."""
-    return text.translate(_CONTROLS)
+    return _CONTROLS.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
 
 
 def _what_next(stopped: Change) -> str:
@@ -64,10 +66,11 @@ def _what_next(stopped: Change) -> str:
 
 
 def find_server(discord_id: str) -> Server:
-    server = Server.objects.filter(server_disc_id=discord_id).first() if is_storable(discord_id) else None
-    if server is None:
-        raise CommandError(f"There is no server with the id {discord_id!r}. The server list shows each id.")
-    return server
+    if is_storable(discord_id):
+        server = Server.objects.filter(server_disc_id=discord_id).first()
+        if server is not None:
+            return server
+    raise CommandError(f"There is no server with the id {discord_id!r}. The server list shows each id.")
 
 
 def find_persona(server: Server, name: str) -> Lineage:

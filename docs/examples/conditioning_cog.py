@@ -52,7 +52,9 @@ def chat_messages(block: Json | None, history: list[Json], reaction_item: Json) 
 
 class Conditioning(commands.Cog):
     def __init__(self, dashboard_url: str, key: str, respond: Respond) -> None:
-        self.api_url, self.key, self.respond = f"{dashboard_url.rstrip('/')}/api/v1/", key, respond
+        self.api_url = f"{dashboard_url.rstrip('/')}/api/v1/"
+        self.key = key
+        self.respond = respond
         self.credits: dict[int, str] = {}
         """By message id, the member to take as a post's author in history, replies and block checks."""
 
@@ -110,9 +112,10 @@ class Conditioning(commands.Cog):
     async def record(self, interaction: discord.Interaction, persona: str, typed: Json) -> Json:
         server = {"server_id": str(interaction.guild_id)}
         if not persona:
-            if not (personas := (await self.ask("GET", "personas", params=server))["personas"]):
+            listing = await self.ask("GET", "personas", params=server)
+            if not listing["personas"]:
                 raise Refused("This server has no persona yet.")
-            persona = personas[0]["name"]
+            persona = listing["personas"][0]["name"]
         body = typed | {
             "actor": {"member_id": str(interaction.user.id), "name": interaction.user.display_name},
             "target": f"persona:{persona}",
@@ -156,7 +159,8 @@ class Conditioning(commands.Cog):
         channel: Any = interaction.channel
         query = {"wait": "true"}
         if isinstance(channel, discord.Thread):
-            query["thread_id"], channel = str(channel.id), channel.parent
+            query["thread_id"] = str(channel.id)
+            channel = channel.parent
         if channel is None:
             raise NotPosted
         try:

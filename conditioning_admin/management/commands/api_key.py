@@ -21,13 +21,18 @@ class Command(ServerCommand):
         parser.add_argument("--name", default="", help="what it is for")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        if options["revoke"] is not None:
-            return self._revoke(options["revoke"])
+        if options["revoke"] is None:
+            self._make(options)
+        else:
+            self._revoke(options["revoke"])
+
+    def _make(self, options: dict[str, Any]) -> None:
         form = KeyForm({"name": options["name"]})
         if not form.is_valid():
             raise CommandError(f"--name: {form.errors['name'][0]}")
         if options["instance"]:
-            server_id, where = api_keys.INSTANCE_WIDE, "every server"
+            server_id = api_keys.INSTANCE_WIDE
+            where = "every server"
         else:
             server_id = find_server(options["server"]).server_disc_id
             where = f"server {server_id}"
@@ -36,10 +41,10 @@ class Command(ServerCommand):
         )
         can = "read and write" if key.writes else "only read (--write makes one that writes)"
         self.stdout.write(f"Key #{key.pk}, for {where}, can {can}. It is not shown again:\n{secret}")
-        return None
 
     def _revoke(self, number: int) -> None:
-        if (key := ApiKey.objects.filter(pk=number).first()) is None:
+        key = ApiKey.objects.filter(pk=number).first()
+        if key is None:
             raise CommandError(f"There is no key {number}. The API keys page shows each key's number.")
         api_keys.revoke_key(key, Author.shell())
         self.stdout.write(f"Key #{key.pk} no longer works.")

@@ -35,5 +35,5 @@ class Command(ServerCommand):
         if not plan.edits:
             self.stdout.write("No groups match, so nothing changed.")
             return
-        size = f"{groups_phrase(len(plan.group_keys))} ({rows_phrase(len(plan.edits))})"
+        size = f"{groups_phrase(plan.group_count)} ({rows_phrase(plan.row_count)})"
         self.show_then_apply(plan, f"prune {size}", dry_run=options["dry_run"])

@@ -18,18 +18,30 @@ class Command(ServerCommand):
         parser.add_argument("--server", metavar="DISCORD_ID")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        change_id, server_id = options["change_id"], options["server"]
-        if options["last"] == (change_id is not None) or (options["last"] and not server_id):
-            raise CommandError("Give either a change's id, or --last with --server.")
-        if options["last"]:
-            change = undoing.last_undoable(server_id)
-            missing = f"Server {server_id} has no change that can be undone."
+        change_id = options["change_id"]
+        if options["last"] and options["server"] and change_id is None:
+            change = _last_change(options["server"])
+        elif change_id is not None and not options["last"]:
+            change = _find_change(change_id, options["server"])
         else:
-            changes = Change.objects.filter(server_disc_id=server_id) if server_id else Change.objects.all()
-            change = changes.filter(pk=change_id).first()
-            missing = f"There is no change {change_id}. The activity log shows each change's id."
-        if change is None:
-            raise CommandError(missing)
+            raise CommandError("Give either a change's id, or --last with --server.")
         undone = undoing.undo(change, Author.shell())
         message = " ".join([undone.message, *lasting_rules(change).sentences])
         self.stdout.write(printable(f"Change {change.pk}: {change.summary}\n{message}"))
+
+
+def _last_change(server_id: str) -> Change:
+    change = undoing.last_undoable(server_id)
+    if change is None:
+        raise CommandError(f"Server {server_id} has no change that can be undone.")
+    return change
+
+
+def _find_change(change_id: int, server_id: str | None) -> Change:
+    changes = Change.objects.filter(pk=change_id)
+    if server_id:
+        changes = changes.filter(server_disc_id=server_id)
+    change = changes.first()
+    if change is None:
+        raise CommandError(f"There is no change {change_id}. The activity log shows each change's id.")
+    return change

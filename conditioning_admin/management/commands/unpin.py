@@ -18,6 +18,14 @@ class Command(ServerCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if not options["all"]:
             raise CommandError("Add --all to end every pin. To unpin one group, use its page.")
-        servers = [find_server(options["server"])] if options["server"] else pins.servers_with_pins()
-        groups = sum(pins.unpin_all(server, Author.shell()) for server in servers)
-        self.stdout.write(f"Unpinned {groups_phrase(groups)}." if groups else "Nothing is pinned.")
+        if options["server"]:
+            servers = [find_server(options["server"])]
+        else:
+            servers = pins.servers_with_pins()
+        groups = 0
+        for server in servers:
+            groups += pins.unpin_all(server, Author.shell())
+        if groups:
+            self.stdout.write(f"Unpinned {groups_phrase(groups)}.")
+        else:
+            self.stdout.write("Nothing is pinned.")
