@@ -18,10 +18,7 @@ class Command(ServerCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if not options["all"]:
             raise CommandError("Add --all to end every pin. To unpin one group, use its page.")
-        if options["server"]:
-            servers = [find_server(options["server"])]
-        else:
-            servers = pins.servers_with_pins()
+        servers = [find_server(options["server"])] if options["server"] else pins.servers_with_pins()
         groups = 0
         for server in servers:
             groups += pins.unpin_all(server, Author.shell())
