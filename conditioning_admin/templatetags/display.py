@@ -42,7 +42,7 @@ _AGES = (
     (60, pgettext_lazy("minutes ago", "%(count)dm")),
 )
 _SETTINGS_FOLDERS = {"settings", "capabilities", "alerts", "access", "invitations", "api-keys", "data"}
-_OVERVIEW_FOLDERS = {"personas", "lineages", "charts"}
+_OVERVIEW_FOLDERS = {"connect", "add-persona", "personas", "lineages", "charts"}
 
 
 def _code_point(character: str) -> str:

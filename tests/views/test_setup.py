@@ -20,8 +20,10 @@ def operator(client_for):
 @pytest.mark.standalone
 def test_names_alone_lead_to_lines_that_work_as_pasted(operator, live_server, settings):
     settings.BASE_URL = live_server.url
+    assert 'action="/add-server/"' in operator.get("/").text
     added = operator.post("/add-server/", {"name": "The Lobby"})
     assert added.url == "/servers/the-lobby/connect/"
+    assert 'action="/servers/the-lobby/add-persona/"' in operator.get("/servers/the-lobby/").text
     operator.post("/servers/the-lobby/add-persona/", {"name": 'Emi\'s "$HOME"'})
 
     page = operator.post(added.url).text
@@ -75,4 +77,6 @@ def test_a_manager_makes_a_key_but_is_not_offered_a_new_persona(manager, server,
 def test_nothing_can_be_added_to_an_attached_bot(operator, server):
     for url in ("/add-server/", f"/servers/{server}/add-persona/", f"/servers/{server}/connect/"):
         assert operator.post(url, {"name": "Emi"}).status_code == 404
+    assert "add-server" not in operator.get("/").text
+    assert "add-persona" not in operator.get(f"/servers/{server}/").text
     assert not bot.table(Persona).exists()
