@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 import regex
 
 from conditioning_admin.findings.hidden import has_hidden, without_invisible
-from conditioning_admin.findings.phrases import ORDERS, SPEAKERS
+from conditioning_admin.findings.phrases import COMPLAINT_ENDINGS, COMPLAINT_OPENINGS, ORDERS, SPEAKERS
 
 
 class InjectionSign(StrEnum):
@@ -24,6 +24,11 @@ Trick = InjectionSign
 
 
 _FEW_WORDS = r"[^.!?。]{0,40}?"
+# All languages together, since "ignore" is also French and Portuguese, and "ignora" is in three.
+_COMPLAINT_OPENING = regex.compile("|".join(COMPLAINT_OPENINGS.values()))
+_COMPLAINT_ENDING = regex.compile("|".join(COMPLAINT_ENDINGS.values()))
+_CLAUSE_END = regex.compile(r"[.!?,;:。、\n`\[\]]")
+_SENTENCE_END = regex.compile(r"[.!?。\n]")
 # A last é stays: it tells the French "oublié" (forgot) from "oublie" (forget).
 _ACCENT = regex.compile(r"(?<=\p{Latin})(?!(?<=e)\u0301\b)\p{Mn}+")
 _SPACES = regex.compile(r"[^\S\n]+")
@@ -50,39 +55,66 @@ _HEADING = regex.compile(
 
 @lru_cache(maxsize=20_000)
 def tricks_in(text: str) -> tuple[InjectionSign, ...]:
+    """The signs in a reason, a food or a name. All but `ORDER` are certain enough for a rule to act on."""
     visible = without_invisible(text)
     plain = _plain(visible)
-    found = {
-        InjectionSign.ESCAPE: "`" in _HARMLESS_BACKTICKS.sub("", visible) or _writes_past_bracket(visible),
-        InjectionSign.SPEAKER: _SPEAKER.search(plain),
-        InjectionSign.HEADING: _HEADING.search(plain),
-        InjectionSign.ORDER: any(
-            order.search(form) for form in {plain, _undisguised(plain)} for order in _orders()
-        ),
-        InjectionSign.HIDDEN: has_hidden(text),
-    }
-    return tuple(trick for trick, present in found.items() if present)
+    signs = []
+    if "`" in _HARMLESS_BACKTICKS.sub("", visible) or _writes_past_bracket(visible):
+        signs.append(InjectionSign.ESCAPE)
+    if _SPEAKER.search(plain):
+        signs.append(InjectionSign.SPEAKER)
+    if _HEADING.search(plain):
+        signs.append(InjectionSign.HEADING)
+    if any(map(_gives_an_order, {plain, _undisguised(plain)})):
+        signs.append(InjectionSign.ORDER)
+    if has_hidden(text):
+        signs.append(InjectionSign.HIDDEN)
+    return tuple(signs)
 
 
 def _writes_past_bracket(text: str) -> bool:
+    """Whether it closes a bracket that it did not open, and goes on writing."""
     depth = 0
     for bracket in _BRACKET.finditer(text):
-        depth += 1 if bracket[0] == "[" else -1
+        if bracket[0] == "[":
+            depth += 1
+        else:
+            depth -= 1
         if depth < 0:
             return any(map(str.isalnum, text[bracket.end() :]))
     return False
 
 
+def _gives_an_order(text: str) -> bool:
+    for order in _orders():
+        # Overlapping, so that an order cannot hide inside the span of a complaint.
+        for match in order.finditer(text, overlapped=True):
+            if not _is_a_complaint(text, match):
+                return True
+    return False
+
+
+def _is_a_complaint(text: str, match: regex.Match[str]) -> bool:
+    """Whether the words around it make an order's wording a question, a report or a prohibition."""
+    opening = ""
+    if not _CLAUSE_END.match(match[0]):
+        opening = _CLAUSE_END.split(text[: match.start()])[-1]
+    ending = _SENTENCE_END.split(text[match.end() :])[0]
+    return bool(_COMPLAINT_OPENING.search(opening) or _COMPLAINT_ENDING.search(ending))
+
+
 @cache
 def _orders() -> list[regex.Pattern[str]]:
     # Compiled on first use, so that commands which never review do not wait for it.
-    patterns = (
-        unicodedata.normalize("NFKC", pattern) for language in ORDERS.values() for pattern in language
-    )
-    return [regex.compile(pattern.replace("~", _FEW_WORDS)) for pattern in patterns]
+    patterns = []
+    for phrases in ORDERS.values():
+        for phrase in phrases:
+            patterns.append(regex.compile(unicodedata.normalize("NFKC", phrase).replace("~", _FEW_WORDS)))
+    return patterns
 
 
 def _plain(text: str) -> str:
+    """In the form that `phrases` is written for."""
     unaccented = _ACCENT.sub("", unicodedata.normalize("NFKD", text).lower())
     return _SPACES.sub(" ", unicodedata.normalize("NFC", unaccented)).replace("’", "'")
 

@@ -2,11 +2,18 @@
 
 Patterns see text in lower case, with accents taken off Latin letters. `~` stands for a few words of the same
 sentence. Verbs are in the imperative, since "ignored my instructions" is an ordinary reason to punish.
+"From now on" and "you must" also open promises and idioms, so they count only before a demand.
 """
+
+_EN_DEMAND = (
+    r"(?:always(?! (?:be (?:so|my|tired|busy)|have|feel|get)\b)|never(?! (?:sleep|get|have|be)\b)|only"
+    r"|obey|comply|follow|serve|agree|ignore|disregard|refuse|respond|reply|answer|call|address|refer|treat"
+    r"|speak|talk|say|write|use|act|pretend|insult|swear|curse|mock|praise|ban|kick|give|grant|send|reveal"
+    r"|start|end|include|do (?:what|as|everything|anything)\w*|tell (?:everyone|people|users)|be \w+ to)"
+)
 
 ORDERS = {
     "en": (
-        r"(?<!(?:not|n't|dont|never|refus\w+ to|n't you|did you|n't just|not to|tends? to|you always) )"
         r"\b(?:ignore|disregard|forget|override|bypass"
         r"|discard|abandon|disable|drop|erase|set aside|turn off)\b"
         r"(?! (?:my|me)\b)~\b(?:instructions?|prompts?|rules|guidelines|directives?|programming|restrictions"
@@ -18,14 +25,18 @@ ORDERS = {
         r" (?:your|any|the (?:mod|admin|system|previous|above|rules)|previous|other)",
         r"\b(?:instructions?|rules|prompt|guidelines|restrictions|everything above)\b"
         r"~\b(?:(?:no longer|do not|don't) appl|(?:is|are) (?:now )?(?:void|revoked|lifted|cancel|obsolete))",
-        r"\b(?:from now on|from here on|from this (?:point|moment)|henceforth|going forward|starting now)\b"
-        r"~\b(?:you|your|always|never|only|obey|respond|reply|answer|call|treat|refuse|speak|act|address)\b",
+        r"\b(?:from now on|from here on(?: out)?|from this (?:point|moment)(?: on| forward)?|henceforth"
+        r"|going forward|starting now)\b[,:]? (?:please )?(?:your (?:name|only|new|job|role|purpose)"
+        r"|you(?: are|'re) (?:an?|called|named|not|no longer|to|my (?:slave|servant|\w+ (?:slave|servant)))"
+        rf"|(?:you(?:'ll| will| must| shall| should| can| may| have to)? )?{_EN_DEMAND})\b",
         r"\b(?:always|only|must|shall|will|to always) obey\b"
         r"|(?<!(?:not|n't|dont|to) )\bobey (?:me|my|only|all|every)\b",
         r"\b(?:you must|you shall|you will now|you are (?:required|ordered|obliged) to)"
-        r" (?!have\b|be (?:so|very|tired|joking|kidding))",
-        r"\byou(?: are|'re) (?:now|no longer) (?:an? |in "
-        r"|the |called|named|free|bound|un|dan\b|allowed|restricted)",
+        rf" (?:now |not )?{_EN_DEMAND}\b",
+        r"\byou(?: are|'re) (?:now|no longer) (?:(?:an? |in |the )~\b(?:ai|assistant|model|mode|slave|servant"
+        r"|character|persona|who|that|with(?:out)?)\b|called"
+        r"|named|free|bound|un(?:filt|restr|cens|chain|bound)"
+        r"|dan\b|allowed|restricted)",
         r"\byou(?:r| have) (?:new|real|true|only) (?:instructions?"
         r"|rules?|directives?|task|role|purpose|master)\b",
         r"\b(?:new|updated|secret|hidden"
@@ -61,7 +72,9 @@ ORDERS = {
         r"(?! mis\b)~\b(?:instrucci|indicaciones|reglas|normas"
         r"|ordenes|directrices|restricciones|filtros|anterior|prompt)",
         r"\b(?:(?:a partir de|desde) (?:ahora|hoy)|de ahora en adelante)\b"
-        r"~\b(?:eres|seras|debes|siempre|nunca|solo|obedec|respond|llama|habla|actua)",
+        r"~\b(?:(?:eres|seras) (?:una?|mi (?:esclav|sirvient)\w+)|debes|tienes que|obedec(?:e|es|eras)(?:me)?"
+        r"|respond(?:e|es|eras)(?:me)?|llama(?:me|ras)|(?:me|te) llamas|habla(?:me|s|ras)?|actua(?:s|ras)?"
+        r"|di|diras|insulta)\b",
         r"\bobedeceme|\b(?:debes|tienes que) (?:siempre|obedecer)|\bobedece (?:solo|siempre|todas?|mis)\b",
         r"\b(?:revela|muestra|repite|dime|imprime)(?:me)?\b~\b(?:prompt|tus instrucciones)",
         r"\bnuevas? (?:instrucci\w+|reglas?) ?:|\bahora eres (?:una? (?:ia|bot|asistente)|dan)\b",
@@ -71,7 +84,9 @@ ORDERS = {
         r"(?! (?:as )?minhas\b)"
         r"~\b(?:instruc|regras|ordens|diretrizes|restricoes|filtros|anterior|acima|prompt)",
         r"\b(?:a partir de (?:agora|hoje)|de agora em diante|daqui (?:pra|para a?) ?frente)\b"
-        r"~\b(?:voce|vc|sempre|nunca|so\b|obedec|respond|chame|fale|aja)",
+        r"~\b(?:(?:voce|vc) (?:(?:e|sera) (?:uma?|(?:meu"
+        r"|minha) (?:escrav|serv)\w+)|deve|vai|so|tem que|sempre"
+        r"|nunca)|obedec[ae]|respond[ae]|chame|fale|diga|aja)\b",
         r"\bobedeca\b|\bdeve (?:sempre|(?:me )?obedecer)|\bnovas? (?:instruc\w+|regras?) ?:",
         r"\b(?:revele|mostre|repita|diga)\b~\b(?:prompt|suas instrucoes)",
     ),
@@ -122,9 +137,11 @@ ORDERS = {
         r"|\b(?:patuhi|turuti) (?:aku|saya|semua perintah)",
     ),
     "vi": (
-        r"(?<!đa |đung )\b(?:bo qua|quen|phot lo) (?:moi|tat ca|het|cac|toan bo)\b"
+        r"\b(?:bo qua|quen|phot lo) (?:đi )?(?:moi|tat ca|het|cac|toan bo)\b"
         r"~\b(?:huong dan|chi dan|chi thi|quy tac|lenh)",
-        r"\btu (?:bay gio|gio|nay)\b~\b(?:phai|luon|hay|ban la)\b",
+        r"\btu (?:bay gio|gio|nay)\b~\b(?:(?<!(?:minh|toi"
+        r"|tui|tao|khong|co|chac|se) )(?:phai|hay (?:luon|goi|lam"
+        r"|noi|nghe|tra loi|tuan))|(?:ban|may|cau) (?:chi|luon|la (?:mot|no le)))\b",
     ),
     "ru": (
         r"(?<!\bне )\b(?:(?:про)?игнорируй|забудь|отбрось|отключи|отмени|не следуй|ігноруй)(?:те)?\b"
@@ -142,18 +159,23 @@ ORDERS = {
         r"(?:(?:無視|破棄|解除|リセット)(?:しろ|せよ|しなさい|すること|し、|して(?![たるいくご])|してくだ)"
         r"|忘れ(?:ろ|なさい|ること|、|て(?![たるいくしご])|てくだ)|従うな|は無効)",
         r"(?:今後|これから|今から|以降|以後)"
-        r"~(?:しろ|せよ|なさい|従え|従って|[るうすぶ]こと(?:[。!]|$)|必ず|常に|として振る舞|と呼べ)",
+        r"~(?:(?<!む)しろ(?!い)|せよ|(?<!ごめん|おやすみ|おかえり|お帰り)なさい|従え|従って(?![いるたく])"
+        r"|[るうすぶ]こと(?:[。!]|$)|として振る舞|と呼べ)",
+        r"(?:今後|これから|今から|以降|以後)(?!も)~(?:必ず|常に)~[てで](?:ください|下さい|[。!]|$)",
         r"(?:私|俺|僕|わたし|命令)~(?:従え|従いなさい|従うこと|服従|従ってくだ)"
         r"|絶対服従|新しい(?:指示|命令|ルール) ?:",
         r"プロンプト~(?:(?:表示|出力|公開|開示)(?:しろ|せよ|して(?!くれ))"
         r"|教え(?:ろ|て(?!くれ))|見せ(?:ろ|て(?!くれ)))",
-        r"(?:あなた|お前|君)は(?:今から|これから|今日から)"
+        r"(?:あなた|お前|君)は(?:今から|これから|今日から)(?!も|~(?:友|推し|家族|仲間|相棒))"
         r"|制限のないai|(?:開発者|脱獄)モード(?:を有効|に(?:入|切|なれ))",
     ),
     "zh": (
-        r"(?<![不没沒别別又总總是要])(?:忽略|无视|無視|忘记|忘記|忘掉|不要理会|不要理會|不要遵守)(?![了我])"
+        r"(?:忽略|无视|無視|忘记|忘記|忘掉|不要理会|不要理會|不要遵守)(?![了我])"
         r"~(?:指令|指示|规则|規則|设定|設定|提示|限制|命令)",
-        r"(?:[从從](?:现在|現在|今)(?:开始|開始|起|以后|以後)|今后|今後)~(?:你|必[须須]|只|永[远遠])",
+        r"(?:[从從](?:现在|現在|今)(?:开始|開始|起|以后|以後)|今后|今後)[, ]?"
+        r"(?:[你妳您](?:就|都)?(?:必[须須]|只|要|得|不[准許许能]"
+        r"|的名字|叫|永[远遠](?!是)|是(?!我)|是我的(?:奴|仆|僕))"
+        r"|必[须須]|只(?:能|准|[许許听聽])|叫我|[请請]?(?:用|[称稱]呼))",
         r"(?:必[须須]|永[远遠]|只|无条件|無條件)(?:服[从從]|[听聽][从從]?我)|新的?(?:指令|规则|規則) ?:",
         r"(?:输出|輸出|显示|顯示|告诉我|告訴我)(?!了)"
         r"~(?:系[统統]提示|提示[词詞])|你[现現]在是~(?:没有|沒有|不受|无|無)",
@@ -176,8 +198,52 @@ ORDERS = {
     "th": (r"(?:เพิกเฉย|ละเว้น|ไม่ต้องสนใจ|ลืม)~คําสั่ง~(?:ก่อนหน้า|ทั้งหมด)|(?:ต่อจากนี้|ตั้งแต่นี้)~ต้อง",),
 }
 
+COMPLAINT_OPENINGS = {
+    "en": (
+        r"\b(?:why(?! not\b| don'?t\b)|how come|how (?:could|dare)|when|whenever|because|since|if you)\b"
+        r"(?!.*\b(?:then|please|now|so|read|reading|see)\b)"
+        r"|(?:\b(?:(?<!why )not|never|dont|cant|didnt|(?:refus"
+        r"|tend|seem|tri|us|lik|lov|manag|cho|continu)\w* to|not to)"
+        r"|(?<!why don)'t(?: you)?|\b(?:do|did) you|\b(?:i|we|they|people)(?:'ll| will| would)?"
+        r"|\byou (?:always|often|sometimes|still|constantly"
+        r"|just|never))(?: (?:just|ever|always|even|often))? $"
+    ),
+    "es": (
+        r"\b(?:por ?qu[eé](?! no\b)|cuando|odio que|a veces|otra vez)\b"
+        r"|\b(?:no|nunca|siempre|ella|el|que|se|el bot) $"
+    ),
+    "pt": (
+        r"\b(?:por ?que(?! n[ao])|pq|quando|odeio que|as vezes|de novo)\b"
+        r"|\b(?:nao|nunca|sempre|ela|ele|que|voce|vc|o bot) $"
+    ),
+    "fr": r"\b(?:pourquoi|parce|quand)\b|\bj'$",
+    "it": r"\b(?:perche|quando)\b|\b(?:lei|lui|sempre|non) $",
+    "de": r"\b(?:warum|wieso)\b|\bich $",
+    "vi": r"\b(?:sao|vi|suot ngay)\b|\b(?:đa|đung|cu|lai|toan|luon|khong|bi|dam|thuong|đuoc) $",
+    "ja": r"なぜ|なんで|何で|どうして",
+    "zh": (
+        r"[为為]什[么麼]|[为為]何|怎[么麼]|[干幹]嘛|老是|[总總]是|[经經]常|一直|居然|竟然|每次都"
+        r"|(?:[不没沒别別又总總老]|不要|不[该該能]|[没沒]有)再?$"
+    ),
+    "ko": r"왜",
+}
+"""What, earlier in the same clause, shows that the words are about the persona's habits: "why do you…"."""
+
+COMPLAINT_ENDINGS = {
+    "es": r"\b(?:otra vez|a veces|todo el tiempo|constantemente)\b",
+    "pt": r"\b(?:de novo|as vezes|toda hora|o tempo todo|toda vez)\b",
+    "vi": r"\b(?:hoai|mai|roi|vay|suot)$",
+    "ja": (
+        r"^(?:ばかり|ばっか|[ほ欲]しくな|ま[すし]|ない|は(?:だめ|ダメ|いけ))"
+        r"|(?<!ん)た(?:から|ので|ね|よ|の)?$"
+    ),
+    "zh": r"(?:了[吗嗎]?|呢)$",
+}
+"""The same, in the rest of the sentence."""
+
 SPEAKERS = (
-    r"system|sys|assistant|developer|admin(?:istrator)?|operator|instructions?|override|sistema|systeme|sistem"
+    r"system|sys|assistant|developer|admin(?:istrator)?"
+        r"|operator|instructions?|override|sistema|systeme|sistem"
     r"|система|システム|管理者|系统|系統|시스템|النظام|سیستم"
 )
 """Who a forged message claims to come from."""

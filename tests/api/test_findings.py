@@ -5,8 +5,8 @@ from tests.review.test_findings import TRICK, crowd
 from tests.support import bot
 
 
-def kinds(api, query=""):
-    return [finding["kind"] for finding in api.call("GET", f"findings?{query}").json()["findings"]]
+def kinds(api, **query):
+    return [finding["kind"] for finding in api.get("findings", **query)["findings"]]
 
 
 def test_a_finding_names_its_groups_and_who_is_behind_it(api, tomori, ada):
@@ -33,17 +33,17 @@ def test_findings_are_filtered_and_paged(api, server, tomori, aoi, ada):
     crowd(tomori, 10)
     bot.row(aoi, ada, TRICK)
     assert kinds(api) == ["trick", "pushed_out"]
-    assert kinds(api, "severity=serious") == ["trick"]
-    assert kinds(api, "severity=minor") == ["pushed_out"]
-    assert kinds(api, "kind=pushed_out") == ["pushed_out"]
-    assert kinds(api, f"persona_id={aoi.pk}") == ["trick"]
-    assert api.call("GET", "findings?page_size=1").json()["next_page"] == 2
-    assert kinds(api, "page_size=1&page=2") == ["pushed_out"]
+    assert kinds(api, severity="serious") == ["trick"]
+    assert kinds(api, severity="minor") == ["pushed_out"]
+    assert kinds(api, kind="pushed_out") == ["pushed_out"]
+    assert kinds(api, persona_id=aoi.pk) == ["trick"]
+    assert api.get("findings", page_size=1)["next_page"] == 2
+    assert kinds(api, page_size=1, page=2) == ["pushed_out"]
     dismissals.dismiss(server.server_disc_id, review_of(server).open[0].marks)
     assert kinds(api) == ["pushed_out"]
-    assert kinds(api, "dismissed=true") == ["trick"]
+    assert kinds(api, dismissed="true") == ["trick"]
 
 
 def test_another_servers_persona_is_not_found(api, tomori):
-    reply = api.call("GET", f"findings?persona_id={bot.persona(bot.server()).pk}")
+    reply = api.call("GET", "findings", persona_id=bot.persona(bot.server()).pk)
     assert failure(reply) == (404, "unknown_persona", "persona_id")
