@@ -24,3 +24,18 @@ def test_a_manager_on_a_phone_tries_keywords_and_holds_what_they_catch(page_for,
     expect(page.get_by_role("switch")).not_to_be_checked()
     assert not Rule.objects.get().is_on
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_preview_that_arrives_during_a_press_does_not_swallow_it(page_for, server, tomori, ada):
+    bot.rows(tomori, ada, ["shared a scam link", "was rude"])
+    page = page_for("manager")
+    page.goto(server_url(server, "rules/?kind=words"))
+    button = page.get_by_role("button", name="Save, and hold these too")
+    expect(button).to_be_hidden()
+    page.get_by_label("Keywords, one on each line").fill("scam")
+    button.hover()
+    page.mouse.down()
+    page.get_by_label("Keywords, one on each line").fill("scam, rude")
+    expect(page.get_by_role("heading", name="It would catch 2 groups")).to_be_visible()
+    page.mouse.up()
+    expect(page.get_by_role("dialog")).to_contain_text("was rude")
