@@ -13,7 +13,7 @@ from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.services import held, pins, rules
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.undoing import undo
-from conditioning_admin.services.watching import notices
+from conditioning_admin.services.watching import arrivals, notices
 from conditioning_admin.services.watching.probing import watch
 from tests.support import bot
 from tests.support.guarding import add_rule, as_actor, gives, held_reasons
@@ -140,3 +140,25 @@ def test_one_round_moves_every_servers_pin_however_long_it_takes(db, ada, bo, au
     call_command("worker", "--once")
     times = bot.table(ConditioningRow).values_list("updated_at", flat=True)
     assert [is_pinned(time) for time in times] == [True, True, True]
+
+
+@pytest.mark.parametrize("is_the_same_member", [True, False])
+def test_a_flood_does_not_hide_behind_rows_that_arrive_while_it_is_judged(
+    server, tomori, ada, bo, monkeypatch, is_the_same_member
+):
+    add_rule(server, "slot_limit", limit=3)
+    for number in range(10):
+        gives(tomori, ada, f"first {number}")
+    enforce_rules = arrivals.enforce_rules
+
+    def after_more_have_come(*arguments):
+        for number in range(25):
+            gives(tomori, ada if is_the_same_member else bo, f"later {number}")
+        return enforce_rules(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(arrivals, "enforce_rules", after_more_have_come)
+        watch()
+    watch()
+    from_bo = [] if is_the_same_member else ["later 0", "later 1", "later 2"]
+    assert bot.reasons() == ["first 0", "first 1", "first 2", *from_bo]

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from conditioning_admin.guard.judging import Facts, Verdict, judge
 from conditioning_admin.guard.keywords import keywords_from_lines
+from conditioning_admin.guard.pins import PINNED_FROM
 from conditioning_admin.guard.rules import (
     LATE_COMMIT,
     ActiveRule,
@@ -23,11 +24,12 @@ from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.text import trim
 from conditioning_admin.queries.filters import Actor
-from conditioning_admin.queries.rows import chunks, rows_in_groups, server_rows
+from conditioning_admin.queries.rows import chunks, read_bare_rows, rows_in_groups, server_rows
 from conditioning_admin.queries.rules import banned_among, persona_refs, present_actors, rules_of, trusted_of
 from conditioning_admin.queries.slots import leading_groups
 from conditioning_admin.services import held
 from conditioning_admin.services.pins import pinned_keys
+from conditioning_admin.services.watching.memory import digest_of, unseen
 
 
 def verdicts_on(server: Server, arrivals: Sequence[Row], now: datetime) -> list[Verdict]:
@@ -132,23 +134,42 @@ def _could_exceed(server: Server, arrivals: Sequence[Row], limit: int) -> bool:
 
 
 def _groups_before(server: Server, arrivals: Sequence[Row]) -> list[Group]:
-    """The leading groups, and those that the arrivals join, as nearly as possible as they were before."""
-    joined = {row.group_key for row in arrivals}
-    groups: list[Group] = []
-    lineages = {key.lineage for key in joined}
-    for leading in leading_groups(server, lineages, 2 * settings.RULES.slots, skip=joined).values():
-        groups += leading
+    """The leading groups, and those that the arrivals join, as nearly as possible as they were before.
 
-    arrived = {row.id for row in arrivals}
-    first_arrival = min(filter(None, [row.updated_at for row in arrivals]), default=None)
+    The bot goes on writing while we judge. Its later rows are left out too, or they would push the arrivals
+    out of the slots, where no limit applies, and then be held themselves.
+    """
+    times = [row.updated_at for row in arrivals if row.updated_at]
+    first_arrival, last_arrival = min(times, default=PINNED_FROM), max(times, default=PINNED_FROM)
+    lineages = {row.lineage for row in arrivals}
+    later_rows = server_rows(server).filter(
+        persona_lineage_id__in=lineages, updated_at__gt=last_arrival, updated_at__lt=PINNED_FROM
+    )
+    joined = {row.group_key for row in [*arrivals, *read_bare_rows(later_rows)]}
+
+    rows = list(rows_in_groups(server, joined))
+    for leading in leading_groups(server, lineages, 2 * settings.RULES.slots, skip=joined).values():
+        for group in leading:
+            rows += group.rows
+
+    new_ids = {row.id for row in [*arrivals, *_yet_to_be_judged(server, rows, after=last_arrival)]}
     earlier_rows = []
-    for row in rows_in_groups(server, joined):
-        if row.id not in arrived:
+    for row in rows:
+        if row.id not in new_ids:
             earlier_rows.append(row)
-        elif row.created_at and first_arrival and row.created_at < first_arrival:
+        elif row.created_at and row.created_at < first_arrival:
             # The repeat overwrote its last time, which was at least this late.
             earlier_rows.append(row._replace(updated_at=row.created_at))
-    return groups + group_rows(earlier_rows)
+    return group_rows(earlier_rows)
+
+
+def _yet_to_be_judged(server: Server, rows: Iterable[Row], after: datetime) -> list[Row]:
+    """Those of the rows that were given after that time, and that no probe has dealt with."""
+    by_digest = {}
+    for row in rows:
+        if row.updated_at and after < row.updated_at < PINNED_FROM:
+            by_digest[digest_of(server, row)] = row
+    return [by_digest[digest] for digest in unseen(by_digest)]
 
 
 def _familiar(server: Server, rule: ActiveRule, arrivals: Sequence[Row]) -> set[RowKey]:
