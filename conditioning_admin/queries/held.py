@@ -64,6 +64,12 @@ class HeldFeedback:
                 ids.append(pk)
         return ids
 
+    def matching(self, held_filter: HeldFilter) -> list[HeldRow]:
+        """Every row that matches, in no order."""
+        if held_filter.search:
+            return self.load(list(self.matching_ids(held_filter)))
+        return list(self._narrowed(held_filter))
+
     def counts_by_rule(self) -> dict[int | None, int]:
         return dict(self._rows.values_list("rule_id").annotate(rows=Count("pk")).order_by())
 

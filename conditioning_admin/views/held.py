@@ -147,7 +147,7 @@ def _decide(
 def _chosen_rows(request: Request, server: Server) -> list[HeldRow]:
     feedback = HeldFeedback(server)
     if "matching" in request.POST:
-        return feedback.load(list(feedback.matching_ids(_parse_filter(request.POST))))
+        return feedback.matching(_parse_filter(request.POST))
     return feedback.load([whole_number(text, "held") for text in request.POST.getlist("held")])
 
 
