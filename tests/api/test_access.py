@@ -31,6 +31,7 @@ NEEDS = {
     "get_switches": READ,
     "list_capabilities": READ,
     "list_held": READ,
+    "list_findings": READ,
     "approve_held": WRITE,
     "discard_held": WRITE,
     "get_alerts": READ,
