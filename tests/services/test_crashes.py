@@ -2,8 +2,6 @@
 
 import io
 import sqlite3
-import subprocess
-import sys
 from collections import Counter
 from contextlib import suppress
 
@@ -19,8 +17,7 @@ from conditioning_admin.services.changes.settling import settle
 from conditioning_admin.services.changes.undoing import undo
 from tests.services import curating
 from tests.support import bot
-from tests.support.faults import STEPS, fault_at
-from tests.support.processes import ROOT, environment
+from tests.support.faults import STEPS, fault_at, killing
 
 pytestmark = pytest.mark.attached
 
@@ -42,17 +39,27 @@ def crash_postgresql(cluster):
     cluster.start()
 
 
-def run_with(fault, step, batch, command, cluster):
-    if fault == "kill":
-        arguments = [sys.executable, "-m", "tests.support.faults", step, str(batch), *command]
-        ended = subprocess.run(arguments, cwd=ROOT, env=environment(), capture_output=True, text=True)
-        assert ended.returncode != 0
-        assert ended.stderr == ""
-        bot.wait_until_idle()
-    else:
-        with fault_at(step, batch, lambda: fault(cluster)), suppress(db.Error, sqlite3.Error, CommandError):
-            call_command(*command, stdout=io.StringIO())
-    connections.close_all()
+@pytest.fixture(scope="module")
+def kill_at():
+    with killing() as kill_at:
+        yield kill_at
+
+
+@pytest.fixture
+def run_with(cluster, kill_at):
+    def run_with(fault, step, batch, command):
+        if fault == "kill":
+            kill_at(step, batch, command)
+            bot.wait_until_idle()
+        else:
+            with (
+                fault_at(step, batch, lambda: fault(cluster)),
+                suppress(db.Error, sqlite3.Error, CommandError),
+            ):
+                call_command(*command, stdout=io.StringIO())
+        connections.close_all()
+
+    return run_with
 
 
 def restorable_ids():
@@ -71,7 +78,7 @@ FAULTS = [
 @pytest.mark.parametrize("step", STEPS)
 @pytest.mark.parametrize(("fault", "batch"), FAULTS)
 @pytest.mark.parametrize("during", ["prune", "undo"])
-def test_no_row_is_lost_or_doubled(cluster, server, tomori, ada, author, during, fault, batch, step):
+def test_no_row_is_lost_or_doubled(run_with, server, tomori, ada, author, during, fault, batch, step):
     bot.rows(tomori, ada, "abcde", count=3)
     original = bot.all_rows()
     command = ["prune", "--server", server.server_disc_id, "--persona", "Tomori", "--all"]
@@ -79,7 +86,7 @@ def test_no_row_is_lost_or_doubled(cluster, server, tomori, ada, author, during,
         call_command(*command, stdout=io.StringIO())
         command = ["undo", str(Change.objects.get().pk)]
 
-    run_with(fault, step, batch, command, cluster)
+    run_with(fault, step, batch, command)
     settle()
 
     in_table = [row["conditioning_id"] for row in bot.all_rows()]
@@ -95,11 +102,9 @@ def test_no_row_is_lost_or_doubled(cluster, server, tomori, ada, author, during,
 
 
 @pytest.mark.parametrize(("step", "left"), [("recorded", 5), ("committed", 3)])
-def test_a_reused_transaction_id_is_not_believed(cluster, server, tomori, ada, step, left):
+def test_a_reused_transaction_id_is_not_believed(cluster, run_with, server, tomori, ada, step, left):
     bot.rows(tomori, ada, "abcde")
-    run_with(
-        "kill", step, 1, ["prune", "--server", server.server_disc_id, "--persona", "Tomori", "--all"], cluster
-    )
+    run_with("kill", step, 1, ["prune", "--server", server.server_disc_id, "--persona", "Tomori", "--all"])
     # After a restart, the id belongs to someone else's transaction, which went the other way.
     with cluster.connect(autocommit=False) as other:
         [(reused,)] = other.execute("SELECT pg_current_xact_id()::text")

@@ -1,14 +1,20 @@
-"""Makes something go wrong at one step of a batch. As a script, it kills its own process there."""
+"""Makes something go wrong at one step of a batch. As a script, it serves `killing`."""
 
+import io
+import json
+import multiprocessing
 import os
 import signal
+import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
 import django
-from django.core.management import call_command
+from django.core.management import call_command, load_command_class
 from django.db import connections
+
+from tests.support.processes import ROOT, environment
 
 STEPS = ("locked", "written", "recording", "recorded", "committed", "marked")
 
@@ -49,7 +55,37 @@ def fault_at(step, batch, fault):
     assert passed.count(step) >= batch
 
 
+@contextmanager
+def killing():
+    """Gives a function that runs a command in a process of its own, and kills that at a step of a batch.
+
+    Each process is forked from one that has Django loaded, since loading it takes most of the time.
+    """
+    arguments, pipe = [sys.executable, "-m", "tests.support.faults"], subprocess.PIPE
+    with subprocess.Popen(
+        arguments, cwd=ROOT, env=environment(), stdin=pipe, stdout=pipe, text=True
+    ) as parent:
+
+        def kill_at(step, batch, command):
+            print(json.dumps([step, batch, command]), file=parent.stdin, flush=True)
+            assert int(parent.stdout.readline()) == -signal.SIGKILL
+
+        yield kill_at
+
+
+def _run_until_killed(step, batch, command):
+    with fault_at(step, batch, lambda: os.kill(os.getpid(), signal.SIGKILL)):
+        call_command(*command, stdout=io.StringIO())
+
+
 if __name__ == "__main__":
     django.setup()
-    with fault_at(sys.argv[1], int(sys.argv[2]), lambda: os.kill(os.getpid(), signal.SIGTERM)):
-        call_command(*sys.argv[3:])
+    for name in ("prune", "undo"):
+        load_command_class("conditioning_admin", name)
+    for request in sys.stdin:
+        child = multiprocessing.get_context("fork").Process(
+            target=_run_until_killed, args=json.loads(request)
+        )
+        child.start()
+        child.join()
+        print(child.exitcode, flush=True)
