@@ -1,15 +1,21 @@
-from datetime import UTC, datetime
+"""Time as the bot's table holds it."""
+
+from datetime import UTC, datetime, tzinfo
 
 from django.conf import settings
 from django.db import connections
 from django.utils import timezone
 
 
+def bot_zone() -> tzinfo:
+    connection = connections[settings.BOT_ALIAS]
+    connection.ensure_connection()  # The zone is only known once connected.
+    return connection.timezone or UTC
+
+
 def bot_now() -> datetime:
-    """The time by the clock that dates the bot's rows, which may not agree with this machine's."""
-    if not settings.ATTACHED:
-        return timezone.now()
-    with connections[settings.BOT_ALIAS].cursor() as cursor:
-        cursor.execute("SELECT extract(epoch FROM clock_timestamp())")
-        [(seconds,)] = cursor.fetchall()
-    return datetime.fromtimestamp(float(seconds), UTC)
+    """The present, as a row that is dated with it will read back.
+
+    The bot's times have no zone, so in the hour that repeats each autumn they read as an hour earlier.
+    """
+    return timezone.now().astimezone(bot_zone()).replace(fold=0)

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from datetime import timedelta
 
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from conditioning_admin.errors import Invalid
@@ -11,6 +10,7 @@ from conditioning_admin.guard.pins import unpinned
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.rows import GroupKey
+from conditioning_admin.queries.clock import bot_now
 from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.queries.rows import load_groups, rows_by_key
 from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
@@ -27,7 +27,7 @@ def plan_copy(source: Lineage, keys: Collection[GroupKey], target: Lineage) -> P
         raise Invalid(_("These personas share their feedback, so there is nothing to copy."))
     # A persona cannot reward or punish itself.
     own_voices = {reader.id for reader in learners(target.server, persona_lineage_id=target.number)}
-    now = timezone.now()
+    now = bot_now()
 
     copies = []
     groups = load_groups(source.server, [key for key in keys if key.lineage == source.number])

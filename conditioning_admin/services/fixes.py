@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from conditioning_admin.errors import Invalid, Refused
@@ -12,6 +11,7 @@ from conditioning_admin.guard.pins import is_pinned_group
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.rows import MAX_COUNT, Group, Row
+from conditioning_admin.queries.clock import bot_now
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import keys_of, load_groups
 from conditioning_admin.queries.slots import slots_of
@@ -64,5 +64,5 @@ def plan_promotion(lineage: Lineage, group_id: int) -> Plan:
         if not rivals and section:
             raise Refused(_("Pinned groups take every slot of this section. Unpin one first."))
         if rivals and rivals[0].key != group.key:
-            edits.append(Edit(group.first, at_front(group.first, rivals, timezone.now())))
+            edits.append(Edit(group.first, at_front(group.first, rivals, bot_now())))
     return Plan(lineage.server, Kind.PROMOTE, line("promoted"), edits)

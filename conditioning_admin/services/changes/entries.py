@@ -1,16 +1,14 @@
 """The stored form of a row's edit. Released records must stay readable, so keys are only ever added."""
 
 import hashlib
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime, tzinfo
 from typing import Any
-
-from django.conf import settings
-from django.db import connections
 
 from conditioning_admin.guard.pins import PINNED_FROM
 from conditioning_admin.models.changes import Entry
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import refs
+from conditioning_admin.queries.clock import bot_zone
 from conditioning_admin.services.changes.plans import Edit, HeldEdit, Holding
 
 _PLAIN_FIELDS = ("id", "lineage", "kind", "action", "normalized", "reason", "food", "times")
@@ -68,17 +66,10 @@ def may_concern_a_pin(entry: Entry) -> bool:
     return False
 
 
-def _zone() -> tzinfo:
-    # Times are saved as the bot's table holds them, so they return unchanged whatever BOT_TIME_ZONE becomes.
-    connection = connections[settings.BOT_ALIAS]
-    connection.ensure_connection()
-    return connection.timezone or UTC
-
-
 def _stored(row: Row | None) -> dict[str, Any] | None:
     if row is None:
         return None
-    zone = _zone()
+    zone = bot_zone()
     stored = {name: getattr(row, name) for name in _PLAIN_FIELDS}
     stored["created_at"] = _stored_time(row.created_at, zone)
     stored["updated_at"] = _stored_time(row.updated_at, zone)
@@ -88,7 +79,7 @@ def _stored(row: Row | None) -> dict[str, Any] | None:
 def _row(stored: dict[str, Any] | None, actor_ref: str) -> Row | None:
     if stored is None:
         return None
-    zone = _zone()
+    zone = bot_zone()
     actor = refs.actor_of(actor_ref)
     return Row(
         **{name: stored[name] for name in _PLAIN_FIELDS},
@@ -102,6 +93,7 @@ def _row(stored: dict[str, Any] | None, actor_ref: str) -> Row | None:
 def _stored_time(time: datetime | None, zone: tzinfo) -> str | None:
     if time is None:
         return None
+    # Saved as the bot's table holds it, so that it returns unchanged whatever BOT_TIME_ZONE becomes.
     return time.astimezone(zone).replace(tzinfo=None).isoformat()
 
 
