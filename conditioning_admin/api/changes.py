@@ -58,6 +58,7 @@ class Undone(BaseModel):
     change_id: str | None = Field(description="The undo's own record. Null when nothing was written.")
     restored: int
     skipped: int = Field(description="Rows whose member, persona or server is gone.")
+    left_alone: int = Field(0, description="Rows that could not be taken back. `message` says why.")
     message: str
 
 
@@ -82,7 +83,7 @@ def prune(request: ApiRequest, persona_id: Id, body: Prune) -> Pruned:
     if outcome.change:
         reply.change_id = str(outcome.change.pk)
     if body.keep_out:
-        rules.keep_out(lineage.server, {row.reason for row in outcome.removed}, author)
+        rules.keep_out(lineage.server, {row.reason for row in outcome.removed}, author, [lineage.number])
     return reply
 
 
@@ -127,5 +128,6 @@ def undo(request: ApiRequest, change_id: Id) -> Undone:
         change_id=str(done.change.pk) if done.change else None,
         restored=done.restored,
         skipped=done.skipped,
+        left_alone=done.left_alone,
         message=" ".join([done.message, *lasting_rules(change).sentences]),
     )

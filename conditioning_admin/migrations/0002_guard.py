@@ -223,6 +223,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="batch",
+            name="left_alone",
+            field=models.IntegerField(db_default=0, default=0),
+        ),
+        migrations.AddField(
+            model_name="batch",
             name="line",
             field=models.JSONField(null=True),
         ),

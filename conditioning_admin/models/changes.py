@@ -117,6 +117,8 @@ class Batch(models.Model):
 
     change = models.ForeignKey(Change, models.CASCADE, related_name="batches")
     size = models.IntegerField()
+    left_alone = models.IntegerField(default=0, db_default=0)
+    """Of an undo's rows, those that it could not make as they were before the change."""
     pending = models.BooleanField()
     transaction_id = models.CharField(max_length=20, blank=True)
     database_epoch = models.TextField(blank=True)

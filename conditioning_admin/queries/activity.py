@@ -1,6 +1,6 @@
 """The activity log. It needs the bot's database only to show saved text."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -24,6 +24,8 @@ class State(StrEnum):
     NOT_WRITTEN = "not_written"
     PARTLY_UNDONE = "partly_undone"
     UNDONE = "undone"
+    LEFT_ALONE = "left_alone"
+    """Its undo could take back none of its rows."""
 
 
 @dataclass(frozen=True)
@@ -34,24 +36,39 @@ class Progress:
     written: int
     pending: int
     undone: int
+    """The rows that an undo has dealt with, including those that it left alone."""
     last_batch_at: datetime | None
+    left_alone: int = 0
+
+    @property
+    def taken_back(self) -> int:
+        return self.undone - self.left_alone
+
+    @property
+    def is_running(self) -> bool:
+        change = self.change
+        if change.finished_at or change.stopped_at or self.written >= change.planned:
+            return False
+        return self.last_batch_at is not None and timezone.now() - self.last_batch_at <= _SILENCE
 
     @property
     def state(self) -> State:
         change = self.change
         if self.pending:
             return State.UNCONFIRMED
-        if self.undone and self.undone >= self.written:
+        if self.taken_back and self.taken_back >= self.written:
             return State.UNDONE
-        if self.undone:
+        if self.taken_back:
             return State.PARTLY_UNDONE
+        if self.left_alone:
+            return State.LEFT_ALONE
         if change.finished_at or self.written >= change.planned:
             return State.DONE
         if self.last_batch_at is None:
             return State.NOT_WRITTEN
-        if change.stopped_at or timezone.now() - self.last_batch_at > _SILENCE:
-            return State.INTERRUPTED
-        return State.UNFINISHED
+        if self.is_running:
+            return State.UNFINISHED
+        return State.INTERRUPTED
 
     @property
     def can_undo(self) -> bool:
@@ -116,13 +133,16 @@ def progress_of(changes: Sequence[Change]) -> list[Progress]:
     )
     by_change = {total["change"]: total for total in totals}
     undos = Batch.objects.filter(change__undoes__in=changes, pending=False).values_list("change__undoes")
-    undone = Counter(dict(undos.annotate(total=Sum("size"))))
+    undone = {}
+    for change_id, rows, left_alone in undos.annotate(rows=Sum("size"), left=Sum("left_alone")):
+        undone[change_id] = (rows, left_alone)
 
     found = []
     for change in changes:
         if total := by_change.get(change.pk):
+            rows, left_alone = undone.get(change.pk, (0, 0))
             found.append(
-                Progress(change, total["written"], total["waiting"], undone[change.pk], total["last"])
+                Progress(change, total["written"], total["waiting"], rows, total["last"], left_alone)
             )
         else:
             found.append(Progress(change, written=0, pending=0, undone=0, last_batch_at=None))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from conditioning_admin.errors import Invalid, Refused
@@ -19,12 +18,14 @@ from conditioning_admin.models.bot_settings import UserPersonalization
 from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.prompt.gestures import Gesture, first_row, upserted
 from conditioning_admin.prompt.rows import LOCAL_PREFIX, MAX_COUNT
+from conditioning_admin.queries.clock import bot_now
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import rows_by_key
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import require_writable
 from conditioning_admin.services.changes.plans import Edit, Plan, Stale, has_pin
+from conditioning_admin.services.changes.settling import settle
 from conditioning_admin.services.pins import require_free_slots
 
 
@@ -71,7 +72,7 @@ def plan_gesture(
     target: Lineage, gesture: Gesture, user_id: int | None, stored_name: str | None, *, pin: bool = False
 ) -> Plan:
     """The bot's upsert. A member who is not a user yet has no `user_id`, and that plan is only to look at."""
-    row = first_row(gesture, target.number, user_id, timezone.now())._replace(actor_name=stored_name)
+    row = first_row(gesture, target.number, user_id, bot_now())._replace(actor_name=stored_name)
     existing = None
     if user_id is not None or gesture.actor.is_persona:
         existing = rows_by_key(target.server, [row.key]).get(row.key)
@@ -100,17 +101,23 @@ def teach(target: Lineage, gesture: Gesture, teacher: Teacher, press: str, *, pi
     user_id = teacher.user_id or _create_member(teacher)
     plan = plan_gesture(target, gesture, user_id, teacher.stored_name, pin=pin)
     token = hashlib.sha256(repr((press, plan.edits[0].key, gesture.food)).encode()).hexdigest()
-    done = Change.objects.filter(
-        server_disc_id=target.server.server_disc_id, progress_token=token, undos=None
-    )
+    with_token = Change.objects.filter(server_disc_id=target.server.server_disc_id, progress_token=token)
+    # A press that failed between the two databases' commits has left a record too, but no written batch.
+    done = with_token.filter(batches__pending=False, undos=None)
     # Asked after planning: an earlier press has either left its record by now, or will make this plan stale.
+    settle(target.server.server_disc_id)
     if not done.exists():
         try:
             apply_plan(plan, author, progress_token=token)
         except Stale:
+            settle(target.server.server_disc_id)
             if not done.exists():
                 raise
-    return done.latest("pk")
+    # This press's batch is still pending if our database was too busy to mark it as written.
+    change = with_token.filter(batches__isnull=False, undos=None).order_by("pk").last()
+    if change is None:
+        raise Refused(_("The bot has just deleted your member, so nothing was added."))
+    return change
 
 
 @transaction.atomic

@@ -18,12 +18,14 @@ from django_htmx.http import retarget
 from conditioning_admin.access import Request
 from conditioning_admin.errors import Refused
 from conditioning_admin.forms import cleaned
-from conditioning_admin.queries.activity import change_with_token
+from conditioning_admin.queries.activity import State, change_with_token, progress_of
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.services.changes.applying import Outcome, apply_plan
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.diffs import PersonaDiff, prompt_diffs
+from conditioning_admin.services.changes.journal import how_far
 from conditioning_admin.services.changes.plans import PartlyDone, Plan, Stale
+from conditioning_admin.services.changes.settling import settle
 from conditioning_admin.views import outcomes
 from conditioning_admin.views.pages import came_from, go_back, whole_number
 from conditioning_admin.views.plan_lists import lists_of
@@ -140,12 +142,19 @@ def token_of(request: Request) -> str:
 def answer_to_repeat(request: Request) -> HttpResponse | None:
     """A confirmation that is posted again gets the result of its first post, with the Undo."""
     change = change_with_token(request.place.discord_id, token_of(request))
-    if change is None or change.stopped_at or change.undos.exists():
+    if change is None or change.undos.exists():
         return None
-    if change.finished_at is None:
-        message = _("That change has started already. The activity log shows how far it has come.")
-        return go_back(request, message, level=messages.INFO)
-    return go_back(request, f"{change.text}.", change)
+    settle(change.server_disc_id)
+    change.refresh_from_db()
+    [progress] = progress_of([change])
+    if progress.state is State.NOT_WRITTEN:
+        return None  # The first post failed, so this one tries again.
+    if progress.state is State.DONE:
+        return go_back(request, f"{change.text}.", change)
+    if progress.state is State.INTERRUPTED:
+        return go_back(request, how_far(change, progress.written), change, level=messages.WARNING)
+    message = _("That change has started already. The activity log shows how far it has come.")
+    return go_back(request, message, level=messages.INFO)
 
 
 def show_confirmation(

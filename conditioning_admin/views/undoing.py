@@ -80,6 +80,8 @@ def confirm_undo(request: Request, server_id: str, change_id: int) -> HttpRespon
 
 def _report(request: Request, change: Change, undone: undoing.Undone, more: list[str]) -> HttpResponse:
     message = " ".join([undone.message, *more, *lasting_rules(change).sentences])
+    if not undone.is_whole:
+        return go_back(request, message, level=messages.WARNING)  # A warning stays until it is read.
     if undone.restored:
         return go_back(request, message)
     return go_back(request, message, level=messages.INFO)
@@ -97,7 +99,8 @@ def _ask(request: Request, change: Change, choices: EndRuleForm, warning: str = 
     plan = _with_names(undoing.plan_undo(change))
     [progress] = progress_of([change])
     if not progress.can_undo:
-        return go_back(request, _("That was undone already."), level=messages.INFO)
+        nothing = undoing.Undone(None, restored=0, skipped=0, left_earlier=progress.left_alone)
+        return go_back(request, nothing.message, level=messages.INFO)
 
     notes = [_("That change: %(summary)s.") % {"summary": change.text}]
     diffs = None

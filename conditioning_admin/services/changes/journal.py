@@ -94,6 +94,8 @@ class Journal:
         self.written = 0
         self.summary: str | None = None
         """`write` may set this to what the log should say once its batch is written."""
+        self.left_alone = 0
+        """An undo's `write` sets this to its batch's `Batch.left_alone`."""
 
     def run(
         self,
@@ -175,7 +177,7 @@ class Journal:
 
     def _save_record(self, entries: list[Entry]) -> Batch:
         size = sum(is_counted(self.change, entry) for entry in entries)
-        batch = Batch(size=size, pending=settings.ATTACHED)
+        batch = Batch(size=size, left_alone=self.left_alone, pending=settings.ATTACHED)
         if self.summary:
             batch.line = log_lines.stored(self.summary)
         if settings.ATTACHED:
@@ -227,12 +229,13 @@ class Journal:
             raise self._partly_done(_("The bot's database stopped answering.")) from error
 
     def _partly_done(self, cause: str) -> PartlyDone:
-        message = _("Only part of it was done: %(written)s of %(planned)s rows. %(cause)s") % {
-            "written": intcomma(self.written),
-            "planned": intcomma(self.change.planned),
-            "cause": cause,
-        }
-        return PartlyDone(message, self.change, self.written)
+        return PartlyDone(f"{how_far(self.change, self.written)} {cause}", self.change, self.written)
+
+
+def how_far(change: Change, written: int) -> str:
+    """The sentence for a change that stopped part-way."""
+    counts = {"written": intcomma(written), "planned": intcomma(change.planned)}
+    return _("Only part of it was done: %(written)s of %(planned)s rows.") % counts
 
 
 def _busy(error: db.Error) -> Busy:

@@ -17,7 +17,7 @@ def open_entries() -> QuerySet[Entry]:
     return Entry.objects.filter(~Exists(reversal), batch__pending=False)
 
 
-def entries_of_other_changes(change: Change) -> QuerySet[Entry]:
+def _entries_of_other_changes(change: Change) -> QuerySet[Entry]:
     on_its_server = Entry.objects.filter(batch__change__server_ref=change.server_ref, batch__pending=False)
     return on_its_server.exclude(batch__change=change.pk)
 
@@ -26,7 +26,7 @@ class Ledger:
     """The other changes' entries for the same rows as `entries`, which are all of one change."""
 
     def __init__(self, change: Change, entries: Sequence[Entry]) -> None:
-        others = entries_of_other_changes(change).filter(key__in={entry.key for entry in entries})
+        others = _entries_of_other_changes(change).filter(key__in={entry.key for entry in entries})
         self._by_row: dict[tuple[str, bool], list[Entry]] = defaultdict(list)
         self._only_removes = change.kind in (Kind.PRUNE, Kind.REMOVE_ACTOR)
         self._reversed: set[int | None] = set()

@@ -69,32 +69,34 @@ def _is_back(removal: Edit, current: Row | None, past: Past) -> bool:
         return True
     if any(same_birth(returned, row) for row in past.put_back):
         return False
-    return any(same_birth(returned, row) for row in _versions(past.earlier))
+    return instant(returned.created_at) in _births(past.earlier)
 
 
 def _surprises(edit: Edit, current: Row | None, past: Past) -> list[Row | None]:
     """What we found, each time that the row was not what our last write and the bot's repeats would leave."""
-    known = _versions([*past.earlier, edit])
+    known_births = _births([*past.earlier, edit])
     expected = edit.after
     surprises = []
     for found, written in [*past.later, Edit(current, current)]:
         if expected is None:
             # The bot may have made a new row, but never one that we have seen before.
-            is_surprise = found is not None and any(same_birth(found, row) for row in known)
+            is_surprise = found is not None and instant(found.created_at) in known_births
         else:
             is_surprise = found is None or not follows(found, expected)
         if is_surprise:
             surprises.append(found)
-        known += _versions([Edit(found, written)])
+        known_births |= _births([Edit(found, written)])
         expected = written
     return surprises
 
 
-def _versions(edits: Sequence[Edit]) -> list[Row]:
-    rows: list[Row] = []
+def _births(edits: Sequence[Edit]) -> set[float | None]:
+    """When the rows of these edits were created. A set, since a rule can hold one key thousands of times."""
+    births = set()
     for edit in edits:
-        rows += filter(None, edit)
-    return rows
+        for row in filter(None, edit):
+            births.add(instant(row.created_at))
+    return births
 
 
 def could_be_either(edit: Edit, current: Row | None) -> bool:

@@ -36,6 +36,10 @@ class Fate(Enum):
     ADOPTED = auto()
 
 
+# After these the row is not as it was before the change, and no later undo will try again.
+LEFT_ALONE = (Fate.CHANGED_ELSEWHERE, Fate.UNSURE, Fate.ADOPTED)
+
+
 @dataclass
 class Reversal:
     edits: list[Edit] = field(default_factory=list)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from django.conf import settings
 from django.contrib.humanize.templatetags.humanize import intcomma
-from django.db.models import Exists, OuterRef, QuerySet, Sum
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext_lazy
 
@@ -16,16 +16,16 @@ from conditioning_admin.log_lines import line
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Entry, Kind, Source
 from conditioning_admin.queries import refs
-from conditioning_admin.queries.activity import changes_of
+from conditioning_admin.queries.activity import Progress, changes_of, progress_of
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services.changes import flags, settling, tables
 from conditioning_admin.services.changes.applying import stale
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.entries import edit_of
 from conditioning_admin.services.changes.journal import Journal, is_counted, new_change, require_writable
-from conditioning_admin.services.changes.ledger import Ledger, entries_of_other_changes, open_entries
+from conditioning_admin.services.changes.ledger import Ledger, open_entries
 from conditioning_admin.services.changes.plans import Edit, HeldEdit, Plan, unit_of
-from conditioning_admin.services.changes.undo_rows import Fate, Reversal, reverse_rows
+from conditioning_admin.services.changes.undo_rows import LEFT_ALONE, Fate, Reversal, reverse_rows
 
 FLAG_KINDS = (Kind.SWITCH, Kind.CAPABILITY)
 
@@ -54,6 +54,11 @@ _ADOPTED = ngettext_lazy(
     "%(rows)s rows stay, because the change that had removed them has been undone too.",
     "count",
 )
+_LEFT_EARLIER = ngettext_lazy(
+    "An earlier undo had to leave %(rows)s row alone.",
+    "An earlier undo had to leave %(rows)s rows alone.",
+    "count",
+)
 
 
 @dataclass(frozen=True)
@@ -67,11 +72,26 @@ class Undone:
     changed_elsewhere: int = 0
     unsure: int = 0
     adopted: int = 0
+    left_earlier: int = 0
+    """Rows that an earlier undo of the same change left alone."""
+    was_running: bool = False
+    """The change had not finished, so it may have written more since."""
+
+    @property
+    def left_alone(self) -> int:
+        """Rows that the change is still in effect on, or that are gone, and that no undo will take back."""
+        return self.changed_elsewhere + self.unsure + self.adopted + self.left_earlier
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.skipped or self.left_alone or self.was_running)
 
     @property
     def message(self) -> str:
         left = self._rows_left_alone()
-        if self.restored:
+        if self.restored and (self.left_alone or self.was_running):
+            sentences = [_("Partly undone.")]
+        elif self.restored:
             sentences = [_("Undone.")]
         elif left:
             sentences = [_("Nothing was put back.") if self.skipped else _("Nothing was changed.")]
@@ -79,6 +99,10 @@ class Undone:
             sentences = [_("That was undone already.")]
         if self.change and self.change.undoes and self.change.undoes.kind in FLAG_KINDS and settings.ATTACHED:
             sentences.append(_("The bot can take 10 minutes to notice."))
+        if self.was_running:
+            sentences.append(
+                _("That change had not finished. Undo it again for whatever it wrote after this.")
+            )
         return " ".join(sentences + left)
 
     def _rows_left_alone(self) -> list[str]:
@@ -88,6 +112,7 @@ class Undone:
             (self.changed_elsewhere, _CHANGED_ELSEWHERE),
             (self.unsure, _UNSURE),
             (self.adopted, _ADOPTED),
+            (self.left_earlier, _LEFT_EARLIER),
         ]
         return [sentence % {"count": count, "rows": intcomma(count)} for count, sentence in causes if count]
 
@@ -130,11 +155,11 @@ def undo(change: Change, author: Author, *, progress_token: str = "", reviewed: 
     author.require(_level_needed(change), change.server_disc_id)
     settling.settle(change.server_disc_id)
     _check(change)
+    [progress] = progress_of([change])
     units = _units(change)
     if reviewed is not None and units and reviewed != plan_undo(change).fingerprint:
         raise stale()
-    counted = Entry.objects.filter(batch__change=change, is_held=change.kind == Kind.DISCARD)
-    erased = change.batches.aggregate(size=Sum("size", default=0))["size"] - counted.count()
+    erased = _rows_erased(progress)
     planned = _entries_to_undo(change).filter(is_held=change.kind == Kind.DISCARD).count()
     server = _server_of(change)
     if server is None:
@@ -162,7 +187,16 @@ def undo(change: Change, author: Author, *, progress_token: str = "", reviewed: 
         changed_elsewhere=undoer.fates[Fate.CHANGED_ELSEWHERE],
         unsure=undoer.fates[Fate.UNSURE],
         adopted=undoer.fates[Fate.ADOPTED],
+        left_earlier=progress.left_alone,
+        was_running=progress.is_running,
     )
+
+
+def _rows_erased(progress: Progress) -> int:
+    change = progress.change
+    saved = Entry.objects.filter(batch__change=change, is_held=change.kind == Kind.DISCARD).count()
+    # A change that is still running can have saved more rows since its progress was read.
+    return max(0, progress.written - saved)
 
 
 class _Undoer:
@@ -192,6 +226,7 @@ class _Undoer:
         # Their entries stay open: everyone is absent while the bot is being restored from a backup.
         self._in_hand[Fate.ACTOR_GONE] = self._rows_in(found) - self._rows_in(entries)
         self.journal.summary = self._summary()
+        self.journal.left_alone = sum(self._in_hand[fate] for fate in LEFT_ALONE)
         return reversal.entries
 
     def count_batch(self) -> None:
@@ -279,7 +314,8 @@ def _check(change: Change) -> None:
         raise Refused(_("The bot's database has not confirmed this change yet. Try again in a moment."))
     if not change.batches.exists():
         raise Refused(_("This change wrote nothing, so there is nothing to undo."))
-    later = entries_of_other_changes(change).filter(key=OuterRef("key"), pk__gt=OuterRef("pk"), undoes=None)
+    # By key alone. Given `undoes=None` too, SQLite uses that index, and reads every entry once for each.
+    later = Entry.objects.filter(key=OuterRef("key"), pk__gt=OuterRef("pk"))
     for entries in chunks(_entries_to_undo(change).filter(Exists(later))):
         _refuse_if_blocked(change, entries, Ledger(change, entries))
 

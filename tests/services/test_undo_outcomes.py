@@ -1,0 +1,107 @@
+"""What is said of an undo that could not take everything back, and what a large one costs."""
+
+from unittest.mock import patch
+
+import pytest
+from django.db import connection
+
+from conditioning_admin.models.changes import Change
+from conditioning_admin.queries.activity import State, progress_of
+from conditioning_admin.services.changes import journal, reversal
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.changes.undoing import plan_undo, undo
+from tests.api.calls import Api
+from tests.services import curating
+from tests.support import bot
+from tests.support.pages import server_url, text_of
+
+
+def state_of(change):
+    [progress] = progress_of([change])
+    return progress.state
+
+
+@pytest.fixture
+def reworded(tomori, ada, bo):
+    """A change with two rows for Ada and two for Bo."""
+    for member in (ada, bo):
+        bot.row(tomori, member, "old")
+    return curating.reword(tomori, "old", "new")
+
+
+def test_a_change_whose_rows_were_all_left_alone_is_never_called_undone(manager, server, tomori, reworded):
+    curating.hold(tomori, author=Author.rule())
+    url = server_url(server, f"activity/{reworded.pk}/undo/")
+    assert "Nothing was changed. 4 rows were left alone" in text_of(manager.post(url, follow=True))
+    assert "An earlier undo had to leave 4 rows alone." in text_of(manager.post(url, follow=True))
+    log = text_of(manager.get(server_url(server, "activity/")))
+    assert "Could not be undone" in log
+    assert "Undone" not in log
+
+
+def test_a_change_with_some_rows_left_alone_is_partly_undone(manager, server, bo, author, reworded):
+    bot.sql("DELETE FROM conditioning_history WHERE user_id = %s", [bo.pk])
+    assert undo(reworded, author).message.startswith("Partly undone. 2 rows were left alone")
+    assert "Partly undone: 2 of 4" in text_of(manager.get(server_url(server, "activity/")))
+
+
+def test_the_api_counts_the_rows_that_were_left_alone(server, bo, reworded):
+    bot.sql("DELETE FROM conditioning_history WHERE user_id = %s", [bo.pk])
+    answer = Api.on(server).call("POST", f"changes/{reworded.pk}/undo").json()
+    assert answer["restored"] == 2
+    assert answer["left_alone"] == 2
+
+
+def test_a_change_that_a_backup_took_back_counts_as_undone(tomori, ada, author):
+    bot.row(tomori, ada)
+    saved, pruned = curating.backup(), curating.prune(tomori, "was kind")
+    curating.restore(saved)
+    undo(pruned, author)
+    assert state_of(pruned) is State.UNDONE
+
+
+def test_an_undo_from_a_second_tab_says_that_the_change_is_still_running(tomori, ada, author):
+    bot.rows(tomori, ada, "abcd")
+    messages = []
+
+    def undo_between_batches(seconds):
+        messages.append(undo(Change.objects.get(), author).message)
+
+    with patch.object(journal, "BATCH_SIZE", 2), patch.object(journal.time, "sleep", undo_between_batches):
+        pruned = curating.prune(tomori, *"abcd")
+    assert messages[0].startswith("Partly undone. That change had not finished.")
+    assert undo(pruned, author).message == "Undone."
+    assert bot.reasons() == list("abcd")
+
+
+@pytest.mark.standalone
+def test_four_times_the_rows_take_an_undo_about_four_times_the_work(server, ada, author, monkeypatch):
+    monkeypatch.setattr(journal, "BATCH_SIZE", 20)
+    monkeypatch.setattr(journal, "_PAUSE_SECONDS", 0)
+
+    def database_steps(size):
+        persona = bot.persona(server, f"With {size}")
+        reasons = [f"reason {number}" for number in range(size)]
+        bot.rows(persona, ada, reasons)
+        plan = curating.pruning.plan_prune(server, {row.group_key for row in curating.rows(persona)})
+        pruned, steps = curating.applied(plan), []
+        connection.connection.set_progress_handler(lambda: steps.append(1), 100)
+        undo(pruned, author, reviewed=plan_undo(pruned).fingerprint)
+        connection.connection.set_progress_handler(None, 0)
+        return len(steps)
+
+    few = database_steps(200)
+    assert database_steps(800) < 5 * few
+
+
+@pytest.mark.standalone
+def test_a_row_that_a_rule_has_held_many_times_is_undone_in_one_pass(tomori, ada, author):
+    bot.row(tomori, ada)
+    pruned = curating.prune(tomori, "was kind")
+    for _ in range(40):
+        bot.row(tomori, ada)
+        curating.hold(tomori, author=Author.rule())
+    with patch.object(reversal, "instant", wraps=reversal.instant) as times_read:
+        undo(pruned, author)
+    assert times_read.call_count < 10 * 40
+    assert curating.counts() == {"was kind": 1}
