@@ -31,10 +31,10 @@ _SIGNS = {
 }
 _RULE_OFFERS = {
     RuleKind.MEMBER: _("Hold what they send"),
-    RuleKind.WORDS: _("Hold these words from now on"),
-    RuleKind.SUSPICIOUS: _("Hold suspicious text from now on"),
-    RuleKind.SLOT_LIMIT: _("Limit each member's slots"),
-    RuleKind.APPROVAL: _("Hold new reasons for approval"),
+    RuleKind.WORDS: _("Hold these words"),
+    RuleKind.SUSPICIOUS: _("Hold suspicious text"),
+    RuleKind.SLOT_LIMIT: _("Set a slot limit"),
+    RuleKind.APPROVAL: _("Require approval"),
 }
 _GIVERS_NAMED = 3
 

@@ -11,7 +11,6 @@ from django.views.decorators.http import require_safe
 
 from conditioning_admin import access
 from conditioning_admin.access import Request
-from conditioning_admin.findings.finding import Finding
 from conditioning_admin.forms import SearchForm, cleaned
 from conditioning_admin.guard.pins import group_time
 from conditioning_admin.prompt.placement import Model
@@ -26,20 +25,12 @@ from conditioning_admin.queries.slots import slots_of_all
 from conditioning_admin.queries.turns import persona_models
 from conditioning_admin.services import demo
 from conditioning_admin.views import feed
-from conditioning_admin.views.cards import Card, Giver, Marks, Section, giver_of, sections_of
+from conditioning_admin.views.cards import Marks, Section, sections_of
+from conditioning_admin.views.finding_cards import finding_cards
 from conditioning_admin.views.pages import page_number
 
 FEED_LENGTH = 10
 DECISIONS_SHOWN = 3
-
-
-@dataclass(frozen=True)
-class Decision:
-    """A serious finding, with the group that stands for it and the member who is behind it."""
-
-    finding: Finding
-    card: Card
-    giver: Giver
 
 
 @dataclass(frozen=True)
@@ -88,7 +79,7 @@ def overview(request: Request, server_id: str) -> HttpResponse:
     context |= {
         "is_demo": demo.is_demo(server_id),
         "digest": digest,
-        "decisions": [_decision(finding, directory, prompts) for finding in serious[:DECISIONS_SHOWN]],
+        "decisions": finding_cards(serious[:DECISIONS_SHOWN], prompts, directory),
         "more_decisions": len(serious[DECISIONS_SHOWN:]),
         "held_count": held,
         "summaries": [_summary(slots, personas, models, marks) for slots in prompts],
@@ -101,11 +92,6 @@ def _feed_page(directory: Directory, personas: list[Learner], search: str, numbe
     if not search and number == 1:
         return first_page(directory.server, [persona.lineage for persona in personas], FEED_LENGTH)
     return page_of(matching_rows(directory, personas, search), number, FEED_LENGTH)
-
-
-def _decision(finding: Finding, directory: Directory, prompts: list[Slots]) -> Decision:
-    [card] = feed.cards_across(finding.groups[:1], directory, prompts, Marks())
-    return Decision(finding, card, giver_of(finding.culprits[0], directory))
 
 
 def _summary(slots: Slots, personas: list[Learner], models: dict[int, Model], marks: Marks) -> PersonaSummary:
