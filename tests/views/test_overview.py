@@ -47,7 +47,7 @@ def test_a_suspicious_name_offers_to_remove_that_member_and_not_the_group(manage
 def test_a_burst_from_many_accounts_is_not_called_suspicious_text(manager, server, tomori):
     for letter in "abcdefghij":
         bot.row(tomori, bot.user(), f"raid {letter}", updated_at=timezone.now())
-    assert "A burst of feedback took 10 of Tomori's slots" in text_of(manager.get(server_url(server)))
+    assert "A burst took 10 of Tomori's 10 reward slots" in text_of(manager.get(server_url(server)))
 
 
 def test_a_removed_member_and_a_pruned_reason_that_are_back_need_a_decision(manager, server, tomori, ada, bo):
