@@ -190,7 +190,8 @@ def repeat_givers(among: Among, only: Actor | None = None) -> list[RepeatGiver]:
     leading = list(counts.order_by("-servers", "-findings", "subject")[:MOST_REPEAT_GIVERS])
 
     present = refs.present(subject for subject, *_counts in leading)
-    servers = _servers_of(ServerSummary.objects.filter(pk__in=[summary_id for *_rest, summary_id in leading]))
+    summary_ids = [summary_id for *_rest, summary_id in leading]
+    servers = _servers_of(list(ServerSummary.objects.filter(pk__in=summary_ids)))
     found = []
     for subject, finding_count, server_count, summary_id in leading:
         if subject not in present or summary_id not in servers:

@@ -10,6 +10,7 @@ from conditioning_admin.models.held import HeldRow
 from conditioning_admin.models.triage import FindingGiver, KnownFinding, LineageLook, ServerSummary
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.attention import serious_findings_of
+from conditioning_admin.queries.rows import read_rows, server_rows
 from conditioning_admin.services import dismissals, held, rules
 from conditioning_admin.services.changes import retention
 from conditioning_admin.services.changes.applying import apply_plan
@@ -87,6 +88,14 @@ def test_rules_and_approvals_show_at_once(server, tomori, ada, author):
     assert summary_of(server).held == 0
     rules.set_rule_on(server, rule, False, author)
     assert summary_of(server).rules == 0
+
+
+def test_a_gesture_that_is_held_as_it_is_recorded_is_counted_at_once(server, tomori, ada):
+    bot.row(tomori, ada)
+    [row] = read_rows(server_rows(server))
+    work()
+    held.hold_new_row(server, held.Catch(row._replace(id=None), 1, "words"))
+    assert summary_of(server).held == 1
 
 
 def test_a_loop_is_counted_once_whichever_side_changes(server, tomori, aoi):

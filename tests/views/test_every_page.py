@@ -93,7 +93,8 @@ def test_the_bots_schema_is_the_same_after_migrating_serving_and_using_every_pag
 def test_an_odd_address_or_query_is_never_a_server_error(operator, server, tomori, value):
     lineage = server_url(server, f"lineages/{'9' * 19}/")
     names_by_url = {
-        "/": "q page",
+        "/": "q page show sort",
+        "/findings/": "member page",
         persona_url(tomori): "q page actor action",
         lineage: "q",
         f"{lineage}totals/": "actor",

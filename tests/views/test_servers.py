@@ -41,7 +41,7 @@ def test_the_log_filters_by_person_persona_and_kind(client_for, manager, server,
         server_url(server, "capabilities/set/"), {"capability": "imagegen", "enabled": "off"}
     )
     page = manager.get(server_url(server, "activity/"), query)
-    assert len(page.context["changes"]) == expected
+    assert len(page.context["log"].items) == expected
     assert "Changes made in Discord are not in this log" in text_of(page)
 
 

@@ -7,6 +7,7 @@ from django.db.models.signals import post_save
 from conditioning_admin.models.access import ServerProfile
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Kind, Source
+from conditioning_admin.models.held import HeldRow
 from conditioning_admin.models.triage import ServerSummary
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.services.changes.signals import change_written
@@ -19,6 +20,7 @@ def connect() -> None:
     notices.LISTENERS.append(lineages_changed)
     change_written.connect(_change_written)
     post_save.connect(_change_saved, Change)
+    post_save.connect(_held_row_saved, HeldRow)
     post_save.connect(_profile_saved, ServerProfile)
 
 
@@ -48,6 +50,12 @@ def _change_written(change: Change, **_signal: Any) -> None:
 def _change_saved(instance: Change, created: bool, **_signal: Any) -> None:
     """Whatever is done to a rule is logged straight afterwards."""
     if created and instance.kind == Kind.RULE:
+        figures.count_held_and_rules([instance.server_disc_id])
+
+
+def _held_row_saved(instance: HeldRow, created: bool, **_signal: Any) -> None:
+    """A gesture that is held as we record it makes no change, and leaves nothing for a probe to find."""
+    if created:
         figures.count_held_and_rules([instance.server_disc_id])
 
 
