@@ -12,7 +12,7 @@ KINDS = {REWARD: _("Reward"), PUNISH: _("Punishment")}
 
 STATUSES = {
     Status.IN_PROMPT: _("In the prompt"),
-    Status.OVER_CAP: _("Over the cap"),
+    Status.OVER_CAP: _("No slot left"),
     Status.NO_REASON: _("No reason"),
     Status.SWITCHED_OFF: _("Switched off"),
     Status.NOT_READ: _("No persona reads it"),
@@ -37,6 +37,7 @@ ABSENCES = {
 
 MOVES = {
     Move.STAYS: "",
+    # Translators: This and the next three mark a line of the prompt that goes, comes or changes.
     Move.LEAVES: _("Leaves"),
     Move.ENTERS: _("Moves in"),
     Move.WAS: _("Was"),

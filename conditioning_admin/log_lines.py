@@ -4,6 +4,7 @@ Entries outlive erasure, so no value is a member's words or name. Kinds and the 
 stored, so they are only ever added to.
 """
 
+import re
 from typing import Any, Self
 
 from django.utils import translation
@@ -13,6 +14,7 @@ from conditioning_admin.phrases import groups_phrase, rows_phrase
 
 WORDINGS = {
     # Feedback
+    # Translators: Here and below, groups is like "2 groups" and rows is like "3 rows".
     "pruned": gettext_noop("Pruned %(groups)s (%(rows)s)"),
     "removed_member": gettext_noop("Removed a member's feedback (%(rows)s)"),
     "removed_persona": gettext_noop("Removed a persona's feedback (%(rows)s)"),
@@ -34,6 +36,7 @@ WORDINGS = {
     "approved": gettext_noop("Approved held feedback (%(rows)s)"),
     "discarded": gettext_noop("Discarded held feedback (%(rows)s)"),
     "went_back": gettext_noop("Went back to the prompt of %(time)s UTC (%(rows)s)"),
+    # Translators: inner is another line of the log.
     "partly": gettext_noop("Done in part: %(inner)s"),
     "undid": gettext_noop("Undid change %(id)s: %(inner)s"),
     "undid_in_part": gettext_noop("Undid %(rows)s of change %(id)s: %(inner)s"),
@@ -41,10 +44,11 @@ WORDINGS = {
     # Rules
     "made_rule": gettext_noop("Made rule %(id)s (%(label)s)"),
     "changed_rule": gettext_noop("Changed rule %(id)s (%(label)s)"),
-    "rule_on": gettext_noop("Turned on rule %(id)s (%(label)s)"),
-    "rule_off": gettext_noop("Turned off rule %(id)s (%(label)s)"),
+    "rule_on": gettext_noop("Switched on rule %(id)s (%(label)s)"),
+    "rule_off": gettext_noop("Switched off rule %(id)s (%(label)s)"),
     "removed_rule": gettext_noop("Removed rule %(id)s (%(label)s)"),
     "kept_out": gettext_noop("Added to the kept-out reasons (%(count)s)"),
+    # Translators: That many reasons are no longer kept out.
     "let_back_in": gettext_noop("Took from the kept-out reasons (%(count)s)"),
     "trusted": gettext_noop("Trusted a member"),
     "distrusted": gettext_noop("Stopped trusting a member"),
@@ -95,6 +99,12 @@ WORDINGS = {
 ON, OFF, NO_ACCESS = gettext_noop("on"), gettext_noop("off"), gettext_noop("no access")
 STATES = {ON, OFF, NO_ACCESS, gettext_noop("viewer"), gettext_noop("manager")}
 
+# Names and labels that we make up. They are stored in English too.
+_AUTHORS = {gettext_noop("Command line"), gettext_noop("A rule"), gettext_noop("The dashboard")}
+_API_KEY = re.compile(r"API key (?P<key>#\d+.*)", re.DOTALL)
+_SWITCH = re.compile(r"(?P<section>Rewards|Punishments) for (?P<persona>.*)", re.DOTALL)
+_DISCORD_USER = re.compile(r"Discord user (?P<id>\d+)")
+
 
 class LogLine(str):
     """The line in English, as the API and the commands give it, with the parts that it was made from."""
@@ -140,12 +150,35 @@ def worded_state(state: str) -> str:
     return gettext(state) if state in STATES else state
 
 
+def worded_name(name: str) -> str:
+    """The stored name of an author, or of someone with access, in the reader's language."""
+    if name in _AUTHORS:
+        return gettext(name)
+    if found := _API_KEY.fullmatch(name):
+        return gettext("API key %(key)s") % found.groupdict()
+    if found := _DISCORD_USER.fullmatch(name):
+        return gettext("Discord user %(id)s") % found.groupdict()
+    return name
+
+
+def worded_label(label: str) -> str:
+    """The stored label of a switch or a capability, in the reader's language."""
+    found = _SWITCH.fullmatch(label)
+    if found is None:
+        return gettext(label)
+    if found["section"] == "Rewards":
+        return gettext("Rewards for %(persona)s") % found.groupdict()
+    return gettext("Punishments for %(persona)s") % found.groupdict()
+
+
 def _worded(kind: str, values: dict[str, Any]) -> str:
     words = dict(values)
     words["groups"] = groups_phrase(values.get("groups", 0))
     words["rows"] = rows_phrase(values.get("rows", 0))
     if "label" in values:
         words["label"] = gettext(values["label"])
+    if "holder" in values:
+        words["holder"] = worded_name(values["holder"])
     if "inner" in values:
         words["inner"] = worded(values["inner"])
     return gettext(WORDINGS[kind]) % words

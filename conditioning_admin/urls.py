@@ -21,6 +21,7 @@ from conditioning_admin.views import (
     held,
     importing,
     invitations,
+    languages,
     members,
     names,
     overview,
@@ -52,6 +53,7 @@ LINEAGE = SERVER + "<where:where>/"
 urlpatterns: list[URLPattern | URLResolver] = [
     # Signing in
     path("healthz", health.health, name="health"),
+    path("language/", languages.choose_language, name="choose_language"),
     path("auth/sign-in/", accounts.sign_in, name="sign_in"),
     path("auth/sign-out/", login_not_required(LogoutView.as_view()), name="sign_out"),
     path("auth/password/", accounts.password, name="password"),

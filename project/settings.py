@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from conditioning_admin.prompt.rules import BOT_ACTIONS, STANDALONE_ACTIONS, Rules
-from project import databases, environment
+from project import databases, environment, languages
 
 BASE_DIR = Path(__file__).resolve().parent.parent
 IS_CHECKOUT = (BASE_DIR / "manage.py").exists()
@@ -139,6 +139,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
+    "conditioning_admin.reader_language.ReaderLanguageMiddleware",
     "conditioning_admin.front_door.FrontDoorMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "conditioning_admin.double_posts.DoublePostMiddleware",
@@ -177,6 +178,7 @@ TEMPLATES = [
                 "django.templatetags.static",
                 "template_partials.templatetags.partials",
                 "conditioning_admin.templatetags.display",
+                "conditioning_admin.templatetags.languages",
             ],
         },
     }
@@ -189,6 +191,9 @@ WHITENOISE_MAX_AGE = 600
 
 TIME_ZONE = "UTC"
 LANGUAGE_CODE = "en"
+LANGUAGES = languages.LANGUAGES
+# For Vietnamese, whose formats in Django have a thousands separator but do not say where it goes.
+NUMBER_GROUPING = 3
 
 LOG_LEVEL = environment.choice("LOG_LEVEL", ("debug", "info", "warning", "error"), "info").upper()
 LOGGING = {

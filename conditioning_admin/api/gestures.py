@@ -79,7 +79,7 @@ def record_gesture(
 
     outcome = Outcome(receipt.outcome)
     # Seeded, so that a retry gets the same title.
-    embed = build_embed(gesture, outcome, choose=random.Random(claim.retry_digest).choice, translate=_)
+    embed = build_embed(gesture, outcome, choose=random.Random(claim.retry_digest).choice)
     is_kept = outcome.is_saved or outcome is Outcome.HELD
     names = parties.names(gesture, f"{embed.description} {sentence(gesture)}", is_saved=is_kept)
     reaction = None

@@ -8,7 +8,7 @@ _LONGEST_LIST = 20
 
 
 def gettext_noop(template: str) -> str:
-    """Has the name that `makemessages` looks for."""
+    """Has the name that `scripts/translations` looks for."""
     return template
 
 

@@ -6,5 +6,5 @@ Translate = Callable[[str], str]
 
 
 def gettext_noop(text: str) -> str:
-    """`makemessages` collects calls by this name. Whoever shows the text passes a real `Translate`."""
+    """`scripts/translations` looks for this name. Whoever shows the text passes a real `Translate`."""
     return text

@@ -6,12 +6,13 @@ from datetime import UTC, datetime
 from html import escape
 
 from django import template
+from django.contrib.humanize.templatetags.humanize import intcomma
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.formats import date_format
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext_lazy, pgettext_lazy
+from django.utils.translation import ngettext_lazy, pgettext, pgettext_lazy
 
 from conditioning_admin import labels
 from conditioning_admin.findings.hidden import split_hidden
@@ -37,6 +38,7 @@ _AGO = (
     (60, ngettext_lazy("%(count)d minute ago", "%(count)d minutes ago", "count")),
 )
 _AGES = (
+    # Translators: The shortest form, such as "3d". Keep %(count)d, and replace the last letter.
     (86400, pgettext_lazy("days ago", "%(count)dd")),
     (3600, pgettext_lazy("hours ago", "%(count)dh")),
     (60, pgettext_lazy("minutes ago", "%(count)dm")),
@@ -89,7 +91,9 @@ def moment(time: datetime | None) -> SafeString:
     time = real_time(time)
     if time is None:
         return mark_safe(escape(_("at an unknown time")))
-    return _time_element(time, date_format(timezone.localtime(time), "j M Y, H:i:s T"))
+    # Translators: Django's date format: j day, M month's name, n month's number, Y year, T zone.
+    layout = pgettext("date format", "j M Y, H:i:s T")
+    return _time_element(time, date_format(timezone.localtime(time), layout))
 
 
 @register.filter
@@ -192,7 +196,7 @@ def _name_and_count(person: Person, times: int) -> str:
             name = f'<img class="avatar" src="{escape(person.avatar_url)}" alt="" loading="lazy">{name}'
         name = f'<span data-named="{member_id}">{name}</span>'
     if times > 1:
-        return f"{name} <b>×{times:,}</b>"
+        return f"{name} <b>×{intcomma(times)}</b>"
     return name
 
 

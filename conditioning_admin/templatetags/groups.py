@@ -15,6 +15,7 @@ from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from conditioning_admin.guard.pins import is_pinned_group
+from conditioning_admin.log_lines import worded_name
 from conditioning_admin.prompt.block import Line
 from conditioning_admin.templatetags.display import age, button_posts_to, kind_label, link_to, marked, visible
 
@@ -83,7 +84,10 @@ def group_facts(context: template.Context, card: Card) -> SafeString:
     facts.append(age(card.time))
     if card.reworded_by:
         facts.append(
-            _span("reworded", escape(_("reworded by %(name)s")) % {"name": visible(card.reworded_by)})
+            _span(
+                "reworded",
+                escape(_("reworded by %(name)s")) % {"name": visible(worded_name(card.reworded_by))},
+            )
         )
     if card.status and not in_section and not context.get("hide_status"):
         title = escape(card.status_text)
@@ -111,7 +115,7 @@ def _gesture(card: Card) -> str:
     if card.row.food:
         markup += f": {visible(card.row.food)}"
     if card.group.times > 1:
-        markup += f" <b>×{card.group.times:,}</b>"
+        markup += f" <b>×{intcomma(card.group.times)}</b>"
     return markup
 
 

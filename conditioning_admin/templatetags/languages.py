@@ -1,12 +1,16 @@
-"""The language menu's facts, and stored English in the reader's language. Built in, like `display`."""
+"""The language menu's facts, and counts and stored English worded for the reader. Built in."""
 
 from django import template
 from django.conf import settings
 from django.http import HttpRequest
 
-from conditioning_admin.log_lines import worded_name
+from conditioning_admin.log_lines import worded_label, worded_name
+from conditioning_admin.phrases import groups_phrase, rows_phrase
 
 register = template.Library()
+register.filter(groups_phrase)
+register.filter(rows_phrase)
+register.filter(worded_label)
 register.filter(worded_name)
 
 

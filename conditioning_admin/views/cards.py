@@ -24,6 +24,7 @@ from conditioning_admin.queries.names import Directory, Person
 _GIVERS_ON_A_LINE = 2
 _FLAGS = {
     Concern.TRICK: gettext_lazy("Suspicious"),
+    # Translators: One member fills most of the slots.
     Concern.HOGGING: gettext_lazy("One voice"),
     Concern.BURST: gettext_lazy("Burst"),
     Concern.RETURNED: gettext_lazy("Back again"),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from django.contrib.humanize.templatetags.humanize import intcomma
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
@@ -82,5 +83,5 @@ def _section(kind: str, gestures: list[tuple[str, str, int]]) -> dict[str, objec
     shown = totals[:BARS]
     if rest := sum(times for _action, times in totals[BARS:]):
         shown.append((_("all others"), rest))
-    bars = [Bar(action, f"{times:,}", min(times / most, 1)) for action, times in shown]
+    bars = [Bar(action, intcomma(times), min(times / most, 1)) for action, times in shown]
     return {"kind": kind, "total": sum(times for _action, times in totals), "bars": bars}

@@ -11,6 +11,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 from django.views.decorators.http import require_safe
 
 from conditioning_admin import access, labels
@@ -195,9 +196,9 @@ def _menus(
         menu("status", _("Status"), {"": _("Any"), **statuses}, chosen),
         menu("action", _("Gesture"), {"": _("Any")} | {action: action for action in sorted(actions)}, chosen),
         menu("actor", _("From"), {"": _("Anyone"), **_givers_listed(group_filter, cards, directory)}, chosen),
-        menu("age", _("Age"), {"": _("Any"), **labels.AGES}, chosen),
-        menu("pinned", _("Pin"), {"": _("Either"), **PINNED_CHOICES}, chosen),
-        menu("sort", _("Order"), {"": _("Newest"), "count": _("Most repeated")}, chosen),
+        menu("age", pgettext("filter: how old", "Age"), {"": _("Any"), **labels.AGES}, chosen),
+        menu("pinned", pgettext("filter: pinned or not", "Pin"), {"": _("Either"), **PINNED_CHOICES}, chosen),
+        menu("sort", pgettext("sorting", "Order"), {"": _("Newest"), "count": _("Most repeated")}, chosen),
     ]
 
 

@@ -32,6 +32,7 @@ from conditioning_admin.views.pages import whole_number
 
 PROBLEMS_SHOWN = 500
 DATE_ORDERS = [
+    # Translators: What to do about ambiguous dates: refuse the file, and list them.
     ("", gettext_lazy("Stop and name them")),
     ("dmy", gettext_lazy("Day first")),
     ("mdy", gettext_lazy("Month first")),

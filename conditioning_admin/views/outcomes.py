@@ -78,7 +78,8 @@ def _takes_late_gestures(plan: Plan) -> bool:
 
 def describe(plan: Plan, outcome: Outcome, shown: Shown) -> list[str]:
     """The sentences of the message that follows a change."""
-    sentences = [f"{outcome.summary}."]
+    # Translators: Ends a line of the log, such as "Pruned 2 groups", with a full stop.
+    sentences = [_("%(summary)s.") % {"summary": outcome.summary}]
     if _takes_late_gestures(plan):
         if late := shown.gestures_not_shown(outcome):
             sentence = ngettext(

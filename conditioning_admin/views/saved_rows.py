@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from conditioning_admin.guard.pins import unpinned
 from conditioning_admin.models.bot import Server
@@ -101,5 +102,6 @@ def _versions(edit: Edit, kind: str) -> list[tuple[str, Row]]:
     if edit.is_removal:
         words: dict[str, str] = {Kind.HOLD: _("Held"), Kind.DISCARD: _("Discarded")}
         return [(words.get(kind, _("Removed")), unpinned(edit.row))]
-    words = {Kind.APPROVE: _("Approved"), Kind.COPY: _("Copied"), Kind.UNDO: _("Restored")}
+    copied = pgettext("to another persona", "Copied")
+    words = {Kind.APPROVE: _("Approved"), Kind.COPY: copied, Kind.UNDO: _("Restored")}
     return [(words.get(kind, _("Added")), unpinned(edit.row))]

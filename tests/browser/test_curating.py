@@ -75,7 +75,7 @@ def test_a_switch_keeps_the_focus(page_for, tomori, eleven):
     page = page_for("manager")
     page.goto(persona_url(tomori))
     page.get_by_role("switch", name="Rewards").click()
-    expect(page.locator("#block")).to_contain_text("The bot sends no block")
+    expect(page.locator("#block")).to_contain_text("The bot sends no feedback")
     expect(page.get_by_role("switch", name="Rewards")).to_be_focused()
 
 

@@ -50,7 +50,7 @@ def test_a_gesture_is_shown_as_it_is_typed_then_taught_then_undone(page_for, tom
     expect(block).to_contain_text("[Tomori was hugged by operator. Reason: `told the truth`]")
     assert [row["count"] for row in bot.all_rows()] == [1]
     page.get_by_role("button", name="Undo").click()
-    expect(block).to_contain_text("The bot sends no block.")
+    expect(block).to_contain_text("The bot sends no feedback.")
 
 
 def test_the_playground_works_without_javascript(page_for, tomori):

@@ -32,7 +32,7 @@ def test_each_step_in_a_rules_life_is_logged_once_and_without_its_words(server, 
     for _twice in range(2):
         rules.remove_rule(server, rule, author)
     assert log() == [
-        f"{verb} rule {rule.pk} (Keywords)" for verb in ("Made", "Changed", "Turned off", "Removed")
+        f"{verb} rule {rule.pk} (Keywords)" for verb in ("Made", "Changed", "Switched off", "Removed")
     ]
 
 

@@ -54,7 +54,7 @@ def test_each_group_says_whether_it_is_in_the_prompt_and_why_not(manager, tomori
     }
     assert said["slot 3"] == "In the prompt, slot 3 of 10"
     assert [said[reason].partition(":")[0] for reason in ("oldest", "", "hidden")] == [
-        "Over the cap",
+        "No slot left",
         "No reason",
         "Switched off",
     ]

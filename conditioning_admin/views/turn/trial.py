@@ -141,7 +141,7 @@ class Trial:
 
         # An attached bot posts its embed before a rule has seen the gesture.
         outcome = Outcome.HELD if self.held_by and not settings.ATTACHED else self.outcome
-        return build_embed(self.gesture, outcome, choose=steady, translate=gettext)
+        return build_embed(self.gesture, outcome, choose=steady)
 
     @cached_property
     def names(self) -> Names:
