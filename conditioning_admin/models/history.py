@@ -7,6 +7,7 @@ from django.db import models
 from django.utils import timezone
 
 from conditioning_admin.models.changes import Change
+from conditioning_admin.prompt.rules import REWARD
 
 
 class History(models.Model):
@@ -48,6 +49,9 @@ class PastPersona(NamedTuple):
     name: str
     reward_on: bool
     punish_on: bool
+
+    def is_on(self, kind: str) -> bool:
+        return self.reward_on if kind == REWARD else self.punish_on
 
 
 class Version(models.Model):

@@ -121,7 +121,7 @@ def record(server: Server, history: History, lineages: Collection[int], change: 
             break
         # Read first, so that a look can never be stored after a newer one.
         newest = _newest_versions(history, waiting)
-        for look in _looks(server, waiting):
+        for look in looks_at(server, waiting):
             previous = newest.get(look.lineage)
             is_news = look.digest != previous.digest if previous else bool(look.personas)
             if not is_news or store(
@@ -145,7 +145,7 @@ def _newest_versions(history: History, lineages: set[int]) -> dict[int, Version]
     return newest
 
 
-def _looks(server: Server, lineages: set[int]) -> list[Look]:
+def looks_at(server: Server, lineages: set[int]) -> list[Look]:
     readers = [learner for learner in learners(server) if learner.lineage in lineages]
     persona_refs = refs.current_refs(Persona, [learner.id for learner in readers])
     personas = defaultdict(list)

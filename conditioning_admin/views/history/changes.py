@@ -1,0 +1,63 @@
+"""What a change did to each prompt, for that change's page."""
+
+from dataclasses import dataclass, field
+
+from django.conf import settings
+
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.changes import Change
+from conditioning_admin.models.history import Version
+from conditioning_admin.prompt.block import Block, build_block
+from conditioning_admin.prompt.diff import BlockDiff, diff_blocks
+from conditioning_admin.prompt.slots import Slots
+from conditioning_admin.queries.history import groups_in, learners_in, version_before, versions_of
+from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.slots import with_names
+
+_MOST_LINEAGES = 10
+
+
+@dataclass
+class ChangeDiffs:
+    """What `history/_change_diffs.html` shows."""
+
+    diffs: list[tuple[str, BlockDiff]] = field(default_factory=list)
+    """Each with its persona's name."""
+    is_complete: bool = True
+    has_gestures: bool = False
+    """Members gave feedback while it was being written."""
+    has_more: bool = False
+
+
+def diffs_of_change(server: Server | None, change: Change) -> ChangeDiffs:
+    """Empty if it changed no prompt, or if its versions are no longer kept."""
+    found = ChangeDiffs()
+    if server is None:
+        return found
+    # A large change has several versions of a lineage.
+    first: dict[int, Version] = {}
+    last: dict[int, Version] = {}
+    for version in versions_of(server).filter(change=change):
+        first[version.lineage] = version
+        last.setdefault(version.lineage, version)
+        found.has_gestures |= bool(version.rewards or version.punishments)
+
+    found.has_more = len(first) > _MOST_LINEAGES
+    directory = Directory(server)
+    for lineage in sorted(first)[:_MOST_LINEAGES]:
+        if earlier := version_before(first[lineage]):
+            before = _blocks(earlier, directory, found)
+            for ref, after in _blocks(last[lineage], directory, found).items():
+                diff = diff_blocks(before.get(ref, after), after)
+                if not diff.is_empty:
+                    found.diffs.append((after.persona_name, diff))
+    return found
+
+
+def _blocks(version: Version, directory: Directory, found: ChangeDiffs) -> dict[str, Block]:
+    groups, is_complete = groups_in(directory.server, version)
+    found.is_complete &= is_complete
+    blocks = {}
+    for ref, learner in learners_in(version).items():
+        blocks[ref] = with_names(build_block(Slots(learner, groups, settings.RULES)), directory)
+    return blocks

@@ -1,0 +1,196 @@
+"""Turns bursts of versions into the entries that the timeline shows."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import date, datetime
+
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy, ngettext_lazy, pgettext_lazy
+
+from conditioning_admin.models.bot import Persona, Server
+from conditioning_admin.models.changes import Change
+from conditioning_admin.models.history import Cause, Gap, PastPersona, PastRow, Step, Version
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.rules import KINDS, REWARD
+from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.history import learners_in, readable_rows
+from conditioning_admin.queries.history_timeline import Burst, Timeline
+from conditioning_admin.queries.names import Directory, Person
+
+_LINES_WHEN_FOLDED = 4
+_HELD = "held"
+
+# In the order in which an entry lists them, each with its sign and its label.
+_STEPS = {
+    _HELD: ("leaves", pgettext_lazy("a group in the timeline", "Held")),
+    Step.REMOVED: ("leaves", pgettext_lazy("a group in the timeline", "Removed")),
+    Step.GIVEN: ("enters", pgettext_lazy("a group in the timeline", "Entered")),
+    Step.REPEATED: ("stays", pgettext_lazy("a group in the timeline", "Repeated")),
+    Step.CHANGED: ("stays", pgettext_lazy("a group in the timeline", "Changed")),
+    Step.ENTERED: ("enters", pgettext_lazy("a group in the timeline", "Moved in")),
+    Step.PUSHED_OUT: ("leaves", pgettext_lazy("a group in the timeline", "Pushed out")),
+}
+_TOTALS = {
+    "enters": ngettext_lazy("%(number)s entered", "%(number)s entered", "count"),
+    "stays": ngettext_lazy("%(number)s repeated or changed", "%(number)s repeated or changed", "count"),
+    "leaves": ngettext_lazy("%(number)s left", "%(number)s left", "count"),
+}
+_SWITCHED = {
+    (True, True): gettext_lazy("Rewards for %(persona)s switched on"),
+    (True, False): gettext_lazy("Rewards for %(persona)s switched off"),
+    (False, True): gettext_lazy("Punishments for %(persona)s switched on"),
+    (False, False): gettext_lazy("Punishments for %(persona)s switched off"),
+}
+
+
+@dataclass
+class Line:
+    """What became of one group. It has no row if that has been erased."""
+
+    step: str
+    past_row_id: int
+    is_meanwhile: bool
+    """A gesture that was made while a manager's change was being written."""
+    row: Row | None = None
+    person: Person | None = None
+    actor: Actor | None = None
+
+    @property
+    def sign(self) -> str:
+        return _STEPS[self.step][0]
+
+    @property
+    def label(self) -> str:
+        return str(_STEPS[self.step][1])
+
+
+@dataclass
+class TimelineEntry:
+    at: datetime
+    gap: Gap | None = None
+    burst: Burst | None = None
+    change: Change | None = None
+    persona_id: int | None = None
+    """One that read this version and is still there, for the link to its prompt."""
+    persona_names: list[str] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)
+    totals: list[str] = field(default_factory=list)
+    """Only when there are more lines than are shown."""
+    notes: list[str] = field(default_factory=list)
+    is_new: bool = False
+    has_holds: bool = False
+    has_gestures: bool = False
+
+    @property
+    def day(self) -> date:
+        return timezone.localdate(min(self.at, timezone.now()))
+
+
+def entries_of(
+    server: Server, page: Timeline, personas: list[Learner], last_visit: datetime, *, is_one: bool, fold: bool
+) -> list[TimelineEntry]:
+    """Newest first. With `is_one`, they tell only of the prompt of the one persona in `personas`."""
+    present = refs.current_refs(Persona, [persona.id for persona in personas])
+    present_refs = set(present.values())
+    changes = Change.objects.in_bulk({burst.newest.change_id for burst in page.bursts} - {None})
+    entries = []
+    for burst in page.bursts:
+        entry = _entry(burst, present_refs, is_one)
+        entry.is_new = burst.newest.at > last_visit and burst.newest.cause != Cause.START
+        if burst.newest.cause == Cause.CHANGE:
+            entry.change = changes.get(burst.newest.change_id)
+        elif not entry.lines and not entry.notes and burst.newest.cause != Cause.START:
+            continue
+        if fold and len(entry.lines) > _LINES_WHEN_FOLDED:
+            entry.totals = _totals(entry.lines)
+            entry.lines = entry.lines[:_LINES_WHEN_FOLDED]
+        if entry.persona_names:
+            entries.append(entry)
+    _add_rows(server, entries)
+    entries += [TimelineEntry(at=gap.end, gap=gap) for gap in page.gaps]
+    return sorted(entries, key=lambda entry: entry.at, reverse=True)
+
+
+def _entry(burst: Burst, present: set[str], is_one: bool) -> TimelineEntry:
+    entry = TimelineEntry(at=burst.newest.at, burst=burst)
+    for ref, learner in learners_in(burst.newest).items():
+        if ref in present and entry.persona_id is None:
+            entry.persona_id = learner.id
+        if ref in present or not is_one:
+            entry.persona_names.append(learner.name)
+    if not is_one and not entry.persona_names:
+        entry.persona_names = [PastPersona(*persona).name for persona in burst.newest.earlier_personas or []]
+
+    for version in burst.versions:
+        readers = [reader for reader in version.readers if reader.ref in present or not is_one]
+        entry.lines += _lines(version, readers)
+        entry.notes += _notes(version, readers, is_one)
+        entry.has_holds |= version.cause == Cause.RULE
+        entry.has_gestures |= version.cause == Cause.MEMBER
+    order = list(_STEPS)
+    entry.lines.sort(key=lambda line: order.index(line.step))
+    return entry
+
+
+def _lines(version: Version, readers: list[PastPersona]) -> list[Line]:
+    """A section that is switched off is not in the prompt, so nothing enters or leaves it."""
+    kinds = [kind for kind in KINDS if any(reader.is_on(kind) for reader in readers)]
+    lines = []
+    for step, kind, past_row_id in version.steps:
+        if kind not in kinds:
+            continue
+        if step == Step.REMOVED and version.cause == Cause.RULE:
+            step = _HELD
+        is_meanwhile = version.cause == Cause.CHANGE and step in (Step.GIVEN, Step.REPEATED)
+        lines.append(Line(step, past_row_id, is_meanwhile))
+    return lines
+
+
+def _notes(version: Version, readers: list[PastPersona], is_one: bool) -> list[str]:
+    """What became of the personas themselves."""
+    if version.earlier_personas is None:
+        return []
+    earlier = {persona.ref: persona for persona in map(PastPersona._make, version.earlier_personas)}
+    notes = []
+    for reader in readers:
+        before = earlier.pop(reader.ref, None)
+        if before is None:
+            notes.append(_("%(persona)s began to read this feedback") % {"persona": reader.name})
+            continue
+        if before.name != reader.name:
+            notes.append(_("%(old)s was renamed to %(new)s") % {"old": before.name, "new": reader.name})
+        for kind in KINDS:
+            # A change of ours says this in its own summary.
+            if before.is_on(kind) != reader.is_on(kind) and version.cause != Cause.CHANGE:
+                notes.append(_SWITCHED[kind == REWARD, reader.is_on(kind)] % {"persona": reader.name})
+    if not is_one:
+        for gone in earlier.values():
+            notes.append(_("%(persona)s no longer reads this feedback") % {"persona": gone.name})
+    return notes
+
+
+def _totals(lines: list[Line]) -> list[str]:
+    counts = Counter(line.sign for line in lines)
+    totals = []
+    for sign, phrase in _TOTALS.items():
+        if counts[sign]:
+            totals.append(phrase % {"count": counts[sign], "number": intcomma(counts[sign])})
+    return totals
+
+
+def _add_rows(server: Server, entries: list[TimelineEntry]) -> None:
+    lines: list[Line] = []
+    for entry in entries:
+        lines += entry.lines
+    rows = readable_rows(server, PastRow.objects.filter(pk__in={line.past_row_id for line in lines}))
+    directory = Directory(server)
+    directory.learn(rows.values())
+    for line in lines:
+        if row := rows.get(line.past_row_id):
+            line.row = row
+            line.person = directory.person(row.member_id, row.actor_name)
+            line.actor = Actor(row.user_id, row.persona_id)

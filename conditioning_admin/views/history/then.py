@@ -1,0 +1,134 @@
+"""A persona's prompt at a past time, with its diff from now, and the way back to it."""
+
+from typing import Any
+
+from django import forms
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.http import HttpResponse
+from django.utils import timezone
+from django.utils.text import Truncator
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy, ngettext
+from django.views.decorators.http import require_POST
+
+from conditioning_admin import access
+from conditioning_admin.access import Need, Request
+from conditioning_admin.forms import cleaned
+from conditioning_admin.models.history import Version
+from conditioning_admin.prompt.block import build_block
+from conditioning_admin.prompt.diff import diff_blocks
+from conditioning_admin.prompt.rules import KINDS
+from conditioning_admin.queries.history import (
+    NotWatched,
+    prompt_in,
+    version_after,
+    version_before,
+    versions_of,
+)
+from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.personas import Lineage
+from conditioning_admin.queries.slots import slots_of, with_names
+from conditioning_admin.services.changes.plans import Plan
+from conditioning_admin.services.history.going_back import WayBack, plan_go_back
+from conditioning_admin.services.history.recording import prompt_then
+from conditioning_admin.spelling import spelled_out
+from conditioning_admin.views.confirming import confirm_then_apply
+from conditioning_admin.views.pages import whole_number
+
+_MOST_REASONS_NAMED = 5
+
+
+def time_field() -> forms.DateTimeField:
+    """A date and time in the reader's zone."""
+    widget = forms.DateTimeInput({"type": "datetime-local", "step": "1"})
+    return forms.DateTimeField(label=gettext_lazy("Date and time"), required=False, widget=widget)
+
+
+class _TimeForm(forms.Form):
+    at = time_field()
+
+
+def past_prompt(request: Request, lineage: Lineage) -> dict[str, Any]:
+    """What `history/then.html` shows, for the time or the version in the address."""
+    moment = cleaned(_TimeForm(request.GET))["at"]
+    try:
+        if moment is None:
+            past = prompt_in(lineage, _version(lineage, request.GET.get("version", "")))
+        else:
+            past = prompt_then(lineage, moment)
+    except NotWatched as not_watched:
+        return {"problem": str(not_watched), "chosen_time": timezone.localtime()}
+
+    directory = Directory(lineage.server)
+    then = with_names(build_block(past.slots), directory)
+    now = with_names(build_block(slots_of(lineage)), directory)
+    return {
+        "past": past,
+        "chosen_time": moment or past.version.at,
+        "prompt": then,
+        "diff": diff_blocks(then, now),
+        "earlier": version_before(past.version),
+        "later": version_after(past.version),
+    }
+
+
+def _version(lineage: Lineage, version_id: str) -> Version:
+    versions = versions_of(lineage.server).filter(lineage=lineage.number)
+    version = versions.filter(pk=whole_number(version_id, "version")).first()
+    if version is None:
+        raise NotWatched(_("That version is not kept for this persona."))
+    return version
+
+
+@require_POST
+def go_back(request: Request, server_id: str, persona_id: int) -> HttpResponse:
+    lineage = access.persona(request, server_id, persona_id, Need.WRITE)
+    version = _version(lineage, request.POST.get("version", ""))
+    way = plan_go_back(lineage, version)
+    is_fresh = True
+
+    def make_plan() -> Plan:
+        nonlocal way, is_fresh
+        if not is_fresh:
+            way = plan_go_back(lineage, version)
+        is_fresh = False
+        return way.plan
+
+    return confirm_then_apply(
+        request,
+        make_plan,
+        title=_("Make the prompt like this again?"),
+        button=_("Go back"),
+        nothing=" ".join([_("There was nothing to change."), *_limits(lineage, way)]),
+        notes=lambda: [*_limits(lineage, way), *_lost_reasons(way)],
+        afterwards=lambda _outcome: " ".join(_limits(lineage, way)),
+    )
+
+
+def _limits(lineage: Lineage, way: WayBack) -> list[str]:
+    """What going back cannot do. These go into a cookie too, so they have no member's words."""
+    then, now = way.past.slots.learner, lineage.learner
+    assert then is not None and now is not None
+    sentences = []
+    if lost := len({row.group_key for row in way.lost}):
+        sentence = ngettext(
+            "%(count)s group cannot be restored in full: it was deleted in Discord, or we no longer keep it.",
+            "%(count)s groups cannot be restored in full: they were deleted in Discord, or we no longer keep them.",  # noqa: E501
+            lost,
+        )
+        sentences.append(sentence % {"count": intcomma(lost)})
+    if not way.past.is_complete:
+        sentences.append(_("Feedback from an erased member or persona cannot be restored."))
+    if any(then.is_on(kind) != now.is_on(kind) for kind in KINDS):
+        sentences.append(_("The switches were set differently then, and stay as they are now."))
+    if then.name != now.name:
+        sentences.append(_("The persona keeps the name that it has now."))
+    return sentences
+
+
+def _lost_reasons(way: WayBack) -> list[str]:
+    reasons = list({row.group_key: row.reason for row in way.lost}.values())
+    sentences = []
+    for reason in reasons[:_MOST_REASONS_NAMED]:
+        sentences.append(_("Not restored: “%(reason)s”") % {"reason": spelled_out(Truncator(reason).chars(80))})
+    return sentences
