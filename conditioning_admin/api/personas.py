@@ -1,6 +1,7 @@
 """A server's personas, and the block that each is sent."""
 
 import hashlib
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from django.http import HttpResponse
@@ -14,14 +15,16 @@ from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import FAILURES, ApiError, or_failure
 from conditioning_admin.api.values import ContextItem, Id, Input, Name, WhichServer
 from conditioning_admin.models.bot import Server
-from conditioning_admin.prompt.block import Block
+from conditioning_admin.prompt.block import Block, build_block
 from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.queries.history import NotWatched
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.queries.slots import current_block, with_names
 from conditioning_admin.queries.turns import persona_models
 from conditioning_admin.services import bot_setup
 from conditioning_admin.services.discord.lookups import fetch_missing
+from conditioning_admin.services.history.recording import prompt_then
 
 router = Router(tags=["Personas"])
 
@@ -56,6 +59,10 @@ class Personas(BaseModel):
 
 class Context(BaseModel):
     item: ContextItem | None = Field(description="Null when there is no block to send.")
+    complete: bool = Field(True, description="Only with `at`. False if an actor in it has been erased since.")
+    exact: bool = Field(
+        True, description="Only with `at`. False if it changed around then, and this is how it was before."
+    )
 
 
 class NewName(Input):
@@ -96,19 +103,33 @@ def list_personas(request: ApiRequest, server_id: WhichServer = None) -> Persona
     return Personas(personas=describe(server, learners(server)))
 
 
-@router.get("personas/{persona_id}/context", response=or_failure(Context))
+@router.get("personas/{persona_id}/context", response=or_failure(Context), exclude_unset=True)
 def get_context(
     request: ApiRequest,
     persona_id: Id,
     impersonation: Annotated[
         bool, Query(description="A turn that impersonates a user has no block.")
     ] = False,
+    at: Annotated[
+        datetime | None, Query(description="As it was at this time, which is UTC if it has no offset.")
+    ] = None,
 ) -> dict[str, Any]:
     """The conditioning block, for the system prompt of the persona's next turn."""
     lineage = Lineage.of(*request.auth.persona(persona_id))
     if impersonation:
         return {"item": None}
+    if at is not None:
+        return _context_then(lineage, at if at.tzinfo else at.replace(tzinfo=UTC))
     return {"item": _block_of(lineage).item}
+
+
+def _context_then(lineage: Lineage, moment: datetime) -> dict[str, Any]:
+    try:
+        past = prompt_then(lineage, moment)
+    except NotWatched as refusal:
+        raise ApiError(404, "not_watched", "at", str(refusal)) from None
+    block = with_names(build_block(past.slots), Directory(lineage.server, fetch=fetch_missing))
+    return {"item": block.item, "complete": past.is_complete, "exact": past.replaced_by is None}
 
 
 @router.get(

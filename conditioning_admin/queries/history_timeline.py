@@ -36,7 +36,9 @@ class Burst:
             return False
         if older.at <= last_visit < self.oldest.at:
             return False
-        return self.oldest.at - older.at < _PAUSE_BETWEEN_BURSTS and self.newest.at - older.at < _LONGEST_BURST
+        return (
+            self.oldest.at - older.at < _PAUSE_BETWEEN_BURSTS and self.newest.at - older.at < _LONGEST_BURST
+        )
 
 
 @dataclass
@@ -47,7 +49,9 @@ class Timeline:
     """The first version of the next page."""
 
 
-def timeline(versions: QuerySet[Version], start: Version | None, last_visit: datetime, fold: bool) -> Timeline:
+def timeline(
+    versions: QuerySet[Version], start: Version | None, last_visit: datetime, fold: bool
+) -> Timeline:
     """One page of `versions`, which are newest first, from `start` on."""
     if start is not None:
         versions = versions.filter(Q(at__lt=start.at) | Q(pk__lte=start.pk), at__lte=start.at)

@@ -22,6 +22,7 @@ from conditioning_admin.queries.rows import read_bare_rows
 from conditioning_admin.services import demo_script, server_deletion
 from conditioning_admin.services.changes import pin_table
 from conditioning_admin.services.held import Catch, hold_new_row
+from conditioning_admin.services.history.demo import replay_a_week
 from conditioning_admin.services.rules import add_catches
 
 # Discord will not reach these ids until the 2080s, so they are nobody's.
@@ -62,6 +63,7 @@ def load() -> bool:
     ConditioningRow.objects.bulk_create(_rows(server, personas, members))
     _pin_a_lesson(server)
     _add_rules_and_held_feedback(server, members)
+    replay_a_week(server)
     return True
 
 

@@ -26,6 +26,7 @@ from conditioning_admin.queries.activity import (
     progress_of,
 )
 from conditioning_admin.services.changes import flags, settling
+from conditioning_admin.views.history.changes import diffs_of_change
 from conditioning_admin.views.pages import menu, page_number
 from conditioning_admin.views.saved_rows import SavedText, saved_text
 
@@ -80,6 +81,7 @@ def change(request: Request, server_id: str, change_id: int) -> HttpResponse:
         (flags.Flag.of(entry).label, *flags.values_of(entry)) for entry in page if flags.is_flag(entry)
     ]
     context = {"log": log, "item": log.items[0], "change": found, "page": page, "switches": switches}
+    context["prompt_changes"] = diffs_of_change(log.server, found)
     return render(request, "activity/change.html", context)
 
 

@@ -28,6 +28,7 @@ _TITLES_FOR_SAVED = {
     Kind.UNPIN: gettext_lazy("What is unpinned"),
     Kind.REWORD: gettext_lazy("The new wording"),
     Kind.UNDO: gettext_lazy("What is restored"),
+    Kind.GO_BACK: gettext_lazy("What is restored"),
 }
 
 

@@ -1,15 +1,26 @@
 import json
+from datetime import UTC, datetime
 from typing import Any
 
-from django.core.management.base import CommandParser
+from django.core.management.base import CommandError, CommandParser
 
 from conditioning_admin import labels
 from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server, printable
 from conditioning_admin.models.bot import Server
-from conditioning_admin.prompt.block import Block
+from conditioning_admin.prompt.block import Block, build_block
 from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.slots import current_block, with_names
 from conditioning_admin.services.discord.lookups import look_up
+from conditioning_admin.services.history.recording import prompt_then
+
+
+def _iso_time(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise CommandError(f"--at takes a time like 2026-03-01T22:15:00+01:00, not {text!r}.") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 class Command(ServerCommand):
@@ -20,10 +31,16 @@ class Command(ServerCommand):
         parser.add_argument("--persona", required=True, metavar="NAME")
         parser.add_argument("--raw", action="store_true", help="leave mentions and macros unconverted")
         parser.add_argument("--json", action="store_true", help="print the whole item, or null")
+        parser.add_argument(
+            "--at", metavar="TIME", help="as it was at this ISO time; UTC if it has no offset"
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
         lineage = find_persona(find_server(options["server"]), options["persona"])
-        block = current_block(lineage, raw=True)
+        if options["at"]:
+            block = self._block_then(lineage, _iso_time(options["at"]))
+        else:
+            block = current_block(lineage, raw=True)
         if not options["raw"]:
             block = self._with_every_name(block, lineage.server)
         if block.absence:
@@ -35,6 +52,15 @@ class Command(ServerCommand):
         elif block.lines:
             # A program or a file gets exactly what the bot sends.
             self.stdout.write(block.text)
+
+    def _block_then(self, lineage: Lineage, moment: datetime) -> Block:
+        past = prompt_then(lineage, moment)
+        if not past.is_complete:
+            self.stderr.write("This text is incomplete: a member or persona in it has been erased.")
+        if following := past.replaced_by:
+            stretch = f"{following.unsure_from:%Y-%m-%d %H:%M:%S} and {following.at:%Y-%m-%d %H:%M:%S} UTC"
+            self.stderr.write(f"The prompt changed between {stretch}. This is how it was before.")
+        return build_block(past.slots)
 
     def _with_every_name(self, block: Block, server: Server) -> Block:
         """Asks Discord, a batch at a time, until it has every name that the block mentions."""

@@ -33,7 +33,10 @@ def replay_a_week(server: Server) -> None:
         for moment in sorted({given_at for given_at, _row in states}):
             rows = {row.key: row for given_at, row in states if given_at <= moment}
             look = Look(
-                today.lineage, moment, today.personas, leading(group_rows(rows.values()), settings.RULES.slots)
+                today.lineage,
+                moment,
+                today.personas,
+                leading(group_rows(rows.values()), settings.RULES.slots),
             )
             previous = newest_version(history, today.lineage)
             if previous is None or previous.digest != look.digest:

@@ -108,12 +108,13 @@ def go_back(request: Request, server_id: str, persona_id: int) -> HttpResponse:
 def _limits(lineage: Lineage, way: WayBack) -> list[str]:
     """What going back cannot do. These go into a cookie too, so they have no member's words."""
     then, now = way.past.slots.learner, lineage.learner
-    assert then is not None and now is not None
+    assert then is not None
+    assert now is not None
     sentences = []
     if lost := len({row.group_key for row in way.lost}):
         sentence = ngettext(
-            "%(count)s group cannot be restored in full: it was deleted in Discord, or we no longer keep it.",
-            "%(count)s groups cannot be restored in full: they were deleted in Discord, or we no longer keep them.",  # noqa: E501
+            "%(count)s group cannot be restored in full: it was deleted, or is no longer saved.",
+            "%(count)s groups cannot be restored in full: they were deleted, or are no longer saved.",
             lost,
         )
         sentences.append(sentence % {"count": intcomma(lost)})
@@ -130,5 +131,7 @@ def _lost_reasons(way: WayBack) -> list[str]:
     reasons = list({row.group_key: row.reason for row in way.lost}.values())
     sentences = []
     for reason in reasons[:_MOST_REASONS_NAMED]:
-        sentences.append(_("Not restored: “%(reason)s”") % {"reason": spelled_out(Truncator(reason).chars(80))})
+        sentences.append(
+            _("Not restored: “%(reason)s”") % {"reason": spelled_out(Truncator(reason).chars(80))}
+        )
     return sentences

@@ -16,11 +16,14 @@ from conditioning_admin.forms import cleaned
 from conditioning_admin.prompt.block import Block, build_block, estimate_tokens
 from conditioning_admin.prompt.mentions import MARKS
 from conditioning_admin.prompt.placement import NOVELAI, Model, Node, Outline, Part, outline
+from conditioning_admin.queries.history import NotWatched
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.slots import slots_of, with_names
 from conditioning_admin.queries.turns import active_preset, persona_models
+from conditioning_admin.services.history.recording import prompt_then
 from conditioning_admin.views.cards import sections_of
+from conditioning_admin.views.history.then import time_field
 from conditioning_admin.views.turn.labels import PARTS
 
 _SWITCH = [("", _("As it is now")), ("on", _("On")), ("off", _("Off"))]
@@ -37,6 +40,7 @@ class PreviewForm(forms.Form):
     reward = _menu(_("Rewards"), _SWITCH)
     punish = _menu(_("Punishments"), _SWITCH)
     mentions = _menu(_("Show"), [("", _("Names")), ("raw", _("Raw mentions"))])
+    at = time_field()
 
 
 @require_safe
@@ -49,22 +53,29 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     preset = active_preset(lineage.server)
     novelai = _is_novelai(chosen["model"], model)
     impersonation = bool(chosen["turn"])
-    learner = replace(
-        lineage.learner,
-        reward_on=_switch(chosen["reward"], lineage.learner.reward_on),
-        punish_on=_switch(chosen["punish"], lineage.learner.punish_on),
-    )
+    template = "turn/_preview.html" if request.htmx.target == "preview" else "turn/preview.html"
+    page = {"lineage": lineage, "personas": learners(lineage.server), "form": form}
+    try:
+        past = prompt_then(lineage, chosen["at"]) if chosen["at"] else None
+    except NotWatched as not_watched:
+        return render(request, template, page | {"not_watched": str(not_watched)})
 
-    slots = slots_of(replace(lineage, learner=learner))
+    slots = past.slots if past else slots_of(lineage)
+    assert slots.learner
+    learner = replace(
+        slots.learner,
+        reward_on=_switch(chosen["reward"], slots.learner.reward_on),
+        punish_on=_switch(chosen["punish"], slots.learner.punish_on),
+    )
+    slots = replace(slots, learner=learner)
     block = Block(learner.name) if novelai else build_block(slots, impersonation=impersonation)
     if not chosen["mentions"]:
         block = with_names(block, Directory(lineage.server))
     placed = outline(None if chosen["preset"] else preset, novelai=novelai, impersonation=impersonation)
-    context = {
-        "lineage": lineage,
-        "personas": learners(lineage.server),
-        "form": form,
-        "is_what_if": any(value for name, value in chosen.items() if name != "mentions"),
+    context = page | {
+        "past": past,
+        "past_time": chosen["at"],
+        "is_what_if": any(value for name, value in chosen.items() if name not in ("mentions", "at")),
         "model": model,
         "preset": preset,
         "novelai": novelai,
@@ -77,7 +88,6 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
         "outline": placed,
         "parts": _parts(placed),
     }
-    template = "turn/_preview.html" if request.htmx.target == "preview" else "turn/preview.html"
     return render(request, template, context)
 
 
