@@ -17,7 +17,7 @@ from tests.support.cluster import BOT_DATA, Cluster
 from tests.support.processes import forget_settings
 
 # In the order in which they run: the later ones change the rows.
-SECTIONS = ("block", "pages", "search", "awkward", "load", "bulk", "guard", "triage")
+SECTIONS = ("block", "pages", "search", "awkward", "history", "load", "bulk", "guard", "triage")
 ALL_SERVERS = 892
 FEWEST_SERVERS = 20
 
@@ -65,7 +65,7 @@ def load_rows(cluster, servers):
 def run_section(section, cluster, folder, options):
     """Prints the section's figures, and returns its verdicts on the targets."""
     # These import models, so Django has to be set up first.
-    from tests.benchmarks import awkward, block, bulk, guard, load, pages, search, triage
+    from tests.benchmarks import awkward, block, bulk, guard, history, load, pages, search, triage
 
     if section == "load":
         return load.run(cluster, options.seconds, options.against)
@@ -73,6 +73,9 @@ def run_section(section, cluster, folder, options):
         return bulk.run(cluster, folder)
     if section == "guard":
         return guard.run(cluster, options.seconds)
+    if section == "history":
+        with cluster.connect() as connection:
+            return history.run(Stopwatch(connection, options.rounds, options.cpu))
     reads = {"block": block, "pages": pages, "search": search, "awkward": awkward, "triage": triage}
     with cluster.connect() as connection:
         return reads[section].run(Stopwatch(connection, options.rounds, options.cpu))

@@ -78,6 +78,7 @@ def test_a_preset_is_outlined_without_its_text(preview, preset):
     ],
 )
 def test_a_what_if_says_why_there_is_no_block_and_writes_nothing(preview, preset, what_if, why):
+    preview()  # The first visit begins the server's history.
     with counting_queries() as statements:
         response = preview(**what_if)
     assert why in text_of(response)
