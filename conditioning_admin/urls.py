@@ -37,6 +37,7 @@ from conditioning_admin.views import (
     triage,
     undoing,
 )
+from conditioning_admin.views.history import then, timeline
 from conditioning_admin.views.rules import changes as rule_changes
 from conditioning_admin.views.rules import page as rules_page
 from conditioning_admin.views.turn import playground, preview
@@ -128,6 +129,12 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(SERVER + "rules/hold/", rule_changes.hold_member, name="hold_member"),
     path(SERVER + "rules/lift/", rule_changes.lift_hold, name="lift_hold"),
     path(SERVER + "rules/trust/", rule_changes.trust_member, name="trust_member"),
+    # History
+    path(SERVER + "history/", timeline.server_history, name="history"),
+    path(SERVER + "history/chart/", timeline.server_chart, name="history_chart"),
+    path(PERSONA + "history/", timeline.persona_history, name="persona_history"),
+    path(PERSONA + "history/chart/", timeline.persona_chart, name="persona_history_chart"),
+    path(PERSONA + "history/go-back/", then.go_back, name="go_back"),
     # Export and import
     path(SERVER + "data/", importing.transfer, name="transfer"),
     path(SERVER + "data/export/", exporting.export, name="export"),
