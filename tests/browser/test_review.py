@@ -42,7 +42,7 @@ def test_a_manager_merges_duplicates_and_undoes_it(page_for, server, tomori, ada
 def test_a_manager_works_through_every_kind_of_finding(page_for, server, every_finding):
     page = page_for("manager")
     page.goto(server_url(server, "review/"))
-    expect(page.get_by_role("link", name="Review 4 serious findings")).to_be_visible()
+    expect(page.get_by_role("link", name="Review 4 findings")).to_be_visible()
     page.locator("summary", has_text="4 minor findings").click()
     for title, fix, confirmation in [
         ("A favourite was pushed out", "Pin", "Pin 1 group"),
@@ -56,7 +56,7 @@ def test_a_manager_works_through_every_kind_of_finding(page_for, server, every_f
         if confirmation:
             page.get_by_role("dialog").get_by_role("button", name=confirmation).press("Enter")
         expect(page.locator(f'article[aria-label="{title}"]')).to_have_count(0)
-    expect(page.get_by_role("link", name="Review 1 serious finding")).to_be_visible()
+    expect(page.get_by_role("link", name="Review 1 finding")).to_be_visible()
 
     page.get_by_role("checkbox", name=TRICK).press("Space")
     page.get_by_role("button", name="Dismiss selected").press("Enter")
