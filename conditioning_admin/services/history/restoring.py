@@ -52,11 +52,13 @@ def supplies(server: Server, wanted: Sequence[Row], current: dict[RowKey, Row]) 
 def _entries_in_effect(server_ref: str, keys: list[str]) -> dict[str, list[Entry]]:
     """By key, newest first."""
     entries = open_entries().filter(
-        batch__change__server_ref=server_ref, key__in=keys, is_held=False, undoes=None
+        batch__change__server_ref=server_ref, key__in=keys, is_held=False
     )
     by_key = defaultdict(list)
     for entry in entries.select_related("batch__change").order_by("-pk"):
-        by_key[entry.key].append(entry)
+        # Not part of the query, where it would make SQLite read every entry through that column's index.
+        if entry.undoes is None:
+            by_key[entry.key].append(entry)
     return by_key
 
 
