@@ -7,20 +7,21 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from conditioning_admin import log_lines
 
 
 class Kind(models.TextChoices):
-    PRUNE = "prune", _("Prune")
+    PRUNE = "prune", pgettext_lazy("kind of change", "Prune")
     REMOVE_ACTOR = "remove_actor", _("Member's feedback removed")
     EDIT = "edit", _("Row edited")
-    MERGE = "merge", _("Merge")
+    MERGE = "merge", pgettext_lazy("kind of change", "Merge")
     PROMOTE = "promote", _("Brought to the front")
-    IMPORT = "import", _("Import")
+    IMPORT = "import", pgettext_lazy("kind of change", "Import")
     TEACH = "teach", _("Taught")
     REWORD = "reword", _("Reworded")
-    COPY = "copy", _("Copied")
+    COPY = "copy", pgettext_lazy("to another persona", "Copied")
     PIN = "pin", _("Pinned")
     UNPIN = "unpin", _("Unpinned")
     HOLD = "hold", _("Held")
@@ -29,9 +30,9 @@ class Kind(models.TextChoices):
     GO_BACK = "go_back", _("Went back")
     RULE = "rule", _("Rule")
     ALERTS = "alerts", _("Alerts")
-    SWITCH = "switch", _("Switch")
+    SWITCH = "switch", pgettext_lazy("kind of change", "Switch")
     CAPABILITY = "capability", _("Capability")
-    UNDO = "undo", _("Undo")
+    UNDO = "undo", pgettext_lazy("kind of change", "Undo")
     ACCESS = "access", _("Access")
     API_KEY = "api_key", _("API key")
     SERVER = "server", _("Server")

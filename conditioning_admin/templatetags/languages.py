@@ -4,7 +4,7 @@ from django import template
 from django.conf import settings
 from django.http import HttpRequest
 
-from conditioning_admin.log_lines import worded_label, worded_name
+from conditioning_admin.log_lines import worded_label, worded_name, worded_state
 from conditioning_admin.phrases import groups_phrase, rows_phrase
 
 register = template.Library()
@@ -12,6 +12,7 @@ register.filter(groups_phrase)
 register.filter(rows_phrase)
 register.filter(worded_label)
 register.filter(worded_name)
+register.filter(worded_state)
 
 
 @register.filter

@@ -15,6 +15,7 @@ from conditioning_admin import access
 from conditioning_admin.access import Request
 from conditioning_admin.errors import BotDatabaseError
 from conditioning_admin.forms import ActivityFilterForm, cleaned
+from conditioning_admin.log_lines import worded_name
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Entry, Kind, Source
 from conditioning_admin.queries.activity import (
@@ -113,7 +114,7 @@ def _log(server_id: str, changes: Sequence[Change], entries: Sequence[Entry]) ->
 def _menus(server_id: str, chosen: dict[str, Any]) -> list[dict[str, Any]]:
     people, personas = people_and_personas(server_id)
     return [
-        menu("person", _("Person"), {"": _("Anyone")} | {name: name for name in people}, chosen),
+        menu("person", _("Person"), {"": _("Anyone")} | {name: worded_name(name) for name in people}, chosen),
         menu("persona", _("Persona"), {"": _("Any")} | {name: name for name in personas}, chosen),
         menu("kind", _("Kind"), {"": _("Any"), **dict(Kind.choices)}, chosen),
     ]

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
 from conditioning_admin.forms import cleaned
-from conditioning_admin.log_lines import OFF, ON, worded_state
+from conditioning_admin.log_lines import OFF, ON, worded_label, worded_state
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Entry, Kind
 from conditioning_admin.prompt.rules import REWARD
@@ -132,7 +132,10 @@ def _with_names(plan: Plan) -> Plan:
 
 def _describe_reset(entry: Entry) -> str:
     was_on, _is_on = flags.values_of(entry)
-    values = {"switch": _(flags.Flag.of(entry).label), "state": worded_state(ON if was_on else OFF)}
+    values = {
+        "switch": worded_label(flags.Flag.of(entry).label),
+        "state": worded_state(ON if was_on else OFF),
+    }
     return _("%(switch)s goes back to %(state)s.") % values
 
 

@@ -8,11 +8,11 @@ from django.conf import settings
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext_lazy
+from django.utils.translation import ngettext, ngettext_lazy
 
 from conditioning_admin.errors import Refused
 from conditioning_admin.levels import Level
-from conditioning_admin.log_lines import line
+from conditioning_admin.log_lines import line, worded_label
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Entry, Kind, Source
 from conditioning_admin.queries import refs
@@ -241,7 +241,8 @@ class _Undoer:
             flag = flags.Flag.of(entry)
             before, after = flags.values_of(entry)
             if not flags.holds(entry, lock=True):
-                raise Refused(_("%s has changed again since, so it was left alone.") % flag.label)
+                message = _("%(switch)s has changed again since, so it was left alone.")
+                raise Refused(message % {"switch": worded_label(flag.label)})
             flag.write(before)
             reversal.entries.append(flag.entry(after, before, undoes=entry.pk))
             reversal.fates[Fate.RESTORED] += 1
@@ -307,9 +308,14 @@ def _check(change: Change) -> None:
     if change.source == Source.RULE:
         raise Refused(_("A rule held that feedback. To put it back, approve it on the Held page."))
     if not change.is_undoable_kind:
-        raise Refused(_("Change %s is not of a kind that can be undone.") % change.pk)
+        raise Refused(_("Change %(id)s is not of a kind that can be undone.") % {"id": change.pk})
     if change.has_expired:
-        raise Refused(_("Changes can be undone for %s days, and this one is older.") % settings.UNDO_DAYS)
+        message = ngettext(
+            "Changes can be undone for %(days)s day, and this one is older.",
+            "Changes can be undone for %(days)s days, and this one is older.",
+            settings.UNDO_DAYS,
+        )
+        raise Refused(message % {"days": settings.UNDO_DAYS})
     if change.batches.filter(pending=True).exists():
         raise Refused(_("The bot's database has not confirmed this change yet. Try again in a moment."))
     if not change.batches.exists():
