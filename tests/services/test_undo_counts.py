@@ -46,6 +46,22 @@ def test_undoing_that_import_says_why_its_rows_stay(server, tomori, author):
     )
 
 
+def test_a_hold_can_be_undone_though_an_earlier_discard_of_its_row_was(tomori, author):
+    changes = [curating.hold(tomori), curating.discard(tomori)]
+    for change in reversed(changes):
+        undo(change, author)
+    assert undo(curating.hold(tomori), author).message == "Undone."
+    assert curating.counts() == JOKES
+
+
+def test_a_rewording_back_can_be_undone_though_an_earlier_prune_of_its_row_was(tomori, author):
+    undo(curating.prune(tomori, "good joke"), author)
+    changes = [curating.reword(tomori, "good joke", "fine"), curating.reword(tomori, "fine", "good joke")]
+    for change in reversed(changes):
+        assert undo(change, author).message == "Undone."
+    assert curating.counts() == JOKES
+
+
 def test_a_gesture_that_the_export_lacks_comes_back_with_the_prunes_undo(server, tomori, ada, author):
     file = exported(server)
     bot.repeat(tomori, ada, "good joke")

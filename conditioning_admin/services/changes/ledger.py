@@ -74,7 +74,8 @@ class Ledger:
             past.copy = self._copy_of(entry)
         earlier_removals: dict[int | None, Row] = {}
         for other in self._by_row[entry.key, entry.is_held]:
-            if other.undoes in earlier_removals and entry.before is None:
+            # Only an undo that came after the entry can have relied on the row that it added.
+            if other.pk > entry.pk and other.undoes in earlier_removals and entry.before is None:
                 past.was_adopted |= same_birth(earlier_removals[other.undoes], edit_of(entry).row)
             if is_blank(other):
                 continue
