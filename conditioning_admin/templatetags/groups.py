@@ -14,6 +14,7 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
+from conditioning_admin.group_links import group_link
 from conditioning_admin.guard.pins import is_pinned_group
 from conditioning_admin.log_lines import worded_name
 from conditioning_admin.prompt.block import Line
@@ -155,9 +156,8 @@ def prompt_line(context: template.Context, line: Line) -> SafeString:
     if line.group is None:
         return mark_safe(f'<span class="line plain">{marked(line.text)}</span>')
     row = line.group.first
-    markup = (
-        f'<a class="line {line.kind}" href="{context["groups_url"]}groups/{row.id}/">{marked(line.text)}</a>'
-    )
+    link = group_link(context["groups_url"], line.group, row)
+    markup = f'<a class="line {line.kind}" href="{link}">{marked(line.text)}</a>'
     if context.get("with_pins"):
         if is_pinned_group(line.group):
             classes, label, url = "pin-button is-pinned", _("Unpin"), context["unpin_url"]

@@ -13,6 +13,7 @@ from django.utils.translation import gettext_lazy
 
 from conditioning_admin import labels
 from conditioning_admin.findings.finding import Concern
+from conditioning_admin.group_links import group_link
 from conditioning_admin.guard.pins import group_time, is_pinned_group
 from conditioning_admin.prompt.rows import Group, GroupKey, Row
 from conditioning_admin.prompt.rules import KINDS
@@ -90,7 +91,7 @@ class Card:
 
     @cached_property
     def url(self) -> str:
-        return f"{self.home_url}groups/{self.row.id}/"
+        return group_link(self.home_url, self.group, self.row)
 
     @property
     def line_id(self) -> str:

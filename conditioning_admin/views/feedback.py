@@ -35,7 +35,7 @@ from conditioning_admin.queries.turns import persona_models
 from conditioning_admin.spelling import short_name
 from conditioning_admin.views import feed
 from conditioning_admin.views.cards import Card, cards_for, giver_of, sections_of
-from conditioning_admin.views.pages import menu, page_number
+from conditioning_admin.views.pages import menu, page_number, whole_number
 
 _ACTOR_CHOICES = 40
 _ROWS_ON_A_PAGE = 50
@@ -126,6 +126,8 @@ def totals(request: Request, server_id: str, where: str) -> HttpResponse:
 def group(request: Request, server_id: str, where: str, row_id: int) -> HttpResponse:
     lineage = access.lineage(request, server_id, where)
     keys = list(keys_named_by(lineage.server, [row_id], lineage.number))
+    if not keys and "or" in request.GET:
+        keys = list(keys_named_by(lineage.server, [whole_number(request.GET["or"], "or")], lineage.number))
     groups = summarize(lineage.server, keys)
     if not groups:
         raise Http404

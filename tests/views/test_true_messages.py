@@ -1,6 +1,7 @@
 """What a confirmation shows, and what is said after it, when things change in between."""
 
 import io
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -110,6 +111,16 @@ def test_a_group_whose_newest_row_the_bot_deleted_is_not_called_gone(manager, as
     newest = bot.row(tomori, bo)
     bot.delete(bo)
     assert "has changed since the page was loaded" in text_of(manager.get(ask("prune/", only=newest.pk).url))
+
+
+def test_a_shared_groups_link_outlives_the_bot_deleting_its_newest_row(manager, tomori, ada, bo):
+    bot.row(tomori, ada)
+    newest = bot.row(tomori, bo)
+    links = re.findall(rf'href="([^"]*groups/{newest.pk}/[^"]*)"', manager.get(persona_url(tomori)).text)
+    bot.delete(bo)
+    assert links
+    for link in links:
+        assert "was kind" in text_of(manager.get(link))
 
 
 def test_a_row_added_since_the_confirmation_is_reported_though_another_went(manager, remove, tomori, ada):
