@@ -114,3 +114,10 @@ def test_a_repeat_keeps_its_pin_with_no_worker(api, tomori, ada):
     bot.row(tomori, ada, updated_at=pinned_time(timezone.now()))
     assert api.gesture(ada, tomori).json()["saved"]["count"] == 2
     assert is_pinned(ConditioningRow.objects.get().updated_at)
+
+
+def test_an_alerting_rule_sees_the_repeat_of_a_pinned_row(api, server, tomori, ada):
+    bot.row(tomori, ada, "was kind", "feed", updated_at=pinned_time(timezone.now()))
+    api.call("POST", "rules", {"kind": "words", "words": ["scam"], "action": "alert"})
+    api.gesture(ada, tomori, "feed", food="a scam")
+    assert api.get("rules")["rules"][0]["caught"] == 1

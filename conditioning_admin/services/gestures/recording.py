@@ -27,7 +27,7 @@ from conditioning_admin.services.changes.transactions import is_contention, ours
 from conditioning_admin.services.gestures.receipts import Claim, StillWriting, confirm
 from conditioning_admin.services.history.recording import after_gesture
 from conditioning_admin.services.watching.arrivals import catches_of, report_catches
-from conditioning_admin.services.watching.judging import holding_verdict
+from conditioning_admin.services.watching.judging import holding_verdict, verdicts_on
 from conditioning_admin.services.watching.notices import note_changes
 
 __all__ = ["Attempt", "Busy", "KeyReused", "record_gesture"]
@@ -130,6 +130,8 @@ def _upsert(server: Server, row: Row) -> tuple[int, int]:
         # Replaced, since the bot's trigger would undo the pin. No probe finds a row that is dated ahead.
         tables.write_rows(server, [Edit(existing, pinned(saved))])
         note_changes([(server.server_disc_id, row.lineage)])
+        verdicts = verdicts_on(server, [saved], clock.bot_now())
+        report_catches(server, [verdict for verdict in verdicts if not verdict.holds])
         return existing.id, saved.times
 
     columns = {
