@@ -25,9 +25,13 @@ _SIGNS = {Move.STAYS: " ", Move.LEAVES: "-", Move.WAS: "-", Move.ENTERS: "+", Mo
 class DiffLine:
     move: Move
     line: Line
+    new_slot: int | None = None
+    """Only in `BlockDiff.steps`, for a line that changes its place and not its text."""
 
     @property
     def sign(self) -> str:
+        if self.new_slot is not None:
+            return "↕"
         return _SIGNS[self.move]
 
 
@@ -44,6 +48,20 @@ class BlockDiff:
     @property
     def text(self) -> str:
         return "\n".join(f"{entry.sign} {entry.line.text}" for entry in self.lines)
+
+    @property
+    def steps(self) -> list[DiffLine]:
+        """The lines as a page shows them: one that only moves is there once, in its new place."""
+        old_texts = {entry.line.text for entry in self.lines if entry.move is Move.WAS}
+        new_texts = {entry.line.text for entry in self.lines if entry.move is Move.BECOMES}
+        steps = []
+        for entry in self.lines:
+            only_moves = entry.line.text in old_texts and entry.line.text in new_texts
+            if only_moves and entry.move is Move.BECOMES:
+                steps.append(DiffLine(entry.move, entry.line, _slot_of(entry.line, self.after)))
+            elif not (only_moves and entry.move is Move.WAS):
+                steps.append(entry)
+        return steps
 
 
 def diff_blocks(before: Block, after: Block) -> BlockDiff:
@@ -65,6 +83,11 @@ def diff_blocks(before: Block, after: Block) -> BlockDiff:
         for line in after.lines[new_start:new_end]:
             lines.append(DiffLine(Move.BECOMES if is_kept(line) else Move.ENTERS, line))
     return BlockDiff(before, after, tuple(lines))
+
+
+def _slot_of(line: Line, block: Block) -> int:
+    section = [other for other in block.lines if other.group and other.kind == line.kind]
+    return section.index(line) + 1
 
 
 def _group_keys(block: Block) -> set[GroupKey]:

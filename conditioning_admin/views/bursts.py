@@ -10,10 +10,10 @@ from django.views.decorators.http import require_POST
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
 from conditioning_admin.errors import Invalid
-from conditioning_admin.phrases import rows_phrase
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.services.bursts import Span, plan_burst_removal, span_of_burst
 from conditioning_admin.views.confirming import confirm_then_apply
+from conditioning_admin.views.pruning import removal_button
 
 _SALT = "burst"
 
@@ -38,7 +38,7 @@ def remove_burst(request: Request, server_id: str, where: str) -> HttpResponse:
         request,
         lambda: plan_burst_removal(lineage, kind, span),
         title=_("Remove this burst?"),
-        button=lambda plan: _("Remove %(rows)s") % {"rows": rows_phrase(plan.row_count)},
+        button=removal_button,
         nothing=_("That burst is no longer in the prompt, so nothing was removed."),
         fields=fields,
     )

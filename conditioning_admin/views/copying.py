@@ -55,11 +55,17 @@ def copy(request: Request, server_id: str, where: str) -> HttpResponse:
         )
         return wording % {"count": count, "persona": target.name}
 
+    keys = _chosen(request, source)
+    if "in_prompt" in request.POST and not keys:
+        nothing = _("That prompt has no feedback in it, so nothing was copied.")
+    else:
+        nothing = _("Nothing was copied: %(persona)s has it already or gave it, or it is gone.")
+        nothing %= {"persona": target.name}
     return confirm_then_apply(
         request,
-        lambda: plan_copy(source, _chosen(request, source), Lineage.of(source.server, target)),
+        lambda: plan_copy(source, keys, Lineage.of(source.server, target)),
         button=button,
-        nothing=_("There was nothing to copy that %(persona)s lacks.") % {"persona": target.name},
+        nothing=nothing,
     )
 
 

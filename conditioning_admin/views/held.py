@@ -22,7 +22,6 @@ from conditioning_admin.forms import ActorField, TextField, cleaned
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.models.rules import KIND_NAMES
-from conditioning_admin.phrases import rows_phrase
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.held import HeldFeedback, HeldFilter, held_count
@@ -105,17 +104,28 @@ def count(request: Request, server_id: str) -> HttpResponse:
 @require_POST
 def approve(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.WRITE)
-    return _decide(request, server, plan_approve, _("Approve %(rows)s"))
+
+    def button(count: int) -> str:
+        return ngettext("Approve %(count)s piece of feedback", "Approve %(count)s pieces of feedback", count)
+
+    return _decide(request, server, plan_approve, button)
 
 
 @require_POST
 def discard(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.WRITE)
-    return _decide(request, server, plan_discard, _("Discard %(rows)s"))
+
+    def button(count: int) -> str:
+        return ngettext("Discard %(count)s piece of feedback", "Discard %(count)s pieces of feedback", count)
+
+    return _decide(request, server, plan_discard, button)
 
 
 def _decide(
-    request: Request, server: Server, plan_for: Callable[[Server, Iterable[HeldRow]], Plan], button: str
+    request: Request,
+    server: Server,
+    plan_for: Callable[[Server, Iterable[HeldRow]], Plan],
+    button: Callable[[int], str],
 ) -> HttpResponse:
     cut_off = cleaned(CutOffForm(request.POST))
     shown_at = cut_off["shown_at"] or timezone.now()
@@ -137,7 +147,7 @@ def _decide(
     return confirm_then_apply(
         request,
         lambda: plan_for(server, shown),
-        button=lambda plan: button % {"rows": rows_phrase(plan.row_count)},
+        button=lambda plan: button(plan.row_count) % {"count": intcomma(plan.row_count)},
         nothing=f"{_('Nothing changed.')} {describe_late_rows() or _why_nothing(request)}",
         fields={"shown_at": shown_at.isoformat(), "last_id": str(last_id)},
         afterwards=describe_late_rows,

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from django import forms
+from django.contrib.humanize.templatetags.humanize import intcomma
 from django.core import signing
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy, ngettext
 from django.views.decorators.http import require_POST
 
 from conditioning_admin import access
@@ -14,7 +15,7 @@ from conditioning_admin.access import Need, Request
 from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.forms import ActorRemovalForm, cleaned, parse_group_filter
 from conditioning_admin.models.bot import Server
-from conditioning_admin.phrases import groups_phrase, rows_phrase
+from conditioning_admin.phrases import groups_phrase
 from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.prompt.text import trim
 from conditioning_admin.queries import refs
@@ -30,6 +31,7 @@ from conditioning_admin.services.changes.applying import Outcome
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.entries import digest
 from conditioning_admin.services.changes.plans import Plan
+from conditioning_admin.spelling import short_name
 from conditioning_admin.views.confirming import confirm_then_apply, is_confirmed
 from conditioning_admin.views.pages import whole_number
 from conditioning_admin.views.rules.editor import HOLD_CHOICES, end_of_hold
@@ -140,7 +142,7 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
 
     title = ""
     if person := actor_person(Directory(server), actor):
-        title = _("Remove feedback from %(name)s?") % {"name": person.name}
+        title = _("Remove feedback from %(name)s?") % {"name": short_name(person)}
     choices = HoldForm(request.POST)
     if standing_of(server, actor).hold:
         choices.fields["hold"].help_text = _(
@@ -149,7 +151,7 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
     return confirm_then_apply(
         request,
         lambda: pruning.plan_actor_removal(server, actor, within),
-        button=lambda plan: _("Remove %(rows)s") % {"rows": rows_phrase(plan.row_count)},
+        button=removal_button,
         nothing=nothing,
         title=title,
         fields=fields,
@@ -157,6 +159,12 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
         # The hold comes first, so that nothing can arrive between the two.
         beforehand=lambda: _hold(request, server, actor, cleaned(choices)["hold"]),
     )
+
+
+def removal_button(plan: Plan) -> str:
+    count = plan.row_count
+    wording = ngettext("Remove %(count)s piece of feedback", "Remove %(count)s pieces of feedback", count)
+    return wording % {"count": intcomma(count)}
 
 
 def _hold(request: Request, server: Server, actor: Actor, length: str) -> str:

@@ -42,7 +42,7 @@ def test_four_taps_lead_from_signing_in_to_holding_the_member_behind_a_flood(
     tap(page, "link", f"Server {server.server_disc_id}")
     expect(page.get_by_role("button", name="Remove and hold")).to_be_in_viewport()
     tap(page, "button", "Remove and hold")
-    tap(page, "button", "Remove 10 rows")
+    tap(page, "button", "Remove 10 pieces of feedback")
 
     expect(page.get_by_text("Nothing serious was found")).to_be_visible()
     assert standing_of(server, Actor(troll.pk, None)).hold is not None
@@ -54,7 +54,7 @@ def test_from_a_flood_to_a_held_member_and_a_pinned_group(page_for, server, tomo
     page.goto(persona_url(tomori))
     page.get_by_role("link", name=troll.user_disc_id[-5:]).first.tap()
     tap(page, "button", "Remove and hold")
-    tap(page, "button", "Remove 10 rows")
+    tap(page, "button", "Remove 10 pieces of feedback")
     expect(page.get_by_role("button", name="Lift the hold")).to_be_visible()
 
     page.goto(persona_url(tomori))
@@ -100,6 +100,40 @@ def test_an_open_page_picks_up_new_feedback_and_keeps_focus_and_ticks(page_for, 
     expect(box).to_be_checked()
     expect(box).to_be_focused()
     expect(page.get_by_role("checkbox", checked=True)).to_have_count(1)
+
+
+@pytest.mark.parametrize(
+    ("role", "name"),
+    [("button", "Pin"), ("button", "Pin: older"), ("link", "hugged by Ada. Reason: `older`")],
+)
+def test_new_feedback_leaves_the_focus_on_a_control_that_has_no_id(page_for, tomori, ada, bo, role, name):
+    bot.rows(tomori, ada, ["older", "ticked"])
+    page = page_for("manager")
+    page.clock.install()
+    page.goto(persona_url(tomori))
+    page.get_by_role("checkbox", name="Select: ticked").check()
+    control = page.get_by_role(role, name=name, exact=role == "button")
+    control.focus()
+    bot.row(tomori, bo, "just arrived")
+    page.clock.fast_forward(6000)
+    expect(page.locator("#block")).to_contain_text("just arrived")
+    expect(control).to_be_focused()
+
+
+def test_a_forgotten_page_stops_asking_until_it_is_used_again(page_for, tomori, ada):
+    page = page_for("manager")
+    page.clock.install()
+    page.goto(persona_url(tomori))
+    page.clock.fast_forward("31:00")
+    checks = []
+    page.on("request", lambda request: "x-shown" in request.headers and checks.append(request))
+    bot.row(tomori, ada, "just arrived")
+    page.clock.run_for(20_000)
+    assert checks == []
+
+    page.keyboard.press("Tab")
+    page.clock.run_for(6000)
+    expect(page.locator("#block")).to_contain_text("just arrived")
 
 
 def test_ticks_survive_the_next_page_and_are_used_up_by_their_change(page_for, tomori, ada):

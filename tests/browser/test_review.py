@@ -47,9 +47,9 @@ def test_a_manager_works_through_every_kind_of_finding(page_for, server, every_f
     for title, fix, confirmation in [
         ("A favourite was pushed out", "Pin", "Pin 1 group"),
         ("Both rewarded and punished", "Dismiss", None),
-        ("A burst of feedback", "Remove the burst", "Remove 14 rows"),
-        ("Two personas in a loop", "Remove what Aoi gave Tomori", "Remove 1 row"),
-        ("One voice fills the section", "Remove and hold", "Remove 6 rows"),
+        ("A burst of feedback", "Remove the burst", "Remove 14 pieces of feedback"),
+        ("Two personas in a loop", "Remove what Aoi gave Tomori", "Remove 1 piece of feedback"),
+        ("One voice fills the section", "Remove and hold", "Remove 6 pieces of feedback"),
     ]:
         finding = page.get_by_role("article", name=title)
         finding.get_by_role("button", name=fix).press("Enter")

@@ -93,7 +93,7 @@ def test_a_pin_is_logged_with_the_rows_real_time(log, author, tomori, ada):
 def test_undoing_a_decision_shows_what_is_held_again(manager, server, ask_to_undo, tomori, ada, decision):
     hold(tomori, ada, ["spam"])
     confirm(manager, manager.post(server_url(server, f"held/{decision}/"), {"matching": "all"}))
-    assert "What is held again 1 group, 1 row spam Reward hug Ada" in text_of(ask_to_undo(decision))
+    assert "What is held again 1 group spam Reward hug Ada" in text_of(ask_to_undo(decision))
 
 
 @pytest.mark.parametrize(("length", "days"), [("day", 1), ("week", 7), ("lifted", None)])

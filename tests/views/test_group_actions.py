@@ -37,6 +37,28 @@ def test_groups_of_two_personas_are_pinned_at_once_and_outlast_a_flood(manager, 
     assert "keep" not in reasons_in_prompt(manager, tomori)
 
 
+def test_a_line_that_only_moves_is_shown_once_with_its_new_slot(manager, server, tomori, ada):
+    oldest = bot.rows(tomori, ada, ["oldest", "newer", "newest"])[0]
+    text = text_of(manager.post(server_url(server, "pin/"), {"group": oldest.pk}))
+    assert "Moves to slot 1 - [Tomori was hugged by Ada. Reason: `oldest`]" in text
+    assert text.count("`oldest`") == 1
+
+
+def test_a_confirmation_names_a_member_as_the_lists_do(manager, server, tomori):
+    member = bot.user()
+    bot.rows(tomori, member, ["one", "two"])
+    text = text_of(manager.post(server_url(server, "members/remove/"), {"actor": f"u{member.pk}"}))
+    assert f"Remove feedback from @…{member.user_disc_id[-5:]}?" in text
+    assert "Remove 2 pieces of feedback" in text
+
+
+def test_copying_a_prompt_that_is_switched_off_says_that_it_is_empty(manager, tomori, aoi, ada):
+    bot.row(tomori, ada, "was kind")
+    bot.create(PersonaConfig, persona=tomori, reward_conditioning_enabled=False)
+    reply = manager.post(persona_url(tomori, "copy/"), {"in_prompt": "all", "to": aoi.pk}, follow=True)
+    assert "That prompt has no feedback in it" in text_of(reply)
+
+
 def test_another_servers_group_cannot_be_pinned(manager, server, ada):
     row = bot.row(bot.persona(bot.server()), ada)
     reply = manager.post(server_url(server, "pin/"), {"group": row.pk}, follow=True)

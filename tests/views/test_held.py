@@ -67,7 +67,7 @@ def test_approving_shows_the_diff_and_can_be_undone(manager, decide, tomori, ada
 def test_discarding_all_that_match_reaches_across_pages_and_no_further(manager, decide, tomori, ada):
     hold(tomori, ada, ["keep", *(f"spam {number}" for number in range(60))])
     page = decide("discard", matching="all", q="spam")
-    assert "What is discarded 60 groups, 60 rows" in text_of(page)
+    assert "What is discarded 60 groups" in text_of(page)
     assert "The prompt stays as it is" in text_of(page)
     assert "statistics" not in text_of(page)
     confirm(manager, page)

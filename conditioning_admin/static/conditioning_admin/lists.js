@@ -82,26 +82,49 @@
     if (target.matches("#main") || target.closest("[data-live-part]")) swaps++;
   });
 
+  // Each check can make the dashboard ask Discord about the reader, so a forgotten page rests until it is used.
+  const MINUTES_BEFORE_RESTING = 30;
+  let lastUsedAt = Date.now();
+  for (const sign of ["pointermove", "pointerdown", "keydown", "scroll", "focus", "visibilitychange"]) {
+    addEventListener(sign, () => (lastUsedAt = Date.now()), { passive: true });
+  }
+  const isResting = () => Date.now() - lastUsedAt > MINUTES_BEFORE_RESTING * 60_000;
+
   function isBusy() {
     const inUse = document.querySelector("dialog[open], :popover-open, .htmx-request:not([data-background]), main :active");
     return document.hidden || inUse || !getSelection().isCollapsed;
   }
 
+  // What tells a control from its neighbours. A group's address is left out, since a repeat changes it.
+  function identityOf(control) {
+    const address = control.getAttribute("href")?.replace(/groups\/\d+/, "") ?? control.getAttribute("formaction");
+    const label = control.getAttribute("aria-label") ?? control.textContent;
+    const subject = control.form?.querySelector("[name=actor], [name=group]")?.value;
+    return JSON.stringify([control.tagName, address, label, subject]);
+  }
+
+  // The control that has the focus, as it is in `fresh`. If it is gone, its line's first link or else null.
+  function twinIn(fresh, focused) {
+    const anchor = focused.closest("[id]");
+    const freshAnchor = anchor.id === fresh.id ? fresh : fresh.querySelector(`#${CSS.escape(anchor.id)}`);
+    if (!freshAnchor || anchor === focused) return freshAnchor;
+    const twin = [...freshAnchor.querySelectorAll("a, button")].find((one) => identityOf(one) === identityOf(focused));
+    return twin ?? (freshAnchor.matches("li") ? freshAnchor.querySelector("a") : null);
+  }
+
   function replaceKeepingFocus(part, fresh) {
-    const focused = part.contains(document.activeElement) ? document.activeElement : null;
-    const line = focused?.closest("[id]");
-    const place = line && [...line.querySelectorAll("a")].indexOf(focused);
+    const hasFocus = part.contains(document.activeElement);
+    const twin = hasFocus ? twinIn(fresh, document.activeElement) : null;
     part.replaceChildren(...fresh.childNodes);
     htmx.process(part);
-    if (!focused) return;
-    const again = document.getElementById(line.id);
-    const control = again?.querySelectorAll("a")[place] ?? again ?? document.getElementById("main");
-    control.focus({ preventScroll: true });
+    // The buttons for ticked groups are hidden, and so cannot take the focus, until the ticks are back.
+    showTicks();
+    if (hasFocus) (twin ?? document.getElementById("main")).focus({ preventScroll: true });
   }
 
   async function pickUpNews() {
     const live = document.querySelector("[data-live]");
-    if (!live || isBusy()) return;
+    if (!live || isBusy() || isResting()) return;
     const [address, swapsBefore] = [location.href, swaps];
     const reply = await fetch(address, { headers: { "HX-Request": "true", "X-Shown": live.dataset.live } });
     if (reply.status !== 200) return;
@@ -111,7 +134,6 @@
       const freshPart = fresh.getElementById(part.id);
       if (freshPart) replaceKeepingFocus(part, freshPart);
     }
-    showTicks();
     document.body.dispatchEvent(new Event("news"));
     document.getElementById("main").dispatchEvent(new Event("htmx:load", { bubbles: true }));
   }
