@@ -3,92 +3,193 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.contrib.auth import forms as auth_forms
 from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
 from django.core.validators import RegexValidator
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
 
-from conditioning_admin.admin.bases import ModelAdmin, ModelForm
+from conditioning_admin.admin import names
+from conditioning_admin.admin.bases import ModelForm, NamingAdmin, as_text
 from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.models.access import Grant, Identity
 from conditioning_admin.models.bot import Server
-from conditioning_admin.services import sharing
+from conditioning_admin.queries.sharing import holders
+from conditioning_admin.services import accounts, sharing
+from conditioning_admin.services.operators import active_operators
+from conditioning_admin.spelling import spelled_out
+
+_validate_discord_id = RegexValidator(r"\A[0-9]{17,20}\Z", _("A Discord id has 17 to 20 digits."))
 
 
 class DiscordIdForm(ModelForm):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        if field := self.fields.get("user_disc_id"):
-            field.validators.append(
-                RegexValidator(r"\A[0-9]{17,20}\Z", _("A Discord id has 17 to 20 digits."))
-            )
+    def clean_user_disc_id(self) -> str:
+        user_disc_id: str = self.cleaned_data["user_disc_id"]
+        if user_disc_id:
+            _validate_discord_id(user_disc_id)
+        return user_disc_id
 
 
-class GrantForm(DiscordIdForm):
-    def clean_server_disc_id(self) -> str:
-        server_id: str = self.cleaned_data["server_disc_id"]
-        if not Server.objects.filter(server_disc_id=server_id).exists():
-            raise forms.ValidationError(_("The bot has no server with this id."))
-        return server_id
+def _server_choices() -> list[tuple[str, str]]:
+    labels = names.server_labels(Server.objects.values_list("server_disc_id", flat=True))
+    choices = [(server_id, spelled_out(label)) for server_id, label in labels.items()]
+    return [("", "---------"), *sorted(choices, key=lambda choice: choice[1].casefold())]
 
 
 @transaction.atomic
 def _revoke(request: HttpRequest, grants: QuerySet[Grant]) -> None:
+    _mention_working_keys(request, grants)
     for grant in grants.select_related("account"):
         sharing.revoke(grant, author_of(request))
 
 
+def _mention_working_keys(request: HttpRequest, grants: QuerySet[Grant]) -> None:
+    """A key outlives its maker's access, which whoever takes that access away should know."""
+    for holder in holders(grants):
+        if not holder.keys:
+            continue
+        warning = ngettext(
+            "%(count)d API key that %(name)s made still works.",
+            "%(count)d API keys that %(name)s made still work.",
+            len(holder.keys),
+        ) % {"name": holder.name, "count": len(holder.keys)}
+        url = reverse("api_keys", args=[holder.grant.server_disc_id])
+        messages.warning(request, format_html('{} <a href="{}">{}</a>', warning, url, _("Revoke keys")))
+
+
 @admin.register(Grant, site=site)
-class GrantAdmin(ModelAdmin):
-    form = GrantForm
-    raw_id_fields = ["account"]
-    list_display = ["server_disc_id", "account", "user_disc_id", "role", "created_at"]
+class GrantAdmin(NamingAdmin):
+    form = DiscordIdForm
+    list_display = ["server_named", "holder", "role", "created_at"]
     list_select_related = ["account"]
     list_filter = ["role"]
-    search_fields = ["server_disc_id", "user_disc_id", "account__username"]
+    search_fields = ["server_disc_id", "user_disc_id", "account__username", "account__first_name"]
+
+    @admin.display(description=_("holder"))
+    def holder(self, grant: Grant) -> str:
+        return as_text(sharing.holder_of(grant))
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name == "server_disc_id":
+            errors = {"invalid_choice": _("The bot has no server with this id.")}
+            return forms.ChoiceField(label=_("Server"), choices=_server_choices, error_messages=errors)
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        if obj is None:
+            return []
         # Moving a grant would hide a revocation from the log.
-        return ["server_disc_id", "account", "user_disc_id"] if obj else []
+        return ["server_disc_id", "account", "user_disc_id"]
 
-    def save_model(self, request: HttpRequest, obj: Grant, form: GrantForm, change: bool) -> None:
+    def save_model(self, request: HttpRequest, obj: Grant, form: DiscordIdForm, change: bool) -> None:
         obj.save()
-        if form.has_changed():
-            sharing.record_grant(obj, author_of(request), form.initial["role"] if change else None)
+        if not change:
+            sharing.record_grant(obj, author_of(request))
+        elif form.has_changed():
+            sharing.record_grant(obj, author_of(request), old_role=form.initial["role"])
 
     def delete_model(self, request: HttpRequest, obj: Grant) -> None:
-        sharing.revoke(obj, author_of(request))
+        _revoke(request, Grant.objects.filter(pk=obj.pk))
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         _revoke(request, queryset)
 
 
 @admin.register(Identity, site=site)
-class IdentityAdmin(ModelAdmin):
+class IdentityAdmin(NamingAdmin):
     form = DiscordIdForm
-    raw_id_fields = ["account"]
     list_display = ["account", "user_disc_id", "signs_in"]
     list_select_related = ["account"]
     list_filter = ["signs_in"]
-    search_fields = ["user_disc_id", "account__username"]
+    search_fields = ["user_disc_id", "account__username", "account__first_name"]
+
+    def matching_by_name(self, term: str) -> Q:
+        return Q(account__in=names.accounts_matching(term, "icontains"))
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         """One that Discord has proved is a way to sign in, and stays with its account."""
         return not (obj and obj.signs_in)
 
 
+class NewAccountForm(auth_forms.AdminUserCreationForm):  # type: ignore[type-arg]
+    def clean_username(self) -> str:
+        accounts.validate_name(self.cleaned_data["username"])
+        return super().clean_username()
+
+
+class AccountForm(auth_forms.UserChangeForm):  # type: ignore[type-arg]
+    def clean_username(self) -> str:
+        return self._checked_name("username")
+
+    def clean_first_name(self) -> str:
+        return self._checked_name("first_name")
+
+    def _checked_name(self, field: str) -> str:
+        name: str = self.cleaned_data[field]
+        if field in self.changed_data:
+            accounts.validate_name(name)
+        return name
+
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        stays_an_operator = self.cleaned_data["is_superuser"] and self.cleaned_data["is_active"]
+        if not stays_an_operator and not active_operators().exclude(pk=self.instance.pk).exists():
+            self.add_error(None, _("This is the only operator. Make someone else an operator first."))
+        return self.cleaned_data
+
+
+class PasswordResetForm(auth_forms.AdminPasswordChangeForm):
+    def save(self, commit: bool = True) -> Any:
+        account = super().save(commit)
+        accounts.note_new_password(account)
+        return account
+
+
 @admin.register(User, site=site)
 class AccountAdmin(UserAdmin):  # type: ignore[type-arg]
+    form = AccountForm
+    add_form = NewAccountForm
+    change_password_form = PasswordResetForm
     fieldsets = [(None, {"fields": ["username", "password", "first_name", "is_active", "is_superuser"]})]
     filter_horizontal = []
     list_display = ["username", "first_name", "identity", "is_superuser", "is_active", "last_login"]
     list_select_related = ["identity"]
     list_filter = ["is_superuser", "is_active"]
     search_fields = ["username", "first_name", "identity__user_disc_id"]
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        if obj and accounts.signs_in_with_discord(obj):
+            return [(None, {"fields": ["username", "first_name", "is_active", "is_superuser"]})]
+        return super().get_fieldsets(request, obj)
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        if obj and accounts.signs_in_with_discord(obj):
+            # Signing in sets both, and the username has colons, which Django's form would refuse.
+            return ["username", "first_name"]
+        return []
+
+    def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> Any:
+        account = self.get_object(request, id)
+        if account and accounts.signs_in_with_discord(account):
+            raise PermissionDenied(_("This account signs in with Discord, so it has no password."))
+        return super().user_change_password(request, id, form_url)
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if "is_active" in form.changed_data and not obj.is_active:
+            _mention_working_keys(request, Grant.objects.filter(account=obj))
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """Nobody deletes their own account, so an operator is always left."""
+        return obj != request.user
 
     def delete_model(self, request: HttpRequest, obj: User) -> None:
         self.delete_queryset(request, User.objects.filter(pk=obj.pk))

@@ -4,14 +4,15 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.db.models import Q
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
+from conditioning_admin.admin import names
 from conditioning_admin.admin.bases import ModelForm, RecordedAdmin
 from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.bot_settings import PersonaConfig, ServerCapabilities
-from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.queries.capabilities import capabilities
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.services.switches import set_capability, set_switch
@@ -26,6 +27,7 @@ class FlagForm(ModelForm):
 
     @property
     def flipped(self) -> dict[str, bool]:
+        """The new state of each box that was changed, by its column."""
         return {name: self.cleaned_data[name] for name in self.changed_data if name in self.declared_fields}
 
     def clean(self) -> dict[str, Any]:
@@ -36,10 +38,13 @@ class FlagForm(ModelForm):
 
 
 class FlagAdmin(RecordedAdmin):
+    """For a table of the bot's settings, of which we show some columns as boxes to tick."""
+
     owner: str
     """The field that names the persona or server."""
 
     def boxes(self, obj: Any) -> dict[str, forms.BooleanField]:
+        """By column, ticked as `obj` has them, or as the defaults are if it is None."""
         raise NotImplementedError
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
@@ -47,19 +52,34 @@ class FlagAdmin(RecordedAdmin):
         return False
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return [self.owner, *(self.boxes(obj) if self.is_writable() else ["state"])]
+        if self.is_writable():
+            return [self.owner, *self.boxes(obj)]
+        return [self.owner, "state"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        return [self.owner, "state"] if obj else []
+        if obj is None:
+            return []
+        return [self.owner, "state"]
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
-        form = type("Form", (FlagForm,), self.boxes(obj) if self.is_writable() else {})
-        return super().get_form(request, obj, change, form=form, fields=[] if obj else [self.owner])
+        # The form is made for each request, since an attached bot's capabilities are read from its table.
+        form: type = FlagForm
+        if self.is_writable():
+            form = type("FormWithBoxes", (FlagForm,), self.boxes(obj))
+        model_fields = []
+        if obj is None:
+            model_fields = [self.owner]
+        return super().get_form(request, obj, change, form=form, fields=model_fields)
 
     @admin.display(description=_("state"))
     def state(self, obj: Any) -> str:
-        boxes = self.boxes(obj).values()
-        return ", ".join(f"{box.label}: {_('on') if box.initial else _('off')}" for box in boxes)
+        states = []
+        for box in self.boxes(obj).values():
+            if box.initial:
+                states.append(_("%(label)s: on") % {"label": box.label})
+            else:
+                states.append(_("%(label)s: off") % {"label": box.label})
+        return ", ".join(states)
 
 
 def _box(label: Any, enabled: bool, description: str = "") -> forms.BooleanField:
@@ -69,39 +89,58 @@ def _box(label: Any, enabled: bool, description: str = "") -> forms.BooleanField
 @admin.register(PersonaConfig, site=site)
 class SwitchesAdmin(FlagAdmin):
     owner = "persona"
-    raw_id_fields = ["persona"]
-    list_display = ["persona", "persona__server", "state"]
+    list_display = ["persona", "server_named", "state"]
     list_select_related = ["persona__server"]
     list_filter = ["reward_conditioning_enabled", "punish_conditioning_enabled"]
     search_fields = ["persona__persona_nickname", "persona__server__server_disc_id"]
 
+    def server_id_of(self, obj: PersonaConfig) -> str:
+        return obj.persona.server.server_disc_id
+
+    def matching_by_name(self, term: str) -> Q:
+        return Q(persona__server__server_disc_id__in=names.server_ids_named(term, "icontains"))
+
     def boxes(self, obj: Any) -> dict[str, forms.BooleanField]:
-        columns = (f"{kind}_conditioning_enabled" for kind in KINDS)
+        # A switch that is NULL, or has no row, is on.
+        config = obj or PersonaConfig()
         return {
-            column: _box(label, getattr(obj, column, True) is not False)
-            for column, label in zip(columns, (_("Rewards"), _("Punishments")), strict=True)
+            "reward_conditioning_enabled": _box(
+                _("Rewards"), config.reward_conditioning_enabled is not False
+            ),
+            "punish_conditioning_enabled": _box(
+                _("Punishments"), config.punish_conditioning_enabled is not False
+            ),
         }
 
     def save_model(self, request: HttpRequest, obj: PersonaConfig, form: FlagForm, change: bool) -> None:
         server = obj.persona.server
         for column, enabled in form.flipped.items():
+            kind = column.removesuffix("_conditioning_enabled")
             if found := learners(server, pk=obj.persona_id):
-                set_switch(server, found, column.partition("_")[0], enabled, author_of(request))
+                set_switch(server, found, kind, enabled, author_of(request))
 
 
 @admin.register(ServerCapabilities, site=site)
 class CapabilitiesAdmin(FlagAdmin):
     owner = "server"
-    raw_id_fields = ["server"]
+    list_display = ["server", "server_named"]
     list_filter = ["server__is_dm_channel"]
     search_fields = ["server__server_disc_id"]
 
     def get_queryset(self, request: HttpRequest) -> Any:
         return super().get_queryset(request).select_related("server")
 
+    def server_id_of(self, obj: ServerCapabilities) -> str:
+        return obj.server.server_disc_id
+
+    def matching_by_name(self, term: str) -> Q:
+        return Q(server__server_disc_id__in=names.server_ids_named(term, "icontains"))
+
     def boxes(self, obj: Any) -> dict[str, forms.BooleanField]:
-        # A server that does not exist has the defaults.
-        found = capabilities(obj.server if obj else Server(pk=-1)).values()
+        server = Server(pk=-1)  # One that does not exist has the defaults.
+        if obj is not None:
+            server = obj.server
+        found = capabilities(server).values()
         return {one.column: _box(one.label, one.enabled, one.description) for one in found}
 
     def save_model(self, request: HttpRequest, obj: ServerCapabilities, form: FlagForm, change: bool) -> None:

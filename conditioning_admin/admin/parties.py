@@ -1,16 +1,18 @@
 """Servers, users and personas. An attached bot's are its own, and only shown."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.conf import settings
 from django.contrib import admin
 from django.core.validators import RegexValidator
 from django.db import transaction
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from conditioning_admin.admin.bases import BotTableAdmin
+from conditioning_admin.admin import names
+from conditioning_admin.admin.bases import BotTableAdmin, as_text
 from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.converters import ServerId
 from conditioning_admin.log_lines import line
@@ -18,28 +20,41 @@ from conditioning_admin.models.bot import BotUser, ConditioningRow, Persona, Ser
 from conditioning_admin.models.bot_settings import UserPersonalization
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.services.changes.journal import record_event
+from conditioning_admin.services.server_deletion import delete_server
+
+_MOST_WORDS = 5
+
+server_id_validator = RegexValidator(
+    rf"\A{ServerId.regex}\Z", _("Use up to 100 letters, digits and _ . : -, starting with a letter or digit.")
+)
 
 
 class PartyAdmin(BotTableAdmin):
     row_field: str
     """The field of a conditioning row that deleting one of these cascades through."""
     fixed_fields: list[str] = []
+    """Access, the log and saved rows recognise one of these by them, so they cannot be edited."""
 
     def is_writable(self) -> bool:
         return super().is_writable() and not settings.ATTACHED
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        # Access, the log and saved rows recognise it by these.
-        return ["created_at", *(self.fixed_fields if obj else [])]
+        if obj is None:
+            return ["created_at"]
+        return ["created_at", *self.fixed_fields]
 
     def _rows_of(self, objs: Any) -> QuerySet[ConditioningRow]:
         return ConditioningRow.objects.filter(**{f"{self.row_field}__in": objs})
+
+    def describe_deletion(self, label: str) -> str:
+        return label
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         # Django's own would load and list every row.
         rows = self._rows_of(objs).count()
         counts = {self.opts.verbose_name_plural: len(objs), _("conditioning rows, with no undo"): rows}
-        return [str(obj) for obj in objs], counts, set(), []
+        listed = [self.describe_deletion(label) for label in names.labels_of(list(objs))]
+        return listed, counts, set(), []
 
     @transaction.atomic
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
@@ -54,7 +69,7 @@ class PartyAdmin(BotTableAdmin):
 class ServerAdmin(PartyAdmin):
     row_field = "server"
     fixed_fields = ["server_disc_id"]
-    list_display = ["server_disc_id", "is_dm_channel", "created_at"]
+    list_display = ["server_disc_id", "server_named", "is_dm_channel", "created_at"]
     list_filter = ["is_dm_channel"]
     search_fields = ["server_disc_id"]
 
@@ -63,10 +78,15 @@ class ServerAdmin(PartyAdmin):
             kwargs["validators"] = [server_id_validator]
         return super().formfield_for_dbfield(db_field, request, **kwargs)
 
+    def describe_deletion(self, label: str) -> str:
+        return _(
+            "%(server)s, with its personas, access, API keys, invitations, rules, alerts and activity log"
+        ) % {"server": label}
 
-server_id_validator = RegexValidator(
-    rf"\A{ServerId.regex}\Z", _("Use up to 100 letters, digits and _ . : -, starting with a letter or digit.")
-)
+    @transaction.atomic
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
+        for server in list(queryset):
+            delete_server(server, author_of(request))
 
 
 class NicknameInline(admin.StackedInline):  # type: ignore[type-arg]
@@ -80,19 +100,63 @@ class NicknameInline(admin.StackedInline):  # type: ignore[type-arg]
 @admin.register(BotUser, site=site)
 class BotUserAdmin(PartyAdmin):
     row_field = "user"
+    fixed_fields = ["names_on_servers"]
     inlines = [NicknameInline]
-    list_display = ["user_disc_id", "personalization__user_nickname", "created_at"]
+    list_display = ["user_disc_id", "nickname", "names_on_servers", "created_at"]
     list_select_related = ["personalization"]
     list_filter = ["created_at"]
     search_fields = ["user_disc_id", "personalization__user_nickname"]
+
+    def add_names(self, objs: Sequence[Any]) -> None:
+        member_names = names.MemberNames(objs)
+        server_ids: set[str] = set()
+        for member in objs:
+            server_ids.update(member_names.on_servers(member))
+        server_names = names.server_names(server_ids)
+        for member in objs:
+            member.listed_names = []
+            for server_id, name in member_names.on_servers(member).items():
+                member.listed_names.append(f"{name} ({server_names[server_id]})")
+
+    @admin.display(description=_("nickname"), ordering="personalization__user_nickname")
+    def nickname(self, member: BotUser) -> str:
+        if not hasattr(member, "personalization"):
+            return ""
+        return as_text(member.personalization.user_nickname)
+
+    @admin.display(description=_("names on servers"))
+    def names_on_servers(self, member: Any) -> str:
+        return as_text(", ".join(member.listed_names))
+
+    def search(self, request: HttpRequest, queryset: QuerySet[Any], term: str) -> QuerySet[Any]:
+        return queryset & names.members_matching(term, "icontains")
 
 
 @admin.register(Persona, site=site)
 class PersonaAdmin(PartyAdmin):
     row_field = "actor_persona"
     fixed_fields = ["server"]
-    raw_id_fields = ["server"]
-    list_display = ["persona_nickname", "server", "persona_lineage_id", "is_alter"]
-    list_select_related = ["server"]
+    list_display = ["persona_nickname", "server_named", "persona_lineage_id", "is_alter"]
     list_filter = ["is_alter"]
     search_fields = ["persona_nickname", "server__server_disc_id", "persona_lineage_id__exact"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).select_related("server")
+
+    def server_id_of(self, obj: Persona) -> str:
+        return obj.server.server_disc_id
+
+    def matching_by_name(self, term: str) -> Q:
+        """Each word may be in the persona's name or its server's, since many servers have a Tomori."""
+        wanted = Q()
+        for word in term.split()[:_MOST_WORDS]:
+            on_such_a_server = Q(server__server_disc_id__in=names.server_ids_named(word, "icontains"))
+            wanted &= Q(persona_nickname__icontains=word) | on_such_a_server
+        return wanted
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name == "persona_lineage_id":
+            kwargs["help_text"] = _(
+                "Any number. Personas of one server that have the same one share feedback."
+            )
+        return super().formfield_for_dbfield(db_field, request, **kwargs)

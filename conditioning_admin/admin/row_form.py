@@ -1,3 +1,8 @@
+"""The form for one conditioning row.
+
+What is typed is checked strictly. What the row held already is kept as it is, however odd.
+"""
+
 from typing import Any
 
 from django import forms
@@ -6,61 +11,196 @@ from django.contrib.admin.widgets import AdminTextInputWidget
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.admin.bases import ModelForm
-from conditioning_admin.prompt.rows import MAX_COUNT, Row
+from conditioning_admin.admin.choosing import ChoiceByName, chooser_for
+from conditioning_admin.admin.site import site
+from conditioning_admin.errors import Refused
+from conditioning_admin.labels import KINDS
+from conditioning_admin.models.bot import ConditioningRow, Persona, Server
+from conditioning_admin.prompt.rows import MAX_COUNT, GroupKey, Row
 from conditioning_admin.prompt.text import collapse, normalize, trim
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import ROW_COLUMNS
+from conditioning_admin.services.changes import pin_table
 from conditioning_admin.services.changes.entries import digest
+from conditioning_admin.services.changes.plans import has_pin
+from conditioning_admin.services.pins import require_free_slots
+from conditioning_admin.spelling import spelled_out
 
 
-def row_of(instance: Any) -> Row:
+def row_of(instance: ConditioningRow) -> Row:
     return Row(*(getattr(instance, column) for column in ROW_COLUMNS))
 
 
+def row_with_pin(instance: ConditioningRow) -> Row:
+    """Dated ahead if it is pinned, even when the bot's repeat has just reset its time."""
+    row = row_of(instance)
+    return pin_table.with_pins(refs.ref_of(instance.server), {row.key: row})[row.key]
+
+
+class RowTextField(forms.CharField):
+    widget = AdminTextInputWidget
+
+    def __init__(self, **kwargs: Any) -> None:
+        # Python's idea of whitespace is not the bot's.
+        super().__init__(required=False, strip=False, **kwargs)
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        """A browser drops line breaks from a one-line box, which is no edit."""
+        stored = initial or ""
+        return (data or "") not in (stored, stored.replace("\r", "").replace("\n", ""))
+
+
 class RowForm(ModelForm):
-    # Python's idea of whitespace is not the bot's.
-    reason_text = forms.CharField(label=_("Reason"), required=False, strip=False, widget=AdminTextInputWidget)
-    action_text = forms.CharField(label=_("Food"), required=False, strip=False, widget=AdminTextInputWidget)
+    persona = ChoiceByName(
+        Persona.objects.all(),
+        label=_("Persona"),
+        help_text=_("Whose prompt the feedback is for. Search by its name, its server's, or both."),
+        required=False,
+        widget=chooser_for(ConditioningRow._meta.get_field("actor_persona"), site),
+    )
+    action_key = forms.ChoiceField(label=_("Action"))
+    reason_text = RowTextField(label=_("Reason"))
+    action_text = RowTextField(label=_("Food"))
     count = forms.IntegerField(label=_("Count"), min_value=1, max_value=MAX_COUNT, initial=1)
     version = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.before = row_of(self.instance) if self.instance.pk else None
+        self.before: Row | None = None
+        if self.instance.pk:
+            self.before = row_with_pin(self.instance)
+            readers = self.instance.server.personas.filter(persona_lineage_id=self.before.lineage)
+            self.initial["persona"] = readers.order_by("pk").values_list("pk", flat=True).first()
         self.initial["version"] = digest(self.before)
 
+        # `clean` fills these in from the persona and the action.
+        for name in ("server", "persona_lineage_id", "conditioning_type"):
+            if name in self.fields:
+                self.fields[name].required = False
+        self._offer_actions()
+
+    def _offer_actions(self) -> None:
+        choices: list[Any] = [("", "---------")]
+        for kind, label in KINDS.items():
+            keys = [action.key for action in settings.RULES.actions.values() if action.kind == kind]
+            choices.append((label, [(key, key) for key in keys]))
+        field = self.fields["action_key"]
+        assert isinstance(field, forms.ChoiceField)
+        if self.before and self.before.action not in settings.RULES.actions:
+            choices.append((_("As it is stored"), [(self.before.action, spelled_out(self.before.action))]))
+            field.required = bool(self.before.action)
+        field.choices = choices
+
     def clean_reason_text(self) -> str:
-        return self._within_limit("reason_text", collapse(self.cleaned_data["reason_text"]))
+        if self.before and "reason_text" not in self.changed_data:
+            return self.before.reason
+        reason = _within_limit(collapse(self.cleaned_data["reason_text"]))
+        if not reason and has_pin(self.before):
+            raise forms.ValidationError(_("This row is pinned, and the bot never sends one with no reason."))
+        self.instance.reason_normalized = normalize(reason)
+        return reason
 
     def clean_action_text(self) -> str | None:
-        return self._within_limit("action_text", trim(self.cleaned_data["action_text"])) or None
-
-    def _within_limit(self, name: str, text: str) -> str:
-        if len(text) > settings.RULES.max_length and name in self.changed_data:
-            raise forms.ValidationError(
-                _("This is %(length)s characters long, and the limit is %(limit)s."),
-                params={"length": len(text), "limit": settings.RULES.max_length},
-            )
-        return text
+        if self.before and "action_text" not in self.changed_data:
+            return self.before.food
+        return _within_limit(trim(self.cleaned_data["action_text"])) or None
 
     def clean(self) -> dict[str, Any]:
         super().clean()
-        values = self.cleaned_data
-        if values.get("version") not in {None, "", digest(self.before)}:
+        if self.cleaned_data.get("version") not in (None, "", digest(self.before)):
             self.add_error(None, _("This row has changed since you opened it. Open it again."))
-        self.instance.reason_normalized = normalize(values.get("reason_text", ""))
-        server_id = values["server"].pk if "server" in values else self.instance.server_id
-        if (actor := values.get("actor_persona")) and server_id and actor.server_id != server_id:
-            self.add_error("actor_persona", _("This persona belongs to another server."))
-        action = settings.RULES.actions.get(values.get("action_key", ""))
-        is_new_gesture = {"action_key", "conditioning_type"} & set(self.changed_data)
-        if action and is_new_gesture and values.get("conditioning_type", action.kind) != action.kind:
+        self._settle_type()
+        if not {"persona", "server", "persona_lineage_id"} & self.errors.keys():
+            self._settle_server_and_lineage()
+        if not self.errors:
+            self._check_room_for_pin()
+        return self.cleaned_data
+
+    def _settle_type(self) -> None:
+        """An empty type becomes the action's own."""
+        if {"action_key", "conditioning_type"} & self.errors.keys():
+            return
+        kind = self.cleaned_data["conditioning_type"]
+        action = settings.RULES.actions.get(self.cleaned_data["action_key"])
+        if not kind and action:
+            self.cleaned_data["conditioning_type"] = action.kind
+        elif not kind:
+            self.add_error("conditioning_type", _("The bot does not know this action, so choose its type."))
+        elif action and kind != action.kind and {"action_key", "conditioning_type"} & set(self.changed_data):
             message = _("The type of %(action)s is %(type)s.") % {"action": action.key, "type": action.kind}
             self.add_error("conditioning_type", message)
-        return values
+
+    def _settle_server_and_lineage(self) -> None:
+        """They come from the persona, unless only the lineage's number was entered or changed."""
+        values = self.cleaned_data
+        persona, number = values["persona"], values["persona_lineage_id"]
+        server = values.get("server")
+        if self.before:
+            server = self.instance.server
+        has_new_number = number is not None and "persona_lineage_id" in self.changed_data
+
+        if persona and ("persona" in self.changed_data or number is None):
+            if server and server.pk != persona.server_id:
+                self.add_error("persona", _("This persona belongs to another server."))
+                return
+            if has_new_number and number != persona.persona_lineage_id:
+                self.add_error("persona_lineage_id", _("That is not this persona's lineage. Leave it empty."))
+                return
+            server = persona.server
+            values["persona_lineage_id"] = persona.persona_lineage_id
+        elif server is None or number is None:
+            self.add_error("persona", _("Choose the persona that this feedback is for."))
+            return
+        elif has_new_number:
+            self._check_lineage(server, number)
+
+        if not self.before:
+            values["server"] = server
+        actor = values.get("actor_persona")
+        if actor and "actor_persona" in self.changed_data and actor.server_id != server.pk:
+            self.add_error("actor_persona", _("This persona belongs to another server."))
+
+    def _check_lineage(self, server: Server, number: int) -> None:
+        """A lineage that no persona reads is allowed only if it has rows already."""
+        if (
+            server.personas.filter(persona_lineage_id=number).exists()
+            or Lineage(server, number).rows.exists()
+        ):
+            return
+        message = _("No persona on this server has the lineage %(number)s. Choose a persona above instead.")
+        self.add_error("persona_lineage_id", message % {"number": number})
+
+    def _check_room_for_pin(self) -> None:
+        """A pinned row takes its pin along to another persona or section."""
+        if self.before is None or not has_pin(self.before):
+            return
+        values = self.cleaned_data
+        key = GroupKey(
+            lineage=values["persona_lineage_id"],
+            kind=values["conditioning_type"],
+            action=values["action_key"],
+            normalized=self.instance.reason_normalized,
+        )
+        if (key.lineage, key.kind) == (self.before.lineage, self.before.kind):
+            return
+        try:
+            require_free_slots(Lineage(self.instance.server, key.lineage), [key])
+        except Refused as refusal:
+            self.add_error(None, str(refusal))
 
     def _get_validation_exclusions(self) -> set[str]:
-        # Django skips a unique key that has a column which is not on the form.
+        """Django skips a unique key that has a column which is not on the form, or was left empty on it."""
         excluded: set[str] = super()._get_validation_exclusions()  # type: ignore[misc]
         if self.errors:
             return excluded
         return excluded - {"server", "reason_normalized", "user", "actor_persona"}
+
+
+def _within_limit(text: str) -> str:
+    if len(text) > settings.RULES.max_length:
+        raise forms.ValidationError(
+            _("This is %(length)s characters long, and the limit is %(limit)s."),
+            params={"length": len(text), "limit": settings.RULES.max_length},
+        )
+    return text

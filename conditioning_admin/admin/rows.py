@@ -1,29 +1,36 @@
-from collections.abc import Iterable
+"""The bot's conditioning rows. Every edit and deletion is a change, which is logged and can be undone."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
 from django.conf import settings
 from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.formats import localize
 from django.utils.translation import gettext_lazy as _
 
-from conditioning_admin.admin.bases import RecordedAdmin
+from conditioning_admin.admin import names
+from conditioning_admin.admin.bases import RecordedAdmin, as_text
 from conditioning_admin.admin.row_form import RowForm, row_of
 from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.errors import Refused
+from conditioning_admin.guard.pins import PINNED_FROM, PINNED_UNTIL, is_pinned, real_time
 from conditioning_admin.log_lines import line
-from conditioning_admin.models.bot import BotUser, ConditioningRow, Server
-from conditioning_admin.models.bot_settings import UserPersonalization
+from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.text import normalize
 from conditioning_admin.queries.rows import ids_by_key, read_bare_rows
+from conditioning_admin.queries.times import real_updated_at
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
 from conditioning_admin.services.pins import moves_for_pins
 from conditioning_admin.services.pruning import removals
-from conditioning_admin.templatetags.display import visible
 
 _LISTED_FOR_DELETION = 100
+_MOST_MATCHING_IDS = 500
 
 
 class ActionFilter(admin.SimpleListFilter):
@@ -36,71 +43,157 @@ class ActionFilter(admin.SimpleListFilter):
         return [(key, key) for key in settings.RULES.actions]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        return (
-            queryset.filter(action_key=self.value()) if self.value() in settings.RULES.actions else queryset
-        )
+        if self.value() in settings.RULES.actions:
+            return queryset.filter(action_key=self.value())
+        return queryset
+
+
+class PinnedFilter(admin.SimpleListFilter):
+    title = _("pin")
+    parameter_name = "pinned"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Iterable[tuple[str, Any]]:
+        return [("true", _("Pinned")), ("false", _("Not pinned"))]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        dated_ahead = Q(updated_at__gte=PINNED_FROM, updated_at__lt=PINNED_UNTIL)
+        if self.value() == "true":
+            return queryset.filter(dated_ahead)
+        if self.value() == "false":
+            return queryset.exclude(dated_ahead)
+        return queryset
+
+
+class RealTimeFilter(admin.DateFieldListFilter):
+    """Django's filter for `updated_at`, applied to the time that a row has without its pin."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.title = _("last given")
+        self.used_parameters = {
+            name.replace("updated_at", "real_time"): value for name, value in self.used_parameters.items()
+        }
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
+        return super().queryset(request, queryset.alias(real_time=real_updated_at()))
 
 
 @admin.register(ConditioningRow, site=site)
 class RowAdmin(RecordedAdmin):
     form = RowForm
-    fields = [
-        *("server", "persona_lineage_id", "conditioning_type", "action_key", "reason_text", "action_text"),
-        *("user", "actor_persona", "count", "reason_normalized", "created_at", "updated_at", "version"),
+    list_display = ["__str__", "reason", "actor", "count", "read_by", "server_named", "last_given"]
+    list_filter = [
+        "conditioning_type",
+        ActionFilter,
+        ("user", admin.EmptyFieldListFilter),
+        PinnedFilter,
+        ("updated_at", RealTimeFilter),
     ]
-    raw_id_fields = ["server", "user", "actor_persona"]
-    list_display = ["__str__", "reason", "actor", "count", "server", "persona_lineage_id", "updated_at"]
-    list_select_related = ["server", "user__personalization", "actor_persona"]
-    list_filter = ["conditioning_type", ActionFilter, ("user", admin.EmptyFieldListFilter), "updated_at"]
     search_fields = ["reason_normalized"]
+    search_help_text = _("Part of a reason or a food, or a member's or server's whole name or Discord id.")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).select_related("server", "user", "actor_persona")
+
+    def server_id_of(self, obj: ConditioningRow) -> str:
+        return obj.server.server_disc_id
+
+    def add_names(self, objs: Sequence[Any]) -> None:
+        super().add_names(objs)
+        members = names.MemberNames({row.user for row in objs if row.user})
+        lineages = names.LineageNames({row.server_id for row in objs})
+        for row in objs:
+            row.lineage_name = lineages.label(row.server_id, row.persona_lineage_id)
+            if row.user:
+                row.actor_name = members.on_server(row.user, row.server.server_disc_id)
+            else:
+                row.actor_name = str(row.actor_persona)
 
     @admin.display(description=_("reason"))
     def reason(self, row: ConditioningRow) -> str:
-        return visible(row.reason_text)
+        return as_text(row.reason_text)
 
-    @admin.display(description=_("actor"))
-    def actor(self, row: ConditioningRow) -> str:
-        personalization = getattr(row.user, "personalization", None)
-        return visible(getattr(personalization, "user_nickname", None) or str(row.user or row.actor_persona))
+    @admin.display(description=_("given by"))
+    def actor(self, row: Any) -> str:
+        return as_text(row.actor_name)
 
-    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return [name for name in self.fields if name != "version" or self.is_writable()]
+    @admin.display(description=_("persona"))
+    def read_by(self, row: Any) -> str:
+        return as_text(row.lineage_name)
+
+    @admin.display(description=_("last given"), ordering=real_updated_at())
+    def last_given(self, row: ConditioningRow) -> str:
+        time = self._shown_time(real_time(row.updated_at))
+        if is_pinned(row.updated_at):
+            return _("%(time)s (pinned)") % {"time": time}
+        return time
+
+    def _shown_time(self, time: datetime | None) -> str:
+        if time is None:
+            return self.get_empty_value_display()
+        return localize(timezone.localtime(time))
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        feedback = ["action_key", "conditioning_type", "reason_text", "action_text", "count"]
+        if not self.is_writable():
+            stored = ["server_named", "persona_lineage_id", "reason_normalized", "created_at", "last_given"]
+            return [(None, {"fields": ["read_by", *feedback, "actor", *stored]})]
+
+        fieldsets = [
+            (None, {"fields": ["persona", *feedback, "version"]}),
+            (
+                _("Given by"),
+                {"fields": ["user", "actor_persona"], "description": _("Choose one of the two.")},
+            ),
+        ]
+        if obj is None:
+            description = _("Only for feedback whose persona is gone. Otherwise the persona above sets both.")
+            fields = ["server", "persona_lineage_id"]
+            fieldsets.append((_("Lineage"), {"fields": fields, "description": description}))
+        else:
+            fields = ["server_named", "persona_lineage_id", "reason_normalized", "created_at", "last_given"]
+            fieldsets.append((_("As stored"), {"fields": fields}))
+        return fieldsets
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        # A change belongs to one server.
-        return ["reason_normalized", "created_at", "updated_at", *(["server"] if obj else [])]
+        return ["read_by", "actor", "server_named", "reason_normalized", "created_at", "last_given"]
 
-    def get_search_results(
-        self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
-    ) -> tuple[QuerySet[Any], bool]:
-        if not (term := search_term.strip()):
-            return queryset, False
+    def formfield_for_choice_field(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name == "conditioning_type":
+            kwargs["choices"] = [("", _("The action's own")), *db_field.choices]
+        return super().formfield_for_choice_field(db_field, request, **kwargs)
+
+    def search(self, request: HttpRequest, queryset: QuerySet[Any], term: str) -> QuerySet[Any]:
         # Ids are looked up first: a join in the condition would be made for every row.
-        wanted = (
-            Q(reason_normalized__contains=normalize(term))
-            | Q(action_text__icontains=term)
-            | Q(user__in=list(BotUser.objects.filter(user_disc_id=term)))
-            | Q(user__in=UserPersonalization.objects.filter(user_nickname__iexact=term).values("user"))
-            | Q(server__in=list(Server.objects.filter(server_disc_id=term)))
-        )
-        return queryset.filter(wanted), False
+        members = list(names.members_matching(term, "iexact")[:_MOST_MATCHING_IDS])
+        servers = list(names.servers_matching(term, "iexact")[:_MOST_MATCHING_IDS])
+        in_the_text = Q(reason_normalized__contains=normalize(term)) | Q(action_text__icontains=term)
+        return queryset.filter(in_the_text | Q(user__in=members) | Q(server__in=servers))
 
     def save_model(self, request: HttpRequest, obj: ConditioningRow, form: RowForm, change: bool) -> None:
         before, after = form.before, row_of(obj)
-        if before == after:
-            return
-        if before and before.key != after.key:
-            edits = [Edit(before, None), Edit(None, after)]
+        if before is None:
+            summary, edits = line("added_row"), [Edit(None, after)]
         else:
-            edits = [Edit(before, after)]
-        summary = line("edited_row" if before else "added_row")
+            # The time is not on the form. It carries the row's pin, so the pin is kept too.
+            after = after._replace(updated_at=before.updated_at)
+            if before == after:
+                return
+            summary, edits = line("edited_row"), [Edit(before, after)]
+            if before.key != after.key:
+                edits = [Edit(before, None), Edit(None, after)]
+
         outcome = apply_plan(Plan(obj.server, Kind.EDIT, summary, edits), author_of(request))
         if not outcome.change:
             raise Refused(_("The bot no longer has this row's actor."))
-        obj.pk = next(iter(ids_by_key(obj.server, [after.key])), obj.pk)
+        for written_id in ids_by_key(obj.server, [after.key]):
+            obj.pk = written_id
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        count = objs.count() if isinstance(objs, QuerySet) else len(objs)
+        if isinstance(objs, QuerySet):
+            count = objs.count()
+        else:
+            count = len(objs)
         listed = [f"{row}: {row.reason_text}" for row in objs[:_LISTED_FOR_DELETION]]
         return listed, {self.opts.verbose_name_plural: count}, set(), []
 

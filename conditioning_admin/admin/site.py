@@ -1,3 +1,5 @@
+"""The admin site. It is for operators, and uses the dashboard's own sign-in and password pages."""
+
 from typing import Any, cast
 
 from django.contrib import admin
@@ -8,9 +10,10 @@ from django.utils.decorators import method_decorator
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin import access
+from conditioning_admin.admin.choosing import SuggestionsView
 from conditioning_admin.models.changes import Source
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.views.accounts import sign_in
+from conditioning_admin.views import accounts
 
 
 class OperatorSite(admin.AdminSite):
@@ -19,13 +22,21 @@ class OperatorSite(admin.AdminSite):
     enable_nav_sidebar = False
 
     def has_permission(self, request: HttpRequest) -> bool:
+        """False sends a visitor to sign in. Anyone else who is no operator is refused."""
         if request.user.is_authenticated:
             access.require_operator(cast(access.Request, request))
         return request.user.is_authenticated
 
     @method_decorator(login_not_required)
     def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
-        return cast(HttpResponse, sign_in(request))
+        return cast(HttpResponse, accounts.sign_in(request))
+
+    def password_change(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
+        # Django's page always asks for the old password, and the first operator has none.
+        return accounts.password(cast(access.Request, request))
+
+    def autocomplete_view(self, request: HttpRequest) -> Any:
+        return SuggestionsView.as_view(admin_site=self)(request)
 
 
 site = OperatorSite()

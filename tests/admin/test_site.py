@@ -7,10 +7,14 @@ from conditioning_admin.admin.site import site
 from conditioning_admin.models.access import Grant, Identity
 from conditioning_admin.models.bot_settings import PersonaConfig, ServerCapabilities
 from conditioning_admin.models.changes import Change, Kind
+from conditioning_admin.queries.rows import group_keys
+from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import record_event
+from conditioning_admin.services.pins import plan_pin
 from tests.admin.urls import admin_url
-from tests.support import bot
+from tests.support import bot, guarding
+from tests.support.held import hold
 from tests.support.pages import counting_queries, text_of
 
 BOT_TABLES = ["conditioningrow", "personaconfig", "servercapabilities", "server", "botuser", "persona"]
@@ -23,6 +27,10 @@ def one_of_everything():
     bot.create(ServerCapabilities, server=server)
     bot.row(persona, member)
     bot.row(persona, persona)
+    lineage = bot.lineage(persona)
+    apply_plan(plan_pin(lineage, group_keys(lineage.rows)), Author.shell())
+    hold(persona, member, ["held"])
+    guarding.add_rule(server, "member", actor=guarding.as_actor(member))
     account = User.objects.create(username=member.user_disc_id)
     Identity.objects.create(account=account, user_disc_id=member.user_disc_id)
     Grant.objects.create(account=account, server_disc_id=server.server_disc_id, role="viewer")
@@ -42,10 +50,10 @@ def test_only_operators_get_in_whatever_the_staff_flag_says(client_for, who, sta
 
 @pytest.mark.parametrize("read_only", [False, True])
 def test_every_table_can_be_searched_and_opened(operator, settings, read_only):
-    settings.READ_ONLY = read_only
     one_of_everything()
+    settings.READ_ONLY = read_only
     for model in site._registry:
-        for term in ("1400000000000000001", "9" * 30, "しりとり"):
+        for term in ("1400000000000000001", "9" * 30, "しりとり", "two words"):
             assert operator.get(page_of(model, "changelist"), {"q": term}).status_code == 200
         assert operator.get(page_of(model, "change", model.objects.last().pk)).status_code == 200
 
@@ -128,14 +136,13 @@ def test_a_linked_identity_is_not_a_way_to_sign_in(operator, account_for):
 @pytest.mark.attached
 def test_a_row_is_added_in_a_browser_under_the_csp(page_for, tomori, ada):
     page = page_for("operator")
-    page.goto(admin_url("conditioningrow", "add") + f"?server={tomori.server_id}&persona_lineage_id=4")
-    with page.expect_popup() as lookup:
-        page.locator(".field-user").get_by_title("Lookup").click()
-    lookup.value.wait_for_load_state()
-    lookup.value.get_by_role("link", name=ada.user_disc_id).dispatch_event("click")
-    expect(page.get_by_label("User:")).to_have_value(str(ada.pk))
-    page.get_by_label("Type:").select_option("reward")
-    page.get_by_label("Action:").fill("hug")
+    page.goto(admin_url("conditioningrow", "add"))
+    for field, typed, suggestion in (("persona", "tomo", "Tomori"), ("user", ada.user_disc_id, "Ada")):
+        page.locator(f".field-{field} .select2").click()
+        page.get_by_role("searchbox").fill(typed)
+        expect(page.locator(".select2-results .loading-results")).to_have_count(0)
+        page.locator(".select2-results").get_by_role("option", name=suggestion).click()
+    page.get_by_label("Action:").select_option("hug")
     page.get_by_label("Reason:").fill("typed in")
     page.get_by_role("button", name="Save", exact=True).click()
     expect(page.get_by_text("was added successfully")).to_be_visible()

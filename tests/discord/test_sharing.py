@@ -1,3 +1,5 @@
+from django.contrib.auth.models import User
+
 from conditioning_admin.models.access import Grant
 from tests.discord.conftest import MODERATOR
 from tests.support.pages import server_url, text_of
@@ -47,4 +49,13 @@ def test_someone_demoted_in_discord_is_not_listed_as_a_manager(discord, sign_in,
     assert "@moderator" in text_of(manager.get(server_url(server, "access/")))
     discord.join(server.server_disc_id, MODERATOR, 0)
     wait(61)
+    assert "@moderator" not in text_of(manager.get(server_url(server, "access/")))
+
+
+def test_a_discord_account_can_be_disabled_in_the_admin(sign_in, client_for, manager, server):
+    moderator = sign_in()
+    account = User.objects.get(identity__user_disc_id=MODERATOR)
+    form = {"username": account.username, "first_name": account.first_name}
+    assert client_for("operator").post(f"/admin/auth/user/{account.pk}/change/", form).status_code == 302
+    assert moderator.get(server_url(server)).status_code == 302
     assert "@moderator" not in text_of(manager.get(server_url(server, "access/")))

@@ -1,0 +1,218 @@
+"""Pins, held feedback and rules. They have no forms here: the actions call the services, like the pages."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from django.conf import settings
+from django.contrib import admin, messages
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
+
+from conditioning_admin.admin import names
+from conditioning_admin.admin.bases import ReadOnlyAdmin, as_text
+from conditioning_admin.admin.site import author_of, site
+from conditioning_admin.errors import Refused
+from conditioning_admin.models.bot import BotUser, Persona, Server
+from conditioning_admin.models.held import HeldRow
+from conditioning_admin.models.pins import Pin
+from conditioning_admin.models.rules import KIND_NAMES, Rule
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.personas import Lineage
+from conditioning_admin.services import held, pins, rules
+from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.services.changes.plans import Plan
+
+_MOST_MATCHING_MEMBERS = 500
+
+
+class GuardAdmin(ReadOnlyAdmin):
+    """For a table that names its server by Discord id, and a member or persona by a `subject` reference."""
+
+    ordering = ["-pk"]
+
+    def has_write_permission(self, request: HttpRequest) -> bool:
+        """What the actions ask for, with `permissions=["write"]`."""
+        return not settings.READ_ONLY
+
+    def add_names(self, objs: Sequence[Any]) -> None:
+        """`subject_name` is None once the bot has deleted the member or persona."""
+        super().add_names(objs)
+        present = refs.present(obj.subject for obj in objs if obj.subject)
+        actors = {ref: refs.actor_of(ref) for ref in present}
+        members = BotUser.objects.in_bulk({actor.user_id for actor in actors.values() if actor.user_id})
+        personas = Persona.objects.in_bulk(
+            {actor.persona_id for actor in actors.values() if actor.persona_id}
+        )
+        member_names = names.MemberNames(list(members.values()))
+        for obj in objs:
+            actor = actors.get(obj.subject)
+            obj.subject_name = None
+            if actor and actor.user_id in members:
+                obj.subject_name = member_names.on_server(members[actor.user_id], obj.server_disc_id)
+            elif actor and actor.persona_id in personas:
+                obj.subject_name = personas[actor.persona_id].persona_nickname
+
+    def matching_by_name(self, term: str) -> Q:
+        members = names.members_matching(term, "iexact")[:_MOST_MATCHING_MEMBERS]
+        return super().matching_by_name(term) | Q(subject__in=[refs.ref_of(member) for member in members])
+
+    def by_server(self, request: HttpRequest, queryset: QuerySet[Any]) -> list[tuple[Server, list[Any]]]:
+        """The chosen objects with their servers. Those of a server that is missing are reported instead."""
+        chosen = defaultdict(list)
+        for obj in queryset:
+            chosen[obj.server_disc_id].append(obj)
+        found = []
+        for server_id, objs in chosen.items():
+            if server := Server.objects.filter(server_disc_id=server_id).first():
+                found.append((server, objs))
+            else:
+                messages.warning(request, _("The bot no longer has the server %(id)s.") % {"id": server_id})
+        return found
+
+
+class FeedbackAdmin(GuardAdmin):
+    """For a table that keeps a member's words for one lineage."""
+
+    def add_names(self, objs: Sequence[Any]) -> None:
+        super().add_names(objs)
+        server_pks = {}
+        for server_ref in refs.present(obj.server_ref for obj in objs):
+            _model, server_pks[server_ref] = refs.parse(server_ref)
+        lineages = names.LineageNames(list(server_pks.values()))
+        for obj in objs:
+            obj.lineage_name = None
+            if obj.server_ref in server_pks:
+                obj.lineage_name = lineages.label(server_pks[obj.server_ref], obj.lineage)
+
+    @admin.display(description=_("persona"))
+    def read_by(self, obj: Any) -> str:
+        return as_text(obj.lineage_name)
+
+    @admin.display(description=_("given by"))
+    def actor(self, obj: Any) -> str:
+        return as_text(obj.subject_name)
+
+    def words(self, obj: Any, text: str | None) -> str:
+        """As on the pages, they are hidden from the moment that the bot deletes whoever gave them."""
+        if obj.subject_name is None:
+            return str(_("Hidden, since whoever gave it is gone"))
+        return as_text(text)
+
+    def apply_on_each_server(
+        self,
+        request: HttpRequest,
+        queryset: QuerySet[Any],
+        plan_for: Callable[[Server, list[Any]], list[Plan]],
+    ) -> None:
+        for server, objs in self.by_server(request, queryset):
+            try:
+                for plan in plan_for(server, objs):
+                    self._apply(request, plan)
+            except Refused as refusal:
+                messages.error(request, str(refusal))
+
+    def _apply(self, request: HttpRequest, plan: Plan) -> None:
+        change = apply_plan(plan, author_of(request)).change
+        if change is None:
+            messages.info(request, _("There was nothing left to change."))
+            return
+        url = reverse("activity", args=[change.server_disc_id])
+        link_text = _("Undo it in the activity log")
+        messages.success(request, format_html('{}. <a href="{}">{}</a>', change.text, url, link_text))
+
+
+@admin.register(Pin, site=site)
+class PinAdmin(FeedbackAdmin):
+    list_display = ["pinned_reason", "action", "read_by", "actor", "server_named", "created_at"]
+    fields = [*list_display, "kind"]
+    list_filter = ["kind"]
+    search_fields = ["normalized", "server_disc_id"]
+    actions = ["unpin"]
+
+    @admin.display(description=_("reason"))
+    def pinned_reason(self, pin: Pin) -> str:
+        return self.words(pin, pin.normalized)
+
+    @admin.action(description=_("Unpin"), permissions=["write"])
+    def unpin(self, request: HttpRequest, queryset: QuerySet[Pin]) -> None:
+        self.apply_on_each_server(request, queryset, _plans_to_unpin)
+
+
+def _plans_to_unpin(server: Server, chosen: list[Pin]) -> list[Plan]:
+    keys_by_lineage = defaultdict(set)
+    for pin in chosen:
+        keys_by_lineage[pin.lineage].add(pin.group_key)
+    return [pins.plan_unpin(Lineage(server, number), keys) for number, keys in keys_by_lineage.items()]
+
+
+@admin.register(HeldRow, site=site)
+class HeldRowAdmin(FeedbackAdmin):
+    list_display = ["held_reason", "action", "actor", "times", "read_by", "server_named", "rule", "held_at"]
+    fields = [*list_display, "kind", "held_food"]
+    list_filter = ["kind", "held_at"]
+    search_fields = ["reason", "food", "server_disc_id"]
+    actions = ["approve", "discard"]
+
+    @admin.display(description=_("reason"))
+    def held_reason(self, row: HeldRow) -> str:
+        return self.words(row, row.reason)
+
+    @admin.display(description=_("food"))
+    def held_food(self, row: HeldRow) -> str:
+        return self.words(row, row.food)
+
+    @admin.display(description=_("rule"), ordering="rule_kind")
+    def rule(self, row: HeldRow) -> str:
+        return str(KIND_NAMES.get(row.rule_kind, row.rule_kind))
+
+    @admin.action(description=_("Approve"), permissions=["write"])
+    def approve(self, request: HttpRequest, queryset: QuerySet[HeldRow]) -> None:
+        self.apply_on_each_server(request, queryset, lambda server, rows: [held.plan_approve(server, rows)])
+
+    @admin.action(description=_("Discard"), permissions=["write"])
+    def discard(self, request: HttpRequest, queryset: QuerySet[HeldRow]) -> None:
+        self.apply_on_each_server(request, queryset, lambda server, rows: [held.plan_discard(server, rows)])
+
+
+@admin.register(Rule, site=site)
+class RuleAdmin(GuardAdmin):
+    list_display = ["kind", "server_named", "is_on", "action", "member", "caught", "page"]
+    fields = [*list_display, "words", "allow", "limit", "until", "created_at", "last_caught_at"]
+    list_filter = ["kind", "is_on"]
+    search_fields = ["words", "server_disc_id"]
+    actions = ["turn_on", "turn_off"]
+
+    @admin.display(description=_("member"))
+    def member(self, rule: Any) -> str:
+        return as_text(rule.subject_name)
+
+    @admin.display(description=_("edit"))
+    def page(self, rule: Rule) -> str:
+        return format_html(
+            '<a href="{}">{}</a>', reverse("rules", args=[rule.server_disc_id]), _("Rules page")
+        )
+
+    @admin.action(description=_("Turn on"), permissions=["write"])
+    def turn_on(self, request: HttpRequest, queryset: QuerySet[Rule]) -> None:
+        count = self._set_on(request, queryset.filter(is_on=False), True)
+        message = ngettext("Turned on %(count)d rule.", "Turned on %(count)d rules.", count)
+        messages.success(request, message % {"count": count})
+
+    @admin.action(description=_("Turn off"), permissions=["write"])
+    def turn_off(self, request: HttpRequest, queryset: QuerySet[Rule]) -> None:
+        count = self._set_on(request, queryset.filter(is_on=True), False)
+        message = ngettext("Turned off %(count)d rule.", "Turned off %(count)d rules.", count)
+        messages.success(request, message % {"count": count})
+
+    def _set_on(self, request: HttpRequest, queryset: QuerySet[Rule], is_on: bool) -> int:
+        count = 0
+        for server, chosen in self.by_server(request, queryset):
+            for rule in chosen:
+                rules.set_rule_on(server, rule, is_on, author_of(request))
+                count += 1
+        return count
