@@ -7,6 +7,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
+from conditioning_admin.command_line import command_line
 from conditioning_admin.errors import Refused
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change
@@ -50,7 +51,8 @@ class ServerCommand(BaseCommand):
             self.stdout.write(f"Changed meanwhile, and left alone: {rows_phrase(outcome.skipped)}.")
         if outcome.change:
             self.stdout.write(
-                f"{outcome.change.summary}. To take it back, run undo with this id:\n{outcome.change.pk}"
+                f"{outcome.change.summary}. To take it back, run {command_line('undo')} with this id:\n"
+                f"{outcome.change.pk}"
             )
 
 
@@ -61,8 +63,8 @@ def printable(text: str) -> str:
 
 def _what_next(stopped: Change) -> str:
     if stopped.undoes_id:
-        return f"To do the rest, run undo {stopped.undoes_id} again."
-    return f"To take that part back, run undo {stopped.pk}."
+        return f"To do the rest, run {command_line('undo')} {stopped.undoes_id} again."
+    return f"To take that part back, run: {command_line('undo')} {stopped.pk}"
 
 
 def find_server(discord_id: str) -> Server:

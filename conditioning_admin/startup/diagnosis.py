@@ -10,6 +10,7 @@ from django.db import connections
 from django.db.migrations.executor import MigrationExecutor
 
 from conditioning_admin.bot_backend.connection import GuestConnection, is_refused_login
+from conditioning_admin.command_line import command_line
 from conditioning_admin.errors import BotDatabaseError
 from conditioning_admin.models.bot_settings import ServerCapabilities
 
@@ -62,7 +63,7 @@ def explain(error: db.Error) -> str:
     try:
         executor = MigrationExecutor(own)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            return f"The dashboard's database is not set up ({cause}). Run the migrate command."
+            return f"The dashboard's database is not set up ({cause}). Run: {command_line('migrate')}"
     except db.Error:
         if own.vendor == "postgresql":
             return f"{setting}: {_connection_problem('default', error)}"

@@ -20,7 +20,9 @@ pytestmark = pytest.mark.standalone
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```.*?\n(.*?)^```", re.DOTALL | re.MULTILINE)
-COMMAND = re.compile(r"(?P<program>scripts/manage|manage\.py|conditioning-admin) (?P<arguments>[a-z_]+\b(?!-).*)")
+COMMAND = re.compile(
+    r"(?P<program>scripts/manage|manage\.py|conditioning-admin) (?P<arguments>[a-z_]+\b(?!-).*)"
+)
 # These need no more than the page that shows them has set up.
 OTHER_FORMS = (r".venv\Scripts\python ", "~/conditioning-admin/bin/", "docker compose exec ")
 
