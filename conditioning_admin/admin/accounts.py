@@ -20,6 +20,7 @@ from django.utils.translation import ngettext
 from conditioning_admin.admin import names
 from conditioning_admin.admin.bases import ModelForm, NamingAdmin, as_text
 from conditioning_admin.admin.site import author_of, site
+from conditioning_admin.log_lines import worded_name
 from conditioning_admin.models.access import Grant, Identity
 from conditioning_admin.models.bot import Server
 from conditioning_admin.queries.sharing import holders
@@ -75,7 +76,7 @@ class GrantAdmin(NamingAdmin):
 
     @admin.display(description=_("holder"))
     def holder(self, grant: Grant) -> str:
-        return as_text(sharing.holder_of(grant))
+        return as_text(worded_name(sharing.holder_of(grant)))
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.name == "server_disc_id":

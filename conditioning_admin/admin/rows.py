@@ -190,10 +190,7 @@ class RowAdmin(RecordedAdmin):
             obj.pk = written_id
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        if isinstance(objs, QuerySet):
-            count = objs.count()
-        else:
-            count = len(objs)
+        count = objs.count() if isinstance(objs, QuerySet) else len(objs)
         listed = [f"{row}: {row.reason_text}" for row in objs[:_LISTED_FOR_DELETION]]
         return listed, {self.opts.verbose_name_plural: count}, set(), []
 

@@ -4,7 +4,6 @@ from contextlib import suppress
 
 from django.db import transaction
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from conditioning_admin.errors import SignInAgain
 from conditioning_admin.levels import Level
@@ -23,10 +22,10 @@ _MOST_CALLS_TO_DISCORD = 5
 
 
 def holder_of(grant: Grant) -> str:
-    """For the log, which outlives erasure: a Discord user's grant is named by the id that was entered."""
+    """As the log stores it, in English. `log_lines.worded_name` gives it in the reader's language."""
     if grant.account:
         return Author.of(grant.account).name
-    return _("Discord user %(id)s") % {"id": grant.user_disc_id}
+    return f"Discord user {grant.user_disc_id}"
 
 
 def record_grant(grant: Grant, author: Author, old_role: str | None = None) -> None:

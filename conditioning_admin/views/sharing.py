@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
 from conditioning_admin.discord.objects import is_discord_id
+from conditioning_admin.log_lines import worded_name
 from conditioning_admin.models.access import Grant, Identity
 from conditioning_admin.queries.invitations import open_invitations
 from conditioning_admin.queries.sharing import holders
@@ -77,7 +78,7 @@ def revoke(request: Request, server_id: str, grant_id: int) -> HttpResponse:
     if request.place.level < services.level_to_revoke(holder.grant):
         raise PermissionDenied(_("An operator gave that access, so only an operator can take it away."))
 
-    name = holder.name or services.holder_of(holder.grant)
+    name = holder.name or worded_name(services.holder_of(holder.grant))
     if holder.keys and request.POST.get("keys") == "revoke":
         count = len(services.revoke_with_keys(holder.grant, Author.of(request.user)))
         message = ngettext(

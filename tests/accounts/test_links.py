@@ -73,3 +73,9 @@ def test_a_discord_account_cannot_get_a_password(client_for, account_for):
     Identity.objects.create(account=account_for("operator"), user_disc_id="1" * 18, signs_in=True)
     client_for("operator").post("/auth/password/", NEW)
     assert not account_for("operator").check_password("plum-otter-lamp")
+
+
+def test_a_newcomer_is_reminded_to_set_a_password_until_they_have_one(client_for):
+    newcomer = client_for("visitor")
+    assert "You have no password yet" in text_of(newcomer.post(printed_link(), follow=True))
+    assert "You have no password yet" not in text_of(newcomer.post("/auth/password/", NEW, follow=True))

@@ -87,7 +87,8 @@ def test_unpinning_is_a_change_that_can_be_undone(operator, pinned_url, author):
 
 @pytest.mark.parametrize(("action", "in_the_table"), [("approve", ["first"]), ("discard", [])])
 def test_deciding_on_held_feedback_can_be_undone(operator, tomori, ada, author, action, in_the_table):
-    first, _second = hold(tomori, ada, ["first", "second"])
+    [first] = hold(tomori, ada, ["first"])
+    hold(tomori, ada, ["second"])
     act(operator, "heldrow", action, [first])
     assert bot.reasons() == in_the_table
     assert held_reasons() == ["second"]

@@ -66,7 +66,7 @@ def test_a_command_prints_that_line_and_nothing_else():
 
 def test_a_command_before_migrating_says_to_migrate(tmp_path):
     [line] = manage("demo", DATA_DIR=tmp_path).stderr.splitlines()
-    assert line.endswith("Run the migrate command.")
+    assert line.endswith("Run: scripts/manage migrate")
 
 
 @pytest.mark.parametrize(
