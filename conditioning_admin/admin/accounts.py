@@ -120,7 +120,7 @@ class IdentityAdmin(NamingAdmin):
         return not (obj and obj.signs_in)
 
 
-class NewAccountForm(auth_forms.AdminUserCreationForm):  # type: ignore[type-arg]
+class NewAccountForm(auth_forms.AdminUserCreationForm):
     def clean_username(self) -> str:
         accounts.validate_name(self.cleaned_data["username"])
         return super().clean_username()
@@ -147,7 +147,7 @@ class AccountForm(auth_forms.UserChangeForm):  # type: ignore[type-arg]
         return self.cleaned_data
 
 
-class PasswordResetForm(auth_forms.AdminPasswordChangeForm):
+class PasswordResetForm(auth_forms.AdminPasswordChangeForm):  # type: ignore[type-arg]
     def save(self, commit: bool = True) -> Any:
         account = super().save(commit)
         accounts.note_new_password(account)
@@ -190,7 +190,7 @@ class AccountAdmin(UserAdmin):  # type: ignore[type-arg]
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         """Nobody deletes their own account, so an operator is always left."""
-        return obj != request.user
+        return bool(obj != request.user)
 
     def delete_model(self, request: HttpRequest, obj: User) -> None:
         self.delete_queryset(request, User.objects.filter(pk=obj.pk))

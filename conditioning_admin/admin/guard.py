@@ -128,8 +128,9 @@ class FeedbackAdmin(GuardAdmin):
 
 @admin.register(Pin, site=site)
 class PinAdmin(FeedbackAdmin):
-    list_display = ["pinned_reason", "action", "read_by", "actor", "server_named", "created_at"]
-    fields = [*list_display, "kind"]
+    _listed = ("pinned_reason", "action", "read_by", "actor", "server_named", "created_at")
+    list_display = _listed
+    fields = [*_listed, "kind"]
     list_filter = ["kind"]
     search_fields = ["normalized", "server_disc_id"]
     actions = ["unpin"]
@@ -152,8 +153,9 @@ def _plans_to_unpin(server: Server, chosen: list[Pin]) -> list[Plan]:
 
 @admin.register(HeldRow, site=site)
 class HeldRowAdmin(FeedbackAdmin):
-    list_display = ["held_reason", "action", "actor", "times", "read_by", "server_named", "rule", "held_at"]
-    fields = [*list_display, "kind", "held_food"]
+    _listed = ("held_reason", "action", "actor", "times", "read_by", "server_named", "rule", "held_at")
+    list_display = _listed
+    fields = [*_listed, "kind", "held_food"]
     list_filter = ["kind", "held_at"]
     search_fields = ["reason", "food", "server_disc_id"]
     actions = ["approve", "discard"]
@@ -181,8 +183,9 @@ class HeldRowAdmin(FeedbackAdmin):
 
 @admin.register(Rule, site=site)
 class RuleAdmin(GuardAdmin):
-    list_display = ["kind", "server_named", "is_on", "action", "member", "caught", "page"]
-    fields = [*list_display, "words", "allow", "limit", "until", "created_at", "last_caught_at"]
+    _listed = ("kind", "server_named", "is_on", "action", "member", "caught", "page")
+    list_display = _listed
+    fields = [*_listed, "words", "allow", "limit", "until", "created_at", "last_caught_at"]
     list_filter = ["kind", "is_on"]
     search_fields = ["words", "server_disc_id"]
     actions = ["turn_on", "turn_off"]

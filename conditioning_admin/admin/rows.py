@@ -25,7 +25,7 @@ from conditioning_admin.prompt.text import normalize
 from conditioning_admin.queries.rows import ids_by_key, read_bare_rows
 from conditioning_admin.queries.times import real_updated_at
 from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
+from conditioning_admin.services.changes.plans import Edit, IfChanged, PartlyDone, Plan
 from conditioning_admin.services.pins import moves_for_pins
 from conditioning_admin.services.pruning import removals
 
@@ -195,8 +195,19 @@ class RowAdmin(RecordedAdmin):
         return listed, {self.opts.verbose_name_plural: count}, set(), []
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
-        for server in list(Server.objects.filter(pk__in=queryset.values("server_id"))):
+        """Makes one change for each server."""
+        last_change = None
+        written = 0
+        for server in list(Server.objects.filter(pk__in=queryset.values("server_id")).order_by("pk")):
             rows = read_bare_rows(queryset.filter(server=server))
             edits = moves_for_pins(server, rows) + removals(rows)
-            summary = line("deleted_rows")
-            apply_plan(Plan(server, Kind.PRUNE, summary, edits, IfChanged.FOLLOW), author_of(request))
+            plan = Plan(server, Kind.PRUNE, line("deleted_rows"), edits, IfChanged.FOLLOW)
+            try:
+                outcome = apply_plan(plan, author_of(request))
+            except Refused as refusal:
+                if last_change is None:
+                    raise
+                message = _("The rows of some servers were deleted, and then it stopped. %(cause)s")
+                raise PartlyDone(message % {"cause": refusal}, last_change, written) from refusal
+            last_change = outcome.change or last_change
+            written += len(outcome.removed)
