@@ -84,7 +84,7 @@ def test_the_command_says_that_a_prune_stopped_part_way(server, tomori, ada, imp
     with locked_by_the_bot(bot.rows(tomori, ada, "abcd")[-1]), pytest.raises(CommandError) as stop:
         call_command("prune", server=server.server_disc_id, persona="Tomori", all=True, stdout=io.StringIO())
     assert "3 of 4 rows" in str(stop.value)
-    assert f"run undo {Change.objects.get().pk}" in str(stop.value)
+    assert f"scripts/manage undo {Change.objects.get().pk}" in str(stop.value)
 
 
 def test_groups_that_stopped_matching_are_not_called_done(manager, ask, tomori, ada):
