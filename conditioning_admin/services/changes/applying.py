@@ -95,8 +95,8 @@ class _Writer:
     def write(self, units: Sequence[Unit]) -> list[Entry]:
         self._in_hand = []
         rows: list[Row] = []
-        for unit in units:
-            rows += unit.rows
+        for planned in units:
+            rows += planned.rows
         current = self._lock(units)
         actors = refs.actor_refs(rows)
         # After a reset, those ids would be another server's rows.
