@@ -10,9 +10,9 @@ from conditioning_admin.formats.entries import Entry
 from conditioning_admin.formats.json_file import write_json
 from conditioning_admin.guard.pins import is_pinned, real_time
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.bot_settings import MemberPermissions, PersonalizationBlacklist
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries.filters import GroupFilter
+from conditioning_admin.queries.nicknames import privacy_of
 from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.queries.ranking import Rows
 from conditioning_admin.queries.rows import CHUNK, read_rows, server_rows
@@ -49,18 +49,13 @@ def export_file(
 
 
 def _entries(server: Server, lineages: Iterable[Lineage], group_filter: GroupFilter) -> Iterator[Entry]:
-    hides_all_names = MemberPermissions.objects.filter(
-        server=server, personal_memories_enabled=False
-    ).exists()
-    opted_out = set(
-        PersonalizationBlacklist.objects.filter(server=server).values_list("user_disc_id", flat=True)
-    )
+    privacy = privacy_of(server)
     for lineage in lineages:
         for row in _matching_rows(lineage, group_filter):
             entry = _entry(lineage, row)
             if row.member_id is None:
                 yield entry._replace(actor_persona=row.actor_name)
-            elif hides_all_names or row.member_id in opted_out:
+            elif not privacy.allows_nicknames or row.member_id in privacy.blacklisted_ids:
                 yield entry
             else:
                 yield entry._replace(actor_name=row.actor_name or None)

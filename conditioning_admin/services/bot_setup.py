@@ -1,5 +1,6 @@
 """Standalone, the servers and personas that an operator sets up. Declaring one again changes nothing."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 
 from django.conf import settings
@@ -81,7 +82,7 @@ def ensure_persona(server: Server, name: str, lineage: int | None, author: Autho
                 raise Refused(_("That persona exists already, with the lineage %s.") % existing.lineage)
             return existing, False
         if lineage is None:
-            lineage = _unused_lineage(server, personas)
+            lineage = unused_lineage(lineages_in_use(server))
         made = Persona.objects.create(
             server=server,
             persona_nickname=name,
@@ -130,6 +131,25 @@ def delete_persona(server: Server, learner: Learner, author: Author, *, erase_gi
         record_event(server.server_disc_id, Kind.SERVER, author, summary)
     keep_pins(server)
     return Deletion(kept=kept, erased=given)
+
+
+def lineages_in_use(server: Server) -> set[int]:
+    """A new persona must not inherit a deleted one's feedback, be it present, held or saved for undo."""
+    server_ref = refs.ref_of(server)
+    held = HeldRow.objects.filter(server_ref=server_ref)
+    saved = Entry.objects.filter(batch__change__server_ref=server_ref)
+    used = {persona.lineage for persona in learners(server)}
+    used.update(server_rows(server).values_list("persona_lineage_id", flat=True).distinct())
+    used.update(held.values_list("lineage", flat=True).distinct())
+    used.update(saved.values_list("before__lineage", flat=True).distinct())
+    return used
+
+
+def unused_lineage(used: Container[int]) -> int:
+    lineage = 1
+    while lineage in used:
+        lineage += 1
+    return lineage
 
 
 def _require_allowed(author: Author, server_id: str) -> None:
@@ -198,18 +218,3 @@ def _was_ever_used(server_id: str) -> bool:
         if model._default_manager.filter(server_disc_id=server_id).exists():
             return True
     return False
-
-
-def _unused_lineage(server: Server, personas: list[Learner]) -> int:
-    """A new persona must not inherit a deleted one's feedback, be it present, held or saved for undo."""
-    server_ref = refs.ref_of(server)
-    held = HeldRow.objects.filter(server_ref=server_ref)
-    saved = Entry.objects.filter(batch__change__server_ref=server_ref)
-    used = {persona.lineage for persona in personas}
-    used.update(server_rows(server).values_list("persona_lineage_id", flat=True).distinct())
-    used.update(held.values_list("lineage", flat=True).distinct())
-    used.update(saved.values_list("before__lineage", flat=True).distinct())
-    lineage = 1
-    while lineage in used:
-        lineage += 1
-    return lineage

@@ -6,11 +6,13 @@ from conditioning_admin.errors import Forbidden
 from conditioning_admin.models.api import SentName
 from conditioning_admin.models.bot import BotUser, Persona
 from conditioning_admin.models.bot_settings import MemberPermissions, PersonalizationBlacklist
+from conditioning_admin.services.bot_setup import ensure_persona
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.importing.choices import CreateFor
 from conditioning_admin.services.importing.newcomers import admit
 from conditioning_admin.services.importing.planning import BadImport, new_prompts
 from tests.support import bot
+from tests.support.held import hold
 from tests.transfer.moving import exported, imported, planned
 
 CREATE = {"create_for": CreateFor.ALL_ROWS}
@@ -122,3 +124,38 @@ def test_only_an_operator_creates_anyone(server, account_for):
     with pytest.raises(Forbidden):
         admit(found.newcomers, found.plan, Author.of(account_for("manager")))
     assert not Persona.objects.exists()
+
+
+@pytest.mark.standalone
+def test_a_backup_stays_out_of_a_later_persona_that_was_given_the_same_lineage(server, ada):
+    bot.row(bot.persona(server, "Tomori", lineage=1), ada, "for Tomori")
+    data = exported(server)
+    bot.wipe()
+    server = bot.server(server.server_disc_id)
+    ensure_persona(server, "Trial", None, Author.shell())
+
+    imported(server, data, **CREATE)
+
+    assert not bot.block(Persona.objects.get(persona_nickname="Trial"))
+    assert "for Tomori" in bot.block(Persona.objects.get(persona_nickname="Tomori"))
+
+
+@pytest.mark.standalone
+def test_a_new_persona_does_not_inherit_what_is_held_for_a_deleted_one(server, ada):
+    deleted = bot.persona(server, "Tomori", lineage=1)
+    hold(deleted, ada, ["for Tomori"])
+    deleted.delete()
+
+    imported(server, HEADER + b"Emi,hug,a,42", **CREATE)
+
+    assert Persona.objects.get().persona_lineage_id != 1
+
+
+@pytest.mark.standalone
+def test_the_dry_run_shows_what_one_damaged_byte_does_to_a_utf_8_file(server):
+    data = HEADER + "Emi,hug,très gentil,42\n".encode() * 300 + b"Emi,hug,bro\xe9ken,42"
+
+    assert any("Windows-1252" in note and "trÃ¨s" in note for note in planned(server, data, **CREATE).notes)
+    with pytest.raises(BadImport) as refusal:
+        planned(server, data, encoding="utf-8", **CREATE)
+    assert refusal.value.problems[0].message.text().startswith("Line 302 is damaged")

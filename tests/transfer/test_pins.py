@@ -59,3 +59,28 @@ def test_a_files_own_date_is_never_a_pin(server, tomori, ada):
     assert "would act as a pin" in planned(server, data).notes[-1]
     assert imported(server, data).written == 1
     assert pinned_members() == []
+
+
+def marked_csv(member, reasons):
+    rows = [f"Tomori,hug,{reason},{member.user_disc_id},yes" for reason in reasons]
+    return "\n".join(["persona,action,reason,actor_id,pinned", *rows]).encode()
+
+
+def test_an_import_pins_no_more_groups_than_a_section_has_slots(server, tomori, ada):
+    bot.row(tomori, ada, "pinned before", updated_at=pinned_time(GIVEN))
+    data = marked_csv(ada, [f"lesson {number}" for number in range(12)])
+
+    notes = planned(server, data).notes
+    outcome = imported(server, data)
+
+    assert notes[0] == "It pins 9 groups."
+    assert notes[1].startswith("3 groups are not pinned")
+    assert outcome.written == 12
+    assert len(pinned_members()) == 10
+    assert "pinned before" in bot.block(tomori)
+    assert "lesson 11" in bot.block(tomori)
+
+
+def test_an_import_does_not_pin_a_group_that_has_no_reason(server, tomori, ada):
+    assert imported(server, marked_csv(ada, [""])).written == 1
+    assert pinned_members() == []

@@ -11,7 +11,7 @@ from conditioning_admin.formats.contents import Contents
 from conditioning_admin.formats.entries import MAX_NAME_LENGTH, Entry
 from conditioning_admin.formats.numbers import looks_rounded, rounded_id
 from conditioning_admin.formats.problems import BadValue, gettext_noop
-from conditioning_admin.models.bot import Server
+from conditioning_admin.models.bot import Persona, Server
 from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, LOCAL_PREFIX
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.prompt.text import trim
@@ -19,6 +19,7 @@ from conditioning_admin.queries.nicknames import named_users
 from conditioning_admin.queries.personas import learners, match_name
 from conditioning_admin.queries.rows import chunks, server_rows
 from conditioning_admin.services.bot_members import stored_id
+from conditioning_admin.services.bot_setup import lineages_in_use, unused_lineage
 from conditioning_admin.services.importing.choices import CreateFor
 from conditioning_admin.services.importing.newcomers import Newcomers
 
@@ -71,6 +72,7 @@ class Matcher:
             if learner := self._persona(name):
                 self._named_lineages.add(learner.lineage)
         self._read_lineages = {learner.lineage for learner in self.learners}
+        self._file_ends_at = max(filter(None, (entry.updated_at for entry in entries)), default=None)
         self.members = _members(server, {entry.actor_id for entry in entries if entry.actor_id is not None})
 
     def lineage(self, entry: Entry) -> int:
@@ -81,7 +83,7 @@ class Matcher:
             return self._orphaned_lineage(entry.lineage)
 
         may_create = self.create_for.covers(entry)
-        own_lineage = self._own_lineage(entry)
+        own_lineage = self._own_lineage(entry, may_create)
         was_renamed = own_lineage in self._read_lineages
         if own_lineage is not None and (was_renamed or not may_create):
             self.kept_lineages.add(own_lineage)
@@ -115,14 +117,28 @@ class Matcher:
             self.personas[name] = match_name(self.learners, name)
         return self.personas[name]
 
-    def _own_lineage(self, entry: Entry) -> int | None:
+    def _own_lineage(self, entry: Entry, may_create: bool) -> int | None:
         """On its own server, a row's lineage still leads to a persona that was renamed or removed since.
 
-        That does not hold if it is now the lineage of another of the file's personas.
+        That does not hold if it is now the lineage of another of the file's personas. Nor is a persona
+        that came after the file taken for the renamed one, where the file's own can be created.
         """
-        if self.is_from_here and entry.lineage not in self._named_lineages:
-            return entry.lineage
-        return None
+        if not self.is_from_here or entry.lineage in self._named_lineages:
+            return None
+        if may_create and entry.lineage in self._lineages_begun_after_the_file:
+            return None
+        return entry.lineage
+
+    @cached_property
+    def _lineages_begun_after_the_file(self) -> set[int]:
+        """Standalone, a server that is set up again under its old id gives the same numbers to others."""
+        if self._file_ends_at is None:
+            return set()
+        older = {"created_at__lte": self._file_ends_at}
+        begun_after = set(self._read_lineages)
+        for table in (Persona.objects.filter(server_id=self.server.pk), server_rows(self.server)):
+            begun_after -= set(table.filter(**older).values_list("persona_lineage_id", flat=True).distinct())
+        return begun_after
 
     def _orphaned_lineage(self, number: int) -> int:
         # Standalone, a server that was set up again under its old id hands out the same numbers anew.
@@ -151,16 +167,12 @@ class Matcher:
         return learner
 
     def _unused_lineage(self) -> int:
-        used = self._lineages_in_file | self._read_lineages | self._lineages_with_rows
-        used.update(persona.lineage for persona in self.newcomers.personas)
-        number = 1
-        while number in used:
-            number += 1
-        return number
+        promised = {persona.lineage for persona in self.newcomers.personas}
+        return unused_lineage(self._lineages_in_use | self._lineages_in_file | promised)
 
     @cached_property
-    def _lineages_with_rows(self) -> set[int]:
-        return set(server_rows(self.server).values_list("persona_lineage_id", flat=True).distinct())
+    def _lineages_in_use(self) -> set[int]:
+        return lineages_in_use(self.server)
 
     def _member(self, entry: Entry, given_id: str, may_create: bool) -> MatchedActor:
         member = self.members.get(given_id)

@@ -1,5 +1,6 @@
 """Works out what importing a file would do, and writes nothing."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -30,6 +31,7 @@ from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
 from conditioning_admin.services.importing.choices import Choices as Choices
 from conditioning_admin.services.importing.matching import MatchedActor, Matcher, UnknownActor, UnknownPersona
 from conditioning_admin.services.importing.newcomers import Newcomers
+from conditioning_admin.services.pins import pinned_keys
 
 _BEFORE_ANY_PIN = datetime(4000, 1, 1, tzinfo=UTC)
 
@@ -79,12 +81,12 @@ def plan_import(server: Server, data: bytes, choices: Choices) -> Import:
         raise BadImport(contents.problems, notes, collector.could_create)
 
     new_rows = _without_existing(server, collector.rows)
-    pin_count = _pin(server, new_rows, collector.marked)
+    pin_count, left_unpinned = _pin(server, new_rows, collector.marked)
     edits = [Edit(None, row) for row in new_rows.values()]
     plan = Plan(server, Kind.IMPORT, log_lines.line("imported"), edits, IfChanged.LEAVE)
     newcomers = collector.matcher.newcomers.in_rows_of(plan)
 
-    notes = _counted_notes(len(collector.rows) - len(new_rows), pin_count)
+    notes = _counted_notes(len(collector.rows) - len(new_rows), pin_count, left_unpinned)
     notes += _newcomer_notes(newcomers)
     notes += [note.text(_) for note in contents.notes]
     if not has_rows:
@@ -240,22 +242,31 @@ def _without_existing(server: Server, rows: dict[RowKey, Row]) -> dict[RowKey, R
     return new_rows
 
 
-def _pin(server: Server, new_rows: dict[RowKey, Row], marked: set[RowKey]) -> int:
-    """Pins one marked row of each group that has no pin yet, and returns how many."""
+def _pin(server: Server, new_rows: dict[RowKey, Row], marked: set[RowKey]) -> tuple[int, int]:
+    """Pins one marked row of each group that has no pin yet, the newest groups first, while slots are free.
+
+    Returns how many groups it pinned, and how many it could not.
+    """
     if not marked:
-        return 0
+        return 0, 0
     pinned_rows = server_rows(server).filter(
         updated_at__gte=pins.PINNED_FROM, updated_at__lt=pins.PINNED_UNTIL
     )
-    already_pinned = set(map(GroupKey._make, pinned_rows.values_list(*KEY_COLUMNS)))
+    already_pinned = pinned_keys(server) | set(map(GroupKey._make, pinned_rows.values_list(*KEY_COLUMNS)))
+    pins_by_section = Counter((key.lineage, key.kind) for key in already_pinned)
     candidates = [row for key, row in new_rows.items() if key in marked and key.group not in already_pinned]
     groups = group_rows(candidates)
+    pin_count = 0
     for group in groups:
-        new_rows[group.first.key] = pins.pinned(group.first)
-    return len(groups)
+        row = group.first
+        if group.has_reason and pins_by_section[row.lineage, row.kind] < settings.RULES.slots:
+            new_rows[row.key] = pins.pinned(row)
+            pins_by_section[row.lineage, row.kind] += 1
+            pin_count += 1
+    return pin_count, len(groups) - pin_count
 
 
-def _counted_notes(skipped: int, pinned: int) -> list[str]:
+def _counted_notes(skipped: int, pinned: int, left_unpinned: int) -> list[str]:
     notes = []
     if skipped:
         text = ngettext(
@@ -267,6 +278,13 @@ def _counted_notes(skipped: int, pinned: int) -> list[str]:
     if pinned:
         text = ngettext("It pins %(count)s group.", "It pins %(count)s groups.", pinned)
         notes.append(text % {"count": intcomma(pinned)})
+    if left_unpinned:
+        text = ngettext(
+            "%(count)s group is not pinned, since it has no reason or its section is full of pins.",
+            "%(count)s groups are not pinned, since they have no reason or their section is full of pins.",
+            left_unpinned,
+        )
+        notes.append(text % {"count": intcomma(left_unpinned)})
     return notes
 
 
