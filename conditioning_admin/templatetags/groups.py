@@ -17,6 +17,7 @@ from django.utils.translation import gettext as _
 from conditioning_admin.group_links import group_link
 from conditioning_admin.guard.pins import is_pinned_group
 from conditioning_admin.log_lines import worded_name
+from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.block import Line
 from conditioning_admin.templatetags.display import age, button_posts_to, kind_label, link_to, marked, visible
 
@@ -83,13 +84,7 @@ def group_facts(context: template.Context, card: Card) -> SafeString:
         name = card.learner.name if card.learner else _("A removed persona")
         facts.append(f'<a href="{card.home_url}">→ {visible(name)}</a>')
     facts.append(age(card.time))
-    if card.reworded_by:
-        facts.append(
-            _span(
-                "reworded",
-                escape(_("reworded by %(name)s")) % {"name": visible(worded_name(card.reworded_by))},
-            )
-        )
+    facts += _managers_work(card)
     if card.status and not in_section and not context.get("hide_status"):
         title = escape(card.status_text)
         facts.append(f'<span class="status {card.status}" title="{title}">{escape(card.short_status)}</span>')
@@ -109,6 +104,22 @@ def _marks(card: Card) -> list[str]:
     if card.is_new:
         marks.append(_span("mark new", f"<span>{escape(_('New'))}</span>"))
     return marks
+
+
+def _managers_work(card: Card) -> list[str]:
+    """What a manager did to the group, which would otherwise pass for its members' doing."""
+    notes = []
+    if card.placed_by and card.placed_by.kind == Kind.COPY:
+        notes.append(_note(_("copied by %(name)s"), card.placed_by.author_name))
+    elif card.placed_by:
+        notes.append(_note(_("brought to the front by %(name)s"), card.placed_by.author_name))
+    if card.reworded_by:
+        notes.append(_note(_("reworded by %(name)s"), card.reworded_by))
+    return notes
+
+
+def _note(wording: str, author_name: str) -> str:
+    return _span("by-manager", escape(wording) % {"name": visible(worded_name(author_name))})
 
 
 def _gesture(card: Card) -> str:

@@ -15,6 +15,7 @@ from conditioning_admin import labels
 from conditioning_admin.findings.finding import Concern
 from conditioning_admin.group_links import group_link
 from conditioning_admin.guard.pins import group_time, is_pinned_group
+from conditioning_admin.models.changes import Change
 from conditioning_admin.prompt.rows import Group, GroupKey, Row
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.slots import Learner, Slots, Status
@@ -47,8 +48,13 @@ class Marks:
     last_visit: datetime | None = None
     flagged: Mapping[GroupKey, Concern] = field(default_factory=dict)
     reworded_by: Mapping[GroupKey, str] = field(default_factory=dict)
+    placed_by: Mapping[GroupKey, Change] = field(default_factory=dict)
+    """The change that gave a group its time, where no member did."""
 
-    def is_new(self, time: datetime | None) -> bool:
+    def is_new(self, group: Group) -> bool:
+        if group.key in self.placed_by:
+            return False
+        time = group_time(group)
         return self.last_visit is not None and time is not None and time > self.last_visit
 
 
@@ -114,7 +120,7 @@ class Card:
 
     @property
     def is_new(self) -> bool:
-        return self.marks.is_new(self.time)
+        return self.marks.is_new(self.group)
 
     @cached_property
     def is_pinned(self) -> bool:
@@ -128,6 +134,10 @@ class Card:
     @property
     def reworded_by(self) -> str:
         return self.marks.reworded_by.get(self.group.key, "")
+
+    @property
+    def placed_by(self) -> Change | None:
+        return self.marks.placed_by.get(self.group.key)
 
     @property
     def concern(self) -> Concern | None:

@@ -17,6 +17,7 @@ from conditioning_admin.prompt.rows import Group, Row
 from conditioning_admin.prompt.slots import Slots
 from conditioning_admin.queries.attention import flagged_groups
 from conditioning_admin.queries.names import Directory
+from conditioning_admin.services.placements import PLACING_KINDS, placements
 from conditioning_admin.services.rewording import rewordings
 from conditioning_admin.services.visits import last_visit
 from conditioning_admin.views.cards import Card, Marks, giver_of
@@ -26,16 +27,23 @@ _SHOWN_HEADER = "X-Shown"
 
 
 def marks_for(
-    request: Request, server: Server, groups: Iterable[Group], findings: Iterable[Finding]
+    request: Request, server: Server, groups: Sequence[Group], findings: Iterable[Finding]
 ) -> Marks:
     is_looking = _SHOWN_HEADER not in request.headers
     since = last_visit(request.user, request.place.discord_id, is_looking=is_looking)
+    # Most servers have no such change, and this is a much cheaper question than which groups have one.
+    changes = Change.objects.filter(
+        server_disc_id=server.server_disc_id, kind__in=[Kind.REWORD, *PLACING_KINDS]
+    )
+    kinds = set(changes.order_by().values_list("kind", flat=True).distinct())
     reworded_by = {}
-    # Most servers have no rewording, and this is a much cheaper question than which groups have one.
-    if Change.objects.filter(server_disc_id=server.server_disc_id, kind=Kind.REWORD).exists():
+    if Kind.REWORD in kinds:
         for key, change in rewordings(server, groups).items():
             reworded_by[key] = change.author_name
-    return Marks(since, flagged_groups(findings), reworded_by)
+    placed_by = {}
+    if kinds.intersection(PLACING_KINDS):
+        placed_by = placements(server, groups)
+    return Marks(since, flagged_groups(findings), reworded_by, placed_by)
 
 
 def digest_of(groups: Iterable[Group], *others: object) -> str:

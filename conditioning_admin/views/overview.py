@@ -55,14 +55,15 @@ def overview(request: Request, server_id: str) -> HttpResponse:
     directory = Directory(server)
     held = held_count(server_id)
 
-    digest = feed.digest_of((group for slots in prompts for group in slots.groups), personas, held)
+    in_slots = [group for slots in prompts for group in slots.groups]
+    digest = feed.digest_of(in_slots, personas, held)
     if feed.is_shown_already(request, digest):
         return HttpResponse(status=204)
 
     page = _feed_page(directory, personas, search, number)
     groups = feed.as_groups(page.rows)
     findings = serious_findings(directory, prompts, groups)
-    marks = feed.marks_for(request, server, groups, findings)
+    marks = feed.marks_for(request, server, [*groups, *in_slots], findings)
     context: dict[str, Any] = {
         "server": server,
         "personas": personas,
@@ -104,7 +105,7 @@ def _summary(slots: Slots, personas: list[Learner], models: dict[int, Model], ma
         model=models.get(learner.id),
         sections=sections_of(slots),
         flagged=sum(group.key in marks.flagged for group in sent),
-        new=sum(marks.is_new(group_time(group)) for group in sent),
+        new=sum(marks.is_new(group) for group in sent),
         newest=max(filter(None, map(group_time, slots.groups)), default=None),
         sharers=", ".join(sharers),
     )

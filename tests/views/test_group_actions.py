@@ -5,6 +5,7 @@ import pytest
 from conditioning_admin.models.access import Identity
 from conditioning_admin.models.bot_settings import PersonaConfig, PersonalizationBlacklist
 from tests.support import bot
+from tests.support.guarding import gives
 from tests.support.pages import HTMX, confirm, persona_url, press_undo, server_url, text_of
 
 pytestmark = pytest.mark.both_modes
@@ -81,6 +82,29 @@ def test_rewording_starts_from_the_present_text_and_says_who_did_it(manager, tom
     assert "reworded by manager" in text_of(manager.get(persona_url(tomori)))
     press_undo(manager, done)
     assert "reworded by" not in text_of(manager.get(persona_url(tomori)))
+
+
+def test_a_group_brought_to_the_front_does_not_pass_for_a_repeat(manager, server, tomori, ada):
+    older = bot.rows(tomori, ada, ["older", "newer"])[0]
+    manager.get(persona_url(tomori))
+    confirm(manager, manager.post(persona_url(tomori, "promote/"), {"group": older.pk}))
+    assert "brought to the front by manager" in text_of(manager.get(persona_url(tomori)))
+    assert "brought to the front by manager" in text_of(manager.get(server_url(server)))
+    assert not in_prompt(manager, tomori)[0].is_new
+
+    gives(tomori, ada, "older")
+    assert "brought to the front by" not in text_of(manager.get(persona_url(tomori)))
+    assert in_prompt(manager, tomori)[0].is_new
+
+
+def test_a_copy_says_who_made_it_and_is_not_counted_as_new(manager, server, tomori, aoi, ada, bo):
+    bot.row(tomori, bo, "was kind")
+    row = bot.row(tomori, ada, "was kind")
+    manager.get(persona_url(tomori))
+    confirm(manager, manager.post(persona_url(tomori, "copy/"), {"group": row.pk, "to": aoi.pk}))
+    assert "copied by manager" in text_of(manager.get(persona_url(aoi)))
+    assert "copied by" not in text_of(manager.get(persona_url(tomori)))
+    assert [summary.new for summary in manager.get(server_url(server)).context["summaries"]] == [0, 0]
 
 
 def test_rewording_a_reason_leaves_each_member_their_food(manager, tomori, ada, bo):

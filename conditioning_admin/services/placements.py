@@ -1,0 +1,40 @@
+"""Tells a group that a manager made newest from one that a member has just given."""
+
+from collections.abc import Iterable
+
+from conditioning_admin.guard.pins import group_time, real_time
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.changes import Change, Kind
+from conditioning_admin.prompt.rows import Group, GroupKey
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.rows import chunks
+from conditioning_admin.services.changes.entries import edit_of, key_of
+from conditioning_admin.services.changes.ledger import open_entries
+
+PLACING_KINDS = (Kind.PROMOTE, Kind.COPY)
+
+
+def placements(server: Server, groups: Iterable[Group]) -> dict[GroupKey, Change]:
+    """For the groups that were brought to the front or copied, and not repeated since, the change."""
+    listed = list(groups)
+    actors = refs.actor_refs([group.first for group in listed])
+    by_entry_key = {}
+    for group in listed:
+        if actor_ref := actors.get(Actor(group.first.user_id, group.first.persona_id)):
+            by_entry_key[key_of(group.first, actor_ref)] = group
+
+    written = open_entries().filter(
+        batch__change__server_disc_id=server.server_disc_id,
+        batch__change__server_ref=refs.ref_of(server),
+        batch__change__kind__in=PLACING_KINDS,
+        after__isnull=False,
+    )
+    found = {}
+    for keys in chunks(by_entry_key):
+        for entry in written.filter(key__in=keys).select_related("batch__change"):
+            group = by_entry_key[entry.key]
+            placed_row = edit_of(entry).after
+            if placed_row and real_time(placed_row.updated_at) == group_time(group):
+                found[group.key] = entry.batch.change
+    return found
