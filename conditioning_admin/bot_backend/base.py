@@ -7,6 +7,7 @@ import psycopg
 from django import db
 from django.conf import settings
 from django.db.backends.postgresql import base, operations
+from django.db.backends.postgresql.psycopg_any import register_tzloader
 from django.db.utils import DatabaseErrorWrapper
 from psycopg_pool import ConnectionPool
 
@@ -64,6 +65,8 @@ class DatabaseWrapper(base.DatabaseWrapper):
         read_only = settings.READ_ONLY and self.alias == settings.BOT_ALIAS
         connection.transaction_settings = transaction_settings(settings.BOT_TIME_ZONE, read_only)
         self.timezone = _zone_of(connection)
+        # Or Django would do this for every cursor, since the pool's connections start in UTC.
+        register_tzloader(self.timezone, connection)
         return connection
 
     def _live_connection(self, conn_params: dict[str, Any]) -> GuestConnection:

@@ -9,6 +9,7 @@ from datetime import datetime
 
 from conditioning_admin.models.bot import BotUser, Persona, Server
 from conditioning_admin.prompt.rows import Row
+from conditioning_admin.queries import sql
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import chunks
 
@@ -45,9 +46,12 @@ def actor_of(ref: str) -> Actor:
 
 def current_refs(model: type[Subject], ids: Iterable[int]) -> dict[int, str]:
     """The reference of whoever has each serial id now. An id that nobody has is left out."""
+    table, id_column = model._meta.db_table, model._meta.pk.column
     refs = {}
     for chunk in chunks(set(ids)):
-        for pk, created_at in model._default_manager.filter(pk__in=chunk).values_list("pk", "created_at"):
+        placeholders = ", ".join(["%s"] * len(chunk))
+        statement = f"SELECT {id_column}, created_at FROM {table} WHERE {id_column} IN ({placeholders})"
+        for pk, created_at in sql.fetch(statement, chunk):
             refs[pk] = _ref(model, pk, created_at)
     return refs
 

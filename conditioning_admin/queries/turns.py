@@ -3,26 +3,30 @@
 from django.utils import timezone
 
 from conditioning_admin.models import bot_settings
-from conditioning_admin.models.bot import Persona, Server
+from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.placement import Model, Node, Preset
 from conditioning_admin.prompt.tool import Channel, ToolFacts
+from conditioning_admin.queries import sql
 from conditioning_admin.queries.capabilities import INTERACTIONS, MASTER, capabilities
 
-_MODEL_COLUMNS = ("llm_provider", "llm_codename", "has_tools")
 _AT_A_DEPTH = 1
+
+# The main pages ask this, and the ORM takes longer to compile it than the database to run it.
+_PERSONA_MODELS = """
+    SELECT personas.persona_id, llm_provider, llm_codename, has_tools, own.llm_id IS NOT NULL
+    FROM personas
+    LEFT JOIN persona_configs AS own ON own.persona_id = personas.persona_id
+    LEFT JOIN server_model_configs AS shared ON shared.server_id = personas.server_id
+    JOIN llms ON llms.llm_id = coalesce(own.llm_id, shared.llm_id)
+    WHERE personas.server_id = %s
+"""
 
 
 def persona_models(server: Server) -> dict[int, Model]:
     """By persona id, in one query. A persona is left out if neither it nor the server has a model."""
-    own_columns = [f"config__llm__{column}" for column in _MODEL_COLUMNS]
-    servers_columns = [f"server__model_config__llm__{column}" for column in _MODEL_COLUMNS]
     models = {}
-    for persona in Persona.objects.filter(server_id=server.pk).values("pk", *own_columns, *servers_columns):
-        is_own = persona["config__llm__llm_provider"] is not None
-        columns = own_columns if is_own else servers_columns
-        provider, codename, has_tools = (persona[column] for column in columns)
-        if provider is not None:
-            models[persona["pk"]] = Model(provider, codename, bool(has_tools), is_personas_own=is_own)
+    for persona_id, provider, codename, has_tools, is_own in sql.fetch(_PERSONA_MODELS, [server.pk]):
+        models[persona_id] = Model(provider, codename, bool(has_tools), is_personas_own=bool(is_own))
     return models
 
 
