@@ -1,5 +1,6 @@
 """Accounts, their Discord identities, and their access to servers."""
 
+from collections import Counter
 from typing import Any
 
 from django import forms
@@ -22,9 +23,12 @@ from conditioning_admin.admin.bases import ModelForm, NamingAdmin, as_text
 from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.log_lines import worded_name
 from conditioning_admin.models.access import Grant, Identity
+from conditioning_admin.models.api import ApiKey
 from conditioning_admin.models.bot import Server
-from conditioning_admin.queries.sharing import holders
+from conditioning_admin.queries.sharing import holders, working_keys_of
 from conditioning_admin.services import accounts, sharing
+from conditioning_admin.services.api_keys import INSTANCE_WIDE
+from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.operators import active_operators
 from conditioning_admin.spelling import spelled_out
 
@@ -47,23 +51,29 @@ def _server_choices() -> list[tuple[str, str]]:
 
 @transaction.atomic
 def _revoke(request: HttpRequest, grants: QuerySet[Grant]) -> None:
-    _mention_working_keys(request, grants)
-    for grant in grants.select_related("account"):
-        sharing.revoke(grant, author_of(request))
-
-
-def _mention_working_keys(request: HttpRequest, grants: QuerySet[Grant]) -> None:
-    """A key outlives its maker's access, which whoever takes that access away should know."""
     for holder in holders(grants):
-        if not holder.keys:
-            continue
+        _mention_working_keys(request, holder.name, holder.keys)
+        sharing.revoke(holder.grant, author_of(request))
+
+
+def _mention_working_keys(request: HttpRequest, maker_name: str, keys: list[ApiKey]) -> None:
+    """A key outlives its maker's access, which whoever takes that access away should know."""
+    for server_id, count in Counter(key.server_disc_id for key in keys).items():
         warning = ngettext(
             "%(count)d API key that %(name)s made still works.",
             "%(count)d API keys that %(name)s made still work.",
-            len(holder.keys),
-        ) % {"name": holder.name, "count": len(holder.keys)}
-        url = reverse("api_keys", args=[holder.grant.server_disc_id])
+            count,
+        ) % {"name": maker_name, "count": count}
+        if server_id == INSTANCE_WIDE:
+            url = reverse("instance_keys")
+        else:
+            url = reverse("api_keys", args=[server_id])
         messages.warning(request, format_html('{} <a href="{}">{}</a>', warning, url, _("Revoke keys")))
+
+
+def _mention_keys_made_by(request: HttpRequest, account: User) -> None:
+    """On every server, since an operator or a manager in Discord needs no grant to make one."""
+    _mention_working_keys(request, Author.of(account).name, working_keys_of(account))
 
 
 @admin.register(Grant, site=site)
@@ -185,8 +195,10 @@ class AccountAdmin(UserAdmin):  # type: ignore[type-arg]
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
-        if "is_active" in form.changed_data and not obj.is_active:
-            _mention_working_keys(request, Grant.objects.filter(account=obj))
+        was_disabled = "is_active" in form.changed_data and not obj.is_active
+        was_demoted = "is_superuser" in form.changed_data and not obj.is_superuser
+        if was_disabled or was_demoted:
+            _mention_keys_made_by(request, obj)
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         """Nobody deletes their own account, so an operator is always left."""
@@ -197,5 +209,8 @@ class AccountAdmin(UserAdmin):  # type: ignore[type-arg]
 
     @transaction.atomic
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
-        _revoke(request, Grant.objects.filter(account__in=queryset))
+        for account in queryset:
+            _mention_keys_made_by(request, account)
+        for grant in Grant.objects.filter(account__in=queryset).select_related("account"):
+            sharing.revoke(grant, author_of(request))
         queryset.delete()

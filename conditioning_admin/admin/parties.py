@@ -12,13 +12,18 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.admin import names
-from conditioning_admin.admin.bases import BotTableAdmin, as_text
+from conditioning_admin.admin.bases import BotTableAdmin, RecordedAdmin, as_text
 from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.converters import ServerId
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.bot import BotUser, ConditioningRow, Persona, Server
 from conditioning_admin.models.bot_settings import UserPersonalization
 from conditioning_admin.models.changes import Kind
+from conditioning_admin.models.held import HeldRow
+from conditioning_admin.queries import refs
+from conditioning_admin.queries.personas import learners
+from conditioning_admin.services.bot_setup import delete_persona
+from conditioning_admin.services.changes import retention
 from conditioning_admin.services.changes.journal import record_event
 from conditioning_admin.services.server_deletion import delete_server
 
@@ -51,18 +56,12 @@ class PartyAdmin(BotTableAdmin):
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         # Django's own would load and list every row.
-        rows = self._rows_of(objs).count()
+        references = [refs.ref_of(obj) for obj in objs]
+        held = HeldRow.objects.filter(Q(subject__in=references) | Q(server_ref__in=references))
+        rows = self._rows_of(objs).count() + held.count()
         counts = {self.opts.verbose_name_plural: len(objs), _("conditioning rows, with no undo"): rows}
         listed = [self.describe_deletion(label) for label in names.labels_of(list(objs))]
         return listed, counts, set(), []
-
-    @transaction.atomic
-    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
-        by_server = self._rows_of(queryset).values_list("server__server_disc_id").annotate(Count("pk"))
-        for server_id, rows in by_server:
-            summary = line(f"deleted_{self.opts.model_name}", rows=rows)
-            record_event(server_id, Kind.SERVER, author_of(request), summary)
-        queryset.delete()
 
 
 @admin.register(Server, site=site)
@@ -131,9 +130,18 @@ class BotUserAdmin(PartyAdmin):
     def search(self, request: HttpRequest, queryset: QuerySet[Any], term: str) -> QuerySet[Any]:
         return queryset & names.members_matching(term, "icontains")
 
+    @transaction.atomic
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
+        by_server = self._rows_of(queryset).values_list("server__server_disc_id").annotate(Count("pk"))
+        for server_id, rows in by_server:
+            record_event(server_id, Kind.SERVER, author_of(request), line("deleted_botuser", rows=rows))
+        for member in queryset:
+            retention.erase_now(refs.ref_of(member))
+        queryset.delete()
+
 
 @admin.register(Persona, site=site)
-class PersonaAdmin(PartyAdmin):
+class PersonaAdmin(PartyAdmin, RecordedAdmin):
     row_field = "actor_persona"
     fixed_fields = ["server"]
     list_display = ["persona_nickname", "server_named", "persona_lineage_id", "is_alter"]
@@ -160,3 +168,8 @@ class PersonaAdmin(PartyAdmin):
                 "Any number. Personas of one server that have the same one share feedback."
             )
         return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
+        for persona in list(queryset):
+            for learner in learners(persona.server, pk=persona.pk):
+                delete_persona(persona.server, learner, author_of(request), erase_given=True)

@@ -45,6 +45,12 @@ def holders(grants: QuerySet[Grant]) -> list[Holder]:
     return result
 
 
+def working_keys_of(account: User) -> list[ApiKey]:
+    """The keys that the account made, for any server or for all, and that are not revoked."""
+    working = ApiKey.objects.filter(revoked_at=None).order_by("pk")
+    return [key for key in working if was_made_by(key, account)]
+
+
 def was_made_by(key: ApiKey, account: User) -> bool:
     if key.maker_id is None:
         # Release 1.0.0 kept only the name.

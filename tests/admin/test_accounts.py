@@ -70,3 +70,19 @@ def test_deleting_a_grant_mentions_the_keys_that_still_work(operator, account_fo
     api_keys.make_key(server.server_disc_id, "", True, Author.of(account_for("manager")))
     page = operator.post(admin_url("grant", Grant.objects.get().pk, "delete"), {"post": "yes"}, follow=True)
     assert "1 API key that manager made still works" in text_of(page)
+
+
+@pytest.mark.parametrize("kept", [{"is_active": "on"}, {"is_superuser": "on"}])
+def test_demoting_or_disabling_someone_with_no_grant_mentions_their_keys(operator, server, kept):
+    other = User.objects.create_superuser("other")
+    api_keys.make_key(server.server_disc_id, "", True, Author.of(other))
+    page = operator.post(account_url(other), {"username": "other", **kept}, follow=True)
+    assert "1 API key that other made still works" in text_of(page)
+
+
+@pytest.mark.standalone
+def test_deleting_an_operator_leads_to_their_key_for_all_servers(operator):
+    other = User.objects.create_superuser("other")
+    api_keys.make_key(api_keys.INSTANCE_WIDE, "", True, Author.of(other))
+    page = operator.post(f"/admin/auth/user/{other.pk}/delete/", {"post": "yes"}, follow=True)
+    assert 'still works. <a href="/api-keys/">' in page.content.decode()

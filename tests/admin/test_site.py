@@ -4,17 +4,18 @@ from django.urls import reverse
 from playwright.sync_api import expect
 
 from conditioning_admin.admin.site import site
+from conditioning_admin.guard.pins import is_pinned
 from conditioning_admin.models.access import Grant, Identity
 from conditioning_admin.models.bot_settings import PersonaConfig, ServerCapabilities
 from conditioning_admin.models.changes import Change, Kind
-from conditioning_admin.queries.rows import group_keys
+from conditioning_admin.queries.rows import group_keys, read_rows
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import record_event
 from conditioning_admin.services.pins import plan_pin
 from tests.admin.urls import admin_url
 from tests.support import bot, guarding
-from tests.support.held import hold
+from tests.support.held import held_reasons, hold
 from tests.support.pages import counting_queries, text_of
 
 BOT_TABLES = ["conditioningrow", "personaconfig", "servercapabilities", "server", "botuser", "persona"]
@@ -97,6 +98,34 @@ def test_deleting_a_user_says_what_goes_and_is_logged(operator, tomori, ada, bo)
     operator.post(url, {"post": "yes"})
     assert bot.reasons() == ["stays"]
     assert Change.objects.get().summary == "Deleted a bot user (2 rows)"
+
+
+@pytest.mark.standalone
+@pytest.mark.parametrize("model", ["botuser", "persona"])
+def test_deleting_an_actor_counts_and_erases_their_held_feedback(operator, tomori, aoi, ada, model):
+    actor = {"botuser": ada, "persona": aoi}[model]
+    hold(tomori, actor, ["held"])
+    url = admin_url(model, actor.pk, "delete")
+    assert "Conditioning rows, with no undo: 1" in text_of(operator.get(url))
+    operator.post(url, {"post": "yes"})
+    assert held_reasons() == []
+
+
+@pytest.mark.standalone
+def test_deleting_the_main_persona_is_logged_and_passes_on_its_place_and_its_pin(operator, tomori, aoi, ada):
+    bot.row(aoi, ada)
+    lineage = bot.lineage(aoi)
+    key = read_rows(lineage.rows)[0].group_key
+    bot.row(aoi, tomori)
+    apply_plan(plan_pin(lineage, [key]), Author.shell())
+
+    operator.post(admin_url("persona", tomori.pk, "delete"), {"post": "yes"})
+
+    aoi.refresh_from_db()
+    assert not aoi.is_alter
+    assert Change.objects.latest("pk").summary.startswith("Deleted the persona Tomori")
+    [row] = bot.all_rows()
+    assert is_pinned(row["updated_at"])
 
 
 @pytest.mark.standalone
