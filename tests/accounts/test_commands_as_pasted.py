@@ -6,6 +6,7 @@ import re
 import shlex
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from django.core.management import call_command, get_commands, load_command_class
@@ -100,3 +101,13 @@ def test_the_docker_image_names_its_compose_service(settings, monkeypatch, tmp_p
     monkeypatch.setattr(module, "_DOCKER_MARK", tmp_path)
     monkeypatch.setattr(sys, "base_prefix", sys.prefix)
     assert command_line("demo") == "docker compose exec conditioning-admin conditioning-admin demo"
+
+
+def test_a_checkout_on_windows_names_its_virtual_environment_only_if_it_has_one(
+    settings, monkeypatch, tmp_path
+):
+    settings.BASE_DIR = tmp_path
+    monkeypatch.setattr(module, "os", SimpleNamespace(name="nt"))
+    assert command_line("demo") == "python manage.py demo"
+    (tmp_path / ".venv").mkdir()
+    assert command_line("demo") == r".venv\Scripts\python manage.py demo"

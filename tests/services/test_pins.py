@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
-from django.core.management import call_command
+from django.core.management import CommandError, call_command
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -72,6 +72,14 @@ def test_ending_a_pin_leaves_the_row_as_it_was(tomori, ada, author, way):
         call_command("unpin", "--all", stdout=io.StringIO())
     assert bot.all_rows() == rows
     assert not Pin.objects.exists()
+
+
+def test_the_command_does_not_say_that_nothing_is_pinned_when_it_cannot_see_the_bot(lesson):
+    bot.wipe()
+    output = io.StringIO()
+    with pytest.raises(CommandError, match="Some pins were not ended"):
+        call_command("unpin", "--all", stdout=output)
+    assert output.getvalue() == ""
 
 
 def test_the_command_needs_only_the_bots_rows(lesson, tomori):

@@ -3,6 +3,7 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 
 from conditioning_admin.management.server_command import ServerCommand, find_server
+from conditioning_admin.models.pins import Pin
 from conditioning_admin.phrases import groups_phrase
 from conditioning_admin.services import pins
 from conditioning_admin.services.changes.authors import Author
@@ -24,5 +25,10 @@ class Command(ServerCommand):
             groups += pins.unpin_all(server, Author.shell())
         if groups:
             self.stdout.write(f"Unpinned {groups_phrase(groups)}.")
-        else:
+        if not options["server"] and Pin.objects.exists():
+            raise CommandError(
+                "Some pins were not ended, because their servers are not in this database. If the dashboard "
+                "is attached, run this with the same BOT_ENV_FILE or BOT_DATABASE_URL."
+            )
+        if not groups:
             self.stdout.write("Nothing is pinned.")
