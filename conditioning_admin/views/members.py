@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from conditioning_admin import access
 from conditioning_admin.access import Request
 from conditioning_admin.forms import SearchForm, cleaned
-from conditioning_admin.models.changes import Change
+from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries.attention import serious_findings
 from conditioning_admin.queries.feed import page_of
@@ -32,6 +33,16 @@ REMOVALS_SHOWN = 10
 class Removal:
     row: Row
     change: Change
+
+    @property
+    def fate(self) -> str:
+        if self.change.kind == Kind.APPROVE:
+            return _("Held, then approved")
+        if self.change.kind == Kind.DISCARD:
+            return _("Held, then discarded")
+        if self.change.kind == Kind.PRUNE:
+            return _("Pruned")
+        return _("Removed")
 
 
 @require_safe

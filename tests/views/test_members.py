@@ -7,7 +7,7 @@ from conditioning_admin.queries.rows import read_rows, server_rows
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.held import Catch, plan_approve, plan_hold
 from tests.support import bot
-from tests.support.pages import confirm, press_undo, server_url, text_of
+from tests.support.pages import confirm, persona_url, press_undo, server_url, text_of
 from tests.turn.bot_commands import block_member
 
 
@@ -128,3 +128,8 @@ def test_a_members_page_is_no_way_to_look_up_a_stranger(adas_page, manager, serv
     bot.row(stranger, ada)
     assert adas_page().status_code == 404
     assert manager.get(server_url(server, f"members/p{stranger.pk}/")).status_code == 404
+
+
+def test_what_was_pruned_is_not_labelled_like_a_button(manager, server, tomori, ada):
+    confirm(manager, manager.post(persona_url(tomori, "prune/"), {"only": bot.row(tomori, ada, "spam").pk}))
+    assert "spam Reward Pruned manager" in text_of(manager.get(server_url(server, f"members/u{ada.pk}/")))

@@ -57,7 +57,7 @@ def test_a_removed_member_and_a_pruned_reason_that_are_back_need_a_decision(mana
     bot.row(tomori, ada, "more", created_at=now, updated_at=now)
     bot.row(tomori, bo, "spam", created_at=now, updated_at=now)
     text = text_of(manager.get(server_url(server)))
-    assert "Ada was removed, and is back in Tomori's prompt." in text
+    assert "Ada is back in Tomori's prompt, after their feedback was removed." in text
     assert "1 reason that was taken out is back in Tomori's prompt." in text
 
 
