@@ -124,6 +124,14 @@ def age(time: datetime | None) -> SafeString:
 
 
 @register.filter
+def tab_count(count: int) -> str:
+    """Short enough to stay clear of the next tab."""
+    if count > 99:
+        return "99+"
+    return str(count)
+
+
+@register.filter
 def section(path: str) -> str:
     """The route of the tab that a server's page belongs under."""
     folder = path.removeprefix("/servers/").partition("/")[2].partition("/")[0]

@@ -11,6 +11,7 @@ from conditioning_admin.services import dismissals
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.held import Catch, plan_hold
 from tests.support import bot
+from tests.support.held import hold
 from tests.support.pages import HTMX, confirm, counting_queries, persona_url, server_url, text_of
 
 pytestmark = pytest.mark.both_modes
@@ -159,3 +160,8 @@ def test_settings_offers_a_viewer_only_what_they_can_open(client_for, server, to
     text = text_of(client_for("viewer").get(server_url(server, "settings/")))
     assert "General Capabilities Export" in text
     assert "Rename" not in text
+
+
+def test_a_tabs_count_stays_short(manager, server, tomori, ada):
+    hold(tomori, ada, map(str, range(100)))
+    assert text_of(manager.get(server_url(server, "held/count/"))) == "99+"
