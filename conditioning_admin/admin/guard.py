@@ -23,6 +23,7 @@ from conditioning_admin.models.pins import Pin
 from conditioning_admin.models.rules import KIND_NAMES, Rule
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.personas import Lineage
+from conditioning_admin.queries.rules import present_actors
 from conditioning_admin.services import held, pins, rules
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.plans import Plan
@@ -42,12 +43,11 @@ class GuardAdmin(ReadOnlyAdmin):
     def add_names(self, objs: Sequence[Any]) -> None:
         """`subject_name` is None once the bot has deleted the member or persona."""
         super().add_names(objs)
-        present = refs.present(obj.subject for obj in objs if obj.subject)
-        actors = {ref: refs.actor_of(ref) for ref in present}
-        members = BotUser.objects.in_bulk({actor.user_id for actor in actors.values() if actor.user_id})
-        personas = Persona.objects.in_bulk(
-            {actor.persona_id for actor in actors.values() if actor.persona_id}
-        )
+        actors = present_actors(obj.subject for obj in objs)
+        user_ids = {actor.user_id for actor in actors.values() if actor.user_id}
+        persona_ids = {actor.persona_id for actor in actors.values() if actor.persona_id}
+        members = BotUser.objects.in_bulk(user_ids)
+        personas = Persona.objects.in_bulk(persona_ids)
         member_names = names.MemberNames(list(members.values()))
         for obj in objs:
             actor = actors.get(obj.subject)

@@ -13,6 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from conditioning_admin.admin.bases import ModelForm
 from conditioning_admin.admin.choosing import ChoiceByName, chooser_for
 from conditioning_admin.admin.site import site
+from conditioning_admin.digests import digest
 from conditioning_admin.errors import Refused
 from conditioning_admin.labels import KINDS
 from conditioning_admin.models.bot import ConditioningRow, Persona, Server
@@ -22,7 +23,6 @@ from conditioning_admin.queries import refs
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import ROW_COLUMNS
 from conditioning_admin.services.changes import pin_table
-from conditioning_admin.services.changes.entries import digest
 from conditioning_admin.services.changes.plans import has_pin
 from conditioning_admin.services.pins import require_free_slots
 from conditioning_admin.spelling import spelled_out

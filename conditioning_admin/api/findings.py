@@ -6,26 +6,24 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from conditioning_admin.api.access import ApiRequest, unknown_persona
+from conditioning_admin.api.actors import Giver, describe_giver
 from conditioning_admin.api.errors import or_failure
-from conditioning_admin.api.values import Id, Input, WhichServer
+from conditioning_admin.api.values import Id, Paging, WhichServer
 from conditioning_admin.findings import finding as findings
 from conditioning_admin.findings.finding import Concern, Severity
 from conditioning_admin.findings.orders import InjectionSign
-from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries.attention import serious_findings_of
-from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.findings import review_of
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import learners
-from conditioning_admin.services.bot_members import public_id
 
 router = Router(tags=["Findings"])
 
 _ACTORS_LISTED = 25
 
 
-class FindingListing(Input):
+class FindingListing(Paging):
     server_id: WhichServer = None
     persona_id: Id | None = None
     kind: Concern | None = None
@@ -33,15 +31,7 @@ class FindingListing(Input):
         None, description="`serious` reads only the prompts, so it suits polling."
     )
     dismissed: bool = Field(False, description="Lists the dismissed findings in place of the open ones.")
-    page: int = Field(1, ge=1, le=1_000_000)
     page_size: int = Field(100, ge=1, le=100)
-
-
-class FindingActor(BaseModel):
-    member_id: str | None
-    persona_id: str | None
-    name: str
-    filter_id: str
 
 
 class Finding(BaseModel):
@@ -51,7 +41,7 @@ class Finding(BaseModel):
     reasons: list[str] = Field(description="The reason of each of its groups.")
     group_ids: list[str] = Field(description="In the order of `reasons`.")
     persona_ids: list[str] = Field(description="The personas that have those groups.")
-    actors: list[FindingActor] = Field(description=f"Who is behind it: at most {_ACTORS_LISTED}.")
+    actors: list[Giver] = Field(description=f"Who is behind it: at most {_ACTORS_LISTED}.")
     signs: list[InjectionSign] = Field(description="For a `trick`, what is wrong with the reason or food.")
     names: list[str] = Field(description="For a `trick`, the actors' names that are suspicious themselves.")
 
@@ -84,15 +74,14 @@ def list_findings(request: ApiRequest, listing: Annotated[FindingListing, Query(
     if listing.severity:
         found = [finding for finding in found if finding.severity is listing.severity]
 
-    end = listing.page * listing.page_size
-    shown = found[end - listing.page_size : end]
+    shown = found[listing.window]
     directory = Directory(server)
     for finding in shown:
         directory.learn(finding.culprits[:_ACTORS_LISTED])
     return Findings(
         findings=[_describe(finding, personas, directory) for finding in shown],
         total=len(found),
-        next_page=listing.page + 1 if len(found) > end else None,
+        next_page=listing.next_page(len(found)),
     )
 
 
@@ -104,16 +93,7 @@ def _describe(finding: findings.Finding, personas: list[Learner], directory: Dir
         reasons=[group.first.reason for group in finding.groups],
         group_ids=[str(group.first.id) for group in finding.groups],
         persona_ids=[str(persona.id) for persona in personas if finding.touches([persona.lineage])],
-        actors=[_actor(row, directory) for row in finding.culprits[:_ACTORS_LISTED]],
+        actors=[describe_giver(row, directory) for row in finding.culprits[:_ACTORS_LISTED]],
         signs=list(finding.tricks),
         names=list(finding.names),
-    )
-
-
-def _actor(row: Row, directory: Directory) -> FindingActor:
-    return FindingActor(
-        member_id=row.member_id and public_id(row.member_id),
-        persona_id=None if row.persona_id is None else str(row.persona_id),
-        name=directory.person(row.member_id, row.actor_name).name,
-        filter_id=str(Actor(row.user_id, row.persona_id)),
     )

@@ -116,5 +116,5 @@ def _describe_actor(row: rows.Row, directory: Directory) -> Actor:
         persona_id=str(row.persona_id) if row.persona_id else None,
         name=directory.person(row.member_id, row.actor_name).name,
         count=row.times,
-        filter_id=str(filters.Actor(row.user_id, row.persona_id)),
+        filter_id=str(filters.Actor.of(row)),
     )

@@ -9,19 +9,18 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field, StrictBool
 
 from conditioning_admin.api.access import ApiRequest
+from conditioning_admin.api.actors import Giver, describe_giver
 from conditioning_admin.api.changes import BlockChange, block_changes
 from conditioning_admin.api.errors import or_failure
-from conditioning_admin.api.values import Id, Input, Kind, StoredKind, Text, WhichServer
+from conditioning_admin.api.values import Id, Input, Kind, Paging, StoredKind, Text, WhichServer
 from conditioning_admin.guard.rules import RuleKind
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.held import HeldRow
-from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries.actors import named_rows
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.held import HeldFeedback, HeldFilter
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import learners
-from conditioning_admin.services.bot_members import public_id
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.services.held import plan_approve, plan_discard
@@ -29,15 +28,13 @@ from conditioning_admin.services.held import plan_approve, plan_discard
 router = Router(tags=["Held feedback"])
 
 
-class HeldListing(Input):
+class HeldListing(Paging):
     server_id: WhichServer = None
     q: Text = Field("", max_length=1000, description="Part of the reason or food, as on the Held page.")
     type: Kind | None = None
     actor: str | None = Field(None, pattern="^[up][0-9]{1,10}$", description="An actor's `filter_id`.")
     rule_id: Id | None = None
     rule_kind: RuleKind | None = None
-    page: int = Field(1, ge=1, le=1_000_000)
-    page_size: int = Field(50, ge=1, le=100)
 
     def parsed(self) -> HeldFilter:
         return HeldFilter(
@@ -49,13 +46,6 @@ class HeldListing(Input):
         )
 
 
-class HeldActor(BaseModel):
-    member_id: str | None
-    persona_id: str | None
-    name: str
-    filter_id: str
-
-
 class Held(BaseModel):
     id: str
     type: StoredKind
@@ -63,7 +53,7 @@ class Held(BaseModel):
     reason: str
     food: str | None
     count: int
-    actor: HeldActor
+    actor: Giver
     persona_ids: list[str] = Field(description="The personas whose feedback it would join.")
     rule_id: str | None = Field(description="The rule that held it last, which may have been removed since.")
     rule_kind: str
@@ -95,10 +85,8 @@ def list_held(request: ApiRequest, listing: Annotated[HeldListing, Query()]) -> 
     feedback = HeldFeedback(server)
     ids = feedback.matching_ids(listing.parsed())
     total = Paginator(ids, listing.page_size).count
-    end = listing.page * listing.page_size
-    rows = feedback.load(list(ids[end - listing.page_size : end]))
-    next_page = listing.page + 1 if end < total else None
-    return HeldPage(held=_describe(server, rows), total=total, next_page=next_page)
+    rows = feedback.load(list(ids[listing.window]))
+    return HeldPage(held=_describe(server, rows), total=total, next_page=listing.next_page(total))
 
 
 @router.post("held/approve", response=or_failure(Decided))
@@ -148,7 +136,7 @@ def _describe(server: Server, held_rows: list[HeldRow]) -> list[Held]:
                 reason=held.reason,
                 food=held.food,
                 count=held.times,
-                actor=_describe_actor(row, directory),
+                actor=describe_giver(row, directory),
                 persona_ids=[str(persona.id) for persona in personas if persona.lineage == held.lineage],
                 rule_id=str(held.rule_id) if held.rule_id else None,
                 rule_kind=held.rule_kind,
@@ -156,12 +144,3 @@ def _describe(server: Server, held_rows: list[HeldRow]) -> list[Held]:
             )
         )
     return described
-
-
-def _describe_actor(row: Row, directory: Directory) -> HeldActor:
-    return HeldActor(
-        member_id=row.member_id and public_id(row.member_id),
-        persona_id=str(row.persona_id) if row.persona_id else None,
-        name=directory.person(row.member_id, row.actor_name).name,
-        filter_id=str(Actor(row.user_id, row.persona_id)),
-    )

@@ -71,7 +71,7 @@ class LineageSample:
         return max(self.readers, key=lambda slots: group.key in slots.numbers)
 
 
-Memory = LineageSample
+Memory = LineageSample  # Its name in release 1.0.0.
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,8 @@ class Finding:
             return frozenset([_mark(self.concern, *actor_ids(self.rows[0]), _seconds(self.removed_at))])
         marks = set()
         for group in self.groups:
-            parts = [self.concern, *group.key, group.first.reason, group.first.food, *sorted(self.names)]
+            parts: list[object] = [self.concern, *group.key, group.first.reason, group.first.food]
+            parts += sorted(self.names)
             if self.concern is Concern.BURST:
                 # The same lines, sent again, are another burst.
                 parts.append(_seconds(group.first.updated_at))

@@ -20,7 +20,7 @@ class InjectionSign(StrEnum):
     HIDDEN = "hidden"
 
 
-Trick = InjectionSign
+Trick = InjectionSign  # Its name in release 1.0.0.
 
 
 _FEW_WORDS = r"[^.!?。]{0,40}?"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple, assert_never
 
-from conditioning_admin.findings.orders import Trick, tricks_in
+from conditioning_admin.findings.orders import InjectionSign, tricks_in
 from conditioning_admin.guard.crowding import Crowding
 from conditioning_admin.guard.rules import (
     ActiveRule,
@@ -74,7 +74,7 @@ def judge(rules: Iterable[ActiveRule], arrivals: Iterable[Row], facts: Facts) ->
 
 def is_suspicious(text: str) -> bool:
     """Wording that only sounds like an order is too uncertain to hold, so it stays a finding."""
-    return any(trick is not Trick.ORDER for trick in tricks_in(text))
+    return any(sign is not InjectionSign.ORDER for sign in tricks_in(text))
 
 
 def _precedence(rule: ActiveRule) -> tuple[bool, int, int]:

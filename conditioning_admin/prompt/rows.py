@@ -143,6 +143,14 @@ def in_order(groups: Iterable[Group]) -> list[Group]:
     return sorted(groups, key=lambda group: group.rank, reverse=True)
 
 
+def rows_of(groups: Iterable[Group]) -> list[Row]:
+    """The rows of all these groups, in one list."""
+    rows: list[Row] = []
+    for group in groups:
+        rows += group.rows
+    return rows
+
+
 def group_rows(rows: Iterable[Row]) -> list[Group]:
     """Gathers rows into whole groups, in the bot's order."""
     by_group: dict[tuple[int, str, str, str], list[Row]] = defaultdict(list)

@@ -31,7 +31,7 @@ def slot_shares(server: Server, learners: Sequence[Learner]) -> SlotShares:
         held.update(slots_held(slots))
         for group in slots.groups:
             for row in group.rows:
-                rows[Actor(row.user_id, row.persona_id)] = row
+                rows[Actor.of(row)] = row
     filled = sum(len(slots.numbers) for slots in prompts)
     return SlotShares(filled, [(rows[actor], count) for actor, count in held.most_common()])
 

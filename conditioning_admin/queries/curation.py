@@ -7,7 +7,6 @@ from django.conf import settings
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from conditioning_admin.digests import digest
 from conditioning_admin.findings.finding import Curation
 from conditioning_admin.findings.similar import comparable
 from conditioning_admin.guard.rules import ActorIds
@@ -15,6 +14,7 @@ from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Entry, Kind, Source
 from conditioning_admin.prompt.rows import Row, RowKey
 from conditioning_admin.queries import refs
+from conditioning_admin.queries.entries import by_entry_key, open_entries
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import chunks
 
@@ -36,7 +36,7 @@ def curation_of(server: Server, rows: Sequence[Row]) -> Curation:
     if not kinds:
         return Curation(now)
 
-    actor_refs = refs.actor_refs(list(rows))
+    actor_refs = refs.actor_refs(rows)
     placed: set[RowKey] = set()
     if kinds - _REMOVING_KINDS:
         placed = _placed(changes, rows, actor_refs)
@@ -55,18 +55,16 @@ def curation_of(server: Server, rows: Sequence[Row]) -> Curation:
 
 def _placed(changes: QuerySet[Change], rows: Sequence[Row], actor_refs: dict[Actor, str]) -> set[RowKey]:
     """The rows that still have the time that one of these changes gave them."""
-    by_entry_key = {}
-    for row in rows:
-        if ref := actor_refs.get(Actor(row.user_id, row.persona_id)):
-            by_entry_key[digest(ref, *row.group_key)] = row
+    by_key = by_entry_key(rows, actor_refs)
 
     # A subquery for each entry, so that the search starts from the keys and not from a large change.
     is_ours = Exists(changes.filter(batches=OuterRef("batch_id")))
     placed = set()
-    for keys in chunks(by_entry_key):
+    for keys in chunks(by_key):
         entries = Entry.objects.filter(is_ours, key__in=keys, is_held=False, after__isnull=False)
         for key, saved_row in entries.values_list("key", "after"):
-            row = by_entry_key[key]
+            row = by_key[key]
+            assert saved_row is not None
             # Saved times have no zone: they are as the bot's table holds them.
             if row.updated_at and saved_row["updated_at"] == row.updated_at.replace(tzinfo=None).isoformat():
                 placed.add(row.key)
@@ -75,10 +73,8 @@ def _placed(changes: QuerySet[Change], rows: Sequence[Row], actor_refs: dict[Act
 
 def _latest_removals(changes: QuerySet[Change]) -> list[tuple[str, datetime, str, dict[str, str]]]:
     """For each row taken out and not put back: the change's kind and time, the actor, and the row."""
-    removals = Entry.objects.filter(
-        ~Exists(Entry.objects.filter(undoes=OuterRef("pk"))),
+    removals = open_entries().filter(
         batch__change__in=changes.filter(kind__in=_REMOVING_KINDS),
-        batch__pending=False,
         is_held=False,
         before__isnull=False,
         after__isnull=True,

@@ -9,7 +9,7 @@ from django.db.models import Count, Q
 from django.db.models.functions import Left
 from django.utils import timezone
 
-from conditioning_admin.prompt.rows import GroupKey
+from conditioning_admin.prompt.rows import GroupKey, Row
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.slots import Slots, Status
 from conditioning_admin.prompt.text import WHITESPACE
@@ -43,6 +43,10 @@ class Actor(NamedTuple):
         if self.user_id is None:
             return f"p{self.persona_id}"
         return f"u{self.user_id}"
+
+    @classmethod
+    def of(cls, row: Row) -> "Actor":
+        return cls(row.user_id, row.persona_id)
 
     @classmethod
     def parse(cls, text: str) -> "Actor":

@@ -93,7 +93,7 @@ def slots_held(slots: Slots) -> Counter[Actor]:
     held: Counter[Actor] = Counter()
     for group in slots.groups:
         if group.key in slots.numbers:
-            held.update(Actor(row.user_id, row.persona_id) for row in group.rows)
+            held.update(Actor.of(row) for row in group.rows)
     return held
 
 
@@ -102,7 +102,9 @@ def member_page(directory: Directory, search: str, number: int) -> MemberPage:
     server = directory.server
     personas = learners(server)
     prompts = slots_of_all(server, personas)
-    held = sum(map(slots_held, prompts), Counter[Actor]())
+    held: Counter[Actor] = Counter()
+    for slots in prompts:
+        held += slots_held(slots)
     rows = server_rows(server)
     if search:
         rows = rows.filter(given_by_name(directory, personas, search))
@@ -128,7 +130,10 @@ def find_member(directory: Directory, actor: Actor, prompts: Sequence[Slots]) ->
     )
     if not is_known_here:
         return None
-    return next(iter(_members(directory, [actor], prompts)), None)
+    found = _members(directory, [actor], prompts)
+    if not found:
+        return None
+    return found[0]
 
 
 def held_from(server: Server, actor: Actor) -> QuerySet[HeldRow]:
@@ -186,17 +191,21 @@ def _members(directory: Directory, actors: list[Actor], prompts: Sequence[Slots]
 
 
 def _among(actors: Iterable[Actor]) -> Q:
-    listed = list(actors)
-    return Q(user_id__in=[actor.user_id for actor in listed if actor.user_id]) | Q(
-        actor_persona_id__in=[actor.persona_id for actor in listed if actor.persona_id]
-    )
+    user_ids, persona_ids = [], []
+    for actor in actors:
+        if actor.user_id:
+            user_ids.append(actor.user_id)
+        if actor.persona_id:
+            persona_ids.append(actor.persona_id)
+    return Q(user_id__in=user_ids) | Q(actor_persona_id__in=persona_ids)
 
 
 def _slot_count(held: Counter[Actor]) -> Case:
     holders = defaultdict(list)
     for actor, count in held.items():
         holders[count].append(actor)
-    return Case(*(When(_among(actors), then=count) for count, actors in holders.items()), default=0)
+    cases = [When(_among(actors), then=count) for count, actors in holders.items()]
+    return Case(*cases, default=0)
 
 
 def _given(server: Server, actors: list[Actor]) -> dict[Actor, list[Share]]:
@@ -227,12 +236,12 @@ def given_by_name(directory: Directory, personas: list[Learner], search: str) ->
     names = directory.known_names({member_id: nickname for _, member_id, nickname in users})
     actors = []
     for pk, member_id, _nickname in users:
-        # An id stands in for an unknown name, and nearly any short number is somewhere in one.
-        name = "" if names[member_id] == member_id and member_id.isdigit() else names[member_id]
-        has_that_id = member_id == search or (
-            len(end_of_id) >= _SHORTEST_ID and member_id.endswith(end_of_id)
-        )
-        if has_that_id or wanted in fold_for_search(name):
+        name = names[member_id]
+        if name == member_id and member_id.isdigit():
+            # An id stands in for an unknown name, and nearly any short number is somewhere in one.
+            name = ""
+        id_ends_so = len(end_of_id) >= _SHORTEST_ID and member_id.endswith(end_of_id)
+        if member_id == search or id_ends_so or wanted in fold_for_search(name):
             actors.append(Actor(pk, None))
     for persona in personas:
         if wanted in fold_for_search(persona.name):

@@ -4,7 +4,7 @@ A serial id alone will not do: a reset of the bot reuses ids, and a deleted user
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from conditioning_admin.models.bot import BotUser, Persona, Server
@@ -56,6 +56,14 @@ def current_refs(model: type[Subject], ids: Iterable[int]) -> dict[int, str]:
     return refs
 
 
+def current_server(server_disc_id: str, server_ref: str) -> Server | None:
+    """The server that a record is about. None if the bot has deleted it, or has made it again since."""
+    server = Server.objects.filter(server_disc_id=server_disc_id).first()
+    if server is None or ref_of(server) != server_ref:
+        return None
+    return server
+
+
 def ref_of_actor(actor: Actor) -> str | None:
     """None for an actor who is gone."""
     if actor.user_id is not None:
@@ -65,7 +73,7 @@ def ref_of_actor(actor: Actor) -> str | None:
     return None
 
 
-def actor_refs(rows: list[Row]) -> dict[Actor, str]:
+def actor_refs(rows: Sequence[Row]) -> dict[Actor, str]:
     """The reference of each row's actor. Leaves out actors who are gone."""
     user_ids = {row.user_id for row in rows if row.user_id is not None}
     persona_ids = {row.persona_id for row in rows if row.persona_id is not None}

@@ -56,7 +56,8 @@ def alerted_rows(server: Server) -> dict[int, list[Row]]:
     remembered = list(AlertedRow.objects.filter(rule__in=rules_of(server)))
     rows: dict[int | None, Row] = {}
     for row_ids in chunks({alerted.row_id for alerted in remembered}):
-        rows.update((row.id, row) for row in read_rows(server_rows(server).filter(pk__in=row_ids)))
+        for stored in read_rows(server_rows(server).filter(pk__in=row_ids)):
+            rows[stored.id] = stored
 
     by_rule = defaultdict(list)
     for alerted in remembered:
@@ -84,7 +85,8 @@ def known_here(server: Server, actors: Iterable[Actor]) -> set[Actor]:
     known = {Actor(user_id, None) for user_id in with_rows}
     known.update(Actor(None, persona.pk) for persona in persona_refs(server).values())
 
-    others = refs.current_refs(BotUser, [actor.user_id for actor in wanted - known if actor.user_id]).values()
+    other_ids = [actor.user_id for actor in wanted - known if actor.user_id]
+    others = refs.current_refs(BotUser, other_ids).values()
     held = HeldRow.objects.filter(server_disc_id=server.server_disc_id, subject__in=others)
     saved = Entry.objects.filter(batch__change__server_disc_id=server.server_disc_id, subject__in=others)
     known.update(map(refs.actor_of, held.values_list("subject", flat=True).distinct()))
@@ -131,8 +133,7 @@ def standings(server: Server, actors: Collection[Actor]) -> dict[Actor, Standing
     blocks = PersonaUserBlock.objects.filter(
         server_id=server.pk, user_disc_id__in=by_member_id, expires_at__gt=now
     ).order_by("persona_id")
-    for member_id, persona_name, block_type, expires_at in blocks.values_list(
-        "user_disc_id", "persona__persona_nickname", "block_type", "expires_at"
-    ):
+    columns = ("user_disc_id", "persona__persona_nickname", "block_type", "expires_at")
+    for member_id, persona_name, block_type, expires_at in blocks.values_list(*columns):
         by_member_id[member_id].blocks.append(PersonaBlock(persona_name, block_type == "mute", expires_at))
     return found

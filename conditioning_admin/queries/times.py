@@ -10,7 +10,7 @@ from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.queries.ranking import Rows
 from conditioning_admin.queries.rows import group_keys
 
-_IS_PINNED = Q(updated_at__gte=PINNED_FROM, updated_at__lt=PINNED_UNTIL)
+IS_PINNED = Q(updated_at__gte=PINNED_FROM, updated_at__lt=PINNED_UNTIL)
 
 
 class _WithoutShift(Func):
@@ -27,7 +27,7 @@ def real_updated_at() -> Case:
     return Case(
         When(updated_at__lt=PINNED_FROM, then=F("updated_at")),
         When(updated_at=pinned_time(None), then=Value(None)),
-        When(_IS_PINNED, then=_WithoutShift("updated_at")),
+        When(IS_PINNED, then=_WithoutShift("updated_at")),
         default=F("updated_at"),
         output_field=BotTimeField(),
     )
@@ -35,7 +35,7 @@ def real_updated_at() -> Case:
 
 def with_a_pinned_row(rows: Rows) -> set[GroupKey]:
     """The groups in which a pin has moved a row's time."""
-    return group_keys(rows.filter(_IS_PINNED))
+    return group_keys(rows.filter(IS_PINNED))
 
 
 def pinned_keys(rows: Rows) -> set[GroupKey]:

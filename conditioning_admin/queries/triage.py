@@ -94,7 +94,7 @@ class QueueLine:
     def actor(self) -> Actor | None:
         if self.row is None:
             return None
-        return Actor(self.row.user_id, self.row.persona_id)
+        return Actor.of(self.row)
 
 
 def summaries(among: Among) -> QuerySet[ServerSummary]:
@@ -207,15 +207,18 @@ def _servers_of(listed: Collection[ServerSummary]) -> dict[int, Server]:
     """By the summary's id. A server that the bot no longer has is left out."""
     servers = Server.objects.filter(server_disc_id__in={summary.server_disc_id for summary in listed})
     by_ref = {refs.ref_of(server): server for server in servers}
-    return {summary.pk: by_ref[summary.server_ref] for summary in listed if summary.server_ref in by_ref}
+    found = {}
+    for summary in listed:
+        if summary.server_ref in by_ref:
+            found[summary.pk] = by_ref[summary.server_ref]
+    return found
 
 
 def _persona_names(servers: Collection[Server]) -> dict[tuple[int, int], list[str]]:
     """By the server's serial id and the lineage."""
     personas = Persona.objects.filter(server_id__in=[server.pk for server in servers]).order_by("pk")
     names = defaultdict(list)
-    for server_id, lineage, name in personas.values_list(
-        "server_id", "persona_lineage_id", "persona_nickname"
-    ):
+    found = personas.values_list("server_id", "persona_lineage_id", "persona_nickname")
+    for server_id, lineage, name in found:
         names[server_id, lineage].append(name)
     return names

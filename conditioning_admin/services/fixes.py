@@ -10,7 +10,7 @@ from conditioning_admin.findings.similar import are_one_cluster
 from conditioning_admin.guard.pins import is_pinned_group
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.changes import Kind
-from conditioning_admin.prompt.rows import MAX_COUNT, Group, Row
+from conditioning_admin.prompt.rows import MAX_COUNT, Row, rows_of
 from conditioning_admin.queries.clock import bot_now
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import keys_of, load_groups
@@ -34,13 +34,6 @@ def plan_merge(lineage: Lineage, group_ids: Collection[int], into_id: int) -> Pl
     rows = rows_of(groups)
     summary = line("merged", groups=len(groups), rows=len(rows))
     return Plan(lineage.server, Kind.MERGE, summary, replacement_edits(rows, merged(rows, into)))
-
-
-def rows_of(groups: Iterable[Group]) -> list[Row]:
-    rows: list[Row] = []
-    for group in groups:
-        rows += group.rows
-    return rows
 
 
 def replacement_edits(old_rows: Iterable[Row], new_rows: Iterable[Row]) -> list[Edit]:

@@ -14,10 +14,10 @@ from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.actors import named_rows
 from conditioning_admin.queries.clock import bot_now
+from conditioning_admin.queries.entries import key_of
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import chunks, rows_by_key
 from conditioning_admin.services.changes import held_table
-from conditioning_admin.services.changes.entries import key_of
 from conditioning_admin.services.changes.plans import Edit, HeldEdit, Holding, IfChanged, Plan
 from conditioning_admin.services.changes.resolving import approval_edit
 from conditioning_admin.services.pins import moves_for_pins
@@ -65,7 +65,8 @@ def _decidable(server: Server, held_rows: Iterable[HeldRow]) -> list[HeldRow]:
     server_ref = refs.ref_of(server)
     own = [held for held in held_rows if held.server_ref == server_ref]
     present = refs.present(held.subject for held in own)
-    return sorted((held for held in own if held.subject in present), key=lambda held: (held.held_at, held.pk))
+    decidable = [held for held in own if held.subject in present]
+    return sorted(decidable, key=lambda held: (held.held_at, held.pk))
 
 
 def hold_new_row(server: Server, catch: Catch) -> HeldRow:
@@ -73,7 +74,7 @@ def hold_new_row(server: Server, catch: Catch) -> HeldRow:
 
     Call it inside `ours_then_the_bots`, after `journal.take_turn`.
     """
-    actor_ref = refs.ref_of_actor(Actor(catch.row.user_id, catch.row.persona_id))
+    actor_ref = refs.ref_of_actor(Actor.of(catch.row))
     assert actor_ref is not None
     server_ref, key = refs.ref_of(server), key_of(catch.row, actor_ref)
     with transaction.atomic():
@@ -94,10 +95,10 @@ def approved(server: Server, rows: Collection[Row]) -> list[Row]:
 def approved_from_their_actors(server: Server, rows: Sequence[Row]) -> list[Row]:
     """Those of the rows that were themselves approved, with the food that they have now."""
     approvals = _approvals(server, rows)
-    actors = refs.actor_refs(list(rows))
+    actors = refs.actor_refs(rows)
     found = []
     for row in rows:
-        actor_ref = actors.get(Actor(row.user_id, row.persona_id), "")
+        actor_ref = actors.get(Actor.of(row), "")
         if (held_table.approval_mark(row), key_of(row, actor_ref)) in approvals:
             found.append(row)
     return found

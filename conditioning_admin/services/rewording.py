@@ -10,16 +10,14 @@ from conditioning_admin.findings.fixes import one_for_each_actor
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Kind
-from conditioning_admin.prompt.rows import Group, GroupKey
+from conditioning_admin.prompt.rows import Group, GroupKey, rows_of
 from conditioning_admin.prompt.text import collapse, is_storable, normalize, trim
 from conditioning_admin.queries import refs
-from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.entries import by_entry_key, open_entries
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import chunks, rows_in_groups
-from conditioning_admin.services.changes.entries import key_of
-from conditioning_admin.services.changes.ledger import open_entries
 from conditioning_admin.services.changes.plans import Plan
-from conditioning_admin.services.fixes import replacement_edits, rows_of
+from conditioning_admin.services.fixes import replacement_edits
 
 
 def plan_reword(lineage: Lineage, key: GroupKey, reason: str, food: str | None = None) -> Plan:
@@ -69,13 +67,9 @@ def rewordings(server: Server, groups: Iterable[Group]) -> dict[GroupKey, Change
     if not written.exists():
         return {}
     rows = rows_of(groups)
-    actors = refs.actor_refs(rows)
-    group_keys = {}
-    for row in rows:
-        if actor_ref := actors.get(Actor(row.user_id, row.persona_id)):
-            group_keys[key_of(row, actor_ref)] = row.group_key
+    by_key = by_entry_key(rows, refs.actor_refs(rows))
     found = {}
-    for keys in chunks(group_keys):
+    for keys in chunks(by_key):
         for entry in written.filter(key__in=keys).select_related("batch__change").order_by("pk"):
-            found[group_keys[entry.key]] = entry.batch.change
+            found[by_key[entry.key].group_key] = entry.batch.change
     return found

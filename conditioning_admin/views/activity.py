@@ -78,9 +78,10 @@ def change(request: Request, server_id: str, change_id: int) -> HttpResponse:
     found = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
     page = Paginator(entries_to_show([found]), _ROWS_ON_A_PAGE).get_page(page_number(request))
     log = _log(server_id, [found], list(page))
-    switches = [
-        (flags.Flag.of(entry).label, *flags.values_of(entry)) for entry in page if flags.is_flag(entry)
-    ]
+    switches = []
+    for entry in filter(flags.is_flag, page):
+        before, after = flags.values_of(entry)
+        switches.append((flags.Flag.of(entry).label, before, after))
     context = {"log": log, "item": log.items[0], "change": found, "page": page, "switches": switches}
     context["prompt_changes"] = diffs_of_change(log.server, found)
     return render(request, "activity/change.html", context)
@@ -105,16 +106,18 @@ def _log(server_id: str, changes: Sequence[Change], entries: Sequence[Entry]) ->
     except BotDatabaseError:
         # Nobody can tell who has been erased, so no saved text is shown.
         return Log([LogItem(progress, SavedText()) for progress in progress_of(changes)], bot_is_down=True)
-    items = [
-        LogItem(progress, texts.get(progress.change.pk, SavedText())) for progress in progress_of(changes)
-    ]
+    items = []
+    for progress in progress_of(changes):
+        items.append(LogItem(progress, texts.get(progress.change.pk, SavedText())))
     return Log(items, server=server)
 
 
 def _menus(server_id: str, chosen: dict[str, Any]) -> list[dict[str, Any]]:
     people, personas = people_and_personas(server_id)
+    people_choices = {name: worded_name(name) for name in people}
+    persona_choices = {name: name for name in personas}
     return [
-        menu("person", _("Person"), {"": _("Anyone")} | {name: worded_name(name) for name in people}, chosen),
-        menu("persona", _("Persona"), {"": _("Any")} | {name: name for name in personas}, chosen),
+        menu("person", _("Person"), {"": _("Anyone"), **people_choices}, chosen),
+        menu("persona", _("Persona"), {"": _("Any"), **persona_choices}, chosen),
         menu("kind", _("Kind"), {"": _("Any"), **dict(Kind.choices)}, chosen),
     ]

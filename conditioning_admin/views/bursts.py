@@ -9,10 +9,9 @@ from django.views.decorators.http import require_POST
 
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
-from conditioning_admin.errors import Invalid
-from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.services.bursts import Span, plan_burst_removal, span_of_burst
 from conditioning_admin.views.confirming import confirm_then_apply
+from conditioning_admin.views.pages import posted_kind, unsigned
 from conditioning_admin.views.pruning import removal_button
 
 _SALT = "burst"
@@ -21,9 +20,7 @@ _SALT = "burst"
 @require_POST
 def remove_burst(request: Request, server_id: str, where: str) -> HttpResponse:
     lineage = access.lineage(request, server_id, where, Need.WRITE)
-    kind = request.POST.get("kind", "")
-    if kind not in KINDS:
-        raise Invalid(_("“kind” must be reward or punish."))
+    kind = posted_kind(request)
 
     # The confirmation carries the times that it showed, so that a burst which goes on cannot stall it.
     if "span" in request.POST:
@@ -45,8 +42,5 @@ def remove_burst(request: Request, server_id: str, where: str) -> HttpResponse:
 
 
 def _posted_span(request: Request) -> Span:
-    try:
-        start, end = signing.loads(request.POST.get("span", ""), salt=_SALT)
-    except signing.BadSignature:
-        raise Invalid(_("This confirmation is out of date. Start it again.")) from None
+    start, end = unsigned(request.POST.get("span", ""), _SALT)
     return Span(datetime.fromisoformat(start), datetime.fromisoformat(end))

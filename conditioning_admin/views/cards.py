@@ -198,7 +198,7 @@ def cards_for(
 
 def giver_of(row: Row, directory: Directory) -> Giver:
     person = directory.person(row.member_id, row.actor_name)
-    return Giver(person, row.times, Actor(row.user_id, row.persona_id))
+    return Giver(person, row.times, Actor.of(row))
 
 
 @dataclass(frozen=True)

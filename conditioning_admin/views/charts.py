@@ -54,31 +54,34 @@ def _charts(
 ) -> HttpResponse:
     shares = slot_shares(server, shown)
     directory = Directory(server)
+    sections = []
+    if gestures:
+        sections = [_section(kind, gestures) for kind in KINDS]
     context = {
         "learners": shown,
         "actor_bars": _actor_bars(shares, directory),
         "more_actors": len(shares.holders[BARS:]),
-        "sections": [_section(kind, gestures) for kind in KINDS] if gestures else [],
+        "sections": sections,
     }
-    return render(request, "review/_charts.html" if request.htmx else "review/charts.html", context)
+    if request.htmx:
+        return render(request, "review/_charts.html", context)
+    return render(request, "review/charts.html", context)
 
 
 def _actor_bars(shares: SlotShares, directory: Directory) -> list[Bar]:
     holders = shares.holders[:BARS]
     directory.learn(row for row, _held in holders)
-    return [
-        Bar(
-            directory.person(row.member_id, row.actor_name).name,
-            _("%(held)s of %(filled)s") % {"held": held, "filled": shares.filled},
-            held / shares.filled,
-        )
-        for row, held in holders
-    ]
+    bars = []
+    for row, held in holders:
+        name = directory.person(row.member_id, row.actor_name).name
+        value = _("%(held)s of %(filled)s") % {"held": held, "filled": shares.filled}
+        bars.append(Bar(name, value, held / shares.filled))
+    return bars
 
 
 def _section(kind: str, gestures: list[tuple[str, str, int]]) -> dict[str, object]:
     """Both kinds are drawn to one scale."""
-    most = gestures[0][2]
+    most = max(times for _kind, _action, times in gestures)
     totals = [(action, times) for of_kind, action, times in gestures if of_kind == kind]
     shown = totals[:BARS]
     if rest := sum(times for _action, times in totals[BARS:]):

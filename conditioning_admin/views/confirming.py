@@ -92,10 +92,11 @@ def confirm_then_apply(
     except Stale as stale:
         return ask(str(stale))
     except PartlyDone as partly:
-        left_out = _("The rest of what you chose was not done.") if _chose_more(choices, afterwards) else ""
-        return go_back(
-            request, _joined(str(partly), left_out, done_first), partly.change, level=messages.WARNING
-        )
+        left_out = ""
+        if _chose_more(choices, afterwards):
+            left_out = _("The rest of what you chose was not done.")
+        message = _joined(str(partly), left_out, done_first)
+        return go_back(request, message, partly.change, level=messages.WARNING)
     except Refused as refusal:
         if not done_first:
             raise

@@ -8,7 +8,7 @@ from django.shortcuts import render
 from django_htmx.http import retarget
 
 from conditioning_admin.access import Request
-from conditioning_admin.views.pages import came_from, whole_number
+from conditioning_admin.views.pages import came_from, posted_numbers
 
 
 def ask(
@@ -25,13 +25,17 @@ def ask(
 
     With an `obstacle`, that is shown in place of the fields.
     """
+    kept = []
+    for name in keep:
+        for value in request.POST.getlist(name):
+            kept.append((name, value))
     context = {
         "form": form,
         "title": title,
         "button": button,
         "hint": hint,
         "obstacle": obstacle,
-        "kept": [(name, value) for name in keep for value in request.POST.getlist(name)],
+        "kept": kept,
         "next": came_from(request),
     }
     status = 422 if form.errors else 200
@@ -42,4 +46,4 @@ def ask(
 
 def posted_groups(request: Request) -> list[int]:
     """The row ids that stand for the groups which were ticked, or whose menu was used."""
-    return [whole_number(text, "group") for text in request.POST.getlist("group")]
+    return posted_numbers(request, "group")

@@ -18,6 +18,7 @@ from conditioning_admin import access, labels
 from conditioning_admin.access import Request
 from conditioning_admin.forms import PINNED_CHOICES, STATUS_CHOICES, filter_parameters, parse_group_filter
 from conditioning_admin.prompt.block import build_block
+from conditioning_admin.prompt.rows import rows_of
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.slots import Learner, Slots, Status
 from conditioning_admin.queries.attention import serious_findings
@@ -53,7 +54,9 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
     slots = slots_of(lineage)
     is_on_list_tab = request.GET.get("show") == "all" or not slots.is_read
     lists_all = is_on_list_tab or bool(parameters) or "page" in request.GET
-    newest = newest_arrival(lineage) if lists_all or not slots.groups else None
+    newest = None
+    if lists_all or not slots.groups:
+        newest = newest_arrival(lineage)
     digest = feed.digest_of(slots.groups, lineage.learner, newest)
     if feed.is_shown_already(request, digest):
         return HttpResponse(status=204)
@@ -66,7 +69,9 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
             return redirect(f"{url}?{urlencode(parameters | {'page': last})}")
         groups = page.groups
     else:
-        groups = [group for kind in KINDS for group in slots.section(kind)]
+        groups = []
+        for kind in KINDS:
+            groups += slots.section(kind)
 
     directory = Directory(lineage.server)
     personas = learners(lineage.server)
@@ -112,7 +117,9 @@ def totals(request: Request, server_id: str, where: str) -> HttpResponse:
     """Loaded after the page, because counting reads the whole lineage."""
     lineage = access.lineage(request, server_id, where)
     group_filter = parse_group_filter(request.GET)
-    slots = slots_of(lineage) if group_filter.status else Slots.fill(lineage.learner, [], settings.RULES)
+    slots = Slots.fill(lineage.learner, [], settings.RULES)
+    if group_filter.status:
+        slots = slots_of(lineage)  # No other filter depends on what is in the prompt.
     total = group_filter.count(lineage, slots)
     context = {
         "total": total,
@@ -161,7 +168,7 @@ def _nothing_there(request: Request, lineage: Lineage) -> HttpResponse:
 
 def _prompts_of_givers(lineage: Lineage, slots: Slots, personas: list[Learner]) -> list[Slots]:
     """The prompts of the personas who gave feedback in this one. It takes both sides to see a loop."""
-    giver_ids = {row.persona_id for group in slots.groups for row in group.rows}
+    giver_ids = {row.persona_id for row in rows_of(slots.groups)}
     givers = [one for one in personas if one.id in giver_ids and one != lineage.learner]
     return slots_of_all(lineage.server, givers)
 
@@ -213,5 +220,8 @@ def _givers_listed(group_filter: GroupFilter, cards: list[Card], directory: Dire
                 names[str(giver.actor)] = short_name(giver.person)
     if group_filter.actor and str(group_filter.actor) not in names:
         person = actor_person(directory, group_filter.actor)
-        names[str(group_filter.actor)] = short_name(person) if person else _("Someone with no feedback here")
+        if person:
+            names[str(group_filter.actor)] = short_name(person)
+        else:
+            names[str(group_filter.actor)] = _("Someone with no feedback here")
     return dict(sorted(names.items(), key=lambda choice: choice[1].casefold()))

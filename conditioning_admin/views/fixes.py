@@ -10,13 +10,14 @@ from conditioning_admin.queries.group_ids import present_ids
 from conditioning_admin.services import fixes
 from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.views.confirming import confirm_then_apply
+from conditioning_admin.views.dialogs import posted_groups
 from conditioning_admin.views.pages import whole_number
 
 
 @require_POST
 def merge(request: Request, server_id: str, where: str) -> HttpResponse:
     lineage = access.lineage(request, server_id, where, Need.WRITE)
-    chosen = [whole_number(text, "group") for text in request.POST.getlist("group")]
+    chosen = posted_groups(request)
     into = whole_number(request.POST.get("into", ""), "into")
 
     def make_plan() -> Plan:

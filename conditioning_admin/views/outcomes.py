@@ -9,13 +9,13 @@ from django.http import QueryDict
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from conditioning_admin.errors import BotDatabaseError, Invalid
+from conditioning_admin.errors import BotDatabaseError
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.services.changes.applying import Outcome
 from conditioning_admin.services.changes.diffs import PersonaDiff, broken_promises
 from conditioning_admin.services.changes.plans import IfChanged, Plan
-from conditioning_admin.views.pages import whole_number
+from conditioning_admin.views.pages import unsigned, whole_number
 
 FIELDS = ("promised", "shown_counts", "reviewed_times")
 _SALT = "shown counts"
@@ -47,13 +47,9 @@ class Shown:
     def posted(cls, post: QueryDict) -> "Shown":
         promises = post.get("promised", "").split()
         if "shown_counts" not in post:
-            return cls(
-                promises, total_count=whole_number(post.get("reviewed_times") or "0", "reviewed_times")
-            )
-        try:
-            return cls(promises, signing.loads(post.get("shown_counts", ""), salt=_SALT))
-        except signing.BadSignature:
-            raise Invalid(_("This confirmation is out of date. Start it again.")) from None
+            total_count = whole_number(post.get("reviewed_times") or "0", "reviewed_times")
+            return cls(promises, total_count=total_count)
+        return cls(promises, unsigned(post.get("shown_counts", ""), _SALT))
 
     def as_fields(self) -> list[tuple[str, str]]:
         fields = [("promised", " ".join(self.promises))]

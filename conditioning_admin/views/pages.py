@@ -14,6 +14,7 @@ from django.views.decorators.http import require_http_methods
 from conditioning_admin.access import Request
 from conditioning_admin.errors import Invalid
 from conditioning_admin.models.changes import Change
+from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.services.discord import signing_in
 
 page_with_form = require_http_methods(["GET", "HEAD", "POST"])
@@ -99,6 +100,26 @@ def whole_number(text: str, name: str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) <= 15):
         raise Invalid(_("“%(name)s” must be a whole number.") % {"name": name})
     return int(text)
+
+
+def posted_numbers(request: HttpRequest, name: str) -> list[int]:
+    """Every value that was posted under this name, as from a list of ticked boxes."""
+    return [whole_number(text, name) for text in request.POST.getlist(name)]
+
+
+def posted_kind(request: HttpRequest) -> str:
+    kind = request.POST.get("kind", "")
+    if kind not in KINDS:
+        raise Invalid(_("“kind” must be reward or punish."))
+    return kind
+
+
+def unsigned(text: str, salt: str) -> Any:
+    """Reads back a value that a confirmation's form carried with our signature."""
+    try:
+        return signing.loads(text, salt=salt)
+    except signing.BadSignature:
+        raise Invalid(_("This confirmation is out of date. Start it again.")) from None
 
 
 def page_number(request: HttpRequest) -> int:

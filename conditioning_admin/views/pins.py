@@ -17,7 +17,7 @@ from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.queries.group_ids import keys_named_by
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.services import pins
-from conditioning_admin.services.changes.plans import Plan
+from conditioning_admin.services.changes.plans import Edit, Plan
 from conditioning_admin.views.confirming import confirm_then_apply
 from conditioning_admin.views.dialogs import posted_groups
 
@@ -67,4 +67,7 @@ def _over_lineages(
     plans = [make_plan(Lineage(server, number), own) for number, own in keys.items()]
     if not plans:
         return make_plan(Lineage(server, 0), [])
-    return replace(plans[0], summary=summary, edits=[edit for plan in plans for edit in plan.edits])
+    edits: list[Edit] = []
+    for plan in plans:
+        edits += plan.edits
+    return replace(plans[0], summary=summary, edits=edits)

@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from conditioning_admin.models.changes import Kind
-from conditioning_admin.prompt.rows import Group, Row, group_rows, in_order
+from conditioning_admin.prompt.rows import Group, Row, group_rows, in_order, rows_of
 from conditioning_admin.queries.actors import named_rows
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.services.changes.diffs import groups_after
@@ -70,11 +70,12 @@ class _Page:
 
     def _with_names(self, groups: list[Group]) -> list[Group]:
         """Held and saved rows come without their actors' names."""
-        rows: list[Row] = []
+        named = {row.key: row for row in named_rows(self.directory.server, rows_of(groups))}
+        with_names = []
         for group in groups:
-            rows += group.rows
-        named = {row.key: row for row in named_rows(self.directory.server, rows)}
-        return [replace(group, rows=tuple(named[row.key] for row in group.rows)) for group in groups]
+            rows = tuple(named[row.key] for row in group.rows)
+            with_names.append(replace(group, rows=rows))
+        return with_names
 
 
 def lists_of(plan: Plan, directory: Directory, number: int = 0) -> list[GroupList]:

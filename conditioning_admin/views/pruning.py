@@ -12,7 +12,8 @@ from django.views.decorators.http import require_POST
 
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
-from conditioning_admin.errors import Invalid, Refused
+from conditioning_admin.digests import digest
+from conditioning_admin.errors import Refused
 from conditioning_admin.forms import ActorRemovalForm, cleaned, parse_group_filter
 from conditioning_admin.models.bot import Server
 from conditioning_admin.phrases import groups_phrase
@@ -29,11 +30,10 @@ from conditioning_admin.queries.rules import standing_of
 from conditioning_admin.services import pruning, rules
 from conditioning_admin.services.changes.applying import Outcome
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.entries import digest
 from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.spelling import short_name
 from conditioning_admin.views.confirming import confirm_then_apply, is_confirmed
-from conditioning_admin.views.pages import whole_number
+from conditioning_admin.views.pages import unsigned, whole_number
 from conditioning_admin.views.rules.editor import HOLD_CHOICES, end_of_hold
 
 
@@ -185,10 +185,7 @@ def _chosen_keys(
     """A page names groups by row id. Its confirmation uses keys, in case the bot deletes those rows."""
     if "keys" not in request.POST:
         return keys_named_by(server, row_ids, lineage)
-    try:
-        return {GroupKey(*key) for key in signing.loads(request.POST["keys"], salt=_salt(request))}
-    except signing.BadSignature:
-        raise Invalid(_("This confirmation is out of date. Start it again.")) from None
+    return {GroupKey(*key) for key in unsigned(request.POST["keys"], _salt(request))}
 
 
 def _signed_keys(request: Request, keys: set[GroupKey]) -> str:

@@ -42,7 +42,9 @@ def reword(request: Request, server_id: str, where: str) -> HttpResponse:
 
     def make_plan() -> Plan:
         # Unless the food was edited, each member keeps their own.
-        food = form.cleaned_data["food"] if "food" in form.changed_data and "food" in request.POST else None
+        food = None
+        if "food" in form.changed_data and "food" in request.POST:
+            food = form.cleaned_data["food"]
         return plan_reword(lineage, row.group_key, form.cleaned_data["reason"], food)
 
     if form.is_valid():

@@ -19,6 +19,7 @@ from conditioning_admin.queries.activity import subjects_of
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.members import people
 from conditioning_admin.queries.names import Directory, Person
+from conditioning_admin.queries.rules import present_actors
 from conditioning_admin.services.changes import flags
 from conditioning_admin.services.changes.entries import edit_of, is_blank
 from conditioning_admin.services.changes.plans import Edit, has_pin
@@ -88,7 +89,7 @@ def _persons(server: Server | None, subjects: set[str]) -> dict[str, Person]:
     """By reference, for those who are still there."""
     if server is None:
         return {}
-    actors = {subject: refs.actor_of(subject) for subject in refs.present(subjects)}
+    actors = present_actors(subjects)
     named = people(Directory(server), actors.values())
     return {subject: named[actor] for subject, actor in actors.items() if actor in named}
 

@@ -8,16 +8,15 @@ from django.views.decorators.http import require_POST, require_safe
 
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
-from conditioning_admin.errors import Invalid, Refused
+from conditioning_admin.errors import Refused
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change
-from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries import capabilities as flags
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.services import switches
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.views.pages import go_back, wanted_state
+from conditioning_admin.views.pages import go_back, posted_kind, wanted_state
 
 
 @require_POST
@@ -37,20 +36,24 @@ def set_all_switches(request: Request, server_id: str) -> HttpResponse:
 def capabilities(request: Request, server_id: str) -> HttpResponse:
     found = flags.capabilities(access.server(request, server_id))
     leading = [found.pop(key) for key in (flags.INTERACTIONS, flags.MASTER) if key in found]
+    others = found.values()
+    tools = [capability for capability in others if capability.is_known and not capability.is_context]
     sections = [
         (_("Conditioning and the master switch"), leading),
-        (_("Tools"), [one for one in found.values() if one.is_known and not one.is_context]),
-        (_("Context"), [one for one in found.values() if one.is_context]),
-        (_("Other flags that this bot has"), [one for one in found.values() if not one.is_known]),
+        (_("Tools"), tools),
+        (_("Context"), [capability for capability in others if capability.is_context]),
+        (
+            _("Other flags that this bot has"),
+            [capability for capability in others if not capability.is_known],
+        ),
     ]
     lacking_grant, changeable = set(), set()
-    for capability in [*leading, *found.values()]:
-        if not request.place.can_write:
-            break
-        if flags.lacks_grant(capability):
-            lacking_grant.add(capability.key)
-        elif capability.is_known or request.place.is_operator:
-            changeable.add(capability.key)
+    if request.place.can_write:
+        for capability in [*leading, *others]:
+            if flags.lacks_grant(capability):
+                lacking_grant.add(capability.key)
+            elif capability.is_known or request.place.is_operator:
+                changeable.add(capability.key)
     context = {
         "sections": sections,
         "tools_are_off": any(one.key == flags.MASTER and not one.enabled for one in leading),
@@ -76,8 +79,7 @@ def set_capability(request: Request, server_id: str) -> HttpResponse:
 
 
 def _switch(request: Request, server: Server, chosen: list[Learner]) -> HttpResponse:
-    if (kind := request.POST.get("kind", "")) not in KINDS:
-        raise Invalid(_("“kind” must be reward or punish."))
+    kind = posted_kind(request)
     change = switches.set_switch(server, chosen, kind, wanted_state(request), Author.of(request.user))
     return _report(request, change)
 

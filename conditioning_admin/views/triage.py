@@ -46,11 +46,16 @@ _COLUMNS = {
 _REVERSED = "-"
 
 
+def _sort_choices() -> list[tuple[str, str]]:
+    choices = []
+    for order in ORDERS:
+        choices += [(order, order), (_REVERSED + order, order)]
+    return choices
+
+
 class _ServerFilterForm(SearchForm):
     show = forms.ChoiceField(required=False, choices=list(_SHOWN.items()))
-    sort = forms.ChoiceField(
-        required=False, choices=[(sign + order, order) for order in ORDERS for sign in ("", _REVERSED)]
-    )
+    sort = forms.ChoiceField(required=False, choices=_sort_choices)
 
 
 class _QueueForm(forms.Form):

@@ -9,7 +9,7 @@ from conditioning_admin.errors import Refused
 from conditioning_admin.queries.rows import keys_of
 from conditioning_admin.queries.slots import slots_of
 from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.reviews import prompt_diffs
+from conditioning_admin.services.changes.diffs import prompt_diffs
 from conditioning_admin.services.changes.undoing import undo
 from conditioning_admin.services.fixes import plan_merge, plan_promotion
 from tests.support import bot

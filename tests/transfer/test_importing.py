@@ -1,7 +1,7 @@
 import pytest
 
 from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.reviews import prompt_diffs
+from conditioning_admin.services.changes.diffs import prompt_diffs
 from conditioning_admin.services.importing.planning import BadImport
 from tests.support import bot
 from tests.support.pages import counting_queries

@@ -120,7 +120,8 @@ def test_the_actor_filter_is_no_way_to_look_someone_up(manager, tomori, bo):
 def test_searching_as_you_type_gets_only_the_list(manager, tomori, ada):
     bot.row(tomori, ada)
     reply = manager.get(persona_url(tomori), headers=HTMX | {"HX-Target": "groups"})
-    assert ("was kind" in text_of(reply), "The exact text" in text_of(reply)) == (True, False)
+    assert "was kind" in text_of(reply)
+    assert "The exact text" not in text_of(reply)
     assert "HX-Request" in reply["Vary"]
 
 

@@ -14,11 +14,12 @@ from conditioning_admin.models.changes import Change, Entry, Kind, Source
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.prompt.rows import GroupKey, Row, RowKey
 from conditioning_admin.queries import refs
+from conditioning_admin.queries.entries import by_entry_key, key_of
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.services.changes import held_table, pin_table, resolving, tables
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.entries import entry_for, held_entry_for, key_of
+from conditioning_admin.services.changes.entries import entry_for, held_entry_for
 from conditioning_admin.services.changes.journal import Journal, new_change
 from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan, Stale, same
 from conditioning_admin.services.changes.resolving import Unit
@@ -48,7 +49,7 @@ def apply_plan(
 
     Raises `PartlyDone` if it stops part-way. Any other refusal means that nothing was written.
     """
-    author.require(Level.OPERATOR if plan.kind == Kind.IMPORT else Level.MANAGER, plan.server.server_disc_id)
+    author.require(_level_needed(plan), plan.server.server_disc_id)
     if reviewed is not None and plan.if_changed is not IfChanged.FOLLOW and reviewed != plan.fingerprint:
         raise stale()
     change = new_change(
@@ -75,6 +76,12 @@ def apply_plan(
     )
 
 
+def _level_needed(plan: Plan) -> Level:
+    if plan.kind == Kind.IMPORT:
+        return Level.OPERATOR
+    return Level.MANAGER
+
+
 def stale() -> Stale:
     return Stale(_("The feedback changed after the confirmation was shown, so nothing was written."))
 
@@ -86,7 +93,7 @@ class _Writer:
         self.plan = plan
         self.journal = journal
         self.server_ref = journal.change.server_ref
-        self.is_a_rules = journal.change.source == Source.RULE
+        self.is_by_a_rule = journal.change.source == Source.RULE
         self.done: list[Edit] = []
         self._in_hand: list[Edit] = []
         self._rows_left = Counter(edit.row.group_key for edit in plan.counted_edits)
@@ -103,20 +110,22 @@ class _Writer:
         if not refs.present([self.server_ref]):
             raise Stale(_("The bot no longer has this server."))
         held = self._held_rows(rows, actors)
-        approvals = held_table.approvals_of(self.server_ref, current.values()) if self.is_a_rules else set()
+        approvals: set[tuple[str, str]] = set()
+        if self.is_by_a_rule:
+            approvals = held_table.approvals_of(self.server_ref, current.values())
 
         edits, entries = [], []
         for planned in units:
             unit = self._resolved(planned, current, held)
-            if unit is None or any(_actor_of(row) not in actors for row in unit.rows):
+            if unit is None or any(Actor.of(row) not in actors for row in unit.rows):
                 continue
             if approvals and _approval_for(unit.rows[0], actors) in approvals:
                 continue  # A manager approved it after the rule had judged it.
             for edit in unit.edits:
                 edits.append(edit)
-                entries.append(entry_for(edit, actors[_actor_of(edit.row)]))
+                entries.append(entry_for(edit, actors[Actor.of(edit.row)]))
             if unit.held:
-                entries.append(held_entry_for(unit.held, actors[_actor_of(unit.held.edit.row)]))
+                entries.append(held_entry_for(unit.held, actors[Actor.of(unit.held.edit.row)]))
             if unit.held and not unit.edits:
                 self._in_hand.append(unit.held.edit)
         tables.write_rows(self.plan.server, edits)
@@ -136,15 +145,15 @@ class _Writer:
         tables.hold_parents(self.plan.server, [edit.after for edit in edits if edit.after])
         last_seen = [edit.before.id for edit in edits if edit.before and edit.before.id]
         current = tables.lock_rows(self.plan.server, [edit.key for edit in edits], last_seen)
-        if self.is_a_rules:
+        if self.is_by_a_rule:
             return current  # A pin on a row that a rule holds stays listed, so the worker moves or ends it.
         return pin_table.with_pins(self.server_ref, current)
 
     def _held_rows(self, rows: list[Row], actors: dict[Actor, str]) -> dict[RowKey, HeldRow]:
         if not self.plan.held_edits:
             return {}
-        keys = {key_of(row, actors[_actor_of(row)]) for row in rows if _actor_of(row) in actors}
-        return {held.row.key: held for held in held_table.read(self.server_ref, keys).values()}
+        found = held_table.read(self.server_ref, by_entry_key(rows, actors))
+        return {held.row.key: held for held in found.values()}
 
     def _resolved(self, unit: Unit, current: dict[RowKey, Row], held: dict[RowKey, HeldRow]) -> Unit | None:
         """None leaves the unit's rows alone."""
@@ -162,8 +171,13 @@ class _Writer:
         if self.plan.if_changed is not IfChanged.FOLLOW and not resolving.is_as_planned(unit.edits, current):
             self._refuse_unless_leaving()
             return None
-        edits = [resolving.followed(edit, current.get(edit.key)) for edit in unit.edits]
-        return Unit(list(filter(None, edits)), unit.held) if any(edits) else None
+        edits = []
+        for planned in unit.edits:
+            if edit := resolving.followed(planned, current.get(planned.key)):
+                edits.append(edit)
+        if not edits:
+            return None
+        return Unit(edits, unit.held)
 
     def _refuse_unless_leaving(self) -> None:
         if self.plan.if_changed is IfChanged.LEAVE:
@@ -191,8 +205,4 @@ class _Writer:
 
 
 def _approval_for(row: Row, actors: dict[Actor, str]) -> tuple[str, str]:
-    return held_table.approval_mark(row), key_of(row, actors[_actor_of(row)])
-
-
-def _actor_of(row: Row) -> Actor:
-    return Actor(row.user_id, row.persona_id)
+    return held_table.approval_mark(row), key_of(row, actors[Actor.of(row)])

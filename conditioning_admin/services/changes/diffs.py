@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from django.conf import settings
 
+from conditioning_admin.digests import digest
 from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.block import Block, build_block
 from conditioning_admin.prompt.diff import BlockDiff, diff_blocks
@@ -15,7 +16,6 @@ from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.rows import chunks, rows_in_groups
 from conditioning_admin.queries.slots import leading_groups, slots_of_all, with_names
-from conditioning_admin.services.changes.entries import digest
 from conditioning_admin.services.changes.plans import Plan
 
 # Up to this many touched groups, one longer read serves for both before and after.

@@ -1,27 +1,19 @@
 """The stored form of a row's edit. Released records must stay readable, so keys are only ever added."""
 
-import hashlib
 from datetime import datetime, tzinfo
 from typing import Any
 
+from conditioning_admin.digests import digest as digest  # Release 1.0.0 had it here.
 from conditioning_admin.guard.pins import PINNED_FROM
 from conditioning_admin.models.changes import Entry
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.clock import bot_zone
+from conditioning_admin.queries.entries import key_of
 from conditioning_admin.services.changes.plans import Edit, HeldEdit, Holding
 
 _PLAIN_FIELDS = ("id", "lineage", "kind", "action", "normalized", "reason", "food", "times")
 _FIRST_PINNED_YEAR = str(PINNED_FROM.year)
-
-
-def digest(*parts: object) -> str:
-    return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
-
-
-def key_of(row: Row, actor_ref: str) -> str:
-    """`Entry.key`. It says nothing of the server, so look it up together with one."""
-    return digest(actor_ref, *row.group_key)
 
 
 def entry_for(edit: Edit, actor_ref: str, undoes: int | None = None) -> Entry:

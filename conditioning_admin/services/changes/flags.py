@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from django.conf import settings
 
+from conditioning_admin.digests import digest
 from conditioning_admin.levels import Level
 from conditioning_admin.models.bot_settings import PersonaConfig
 from conditioning_admin.models.changes import Entry
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.capabilities import Capability, quote
 from conditioning_admin.services.changes import tables
-from conditioning_admin.services.changes.entries import digest
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Sequence
 
+from conditioning_admin.digests import digest
 from conditioning_admin.guard.rules import reason_digest
 from conditioning_admin.models.changes import Change, Entry, Kind
 from conditioning_admin.models.held import Approval, HeldRow
 from conditioning_admin.prompt.rows import MAX_COUNT, Row
-from conditioning_admin.services.changes.entries import digest, edit_of, holding_of, is_blank
+from conditioning_admin.services.changes.entries import edit_of, holding_of, is_blank
 from conditioning_admin.services.changes.plans import Edit, HeldEdit, Holding, same
 from conditioning_admin.services.changes.reversal import added_up, same_birth
 
@@ -90,7 +91,9 @@ def _edited(current: Row | None, edit: Edit) -> Row | None:
     if same(current, edit.before):
         return edit.after
     if current is None:
-        return edit.row._replace(times=edit.difference) if edit.difference > 0 else None
+        if edit.difference <= 0:
+            return None
+        return edit.row._replace(times=edit.difference)
     times = min(current.times + edit.difference, MAX_COUNT)
     if times <= 0:
         return None

@@ -3,18 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import F, QuerySet
 
 from conditioning_admin.models.changes import Change, Entry, Kind, Source
 from conditioning_admin.prompt.rows import Row
+from conditioning_admin.queries.entries import open_entries as open_entries
 from conditioning_admin.services.changes.entries import edit_of, is_blank
 from conditioning_admin.services.changes.reversal import Past, same_birth
-
-
-def open_entries() -> QuerySet[Entry]:
-    """Written, and not reversed yet."""
-    reversal = Entry.objects.filter(undoes=OuterRef("pk"))
-    return Entry.objects.filter(~Exists(reversal), batch__pending=False)
 
 
 def _entries_of_other_changes(change: Change) -> QuerySet[Entry]:
@@ -59,13 +54,11 @@ class Ledger:
     def _copy_of(self, removal: Entry) -> Row | None:
         """The pruned row, if importing an export has brought it back and nothing else was done to it."""
         later = self._open_after(removal)
-        if (
-            self._only_removes
-            and len(later) == 1
-            and later[0].before is None
-            and _brings_back(later[0], removal)
-        ):
-            return edit_of(later[0]).after
+        if not self._only_removes or len(later) != 1:
+            return None
+        [addition] = later
+        if addition.before is None and _brings_back(addition, removal):
+            return edit_of(addition).after
         return None
 
     def past_of(self, entry: Entry) -> Past:

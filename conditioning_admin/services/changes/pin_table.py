@@ -7,7 +7,8 @@ from conditioning_admin.models.changes import Change, Entry
 from conditioning_admin.models.pins import Pin
 from conditioning_admin.prompt.rows import Row, RowKey
 from conditioning_admin.queries import refs
-from conditioning_admin.services.changes.entries import edit_of, key_of, may_concern_a_pin
+from conditioning_admin.queries.entries import key_of
+from conditioning_admin.services.changes.entries import edit_of, may_concern_a_pin
 from conditioning_admin.services.changes.plans import has_pin
 
 

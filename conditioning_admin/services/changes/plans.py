@@ -176,13 +176,17 @@ class Plan:
 
     @property
     def lineages(self) -> set[int]:
-        return {key.lineage for key in self.group_keys} | {held.edit.row.lineage for held in self.held_edits}
+        lineages = {key.lineage for key in self.group_keys}
+        for held in self.held_edits:
+            lineages.add(held.edit.row.lineage)
+        return lineages
 
     @cached_property
     def fingerprint(self) -> str:
         """Equal for two plans that do the same to the same rows, whenever each was made."""
         digest = hashlib.sha256()
-        for edit in [*self.edits, *(held.edit for held in self.held_edits)]:
+        in_held_table = [held.edit for held in self.held_edits]
+        for edit in [*self.edits, *in_held_table]:
             # A new row's time is left out, since it is often the moment of planning.
             last_given = instant(edit.before.updated_at) if edit.before else None
             state = (edit.key, last_given, _content(edit.before), _content(edit.after))

@@ -48,7 +48,9 @@ def followed(edit: Edit, current: Row | None) -> Edit | None:
     if after is not None and has_pin(current) and not has_pin(edit.before):
         after = pinned(after)  # The plan did not know of this pin, so it does not mean to end it.
     instead = Edit(current, after)
-    return None if instead.changes_nothing else instead
+    if instead.changes_nothing:
+        return None
+    return instead
 
 
 def _followed_row(edit: Edit, current: Row | None) -> Row | None:
@@ -57,11 +59,15 @@ def _followed_row(edit: Edit, current: Row | None) -> Row | None:
     if edit.changes_only_pin:
         if current is None:
             return None
-        return pinned(current) if has_pin(edit.after) else unpinned(current)
+        if has_pin(edit.after):
+            return pinned(current)
+        return unpinned(current)
     if same(current, edit.before):
         return edit.after
     if current is None:
-        return edit.after._replace(id=None, times=edit.difference) if edit.difference > 0 else None
+        if edit.difference <= 0:
+            return None
+        return edit.after._replace(id=None, times=edit.difference)
     times = min(current.times + edit.difference, MAX_COUNT)
     return edit.after._replace(id=current.id, created_at=current.created_at, times=times)
 
@@ -76,7 +82,9 @@ def holding(planned: HeldEdit, current: Row | None, held: HeldRow | None) -> Uni
 
 
 def discarding(held: HeldRow | None) -> Unit | None:
-    return Unit([], held_table.removal_of(held)) if held else None
+    if held is None:
+        return None
+    return Unit([], held_table.removal_of(held))
 
 
 def approving(planned: Edit, current: Row | None, held: HeldRow | None) -> Unit | None:
@@ -95,4 +103,6 @@ def approval_edit(current: Row | None, held: Row, arrival: Row) -> Edit:
         return Edit(None, arrival._replace(id=None, times=held.times, created_at=arrival.updated_at))
     times = held_table.joined(current, held).times
     after = arrival._replace(id=current.id, times=times, created_at=current.created_at)
-    return Edit(current, pinned(after) if has_pin(current) else after)
+    if has_pin(current):
+        after = pinned(after)
+    return Edit(current, after)

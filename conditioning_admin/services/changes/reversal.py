@@ -42,10 +42,10 @@ class Past:
 def standing_of(edit: Edit, current: Row | None, past: Past) -> Standing:
     if past.was_adopted:
         return Standing.ADOPTED
-    if edit.after is None and past.copy:
-        return Standing.IN_EFFECT
     if edit.after is None:
-        return Standing.TAKEN_BACK if _is_back(edit, current, past) else Standing.IN_EFFECT
+        if not past.copy and _is_back(edit, current, past):
+            return Standing.TAKEN_BACK
+        return Standing.IN_EFFECT
     if current is None or past.was_held:
         return Standing.GONE
     if edit.changes_only_pin:
@@ -121,8 +121,12 @@ def reversed_row(edit: Edit, current: Row | None, past: Past | None = None) -> R
         row = _without(edit, unpinned(current), past)
     if row is None:
         return None
-    is_to_be_pinned = has_pin(edit.before) if edit.changes_pin else has_pin(current)
-    return pinned(row) if is_to_be_pinned else unpinned(row)
+    is_to_be_pinned = has_pin(current)
+    if edit.changes_pin:
+        is_to_be_pinned = has_pin(edit.before)
+    if is_to_be_pinned:
+        return pinned(row)
+    return unpinned(row)
 
 
 def _without(edit: Edit, current: Row, past: Past) -> Row | None:

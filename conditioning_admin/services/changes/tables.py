@@ -66,14 +66,14 @@ def lock_rows(server: Server, keys: Sequence[RowKey], last_seen: Collection[int]
     def lock(ids: Collection[int]) -> dict[RowKey, Row]:
         # After a restore of the bot, an id that we saw can belong to another server's row. Adding 0 keeps
         # the database on the primary key, and away from the index of the server's rows.
-        rows = (
-            ConditioningRow.objects.filter(pk__in=ids).alias(home=F("server_id") + 0).filter(home=server.pk)
-        )
+        rows = ConditioningRow.objects.filter(pk__in=ids)
+        rows = rows.alias(home=F("server_id") + 0).filter(home=server.pk)
         locked = read_bare_rows(rows.order_by("pk").select_for_update(nowait=True, of=["self"]))
         return {row.key: row for row in locked}
 
     found = lock(last_seen)
-    return found | lock(ids_by_key(server, [key for key in keys if key not in found]))
+    missing = [key for key in keys if key not in found]
+    return found | lock(ids_by_key(server, missing))
 
 
 def write_rows(server: Server, edits: Sequence[Edit]) -> None:

@@ -72,7 +72,9 @@ def reverse_rows(
         fate = _fate_of(cases, cases[0].entry.batch_id in before_a_restore)
         for case in cases:
             reversal.fates[fate] += is_counted(change, case.entry)
-            row = reversed_row(case.edit, case.current, case.past) if fate is Fate.RESTORED else case.current
+            row = case.current
+            if fate is Fate.RESTORED:
+                row = reversed_row(case.edit, case.current, case.past)
             _add(reversal, case.entry, Edit(case.current, row))
     return reversal
 

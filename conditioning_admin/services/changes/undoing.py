@@ -17,13 +17,14 @@ from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Entry, Kind, Source
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.activity import Progress, changes_of, progress_of
+from conditioning_admin.queries.entries import open_entries
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services.changes import flags, settling, tables
 from conditioning_admin.services.changes.applying import stale
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.entries import edit_of
 from conditioning_admin.services.changes.journal import Journal, is_counted, new_change, require_writable
-from conditioning_admin.services.changes.ledger import Ledger, open_entries
+from conditioning_admin.services.changes.ledger import Ledger
 from conditioning_admin.services.changes.plans import Edit, HeldEdit, Plan, unit_of
 from conditioning_admin.services.changes.undo_rows import LEFT_ALONE, Fate, Reversal, reverse_rows
 
@@ -93,8 +94,10 @@ class Undone:
             sentences = [_("Partly undone.")]
         elif self.restored:
             sentences = [_("Undone.")]
+        elif self.skipped:
+            sentences = [_("Nothing was put back.")]
         elif left:
-            sentences = [_("Nothing was put back.") if self.skipped else _("Nothing was changed.")]
+            sentences = [_("Nothing was changed.")]
         else:
             sentences = [_("That was undone already.")]
         if self.change and self.change.undoes and self.change.undoes.kind in FLAG_KINDS and settings.ATTACHED:
@@ -114,7 +117,11 @@ class Undone:
             (self.adopted, _ADOPTED),
             (self.left_earlier, _LEFT_EARLIER),
         ]
-        return [sentence % {"count": count, "rows": intcomma(count)} for count, sentence in causes if count]
+        sentences = []
+        for count, sentence in causes:
+            if count:
+                sentences.append(sentence % {"count": count, "rows": intcomma(count)})
+        return sentences
 
 
 def last_undoable(server_disc_id: str) -> Change | None:
@@ -132,7 +139,7 @@ def plan_undo(change: Change) -> Plan:
     """What `undo` would do to rows now, to be looked at and not applied. It refuses as `undo` would."""
     settling.settle(change.server_disc_id)
     _check(change)
-    server = _server_of(change)
+    server = refs.current_server(change.server_disc_id, change.server_ref)
     if server is None:
         raise Refused(_("The bot no longer has this server."))
     edits: list[Edit] = []
@@ -161,7 +168,7 @@ def undo(change: Change, author: Author, *, progress_token: str = "", reviewed: 
         raise stale()
     erased = _rows_erased(progress)
     planned = _entries_to_undo(change).filter(is_held=change.kind == Kind.DISCARD).count()
-    server = _server_of(change)
+    server = refs.current_server(change.server_disc_id, change.server_ref)
     if server is None:
         return Undone(None, 0, planned + erased)
 
@@ -261,13 +268,6 @@ class _Undoer:
 
 def _summary(change: Change) -> str:
     return line("undid", id=change.pk, inner=change.saved_line)
-
-
-def _server_of(change: Change) -> Server | None:
-    server = Server.objects.filter(server_disc_id=change.server_disc_id).first()
-    if server is None or refs.ref_of(server) != change.server_ref:
-        return None
-    return server
 
 
 def _level_needed(change: Change) -> Level:

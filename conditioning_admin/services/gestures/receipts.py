@@ -11,10 +11,10 @@ from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
+from conditioning_admin.digests import digest
 from conditioning_admin.models.api import GestureReceipt
 from conditioning_admin.models.bot import ConditioningRow
 from conditioning_admin.services.changes import settling
-from conditioning_admin.services.changes.entries import digest
 
 LIFETIME = timedelta(hours=24)
 

@@ -10,7 +10,7 @@ from conditioning_admin.guard.pins import is_pinned, unpinned
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.models.history import Version
-from conditioning_admin.prompt.rows import UNDATED, Row, RowKey, millisecond
+from conditioning_admin.prompt.rows import UNDATED, Row, RowKey, millisecond, rows_of
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.text import trim
 from conditioning_admin.queries import refs
@@ -19,7 +19,7 @@ from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import read_rows, rows_in_groups
 from conditioning_admin.services.changes import pin_table
 from conditioning_admin.services.changes.plans import Edit, HeldEdit, Plan
-from conditioning_admin.services.changes.reversal import same_birth
+from conditioning_admin.services.changes.reversal import follows
 from conditioning_admin.services.history.restoring import Supply, supplies
 
 
@@ -37,8 +37,8 @@ def plan_go_back(lineage: Lineage, version: Version) -> WayBack:
     past = prompt_in(lineage, version)
     wanted: dict[RowKey, Row] = {}
     for kind in KINDS:
-        for group in past.slots.section(kind):
-            wanted.update((row.key, row) for row in group.rows)
+        for row in rows_of(past.slots.section(kind)):
+            wanted[row.key] = row
     wanted_groups = {key.group for key in wanted}
     in_groups = _by_key(lineage, rows_in_groups(server, wanted_groups))
 
@@ -57,15 +57,15 @@ def plan_go_back(lineage: Lineage, version: Version) -> WayBack:
         supply = found.get(key)
         if supply is not None and _is_given_back(supply, edits, wanted, in_groups):
             edits[key] = Edit(current, row)
-            held_edits += filter(None, [supply.held])
+            if supply.held:
+                held_edits.append(supply.held)
             continue
         if current is None or current.times < row.times:
             lost.append(row)
         if current is not None:
             times = min(current.times, row.times)
-            edits[key] = Edit(
-                current, row._replace(id=current.id, created_at=current.created_at, times=times)
-            )
+            as_it_was = row._replace(id=current.id, created_at=current.created_at, times=times)
+            edits[key] = Edit(current, as_it_was)
 
     ordered = sorted(edits.values(), key=lambda edit: (edit.row.group_key, edit.row.id))
     changing = [edit for edit in ordered if not edit.changes_nothing]
@@ -78,7 +78,7 @@ def _by_key(lineage: Lineage, rows: list[Row]) -> dict[RowKey, Row]:
 
 
 def _is_there(past_row: Row, current: Row | None) -> bool:
-    return current is not None and same_birth(current, past_row) and current.times >= past_row.times
+    return current is not None and follows(current, past_row)
 
 
 def _make_room(lineage: Lineage, past: PastPrompt, kind: str) -> list[Edit]:

@@ -8,17 +8,18 @@ from functools import cached_property
 from django.db import transaction
 from django.db.models import Count, F, Min
 
+from conditioning_admin.digests import digest
 from conditioning_admin.guard.pins import PINNED_FROM
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Entry, Source
 from conditioning_admin.models.history import Cause, History, PastPersona, PastRow, Version
-from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows
+from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows, rows_of
 from conditioning_admin.prompt.rules import KINDS, PUNISH, REWARD
 from conditioning_admin.queries import refs
+from conditioning_admin.queries.entries import key_of
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.history import bots_zone, gaps_between, row_of
 from conditioning_admin.queries.rows import KEY_COLUMNS, chunks, in_groups, server_rows
-from conditioning_admin.services.changes.entries import digest, key_of
 from conditioning_admin.services.history.steps import Comparison, Story, flooded_kinds, story_of
 
 # What leaves no time behind is found by the comparison each minute, which may itself run late.
@@ -38,10 +39,7 @@ class Look:
 
     @cached_property
     def rows(self) -> list[Row]:
-        rows: list[Row] = []
-        for group in self.groups:
-            rows += group.rows
-        return rows
+        return rows_of(self.groups)
 
     @cached_property
     def digest(self) -> str:
@@ -78,22 +76,28 @@ def store(
     )
     story = Story()
     if previous is not None:
-        in_slots = set(previous.group_numbers)
-        before = group_rows(
-            last_seen[key] for key, past in past_rows.items() if past.group_number in in_slots
-        )
+        before = _groups_in_slots(previous, past_rows, last_seen)
         left = {group.key for group in before} - {group.key for group in look.groups}
-        written_by_us = _written_by(change, actors)
-        story = story_of(
-            Comparison(before, look.groups, previous.at, last_seen, _existing(server, left), written_by_us)
+        comparison = Comparison(
+            before=before,
+            after=look.groups,
+            before_at=previous.at,
+            last_seen=last_seen,
+            still_there=_existing(server, left),
+            written_by_us=_written_by(change, actors),
         )
+        story = story_of(comparison)
         _count_floods(server, story, look, previous)
         _explain(version, previous, story, change)
 
     kept, added = _kept_and_added(history, look, actors, past_rows, last_seen)
     in_look = {group.key for group in look.groups}
-    ended = [past.pk for key, past in past_rows.items() if key.group in in_look and key not in kept]
-    numbers = {key.group: past_row.group_number for key, past_row in past_rows.items()}
+    ended = []
+    numbers = {}
+    for key, past_row in past_rows.items():
+        numbers[key.group] = past_row.group_number
+        if key.group in in_look and key not in kept:
+            ended.append(past_row.pk)
     with transaction.atomic():
         _number_groups(history, look, numbers)
         if newest_version(history, look.lineage) != previous:
@@ -119,6 +123,17 @@ def _open_rows(history: History, look: Look, previous: Version | None) -> list[P
     found = list(open_rows.filter(group_number__in=previous.group_numbers))
     missing = {_group_digest(group.key) for group in look.groups} - {row.group_digest for row in found}
     return found + list(open_rows.filter(group_digest__in=missing))
+
+
+def _groups_in_slots(
+    version: Version, past_rows: dict[RowKey, PastRow], last_seen: dict[RowKey, Row]
+) -> list[Group]:
+    in_slots = set(version.group_numbers)
+    rows = []
+    for key, past_row in past_rows.items():
+        if past_row.group_number in in_slots:
+            rows.append(last_seen[key])
+    return group_rows(rows)
 
 
 def _group_digest(key: GroupKey) -> str:
@@ -149,13 +164,12 @@ def _kept_and_added(
     """The rows whose stored state still holds, and a new state for each of the others."""
     kept, added = set(), {}
     for row in look.rows:
-        subject = actors.get(Actor(row.user_id, row.persona_id))
+        subject = actors.get(Actor.of(row))
         if subject is None:
             continue  # Erased a moment ago.
         past_row = past_rows.get(row.key)
-        is_same_actor = past_row and (past_row.subject, past_row.persona_name) == (
-            subject,
-            _persona_name(row),
+        is_same_actor = (
+            past_row and past_row.subject == subject and past_row.persona_name == _persona_name(row)
         )
         if is_same_actor and _state(last_seen[row.key]) == _state(row):
             kept.add(row.key)
@@ -214,7 +228,7 @@ def _existing(server: Server, keys: set[GroupKey]) -> set[GroupKey]:
 
 def _written_by(change: Change | None, actors: dict[Actor, str]) -> Callable[[Row], bool]:
     def is_written(row: Row) -> bool:
-        actor_ref = actors.get(Actor(row.user_id, row.persona_id))
+        actor_ref = actors.get(Actor.of(row))
         if change is None or actor_ref is None:
             return False
         entries = Entry.objects.filter(batch__change=change, key=key_of(row, actor_ref), is_held=False)

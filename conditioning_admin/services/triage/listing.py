@@ -39,20 +39,20 @@ def list_new_servers(among: Collection[str] | None) -> None:
     servers = listed_servers()
     if among is not None:
         servers = servers.filter(server_disc_id__in=among)
-    newest = {
-        server.server_disc_id: refs.ref_of(server) for server in servers.order_by("-pk")[:_NEWEST_COMPARED]
-    }
-    known = ServerSummary.objects.filter(server_disc_id__in=newest).values_list(
-        "server_disc_id", "server_ref"
-    )
-    if dict(known) != newest:
+    newest = _refs_by_id(servers.order_by("-pk")[:_NEWEST_COMPARED])
+    known = ServerSummary.objects.filter(server_disc_id__in=newest)
+    if dict(known.values_list("server_disc_id", "server_ref")) != newest:
         match_the_bot()
 
 
 def all_exist(summaries: Iterable[ServerSummary]) -> bool:
     known = {summary.server_disc_id: summary.server_ref for summary in summaries}
     servers = listed_servers().filter(server_disc_id__in=known)
-    return known == {server.server_disc_id: refs.ref_of(server) for server in servers}
+    return known == _refs_by_id(servers)
+
+
+def _refs_by_id(servers: Iterable[Server]) -> dict[str, str]:
+    return {server.server_disc_id: refs.ref_of(server) for server in servers}
 
 
 def summary_of(server: Server) -> ServerSummary:

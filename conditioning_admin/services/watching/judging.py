@@ -18,9 +18,9 @@ from conditioning_admin.guard.rules import (
     reason_digest,
     wording_digest,
 )
-from conditioning_admin.models.bot import ConditioningRow, Server
+from conditioning_admin.models.bot import ConditioningRow, Persona, Server
 from conditioning_admin.models.rules import Rule, RuleDigest
-from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows
+from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows, rows_of
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.text import trim
 from conditioning_admin.queries.filters import Actor
@@ -67,13 +67,20 @@ def active_rules(server: Server, rules: Iterable[Rule]) -> list[ActiveRule]:
     """Leaves out a rule whose member the bot has deleted, or whose id now belongs to someone else."""
     rules = list(rules)
     actors = present_actors(rule.subject for rule in rules)
-    personas = persona_refs(server) if any(rule.personas for rule in rules) else {}
+    personas: dict[str, Persona] = {}
+    if any(rule.personas for rule in rules):
+        personas = persona_refs(server)
 
     active = []
     for rule in rules:
         if rule.subject and rule.subject not in actors:
             continue
-        lineages = frozenset(personas[ref].persona_lineage_id for ref in rule.personas if ref in personas)
+        lineages = None
+        if rule.personas:
+            lineages = frozenset(personas[ref].persona_lineage_id for ref in rule.personas if ref in personas)
+        keywords = None
+        if rule.words:
+            keywords = keywords_from_lines(rule.words, rule.allow)
         active.append(
             ActiveRule(
                 id=rule.pk or 0,
@@ -81,9 +88,9 @@ def active_rules(server: Server, rules: Iterable[Rule]) -> list[ActiveRule]:
                 action=RuleAction(rule.action),
                 since=rule.since,
                 until=rule.until,
-                lineages=lineages if rule.personas else None,
+                lineages=lineages,
                 actor=actors.get(rule.subject),
-                keywords=keywords_from_lines(rule.words, rule.allow) if rule.words else None,
+                keywords=keywords,
                 limit=rule.limit or 0,
                 last_row_id=rule.last_row_id,
             )
@@ -123,12 +130,14 @@ def _could_exceed(server: Server, arrivals: Sequence[Row], limit: int) -> bool:
         return True
     for row in arrivals:
         own = server_rows(server).filter(
-            Actor(row.user_id, row.persona_id).rows,
+            Actor.of(row).rows,
             persona_lineage_id=row.lineage,
             conditioning_type=row.kind,
         )
-        unsaved = 1 if row.id is None else 0
-        if own.count() + unsaved > limit:
+        count = own.count()
+        if row.id is None:
+            count += 1  # It has yet to be saved.
+        if count > limit:
             return True
     return False
 
@@ -140,7 +149,8 @@ def _groups_before(server: Server, arrivals: Sequence[Row]) -> list[Group]:
     out of the slots, where no limit applies, and then be held themselves.
     """
     times = [row.updated_at for row in arrivals if row.updated_at]
-    first_arrival, last_arrival = min(times, default=PINNED_FROM), max(times, default=PINNED_FROM)
+    first_arrival = min(times, default=PINNED_FROM)
+    last_arrival = max(times, default=PINNED_FROM)
     lineages = {row.lineage for row in arrivals}
     later_rows = server_rows(server).filter(
         persona_lineage_id__in=lineages, updated_at__gt=last_arrival, updated_at__lt=PINNED_FROM
@@ -149,8 +159,7 @@ def _groups_before(server: Server, arrivals: Sequence[Row]) -> list[Group]:
 
     rows = list(rows_in_groups(server, joined))
     for leading in leading_groups(server, lineages, 2 * settings.RULES.slots, skip=joined).values():
-        for group in leading:
-            rows += group.rows
+        rows += rows_of(leading)
 
     new_ids = {row.id for row in [*arrivals, *_yet_to_be_judged(server, rows, after=last_arrival)]}
     earlier_rows = []
@@ -179,9 +188,10 @@ def _familiar(server: Server, rule: ActiveRule, arrivals: Sequence[Row]) -> set[
         older = _rows_with_reasons(server, rows).exclude(_added_during(rule))
         old_reasons.update(older.values_list("persona_lineage_id", "reason_normalized").distinct())
 
-    wordings = {
-        row.key: wording_digest(row.lineage, row.normalized, row.food) for row in arrivals if row.food
-    }
+    wordings = {}
+    for row in arrivals:
+        if row.food:
+            wordings[row.key] = wording_digest(row.lineage, row.normalized, row.food)
     old_wordings = _listed(RuleDigest.objects.filter(rule_id=rule.id), wordings.values())
 
     familiar = set()

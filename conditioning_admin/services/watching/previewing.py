@@ -12,6 +12,7 @@ from conditioning_admin.guard.rules import ActiveRule, ActorIds, RuleAction, Rul
 from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.bot_settings import PersonalizationBlacklist
 from conditioning_admin.models.rules import Rule
+from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.rows import NEWEST_FIRST, read_rows, server_rows
@@ -43,9 +44,7 @@ def preview(server: Server, rule: Rule) -> Preview:
     verdicts = verdicts_by(server, [always], rows, timezone.now())
     if always.kind is RuleKind.SLOT_LIMIT:
         over_limit = _over_limit(server, always)
-        verdicts = [
-            one for one in verdicts if (one.row.lineage, one.row.kind, actor_ids(one.row)) in over_limit
-        ]
+        verdicts = [verdict for verdict in verdicts if _section_and_actor(verdict.row) in over_limit]
     return Preview(verdicts, is_complete=len(newest) <= MOST_ROWS)
 
 
@@ -66,8 +65,12 @@ def _over_limit(server: Server, rule: ActiveRule) -> set[tuple[int, str, ActorId
     pinned = pinned_keys(server)
     lineages = [learner.lineage for learner in learners(server)]
     slots_alone: Counter[tuple[int, str, ActorIds]] = Counter()
-    for lineage, groups in leading_groups(server, lineages, settings.RULES.slots).items():
+    for groups in leading_groups(server, lineages, settings.RULES.slots).values():
         for group in groups:
             if group.row_count == 1 and group.key not in pinned:
-                slots_alone[lineage, group.first.kind, actor_ids(group.first)] += 1
-    return {place for place, count in slots_alone.items() if count > rule.limit}
+                slots_alone[_section_and_actor(group.first)] += 1
+    return {key for key, count in slots_alone.items() if count > rule.limit}
+
+
+def _section_and_actor(row: Row) -> tuple[int, str, ActorIds]:
+    return row.lineage, row.kind, actor_ids(row)

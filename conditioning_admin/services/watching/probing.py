@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict
 from datetime import datetime
-from itertools import chain
 
 from django.db import transaction
 
@@ -100,12 +99,15 @@ def _deal_with(found: dict[Server, list[Sighting]], now: datetime) -> list[Excep
         except Exception as error:
             errors.append(error)
 
-    dealt_with = list(chain.from_iterable(found[server] for server in alerts))
+    dealt_with: list[Sighting] = []
+    for server in alerts:
+        dealt_with += found[server]
     with transaction.atomic():
         # Another worker may have dealt with the same rows meanwhile, and then it has sent the alerts.
         ours = memory.mark_seen([sighting.digest for sighting in dealt_with], now)
         for server, verdicts in alerts.items():
-            arrivals.report_catches(server, [one for one in verdicts if digest_of(server, one.row) in ours])
+            unreported = [verdict for verdict in verdicts if digest_of(server, verdict.row) in ours]
+            arrivals.report_catches(server, unreported)
         notices.note_changes((sighting.server_disc_id, sighting.lineage) for sighting in dealt_with)
 
     pins = Pin.objects.filter(server_disc_id__in=[server.server_disc_id for server in alerts])
@@ -118,9 +120,13 @@ def _deal_with(found: dict[Server, list[Sighting]], now: datetime) -> list[Excep
 
 def _rows_as_sighted(found: dict[Server, list[Sighting]]) -> dict[Server, list[Row]]:
     """Leaves out a row that has been repeated since the probe: the next one finds that version."""
-    by_id: dict[int | None, Row] = {}
-    for ids in chunks(sighting.row_id for sighting in chain.from_iterable(found.values())):
-        by_id.update((row.id, row) for row in read_rows(ConditioningRow.objects.filter(pk__in=ids)))
+    row_ids = []
+    for sightings in found.values():
+        row_ids += [sighting.row_id for sighting in sightings]
+    by_id = {}
+    for ids in chunks(row_ids):
+        for stored in read_rows(ConditioningRow.objects.filter(pk__in=ids)):
+            by_id[stored.id] = stored
 
     rows: dict[Server, list[Row]] = defaultdict(list)
     for server, sightings in found.items():

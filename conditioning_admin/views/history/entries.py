@@ -13,7 +13,7 @@ from conditioning_admin.models.bot import Persona, Server
 from conditioning_admin.models.changes import Change
 from conditioning_admin.models.history import Cause, Gap, PastPersona, PastRow, Step, Version
 from conditioning_admin.prompt.rows import Row
-from conditioning_admin.prompt.rules import KINDS, REWARD
+from conditioning_admin.prompt.rules import KINDS, PUNISH, REWARD
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.filters import Actor
@@ -40,10 +40,10 @@ _TOTALS = {
     "leaves": ngettext_lazy("%(number)s left", "%(number)s left", "count"),
 }
 _SWITCHED = {
-    (True, True): gettext_lazy("Rewards for %(persona)s switched on"),
-    (True, False): gettext_lazy("Rewards for %(persona)s switched off"),
-    (False, True): gettext_lazy("Punishments for %(persona)s switched on"),
-    (False, False): gettext_lazy("Punishments for %(persona)s switched off"),
+    (REWARD, True): gettext_lazy("Rewards for %(persona)s switched on"),
+    (REWARD, False): gettext_lazy("Rewards for %(persona)s switched off"),
+    (PUNISH, True): gettext_lazy("Punishments for %(persona)s switched on"),
+    (PUNISH, False): gettext_lazy("Punishments for %(persona)s switched off"),
 }
 
 
@@ -61,11 +61,13 @@ class Line:
 
     @property
     def sign(self) -> str:
-        return _STEPS[self.step][0]
+        sign, _label = _STEPS[self.step]
+        return sign
 
     @property
     def label(self) -> str:
-        return str(_STEPS[self.step][1])
+        _sign, label = _STEPS[self.step]
+        return str(label)
 
 
 @dataclass
@@ -91,15 +93,21 @@ class TimelineEntry:
 
 
 def entries_of(
-    server: Server, page: Timeline, personas: list[Learner], last_visit: datetime, *, is_one: bool, fold: bool
+    server: Server,
+    page: Timeline,
+    personas: list[Learner],
+    last_visit: datetime,
+    *,
+    for_one_persona: bool,
+    fold: bool,
 ) -> list[TimelineEntry]:
-    """Newest first. With `is_one`, they tell only of the prompt of the one persona in `personas`."""
+    """Newest first. With `for_one_persona`, they tell only of the single persona in `personas`."""
     present = refs.current_refs(Persona, [persona.id for persona in personas])
     present_refs = set(present.values())
     changes = Change.objects.in_bulk({burst.newest.change_id for burst in page.bursts} - {None})
     entries = []
     for burst in page.bursts:
-        entry = _entry(burst, present_refs, is_one)
+        entry = _entry(burst, present_refs, for_one_persona)
         entry.is_new = burst.newest.at > last_visit and burst.newest.cause != Cause.START
         if burst.newest.cause == Cause.CHANGE:
             entry.change = changes.get(burst.newest.change_id)
@@ -115,20 +123,20 @@ def entries_of(
     return sorted(entries, key=lambda entry: entry.at, reverse=True)
 
 
-def _entry(burst: Burst, present: set[str], is_one: bool) -> TimelineEntry:
+def _entry(burst: Burst, present: set[str], for_one_persona: bool) -> TimelineEntry:
     entry = TimelineEntry(at=burst.newest.at, burst=burst)
     for ref, learner in learners_in(burst.newest).items():
         if ref in present and entry.persona_id is None:
             entry.persona_id = learner.id
-        if ref in present or not is_one:
+        if ref in present or not for_one_persona:
             entry.persona_names.append(learner.name)
-    if not is_one and not entry.persona_names:
+    if not for_one_persona and not entry.persona_names:
         entry.persona_names = [PastPersona(*persona).name for persona in burst.newest.earlier_personas or []]
 
     for version in burst.versions:
-        readers = [reader for reader in version.readers if reader.ref in present or not is_one]
+        readers = [reader for reader in version.readers if reader.ref in present or not for_one_persona]
         entry.lines += _lines(version, readers)
-        entry.notes += _notes(version, readers, is_one)
+        entry.notes += _notes(version, readers, for_one_persona)
         entry.has_holds |= version.cause == Cause.RULE
         entry.has_gestures |= version.cause == Cause.MEMBER
     order = list(_STEPS)
@@ -138,10 +146,9 @@ def _entry(burst: Burst, present: set[str], is_one: bool) -> TimelineEntry:
 
 def _lines(version: Version, readers: list[PastPersona]) -> list[Line]:
     """A section that is switched off is not in the prompt, so nothing enters or leaves it."""
-    kinds = [kind for kind in KINDS if any(reader.is_on(kind) for reader in readers)]
     lines = []
     for step, kind, past_row_id in version.steps:
-        if kind not in kinds:
+        if not any(reader.is_on(kind) for reader in readers):
             continue
         if step == Step.REMOVED and version.cause == Cause.RULE:
             step = _HELD
@@ -150,7 +157,7 @@ def _lines(version: Version, readers: list[PastPersona]) -> list[Line]:
     return lines
 
 
-def _notes(version: Version, readers: list[PastPersona], is_one: bool) -> list[str]:
+def _notes(version: Version, readers: list[PastPersona], for_one_persona: bool) -> list[str]:
     """What became of the personas themselves."""
     if version.earlier_personas is None:
         return []
@@ -166,8 +173,8 @@ def _notes(version: Version, readers: list[PastPersona], is_one: bool) -> list[s
         for kind in KINDS:
             # A change of ours says this in its own summary.
             if before.is_on(kind) != reader.is_on(kind) and version.cause != Cause.CHANGE:
-                notes.append(_SWITCHED[kind == REWARD, reader.is_on(kind)] % {"persona": reader.name})
-    if not is_one:
+                notes.append(_SWITCHED[kind, reader.is_on(kind)] % {"persona": reader.name})
+    if not for_one_persona:
         for gone in earlier.values():
             notes.append(_("%(persona)s no longer reads this feedback") % {"persona": gone.name})
     return notes
@@ -193,4 +200,4 @@ def _add_rows(server: Server, entries: list[TimelineEntry]) -> None:
         if row := rows.get(line.past_row_id):
             line.row = row
             line.person = directory.person(row.member_id, row.actor_name)
-            line.actor = Actor(row.user_id, row.persona_id)
+            line.actor = Actor.of(row)

@@ -37,7 +37,7 @@ def server_history(request: Request, server_id: str) -> HttpResponse:
         persona_id = whole_number(request.GET.get("persona") or str(personas[0].id), "persona")
         url = reverse("persona_history", args=[server_id, _one_of(personas, persona_id).id])
         return HttpResponseRedirect(f"{url}?{urlencode({'at': request.GET['at']})}")
-    context = _timeline(request, server, versions_of(server), personas, is_one=False)
+    context = _timeline(request, server, versions_of(server), personas, for_one_persona=False)
     return render(request, "history/history.html", context | {"personas": personas})
 
 
@@ -48,7 +48,7 @@ def persona_history(request: Request, server_id: str, persona_id: int) -> HttpRe
     context: dict[str, Any] = {"lineage": lineage, "personas": learners(lineage.server)}
     if request.GET.get("at") or request.GET.get("version"):
         return render(request, "history/then.html", context | past_prompt(request, lineage))
-    context |= _timeline(request, lineage.server, _versions(lineage), [lineage.learner], is_one=True)
+    context |= _timeline(request, lineage.server, _versions(lineage), [lineage.learner], for_one_persona=True)
     return render(request, "history/history.html", context)
 
 
@@ -64,7 +64,11 @@ def _versions(lineage: Lineage) -> QuerySet[Version]:
 
 
 def _timeline(
-    request: Request, server: Server, versions: QuerySet[Version], personas: list[Learner], is_one: bool
+    request: Request,
+    server: Server,
+    versions: QuerySet[Version],
+    personas: list[Learner],
+    for_one_persona: bool,
 ) -> dict[str, Any]:
     start = None
     if request.GET.get("from"):
@@ -73,10 +77,10 @@ def _timeline(
     since = last_visit(request.user, server.server_disc_id)
     page = timeline(versions, start, since, fold)
     return {
-        "entries": entries_of(server, page, personas, since, is_one=is_one, fold=fold),
+        "entries": entries_of(server, page, personas, since, for_one_persona=for_one_persona, fold=fold),
         "continues_at": page.continues_at,
         "is_first_page": start is None and fold,
-        "shows_personas": not is_one and len(personas) > 1,
+        "shows_personas": not for_one_persona and len(personas) > 1,
         "days_kept": settings.HISTORY_DAYS,
         "chosen_time": timezone.localtime(),
     }
@@ -117,11 +121,15 @@ def _chart(request: Request, server: Server, versions: QuerySet[Version]) -> Htt
         "punishments": sum(day.punishments for day in days),
         "has_gap": any(day.has_gap for day in days),
     }
-    return render(request, "history/chart.html#chart" if request.htmx else "history/chart.html", context)
+    if request.htmx:
+        return render(request, "history/chart.html#chart", context)
+    return render(request, "history/chart.html", context)
 
 
 def _columns(days: list[Day]) -> list[Column]:
-    most = max(1, *(day.rewards for day in days), *(day.punishments for day in days))
+    most = 1
+    for day in days:
+        most = max(most, day.rewards, day.punishments)
     step = 100 / len(days)
     width = min(step * 0.7, 8)
     columns = []

@@ -52,7 +52,9 @@ def save(request: Request, server_id: str) -> HttpResponse:
     then = request.POST.get("then")
     server = access.server(request, server_id, Need.WRITE if then == "hold" else Need.MANAGE)
     kind = RuleKind(cleaned(KindForm(request.POST))["kind"])
-    rule = own_rule(server, whole_number(request.POST["rule"], "rule")) if "rule" in request.POST else None
+    rule = None
+    if "rule" in request.POST:
+        rule = own_rule(server, whole_number(request.POST["rule"], "rule"))
     editor = Editor(server, kind, request.POST, rule)
     if then == "preview":
         return editor_page(request, editor)

@@ -152,8 +152,12 @@ class Editor:
     @property
     def held_member(self) -> Person | None:
         """Whom the rule that is being changed holds, if they are known on this server."""
-        actors = present_actors([self.rule.subject] if self.rule else [])
-        return next(iter(people(self.directory, known_here(self.server, actors.values())).values()), None)
+        if self.rule is None:
+            return None
+        actor = present_actors([self.rule.subject]).get(self.rule.subject)
+        if actor is None or not known_here(self.server, [actor]):
+            return None
+        return people(self.directory, [actor]).get(actor)
 
     @property
     def hold_choices(self) -> dict[str, Any]:

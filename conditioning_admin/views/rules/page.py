@@ -125,7 +125,9 @@ def _cards(directory: Directory, found: list[Rule], named: dict[str, Named]) -> 
 
     cards = []
     for rule in found:
-        member = named[rule.subject].link if rule.subject in named else escape(_("a deleted member"))
+        member = escape(_("a deleted member"))
+        if rule.subject in named:
+            member = named[rule.subject].link
         cards.append(
             RuleCard(
                 rule=rule,

@@ -71,7 +71,10 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     block = Block(learner.name) if novelai else build_block(slots, impersonation=impersonation)
     if not chosen["mentions"]:
         block = with_names(block, Directory(lineage.server))
-    placed = outline(None if chosen["preset"] else preset, novelai=novelai, impersonation=impersonation)
+    preset_in_use = preset
+    if chosen["preset"] == "off":
+        preset_in_use = None
+    placed = outline(preset_in_use, novelai=novelai, impersonation=impersonation)
     context = page | {
         "past": past,
         "past_time": chosen["at"],
@@ -92,7 +95,9 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
 
 
 def _switch(choice: str, as_it_is: bool) -> bool:
-    return choice == "on" if choice else as_it_is
+    if not choice:
+        return as_it_is
+    return choice == "on"
 
 
 def _is_novelai(choice: str, model: Model | None) -> bool:

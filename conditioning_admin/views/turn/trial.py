@@ -23,8 +23,8 @@ from conditioning_admin.queries import clock
 from conditioning_admin.queries.parties import DraftDirectory
 from conditioning_admin.queries.rules import is_banned
 from conditioning_admin.queries.turns import is_blocked, persona_models, turn_facts
+from conditioning_admin.services.changes.diffs import PersonaDiff, prompt_diffs
 from conditioning_admin.services.changes.plans import Plan
-from conditioning_admin.services.changes.reviews import PersonaDiff, prompt_diffs
 from conditioning_admin.services.teaching import plan_gesture
 from conditioning_admin.services.watching.judging import holding_verdict
 from conditioning_admin.views.turn import labels
@@ -95,8 +95,10 @@ def try_gesture(stage: Stage, form: GestureForm) -> "Trial | None":
         banned = is_banned(stage.server, actor.member_id)
         return Trial(stage, gesture, judge(gesture, stage.turn(stage.actor), blocked=blocked, banned=banned))
     except GestureError as error:
-        is_about_tool = error.code == "tool_unavailable"
-        form.add_error(error.field, labels.NO_TOOL if is_about_tool else error.message(gettext))
+        if error.code == "tool_unavailable":
+            form.add_error(error.field, labels.NO_TOOL)
+        else:
+            form.add_error(error.field, error.message(gettext))
         return None
 
 
@@ -116,7 +118,9 @@ class Trial:
             return None
         row = first_row(self.gesture, lineage.number, self.stage.actor.user_id, clock.bot_now())
         verdict = holding_verdict(self.stage.server, row)
-        return verdict.rule if verdict else None
+        if verdict is None:
+            return None
+        return verdict.rule
 
     @property
     def explanation(self) -> str:
@@ -166,11 +170,15 @@ class Trial:
 
     @property
     def row(self) -> Row | None:
-        return self.plan.edits[0].after if self.plan else None
+        if self.plan is None:
+            return None
+        return self.plan.edits[0].after
 
     @cached_property
     def diffs(self) -> list[PersonaDiff]:
-        return prompt_diffs(self.plan, self.directory) if self.plan else []
+        if self.plan is None:
+            return []
+        return prompt_diffs(self.plan, self.directory)
 
     @property
     def diffs_with_models(self) -> list[tuple[PersonaDiff, Model | None]]:

@@ -1,0 +1,24 @@
+"""How findings and held feedback name whoever gave a row."""
+
+from pydantic import BaseModel
+
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.names import Directory
+from conditioning_admin.services.bot_members import public_id
+
+
+class Giver(BaseModel):
+    member_id: str | None
+    persona_id: str | None
+    name: str
+    filter_id: str
+
+
+def describe_giver(row: Row, directory: Directory) -> Giver:
+    return Giver(
+        member_id=public_id(row.member_id) if row.member_id else None,
+        persona_id=str(row.persona_id) if row.persona_id else None,
+        name=directory.person(row.member_id, row.actor_name).name,
+        filter_id=str(Actor.of(row)),
+    )
