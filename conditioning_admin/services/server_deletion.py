@@ -23,6 +23,7 @@ from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.models.rules import Rule
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.rows import chunks, server_rows
+from conditioning_admin.services import attachment
 from conditioning_admin.services.changes import retention
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import record_event, require_writable
@@ -58,6 +59,8 @@ def end_missing_servers() -> None:
 
     A server that returns sooner, as after the bot's reset or restore, keeps them. The log stays either way.
     """
+    if attachment.is_without_its_bot():
+        return
     missing = _ids_with_something_kept()
     for chunk in chunks(list(missing)):
         present = Server.objects.filter(server_disc_id__in=chunk)

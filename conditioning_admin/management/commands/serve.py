@@ -6,7 +6,7 @@ from django.core.management import BaseCommand, CommandParser, call_command
 from django.db import connections
 
 from conditioning_admin.management.commands.login_link import link_text
-from conditioning_admin.services import demo, operators
+from conditioning_admin.services import attachment, demo, operators
 from conditioning_admin.startup import addresses, diagnosis
 from project import server
 
@@ -30,6 +30,11 @@ class Command(BaseCommand):
 
         addresses.remember(f"http://{names[0]}:{port}")
         lines = [f"Conditioning Admin is at {addresses.site_url()}/ ({_mode()}). Ctrl+C stops it."]
+        if attachment.is_without_its_bot():
+            lines.append(
+                "This data has been used with an attached bot. To see its servers again, "
+                "set BOT_ENV_FILE or BOT_DATABASE_URL."
+            )
         if not operators.an_operator_has_a_password():
             lines.append(link_text(operators.first_operator()))
         if len(names) > 1 and not settings.BASE_URL:

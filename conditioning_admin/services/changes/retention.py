@@ -25,6 +25,7 @@ from conditioning_admin.models.triage import FindingGiver
 from conditioning_admin.models.uploads import Upload
 from conditioning_admin.queries import discord_cache, refs
 from conditioning_admin.queries.rows import chunks
+from conditioning_admin.services import attachment
 from conditioning_admin.services.changes import settling
 from conditioning_admin.services.gestures import receipts
 
@@ -69,10 +70,12 @@ ERASABLE = [
 
 def sweep() -> None:
     """What needs only our own database comes first, so that it is done even while the bot's is down."""
+    attachment.note_if_attached()
     _erase_expired()
     settling.settle()
-    _note_absences()
-    _erase_long_absent()
+    if not attachment.is_without_its_bot():
+        _note_absences()
+        _erase_long_absent()
 
 
 def erase_now(ref: str) -> None:

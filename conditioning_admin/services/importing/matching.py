@@ -66,7 +66,7 @@ class Matcher:
 
         self.personas: dict[str | None, Learner | None] = {None: None}
         entries = contents.entries.values()
-        self._lineages_in_file = {entry.lineage for entry in entries}
+        self._lineages_in_file = {entry.lineage for entry in entries if entry.lineage is not None}
         self._named_lineages = set()
         for name in {entry.persona for entry in entries}:
             if learner := self._persona(name):
