@@ -36,3 +36,8 @@ class SignInAgain(Exception):
 
 class BotDatabaseError(OperationalError):
     """The bot's database is down, locked or not as expected."""
+
+
+def first_line(error: Exception) -> str:
+    """For the log. A database's message can go on to quote the statement, and a member's words in it."""
+    return str(error).partition("\n")[0]

@@ -19,7 +19,9 @@ from conditioning_admin.models.bot import BotUser, Persona, Server
 from conditioning_admin.models.bot_settings import UserPersonalization
 from conditioning_admin.models.discord import DiscordAnswer
 from conditioning_admin.queries import discord_cache
+from conditioning_admin.queries.personas import names_by_lineage
 from conditioning_admin.queries.rows import any_of, chunks
+from conditioning_admin.queries.sharing import account_name
 
 # A search matches at most this many names from our own database, since they go to the bot's as a list.
 _MOST_MATCHES = 500
@@ -98,9 +100,7 @@ class LineageNames:
     """The personas that read each lineage of some servers."""
 
     def __init__(self, server_pks: Collection[int]) -> None:
-        self._readers: dict[tuple[int, int], list[str]] = defaultdict(list)
-        for persona in Persona.objects.filter(server_id__in=server_pks).order_by("pk"):
-            self._readers[persona.server_id, persona.persona_lineage_id].append(persona.persona_nickname)
+        self._readers = names_by_lineage(server_pks)
 
     def label(self, server_pk: int, lineage: int) -> str:
         if readers := self._readers[server_pk, lineage]:
@@ -121,8 +121,12 @@ def labels_of(choices: Sequence[Any]) -> list[str]:
     if isinstance(choices[0], Persona):
         servers = Server.objects.in_bulk({persona.server_id for persona in choices})
         names = server_names(server.server_disc_id for server in servers.values())
-        return [f"{persona} · {names[servers[persona.server_id].server_disc_id]}" for persona in choices]
-    return [account.get_full_name() or account.username for account in choices]
+        with_servers = []
+        for persona in choices:
+            server = servers[persona.server_id]
+            with_servers.append(f"{persona} · {names[server.server_disc_id]}")
+        return with_servers
+    return [account_name(account) for account in choices]
 
 
 def server_ids_named(text: str, lookup: str) -> list[str]:

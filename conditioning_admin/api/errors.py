@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from conditioning_admin import disk
 from conditioning_admin.api import values
-from conditioning_admin.errors import BotDatabaseError, Refused
+from conditioning_admin.errors import BotDatabaseError, Refused, first_line
 from conditioning_admin.forms import InvalidField
 from conditioning_admin.prompt.gestures import GestureError
 from conditioning_admin.services.changes.plans import PartlyDone, Stale
@@ -122,7 +122,7 @@ def _explain(error: Exception) -> ApiError:
         case Refused():
             return ApiError(error.status, "refused", None, str(error))
         case BotDatabaseError():
-            logger.error("The bot's database failed: %s", str(error).partition("\n")[0])
+            logger.error("The bot's database failed: %s", first_line(error))
             message = _("The bot's database is not answering. Try again in a moment.")
             return ApiError(503, "bot_database", None, message, {"Retry-After": "10"})
     if disk.notice(error):

@@ -65,12 +65,15 @@ def record_gesture(
         raise ApiError(422, "missing", "turn_id", _("A persona's gesture needs the id of its turn."))
 
     models = persona_models(server)
+    lineage = None
+    if target.persona_id is not None:
+        lineage = parties.personas[target.persona_id].lineage
     attempt = recording.Attempt(
         server,
         gesture,
         _own_turn(server, body, models.get(actor.persona_id or 0)),
         blocked=body.blocked or is_blocked(server, target.persona_id, actor.member_id),
-        lineage=None if target.persona_id is None else parties.personas[target.persona_id].lineage,
+        lineage=lineage,
         find_user=lambda: parties.user_id(body.actor),
     )
     turn_id = body.turn_id if actor.is_persona else None

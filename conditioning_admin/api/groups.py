@@ -1,7 +1,6 @@
 """A persona's groups, under the filters of its page."""
 
 from datetime import UTC, datetime
-from itertools import chain
 from typing import Annotated, Literal
 
 from ninja import Query, Router
@@ -13,6 +12,7 @@ from conditioning_admin.api.values import Id, Input, Kind, StoredKind, Text
 from conditioning_admin.forms import parse_group_filter
 from conditioning_admin.guard.pins import group_time, is_pinned_group
 from conditioning_admin.prompt import rows
+from conditioning_admin.prompt.rows import rows_of
 from conditioning_admin.prompt.slots import Slots, Status
 from conditioning_admin.queries import filters
 from conditioning_admin.queries.groups import ACTORS_SHOWN, PAGE_SIZE, group_page
@@ -83,7 +83,7 @@ def list_groups(request: ApiRequest, persona_id: Id, listing: Annotated[Listing,
     slots = slots_of(lineage)
     page = group_page(lineage, slots, group_filter, listing.page, listing.page_size)
     directory = Directory(lineage.server)
-    directory.learn(chain.from_iterable(group.rows for group in page.groups))
+    directory.learn(rows_of(page.groups))
     return Groups(
         groups=[_describe(group, slots, directory) for group in page.groups],
         total=group_filter.count(lineage, slots),

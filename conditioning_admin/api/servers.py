@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import or_failure
 from conditioning_admin.api.values import Paging, WhichServer
-from conditioning_admin.models.access import ServerProfile
 from conditioning_admin.models.changes import Kind, Source
 from conditioning_admin.queries.activity import Progress, State, changes_of, progress_of
+from conditioning_admin.queries.summaries import profiles_of
 
 router = Router()
 
@@ -57,11 +57,8 @@ def list_servers(request: ApiRequest, paging: Annotated[Paging, Query()]) -> Ser
     """The oldest first. A server's own key is told of that server alone."""
     servers = request.auth.servers().order_by("pk")
     server_ids = list(servers.values_list("server_disc_id", flat=True)[paging.window])
-    profiles = ServerProfile.objects.in_bulk(server_ids, field_name="server_disc_id")
-    listed = []
-    for server_id in server_ids:
-        profile = profiles.get(server_id) or ServerProfile(server_disc_id=server_id)
-        listed.append(Server(id=server_id, name=profile.name))
+    profiles = profiles_of(server_ids)
+    listed = [Server(id=server_id, name=profiles[server_id].name) for server_id in server_ids]
     total = servers.count()
     return Servers(servers=listed, total=total, next_page=paging.next_page(total))
 

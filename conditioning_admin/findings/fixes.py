@@ -46,4 +46,6 @@ def at_front(row: Row, section: Iterable[Group], now: datetime) -> Row:
         if time is not None and is_pinned(group.first.updated_at) == is_pinned(row.updated_at):
             front = max(front, time + timedelta(milliseconds=1))
     moved = row._replace(updated_at=front)
-    return pinned(moved) if is_pinned(row.updated_at) else moved
+    if is_pinned(row.updated_at):
+        return pinned(moved)
+    return moved

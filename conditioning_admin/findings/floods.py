@@ -8,7 +8,7 @@ from conditioning_admin.findings.finding import Concern, Curation, Finding, Line
 from conditioning_admin.findings.similar import comparable
 from conditioning_admin.guard.pins import is_pinned_group
 from conditioning_admin.guard.rules import ActorIds, actor_ids
-from conditioning_admin.prompt.rows import UNDATED, Group, Row
+from conditioning_admin.prompt.rows import Group, Row, last_given
 from conditioning_admin.prompt.rules import KINDS
 
 BURST_LENGTH = timedelta(minutes=10)
@@ -24,9 +24,10 @@ def floods_in(sample: LineageSample, curation: Curation | None) -> Iterator[Find
     unpinned: list[Group] = []
     for kind in KINDS:
         unpinned += _unpinned(sample, kind)
-        if (finding := _one_voice(sample, kind)) or (
-            curation and (finding := burst_in(sample, kind, curation))
-        ):
+        finding = _one_voice(sample, kind)
+        if finding is None and curation:
+            finding = burst_in(sample, kind, curation)
+        if finding:
             yield finding
     if curation:
         yield from _returned_members(unpinned, curation)
@@ -67,16 +68,17 @@ def burst_in(sample: LineageSample, kind: str, curation: Curation) -> Finding | 
 
     largest: list[Group] = []
     for last in arrivals:
-        end = _time(last.first)
-        together = [group for group in arrivals if end - BURST_LENGTH <= _time(group.first) <= end]
+        end = last_given(last.first)
+        earliest = end - BURST_LENGTH
+        together = [group for group in arrivals if earliest <= last_given(group.first) <= end]
         largest = max(largest, together, key=len)
     if len(largest) < _most_of(sample, kind):
         return None
 
-    start = _time(largest[-1].first)
+    start = last_given(largest[-1].first)
     rows = []
     for group in largest:
-        rows += [row for row in group.rows if _time(row) >= start]
+        rows += [row for row in group.rows if last_given(row) >= start]
     return Finding(Concern.BURST, tuple(largest), is_in_prompt=True, rows=tuple(rows))
 
 
@@ -97,7 +99,7 @@ def start_of_whole_burst(burst: Finding, earlier_times: Iterable[datetime]) -> d
 
 def burst_span(burst: Finding) -> tuple[datetime, datetime]:
     """When the first and the last of its slots were taken."""
-    return _time(burst.groups[-1].first), _time(burst.groups[0].first)
+    return last_given(burst.groups[-1].first), last_given(burst.groups[0].first)
 
 
 def _returned_members(groups: Sequence[Group], curation: Curation) -> Iterator[Finding]:
@@ -129,7 +131,3 @@ def _is_new_since(row: Row, time: datetime, curation: Curation) -> bool:
 
 def _arrived_after(row: Row, time: datetime, curation: Curation) -> bool:
     return row.updated_at is not None and row.updated_at > time and row.key not in curation.placed
-
-
-def _time(row: Row) -> datetime:
-    return row.updated_at or UNDATED

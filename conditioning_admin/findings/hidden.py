@@ -30,9 +30,16 @@ _HIDDEN = regex.compile(rf"(?:{'|'.join(_ORDINARY_USES)})(*SKIP)(*FAIL)|({_INVIS
 
 def split_hidden(text: str) -> list[tuple[str, bool]]:
     """Consecutive pieces of the text. True marks one hidden or direction-changing character."""
+    if not text:
+        return []
     if (text.isascii() and text.isprintable()) or not _ANY_INVISIBLE.search(text):
-        return [(text, False)] if text else []
-    return [(piece, index % 2 == 1) for index, piece in enumerate(_HIDDEN.split(text)) if piece]
+        return [(text, False)]
+    pieces = []
+    for index, piece in enumerate(_HIDDEN.split(text)):
+        is_hidden = index % 2 == 1  # `split` puts what the pattern captured at every second place.
+        if piece:
+            pieces.append((piece, is_hidden))
+    return pieces
 
 
 def has_hidden(text: str) -> bool:

@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from conditioning_admin.guard.pins import is_pinned_group
-
 from conditioning_admin.guard.rules import ActorIds, actor_ids
-from conditioning_admin.prompt.rows import UNDATED, Group, GroupKey, Row
+from conditioning_admin.prompt.rows import Group, GroupKey, Row, last_given
 
 _Section = tuple[int, str]
 
@@ -75,4 +74,4 @@ class Crowding:
 
 
 def _time(row: Row) -> float:
-    return (row.updated_at or UNDATED).timestamp()
+    return last_given(row).timestamp()

@@ -88,6 +88,11 @@ def millisecond(time: datetime | None) -> datetime:
     return time.replace(microsecond=time.microsecond - time.microsecond % 1000)
 
 
+def last_given(row: Row) -> datetime:
+    """The row's `updated_at`, in a form that can always be compared."""
+    return row.updated_at or UNDATED
+
+
 def recency(row: Row) -> tuple[datetime, float]:
     """The rows of a group go in descending order of this."""
     return row.updated_at or UNDATED, _id_or_highest(row)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from django.db.models import Sum
 
 from conditioning_admin.models.bot import Server
-from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.rows import Row, rows_of
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.members import slots_held
@@ -29,9 +29,8 @@ def slot_shares(server: Server, learners: Sequence[Learner]) -> SlotShares:
     rows: dict[Actor, Row] = {}
     for slots in prompts:
         held.update(slots_held(slots))
-        for group in slots.groups:
-            for row in group.rows:
-                rows[Actor.of(row)] = row
+        for row in rows_of(slots.groups):
+            rows[Actor.of(row)] = row
     filled = sum(len(slots.numbers) for slots in prompts)
     return SlotShares(filled, [(rows[actor], count) for actor, count in held.most_common()])
 

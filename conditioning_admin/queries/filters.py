@@ -18,7 +18,7 @@ from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.ranking import Rows, Totals
 from conditioning_admin.queries.rows import KEY_COLUMNS, group_keys, in_groups, load_groups
 from conditioning_admin.queries.search import matching_search
-from conditioning_admin.queries.times import pinned_keys, real_updated_at
+from conditioning_admin.queries.times import pinned_groups_in, real_updated_at
 
 AGES: dict[str, tuple[str, int]] = {
     "day": ("gte", 1),
@@ -106,7 +106,7 @@ class GroupFilter:
         if self.status:
             conditions.append(_with_status(self.status, lineage, slots))
         if self.pinned is not None:
-            is_pinned = in_groups(pinned_keys(rows))
+            is_pinned = in_groups(pinned_groups_in(rows))
             conditions.append(is_pinned if self.pinned else ~is_pinned)
         if self.search:
             conditions.append(matching_search(rows, self.search, wide=self.wide_search))

@@ -3,10 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import datetime, timedelta, tzinfo
 
 from django.conf import settings
-from django.db import connections
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -19,13 +18,15 @@ from conditioning_admin.prompt.rows import Group, Row, group_rows
 from conditioning_admin.prompt.slots import Learner, Slots
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.actors import named_rows
+from conditioning_admin.queries.clock import bot_zone
 from conditioning_admin.queries.personas import Lineage
 
 LAST_WATCHED = "history watched"
 """The name of the `Marker` that the worker moves while it can see the bot's tables."""
 LONGEST_PAUSE = timedelta(seconds=20)
 """Enough for another process to take over the work. A longer one is a gap."""
-_CLOCK_SKEW = timedelta(minutes=1)
+_STILL_NOW = timedelta(minutes=1)
+"""A time this little ahead of our clock is taken for the present."""
 
 
 class NotWatched(Refused):
@@ -75,13 +76,13 @@ def gaps_between(start: datetime, end: datetime) -> list[Gap]:
     last_watched = Marker.objects.filter(name=LAST_WATCHED).values_list("at", flat=True).first()
     now = timezone.now()
     if last_watched and last_watched < end and now - last_watched > LONGEST_PAUSE:
-        gaps.append(Gap(start=last_watched, end=now + _CLOCK_SKEW))
+        gaps.append(Gap(start=last_watched, end=now + _STILL_NOW))
     return gaps
 
 
 def prompt_at(lineage: Lineage, moment: datetime) -> PastPrompt:
     """Raises `NotWatched`, with the reason, for any moment that we cannot answer for."""
-    if moment > timezone.now() + _CLOCK_SKEW:
+    if moment > timezone.now() + _STILL_NOW:
         raise NotWatched(_("That time has not come yet."))
     if moment < kept_since():
         message = _("That is older than the history that is kept, which begins at %(start)s.")
@@ -95,9 +96,8 @@ def prompt_at(lineage: Lineage, moment: datetime) -> PastPrompt:
         raise NotWatched(_("This persona's history begins at %(start)s.") % {"start": _worded(start)})
     for gap in gaps_between(moment, moment):
         message = _("Nothing was watching from %(start)s to %(end)s, so the prompt then is not known.")
-        raise NotWatched(
-            message % {"start": _worded(gap.start), "end": _worded(min(gap.end, timezone.now()))}
-        )
+        end = min(gap.end, timezone.now())
+        raise NotWatched(message % {"start": _worded(gap.start), "end": _worded(end)})
 
     past = prompt_in(lineage, version)
     following = version_after(version)
@@ -158,7 +158,7 @@ def readable_rows(server: Server, past_rows: Iterable[PastRow]) -> dict[int, Row
         return {}
     present = refs.present(past_row.subject for past_row in past_rows)
     kept = [past_row for past_row in past_rows if past_row.subject in present]
-    zone = bots_zone()
+    zone = bot_zone()
     named = named_rows(server, [row_of(past_row, zone) for past_row in kept])
     rows = {}
     for past_row, row in zip(kept, named, strict=True):
@@ -166,12 +166,6 @@ def readable_rows(server: Server, past_rows: Iterable[PastRow]) -> dict[int, Row
             row = row._replace(actor_name=past_row.persona_name)
         rows[past_row.pk] = row
     return rows
-
-
-def bots_zone() -> tzinfo:
-    connection = connections[settings.BOT_ALIAS]
-    connection.ensure_connection()
-    return connection.timezone or UTC
 
 
 def row_of(past_row: PastRow, zone: tzinfo) -> Row:

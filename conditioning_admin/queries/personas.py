@@ -1,5 +1,7 @@
 """A server's personas, and the lineages of feedback that they read."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,6 +63,17 @@ def _persona_ids(server: Server, conditions: dict[str, Any]) -> set[int]:
     if conditions.keys() == {"pk"} and isinstance(conditions["pk"], int):
         return {conditions["pk"]}
     return set(Persona.objects.filter(server_id=server.pk, **conditions).values_list("pk", flat=True))
+
+
+def names_by_lineage(server_pks: Collection[int]) -> dict[tuple[int, int], list[str]]:
+    """The names of the personas that read each lineage, by the server's serial id and the lineage."""
+    personas = Persona.objects.filter(server_id__in=server_pks).order_by("pk")
+    names = defaultdict(list)
+    for server_pk, lineage, name in personas.values_list(
+        "server_id", "persona_lineage_id", "persona_nickname"
+    ):
+        names[server_pk, lineage].append(name)
+    return names
 
 
 def match_name(candidates: list[Learner], name: str) -> Learner | None:

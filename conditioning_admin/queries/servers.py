@@ -24,10 +24,8 @@ def find_servers(among: Collection[str] | None, search: str) -> list[ServerProfi
     """Named ones first. Names are in our database and servers in the bot's, so they meet in Python."""
     servers, profiles = Server.objects.exclude(is_dm_channel=True), ServerProfile.objects.all()
     if among is not None:
-        servers, profiles = (
-            servers.filter(server_disc_id__in=among),
-            profiles.filter(server_disc_id__in=among),
-        )
+        servers = servers.filter(server_disc_id__in=among)
+        profiles = profiles.filter(server_disc_id__in=among)
     named = {profile.server_disc_id: profile for profile in profiles}
     wanted = search.casefold()
     found = []

@@ -19,7 +19,7 @@ class Holder:
 
     @property
     def name(self) -> str:
-        return _name_of(self.account) if self.account else ""
+        return account_name(self.account) if self.account else ""
 
     @property
     def is_disabled(self) -> bool:
@@ -54,9 +54,10 @@ def working_keys_of(account: User) -> list[ApiKey]:
 def was_made_by(key: ApiKey, account: User) -> bool:
     if key.maker_id is None:
         # Release 1.0.0 kept only the name.
-        return key.maker_name == _name_of(account)
+        return key.maker_name == account_name(account)
     return key.maker_id == account.pk
 
 
-def _name_of(account: User) -> str:
+def account_name(account: User) -> str:
+    """What the log and the pages call an account."""
     return account.get_full_name() or account.get_username()

@@ -38,7 +38,7 @@ def with_a_pinned_row(rows: Rows) -> set[GroupKey]:
     return group_keys(rows.filter(IS_PINNED))
 
 
-def pinned_keys(rows: Rows) -> set[GroupKey]:
+def pinned_groups_in(rows: Rows) -> set[GroupKey]:
     """The groups for which `is_pinned_group` holds: no row comes before their pinned one."""
     pinned = with_a_pinned_row(rows)
     if not pinned:

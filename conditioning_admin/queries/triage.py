@@ -3,7 +3,6 @@
 Everything starts from `among`: the Discord ids of the servers that the reader may open, or None for all.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -12,13 +11,14 @@ from django.db.models import Count, Max, Q, QuerySet
 from conditioning_admin.findings.finding import Concern
 from conditioning_admin.guard.folding import fold_for_search
 from conditioning_admin.models.access import ServerProfile
-from conditioning_admin.models.bot import ConditioningRow, Persona, Server
+from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.triage import ORDERS, FindingGiver, KnownFinding, ServerSummary
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.members import people
 from conditioning_admin.queries.names import Directory, Person
+from conditioning_admin.queries.personas import names_by_lineage
 from conditioning_admin.queries.rows import any_of, read_rows
 from conditioning_admin.queries.servers import personas_by_server
 from conditioning_admin.queries.summaries import profiles_of
@@ -154,7 +154,7 @@ def queue_lines(findings: Sequence[KnownFinding]) -> list[QueueLine]:
     servers = _servers_of([finding.summary for finding in findings])
     findings = [finding for finding in findings if finding.summary_id in servers]
     profiles = profiles_of([server.server_disc_id for server in servers.values()])
-    persona_names = _persona_names(servers.values())
+    persona_names = names_by_lineage([server.pk for server in servers.values()])
     # With the server, since a restored backup can give a row's id to a row of another.
     quoted = any_of(Q(pk=finding.row_id, server_id=servers[finding.summary_id].pk) for finding in findings)
     rows = {row.id: row for row in read_rows(ConditioningRow.objects.filter(quoted))}
@@ -212,13 +212,3 @@ def _servers_of(listed: Collection[ServerSummary]) -> dict[int, Server]:
         if summary.server_ref in by_ref:
             found[summary.pk] = by_ref[summary.server_ref]
     return found
-
-
-def _persona_names(servers: Collection[Server]) -> dict[tuple[int, int], list[str]]:
-    """By the server's serial id and the lineage."""
-    personas = Persona.objects.filter(server_id__in=[server.pk for server in servers]).order_by("pk")
-    names = defaultdict(list)
-    found = personas.values_list("server_id", "persona_lineage_id", "persona_nickname")
-    for server_id, lineage, name in found:
-        names[server_id, lineage].append(name)
-    return names

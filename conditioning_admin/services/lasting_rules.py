@@ -48,8 +48,7 @@ def lasting_rules(change: Change) -> LastingRules:
     elif change.kind == Kind.PRUNE:
         digests = RuleDigest.objects.filter(rule__in=rules.filter(kind=RuleKind.PRUNED))
         if kept_out := set(digests.values_list("digest", flat=True)):
-            pruned = {
-                reason_digest(row["reason"]) for row in removals.values_list("before", flat=True) if row
-            }
+            saved_rows = filter(None, removals.values_list("before", flat=True))
+            pruned = {reason_digest(row["reason"]) for row in saved_rows}
             return LastingRules(kept_out=kept_out & pruned)
     return LastingRules()

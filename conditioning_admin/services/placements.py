@@ -7,22 +7,18 @@ from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.prompt.rows import Group, GroupKey
 from conditioning_admin.queries import refs
-from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.entries import by_entry_key, open_entries
 from conditioning_admin.queries.rows import chunks
-from conditioning_admin.services.changes.entries import edit_of, key_of
-from conditioning_admin.services.changes.ledger import open_entries
+from conditioning_admin.services.changes.entries import edit_of
 
 PLACING_KINDS = (Kind.PROMOTE, Kind.COPY)
 
 
 def placements(server: Server, groups: Iterable[Group]) -> dict[GroupKey, Change]:
     """For the groups that were brought to the front or copied, and not repeated since, the change."""
-    listed = list(groups)
-    actors = refs.actor_refs([group.first for group in listed])
-    by_entry_key = {}
-    for group in listed:
-        if actor_ref := actors.get(Actor(group.first.user_id, group.first.persona_id)):
-            by_entry_key[key_of(group.first, actor_ref)] = group
+    listed = {group.key: group for group in groups}
+    newest_rows = [group.first for group in listed.values()]
+    by_key = by_entry_key(newest_rows, refs.actor_refs(newest_rows))
 
     written = open_entries().filter(
         batch__change__server_disc_id=server.server_disc_id,
@@ -31,9 +27,9 @@ def placements(server: Server, groups: Iterable[Group]) -> dict[GroupKey, Change
         after__isnull=False,
     )
     found = {}
-    for keys in chunks(by_entry_key):
+    for keys in chunks(by_key):
         for entry in written.filter(key__in=keys).select_related("batch__change"):
-            group = by_entry_key[entry.key]
+            group = listed[by_key[entry.key].group_key]
             placed_row = edit_of(entry).after
             if placed_row and real_time(placed_row.updated_at) == group_time(group):
                 found[group.key] = entry.batch.change

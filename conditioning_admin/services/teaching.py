@@ -85,7 +85,8 @@ def plan_gesture(
         require_free_slots(target, [row.group_key])
     if pin or has_pin(existing):
         row = pinned(row)
-    summary = line("taught_and_pinned" if pin else "taught", action=gesture.action.key)
+    line_kind = "taught_and_pinned" if pin else "taught"
+    summary = line(line_kind, action=gesture.action.key)
     return Plan(target.server, Kind.TEACH, summary, [Edit(existing, row)])
 
 

@@ -8,6 +8,7 @@ from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
 
 from conditioning_admin import disk
+from conditioning_admin.errors import first_line
 from conditioning_admin.models.bot import ConditioningRow
 from conditioning_admin.models.worker import WorkerLease
 from conditioning_admin.queries.worker import worker_is_running
@@ -42,6 +43,6 @@ def _database_state(model: type[Model]) -> str:
     try:
         model._default_manager.exists()
     except db.Error as error:
-        logger.error("Cannot read %s: %s", model._meta.db_table, str(error).partition("\n")[0])
+        logger.error("Cannot read %s: %s", model._meta.db_table, first_line(error))
         return "unavailable"
     return "ok"

@@ -9,6 +9,7 @@ from enum import StrEnum
 from django import db
 
 from conditioning_admin import disk
+from conditioning_admin.errors import first_line
 
 logger = logging.getLogger("conditioning_admin.worker")
 
@@ -87,9 +88,8 @@ class ScheduledJob:
         self._last_logged[type(error)] = now
 
         message = "The job “%s” failed, and will be tried again: %s"
-        first_line = str(error).partition("\n")[0]
         if isinstance(error, db.OperationalError):
             # A database that is down or locked is no bug, so a traceback would say nothing more.
-            logger.warning(message, self.job.name, first_line)
+            logger.warning(message, self.job.name, first_line(error))
         else:
-            logger.error(message, self.job.name, first_line, exc_info=error)
+            logger.error(message, self.job.name, first_line(error), exc_info=error)

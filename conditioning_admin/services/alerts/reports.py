@@ -81,7 +81,10 @@ def reports_for(webhook: Webhook) -> list[Report]:
     for alert in webhook.waiting.order_by("pk"):
         grouped[alert.event, alert.server_ref, alert.lineage].append(alert)
 
-    server_ids = {refs.parse(server_ref)[1] for _event, server_ref, _lineage in grouped}
+    server_ids = set()
+    for _event, server_ref, _lineage in grouped:
+        _model, server_id = refs.parse(server_ref)
+        server_ids.add(server_id)
     servers = {refs.ref_of(server): server for server in Server.objects.in_bulk(server_ids).values()}
 
     reports = []

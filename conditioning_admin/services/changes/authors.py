@@ -10,6 +10,7 @@ from conditioning_admin.errors import Forbidden
 from conditioning_admin.levels import Level
 from conditioning_admin.models.changes import Source
 from conditioning_admin.queries.grants import level_of
+from conditioning_admin.queries.sharing import account_name
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Author:
 
     @classmethod
     def of(cls, account: User, source: Source = Source.PAGE) -> "Author":
-        return cls(account.get_full_name() or account.get_username(), source, account)
+        return cls(account_name(account), source, account)
 
     @classmethod
     def shell(cls) -> "Author":

@@ -88,7 +88,7 @@ def groups_after(plan: Plan, keys: Iterable[GroupKey]) -> Iterator[Group]:
                 edit = plan.edits[position]
                 rows.pop(edit.key, None)
                 if edit.after:
-                    rows[edit.key] = _as_saved(edit.after, position)
+                    rows[edit.key] = as_saved(edit.after, position)
         yield from group_rows(rows.values())
 
 
@@ -128,7 +128,7 @@ def _leading_edited(plan: Plan, lineages: set[int]) -> GroupsByLineage:
     return best
 
 
-def _as_saved(row: Row, position: int) -> Row:
+def as_saved(row: Row, position: int) -> Row:
     """New rows get their ids in the plan's order, and ids break ties in time."""
     if row.id is None:
         return row._replace(id=_FIRST_UNSAVED_ID + position)

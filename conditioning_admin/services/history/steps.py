@@ -13,7 +13,7 @@ from conditioning_admin.prompt.rows import UNDATED, Group, GroupKey, Row, RowKey
 from conditioning_admin.services.changes.plans import same
 
 # A row is dated when its transaction begins, so it can appear after a version that is dated later.
-_LATE_COMMIT = timedelta(seconds=10)
+_USUAL_COMMIT_DELAY = timedelta(seconds=10)
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _differs(earlier: Group, group: Group, given: set[RowKey]) -> bool:
 
 def _is_gesture(comparison: Comparison, row: Row) -> bool:
     given_at = real_time(row.updated_at)
-    if given_at is None or given_at < comparison.before_at - _LATE_COMMIT:
+    if given_at is None or given_at < comparison.before_at - _USUAL_COMMIT_DELAY:
         return False
     last_seen = comparison.last_seen.get(row.key)
     if last_seen is not None and given_at <= (real_time(last_seen.updated_at) or given_at):

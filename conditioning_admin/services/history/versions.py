@@ -16,9 +16,10 @@ from conditioning_admin.models.history import Cause, History, PastPersona, PastR
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows, rows_of
 from conditioning_admin.prompt.rules import KINDS, PUNISH, REWARD
 from conditioning_admin.queries import refs
+from conditioning_admin.queries.clock import bot_zone
 from conditioning_admin.queries.entries import key_of
 from conditioning_admin.queries.filters import Actor
-from conditioning_admin.queries.history import bots_zone, gaps_between, row_of
+from conditioning_admin.queries.history import gaps_between, row_of
 from conditioning_admin.queries.rows import KEY_COLUMNS, chunks, in_groups, server_rows
 from conditioning_admin.services.history.steps import Comparison, Story, flooded_kinds, story_of
 
@@ -55,7 +56,7 @@ def store(
     server: Server, history: History, look: Look, previous: Version | None, change: Change | None = None
 ) -> bool:
     """False, with nothing stored, if `previous` is no longer the newest version. Then look again."""
-    zone = bots_zone()
+    zone = bot_zone()
     actors = refs.actor_refs(look.rows)
     stored = _open_rows(history, look, previous)
     last_seen = {}

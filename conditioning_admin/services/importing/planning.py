@@ -21,13 +21,15 @@ from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.block import build_block
 from conditioning_admin.prompt.diff import diff_blocks
-from conditioning_admin.prompt.rows import MAX_COUNT, GroupKey, Row, RowKey, group_rows, recency
+from conditioning_admin.prompt.rows import Row, RowKey, group_rows
 from conditioning_admin.prompt.slots import Slots
 from conditioning_admin.queries.names import Directory
-from conditioning_admin.queries.rows import KEY_COLUMNS, chunks, read_rows, rows_by_key, server_rows
+from conditioning_admin.queries.rows import chunks, read_rows, rows_by_key, server_rows
 from conditioning_admin.queries.slots import with_names
-from conditioning_admin.services.changes.diffs import PersonaDiff
+from conditioning_admin.queries.times import with_a_pinned_row
+from conditioning_admin.services.changes.diffs import PersonaDiff, as_saved
 from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
+from conditioning_admin.services.changes.reversal import added_up
 from conditioning_admin.services.importing.choices import Choices as Choices
 from conditioning_admin.services.importing.matching import MatchedActor, Matcher, UnknownActor, UnknownPersona
 from conditioning_admin.services.importing.newcomers import Newcomers
@@ -77,7 +79,9 @@ def plan_import(server: Server, data: bytes, choices: Choices) -> Import:
     collector = _Collector(server, contents, choices)
     collector.collect()
     if contents.problems:
-        notes = [contents.encoding_note.text(_)] if contents.encoding_note else []
+        notes = []
+        if contents.encoding_note:
+            notes.append(contents.encoding_note.text(_))
         raise BadImport(contents.problems, notes, collector.could_create)
 
     new_rows = _without_existing(server, collector.rows)
@@ -101,8 +105,7 @@ def new_prompts(found: Import) -> list[PersonaDiff]:
     added: dict[int, list[Row]] = {persona.lineage: [] for persona in found.newcomers.personas}
     for position, edit in enumerate(found.plan.edits):
         if edit.row.lineage in added:
-            # New rows get their ids in the plan's order, and ids break ties in time.
-            added[edit.row.lineage].append(edit.row._replace(id=2**62 + position))
+            added[edit.row.lineage].append(as_saved(edit.row, position))
 
     diffs = []
     for persona in found.newcomers.personas:
@@ -180,7 +183,7 @@ class _Collector:
         self._repeats.append(number)
         # An exported row that is there twice is one row, where a typed one is two gestures.
         if entry.lineage is None or earlier != row:
-            self.rows[key] = _combined(earlier, row)
+            self.rows[key] = added_up(row, earlier)
 
     def _add_notes(self) -> None:
         contents = self.contents
@@ -225,13 +228,6 @@ def _row_of(entry: Entry, lineage: int, actor: MatchedActor) -> Row:
     )
 
 
-def _combined(earlier: Row, later: Row) -> Row:
-    """As the bot records a repeat: the counts add up, and the newer text and time win."""
-    newest = max(later, earlier, key=recency)
-    created_at = min(filter(None, [earlier.created_at, later.created_at]), default=None)
-    return newest._replace(times=min(earlier.times + later.times, MAX_COUNT), created_at=created_at)
-
-
 def _without_existing(server: Server, rows: dict[RowKey, Row]) -> dict[RowKey, Row]:
     new_rows = {}
     for keys in chunks(rows):
@@ -249,10 +245,7 @@ def _pin(server: Server, new_rows: dict[RowKey, Row], marked: set[RowKey]) -> tu
     """
     if not marked:
         return 0, 0
-    pinned_rows = server_rows(server).filter(
-        updated_at__gte=pins.PINNED_FROM, updated_at__lt=pins.PINNED_UNTIL
-    )
-    already_pinned = pinned_keys(server) | set(map(GroupKey._make, pinned_rows.values_list(*KEY_COLUMNS)))
+    already_pinned = pinned_keys(server) | with_a_pinned_row(server_rows(server))
     pins_by_section = Counter((key.lineage, key.kind) for key in already_pinned)
     candidates = [row for key, row in new_rows.items() if key in marked and key.group not in already_pinned]
     groups = group_rows(candidates)

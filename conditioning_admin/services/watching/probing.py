@@ -6,6 +6,7 @@ from datetime import datetime
 
 from django.db import transaction
 
+from conditioning_admin.errors import first_line
 from conditioning_admin.guard.judging import Verdict
 from conditioning_admin.models.alerts import ALL_SERVERS
 from conditioning_admin.models.bot import ConditioningRow, Server
@@ -46,7 +47,7 @@ def watch() -> None:
         return
     now = clock.bot_now()
     for error in _probe(server_ids, EACH_SECOND.start(now), now):
-        logger.warning("A server's new feedback will be judged again: %s", str(error).partition("\n")[0])
+        logger.warning("A server's new feedback will be judged again: %s", first_line(error))
     EACH_SECOND.move_to(now)
 
 
