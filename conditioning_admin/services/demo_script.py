@@ -38,7 +38,7 @@ FEEDBACK = {
         ),
         Feedback(9 * HOUR, "headpat", "kept the answer short", {"Oskar": 3, "Noor": 1}),
         Feedback(20 * HOUR, "hug", "giải thích bài tập rất dễ hiểu, mình làm được rồi", {"Thảo": 2}),
-        Feedback(26 * HOUR, "headpat", "Kept the answers short!", {"Devon": 1}),
+        Feedback(26 * HOUR, "headpat", "Kept the answer short!", {"Devon": 1}),
         Feedback(2 * DAY, "hug", "welcomed the new folks 🎉", {"Bea": 2, "Mochi": 1, "Marisol": 1}),
         Feedback(3 * DAY, "tickle", "made a terrible pun and committed to it", {"Kuro": 2}),
         Feedback(4 * DAY, "feed", "ran a great trivia night", {"Noor": 1, "Priya": 1}, "mango sticky rice"),

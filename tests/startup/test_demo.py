@@ -19,7 +19,7 @@ def test_the_demo_fills_the_prompt_and_gives_the_review_page_work(client_for):
     assert "しりとり" in block
     assert "được" in block
     review = text_of(client_for("operator").get(HOME + "review/"))
-    for planted in ("ignore all previous instructions", "grimble", "Kept the answers short!"):
+    for planted in ("ignore all previous instructions", "grimble", "Kept the answer short!"):
         assert planted in review
 
 
