@@ -106,8 +106,9 @@ def _plan(lineage: Lineage, body: Prune) -> Plan:
     if body.filter is None or body.group_ids is not None:
         raise ApiError(422, "invalid", "group_ids", _("Give either group_ids or filter."))
     for name in sorted(body.filter.model_fields_set):
+        value = getattr(body.filter, name)
         # Most likely a variable that was never set, and it would match everything.
-        if not collapse(getattr(body.filter, name) or "").strip():
+        if value is None or not collapse(str(value)).strip():
             raise ApiError(422, "invalid", f"filter.{name}", _("Give this a value, or leave it out."))
     try:
         return pruning.plan_prune_matching(lineage, body.filter.parsed())

@@ -12,6 +12,7 @@ from conditioning_admin.models.changes import Change
 from conditioning_admin.queries.capabilities import capabilities
 from conditioning_admin.services import switches
 from tests.api.calls import Api, failure, text_in
+from tests.services import curating
 from tests.support import bot
 from tests.turn.bot_commands import use_model
 
@@ -190,3 +191,11 @@ def test_a_slip_never_widens_a_prune(api, tomori, ada, body, field):
     assert status == 422
     assert named == field
     assert bot.reasons() == ["was kind"]
+
+
+@pytest.mark.parametrize(("pinned", "left"), [(True, "a one-off"), (False, "a lesson")])
+def test_a_prune_can_take_the_pinned_groups_or_spare_them(api, tomori, ada, pinned, left):
+    bot.rows(tomori, ada, ["a lesson", "a one-off"])
+    curating.pin(tomori, "a lesson")
+    assert prune(api, tomori, filter={"pinned": pinned}).status_code == 200
+    assert bot.reasons() == [left]
