@@ -15,6 +15,7 @@ from hypothesis import settings as hypothesis_settings
 from conditioning_admin.models.access import Grant
 from conditioning_admin.services.changes.authors import Author
 from tests.support import bot, histories, own_database
+from tests.support.examples import scaled
 
 pytest_plugins = ["tests.selection", "tests.support.browser"]
 
@@ -23,7 +24,7 @@ hypothesis_settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
-    max_examples=60,
+    max_examples=scaled(60),
     suppress_health_check=list(HealthCheck),
 )
 hypothesis_settings.load_profile("quick")

@@ -10,8 +10,25 @@ from django.conf import settings
 STANDALONE = "standalone"
 ATTACHED = "attached"
 
-# These test the ways in, which call the same services and queries on either engine.
-ONE_MODE_FOLDERS = ("accounts", "admin", "api", "browser", "commands", "discord", "review", "turn", "views")
+# These test the ways in, and features that call the same services and queries on either engine.
+ONE_MODE_FOLDERS = (
+    "accounts",
+    "admin",
+    "alerts",
+    "api",
+    "browser",
+    "commands",
+    "discord",
+    "history",
+    "languages",
+    "review",
+    "rules",
+    "transfer",
+    "triage",
+    "turn",
+    "views",
+    "worker",
+)
 
 # Files in those folders that depend on PostgreSQL's SQL, or on having two databases.
 BOTH_MODES_FILES = (
@@ -20,9 +37,16 @@ BOTH_MODES_FILES = (
     "api/test_gestures.py",
     "api/test_retries.py",
     "discord/test_every_route.py",
+    "history/test_going_back.py",
+    "history/test_versions.py",
     "review/test_charts.py",
     "review/test_findings.py",
     "review/test_fixes.py",
+    "rules/test_watching.py",
+    "transfer/test_export_page.py",
+    "transfer/test_newcomers.py",
+    "transfer/test_pins.py",
+    "triage/test_summaries.py",
     "turn/test_queries.py",
     "turn/test_teaching.py",
     "views/test_every_page.py",
@@ -30,6 +54,9 @@ BOTH_MODES_FILES = (
     "views/test_members.py",
     "views/test_switches.py",
 )
+
+# The same on either engine, and run attached, which is how most people use these features.
+ATTACHED_FILES = ("rules/test_loopholes.py", "services/test_rewording_and_copying.py")
 
 _TESTS = Path(__file__).parent
 
@@ -61,6 +88,8 @@ def modes_of(item, paths_are_named=False):
         return {STANDALONE}
     if item.get_closest_marker("both_modes") or paths_are_named:
         return {STANDALONE, ATTACHED}
+    if item.path.relative_to(_TESTS).as_posix() in ATTACHED_FILES:
+        return {ATTACHED}
     if _uses_chromium(item) or _is_one_mode_file(item.path):
         return {STANDALONE}
     return {STANDALONE, ATTACHED}

@@ -1,7 +1,7 @@
 """axe-core, and the width of a small phone, on every page."""
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 
 from tests.support import bot
 from tests.support.pages import confirm, persona_url
@@ -10,6 +10,8 @@ from tests.support.tour import every_page
 pytestmark = pytest.mark.standalone
 
 LONG = "W" * 250
+# The rest of axe's report is large, and slow to hand over.
+VIOLATIONS = """async () => (await axe.run({resultTypes: ["violations"]})).violations"""
 
 
 @pytest.fixture
@@ -25,7 +27,7 @@ def urls(client_for, server, tomori, ada):
     confirm(
         operator, operator.post(persona_url(tomori, "prune/"), {"only": bot.row(tomori, member, LONG).pk})
     )
-    found = [url for url in every_page(operator, server, tomori) if b"<html" in operator.get(url).getvalue()]
+    found = [url for url, page in every_page(operator, server, tomori).items() if b"<html" in page.getvalue()]
     return [
         *found,
         persona_url(tomori, "?show=all"),
@@ -36,10 +38,7 @@ def urls(client_for, server, tomori, ada):
 
 def faults(page):
     page.wait_for_function("() => !document.querySelector('.htmx-request')")
-    found = [
-        (v["id"], [node["html"][:120] for node in v["nodes"][:2]])
-        for v in Axe().run(page).response["violations"]
-    ]
+    found = [(v["id"], [node["html"][:120] for node in v["nodes"][:2]]) for v in page.evaluate(VIOLATIONS)]
     widest = "Math.max(...[...document.querySelectorAll('html, dialog')].map(part => part.scrollWidth))"
     return found + ["scrolls sideways"] * (page.evaluate(widest) > page.viewport_size["width"])
 
@@ -47,6 +46,7 @@ def faults(page):
 @pytest.mark.parametrize(("scheme", "width"), [("light", 360), ("dark", 1280)])
 def test_no_page_has_an_accessibility_fault_or_scrolls_sideways(page_for, urls, tomori, scheme, width):
     page = page_for("operator", color_scheme=scheme, viewport={"width": width, "height": 800})
+    page.add_init_script(AXE_SCRIPT)
     found = {}
     for url in urls:
         page.goto(url)

@@ -20,8 +20,8 @@ def test_check_deploy_is_clean_for_an_https_base_url(tmp_path):
     assert done.stderr == ""
 
 
-def test_an_https_base_url_brings_secure_cookies_hsts_and_trust_in_the_proxy(tmp_path):
-    with serving(BASE_URL="https://bot.example", DATA_DIR=tmp_path) as served:
+def test_an_https_base_url_brings_secure_cookies_hsts_and_trust_in_the_proxy(db):
+    with serving(BASE_URL="https://bot.example") as served:
         plain, proxied = (
             served.visitor().get(
                 "/auth/sign-in/",

@@ -1,8 +1,9 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from conditioning_admin.findings.hidden import has_hidden, split_hidden
+from tests.support.examples import examples
 
 
 def tags(text):
@@ -48,7 +49,7 @@ def test_a_message_cannot_ride_on_an_emoji_or_a_joiner(text):
     assert has_hidden(text)
 
 
-@settings(derandomize=True, max_examples=200)
+@examples(200)
 @given(st.text(st.sampled_from("a م👨\u200d\u200c\u202e\ufe0f") | st.characters()))
 def test_the_pieces_spell_the_text_and_hidden_ones_are_single(text):
     pieces = split_hidden(text)

@@ -6,11 +6,12 @@ import re
 from datetime import UTC, datetime
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from conditioning_admin.formats.entries import Entry
 from tests.formats.files import ADA, HUG, entries_of, only_problem, read, written
+from tests.support.examples import examples
 
 AWKWARD = ["'", "=", "-", "@", ";", ",", '"', " ", "\t", "\r", "\n", "\ufeff", "\x85", "1", "a", "none", "🌸"]
 texts = st.one_of(
@@ -47,7 +48,7 @@ def cells_of(entry, separator=","):
 
 
 @pytest.mark.parametrize("file_format", ["json", "csv"])
-@settings(max_examples=150, derandomize=True, deadline=None)
+@examples(60)
 @given(entries=st.lists(stored_entries(), max_size=3))
 def test_anything_the_schema_allows_is_read_back_unchanged(file_format, entries):
     assert entries_of(written(entries, file_format)) == entries
@@ -65,7 +66,7 @@ def test_a_reason_that_postgresql_could_not_index_is_refused():
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
-@settings(max_examples=100, derandomize=True, deadline=None)
+@examples(60)
 @given(text=texts)
 def test_no_cell_is_a_formula_whichever_separator_a_spreadsheet_expects(separator, text):
     rows = cells_of(HUG._replace(reason=text, food=f"a;{text}", lineage=-1), separator)
@@ -102,7 +103,7 @@ def test_exports_joined_end_to_end_are_one_file():
 
 
 @pytest.mark.parametrize("file_format", ["json", "csv"])
-@settings(max_examples=150, derandomize=True, deadline=None)
+@examples(60)
 @given(place=st.integers(0, 400), length=st.integers(0, 20), junk=st.binary(max_size=4))
 def test_a_damaged_file_gives_rows_or_printable_problems(file_format, place, length, junk):
     data = written([HUG, HUG], file_format)

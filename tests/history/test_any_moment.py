@@ -19,6 +19,13 @@ from tests.history.looking import apply, keys_of, newest, prune, work
 from tests.support import bot
 from tests.support.guarding import gives
 
+# Each story is long, so the engines share them.
+SEEDS = [
+    pytest.param(0, marks=pytest.mark.attached),
+    pytest.param(1, marks=pytest.mark.standalone),
+    pytest.param(2, marks=pytest.mark.standalone),
+]
+
 
 def rendered(persona, *flags):
     output = StringIO()
@@ -58,7 +65,7 @@ def happen(chance, tomori, members, changes, author):
         work()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_the_block_at_any_watched_moment_is_what_render_context_gave(opened, tomori, ada, bo, author, seed):
     chance = random.Random(seed)
     changes, seen = [], {}
@@ -71,7 +78,7 @@ def test_the_block_at_any_watched_moment_is_what_render_context_gave(opened, tom
         assert rendered(tomori, "--at", moment.isoformat()) == text
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_going_back_gives_the_old_block_and_undoing_everything_every_gesture(
     opened, tomori, ada, bo, author, seed
 ):

@@ -97,13 +97,14 @@ def test_no_id_address_value_or_geometry_changes_with_the_language(client_for, s
     operator = client_for("operator")
     attribute = re.compile(r'\s(id|href|\w*action|hx-get|hx-post|value|min|max|x|y|width|height)="([^"]*)"')
 
-    def numbers_in(url, language):
-        page = re.sub(r"<input[^>]*(csrf|token)[^>]*>", "", reading_in(language, operator).get(url).text)
+    def numbers_in(response):
+        page = re.sub(r"<input[^>]*(csrf|token)[^>]*>", "", response.text)
         return {found for found in attribute.findall(page) if re.search(r"\d[.,\xa0]\d", found[1])}
 
-    for url in every_page(operator, server, tomori):
+    for url, english in every_page(reading_in("en", operator), server, tomori).items():
         if "export" not in url:
-            assert numbers_in(url, "vi") == numbers_in(url, "en"), url
+            vietnamese = reading_in("vi", operator).get(url)
+            assert numbers_in(vietnamese) == numbers_in(english), url
 
 
 def test_the_log_words_what_was_stored_in_english(manager, server, tomori, author):

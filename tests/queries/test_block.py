@@ -14,6 +14,7 @@ from conditioning_admin.queries.personas import Lineage, learners, match_name
 from conditioning_admin.queries.rows import read_rows, rows_in_groups, server_rows
 from conditioning_admin.queries.slots import current_block, leading_groups, slots_of
 from tests.support import bot, histories
+from tests.support.examples import examples
 from tests.support.pages import counting_queries
 
 
@@ -48,6 +49,7 @@ def naive_lines(slots):
     ]
 
 
+@examples(30)
 @given(history=histories.history, slots=st.sampled_from([1, 2, 10]))
 def test_the_block_holds_what_reading_everything_would(cast, settings, history, slots):
     settings.RULES = Rules(slots=slots)
@@ -56,6 +58,7 @@ def test_the_block_holds_what_reading_everything_would(cast, settings, history, 
     assert [[row.id for row in line.group.rows] for line in block.lines if line.group] == naive_lines(slots)
 
 
+@examples(15)
 @given(history=histories.history, size=st.sampled_from([1, 3, 40]), by_count=st.booleans())
 def test_pages_list_every_group_once(cast, history, size, by_count):
     cast.load(history)

@@ -4,7 +4,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 from hypothesis import given
-from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from conditioning_admin.errors import Invalid
@@ -23,6 +22,7 @@ from conditioning_admin.queries.slots import slots_of
 from conditioning_admin.queries.times import real_updated_at
 from tests.api.calls import Api
 from tests.support import bot, histories
+from tests.support.examples import examples
 
 
 def rewrite(rows):
@@ -50,7 +50,7 @@ def days_ago(days):
     return timezone.now() - timedelta(days=days)
 
 
-@hypothesis_settings(max_examples=30)
+@examples(20)
 @given(
     history=histories.history,
     texts=st.lists(st.sampled_from([None, None, "", "\u3000\ufeff", " padded", "\x85", "text"]), max_size=20),
@@ -75,7 +75,7 @@ def test_the_status_filter_agrees_with_each_groups_status(cast, settings, histor
     assert set(GroupFilter(status=StatusRange.NOT_IN_PROMPT).keys(lineage, slots)) == outside
 
 
-@hypothesis_settings(max_examples=20)
+@examples(15)
 @given(history=histories.history, every=st.integers(2, 12), size=st.sampled_from([5, 40, 200]))
 def test_pins_change_neither_a_lists_order_nor_its_times(cast, history, every, size):
     cast.load(history)

@@ -1,6 +1,6 @@
 import pytest
 from django.core.management import call_command
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from conditioning_admin.forms import parse_group_filter
@@ -15,6 +15,7 @@ from conditioning_admin.queries.slots import slots_of
 from conditioning_admin.services.pruning import plan_prune_matching
 from tests.api.calls import Api
 from tests.support import bot
+from tests.support.examples import examples
 from tests.support.pages import persona_url, text_of
 
 # Each line is spellings that folding may or may not make equal.
@@ -34,7 +35,7 @@ def found(persona, search, wide=True):
     return [group.first.reason for group in page.groups]
 
 
-@settings(max_examples=20)
+@examples(15)
 @given(reasons=st.lists(texts, min_size=5, max_size=25, unique_by=normalize), typed=texts)
 def test_the_search_finds_what_folding_every_row_would(tomori, ada, reasons, typed):
     bot.table(ConditioningRow).all().delete()

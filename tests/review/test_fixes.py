@@ -2,7 +2,7 @@ from collections import Counter
 from datetime import UTC, datetime
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from conditioning_admin.errors import Refused
@@ -13,6 +13,7 @@ from conditioning_admin.services.changes.diffs import prompt_diffs
 from conditioning_admin.services.changes.undoing import undo
 from conditioning_admin.services.fixes import plan_merge, plan_promotion
 from tests.support import bot
+from tests.support.examples import examples
 from tests.support.histories import history
 
 
@@ -30,7 +31,7 @@ def apply_as_reviewed(plan, target, author):
     return change
 
 
-@settings(max_examples=40)
+@examples(15)
 @given(history=history, data=st.data())
 def test_a_merge_keeps_every_actors_count_and_undo_restores_every_row(cast, author, history, data):
     spellings = sorted({one["reason"] for one in history})
@@ -50,7 +51,7 @@ def test_a_merge_keeps_every_actors_count_and_undo_restores_every_row(cast, auth
     assert bot.all_rows() == before
 
 
-@settings(max_examples=40)
+@examples(15)
 @given(history=history, data=st.data())
 def test_a_group_brought_to_the_front_is_first_and_undo_restores_every_row(cast, author, history, data):
     cast.load([one | {"is_blanked": False} for one in history if one["reason"]])

@@ -11,6 +11,7 @@ from conditioning_admin.services.changes.plans import Stale
 from conditioning_admin.services.changes.undoing import undo
 from conditioning_admin.services.pruning import plan_actor_removal, plan_prune_chosen, plan_prune_matching
 from tests.support import bot, histories
+from tests.support.examples import examples
 
 
 def check_review_and_undo(plan, cast, author):
@@ -30,6 +31,7 @@ def check_review_and_undo(plan, cast, author):
     assert bot.all_rows() == rows
 
 
+@examples(15)
 @given(history=histories.history, data=st.data())
 def test_a_prunes_review_is_what_happens_and_undo_restores_every_row(cast, author, history, data):
     cast.load(history)
@@ -38,6 +40,7 @@ def test_a_prunes_review_is_what_happens_and_undo_restores_every_row(cast, autho
     check_review_and_undo(plan_prune_chosen(bot.lineage(cast.target), chosen), cast, author)
 
 
+@examples(15)
 @given(history=histories.history, who=st.integers(0, 4))
 def test_so_is_the_removal_of_one_actor(cast, author, history, who):
     cast.load(history)

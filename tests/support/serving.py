@@ -84,6 +84,7 @@ class Served:
 @contextmanager
 def serving(*arguments, program=(sys.executable, ROOT / "manage.py"), wait=True, **settings):
     """On this test run's databases (ask for `db`), unless `settings` name others. None unsets one."""
+    settings.setdefault("WORKERS", 1)
     port = free_port()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         folder = Path(name)

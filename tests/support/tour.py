@@ -1,4 +1,4 @@
-"""The address of every page and fragment that a GET can fetch, taken from the URL configuration."""
+"""Every page and fragment that a GET can fetch, taken from the URL configuration."""
 
 from django.urls import URLPattern, get_resolver, reverse
 
@@ -8,7 +8,7 @@ from tests.support import bot
 
 
 def every_page(client, server, persona):
-    """The server needs at least one row and one change."""
+    """The response at each address. The server needs at least one row and one change."""
     row = bot.lineage(persona).rows.latest("pk")
     values = {
         "server_id": server.server_disc_id,
@@ -23,4 +23,5 @@ def every_page(client, server, persona):
         for pattern in get_resolver("conditioning_admin.urls").url_patterns
         if isinstance(pattern, URLPattern) and pattern.pattern.converters.keys() <= values.keys()
     ]
-    return [url for url in urls if client.get(url).status_code == 200]
+    responses = {url: client.get(url) for url in urls}
+    return {url: response for url, response in responses.items() if response.status_code == 200}

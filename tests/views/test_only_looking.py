@@ -34,8 +34,7 @@ def test_no_page_has_a_button_that_would_be_refused(
     client = client_for(who)
 
     offered = set()
-    for url in every_page(client, server, tomori):
-        page = client.get(url)
+    for page in every_page(client, server, tomori).values():
         if not page.streaming:
             offered |= offered_posts(page)
     assert [url for url in sorted(offered) if client.post(url).status_code == 403] == []
