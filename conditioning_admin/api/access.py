@@ -18,6 +18,7 @@ from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.services.api_keys import find_key
 from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.history.recording import start_history
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Caller:
     def persona(self, persona_id: str) -> tuple[Server, Learner]:
         if server := self.servers().filter(personas__pk=int(persona_id)).first():
             for learner in learners(server, pk=int(persona_id)):
+                start_history(server)
                 return server, learner
         raise unknown_persona("persona_id")
 

@@ -18,6 +18,7 @@ from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.diffs import PersonaDiff, prompt_diffs
 from conditioning_admin.services.changes.plans import PartlyDone, Plan
+from conditioning_admin.services.history.recording import start_history
 
 # Every control character but the line feed.
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -46,6 +47,8 @@ class ServerCommand(BaseCommand):
         if dry_run:
             self.stdout.write(f"Dry run: this would {would}. Nothing was written.")
             return
+        if not plan.is_empty:
+            start_history(plan.server)
         outcome = apply_plan(plan, Author.shell())
         if outcome.skipped:
             self.stdout.write(f"Changed meanwhile, and left alone: {rows_phrase(outcome.skipped)}.")

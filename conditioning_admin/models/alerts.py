@@ -57,6 +57,7 @@ class Webhook(models.Model):
     """Where its manager reached the dashboard. Links use this when BASE_URL is not set."""
     is_dead = models.BooleanField(default=False)
     """Nothing more is sent until the URL is replaced."""
+    created_at = models.DateTimeField(default=timezone.now)
     next_send_at = models.DateTimeField(default=timezone.now)
     delivered_at = models.DateTimeField(null=True)
     failed_at = models.DateTimeField(null=True)

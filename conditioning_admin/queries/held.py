@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from django.db.models import Count, QuerySet
 
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Absence
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.filters import Actor
@@ -30,10 +29,14 @@ class HeldFilter:
 
 
 def held_count(server_disc_id: str) -> int:
-    """Needs only our own database, so it counts a deleted member's rows until the worker has missed them."""
-    gone = Absence.objects.values("ref")
+    """As many rows as the Held page lists. With none held, it needs only our own database."""
     rows = HeldRow.objects.filter(server_disc_id=server_disc_id)
-    return rows.exclude(subject__in=gone).exclude(server_ref__in=gone).count()
+    counts = list(rows.values_list("server_ref", "subject").annotate(rows=Count("pk")).order_by())
+    referred_to = set()
+    for server_ref, subject, _count in counts:
+        referred_to.update([server_ref, subject])
+    present = refs.present(referred_to)
+    return sum(count for server_ref, subject, count in counts if {server_ref, subject} <= present)
 
 
 class HeldFeedback:

@@ -24,6 +24,7 @@ from conditioning_admin.queries.rows import server_rows
 from conditioning_admin.services.changes import retention
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import record_event, require_writable
+from conditioning_admin.services.history.recording import after_persona_change
 from conditioning_admin.services.pins import keep_pins
 
 _LONGEST_MADE_UP_ID = 40
@@ -89,7 +90,8 @@ def ensure_persona(server: Server, name: str, lineage: int | None, author: Autho
             is_alter=server.personas.filter(is_alter=False).exists(),
             persona_lineage_id=lineage,
         )
-        record_event(server.server_disc_id, Kind.SERVER, author, line("added_persona", persona=name))
+        change = record_event(server.server_disc_id, Kind.SERVER, author, line("added_persona", persona=name))
+    after_persona_change(server, change, [lineage])
     return Learner(made.pk, name, lineage), True
 
 
@@ -102,10 +104,14 @@ def rename_persona(server: Server, learner: Learner, name: str, author: Author) 
             raise NameTaken(_("This server has a persona with that name already."))
         persona = _persona_of(server, learner)
         old_name = persona.persona_nickname
-        if name != old_name:
-            persona.persona_nickname = name
-            persona.save(update_fields=["persona_nickname"])
-            record_event(server.server_disc_id, Kind.SERVER, author, line("renamed_persona"), old_name, name)
+        if name == old_name:
+            return replace(learner, name=name)
+        persona.persona_nickname = name
+        persona.save(update_fields=["persona_nickname"])
+        summary = line("renamed_persona")
+        change = record_event(server.server_disc_id, Kind.SERVER, author, summary, old_name, name)
+    # It is named in the others' prompts too, where it has given them feedback.
+    after_persona_change(server, change, {one.lineage for one in [learner, *others]})
     return replace(learner, name=name)
 
 
@@ -116,7 +122,7 @@ def delete_persona(server: Server, learner: Learner, author: Author, *, erase_gi
     """
     _require_allowed(author, server.server_disc_id)
     with transaction.atomic():
-        _locked_personas(server)
+        lineages = {one.lineage for one in _locked_personas(server)}
         persona = _persona_of(server, learner)
         persona_ref = refs.ref_of(persona)
         given = persona.given.count() + HeldRow.objects.filter(subject=persona_ref).count()
@@ -128,8 +134,9 @@ def delete_persona(server: Server, learner: Learner, author: Author, *, erase_gi
         _ensure_main_persona(server)
         kept = server_rows(server).filter(persona_lineage_id=learner.lineage).count()
         summary = line("deleted_named_persona", persona=persona.persona_nickname, rows=given)
-        record_event(server.server_disc_id, Kind.SERVER, author, summary)
+        change = record_event(server.server_disc_id, Kind.SERVER, author, summary)
     keep_pins(server)
+    after_persona_change(server, change, lineages)
     return Deletion(kept=kept, erased=given)
 
 

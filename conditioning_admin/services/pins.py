@@ -28,6 +28,7 @@ from conditioning_admin.queries.rows import (
     rows_in_groups,
     server_rows,
 )
+from conditioning_admin.services.alerts import events
 from conditioning_admin.services.changes import pin_table, tables
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
@@ -171,6 +172,7 @@ def _repair(server: Server, may_repair: Callable[[Row], bool]) -> list[EndedPin]
             row = _heir(server, pin.group_key)
             if row is None:
                 ended.append(EndedPin(pin.group_key, pin.subject))
+                events.pin_ended(pin)
                 continue
             _list(server, row)
         if not is_pinned(row.updated_at) and may_repair(row):

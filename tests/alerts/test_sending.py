@@ -10,8 +10,10 @@ from django.utils import timezone
 from conditioning_admin.errors import Invalid
 from conditioning_admin.models.alerts import ALL_SERVERS, Alert, Failure, Webhook
 from conditioning_admin.models.changes import Absence
+from conditioning_admin.models.pins import Pin
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.alerts import servers_with_alerts
+from conditioning_admin.queries.refs import ref_of
 from conditioning_admin.services.alerts import events, setup
 from conditioning_admin.services.alerts.sending import send_waiting
 from conditioning_admin.services.changes import retention
@@ -76,7 +78,7 @@ def test_only_the_chosen_alerts_are_queued_and_they_start_as_findings_and_floods
     rows = give(tomori, ada, "hello")
     for tell in (events.finding_entered, events.flooded, events.held, events.caught):
         tell(server, rows)
-    events.pin_ended(server, 4)
+    events.pin_ended(Pin(server_disc_id=server.server_disc_id, lineage=4, subject=ref_of(ada)))
     assert set(Alert.objects.values_list("event", flat=True)) == {"finding", "flood", "caught"}
 
 

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from conditioning_admin.models.alerts import Alert, Topic
 from conditioning_admin.services.alerts import events, setup, wording
 from conditioning_admin.services.alerts.sending import send_waiting
+from conditioning_admin.services.pins import keep_pins
 from tests.alerts.conftest import SITE, give, texts
+from tests.services import curating
 from tests.support import bot
 
 
@@ -32,11 +34,6 @@ def sent(webhook, discord, author):
         (events.flooded, "A flood of feedback reached `Tomori`.", "personas/{}/"),
         (events.held, "A rule held feedback for `Tomori`.", "held/"),
         (events.caught, "A rule matched feedback for `Tomori`.", "personas/{}/"),
-        (
-            lambda server, rows: events.pin_ended(server, 4, *rows),
-            "A pin ended for `Tomori`.",
-            "personas/{}/",
-        ),
     ],
 )
 def test_a_message_says_what_happened_to_whom_and_by_whom_and_links_to_the_fix(
@@ -49,8 +46,23 @@ def test_a_message_says_what_happened_to_whom_and_by_whom_and_links_to_the_fix(
     assert link.endswith(f"<{SITE}/servers/{server.server_disc_id}/{page.format(tomori.pk)}>")
 
 
-def test_a_pin_whose_feedback_is_gone_still_has_a_message(sent, server, tomori):
-    events.pin_ended(server, 4)
+def test_a_pin_that_ends_is_quoted_with_its_member(sent, server, tomori, ada):
+    row = bot.row(tomori, ada, "was kind")
+    curating.pin(tomori, "was kind")
+    bot.delete(row)
+    keep_pins(server)
+    headline, quote, link = sent().split("\n")
+    assert headline == "**A pin ended for `Tomori`.**"
+    assert quote == "- From `Ada`: `was kind`"
+    assert link.endswith(f"personas/{tomori.pk}/>")
+
+
+def test_a_pin_whose_member_is_erased_has_a_message_without_their_words(sent, server, tomori, ada):
+    bot.row(tomori, ada, "was kind")
+    curating.pin(tomori, "was kind")
+    bot.delete(ada)
+    keep_pins(server)
+    assert Alert.objects.get().reason == ""
     assert sent().startswith("**A pin ended for `Tomori`.**\nSee the feedback: ")
 
 
@@ -107,5 +119,5 @@ MARKUP = ["`", "```", "\n# ", "@everyone", "<@1>", "<#1>", "https://a.example", 
 def test_members_text_stays_one_code_span_with_no_ping_or_link(text):
     shown = wording.as_text(text)
     assert re.fullmatch("`[^`\n\r\u202e]+`", shown)
-    assert not re.search(r"@\w|<#|://|\]\(|\.gg/", shown)
+    assert not re.search(r"@\w|<#|://|\]\(|\.gg/|\*\*", shown)
     assert len(shown) <= 53

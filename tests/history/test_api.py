@@ -1,8 +1,14 @@
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
+from conditioning_admin.management.server_command import ServerCommand
+from conditioning_admin.models.bot import Persona
+from conditioning_admin.services import bot_setup
+from conditioning_admin.services.pruning import plan_prune
 from tests.api.calls import Api, failure, text_in
+from tests.history.looking import keys_of, newest
 from tests.support import bot
 
 
@@ -37,3 +43,35 @@ def test_a_time_that_was_not_watched_or_is_no_time_is_refused(server, tomori):
 
     assert failure(api.call("GET", route, at=yesterday.isoformat())) == (404, "not_watched", "at")
     assert failure(api.call("GET", route, at="last night")) == (422, "invalid", "at")
+
+
+def test_history_begins_when_a_bot_first_reads_its_context(server, tomori, ada):
+    api, route = Api.on(server), f"personas/{tomori.pk}/context"
+    bot.row(tomori, ada, "first")
+    answer, then = api.get(route), timezone.now()
+    api.gesture(ada, tomori, reason="second")
+
+    assert api.get(route, at=then.isoformat())["item"] == answer["item"]
+
+
+def test_a_change_by_a_command_has_its_version_on_a_server_that_nobody_opened(server, tomori, ada):
+    bot.row(tomori, ada, "first")
+
+    ServerCommand().show_then_apply(plan_prune(server, keys_of(tomori, "first")), "prune", dry_run=False)
+
+    assert newest().change.kind == "prune"
+
+
+@pytest.mark.standalone
+def test_a_persona_that_is_added_or_renamed_here_has_its_version_at_once(opened, server, ada, author):
+    api = Api.on(server)
+    learner, _is_new = bot_setup.ensure_persona(server, "Aoi", None, author)
+    route = f"personas/{learner.id}/context"
+    seen = {timezone.now(): {"item": None}}
+    api.gesture(ada, Persona.objects.get(pk=learner.id), reason="was kind")
+    for name in ("Mio", "Nerine"):
+        bot_setup.rename_persona(server, learner, name, author)
+        seen[timezone.now()] = api.get(route)
+
+    for moment, answer in seen.items():
+        assert api.get(route, at=moment.isoformat()) == answer | {"complete": True, "exact": True}

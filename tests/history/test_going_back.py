@@ -8,6 +8,7 @@ from conditioning_admin.services.changes.undoing import undo
 from conditioning_admin.services.history.going_back import plan_go_back
 from conditioning_admin.services.rewording import plan_reword
 from tests.history.looking import apply, keys_of, newest, prune, work
+from tests.services import curating
 from tests.support import bot
 from tests.support.guarding import add_rule, gives
 
@@ -116,3 +117,48 @@ def test_a_count_that_moved_to_a_row_since_pruned_is_not_doubled(then, tomori):
     prune(tomori, "was nice")
 
     assert way_back(tomori, then).plan.is_empty
+
+
+def test_a_row_that_was_held_approved_and_pruned_is_not_doubled(then, tomori, author):
+    curating.hold(tomori, "was kind")
+    curating.approve(tomori)
+    pruning = prune(tomori, "was kind")
+
+    apply(way_back(tomori, then).plan)
+    undo(pruning, author)
+
+    assert counts() == {"was kind": 2}
+
+
+def test_a_pruned_row_takes_nothing_from_an_older_one_that_is_held(then, tomori, ada, author):
+    curating.hold(tomori, "was kind")
+    gives(tomori, ada, "was kind")
+    work()
+    version = newest()
+    pruning = prune(tomori, "was kind")
+
+    apply(way_back(tomori, version).plan)
+    undo(pruning, author)
+
+    assert counts() == {"was kind": 1}
+    assert curating.held_counts() == {"was kind": 2}
+
+
+@pytest.mark.parametrize("groups_since", [0, 10])
+def test_going_back_past_a_merge_and_forward_again_doubles_nothing(then, tomori, ada, bo, groups_since):
+    gives(tomori, ada, "Was kind!")
+    work()
+    before_the_merge = newest()
+    curating.merge(tomori, "Was kind!", "was kind")
+    for number in range(groups_since):
+        gives(tomori, bo, f"other {number}")
+    gives(tomori, ada, "Was kind!")
+    work()
+    after_the_merge = newest()
+
+    apply(way_back(tomori, before_the_merge).plan)
+    way = way_back(tomori, after_the_merge)
+    apply(way.plan)
+
+    assert counts().get("was kind", 0) + counts()["Was kind!"] <= 4
+    assert bool(way.lost) == bool(groups_since)

@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 
+import pytest
 from django.db.models import Q
 from django.utils import timezone
 from hypothesis import Phase, settings
@@ -20,12 +21,15 @@ from conditioning_admin.guard.pins import is_pinned
 from conditioning_admin.models.bot import ConditioningRow
 from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.models.held import Approval, HeldRow
+from conditioning_admin.models.history import History, Version
 from conditioning_admin.models.pins import Pin
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.services import copying, fixes, pins, pruning
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.plans import Edit, Plan
 from conditioning_admin.services.changes.undoing import undo
+from conditioning_admin.services.history.going_back import plan_go_back
+from conditioning_admin.services.history.recording import start_history
 from tests.services import curating
 from tests.support import bot
 from tests.transfer.moving import exported, imported
@@ -238,11 +242,39 @@ class Curation(RuleBasedStateMachine):
         assert (self.in_table() if self.was_restored else self.present()) <= self.most
 
 
-def test_no_count_is_lost_or_doubled(tomori, aoi, ada, bo):
+class CurationWithHistory(Curation):
+    """It also goes back to past versions, which never leaves a member with more than was ever added."""
+
+    # The model's range for a backup does not allow for rows that going back has returned since.
+    back_up_or_restore = None
+
+    def __init__(self, tomori, aoi, cast):
+        History.objects.all().delete()
+        super().__init__(tomori, aoi, cast)
+        start_history(tomori.server)
+
+    @rule(number=picks)
+    def go_back(self, number):
+        versions = list(Version.objects.filter(lineage=self.tomori.persona_lineage_id).order_by("pk"))
+        before = self.present()
+        plan = plan_go_back(bot.lineage(self.tomori), versions[number % len(versions)]).plan
+        ever_added = self.ever_added.copy()
+        change = curating.applied(plan)
+        effect = self.present()
+        effect.subtract(before)
+        self.did(change, effect)
+        self.ever_added = ever_added
+        # Undoing a prune that this has taken back adds nothing, so an undo's effect is no longer known.
+        self.is_disturbed |= change is not None
+        assert self.present() <= self.most + ever_added
+
+
+@pytest.mark.parametrize("machine", [Curation, CurationWithHistory])
+def test_no_count_is_lost_or_doubled(machine, tomori, aoi, ada, bo):
     limits = settings(
         max_examples=15,
         stateful_step_count=20,
         report_multiple_bugs=False,
         phases=[Phase.generate],
     )
-    run_state_machine_as_test(lambda: Curation(tomori, aoi, [ada, bo]), settings=limits)
+    run_state_machine_as_test(lambda: machine(tomori, aoi, [ada, bo]), settings=limits)

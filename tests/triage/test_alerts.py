@@ -1,15 +1,22 @@
+from datetime import timedelta
+
 import pytest
+from django.core.management import call_command
+from django.utils import timezone
 
 from conditioning_admin.models.alerts import ALL_SERVERS, Alert
 from conditioning_admin.queries.attention import serious_findings_of
 from conditioning_admin.services import dismissals
 from conditioning_admin.services.alerts import sending, setup
+from conditioning_admin.services.changes.journal import Journal
 from conditioning_admin.services.triage import figures
 from tests.alerts.conftest import SITE, texts, time_passes
 from tests.support import bot
 from tests.support.guarding import add_rule, gives
 from tests.support.pages import confirm, persona_url, press_undo
 from tests.triage.conftest import INJECTION, summary_of, work, work_five_minutes_later
+
+FLOOD = [f"spam {number}" for number in range(100)]
 
 
 class Killed(BaseException):
@@ -40,8 +47,46 @@ def test_the_operator_hears_of_a_server_that_has_no_webhook(webhook_url, author,
     assert waiting() == [("finding", INJECTION)]
 
 
-def test_what_was_there_when_we_first_looked_is_not_announced(webhook, server, tomori, ada):
+@pytest.mark.parametrize(("reasons", "event"), [([INJECTION], "finding"), (FLOOD, "flood")])
+def test_one_round_of_the_worker_sends_a_fresh_webhook_its_default_alerts(
+    discord, webhook, tomori, ada, reasons, event
+):
+    for reason in reasons:
+        gives(tomori, ada, reason)
+    call_command("worker", "--once")
+    [message] = texts(discord)
+    assert event in message
+
+
+def test_a_flood_is_announced_though_its_member_had_most_slots_already(webhook, tomori, ada):
+    for days in range(8):
+        bot.row(tomori, ada, f"old {days}", updated_at=timezone.now() - timedelta(days=1 + days))
+    work()
+    for reason in FLOOD[:12]:
+        gives(tomori, ada, reason)
+        work()
+    assert {event for event, _reason in waiting()} == {"flood"}
+
+
+def test_a_worker_that_is_killed_just_after_a_hold_loses_no_alert(
+    monkeypatch, webhook, server, tomori, ada, author
+):
+    def die(journal):
+        raise Killed
+
+    setup.choose(webhook, ["held"], "en", author)
+    add_rule(server, "suspicious")
     gives(tomori, ada, INJECTION)
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "_finish", die)
+        with pytest.raises(Killed):
+            work()
+    work()
+    assert waiting() == [("held", INJECTION)]
+
+
+def test_what_was_there_before_the_webhook_is_not_announced(webhook, server, tomori, ada):
+    bot.row(tomori, ada, INJECTION, updated_at=timezone.now() - timedelta(minutes=1))
     work()
     work_five_minutes_later()
     assert summary_of(server).serious == 1

@@ -122,3 +122,11 @@ def test_a_rules_work_is_left_out_of_the_log_until_asked_for(manager, server, to
     asked = text_of(manager.get(server_url(server, "activity/?kind=hold")))
     assert asked.count("Ada Held “spam”") == 1
     assert "Undo" not in asked.partition("Held 1 group")[2]
+
+
+def test_the_badge_leaves_out_a_deleted_member_at_once(manager, url, tomori, ada, bo):
+    hold(tomori, ada, ["buy my coin"])
+    hold(tomori, bo, ["buy my coin"])
+    bot.delete(ada)
+
+    assert text_of(manager.get(f"{url}count/")) == "1"

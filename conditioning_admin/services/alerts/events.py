@@ -5,13 +5,26 @@ then repeats an alert rather than losing it, and repeats in one message are show
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from conditioning_admin.models.alerts import ALL_SERVERS, Alert, Event, Topic, Webhook
+from conditioning_admin.models.alerts import Alert, Event, Topic, Webhook
 from conditioning_admin.models.bot import Server
+from conditioning_admin.models.changes import Change, Entry
+from conditioning_admin.models.pins import Pin
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import refs
-from conditioning_admin.queries.alerts import live_webhooks
+from conditioning_admin.queries.alerts import webhooks_hearing
 from conditioning_admin.queries.filters import Actor
+from conditioning_admin.services.changes.entries import edit_of
+
+
+class _Feedback(NamedTuple):
+    """What an alert quotes. For an actor who is gone it has no words, which erasure could never reach."""
+
+    lineage: int
+    subject: str = ""
+    reason: str = ""
+    food: str = ""
 
 
 def finding_entered(server: Server, rows: Sequence[Row]) -> None:
@@ -25,7 +38,17 @@ def flooded(server: Server, rows: Sequence[Row]) -> None:
 
 
 def held(server: Server, rows: Sequence[Row]) -> None:
+    """A rule held these gestures as we recorded them."""
     _queue_rows(server, Event.HELD, rows)
+
+
+def held_by_change(change: Change, entries: Sequence[Entry]) -> None:
+    """A rule's change has written these entries, and so taken rows from the bot's table."""
+    feedback = []
+    for entry in entries:
+        if entry.is_held and (row := edit_of(entry).after):
+            feedback.append(_Feedback(row.lineage, entry.subject, row.reason, row.food or ""))
+    _queue(_listeners(change.server_disc_id, Event.HELD), change.server_ref, Event.HELD, feedback)
 
 
 def caught(server: Server, rows: Sequence[Row]) -> None:
@@ -33,41 +56,41 @@ def caught(server: Server, rows: Sequence[Row]) -> None:
     _queue_rows(server, Event.CAUGHT, rows)
 
 
-def pin_ended(server: Server, lineage: int, row: Row | None = None) -> None:
-    """A pin ended without a manager asking for it. `row` is the pinned row, if it is still known."""
-    if row is not None:
-        _queue_rows(server, Event.PIN_ENDED, [row])
-        return
-    for webhook in _listeners(server, Event.PIN_ENDED):
-        webhook.waiting.create(event=Event.PIN_ENDED, server_ref=refs.ref_of(server), lineage=lineage)
+def pin_ended(pin: Pin) -> None:
+    """Its group's last row has gone, without a manager unpinning or pruning it."""
+    feedback = _Feedback(pin.lineage)
+    if refs.present([pin.subject]):
+        feedback = _Feedback(pin.lineage, pin.subject, pin.normalized)
+    _queue(_listeners(pin.server_disc_id, Event.PIN_ENDED), pin.server_ref, Event.PIN_ENDED, [feedback])
 
 
 def _queue_rows(server: Server, event: Event, rows: Sequence[Row]) -> None:
     if not rows:
         return
-    webhooks = _listeners(server, event)
+    webhooks = _listeners(server.server_disc_id, event)
     if not webhooks:
         return
 
-    server_ref = refs.ref_of(server)
     actor_refs = refs.actor_refs(list(rows))
-    alerts = []
+    feedback = []
     for row in rows:
-        subject = actor_refs.get(Actor(row.user_id, row.persona_id))
-        for webhook in webhooks:
-            alert = Alert(webhook=webhook, event=event, server_ref=server_ref, lineage=row.lineage)
-            # Erasure could never reach the words of someone who is already gone.
-            if subject:
-                alert.subject = subject
-                alert.reason = row.reason
-                alert.food = row.food or ""
-            alerts.append(alert)
+        if subject := actor_refs.get(Actor(row.user_id, row.persona_id)):
+            feedback.append(_Feedback(row.lineage, subject, row.reason, row.food or ""))
+        else:
+            feedback.append(_Feedback(row.lineage))
+    _queue(webhooks, refs.ref_of(server), event, feedback)
+
+
+def _queue(webhooks: list[Webhook], server_ref: str, event: Event, feedback: list[_Feedback]) -> None:
+    alerts = []
+    for webhook in webhooks:
+        for one in feedback:
+            alerts.append(Alert(webhook=webhook, event=event, server_ref=server_ref, **one._asdict()))
     Alert.objects.bulk_create(alerts, batch_size=500)
 
 
-def _listeners(server: Server, event: Event) -> list[Webhook]:
-    webhooks = live_webhooks().filter(server_disc_id__in=[server.server_disc_id, ALL_SERVERS])
-    return [webhook for webhook in webhooks if _wants(webhook, event)]
+def _listeners(server_disc_id: str, event: Event) -> list[Webhook]:
+    return [webhook for webhook in webhooks_hearing(server_disc_id) if _wants(webhook, event)]
 
 
 def _wants(webhook: Webhook, event: Event) -> bool:

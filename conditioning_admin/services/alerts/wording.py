@@ -20,6 +20,7 @@ _PERSONAS_NAMED = 3
 
 _ZERO_WIDTH_SPACE = "\N{ZERO WIDTH SPACE}"
 _STARTS_A_PING_OR_LINK = re.compile(r"@|<(?=#)|:(?=//)|\](?=\()|\.(?=gg/)", re.IGNORECASE)
+_STAR_BEFORE_A_STAR = re.compile(r"\*(?=\*)")
 
 
 def as_text(text: str, longest: int = _NAME_LENGTH) -> str:
@@ -34,6 +35,8 @@ def as_text(text: str, longest: int = _NAME_LENGTH) -> str:
     shown = shown.replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}")
     # Broken as well, for notifications and bridges, which drop the code span.
     shown = _STARTS_A_PING_OR_LINK.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", shown)
+    # Two stars would end a headline's bold text, and with it the code span.
+    shown = _STAR_BEFORE_A_STAR.sub(f"*{_ZERO_WIDTH_SPACE}", shown)
     if _length(shown) > longest:
         shown = shown.encode("utf-16-le")[: 2 * longest].decode("utf-16-le", errors="ignore") + "…"
     return f"`{shown or ' '}`"

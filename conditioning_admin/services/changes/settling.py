@@ -12,10 +12,11 @@ from django.utils import translation
 
 from conditioning_admin import log_lines
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Batch, Change, Entry
+from conditioning_admin.models.changes import Batch, Change, Entry, Source
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.rows import rows_by_key
+from conditioning_admin.services.alerts import events
 from conditioning_admin.services.changes import flags, held_table, pin_table
 from conditioning_admin.services.changes.entries import edit_of, is_blank
 from conditioning_admin.services.changes.plans import Edit, has_pin, same
@@ -70,6 +71,9 @@ def complete(batch: Batch, entries: Sequence[Entry]) -> None:
     """Does to our own tables what follows from a batch having been written."""
     held_table.apply_entries(batch.change, entries)
     pin_table.apply_entries(batch.change, entries)
+    if batch.change.source == Source.RULE:
+        # Here, since no later probe can find a held row again if the worker is killed.
+        events.held_by_change(batch.change, entries)
     if batch.line:
         with translation.override(None):
             summary = log_lines.worded(batch.line)

@@ -78,6 +78,14 @@ def after_gesture(server: Server, lineage: int) -> None:
             record(server, history, [lineage])
 
 
+def after_persona_change(server: Server, change: Change, lineages: Collection[int]) -> None:
+    """For a persona that was added, renamed or deleted here, which is logged but edits no rows."""
+    history = history_of(server)
+    if history is not None:
+        with _unless_unavailable():
+            record(server, history, lineages, change)
+
+
 def before_change(change: Change, persona_names: Collection[str], **_signal: object) -> None:
     """Stores what the bot has done since our last look, so that the change is not credited with it."""
     _record_personas(change, persona_names, cause=None)

@@ -1,11 +1,11 @@
 """Finds where a row that has gone from the bot's table is still kept: saved by a change, or held."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Entry, Kind, Source
+from conditioning_admin.models.changes import Entry, Kind
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.prompt.rows import Row, RowKey
 from conditioning_admin.queries import refs
@@ -43,7 +43,7 @@ def supplies(server: Server, wanted: Sequence[Row], current: dict[RowKey, Row]) 
         held = held_table.read(server_ref, by_key)
         entries = _entries_in_effect(server_ref, list(by_key))
         for key, row in by_key.items():
-            supply = _from_held(row, held.get(key)) or _from_changes(row, current.get(row.key), entries[key])
+            supply = _supply_of(row, current.get(row.key), held.get(key), entries[key])
             if supply is not None:
                 found[row.key] = supply
     return found
@@ -51,15 +51,36 @@ def supplies(server: Server, wanted: Sequence[Row], current: dict[RowKey, Row]) 
 
 def _entries_in_effect(server_ref: str, keys: list[str]) -> dict[str, list[Entry]]:
     """By key, newest first."""
-    entries = open_entries().filter(
-        batch__change__server_ref=server_ref, key__in=keys, is_held=False
-    )
+    entries = open_entries().filter(batch__change__server_ref=server_ref, key__in=keys, is_held=False)
     by_key = defaultdict(list)
     for entry in entries.select_related("batch__change").order_by("-pk"):
         # Not part of the query, where it would make SQLite read every entry through that column's index.
         if entry.undoes is None:
             by_key[entry.key].append(entry)
     return by_key
+
+
+def _supply_of(row: Row, current: Row | None, held: HeldRow | None, entries: list[Entry]) -> Supply | None:
+    """Only our last write to that very row counts."""
+    last_write = _last_write(row, entries)
+    was_held = last_write is not None and last_write.batch.change.kind == Kind.HOLD
+    # Held feedback outlasts the entry that says how it got there.
+    if was_held or (held is not None and same_birth(held.row, row)):
+        return _from_held(row, held)
+    if last_write is None or not _still_has_it(last_write, row, current):
+        return None
+    if last_write.batch.change.kind in _MOVE_COUNTS:
+        return Supply(moved_to=_receivers(last_write))
+    if last_write.batch.change.kind == Kind.GO_BACK:
+        return Supply(moved_to=_handed_back(last_write, entries))
+    return Supply()
+
+
+def _last_write(row: Row, entries: list[Entry]) -> Entry | None:
+    for entry in entries:
+        if any(same_birth(version, row) for version in filter(None, edit_of(entry))):
+            return entry
+    return None
 
 
 def _from_held(row: Row, held: HeldRow | None) -> Supply | None:
@@ -75,33 +96,42 @@ def _from_held(row: Row, held: HeldRow | None) -> Supply | None:
     return Supply(held=HeldEdit(Edit(held.row, rest), removal.holding))
 
 
-def _from_changes(row: Row, current: Row | None, entries: list[Entry]) -> Supply | None:
-    """Only our last write to that very row counts. If it left the row there, someone else deleted it."""
-    for entry in entries:
-        edit = edit_of(entry)
-        was_there = edit.before is not None and same_birth(edit.before, row)
-        stayed = edit.after is not None and same_birth(edit.after, row)
-        if not was_there and not stayed:
-            continue
-        change = entry.batch.change
-        if change.source == Source.RULE or change.has_expired:
-            return None
-        if edit.before is None or not was_there or edit.before.times < row.times:
-            return None
-        if stayed and (current is None or not same_birth(current, row)):
-            return None
-        if change.kind in _MOVE_COUNTS:
-            return Supply(moved_to=_receivers(entry))
-        return Supply()
-    return None
+def _still_has_it(entry: Entry, row: Row, current: Row | None) -> bool:
+    """Whether the entry saved the row's count. If it left the row there, someone else has deleted it."""
+    before, after = edit_of(entry)
+    if entry.batch.change.has_expired:
+        return False
+    if before is None or not same_birth(before, row) or before.times < row.times:
+        return False
+    if after is not None and same_birth(after, row):
+        return current is not None and same_birth(current, row)
+    return True
 
 
 def _receivers(entry: Entry) -> list[Row]:
     others = Entry.objects.filter(batch__change=entry.batch.change, after__isnull=False).exclude(pk=entry.pk)
     if entry.batch.change.kind != Kind.EDIT:
         others = others.filter(subject=entry.subject)
-    receivers = []
-    for edit in map(edit_of, others):
+    return _grown(others)
+
+
+def _handed_back(going_back: Entry, entries: list[Entry]) -> list[Row]:
+    """The rows to which going back returned a count that a merge or a rewording had passed to this one."""
+    moves = []
+    for entry in entries:
+        if entry.batch.change.kind in _MOVE_COUNTS and edit_of(entry).difference > 0:
+            moves.append(entry.batch.change)
+    if not moves:
+        return []
+    givers = Entry.objects.filter(batch__change__in=moves, subject=going_back.subject).values("key")
+    restored = Entry.objects.filter(batch__change=going_back.batch.change, key__in=givers, is_held=False)
+    return _grown(restored)
+
+
+def _grown(entries: Iterable[Entry]) -> list[Row]:
+    """The rows whose count these entries raised, as they left them."""
+    rows = []
+    for edit in map(edit_of, entries):
         if edit.after is not None and edit.difference > 0:
-            receivers.append(edit.after)
-    return receivers
+            rows.append(edit.after)
+    return rows

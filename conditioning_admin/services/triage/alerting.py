@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import Q
+from django.db.models import Min, Q
 from django.utils import timezone
 
 from conditioning_admin.findings.finding import Concern, Finding
@@ -16,12 +16,15 @@ from conditioning_admin.models.changes import Change, Source
 from conditioning_admin.models.triage import NEVER, KnownFinding, ServerSummary
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import clock
+from conditioning_admin.queries.alerts import webhooks_hearing
 from conditioning_admin.queries.curation import curation_of
 from conditioning_admin.services.alerts import events
 
 _FILLING = {Concern.HOGGING, Concern.BURST}
 # A change that has neither finished nor stopped by then was killed.
 _LONGEST_CHANGE = timedelta(hours=1)
+# A server also gets a first look after the bot is restored from a backup, when its findings are old news.
+_OLDEST_NEWS_AT_A_FIRST_LOOK = timedelta(days=1)
 
 
 class Found(NamedTuple):
@@ -55,10 +58,27 @@ def announce(
         if found.known.is_dismissed or any(_continues(found, before) for before in earlier):
             continue
         rows = _not_a_managers_doing(server, rows_of(found.finding), _last_look(summary, found.known))
-        if is_a_flood(found.finding):
-            events.flooded(server, rows)
-        else:
-            events.finding_entered(server, rows)
+        _queue(server, found.finding, rows)
+
+
+def announce_first_look(server: Server, current: Sequence[Found]) -> None:
+    """With no earlier look to compare, the news is what members have given since alerts were set up."""
+    if not current:
+        return
+    set_up_at = webhooks_hearing(server.server_disc_id).aggregate(first=Min("created_at"))["first"]
+    if set_up_at is None:
+        return
+    since = max(set_up_at, timezone.now() - _OLDEST_NEWS_AT_A_FIRST_LOOK)
+    for found in current:
+        if not found.known.is_dismissed:
+            _queue(server, found.finding, _given_since(server, rows_of(found.finding), since))
+
+
+def _queue(server: Server, finding: Finding, rows: list[Row]) -> None:
+    if is_a_flood(finding):
+        events.flooded(server, rows)
+    else:
+        events.finding_entered(server, rows)
 
 
 def _continues(found: Found, before: KnownFinding) -> bool:
@@ -66,6 +86,12 @@ def _continues(found: Found, before: KnownFinding) -> bool:
     known = found.known
     if before.is_dismissed or (before.lineage, before.other_lineage) != (known.lineage, known.other_lineage):
         return False
+    if (
+        before.concern == Concern.HOGGING.value
+        and is_a_flood(found.finding)
+        and known.urgency > before.urgency
+    ):
+        return False  # One voice had filled the slots slowly, and now they are flooded.
     if not set(before.marks).isdisjoint(known.marks):
         return True
     concerns = {Concern(before.concern), found.finding.concern}
@@ -94,9 +120,13 @@ def _not_a_managers_doing(server: Server, rows: list[Row], last_look: datetime) 
     )
     if not changes.exclude(source=Source.RULE).exists():
         return rows
+    return _given_since(server, rows, last_look)
 
+
+def _given_since(server: Server, rows: list[Row], moment: datetime) -> list[Row]:
+    """Leaves out those that a manager placed. `moment` is by our clock, which may not be the bot's."""
     bot_now = clock.bot_now()
-    since = bot_now - (timezone.now() - last_look)
+    since = bot_now - (timezone.now() - moment)
     placed = curation_of(server, rows).placed
     given = []
     for row in rows:

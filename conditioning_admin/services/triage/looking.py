@@ -81,7 +81,9 @@ def _save(
     earlier = summary.findings.filter(Q(lineage__in=lineages) | Q(other_lineage__in=lineages))
     dismissed = _dismissed_marks(server.server_disc_id)
     current = _described(summary, findings, dismissed)
-    if summary.summarised_at is not None:
+    if summary.summarised_at is None:
+        alerting.announce_first_look(server, current)
+    else:
         alerting.announce(server, summary, current, list(earlier.prefetch_related("givers")))
 
     earlier.delete()

@@ -37,22 +37,27 @@ def enforce_rules(server: Server, rows: Sequence[Row], now: datetime) -> list[Ve
 
 def report_catches(server: Server, verdicts: Sequence[Verdict]) -> None:
     """Adds to each rule's tally, and alerts the managers."""
+    _tally(verdicts)
+    events.held(server, [verdict.row for verdict in verdicts if verdict.holds])
+    events.caught(server, [verdict.row for verdict in verdicts if not verdict.holds])
+
+
+def _tally(verdicts: Sequence[Verdict]) -> None:
     by_rule: dict[int, list[Verdict]] = defaultdict(list)
     for verdict in verdicts:
         by_rule[verdict.rule.id].append(verdict)
     for rule_id, own in by_rule.items():
         add_catches(rule_id, len(own))
         remember_alerted_rows(rule_id, [verdict.row for verdict in own if not verdict.holds])
-    events.held(server, [verdict.row for verdict in verdicts if verdict.holds])
-    events.caught(server, [verdict.row for verdict in verdicts if not verdict.holds])
 
 
 def _hold(server: Server, verdicts: Sequence[Verdict]) -> None:
+    """The change queues its own alerts, as it is written."""
     if not verdicts:
         return
     outcome = apply_plan(held.plan_hold(server, catches_of(verdicts)), Author.rule())
     removed = {row.key for row in outcome.removed}
-    report_catches(server, [verdict for verdict in verdicts if verdict.row.key in removed])
+    _tally([verdict for verdict in verdicts if verdict.row.key in removed])
 
 
 def catches_of(verdicts: Iterable[Verdict]) -> list[held.Catch]:

@@ -15,7 +15,6 @@ from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import clock
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services import pins
-from conditioning_admin.services.alerts import events
 from conditioning_admin.services.watching.memory import EACH_MINUTE, digest_of, unseen
 
 logger = logging.getLogger(__name__)
@@ -86,8 +85,7 @@ def repair_pins(server: Server) -> None:
         now = clock.bot_now()
         return instant_of(row.updated_at, now) < EACH_MINUTE.start(now)
 
-    for ended in pins.keep_pins(server, may_repair=has_been_judged):
-        events.pin_ended(server, ended.group.lineage)
+    pins.keep_pins(server, may_repair=has_been_judged)
 
 
 def _tend_pins(server: Server, lineages: set[int]) -> None:
