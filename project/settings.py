@@ -214,6 +214,8 @@ LOGGING = {
         "axes": {"level": "ERROR"},
         # Under `serve` it logs each failed connection. A command gives the cause once instead.
         "psycopg.pool": {"level": "ERROR"},
+        # Its warnings quote the URL, which for a webhook is a secret.
+        "urllib3": {"level": "ERROR"},
         "django.server": {"handlers": ["stderr"], "level": "INFO", "propagate": False},
     },
 }

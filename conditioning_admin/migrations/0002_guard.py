@@ -166,6 +166,7 @@ class Migration(migrations.Migration):
                 ("language", models.CharField(max_length=15)),
                 ("site_url", models.TextField()),
                 ("is_dead", models.BooleanField(default=False)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("next_send_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("delivered_at", models.DateTimeField(null=True)),
                 ("failed_at", models.DateTimeField(null=True)),

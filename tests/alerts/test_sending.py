@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 from django.core.management import call_command
 from django.utils import timezone
+from urllib3.exceptions import HeaderParsingError
 
 from conditioning_admin.errors import Invalid
 from conditioning_admin.models.alerts import ALL_SERVERS, Alert, Failure, Webhook
@@ -225,3 +226,13 @@ def test_alerts_about_a_deleted_server_are_not_sent_and_are_swept(alert, discord
     Absence.objects.update(since=timezone.now() - timedelta(days=2))
     retention.sweep()
     assert not Alert.objects.exists()
+
+
+def test_an_answer_with_a_broken_header_does_not_log_the_url(alert, webhook_url, caplog, monkeypatch):
+    def broken(headers):
+        raise HeaderParsingError(defects=[], unparsed_data="no colon")
+
+    monkeypatch.setattr("urllib3.connection.assert_header_parsing", broken)
+    send_waiting()
+    assert not Alert.objects.exists()
+    assert webhook_url.rpartition("/")[2] not in caplog.text

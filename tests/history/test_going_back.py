@@ -4,6 +4,7 @@ from conditioning_admin.errors import Refused
 from conditioning_admin.models.bot import ConditioningRow
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.services import held, pins
+from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.undoing import undo
 from conditioning_admin.services.history.going_back import plan_go_back
 from conditioning_admin.services.rewording import plan_reword
@@ -162,3 +163,17 @@ def test_going_back_past_a_merge_and_forward_again_doubles_nothing(then, tomori,
 
     assert counts().get("was kind", 0) + counts()["Was kind!"] <= 4
     assert bool(way.lost) == bool(groups_since)
+
+
+@pytest.mark.parametrize("repeats", [0, 1])
+def test_undoing_a_prune_does_not_double_what_went_back_and_was_then_held(then, tomori, ada, author, repeats):
+    for _repeat in range(repeats):
+        gives(tomori, ada, "was kind")
+    pruning = prune(tomori, "was kind")
+    apply(way_back(tomori, then).plan)
+    curating.hold(tomori, "was kind", Author.rule())
+
+    undo(pruning, author)
+    assert curating.total() == repeats
+    curating.approve(tomori)
+    assert curating.total() == 2 + repeats

@@ -19,7 +19,7 @@ from hypothesis.stateful import (
 from conditioning_admin.errors import Refused
 from conditioning_admin.guard.pins import is_pinned
 from conditioning_admin.models.bot import ConditioningRow
-from conditioning_admin.models.changes import Change, Kind
+from conditioning_admin.models.changes import Change, Kind, Source
 from conditioning_admin.models.held import Approval, HeldRow
 from conditioning_admin.models.history import History, Version
 from conditioning_admin.models.pins import Pin
@@ -252,6 +252,7 @@ class CurationWithHistory(Curation):
         History.objects.all().delete()
         super().__init__(tomori, aoi, cast)
         start_history(tomori.server)
+        self.taken_away = Counter()
 
     @rule(number=picks)
     def go_back(self, number):
@@ -264,9 +265,16 @@ class CurationWithHistory(Curation):
         effect.subtract(before)
         self.did(change, effect)
         self.ever_added = ever_added
+        self.taken_away += before - self.present()
         # Undoing a prune that this has taken back adds nothing, so an undo's effect is no longer known.
         self.is_disturbed |= change is not None
         assert self.present() <= self.most + ever_added
+
+    def teardown(self):
+        # An undo leaves a row alone, and says so, once a rule has held it with the count that it had then.
+        if Change.objects.filter(source=Source.RULE).exists():
+            self.least -= self.taken_away
+        super().teardown()
 
 
 @pytest.mark.parametrize("machine", [Curation, CurationWithHistory])

@@ -61,10 +61,28 @@ class Ledger:
             return edit_of(addition).after
         return None
 
+    def _times_held_again(self, removal: Entry) -> int:
+        if removal.is_held:
+            return 0
+        removed = edit_of(removal).row
+        brought_back = 0
+        for other in self._by_row[removal.key, False]:
+            if other.pk < removal.pk or is_blank(other):
+                continue
+            edit = edit_of(other)
+            if _brings_back(other, removal):
+                brought_back += edit.difference
+            elif edit.before is not None and same_birth(edit.before, removed):
+                if other.pk in self._by_a_rule:
+                    return max(brought_back, 0)
+                brought_back = 0
+        return 0
+
     def past_of(self, entry: Entry) -> Past:
         past = Past()
         if entry.after is None:
             past.copy = self._copy_of(entry)
+            past.times_held_again = self._times_held_again(entry)
         earlier_removals: dict[int | None, Row] = {}
         for other in self._by_row[entry.key, entry.is_held]:
             # Only an undo that came after the entry can have relied on the row that it added.

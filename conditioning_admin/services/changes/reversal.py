@@ -36,12 +36,16 @@ class Past:
     """A rule has taken the row away since."""
     copy: Row | None = None
     """For a removal: the same row, as a later import of an export brought it back."""
+    times_held_again: int = 0
+    """For a removal: how much of its count a later change brought back, and a rule then held."""
     was_adopted: bool = False
 
 
 def standing_of(edit: Edit, current: Row | None, past: Past) -> Standing:
     if past.was_adopted:
         return Standing.ADOPTED
+    if edit.after is None and past.times_held_again:
+        return Standing.GONE if past.times_held_again >= edit.row.times else Standing.IN_EFFECT
     if edit.after is None:
         if not past.copy and _is_back(edit, current, past):
             return Standing.TAKEN_BACK
@@ -111,6 +115,10 @@ def reversed_row(edit: Edit, current: Row | None, past: Past | None = None) -> R
     past = past or Past()
     if standing_of(edit, current, past) is not Standing.IN_EFFECT:
         return current
+    if past.times_held_again:
+        # Only the repeats are left, and they must not pass for the row that is held.
+        rest = edit.row._replace(times=edit.row.times - past.times_held_again, created_at=edit.row.updated_at)
+        return added_up(current, rest) if current else rest
     if current is None:
         return edit.before
     if edit.after is None:

@@ -86,12 +86,9 @@ def _continues(found: Found, before: KnownFinding) -> bool:
     known = found.known
     if before.is_dismissed or (before.lineage, before.other_lineage) != (known.lineage, known.other_lineage):
         return False
-    if (
-        before.concern == Concern.HOGGING.value
-        and is_a_flood(found.finding)
-        and known.urgency > before.urgency
-    ):
-        return False  # One voice had filled the slots slowly, and now they are flooded.
+    was_filled_slowly = before.concern == Concern.HOGGING.value and before.urgency < known.urgency
+    if was_filled_slowly and is_a_flood(found.finding):
+        return False
     if not set(before.marks).isdisjoint(known.marks):
         return True
     concerns = {Concern(before.concern), found.finding.concern}
