@@ -4,14 +4,20 @@ from collections.abc import Mapping
 from typing import Any
 
 from django import forms
+from django.core.validators import RegexValidator
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin import labels
+from conditioning_admin.converters import ServerId
 from conditioning_admin.errors import InvalidField as InvalidField
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.slots import Status
 from conditioning_admin.prompt.text import is_storable
 from conditioning_admin.queries.filters import Actor, GroupFilter, StatusRange
+
+validate_server_id = RegexValidator(
+    rf"\A{ServerId.regex}\Z", _("Use up to 100 letters, digits and _ . : -, starting with a letter or digit.")
+)
 
 
 def cleaned(form: forms.Form) -> dict[str, Any]:

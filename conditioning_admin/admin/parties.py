@@ -5,7 +5,6 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import admin
-from django.core.validators import RegexValidator
 from django.db import transaction
 from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest
@@ -14,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from conditioning_admin.admin import names
 from conditioning_admin.admin.bases import BotTableAdmin, RecordedAdmin, as_text
 from conditioning_admin.admin.site import author_of, site
-from conditioning_admin.converters import ServerId
+from conditioning_admin.forms import validate_server_id
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.bot import BotUser, ConditioningRow, Persona, Server
 from conditioning_admin.models.bot_settings import UserPersonalization
@@ -28,10 +27,6 @@ from conditioning_admin.services.changes.journal import record_event
 from conditioning_admin.services.server_deletion import delete_server
 
 _MOST_WORDS = 5
-
-server_id_validator = RegexValidator(
-    rf"\A{ServerId.regex}\Z", _("Use up to 100 letters, digits and _ . : -, starting with a letter or digit.")
-)
 
 
 class PartyAdmin(BotTableAdmin):
@@ -74,7 +69,7 @@ class ServerAdmin(PartyAdmin):
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.name == "server_disc_id":
-            kwargs["validators"] = [server_id_validator]
+            kwargs["validators"] = [validate_server_id]
         return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def describe_deletion(self, label: str) -> str:

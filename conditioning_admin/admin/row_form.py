@@ -163,10 +163,8 @@ class RowForm(ModelForm):
 
     def _check_lineage(self, server: Server, number: int) -> None:
         """A lineage that no persona reads is allowed only if it has rows already."""
-        if (
-            server.personas.filter(persona_lineage_id=number).exists()
-            or Lineage(server, number).rows.exists()
-        ):
+        has_reader = server.personas.filter(persona_lineage_id=number).exists()
+        if has_reader or Lineage(server, number).rows.exists():
             return
         message = _("No persona on this server has the lineage %(number)s. Choose a persona above instead.")
         self.add_error("persona_lineage_id", message % {"number": number})

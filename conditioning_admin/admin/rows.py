@@ -17,13 +17,13 @@ from conditioning_admin.admin.bases import RecordedAdmin, as_text
 from conditioning_admin.admin.row_form import RowForm, row_of
 from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.errors import Refused
-from conditioning_admin.guard.pins import PINNED_FROM, PINNED_UNTIL, is_pinned, real_time
+from conditioning_admin.guard.pins import is_pinned, real_time
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.text import normalize
 from conditioning_admin.queries.rows import ids_by_key, read_bare_rows
-from conditioning_admin.queries.times import real_updated_at
+from conditioning_admin.queries.times import IS_PINNED, real_updated_at
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.plans import Edit, IfChanged, PartlyDone, Plan
 from conditioning_admin.services.pins import moves_for_pins
@@ -56,11 +56,10 @@ class PinnedFilter(admin.SimpleListFilter):
         return [("true", _("Pinned")), ("false", _("Not pinned"))]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        dated_ahead = Q(updated_at__gte=PINNED_FROM, updated_at__lt=PINNED_UNTIL)
         if self.value() == "true":
-            return queryset.filter(dated_ahead)
+            return queryset.filter(IS_PINNED)
         if self.value() == "false":
-            return queryset.exclude(dated_ahead)
+            return queryset.exclude(IS_PINNED)
         return queryset
 
 

@@ -6,10 +6,11 @@ from datetime import timedelta
 
 from conditioning_admin.formats.entries import SERVER_ID, Entry, Options
 from conditioning_admin.formats.fields import TIME_LEFT_OUT, RowReader
-from conditioning_admin.formats.problems import Message, Problem, gettext_noop
+from conditioning_admin.formats.problems import Message, Problem
 from conditioning_admin.prompt.rows import millisecond
 from conditioning_admin.prompt.rules import ActionText
 from conditioning_admin.prompt.text import normalize
+from conditioning_admin.prompt.wording import gettext_noop
 
 
 @dataclass

@@ -19,8 +19,9 @@ from conditioning_admin.formats.entries import (
     field_named,
 )
 from conditioning_admin.formats.fields import NO_TIME
-from conditioning_admin.formats.problems import BadFile, gettext_noop
+from conditioning_admin.formats.problems import BadFile
 from conditioning_admin.prompt.text import normalize, trim
+from conditioning_admin.prompt.wording import gettext_noop
 
 _COLUMNS = (*FIELDS, SERVER_ID, *OPTIONAL_FIELDS)
 _SEPARATORS = ",;\t|"

@@ -10,7 +10,8 @@ from functools import lru_cache
 
 from dateutil import parser
 
-from conditioning_admin.formats.problems import BadValue, gettext_noop
+from conditioning_admin.formats.problems import BadValue
+from conditioning_admin.prompt.wording import gettext_noop
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 

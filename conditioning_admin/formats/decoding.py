@@ -7,7 +7,8 @@ from typing import TextIO
 
 import chardet
 
-from conditioning_admin.formats.problems import BadFile, gettext_noop
+from conditioning_admin.formats.problems import BadFile
+from conditioning_admin.prompt.wording import gettext_noop
 
 ENCODINGS = {
     "utf-8": "UTF-8",

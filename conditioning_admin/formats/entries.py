@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from conditioning_admin.formats.problems import BadFile, gettext_noop
+from conditioning_admin.formats.problems import BadFile
 from conditioning_admin.prompt.rules import Rules
+from conditioning_admin.prompt.wording import gettext_noop
 
 MAX_MEGABYTES = 50
 MAX_BYTES = MAX_MEGABYTES * 1024 * 1024

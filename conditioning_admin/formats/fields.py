@@ -9,10 +9,11 @@ from typing import TypeVar
 from conditioning_admin.formats.dates import parse_time
 from conditioning_admin.formats.entries import MAX_NAME_LENGTH, Entry, Options
 from conditioning_admin.formats.numbers import parse_member_id, parse_whole
-from conditioning_admin.formats.problems import BadValue, Problem, gettext_noop
+from conditioning_admin.formats.problems import BadValue, Problem
 from conditioning_admin.prompt.rows import MAX_COUNT
 from conditioning_admin.prompt.rules import KINDS, ActionText
 from conditioning_admin.prompt.text import collapse, is_storable, normalize, trim
+from conditioning_admin.prompt.wording import gettext_noop
 
 NO_TIME = "none"
 """Spells a time that the database holds as NULL."""

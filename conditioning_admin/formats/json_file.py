@@ -18,7 +18,8 @@ from conditioning_admin.formats.entries import (
 )
 from conditioning_admin.formats.fields import NO_TIME
 from conditioning_admin.formats.json_stream import JsonStream
-from conditioning_admin.formats.problems import BadFile, gettext_noop
+from conditioning_admin.formats.problems import BadFile
+from conditioning_admin.prompt.wording import gettext_noop
 
 FORMAT = "conditioning-admin"
 VERSION = 1

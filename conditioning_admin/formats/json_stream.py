@@ -8,7 +8,8 @@ from typing import Any, TextIO
 import ijson
 
 from conditioning_admin.formats.entries import MAX_ROW_LENGTH
-from conditioning_admin.formats.problems import BadFile, gettext_noop
+from conditioning_admin.formats.problems import BadFile
+from conditioning_admin.prompt.wording import gettext_noop
 
 NESTED = object()
 """Stands for a list or an object where the format has no use for one."""

@@ -2,7 +2,8 @@
 
 import re
 
-from conditioning_admin.formats.problems import BadValue, gettext_noop
+from conditioning_admin.formats.problems import BadValue
+from conditioning_admin.prompt.wording import gettext_noop
 
 _WHOLE = re.compile(r"([+-]?\d{1,19})(?:[.,]0{1,2})?")
 _GROUPED = re.compile(r"\d{1,3}(?P<separator>[,. '’\xa0\u202f])\d{3}(?:(?P=separator)\d{3}){0,5}")

@@ -7,11 +7,6 @@ _LONGEST_QUOTE = 60
 _LONGEST_LIST = 20
 
 
-def gettext_noop(template: str) -> str:
-    """Has the name that `scripts/translations` looks for."""
-    return template
-
-
 class Message(NamedTuple):
     """A sentence with named placeholders, and the values that go in them."""
 

@@ -8,7 +8,8 @@ from conditioning_admin.formats.contents import Contents
 from conditioning_admin.formats.csv_file import read_csv
 from conditioning_admin.formats.entries import Options, check_size
 from conditioning_admin.formats.json_file import read_json
-from conditioning_admin.formats.problems import BadFile, Problem, gettext_noop
+from conditioning_admin.formats.problems import BadFile, Problem
+from conditioning_admin.prompt.wording import gettext_noop
 
 _JSON_START = re.compile(
     r"""

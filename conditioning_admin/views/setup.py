@@ -6,29 +6,21 @@ import shlex
 from django import forms
 from django.conf import settings
 from django.contrib import messages
-from django.core.validators import RegexValidator
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
-from conditioning_admin.converters import ServerId
-from conditioning_admin.forms import TextField
+from conditioning_admin.forms import TextField, validate_server_id
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.prompt.text import collapse
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.services import api_keys, bot_setup
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.views.pages import go_back, page_with_form, public_url
-
-_ID_SHAPE = RegexValidator(
-    rf"\A{ServerId.regex}\Z",
-    gettext_lazy("Use up to 100 letters, digits and _ . : -, starting with a letter or digit."),
-)
 
 
 class NameField(TextField):
@@ -38,7 +30,7 @@ class NameField(TextField):
 
 class ServerForm(forms.Form):
     name = NameField(max_length=100)
-    server_id = forms.CharField(required=False, validators=[_ID_SHAPE])
+    server_id = forms.CharField(required=False, validators=[validate_server_id])
 
 
 class PersonaForm(forms.Form):
@@ -101,11 +93,14 @@ def _require_standalone() -> None:
 def _connect_page(
     request: Request, personas: list[Learner], *, secret: str = "", persona_form: PersonaForm | None = None
 ) -> HttpResponse:
+    lines = ""
+    if personas:
+        lines = _shell_lines(request, personas[0], secret)
     context = {
         "personas": personas,
         "persona_form": persona_form,
         "secret": secret,
-        "lines": _shell_lines(request, personas[0], secret) if personas else "",
+        "lines": lines,
     }
     return render(request, "setup/connect.html", context, status=422 if persona_form else 200)
 

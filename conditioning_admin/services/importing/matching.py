@@ -10,11 +10,12 @@ from django.conf import settings
 from conditioning_admin.formats.contents import Contents
 from conditioning_admin.formats.entries import MAX_NAME_LENGTH, Entry
 from conditioning_admin.formats.numbers import looks_rounded, rounded_id
-from conditioning_admin.formats.problems import BadValue, gettext_noop
+from conditioning_admin.formats.problems import BadValue
 from conditioning_admin.models.bot import Persona, Server
 from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, LOCAL_PREFIX
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.prompt.text import trim
+from conditioning_admin.prompt.wording import gettext_noop
 from conditioning_admin.queries.nicknames import named_users
 from conditioning_admin.queries.personas import learners, match_name
 from conditioning_admin.queries.rows import chunks, server_rows

@@ -14,7 +14,7 @@ from conditioning_admin import log_lines
 from conditioning_admin.errors import Invalid
 from conditioning_admin.formats.contents import Contents
 from conditioning_admin.formats.entries import Entry, Options
-from conditioning_admin.formats.problems import BadValue, Message, Problem, gettext_noop
+from conditioning_admin.formats.problems import BadValue, Message, Problem
 from conditioning_admin.formats.reading import read_file
 from conditioning_admin.guard import pins
 from conditioning_admin.models.bot import Server
@@ -23,6 +23,7 @@ from conditioning_admin.prompt.block import build_block
 from conditioning_admin.prompt.diff import diff_blocks
 from conditioning_admin.prompt.rows import Row, RowKey, group_rows
 from conditioning_admin.prompt.slots import Slots
+from conditioning_admin.prompt.wording import gettext_noop
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.rows import chunks, read_rows, rows_by_key, server_rows
 from conditioning_admin.queries.slots import with_names
