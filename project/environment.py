@@ -37,6 +37,7 @@ NAMES = (
     "WORKERS",
 )
 
+_USUAL_PORTS = {"http": "80", "https": "443"}
 _ORIGIN = re.compile(r"(https?)://([a-z0-9][a-z0-9.-]*|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?/*")
 
 
@@ -44,8 +45,9 @@ def load(path: Path) -> None:
     """The real environment wins over the file."""
     if path.is_file():
         for name, value in env_file.read(path, NAMES).items():
-            is_relative_path = name in {"DATA_DIR", "BOT_ENV_FILE"} and value
-            os.environ.setdefault(name, str(path.parent / _home(value)) if is_relative_path else value)
+            if value and name in {"DATA_DIR", "BOT_ENV_FILE"}:
+                value = str(path.parent / _home(value))  # A relative path starts at the file's folder.
+            os.environ.setdefault(name, value)
 
 
 def text(name: str, default: str = "") -> str:
@@ -91,8 +93,9 @@ def origin(name: str, default: str = "") -> str:
             f"{name} must be an address with no path, such as https://bot.example.org or http://nas:8000."
         )
     scheme, host, port = found.groups()
-    is_usual_port = port in {None, "443" if scheme == "https" else "80"}
-    return f"{scheme}://{host}" if is_usual_port else f"{scheme}://{host}:{port}"
+    if port in (None, _USUAL_PORTS[scheme]):
+        return f"{scheme}://{host}"
+    return f"{scheme}://{host}:{port}"
 
 
 def time_zone(name: str) -> str:
@@ -119,23 +122,22 @@ def extra_actions(name: str) -> dict[str, Action]:
 
 def refuse_contradictions() -> None:
     is_attached = bool(text("BOT_DATABASE_URL") or text("BOT_ENV_FILE"))
-    contradictions = {
-        "BOT_DATABASE_URL and BOT_ENV_FILE are both set. Keep the one that names the bot's database.": (
-            text("BOT_DATABASE_URL") and text("BOT_ENV_FILE")
-        ),
-        "BOT_TIME_ZONE is set, but there is no bot. Set BOT_DATABASE_URL or BOT_ENV_FILE, or remove it.": (
-            text("BOT_TIME_ZONE") and not is_attached
-        ),
-        "EXTRA_ACTIONS is set, but an attached bot has only its own actions. Remove it.": (
-            text("EXTRA_ACTIONS") and is_attached
-        ),
-        "Discord sign-in needs both DISCORD_CLIENT_ID and DISCORD_CLIENT_SECRET. Set both, or neither.": (
-            bool(text("DISCORD_CLIENT_ID")) != bool(text("DISCORD_CLIENT_SECRET"))
-        ),
-    }
-    for message, applies in contradictions.items():
-        if applies:
-            raise ImproperlyConfigured(message)
+    if text("BOT_DATABASE_URL") and text("BOT_ENV_FILE"):
+        raise ImproperlyConfigured(
+            "BOT_DATABASE_URL and BOT_ENV_FILE are both set. Keep the one that names the bot's database."
+        )
+    if text("BOT_TIME_ZONE") and not is_attached:
+        raise ImproperlyConfigured(
+            "BOT_TIME_ZONE is set, but there is no bot. Set BOT_DATABASE_URL or BOT_ENV_FILE, or remove it."
+        )
+    if text("EXTRA_ACTIONS") and is_attached:
+        raise ImproperlyConfigured(
+            "EXTRA_ACTIONS is set, but an attached bot has only its own actions. Remove it."
+        )
+    if bool(text("DISCORD_CLIENT_ID")) != bool(text("DISCORD_CLIENT_SECRET")):
+        raise ImproperlyConfigured(
+            "Discord sign-in needs both DISCORD_CLIENT_ID and DISCORD_CLIENT_SECRET. Set both, or neither."
+        )
 
 
 def data_folder(default: Path) -> Path:
@@ -153,8 +155,10 @@ def kept_secret_key(data_dir: Path) -> str:
         with os.fdopen(os.open(file, os.O_RDWR | os.O_CREAT, 0o600), "r+", encoding="utf-8") as kept:
             # Two processes that start at once must end up with the same key.
             locks.lock(kept, locks.LOCK_EX)
-            if not (key := kept.read().strip()):
-                kept.write(key := secrets.token_urlsafe(50))
+            key = kept.read().strip()
+            if not key:
+                key = secrets.token_urlsafe(50)
+                kept.write(key)
                 kept.flush()
                 os.fsync(kept.fileno())
             locks.unlock(kept)

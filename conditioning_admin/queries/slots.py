@@ -64,9 +64,9 @@ def _candidates(
             rows = server_rows(server).filter(
                 persona_lineage_id=section.lineage, conditioning_type=section.kind
             )
-            found = ranking.walk(rows.filter(_HAS_REASON), wanted, skip, steps) or _added_up(
-                rows, wanted, skip
-            )
+            found = ranking.walk(rows.filter(_HAS_REASON), wanted, skip, steps)
+            if found is None:
+                found = _added_up(rows, wanted, skip)
         candidates[section] = found
     return candidates
 

@@ -129,7 +129,7 @@ class Card:
         if self.slots is None or not self.is_one_members:
             return False
         # A feed shows one member's row, and the pin may be on another's.
-        return self.group.key in [group.key for group in self.slots.groups if is_pinned_group(group)]
+        return any(group.key == self.group.key and is_pinned_group(group) for group in self.slots.groups)
 
     @property
     def reworded_by(self) -> str:
@@ -171,7 +171,9 @@ class Card:
     def short_status(self) -> str:
         if self.status == Status.IN_PROMPT:
             return _("Slot %(slot)s") % {"slot": self.slot}
-        return str(labels.STATUSES[self.status]) if self.status else ""
+        if self.status is None:
+            return ""
+        return str(labels.STATUSES[self.status])
 
     @property
     def can_come_to_front(self) -> bool:

@@ -31,9 +31,8 @@ class Command(migrate.Command):
 def _has_tables_that_are_not_ours() -> bool:
     if not _BOT_TABLES & set(connection.introspection.table_names()):
         return False
-    return not any(
-        app == "conditioning_admin" for app, _ in MigrationRecorder(connection).applied_migrations()
-    )
+    applied = MigrationRecorder(connection).applied_migrations()
+    return not any(app == "conditioning_admin" for app, _name in applied)
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from conditioning_admin.queries.clock import bot_zone
 from conditioning_admin.queries.entries import key_of
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.history import gaps_between, row_of
-from conditioning_admin.queries.rows import KEY_COLUMNS, chunks, in_groups, server_rows
+from conditioning_admin.queries.rows import chunks, group_keys, in_groups, server_rows
 from conditioning_admin.services.history.steps import Comparison, Story, flooded_kinds, story_of
 
 # What leaves no time behind is found by the comparison each minute, which may itself run late.
@@ -223,8 +223,7 @@ def _stored_steps(story: Story, past_rows: dict[RowKey, PastRow]) -> list[tuple[
 def _existing(server: Server, keys: set[GroupKey]) -> set[GroupKey]:
     if not keys:
         return set()
-    found = server_rows(server).filter(in_groups(keys)).values_list(*KEY_COLUMNS).distinct()
-    return set(map(GroupKey._make, found))
+    return group_keys(server_rows(server).filter(in_groups(keys)).distinct())
 
 
 def _written_by(change: Change | None, actors: dict[Actor, str]) -> Callable[[Row], bool]:
