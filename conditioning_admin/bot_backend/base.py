@@ -7,7 +7,7 @@ import psycopg
 from django import db
 from django.conf import settings
 from django.db.backends.postgresql import base, operations
-from django.db.backends.postgresql.psycopg_any import register_tzloader
+from django.db.backends.postgresql.psycopg_any import register_tzloader  # type: ignore[import-untyped]
 from django.db.utils import DatabaseErrorWrapper
 from psycopg_pool import ConnectionPool
 
