@@ -18,6 +18,8 @@ class ReaderZoneMiddleware:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
+        # Django looks the zone up for each time on a page, and is much slower when none has been set.
+        timezone.activate(timezone.get_default_timezone())
         try:
             return self.get_response(request)
         finally:

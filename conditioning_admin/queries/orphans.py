@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
-from django.db.models import Q
-
-from conditioning_admin.models.bot import ConditioningRow, Server
+from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.queries import sql
 from conditioning_admin.queries.rows import chunks
 
 _LOWEST, _HIGHEST = -(2**63), 2**63 - 1
 _RANGES_IN_A_QUERY = 200
+_LINEAGES_IN_A_RANGE = """
+    SELECT DISTINCT persona_lineage_id FROM conditioning_history
+    WHERE server_id = %s AND persona_lineage_id BETWEEN %s AND %s
+"""
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,10 @@ def orphaned_lineages(server: Server, personas: Iterable[Learner]) -> list[Orpha
     gaps = []
     for below, above in pairwise([_LOWEST - 1, *taken, _HIGHEST + 1]):
         if above - below > 1:
-            gaps.append(Q(server_id=server.pk, persona_lineage_id__range=(below + 1, above - 1)))
+            gaps.append((server.pk, below + 1, above - 1))
     orphans: list[Orphan] = []
     for some_gaps in chunks(gaps, _RANGES_IN_A_QUERY):
-        rows = ConditioningRow.objects.filter(Q(*some_gaps, _connector=Q.OR))
-        orphans += map(Orphan, sorted(rows.values_list("persona_lineage_id", flat=True).distinct()))
+        statement = " UNION ALL ".join([_LINEAGES_IN_A_RANGE] * len(some_gaps))
+        for (number,) in sorted(sql.fetch(statement, list(chain.from_iterable(some_gaps)))):
+            orphans.append(Orphan(number))
     return orphans

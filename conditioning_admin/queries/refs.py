@@ -49,7 +49,7 @@ def current_refs(model: type[Subject], ids: Iterable[int]) -> dict[int, str]:
     table, id_column = model._meta.db_table, model._meta.pk.column
     refs = {}
     for chunk in chunks(set(ids)):
-        placeholders = ", ".join(["%s"] * len(chunk))
+        placeholders = sql.placeholders_for(chunk)
         statement = f"SELECT {id_column}, created_at FROM {table} WHERE {id_column} IN ({placeholders})"
         for pk, created_at in sql.fetch(statement, chunk):
             refs[pk] = _ref(model, pk, created_at)

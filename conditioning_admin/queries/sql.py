@@ -1,12 +1,12 @@
-"""Runs the few statements on the bot's tables that are written in SQL, for speed or for a certain plan."""
+"""Runs the few statements that are written in SQL, for speed or for a certain plan."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from datetime import tzinfo
 from itertools import chain
 from typing import Any
 
 from django.conf import settings
-from django.db import connections
+from django.db import DEFAULT_DB_ALIAS, connections
 
 
 def is_sqlite() -> bool:
@@ -14,8 +14,17 @@ def is_sqlite() -> bool:
 
 
 def fetch(statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
-    """The results as the database gives them: pass their times through `in_zone`, with `time_zone()`."""
-    with connections[settings.BOT_ALIAS].cursor() as cursor:
+    """From the bot's tables. Pass the times in the results through `in_zone`, with `time_zone()`."""
+    return _fetch(settings.BOT_ALIAS, statement, parameters)
+
+
+def fetch_own(statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
+    """From our own tables. JSON comes as text, and times in UTC, on SQLite with no zone."""
+    return _fetch(DEFAULT_DB_ALIAS, statement, parameters)
+
+
+def _fetch(alias: str, statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
+    with connections[alias].cursor() as cursor:
         cursor.execute(statement, parameters)
         results: list[tuple[Any, ...]] = cursor.fetchall()
     return results
@@ -26,7 +35,11 @@ def time_zone() -> tzinfo | None:
     return connections[settings.BOT_ALIAS].timezone
 
 
+def placeholders_for(values: Sized) -> str:
+    return ", ".join(["%s"] * len(values))
+
+
 def values_list(rows: Sequence[Sequence[object]]) -> tuple[str, list[object]]:
     """The placeholders and parameters of a VALUES list. Both engines call its columns column1, column2…"""
-    one_row = "(" + ", ".join(["%s"] * len(rows[0])) + ")"
+    one_row = f"({placeholders_for(rows[0])})"
     return ", ".join([one_row] * len(rows)), list(chain.from_iterable(rows))

@@ -18,7 +18,7 @@ _PAUSE_BETWEEN_WRITES = timedelta(minutes=1)
 def last_visit(account: User, server_disc_id: str, *, is_looking: bool = True) -> datetime:
     """When their previous visit ended. Without `is_looking`, as for a page left open, nothing is noted."""
     now = timezone.now()
-    visit = Visit.objects.filter(account=account, server_disc_id=server_disc_id).first()
+    visit = Visit.objects.filter(account_id=account.pk, server_disc_id=server_disc_id).first()
     if visit is None:
         since = now
     elif not is_looking or now - visit.seen_at < _PAUSE_BETWEEN_WRITES:
