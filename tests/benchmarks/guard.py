@@ -21,6 +21,8 @@ from tests.support.pages import counting_queries
 
 GESTURES_A_SECOND = 20
 FEW_SERVERS = 10
+# Long enough to take in the jobs that run once a minute.
+_IDLE_SECONDS = 60
 _CAUGHT_SHARE = 0.25
 _GIVE_UP_AFTER_SECONDS = 30
 _INSERT = """
@@ -114,7 +116,7 @@ def gesture_milliseconds(servers, rounds=100):
     return [statistics.median(taken) for _api, _persona, taken in timings]
 
 
-def run(cluster, seconds=60):
+def run(cluster, seconds):
     servers = list(Server.objects.order_by("pk"))
     with_few, with_many = gesture_milliseconds(servers[-2:])
     guard(servers[-FEW_SERVERS:])
@@ -125,7 +127,7 @@ def run(cluster, seconds=60):
     worker = Worker(JOBS)
     worker.start()
     try:
-        idle_percent = 100 * idle_share_of_a_core(seconds)
+        idle_percent = 100 * idle_share_of_a_core(_IDLE_SECONDS)
         waits = seconds_until_held(cluster, servers, seconds)
     finally:
         worker.stop()
@@ -136,8 +138,8 @@ def run(cluster, seconds=60):
         [
             [f"Rows caught, of {GESTURES_A_SECOND} gestures a second", str(len(waits))],
             [
-                "Until a caught row has left: median, slowest",
-                f"{statistics.median(waits):.2f} s, {max(waits):.2f} s",
+                "Until a caught row has left: median, 95th percentile, slowest",
+                f"{statistics.median(waits):.2f} s, {slow_milliseconds / 1000:.2f} s, {max(waits):.2f} s",
             ],
             [f"Idle statements a second, for {FEW_SERVERS} servers", str(statements_for_few)],
             ["Idle statements a second, for all", str(statements_for_all)],

@@ -15,7 +15,8 @@ from tests.benchmarks.dashboard import getting, lineage_of, operator_client, per
 from tests.benchmarks.report import LARGE, MEDIUM, SIZE_HEADINGS, at_most, table
 from tests.support.bot import UPSERT
 
-GESTURES_PER_ROUND = 120
+NEW_REASONS_PER_ROUND = 60
+REPEATS_PER_ROUND = 6
 CROWD = 1000
 
 
@@ -59,11 +60,14 @@ def spread_over_days(server_id, days):
 def run(stopwatch):
     connection, chance = stopwatch.connection, random.Random(1)
     users = [pk for (pk,) in connection.execute("SELECT user_id FROM users LIMIT %s", [CROWD])]
-    count = GESTURES_PER_ROUND * stopwatch.rounds
+    count = NEW_REASONS_PER_ROUND * stopwatch.rounds
     new = [(f"a new reason of an ordinary length, number {n}", chance.choice(users)) for n in range(count)]
-    repeats = [("everyone gives this reason", chance.choice(users)) for _ in range(GESTURES_PER_ROUND)]
-    for user_id in users:
-        give(connection, MEDIUM, "everyone gives this reason", user_id)
+    repeats = []
+    for _ in range(REPEATS_PER_ROUND * stopwatch.rounds):
+        repeats.append(("everyone gives this reason", chance.choice(users)))
+    with connection.transaction():
+        for user_id in users:
+            give(connection, MEDIUM, "everyone gives this reason", user_id)
     table(
         ["Kind of gesture", "Gestures", "Bytes each", "Milliseconds of our CPU each"],
         [

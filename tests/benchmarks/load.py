@@ -22,6 +22,7 @@ from tests.support.processes import ROOT, manage
 from tests.support.serving import Visitor, serving
 
 CLIENTS = 50
+_SECONDS_ALONE = 10
 # Release 1.0.0 gives the form of a confirmation the class "review".
 _CONFIRMATION = re.compile(r'<form class="(?:confirmation|review)".*?</form>', re.DOTALL)
 _HIDDEN_FIELD = re.compile(r'<input type="hidden"\s+name="([^"]*)"\s+value="([^"]*)"')
@@ -109,7 +110,7 @@ def p99(milliseconds):
 
 
 def run(cluster, seconds, other_checkout):
-    alone = write(cluster, seconds)
+    alone = write(cluster, min(seconds, _SECONDS_ALONE))
     before = total_count(cluster)
     with serving() as served:
         ours = under_load(cluster, served, manage("login_link").stdout, seconds)
@@ -122,8 +123,9 @@ def run(cluster, seconds, other_checkout):
         ["The writer's p99 alone", p99(alone)],
         ["The writer's p99 beside them", p99(ours.write_milliseconds)],
     ]
+    failures = sum(status >= 500 for status in ours.statuses)
     verdicts = [
-        at_most("5xx replies under load", sum(status >= 500 for status in ours.statuses), 0, ""),
+        at_most("5xx replies under load", failures, 0, ""),
         at_most("Counts lost or doubled under load", abs(lost), 0, ""),
     ]
 
@@ -134,5 +136,6 @@ def run(cluster, seconds, other_checkout):
         verdicts.append(at_least(what, ours.requests_a_second / theirs.requests_a_second, 1))
     else:
         verdicts.append(not_measured(what, "needs --against"))
+    figures += [["5xx replies", str(failures)], ["Counts lost or doubled", str(abs(lost))]]
     table([f"{CLIENTS} clients for {seconds} s", "Found"], figures)
     return verdicts

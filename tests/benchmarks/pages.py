@@ -5,24 +5,24 @@ import math
 import re
 from functools import partial
 
-from django.urls import is_valid_path
+from django.core.cache import cache
 
 from conditioning_admin.queries.filters import GroupFilter
 from conditioning_admin.queries.groups import PAGE_SIZE
 from conditioning_admin.queries.slots import slots_of
 from tests.benchmarks.baselines import BOT, STOCK, STOCK_LIST, bots_method
 from tests.benchmarks.dashboard import check, getting, lineage_of, operator_client, persona_url, server_url
-from tests.benchmarks.report import LARGE, SIZE_HEADINGS, SMALL, at_least, at_most, not_measured
+from tests.benchmarks.report import LARGE, SIZE_HEADINGS, SMALL, at_least, at_most
 
 CONFIRMATION = "Confirmation of a one-group prune"
 SWITCH = "A switch, with the page that follows"
+COLD_REVIEW = "Review page, with nothing cached"
 SERVER_PAGES = {
     "Server page": "",
     "Members page": "members/",
     "Review page": "review/",
     "Rules page": "rules/",
     "Held page": "held/",
-    "History page": "history/",
 }
 
 
@@ -40,6 +40,10 @@ def measures(client, connection, server_id):
         fields = {"kind": "punish", "enabled": next(states), "next": persona}
         check(client.post(f"{persona}switches/", fields, follow=True, headers={"HX-Request": "true"}))
 
+    def review_afresh():
+        cache.clear()
+        check(client.get(f"{server_url(server_id)}review/"))
+
     jobs = {
         BOT: partial(bots_method, connection, server_id),
         STOCK: getting(client, STOCK_LIST.format(server_id)),
@@ -51,9 +55,8 @@ def measures(client, connection, server_id):
         SWITCH: switch,
     }
     for name, path in SERVER_PAGES.items():
-        url = server_url(server_id) + path
-        if is_valid_path(url):
-            jobs[name] = getting(client, url)
+        jobs[name] = getting(client, server_url(server_id) + path)
+    jobs[COLD_REVIEW] = review_afresh
     return jobs
 
 
@@ -77,13 +80,11 @@ def run(stopwatch):
     times = stopwatch.compare(jobs, SIZE_HEADINGS)
 
     verdicts = []
-    for name in ("Persona page", "Server page", "Rules page", "Held page", "History page"):
-        what = f"{name} against the stock admin list"
-        if name in times:
-            verdicts.append(at_most(what, times[name][LARGE] / times[STOCK][LARGE], 0.5))
-        else:
-            verdicts.append(not_measured(what, "no such page"))
-    for name, target in (("Review page", 2), ("Members page", 2), ("Last page of groups", 1)):
+    for name in ("Persona page", "Server page", "Rules page", "Held page"):
+        share = times[name][LARGE] / times[STOCK][LARGE]
+        verdicts.append(at_most(f"{name} against the stock admin list", share, 0.5))
+    targets = {"Review page": 2, COLD_REVIEW: 2, "Members page": 2, "Last page of groups": 1}
+    for name, target in targets.items():
         speed = times[BOT][LARGE] / times[name][LARGE]
         verdicts.append(at_least(f"{name}: faster than the bot's method", speed, target))
     for name, target in (("Persona page", 2), ("Preview page", 1.5), (SWITCH, 1.5), (CONFIRMATION, 1.5)):

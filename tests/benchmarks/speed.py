@@ -7,6 +7,7 @@ import argparse
 import os
 import platform
 import tempfile
+import time
 
 import django
 from django.core.management import call_command
@@ -18,6 +19,8 @@ from tests.support.processes import forget_settings
 
 # In the order in which they run: the later ones change the rows.
 SECTIONS = ("block", "pages", "search", "awkward", "history", "load", "bulk", "guard", "triage")
+# A round of these takes seconds.
+MOST_ROUNDS = {"awkward": 3, "search": 9}
 ALL_SERVERS = 892
 FEWEST_SERVERS = 20
 
@@ -25,10 +28,10 @@ FEWEST_SERVERS = 20
 def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
-    parser.add_argument("--rounds", type=int, default=25, help="timings of each read")
+    parser.add_argument("--rounds", type=int, default=15, help="timings of each read")
     parser.add_argument("--servers", type=int, default=ALL_SERVERS, help="fewer of them load sooner")
     parser.add_argument("--cpu", action="store_true", help="time reads by CPU, on a busy machine")
-    parser.add_argument("--seconds", type=int, default=60, help="length of each run under load")
+    parser.add_argument("--seconds", type=int, default=30, help="length of each run under load")
     parser.add_argument("--against", metavar="FOLDER", help="another release, to put under the same load")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
@@ -46,7 +49,9 @@ def main():
         for section in SECTIONS:
             if section in options.sections or not options.sections:
                 print(f"\n## {section.capitalize()}")
+                started = time.monotonic()
                 targets_table(run_section(section, cluster, folder, options))
+                print(f"\nThis section took {time.monotonic() - started:.0f} s.", flush=True)
 
 
 def load_rows(cluster, servers):
@@ -73,12 +78,17 @@ def run_section(section, cluster, folder, options):
         return bulk.run(cluster, folder)
     if section == "guard":
         return guard.run(cluster, options.seconds)
-    if section == "history":
-        with cluster.connect() as connection:
-            return history.run(Stopwatch(connection, options.rounds, options.cpu))
-    reads = {"block": block, "pages": pages, "search": search, "awkward": awkward, "triage": triage}
+    reads = {
+        "block": block,
+        "pages": pages,
+        "search": search,
+        "awkward": awkward,
+        "history": history,
+        "triage": triage,
+    }
+    rounds = min(options.rounds, MOST_ROUNDS.get(section, options.rounds))
     with cluster.connect() as connection:
-        return reads[section].run(Stopwatch(connection, options.rounds, options.cpu))
+        return reads[section].run(Stopwatch(connection, rounds, options.cpu))
 
 
 def set_up_django(cluster, folder):
