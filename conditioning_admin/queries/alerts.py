@@ -16,9 +16,3 @@ def live_webhooks() -> QuerySet[Webhook]:
 def webhooks_hearing(server_disc_id: str) -> QuerySet[Webhook]:
     """The server's own and the operator's, if they work."""
     return live_webhooks().filter(server_disc_id__in=[server_disc_id, ALL_SERVERS])
-
-
-def servers_with_alerts() -> set[str]:
-    """The Discord ids of the servers that have a working webhook of their own."""
-    own = live_webhooks().exclude(server_disc_id=ALL_SERVERS)
-    return set(own.values_list("server_disc_id", flat=True))

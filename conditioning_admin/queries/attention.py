@@ -39,7 +39,7 @@ def serious_findings(
     found = abuses_in(samples, curation_for(directory.server, samples))
     if not found:
         return []
-    dismissed = dismissed_marks(directory.server)
+    dismissed = dismissed_marks_of(directory.server.server_disc_id)
     return [finding for finding in found if not finding.marks <= dismissed]
 
 
@@ -77,8 +77,8 @@ def curation_for(server: Server, samples: Iterable[LineageSample]) -> Curation:
     return curation_of(server, rows)
 
 
-def dismissed_marks(server: Server) -> set[str]:
-    return set(Dismissal.objects.filter(server_disc_id=server.server_disc_id).values_list("mark", flat=True))
+def dismissed_marks_of(server_disc_id: str) -> set[str]:
+    return set(Dismissal.objects.filter(server_disc_id=server_disc_id).values_list("mark", flat=True))
 
 
 def flagged_groups(findings: Iterable[Finding]) -> dict[GroupKey, Concern]:

@@ -17,7 +17,7 @@ from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.rows import GroupKey, in_order
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.slots import Slots
-from conditioning_admin.queries.attention import curation_for, dismissed_marks, samples_of
+from conditioning_admin.queries.attention import curation_for, dismissed_marks_of, samples_of
 from conditioning_admin.queries.groups import summarize
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import learners
@@ -74,7 +74,7 @@ def review_of(server: Server, *, quick: bool = False, lineages: Collection[int] 
         samples[lineage] = replace(sample, nearby=tuple(nearby[lineage]))
 
     review = Review(samples, [], [])
-    dismissed = dismissed_marks(server)
+    dismissed = dismissed_marks_of(server.server_disc_id)
     for finding in findings_in(list(samples.values()), curation_for(server, samples.values())):
         if not finding.touches(wanted):
             continue

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from django import db
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from conditioning_admin.errors import Busy, Invalid, Refused
-from conditioning_admin.guard.pins import PINNED_FROM, PINNED_UNTIL, is_pinned, pinned, unpinned
+from conditioning_admin.guard.pins import is_pinned, pinned, unpinned
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.changes import Kind
@@ -28,15 +29,14 @@ from conditioning_admin.queries.rows import (
     rows_in_groups,
     server_rows,
 )
+from conditioning_admin.queries.times import IS_PINNED, with_a_pinned_row
 from conditioning_admin.services.alerts import events
 from conditioning_admin.services.changes import pin_table, tables
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import take_turn
-from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
+from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan, has_pin
 from conditioning_admin.services.changes.transactions import is_contention, ours_then_the_bots
-
-_DATED_AHEAD = {"updated_at__gte": PINNED_FROM, "updated_at__lt": PINNED_UNTIL}
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class EndedPin:
 
 
 def pinned_keys(server: Server) -> set[GroupKey]:
-    """Also those that a member has just repeated, and that the worker has yet to date again."""
-    return {pin.group_key for pin in Pin.objects.filter(server_ref=refs.ref_of(server))}
+    """The groups in our list of pins, including any whose row a repeat has dated back for the moment."""
+    return {pin.group_key for pin in _pins_of(server)}
 
 
 def plan_pin(lineage: Lineage, keys: Collection[GroupKey]) -> Plan:
@@ -66,7 +66,7 @@ def plan_pin(lineage: Lineage, keys: Collection[GroupKey]) -> Plan:
 
 def require_free_slots(lineage: Lineage, new_pins: Iterable[GroupKey]) -> None:
     """A pin past the last slot would not be in the prompt."""
-    keys = {row.group_key for row in read_bare_rows(lineage.rows.filter(**_DATED_AHEAD))}
+    keys = with_a_pinned_row(lineage.rows)
     keys |= {key for key in pinned_keys(lineage.server) if key.lineage == lineage.number}
     taken = Counter(key.kind for key in keys)
     wanted = Counter(key.kind for key in set(new_pins) - keys)
@@ -84,7 +84,7 @@ def plan_unpin(lineage: Lineage, keys: Collection[GroupKey]) -> Plan:
 
 def unpin_all(server: Server, author: Author) -> int:
     """Gives every pinned row its real time back, and returns the number of groups."""
-    dated = {row.group_key for row in read_bare_rows(server_rows(server).filter(**_DATED_AHEAD))}
+    dated = with_a_pinned_row(server_rows(server))
     plan = _plan_unpin(server, rows_in_groups(server, dated | pinned_keys(server)))
     apply_plan(plan, author)
     Pin.objects.filter(server_disc_id=server.server_disc_id).delete()
@@ -93,7 +93,7 @@ def unpin_all(server: Server, author: Author) -> int:
 
 def servers_with_pins() -> list[Server]:
     """By the bot's own rows too, so that pins are found even if our database was lost."""
-    dated = ConditioningRow.objects.filter(**_DATED_AHEAD).values_list("server__server_disc_id", flat=True)
+    dated = ConditioningRow.objects.filter(IS_PINNED).values_list("server__server_disc_id", flat=True)
     ids = {*dated.distinct(), *Pin.objects.values_list("server_disc_id", flat=True)}
     return list(Server.objects.filter(server_disc_id__in=ids).order_by("pk"))
 
@@ -131,7 +131,9 @@ def keep_pins(server: Server, may_repair: Callable[[Row], bool] = lambda row: Tr
         with ours_then_the_bots():
             take_turn(server.server_disc_id, server_ref)
             # While the bot is being restored from a backup, its rows are missing but not gone.
-            return _repair(server, may_repair) if refs.present([server_ref]) else []
+            if not refs.present([server_ref]):
+                return []
+            return _repair(server, may_repair)
     except Busy:
         return []
     except db.Error as error:
@@ -143,24 +145,24 @@ def keep_pins(server: Server, may_repair: Callable[[Row], bool] = lambda row: Tr
 def adopt_pins(server: Server, lineages: Iterable[int]) -> None:
     """Lists the rows that are dated ahead without our knowing, as after restoring either database."""
     server_ref = refs.ref_of(server)
-    dated = server_rows(server).filter(persona_lineage_id__in=list(lineages), **_DATED_AHEAD)
-    listed = {pin_table.row_key_of(pin) for pin in Pin.objects.filter(server_ref=server_ref)}
+    dated = server_rows(server).filter(IS_PINNED, persona_lineage_id__in=list(lineages))
+    listed = {pin_table.row_key_of(pin) for pin in _pins_of(server)}
     if settings.READ_ONLY or all(row.key in listed for row in read_bare_rows(dated)):
         return
     with ours_then_the_bots():
         take_turn(server.server_disc_id, server_ref)
         for row in read_bare_rows(dated):
-            _list(server, row)
+            _record_pin(server, row)
 
 
 def _needs_repair(server: Server) -> bool:
-    keys = [pin_table.row_key_of(pin) for pin in Pin.objects.filter(server_ref=refs.ref_of(server))]
+    keys = [pin_table.row_key_of(pin) for pin in _pins_of(server)]
     rows = rows_by_key(server, keys)
-    return not all(key in rows and is_pinned(rows[key].updated_at) for key in keys)
+    return any(not has_pin(rows.get(key)) for key in keys)
 
 
 def _repair(server: Server, may_repair: Callable[[Row], bool]) -> list[EndedPin]:
-    pins = list(Pin.objects.filter(server_ref=refs.ref_of(server)))
+    pins = list(_pins_of(server))
     rows = tables.lock_rows(server, [pin_table.row_key_of(pin) for pin in pins])
     present = refs.present(pin.subject for pin in pins)
     to_date: dict[RowKey, Row] = {}
@@ -174,7 +176,7 @@ def _repair(server: Server, may_repair: Callable[[Row], bool]) -> list[EndedPin]
                 ended.append(EndedPin(pin.group_key, pin.subject))
                 events.pin_ended(pin)
                 continue
-            _list(server, row)
+            _record_pin(server, row)
         if not is_pinned(row.updated_at) and may_repair(row):
             to_date[row.key] = row
     tables.hold_parents(server, list(to_date.values()))
@@ -189,6 +191,10 @@ def _heir(server: Server, key: GroupKey) -> Row | None:
     return None
 
 
-def _list(server: Server, row: Row) -> None:
-    if actor_ref := refs.ref_of_actor(Actor(row.user_id, row.persona_id)):
+def _record_pin(server: Server, row: Row) -> None:
+    if actor_ref := refs.ref_of_actor(Actor.of(row)):
         pin_table.record(server.server_disc_id, refs.ref_of(server), row, actor_ref)
+
+
+def _pins_of(server: Server) -> QuerySet[Pin]:
+    return Pin.objects.filter(server_ref=refs.ref_of(server))

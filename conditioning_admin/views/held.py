@@ -32,7 +32,7 @@ from conditioning_admin.services.changes.applying import Outcome
 from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.services.held import plan_approve, plan_discard
 from conditioning_admin.views.confirming import confirm_then_apply
-from conditioning_admin.views.pages import menu, page_number, whole_number
+from conditioning_admin.views.pages import menu, page_number, posted_numbers
 
 _ROWS_ON_A_PAGE = 50
 _ACTORS_IN_THE_MENU = 40
@@ -75,7 +75,8 @@ def held(request: Request, server_id: str) -> HttpResponse:
     in_menu = [actor for actor, _rows in feedback.by_actor.most_common(_ACTORS_IN_THE_MENU)]
     if held_filter.actor and held_filter.actor in feedback.by_actor:
         in_menu.append(held_filter.actor)
-    persons = people(Directory(server), [*in_menu, *(refs.actor_of(row.subject) for row in rows)])
+    on_page = [refs.actor_of(row.subject) for row in rows]
+    persons = people(Directory(server), in_menu + on_page)
     persona_names = _persona_names(server)
     parameters = {name: request.GET[name] for name in HeldFilterForm.base_fields if request.GET.get(name)}
     context = {
@@ -158,7 +159,7 @@ def _chosen_rows(request: Request, server: Server) -> list[HeldRow]:
     feedback = HeldFeedback(server)
     if "matching" in request.POST:
         return feedback.matching(_parse_filter(request.POST))
-    return feedback.load([whole_number(text, "held") for text in request.POST.getlist("held")])
+    return feedback.load(posted_numbers(request, "held"))
 
 
 def _why_nothing(request: Request) -> str:

@@ -13,11 +13,11 @@ from conditioning_admin.models.alerts import ALL_SERVERS, Alert, Failure, Webhoo
 from conditioning_admin.models.changes import Absence
 from conditioning_admin.models.pins import Pin
 from conditioning_admin.queries import refs
-from conditioning_admin.queries.alerts import servers_with_alerts
 from conditioning_admin.queries.refs import ref_of
 from conditioning_admin.services.alerts import events, setup
 from conditioning_admin.services.alerts.sending import send_waiting
 from conditioning_admin.services.changes import retention
+from conditioning_admin.services.watching.probing import guarded_servers
 from tests.alerts.conftest import SITE, give, texts, time_passes
 from tests.support import bot
 from tests.support.fake_discord import HANG_UP, OUTAGES, RATE_LIMITED, FakeDiscord, Reply
@@ -90,7 +90,7 @@ def test_a_server_hears_only_of_itself_and_the_operator_of_all(webhook, discord,
     assert Alert.objects.get().webhook == operators
     send_waiting()
     assert texts(discord)[0].startswith(f"On `Server {other.server_disc_id}`:")
-    assert servers_with_alerts() == {server.server_disc_id}
+    assert guarded_servers() == {server.server_disc_id}
 
 
 def test_a_thread_is_kept_from_the_pasted_url(alert, discord, server, webhook_url, author):
@@ -167,7 +167,7 @@ def test_a_dead_webhook_is_never_called_again_and_its_replacement_gets_the_alert
     with pytest.raises(Invalid, match="no longer exists"):
         setup.set_webhook(server.server_disc_id, webhook_url, author, SITE)
     assert discord.count("webhook") == 1
-    assert servers_with_alerts() == set()
+    assert guarded_servers() == set()
 
     del discord.replies["webhook"]
     setup.set_webhook(server.server_disc_id, discord.add_webhook(), author, SITE)

@@ -74,7 +74,7 @@ def _queue_rows(server: Server, event: Event, rows: Sequence[Row]) -> None:
     actor_refs = refs.actor_refs(list(rows))
     feedback = []
     for row in rows:
-        if subject := actor_refs.get(Actor(row.user_id, row.persona_id)):
+        if subject := actor_refs.get(Actor.of(row)):
             feedback.append(_Feedback(row.lineage, subject, row.reason, row.food or ""))
         else:
             feedback.append(_Feedback(row.lineage))

@@ -7,7 +7,6 @@ from django.db.models import F, QuerySet
 
 from conditioning_admin.models.changes import Change, Entry, Kind, Source
 from conditioning_admin.prompt.rows import Row
-from conditioning_admin.queries.entries import open_entries as open_entries
 from conditioning_admin.services.changes.entries import edit_of, is_blank
 from conditioning_admin.services.changes.reversal import Past, same_birth
 

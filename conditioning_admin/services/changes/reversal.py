@@ -10,7 +10,7 @@ from datetime import datetime
 from enum import Enum, auto
 
 from conditioning_admin.guard.pins import pinned, unpinned
-from conditioning_admin.prompt.rows import MAX_COUNT, UNDATED, Row
+from conditioning_admin.prompt.rows import MAX_COUNT, Row, last_given
 from conditioning_admin.services.changes.plans import Edit, has_pin, instant, same, same_gesture
 
 
@@ -148,22 +148,18 @@ def _without(edit: Edit, current: Row, past: Past) -> Row | None:
         return current._replace(times=times, created_at=current.updated_at)
     created_at = _earliest([row.created_at for row in remaining])
     if same_gesture(current, edit.after):
-        current = max(remaining, key=_last_given)
+        current = max(remaining, key=last_given)
     return current._replace(times=times, created_at=created_at)
 
 
 def added_up(current: Row, other: Row) -> Row:
-    """One row for both, with the newer text and time, and no pin."""
-    newer = max(unpinned(current), unpinned(other), key=_last_given)
+    """One row for both, with the newer text and time, and no pin. In a tie, `current` is the newer."""
+    newer = max(unpinned(current), unpinned(other), key=last_given)
     return newer._replace(
         id=current.id,
         times=min(current.times + other.times, MAX_COUNT),
         created_at=_earliest([current.created_at, other.created_at]),
     )
-
-
-def _last_given(row: Row) -> datetime:
-    return row.updated_at or UNDATED
 
 
 def _earliest(times: Sequence[datetime | None]) -> datetime | None:

@@ -11,7 +11,6 @@ from django.db import transaction
 from django.utils import translation
 
 from conditioning_admin import log_lines
-from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Batch, Change, Entry, Source
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import refs
@@ -96,8 +95,8 @@ def has_committed(transaction_id: str, epoch: str, judge: Callable[[], bool | No
 
 
 def _judge_by_rows(batch: Batch) -> bool | None:
-    server = Server.objects.filter(server_disc_id=batch.change.server_disc_id).first()
-    if server is None or refs.ref_of(server) != batch.change.server_ref:
+    server = refs.current_server(batch.change.server_disc_id, batch.change.server_ref)
+    if server is None:
         return None  # The bot may be in the middle of a restore.
     entries = list(batch.entries.filter(is_held=False))
     if entries and flags.is_flag(entries[0]):

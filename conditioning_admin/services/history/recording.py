@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from django import db
 from django.utils import timezone
 
+from conditioning_admin.errors import first_line
 from conditioning_admin.models.bot import Persona, Server
 from conditioning_admin.models.changes import Change, Marker
 from conditioning_admin.models.history import History, PastPersona, Version
@@ -100,8 +101,8 @@ def _record_personas(change: Change, names: Collection[str], cause: Change | Non
     if history is None or not names:
         return
     with _unless_unavailable():
-        server = Server.objects.filter(server_disc_id=change.server_disc_id).first()
-        if server is None or refs.ref_of(server) != history.server_ref:
+        server = refs.current_server(change.server_disc_id, change.server_ref)
+        if server is None:
             return
         personas = learners(server)
         named = [persona for persona in personas if persona.name in names]
@@ -131,14 +132,21 @@ def record(server: Server, history: History, lineages: Collection[int], change: 
         newest = _newest_versions(history, waiting)
         for look in looks_at(server, waiting):
             previous = newest.get(look.lineage)
-            is_news = look.digest != previous.digest if previous else bool(look.personas)
-            if not is_news or store(
-                server, history, look, previous, change or _change_under_way(history, look)
-            ):
+            if not _is_news(look, previous):
                 waiting.remove(look.lineage)
-            if is_news and previous is not None:
+                continue
+            cause = change or _change_under_way(history, look)
+            if store(server, history, look, previous, cause):
+                waiting.remove(look.lineage)
+            if previous is not None:
                 was_renamed |= not _names(previous.readers) <= _names(look.personas)
     return was_renamed
+
+
+def _is_news(look: Look, previous: Version | None) -> bool:
+    if previous is None:
+        return bool(look.personas)
+    return look.digest != previous.digest
 
 
 def _names(personas: list[PastPersona]) -> set[tuple[str, str]]:
@@ -173,4 +181,4 @@ def _unless_unavailable() -> Iterator[None]:
     try:
         yield
     except db.OperationalError as error:
-        logger.warning("A version of a prompt could not be stored: %s", str(error).partition("\n")[0])
+        logger.warning("A version of a prompt could not be stored: %s", first_line(error))

@@ -9,11 +9,10 @@ from conditioning_admin.models.changes import Entry, Kind
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.prompt.rows import Row, RowKey
 from conditioning_admin.queries import refs
-from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.entries import by_entry_key, open_entries
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services.changes import held_table
-from conditioning_admin.services.changes.entries import edit_of, key_of
-from conditioning_admin.services.changes.ledger import open_entries
+from conditioning_admin.services.changes.entries import edit_of
 from conditioning_admin.services.changes.plans import Edit, HeldEdit
 from conditioning_admin.services.changes.reversal import same_birth
 
@@ -35,11 +34,7 @@ def supplies(server: Server, wanted: Sequence[Row], current: dict[RowKey, Row]) 
     server_ref = refs.ref_of(server)
     found = {}
     for rows in chunks(wanted):
-        actors = refs.actor_refs(rows)
-        by_key = {}
-        for row in rows:
-            if actor_ref := actors.get(Actor(row.user_id, row.persona_id)):
-                by_key[key_of(row, actor_ref)] = row
+        by_key = by_entry_key(rows, refs.actor_refs(rows))
         held = held_table.read(server_ref, by_key)
         entries = _entries_in_effect(server_ref, list(by_key))
         for key, row in by_key.items():

@@ -14,7 +14,7 @@ from conditioning_admin.guard.rules import instant_of
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Source
 from conditioning_admin.models.triage import NEVER, KnownFinding, ServerSummary
-from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.rows import Row, rows_of
 from conditioning_admin.queries import clock
 from conditioning_admin.queries.alerts import webhooks_hearing
 from conditioning_admin.queries.curation import curation_of
@@ -41,13 +41,9 @@ def is_a_flood(finding: Finding) -> bool:
     return finding.concern in _FILLING and max(times) - min(times) <= BURST_LENGTH
 
 
-def rows_of(finding: Finding) -> list[Row]:
-    """Those that are at fault."""
-    rows = list(finding.rows)
-    if not rows:
-        for group in finding.groups:
-            rows += group.rows
-    return rows
+def rows_at_fault(finding: Finding) -> list[Row]:
+    """The rows that the finding singles out, or else all the rows of its groups."""
+    return list(finding.rows) or rows_of(finding.groups)
 
 
 def announce(
@@ -57,7 +53,7 @@ def announce(
     for found in current:
         if found.known.is_dismissed or any(_continues(found, before) for before in earlier):
             continue
-        rows = _not_a_managers_doing(server, rows_of(found.finding), _last_look(summary, found.known))
+        rows = _not_a_managers_doing(server, rows_at_fault(found.finding), _last_look(summary, found.known))
         _queue(server, found.finding, rows)
 
 
@@ -71,7 +67,7 @@ def announce_first_look(server: Server, current: Sequence[Found]) -> None:
     since = max(set_up_at, timezone.now() - _OLDEST_NEWS_AT_A_FIRST_LOOK)
     for found in current:
         if not found.known.is_dismissed:
-            _queue(server, found.finding, _given_since(server, rows_of(found.finding), since))
+            _queue(server, found.finding, _given_since(server, rows_at_fault(found.finding), since))
 
 
 def _queue(server: Server, finding: Finding, rows: list[Row]) -> None:

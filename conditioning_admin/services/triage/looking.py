@@ -10,9 +10,9 @@ from django.utils import timezone
 from conditioning_admin.findings.finding import Concern, Finding
 from conditioning_admin.guard.pins import group_time
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.findings import Dismissal
 from conditioning_admin.models.triage import NEVER, FindingGiver, KnownFinding, LineageLook, ServerSummary
 from conditioning_admin.queries import refs
+from conditioning_admin.queries.attention import dismissed_marks_of
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.summaries import serious_findings_in
@@ -52,7 +52,7 @@ def apply_dismissals(server_disc_id: str) -> None:
     if not summaries.update(version=F("version") + 1):
         return
     summary = summaries.get()
-    dismissed = _dismissed_marks(server_disc_id)
+    dismissed = dismissed_marks_of(server_disc_id)
     changed = []
     for known in summary.findings.all():
         if known.is_dismissed != dismissed.issuperset(known.marks):
@@ -79,7 +79,7 @@ def _save(
         return False
 
     earlier = summary.findings.filter(Q(lineage__in=lineages) | Q(other_lineage__in=lineages))
-    dismissed = _dismissed_marks(server.server_disc_id)
+    dismissed = dismissed_marks_of(server.server_disc_id)
     current = _described(summary, findings, dismissed)
     if summary.summarised_at is None:
         alerting.announce_first_look(server, current)
@@ -87,10 +87,11 @@ def _save(
         alerting.announce(server, summary, current, list(earlier.prefetch_related("givers")))
 
     earlier.delete()
-    KnownFinding.objects.bulk_create([one.known for one in current], batch_size=500)
+    KnownFinding.objects.bulk_create([found.known for found in current], batch_size=500)
     givers = []
-    for one in current:
-        givers += [FindingGiver(finding=one.known, subject=subject) for subject in one.subjects]
+    for found in current:
+        for subject in found.subjects:
+            givers.append(FindingGiver(finding=found.known, subject=subject))
     FindingGiver.objects.bulk_create(givers, batch_size=500)
     LineageLook.objects.bulk_create(
         [LineageLook(summary=summary, lineage=lineage, looked_at=started_at) for lineage in lineages],
@@ -107,13 +108,13 @@ def _described(
 ) -> list[alerting.Found]:
     rows = []
     for finding in findings:
-        rows += alerting.rows_of(finding)
+        rows += alerting.rows_at_fault(finding)
     actor_refs = refs.actor_refs(rows)
 
     described = []
     for finding in findings:
-        own_rows = alerting.rows_of(finding)
-        actors = {Actor(row.user_id, row.persona_id) for row in own_rows}
+        own_rows = alerting.rows_at_fault(finding)
+        actors = {Actor.of(row) for row in own_rows}
         subjects = {actor_refs[actor] for actor in actors if actor in actor_refs}
         lineages = [group.first.lineage for group in finding.groups]
         known = KnownFinding(
@@ -135,7 +136,3 @@ def _described(
 def _urgency(finding: Finding) -> int:
     concern = Concern.BURST if alerting.is_a_flood(finding) else finding.concern
     return 1 + _LEAST_URGENT_FIRST.index(concern)
-
-
-def _dismissed_marks(server_disc_id: str) -> set[str]:
-    return set(Dismissal.objects.filter(server_disc_id=server_disc_id).values_list("mark", flat=True))

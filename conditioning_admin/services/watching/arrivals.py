@@ -12,13 +12,13 @@ from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Entry
 from conditioning_admin.prompt.rows import Row, RowKey
 from conditioning_admin.queries import refs
-from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.entries import by_entry_key
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services import held
 from conditioning_admin.services.alerts import events
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.entries import edit_of, key_of
+from conditioning_admin.services.changes.entries import edit_of
 from conditioning_admin.services.changes.plans import same
 from conditioning_admin.services.rules import add_catches, remember_alerted_rows
 from conditioning_admin.services.watching.judging import verdicts_on
@@ -66,11 +66,7 @@ def catches_of(verdicts: Iterable[Verdict]) -> list[held.Catch]:
 
 def _written_here(server: Server, rows: Sequence[Row], now: datetime) -> set[RowKey]:
     """The rows that are just as a manager's change left them. Those are not arrivals."""
-    actors = refs.actor_refs(list(rows))
-    by_entry_key = {}
-    for row in rows:
-        if actor_ref := actors.get(Actor(row.user_id, row.persona_id)):
-            by_entry_key[key_of(row, actor_ref)] = row
+    by_key = by_entry_key(rows, refs.actor_refs(rows))
     oldest = min(now, *(row.updated_at or now for row in rows))
     # A change's entries are saved before its rows are committed, so none can be missing here.
     entries = Entry.objects.filter(
@@ -81,9 +77,9 @@ def _written_here(server: Server, rows: Sequence[Row], now: datetime) -> set[Row
     )
 
     ours = set()
-    for keys in chunks(by_entry_key):
+    for keys in chunks(by_key):
         for entry in entries.filter(key__in=keys):
-            row = by_entry_key[entry.key]
+            row = by_key[entry.key]
             if same(row, edit_of(entry).after):
                 ours.add(row.key)
     return ours
