@@ -33,6 +33,7 @@ hypothesis_settings.load_profile("quick")
 def pytest_collection_finish():
     # What is loaded by now stays loaded, so the garbage collector need not go through it again.
     gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -63,8 +64,12 @@ def django_db_setup(django_db_blocker):
         yield
         with django_db_blocker.unblock():
             connections.close_all()
-            for alias in set(connections) - {"default"}:
-                connections[alias].close_pool()
+            for connection in connections_to_the_bot():
+                connection.close_pool()
+
+
+def connections_to_the_bot():
+    return [connections[alias] for alias in connections if alias != "default"]
 
 
 @pytest.fixture
@@ -76,7 +81,8 @@ def db(django_db_setup, django_db_blocker):
         if django_settings.ATTACHED:
             bot.wipe()
         # Browser tests keep connections of their own, which a later restart of PostgreSQL would leave dead.
-        connections.close_all()
+        for connection in connections_to_the_bot():
+            connection.close()
 
 
 @pytest.fixture

@@ -32,7 +32,7 @@ def test_confirm_prune_and_undo_by_keyboard_alone(page_for, tomori, eleven):
     expect(dialog).to_contain_text("Moves in - [Tomori was hugged by Ada. Reason: `reason a`]")
     tab_to(page, dialog.get_by_role("button", name="Prune 1 group"))
     page.keyboard.press("Enter")
-    expect(page.get_by_role("status")).to_be_focused()
+    expect(page.locator("#messages")).to_be_focused()
     expect(page.locator("#block")).not_to_contain_text("reason k")
     page.keyboard.press("Tab")
     expect(page.get_by_role("button", name="Undo")).to_be_focused()
@@ -93,7 +93,7 @@ def test_a_stale_confirmation_is_replaced_in_its_dialog(page_for, tomori, ada, e
     # Any sooner, it would be the second half of a double click.
     page.wait_for_timeout(650)
     confirm.dblclick()
-    expect(page.get_by_role("status")).to_contain_text("Pruned 1 group")
+    expect(page.locator("#messages")).to_contain_text("Pruned 1 group")
 
 
 @pytest.mark.standalone
@@ -119,7 +119,7 @@ def test_a_long_prune_shows_how_far_it_has_come(page_for, tomori, ada, monkeypat
     page.get_by_role("button", name="Prune all").click()
     page.get_by_role("button", name="Prune 30 groups").click()
     page.locator("progress.working[max='30']").wait_for()
-    expect(page.get_by_role("status")).to_contain_text("Pruned 30 groups")
+    expect(page.locator("#messages")).to_contain_text("Pruned 30 groups")
 
 
 @pytest.mark.standalone

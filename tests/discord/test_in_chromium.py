@@ -20,7 +20,7 @@ def test_the_whole_sign_in_then_names_fill_in_then_it_ends_mid_request(
     for choice in ("Cancel", "Authorize"):
         page.get_by_role("link", name="Sign in with Discord").click()
         page.get_by_role("link", name=choice).click()
-    expect(page.get_by_role("heading", name="Tea House")).to_be_visible()
+    expect(page.get_by_role("link", name="Tea House")).to_be_visible()
 
     discord.answering.clear()
     page.get_by_role("link", name="Tomori").click()

@@ -10,7 +10,8 @@ from playwright.sync_api import expect, sync_playwright
 
 HOW_TO_GET = "install Chromium or Chrome (on Debian: apt-get install chromium), or set CHROMIUM to its path"
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
+# The headless shell is the same engine without windows, which cost CPU to make for every test.
+_NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "chrome")
 _PLACES = (
     "C:/Program Files/Google/Chrome/Application/chrome.exe",
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",

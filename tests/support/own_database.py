@@ -30,9 +30,11 @@ def create():
 
 def empty():
     with connection.constraint_checks_disabled(), transaction.atomic(), connection.cursor() as cursor:
-        for table in connection.introspection.table_names(cursor):
-            if table not in _FILLED_BY_MIGRATING:
-                cursor.execute(f"DELETE FROM {table}")
+        # Emptying a table rewrites it and its indexes even if it has no rows, and most have none.
+        tables = set(connection.introspection.table_names(cursor)) - _FILLED_BY_MIGRATING
+        probes = [f"SELECT '{table}' WHERE EXISTS (SELECT 1 FROM {table})" for table in sorted(tables)]
+        for (table,) in cursor.execute(" UNION ALL ".join(probes)).fetchall():
+            cursor.execute(f"DELETE FROM {table}")
 
 
 def _digest_of_migrations():
