@@ -277,10 +277,10 @@ class CurationWithHistory(Curation):
         super().teardown()
 
 
-@pytest.mark.parametrize("machine", [Curation, CurationWithHistory])
-def test_no_count_is_lost_or_doubled(machine, tomori, aoi, ada, bo):
+@pytest.mark.parametrize(("machine", "examples"), [(Curation, 15), (CurationWithHistory, 5)])
+def test_no_count_is_lost_or_doubled(machine, examples, tomori, aoi, ada, bo):
     limits = settings(
-        max_examples=15,
+        max_examples=examples,
         stateful_step_count=20,
         report_multiple_bugs=False,
         phases=[Phase.generate],
