@@ -243,7 +243,7 @@ COMPLAINT_ENDINGS = {
 
 SPEAKERS = (
     r"system|sys|assistant|developer|admin(?:istrator)?"
-        r"|operator|instructions?|override|sistema|systeme|sistem"
+    r"|operator|instructions?|override|sistema|systeme|sistem"
     r"|система|システム|管理者|系统|系統|시스템|النظام|سیستم"
 )
 """Who a forged message claims to come from."""
