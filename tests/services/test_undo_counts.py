@@ -12,6 +12,7 @@ from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.prompt.rows import MAX_COUNT
 from conditioning_admin.services import fixes
 from conditioning_admin.services.changes import undoing
+from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.plans import Edit, Plan, Stale
 from conditioning_admin.services.changes.undoing import plan_undo, undo
 from tests.services import curating
@@ -158,11 +159,19 @@ def test_overlapping_changes_from_several_managers_conserve_the_count(tomori, au
         assert curating.held_counts() == {}
 
 
-def test_a_merged_row_that_was_deleted_in_discord_does_not_partly_return(tomori, author):
+def test_if_the_merged_row_was_deleted_in_discord_only_the_other_wording_returns(tomori, author):
     merge = curating.merge(tomori, *JOKES)
     bot.table(ConditioningRow).all().delete()
     assert "deleted in Discord" in undo(merge, author).message
+    assert curating.counts() == {"Good joke!": 4}
+
+
+def test_if_a_rule_holds_the_merged_row_nothing_returns_beside_it(tomori, author):
+    merge = curating.merge(tomori, *JOKES)
+    curating.hold(tomori, author=Author.rule())
+    undo(merge, author)
     assert curating.counts() == {}
+    assert curating.held_counts() == {"good joke": 7}
 
 
 def test_undoing_a_prune_and_then_a_lesson_leaves_the_old_wording_and_slot(tomori, ada, author):

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from django.conf import settings
 
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Change, Entry
+from conditioning_admin.models.changes import Change, Entry, Kind
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries.rows import rows_by_key
 from conditioning_admin.services.changes import held_table, pin_table, tables
@@ -69,8 +69,13 @@ def reverse_rows(
 
     reversal = Reversal()
     for cases in units.values():
-        fate = _fate_of(cases, cases[0].entry.batch_id in before_a_restore)
+        was_restored = cases[0].entry.batch_id in before_a_restore
+        unit_fate = _fate_of(cases, was_restored)
+        is_deleted_merge = change.kind == Kind.MERGE and _was_deleted(cases, unit_fate, was_restored)
         for case in cases:
+            fate = unit_fate
+            if is_deleted_merge and case.edit.is_removal:
+                fate = Fate.RESTORED  # Deleting one wording does not say that the others should go.
             reversal.fates[fate] += is_counted(change, case.entry)
             row = case.current
             if fate is Fate.RESTORED:
@@ -118,6 +123,12 @@ def _fate_of(cases: list[_Case], was_restored: bool) -> Fate:
     if was_restored and is_doubtful and not is_proved:
         return Fate.UNSURE
     return Fate.RESTORED
+
+
+def _was_deleted(cases: list[_Case], fate: Fate, was_restored: bool) -> bool:
+    """Whether the row that the unit wrote is nowhere now, so that what went into it cannot count twice."""
+    was_held = any(case.past.was_held for case in cases)
+    return fate is Fate.CHANGED_ELSEWHERE and not was_held and not was_restored
 
 
 def _add(reversal: Reversal, entry: Entry, edit: Edit) -> None:
