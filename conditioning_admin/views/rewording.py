@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
 from conditioning_admin.errors import Invalid
+from conditioning_admin.prompt.text import normalize
 from conditioning_admin.queries.group_ids import keys_named_by
 from conditioning_admin.queries.groups import summarize
 from conditioning_admin.services.changes.plans import Plan
@@ -47,10 +48,17 @@ def reword(request: Request, server_id: str, where: str) -> HttpResponse:
             food = form.cleaned_data["food"]
         return plan_reword(lineage, row.group_key, form.cleaned_data["reason"], food)
 
+    def notes() -> list[str]:
+        new_key = row.group_key._replace(normalized=normalize(form.cleaned_data["reason"]))
+        if new_key != row.group_key and summarize(lineage.server, [new_key]):
+            return [_("Another group has that wording already, so the two become one.")]
+        return []
+
     if form.is_valid():
         try:
             nothing = _("It is worded that way already.")
-            return confirm_then_apply(request, make_plan, button=_("Reword this group"), nothing=nothing)
+            button = _("Reword this group")
+            return confirm_then_apply(request, make_plan, button=button, nothing=nothing, notes=notes)
         except Invalid as problem:
             form.add_error(None, str(problem))
     return dialogs.ask(

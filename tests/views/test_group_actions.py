@@ -107,6 +107,14 @@ def test_a_copy_says_who_made_it_and_is_not_counted_as_new(manager, server, tomo
     assert [summary.new for summary in manager.get(server_url(server)).context["summaries"]] == [0, 0]
 
 
+@pytest.mark.parametrize(("reason", "merges"), [("Good  joke", True), ("Godo joke", False), ("a pun", False)])
+def test_a_rewording_says_beforehand_if_it_merges_two_groups(manager, tomori, ada, reason, merges):
+    bot.row(tomori, ada, "good joke")
+    typed = {"group": bot.row(tomori, ada, "godo joke").pk, "reason": reason}
+    text = text_of(manager.post(persona_url(tomori, "reword/"), typed))
+    assert ("the two become one" in text) == merges
+
+
 def test_rewording_a_reason_leaves_each_member_their_food(manager, tomori, ada, bo):
     bot.row(tomori, bo, "hungy", "feed", action_text="pie")
     row = bot.row(tomori, ada, "hungy", "feed", action_text="cake")
