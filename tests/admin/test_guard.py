@@ -108,7 +108,7 @@ def test_turning_a_rule_off_is_logged(operator, server):
     rule = guarding.add_rule(server, "suspicious")
     assert "Turned off 1 rule." in act(operator, "rule", "turn_off", [rule])
     assert Rule.objects.get().is_on is False
-    assert Change.objects.get(source="admin").summary.startswith("Turned off rule")
+    assert Change.objects.get(source="admin").summary.startswith("Switched off rule")
 
 
 def test_nothing_is_written_but_by_the_actions_and_not_when_read_only(operator, tomori, ada, settings):

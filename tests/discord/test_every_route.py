@@ -31,14 +31,14 @@ LEAST_ROLE = {
     ("GET", SIGNED_IN): "servers serious_findings password names",
     ("GET", VIEWER): """server members capabilities activity progress change feedback totals group preview
         playground review review_count server_charts persona_charts transfer export
-        member settings held held_count rules""",
+        member settings held held_count rules history history_chart persona_history persona_history_chart""",
     ("GET", MANAGER): "connect sharing api_keys alerts",
     ("GET", OPERATOR): "instance_keys instance_alerts delete_demo admin:index",
     (
         "POST",
         MANAGER,
     ): """connect rename set_switch set_all_switches set_capability prune remove_actor undo teach merge
-        promote dismiss_finding restore_finding sharing revoke api_keys revoke_api_key alerts
+        promote dismiss_finding restore_finding sharing revoke api_keys revoke_api_key alerts go_back
         remove_burst confirm_undo prune_groups add_feedback pin unpin reword copy approve_held discard_held
         save_rule start_rules set_rule_on remove_rule let_back_in hold_member lift_hold trust_member""",
     (
@@ -46,7 +46,7 @@ LEAST_ROLE = {
         OPERATOR,
     ): """import_file invite withdraw_invitation instance_keys revoke_instance_key instance_alerts delete_demo
         add_server add_persona""",
-    ("POST", ANYONE): "sign_out",
+    ("POST", ANYONE): "sign_out choose_language",
 }
 PATTERNS = {
     pattern.name: pattern

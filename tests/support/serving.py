@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import requests
-from django.conf import settings as django_settings
 
 from tests.support.processes import ROOT, environment, free_port
 
@@ -26,8 +25,10 @@ class Visitor(requests.Session):
         self.trust_env = False
 
     def request(self, method, url, **options):
-        if token := self.cookies.get(django_settings.CSRF_COOKIE_NAME):
-            self.headers["X-CSRFToken"] = token
+        # Not by the name in our settings, since the server may be an installed copy or another release.
+        for cookie in self.cookies:
+            if "csrf" in cookie.name:
+                self.headers["X-CSRFToken"] = cookie.value
         return super().request(method, self.url + url, **{"timeout": 60} | options)
 
     def use_link(self, text):
