@@ -470,9 +470,7 @@ class Migration(migrations.Migration):
                 ("recent", models.IntegerField(default=0)),
                 (
                     "last_activity",
-                    models.DateTimeField(
-                        default=datetime.datetime(1970, 1, 1, 0, 0, tzinfo=datetime.UTC)
-                    ),
+                    models.DateTimeField(default=datetime.datetime(1970, 1, 1, 0, 0, tzinfo=datetime.UTC)),
                 ),
                 ("rules", models.IntegerField(default=0)),
                 ("summarised_at", models.DateTimeField(null=True)),
