@@ -34,6 +34,7 @@ def pytest_collection_finish():
     # What is loaded by now stays loaded, so the garbage collector need not go through it again.
     gc.freeze()
     gc.set_threshold(20_000)
+    gc.set_threshold(20_000)
 
 
 @pytest.hookimpl(wrapper=True)

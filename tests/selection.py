@@ -36,19 +36,15 @@ BOTH_MODES_FILES = (
     "api/test_curating.py",
     "api/test_gestures.py",
     "api/test_retries.py",
-    "discord/test_every_route.py",
-    "history/test_going_back.py",
     "history/test_versions.py",
     "review/test_charts.py",
     "review/test_findings.py",
-    "review/test_fixes.py",
     "rules/test_watching.py",
     "transfer/test_export_page.py",
     "transfer/test_newcomers.py",
     "transfer/test_pins.py",
     "triage/test_summaries.py",
     "turn/test_queries.py",
-    "turn/test_teaching.py",
     "views/test_every_page.py",
     "views/test_feedback.py",
     "views/test_members.py",
@@ -56,7 +52,15 @@ BOTH_MODES_FILES = (
 )
 
 # The same on either engine, and run attached, which is how most people use these features.
-ATTACHED_FILES = ("rules/test_loopholes.py", "services/test_rewording_and_copying.py")
+ATTACHED_FILES = (
+    "history/test_going_back.py",
+    "review/test_fixes.py",
+    "rules/test_loopholes.py",
+    "services/test_erasure.py",
+    "services/test_rewording_and_copying.py",
+    "services/test_undo.py",
+    "turn/test_teaching.py",
+)
 
 _TESTS = Path(__file__).parent
 
