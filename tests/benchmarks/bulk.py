@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from tests.benchmarks.report import SIZES, at_most, discord_id, table
+from tests.benchmarks.report import at_most, discord_id, table
 from tests.support.processes import ROOT, environment
 
 JOBS = ("Export", "Prune", "Undo", "Import")
@@ -19,24 +19,29 @@ def timed(output, *command):
     return json.loads(subprocess.check_output(arguments, cwd=ROOT, env=environment()))
 
 
+def rows_on(cluster, server_id):
+    with cluster.connect() as connection:
+        count = "SELECT count(*) FROM conditioning_history WHERE server_id = %s"
+        return connection.execute(count, [server_id]).fetchone()[0]
+
+
 def run(cluster, folder):
     found = {}
     for server_id in (2, 3):
+        size = rows_on(cluster, server_id)  # Earlier sections add a few.
         server = ["--server", discord_id(server_id)]
         export, log = Path(folder) / "export.json", Path(folder) / "output.txt"
         prune = ["prune", *server, "--persona", "Tomori", "--all"]
         steps = [
-            ("Export", SIZES[server_id], export, ["export_conditioning", *server]),
+            ("Export", size, export, ["export_conditioning", *server]),
             ("Prune", 0, log, prune),
-            ("Undo", SIZES[server_id], log, ["undo", "--last", *server]),
+            ("Undo", size, log, ["undo", "--last", *server]),
             (None, 0, log, prune),
-            ("Import", SIZES[server_id], log, ["import_conditioning", *server, export]),
+            ("Import", size, log, ["import_conditioning", *server, export]),
         ]
         for job, rows_afterwards, output, command in steps:
             found[job, server_id] = timed(output, *command)
-            with cluster.connect() as connection:
-                count = "SELECT count(*) FROM conditioning_history WHERE server_id = %s"
-                assert connection.execute(count, [server_id]).fetchone() == (rows_afterwards,)
+            assert rows_on(cluster, server_id) == rows_afterwards
     table(
         ["Command", "10,000 rows", "100,000 rows"],
         [[job, *("{:.1f} s, {:.0f} MB".format(*found[job, n]) for n in (2, 3))] for job in JOBS],
