@@ -34,16 +34,6 @@ class Run(NamedTuple):
     write_milliseconds: list[float]
 
 
-class AnyReleaseVisitor(Visitor):
-    """Finds the CSRF cookie under whichever name the release gives it."""
-
-    def request(self, method, url, **options):
-        for cookie in self.cookies:
-            if "csrf" in cookie.name:
-                self.headers["X-CSRFToken"] = cookie.value
-        return super().request(method, url, **options)
-
-
 def write(cluster, seconds):
     command = [sys.executable, "-m", writer.__name__, cluster.url(), str(seconds)]
     return json.loads(subprocess.check_output(command, cwd=ROOT))
@@ -76,11 +66,11 @@ def prune(visitor, persona, group_id, then_undo):
 
 
 def under_load(cluster, served, sign_in_text, seconds):
-    operator = AnyReleaseVisitor(served.url).use_link(sign_in_text)
+    operator = Visitor(served.url).use_link(sign_in_text)
     with ThreadPoolExecutor(CLIENTS) as threads:
         start, running = time.monotonic(), []
         for seed in range(CLIENTS):
-            visitor = AnyReleaseVisitor(served.url)
+            visitor = Visitor(served.url)
             visitor.cookies.update(operator.cookies)
             running.append(threads.submit(browse, visitor, seed, seconds))
         write_milliseconds = write(cluster, seconds)
