@@ -25,6 +25,9 @@ _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 class ServerCommand(BaseCommand):
+    # Django's checks import every page and the API, which takes longer than most commands do.
+    requires_system_checks = []
+
     def execute(self, *args: Any, **options: Any) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             # Windows would otherwise use its code page, which lacks most of what members write.

@@ -8,6 +8,7 @@ from conditioning_admin.services import demo
 
 class Command(BaseCommand):
     help = "Loads a demo server with made-up personas, members and feedback."
+    requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> None:
         if settings.ATTACHED:

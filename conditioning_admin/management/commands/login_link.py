@@ -12,6 +12,7 @@ from conditioning_admin.startup.addresses import site_url
 
 class Command(BaseCommand):
     help = "Prints a link that signs someone in once. It also lets them choose a new password."
+    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("username", nargs="?", help="the first operator, if left out")
