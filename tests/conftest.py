@@ -33,8 +33,6 @@ hypothesis_settings.load_profile("quick")
 def pytest_collection_finish():
     # What is loaded by now stays loaded, so the garbage collector need not go through it again.
     gc.freeze()
-    gc.set_threshold(20_000)
-    gc.set_threshold(20_000)
 
 
 @pytest.hookimpl(wrapper=True)

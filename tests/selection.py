@@ -1,7 +1,6 @@
 """Decides in which mode, and in which of the processes of `scripts/test`, each test runs."""
 
 import os
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -30,36 +29,42 @@ ONE_MODE_FOLDERS = (
     "worker",
 )
 
-# Files in those folders that depend on PostgreSQL's SQL, or on having two databases.
+# Files in those folders that test SQL or locks of their own, which differ between the engines.
 BOTH_MODES_FILES = (
-    "admin/test_rows.py",
-    "api/test_curating.py",
     "api/test_gestures.py",
+    "api/test_keys.py",
     "api/test_retries.py",
     "history/test_versions.py",
     "review/test_charts.py",
     "review/test_findings.py",
     "rules/test_watching.py",
-    "transfer/test_export_page.py",
     "transfer/test_newcomers.py",
     "transfer/test_pins.py",
     "triage/test_summaries.py",
     "turn/test_queries.py",
-    "views/test_every_page.py",
-    "views/test_feedback.py",
-    "views/test_members.py",
-    "views/test_switches.py",
+    "views/test_other_servers.py",
 )
 
-# The same on either engine, and run attached, which is how most people use these features.
+# These run attached alone: PostgreSQL is the stricter engine, and there a change spans two databases.
 ATTACHED_FILES = (
+    "admin/test_rows.py",
+    "admin/test_site.py",
+    "api/test_curating.py",
     "history/test_going_back.py",
     "review/test_fixes.py",
+    "review/test_floods.py",
     "rules/test_loopholes.py",
     "services/test_erasure.py",
     "services/test_rewording_and_copying.py",
     "services/test_undo.py",
+    "transfer/test_export_page.py",
     "turn/test_teaching.py",
+    "views/test_every_page.py",
+    "views/test_feedback.py",
+    "views/test_group_actions.py",
+    "views/test_members.py",
+    "views/test_overview.py",
+    "views/test_switches.py",
 )
 
 _TESTS = Path(__file__).parent
@@ -92,20 +97,14 @@ def modes_of(item, paths_are_named=False):
         return {STANDALONE}
     if item.get_closest_marker("both_modes") or paths_are_named:
         return {STANDALONE, ATTACHED}
-    if item.path.relative_to(_TESTS).as_posix() in ATTACHED_FILES:
+    path = item.path.relative_to(_TESTS)
+    if path.as_posix() in ATTACHED_FILES:
         return {ATTACHED}
-    if _uses_chromium(item) or _is_one_mode_file(item.path):
+    if _uses_chromium(item):
+        return {STANDALONE}
+    if path.parts[0] in ONE_MODE_FOLDERS and path.as_posix() not in BOTH_MODES_FILES:
         return {STANDALONE}
     return {STANDALONE, ATTACHED}
-
-
-@cache
-def _is_one_mode_file(path):
-    name = path.relative_to(_TESTS)
-    if name.parts[0] not in ONE_MODE_FOLDERS or name.as_posix() in BOTH_MODES_FILES:
-        return False
-    # A file that asks which mode it is in expects something different of each.
-    return ".ATTACHED" not in path.read_text(encoding="utf-8")
 
 
 def _is_in_this_process(item):

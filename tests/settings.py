@@ -4,6 +4,7 @@ TEST_MODE=attached runs them against a throwaway PostgreSQL in Tokyo time, as th
 """
 
 import atexit
+import gc
 import os
 import shutil
 import sys
@@ -14,6 +15,9 @@ from tests.support.processes import forget_settings
 
 forget_settings()
 
+# At the usual threshold, looking for garbage is a third of the time that loading the tests takes.
+gc.set_threshold(50_000)
+
 # Container images often turn this off, and then every process that a test starts compiles the project again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
@@ -21,6 +25,8 @@ sys.dont_write_bytecode = False
 _data_dir = tempfile.mkdtemp(prefix="conditioning-admin-")
 atexit.register(shutil.rmtree, _data_dir, ignore_errors=True)
 os.environ.update(IGNORE_DOTENV="1", DATA_DIR=_data_dir)
+# For the processes that tests start. This one has chosen its settings by now.
+os.environ["DJANGO_SETTINGS_MODULE"] = "tests.support.process_settings"
 
 CLUSTER = Cluster() if os.environ.get("TEST_MODE") == "attached" else None
 if CLUSTER:

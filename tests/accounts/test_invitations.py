@@ -1,11 +1,11 @@
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from django.contrib.auth.models import User
 from django.utils import timezone
 
 from conditioning_admin.models.access import Grant
 from conditioning_admin.models.accounts import Invitation, SignInLink
 from conditioning_admin.models.changes import Change
+from tests.support.accessibility import PHONE, faults
 from tests.support.pages import server_url, text_of
 
 pytestmark = pytest.mark.standalone
@@ -78,11 +78,10 @@ def test_only_an_operator_invites(manager, server):
 def test_the_pages_before_signing_in_are_accessible_on_a_phone(invite, page_for, account_for):
     link = invite("viewer")
     sign_in_link = f"/auth/link/{SignInLink.issue(account=account_for('operator'))}/"
-    page = page_for("visitor", viewport={"width": 360, "height": 740}, color_scheme="dark")
+    page = page_for("visitor", viewport=PHONE, color_scheme="dark")
     for path in ("/auth/sign-in/", link, sign_in_link, "/auth/link/spent/"):
         page.goto(path)
-        assert Axe().run(page).response["violations"] == []
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert faults(page) == []
 
 
 @pytest.mark.parametrize("name", ["@alice", "\uff20alice", "\u3164@alice", ".@alice", "alice\u3164", "Robin"])

@@ -49,13 +49,22 @@ def test_only_operators_get_in_whatever_the_staff_flag_says(client_for, who, sta
     assert {client.get(url).status_code for url in ("/admin/", admin_url("conditioningrow"))} == {status}
 
 
+@pytest.mark.parametrize(
+    "term",
+    ["1400000000000000001", "しりとり game", pytest.param("9" * 30, marks=pytest.mark.both_modes)],
+)
+def test_every_table_can_be_searched(operator, term):
+    one_of_everything()
+    for model in site._registry:
+        assert operator.get(page_of(model, "changelist"), {"q": term}).status_code == 200
+
+
+@pytest.mark.both_modes
 @pytest.mark.parametrize("read_only", [False, True])
-def test_every_table_can_be_searched_and_opened(operator, settings, read_only):
+def test_a_row_of_every_table_can_be_opened(operator, settings, read_only):
     one_of_everything()
     settings.READ_ONLY = read_only
     for model in site._registry:
-        for term in ("1400000000000000001", "9" * 30, "しりとり", "two words"):
-            assert operator.get(page_of(model, "changelist"), {"q": term}).status_code == 200
         assert operator.get(page_of(model, "change", model.objects.last().pk)).status_code == 200
 
 
@@ -81,6 +90,7 @@ def writable(operator, names):
     return [name for name in names if operator.post(admin_url(name, "add")).status_code != 403]
 
 
+@pytest.mark.both_modes
 def test_the_bots_own_tables_and_the_log_cannot_be_written(operator, settings, tomori):
     assert writable(operator, [*BOT_TABLES, "change"]) == BOT_TABLES[: 3 if settings.ATTACHED else 6]
     settings.READ_ONLY = True

@@ -158,7 +158,14 @@ def state():
     return bot.all_rows(), Change.objects.count()
 
 
-@pytest.mark.parametrize("kind", STATUSES)
+def in_its_modes(kind):
+    """The bot's tables are written with a write key, and an attached dashboard takes no instance-wide one."""
+    if kind in ("write", "instance-wide"):
+        return pytest.param(kind, marks=pytest.mark.both_modes)
+    return kind
+
+
+@pytest.mark.parametrize("kind", [in_its_modes(kind) for kind in STATUSES])
 def test_each_kind_of_key_reaches_only_what_it_should(call_all, api_with, server, kind):
     api = api_with(kind)
     before = state()
@@ -172,6 +179,7 @@ def test_each_kind_of_key_reaches_only_what_it_should(call_all, api_with, server
     assert (state() == before) == (STATUSES[kind][WRITE] != 200)
 
 
+@pytest.mark.both_modes
 def test_a_read_only_dashboard_refuses_every_write(call_all, api_with, settings):
     api = api_with("write" if settings.ATTACHED else "instance-wide")
     settings.READ_ONLY = True

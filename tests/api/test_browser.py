@@ -1,27 +1,18 @@
 """The keys page and the API reference in Chromium, where a breach of the CSP fails the test."""
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.api.calls import Api
+from tests.support.accessibility import PHONE, faults
 from tests.support.pages import server_url
 
 pytestmark = pytest.mark.standalone
 
 
-def violations(page):
-    found = Axe().run(page).response["violations"]
-    return [(one["id"], [node["target"] for node in one["nodes"][:4]]) for one in found]
-
-
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-
 @pytest.mark.parametrize("script", [True, False])
 def test_a_manager_makes_a_key_and_revokes_it_on_a_phone(page_for, server, script):
-    page = page_for("manager", java_script_enabled=script, viewport={"width": 360, "height": 740})
+    page = page_for("manager", java_script_enabled=script, viewport=PHONE)
     page.goto(server_url(server, "api-keys/"))
     page.get_by_label("What it is for").fill("Our bot")
     page.keyboard.press("Enter")
@@ -30,8 +21,7 @@ def test_a_manager_makes_a_key_and_revokes_it_on_a_phone(page_for, server, scrip
     assert api.call("GET", "personas").status_code == 200
     page.locator("main summary").press("Enter")
     if script:
-        assert violations(page) == []
-        assert fits(page)
+        assert faults(page) == []
     page.get_by_role("button", name="Revoke for good").click()
     expect(page.get_by_text("Revoked by manager")).to_be_visible()
     assert api.call("GET", "personas").status_code == 401
@@ -50,4 +40,4 @@ def test_the_reference_calls_the_api_and_loads_nothing_from_elsewhere(page_for, 
     page.get_by_role("button", name="Execute").click()
     expect(page.get_by_text('"Tomori"')).to_be_visible()
     assert all(url.startswith(live_server.url) for url in urls)
-    assert violations(page) == []
+    assert faults(page) == []

@@ -1,4 +1,4 @@
-"""Two dashboards on one database, over real HTTP."""
+"""Two dashboards on one database, over real HTTP: a `serve`, and one in this process."""
 
 import json
 from collections import Counter
@@ -10,14 +10,16 @@ from tests.support import bot
 from tests.support.serving import serving
 
 
-def test_retries_turns_and_the_rate_limit_hold_across_processes(server, tomori, aoi, ada):
+def test_retries_turns_and_the_rate_limit_hold_across_processes(
+    live_server, settings, server, tomori, aoi, ada
+):
     api, hasty = Api.on(server), Api.on(server)
-    options = {"WORKERS": 1, "API_REQUESTS_PER_MINUTE": 40}
-    with serving(**options) as one, serving(**options) as other:
+    settings.API_REQUESTS_PER_MINUTE = 40
+    with serving(API_REQUESTS_PER_MINUTE=40) as served:
 
         def post(number, secret, key=None, **content):
             headers = {"Authorization": f"Bearer {secret}", "Idempotency-Key": key}
-            url = f"{(one, other)[number % 2].url}/api/v1/gestures"
+            url = f"{(served, live_server)[number % 2].url}/api/v1/gestures"
             return requests.post(url, headers=headers, timeout=60, **content)
 
         def statuses(times, secret, actor, key=lambda number: None, **rest):

@@ -1,17 +1,15 @@
 """axe-core, and the width of a small phone, on every page."""
 
 import pytest
-from axe_playwright_python.base import AXE_SCRIPT
 
 from tests.support import bot
+from tests.support.accessibility import faults_on_a_dark_desktop_and_a_light_phone
 from tests.support.pages import confirm, persona_url
 from tests.support.tour import every_page
 
 pytestmark = pytest.mark.standalone
 
 LONG = "W" * 250
-# The rest of axe's report is large, and slow to hand over.
-VIOLATIONS = """async () => (await axe.run({resultTypes: ["violations"]})).violations"""
 
 
 @pytest.fixture
@@ -36,29 +34,20 @@ def urls(client_for, server, tomori, ada):
     ]
 
 
-def faults(page):
-    page.wait_for_function("() => !document.querySelector('.htmx-request')")
-    found = [(v["id"], [node["html"][:120] for node in v["nodes"][:2]]) for v in page.evaluate(VIOLATIONS)]
-    widest = "Math.max(...[...document.querySelectorAll('html, dialog')].map(part => part.scrollWidth))"
-    return found + ["scrolls sideways"] * (page.evaluate(widest) > page.viewport_size["width"])
-
-
-@pytest.mark.parametrize(("scheme", "width"), [("light", 360), ("dark", 1280)])
-def test_no_page_has_an_accessibility_fault_or_scrolls_sideways(page_for, urls, tomori, scheme, width):
-    page = page_for("operator", color_scheme=scheme, viewport={"width": width, "height": 800})
-    page.add_init_script(AXE_SCRIPT)
+def test_no_page_has_an_accessibility_fault_or_scrolls_sideways(page_for, urls, tomori):
+    page = page_for("operator")
     found = {}
     for url in urls:
         page.goto(url)
-        found[url] = faults(page)
+        found[url] = faults_on_a_dark_desktop_and_a_light_phone(page)
     page.goto(persona_url(tomori))
     page.get_by_role("button", name=f"Actions: {LONG}").click()
-    found["the menu"] = faults(page)
+    found["the menu"] = faults_on_a_dark_desktop_and_a_light_phone(page)
     page.get_by_role("button", name="Prune", exact=True).click()
     page.get_by_role("dialog").wait_for()
-    found["the review"] = faults(page)
+    found["the confirmation"] = faults_on_a_dark_desktop_and_a_light_phone(page)
     page.get_by_role("button", name="Prune 1 group").click()
-    page.get_by_role("button", name="Undo").wait_for()
-    found["the result"] = faults(page)
+    page.get_by_role("button", name="Undo").hover()  # A message stays while it is hovered.
+    found["the result"] = faults_on_a_dark_desktop_and_a_light_phone(page)
     assert len(found) > 15
     assert {url: problems for url, problems in found.items() if problems} == {}

@@ -1,10 +1,10 @@
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.review.test_findings import TRICK, crowd
 from tests.review.test_floods import raid
 from tests.support import bot
+from tests.support.accessibility import PHONE, faults_in_light_and_dark
 from tests.support.pages import persona_url, server_url
 
 pytestmark = pytest.mark.standalone
@@ -63,14 +63,12 @@ def test_a_manager_works_through_every_kind_of_finding(page_for, server, every_f
     expect(page.get_by_role("link", name="Review", exact=True)).to_be_visible()
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_findings_and_charts_are_accessible_on_a_phone(page_for, server, tomori, every_finding, scheme):
-    page = page_for("manager", color_scheme=scheme, viewport={"width": 360, "height": 740})
+def test_findings_and_charts_are_accessible_on_a_phone(page_for, server, tomori, every_finding):
+    page = page_for("manager", viewport=PHONE)
     for url, role, name in [
         (server_url(server, "review/?minor=open"), "article", "Duplicates"),
         (persona_url(tomori), "img", "Slots in the prompt, by actor"),
     ]:
         page.goto(url, wait_until="networkidle")
         expect(page.get_by_role(role, name=name)).to_be_visible()
-        assert Axe().run(page).response["violations"] == []
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert faults_in_light_and_dark(page) == []

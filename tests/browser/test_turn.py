@@ -1,34 +1,31 @@
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from conditioning_admin.services import demo
 from tests.support import bot
+from tests.support.accessibility import PHONE, faults_in_light_and_dark
 from tests.support.pages import persona_url
-from tests.support.serving import link_in, serving
 from tests.turn.bot_commands import use_preset
 
 pytestmark = pytest.mark.standalone
 
 
-def test_a_fresh_start_leads_from_the_printed_link_to_a_taught_block(new_page, tmp_path):
-    with serving(DATA_DIR=tmp_path) as served:
-        page = new_page(base_url=served.url)
-        page.goto(link_in(served.printed))
-        page.get_by_role("button", name="Sign in").click()
-        page.goto(f"/servers/{demo.SERVER_ID}/")
-        page.get_by_role("link", name="Tomori", exact=True).first.click()
-        page.get_by_role("link", name="Playground").click()
-        page.get_by_role("combobox", name="Gesture").select_option("thank")
-        page.get_by_label("Reason").fill("found my keys")
-        diff = page.get_by_role("region", name="In the block")
-        expect(diff).to_contain_text("Reason: `found my keys`")
-        promised = diff.locator(".enters").first.inner_text().partition("- ")[2]
-        page.get_by_role("button", name="Teach this").click()
-        block = page.get_by_role("region", name="The exact text")
-        # The demo's pinned group stays first.
-        expect(block.get_by_role("link").nth(1)).to_have_text(f"- {promised}")
-        assert promised.startswith("[Tomori was thanked by ")
+def test_the_demo_leads_through_the_playground_to_a_taught_block(page_for):
+    demo.load()
+    page = page_for("operator")
+    page.goto(f"/servers/{demo.SERVER_ID}/")
+    page.get_by_role("link", name="Tomori", exact=True).first.click()
+    page.get_by_role("link", name="Playground").click()
+    page.get_by_role("combobox", name="Gesture").select_option("thank")
+    page.get_by_label("Reason").fill("found my keys")
+    diff = page.get_by_role("region", name="In the block")
+    expect(diff).to_contain_text("Reason: `found my keys`")
+    promised = diff.locator(".enters").first.inner_text().partition("- ")[2]
+    page.get_by_role("button", name="Teach this").click()
+    block = page.get_by_role("region", name="The exact text")
+    # The demo's pinned group stays first.
+    expect(block.get_by_role("link").nth(1)).to_have_text(f"- {promised}")
+    assert promised.startswith("[Tomori was thanked by ")
 
 
 def test_a_gesture_is_shown_as_it_is_typed_then_taught_then_undone(page_for, tomori):
@@ -78,13 +75,10 @@ def test_the_preview_copies_the_exact_block_and_keeps_what_ifs_in_the_url(page_f
     assert page.url.endswith("/preview/?model=novelai")
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_both_pages_fit_a_phone_and_pass_axe(page_for, server, tomori, ada, scheme):
+def test_both_pages_fit_a_phone_and_pass_axe(page_for, server, tomori, ada):
     bot.row(tomori, bot.user(), "greeted {user_term}")
     use_preset(server, ("main", {}), ("chatHistory", {"is_marker": True}))
-    page = page_for("manager", viewport={"width": 360, "height": 740}, color_scheme=scheme)
+    page = page_for("manager", viewport=PHONE)
     for path in ("preview/?punish=off", f"playground/?reason={'w' * 250}", "playground/?action=feed"):
         page.goto(persona_url(tomori, path))
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
-        results = Axe().run(page)
-        assert results.violations_count == 0, results.generate_report()
+        assert faults_in_light_and_dark(page) == []

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import pytest
 
 from conditioning_admin.services.demo import SERVER_ID
-from tests.support.processes import ROOT, free_port, manage
+from tests.support.processes import ROOT, free_port
 from tests.support.proxies import nginx
 from tests.support.serving import Visitor, serving
 
@@ -24,33 +24,37 @@ def public_port():
 @pytest.fixture(scope="module")
 def served(tmp_path_factory, public_port):
     data_dir = tmp_path_factory.mktemp("data")
-    options = {"BASE_URL": f"http://127.0.0.1:{public_port}", "PROXY_COUNT": 1, "WORKERS": 1}
+    options = {"BASE_URL": f"http://127.0.0.1:{public_port}", "PROXY_COUNT": 1}
     with serving(DATA_DIR=data_dir, **options) as running:
-        arguments = ["createsuperuser", "--noinput", "--username=ada", "--email=ada@example.org"]
-        manage(*arguments, DATA_DIR=data_dir, DJANGO_SUPERUSER_PASSWORD=PASSWORD).check_returncode()
+        fields = {"new_password1": PASSWORD, "new_password2": PASSWORD}
+        running.operator().post("/auth/password/", data=fields)
         yield running
 
 
-@pytest.fixture(scope="module")
-def public_url(served, public_port):
+def proxy(public_port, port):
     """Like a tunnel, it passes bodies on as they come. It also adds the client's port, and no-referrer."""
     manual = (ROOT / "docs" / "deploying.md").read_text(encoding="utf-8")
     location = re.search(r"```nginx\n(.*?)```", manual, re.DOTALL)[1]
-    location = location.replace("127.0.0.1:8000", f"127.0.0.1:{served.port}")
+    location = location.replace("127.0.0.1:8000", f"127.0.0.1:{port}")
     location = location.replace("$proxy_add_x_forwarded_for", "203.0.113.8:$remote_port")
     habits = """
         proxy_http_version 1.1;
         proxy_request_buffering off;
         add_header Referrer-Policy no-referrer always;
     """
-    with nginx(public_port, location.replace("{", "{" + habits, 1)):
+    return nginx(public_port, location.replace("{", "{" + habits, 1))
+
+
+@pytest.fixture
+def public_url(served, public_port):
+    with proxy(public_port, served.port):
         yield f"http://127.0.0.1:{public_port}"
 
 
 def test_a_chunked_sign_in_works_and_is_logged_under_the_clients_address(served, public_url):
     visitor = Visitor(public_url)
     visitor.get("/auth/sign-in/")
-    form = urlencode({"username": "ada", "password": PASSWORD}).encode()
+    form = urlencode({"username": "operator", "password": PASSWORD}).encode()
     headers = {"Content-Type": "application/x-www-form-urlencoded"}
     # More than nginx reads at once, or it would count the body and send a length after all.
     chunks = iter([b"padding=" + b"x" * 400_000, b"&" + form])
@@ -58,14 +62,22 @@ def test_a_chunked_sign_in_works_and_is_logged_under_the_clients_address(served,
     assert "203.0.113.8 POST /auth/sign-in/ 302" in served.log
 
 
-def test_a_browser_signs_in_and_out_though_the_proxy_adds_no_referrer(public_url, chromium):
-    with chromium.new_context() as context:
+def test_a_browser_signs_in_and_out_though_the_proxy_adds_no_referrer(
+    chromium, live_server, account_for, settings
+):
+    operator = account_for("operator")
+    operator.set_password(PASSWORD)
+    operator.save()
+    port = free_port()
+    public_url = f"http://127.0.0.1:{port}"
+    settings.BASE_URL, settings.CSRF_TRUSTED_ORIGINS, settings.PROXY_COUNT = public_url, [public_url], 1
+    with proxy(port, live_server.thread.port), chromium.new_context() as context:
         page = context.new_page()
         page.goto(public_url)
-        page.get_by_label("Username").fill("ada")
+        page.get_by_label("Username").fill("operator")
         page.get_by_label("Password").fill(PASSWORD)
         page.get_by_role("button", name="Sign in", exact=True).click()
-        page.get_by_text("Demo server").first.wait_for()
+        page.get_by_role("button", name="Account").wait_for()
         page.goto(f"{public_url}/admin/")
         with page.expect_response(lambda response: response.request.method == "POST") as signing_out:
             page.get_by_role("button", name="Log out").click()
@@ -109,5 +121,5 @@ def test_paused_downloads_keep_nobody_waiting(served):
 
 def test_an_export_arrives_whole(served):
     visitor = served.visitor()
-    visitor.try_password("ada", PASSWORD)
+    visitor.try_password("operator", PASSWORD)
     assert visitor.get(f"/servers/{SERVER_ID}/data/export/").json()["rows"]

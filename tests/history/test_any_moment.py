@@ -17,14 +17,11 @@ from conditioning_admin.services.changes.undoing import undo
 from conditioning_admin.services.history.going_back import plan_go_back
 from tests.history.looking import apply, keys_of, newest, prune, work
 from tests.support import bot
+from tests.support.examples import MODE_SEED, scaled
 from tests.support.guarding import gives
 
-# Each story is long, so the engines share them.
-SEEDS = [
-    pytest.param(0, marks=pytest.mark.attached),
-    pytest.param(1, marks=pytest.mark.standalone),
-    pytest.param(2, marks=pytest.mark.standalone),
-]
+# Each story is long, so each engine tells its own.
+each_story = pytest.mark.parametrize("seed", range(MODE_SEED, scaled(2), 2))
 
 
 def rendered(persona, *flags):
@@ -65,7 +62,8 @@ def happen(chance, tomori, members, changes, author):
         work()
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.both_modes
+@each_story
 def test_the_block_at_any_watched_moment_is_what_render_context_gave(opened, tomori, ada, bo, author, seed):
     chance = random.Random(seed)
     changes, seen = [], {}
@@ -78,7 +76,8 @@ def test_the_block_at_any_watched_moment_is_what_render_context_gave(opened, tom
         assert rendered(tomori, "--at", moment.isoformat()) == text
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.both_modes
+@each_story
 def test_going_back_gives_the_old_block_and_undoing_everything_every_gesture(
     opened, tomori, ada, bo, author, seed
 ):

@@ -13,7 +13,8 @@ from tests.support.pages import persona_url, server_url
 pytestmark = pytest.mark.standalone
 
 # What reaches past the screen's edge, outside any box that is meant to scroll or to end in an ellipsis.
-OVERFLOWING = """() => {
+OVERFLOWING = """async () => {
+  while (document.querySelector(".htmx-request")) await new Promise((resolve) => setTimeout(resolve, 20));
   const scrolls = (box) =>
     box && (/auto|scroll/.test(getComputedStyle(box).overflowX) || scrolls(box.parentElement));
   const isCut = (part) => getComputedStyle(part.parentElement).textOverflow === "ellipsis";
@@ -66,7 +67,6 @@ def test_nothing_overflows_a_small_phone_in_any_language(page_for, live_server):
         page.context.add_cookies([{"name": cookie, "value": language, "url": live_server.url}])
         for url in urls:
             page.goto(url)
-            page.wait_for_function("() => !document.querySelector('.htmx-request')")
             if overflowing := page.evaluate(OVERFLOWING):
                 found[language, url] = overflowing
         expect(page.locator("html")).to_have_attribute("lang", language)

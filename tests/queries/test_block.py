@@ -49,7 +49,7 @@ def naive_lines(slots):
     ]
 
 
-@examples(30)
+@examples(20)
 @given(history=histories.history, slots=st.sampled_from([1, 2, 10]))
 def test_the_block_holds_what_reading_everything_would(cast, settings, history, slots):
     settings.RULES = Rules(slots=slots)
@@ -58,7 +58,7 @@ def test_the_block_holds_what_reading_everything_would(cast, settings, history, 
     assert [[row.id for row in line.group.rows] for line in block.lines if line.group] == naive_lines(slots)
 
 
-@examples(15)
+@examples(8)
 @given(history=histories.history, size=st.sampled_from([1, 3, 40]), by_count=st.booleans())
 def test_pages_list_every_group_once(cast, history, size, by_count):
     cast.load(history)

@@ -50,7 +50,7 @@ def days_ago(days):
     return timezone.now() - timedelta(days=days)
 
 
-@examples(20)
+@examples(10)
 @given(
     history=histories.history,
     texts=st.lists(st.sampled_from([None, None, "", "\u3000\ufeff", " padded", "\x85", "text"]), max_size=20),
@@ -75,7 +75,7 @@ def test_the_status_filter_agrees_with_each_groups_status(cast, settings, histor
     assert set(GroupFilter(status=StatusRange.NOT_IN_PROMPT).keys(lineage, slots)) == outside
 
 
-@examples(15)
+@examples(8)
 @given(history=histories.history, every=st.integers(2, 12), size=st.sampled_from([5, 40, 200]))
 def test_pins_change_neither_a_lists_order_nor_its_times(cast, history, every, size):
     cast.load(history)

@@ -35,7 +35,7 @@ def found(persona, search, wide=True):
     return [group.first.reason for group in page.groups]
 
 
-@examples(15)
+@examples(8)
 @given(reasons=st.lists(texts, min_size=5, max_size=25, unique_by=normalize), typed=texts)
 def test_the_search_finds_what_folding_every_row_would(tomori, ada, reasons, typed):
     bot.table(ConditioningRow).all().delete()

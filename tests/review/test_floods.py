@@ -17,8 +17,6 @@ from tests.review.test_findings import TRICK, crowd
 from tests.support import bot
 from tests.support.pages import counting_queries
 
-pytestmark = pytest.mark.both_modes
-
 
 def raid(target, count, *, gap=timedelta(seconds=5), ago=timedelta(minutes=1), accounts=None):
     """Lines that end `ago`, each from an account of its own unless `accounts` says how many there are."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 from django.db.models import Q
 from django.utils import timezone
-from hypothesis import Phase, settings
+from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -32,6 +32,7 @@ from conditioning_admin.services.history.going_back import plan_go_back
 from conditioning_admin.services.history.recording import start_history
 from tests.services import curating
 from tests.support import bot
+from tests.support.examples import MODE_SEED, scaled
 from tests.transfer.moving import exported, imported
 
 REASONS = ["good joke", "Good joke!", "was kind"]
@@ -277,12 +278,12 @@ class CurationWithHistory(Curation):
         super().teardown()
 
 
-@pytest.mark.parametrize(("machine", "examples"), [(Curation, 15), (CurationWithHistory, 5)])
+@pytest.mark.parametrize(("machine", "examples"), [(Curation, 8), (CurationWithHistory, 3)])
 def test_no_count_is_lost_or_doubled(machine, examples, tomori, aoi, ada, bo):
     limits = settings(
-        max_examples=examples,
+        max_examples=scaled(examples),
         stateful_step_count=20,
         report_multiple_bugs=False,
         phases=[Phase.generate],
     )
-    run_state_machine_as_test(lambda: machine(tomori, aoi, [ada, bo]), settings=limits)
+    run_state_machine_as_test(seed(MODE_SEED)(lambda: machine(tomori, aoi, [ada, bo])), settings=limits)

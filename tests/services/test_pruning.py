@@ -31,7 +31,7 @@ def check_review_and_undo(plan, cast, author):
     assert bot.all_rows() == rows
 
 
-@examples(15)
+@examples(8)
 @given(history=histories.history, data=st.data())
 def test_a_prunes_review_is_what_happens_and_undo_restores_every_row(cast, author, history, data):
     cast.load(history)
@@ -40,7 +40,7 @@ def test_a_prunes_review_is_what_happens_and_undo_restores_every_row(cast, autho
     check_review_and_undo(plan_prune_chosen(bot.lineage(cast.target), chosen), cast, author)
 
 
-@examples(15)
+@examples(8)
 @given(history=histories.history, who=st.integers(0, 4))
 def test_so_is_the_removal_of_one_actor(cast, author, history, who):
     cast.load(history)

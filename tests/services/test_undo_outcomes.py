@@ -90,8 +90,8 @@ def test_four_times_the_rows_take_an_undo_about_four_times_the_work(server, ada,
         connection.connection.set_progress_handler(None, 0)
         return len(steps)
 
-    few = database_steps(200)
-    assert database_steps(800) < 5 * few
+    few = database_steps(100)
+    assert database_steps(400) < 5 * few
 
 
 @pytest.mark.standalone

@@ -2,7 +2,11 @@
 
 import os
 
-from hypothesis import settings
+from django.conf import settings as django_settings
+from hypothesis import seed, settings
+
+MODE_SEED = int(django_settings.ATTACHED)
+"""With it, a test that runs in both modes does not try the same examples twice."""
 
 
 def scaled(count):
@@ -10,5 +14,9 @@ def scaled(count):
 
 
 def examples(count):
-    """A decorator for a property test that needs more or fewer examples than the usual."""
-    return settings(max_examples=scaled(count))
+    """A decorator for a property test that needs more or fewer examples than the usual, in each mode."""
+
+    def decorate(test):
+        return seed(MODE_SEED)(settings(max_examples=scaled(count))(test))
+
+    return decorate

@@ -27,7 +27,7 @@ def free_port():
 
 def environment(**settings):
     """For a process on the same databases as this test run, unless `settings` name others."""
-    merged = os.environ | {"DJANGO_SETTINGS_MODULE": "project.settings", "PYTHONUTF8": "1"} | settings
+    merged = os.environ | {"PYTHONUTF8": "1"} | settings
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 

@@ -1,9 +1,9 @@
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from conditioning_admin.formats.entries import MAX_BYTES
 from tests.support import bot
+from tests.support.accessibility import PHONE, faults_in_light_and_dark
 from tests.support.pages import server_url
 
 pytestmark = [pytest.mark.standalone, pytest.mark.usefixtures("tomori")]
@@ -37,9 +37,8 @@ def test_an_operator_downloads_a_file_imports_it_and_undoes_that(page_for, serve
     assert bot.reasons() == []
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_problems_and_the_dry_run_are_accessible_on_a_phone(page_for, server, least_csv, scheme):
-    page = page_for("operator", viewport={"width": 360, "height": 740}, color_scheme=scheme)
+def test_problems_and_the_dry_run_are_accessible_on_a_phone(page_for, server, least_csv):
+    page = page_for("operator", viewport=PHONE)
     page.goto(server_url(server, "data/"))
     for content, words in [
         (least_csv("x", persona="y" * 250), "1 problem"),
@@ -47,8 +46,7 @@ def test_problems_and_the_dry_run_are_accessible_on_a_phone(page_for, server, le
     ]:
         preview(page, content)
         expect(page.get_by_role("main")).to_contain_text(words)
-        assert Axe().run(page).response["violations"] == []
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert faults_in_light_and_dark(page) == []
 
 
 @pytest.mark.parametrize("scripts", [True, False])

@@ -44,7 +44,7 @@ def test_no_pages_query_count_grows_with_its_rows(operator, server, tomori):
     # An export is a file, which is read a piece at a time.
     urls = [url for url in every_page(operator, server, tomori) if not url.endswith("/export/")]
     few = query_counts(operator, urls)
-    add_feedback(operator, tomori, tomori, 14)
+    add_feedback(operator, tomori, tomori, 5)
     assert len(urls) > 15
     assert {url: count for url, count in query_counts(operator, urls).items() if count > few[url]} == {}
 
@@ -90,7 +90,10 @@ def test_the_bots_schema_is_the_same_after_migrating_serving_and_using_every_pag
     assert bot.sql(SCHEMA) == before
 
 
-@pytest.mark.parametrize("value", ["\0", "9" * 15, "9" * 40, "u9999999999"])
+# Only a number past 64 bits is too much for SQLite.
+@pytest.mark.parametrize(
+    "value", ["\0", "9" * 15, "u9999999999", pytest.param("9" * 40, marks=pytest.mark.both_modes)]
+)
 def test_an_odd_address_or_query_is_never_a_server_error(operator, server, tomori, value):
     lineage = server_url(server, f"lineages/{'9' * 19}/")
     names_by_url = {

@@ -8,8 +8,6 @@ from tests.support import bot
 from tests.support.guarding import gives
 from tests.support.pages import HTMX, confirm, persona_url, press_undo, server_url, text_of
 
-pytestmark = pytest.mark.both_modes
-
 
 def in_prompt(client, persona):
     return client.get(persona_url(persona)).context["cards"]

@@ -6,8 +6,6 @@ from tests.support import bot
 from tests.support.held import hold
 from tests.support.pages import persona_url, server_url, text_of
 
-pytestmark = pytest.mark.both_modes
-
 
 @pytest.fixture
 def elsewhere(tomori):
