@@ -12,12 +12,16 @@ from django.db import connections
 from conditioning_admin.errors import Busy, Refused
 from conditioning_admin.models.changes import Change
 from conditioning_admin.queries.filters import GroupFilter
-from conditioning_admin.services.changes import journal
+from conditioning_admin.services.changes import journal, tables
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.plans import PartlyDone, Stale
+from conditioning_admin.services.changes.transactions import ours_then_the_bots
 from conditioning_admin.services.changes.undoing import undo
+from conditioning_admin.services.gestures import recording
 from conditioning_admin.services.pruning import plan_prune_matching
+from tests.api.calls import Api
 from tests.support import bot
+from tests.support.guarding import add_rule
 
 pytestmark = pytest.mark.attached
 
@@ -69,6 +73,40 @@ def test_we_give_way_rather_than_wait_for_the_bots_lock(
         with pytest.raises(Refused, match="The bot is busy"):
             undo(change, author) if change else prune(tomori)
     assert bot.reasons() == ([] if change else ["was kind"])
+
+
+def test_waiting_for_another_change_of_ours_is_not_blamed_on_the_bot(
+    cluster, server, tomori, ada, prune, monkeypatch
+):
+    monkeypatch.setattr(journal, "_ATTEMPTS", 1)
+    monkeypatch.setattr(recording, "_PATIENCE_SECONDS", 0)
+    bot.row(tomori, ada)
+    add_rule(server, "words", words=["scam"])  # Only a gesture that is held waits for its turn.
+    with cluster.connect(autocommit=False) as other_change:
+        other_change.execute("SELECT pg_advisory_xact_lock(%s, %s)", [tables._OUR_LOCKS, server.pk])
+        with pytest.raises(Busy, match="Another change to this server is under way"):
+            prune(tomori)
+        reply = Api.on(server).gesture(ada, tomori, reason="a scam")
+    assert reply.status_code == 503
+    assert "Another change to this server is under way" in reply.text
+    assert [row["count"] for row in bot.all_rows()] == [1]
+
+
+def test_a_gesture_does_not_blame_the_bot_for_our_own_database(server, tomori, ada, monkeypatch):
+    monkeypatch.setattr(recording, "_PATIENCE_SECONDS", 0)
+    api = Api.on(server)
+    ours = connections["default"]
+    ours.cursor().execute("PRAGMA busy_timeout = 50")
+    with closing(sqlite3.connect(ours.settings_dict["NAME"])) as other_writer:
+
+        def lock_our_database_first():
+            other_writer.execute("BEGIN IMMEDIATE")
+            return ours_then_the_bots()
+
+        monkeypatch.setattr(recording, "ours_then_the_bots", lock_our_database_first)
+        reply = api.gesture(ada, tomori)
+    assert reply.status_code == 503
+    assert "own database is busy" in reply.text
 
 
 def test_a_prune_that_the_bot_stops_part_way_says_how_far_it_got(

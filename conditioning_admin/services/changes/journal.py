@@ -29,7 +29,7 @@ from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.plans import PartlyDone
 from conditioning_admin.services.changes.signals import change_starting, change_written
 from conditioning_admin.services.changes.transactions import is_contention as is_contention
-from conditioning_admin.services.changes.transactions import ours_then_the_bots, own_database_is_busy
+from conditioning_admin.services.changes.transactions import ours_then_the_bots, refusal_for
 
 Item = TypeVar("Item")
 logger = logging.getLogger(__name__)
@@ -139,7 +139,7 @@ class Journal:
                     raise
                 failures += 1
                 if failures == _ATTEMPTS:
-                    raise _busy(error) from error
+                    raise refusal_for(error) from error
                 self._put_back(items, waiting)
             if waiting:
                 time.sleep(_PAUSE_SECONDS * random.uniform(0.5, 1.5 + failures / 4))
@@ -236,9 +236,3 @@ def how_far(change: Change, written: int) -> str:
     """The sentence for a change that stopped part-way."""
     counts = {"written": intcomma(written), "planned": intcomma(change.planned)}
     return _("Only part of it was done: %(written)s of %(planned)s rows.") % counts
-
-
-def _busy(error: db.Error) -> Busy:
-    if isinstance(error, BotDatabaseError | db.IntegrityError):
-        return Busy(_("The bot is busy with these rows. Try again in a moment."))
-    return own_database_is_busy()

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from django.conf import settings
-from django.db import connections
+from django.db import OperationalError, connections
 from django.db.models import F
 
 from conditioning_admin.models.bot import BotUser, ConditioningRow, Persona, Server
@@ -16,6 +16,7 @@ from conditioning_admin.prompt.rows import Row, RowKey
 from conditioning_admin.queries.refs import Subject
 from conditioning_admin.queries.rows import ids_by_key, read_bare_rows
 from conditioning_admin.services.changes.plans import Edit
+from conditioning_admin.services.changes.transactions import ServerIsTaken, is_contention
 
 _OUR_LOCKS = int.from_bytes(b"cadm")
 
@@ -35,8 +36,14 @@ def lock_server(server_id: int) -> None:
 
     This lock is waited for, since nothing else is held yet and the bot never takes it.
     """
-    if is_postgresql():
+    if not is_postgresql():
+        return
+    try:
         execute("SELECT pg_advisory_xact_lock(%s::integer, %s::integer)", [_OUR_LOCKS, server_id])
+    except OperationalError as error:
+        if is_contention(error):
+            raise ServerIsTaken(*error.args) from error.__cause__
+        raise
 
 
 def table_id() -> str:

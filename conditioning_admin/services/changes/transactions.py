@@ -10,7 +10,11 @@ from django.conf import settings
 from django.db import connections, transaction
 from django.utils.translation import gettext as _
 
-from conditioning_admin.errors import Busy
+from conditioning_admin.errors import BotDatabaseError, Busy
+
+
+class ServerIsTaken(db.OperationalError):
+    """Another of our own writers has kept the server's lock for longer than we wait."""
 
 
 @contextmanager
@@ -46,6 +50,19 @@ def _begin(ours: ExitStack) -> None:
 
 def own_database_is_busy() -> Busy:
     return Busy(_("The dashboard's own database is busy. Try again in a moment."))
+
+
+def another_change_is_under_way() -> Busy:
+    return Busy(_("Another change to this server is under way. Try again in a moment."))
+
+
+def refusal_for(contention: db.Error) -> Busy:
+    """Says who was in the way."""
+    if isinstance(contention, ServerIsTaken):
+        return another_change_is_under_way()
+    if isinstance(contention, BotDatabaseError | db.IntegrityError):
+        return Busy(_("The bot is busy with these rows. Try again in a moment."))
+    return own_database_is_busy()
 
 
 def is_contention(error: db.Error) -> bool:

@@ -23,7 +23,12 @@ from conditioning_admin.services import held
 from conditioning_admin.services.changes import tables
 from conditioning_admin.services.changes.journal import require_writable, take_turn
 from conditioning_admin.services.changes.plans import Edit
-from conditioning_admin.services.changes.transactions import is_contention, ours_then_the_bots
+from conditioning_admin.services.changes.transactions import (
+    another_change_is_under_way,
+    is_contention,
+    ours_then_the_bots,
+    refusal_for,
+)
 from conditioning_admin.services.gestures.receipts import Claim, StillWriting, confirm
 from conditioning_admin.services.history.recording import after_gesture
 from conditioning_admin.services.watching.arrivals import catches_of, report_catches
@@ -59,13 +64,16 @@ def record_gesture(attempt: Attempt, claim: Claim) -> tuple[GestureReceipt, bool
     while True:
         try:
             return _record(attempt, claim)
-        except (StillWriting, Busy):
-            pass
+        except StillWriting:
+            refusal = another_change_is_under_way()
+        except Busy as busy:
+            refusal = busy
         except db.Error as error:
             if not (isinstance(error, db.IntegrityError) or is_contention(error)):
                 raise
+            refusal = refusal_for(error)
         if time.monotonic() > deadline:
-            raise Busy(_("The bot is busy with these rows. Try again in a moment."))
+            raise refusal
         time.sleep(random.uniform(0.01, 0.05))
 
 
