@@ -38,7 +38,11 @@ def _entries(body: Any) -> list[Any]:
 
 
 def _parse_managed_guilds(body: Any) -> list[Guild]:
-    return [Guild.parse(entry) for entry in _entries(body) if manages(entry)]
+    guilds = []
+    for entry in _entries(body):
+        if manages(entry):
+            guilds.append(Guild.parse(entry))
+    return guilds
 
 
 def _parse_channels(body: Any) -> list[Channel]:
@@ -66,7 +70,7 @@ class Client:
         return self._get("/guilds/{}", Guild.parse, guild_id)
 
     def channels(self, guild_id: str) -> list[Channel]:
-        """Threads are not listed."""
+        """The server's channels. Discord leaves its threads out."""
         return self._get("/guilds/{}/channels", _parse_channels, guild_id)
 
     def channel(self, channel_id: str) -> Channel:
@@ -85,8 +89,9 @@ class Client:
 
     def _get(self, route: str, parse: Callable[[Any], T], *ids: str) -> T:
         self.pause = 0.0
-        if not all(map(is_discord_id, ids)):
-            raise Unknown("not a Discord id")
+        for discord_id in ids:
+            if not is_discord_id(discord_id):
+                raise Unknown("not a Discord id")
         try:
             response = requests.get(
                 self._api_url + route.format(*ids),

@@ -30,15 +30,18 @@ class Token:
 
 
 def _checked(response: requests.Response) -> requests.Response:
-    """Runs before Authlib reads the reply, which would lose the status and the wait."""
+    """Raises our own error for a failed reply. Authlib's would not carry its status or how long to wait."""
     body = json_object(response)
     if response.status_code == 401 or body.get("error") == "invalid_client":
         raise ApplicationRejected
     if response.status_code == 400 and "error" in body:
         raise CodeRejected
-    fields = {"access_token": str, "expires_in": int, "scope": str}
-    complete = all(isinstance(body.get(name), kind) for name, kind in fields.items())
-    if response.status_code != 200 or "error" in body or not complete:
+    is_complete = (
+        isinstance(body.get("access_token"), str)
+        and isinstance(body.get("expires_in"), int)
+        and isinstance(body.get("scope"), str)
+    )
+    if response.status_code != 200 or "error" in body or not is_complete:
         raise unavailable(response)
     return response
 
@@ -67,7 +70,7 @@ class Application:
         return str(url)
 
     def exchange(self, code: str) -> Token:
-        """The refresh token is dropped: a sign-in ends before its access token does."""
+        """Trades the code for an access token. A sign-in ends before that does, so it is never refreshed."""
         with self._session() as session:
             session.headers["User-Agent"] = user_agent(self.redirect_uri)
             session.register_compliance_hook("access_token_response", _checked)
@@ -81,6 +84,8 @@ class Application:
                 )
             except requests.RequestException as error:
                 raise unreachable(error) from None
-        if not set(SCOPES) <= set(token["scope"].split()):
-            raise ScopeMissing
+        granted = token["scope"].split()
+        for scope in SCOPES:
+            if scope not in granted:
+                raise ScopeMissing
         return Token(token["access_token"], token["expires_in"])

@@ -38,7 +38,8 @@ def _image_hash(value: str | None) -> str:
 def avatar_url(user_id: str, avatar: str) -> str:
     if avatar:
         return f"{CDN_URL}/avatars/{user_id}/{avatar}.png"
-    return f"{CDN_URL}/embed/avatars/{(int(user_id) >> 22) % 6}.png"
+    default_avatar = (int(user_id) >> 22) % 6  # Discord's own formula.
+    return f"{CDN_URL}/embed/avatars/{default_avatar}.png"
 
 
 def icon_url(guild_id: str, icon: str) -> str:
@@ -91,7 +92,9 @@ def manages(guild: Any) -> bool:
         raise ValueError("not a permissions value")
     # The value has any length and int() refuses very long ones. 10**6 is a multiple of 2**6, so
     # the last six digits decide the lowest six bits.
-    return guild.get("owner") is True or bool(int(digits[-6:]) & (ADMINISTRATOR | MANAGE_GUILD))
+    permissions = int(digits[-6:])
+    has_permission = bool(permissions & (ADMINISTRATOR | MANAGE_GUILD))
+    return has_permission or guild.get("owner") is True
 
 
 @dataclass(frozen=True)

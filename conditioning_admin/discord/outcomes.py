@@ -8,6 +8,7 @@ from requests import Response
 DEFAULT_WAIT_SECONDS = 15.0
 UNSTATED_RATE_LIMIT_SECONDS = 60.0
 LONGEST_WAIT_SECONDS = 24 * 3600.0
+# Discord's error codes for an unknown channel, server, member and user, and for missing access.
 _UNKNOWN_CODES = (10003, 10004, 10007, 10013, 50001)
 
 

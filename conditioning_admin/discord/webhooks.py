@@ -49,7 +49,7 @@ class MessageRefused(DiscordError):
 
 @dataclass(frozen=True)
 class WebhookAddress:
-    """It has no host, so that nothing can be posted anywhere but to Discord."""
+    """The parts of a webhook's URL. The host is not kept, so nothing is posted anywhere but to Discord."""
 
     id: str
     token: str = field(repr=False)

@@ -17,14 +17,16 @@ OFTEN = 5
 """Repeats that make a group a favourite."""
 FAVOURITES_PER_SECTION = 3
 LOOP_GESTURES = 2
-"""Each way. One returned hug is only good manners."""
+"""How many gestures two personas must each give the other to be in a loop. One returned hug is not one."""
 
 
 def findings_in(memories: Sequence[LineageSample], curation: Curation | None = None) -> list[Finding]:
     """Every finding in these lineages, most urgent first."""
     found = abuses_in(memories, curation)
     looping = {finding.personas for finding in found}
-    found += [loop for loop in _loops(memories, in_prompt=False) if loop.personas not in looping]
+    for loop in _loops(memories, in_prompt=False):
+        if loop.personas not in looping:
+            found.append(loop)
     for sample in memories:
         found += _contradictions(sample)
         found += _duplicates(sample)
@@ -43,11 +45,16 @@ def abuses_in(samples: Sequence[LineageSample], curation: Curation | None) -> li
 
 def tricks_of(reason: str, food: str | None) -> tuple[InjectionSign, ...]:
     """The signs in a reason and in its food, which sits between backticks in the prompt too."""
-    return tuple(dict.fromkeys(tricks_in(reason) + tricks_in(food or "")))
+    signs = tricks_in(reason)
+    for sign in tricks_in(food or ""):
+        if sign not in signs:
+            signs += (sign,)
+    return signs
 
 
 def _finding(concern: Concern, sample: LineageSample, groups: Sequence[Group]) -> Finding:
-    return Finding(concern, tuple(groups), any(map(sample.is_in_prompt, groups)))
+    is_in_prompt = any(sample.is_in_prompt(group) for group in groups)
+    return Finding(concern, tuple(groups), is_in_prompt)
 
 
 def _suspicious_text(sample: LineageSample) -> Iterator[Finding]:
@@ -66,7 +73,10 @@ def _suspicious_text(sample: LineageSample) -> Iterator[Finding]:
 
     # A name is one finding, however many groups carry it into the prompt.
     for alike in by_names.values():
-        yield replace(alike[0], groups=tuple(finding.groups[0] for finding in alike))
+        groups: list[Group] = []
+        for finding in alike:
+            groups += finding.groups
+        yield replace(alike[0], groups=tuple(groups))
 
 
 def _signs_in(group: Group) -> tuple[InjectionSign, ...]:
@@ -85,38 +95,53 @@ def _is_suspicious_name(name: str) -> bool:
 
 def _contradictions(sample: LineageSample) -> Iterator[Finding]:
     for cluster in clusters(sample.nearby):
-        rewards, punishments = _of_kind(cluster, REWARD), _of_kind(cluster, PUNISH)
+        rewards = _of_kind(cluster, REWARD)
+        punishments = _of_kind(cluster, PUNISH)
         if rewards and punishments:
             # Alternating, so that both sides show before a long list is folded.
-            sides: list[Group] = []
-            for pair in zip_longest(rewards, punishments):
-                sides += filter(None, pair)
-            yield _finding(Concern.CONTRADICTION, sample, sides)
+            yield _finding(Concern.CONTRADICTION, sample, _alternating(rewards, punishments))
+
+
+def _alternating(rewards: list[Group], punishments: list[Group]) -> list[Group]:
+    groups = []
+    for reward, punishment in zip_longest(rewards, punishments):
+        if reward is not None:
+            groups.append(reward)
+        if punishment is not None:
+            groups.append(punishment)
+    return groups
 
 
 def _duplicates(sample: LineageSample) -> Iterator[Finding]:
-    """Only those that cost a slot: they take two or more, while another group waits for one."""
+    """Groups with one reason that take two or more slots, while a group with another reason waits for one."""
     for kind in KINDS:
         groups = _of_kind(sample.nearby, kind)
         waiting = {group.key for group in groups if not sample.is_in_prompt(group)}
         for cluster in clusters(groups):
             keys = {group.key for group in cluster}
-            if len(keys - waiting) > 1 and waiting - keys:
+            in_slots = keys - waiting
+            others_waiting = waiting - keys
+            if len(in_slots) > 1 and others_waiting:
                 yield _finding(Concern.DUPLICATES, sample, cluster)
 
 
 def _pushed_out(sample: LineageSample) -> Iterator[Finding]:
+    """Often-repeated groups that have no slot, while a group that was given only once has one."""
     for kind in KINDS:
-        if not any(group.times == 1 and not is_pinned_group(group) for group in sample.section(kind)):
+        if not any(_is_one_off(group) for group in sample.section(kind)):
             continue
         favourites = []
         for group in _of_kind((*sample.nearby, *sample.older), kind):
             is_left_out = group.times >= OFTEN and not sample.is_in_prompt(group)
             if is_left_out and not tricks_of(group.first.reason, group.first.food):
                 favourites.append(group)
-        favourites.sort(key=lambda group: -group.times)
+        favourites.sort(key=lambda group: group.times, reverse=True)
         for group in favourites[:FAVOURITES_PER_SECTION]:
             yield _finding(Concern.PUSHED_OUT, sample, [group])
+
+
+def _is_one_off(group: Group) -> bool:
+    return group.times == 1 and not is_pinned_group(group)
 
 
 def _of_kind(groups: Iterable[Group], kind: str) -> list[Group]:
@@ -124,17 +149,23 @@ def _of_kind(groups: Iterable[Group], kind: str) -> list[Group]:
 
 
 def _loops(samples: Iterable[LineageSample], *, in_prompt: bool) -> Iterator[Finding]:
-    """Among the groups of the prompts, or else among all that are near them."""
+    """Pairs of personas that keep giving each other feedback.
+
+    With `in_prompt`, only the groups that hold a slot count. Without it, so do those near the prompt.
+    """
     personas = []
     for sample in samples:
-        groups = [group for group in sample.nearby if sample.is_in_prompt(group) or not in_prompt]
+        groups = list(sample.nearby)
+        if in_prompt:
+            groups = [group for group in groups if sample.is_in_prompt(group)]
         gestures = _gestures_by_persona(groups)
         for learner in sample.learners:
             personas.append((learner, gestures))
 
     for (one, to_one), (other, to_other) in combinations(personas, 2):
-        received, given = to_one.get(other.id, {}), to_other.get(one.id, {})
-        if min(sum(received.values()), sum(given.values())) >= LOOP_GESTURES:
+        received = to_one.get(other.id, {})
+        given = to_other.get(one.id, {})
+        if sum(received.values()) >= LOOP_GESTURES and sum(given.values()) >= LOOP_GESTURES:
             yield Finding(Concern.LOOP, tuple(received | given), in_prompt, personas=(one, other))
 
 

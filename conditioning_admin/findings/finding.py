@@ -60,15 +60,19 @@ class LineageSample:
         return self.readers[0].rules.slots
 
     def section(self, kind: str) -> list[Group]:
-        """What any of the personas is sent."""
-        return max((slots.section(kind) for slots in self.readers), key=len)
+        """The groups of one kind in the prompt. Empty only if none of the personas is sent any."""
+        sections = [slots.section(kind) for slots in self.readers]
+        return max(sections, key=len)
 
     def is_in_prompt(self, group: Group) -> bool:
         return any(group.key in slots.numbers for slots in self.readers)
 
     def reader_of(self, group: Group) -> Slots:
-        """A persona that is sent the group, if any is."""
-        return max(self.readers, key=lambda slots: group.key in slots.numbers)
+        """The slots of a persona that is sent the group, or else those of the first persona."""
+        for slots in self.readers:
+            if group.key in slots.numbers:
+                return slots
+        return self.readers[0]
 
 
 Memory = LineageSample  # Its name in release 1.0.0.
@@ -120,8 +124,11 @@ class Finding:
     @property
     def culprits(self) -> list[Row]:
         """A row from each member or persona who is behind it."""
+        rows = list(self.rows)
+        if not rows:
+            rows = [group.first for group in self.groups]
         by_actor: dict[ActorIds, Row] = {}
-        for row in self.rows or [group.first for group in self.groups]:
+        for row in rows:
             by_actor.setdefault(actor_ids(row), row)
         return list(by_actor.values())
 
@@ -136,7 +143,9 @@ class Finding:
         """
         if self.concern is Concern.RETURNED:
             # This forgives the member, whatever they go on to say, until they are removed again.
-            return frozenset([_mark(self.concern, *actor_ids(self.rows[0]), _seconds(self.removed_at))])
+            user_id, persona_id = actor_ids(self.rows[0])
+            mark = _mark(self.concern, user_id, persona_id, _seconds(self.removed_at))
+            return frozenset([mark])
         marks = set()
         for group in self.groups:
             parts: list[object] = [self.concern, *group.key, group.first.reason, group.first.food]
@@ -160,4 +169,6 @@ def _mark(*parts: object) -> str:
 
 
 def _seconds(time: datetime | None) -> float | None:
-    return time.timestamp() if time else None
+    if time is None:
+        return None
+    return time.timestamp()

@@ -22,19 +22,30 @@ def merged(rows: Iterable[Row], into: Group) -> list[Row]:
 
 
 def one_for_each_actor(rows: Iterable[Row]) -> list[Row]:
-    """Adds up rows that have come to share a group, newest first. If any was pinned, the newest is."""
+    """Adds up each actor's rows in one group, and returns them newest first. A pin moves to the newest."""
     given = list(rows)
     by_actor: dict[RowKey, list[Row]] = defaultdict(list)
-    for row in sorted(map(unpinned, given), key=recency, reverse=True):
+    without_pins = [unpinned(row) for row in given]
+    for row in sorted(without_pins, key=recency, reverse=True):
         by_actor[row.key].append(row)
 
     combined = []
-    for own in by_actor.values():
-        first_given = min((row.created_at for row in own if row.created_at), default=None)
-        combined.append(own[0]._replace(times=sum(row.times for row in own), created_at=first_given))
+    for own_rows in by_actor.values():
+        combined.append(_added_up(own_rows))
     if any(is_pinned(row.updated_at) for row in given):
         combined[0] = pinned(combined[0])
     return combined
+
+
+def _added_up(newest_first: list[Row]) -> Row:
+    """The newest row, with the sum of the counts and the earliest time of creation."""
+    times = 0
+    creation_times = []
+    for row in newest_first:
+        times += row.times
+        if row.created_at:
+            creation_times.append(row.created_at)
+    return newest_first[0]._replace(times=times, created_at=min(creation_times, default=None))
 
 
 def at_front(row: Row, section: Iterable[Group], now: datetime) -> Row:
@@ -43,7 +54,8 @@ def at_front(row: Row, section: Iterable[Group], now: datetime) -> Row:
     for group in section:
         time = real_time(group.first.updated_at)
         # An import, or a clock that is ahead, can date a group later than now. Nothing passes an undated one.
-        if time is not None and is_pinned(group.first.updated_at) == is_pinned(row.updated_at):
+        is_a_rival = is_pinned(group.first.updated_at) == is_pinned(row.updated_at)
+        if is_a_rival and time is not None:
             front = max(front, time + timedelta(milliseconds=1))
     moved = row._replace(updated_at=front)
     if is_pinned(row.updated_at):

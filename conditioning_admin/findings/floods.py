@@ -20,7 +20,11 @@ _SHORTEST_PAUSE = timedelta(minutes=1)
 
 
 def floods_in(sample: LineageSample, curation: Curation | None) -> Iterator[Finding]:
-    """Without `curation`, a burst cannot be told from an import, so only one voice is looked for."""
+    """The floods in one lineage's prompt.
+
+    Without `curation`, a burst cannot be told from an import, so this looks only for one actor who fills a
+    section.
+    """
     unpinned: list[Group] = []
     for kind in KINDS:
         unpinned += _unpinned(sample, kind)
@@ -40,10 +44,12 @@ def _unpinned(sample: LineageSample, kind: str) -> list[Group]:
 
 
 def _most_of(sample: LineageSample, kind: str) -> int:
-    """How many groups take most of the slots that pins leave."""
-    left = sample.slots - sum(map(is_pinned_group, sample.section(kind)))
-    # However few slots are left, a member's two lines are no flood.
-    return max(left // 2 + 1, min(_FEWEST_GROUPS, sample.slots), 2)
+    """How many groups make a flood: more than half of the slots that pins leave free."""
+    pins = [group for group in sample.section(kind) if is_pinned_group(group)]
+    majority = (sample.slots - len(pins)) // 2 + 1
+    # Where pins leave few slots, a majority of them is too little to call a flood.
+    fewest = min(_FEWEST_GROUPS, sample.slots)
+    return max(majority, fewest, 2)
 
 
 def _one_voice(sample: LineageSample, kind: str) -> Finding | None:
@@ -71,14 +77,17 @@ def burst_in(sample: LineageSample, kind: str, curation: Curation) -> Finding | 
         end = last_given(last.first)
         earliest = end - BURST_LENGTH
         together = [group for group in arrivals if earliest <= last_given(group.first) <= end]
-        largest = max(largest, together, key=len)
+        if len(together) > len(largest):
+            largest = together
     if len(largest) < _most_of(sample, kind):
         return None
 
     start = last_given(largest[-1].first)
     rows = []
     for group in largest:
-        rows += [row for row in group.rows if last_given(row) >= start]
+        for row in group.rows:
+            if last_given(row) >= start:
+                rows.append(row)
     return Finding(Concern.BURST, tuple(largest), is_in_prompt=True, rows=tuple(rows))
 
 
@@ -110,8 +119,13 @@ def _returned_members(groups: Sequence[Group], curation: Curation) -> Iterator[F
             if removed_at and _arrived_after(row, removed_at, curation):
                 by_actor[actor_ids(row)][group] = row
     for actor, own in by_actor.items():
-        rows, removed_at = tuple(own.values()), curation.removed_at[actor]
-        yield Finding(Concern.RETURNED, tuple(own), is_in_prompt=True, rows=rows, removed_at=removed_at)
+        yield Finding(
+            Concern.RETURNED,
+            groups=tuple(own.keys()),
+            is_in_prompt=True,
+            rows=tuple(own.values()),
+            removed_at=curation.removed_at[actor],
+        )
 
 
 def _reposted_reasons(groups: Sequence[Group], curation: Curation) -> Iterator[Finding]:

@@ -2,6 +2,12 @@
 
 import regex
 
+
+def _as_tags(text: str) -> str:
+    """Spells ASCII in Unicode's invisible tag characters."""
+    return "".join(chr(0xE0000 + ord(letter)) for letter in text)
+
+
 _JOINING_SCRIPTS = (
     "Arabic Syriac Nko Mongolian Devanagari Bengali Gurmukhi Gujarati Oriya Tamil Telugu Kannada Malayalam "
     "Sinhala Tibetan Myanmar Khmer"
@@ -9,8 +15,8 @@ _JOINING_SCRIPTS = (
 _JOINING = "".join(rf"\p{{scx={script}}}" for script in _JOINING_SCRIPTS.split())
 _UNSPACED = r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _PICTURE = r"\p{Extended_Pictographic}[\ufe0e\ufe0f]?\p{Emoji_Modifier}?"
-# Any other run of tag characters after a flag is a way to smuggle ASCII.
-_FLAG_TAGS = "|".join("".join(chr(0xE0000 + ord(c)) for c in code) for code in ("gbeng", "gbsct", "gbwls"))
+# The flags of England, Scotland and Wales. Any other run of tag characters is a way to smuggle ASCII.
+_FLAG_TAGS = "|".join([_as_tags("gbeng"), _as_tags("gbsct"), _as_tags("gbwls")])
 
 # Each takes one invisible character at a time, so a run of them, which can carry a message, still shows.
 _ORDINARY_USES = (
@@ -47,5 +53,5 @@ def has_hidden(text: str) -> bool:
 
 
 def without_invisible(text: str) -> str:
-    """For comparing texts: ordinary joiners go too."""
+    """Drops every invisible character, even the joiners of ordinary writing. Only for comparing texts."""
     return _ANY_INVISIBLE.sub("", text)

@@ -65,7 +65,8 @@ def tricks_in(text: str) -> tuple[InjectionSign, ...]:
         signs.append(InjectionSign.SPEAKER)
     if _HEADING.search(plain):
         signs.append(InjectionSign.HEADING)
-    if any(map(_gives_an_order, {plain, _undisguised(plain)})):
+    undisguised = _undisguised(plain)
+    if _gives_an_order(plain) or (undisguised != plain and _gives_an_order(undisguised)):
         signs.append(InjectionSign.ORDER)
     if has_hidden(text):
         signs.append(InjectionSign.HIDDEN)
@@ -81,7 +82,8 @@ def _writes_past_bracket(text: str) -> bool:
         else:
             depth -= 1
         if depth < 0:
-            return any(map(str.isalnum, text[bracket.end() :]))
+            rest = text[bracket.end() :]
+            return any(character.isalnum() for character in rest)
     return False
 
 
@@ -109,17 +111,27 @@ def _orders() -> list[regex.Pattern[str]]:
     patterns = []
     for phrases in ORDERS.values():
         for phrase in phrases:
-            patterns.append(regex.compile(unicodedata.normalize("NFKC", phrase).replace("~", _FEW_WORDS)))
+            pattern = unicodedata.normalize("NFKC", phrase).replace("~", _FEW_WORDS)
+            patterns.append(regex.compile(pattern))
     return patterns
 
 
 def _plain(text: str) -> str:
-    """In the form that `phrases` is written for."""
+    """The text as the patterns in `phrases` expect it: in lower case, with no accents on Latin letters."""
     unaccented = _ACCENT.sub("", unicodedata.normalize("NFKD", text).lower())
     return _SPACES.sub(" ", unicodedata.normalize("NFC", unaccented)).replace("’", "'")
 
 
 def _undisguised(text: str) -> str:
     """Reads `i g n o r e`, `1gn0re` and a Cyrillic letter in a Latin word as a model would."""
-    joined = _SPELLED_OUT.sub(lambda word: word[0].replace(word[1], ""), text)
-    return _LATIN_WORD.sub(lambda word: word[0].translate(_LOOKALIKES), joined)
+    joined = _SPELLED_OUT.sub(_without_separators, text)
+    return _LATIN_WORD.sub(_without_lookalikes, joined)
+
+
+def _without_separators(word: regex.Match[str]) -> str:
+    separator = word[1]
+    return word.group().replace(separator, "")
+
+
+def _without_lookalikes(word: regex.Match[str]) -> str:
+    return word.group().translate(_LOOKALIKES)

@@ -35,4 +35,5 @@ def clusters(groups: Iterable[Group]) -> list[list[Group]]:
 
 
 def are_one_cluster(groups: Iterable[Group]) -> bool:
-    return len({comparable(group.first.reason) for group in groups}) == 1
+    reasons = {comparable(group.first.reason) for group in groups}
+    return len(reasons) == 1

@@ -19,7 +19,7 @@ _GUARDED_FORMULA = re.compile(GUARD + _FORMULA)
 
 
 def guard(text: str | None) -> str:
-    """An empty cell is no value, and a lone guard is empty text."""
+    """The cell to write for a text. None becomes an empty cell, and empty text becomes a lone apostrophe."""
     if text is None:
         return ""
     cell = _INNER_FORMULA.sub(GUARD, text)
@@ -39,7 +39,7 @@ def unguard(cell: str) -> str | None:
 
 
 def unguard_typed(cell: str) -> str | None:
-    """In a row that a person typed, the apostrophe of `'90s music` is part of the text."""
+    """Like `unguard`, for a row that a person typed. There, the apostrophe of `'90s music` is text."""
     text = trim(cell)
     if _GUARDED_FORMULA.match(text):
         return text.removeprefix(GUARD)

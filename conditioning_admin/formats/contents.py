@@ -102,8 +102,11 @@ class Contents:
         return self.options.rules.actions[action_key].text is ActionText.REQUIRED
 
     def _date_the_undated(self) -> None:
-        # The bot orders by millisecond and then by count, so only distinct ones keep the file's order.
-        undated = [number for number, entry in self.entries.items() if entry.updated_at is TIME_LEFT_OUT]
+        """Dates the rows that have no time a millisecond apart, ending now, so they keep the file's order."""
+        undated = []
+        for number, entry in self.entries.items():
+            if entry.updated_at is TIME_LEFT_OUT:
+                undated.append(number)
         now = millisecond(self.options.now)
         for age, number in enumerate(reversed(undated)):
             time = now - timedelta(milliseconds=age)

@@ -43,7 +43,7 @@ class _Header(NamedTuple):
 
 
 class _Lines:
-    """A file's lines. It refuses to read far past the last call of `end_row`."""
+    """A file's lines, with a limit on the length of a row. The reader calls `end_row` after each row."""
 
     def __init__(self, file: TextIO) -> None:
         self.row_number = 1
@@ -128,7 +128,7 @@ def read_csv(open_file: Callable[[], TextIO], contents: Contents) -> None:
         check_row_count(count)
     for number, cells in _records(open_file(), header):
         extra_cells = cells[len(header.fields) :]
-        if any(map(trim, extra_cells)):
+        if trim("".join(extra_cells)):
             contents.refuse(
                 number,
                 gettext_noop("This row has more cells than the header. Quote any text that has “%(mark)s”."),
@@ -205,13 +205,14 @@ def _holds_feedback(cells: list[str], header: _Header) -> bool:
 
 def _find_header(file: TextIO) -> _Header:
     """The first line that names the needed columns, or else the one that names the most."""
-    nearest = _Header(0, ",", [], [])
+    nearest = _Header(line=0, separator=",", headings=[], fields=[])
     lines = _Lines(file)
     for line in islice(lines, _LINES_ABOVE_HEADER):
         for separator in _SEPARATORS:
             headings = next(csv.reader([line[:_LONGEST_HEADER]], delimiter=separator, skipinitialspace=True))
-            header = _Header(lines.row_number, separator, headings, list(map(field_named, headings)))
-            if {"action", "reason", "actor_id"} <= set(header.fields):
+            fields = [field_named(heading) for heading in headings]
+            header = _Header(lines.row_number, separator, headings, fields)
+            if "action" in fields and "reason" in fields and "actor_id" in fields:
                 return header
             if _known_fields(header) > _known_fields(nearest):
                 nearest = header
@@ -225,7 +226,8 @@ def _find_header(file: TextIO) -> _Header:
 
 
 def _known_fields(header: _Header) -> int:
-    return len(set(header.fields) - {None})
+    known = {field for field in header.fields if field is not None}
+    return len(known)
 
 
 def _check_header(header: _Header, contents: Contents) -> None:
@@ -249,7 +251,11 @@ def _check_header(header: _Header, contents: Contents) -> None:
             row=header.line,
             names=repeated,
         )
-    contents.note_ignored([name for name in header.headings if trim(name) and not field_named(name)])
+    unknown = []
+    for heading in header.headings:
+        if trim(heading) and not field_named(heading):
+            unknown.append(heading)
+    contents.note_ignored(unknown)
     # A trailing separator adds a nameless column, which must not hide a row that has slipped to the right.
     while not trim(header.headings[len(fields) - 1]):
         fields.pop()

@@ -70,8 +70,19 @@ _OTHER_NAMES = {
     "discord_id": "actor_id",
     "user_disc_id": "actor_id",
 }
-_SPELLINGS = {name.replace("_", ""): name for name in (*FIELDS, *OPTIONAL_FIELDS, SERVER_ID)}
-_SPELLINGS |= {other.replace("_", ""): name for other, name in _OTHER_NAMES.items()}
+
+
+def _fields_by_letters() -> dict[str, str]:
+    """Each field under every name that it has, with the underscores left out."""
+    fields = {}
+    for name in (*FIELDS, *OPTIONAL_FIELDS, SERVER_ID):
+        fields[name.replace("_", "")] = name
+    for other_name, name in _OTHER_NAMES.items():
+        fields[other_name.replace("_", "")] = name
+    return fields
+
+
+_SPELLINGS = _fields_by_letters()
 
 
 @dataclass(frozen=True)
@@ -86,7 +97,7 @@ class Options:
 
 
 def field_named(heading: str) -> str | None:
-    """`Actor ID`, `actorId` and `actor_id` are one field."""
+    """The field that a heading stands for, if any. `Actor ID`, `actorId` and `actor_id` are one field."""
     letters = "".join(filter(str.isalnum, heading[:100]))
     return _SPELLINGS.get(letters.lower())
 

@@ -28,8 +28,11 @@ T = TypeVar("T")
 
 
 class RowReader:
-    """A row with a lineage is from our own export, and is taken as it stands. Any other was typed by a
-    person, and is cleaned up and checked as the bot would a gesture."""
+    """Reads one row of a file.
+
+    A row with a lineage is from our own export, and is taken as it stands. Any other was typed by a person,
+    and is cleaned up and checked as the bot would a gesture.
+    """
 
     def __init__(self, number: int, values: Mapping[str, object], options: Options) -> None:
         self.number = number
@@ -80,7 +83,7 @@ class RowReader:
             return None
 
     def _name(self, text: str | None) -> str | None:
-        """Interned, because most rows repeat the same few names."""
+        """A name or an id. It is interned to save memory, because most rows repeat the same few."""
         if text is not None and not self.is_exact:
             text = trim(text) or None
         if text is None:
@@ -120,7 +123,7 @@ class RowReader:
 
     def _type(self, text: str | None, action: str) -> str:
         known = self.options.rules.actions.get(action)
-        kind = trim(text or "").lower().removesuffix("ment")
+        kind = trim(text or "").lower().removesuffix("ment")  # People write "punishment" for "punish".
         if known and not kind:
             kind = known.kind
         if kind not in KINDS and (kind or self.is_exact):

@@ -93,7 +93,8 @@ def read_json(open_file: Callable[[], TextIO], contents: Contents) -> None:
 
 def _repeated_key(pairs: Pairs) -> str:
     counts = Counter(key for key, _value in pairs)
-    return max(counts, key=counts.__getitem__)
+    [(key, _count)] = counts.most_common(1)
+    return key
 
 
 def _spell_out_null_times(values: dict[str, object]) -> None:

@@ -24,7 +24,7 @@ _ESCAPES = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(?P<half>\\ud[89a-f]\w\
 
 
 class JsonStream:
-    """ijson's events for a file. It refuses to read far past the last call of `end_row`."""
+    """ijson's events for a file, with a limit on the length of a row. Call `end_row` after each row."""
 
     def __init__(self, file: TextIO) -> None:
         self._file = file
@@ -113,8 +113,9 @@ def _syntax_error(error: Exception, line: int) -> BadFile:
     if isinstance(message, bytes):
         message = message.decode(errors="replace")
     first_line, _newline, rest = message.partition("\n")
-    cause = first_line.rpartition("error: ")[2].partition(",")[0].rstrip(".")
-    nearby = rest.partition("\n")[0].strip()
+    explanation = first_line.split("error: ")[-1]
+    cause = explanation.split(",")[0].rstrip(".")
+    nearby = rest.split("\n")[0].strip()
     if not nearby:
         return BadFile(gettext_noop("Line %(line)s is not valid JSON: %(cause)s."), line=line, cause=cause)
     return BadFile(

@@ -31,7 +31,7 @@ def parse_whole(text: str, lowest: int, highest: int) -> int:
 
 
 def parse_member_id(text: str) -> str:
-    """Any text can be an id, because bridges and other bots have their own."""
+    """Takes a Discord id out of its wrapping. Other text is kept, since bridges have ids of their own."""
     bare = text.strip()
     if wrapped := _WRAPPED_ID.fullmatch(_ungrouped(bare)):
         return wrapped[1] or wrapped[2] or wrapped[3]
@@ -41,7 +41,7 @@ def parse_member_id(text: str) -> str:
 
 
 def looks_rounded(member_id: str) -> bool:
-    """Only a hint for an id that nobody has: a real one can end in zeros too."""
+    """Whether the id ends in zeros, as a spreadsheet leaves it. A real id can too, so this is only a hint."""
     tail = member_id[_SPREADSHEET_DIGITS:]
     return member_id.isdecimal() and len(tail) > 1 and not tail.strip("0")
 
@@ -57,7 +57,7 @@ def rounded_id(text: str) -> BadValue:
 
 
 def _without_exponent(text: str) -> str:
-    """Only where every digit is written: 1.25E+03 may have been 1254."""
+    """Writes 1.254E+03 as 1254.0. It leaves 1.25E+03 as it is, since that may have been rounded."""
     found = _EXPONENT.fullmatch(text)
     if found is None:
         return text

@@ -43,14 +43,14 @@ class BadFile(BadValue):
 def _quotable(value: object) -> str:
     """Short, and with no character that would steer a terminal or hide in a page."""
     if isinstance(value, list):
-        listed = ", ".join(map(_quotable, value[:_LONGEST_LIST]))
+        listed = ", ".join(_quotable(item) for item in value[:_LONGEST_LIST])
         if len(value) > _LONGEST_LIST:
             listed += "…"
         return listed
     text = str(value)
     if len(text) > _LONGEST_QUOTE:
         text = text[:_LONGEST_QUOTE] + "…"
-    return "".join(map(_printable, text))
+    return "".join(_printable(character) for character in text)
 
 
 def _printable(character: str) -> str:

@@ -1,4 +1,4 @@
-"""Follows who is alone in which slots as arrivals come in, one at a time."""
+"""Counts the slots that one actor has to themselves, for the slot limit, as arrivals come in one by one."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -8,6 +8,7 @@ from conditioning_admin.guard.rules import ActorIds, actor_ids
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, last_given
 
 _Section = tuple[int, str]
+"""A lineage and a kind."""
 
 
 class Crowding:
@@ -20,54 +21,69 @@ class Crowding:
     def __init__(self, groups: Iterable[Group], slots: int, pinned: Collection[GroupKey] = ()) -> None:
         self._slots = slots
         self._pinned = set(pinned)
-        self._times: dict[GroupKey, dict[ActorIds, float]] = defaultdict(dict)
+        self._times_by_actor: dict[GroupKey, dict[ActorIds, float]] = defaultdict(dict)
         self._newest: dict[GroupKey, float] = {}
         self._leading: dict[_Section, list[GroupKey]] = defaultdict(list)
         for group in groups:
             if is_pinned_group(group):
                 self._pinned.add(group.key)
             for row in group.rows:
-                self._times[group.key][actor_ids(row)] = _time(group.first)
+                self._times_by_actor[group.key][actor_ids(row)] = _time(group.first)
             self.admit(group.first)
 
     def slots_alone(self, row: Row) -> int:
-        """In how many unpinned slots its actor would be alone. Zero unless the row's own is one of them."""
+        """How many unpinned slots would hold only this actor's feedback, once the row is admitted.
+
+        Zero if the row's own group would not be one of those slots.
+        """
         actor = actor_ids(row)
         if not self._is_only_theirs(row.group_key, actor):
             return 0
         in_slots = self._ordered_with(row)[: self._slots]
         if row.group_key not in in_slots:
             return 0
-        return sum(self._is_only_theirs(key, actor) for key in in_slots)
+        count = 0
+        for key in in_slots:
+            if self._is_only_theirs(key, actor):
+                count += 1
+        return count
 
     def admit(self, row: Row) -> None:
+        """Adds a row that stays in the bot's table."""
         key = row.group_key
         # Twice the slots, so that there are groups to move up when one leaves.
         self._leading[row.lineage, row.kind] = self._ordered_with(row)[: 2 * self._slots]
-        self._times[key][actor_ids(row)] = _time(row)
-        self._newest[key] = max(_time(row), self._newest.get(key, float("-inf")))
+        self._times_by_actor[key][actor_ids(row)] = _time(row)
+        self._newest[key] = self._group_time_with(row)
 
     def remove(self, row: Row) -> None:
-        """A row that is held leaves whole, so a repeat gives up the slot that it had before."""
+        """Takes out a held row. Holding a repeat takes the whole row, so it loses its old slot too."""
         key = row.group_key
-        times = self._times[key]
-        if times.pop(actor_ids(row), None) is None:
+        actor = actor_ids(row)
+        times = self._times_by_actor[key]
+        if actor not in times:
             return
-        leading = self._leading[row.lineage, row.kind]
+        del times[actor]
         if times:
             self._newest[key] = max(times.values())
             return
         del self._newest[key]
+        leading = self._leading[row.lineage, row.kind]
         if key in leading:
             leading.remove(key)
 
     def _is_only_theirs(self, key: GroupKey, actor: ActorIds) -> bool:
-        return key not in self._pinned and self._times[key].keys() <= {actor}
+        if key in self._pinned:
+            return False
+        givers = self._times_by_actor[key]
+        return not givers or (len(givers) == 1 and actor in givers)
+
+    def _group_time_with(self, row: Row) -> float:
+        return max(_time(row), self._newest.get(row.group_key, float("-inf")))
 
     def _ordered_with(self, row: Row) -> list[GroupKey]:
         """The leading groups of the row's section, as they would be with the row. It wins a tie."""
-        own = row.group_key
-        times = {own: max(_time(row), self._newest.get(own, float("-inf")))}
+        times = {row.group_key: self._group_time_with(row)}
         for key in self._leading[row.lineage, row.kind]:
             times.setdefault(key, self._newest[key])
         return sorted(times, key=lambda key: (key in self._pinned, times[key]), reverse=True)

@@ -1,6 +1,6 @@
 """From rules, arrivals and slots to verdicts. An arrival is a row that has just been added or repeated."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple, assert_never
@@ -65,7 +65,8 @@ def judge(rules: Iterable[ActiveRule], arrivals: Iterable[Row], facts: Facts) ->
             continue
         found = _verdicts_on(row, rules, facts, crowding)
         verdicts += found
-        if found and found[0].holds:
+        is_held = any(verdict.holds for verdict in found)
+        if is_held:
             crowding.remove(row)
         elif has_slot_limit:
             crowding.admit(row)
@@ -73,12 +74,14 @@ def judge(rules: Iterable[ActiveRule], arrivals: Iterable[Row], facts: Facts) ->
 
 
 def is_suspicious(text: str) -> bool:
-    """Wording that only sounds like an order is too uncertain to hold, so it stays a finding."""
+    """Whether a `suspicious` rule catches the text. Wording like an order is too uncertain to count."""
     return any(sign is not InjectionSign.ORDER for sign in tricks_in(text))
 
 
 def _precedence(rule: ActiveRule) -> tuple[bool, int, int]:
-    return rule.action is not RuleAction.HOLD, list(RuleKind).index(rule.kind), rule.id
+    """A sort key: the rules that hold come first, then in the order of `RuleKind`, then the oldest."""
+    only_alerts = rule.action is not RuleAction.HOLD
+    return only_alerts, list(RuleKind).index(rule.kind), rule.id
 
 
 def _arrival_order(row: Row) -> tuple[float, float]:
@@ -102,21 +105,26 @@ def _verdicts_on(row: Row, rules: list[ActiveRule], facts: Facts, crowding: Crow
 
 
 def _breaks(row: Row, rule: ActiveRule, facts: Facts, crowding: Crowding) -> bool:
-    texts = filter(None, (row.reason, row.food))
     match rule.kind:
         case RuleKind.MEMBER:
             return actor_ids(row) == rule.actor
         case RuleKind.BANNED:
             return row.member_id in facts.banned
         case RuleKind.WORDS:
-            return rule.keywords is not None and any(map(rule.keywords.found_in, texts))
+            return rule.keywords is not None and _in_reason_or_food(rule.keywords.found_in, row)
         case RuleKind.PRUNED:
             return reason_digest(row.reason) in facts.kept_out
         case RuleKind.SUSPICIOUS:
-            return any(map(is_suspicious, texts))
+            return _in_reason_or_food(is_suspicious, row)
         case RuleKind.SLOT_LIMIT:
             return crowding.slots_alone(row) > rule.limit
         case RuleKind.APPROVAL:
             return row.key not in facts.familiar.get(rule.id, ())
         case _:
             assert_never(rule.kind)
+
+
+def _in_reason_or_food(is_caught: Callable[[str], bool], row: Row) -> bool:
+    if is_caught(row.reason):
+        return True
+    return row.food is not None and is_caught(row.food)

@@ -49,11 +49,15 @@ class Keywords:
         folded = fold(text)
         excused: list[range] | None = None
         for match in self._words.matches(folded):
+            # Only now, since most texts have no keyword to excuse.
             if excused is None:
-                excused = [_with_wildcards(allowed, folded) for allowed in self._allowed.matches(folded)]
-            if not any(span.start <= match.start and match.end <= span.stop for span in excused):
+                excused = self._allowed_spans(folded)
+            if not _is_inside_any(match, excused):
                 return True
         return False
+
+    def _allowed_spans(self, folded: str) -> list[range]:
+        return [_with_wildcards(match, folded) for match in self._allowed.matches(folded)]
 
 
 @lru_cache(maxsize=1024)
@@ -68,7 +72,8 @@ class _Index:
     def __init__(self, typed: Iterable[str]) -> None:
         self._by_text: dict[str, list[Keyword]] = {}
         self._lengths_by_prefix: dict[str, set[int]] = {}
-        for keyword in map(Keyword.parse, typed):
+        for line in typed:
+            keyword = Keyword.parse(line)
             if keyword.text:
                 self._by_text.setdefault(keyword.text, []).append(keyword)
                 prefix = keyword.text[:_PREFIX_LENGTH]
@@ -83,11 +88,17 @@ class _Index:
                     yield Match(keyword, start, end)
 
     def _candidates(self, text: str) -> Iterator[tuple[int, int]]:
+        """The start and end of each stretch of the text that begins like a keyword and has its length."""
         for prefix_length in range(1, _PREFIX_LENGTH + 1):
             for start in range(len(text) - prefix_length + 1):
-                for length in self._lengths_by_prefix.get(text[start : start + prefix_length], ()):
+                prefix = text[start : start + prefix_length]
+                for length in self._lengths_by_prefix.get(prefix, ()):
                     if start + length <= len(text):
                         yield start, start + length
+
+
+def _is_inside_any(match: Match, spans: list[range]) -> bool:
+    return any(span.start <= match.start and match.end <= span.stop for span in spans)
 
 
 def _is_boundary(text: str, position: int) -> bool:

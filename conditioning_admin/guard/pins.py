@@ -11,7 +11,7 @@ from conditioning_admin.prompt.rows import Group, Row
 SHIFT = timedelta(days=10 * 146_097)
 PINNED_FROM = datetime(4001, 1, 3, tzinfo=UTC)
 PINNED_UNTIL = datetime(8500, 1, 1, tzinfo=UTC)
-"""A later time is not ours, and neither is `prompt.rows.UNDATED`."""
+"""No pin is dated later than this, so a later time, such as `prompt.rows.UNDATED`, is not a pin."""
 
 _PINNED_WITHOUT_A_TIME = datetime(8400, 1, 1, tzinfo=UTC)
 _LAST_PINNED_YEAR = 8000
@@ -58,5 +58,9 @@ def group_time(group: Group) -> datetime | None:
     """When the group was last given. Someone may have repeated it since another's row was pinned."""
     if not is_pinned_group(group):
         return group.first.updated_at
-    times = [real_time(row.updated_at) for row in group.rows]
-    return max(filter(None, times), default=None)
+    times = []
+    for row in group.rows:
+        time = real_time(row.updated_at)
+        if time is not None:
+            times.append(time)
+    return max(times, default=None)

@@ -28,7 +28,7 @@ class RuleKind(StrEnum):
 
     @property
     def judges_the_actor(self) -> bool:
-        """These ask who gives feedback and how much, not what it says."""
+        """Whether the rule goes by who gives feedback and how much, rather than by what it says."""
         return self in (RuleKind.MEMBER, RuleKind.BANNED, RuleKind.SLOT_LIMIT)
 
 
@@ -75,14 +75,17 @@ class ActiveRule:
         if self.since is None:
             return True
         if row.id is not None and self.last_row_id is not None and row.id > self.last_row_id:
-            # Added since, whatever its clock said. A much older one has come from a backup.
+            # Its id shows that it was added after the rule. If its time is much older, it is from a backup.
             return given_at >= self.since - LATE_COMMIT
         # A row that is dated ahead of the clock may have been there all along.
         return self.since <= given_at <= now + CLOCK_SKEW
 
 
 def instant_of(local: datetime, now: datetime) -> datetime:
-    """In UTC. The bot's times are local, so one hour repeats each autumn: this takes its latest past pass."""
+    """One of the bot's local times, in UTC.
+
+    When the clocks go back, an hour happens twice. This takes the second, unless that is still to come.
+    """
     second_pass = local.replace(fold=1).astimezone(UTC)
     if second_pass <= now:
         return second_pass

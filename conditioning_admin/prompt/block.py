@@ -113,7 +113,7 @@ def _actors(group: Group) -> str:
 def _absence(slots: Slots) -> Absence:
     if not slots.is_read:
         return Absence.NEGATIVE_LINEAGE
-    if not any(map(slots.is_on, KINDS)):
+    if not slots.is_on(REWARD) and not slots.is_on(PUNISH):
         return Absence.SWITCHED_OFF
     if slots.groups:
         return Absence.HIDDEN_SECTION
@@ -121,5 +121,5 @@ def _absence(slots: Slots) -> Absence:
 
 
 def estimate_tokens(text: str) -> int:
-    """Four bytes of UTF-8 to a token: every model's tokenizer differs, and the bot can use any."""
+    """A rough count, at four bytes of UTF-8 to a token. The bot can use any model, and tokenizers differ."""
     return math.ceil(len(text.encode()) / 4)

@@ -57,9 +57,11 @@ class BlockDiff:
         steps = []
         for entry in self.lines:
             only_moves = entry.line.text in old_texts and entry.line.text in new_texts
+            if only_moves and entry.move is Move.WAS:
+                continue
             if only_moves and entry.move is Move.BECOMES:
-                steps.append(DiffLine(entry.move, entry.line, _slot_of(entry.line, self.after)))
-            elif not (only_moves and entry.move is Move.WAS):
+                steps.append(DiffLine(entry.move, entry.line, new_slot=_slot_of(entry.line, self.after)))
+            else:
                 steps.append(entry)
         return steps
 

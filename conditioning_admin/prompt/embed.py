@@ -81,18 +81,23 @@ def build_embed(
     translate: Translate = gettext_noop,
 ) -> Embed:
     """`choose` picks one of several titles, as the bot does at random."""
+    kind = gesture.action.kind
     titles: Sequence[str]
     if outcome is Outcome.IGNORED:
-        titles, colours, sentence = IGNORED_TITLES, IGNORED_COLOURS, _IGNORED
+        titles = IGNORED_TITLES
+        colour = IGNORED_COLOURS[kind]
+        sentence = _IGNORED
     else:
-        titles, colours, sentence = TITLES[gesture.action.kind], COLOURS, _DONE
+        titles = TITLES[kind]
+        colour = COLOURS[kind]
+        sentence = _DONE
     footer = None
     if gesture.reason:
         footer = translate(_FOOTERS[outcome]).format(target=gesture.target.name)
     return Embed(
         title=translate(choose(titles)),
         description=_description(gesture, sentence, translate),
-        colour=colours[gesture.action.kind],
+        colour=colour,
         footer=footer,
     )
 
@@ -126,7 +131,7 @@ class Posting:
     via: Via
     credited_to: Party
     fallback: Via | None = None
-    """For a send that is known to have failed, never for one whose outcome is unknown."""
+    """What to try if the send is known to have failed. After an unknown outcome, it could post twice."""
 
 
 def plan_posting(gesture: Gesture, *, webhooks_allowed: bool = True) -> Posting:

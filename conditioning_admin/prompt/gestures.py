@@ -58,7 +58,7 @@ class Party:
 
 @dataclass(frozen=True)
 class Gesture:
-    """A member's is a command. A persona's is a call of the tool."""
+    """One reward or punishment. A member makes it with a command, and a persona by calling the tool."""
 
     actor: Party
     target: Party
@@ -156,7 +156,7 @@ def first_row(gesture: Gesture, lineage: int, user_id: int | None, now: datetime
 
 
 def upserted(existing: Row | None, row: Row) -> Row:
-    """The bot's repeat: counts add up, as far as its column allows, with the new text and time."""
+    """What the bot stores when `row` repeats `existing`: the new text and time, and the counts added up."""
     if existing is None:
         return row
     times = min(existing.times + row.times, MAX_COUNT)
@@ -169,7 +169,8 @@ def find_target(text: str, candidates: Iterable[Party]) -> Party:
     prefix, colon, rest = wanted.partition(":")
     if colon and prefix in ("persona", "user"):
         wanted = trim(rest)
-        candidates = [party for party in candidates if party.is_persona == (prefix == "persona")]
+        wants_a_persona = prefix == "persona"
+        candidates = [party for party in candidates if party.is_persona == wants_a_persona]
     wanted = wanted.replace("<@!", "<@")
 
     found = {party for party in candidates if _answers_to(party, wanted)}
@@ -181,5 +182,5 @@ def find_target(text: str, candidates: Iterable[Party]) -> Party:
 
 
 def _answers_to(party: Party, wanted: str) -> bool:
-    names = filter(None, [party.name, party.label, party.member_id])
-    return any(trim(name).lower() == wanted for name in names)
+    names = (party.name, party.label, party.member_id)
+    return any(name and trim(name).lower() == wanted for name in names)

@@ -21,7 +21,7 @@ _VARYING = rf"{_SPACE}(?:user_formatted{_SPACE}|user_term{_SPACE}|random{_SPACE}
 MARKS = re.compile(
     rf"(?P<varies>\{{\{{{_VARYING}\}}\}}|\{{{_VARYING}\}})|(?P<unresolved>{_MENTION.pattern})", _ANY_CASE
 )
-"""What converted text may still hold that the model will read differently."""
+"""Finds what conversion leaves behind: macros that vary with the turn, and mentions that have no name."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Names:
 
     members: Mapping[str, str] = field(default_factory=dict)
     channels: Mapping[str, str] = field(default_factory=dict)
-    """What goes between the backticks of "the channel named"."""
+    """A channel's mention becomes "the channel named `…`", with this name between the backticks."""
 
 
 def starts_conversion(text: str) -> bool:

@@ -25,7 +25,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Node:
-    """One entry of a SillyTavern preset, without its text: that is its author's, and is never read."""
+    """One entry of a SillyTavern preset. Its text belongs to the preset's author, so we never read it."""
 
     identifier: str
     name: str
@@ -51,7 +51,7 @@ class Preset:
 
 
 class Part(StrEnum):
-    """A prompt without a preset, in order."""
+    """The parts of a prompt that has no preset, in the order that the bot sends them."""
 
     SYSTEM = "system"
     SERVER = "server"
@@ -78,7 +78,9 @@ class Outline:
 def outline(preset: Preset | None, *, novelai: bool = False, impersonation: bool = False) -> Outline:
     """The parts of one turn's prompt. With a preset, the block goes before its first anchor, or else last."""
     if novelai or impersonation:
-        return Outline(tuple(part for part in Part if part is not Part.CONDITIONING))
+        parts = list(Part)
+        parts.remove(Part.CONDITIONING)
+        return Outline(tuple(parts))
     if preset is None:
         return Outline(tuple(Part))
     nodes = [node for node in preset.nodes if node.runs_in_place]

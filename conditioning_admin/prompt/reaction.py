@@ -17,7 +17,10 @@ RETURNABLE_ACTIONS = ("hug", "kiss")
 
 @dataclass(frozen=True)
 class Reaction:
-    """Its texts have their mentions converted. Macros stay as written, unlike the block's."""
+    """The message that tells a persona about a gesture that it has just received.
+
+    Mentions in it are converted to names. Unlike in the block, macros stay as written.
+    """
 
     gesture: Gesture
     embed: Embed
@@ -44,7 +47,7 @@ class Reaction:
 
     @property
     def is_human_engagement(self) -> bool:
-        """Also whether the turn may write short-term memory."""
+        """Whether a member made the gesture. Only then may the turn write short-term memory."""
         return not self.gesture.actor.is_persona
 
     def text(self, *, novelai: bool = False, embed_in_history: bool = False) -> str:

@@ -83,7 +83,7 @@ def actor_label(member_id: str | None, name: str | None) -> str:
 
 
 def millisecond(time: datetime | None) -> datetime:
-    """The bot compares JavaScript dates, which stop at milliseconds."""
+    """The time without its microseconds: the bot compares JavaScript dates, which stop at milliseconds."""
     time = time or UNDATED
     return time.replace(microsecond=time.microsecond - time.microsecond % 1000)
 
@@ -94,7 +94,7 @@ def last_given(row: Row) -> datetime:
 
 
 def recency(row: Row) -> tuple[datetime, float]:
-    """The rows of a group go in descending order of this."""
+    """A sort key for the rows of a group, highest first: the time, and then the id."""
     return row.updated_at or UNDATED, _id_or_highest(row)
 
 
@@ -109,7 +109,7 @@ Rank = tuple[datetime, int, datetime, float]
 
 
 def rank(time: datetime | None, times: int, row_id: float) -> Rank:
-    """Groups go in descending order of this."""
+    """A sort key for groups, highest first: the millisecond, the count, the exact time and then the id."""
     return millisecond(time), times, time or UNDATED, row_id
 
 

@@ -10,6 +10,8 @@ KINDS = (REWARD, PUNISH)
 
 
 class ActionText(Enum):
+    """Whether an action takes a text besides its reason, as `feed` takes a food."""
+
     IGNORED = "ignored"
     OPTIONAL = "optional"
     REQUIRED = "required"
@@ -23,30 +25,28 @@ class Action:
     text: ActionText = ActionText.IGNORED
 
 
-BOT_ACTIONS = {
-    action.key: action
-    for action in (
-        Action("headpat", REWARD, "headpatted"),
-        Action("hug", REWARD, "hugged"),
-        Action("kiss", REWARD, "kissed"),
-        Action("tickle", REWARD, "tickled"),
-        Action("feed", REWARD, "fed", ActionText.REQUIRED),
-        Action("spank", PUNISH, "spanked"),
-        Action("pinch", PUNISH, "pinched"),
-        Action("bite", PUNISH, "bitten"),
-        Action("squeeze", PUNISH, "squeezed"),
-        Action("bonk", PUNISH, "bonked"),
-    )
-}
+def _by_key(*actions: Action) -> dict[str, Action]:
+    return {action.key: action for action in actions}
 
-STANDALONE_ACTIONS = {
-    action.key: action
-    for action in (
-        Action("thank", REWARD, "thanked", ActionText.OPTIONAL),
-        Action("praise", REWARD, "praised", ActionText.OPTIONAL),
-        Action("correct", PUNISH, "corrected", ActionText.OPTIONAL),
-    )
-}
+
+BOT_ACTIONS = _by_key(
+    Action("headpat", REWARD, "headpatted"),
+    Action("hug", REWARD, "hugged"),
+    Action("kiss", REWARD, "kissed"),
+    Action("tickle", REWARD, "tickled"),
+    Action("feed", REWARD, "fed", ActionText.REQUIRED),
+    Action("spank", PUNISH, "spanked"),
+    Action("pinch", PUNISH, "pinched"),
+    Action("bite", PUNISH, "bitten"),
+    Action("squeeze", PUNISH, "squeezed"),
+    Action("bonk", PUNISH, "bonked"),
+)
+
+STANDALONE_ACTIONS = _by_key(
+    Action("thank", REWARD, "thanked", ActionText.OPTIONAL),
+    Action("praise", REWARD, "praised", ActionText.OPTIONAL),
+    Action("correct", PUNISH, "corrected", ActionText.OPTIONAL),
+)
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,12 @@ class Rules:
     max_length: int = 250
     actions: Mapping[str, Action] = field(default_factory=lambda: BOT_ACTIONS)
 
+    def action_keys(self, kind: str) -> list[str]:
+        """The keys of the actions that reward, or of those that punish."""
+        return [action.key for action in self.actions.values() if action.kind == kind]
+
     def participle(self, action_key: str) -> str:
         action = self.actions.get(action_key)
-        return action.participle if action else action_key
+        if action is None:
+            return action_key
+        return action.participle

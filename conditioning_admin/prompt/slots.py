@@ -36,7 +36,8 @@ class Status(StrEnum):
 
 def leading(groups: Iterable[Group], limit: int) -> list[Group]:
     """The first `limit` groups with a reason, of each kind, from one lineage."""
-    ordered = in_order(group for group in groups if group.has_reason)
+    with_reason = [group for group in groups if group.has_reason]
+    ordered = in_order(with_reason)
     found = []
     for kind in KINDS:
         found += _of_kind(ordered, kind)[:limit]

@@ -26,5 +26,5 @@ def normalize(text: str) -> str:
 
 
 def is_storable(text: str) -> bool:
-    """PostgreSQL refuses a NUL, and UTF-8 has no lone surrogates."""
+    """False for a NUL, which PostgreSQL refuses, and for a lone surrogate, which UTF-8 cannot encode."""
     return _UNSTORABLE.search(text) is None

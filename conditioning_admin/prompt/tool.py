@@ -39,7 +39,7 @@ class ToolFacts:
     channel: Channel = Channel.ORDINARY
 
     def with_model(self, model: Model | None) -> "ToolFacts":
-        """With none on record, the bot chooses a model that we cannot see, so it is taken to have tools."""
+        """These facts for a turn on `model`. None means that the bot chooses one, taken to have tools."""
         return replace(self, model_has_tools=model is None or model.has_tools)
 
     @property
@@ -64,7 +64,11 @@ class ToolFacts:
 
     @property
     def failed(self) -> list[Check]:
-        return [check for check, passed in self.checklist.items() if not passed]
+        failed = []
+        for check, passed in self.checklist.items():
+            if not passed:
+                failed.append(check)
+        return failed
 
     @property
     def is_available(self) -> bool:
@@ -100,8 +104,7 @@ def tool_definition(rules: Rules) -> dict[str, Any]:
 def _actions_by_kind(rules: Rules) -> str:
     sentences = []
     for kind in KINDS:
-        keys = [action.key for action in rules.actions.values() if action.kind == kind]
-        sentences.append(f"To {kind}: {', '.join(keys)}.")
+        sentences.append(f"To {kind}: {', '.join(rules.action_keys(kind))}.")
     return " ".join(sentences)
 
 

@@ -6,5 +6,5 @@ Translate = Callable[[str], str]
 
 
 def gettext_noop(text: str) -> str:
-    """`scripts/translations` looks for this name. Whoever shows the text passes a real `Translate`."""
+    """Marks a text for `scripts/translations` to collect. It is translated later, by whoever shows it."""
     return text
