@@ -45,8 +45,11 @@ class DiscordIdForm(ModelForm):
 
 def _server_choices() -> list[tuple[str, str]]:
     labels = names.server_labels(Server.objects.values_list("server_disc_id", flat=True))
-    choices = [(server_id, spelled_out(label)) for server_id, label in labels.items()]
-    return [("", "---------"), *sorted(choices, key=lambda choice: choice[1].casefold())]
+    shown = {server_id: spelled_out(label) for server_id, label in labels.items()}
+    choices = [("", "---------")]
+    for server_id in sorted(shown, key=lambda server_id: shown[server_id].casefold()):
+        choices.append((server_id, shown[server_id]))
+    return choices
 
 
 @transaction.atomic
@@ -57,8 +60,9 @@ def _revoke(request: HttpRequest, grants: QuerySet[Grant]) -> None:
 
 
 def _mention_working_keys(request: HttpRequest, maker_name: str, keys: list[ApiKey]) -> None:
-    """A key outlives its maker's access, which whoever takes that access away should know."""
-    for server_id, count in Counter(key.server_disc_id for key in keys).items():
+    """Warns the operator that API keys go on working after their maker has lost access."""
+    keys_per_server = Counter(key.server_disc_id for key in keys)
+    for server_id, count in keys_per_server.items():
         warning = ngettext(
             "%(count)d API key that %(name)s made still works.",
             "%(count)d API keys that %(name)s made still work.",
@@ -72,7 +76,7 @@ def _mention_working_keys(request: HttpRequest, maker_name: str, keys: list[ApiK
 
 
 def _mention_keys_made_by(request: HttpRequest, account: User) -> None:
-    """On every server, since an operator or a manager in Discord needs no grant to make one."""
+    """Warns of the account's keys on every server, since it may have made some where it had no grant."""
     _mention_working_keys(request, Author.of(account).name, working_keys_of(account))
 
 
@@ -126,7 +130,7 @@ class IdentityAdmin(NamingAdmin):
         return Q(account__in=names.accounts_matching(term, "icontains"))
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        """One that Discord has proved is a way to sign in, and stays with its account."""
+        """An identity that signs in cannot be edited, since that would let someone else into its account."""
         return not (obj and obj.signs_in)
 
 

@@ -41,7 +41,11 @@ class NamingAdmin(ModelAdmin):
 
     def add_names(self, objs: Sequence[Any]) -> None:
         """Puts on the objects of one page the names that its columns show, so that no row needs a query."""
-        server_names = names.server_names(filter(None, map(self.server_id_of, objs)))
+        server_ids = []
+        for obj in objs:
+            if server_id := self.server_id_of(obj):
+                server_ids.append(server_id)
+        server_names = names.server_names(server_ids)
         for obj in objs:
             obj.server_name = server_names.get(self.server_id_of(obj) or "")
 
@@ -137,7 +141,10 @@ class BotTableAdmin(NamingAdmin):
 
 
 class RecordedAdmin(BotTableAdmin):
-    """Writes are changes, which run their own transactions. Django's views would open one around them."""
+    """For a table whose writes are recorded as changes.
+
+    A change runs its own transactions, so these views skip the one that Django's would open around it.
+    """
 
     def changeform_view(
         self,

@@ -28,7 +28,11 @@ class FlagForm(ModelForm):
     @property
     def flipped(self) -> dict[str, bool]:
         """The new state of each box that was changed, by its column."""
-        return {name: self.cleaned_data[name] for name in self.changed_data if name in self.declared_fields}
+        states = {}
+        for name in self.changed_data:
+            if name in self.declared_fields:
+                states[name] = self.cleaned_data[name]
+        return states
 
     def clean(self) -> dict[str, Any]:
         super().clean()
@@ -103,13 +107,11 @@ class SwitchesAdmin(FlagAdmin):
     def boxes(self, obj: Any) -> dict[str, forms.BooleanField]:
         # A switch that is NULL, or has no row, is on.
         config = obj or PersonaConfig()
+        reward_on = config.reward_conditioning_enabled is not False
+        punish_on = config.punish_conditioning_enabled is not False
         return {
-            "reward_conditioning_enabled": _box(
-                _("Rewards"), config.reward_conditioning_enabled is not False
-            ),
-            "punish_conditioning_enabled": _box(
-                _("Punishments"), config.punish_conditioning_enabled is not False
-            ),
+            "reward_conditioning_enabled": _box(_("Rewards"), reward_on),
+            "punish_conditioning_enabled": _box(_("Punishments"), punish_on),
         }
 
     def save_model(self, request: HttpRequest, obj: PersonaConfig, form: FlagForm, change: bool) -> None:
@@ -140,8 +142,10 @@ class CapabilitiesAdmin(FlagAdmin):
         server = Server(pk=-1)  # One that does not exist has the defaults.
         if obj is not None:
             server = obj.server
-        found = capabilities(server).values()
-        return {one.column: _box(one.label, one.enabled, one.description) for one in found}
+        boxes = {}
+        for capability in capabilities(server).values():
+            boxes[capability.column] = _box(capability.label, capability.enabled, capability.description)
+        return boxes
 
     def save_model(self, request: HttpRequest, obj: ServerCapabilities, form: FlagForm, change: bool) -> None:
         for capability in capabilities(obj.server).values():

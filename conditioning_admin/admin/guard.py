@@ -44,8 +44,13 @@ class GuardAdmin(ReadOnlyAdmin):
         """`subject_name` is None once the bot has deleted the member or persona."""
         super().add_names(objs)
         actors = present_actors(obj.subject for obj in objs)
-        user_ids = {actor.user_id for actor in actors.values() if actor.user_id}
-        persona_ids = {actor.persona_id for actor in actors.values() if actor.persona_id}
+        user_ids = set()
+        persona_ids = set()
+        for present in actors.values():
+            if present.user_id:
+                user_ids.add(present.user_id)
+            if present.persona_id:
+                persona_ids.add(present.persona_id)
         members = BotUser.objects.in_bulk(user_ids)
         personas = Persona.objects.in_bulk(persona_ids)
         member_names = names.MemberNames(list(members.values()))
@@ -59,7 +64,8 @@ class GuardAdmin(ReadOnlyAdmin):
 
     def matching_by_name(self, term: str) -> Q:
         members = names.members_matching(term, "iexact")[:_MOST_MATCHING_MEMBERS]
-        return super().matching_by_name(term) | Q(subject__in=[refs.ref_of(member) for member in members])
+        member_refs = [refs.ref_of(member) for member in members]
+        return super().matching_by_name(term) | Q(subject__in=member_refs)
 
     def by_server(self, request: HttpRequest, queryset: QuerySet[Any]) -> list[tuple[Server, list[Any]]]:
         """The chosen objects with their servers. Those of a server that is missing are reported instead."""
@@ -82,7 +88,8 @@ class FeedbackAdmin(GuardAdmin):
         super().add_names(objs)
         server_pks = {}
         for server_ref in refs.present(obj.server_ref for obj in objs):
-            _model, server_pks[server_ref] = refs.parse(server_ref)
+            _model, pk = refs.parse(server_ref)
+            server_pks[server_ref] = pk
         lineages = names.LineageNames(list(server_pks.values()))
         for obj in objs:
             obj.lineage_name = None
@@ -98,7 +105,7 @@ class FeedbackAdmin(GuardAdmin):
         return as_text(obj.subject_name)
 
     def words(self, obj: Any, text: str | None) -> str:
-        """As on the pages, they are hidden from the moment that the bot deletes whoever gave them."""
+        """A reason or a food to show. As on the pages, it is hidden once the bot deletes whoever gave it."""
         if obj.subject_name is None:
             return str(_("Hidden, since whoever gave it is gone"))
         return as_text(text)
@@ -148,7 +155,18 @@ def _plans_to_unpin(server: Server, chosen: list[Pin]) -> list[Plan]:
     keys_by_lineage = defaultdict(set)
     for pin in chosen:
         keys_by_lineage[pin.lineage].add(pin.group_key)
-    return [pins.plan_unpin(Lineage(server, number), keys) for number, keys in keys_by_lineage.items()]
+    plans = []
+    for number, keys in keys_by_lineage.items():
+        plans.append(pins.plan_unpin(Lineage(server, number), keys))
+    return plans
+
+
+def _plans_to_approve(server: Server, chosen: list[HeldRow]) -> list[Plan]:
+    return [held.plan_approve(server, chosen)]
+
+
+def _plans_to_discard(server: Server, chosen: list[HeldRow]) -> list[Plan]:
+    return [held.plan_discard(server, chosen)]
 
 
 @admin.register(HeldRow, site=site)
@@ -174,11 +192,11 @@ class HeldRowAdmin(FeedbackAdmin):
 
     @admin.action(description=_("Approve"), permissions=["write"])
     def approve(self, request: HttpRequest, queryset: QuerySet[HeldRow]) -> None:
-        self.apply_on_each_server(request, queryset, lambda server, rows: [held.plan_approve(server, rows)])
+        self.apply_on_each_server(request, queryset, _plans_to_approve)
 
     @admin.action(description=_("Discard"), permissions=["write"])
     def discard(self, request: HttpRequest, queryset: QuerySet[HeldRow]) -> None:
-        self.apply_on_each_server(request, queryset, lambda server, rows: [held.plan_discard(server, rows)])
+        self.apply_on_each_server(request, queryset, _plans_to_discard)
 
 
 @admin.register(Rule, site=site)

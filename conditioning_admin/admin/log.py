@@ -13,7 +13,7 @@ _LISTED = ("id", "created_at", "server_named", "author", "source", "what")
 
 @admin.register(Change, site=site)
 class ChangeAdmin(ReadOnlyAdmin):
-    """Without the entries: only the activity log checks whether their text may still be shown."""
+    """Shows changes but not their rows, since only the activity log checks what may still be shown."""
 
     list_display = _LISTED
     fields = [*_LISTED, "kind", "before", "after", "planned", "skipped", "finished_at", "stopped_at"]

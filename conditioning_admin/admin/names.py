@@ -40,7 +40,10 @@ def server_names(server_disc_ids: Iterable[str]) -> dict[str, str]:
 
 def server_labels(server_disc_ids: Iterable[str]) -> dict[str, str]:
     """Like `server_names`, with the id after each name."""
-    return {server_id: _with_id(name, server_id) for server_id, name in server_names(server_disc_ids).items()}
+    labels = {}
+    for server_id, name in server_names(server_disc_ids).items():
+        labels[server_id] = _with_id(name, server_id)
+    return labels
 
 
 def _with_id(name: str, discord_id: str) -> str:
@@ -62,8 +65,8 @@ class MemberNames:
 
     def _read_names_from_discord(self, members: Collection[BotUser]) -> None:
         for chunk in chunks(members, _MEMBERS_PER_QUERY):
-            about_them = any_of(Q(question__endswith=f":{member.user_disc_id}") for member in chunk)
-            for cached in _cached_members().filter(about_them):
+            about_each = [Q(question__endswith=f":{member.user_disc_id}") for member in chunk]
+            for cached in _cached_members().filter(any_of(about_each)):
                 _kind, server_id, member_id = cached.question.split(":")
                 if cached.answer:
                     self._by_server[member_id][server_id] = cached.answer["name"]
@@ -88,7 +91,11 @@ class MemberNames:
 
 
 def _joined(names: Iterable[str | None]) -> str:
-    return " / ".join(dict.fromkeys(filter(None, names)))
+    distinct = []
+    for name in names:
+        if name and name not in distinct:
+            distinct.append(name)
+    return " / ".join(distinct)
 
 
 def _cached_members() -> QuerySet[DiscordAnswer]:
@@ -109,7 +116,7 @@ class LineageNames:
 
 
 def labels_of(choices: Sequence[Any]) -> list[str]:
-    """For a menu of servers, members, personas or accounts, all of one kind."""
+    """What a menu calls each choice. They are servers, members, personas or accounts, all of one kind."""
     if not choices:
         return []
     if isinstance(choices[0], Server):
@@ -119,14 +126,20 @@ def labels_of(choices: Sequence[Any]) -> list[str]:
         member_names = MemberNames(choices)
         return [member_names.label(member) for member in choices]
     if isinstance(choices[0], Persona):
-        servers = Server.objects.in_bulk({persona.server_id for persona in choices})
-        names = server_names(server.server_disc_id for server in servers.values())
-        with_servers = []
-        for persona in choices:
-            server = servers[persona.server_id]
-            with_servers.append(f"{persona} · {names[server.server_disc_id]}")
-        return with_servers
+        return _persona_labels(choices)
     return [account_name(account) for account in choices]
+
+
+def _persona_labels(personas: Sequence[Persona]) -> list[str]:
+    """Each persona's name, and then its server's."""
+    server_pks = {persona.server_id for persona in personas}
+    servers = Server.objects.in_bulk(server_pks)
+    names = server_names(server.server_disc_id for server in servers.values())
+    labels = []
+    for persona in personas:
+        server = servers[persona.server_id]
+        labels.append(f"{persona} · {names[server.server_disc_id]}")
+    return labels
 
 
 def server_ids_named(text: str, lookup: str) -> list[str]:

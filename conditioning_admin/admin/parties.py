@@ -33,7 +33,7 @@ class PartyAdmin(BotTableAdmin):
     row_field: str
     """The field of a conditioning row that deleting one of these cascades through."""
     fixed_fields: list[str] = []
-    """Access, the log and saved rows recognise one of these by them, so they cannot be edited."""
+    """Fields that cannot be edited once the object exists, such as an id that our own tables refer to."""
 
     def is_writable(self) -> bool:
         return super().is_writable() and not settings.ATTACHED
@@ -56,7 +56,9 @@ class PartyAdmin(BotTableAdmin):
         rows = self._rows_of(objs).count() + held.count()
         counts = {self.opts.verbose_name_plural: len(objs), _("conditioning rows, with no undo"): rows}
         listed = [self.describe_deletion(label) for label in names.labels_of(list(objs))]
-        return listed, counts, set(), []
+        missing_permissions: set[str] = set()
+        protected: list[str] = []
+        return listed, counts, missing_permissions, protected
 
 
 @admin.register(Server, site=site)

@@ -21,7 +21,6 @@ from conditioning_admin.prompt.rows import MAX_COUNT, GroupKey, Row
 from conditioning_admin.prompt.text import collapse, normalize, trim
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.personas import Lineage
-from conditioning_admin.queries.rows import ROW_COLUMNS
 from conditioning_admin.services.changes import pin_table
 from conditioning_admin.services.changes.plans import has_pin
 from conditioning_admin.services.pins import require_free_slots
@@ -29,11 +28,24 @@ from conditioning_admin.spelling import spelled_out
 
 
 def row_of(instance: ConditioningRow) -> Row:
-    return Row(*(getattr(instance, column) for column in ROW_COLUMNS))
+    return Row(
+        id=instance.conditioning_id,
+        lineage=instance.persona_lineage_id,
+        kind=instance.conditioning_type,
+        action=instance.action_key,
+        normalized=instance.reason_normalized,
+        reason=instance.reason_text,
+        food=instance.action_text,
+        times=instance.count,
+        created_at=instance.created_at,
+        updated_at=instance.updated_at,
+        user_id=instance.user_id,
+        persona_id=instance.actor_persona_id,
+    )
 
 
 def row_with_pin(instance: ConditioningRow) -> Row:
-    """Dated ahead if it is pinned, even when the bot's repeat has just reset its time."""
+    """The row, dated ahead if it is pinned, even when the bot's repeat has just reset its time."""
     row = row_of(instance)
     return pin_table.with_pins(refs.ref_of(instance.server), {row.key: row})[row.key]
 
@@ -83,8 +95,8 @@ class RowForm(ModelForm):
     def _offer_actions(self) -> None:
         choices: list[Any] = [("", "---------")]
         for kind, label in KINDS.items():
-            keys = [action.key for action in settings.RULES.actions.values() if action.kind == kind]
-            choices.append((label, [(key, key) for key in keys]))
+            options = [(key, key) for key in settings.RULES.action_keys(kind)]
+            choices.append((label, options))
         field = self.fields["action_key"]
         assert isinstance(field, forms.ChoiceField)
         if self.before and self.before.action not in settings.RULES.actions:
@@ -111,28 +123,32 @@ class RowForm(ModelForm):
         if self.cleaned_data.get("version") not in (None, "", digest(self.before)):
             self.add_error(None, _("This row has changed since you opened it. Open it again."))
         self._settle_type()
-        if not {"persona", "server", "persona_lineage_id"} & self.errors.keys():
+        if not self._has_error_in("persona", "server", "persona_lineage_id"):
             self._settle_server_and_lineage()
         if not self.errors:
             self._check_room_for_pin()
         return self.cleaned_data
 
+    def _has_error_in(self, *fields: str) -> bool:
+        return any(field in self.errors for field in fields)
+
     def _settle_type(self) -> None:
         """An empty type becomes the action's own."""
-        if {"action_key", "conditioning_type"} & self.errors.keys():
+        if self._has_error_in("action_key", "conditioning_type"):
             return
         kind = self.cleaned_data["conditioning_type"]
         action = settings.RULES.actions.get(self.cleaned_data["action_key"])
+        was_edited = "action_key" in self.changed_data or "conditioning_type" in self.changed_data
         if not kind and action:
             self.cleaned_data["conditioning_type"] = action.kind
         elif not kind:
             self.add_error("conditioning_type", _("The bot does not know this action, so choose its type."))
-        elif action and kind != action.kind and {"action_key", "conditioning_type"} & set(self.changed_data):
+        elif action and kind != action.kind and was_edited:
             message = _("The type of %(action)s is %(type)s.") % {"action": action.key, "type": action.kind}
             self.add_error("conditioning_type", message)
 
     def _settle_server_and_lineage(self) -> None:
-        """They come from the persona, unless only the lineage's number was entered or changed."""
+        """Takes the server and lineage from the persona, unless only a lineage was entered or changed."""
         values = self.cleaned_data
         persona, number = values["persona"], values["persona_lineage_id"]
         server = values.get("server")
@@ -180,7 +196,7 @@ class RowForm(ModelForm):
             action=values["action_key"],
             normalized=self.instance.reason_normalized,
         )
-        if (key.lineage, key.kind) == (self.before.lineage, self.before.kind):
+        if key.lineage == self.before.lineage and key.kind == self.before.kind:
             return
         try:
             require_free_slots(Lineage(self.instance.server, key.lineage), [key])

@@ -34,7 +34,7 @@ _MOST_MATCHING_IDS = 500
 
 
 class ActionFilter(admin.SimpleListFilter):
-    """Django's own would read the whole table to find the choices."""
+    """Offers the known actions. Django's own filter would read the whole table to find its choices."""
 
     title = _("action")
     parameter_name = "action"
@@ -69,9 +69,10 @@ class RealTimeFilter(admin.DateFieldListFilter):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.title = _("last given")
-        self.used_parameters = {
-            name.replace("updated_at", "real_time"): value for name, value in self.used_parameters.items()
-        }
+        renamed = {}
+        for name, value in self.used_parameters.items():
+            renamed[name.replace("updated_at", "real_time")] = value
+        self.used_parameters = renamed
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
         return super().queryset(request, queryset.alias(real_time=real_updated_at()))
@@ -99,8 +100,10 @@ class RowAdmin(RecordedAdmin):
 
     def add_names(self, objs: Sequence[Any]) -> None:
         super().add_names(objs)
-        members = names.MemberNames({row.user for row in objs if row.user})
-        lineages = names.LineageNames({row.server_id for row in objs})
+        users = {row.user for row in objs if row.user}
+        server_pks = {row.server_id for row in objs}
+        members = names.MemberNames(users)
+        lineages = names.LineageNames(server_pks)
         for row in objs:
             row.lineage_name = lineages.label(row.server_id, row.persona_lineage_id)
             if row.user:
@@ -170,28 +173,35 @@ class RowAdmin(RecordedAdmin):
         return queryset.filter(in_the_text | Q(user__in=members) | Q(server__in=servers))
 
     def save_model(self, request: HttpRequest, obj: ConditioningRow, form: RowForm, change: bool) -> None:
-        before, after = form.before, row_of(obj)
+        before = form.before
+        after = row_of(obj)
         if before is None:
-            summary, edits = line("added_row"), [Edit(None, after)]
+            summary = line("added_row")
+            edits = [Edit(None, after)]
         else:
             # The time is not on the form. It carries the row's pin, so the pin is kept too.
             after = after._replace(updated_at=before.updated_at)
             if before == after:
                 return
-            summary, edits = line("edited_row"), [Edit(before, after)]
-            if before.key != after.key:
+            summary = line("edited_row")
+            if before.key == after.key:
+                edits = [Edit(before, after)]
+            else:
                 edits = [Edit(before, None), Edit(None, after)]
 
         outcome = apply_plan(Plan(obj.server, Kind.EDIT, summary, edits), author_of(request))
         if not outcome.change:
             raise Refused(_("The bot no longer has this row's actor."))
-        for written_id in ids_by_key(obj.server, [after.key]):
-            obj.pk = written_id
+        # Django's next page links to the row, whose id may be new.
+        if written_ids := ids_by_key(obj.server, [after.key]):
+            obj.pk = written_ids[0]
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         count = objs.count() if isinstance(objs, QuerySet) else len(objs)
         listed = [f"{row}: {row.reason_text}" for row in objs[:_LISTED_FOR_DELETION]]
-        return listed, {self.opts.verbose_name_plural: count}, set(), []
+        missing_permissions: set[str] = set()
+        protected: list[str] = []
+        return listed, {self.opts.verbose_name_plural: count}, missing_permissions, protected
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         """Makes one change for each server."""

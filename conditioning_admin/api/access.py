@@ -15,7 +15,7 @@ from conditioning_admin.models.api import ApiKey
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Source
 from conditioning_admin.prompt.slots import Learner
-from conditioning_admin.queries.personas import learners
+from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.services.api_keys import find_key
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.history.recording import start_history
@@ -34,7 +34,9 @@ class Caller:
         if settings.READ_ONLY:
             message = _("This dashboard is read-only. Its operator can turn READ_ONLY off.")
             raise ApiError(403, "read_only", None, message)
-        level = Level.OPERATOR if self.key.is_instance_wide else Level.MANAGER
+        level = Level.MANAGER
+        if self.key.is_instance_wide:
+            level = Level.OPERATOR
         return Author(_("API key %s") % self.key, Source.API, level=level)
 
     def operator(self) -> Author:
@@ -61,11 +63,19 @@ class Caller:
         return server
 
     def persona(self, persona_id: str) -> tuple[Server, Learner]:
-        if server := self.servers().filter(personas__pk=int(persona_id)).first():
-            for learner in learners(server, pk=int(persona_id)):
-                start_history(server)
-                return server, learner
-        raise unknown_persona("persona_id")
+        server = self.servers().filter(personas__pk=int(persona_id)).first()
+        if server is None:
+            raise unknown_persona("persona_id")
+        found = learners(server, pk=int(persona_id))
+        if not found:
+            raise unknown_persona("persona_id")
+        start_history(server)
+        return server, found[0]
+
+    def lineage(self, persona_id: str) -> Lineage:
+        """The lineage that one of the key's personas reads."""
+        server, learner = self.persona(persona_id)
+        return Lineage.of(server, learner)
 
     def change(self, change_id: str) -> Change:
         changes = Change.objects.filter(pk=int(change_id))

@@ -1,7 +1,8 @@
-"""How findings and held feedback name whoever gave a row."""
+"""How replies name whoever gave a row."""
 
 from pydantic import BaseModel
 
+from conditioning_admin.api.values import id_or_null
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.names import Directory
@@ -16,9 +17,12 @@ class Giver(BaseModel):
 
 
 def describe_giver(row: Row, directory: Directory) -> Giver:
+    member_id = None
+    if row.member_id:
+        member_id = public_id(row.member_id)
     return Giver(
-        member_id=public_id(row.member_id) if row.member_id else None,
-        persona_id=str(row.persona_id) if row.persona_id else None,
+        member_id=member_id,
+        persona_id=id_or_null(row.persona_id),
         name=directory.person(row.member_id, row.actor_name).name,
         filter_id=str(Actor.of(row)),
     )

@@ -8,7 +8,7 @@ from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.groups import Filter
 from conditioning_admin.api.switches import require_known
-from conditioning_admin.api.values import Id, Input, ShortText
+from conditioning_admin.api.values import Id, Input, ShortText, change_id_of
 from conditioning_admin.forms import InvalidField
 from conditioning_admin.models.changes import Entry, Kind
 from conditioning_admin.prompt.text import collapse
@@ -65,8 +65,10 @@ class Undone(BaseModel):
 @router.post("personas/{persona_id}/prune", response=or_failure(Pruned))
 def prune(request: ApiRequest, persona_id: Id, body: Prune) -> Pruned:
     """Removes whole groups, as a change that can be undone."""
-    lineage = Lineage.of(*request.auth.persona(persona_id))
-    author = None if body.dry_run else request.auth.writer()
+    lineage = request.auth.lineage(persona_id)
+    author = None
+    if not body.dry_run:
+        author = request.auth.writer()
     plan = _plan(lineage, body)
     reply = Pruned(
         change_id=None,
@@ -80,28 +82,31 @@ def prune(request: ApiRequest, persona_id: Id, body: Prune) -> Pruned:
         return reply
     outcome = apply_plan(plan, author, reviewed=body.fingerprint)
     reply.skipped = outcome.skipped
-    if outcome.change:
-        reply.change_id = str(outcome.change.pk)
+    reply.change_id = change_id_of(outcome.change)
     if body.keep_out:
-        rules.keep_out(lineage.server, {row.reason for row in outcome.removed}, author, [lineage.number])
+        reasons = {row.reason for row in outcome.removed}
+        rules.keep_out(lineage.server, reasons, author, [lineage.number])
     return reply
 
 
 def block_changes(plan: Plan) -> list[BlockChange]:
-    return [
-        BlockChange(
-            persona_id=str(one.learner.id),
-            before=one.diff.before.text,
-            after=one.diff.after.text,
-            diff=one.diff.text,
+    changes = []
+    for persona_diff in prompt_diffs(plan):
+        diff = persona_diff.diff
+        change = BlockChange(
+            persona_id=str(persona_diff.learner.id),
+            before=diff.before.text,
+            after=diff.after.text,
+            diff=diff.text,
         )
-        for one in prompt_diffs(plan)
-    ]
+        changes.append(change)
+    return changes
 
 
 def _plan(lineage: Lineage, body: Prune) -> Plan:
     if body.group_ids is not None and body.filter is None:
-        keys = keys_named_by(lineage.server, map(int, body.group_ids), lineage.number)
+        group_ids = [int(group_id) for group_id in body.group_ids]
+        keys = keys_named_by(lineage.server, group_ids, lineage.number)
         return pruning.plan_prune(lineage.server, keys)
     if body.filter is None or body.group_ids is not None:
         raise ApiError(422, "invalid", "group_ids", _("Give either group_ids or filter."))
@@ -122,11 +127,12 @@ def undo(request: ApiRequest, change_id: Id) -> Undone:
     change = request.auth.change(change_id)
     author = request.auth.writer()
     if change.kind == Kind.CAPABILITY:
-        for flag in map(Flag.of, Entry.objects.filter(batch__change=change)):
+        for entry in Entry.objects.filter(batch__change=change):
+            flag = Flag.of(entry)
             require_known(Capability(flag.table, flag.column, flag.default, flag.default), "change_id")
     done = undoing.undo(change, author)
     return Undone(
-        change_id=str(done.change.pk) if done.change else None,
+        change_id=change_id_of(done.change),
         restored=done.restored,
         skipped=done.skipped,
         left_alone=done.left_alone,

@@ -55,7 +55,10 @@ FAILURES: dict[int, Any] = dict.fromkeys((400, 401, 403, 404, 409, 411, 413, 422
 
 def or_failure(model: type[BaseModel], *statuses: int) -> dict[int, Any]:
     """An operation's responses: `model` with 200 or one of `statuses`, or else a failure."""
-    return dict.fromkeys((200, *statuses), model) | FAILURES
+    responses: dict[int, Any] = {200: model}
+    for status in statuses:
+        responses[status] = model
+    return responses | FAILURES
 
 
 class ApiError(Exception):
@@ -144,7 +147,8 @@ def _invalid(details: dict[str, Any]) -> ApiError:
 
 
 def _field_at(location: tuple[str | int, ...]) -> str:
-    source, *path = map(str, location)
+    """The dotted name of the field that pydantic complains about, such as `actor.member_id`."""
+    source, *path = [str(part) for part in location]
     if source == "body":
         path = path[1:]  # Ninja puts the name of the view's parameter first.
     # Pydantic adds the tag of a union's branch, such as `<object>`.
@@ -166,6 +170,7 @@ def _expected_id(field: str, pattern: str) -> str:
     if "persona_id" in field:
         return _("A persona's id is a number of up to 15 digits, not its name. GET personas lists the ids.")
     message = _("This id is a number of up to 15 digits.")
-    if route := _LISTED_BY.get(field.partition(".")[0]):
+    outermost_field = field.split(".")[0]
+    if route := _LISTED_BY.get(outermost_field):
         message += " " + _("%(route)s lists the ids.") % {"route": route}
     return message

@@ -59,9 +59,7 @@ def list_findings(request: ApiRequest, listing: Annotated[FindingListing, Query(
     personas = learners(server)
     lineages = None
     if listing.persona_id is not None:
-        lineages = [persona.lineage for persona in personas if persona.id == int(listing.persona_id)]
-        if not lineages:
-            raise unknown_persona("persona_id")
+        lineages = [_lineage_of(int(listing.persona_id), personas)]
 
     if listing.dismissed:
         found = review_of(server, quick=True, lineages=lineages).dismissed
@@ -78,22 +76,36 @@ def list_findings(request: ApiRequest, listing: Annotated[FindingListing, Query(
     directory = Directory(server)
     for finding in shown:
         directory.learn(finding.culprits[:_ACTORS_LISTED])
-    return Findings(
-        findings=[_describe(finding, personas, directory) for finding in shown],
-        total=len(found),
-        next_page=listing.next_page(len(found)),
-    )
+    described = [_describe(finding, personas, directory) for finding in shown]
+    return Findings(findings=described, total=len(found), next_page=listing.next_page(len(found)))
+
+
+def _lineage_of(persona_id: int, personas: list[Learner]) -> int:
+    for persona in personas:
+        if persona.id == persona_id:
+            return persona.lineage
+    raise unknown_persona("persona_id")
 
 
 def _describe(finding: findings.Finding, personas: list[Learner], directory: Directory) -> Finding:
+    reasons = []
+    group_ids = []
+    for group in finding.groups:
+        reasons.append(group.first.reason)
+        group_ids.append(str(group.first.id))
+    persona_ids = []
+    for persona in personas:
+        if finding.touches([persona.lineage]):
+            persona_ids.append(str(persona.id))
+    actors = [describe_giver(row, directory) for row in finding.culprits[:_ACTORS_LISTED]]
     return Finding(
         kind=finding.concern,
         severity=finding.severity,
         in_prompt=finding.is_in_prompt,
-        reasons=[group.first.reason for group in finding.groups],
-        group_ids=[str(group.first.id) for group in finding.groups],
-        persona_ids=[str(persona.id) for persona in personas if finding.touches([persona.lineage])],
-        actors=[describe_giver(row, directory) for row in finding.culprits[:_ACTORS_LISTED]],
+        reasons=reasons,
+        group_ids=group_ids,
+        persona_ids=persona_ids,
+        actors=actors,
         signs=list(finding.tricks),
         names=list(finding.names),
     )

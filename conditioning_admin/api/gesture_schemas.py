@@ -38,9 +38,15 @@ class Who(Input):
         return self
 
 
+def _form_of_target(value: object) -> str:
+    if isinstance(value, str):
+        return "<text>"
+    return "<object>"
+
+
 Target = Annotated[
     Annotated[Who, Tag("<object>")] | Annotated[ShortText, Tag("<text>")],
-    Discriminator(lambda value: "<text>" if isinstance(value, str) else "<object>"),
+    Discriminator(_form_of_target),
 ]
 
 

@@ -55,7 +55,7 @@ def record_gesture(
 ) -> schemas.Recorded:
     """Judges a gesture and saves it if it teaches something. Then you post it, and run the reaction."""
     server = request.auth.server(server_id)
-    request.auth.writer()
+    request.auth.writer()  # Refuses a key that may not write.
     parties = Parties(server, instance_wide=request.auth.key.is_instance_wide)
     actor = parties.actor(body.actor)
     target = parties.target(body.target)
@@ -65,18 +65,25 @@ def record_gesture(
         raise ApiError(422, "missing", "turn_id", _("A persona's gesture needs the id of its turn."))
 
     models = persona_models(server)
+    actor_model = None
+    turn_id = None
+    if actor.persona_id is not None:
+        actor_model = models.get(actor.persona_id)
+        turn_id = body.turn_id
+    target_model = None
     lineage = None
     if target.persona_id is not None:
+        target_model = models.get(target.persona_id)
         lineage = parties.personas[target.persona_id].lineage
+
     attempt = recording.Attempt(
         server,
         gesture,
-        _own_turn(server, body, models.get(actor.persona_id or 0)),
+        _own_turn(server, body, actor_model),
         blocked=body.blocked or is_blocked(server, target.persona_id, actor.member_id),
         lineage=lineage,
         find_user=lambda: parties.user_id(body.actor),
     )
-    turn_id = body.turn_id if actor.is_persona else None
     claim = Claim.of(refs.ref_of(server), idempotency_key, turn_id, body.model_dump_json())
     receipt, is_retry = recording.record_gesture(attempt, claim)
 
@@ -87,7 +94,7 @@ def record_gesture(
     names = parties.names(gesture, f"{embed.description} {sentence(gesture)}", is_saved=is_kept)
     reaction = None
     if outcome.has_reaction:
-        reaction = _reaction(server, gesture, embed, names, body, models.get(target.persona_id or 0))
+        reaction = _reaction(server, gesture, embed, names, body, target_model)
     return schemas.Recorded(
         outcome=outcome,
         is_retry=is_retry,

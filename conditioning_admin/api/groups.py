@@ -7,6 +7,7 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from conditioning_admin.api.access import ApiRequest
+from conditioning_admin.api.actors import describe_giver
 from conditioning_admin.api.errors import or_failure
 from conditioning_admin.api.values import Id, Input, Kind, StoredKind, Text
 from conditioning_admin.forms import parse_group_filter
@@ -17,9 +18,7 @@ from conditioning_admin.prompt.slots import Slots, Status
 from conditioning_admin.queries import filters
 from conditioning_admin.queries.groups import ACTORS_SHOWN, PAGE_SIZE, group_page
 from conditioning_admin.queries.names import Directory
-from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.slots import slots_of
-from conditioning_admin.services.bot_members import public_id
 
 router = Router(tags=["Groups"])
 
@@ -78,22 +77,25 @@ class Groups(BaseModel):
 @router.get("personas/{persona_id}/groups", response=or_failure(Groups))
 def list_groups(request: ApiRequest, persona_id: Id, listing: Annotated[Listing, Query()]) -> Groups:
     """The feedback that the persona has received, each group with its status and slot."""
-    lineage = Lineage.of(*request.auth.persona(persona_id))
+    lineage = request.auth.lineage(persona_id)
     group_filter = listing.parsed()
     slots = slots_of(lineage)
     page = group_page(lineage, slots, group_filter, listing.page, listing.page_size)
     directory = Directory(lineage.server)
     directory.learn(rows_of(page.groups))
-    return Groups(
-        groups=[_describe(group, slots, directory) for group in page.groups],
-        total=group_filter.count(lineage, slots),
-        next_page=page.number + 1 if page.has_next else None,
-    )
+    described = [_describe(group, slots, directory) for group in page.groups]
+    next_page = None
+    if page.has_next:
+        next_page = page.number + 1
+    return Groups(groups=described, total=group_filter.count(lineage, slots), next_page=next_page)
 
 
 def _describe(group: rows.Group, slots: Slots, directory: Directory) -> Group:
     first = group.first
     last_given = group_time(group)
+    if last_given is not None:
+        last_given = last_given.astimezone(UTC)
+    actors = [_describe_actor(row, directory) for row in group.rows]
     return Group(
         id=str(first.id),
         type=first.kind,
@@ -101,20 +103,21 @@ def _describe(group: rows.Group, slots: Slots, directory: Directory) -> Group:
         reason=first.reason,
         food=first.food,
         count=group.times,
-        updated_at=last_given.astimezone(UTC) if last_given else None,
+        updated_at=last_given,
         pinned=is_pinned_group(group),
         status=slots.status(group),
         slot=slots.numbers.get(group.key),
-        actors=[_describe_actor(row, directory) for row in group.rows],
+        actors=actors,
         actor_count=group.row_count,
     )
 
 
 def _describe_actor(row: rows.Row, directory: Directory) -> Actor:
+    giver = describe_giver(row, directory)
     return Actor(
-        member_id=public_id(row.member_id) if row.member_id else None,
-        persona_id=str(row.persona_id) if row.persona_id else None,
-        name=directory.person(row.member_id, row.actor_name).name,
+        member_id=giver.member_id,
+        persona_id=giver.persona_id,
+        name=giver.name,
         count=row.times,
-        filter_id=str(filters.Actor.of(row)),
+        filter_id=giver.filter_id,
     )

@@ -1,5 +1,6 @@
 """Feedback that rules have held, and the two decisions on it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Annotated
@@ -12,7 +13,17 @@ from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.actors import Giver, describe_giver
 from conditioning_admin.api.changes import BlockChange, block_changes
 from conditioning_admin.api.errors import or_failure
-from conditioning_admin.api.values import Id, Input, Kind, Paging, StoredKind, Text, WhichServer
+from conditioning_admin.api.values import (
+    Id,
+    Input,
+    Kind,
+    Paging,
+    StoredKind,
+    Text,
+    WhichServer,
+    change_id_of,
+    id_or_null,
+)
 from conditioning_admin.guard.rules import RuleKind
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.held import HeldRow
@@ -37,11 +48,17 @@ class HeldListing(Paging):
     rule_kind: RuleKind | None = None
 
     def parsed(self) -> HeldFilter:
+        actor = None
+        if self.actor:
+            actor = Actor.parse(self.actor)
+        rule_id = None
+        if self.rule_id:
+            rule_id = int(self.rule_id)
         return HeldFilter(
             search=self.q.strip(),
             kind=self.type or "",
-            actor=Actor.parse(self.actor) if self.actor else None,
-            rule_id=int(self.rule_id) if self.rule_id else None,
+            actor=actor,
+            rule_id=rule_id,
             rule_kind=self.rule_kind or "",
         )
 
@@ -84,7 +101,7 @@ def list_held(request: ApiRequest, listing: Annotated[HeldListing, Query()]) -> 
     server = request.auth.server(listing.server_id)
     feedback = HeldFeedback(server)
     ids = feedback.matching_ids(listing.parsed())
-    total = Paginator(ids, listing.page_size).count
+    total = Paginator(ids, listing.page_size).count  # `ids` is a list or a query, and this counts either.
     rows = feedback.load(list(ids[listing.window]))
     return HeldPage(held=_describe(server, rows), total=total, next_page=listing.next_page(total))
 
@@ -108,16 +125,20 @@ def _decide(
     plan_for: Callable[[Server, Iterable[HeldRow]], Plan],
 ) -> Decided:
     server = request.auth.server(server_id)
-    author = None if body.dry_run else request.auth.writer()
-    ids = set(map(int, body.ids))
+    author = None
+    if not body.dry_run:
+        author = request.auth.writer()
+    ids = {int(held_id) for held_id in body.ids}
     plan = plan_for(server, HeldFeedback(server).load(ids))
     blocks = block_changes(plan)
     if author is None:
         return Decided(change_id=None, rows=plan.row_count, skipped=len(ids) - plan.row_count, blocks=blocks)
     outcome = apply_plan(plan, author)
-    change_id = str(outcome.change.pk) if outcome.change else None
     return Decided(
-        change_id=change_id, rows=outcome.written, skipped=len(ids) - outcome.written, blocks=blocks
+        change_id=change_id_of(outcome.change),
+        rows=outcome.written,
+        skipped=len(ids) - outcome.written,
+        blocks=blocks,
     )
 
 
@@ -125,7 +146,9 @@ def _describe(server: Server, held_rows: list[HeldRow]) -> list[Held]:
     rows = named_rows(server, [held.row for held in held_rows])
     directory = Directory(server)
     directory.learn(rows)
-    personas = learners(server)
+    persona_ids_by_lineage = defaultdict(list)
+    for persona in learners(server):
+        persona_ids_by_lineage[persona.lineage].append(str(persona.id))
     described = []
     for held, row in zip(held_rows, rows, strict=True):
         described.append(
@@ -137,8 +160,8 @@ def _describe(server: Server, held_rows: list[HeldRow]) -> list[Held]:
                 food=held.food,
                 count=held.times,
                 actor=describe_giver(row, directory),
-                persona_ids=[str(persona.id) for persona in personas if persona.lineage == held.lineage],
-                rule_id=str(held.rule_id) if held.rule_id else None,
+                persona_ids=persona_ids_by_lineage[held.lineage],
+                rule_id=id_or_null(held.rule_id),
                 rule_kind=held.rule_kind,
                 held_at=held.held_at.astimezone(UTC),
             )

@@ -40,7 +40,9 @@ def ensure_persona(request: ApiRequest, server_id: ServerId, body: NewPersona) -
     """Answers 201 if it is new, and otherwise the persona that has this name in any case."""
     author = request.auth.operator()
     server = request.auth.server(server_id)
-    lineage = None if body.lineage is None else int(body.lineage)
+    lineage = None
+    if body.lineage is not None:
+        lineage = int(body.lineage)
     learner, is_new = bot_setup.ensure_persona(server, body.name, lineage, author)
     return Status(201 if is_new else 200, describe(server, [learner])[0])
 

@@ -39,7 +39,7 @@ def count_request(key: ApiKey) -> None:
 
 
 def _count_if_allowed(key: ApiKey, now: datetime, limit: int) -> bool:
-    """One statement both checks and counts, so that processes cannot overtake each other."""
+    """Returns whether the request is within the limit. One statement checks and counts, to avoid a race."""
     is_new_minute = Q(minute_began_at__lte=now - _MINUTE)
     allowed = ApiKey.objects.filter(is_new_minute | Q(requests_this_minute__lt=limit), pk=key.pk)
     updated = allowed.update(

@@ -1,4 +1,8 @@
-"""Who a request means. A member with no feedback on the server has only the name that the bot sends."""
+"""Finds the personas and members that a request names.
+
+A member with no feedback on the server has only the name that the request gives, so that a key cannot look
+up strangers.
+"""
 
 import re
 from dataclasses import replace
@@ -69,17 +73,23 @@ class Parties:
                 members[party.member_id] = party.name
         directory = DraftDirectory(self.server, gesture)
         directory.fetch = fetch_missing
-        known_here = {member_id for _pk, member_id, _name in own_users(self.server, user_disc_id__in=members)}
-        directory.strangers |= members.keys() - known_here
+        strangers = set(members)
+        for _pk, member_id, _name in own_users(self.server, user_disc_id__in=members):
+            strangers.discard(member_id)
+        directory.strangers.update(strangers)
 
-        member_names = {member_id: name for member_id, name in members.items() if name != member_id}
+        member_names = {}
+        for member_id, name in members.items():
+            if name != member_id:
+                member_names[member_id] = name
         member_names.update(directory.names(text).members)
         if not is_saved:
             return Names(member_names, {})
         # The block names a saved reason's channels anyway, and only ever this server's own.
         _member_ids, channel_ids = mentioned_ids(text)
         mentions = " ".join(f"<#{channel_id}>" for channel_id in channel_ids)
-        return Names(member_names, Directory(self.server, fetch=fetch_missing).names(mentions).channels)
+        channel_names = Directory(self.server, fetch=fetch_missing).names(mentions).channels
+        return Names(member_names, channel_names)
 
     def _members_meant_by(self, target: str) -> list[Party]:
         """The server's members with that id, mention or name, under the ids that the calling bot knows."""
@@ -89,7 +99,10 @@ class Parties:
         members = own_members(self._directory, user_disc_id=stored_id(wanted))
         # `iexact` alone would miss É on SQLite, which folds only ASCII.
         members |= own_members(self._directory, name__iregex=f"^{re.escape(wanted)}$")
-        return [replace(member, member_id=public_id(member.member_id or "")) for member in members.values()]
+        parties = []
+        for member in members.values():
+            parties.append(replace(member, member_id=public_id(member.member_id or "")))
+        return parties
 
     def _party(self, who: Who, field: str) -> Party:
         if who.member_id is None:
@@ -102,9 +115,10 @@ class Parties:
 
     def _name_here(self, member_id: str) -> str | None:
         """None for a member who has no feedback on this server."""
-        for member in own_members(self._directory, user_disc_id=stored_id(member_id)).values():
-            return member.name
-        return None
+        found = list(own_members(self._directory, user_disc_id=stored_id(member_id)).values())
+        if not found:
+            return None
+        return found[0].name
 
 
 def tool_facts(server: Server, turn: Turn, member_id: str | None, model: Model | None) -> ToolFacts:
@@ -113,7 +127,7 @@ def tool_facts(server: Server, turn: Turn, member_id: str | None, model: Model |
     The member's stored setting is read only if they have feedback here, so a key learns nothing of strangers.
     """
     known_id = None
-    if member_id and any(own_users(server, user_disc_id=stored_id(member_id))):
+    if member_id and own_users(server, user_disc_id=stored_id(member_id)):
         known_id = stored_id(member_id)
     facts = turn_facts(server, turn.channel, known_id).with_model(model)
     if turn.member_deliberate_mode:

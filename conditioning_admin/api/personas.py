@@ -115,12 +115,14 @@ def get_context(
     ] = None,
 ) -> dict[str, Any]:
     """The conditioning block, for the system prompt of the persona's next turn."""
-    lineage = Lineage.of(*request.auth.persona(persona_id))
+    lineage = request.auth.lineage(persona_id)
     if impersonation:
         return {"item": None}
-    if at is not None:
-        return _context_then(lineage, at if at.tzinfo else at.replace(tzinfo=UTC))
-    return {"item": _block_of(lineage).item}
+    if at is None:
+        return {"item": _block_of(lineage).item}
+    if at.tzinfo is None:
+        at = at.replace(tzinfo=UTC)
+    return _context_then(lineage, at)
 
 
 def _context_then(lineage: Lineage, moment: datetime) -> dict[str, Any]:
@@ -137,7 +139,7 @@ def _context_then(lineage: Lineage, moment: datetime) -> dict[str, Any]:
 )
 def get_context_text(request: ApiRequest, persona_id: Id) -> HttpResponse:
     """The block as plain text. Send its `ETag` back as `If-None-Match`, and get 304 until it changes."""
-    text = _block_of(Lineage.of(*request.auth.persona(persona_id))).text
+    text = _block_of(request.auth.lineage(persona_id)).text
     etag = quote_etag(hashlib.sha256(text.encode()).hexdigest()[:32])
     headers = {"ETag": etag, "Cache-Control": "private, no-cache"}
     response = HttpResponse(text, content_type="text/plain; charset=utf-8", headers=headers)

@@ -6,9 +6,8 @@ from pydantic import BaseModel, Field
 
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure
-from conditioning_admin.api.values import Id
+from conditioning_admin.api.values import Id, change_id_of
 from conditioning_admin.queries.group_ids import keys_named_by
-from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import in_groups
 from conditioning_admin.services import pins
 from conditioning_admin.services.changes.applying import apply_plan
@@ -36,11 +35,11 @@ def unpin_group(request: ApiRequest, persona_id: Id, group_id: Id) -> PinState:
 
 
 def _set_pin(request: ApiRequest, persona_id: str, group_id: str, *, pinned: bool) -> PinState:
-    lineage = Lineage.of(*request.auth.persona(persona_id))
+    lineage = request.auth.lineage(persona_id)
     author = request.auth.writer()
     keys = keys_named_by(lineage.server, [int(group_id)], lineage.number)
     if not lineage.rows.filter(in_groups(keys)).exists():
         raise ApiError(404, "unknown_group", "group_id", _("This persona has no such group."))
     make_plan = pins.plan_pin if pinned else pins.plan_unpin
-    change = apply_plan(make_plan(lineage, keys), author).change
-    return PinState(pinned=pinned, change_id=str(change.pk) if change else None)
+    outcome = apply_plan(make_plan(lineage, keys), author)
+    return PinState(pinned=pinned, change_id=change_id_of(outcome.change))

@@ -86,7 +86,10 @@ for _kind in (Exception, Http404, ninja.HttpError, ninja.ValidationError):
 
 
 def _gate(view: View) -> View:
-    """A browser's session is no key, so neither sign-in nor CSRF has a part here."""
+    """Wraps a view so that it limits the body's size, and answers in JSON whatever goes wrong.
+
+    The API goes by keys and ignores a browser's session, so the sign-in and CSRF checks are turned off.
+    """
 
     @wraps(view)
     def gated(request: HttpRequest, **parameters: str) -> HttpResponse:

@@ -1,5 +1,6 @@
 """A server's standing rules."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
 from django.conf import settings
@@ -10,12 +11,12 @@ from pydantic import AwareDatetime, BaseModel, Field, StrictInt
 
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure
-from conditioning_admin.api.values import Id, Input, MemberId, Text, WhichServer
+from conditioning_admin.api.values import Id, Input, MemberId, Text, WhichServer, id_or_null
 from conditioning_admin.errors import InvalidField
 from conditioning_admin.guard.keywords import LONGEST_KEYWORD, MOST_ALLOWED, MOST_KEYWORDS
 from conditioning_admin.guard.rules import RuleAction, RuleKind
 from conditioning_admin.models import rules as models
-from conditioning_admin.models.bot import BotUser, Server
+from conditioning_admin.models.bot import BotUser, Persona, Server
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rules import persona_refs, present_actors, rules_of
 from conditioning_admin.services import rules
@@ -70,13 +71,11 @@ def make_rule(request: ApiRequest, body: NewRule, server_id: WhichServer = None)
     """It judges what arrives from now on. The same rule twice is one, and so is a second for one member."""
     server = request.auth.server(server_id)
     author = request.auth.writer()
-    actor_field = "member_id" if body.persona_id is None else "persona_id"
     try:
         with transaction.atomic():
             rule = rules.make_rule(server, _draft(server, body), author)
     except InvalidField as error:
-        field = {"actor": actor_field, "personas": "persona_ids"}.get(error.field, error.field)
-        raise InvalidField(field, error.problem) from None
+        raise InvalidField(_field_in_body(error.field, body), error.problem) from None
     return _described(server, [rule])[0]
 
 
@@ -92,11 +91,22 @@ def remove_rule(request: ApiRequest, rule_id: Id, server_id: WhichServer = None)
     return _described(server, [rule])[0]
 
 
+def _field_in_body(draft_field: str, body: NewRule) -> str:
+    """What the request calls a field of `RuleDraft`."""
+    if draft_field == "personas":
+        return "persona_ids"
+    if draft_field != "actor":
+        return draft_field
+    if body.persona_id is None:
+        return "member_id"
+    return "persona_id"
+
+
 def _draft(server: Server, body: NewRule) -> RuleDraft:
     return RuleDraft(
         kind=body.kind,
         action=body.action,
-        persona_ids=list(map(int, body.persona_ids)),
+        persona_ids=[int(persona_id) for persona_id in body.persona_ids],
         actor=_actor(server, body),
         until=body.until,
         words=body.words,
@@ -109,36 +119,39 @@ def _actor(server: Server, body: NewRule) -> Actor | None:
     if body.member_id is not None and body.persona_id is not None:
         raise InvalidField("member_id", _("Give either persona_id or member_id."))
     if body.persona_id is not None:
-        return Actor(None, int(body.persona_id))
+        return Actor(user_id=None, persona_id=int(body.persona_id))
     if body.member_id is None:
         return None
     if not settings.ATTACHED:
         # A member can be held before their first gesture.
-        return Actor(admit_member(server, body.member_id, None, instance_wide=False).pk, None)
+        member = admit_member(server, body.member_id, None, instance_wide=False)
+        return Actor(user_id=member.pk, persona_id=None)
     if user := BotUser.objects.filter(user_disc_id=body.member_id).first():
-        return Actor(user.pk, None)
+        return Actor(user_id=user.pk, persona_id=None)
     raise ApiError(404, "unknown_member", "member_id", _("The bot has no member with that id."))
 
 
 def _described(server: Server, found: list[models.Rule]) -> list[Rule]:
     personas = persona_refs(server)
     actors = present_actors(rule.subject for rule in found)
-    users = BotUser.objects.in_bulk([actor.user_id for actor in actors.values() if actor.user_id])
+    user_ids = [actor.user_id for actor in actors.values() if actor.user_id]
+    users = BotUser.objects.in_bulk(user_ids)
 
     described = []
     for rule in found:
-        actor = actors.get(rule.subject, Actor(None, None))
-        user = users.get(actor.user_id)
-        persona_ids = [str(personas[ref].pk) for ref in rule.personas if ref in personas]
+        actor = actors.get(rule.subject, Actor(user_id=None, persona_id=None))
+        member_id = None
+        if user := users.get(actor.user_id):
+            member_id = public_id(user.user_disc_id)
         described.append(
             Rule(
                 id=str(rule.pk),
                 kind=RuleKind(rule.kind),
                 action=RuleAction(rule.action),
                 enabled=rule.is_on,
-                persona_ids=persona_ids if rule.personas else None,
-                member_id=public_id(user.user_disc_id) if user else None,
-                persona_id=str(actor.persona_id) if actor.persona_id else None,
+                persona_ids=_covered_persona_ids(rule, personas),
+                member_id=member_id,
+                persona_id=id_or_null(actor.persona_id),
                 until=rule.until,
                 words=rule.word_list,
                 allow=rule.allow_list,
@@ -148,3 +161,14 @@ def _described(server: Server, found: list[models.Rule]) -> list[Rule]:
             )
         )
     return described
+
+
+def _covered_persona_ids(rule: models.Rule, personas_by_ref: Mapping[str, Persona]) -> list[str] | None:
+    """None for a rule that covers every persona. Personas that have been deleted are left out."""
+    if not rule.personas:
+        return None
+    ids = []
+    for ref in rule.personas:
+        if ref in personas_by_ref:
+            ids.append(str(personas_by_ref[ref].pk))
+    return ids

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import or_failure
-from conditioning_admin.api.values import Paging, WhichServer
+from conditioning_admin.api.values import Paging, WhichServer, id_or_null
 from conditioning_admin.models.changes import Kind, Source
 from conditioning_admin.queries.activity import Progress, State, changes_of, progress_of
 from conditioning_admin.queries.summaries import profiles_of
@@ -58,7 +58,9 @@ def list_servers(request: ApiRequest, paging: Annotated[Paging, Query()]) -> Ser
     servers = request.auth.servers().order_by("pk")
     server_ids = list(servers.values_list("server_disc_id", flat=True)[paging.window])
     profiles = profiles_of(server_ids)
-    listed = [Server(id=server_id, name=profiles[server_id].name) for server_id in server_ids]
+    listed = []
+    for server_id in server_ids:
+        listed.append(Server(id=server_id, name=profiles[server_id].name))
     total = servers.count()
     return Servers(servers=listed, total=total, next_page=paging.next_page(total))
 
@@ -68,7 +70,8 @@ def list_changes(request: ApiRequest, listing: Annotated[ChangeListing, Query()]
     """The server's activity log, the newest first."""
     server = request.auth.server(listing.server_id)
     changes = changes_of(server.server_disc_id, kind=listing.kind or "")
-    listed = [_describe(progress) for progress in progress_of(list(changes[listing.window]))]
+    on_this_page = list(changes[listing.window])
+    listed = [_describe(progress) for progress in progress_of(on_this_page)]
     total = changes.count()
     return Changes(changes=listed, total=total, next_page=listing.next_page(total))
 
@@ -86,5 +89,5 @@ def _describe(progress: Progress) -> LoggedChange:
         created_at=change.created_at.astimezone(UTC),
         state=progress.state,
         can_undo=progress.can_undo,
-        undoes=str(change.undoes_id) if change.undoes_id else None,
+        undoes=id_or_null(change.undoes_id),
     )

@@ -7,8 +7,7 @@ from pydantic import BaseModel, Field, StrictBool
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.personas import Switches, switches_of
-from conditioning_admin.api.values import Id, Input, Kind, ShortText, WhichServer
-from conditioning_admin.models.changes import Change
+from conditioning_admin.api.values import Id, Input, Kind, ShortText, WhichServer, change_id_of
 from conditioning_admin.queries import capabilities as flags
 from conditioning_admin.services import switches
 
@@ -48,13 +47,16 @@ def set_switch(request: ApiRequest, persona_id: Id, type: Kind, body: Wanted) ->
     """Off hides that section of the block. Gestures are still recorded."""
     server, learner = request.auth.persona(persona_id)
     change = switches.set_switch(server, [learner], type, body.enabled, request.auth.writer())
-    return _switched(body, change)
+    return Switched(enabled=body.enabled, change_id=change_id_of(change))
 
 
 @router.get("capabilities", response=or_failure(Capabilities))
 def list_capabilities(request: ApiRequest, server_id: WhichServer = None) -> Capabilities:
-    found = flags.capabilities(request.auth.server(server_id)).values()
-    return Capabilities(capabilities=[Capability.model_validate(one, from_attributes=True) for one in found])
+    server = request.auth.server(server_id)
+    described = []
+    for capability in flags.capabilities(server).values():
+        described.append(Capability.model_validate(capability, from_attributes=True))
+    return Capabilities(capabilities=described)
 
 
 @router.put("capabilities/{key}", response=or_failure(Switched))
@@ -72,7 +74,8 @@ def set_capability(
             _("There is no such capability. GET capabilities lists the keys."),
         )
     require_known(capability, "key")
-    return _switched(body, switches.set_capability(server, capability, body.enabled, author))
+    change = switches.set_capability(server, capability, body.enabled, author)
+    return Switched(enabled=body.enabled, change_id=change_id_of(change))
 
 
 def require_known(capability: flags.Capability, field: str) -> None:
@@ -81,7 +84,3 @@ def require_known(capability: flags.Capability, field: str) -> None:
             "This dashboard does not know what that flag does, so an operator changes it on the page."
         )
         raise ApiError(403, "operator_only", field, message)
-
-
-def _switched(wanted: Wanted, change: Change | None) -> Switched:
-    return Switched(enabled=wanted.enabled, change_id=str(change.pk) if change else None)

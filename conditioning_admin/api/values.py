@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic_core import PydanticCustomError
 
 from conditioning_admin import converters
+from conditioning_admin.models.changes import Change
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.text import WHITESPACE, collapse, is_storable
 
@@ -30,7 +31,7 @@ def _one_line(text: str) -> str:
 
 
 def _one_word(text: str) -> str:
-    if set(text) & set(WHITESPACE):
+    if any(character in WHITESPACE for character in text):
         raise PydanticCustomError("spaces", _("An id cannot have spaces."))
     return text
 
@@ -53,6 +54,19 @@ StoredKind = Annotated[str, Field(json_schema_extra={"enum": [*KINDS]})]
 WhichServer = Annotated[
     ServerId | None, Field(description="An instance-wide key must give it. Any other has its own server.")
 ]
+
+
+def id_or_null(pk: int | None) -> str | None:
+    """An id as a reply gives it. Ids are strings, since JavaScript would round a large number."""
+    if not pk:
+        return None
+    return str(pk)
+
+
+def change_id_of(change: Change | None) -> str | None:
+    if change is None:
+        return None
+    return str(change.pk)
 
 
 class Paging(Input):
