@@ -2,7 +2,7 @@ import hashlib
 
 
 def digest_of_secret(secret: str) -> str:
-    """For long random tokens, which cannot be guessed, so a slow hash would only slow down each request."""
+    """What is stored of a long random token. It cannot be guessed, so it needs no slow password hash."""
     return hashlib.sha256(secret.encode(errors="backslashreplace")).hexdigest()
 
 

@@ -15,7 +15,10 @@ _refused_until = 0.0
 
 
 def is_full() -> bool:
-    """A refused write counts too, since a quota or another host's disk does not show in the free space."""
+    """Whether there is next to no free space, or a write has just failed for lack of it.
+
+    The failed write matters because a quota, or another host's disk, does not show in the free space.
+    """
     if time.monotonic() < _refused_until:
         return True
     return shutil.disk_usage(settings.DATA_DIR).free < LEAST_FREE_BYTES

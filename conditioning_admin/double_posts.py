@@ -27,7 +27,7 @@ _PAUSE_SECONDS = 0.05
 
 
 class DoublePostMiddleware:
-    """It must come before the session and CSRF middleware, so that their cookies are in what it keeps."""
+    """Replays a response. It goes before the session and CSRF middleware, to replay their cookies too."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response

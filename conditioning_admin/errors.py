@@ -39,5 +39,5 @@ class BotDatabaseError(OperationalError):
 
 
 def first_line(error: Exception) -> str:
-    """For the log. A database's message can go on to quote the statement, and a member's words in it."""
+    """The part of an error that is safe to log. The rest can quote a statement, with a member's words."""
     return str(error).partition("\n")[0]

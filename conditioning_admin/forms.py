@@ -22,8 +22,9 @@ validate_server_id = RegexValidator(
 
 def cleaned(form: forms.Form) -> dict[str, Any]:
     """The form's values, or `InvalidField` for its first error. For input with no form to show errors in."""
-    for field, errors in form.errors.items():
-        raise InvalidField(field, str(errors[0]))
+    if form.errors:
+        field = next(iter(form.errors))
+        raise InvalidField(field, str(form.errors[field][0]))
     return form.cleaned_data
 
 
@@ -72,11 +73,14 @@ class ActorRemovalForm(forms.Form):
 
 
 def parse_group_filter(values: Mapping[str, Any], *, wide_search: bool = True) -> GroupFilter:
-    """A bad value is refused, never ignored: ignoring it would widen a prune.
+    """Reads a filter from query parameters. A bad value is refused, since ignoring it would widen a prune.
 
     The API and commands turn `wide_search` off, since scripts delete what their search finds.
     """
     data = cleaned(GroupFilterForm(values))
+    pinned = None
+    if data["pinned"]:
+        pinned = data["pinned"] == "true"
     return GroupFilter(
         kind=data["type"],
         status=_parse_status(data["status"]),
@@ -85,7 +89,7 @@ def parse_group_filter(values: Mapping[str, Any], *, wide_search: bool = True) -
         actor=data["actor"],
         age=data["age"],
         by_count=data["sort"] == "count",
-        pinned={"true": True, "false": False}.get(data["pinned"]),
+        pinned=pinned,
         wide_search=wide_search,
     )
 
@@ -112,7 +116,11 @@ def filter_parameters(group_filter: GroupFilter) -> dict[str, str]:
         values["pinned"] = str(group_filter.pinned).lower()
     if group_filter.by_count:
         values["sort"] = "count"
-    return {name: str(value) for name, value in values.items() if value}
+    parameters = {}
+    for name, value in values.items():
+        if value:
+            parameters[name] = str(value)
+    return parameters
 
 
 class SearchForm(forms.Form):

@@ -39,7 +39,10 @@ def body_limit(path: str) -> int:
 
 
 def client_address(request: HttpRequest) -> str | None:
-    """Each proxy appends the address that it saw. Whatever comes before those is the client's own claim."""
+    """The client's IP address, as the outermost of the PROXY_COUNT proxies saw it.
+
+    Each proxy appends the address that it saw to X-Forwarded-For. Anything before those could be forged.
+    """
     peer = request.META.get("REMOTE_ADDR", "")
     hops = [*request.headers.get("X-Forwarded-For", "").split(","), peer]
     first_trusted = max(0, len(hops) - 1 - settings.PROXY_COUNT)
@@ -47,7 +50,7 @@ def client_address(request: HttpRequest) -> str | None:
 
 
 def _address_in(hop: str) -> str | None:
-    """Without the port that some proxies add."""
+    """The IP address in one entry of X-Forwarded-For, without the port that some proxies add."""
     if found := _ADDRESS_AND_PORT.fullmatch(hop):
         hop = found["v6"] or found["v4"]
     try:
@@ -101,7 +104,7 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 
 def _drop_unreadable_urls(request: HttpRequest) -> None:
-    """These headers only say where to go back to, and the code that parses them expects a URL."""
+    """Empties the headers that say where to go back to if they are not URLs, since parsing would fail."""
     for key in ("HTTP_HX_CURRENT_URL", "HTTP_REFERER"):
         try:
             urlsplit(request.META.get(key, ""))

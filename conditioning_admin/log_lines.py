@@ -125,8 +125,9 @@ class LogLine(str):
 
 
 def line(kind: str, /, **values: Any) -> LogLine:
-    """Some values are worded too: the counts `groups` and `rows`, an English `label`, and an `inner` line.
+    """A line for the log, from a key of `WORDINGS` and the values for its placeholders.
 
+    Some values are translated too: the counts `groups` and `rows`, an English `label`, and an `inner` line.
     A plan's line may leave its counts out. They are then filled in from what is really written.
     """
     return LogLine.of(kind, values)
@@ -147,7 +148,10 @@ def worded(saved: dict[str, Any]) -> str:
 
 
 def worded_state(state: str) -> str:
-    return gettext(state) if state in STATES else state
+    """What a switch or a grant was or became, in the reader's language."""
+    if state in STATES:
+        return gettext(state)
+    return state
 
 
 def worded_name(name: str) -> str:

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 
 def to_sign_in(request: Any) -> HttpResponse:
-    """A plain redirect would make htmx swap the sign-in page into a panel."""
+    """Sends the browser to the sign-in page. Given a plain redirect, htmx would swap that into a panel."""
     if request.htmx:
         return HttpResponseClientRedirect(redirect_to_login(_page_of_htmx_request(request)).url)
     if request.method == "GET":

@@ -61,7 +61,11 @@ def database(path: Path) -> dict[str, Any]:
 
 
 def _login_in_docker(written: dict[str, str], values: dict[str, str]) -> dict[str, str]:
-    """In Docker, Bun does not read the file: Compose names the user, and can pass the password as written."""
+    """The user and password that the bot would have if it ran in Docker.
+
+    There, Compose reads the file instead of Bun. It has another default user, and can pass the password on
+    as it is written.
+    """
     user = values["POSTGRES_USER"]
     if not written.get("POSTGRES_USER"):
         user = _DOCKER_USER

@@ -76,5 +76,6 @@ def _from_url(name: str) -> Database:
 
 
 def _location(database: Database) -> tuple[str, ...]:
+    """The host, port and name, in a form that is equal for two settings of the same database."""
     host = database.get("HOST", "").replace("localhost", "127.0.0.1")
     return host, str(database.get("PORT") or 5432), str(database["NAME"])

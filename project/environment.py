@@ -37,12 +37,14 @@ NAMES = (
     "WORKERS",
 )
 
+_TRUE = ("1", "true", "yes", "on")
+_FALSE = ("0", "false", "no", "off")
 _USUAL_PORTS = {"http": "80", "https": "443"}
-_ORIGIN = re.compile(r"(https?)://([a-z0-9][a-z0-9.-]*|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?/*")
+_ORIGIN = re.compile(r"(https?)://([a-z0-9][a-z0-9.-]*|\[[0-9a-f:]+\])(?::(?P<port>[0-9]{1,5}))?/*")
 
 
 def load(path: Path) -> None:
-    """The real environment wins over the file."""
+    """Copies our settings from a `.env` file into the environment, except those that are set already."""
     if path.is_file():
         for name, value in env_file.read(path, NAMES).items():
             if value and name in {"DATA_DIR", "BOT_ENV_FILE"}:
@@ -65,9 +67,11 @@ def _home(value: str) -> Path:
 
 def flag(name: str) -> bool:
     value = text(name, "false").lower()
-    if value not in {"1", "true", "yes", "on", "0", "false", "no", "off"}:
-        raise ImproperlyConfigured(f"{name} is {value!r}. Set it to true or false.")
-    return value in {"1", "true", "yes", "on"}
+    if value in _TRUE:
+        return True
+    if value in _FALSE:
+        return False
+    raise ImproperlyConfigured(f"{name} is {value!r}. Set it to true or false.")
 
 
 def number(name: str, default: int, least: int = 1, most: int = 1_000_000) -> int:
@@ -78,17 +82,19 @@ def number(name: str, default: int, least: int = 1, most: int = 1_000_000) -> in
 
 
 def choice(name: str, options: Sequence[str], default: str) -> str:
-    if (value := text(name, default).lower()) not in options:
+    value = text(name, default).lower()
+    if value not in options:
         raise ImproperlyConfigured(f"{name} is {value!r}. Set it to one of: {', '.join(options)}.")
     return value
 
 
 def origin(name: str, default: str = "") -> str:
-    """As a browser writes it in the Origin header."""
-    if not (value := text(name, default).lower()):
+    """The setting's address, as a browser would write it in the Origin header. Empty if it is not set."""
+    value = text(name, default).lower()
+    if not value:
         return ""
     found = _ORIGIN.fullmatch(value)
-    if not found or not 0 < int(found[3] or 1) < 65536:
+    if not found or not 0 < int(found["port"] or 1) < 65536:
         raise ImproperlyConfigured(
             f"{name} must be an address with no path, such as https://bot.example.org or http://nas:8000."
         )
@@ -99,7 +105,8 @@ def origin(name: str, default: str = "") -> str:
 
 
 def time_zone(name: str) -> str:
-    if not (value := text(name)):
+    value = text(name)
+    if not value:
         return ""
     for known in available_timezones():
         if known.lower() == value.lower():
@@ -109,7 +116,10 @@ def time_zone(name: str) -> str:
 
 def extra_actions(name: str) -> dict[str, Action]:
     actions = {}
-    for entry in filter(None, map(str.strip, text(name).split(","))):
+    for written in text(name).split(","):
+        entry = written.strip()
+        if not entry:
+            continue
         parts = [part.strip() for part in entry.split(":")]
         if len(parts) != 3 or not all(parts) or parts[0] not in KINDS:
             raise ImproperlyConfigured(

@@ -12,7 +12,7 @@ _TOKEN = re.compile(
 )
 _PASSWORD_IN_URL = re.compile(r"(?P<before>://[^\s:/@]*:)[^\s@/]+(?=@)")
 _SHORTEST = 8
-"""Hiding a shorter value, such as a password that is also the user's name, would give it away."""
+"""A shorter secret is left alone. It may be an ordinary word, and hiding that word would give it away."""
 
 
 class Formatter(logging.Formatter):

@@ -95,7 +95,7 @@ class SpoolingFront:
                 upload.problem = BodyProblem.NO_ROOM
 
     def _keep(self, piece: bytes, upload: _Upload) -> bool:
-        """Whether there was room for it."""
+        """Adds a piece of the body to the upload's file. Returns whether there was room for it."""
         if upload.length > _MEMORY_BYTES:
             upload.bytes_on_disk += len(piece)
             self.bytes_on_disk += len(piece)
@@ -109,12 +109,17 @@ class SpoolingFront:
         return True
 
     def _run_site(self, environ: WSGIEnvironment, content: IO[bytes]) -> Message:
-        """All in one thread, because closing a response releases that thread's database connections."""
+        """Runs the site, writes its response's body to `content`, and returns the status and headers.
+
+        The same thread closes the response, because closing releases that thread's database connections.
+        """
         start: Message = {"type": "http.response.start"}
 
         def start_response(status: str, headers: list[tuple[str, str]], exc_info: Any = None) -> Any:
             start["status"] = int(status.split()[0])
-            start["headers"] = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
+            start["headers"] = []
+            for name, value in headers:
+                start["headers"].append((name.encode("latin-1"), value.encode("latin-1")))
             return content.write
 
         response = self.site(environ, start_response)
@@ -169,7 +174,7 @@ def _may_have_body(environ: WSGIEnvironment) -> bool:
 
 
 def _attach(upload: _Upload, environ: WSGIEnvironment) -> None:
-    """To the site, a chunked body then looks like any other."""
+    """Makes the upload the request's body, with a known length even if it came in chunks."""
     environ.pop("HTTP_TRANSFER_ENCODING", None)
     environ["CONTENT_LENGTH"] = str(upload.length)
     environ[BODY_PROBLEM] = upload.problem

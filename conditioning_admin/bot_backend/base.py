@@ -50,7 +50,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         return _ErrorWrapper(self)
 
     def _configure_timezone(self, connection: GuestConnection) -> bool:
-        """Django's own would set the session's zone to UTC."""
+        """Does nothing. Django's own would set the session's zone to UTC, and we never change the session."""
         return False
 
     def check_database_version_supported(self) -> None:

@@ -45,7 +45,7 @@ def transaction_settings(time_zone: str = "", read_only: bool = False) -> str:
 
 
 def is_refused_login(error: Exception, user: str) -> bool:
-    """libpq gives no error code for a failed connection, only the server's words."""
+    """Whether the user or password was refused. It goes by the message, since libpq gives no error code."""
     signs = ("authentication failed", "no password supplied", "no such user", f'role "{user}"')
     return any(sign in str(error) for sign in signs)
 
@@ -104,7 +104,10 @@ class GuestCursor(base.Cursor):  # type: ignore[name-defined, misc]
 
 
 def _giving_up_on_silence(operation: PQGen[Result]) -> PQGen[Result]:
-    """psycopg resumes an operation when its socket is ready, and otherwise ten times a second."""
+    """Runs one of psycopg's operations, and raises `NoAnswer` once the server has been silent too long.
+
+    psycopg resumes an operation when its socket is ready, and otherwise ten times a second.
+    """
     try:
         awaited = next(operation)
         last_heard = time.monotonic()

@@ -40,9 +40,11 @@ class ServerCommand(BaseCommand):
             raise CommandError(refusal) from None
 
     def print_diffs(self, diffs: list[PersonaDiff]) -> None:
-        for one in diffs:
-            lines = "The prompt stays as it is." if one.diff.is_empty else one.diff.text
-            self.stdout.write(printable(f"The prompt of {one.learner.name}:\n{lines}\n\n"))
+        for persona_diff in diffs:
+            lines = persona_diff.diff.text
+            if persona_diff.diff.is_empty:
+                lines = "The prompt stays as it is."
+            self.stdout.write(printable(f"The prompt of {persona_diff.learner.name}:\n{lines}\n\n"))
 
     def show_then_apply(self, plan: Plan, would: str, *, dry_run: bool) -> None:
         """`would` is what a dry run says the plan would do, such as "import 3 rows"."""
@@ -64,7 +66,11 @@ class ServerCommand(BaseCommand):
 
 def printable(text: str) -> str:
     """With control characters spelled out. A reason can hold escape codes, which a terminal would obey."""
-    return _CONTROLS.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
+    return _CONTROLS.sub(_hex_escape, text)
+
+
+def _hex_escape(control: re.Match[str]) -> str:
+    return f"\\x{ord(control.group()):02x}"
 
 
 def _what_next(stopped: Change) -> str:

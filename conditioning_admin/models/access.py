@@ -61,7 +61,7 @@ class Identity(models.Model):
 
 
 class ServerProfile(models.Model):
-    """The bot's database holds no server names or icons."""
+    """A server's name and icon, which the bot's database does not hold."""
 
     server_disc_id = models.CharField(max_length=100, unique=True)
     display_name = models.CharField(_("display name"), max_length=100, blank=True)
@@ -73,7 +73,7 @@ class ServerProfile(models.Model):
 
     @classmethod
     def of(cls, server_disc_id: str) -> "ServerProfile":
-        """An unsaved one for a server that has none."""
+        """The server's profile, or an empty and unsaved one if it has none."""
         return cls.objects.filter(server_disc_id=server_disc_id).first() or cls(server_disc_id=server_disc_id)
 
     @property

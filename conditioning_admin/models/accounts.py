@@ -23,8 +23,9 @@ class OneUseLink(models.Model):
 
     @classmethod
     def issue(cls, **fields: Any) -> str:
-        """The token, which cannot be had again."""
-        token, now = secrets.token_hex(24), timezone.now()
+        """Makes a link and returns its token. Only a digest is stored, so the token cannot be read again."""
+        token = secrets.token_hex(24)
+        now = timezone.now()
         cls._default_manager.filter(expires_at__lte=now).delete()
         cls._default_manager.create(digest=digest_of_secret(token), expires_at=now + cls.LIFETIME, **fields)
         return token
@@ -38,8 +39,9 @@ class OneUseLink(models.Model):
         return cls.unexpired(digest=digest_of_secret(token), **conditions).first()
 
     def spend(self) -> bool:
-        """True for only one of several who try at once."""
-        return self.unexpired(pk=self.pk).delete()[0] > 0
+        """Uses the link up. Of several requests that try at once, only one gets True."""
+        deleted, _by_model = self.unexpired(pk=self.pk).delete()
+        return deleted > 0
 
 
 class SignInLink(OneUseLink):

@@ -48,7 +48,7 @@ class Source(models.TextChoices):
 
 
 class Change(models.Model):
-    """Holds no member's words or name. Those are in its entries, which can be erased."""
+    """One line of the activity log. Members' words and names are only in its entries, which can be erased."""
 
     server_disc_id = models.CharField(max_length=100)
     server_ref = models.CharField(max_length=80, blank=True)
@@ -87,15 +87,20 @@ class Change(models.Model):
 
     @property
     def before_text(self) -> str:
-        return self.before if self.kind == Kind.SERVER else log_lines.worded_state(self.before)
+        return self._worded(self.before)
 
     @property
     def after_text(self) -> str:
-        return self.after if self.kind == Kind.SERVER else log_lines.worded_state(self.after)
+        return self._worded(self.after)
+
+    def _worded(self, value: str) -> str:
+        if self.kind == Kind.SERVER:
+            return value  # A name, which is never translated.
+        return log_lines.worded_state(value)
 
     @property
     def is_undoable_kind(self) -> bool:
-        """What a rule has held is approved, not undone."""
+        """False for an undo, a change with no rows or settings, and a rule's hold, which is approved."""
         return self.kind != Kind.UNDO and self.source != Source.RULE and self.planned > 0
 
     @property
@@ -104,7 +109,7 @@ class Change(models.Model):
 
 
 class ChangedPersona(models.Model):
-    """By name, so that the log can be filtered after the persona, or the bot's database, is gone."""
+    """A persona that a change touched. It goes by name, so the log's filter outlives the persona."""
 
     change = models.ForeignKey(Change, models.CASCADE, related_name="personas")
     name = models.TextField()

@@ -45,7 +45,7 @@ class HeldRow(models.Model):
 
     @property
     def row(self) -> Row:
-        """Without its actor's Discord id and name."""
+        """The feedback as a `Row`, without its actor's Discord id and name."""
         noun, actor_id, _created_at = self.subject.split(":", 2)
         return Row(
             id=self.row_id,

@@ -11,7 +11,7 @@ from conditioning_admin.prompt.rules import REWARD
 
 
 class History(models.Model):
-    """A server has one from the first time that someone opens it."""
+    """Owns one server's versions and past rows. It starts the first time that someone opens the server."""
 
     server_disc_id = models.CharField(max_length=100, db_index=True)
     server_ref = models.CharField(max_length=80, unique=True)
@@ -51,7 +51,9 @@ class PastPersona(NamedTuple):
     punish_on: bool
 
     def is_on(self, kind: str) -> bool:
-        return self.reward_on if kind == REWARD else self.punish_on
+        if kind == REWARD:
+            return self.reward_on
+        return self.punish_on
 
 
 class Version(models.Model):

@@ -17,6 +17,12 @@ KIND_NAMES = {
 }
 
 
+def _lines_of(text: str) -> list[str]:
+    if not text:
+        return []
+    return text.split("\n")
+
+
 class Rule(models.Model):
     server_disc_id = models.CharField(max_length=100, db_index=True)
     kind = models.CharField(max_length=20, choices=KIND_NAMES)
@@ -52,11 +58,11 @@ class Rule(models.Model):
 
     @property
     def word_list(self) -> list[str]:
-        return self.words.split("\n") if self.words else []
+        return _lines_of(self.words)
 
     @property
     def allow_list(self) -> list[str]:
-        return self.allow.split("\n") if self.allow else []
+        return _lines_of(self.allow)
 
 
 class RuleDigest(models.Model):

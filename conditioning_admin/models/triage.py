@@ -10,7 +10,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 NEVER = datetime(1970, 1, 1, tzinfo=UTC)
-"""In place of null, which the two engines sort at opposite ends."""
+"""Stored for a time that has never happened. SQLite and PostgreSQL would sort a null at opposite ends."""
 
 ORDERS = {
     "urgent": ["-urgency", "-serious", "-held", "-recent", "-last_activity", "sort_name"],
@@ -22,6 +22,13 @@ ORDERS = {
     "rules": ["-rules", "sort_name"],
 }
 """Each has an index, so that a page of the list reads only its own rows."""
+
+
+def _index_for_each_order() -> list[models.Index]:
+    indexes = []
+    for name, fields in ORDERS.items():
+        indexes.append(models.Index(fields=fields, name=f"summary_by_{name}"))
+    return indexes
 
 
 class ServerSummary(models.Model):
@@ -52,7 +59,7 @@ class ServerSummary(models.Model):
 
     class Meta:
         indexes = [
-            *(models.Index(fields=fields, name=f"summary_by_{name}") for name, fields in ORDERS.items()),
+            *_index_for_each_order(),
             models.Index(fields=["id"], condition=Q(summarised_at=None), name="summaries_to_make"),
         ]
 

@@ -48,7 +48,10 @@ def host_names(host: str, address: str) -> list[str]:
 
 
 def _lan_addresses() -> list[str]:
-    """Likeliest to reach a phone first: real adapters before virtual ones, and then home networks."""
+    """This machine's IPv4 addresses, starting with the one that a phone is likeliest to reach.
+
+    Real adapters come before virtual ones, and home networks before others.
+    """
     rank_of = {}
     for adapter in ifaddr.get_adapters():
         is_virtual = adapter.nice_name.lower().startswith(_VIRTUAL)

@@ -49,7 +49,7 @@ _DOCKER_HINT = (
 
 
 def explain(error: db.Error) -> str:
-    """For a command that a database has stopped."""
+    """The message for a command that failed with this database error."""
     cause = _first_line(error)
     if isinstance(error, BotDatabaseError):
         return bot_problem() or f"{settings.BOT_SETTING}: the bot's database failed ({cause}). Try again."
@@ -87,7 +87,7 @@ def bot_problem() -> str | None:
 
 
 def _first_line(error: Exception) -> str:
-    """Without the address that libpq puts before the cause."""
+    """The cause in an error's first line, without the address that libpq puts before it."""
     line = str(error).strip().partition("\n")[0]
     cause = line.rpartition("failed: ")[2]
     return cause.removeprefix("FATAL:").strip(" .")
@@ -170,7 +170,8 @@ def _mirrored_columns() -> dict[str, tuple[str, ...]]:
     columns = {}
     for model in apps.get_models():
         if getattr(model, "belongs_to_bot", False):
-            columns[model._meta.db_table] = tuple(str(field.column) for field in model._meta.concrete_fields)
+            names = [str(field.column) for field in model._meta.concrete_fields]
+            columns[model._meta.db_table] = tuple(names)
     # Capability flags differ between versions of the bot, and are discovered instead.
     columns[ServerCapabilities._meta.db_table] = ("server_id",)
     return columns

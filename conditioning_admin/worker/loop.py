@@ -75,7 +75,9 @@ def run_once(jobs: Sequence[Job]) -> list[Job]:
     """Runs every job now, in order, whoever holds the lease. Returns those that failed."""
     failed = []
     for job in jobs:
-        if not ScheduledJob(replace(job, run=job.run_in_full or job.run)).run():
+        in_full = replace(job, run=job.run_in_full or job.run)
+        succeeded = ScheduledJob(in_full).run()
+        if not succeeded:
             failed.append(job)
     lease.report_work_done()
     return failed

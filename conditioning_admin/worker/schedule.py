@@ -76,8 +76,10 @@ class ScheduledJob:
 
     def _retry_seconds(self) -> float:
         """Doubles from one second, so a passing fault costs little and a lasting one is not hammered."""
-        longest = min(max(self.job.every_seconds, _FREQUENT_JOB_RETRY_SECONDS), _RARE_JOB_RETRY_SECONDS)
-        return min(float(2 ** min(self._failures - 1, 10)), longest)
+        longest = max(self.job.every_seconds, _FREQUENT_JOB_RETRY_SECONDS)
+        longest = min(longest, _RARE_JOB_RETRY_SECONDS)
+        doublings = min(self._failures - 1, 10)
+        return min(2.0**doublings, longest)
 
     def _log_failure(self, error: Exception) -> None:
         """Logs each kind of error once in ten minutes, however often the job is tried."""

@@ -15,5 +15,7 @@ class Command(BaseCommand):
             raise CommandError(
                 f"The demo is never loaded into a bot's database. Remove {settings.BOT_SETTING} to try it."
             )
-        state = "Loaded the demo server" if demo.load() else "The demo server is there already"
-        self.stdout.write(f"{state}. Its id is {demo.SERVER_ID}")
+        if demo.load():
+            self.stdout.write(f"Loaded the demo server. Its id is {demo.SERVER_ID}")
+        else:
+            self.stdout.write(f"The demo server is there already. Its id is {demo.SERVER_ID}")

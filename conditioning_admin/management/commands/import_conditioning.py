@@ -49,7 +49,7 @@ class Command(ServerCommand):
             found = plan_import(server, data, _choices(server, options))
         except BadImport as bad:
             raise CommandError(_report(bad)) from None
-        del data
+        del data  # Up to 50 MB, which the rest of the import does not need.
 
         for note in found.notes:
             self.stdout.write(note)
@@ -67,7 +67,7 @@ class Command(ServerCommand):
 
 
 def _read(name: str) -> bytes:
-    """One byte past the limit is enough for the reader to refuse it."""
+    """The file's bytes. It stops one byte past the limit, which is enough for the file to be refused."""
     try:
         if name == "-":
             return sys.stdin.buffer.read(MAX_BYTES + 1)
@@ -78,7 +78,11 @@ def _read(name: str) -> bytes:
 
 
 def _server(data: bytes, options: dict[str, Any]) -> Server:
-    """A mistyped id must not create a server, so a missing one needs the flag, or its own backup."""
+    """The server to import into.
+
+    A mistyped id must not create one. So a missing server is created only with --create-missing, or when
+    the file was exported from that same id.
+    """
     server_id = options["server"]
     try:
         return find_server(server_id)
@@ -112,7 +116,10 @@ def _choices(server: Server, options: dict[str, Any]) -> Choices:
 
 
 def _report(bad: BadImport) -> str:
-    lines = [str(bad), *map(_line, bad.problems), *bad.notes]
+    lines = [str(bad)]
+    for problem in bad.problems:
+        lines.append(_line(problem))
+    lines += bad.notes
     if bad.could_create:
         lines.append("To create the missing members and personas, add --create-missing.")
     return "\n".join(lines)

@@ -10,11 +10,11 @@ from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
 _BOT_TABLES = {"conditioning_history", "personas", "tomoris"}
-_LOCK = 0x636F6E64
+_LOCK = 0x636F6E64  # Any number that no other program uses. This one spells "cond".
 
 
 class Command(migrate.Command):
-    """Django's own, which would put at least `django_migrations` into the bot's database."""
+    """Django's command, but it refuses the bot's database, where it would create `django_migrations`."""
 
     def execute(self, *args: Any, **options: Any) -> Any:
         if options["database"] != "default":
@@ -29,7 +29,8 @@ class Command(migrate.Command):
 
 
 def _has_tables_that_are_not_ours() -> bool:
-    if not _BOT_TABLES & set(connection.introspection.table_names()):
+    """Standalone, our own migrations make tables with the bot's names, so the names alone do not tell."""
+    if _BOT_TABLES.isdisjoint(connection.introspection.table_names()):
         return False
     applied = MigrationRecorder(connection).applied_migrations()
     return not any(app == "conditioning_admin" for app, _name in applied)
