@@ -9,6 +9,7 @@ from django.core.management.base import BaseCommand, CommandError
 
 from conditioning_admin.command_line import command_line
 from conditioning_admin.errors import Refused
+from conditioning_admin.management.checks import QUICK_CHECKS
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change
 from conditioning_admin.phrases import rows_phrase
@@ -25,8 +26,7 @@ _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 class ServerCommand(BaseCommand):
-    # Django's checks import every page and the API, which takes longer than most commands do.
-    requires_system_checks = []
+    requires_system_checks = QUICK_CHECKS
 
     def execute(self, *args: Any, **options: Any) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):

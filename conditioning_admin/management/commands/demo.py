@@ -3,12 +3,13 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
+from conditioning_admin.management.checks import QUICK_CHECKS
 from conditioning_admin.services import demo
 
 
 class Command(BaseCommand):
     help = "Loads a demo server with made-up personas, members and feedback."
-    requires_system_checks = []
+    requires_system_checks = QUICK_CHECKS
 
     def handle(self, *args: Any, **options: Any) -> None:
         if settings.ATTACHED:

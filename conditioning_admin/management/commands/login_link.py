@@ -5,6 +5,7 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 from django.urls import reverse
 
 from conditioning_admin.command_line import command_line
+from conditioning_admin.management.checks import QUICK_CHECKS
 from conditioning_admin.models.accounts import SignInLink
 from conditioning_admin.services import operators
 from conditioning_admin.startup.addresses import site_url
@@ -12,7 +13,7 @@ from conditioning_admin.startup.addresses import site_url
 
 class Command(BaseCommand):
     help = "Prints a link that signs someone in once. It also lets them choose a new password."
-    requires_system_checks = []
+    requires_system_checks = QUICK_CHECKS
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("username", nargs="?", help="the first operator, if left out")
