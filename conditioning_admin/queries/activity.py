@@ -77,7 +77,7 @@ class Progress:
 
 
 def changes_of(server_disc_id: str, person: str = "", persona: str = "", kind: str = "") -> QuerySet[Change]:
-    """The newest first."""
+    """A server's changes that pass the log's filters, the newest first."""
     changes = Change.objects.filter(server_disc_id=server_disc_id).order_by("-pk")
     if person:
         changes = changes.filter(author_name=person)
@@ -108,7 +108,11 @@ def people_and_personas(server_disc_id: str) -> tuple[list[str], list[str]]:
 
 def entries_to_show(changes: Sequence[Change]) -> QuerySet[Entry]:
     """A row that moved between the bot's table and the held one has an entry for each, and is shown once."""
-    discards = [change for change in changes if (change.undoes or change).kind == Kind.DISCARD]
+    discards = []
+    for change in changes:
+        original = change.undoes or change
+        if original.kind == Kind.DISCARD:
+            discards.append(change)
     entries = Entry.objects.filter(
         Q(is_held=False) | Q(batch__change__in=discards), batch__change__in=changes
     )
@@ -125,6 +129,7 @@ def subjects_of(changes: Sequence[Change]) -> dict[int, list[str]]:
 
 
 def progress_of(changes: Sequence[Change]) -> list[Progress]:
+    """How far each change has come, in the order of `changes`."""
     batches = Batch.objects.filter(change__in=changes).values("change")
     totals = batches.annotate(
         written=Sum("size", filter=Q(pending=False), default=0),
@@ -141,9 +146,15 @@ def progress_of(changes: Sequence[Change]) -> list[Progress]:
     for change in changes:
         if total := by_change.get(change.pk):
             rows, left_alone = undone.get(change.pk, (0, 0))
-            found.append(
-                Progress(change, total["written"], total["waiting"], rows, total["last"], left_alone)
+            progress = Progress(
+                change,
+                written=total["written"],
+                pending=total["waiting"],
+                undone=rows,
+                last_batch_at=total["last"],
+                left_alone=left_alone,
             )
         else:
-            found.append(Progress(change, written=0, pending=0, undone=0, last_batch_at=None))
+            progress = Progress(change, written=0, pending=0, undone=0, last_batch_at=None)
+        found.append(progress)
     return found

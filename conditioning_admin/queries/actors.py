@@ -9,10 +9,11 @@ from conditioning_admin.queries.rows import chunks
 
 
 def named_rows(server: Server, rows: Sequence[Row]) -> list[Row]:
-    """In the same order. A row whose actor is gone stays as it is."""
+    """The rows with their actors' ids and names, in the same order. One whose actor is gone is unchanged."""
+    user_ids = {row.user_id for row in rows if row.user_id is not None}
     members = {}
-    for user_ids in chunks({row.user_id for row in rows if row.user_id is not None}):
-        for pk, member_id, name in named_users(server, pk__in=user_ids):
+    for some_ids in chunks(user_ids):
+        for pk, member_id, name in named_users(server, pk__in=some_ids):
             members[pk] = member_id, name
     personas = dict(Persona.objects.filter(server_id=server.pk).values_list("pk", "persona_nickname"))
 

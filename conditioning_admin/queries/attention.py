@@ -31,7 +31,7 @@ def serious_findings_of(server: Server, lineages: Collection[int] | None = None)
 def serious_findings(
     directory: Directory, prompts: Sequence[Slots], shown: Iterable[Group] = ()
 ) -> list[Finding]:
-    """The same, for a page that has read the prompts anyway.
+    """The open serious findings in `prompts`, for a page that has read those anyway.
 
     Suspicious text among the groups `shown` comes last, though outside a prompt it is not serious.
     """
@@ -40,7 +40,7 @@ def serious_findings(
     if not found:
         return []
     dismissed = dismissed_marks_of(directory.server.server_disc_id)
-    return [finding for finding in found if not finding.marks <= dismissed]
+    return [finding for finding in found if not dismissed.issuperset(finding.marks)]
 
 
 def samples_of(
@@ -70,6 +70,7 @@ def samples_of(
 
 
 def curation_for(server: Server, samples: Iterable[LineageSample]) -> Curation:
+    """What managers have done lately that bears on the rows in the samples' slots."""
     rows: list[Row] = []
     for sample in samples:
         for group in sample.readers[0].groups:

@@ -133,12 +133,21 @@ def flag_defaults() -> dict[str, bool]:
 
 def capabilities(server: Server) -> dict[str, Capability]:
     """The server's flags by key, Playful Interactions first and those that we do not know last."""
-    flags = {flag.key: flag for flag in [*_table_flags(server), *_member_flags(server)]}
-    if MASTER in flags and not flags[MASTER].enabled:
-        for key in _TOOLS & flags.keys():
-            flags[key] = replace(flags[key], overridden=True)
-    known = {key: flags[key] for key in _KNOWN if key in flags}
-    return known | flags
+    flags = {}
+    for flag in _table_flags(server) + _member_flags(server):
+        flags[flag.key] = flag
+    tools_are_off = MASTER in flags and not flags[MASTER].enabled
+
+    ordered = {}
+    for key in _KNOWN:
+        if key not in flags:
+            continue
+        flag = flags.pop(key)
+        if tools_are_off and key in _TOOLS:
+            flag = replace(flag, overridden=True)
+        ordered[key] = flag
+    ordered.update(flags)
+    return ordered
 
 
 def _table_flags(server: Server) -> list[Capability]:
@@ -149,18 +158,28 @@ def _table_flags(server: Server) -> list[Capability]:
     stored = {}
     for values in sql.fetch(statement, [server.pk]):
         stored = dict(zip(columns, values, strict=True))
-    return [_flag(table, column, default, stored.get(column)) for column, default in defaults.items()]
+    flags = []
+    for column, default in defaults.items():
+        flags.append(_flag(table, column, default, stored.get(column)))
+    return flags
 
 
 def _member_flags(server: Server) -> list[Capability]:
-    """The bot lists these two among the others, but keeps them in another table."""
+    """Self-teaching and Personalization, which the bot lists among the others but keeps in another table."""
+    table = MemberPermissions._meta.db_table
     columns = [f"{SELF_TEACHING}_enabled", f"{PERSONALIZATION}_enabled"]
     stored = MemberPermissions.objects.filter(pk=server.pk).values(*columns).first() or {}
-    return [_flag(MemberPermissions._meta.db_table, column, True, stored.get(column)) for column in columns]
+    flags = []
+    for column in columns:
+        flags.append(_flag(table, column, default=True, stored=stored.get(column)))
+    return flags
 
 
 def lacks_grant(capability: Capability) -> bool:
-    """Whether our database role may not write it. One made from release 1.0.0's `role.sql` lacks just one."""
+    """Whether our database role may not write the flag.
+
+    Only Personalization is checked: a role made from release 1.0.0's `role.sql` can write all the others.
+    """
     if not settings.ATTACHED or capability.key != PERSONALIZATION:
         return False
     [(may_write,)] = sql.fetch(_MAY_WRITE, [capability.table, capability.column] * 2)

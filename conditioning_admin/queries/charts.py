@@ -32,7 +32,8 @@ def slot_shares(server: Server, learners: Sequence[Learner]) -> SlotShares:
         for row in rows_of(slots.groups):
             rows[Actor.of(row)] = row
     filled = sum(len(slots.numbers) for slots in prompts)
-    return SlotShares(filled, [(rows[actor], count) for actor, count in held.most_common()])
+    holders = [(rows[actor], count) for actor, count in held.most_common()]
+    return SlotShares(filled, holders)
 
 
 def gesture_totals(server: Server, learners: Sequence[Learner] | None) -> list[tuple[str, str, int]]:
@@ -42,6 +43,7 @@ def gesture_totals(server: Server, learners: Sequence[Learner] | None) -> list[t
     """
     rows = server_rows(server)
     if learners is not None:
-        rows = rows.filter(persona_lineage_id__in={learner.lineage for learner in learners})
+        lineages = {learner.lineage for learner in learners}
+        rows = rows.filter(persona_lineage_id__in=lineages)
     totals = rows.values_list("conditioning_type", "action_key").annotate(times=Sum("count"))
     return list(totals.order_by("-times", "action_key"))

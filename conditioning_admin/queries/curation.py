@@ -51,19 +51,26 @@ _REMOVED_ROWS = f"""
 
 
 def curation_of(server: Server, rows: Sequence[Row]) -> Curation:
-    """As far as it bears on these rows. Where no manager has changed a row lately, it is one statement."""
+    """Which of these rows managers have placed lately, and which actors and reasons they have removed.
+
+    Where no manager has changed a row lately, it takes one statement.
+    """
     now = timezone.now()
     since = connection.ops.adapt_datetimefield_value(now - timedelta(days=settings.UNDO_DAYS))
     scope = [server.server_disc_id, refs.ref_of(server), since]
-    kinds = {kind for (kind,) in sql.fetch_own(_KINDS, scope)} - _SWITCHING_KINDS
+    kinds = set()
+    for (kind,) in sql.fetch_own(_KINDS, scope):
+        if kind not in _SWITCHING_KINDS:
+            kinds.add(kind)
     if not kinds:
         return Curation(now)
 
     actor_refs = refs.actor_refs(rows)
     placed: set[RowKey] = set()
-    if kinds - _REMOVING_KINDS:
+    only_removed = kinds.issubset(_REMOVING_KINDS)
+    if not only_removed:
         placed = _placed(scope, rows, actor_refs)
-    if not kinds & _REMOVING_KINDS:
+    if kinds.isdisjoint(_REMOVING_KINDS):
         return Curation(now, placed)
 
     actors = {ref: actor for actor, ref in actor_refs.items()}
@@ -72,7 +79,8 @@ def curation_of(server: Server, rows: Sequence[Row]) -> Curation:
     removals = sql.fetch_own(_REMOVED_ROWS, [*scope, *map(str, _REMOVING_KINDS), REMOVALS_READ])
     for kind, stored_time, subject, saved_row in removals:
         time = stored_time.replace(tzinfo=UTC)
-        pruned_at.setdefault(comparable(json.loads(saved_row)["reason"]), time)
+        reason = json.loads(saved_row)["reason"]
+        pruned_at.setdefault(comparable(reason), time)
         if kind == Kind.REMOVE_ACTOR and subject in actors:
             removed_at.setdefault(actors[subject], time)
     return Curation(now, placed, removed_at, pruned_at)

@@ -49,7 +49,7 @@ class Answers:
     def __init__(self) -> None:
         self._loaded: dict[str, DiscordAnswer | None] = {}
         self._expected: set[str] = set()
-        self._wanted: dict[str, None] = {}
+        self._wanted: dict[str, None] = {}  # A set that keeps its order.
 
     @property
     def wanted(self) -> list[str]:
@@ -62,7 +62,7 @@ class Answers:
         return [question for question in self._wanted if self._loaded[question] is None]
 
     def expect(self, questions: Iterable[str]) -> None:
-        """Has these read in the same query as the next answer that is needed."""
+        """Notes questions that are likely to come up, so that one query can read all their answers."""
         if settings.DISCORD_BOT_TOKEN:
             self._expected.update(questions)
 

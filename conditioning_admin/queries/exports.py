@@ -22,7 +22,7 @@ WRITERS = {"json": write_json, "csv": write_csv}
 
 
 def all_lineages(server: Server) -> list[Lineage]:
-    """Each once, under the first persona that reads it, and then the orphaned ones."""
+    """Each lineage once, under the first persona that reads it, and then the orphaned ones."""
     found: dict[int, Lineage] = {}
     for learner in learners(server):
         found.setdefault(learner.lineage, Lineage.of(server, learner))
@@ -36,7 +36,10 @@ def all_lineages(server: Server) -> list[Lineage]:
 def export_file(
     server: Server, lineages: Iterable[Lineage], file_format: str, group_filter: GroupFilter | None = None
 ) -> IO[bytes]:
-    """A temporary file: a slow reader then holds no connection, and a failure cannot cut a download short."""
+    """Writes the whole export to a temporary file, and returns that file, open at its start.
+
+    A slow download then holds no database connection, and a failed query cannot cut it short.
+    """
     entries = _entries(server, lineages, group_filter or GroupFilter())
     text = io.TextIOWrapper(tempfile.TemporaryFile(), encoding="utf-8", newline="")  # noqa: SIM115
     try:
@@ -62,7 +65,7 @@ def _entries(server: Server, lineages: Iterable[Lineage], group_filter: GroupFil
 
 
 def _entry(lineage: Lineage, row: Row) -> Entry:
-    """All but the actor's name."""
+    """A row as the file has it, except for its actor's name."""
     return Entry(
         persona=lineage.learner.name if lineage.learner else None,
         lineage=row.lineage,
@@ -92,7 +95,10 @@ def _matching_rows(lineage: Lineage, group_filter: GroupFilter) -> Iterator[Row]
 
 
 def _in_id_order(rows: Rows) -> Iterator[Row]:
-    """Ids break ties in time, and an import gives out new ones in the file's order."""
+    """Reads the rows in batches, lowest id first.
+
+    Ids break ties in time, and an import gives out new ones in the file's order, so this keeps the prompt.
+    """
     ordered = rows.order_by("pk")
     batch = read_rows(ordered[:CHUNK])
     yield from batch

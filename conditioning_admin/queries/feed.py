@@ -58,7 +58,7 @@ def page_of(rows: Rows, number: int, size: int) -> FeedPage:
 
 
 def _pinned(rows: Rows) -> Rows:
-    """These are dated ahead of all others, so they are read apart and sorted by their real time."""
+    """Pinned rows are dated ahead of all others, so they are read apart and sorted by their real time."""
     return rows.filter(updated_at__gte=PINNED_FROM)
 
 
@@ -67,18 +67,21 @@ def _newest_unpinned(rows: Rows) -> Rows:
 
 
 def _page(parts: list[Rows], number: int, size: int) -> FeedPage:
+    """One page of the rows of all `parts` together, newest first by their real times."""
     if not connections[settings.BOT_ALIAS].features.supports_slicing_ordering_in_compound:
         parts = [ConditioningRow.objects.filter(pk__in=part.values("pk")) for part in parts]
+    queries = [part.values_list("updated_at", "pk") for part in parts]
     found = []
-    for first, *rest in chunks((part.values_list("updated_at", "pk") for part in parts), _PARTS_IN_A_QUERY):
+    for first, *rest in chunks(queries, _PARTS_IN_A_QUERY):
         for time, pk in first.union(*rest, all=True):
             found.append((real_time(time) or _LAST_OF_ALL, pk))
     found.sort(reverse=True)
 
-    ids = [pk for _time, pk in found[(number - 1) * size : number * size]]
+    start, end = (number - 1) * size, number * size
+    ids = [pk for _time, pk in found[start:end]]
     rows = read_rows(ConditioningRow.objects.filter(pk__in=ids))
     rows.sort(key=lambda row: ids.index(row.id or 0))
-    return FeedPage(rows, number, has_next=len(found) > number * size)
+    return FeedPage(rows, number, has_next=len(found) > end)
 
 
 def newest_arrival(lineage: Lineage) -> datetime | None:

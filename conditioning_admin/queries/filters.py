@@ -88,6 +88,7 @@ class GroupFilter:
 
     @property
     def narrows(self) -> bool:
+        """Whether any condition is set. The order, and the way of searching, are not conditions."""
         return replace(self, by_count=False, wide_search=False) != GroupFilter()
 
     @property
@@ -129,7 +130,8 @@ class GroupFilter:
 
     def keys(self, lineage: Lineage, slots: Slots) -> list[GroupKey]:
         """Every matching group, in no order."""
-        return [GroupKey(*key) for key in self.groups(lineage, slots).order_by().values_list(*KEY_COLUMNS)]
+        unordered = self.groups(lineage, slots).order_by()
+        return [GroupKey(*columns) for columns in unordered.values_list(*KEY_COLUMNS)]
 
     def count(self, lineage: Lineage, slots: Slots) -> int:
         return self.groups(lineage, slots).count()
@@ -144,7 +146,8 @@ def _with_status(status: Status | StatusRange, lineage: Lineage, slots: Slots) -
         return ~in_prompt
 
     has_reason = _has_reason(lineage)
-    is_on = Q(conditioning_type__in=[kind for kind in KINDS if slots.is_on(kind)])
+    kinds_on = [kind for kind in KINDS if slots.is_on(kind)]
+    is_on = Q(conditioning_type__in=kinds_on)
     if status == Status.NO_REASON:
         return ~has_reason
     if status == Status.NOT_READ and not slots.is_read:

@@ -55,7 +55,8 @@ class Review:
 def review_of(server: Server, *, quick: bool = False, lineages: Collection[int] | None = None) -> Review:
     """The findings that touch `lineages`, or any lineage, most urgent first.
 
-    `quick` may reuse a search of a long history from the last minute. No serious finding comes of it.
+    With `quick`, a search of a long history made in the last minute may be reused. Serious findings do not
+    depend on that search, so they are always current.
     """
     readers = [learner for learner in learners(server) if learner.lineage >= 0]
     wanted = {learner.lineage for learner in readers}
@@ -68,17 +69,19 @@ def review_of(server: Server, *, quick: bool = False, lineages: Collection[int] 
         older_keys -= {group.key for group in groups}
     older = in_order(summarize(server, sorted(older_keys)))
 
-    prompts = [Slots.fill(learner, nearby[learner.lineage], settings.RULES) for learner in readers]
+    prompts = []
+    for learner in readers:
+        prompts.append(Slots.fill(learner, nearby[learner.lineage], settings.RULES))
     samples = {}
     for lineage, sample in samples_of(Directory(server), prompts, older).items():
         samples[lineage] = replace(sample, nearby=tuple(nearby[lineage]))
 
-    review = Review(samples, [], [])
+    review = Review(samples, open=[], dismissed=[])
     dismissed = dismissed_marks_of(server.server_disc_id)
     for finding in findings_in(list(samples.values()), curation_for(server, samples.values())):
         if not finding.touches(wanted):
             continue
-        if finding.marks <= dismissed:
+        if dismissed.issuperset(finding.marks):
             review.dismissed.append(finding)
         else:
             review.open.append(finding)
@@ -87,12 +90,18 @@ def review_of(server: Server, *, quick: bool = False, lineages: Collection[int] 
 
 def _further_back(server: Server, lineages: Collection[int], quick: bool) -> set[GroupKey]:
     """The groups that are worth reading although they may be far from the prompt."""
-    sections = [Section(lineage, kind) for lineage in lineages for kind in KINDS]
+    sections = []
+    for lineage in lineages:
+        for kind in KINDS:
+            sections.append(Section(lineage, kind))
     keys = set()
     is_long = False
     for steps in first_steps_by_section(server, sections, ROWS_READ).values():
-        keys |= {step.key for step in steps if tricks_in(step.key.normalized)}
-        is_long = is_long or len(steps) == ROWS_READ
+        for step in steps:
+            if tricks_in(step.key.normalized):
+                keys.add(step.key)
+        if len(steps) == ROWS_READ:
+            is_long = True
 
     cache_key = f"findings/{digest(ref_of(server), lineages)}"
     found: set[GroupKey] | None = None
@@ -107,6 +116,7 @@ def _further_back(server: Server, lineages: Collection[int], quick: bool) -> set
 
 
 def _suspects(rows: Rows) -> set[GroupKey]:
+    """The groups with suspicious text, among each lineage's newest rows with a telling character or word."""
     is_telling = Q(reason_normalized__regex=_TELLING_CHARACTERS) | Q(action_text__regex=_TELLING_CHARACTERS)
     # Words go through LIKE: as one regular expression, PostgreSQL takes several times as long over them.
     for word in _TELLING_WORDS.split():
@@ -122,13 +132,15 @@ def _suspects(rows: Rows) -> set[GroupKey]:
 
 
 def _favourites(rows: Rows) -> set[GroupKey]:
+    """The most repeated groups of each section."""
     totals = rows.values(*KEY_COLUMNS).annotate(times=Sum("count"), highest_id=Max("pk"))
     most_first = totals.filter(times__gte=OFTEN).order_by("-times", "-highest_id")
     # The most repeated of all may be the ones in the prompt.
     wanted = settings.RULES.slots + FAVOURITES_PER_SECTION
     taken: Counter[Section] = Counter()
     favourites = set()
-    for key in map(GroupKey._make, most_first.values_list(*KEY_COLUMNS)):
+    for columns in most_first.values_list(*KEY_COLUMNS):
+        key = GroupKey(*columns)
         section = Section(key.lineage, key.kind)
         taken[section] += 1
         if taken[section] <= wanted:

@@ -15,14 +15,18 @@ from conditioning_admin.queries.rows import KEY_COLUMNS, chunks, load_groups, se
 
 
 def keys_named_by(server: Server, row_ids: Iterable[int], lineage: int | None = None) -> set[GroupKey]:
-    """Ids of another server or lineage are ignored. A group that is returned may have no rows left."""
+    """The groups that these row ids stand for, some of which may have no rows left.
+
+    Ids of another server or lineage are ignored.
+    """
     return set(_keys_by_id(server, set(row_ids), lineage).values())
 
 
 def present_ids(lineage: Lineage, row_ids: Iterable[int]) -> dict[int, int]:
     """For each id whose group still exists, the id of that group's newest row."""
     keys = _keys_by_id(lineage.server, set(row_ids), lineage.number)
-    newest = {group.key: group.first.id for group in load_groups(lineage.server, set(keys.values()))}
+    groups = load_groups(lineage.server, keys.values())
+    newest = {group.key: group.first.id for group in groups}
     present = {}
     for row_id, key in keys.items():
         if newest_id := newest.get(key):
@@ -48,6 +52,7 @@ def _keys_of_removed_rows(server: Server, row_ids: Collection[int]) -> dict[int,
     keys = {}
     for some_ids in chunks(row_ids):
         saved = entries.filter(before__id__in=some_ids).order_by("pk").values_list("before", flat=True)
-        for row in filter(None, saved):
-            keys[row["id"]] = GroupKey(row["lineage"], row["kind"], row["action"], row["normalized"])
+        for row in saved:
+            if row:
+                keys[row["id"]] = GroupKey(row["lineage"], row["kind"], row["action"], row["normalized"])
     return keys

@@ -61,7 +61,8 @@ def _newest_by_walking(server: Server, rows: Rows, wanted: int) -> list[Group] |
     if candidates is None:
         return None
     summaries = _summaries(server, [*pinned, *candidates.keys]).values()
-    return [summary.group for summary in sorted(summaries, key=attrgetter("rank"), reverse=True)]
+    newest_first = sorted(summaries, key=attrgetter("rank"), reverse=True)
+    return [summary.group for summary in newest_first]
 
 
 def summarize(server: Server, keys: list[GroupKey]) -> list[Group]:

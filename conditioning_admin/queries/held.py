@@ -36,7 +36,11 @@ def held_count(server_disc_id: str) -> int:
     for server_ref, subject, _count in counts:
         referred_to.update([server_ref, subject])
     present = refs.present(referred_to)
-    return sum(count for server_ref, subject, count in counts if {server_ref, subject} <= present)
+    total = 0
+    for server_ref, subject, count in counts:
+        if server_ref in present and subject in present:
+            total += count
+    return total
 
 
 class HeldFeedback:
@@ -50,12 +54,15 @@ class HeldFeedback:
         self._subjects = {refs.actor_of(subject): subject for subject in present}
         # The Discord id leads the index that is in the list's order.
         self._rows = own_rows.filter(server_disc_id=server.server_disc_id)
-        self._rows = self._rows.exclude(subject__in=counts.keys() - present)
-        self.by_actor = Counter({actor: counts[subject] for actor, subject in self._subjects.items()})
+        deleted = counts.keys() - present
+        self._rows = self._rows.exclude(subject__in=deleted)
+        self.by_actor: Counter[Actor] = Counter()
         """How many rows each actor has."""
+        for actor, subject in self._subjects.items():
+            self.by_actor[actor] = counts[subject]
 
     def matching_ids(self, held_filter: HeldFilter) -> list[int] | QuerySet[HeldRow, int]:
-        """The most recently held first. A paginator can take either type."""
+        """The matching rows' ids, the most recently held first. A paginator can take either type."""
         rows = self._narrowed(held_filter).order_by("-held_at", "-pk")
         if not held_filter.search:
             return rows.values_list("pk", flat=True)
@@ -77,7 +84,7 @@ class HeldFeedback:
         return dict(self._rows.values_list("rule_id").annotate(rows=Count("pk")).order_by())
 
     def load(self, ids: Collection[int]) -> list[HeldRow]:
-        """In the order of `ids`. An id that is not one of this server's rows is left out."""
+        """The rows, in the order of `ids`. An id that is not one of this server's rows is left out."""
         present = set(self._subjects.values())
         found = {}
         for some_ids in chunks(ids):
@@ -103,4 +110,5 @@ class HeldFeedback:
 
 
 def _in_order(rows: dict[int, HeldRow], ids: Iterable[int]) -> list[HeldRow]:
-    return [rows[pk] for pk in dict.fromkeys(ids) if pk in rows]
+    unique_ids = dict.fromkeys(ids)
+    return [rows[pk] for pk in unique_ids if pk in rows]

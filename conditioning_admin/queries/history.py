@@ -50,7 +50,7 @@ def history_of(server: Server) -> History | None:
 
 
 def versions_of(server: Server) -> QuerySet[Version]:
-    """Newest first."""
+    """The versions of all the server's lineages, newest first."""
     return Version.objects.filter(history__server_ref=refs.ref_of(server)).order_by("-at", "-id")
 
 
@@ -69,7 +69,7 @@ def kept_since() -> datetime:
 
 
 def gaps_between(start: datetime, end: datetime) -> list[Gap]:
-    """Oldest first. One that has not ended yet has no id."""
+    """The times in which nothing was watching, oldest first. A gap that has not ended yet has no id."""
     if not settings.ATTACHED:
         return []  # Nothing else writes to our own tables, so nothing is missed while we are off.
     gaps = list(Gap.objects.filter(end__gt=start, start__lt=end).order_by("start"))
@@ -81,7 +81,7 @@ def gaps_between(start: datetime, end: datetime) -> list[Gap]:
 
 
 def prompt_at(lineage: Lineage, moment: datetime) -> PastPrompt:
-    """Raises `NotWatched`, with the reason, for any moment that we cannot answer for."""
+    """The persona's prompt at that moment. Raises `NotWatched`, with the reason, if it is not known."""
     if moment > timezone.now() + _STILL_NOW:
         raise NotWatched(_("That time has not come yet."))
     if moment < kept_since():
@@ -94,7 +94,8 @@ def prompt_at(lineage: Lineage, moment: datetime) -> PastPrompt:
         oldest = versions.last()
         start = oldest.at if oldest else timezone.now()
         raise NotWatched(_("This persona's history begins at %(start)s.") % {"start": _worded(start)})
-    for gap in gaps_between(moment, moment):
+    if gaps := gaps_between(moment, moment):
+        gap = gaps[0]
         message = _("Nothing was watching from %(start)s to %(end)s, so the prompt then is not known.")
         end = min(gap.end, timezone.now())
         raise NotWatched(message % {"start": _worded(gap.start), "end": _worded(end)})
@@ -147,7 +148,9 @@ def groups_in(server: Server, version: Version) -> tuple[tuple[Group, ...], bool
             by_number[past_row.group_number].append(readable[past_row.pk])
     groups = []
     for number in version.group_numbers:
-        groups += [group for group in group_rows(by_number[number]) if group.has_reason]
+        for group in group_rows(by_number[number]):
+            if group.has_reason:
+                groups.append(group)
     return tuple(groups), len(readable) == version.row_count
 
 
@@ -159,7 +162,8 @@ def readable_rows(server: Server, past_rows: Iterable[PastRow]) -> dict[int, Row
     present = refs.present(past_row.subject for past_row in past_rows)
     kept = [past_row for past_row in past_rows if past_row.subject in present]
     zone = bot_zone()
-    named = named_rows(server, [row_of(past_row, zone) for past_row in kept])
+    unnamed = [row_of(past_row, zone) for past_row in kept]
+    named = named_rows(server, unnamed)
     rows = {}
     for past_row, row in zip(kept, named, strict=True):
         if row.persona_id is not None:
@@ -169,7 +173,7 @@ def readable_rows(server: Server, past_rows: Iterable[PastRow]) -> dict[int, Row
 
 
 def row_of(past_row: PastRow, zone: tzinfo) -> Row:
-    """Without its actor's Discord id and name."""
+    """A past row as a `Row`, without its actor's Discord id and name."""
     actor = refs.actor_of(past_row.subject)
     return Row(
         id=past_row.row_id,

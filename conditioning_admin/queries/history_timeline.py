@@ -32,13 +32,14 @@ class Burst:
         return self.versions[-1]
 
     def takes(self, older: Version, last_visit: datetime) -> bool:
+        """Whether the version before `oldest` belongs in this burst. No burst spans the last visit."""
         if older.cause not in _FOLDED or self.oldest.cause not in _FOLDED:
             return False
         if older.at <= last_visit < self.oldest.at:
             return False
-        return (
-            self.oldest.at - older.at < _PAUSE_BETWEEN_BURSTS and self.newest.at - older.at < _LONGEST_BURST
-        )
+        pause = self.oldest.at - older.at
+        length = self.newest.at - older.at
+        return pause < _PAUSE_BETWEEN_BURSTS and length < _LONGEST_BURST
 
 
 @dataclass
@@ -96,7 +97,8 @@ def feedback_by_day(versions: QuerySet[Version], since: datetime) -> list[Day]:
     gaps = gaps_between(since, now)
     for day_total in days.values():
         begins = timezone.make_aware(datetime.combine(day_total.date, time()))
-        day_total.has_gap = any(gap.start < begins + timedelta(days=1) and gap.end > begins for gap in gaps)
+        ends = begins + timedelta(days=1)
+        day_total.has_gap = any(gap.start < ends and gap.end > begins for gap in gaps)
 
     in_a_gap = Gap.objects.filter(start__lt=OuterRef("at"), end__gt=OuterRef("at"))
     watched = versions.filter(~Exists(in_a_gap), at__gte=since).order_by()

@@ -42,7 +42,9 @@ class Share:
     @property
     def where(self) -> str:
         """Its page's part of a URL."""
-        return f"personas/{self.learner.id}" if self.learner else f"lineages/{self.lineage}"
+        if self.learner:
+            return f"personas/{self.learner.id}"
+        return f"lineages/{self.lineage}"
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class MemberPage:
 
 
 def actor_person(directory: Directory, actor: Actor) -> Person | None:
-    """None for anyone who has no row on this server, so that an id is no way to look people up."""
+    """The actor's name and avatar, or None if they have no row here: an id must not look up strangers."""
     rows = read_rows(server_rows(directory.server).filter(actor.rows)[:1])
     if not rows:
         return None
@@ -76,20 +78,22 @@ def actor_person(directory: Directory, actor: Actor) -> Person | None:
 
 
 def people(directory: Directory, actors: Iterable[Actor]) -> dict[Actor, Person]:
-    """Pass only actors from this server's rows or records."""
-    wanted = set(actors)
-    members = named_users(directory.server, pk__in=[actor.user_id for actor in wanted if actor.user_id])
-    directory.learn_members({member_id: nickname for _, member_id, nickname in members})
+    """Each actor's name and avatar. It names anyone, so pass only actors from this server's records."""
+    user_ids, persona_ids = _ids_of(set(actors))
+    members = named_users(directory.server, pk__in=user_ids)
+    nicknames = {member_id: nickname for _pk, member_id, nickname in members}
+    directory.learn_members(nicknames)
     found = {}
     for pk, member_id, nickname in members:
         found[Actor(pk, None)] = directory.person(member_id, nickname)
-    personas = Persona.objects.filter(pk__in=[actor.persona_id for actor in wanted if actor.persona_id])
+    personas = Persona.objects.filter(pk__in=persona_ids)
     for pk, name in personas.values_list("pk", "persona_nickname"):
         found[Actor(None, pk)] = Person(name)
     return found
 
 
 def slots_held(slots: Slots) -> Counter[Actor]:
+    """How many of the prompt's slots each actor appears in."""
     held: Counter[Actor] = Counter()
     for group in slots.groups:
         if group.key in slots.numbers:
@@ -114,12 +118,14 @@ def member_page(directory: Directory, search: str, number: int) -> MemberPage:
         .order_by(_slot_count(held).desc(), "-times", "user_id", "actor_persona_id")
         .values_list("user_id", "actor_persona_id")
     )
-    found = [Actor(*ids) for ids in ranked[(number - 1) * PAGE_SIZE : number * PAGE_SIZE + 1]]
-    return MemberPage(_members(directory, found[:PAGE_SIZE], prompts), number, len(found) > PAGE_SIZE)
+    start, end = (number - 1) * PAGE_SIZE, number * PAGE_SIZE
+    actors = [Actor(*ids) for ids in ranked[start : end + 1]]
+    members = _members(directory, actors[:PAGE_SIZE], prompts)
+    return MemberPage(members, number, has_next=len(actors) > PAGE_SIZE)
 
 
 def find_member(directory: Directory, actor: Actor, prompts: Sequence[Slots]) -> Member | None:
-    """None for anyone of whom this server has no trace, so that an id is no way to look people up."""
+    """What their page shows, or None if this server has no trace of them: an id must not find strangers."""
     server = directory.server
     is_known_here = (
         server_rows(server).filter(actor.rows).exists()
@@ -176,31 +182,44 @@ def _members(directory: Directory, actors: list[Actor], prompts: Sequence[Slots]
     for actor in actors:
         if actor not in named:
             continue
-        shares = []
-        for total in given[actor]:
-            readers = [learner for learner in held if learner.lineage == total.lineage]
-            for reader in readers:
-                shares.append(replace(total, learner=reader, slots=held[reader][actor]))
-            if not readers:
-                shares.append(total)
-        shares.sort(key=lambda share: (-share.slots, share.learner is None, share.lineage))
+        shares = _shares(actor, given[actor], held)
         rewards = sum(total.rewards for total in given[actor])
         punishments = sum(total.punishments for total in given[actor])
         members.append(Member(actor, named[actor], rewards, punishments, shares, standing[actor]))
     return members
 
 
-def _among(actors: Iterable[Actor]) -> Q:
+def _shares(actor: Actor, totals: list[Share], held: dict[Learner, Counter[Actor]]) -> list[Share]:
+    """Each lineage's total, once for every persona that reads it. Most slots first, and orphans last."""
+    shares = []
+    for total in totals:
+        readers = [learner for learner in held if learner.lineage == total.lineage]
+        for reader in readers:
+            shares.append(replace(total, learner=reader, slots=held[reader][actor]))
+        if not readers:
+            shares.append(total)
+    shares.sort(key=lambda share: (-share.slots, share.learner is None, share.lineage))
+    return shares
+
+
+def _ids_of(actors: Iterable[Actor]) -> tuple[list[int], list[int]]:
+    """The serial ids of the members among `actors`, and those of the personas."""
     user_ids, persona_ids = [], []
     for actor in actors:
         if actor.user_id:
             user_ids.append(actor.user_id)
         if actor.persona_id:
             persona_ids.append(actor.persona_id)
+    return user_ids, persona_ids
+
+
+def _among(actors: Iterable[Actor]) -> Q:
+    user_ids, persona_ids = _ids_of(actors)
     return Q(user_id__in=user_ids) | Q(actor_persona_id__in=persona_ids)
 
 
 def _slot_count(held: Counter[Actor]) -> Case:
+    """An expression for the number of slots that a row's actor holds, so that the database can sort by it."""
     holders = defaultdict(list)
     for actor, count in held.items():
         holders[count].append(actor)
@@ -233,15 +252,16 @@ def given_by_name(directory: Directory, personas: list[Learner], search: str) ->
     # Pages show the end of the id of someone with no name, as in "@…12345".
     end_of_id = search.lstrip("@….")
     users = named_users(directory.server, pk__in=server_rows(directory.server).values("user_id"))
-    names = directory.known_names({member_id: nickname for _, member_id, nickname in users})
+    nicknames = {member_id: nickname for _pk, member_id, nickname in users}
+    names = directory.known_names(nicknames)
     actors = []
     for pk, member_id, _nickname in users:
         name = names[member_id]
         if name == member_id and member_id.isdigit():
             # An id stands in for an unknown name, and nearly any short number is somewhere in one.
             name = ""
-        id_ends_so = len(end_of_id) >= _SHORTEST_ID and member_id.endswith(end_of_id)
-        if member_id == search or id_ends_so or wanted in fold_for_search(name):
+        matches_end_of_id = len(end_of_id) >= _SHORTEST_ID and member_id.endswith(end_of_id)
+        if member_id == search or matches_end_of_id or wanted in fold_for_search(name):
             actors.append(Actor(pk, None))
     for persona in personas:
         if wanted in fold_for_search(persona.name):

@@ -52,7 +52,11 @@ class Directory:
 
     def learn(self, rows: Iterable[Row]) -> None:
         """Call this with all of a page's rows before asking for each `person`, to save a query for each."""
-        self.learn_members({row.member_id: row.actor_name for row in rows if row.member_id is not None})
+        nicknames = {}
+        for row in rows:
+            if row.member_id is not None:
+                nicknames[row.member_id] = row.actor_name
+        self.learn_members(nicknames)
 
     def learn_members(self, nicknames: Mapping[str, str | None]) -> None:
         self._stored_names.update(nicknames)
@@ -71,7 +75,7 @@ class Directory:
         return names
 
     def person(self, member_id: str | None, stored_name: str | None) -> Person:
-        """Takes a row's `member_id` and `actor_name`."""
+        """An actor's name and avatar, from a row's `member_id` and `actor_name`."""
         if member_id is None or member_id.startswith((EXTERNAL_PREFIX, LOCAL_PREFIX)):
             return Person(actor_label(member_id, stored_name), member_id)
         self._stored_names.setdefault(member_id, stored_name)
@@ -85,12 +89,15 @@ class Directory:
         return Person(name, member_id, avatar_url=in_discord["avatar_url"])
 
     def known_names(self, nicknames: Mapping[str, str | None]) -> dict[str, str]:
-        """For searching many members, none of whom is to be looked up for it."""
+        """Each member's name as far as it is known, for a search. Discord is asked about none of them."""
         scratch = Directory(self.server)
         scratch.learn_members(nicknames)
-        # Collected here and dropped, so that the page's own collection does not get them.
+        names = {}
+        # The questions are collected here and dropped, so that the page does not go on to ask them.
         with collecting_wanted():
-            return {member_id: scratch.person(member_id, name).name for member_id, name in nicknames.items()}
+            for member_id, nickname in nicknames.items():
+                names[member_id] = scratch.person(member_id, nickname).name
+        return names
 
     def _fetch_wanted(self) -> bool:
         fetch = self.fetch
@@ -143,9 +150,9 @@ class Directory:
             return {}
 
         # A server's list leaves out its threads, so those are asked about one by one.
-        unlisted = {
-            thread_id: f"channel:{server_id}:{thread_id}" for thread_id in channel_ids - listed.keys()
-        }
+        unlisted = {}
+        for thread_id in channel_ids - listed.keys():
+            unlisted[thread_id] = f"channel:{server_id}:{thread_id}"
         self.answers.expect(unlisted.values())
         channels = dict(listed)
         for thread_id, question in unlisted.items():

@@ -28,7 +28,10 @@ class Orphan:
 
 
 def orphaned_lineages(server: Server, personas: Iterable[Learner]) -> list[Orphan]:
-    """Asks for the numbers between the personas' lineages, so that the index skips the personas' own rows."""
+    """The lineages that have rows but no persona.
+
+    It asks for the ranges between the personas' lineages, so that the index skips the personas' own rows.
+    """
     taken = sorted({persona.lineage for persona in personas})
     gaps = []
     for below, above in pairwise([_LOWEST - 1, *taken, _HIGHEST + 1]):
@@ -37,6 +40,7 @@ def orphaned_lineages(server: Server, personas: Iterable[Learner]) -> list[Orpha
     orphans: list[Orphan] = []
     for some_gaps in chunks(gaps, _RANGES_IN_A_QUERY):
         statement = " UNION ALL ".join([_LINEAGES_IN_A_RANGE] * len(some_gaps))
-        for (number,) in sorted(sql.fetch(statement, list(chain.from_iterable(some_gaps)))):
+        parameters = list(chain.from_iterable(some_gaps))
+        for (number,) in sorted(sql.fetch(statement, parameters)):
             orphans.append(Orphan(number))
     return orphans

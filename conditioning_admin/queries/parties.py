@@ -32,8 +32,10 @@ def own_users(server: Server, **conditions: Any) -> list[tuple[int, str, str | N
 
 def own_members(directory: Directory, **conditions: Any) -> dict[int, Party]:
     """`own_users`, as parties to a gesture, by serial id."""
-    found = own_users(directory.server, **conditions)
-    return {pk: member_party(directory, member_id, name) for pk, member_id, name in found}
+    members = {}
+    for pk, member_id, name in own_users(directory.server, **conditions):
+        members[pk] = member_party(directory, member_id, name)
+    return members
 
 
 def latest_member_ids(server: Server, limit: int) -> list[int]:
@@ -53,8 +55,10 @@ class DraftDirectory(Directory):
     def __init__(self, server: Server, gesture: Gesture, *, wait: bool = False) -> None:
         super().__init__(server, wait=wait)
         typed_members, self._typed_channels = mentioned_ids(f"{gesture.reason} {gesture.food or ''}")
-        own = {member_id for _pk, member_id, _name in own_users(server, user_disc_id__in=typed_members)}
-        self.strangers = typed_members - own - {gesture.actor.member_id, gesture.target.member_id}
+        known = {gesture.actor.member_id, gesture.target.member_id}
+        for _pk, member_id, _name in own_users(server, user_disc_id__in=typed_members):
+            known.add(member_id)
+        self.strangers = typed_members - known
 
     def names(self, text: str, rows: Iterable[Row] = ()) -> Names:
         members, channels = mentioned_ids(text)

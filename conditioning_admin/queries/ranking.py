@@ -140,11 +140,12 @@ def walk(
         walked += steps
         if found := candidates_among(walked, wanted, skip, is_all=len(steps) < length):
             return found
-        met = {key for _time, key in walked}
+        met = {step.key for step in walked}
         if len(met) > _MOST_KEYS_TO_STEP_OVER:
             break
         # Go on past the groups met so far, each of which may have thousands of rows more.
-        unmet, steps = rows.exclude(in_groups(met)), None
+        unmet = rows.exclude(in_groups(met))
+        steps = None
     return None
 
 
@@ -152,7 +153,7 @@ def candidates_among(
     steps: Iterable[Step], wanted: int, skip: Collection[GroupKey], *, is_all: bool
 ) -> Candidates | None:
     """What `walk` returns, if these steps are enough to tell. `is_all` says that no row comes after them."""
-    found: dict[GroupKey, None] = {}
+    found: dict[GroupKey, None] = {}  # A set that keeps its order.
     last_time = UNDATED
     for time, key in steps:
         if len(found) >= wanted and time < last_time:

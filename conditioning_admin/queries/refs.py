@@ -65,7 +65,7 @@ def current_server(server_disc_id: str, server_ref: str) -> Server | None:
 
 
 def ref_of_actor(actor: Actor) -> str | None:
-    """None for an actor who is gone."""
+    """The actor's reference, or None if the bot has deleted them."""
     if actor.user_id is not None:
         return current_refs(BotUser, [actor.user_id]).get(actor.user_id)
     if actor.persona_id is not None:
@@ -89,7 +89,8 @@ def present(refs: Iterable[str]) -> set[str]:
     """Those of the references whose server, user or persona still exists."""
     wanted = set(refs)
     ids_by_model: dict[type[Subject], list[int]] = defaultdict(list)
-    for model, pk in map(parse, wanted):
+    for ref in wanted:
+        model, pk = parse(ref)
         ids_by_model[model].append(pk)
     current: set[str] = set()
     for model, ids in ids_by_model.items():

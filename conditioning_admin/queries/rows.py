@@ -85,7 +85,10 @@ def in_groups(keys: Iterable[GroupKey]) -> Q:
     by_lineage: dict[int, list[GroupKey]] = defaultdict(list)
     for key in sorted(keys):
         by_lineage[key.lineage].append(key)
-    return any_of(Q(_in_lineage(own), persona_lineage_id=lineage) for lineage, own in by_lineage.items())
+    conditions = []
+    for lineage, own_keys in by_lineage.items():
+        conditions.append(Q(_in_lineage(own_keys), persona_lineage_id=lineage))
+    return any_of(conditions)
 
 
 def _in_lineage(keys: list[GroupKey]) -> Q:
@@ -160,7 +163,7 @@ groups_to_show = load_groups  # Its name in release 1.0.0.
 
 
 def keys_of(rows: QuerySet[ConditioningRow], row_ids: Iterable[int]) -> set[GroupKey]:
-    """Pages and the API name a group by the id of any of its rows. Ids outside `rows` are ignored."""
+    """The groups that the rows with these ids belong to. Ids outside `rows` are ignored."""
     keys: set[GroupKey] = set()
     for chunk in chunks(row_ids):
         keys |= group_keys(rows.filter(pk__in=chunk))

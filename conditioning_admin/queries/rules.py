@@ -68,8 +68,9 @@ def alerted_rows(server: Server) -> dict[int, list[Row]]:
 
 
 def present_actors(subjects: Iterable[str]) -> dict[str, Actor]:
-    """By reference, leaving out anyone whom the bot has deleted or whose id is now someone else's."""
-    return {subject: refs.actor_of(subject) for subject in refs.present(filter(None, subjects))}
+    """Each reference's actor, leaving out anyone whom the bot has deleted or whose id is now another's."""
+    not_blank = [subject for subject in subjects if subject]
+    return {subject: refs.actor_of(subject) for subject in refs.present(not_blank)}
 
 
 def persona_refs(server: Server) -> dict[str, Persona]:
@@ -83,20 +84,23 @@ def known_here(server: Server, actors: Iterable[Actor]) -> set[Actor]:
     user_ids = [actor.user_id for actor in wanted if actor.user_id]
     with_rows = server_rows(server).filter(user_id__in=user_ids).values_list("user_id", flat=True).distinct()
     known = {Actor(user_id, None) for user_id in with_rows}
-    known.update(Actor(None, persona.pk) for persona in persona_refs(server).values())
+    for persona in persona_refs(server).values():
+        known.add(Actor(None, persona.pk))
 
     other_ids = [actor.user_id for actor in wanted - known if actor.user_id]
     others = refs.current_refs(BotUser, other_ids).values()
     held = HeldRow.objects.filter(server_disc_id=server.server_disc_id, subject__in=others)
     saved = Entry.objects.filter(batch__change__server_disc_id=server.server_disc_id, subject__in=others)
-    known.update(map(refs.actor_of, held.values_list("subject", flat=True).distinct()))
-    known.update(map(refs.actor_of, saved.values_list("subject", flat=True).distinct()))
+    for records in (held, saved):
+        for subject in records.values_list("subject", flat=True).distinct():
+            known.add(refs.actor_of(subject))
     return wanted & known
 
 
 def banned_among(server: Server, member_ids: Iterable[str | None]) -> set[str]:
     banned: set[str] = set()
-    for chunk in chunks(set(filter(None, member_ids))):
+    wanted = {member_id for member_id in member_ids if member_id}
+    for chunk in chunks(wanted):
         listed = PersonalizationBlacklist.objects.filter(server_id=server.pk, user_disc_id__in=chunk)
         banned.update(listed.values_list("user_disc_id", flat=True))
     return banned
@@ -112,22 +116,27 @@ def standing_of(server: Server, actor: Actor) -> Standing:
 
 
 def standings(server: Server, actors: Collection[Actor]) -> dict[Actor, Standing]:
-    """For a page of members, in as few queries as for one."""
+    """Each actor's hold, trust, ban and blocks, in as few queries for a page of members as for one."""
     found = {actor: Standing() for actor in actors}
     now = timezone.now()
 
     holds = list(rules_of(server).filter(in_force(now), kind=RuleKind.MEMBER, action=RuleAction.HOLD))
     trusted = list(trusted_of(server).values_list("subject", flat=True))
-    present = present_actors([rule.subject for rule in holds] + trusted)
+    held = [rule.subject for rule in holds]
+    present = present_actors(held + trusted)
     for rule in holds:
-        if present.get(rule.subject) in found:
-            found[present[rule.subject]].hold = rule
+        actor = present.get(rule.subject)
+        if actor in found:
+            found[actor].hold = rule
     for subject in trusted:
-        if present.get(subject) in found:
-            found[present[subject]].is_trusted = True
+        actor = present.get(subject)
+        if actor in found:
+            found[actor].is_trusted = True
 
-    users = BotUser.objects.filter(pk__in=[actor.user_id for actor in actors if actor.user_id])
-    by_member_id = {user.user_disc_id: found[Actor(user.pk, None)] for user in users}
+    user_ids = [actor.user_id for actor in actors if actor.user_id]
+    by_member_id = {}
+    for user in BotUser.objects.filter(pk__in=user_ids):
+        by_member_id[user.user_disc_id] = found[Actor(user.pk, None)]
     for member_id in banned_among(server, by_member_id):
         by_member_id[member_id].is_banned = True
     blocks = PersonaUserBlock.objects.filter(
@@ -135,5 +144,6 @@ def standings(server: Server, actors: Collection[Actor]) -> dict[Actor, Standing
     ).order_by("persona_id")
     columns = ("user_disc_id", "persona__persona_nickname", "block_type", "expires_at")
     for member_id, persona_name, block_type, expires_at in blocks.values_list(*columns):
-        by_member_id[member_id].blocks.append(PersonaBlock(persona_name, block_type == "mute", expires_at))
+        block = PersonaBlock(persona_name, is_mute=block_type == "mute", expires_at=expires_at)
+        by_member_id[member_id].blocks.append(block)
     return found

@@ -59,7 +59,9 @@ def matching_search(rows: Rows, search: str, *, wide: bool = True) -> Q:
     if wide:
         doubtful |= Q(action_text__isnull=False) & Q(action_text__regex=sieve)
 
-    missed_by_like, mistaken_by_like, found_by_food = [], [], set()
+    missed_by_like = []
+    mistaken_by_like = []
+    found_by_food = set()
     for food, *columns in rows.filter(doubtful).values_list("action_text", *KEY_COLUMNS).distinct():
         key = GroupKey(*columns)
         reason = key.normalized
@@ -111,6 +113,7 @@ def _sieve(wanted: str) -> str:
 
 
 def _other_ways_to_spell(letters: list[str]) -> set[str]:
+    """The characters that join another to make one of `letters`, or that fold to several including one."""
     spellings = _spellings()
     parts: set[str] = set()
     characters: set[str] = set()
@@ -143,7 +146,10 @@ def _any_character(characters: Iterable[str]) -> str:
     lasts = sorted(code for code in codes if code + 1 not in codes)
     ranges = []
     for first, last in zip(firsts, lasts, strict=True):
-        ranges.append(_escaped(first) if first == last else f"{_escaped(first)}-{_escaped(last)}")
+        if first == last:
+            ranges.append(_escaped(first))
+        else:
+            ranges.append(f"{_escaped(first)}-{_escaped(last)}")
     return f"[{''.join(ranges)}]"
 
 

@@ -21,8 +21,12 @@ class LineageTotal:
 
 
 def find_servers(among: Collection[str] | None, search: str) -> list[ServerProfile]:
-    """Named ones first. Names are in our database and servers in the bot's, so they meet in Python."""
-    servers, profiles = Server.objects.exclude(is_dm_channel=True), ServerProfile.objects.all()
+    """The servers whose name or id contains `search`, by name, and then those that have none.
+
+    Names are in our database and servers in the bot's, so they are matched up in Python.
+    """
+    servers = Server.objects.exclude(is_dm_channel=True)
+    profiles = ServerProfile.objects.all()
     if among is not None:
         servers = servers.filter(server_disc_id__in=among)
         profiles = profiles.filter(server_disc_id__in=among)
@@ -31,10 +35,20 @@ def find_servers(among: Collection[str] | None, search: str) -> list[ServerProfi
     found = []
     for discord_id in servers.values_list("server_disc_id", flat=True):
         profile = named.get(discord_id) or ServerProfile(server_disc_id=discord_id)
-        name = (profile.display_name or profile.discord_name).casefold()
+        name = _folded_name(profile)
         if wanted in name or wanted in discord_id.casefold() or wanted in profile.discord_name.casefold():
-            found.append(((not name, name, discord_id), profile))
-    return [profile for _, profile in sorted(found, key=lambda pair: pair[0])]
+            found.append(profile)
+    return sorted(found, key=_named_ones_first)
+
+
+def _folded_name(profile: ServerProfile) -> str:
+    return (profile.display_name or profile.discord_name).casefold()
+
+
+def _named_ones_first(profile: ServerProfile) -> tuple[bool, str, str]:
+    name = _folded_name(profile)
+    is_unnamed = not name
+    return is_unnamed, name, profile.server_disc_id
 
 
 def personas_by_server(discord_ids: Collection[str]) -> dict[str, list[tuple[int, str]]]:

@@ -30,7 +30,9 @@ def holders(grants: QuerySet[Grant]) -> list[Holder]:
     """One for each grant, managers first."""
     found = list(grants.select_related("account").order_by("role", "pk"))
     identities = Identity.objects.filter(signs_in=True, user_disc_id__in=grants.values("user_disc_id"))
-    signed_in = {identity.user_disc_id: identity.account for identity in identities.select_related("account")}
+    signed_in = {}
+    for identity in identities.select_related("account"):
+        signed_in[identity.user_disc_id] = identity.account
     working = ApiKey.objects.filter(server_disc_id__in=grants.values("server_disc_id"), revoked_at=None)
     keys = list(working.order_by("pk"))
 

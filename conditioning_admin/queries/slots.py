@@ -41,13 +41,20 @@ def leading_groups(
         unsettled = []
         for section, found in candidates.items():
             best = leading(groups[section], limit)
-            if found.floor is None or (len(best) == limit and best[-1].rank >= found.floor):
+            if _no_other_can_beat(best, found, limit):
                 result[section.lineage] += best
             else:
                 # A candidate fell out: its newest row is blank, or it has just been pruned.
                 unsettled.append(section)
         wanted *= 4
     return result
+
+
+def _no_other_can_beat(best: list[Group], candidates: Candidates, limit: int) -> bool:
+    """Whether `best` are certainly the section's first groups, although only the candidates were read."""
+    if candidates.floor is None:
+        return True
+    return len(best) == limit and best[-1].rank >= candidates.floor
 
 
 def _candidates(
@@ -102,8 +109,12 @@ def slots_of(lineage: Lineage) -> Slots:
 
 def slots_of_all(server: Server, learners: Sequence[Learner]) -> list[Slots]:
     """Each persona's slots, in the order of `learners`, and in as few queries as for one of them."""
-    groups = leading_groups(server, [learner.lineage for learner in learners])
-    return [Slots.fill(learner, groups[learner.lineage], settings.RULES) for learner in learners]
+    lineages = [learner.lineage for learner in learners]
+    groups = leading_groups(server, lineages)
+    prompts = []
+    for learner in learners:
+        prompts.append(Slots.fill(learner, groups[learner.lineage], settings.RULES))
+    return prompts
 
 
 def with_names(block: Block, directory: Directory) -> Block:

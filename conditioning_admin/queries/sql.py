@@ -42,4 +42,6 @@ def placeholders_for(values: Sized) -> str:
 def values_list(rows: Sequence[Sequence[object]]) -> tuple[str, list[object]]:
     """The placeholders and parameters of a VALUES list. Both engines call its columns column1, column2…"""
     one_row = f"({placeholders_for(rows[0])})"
-    return ", ".join([one_row] * len(rows)), list(chain.from_iterable(rows))
+    placeholders = ", ".join([one_row] * len(rows))
+    parameters = list(chain.from_iterable(rows))
+    return placeholders, parameters

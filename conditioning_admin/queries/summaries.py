@@ -13,6 +13,7 @@ from conditioning_admin.guard.folding import fold_for_search
 from conditioning_admin.models.access import ServerProfile
 from conditioning_admin.models.bot import ConditioningRow, Persona, Server
 from conditioning_admin.models.triage import NEVER
+from conditioning_admin.prompt.rows import rows_of
 from conditioning_admin.queries.attention import curation_for, samples_of
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import learners
@@ -34,19 +35,31 @@ def listed_servers() -> QuerySet[Server]:
 
 
 def serious_findings_in(server: Server, lineages: Collection[int]) -> list[Finding]:
-    """Dismissed or not. Of the other lineages, it reads only those that could be the far side of a loop."""
+    """The serious findings that touch these lineages, dismissed or not.
+
+    Of the other lineages, it reads only those that could be the far side of a loop.
+    """
     personas = learners(server)
-    prompts = slots_of_all(server, [persona for persona in personas if persona.lineage in lineages])
-    giver_ids: set[int | None] = set()
+    readers = [persona for persona in personas if persona.lineage in lineages]
+    prompts = slots_of_all(server, readers)
+
+    giver_ids = set()
     for slots in prompts:
-        for group in slots.groups:
-            giver_ids.update(row.persona_id for row in group.rows)
-    far_sides = {persona.lineage for persona in personas if persona.id in giver_ids} - set(lineages)
-    prompts += slots_of_all(server, [persona for persona in personas if persona.lineage in far_sides])
+        for row in rows_of(slots.groups):
+            giver_ids.add(row.persona_id)
+    far_lineages = set()
+    for persona in personas:
+        if persona.id in giver_ids and persona.lineage not in lineages:
+            far_lineages.add(persona.lineage)
+    far_readers = [persona for persona in personas if persona.lineage in far_lineages]
+    prompts += slots_of_all(server, far_readers)
 
     samples = list(samples_of(Directory(server), prompts).values())
-    findings = abuses_in(samples, curation_for(server, samples))
-    return [finding for finding in findings if finding.is_serious and finding.touches(lineages)]
+    serious = []
+    for finding in abuses_in(samples, curation_for(server, samples)):
+        if finding.is_serious and finding.touches(lineages):
+            serious.append(finding)
+    return serious
 
 
 def without_feedback(server_ids: Collection[int]) -> set[int]:
@@ -65,14 +78,15 @@ def activity_of(server_ids: Collection[int], now: datetime) -> dict[int, Activit
     for server_id, count, last_at in totals:
         found[server_id] = Activity(count, last_at)
 
-    quiet = rows.filter(server_id__in=[server_id for server_id in server_ids if not found[server_id].recent])
+    quiet_ids = [server_id for server_id in server_ids if not found[server_id].recent]
+    quiet = rows.filter(server_id__in=quiet_ids)
     for server_id, last_at in quiet.values_list("server_id").annotate(last_at=Max(real_updated_at())):
-        found[server_id] = Activity(0, last_at)
+        found[server_id] = Activity(recent=0, last_at=last_at)
     return found
 
 
 def persona_names_of(server_ids: Collection[int]) -> dict[int, str]:
-    """By serial id, as `ServerSummary.persona_names` holds them."""
+    """By each server's serial id, its personas' names as `ServerSummary.persona_names` holds them."""
     personas = Persona.objects.filter(server_id__in=server_ids).order_by("pk")
     names = defaultdict(list)
     for server_id, name in personas.values_list("server_id", "persona_nickname"):
@@ -81,15 +95,17 @@ def persona_names_of(server_ids: Collection[int]) -> dict[int, str]:
 
 
 def profiles_of(server_disc_ids: Collection[str]) -> dict[str, ServerProfile]:
-    """With an unsaved one for each server that has none."""
-    profiles = {server_id: ServerProfile(server_disc_id=server_id) for server_id in server_disc_ids}
+    """Each server's profile by its Discord id, with an unsaved one for a server that has none."""
+    profiles = {}
+    for server_id in server_disc_ids:
+        profiles[server_id] = ServerProfile(server_disc_id=server_id)
     for profile in ServerProfile.objects.filter(server_disc_id__in=server_disc_ids):
         profiles[profile.server_disc_id] = profile
     return profiles
 
 
 def names_in(profile: ServerProfile) -> str:
-    """As `ServerSummary.names` holds them."""
+    """The server's id and names, folded for searching, as `ServerSummary.names` holds them."""
     return _searchable([profile.server_disc_id, profile.display_name, profile.discord_name])
 
 

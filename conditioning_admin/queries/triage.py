@@ -113,7 +113,7 @@ def matching(among: Among, wanted: ServerFilter) -> QuerySet[ServerSummary]:
 
 
 def totals(among: Among) -> Totals:
-    """In three statements, since each can be answered from an index."""
+    """The figures above the list. It takes three statements, since each can be answered from an index."""
     return Totals(
         servers=summaries(among).count(),
         unsummarised=summaries(among).filter(summarised_at=None).count(),
@@ -133,10 +133,19 @@ def server_lines(listed: Sequence[ServerSummary], search: str) -> list[ServerLin
     wanted = fold_for_search(search)
     lines = []
     for summary in listed:
-        own = personas[summary.server_disc_id]
-        own.sort(key=lambda persona: wanted not in fold_for_search(persona[1]))
+        own = _matches_first(personas[summary.server_disc_id], wanted)
         lines.append(ServerLine(summary, profiles[summary.server_disc_id], own, worst.get(summary.pk)))
     return lines
+
+
+def _matches_first(personas: list[tuple[int, str]], folded_search: str) -> list[tuple[int, str]]:
+    matches, others = [], []
+    for persona_id, name in personas:
+        if folded_search in fold_for_search(name):
+            matches.append((persona_id, name))
+        else:
+            others.append((persona_id, name))
+    return matches + others
 
 
 def queue(among: Among, giver: Actor | None = None) -> QuerySet[KnownFinding]:
@@ -155,9 +164,7 @@ def queue_lines(findings: Sequence[KnownFinding]) -> list[QueueLine]:
     findings = [finding for finding in findings if finding.summary_id in servers]
     profiles = profiles_of([server.server_disc_id for server in servers.values()])
     persona_names = names_by_lineage([server.pk for server in servers.values()])
-    # With the server, since a restored backup can give a row's id to a row of another.
-    quoted = any_of(Q(pk=finding.row_id, server_id=servers[finding.summary_id].pk) for finding in findings)
-    rows = {row.id: row for row in read_rows(ConditioningRow.objects.filter(quoted))}
+    rows = _quoted_rows(findings, servers)
     directories = {summary_id: Directory(server) for summary_id, server in servers.items()}
 
     lines = []
@@ -175,8 +182,18 @@ def queue_lines(findings: Sequence[KnownFinding]) -> list[QueueLine]:
     return lines
 
 
+def _quoted_rows(findings: Sequence[KnownFinding], servers: dict[int, Server]) -> dict[int | None, Row]:
+    """The row that each finding quotes, by its id. `servers` are by the summary's id."""
+    conditions = []
+    for finding in findings:
+        # The server is checked too, since a restored backup can give a row's id to a row of another.
+        conditions.append(Q(pk=finding.row_id, server_id=servers[finding.summary_id].pk))
+    rows = read_rows(ConditioningRow.objects.filter(any_of(conditions)))
+    return {row.id: row for row in rows}
+
+
 def repeat_givers(among: Among, only: Actor | None = None) -> list[RepeatGiver]:
-    """Those on the most servers come first. `only` is listed even with a single finding."""
+    """Those who are behind several findings, on the most servers first. `only` is listed even with one."""
     givers = FindingGiver.objects.filter(finding__in=queue(among).order_by())
     counts = givers.values_list("subject").annotate(
         findings=Count("finding"),
@@ -189,8 +206,11 @@ def repeat_givers(among: Among, only: Actor | None = None) -> list[RepeatGiver]:
         counts = counts.filter(subject=refs.ref_of_actor(only) or "")
     leading = list(counts.order_by("-servers", "-findings", "subject")[:MOST_REPEAT_GIVERS])
 
-    present = refs.present(subject for subject, *_counts in leading)
-    summary_ids = [summary_id for *_rest, summary_id in leading]
+    subjects, summary_ids = [], []
+    for subject, _finding_count, _server_count, summary_id in leading:
+        subjects.append(subject)
+        summary_ids.append(summary_id)
+    present = refs.present(subjects)
     servers = _servers_of(list(ServerSummary.objects.filter(pk__in=summary_ids)))
     found = []
     for subject, finding_count, server_count, summary_id in leading:
@@ -205,7 +225,8 @@ def repeat_givers(among: Among, only: Actor | None = None) -> list[RepeatGiver]:
 
 def _servers_of(listed: Collection[ServerSummary]) -> dict[int, Server]:
     """By the summary's id. A server that the bot no longer has is left out."""
-    servers = Server.objects.filter(server_disc_id__in={summary.server_disc_id for summary in listed})
+    discord_ids = {summary.server_disc_id for summary in listed}
+    servers = Server.objects.filter(server_disc_id__in=discord_ids)
     by_ref = {refs.ref_of(server): server for server in servers}
     found = {}
     for summary in listed:

@@ -52,7 +52,10 @@ def active_preset(server: Server) -> Preset | None:
 def turn_facts(
     server: Server, channel: Channel = Channel.ORDINARY, member_id: str | None = None
 ) -> ToolFacts:
-    """For any of the server's personas, on a turn that `member_id` began. Follow it with `with_model`."""
+    """What decides whether a persona has the tool, on a turn that `member_id` began.
+
+    The result holds for any of the server's personas. Add one's model with `ToolFacts.with_model`.
+    """
     flags = capabilities(server)
     deliberate = bot_settings.TriggerBehavior.objects.filter(pk=server.pk, deliberate_tool_mode=True)
     return ToolFacts(

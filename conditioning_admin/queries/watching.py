@@ -90,7 +90,8 @@ def _window(since: datetime, now: datetime, until: datetime) -> list[Any]:
     offset_after = min(now, since + CLOCK_CHANGE).astimezone(connection.timezone).utcoffset() or timedelta()
     if offset_after < offset_then:
         since -= offset_then - offset_after
-    return [BotTimeField().get_db_prep_value(bound, connection) for bound in (since, until)]
+    field = BotTimeField()
+    return [field.get_db_prep_value(since, connection), field.get_db_prep_value(until, connection)]
 
 
 def lineage_outlines(server_disc_ids: Collection[str]) -> dict[str, dict[str, str]]:
@@ -129,5 +130,6 @@ def lineage_outlines(server_disc_ids: Collection[str]) -> dict[str, dict[str, st
     outlines: dict[str, dict[str, str]] = {server_disc_id: {} for server_disc_id in server_disc_ids}
     for (server_id, lineage), known in facts.items():
         text = json.dumps(known, default=str)
-        outlines[servers[server_id]][str(lineage)] = hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+        server_disc_id = servers[server_id]
+        outlines[server_disc_id][str(lineage)] = hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
     return outlines
