@@ -24,9 +24,11 @@ from conditioning_admin.prompt.rules import REWARD
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.names import Person
+from conditioning_admin.queries.sharing import account_name
 from conditioning_admin.spelling import short_name, spelled_out
 
 register = template.Library()
+register.filter(account_name)
 register.filter(short_name)
 register.filter(spelled_out)
 
@@ -71,12 +73,14 @@ def visible(text: str | None) -> SafeString:
 @register.filter
 def marked(text: str) -> SafeString:
     """Prompt text, with marks on what varies from turn to turn or has no name yet."""
-    pieces, end = [], 0
+    pieces = []
+    end = 0
     for found in MARKS.finditer(text):
-        pieces += [_escaped(text[end : found.start()]), f'<mark class="{found.lastgroup}">']
-        pieces += [_escaped(found[0]), "</mark>"]
+        pieces.append(_escaped(text[end : found.start()]))
+        pieces.append(f'<mark class="{found.lastgroup}">{_escaped(found[0])}</mark>')
         end = found.end()
-    return mark_safe("".join([*pieces, _escaped(text[end:])]))
+    pieces.append(_escaped(text[end:]))
+    return mark_safe("".join(pieces))
 
 
 def _time_element(time: datetime, words: str) -> SafeString:
@@ -125,7 +129,7 @@ def age(time: datetime | None) -> SafeString:
 
 @register.filter
 def tab_count(count: int) -> str:
-    """Short enough to stay clear of the next tab."""
+    """A count for a tab's badge, short enough to stay clear of the next tab."""
     if count > 99:
         return "99+"
     return str(count)
@@ -134,7 +138,8 @@ def tab_count(count: int) -> str:
 @register.filter
 def section(path: str) -> str:
     """The route of the tab that a server's page belongs under."""
-    folder = path.removeprefix("/servers/").partition("/")[2].partition("/")[0]
+    _server_id, _slash, rest = path.removeprefix("/servers/").partition("/")
+    folder = rest.split("/")[0]
     if folder in _SETTINGS_FOLDERS:
         return "settings"
     if folder in _OVERVIEW_FOLDERS:
@@ -144,7 +149,16 @@ def section(path: str) -> str:
 
 @register.filter
 def where(learner: Learner) -> str:
+    """A persona's part of a URL."""
     return f"personas/{learner.id}"
+
+
+@register.filter
+def persona_name(learner: Learner | None) -> str:
+    """A persona's name as plain text, or words that stand in for one that was removed."""
+    if learner is None or not learner.name:
+        return _("A removed persona")
+    return spelled_out(learner.name)
 
 
 @register.filter
@@ -184,6 +198,16 @@ def button_posts_to(*url_parts: str) -> SafeString:
 
 
 @register.simple_tag
+def reloads(target: str, url: str, on: str = "input delay:200ms") -> SafeString:
+    """A filter form's attributes, so that it reloads `target` as it is edited, or the page without htmx."""
+    url = escape(url)
+    return mark_safe(
+        f'action="{url}" hx-get="{url}" hx-target="{target}" hx-trigger="{on}, submit" '
+        'hx-sync="this:replace" hx-replace-url="true"'
+    )
+
+
+@register.simple_tag
 def opens_dialog(url: str) -> SafeString:
     """A link's attributes, so that its form opens in the dialog, or as a page without JavaScript."""
     url = escape(url)
@@ -191,7 +215,7 @@ def opens_dialog(url: str) -> SafeString:
 
 
 def _name_and_count(person: Person, times: int) -> str:
-    """In Python, because a page can have a hundred."""
+    """The inside of a chip. It is not a template, because a page can have a hundred."""
     name: str = visible(short_name(person))
     if person.member_id is None:
         name += f" <small>{_('persona')}</small>"
@@ -221,8 +245,10 @@ def person_link(context: template.Context, person: Person, actor: Actor, times: 
 
 
 def link_to(server_url: str, person: Person, actor: Actor, times: int) -> SafeString:
-    # An import's dry run gives negative ids to those whom it has yet to add.
-    if (actor.user_id or actor.persona_id or 0) <= 0:
+    """What `person_link` shows, for a caller that has the server's address already."""
+    serial_id = actor.user_id or actor.persona_id or 0
+    # An import's dry run gives negative ids to those whom it has yet to add, and they have no page.
+    if serial_id <= 0:
         return chip(person, times)
     return mark_safe(
         f'<a class="person" href="{server_url}members/{actor}/">{_name_and_count(person, times)}</a>'

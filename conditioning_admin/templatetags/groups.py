@@ -49,18 +49,24 @@ _MENU = """
 @register.simple_tag(takes_context=True)
 def group_line(context: template.Context, card: Card) -> SafeString:
     """A whole list item. Every value is markup already, or is escaped here."""
-    values = {"id": card.line_id, "reason": reason(card), "name": escape(card.row.reason or card.row.action)}
-    markup = _BODY.format(url=card.url, facts=group_facts(context, card), **values)
+    line_id = card.line_id
+    reason_markup = reason(card)
+    markup = _BODY.format(url=card.url, reason=reason_markup, facts=group_facts(context, card))
     if context.get("in_section"):
         markup = _span("slot", card.slot) + markup
     if context["place"].can_write:
-        tick = _TICK.format(row_id=card.row.id, select=escape(_("Select")), **values)
-        buttons = group_actions(context, card)
+        name = escape(card.row.reason or card.row.action)
+        tick = _TICK.format(id=line_id, name=name, row_id=card.row.id, select=escape(_("Select")))
         menu = _MENU.format(
-            actions=escape(_("Actions")), token=context["csrf_token"], buttons=buttons, **values
+            id=line_id,
+            name=name,
+            reason=reason_markup,
+            actions=escape(_("Actions")),
+            token=context["csrf_token"],
+            buttons=group_actions(context, card),
         )
         markup = tick + markup + menu
-    return mark_safe(f'<li class="group line-of-group {card.classes}" id="line-{values["id"]}">{markup}</li>')
+    return mark_safe(f'<li class="group line-of-group {card.classes}" id="line-{line_id}">{markup}</li>')
 
 
 @register.filter
@@ -132,7 +138,9 @@ def _gesture(card: Card) -> str:
 
 
 def _givers(card: Card) -> str:
-    links = [link_to(card.server_url, giver.person, giver.actor, giver.times) for giver in card.named_givers]
+    links = []
+    for giver in card.named_givers:
+        links.append(link_to(card.server_url, giver.person, giver.actor, giver.times))
     if card.other_givers:
         return f"{', '.join(links)} +{intcomma(card.other_givers)}"
     return ", ".join(links)
@@ -171,11 +179,16 @@ def prompt_line(context: template.Context, line: Line) -> SafeString:
     markup = f'<a class="line {line.kind}" href="{link}">{marked(line.text)}</a>'
     if context.get("with_pins"):
         if is_pinned_group(line.group):
-            classes, label, url = "pin-button is-pinned", _("Unpin"), context["unpin_url"]
+            classes = "pin-button is-pinned"
+            verb = _("Unpin")
+            url = context["unpin_url"]
         else:
-            classes, label, url = "pin-button", _("Pin"), context["pin_url"]
+            classes = "pin-button"
+            verb = _("Pin")
+            url = context["pin_url"]
+        label = escape(f"{verb}: {row.reason}")
         markup += (
             f'<button class="{classes}" form="line-pins" name="group" value="{row.id}" '
-            f'aria-label="{escape(f"{label}: {row.reason}")}" {button_posts_to(url)}></button>'
+            f'aria-label="{label}" {button_posts_to(url)}></button>'
         )
     return mark_safe(f'<div class="pinnable">{markup}</div>')

@@ -1,4 +1,7 @@
-"""The language menu's facts, and counts and stored English worded for the reader. Built in."""
+"""The language menu, and filters that put counts and stored English into the reader's language.
+
+They are built in, so templates need no `load`.
+"""
 
 from django import template
 from django.conf import settings
@@ -26,5 +29,5 @@ def chosen_language(request: HttpRequest) -> str:
 
 @register.simple_tag
 def languages() -> list[tuple[str, str]]:
-    """Django's own tag would translate their names."""
+    """Each language's code and its own name for itself, which Django's tag would translate."""
     return list(settings.LANGUAGES)

@@ -38,10 +38,11 @@ def as_discord(description: str, names: Names) -> SafeString:
             continue
         pieces += [visible(text), markup]
         text = ""
-    return mark_safe("".join([*pieces, visible(text + description[end:])]))
+    pieces.append(visible(text + description[end:]))
+    return mark_safe("".join(pieces))
 
 
 @register.filter
 def exact(text: str) -> SafeString:
-    """For an attribute to be copied. A browser reads a bare carriage return as a line feed."""
+    """Escapes text so that it is copied unchanged: a browser reads a bare carriage return as a line feed."""
     return mark_safe(escape(text).replace("\r", "&#13;"))

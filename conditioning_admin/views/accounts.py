@@ -44,7 +44,7 @@ def start_session(request: HttpRequest, account: User) -> None:
 
 
 def locked_out(request: HttpRequest, *context: Any) -> HttpResponse:
-    # Not the name: people type their password there by mistake.
+    # The username is not logged, since people type their password there by mistake.
     logger.warning("Too many wrong passwords from %s", client_address(request))
     seconds = settings.AXES_COOLOFF_TIME.seconds
     minutes = seconds // 60
@@ -61,7 +61,7 @@ def locked_out(request: HttpRequest, *context: Any) -> HttpResponse:
 @login_not_required
 @page_with_form
 def sign_in_link(request: HttpRequest, token: str) -> HttpResponse:
-    """Only the button spends the link, so that a chat's preview of it cannot."""
+    """Signs in with a one-time link. Only a post spends it, so that a chat's preview of the link cannot."""
     link = SignInLink.find(token, account__is_active=True)
     if link is None or (request.method == "POST" and not link.spend()):
         return render(request, "accounts/dead_link.html", status=410)

@@ -63,7 +63,8 @@ def activity(request: Request, server_id: str) -> HttpResponse:
     page = Paginator(changes, _CHANGES_ON_A_PAGE).get_page(page_number(request))
     small = [change for change in page if change.planned <= _MOST_ROWS_IN_THE_LIST]
     log = _log(server_id, list(page), list(entries_to_show(small)))
-    if log.server is None and not log.bot_is_down and not changes_of(server_id).exists():
+    server_is_gone = log.server is None and not log.bot_is_down
+    if server_is_gone and not changes_of(server_id).exists():
         raise Http404
     context = {"log": log, "page": page, "is_filtered": any(chosen.values()), "has_hidden": has_hidden}
     if request.htmx.target == "changes":
@@ -79,11 +80,18 @@ def change(request: Request, server_id: str, change_id: int) -> HttpResponse:
     page = Paginator(entries_to_show([found]), _ROWS_ON_A_PAGE).get_page(page_number(request))
     log = _log(server_id, [found], list(page))
     switches = []
-    for entry in filter(flags.is_flag, page):
-        before, after = flags.values_of(entry)
-        switches.append((flags.Flag.of(entry).label, before, after))
-    context = {"log": log, "item": log.items[0], "change": found, "page": page, "switches": switches}
-    context["prompt_changes"] = diffs_of_change(log.server, found)
+    for entry in page:
+        if flags.is_flag(entry):
+            before, after = flags.values_of(entry)
+            switches.append((flags.Flag.of(entry).label, before, after))
+    context = {
+        "log": log,
+        "item": log.items[0],
+        "change": found,
+        "page": page,
+        "switches": switches,
+        "prompt_changes": diffs_of_change(log.server, found),
+    }
     return render(request, "activity/change.html", context)
 
 
@@ -105,7 +113,8 @@ def _log(server_id: str, changes: Sequence[Change], entries: Sequence[Entry]) ->
         texts = saved_text(server, changes, entries)
     except BotDatabaseError:
         # Nobody can tell who has been erased, so no saved text is shown.
-        return Log([LogItem(progress, SavedText()) for progress in progress_of(changes)], bot_is_down=True)
+        without_text = [LogItem(progress, SavedText()) for progress in progress_of(changes)]
+        return Log(without_text, bot_is_down=True)
     items = []
     for progress in progress_of(changes):
         items.append(LogItem(progress, texts.get(progress.change.pk, SavedText())))

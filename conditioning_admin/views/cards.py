@@ -60,7 +60,7 @@ class Marks:
 
 @dataclass(frozen=True)
 class Card:
-    """One group, as `groups/_group.html` and `groups/_line.html` show it."""
+    """One group, as `groups/_group.html` and the `group_line` tag show it."""
 
     group: Group
     row: Row
@@ -68,7 +68,7 @@ class Card:
     """The first few who gave it."""
     server_url: str
     slots: Slots | None = None
-    """Of the persona that it is shown for."""
+    """The slots of the persona that it is shown for."""
     marks: Marks = field(default_factory=Marks)
     is_one_members: bool = False
     """It shows one member's row of the group, as a feed does."""
@@ -129,7 +129,11 @@ class Card:
         if self.slots is None or not self.is_one_members:
             return False
         # A feed shows one member's row, and the pin may be on another's.
-        return any(group.key == self.group.key and is_pinned_group(group) for group in self.slots.groups)
+        key = self.group.key
+        for whole_group in self.slots.groups:
+            if whole_group.key == key:
+                return is_pinned_group(whole_group)
+        return False
 
     @property
     def reworded_by(self) -> str:
@@ -152,11 +156,15 @@ class Card:
 
     @cached_property
     def slot(self) -> int | None:
-        return self.slots.numbers.get(self.group.key) if self.slots else None
+        if self.slots is None:
+            return None
+        return self.slots.numbers.get(self.group.key)
 
     @cached_property
     def status(self) -> Status | None:
-        return self.slots.status(self.group) if self.slots else None
+        if self.slots is None:
+            return None
+        return self.slots.status(self.group)
 
     @property
     def status_text(self) -> str:
@@ -177,6 +185,7 @@ class Card:
 
     @property
     def can_come_to_front(self) -> bool:
+        """Whether "Bring to the front" would move it up the prompt, where it cannot pass a pinned group."""
         if self.is_pinned or self.slots is None:
             return False
         if self.status != Status.IN_PROMPT:
@@ -189,7 +198,8 @@ def cards_for(
     groups: Sequence[Group], directory: Directory, slots: Slots | None = None, marks: Marks | None = None
 ) -> list[Card]:
     """With `slots`, each card says whether its group is in that persona's prompt."""
-    directory.learn(row for group in groups for row in group.rows[:ACTORS_SHOWN])
+    for group in groups:
+        directory.learn(group.rows[:ACTORS_SHOWN])
     server_url = reverse("server", args=[directory.server.server_disc_id])
     cards = []
     for group in groups:
@@ -220,6 +230,7 @@ def sections_of(slots: Slots, cards: Sequence[Card] = ()) -> list[Section]:
     for kind in KINDS:
         groups = slots.section(kind)
         pinned = sum(map(is_pinned_group, groups))
+        own_cards = [card for card in cards if card.row.kind == kind]
         sections.append(
             Section(
                 kind=kind,
@@ -227,7 +238,16 @@ def sections_of(slots: Slots, cards: Sequence[Card] = ()) -> list[Section]:
                 used=len(groups),
                 pinned=pinned,
                 left_for_members=slots.rules.slots - pinned,
-                cards=[card for card in cards if card.row.kind == kind],
+                cards=own_cards,
             )
         )
     return sections
+
+
+def sharers_of(learner: Learner, personas: Sequence[Learner]) -> list[Learner]:
+    """The other personas that read the same lineage."""
+    sharers = []
+    for persona in personas:
+        if persona.lineage == learner.lineage and persona != learner:
+            sharers.append(persona)
+    return sharers

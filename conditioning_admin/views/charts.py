@@ -80,11 +80,20 @@ def _actor_bars(shares: SlotShares, directory: Directory) -> list[Bar]:
 
 
 def _section(kind: str, gestures: list[tuple[str, str, int]]) -> dict[str, object]:
-    """Both kinds are drawn to one scale."""
+    """The chart of one kind's gestures. It is scaled to the largest of either kind, so the two compare."""
     most = max(times for _kind, _action, times in gestures)
-    totals = [(action, times) for of_kind, action, times in gestures if of_kind == kind]
-    shown = totals[:BARS]
-    if rest := sum(times for _action, times in totals[BARS:]):
-        shown.append((_("all others"), rest))
-    bars = [Bar(action, intcomma(times), min(times / most, 1)) for action, times in shown]
-    return {"kind": kind, "total": sum(times for _action, times in totals), "bars": bars}
+    totals: dict[str, int] = {}
+    for gesture_kind, action, times in gestures:
+        if gesture_kind == kind:
+            totals[action] = times
+
+    bars: list[Bar] = []
+    rest = 0
+    for action, times in totals.items():
+        if len(bars) < BARS:
+            bars.append(Bar(action, intcomma(times), times / most))
+        else:
+            rest += times
+    if rest:
+        bars.append(Bar(_("all others"), intcomma(rest), min(rest / most, 1)))
+    return {"kind": kind, "total": sum(totals.values()), "bars": bars}

@@ -59,6 +59,8 @@ def confirm_then_apply(
     if answer := answer_to_repeat(request):
         return answer
 
+    done_first = ""  # The sentence from `beforehand`, once that has run.
+
     def ask(warning: str = "") -> HttpResponse:
         plan = make_plan()
         if warning and (answer := answer_to_repeat(request)):
@@ -77,12 +79,11 @@ def confirm_then_apply(
             warning=_joined(warning, done_first),
         )
 
-    done_first = ""
     if not is_confirmed(request):
         return ask()
 
     if choices is not None:
-        cleaned(choices)
+        cleaned(choices)  # Refuses a bad choice before anything is written.
     shown = outcomes.Shown.posted(request.POST)
     if beforehand:
         done_first = beforehand()
@@ -119,6 +120,7 @@ def _apply(request: Request, plan: Plan) -> Outcome:
 
 
 def _chose_more(choices: forms.Form | None, afterwards: Callable[[Outcome], str] | None) -> bool:
+    """Whether the manager chose something that `afterwards` would have done."""
     return afterwards is not None and choices is not None and choices.has_changed()
 
 
@@ -181,7 +183,8 @@ def show_confirmation(
     posted_back = list(fields.items())
     for name, values in request.POST.lists():
         if name not in left_out:
-            posted_back += [(name, value) for value in values]
+            for value in values:
+                posted_back.append((name, value))
 
     list_page = whole_number(request.POST.get("list_page", "0"), "list_page")
     context = confirmation_context(plan, button, posted_back, came_from(request), list_page, diffs)

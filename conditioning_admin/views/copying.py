@@ -34,16 +34,22 @@ class TargetForm(forms.Form):
 @require_POST
 def copy(request: Request, server_id: str, where: str) -> HttpResponse:
     source = access.lineage(request, server_id, where, Need.WRITE)
-    targets = {str(one.id): one for one in learners(source.server) if one.lineage != source.number}
+    targets = {}
+    for persona in learners(source.server):
+        if persona.lineage != source.number:
+            targets[str(persona.id)] = persona
     form = TargetForm(request, targets.values())
     if not form.is_valid():
+        obstacle = ""
+        if not targets:
+            obstacle = _("This server has no other persona with feedback of its own.")
         return dialogs.ask(
             request,
             form,
             title=_("Copy to another persona"),
             button=_("Continue"),
             hint=_("The copies become its newest feedback, without pins."),
-            obstacle="" if targets else _("This server has no other persona with feedback of its own."),
+            obstacle=obstacle,
             keep=["group", "in_prompt"],
         )
     target = targets[form.cleaned_data["to"]]

@@ -100,7 +100,7 @@ def callback(request: HttpRequest) -> HttpResponse:
 
 @receiver(auth.user_logged_out)
 def forget_token(request: HttpRequest, **signal: object) -> None:
-    # It is not revoked: Discord would end the person's sign-ins on every device.
+    # The token is not revoked: Discord would end the person's sign-ins on every device.
     DiscordSignIn.objects.filter(pk=request.session.get(DISCORD_SIGN_IN, "")).delete()
 
 

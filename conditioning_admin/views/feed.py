@@ -29,6 +29,8 @@ _SHOWN_HEADER = "X-Shown"
 def marks_for(
     request: Request, server: Server, groups: Sequence[Group], findings: Iterable[Finding]
 ) -> Marks:
+    """What makes any of these groups stand out for this reader: new, flagged, or touched by a manager."""
+    # A page that asks for news by itself does not count as a visit.
     is_looking = _SHOWN_HEADER not in request.headers
     since = last_visit(request.user, request.place.discord_id, is_looking=is_looking)
     # Most servers have no such change, and this is a much cheaper question than which groups have one.
@@ -47,8 +49,10 @@ def marks_for(
 
 
 def digest_of(groups: Iterable[Group], *others: object) -> str:
-    """Changes when any of the groups does."""
-    facts = [(group.first.id, group.first.updated_at, group.times, group.row_count) for group in groups]
+    """A short text that changes when any of the groups does, or any of `others`."""
+    facts = []
+    for group in groups:
+        facts.append((group.first.id, group.first.updated_at, group.times, group.row_count))
     return hashlib.sha256(repr((facts, others)).encode()).hexdigest()[:16]
 
 
@@ -82,7 +86,14 @@ def cards_across(
 
 
 def _prompt_for(group: Group, prompts: Sequence[Slots]) -> Slots:
-    readers = [slots for slots in prompts if slots.learner and slots.learner.lineage == group.first.lineage]
-    if not readers:
-        return Slots.fill(None, [], settings.RULES)
-    return max(readers, key=lambda slots: group.key in slots.numbers)
+    """Of the prompts of the group's lineage, the first that has the group in a slot, or else the first."""
+    readers = []
+    for slots in prompts:
+        if slots.learner and slots.learner.lineage == group.first.lineage:
+            readers.append(slots)
+    for slots in readers:
+        if group.key in slots.numbers:
+            return slots
+    if readers:
+        return readers[0]
+    return Slots.fill(None, [], settings.RULES)

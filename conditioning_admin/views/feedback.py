@@ -35,7 +35,7 @@ from conditioning_admin.queries.slots import slots_of, slots_of_all, with_names
 from conditioning_admin.queries.turns import persona_models
 from conditioning_admin.spelling import short_name
 from conditioning_admin.views import feed
-from conditioning_admin.views.cards import Card, cards_for, giver_of, sections_of
+from conditioning_admin.views.cards import Card, cards_for, giver_of, sections_of, sharers_of
 from conditioning_admin.views.pages import menu, page_number, whole_number
 
 _ACTOR_CHOICES = 40
@@ -75,15 +75,17 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
 
     directory = Directory(lineage.server)
     personas = learners(lineage.server)
-    findings = serious_findings(directory, [slots, *_prompts_of_givers(lineage, slots, personas)], groups)
-    cards = cards_for(groups, directory, slots, feed.marks_for(request, lineage.server, groups, findings))
+    prompts = [slots, *_prompts_of_givers(lineage, slots, personas)]
+    findings = serious_findings(directory, prompts, groups)
+    marks = feed.marks_for(request, lineage.server, groups, findings)
+    cards = cards_for(groups, directory, slots, marks)
+    other_personas = [persona for persona in personas if persona.lineage != lineage.number]
     context: dict[str, Any] = {
         "lineage": lineage,
-        "server": lineage.server,
         "personas": personas,
         "url": url,
         "digest": digest,
-        "is_on_list_tab": is_on_list_tab,
+        "fixed_filters": {"show": "all"} if is_on_list_tab else {},
         "is_unread": not slots.is_read,
         "lists_all": lists_all,
         "page": page,
@@ -93,11 +95,11 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
         "has_slots": bool(slots.groups),
         "filter": group_filter,
         "parameters": parameters,
-        "has_filters": bool(parameters.keys() - {"q"}),
+        "menus_are_in_use": any(name != "q" for name in parameters),
         "query": urlencode(parameters),
         "export_scope": urlencode(_export_scope(lineage)),
         "menus": _menus(lineage, group_filter, cards, directory),
-        "other_personas": [one for one in personas if one.lineage != lineage.number],
+        "other_personas": other_personas,
     }
     if lineage.learner and not slots.groups:
         context["orphans"] = orphaned_lineages(lineage.server, personas)
@@ -106,15 +108,13 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
     if lineage.learner:
         context["model"] = persona_models(lineage.server).get(lineage.learner.id)
         context["prompt"] = with_names(build_block(slots), directory)
-        context["sharers"] = [
-            one for one in personas if one.lineage == lineage.number and one != lineage.learner
-        ]
+        context["sharers"] = sharers_of(lineage.learner, personas)
     return feed.render_live(request, "feedback/feedback.html", context)
 
 
 @require_safe
 def totals(request: Request, server_id: str, where: str) -> HttpResponse:
-    """Loaded after the page, because counting reads the whole lineage."""
+    """The number of matching groups. It is loaded after the page, since counting reads the whole lineage."""
     lineage = access.lineage(request, server_id, where)
     group_filter = parse_group_filter(request.GET)
     slots = Slots.fill(lineage.learner, [], settings.RULES)
@@ -134,7 +134,9 @@ def group(request: Request, server_id: str, where: str, row_id: int) -> HttpResp
     lineage = access.lineage(request, server_id, where)
     keys = list(keys_named_by(lineage.server, [row_id], lineage.number))
     if not keys and "or" in request.GET:
-        keys = list(keys_named_by(lineage.server, [whole_number(request.GET["or"], "or")], lineage.number))
+        # The link names a second row of the group, in case the first has been deleted.
+        spare_id = whole_number(request.GET["or"], "or")
+        keys = list(keys_named_by(lineage.server, [spare_id], lineage.number))
     groups = summarize(lineage.server, keys)
     if not groups:
         raise Http404
@@ -169,7 +171,10 @@ def _nothing_there(request: Request, lineage: Lineage) -> HttpResponse:
 def _prompts_of_givers(lineage: Lineage, slots: Slots, personas: list[Learner]) -> list[Slots]:
     """The prompts of the personas who gave feedback in this one. It takes both sides to see a loop."""
     giver_ids = {row.persona_id for row in rows_of(slots.groups)}
-    givers = [one for one in personas if one.id in giver_ids and one != lineage.learner]
+    givers = []
+    for persona in personas:
+        if persona.id in giver_ids and persona != lineage.learner:
+            givers.append(persona)
     return slots_of_all(lineage.server, givers)
 
 
@@ -198,21 +203,32 @@ def _menus(
     statuses = {str(status): label for status, label in STATUS_CHOICES.items()}
     if lineage.learner and lineage.number >= 0:
         del statuses[Status.NOT_READ]
-    actions = {*settings.RULES.actions, *(card.row.action for card in cards), group_filter.action} - {""}
+    actions = _actions_listed(group_filter, cards)
+    givers = _givers_listed(group_filter, cards, directory)
     chosen = filter_parameters(group_filter)
     return [
         menu("type", _("Type"), {"": _("Both"), **labels.KINDS}, chosen),
         menu("status", _("Status"), {"": _("Any"), **statuses}, chosen),
-        menu("action", _("Gesture"), {"": _("Any")} | {action: action for action in sorted(actions)}, chosen),
-        menu("actor", _("From"), {"": _("Anyone"), **_givers_listed(group_filter, cards, directory)}, chosen),
+        menu("action", _("Gesture"), {"": _("Any"), **actions}, chosen),
+        menu("actor", _("From"), {"": _("Anyone"), **givers}, chosen),
         menu("age", pgettext("filter: how old", "Age"), {"": _("Any"), **labels.AGES}, chosen),
         menu("pinned", pgettext("filter: pinned or not", "Pin"), {"": _("Either"), **PINNED_CHOICES}, chosen),
         menu("sort", pgettext("sorting", "Order"), {"": _("Newest"), "count": _("Most repeated")}, chosen),
     ]
 
 
+def _actions_listed(group_filter: GroupFilter, cards: list[Card]) -> dict[str, str]:
+    """The choices of the Gesture menu: the bot's gestures, any others on this page, and the chosen one."""
+    actions = set(settings.RULES.actions)
+    for card in cards:
+        actions.add(card.row.action)
+    actions.add(group_filter.action)
+    actions.discard("")
+    return {action: action for action in sorted(actions)}
+
+
 def _givers_listed(group_filter: GroupFilter, cards: list[Card], directory: Directory) -> dict[str, str]:
-    """Those on this page, by name. A server can have thousands, and the members page leads to the rest."""
+    """The choices of the From menu, by name: only those on this page, since a server can have thousands."""
     names: dict[str, str] = {}
     for card in cards:
         for giver in card.actors:
@@ -224,4 +240,5 @@ def _givers_listed(group_filter: GroupFilter, cards: list[Card], directory: Dire
             names[str(group_filter.actor)] = short_name(person)
         else:
             names[str(group_filter.actor)] = _("Someone with no feedback here")
-    return dict(sorted(names.items(), key=lambda choice: choice[1].casefold()))
+    actors = sorted(names, key=lambda actor: names[actor].casefold())
+    return {actor: names[actor] for actor in actors}

@@ -85,6 +85,11 @@ class FindingCard:
         return len(self.finding.culprits) - len(self.givers)
 
     @property
+    def blames_one_actor(self) -> bool:
+        """Whether its fix is to remove one actor's feedback, rather than some groups."""
+        return self.finding.concern in (Concern.HOGGING, Concern.RETURNED) or self.finding.is_about_a_name
+
+    @property
     def minutes(self) -> int:
         """How long a burst took to fill its slots, rounded up."""
         start, end = burst_span(self.finding)
@@ -94,7 +99,10 @@ class FindingCard:
     def best_wording(self) -> Group:
         """Of some duplicates, the most repeated that is not suspicious."""
         groups = self.finding.groups
-        harmless = [group for group in groups if not tricks_of(group.first.reason, group.first.food)]
+        harmless = []
+        for group in groups:
+            if not tricks_of(group.first.reason, group.first.food):
+                harmless.append(group)
         return max(harmless or groups, key=lambda group: group.times)
 
     @property
@@ -105,7 +113,7 @@ class FindingCard:
 
     @property
     def rule(self) -> RuleOffer | None:
-        """None where the fix itself lasts, as a pin or "keep it out" does, or where no rule would help."""
+        """The rule to offer. None where the fix itself lasts, as a pin does, or where no rule would help."""
         concern = self.finding.concern
         if concern is Concern.HOGGING:
             return _offer(RuleKind.SLOT_LIMIT)
@@ -117,7 +125,7 @@ class FindingCard:
             return None
         if self.finding.tricks != (InjectionSign.ORDER,):
             return _offer(RuleKind.SUSPICIOUS)
-        # The `suspicious` rule lets wording through.
+        # The `suspicious` rule does not catch a plainly worded order, so offer to hold these very words.
         row = self.first.row
         if tricks_of(row.reason, None):
             return _offer(RuleKind.WORDS, words=row.reason)

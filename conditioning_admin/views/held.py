@@ -78,7 +78,10 @@ def held(request: Request, server_id: str) -> HttpResponse:
     on_page = [refs.actor_of(row.subject) for row in rows]
     persons = people(Directory(server), in_menu + on_page)
     persona_names = _persona_names(server)
-    parameters = {name: request.GET[name] for name in HeldFilterForm.base_fields if request.GET.get(name)}
+    parameters = {}
+    for name in HeldFilterForm.base_fields:
+        if request.GET.get(name):
+            parameters[name] = request.GET[name]
     context = {
         "page": page,
         "lines": _lines(rows, persons, persona_names),
@@ -92,6 +95,8 @@ def held(request: Request, server_id: str) -> HttpResponse:
     context["menus"] = menus
     context["menus_are_in_use"] = any(one["chosen"] for one in menus)
     context["has_any"] = bool(feedback.by_actor)
+    if "rule" in parameters:
+        context["fixed_filters"] = {"rule": parameters["rule"]}
     return render(request, "held/held.html", context)
 
 
@@ -132,7 +137,10 @@ def _decide(
     shown_at = cut_off["shown_at"] or timezone.now()
     last_id = cut_off["last_id"] or HeldRow.objects.aggregate(last=Max("pk", default=0))["last"]
     chosen = _chosen_rows(request, server)
-    shown = [row for row in chosen if row.pk <= last_id and row.held_at <= shown_at]
+    shown = []
+    for row in chosen:
+        if row.pk <= last_id and row.held_at <= shown_at:
+            shown.append(row)
 
     def describe_late_rows(outcome: Outcome | None = None) -> str:
         late = len(chosen) - len(shown)
@@ -145,11 +153,12 @@ def _decide(
         )
         return sentence % {"count": intcomma(late)}
 
+    why_nothing = describe_late_rows() or _why_nothing(request)
     return confirm_then_apply(
         request,
         lambda: plan_for(server, shown),
         button=lambda plan: button(plan.row_count) % {"count": intcomma(plan.row_count)},
-        nothing=f"{_('Nothing changed.')} {describe_late_rows() or _why_nothing(request)}",
+        nothing=f"{_('Nothing changed.')} {why_nothing}",
         fields={"shown_at": shown_at.isoformat(), "last_id": str(last_id)},
         afterwards=describe_late_rows,
     )
@@ -184,7 +193,7 @@ def _parse_filter(values: Mapping[str, Any]) -> HeldFilter:
 
 
 def _persona_names(server: Server) -> dict[int, list[str]]:
-    """By lineage."""
+    """The names of the personas that read each lineage."""
     names: dict[int, list[str]] = {}
     for persona in learners(server):
         names.setdefault(persona.lineage, []).append(persona.name)
@@ -209,7 +218,10 @@ def _menus(
     persons: dict[Actor, Person],
     persona_names: dict[int, list[str]],
 ) -> list[dict[str, Any]]:
-    givers = {str(actor): persons[actor].name for actor in actors if actor in persons}
+    givers = {}
+    for actor in actors:
+        if actor in persons:
+            givers[str(actor)] = persons[actor].name
     lineages = {str(lineage): ", ".join(names) for lineage, names in persona_names.items()}
     # A menu with no entry for its filter would drop that filter at the next search.
     if "actor" in chosen:

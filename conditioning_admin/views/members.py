@@ -70,7 +70,9 @@ def member(request: Request, server_id: str, actor: str) -> HttpResponse:
     marks = feed.marks_for(request, server, groups, serious_findings(directory, prompts, groups))
     held = held_from(server, found.actor)
     entries = removed_entries(server, found.actor)
-    removals = [Removal(edit_of(entry).row, entry.batch.change) for entry in entries[:REMOVALS_SHOWN]]
+    removals = []
+    for entry in entries[:REMOVALS_SHOWN]:
+        removals.append(Removal(edit_of(entry).row, entry.batch.change))
     context = {
         "member": found,
         "personas": personas,

@@ -36,7 +36,8 @@ class MissingNamesMiddleware:
             if hasattr(request, "place") and not request.htmx:
                 want_server_names([request.place.discord_id])
         if questions:
-            _add_link(request, response, list(dict.fromkeys(questions)))
+            unique_questions = list(dict.fromkeys(questions))
+            _add_link(request, response, unique_questions)
         return response
 
 
@@ -59,7 +60,7 @@ def _add_link(request: Request, response: HttpResponse, questions: list[str]) ->
 
 
 def lookup_url(request: Request, questions: list[str]) -> str:
-    """Signed, so that nobody can ask about anyone whom a page did not show them."""
+    """The address that fetches these names. It is signed, so nobody can ask about anyone else."""
     wanted = signing.dumps(questions[:CALLS_PER_REQUEST], salt=_salt(request), compress=True)
     return f"{reverse('names')}?wanted={wanted}"
 

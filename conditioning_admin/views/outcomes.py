@@ -28,9 +28,9 @@ class Shown:
     promises: list[str]
     """The `promise` of each persona's diff."""
     counts: dict[str, int] | None = None
-    """By row id, for a plan that removes rows as they are by then. Any other plan refuses changed rows."""
+    """Each row's count by its id. Only for a plan that removes rows even if their counts have risen."""
     total_count: int = 0
-    """All that a form of release 1.0.0 says about those counts."""
+    """The sum of those counts, which a form of release 1.0.0 sends in their place."""
 
     @classmethod
     def of(cls, plan: Plan, diffs: Sequence[PersonaDiff]) -> "Shown":
@@ -108,4 +108,5 @@ def describe_prompts(server: Server, shown: Shown) -> list[str]:
         "Something else changed meanwhile, so the prompts of %(names)s are not as the confirmation showed.",
         len(personas),
     )
-    return [sentence % {"names": ", ".join(persona.name for persona in personas)}]
+    names = ", ".join(persona.name for persona in personas)
+    return [sentence % {"names": names}]

@@ -14,6 +14,7 @@ from conditioning_admin.access import Request
 from conditioning_admin.forms import SearchForm, cleaned
 from conditioning_admin.guard.pins import group_time
 from conditioning_admin.prompt.placement import Model
+from conditioning_admin.prompt.rows import Group
 from conditioning_admin.prompt.slots import Learner, Slots
 from conditioning_admin.queries.attention import serious_findings
 from conditioning_admin.queries.feed import FeedPage, first_page, matching_rows, page_of
@@ -25,7 +26,7 @@ from conditioning_admin.queries.slots import slots_of_all
 from conditioning_admin.queries.turns import persona_models
 from conditioning_admin.services import demo
 from conditioning_admin.views import feed
-from conditioning_admin.views.cards import Marks, Section, sections_of
+from conditioning_admin.views.cards import Marks, Section, sections_of, sharers_of
 from conditioning_admin.views.finding_cards import finding_cards
 from conditioning_admin.views.pages import page_number
 
@@ -55,7 +56,9 @@ def overview(request: Request, server_id: str) -> HttpResponse:
     directory = Directory(server)
     held = held_count(server_id)
 
-    in_slots = [group for slots in prompts for group in slots.groups]
+    in_slots: list[Group] = []
+    for slots in prompts:
+        in_slots += slots.groups
     digest = feed.digest_of(in_slots, personas, held)
     if feed.is_shown_already(request, digest):
         return HttpResponse(status=204)
@@ -65,7 +68,6 @@ def overview(request: Request, server_id: str) -> HttpResponse:
     findings = serious_findings(directory, prompts, groups)
     marks = feed.marks_for(request, server, [*groups, *in_slots], findings)
     context: dict[str, Any] = {
-        "server": server,
         "personas": personas,
         "search": search,
         "query": urlencode({"q": search}),
@@ -91,21 +93,33 @@ def overview(request: Request, server_id: str) -> HttpResponse:
 
 def _feed_page(directory: Directory, personas: list[Learner], search: str, number: int) -> FeedPage:
     if not search and number == 1:
-        return first_page(directory.server, [persona.lineage for persona in personas], FEED_LENGTH)
+        lineages = [persona.lineage for persona in personas]
+        return first_page(directory.server, lineages, FEED_LENGTH)
     return page_of(matching_rows(directory, personas, search), number, FEED_LENGTH)
 
 
 def _summary(slots: Slots, personas: list[Learner], models: dict[int, Model], marks: Marks) -> PersonaSummary:
     learner = slots.learner
     assert learner
-    sent = [group for group in slots.groups if group.key in slots.numbers]
-    sharers = [one.name for one in personas if one.lineage == learner.lineage and one != learner]
+    flagged = 0
+    new = 0
+    times = []
+    for group in slots.groups:
+        if time := group_time(group):
+            times.append(time)
+        if group.key not in slots.numbers:
+            continue  # The bot does not send it.
+        if group.key in marks.flagged:
+            flagged += 1
+        if marks.is_new(group):
+            new += 1
+    sharers = [sharer.name for sharer in sharers_of(learner, personas)]
     return PersonaSummary(
         learner=learner,
         model=models.get(learner.id),
         sections=sections_of(slots),
-        flagged=sum(group.key in marks.flagged for group in sent),
-        new=sum(marks.is_new(group) for group in sent),
-        newest=max(filter(None, map(group_time, slots.groups)), default=None),
+        flagged=flagged,
+        new=new,
+        newest=max(times, default=None),
         sharers=", ".join(sharers),
     )

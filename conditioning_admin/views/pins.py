@@ -61,12 +61,14 @@ def _over_lineages(
     summary: str,
 ) -> Plan:
     """One plan for groups that may belong to several personas."""
-    keys = defaultdict(list)
+    keys_by_lineage = defaultdict(list)
     for key in sorted(keys_named_by(server, row_ids)):
-        keys[key.lineage].append(key)
-    plans = [make_plan(Lineage(server, number), own) for number, own in keys.items()]
+        keys_by_lineage[key.lineage].append(key)
+    plans = []
+    for number, keys in keys_by_lineage.items():
+        plans.append(make_plan(Lineage(server, number), keys))
     if not plans:
-        return make_plan(Lineage(server, 0), [])
+        return make_plan(Lineage(server, 0), [])  # An empty plan, for which any lineage will do.
     edits: list[Edit] = []
     for plan in plans:
         edits += plan.edits

@@ -67,11 +67,14 @@ class _Page:
 
     def _list(self, title: str, shown: list[Group], total: int, row_count: int | None = None) -> GroupList:
         cards = cards_for(shown, self.directory)
-        return GroupList(title, cards, total, min(self.start, total), max(0, total - self.end), row_count)
+        newer = min(self.start, total)
+        older = max(0, total - self.end)
+        return GroupList(title, cards, total, newer, older, row_count)
 
     def _with_names(self, groups: list[Group]) -> list[Group]:
-        """Held and saved rows come without their actors' names."""
-        named = {row.key: row for row in named_rows(self.directory.server, rows_of(groups))}
+        """Adds the actors' names, which held and saved rows come without."""
+        all_rows = named_rows(self.directory.server, rows_of(groups))
+        named = {row.key: row for row in all_rows}
         with_names = []
         for group in groups:
             rows = tuple(named[row.key] for row in group.rows)
@@ -86,7 +89,10 @@ def lists_of(plan: Plan, directory: Directory, number: int = 0) -> list[GroupLis
         page = _Page(directory, (number - 1) * GROUPS_ON_A_PAGE, number * GROUPS_ON_A_PAGE)
 
     removed = [edit.row for edit in plan.counted_edits if edit.is_removal]
-    saved = [edit.after for edit in plan.edits if edit.after and plan.counts(edit)]
+    saved = []
+    for edit in plan.edits:
+        if edit.after and plan.counts(edit):
+            saved.append(edit.after)
     held_again = [held.edit.after for held in plan.held_edits if held.edit.after]
 
     lists = []
@@ -94,7 +100,9 @@ def lists_of(plan: Plan, directory: Directory, number: int = 0) -> list[GroupLis
         # These are the rows that it removes, if it undoes an approval.
         lists.append(page.of_rows(_("What is held again"), held_again))
     elif removed:
-        lists.append(page.of_rows(str(_TITLES_FOR_REMOVED.get(plan.kind, _("What goes"))), removed))
+        title = _TITLES_FOR_REMOVED.get(plan.kind, _("What goes"))
+        lists.append(page.of_rows(str(title), removed))
     if saved:
-        lists.append(page.of_results(str(_TITLES_FOR_SAVED.get(plan.kind, _("What is saved"))), saved, plan))
+        title = _TITLES_FOR_SAVED.get(plan.kind, _("What is saved"))
+        lists.append(page.of_results(str(title), saved, plan))
     return lists

@@ -31,7 +31,7 @@ def problem(request: HttpRequest, status: int, title: str, explanation: str) -> 
 
 
 def with_unknown_outcome(request: HttpRequest, explanation: str) -> str:
-    """For a failure that can come before or after a write."""
+    """For a post, adds where to see if it was written, since the failure may have come before or after."""
     if request.method != "POST":
         return explanation
     return explanation + " " + _("The activity log shows whether any of your change was written.")

@@ -71,14 +71,15 @@ def prune(request: Request, server_id: str, where: str) -> HttpResponse:
 
 @require_POST
 def prune_groups(request: Request, server_id: str) -> HttpResponse:
-    """For a list that has the groups of several personas."""
+    """Prunes the chosen groups of a list that has those of several personas."""
     return _prune_chosen(request, access.server(request, server_id, Need.WRITE), lineage=None)
 
 
 def _prune_chosen(request: Request, server: Server, lineage: int | None) -> HttpResponse:
     # A group's own button wins over whatever else is ticked.
     chosen = request.POST.getlist("only") or request.POST.getlist("group")
-    keys = _chosen_keys(request, server, [whole_number(text, "group") for text in chosen], lineage)
+    row_ids = [whole_number(text, "group") for text in chosen]
+    keys = _chosen_keys(request, server, row_ids, lineage)
     if keys:
         nothing = _("That is gone already.")
     elif chosen:
@@ -185,7 +186,8 @@ def _chosen_keys(
     """A page names groups by row id. Its confirmation uses keys, in case the bot deletes those rows."""
     if "keys" not in request.POST:
         return keys_named_by(server, row_ids, lineage)
-    return {GroupKey(*key) for key in unsigned(request.POST["keys"], _salt(request))}
+    posted_keys = unsigned(request.POST["keys"], _salt(request))
+    return {GroupKey(*values) for values in posted_keys}
 
 
 def _signed_keys(request: Request, keys: set[GroupKey]) -> str:

@@ -48,17 +48,19 @@ def review(request: Request, server_id: str) -> HttpResponse:
     page = Paginator(listed, PAGE_SIZE).get_page(number)
     cards = finding_cards(list(page), found.prompts, Directory(server))
     all_marks, all_count = _marks_of_as_many_as_fit(minor)
+    is_filtered = bool(chosen["kind"]) or chosen["persona"] is not None
 
     context = {
         "review": found,
-        "personas": personas,
         "shows_dismissed": shows_dismissed,
-        "is_filtered": bool(chosen["kind"]) or chosen["persona"] is not None,
+        "is_filtered": is_filtered,
+        "would_list_serious": page.number == 1 and not is_filtered and not shows_dismissed,
         "menus": _menus(request, personas),
         "page": page,
         "serious": [card for card in cards if card.finding.is_serious],
         "minor": [card for card in cards if not card.finding.is_serious],
         "minor_count": len(minor),
+        "can_dismiss_all": request.place.is_manager and not shows_dismissed and all_count > 1,
         "all_marks": all_marks,
         "all_count": all_count,
     }
@@ -111,7 +113,7 @@ def restore(request: Request, server_id: str) -> HttpResponse:
 
 
 def _posted_marks(request: Request) -> list[str]:
-    """They stand for what was found when the page was made, so nothing newer is dismissed unseen."""
+    """The marks of the chosen findings as the page showed them, so that nothing newer is dismissed unseen."""
     marks = " ".join(request.POST.getlist("marks")).split()
     if len(marks) > _MOST_MARKS:
         raise Invalid(_("That is too many findings at once. Select fewer."))

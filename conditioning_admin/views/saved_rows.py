@@ -30,7 +30,7 @@ _GIVERS_NAMED = 3
 
 @dataclass(frozen=True)
 class SavedRow:
-    """With no person, the row has expired or its actor or server is gone, and so are its words."""
+    """A row that a change saved. It is empty if the row has expired, or its actor or server is gone."""
 
     actor: Actor | None = None
     person: Person | None = None
@@ -40,7 +40,7 @@ class SavedRow:
 
 @dataclass
 class SavedText:
-    """Of one change."""
+    """What may be shown of one change."""
 
     rows: list[SavedRow] = field(default_factory=list)
     givers: list[tuple[Actor, Person]] = field(default_factory=list)
@@ -51,8 +51,9 @@ class SavedText:
 def saved_text(
     server: Server | None, changes: Sequence[Change], entries: Sequence[Entry]
 ) -> dict[int, SavedText]:
-    """By change id. `entries` are those of the changes' entries to show, each with its batch."""
-    subjects = subjects_of([change for change in changes if _may_show_rows(change, server)])
+    """What may be shown of each change, by its id. `entries` are the ones to show, each with its batch."""
+    showable = [change for change in changes if _may_show_rows(change, server)]
+    subjects = subjects_of(showable)
     wanted = {entry.subject for entry in entries if entry.batch.change_id in subjects}
     for own_subjects in subjects.values():
         wanted.update(own_subjects[:_GIVERS_NAMED])
@@ -82,7 +83,8 @@ def saved_text(
 def _may_show_rows(change: Change, server: Server | None) -> bool:
     if server is None or change.server_ref != refs.ref_of(server) or change.has_expired:
         return False
-    return (change.undoes or change).kind not in FLAG_KINDS
+    original = change.undoes or change
+    return original.kind not in FLAG_KINDS
 
 
 def _persons(server: Server | None, subjects: set[str]) -> dict[str, Person]:
@@ -91,7 +93,11 @@ def _persons(server: Server | None, subjects: set[str]) -> dict[str, Person]:
         return {}
     actors = present_actors(subjects)
     named = people(Directory(server), actors.values())
-    return {subject: named[actor] for subject, actor in actors.items() if actor in named}
+    persons = {}
+    for subject, actor in actors.items():
+        if actor in named:
+            persons[subject] = named[actor]
+    return persons
 
 
 def _versions(edit: Edit, kind: str) -> list[tuple[str, Row]]:

@@ -20,7 +20,6 @@ from conditioning_admin.views.pages import go_back
 def general_settings(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id)
     context = {
-        "server": server,
         "profile": ServerProfile.of(server_id),
         "has_personas": bool(learners(server)),
         "kinds": KINDS,

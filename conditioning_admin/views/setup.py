@@ -75,7 +75,7 @@ def add_persona(request: Request, server_id: str) -> HttpResponse:
 
 @page_with_form
 def connect(request: Request, server_id: str) -> HttpResponse:
-    """Posting to it makes a write key."""
+    """The page with the steps that connect a bot. Posting to it makes a write key."""
     server = access.server(request, server_id, Need.MANAGE)
     _require_standalone()
     secret = ""

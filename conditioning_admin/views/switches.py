@@ -35,28 +35,32 @@ def set_all_switches(request: Request, server_id: str) -> HttpResponse:
 @require_safe
 def capabilities(request: Request, server_id: str) -> HttpResponse:
     found = flags.capabilities(access.server(request, server_id))
-    leading = [found.pop(key) for key in (flags.INTERACTIONS, flags.MASTER) if key in found]
-    others = found.values()
-    tools = [capability for capability in others if capability.is_known and not capability.is_context]
+    leading, tools, context_flags, unknown = [], [], [], []
+    for capability in found.values():
+        if capability.key in (flags.INTERACTIONS, flags.MASTER):
+            leading.append(capability)
+        elif capability.is_context:
+            context_flags.append(capability)
+        elif capability.is_known:
+            tools.append(capability)
+        else:
+            unknown.append(capability)
     sections = [
         (_("Conditioning and the master switch"), leading),
         (_("Tools"), tools),
-        (_("Context"), [capability for capability in others if capability.is_context]),
-        (
-            _("Other flags that this bot has"),
-            [capability for capability in others if not capability.is_known],
-        ),
+        (_("Context"), context_flags),
+        (_("Other flags that this bot has"), unknown),
     ]
     lacking_grant, changeable = set(), set()
     if request.place.can_write:
-        for capability in [*leading, *others]:
+        for capability in found.values():
             if flags.lacks_grant(capability):
                 lacking_grant.add(capability.key)
             elif capability.is_known or request.place.is_operator:
                 changeable.add(capability.key)
     context = {
         "sections": sections,
-        "tools_are_off": any(one.key == flags.MASTER and not one.enabled for one in leading),
+        "tools_are_off": flags.MASTER in found and not found[flags.MASTER].enabled,
         "changeable": changeable,
         "lacking_grant": lacking_grant,
         "lacking_grant_note": flags.LACKS_GRANT,

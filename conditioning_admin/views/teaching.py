@@ -41,7 +41,7 @@ class FeedbackForm(forms.Form):
     )
     pin = forms.BooleanField(label=gettext_lazy("Pin it, so that it stays in the prompt"), required=False)
     press = forms.CharField(widget=forms.HiddenInput, required=False, initial=lambda: secrets.token_hex(8))
-    """The same for a double click, which then counts once."""
+    """Made anew for each form, so that both posts of a double click have the same one and count once."""
 
 
 @page_with_form
@@ -72,7 +72,7 @@ def add_feedback(request: Request, server_id: str, persona_id: int) -> HttpRespo
 
 
 def _teach(lineage: Lineage, teacher: Teacher, form: FeedbackForm) -> Change:
-    """Only what the bot would have saved, had the manager given it in Discord."""
+    """Saves the gesture, but only if the bot would have, had the manager given it in Discord."""
     assert lineage.learner
     server, typed = lineage.server, form.cleaned_data
     actor = member_party(Directory(server), teacher.member_id, teacher.stored_name)

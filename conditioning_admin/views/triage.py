@@ -88,7 +88,8 @@ def servers(request: Request) -> HttpResponse:
     context = _standing(among) | {
         "page": page,
         "servers": [(line, _title(line.worst)) for line in lines],
-        "wanted": wanted,
+        "search": wanted.search,
+        "is_filtered": bool(wanted.search or wanted.show),
         "sort": chosen["sort"],
         "columns": _columns(wanted),
         "menu": menu("show", "", _SHOWN, chosen),
@@ -131,13 +132,13 @@ def review_count(request: Request, server_id: str) -> HttpResponse:
     if summary is not None and worker_is_running():
         count = summary.serious
     else:
-        # Slower, but there is no summary that we could stand by.
+        # This is slower, but the summary is missing or may be out of date.
         count = len(serious_findings_of(server))
     return render(request, "triage/_review_count.html", {"count": count})
 
 
 def _page_of_servers(among: Among, wanted: ServerFilter, number: int) -> Page[ServerSummary]:
-    """It has every server that has just appeared, and none that has just gone."""
+    """One page of the list, brought up to date with any servers that the bot has just added or deleted."""
     listing.list_new_servers(among)
     page = Paginator(triage.matching(among, wanted), SERVERS_PER_PAGE).get_page(number)
     if listing.all_exist(page):
@@ -164,8 +165,11 @@ def _columns(wanted: ServerFilter) -> list[_Column]:
             columns.append(_Column(name, str(label), next_sort=name))
             continue
         # Names begin at A, and figures at the highest.
-        ascends = (name == "name") != wanted.is_reversed
+        ascends = name == "name"
+        next_sort = _REVERSED + name
+        if wanted.is_reversed:
+            ascends = not ascends
+            next_sort = name
         direction = "ascending" if ascends else "descending"
-        next_sort = name if wanted.is_reversed else _REVERSED + name
         columns.append(_Column(name, str(label), next_sort, direction))
     return columns

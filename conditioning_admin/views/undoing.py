@@ -106,7 +106,8 @@ def _ask(request: Request, change: Change, choices: EndRuleForm, warning: str = 
     diffs = None
     if change.kind in undoing.FLAG_KINDS:
         entries = list(Entry.objects.filter(batch__change=change).order_by("pk"))
-        notes += map(_describe_reset, entries)
+        for entry in entries:
+            notes.append(_describe_reset(entry))
         if change.kind == Kind.SWITCH:
             diffs = _switch_diffs(plan.server, entries)
     elif plan.is_empty:
@@ -124,10 +125,11 @@ def _ask(request: Request, change: Change, choices: EndRuleForm, warning: str = 
 
 
 def _with_names(plan: Plan) -> Plan:
-    """The prompt shows who gave each row, and saved rows have no names."""
-    restored = named_rows(plan.server, [edit.after for edit in plan.edits if edit.after])
-    by_key = {row.key: row for row in restored}
-    return replace(plan, edits=[Edit(edit.before, by_key.get(edit.key)) for edit in plan.edits])
+    """Adds the actors' names to the rows that a plan restores: the diff shows them, and none are saved."""
+    restored = [edit.after for edit in plan.edits if edit.after]
+    named = {row.key: row for row in named_rows(plan.server, restored)}
+    edits = [Edit(edit.before, named.get(edit.key)) for edit in plan.edits]
+    return replace(plan, edits=edits)
 
 
 def _describe_reset(entry: Entry) -> str:

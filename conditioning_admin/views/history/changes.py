@@ -30,17 +30,18 @@ class ChangeDiffs:
 
 
 def diffs_of_change(server: Server | None, change: Change) -> ChangeDiffs:
-    """Empty if it changed no prompt, or if its versions are no longer kept."""
+    """Each prompt before and after the change. Empty if it changed none, or its versions have expired."""
     found = ChangeDiffs()
     if server is None:
         return found
-    # A large change has several versions of a lineage.
+    # A large change has several versions of a lineage, and they come newest first.
     first: dict[int, Version] = {}
     last: dict[int, Version] = {}
     for version in versions_of(server).filter(change=change):
         first[version.lineage] = version
         last.setdefault(version.lineage, version)
-        found.has_gestures |= bool(version.rewards or version.punishments)
+        if version.rewards or version.punishments:
+            found.has_gestures = True
 
     found.has_more = len(first) > _MOST_LINEAGES
     directory = Directory(server)
@@ -55,8 +56,10 @@ def diffs_of_change(server: Server | None, change: Change) -> ChangeDiffs:
 
 
 def _blocks(version: Version, directory: Directory, found: ChangeDiffs) -> dict[str, Block]:
+    """Each persona's block in a version, by its reference. Notes in `found` if any of it has been erased."""
     groups, is_complete = groups_in(directory.server, version)
-    found.is_complete &= is_complete
+    if not is_complete:
+        found.is_complete = False
     blocks = {}
     for ref, learner in learners_in(version).items():
         blocks[ref] = with_names(build_block(Slots(learner, groups, settings.RULES)), directory)

@@ -101,18 +101,21 @@ def entries_of(
     for_one_persona: bool,
     fold: bool,
 ) -> list[TimelineEntry]:
-    """Newest first. With `for_one_persona`, they tell only of the single persona in `personas`."""
+    """A page's entries, newest first. With `for_one_persona`, they tell only of the one in `personas`."""
     present = refs.current_refs(Persona, [persona.id for persona in personas])
     present_refs = set(present.values())
-    changes = Change.objects.in_bulk({burst.newest.change_id for burst in page.bursts} - {None})
+    change_ids = {burst.newest.change_id for burst in page.bursts}
+    change_ids.discard(None)
+    changes = Change.objects.in_bulk(change_ids)
     entries = []
     for burst in page.bursts:
         entry = _entry(burst, present_refs, for_one_persona)
-        entry.is_new = burst.newest.at > last_visit and burst.newest.cause != Cause.START
+        is_start = burst.newest.cause == Cause.START
+        entry.is_new = burst.newest.at > last_visit and not is_start
         if burst.newest.cause == Cause.CHANGE:
             entry.change = changes.get(burst.newest.change_id)
-        elif not entry.lines and not entry.notes and burst.newest.cause != Cause.START:
-            continue
+        elif not (is_start or entry.lines or entry.notes):
+            continue  # It has nothing to tell.
         if fold and len(entry.lines) > _LINES_WHEN_FOLDED:
             entry.totals = _totals(entry.lines)
             entry.lines = entry.lines[:_LINES_WHEN_FOLDED]
@@ -131,21 +134,32 @@ def _entry(burst: Burst, present: set[str], for_one_persona: bool) -> TimelineEn
         if ref in present or not for_one_persona:
             entry.persona_names.append(learner.name)
     if not for_one_persona and not entry.persona_names:
-        entry.persona_names = [PastPersona(*persona).name for persona in burst.newest.earlier_personas or []]
+        # The lineage has just lost its last reader, so the entry names those that it had before.
+        entry.persona_names = [persona.name for persona in _earlier_personas(burst.newest)]
 
     for version in burst.versions:
-        readers = [reader for reader in version.readers if reader.ref in present or not for_one_persona]
+        readers = version.readers
+        if for_one_persona:
+            readers = [reader for reader in readers if reader.ref in present]
         entry.lines += _lines(version, readers)
         entry.notes += _notes(version, readers, for_one_persona)
-        entry.has_holds |= version.cause == Cause.RULE
-        entry.has_gestures |= version.cause == Cause.MEMBER
+        if version.cause == Cause.RULE:
+            entry.has_holds = True
+        if version.cause == Cause.MEMBER:
+            entry.has_gestures = True
     order = list(_STEPS)
     entry.lines.sort(key=lambda line: order.index(line.step))
     return entry
 
 
+def _earlier_personas(version: Version) -> list[PastPersona]:
+    """The readers before this version. Empty if they did not change."""
+    stored = version.earlier_personas or []
+    return [PastPersona(*values) for values in stored]
+
+
 def _lines(version: Version, readers: list[PastPersona]) -> list[Line]:
-    """A section that is switched off is not in the prompt, so nothing enters or leaves it."""
+    """What became of each group, leaving out a section that all the readers had switched off."""
     lines = []
     for step, kind, past_row_id in version.steps:
         if not any(reader.is_on(kind) for reader in readers):
@@ -161,7 +175,7 @@ def _notes(version: Version, readers: list[PastPersona], for_one_persona: bool) 
     """What became of the personas themselves."""
     if version.earlier_personas is None:
         return []
-    earlier = {persona.ref: persona for persona in map(PastPersona._make, version.earlier_personas)}
+    earlier = {persona.ref: persona for persona in _earlier_personas(version)}
     notes = []
     for reader in readers:
         before = earlier.pop(reader.ref, None)
@@ -190,10 +204,12 @@ def _totals(lines: list[Line]) -> list[str]:
 
 
 def _add_rows(server: Server, entries: list[TimelineEntry]) -> None:
+    """Gives each line its row and actor, unless the row has been erased."""
     lines: list[Line] = []
     for entry in entries:
         lines += entry.lines
-    rows = readable_rows(server, PastRow.objects.filter(pk__in={line.past_row_id for line in lines}))
+    past_row_ids = {line.past_row_id for line in lines}
+    rows = readable_rows(server, PastRow.objects.filter(pk__in=past_row_ids))
     directory = Directory(server)
     directory.learn(rows.values())
     for line in lines:

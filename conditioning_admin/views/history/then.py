@@ -88,6 +88,7 @@ def go_back(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     is_fresh = True
 
     def make_plan() -> Plan:
+        # The first call can use the plan above. A later one means that the rows have changed since.
         nonlocal way, is_fresh
         if not is_fresh:
             way = plan_go_back(lineage, version)
@@ -106,12 +107,13 @@ def go_back(request: Request, server_id: str, persona_id: int) -> HttpResponse:
 
 
 def _limits(lineage: Lineage, way: WayBack) -> list[str]:
-    """What going back cannot do. These go into a cookie too, so they have no member's words."""
+    """Sentences on what going back cannot do. They quote no member, since a message is kept in a cookie."""
     then, now = way.past.slots.learner, lineage.learner
     assert then is not None
     assert now is not None
     sentences = []
-    if lost := len({row.group_key for row in way.lost}):
+    lost_groups = {row.group_key for row in way.lost}
+    if lost := len(lost_groups):
         sentence = ngettext(
             "%(count)s group cannot be restored in full: it was deleted, or is no longer saved.",
             "%(count)s groups cannot be restored in full: they were deleted, or are no longer saved.",
@@ -128,10 +130,9 @@ def _limits(lineage: Lineage, way: WayBack) -> list[str]:
 
 
 def _lost_reasons(way: WayBack) -> list[str]:
-    reasons = list({row.group_key: row.reason for row in way.lost}.values())
+    reason_by_group = {row.group_key: row.reason for row in way.lost}
     sentences = []
-    for reason in reasons[:_MOST_REASONS_NAMED]:
-        sentences.append(
-            _("Not restored: “%(reason)s”") % {"reason": spelled_out(Truncator(reason).chars(80))}
-        )
+    for reason in list(reason_by_group.values())[:_MOST_REASONS_NAMED]:
+        shortened = spelled_out(Truncator(reason).chars(80))
+        sentences.append(_("Not restored: “%(reason)s”") % {"reason": shortened})
     return sentences

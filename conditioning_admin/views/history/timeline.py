@@ -113,7 +113,8 @@ def persona_chart(request: Request, server_id: str, persona_id: int) -> HttpResp
 def _chart(request: Request, server: Server, versions: QuerySet[Version]) -> HttpResponse:
     history = history_of(server)
     started_at = history.started_at if history else timezone.now()
-    days = feedback_by_day(versions, max(started_at, kept_since(), timezone.now() - _LONGEST_CHART))
+    since = max(started_at, kept_since(), timezone.now() - _LONGEST_CHART)
+    days = feedback_by_day(versions, since)
     context = {
         "columns": _columns(days),
         "days": days,

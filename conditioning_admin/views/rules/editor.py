@@ -46,12 +46,19 @@ def end_of_hold(choice: str) -> datetime | None:
 def member_choices(directory: Directory, also: Actor | None = None) -> dict[str, Person]:
     """By the value that a menu posts: the members who gave feedback lately, then the server's personas."""
     server = directory.server
-    actors = [Actor(user_id, None) for user_id in latest_member_ids(server, _MEMBERS_OFFERED)]
-    actors += [Actor(None, persona.pk) for persona in persona_refs(server).values()]
+    actors = []
+    for user_id in latest_member_ids(server, _MEMBERS_OFFERED):
+        actors.append(Actor(user_id=user_id, persona_id=None))
+    for persona in persona_refs(server).values():
+        actors.append(Actor(user_id=None, persona_id=persona.pk))
     if also is not None and known_here(server, [also]):
         actors.insert(0, also)
     named = people(directory, actors)
-    return {str(actor): named[actor] for actor in actors if actor in named}
+    choices = {}
+    for actor in actors:
+        if actor in named:
+            choices[str(actor)] = named[actor]
+    return choices
 
 
 class KindForm(forms.Form):
@@ -64,12 +71,13 @@ class KeywordsField(TextField):
 
     def clean(self, value: Any) -> list[str]:
         keywords = []
-        for line in map(trim, super().clean(value).split("\n")):
-            if line in self.saved:
-                keywords.append(line)
-            else:
-                keywords += map(trim, re.split("[,、，]", line))
-        return list(filter(None, keywords))
+        for line in super().clean(value).split("\n"):
+            if trim(line) in self.saved:
+                keywords.append(trim(line))
+                continue
+            for part in re.split("[,、，]", line):
+                keywords.append(trim(part))
+        return [keyword for keyword in keywords if keyword]
 
 
 class RuleForm(forms.Form):
@@ -103,7 +111,10 @@ class RuleForm(forms.Form):
 
 
 class Editor:
-    """`values` are what was posted, or what a link prefills. `rule` is the one being changed, if any is."""
+    """A rule's form, and what its page shows around it.
+
+    `values` are what was posted, or what a link prefills. `rule` is the one being changed, if any is.
+    """
 
     def __init__(self, server: Server, kind: RuleKind, values: QueryDict, rule: Rule | None = None) -> None:
         self.server = server
@@ -167,7 +178,7 @@ class Editor:
 
     @cached_property
     def preview(self) -> dict[str, Any] | None:
-        """None until the form is filled in correctly."""
+        """What the rule would catch among present feedback. None until the form is filled in correctly."""
         if self.draft is None:
             return None
         found = preview(self.server, unsaved_rule(self.server, self.draft))
@@ -180,7 +191,9 @@ class Editor:
         }
 
     def refuse(self, error: InvalidField) -> None:
-        self.form.add_error(error.field if error.field in self.form.fields else None, error.problem)
+        """Shows the error beside its field, or above the form if there is no such field."""
+        field = error.field if error.field in self.form.fields else None
+        self.form.add_error(field, error.problem)
         self.draft = None
 
     def _checked_draft(self) -> RuleDraft | None:
@@ -205,7 +218,7 @@ class Editor:
         return draft
 
     def _actor(self) -> Actor | None:
-        """Only someone who is known on this server, so that an id is no way to look people up."""
+        """Whom the rule is to hold. They must be known on this server, so an id cannot look up strangers."""
         if self.rule and self.rule.subject:
             return refs.actor_of(self.rule.subject)
         actor: Actor | None = self.form.cleaned_data["actor"]

@@ -88,7 +88,8 @@ def rules(request: Request, server_id: str) -> HttpResponse:
     directory = Directory(server)
     found = list(rules_of(server))
     trusted = list(trusted_of(server).values_list("subject", flat=True))
-    named = _named(directory, [rule.subject for rule in found] + trusted)
+    rule_subjects = [rule.subject for rule in found]
+    named = _named(directory, rule_subjects + trusted)
     is_choosing = request.place.is_manager and "trust" in request.GET
     context = {
         "cards": _cards(directory, found, named),
@@ -99,7 +100,6 @@ def rules(request: Request, server_id: str) -> HttpResponse:
         "is_choosing": is_choosing,
         "has_webhook": live_webhooks().filter(server_disc_id=server_id).exists(),
         "is_unwatched": settings.ATTACHED and not worker_is_running(),
-        "directory": directory,
     }
     return render(request, "rules/rules.html", context)
 
@@ -128,11 +128,15 @@ def _cards(directory: Directory, found: list[Rule], named: dict[str, Named]) -> 
         member = escape(_("a deleted member"))
         if rule.subject in named:
             member = named[rule.subject].link
+        persona_names = []
+        for ref in rule.personas:
+            if ref in personas:
+                persona_names.append(personas[ref].persona_nickname)
         cards.append(
             RuleCard(
                 rule=rule,
                 sentence=mark_safe(escape(wording.sentence(rule)) % {"member": member}),
-                persona_names=[personas[ref].persona_nickname for ref in rule.personas if ref in personas],
+                persona_names=persona_names,
                 waiting=waiting.get(rule.pk, 0),
                 kept_out=kept_out.get(rule.pk, 0),
                 alerted=cards_for(group_rows(alerted.get(rule.pk, [])), directory),
@@ -142,11 +146,15 @@ def _cards(directory: Directory, found: list[Rule], named: dict[str, Named]) -> 
 
 
 def _named(directory: Directory, subjects: list[str]) -> dict[str, Named]:
-    """Someone who has given no feedback here has only their id, so a rule is no way to look people up."""
+    """How to show each of the subjects that the bot still has, by reference.
+
+    Someone who has given no feedback here is shown only by their id, so a rule cannot look up strangers.
+    """
     server = directory.server
     actors = present_actors(subjects)
     names = people(directory, known_here(server, actors.values()))
-    strangers = BotUser.objects.in_bulk([actor.user_id for actor in actors.values() if actor not in names])
+    stranger_ids = [actor.user_id for actor in actors.values() if actor not in names]
+    strangers = BotUser.objects.in_bulk(stranger_ids)
 
     named = {}
     for subject, actor in actors.items():

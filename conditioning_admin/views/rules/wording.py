@@ -39,7 +39,7 @@ _ALERTS = {
 
 
 def sentence(rule: Rule) -> str:
-    """A `member` rule's has the placeholder `member`."""
+    """What the rule does, in one sentence. For a rule about a member, the caller fills in `%(member)s`."""
     kind = RuleKind(rule.kind)
     if kind is RuleKind.SLOT_LIMIT:
         return _slot_limit_sentence(rule.limit or 0, rule.holds)

@@ -49,8 +49,11 @@ def find_cast(directory: Directory, teacher: Teacher, named: list[str], *, offer
     if offer:
         user_ids += latest_member_ids(server, MEMBERS_OFFERED)
     users = own_users(server, pk__in=user_ids)
-    directory.learn_members({member_id: name for _pk, member_id, name in users})
-    members = [Player(member_party(directory, member_id, name), name, pk) for pk, member_id, name in users]
+    nicknames = {member_id: name for _pk, member_id, name in users}
+    directory.learn_members(nicknames)
+    members = []
+    for user_id, member_id, name in users:
+        members.append(Player(member_party(directory, member_id, name), name, user_id))
     for member in sorted(members, key=lambda member: member.party.name.lower()):
         cast[str(Actor(member.user_id, None))] = member
     return cast
@@ -70,8 +73,11 @@ def gesture_choices() -> list[tuple[Any, list[tuple[str, str]]]]:
     """For a drop-down list: the rewards, then the punishments."""
     choices = []
     for kind, label in labels.KINDS.items():
-        keys = [key for key, action in settings.RULES.actions.items() if action.kind == kind]
-        choices.append((label, [(key, key) for key in keys]))
+        gestures = []
+        for key, action in settings.RULES.actions.items():
+            if action.kind == kind:
+                gestures.append((key, key))
+        choices.append((label, gestures))
     return choices
 
 
@@ -110,14 +116,16 @@ class GestureForm(forms.Form):
     food = _text(_("Food"))
 
     def __init__(self, values: QueryDict, cast: dict[str, Player], persona_id: int) -> None:
-        defaults = {
+        data: dict[str, Any] = {
             "actor": ME,
             "target": str(Actor(None, persona_id)),
             "action": "hug",
             "channel": Channel.ORDINARY.value,
         }
-        given = {name: value for name, value in values.dict().items() if value}
-        super().__init__(defaults | given, auto_id="gesture-%s", use_required_attribute=False)
+        for name, value in values.dict().items():
+            if value:
+                data[name] = value
+        super().__init__(data, auto_id="gesture-%s", use_required_attribute=False)
         self.cast = cast
         for name in ("actor", "target"):
             self.fields[name].choices = _people_choices(cast)  # type: ignore[attr-defined]

@@ -26,6 +26,7 @@ from conditioning_admin.views.cards import sections_of
 from conditioning_admin.views.history.then import time_field
 from conditioning_admin.views.turn.labels import PARTS
 
+_WHAT_IF_FIELDS = ("turn", "model", "preset", "reward", "punish")
 _SWITCH = [("", _("As it is now")), ("on", _("On")), ("off", _("Off"))]
 
 
@@ -68,7 +69,9 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
         punish_on=_switch(chosen["punish"], slots.learner.punish_on),
     )
     slots = replace(slots, learner=learner)
-    block = Block(learner.name) if novelai else build_block(slots, impersonation=impersonation)
+    block = Block(learner.name)  # Empty, as it is for NovelAI.
+    if not novelai:
+        block = build_block(slots, impersonation=impersonation)
     if not chosen["mentions"]:
         block = with_names(block, Directory(lineage.server))
     preset_in_use = preset
@@ -78,7 +81,7 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     context = page | {
         "past": past,
         "past_time": chosen["at"],
-        "is_what_if": any(value for name, value in chosen.items() if name not in ("mentions", "at")),
+        "is_what_if": any(chosen[name] for name in _WHAT_IF_FIELDS),
         "model": model,
         "preset": preset,
         "novelai": novelai,

@@ -12,18 +12,20 @@ from django.utils.translation import gettext
 from conditioning_admin.guard.rules import ActiveRule
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.rules import KIND_NAMES
+from conditioning_admin.prompt.diff import BlockDiff
 from conditioning_admin.prompt.embed import Embed, build_embed, plan_posting
 from conditioning_admin.prompt.gestures import Gesture, GestureError, Outcome, first_row, judge, make_gesture
 from conditioning_admin.prompt.mentions import Names
 from conditioning_admin.prompt.placement import Model
 from conditioning_admin.prompt.reaction import Reaction, later_history, sentence
 from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.prompt.tool import Channel, Check, ToolFacts
 from conditioning_admin.queries import clock
 from conditioning_admin.queries.parties import DraftDirectory
 from conditioning_admin.queries.rules import is_banned
 from conditioning_admin.queries.turns import is_blocked, persona_models, turn_facts
-from conditioning_admin.services.changes.diffs import PersonaDiff, prompt_diffs
+from conditioning_admin.services.changes.diffs import prompt_diffs
 from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.services.teaching import plan_gesture
 from conditioning_admin.services.watching.judging import holding_verdict
@@ -38,6 +40,17 @@ class Checklist:
     name: str
     is_available: bool
     checks: list[tuple[bool, str]]
+
+
+@dataclass(frozen=True)
+class TrialDiff:
+    """What a gesture would do to one persona's prompt."""
+
+    learner: Learner
+    diff: BlockDiff
+    model: Model | None
+    is_switched_off: bool
+    """The persona has the gesture's section switched off."""
 
 
 class Stage:
@@ -87,7 +100,7 @@ class Stage:
 
 
 def try_gesture(stage: Stage, form: GestureForm) -> "Trial | None":
-    """None when the bot would refuse it, and then the form has the reason."""
+    """Tries out the form's gesture. None if the bot would refuse it, and then the form has the reason."""
     actor, target, typed = stage.actor.party, stage.target.party, form.cleaned_data
     try:
         gesture = make_gesture(actor, target, typed["action"], typed["reason"], typed["food"], settings.RULES)
@@ -144,7 +157,9 @@ class Trial:
             return titles[crc32(self.gesture.action.key.encode()) % len(titles)]
 
         # An attached bot posts its embed before a rule has seen the gesture.
-        outcome = Outcome.HELD if self.held_by and not settings.ATTACHED else self.outcome
+        outcome = self.outcome
+        if self.held_by and not settings.ATTACHED:
+            outcome = Outcome.HELD
         return build_embed(self.gesture, outcome, choose=steady)
 
     @cached_property
@@ -175,14 +190,15 @@ class Trial:
         return self.plan.edits[0].after
 
     @cached_property
-    def diffs(self) -> list[PersonaDiff]:
+    def diffs(self) -> list[TrialDiff]:
         if self.plan is None:
             return []
-        return prompt_diffs(self.plan, self.directory)
-
-    @property
-    def diffs_with_models(self) -> list[tuple[PersonaDiff, Model | None]]:
-        return [(one, self.stage.models.get(one.learner.id)) for one in self.diffs]
+        diffs = []
+        for one in prompt_diffs(self.plan, self.directory):
+            model = self.stage.models.get(one.learner.id)
+            is_switched_off = not one.learner.is_on(self.gesture.action.kind)
+            diffs.append(TrialDiff(one.learner, one.diff, model, is_switched_off))
+        return diffs
 
     @cached_property
     def reaction(self) -> Reaction | None:
