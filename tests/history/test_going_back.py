@@ -177,3 +177,84 @@ def test_undoing_a_prune_does_not_double_what_went_back_and_was_then_held(then, 
     assert curating.total() == repeats
     curating.approve(tomori)
     assert curating.total() == 2 + repeats
+
+
+def test_undoing_it_keeps_a_repeat_of_the_wording_that_it_brought_back(then, tomori, ada, author):
+    curating.reword(tomori, "was kind", "was nice")
+    going_back = apply(way_back(tomori, then).plan)
+    gives(tomori, ada, "was kind")
+
+    undo(going_back, author)
+
+    assert counts() == {"was nice": 2, "was kind": 1}
+
+
+def test_undoing_a_rewording_keeps_a_repeat_of_the_new_wording(then, tomori, ada, author):
+    rewording = curating.reword(tomori, "was kind", "was nice")
+    gives(tomori, ada, "was nice")
+
+    undo(rewording, author)
+
+    assert counts() == {"was kind": 2, "was nice": 1}
+
+
+def test_a_prune_is_undone_after_another_undo_took_away_what_a_backup_returned(then, tomori, author):
+    backup = curating.backup()
+    first_prune = prune(tomori, "was kind")
+    going_back = apply(way_back(tomori, then).plan)
+    second_prune = prune(tomori, "was kind")
+    curating.restore(backup)
+    undo(second_prune, author)
+    undo(going_back, author)
+    assert counts() == {}
+
+    undone = undo(first_prune, author)
+
+    assert undone.message == "Undone."
+    assert counts() == {"was kind": 2}
+
+
+def test_what_a_backup_returned_before_going_back_is_restored_only_once(then, tomori, author):
+    backup = curating.backup()
+    first_prune = prune(tomori, "was kind")
+    curating.restore(backup)
+    second_prune = prune(tomori, "was kind")
+    undo(apply(way_back(tomori, then).plan), author)
+
+    undo(first_prune, author)
+    undo(second_prune, author)
+
+    assert counts() == {"was kind": 2}
+
+
+@pytest.mark.parametrize("cause", ["a backup", "a rule"])
+def test_undoing_it_leaves_a_count_that_has_no_row_to_return_to(then, tomori, ada, author, cause):
+    backup = curating.backup()
+    gives(tomori, ada, "was nice")
+    work()
+    with_both_wordings = newest()
+    rewording = curating.reword(tomori, "was kind", "was nice")
+    going_back = apply(way_back(tomori, with_both_wordings).plan)
+    if cause == "a backup":
+        curating.restore(backup)
+    else:
+        curating.hold(tomori, "was nice", Author.rule())
+
+    undone = undo(going_back, author)
+    undo(rewording, author)
+
+    assert counts() == {"was kind": 2}
+    assert undone.left_alone == 2
+
+
+def test_undoing_it_leaves_a_count_whose_row_a_backup_returned_without_it(then, tomori, ada, author):
+    gives(tomori, ada, "was nice")
+    backup = curating.backup()
+    rewording = curating.reword(tomori, "was kind", "was nice")
+    going_back = apply(way_back(tomori, then).plan)
+    curating.restore(backup)
+
+    undo(going_back, author)
+    undo(rewording, author)
+
+    assert counts() == {"was kind": 2, "was nice": 1}

@@ -209,13 +209,19 @@ class Curation(RuleBasedStateMachine):
         self.expected = self.present()
         # The backup is what counts now, less what undoing its own additions will take.
         self.least = in_dump - self.ever_added
+        # Undoing an earlier removal adds to the backup, unless going back had returned its rows already.
+        had_gone_back = any(change.kind == Kind.GO_BACK for change in open_then)
         for change, effect in open_then.items():
-            if change in self.effects and change.kind != Kind.DISCARD:
-                self.least += Counter({member: -count for member, count in effect.items()}) - self.ever_added
+            if change in self.effects and change.kind != Kind.DISCARD and not had_gone_back:
+                removed = -effect
+                self.least += removed - self.ever_added
         self.most += self.ever_added
         # A row that was reworded and then removed cannot be recognised in the backup, and is kept.
         since = Change.objects.filter(created_at__gt=dumped_at)
         if since.filter(Q(kind__in=REWORDING) | Q(undoes__kind__in=REWORDING)).exists():
+            self.most += in_dump
+        # Where going back lowered a count, the higher one in the backup passes for repeats, and is kept.
+        if any(change.kind == Kind.GO_BACK for change in self.effects):
             self.most += in_dump
 
     @precondition(lambda self: self.effects)
@@ -236,18 +242,21 @@ class Curation(RuleBasedStateMachine):
     def counts_are_as_the_model_says(self):
         assert self.present() == +self.expected
 
+    def counted_once(self):
+        """A restored backup can have a copy of a row that is held, so from then on Held is left out."""
+        if self.was_restored:
+            return self.in_table()
+        return self.present()
+
     def teardown(self):
         for change in reversed(list(self.effects)):
             self.undo(change)
         assert self.present() >= self.least
-        assert (self.in_table() if self.was_restored else self.present()) <= self.most
+        assert self.counted_once() <= self.most
 
 
 class CurationWithHistory(Curation):
     """It also goes back to past versions, which never leaves a member with more than was ever added."""
-
-    # The model's range for a backup does not allow for rows that going back has returned since.
-    back_up_or_restore = None
 
     def __init__(self, tomori, aoi, cast):
         History.objects.all().delete()
@@ -269,7 +278,7 @@ class CurationWithHistory(Curation):
         self.taken_away += before - self.present()
         # Undoing a prune that this has taken back adds nothing, so an undo's effect is no longer known.
         self.is_disturbed |= change is not None
-        assert self.present() <= self.most + ever_added
+        assert self.counted_once() <= self.most + ever_added
 
     def teardown(self):
         # An undo leaves a row alone, and says so, once a rule has held it with the count that it had then.

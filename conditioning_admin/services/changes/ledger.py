@@ -2,13 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from django.db.models import F, QuerySet
 
 from conditioning_admin.models.changes import Change, Entry, Kind, Source
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.services.changes.entries import edit_of, is_blank
+from conditioning_admin.services.changes.plans import Edit
 from conditioning_admin.services.changes.reversal import Past, same_birth
+
+
+class Move(NamedTuple):
+    """One actor's part in a merge or a rewording."""
+
+    change_id: int
+    subject: str
 
 
 def _entries_of_other_changes(change: Change) -> QuerySet[Entry]:
@@ -25,11 +34,25 @@ class Ledger:
         self._only_removes = change.kind in (Kind.PRUNE, Kind.REMOVE_ACTOR)
         self._reversed: set[int | None] = set()
         self._by_a_rule: set[int] = set()
-        for other in others.annotate(source=F("batch__change__source")).order_by("pk"):
+        self._moves: dict[int, Move] = {}
+        annotated = others.annotate(
+            source=F("batch__change__source"), kind=F("batch__change__kind"), change_id=F("batch__change")
+        )
+        for other in annotated.order_by("pk"):
             self._by_row[other.key, other.is_held].append(other)
             self._reversed.add(other.undoes)
             if other.source == Source.RULE:
                 self._by_a_rule.add(other.pk)
+            if other.kind in (Kind.MERGE, Kind.REWORD):
+                self._moves[other.pk] = Move(other.change_id, other.subject)
+
+    def moves_before(self, entry: Entry) -> list[Move]:
+        """The earlier merges and rewordings of the entry's row that have not been undone."""
+        moves = []
+        for other in self._by_row[entry.key, entry.is_held]:
+            if other.pk < entry.pk and other.pk in self._moves and other.pk not in self._reversed:
+                moves.append(self._moves[other.pk])
+        return moves
 
     def blocker_of(self, entry: Entry) -> Entry | None:
         """The newest entry of a later change that has to be undone first."""
@@ -83,6 +106,7 @@ class Ledger:
             past.copy = self._copy_of(entry)
             past.times_held_again = self._times_held_again(entry)
         earlier_removals: dict[int | None, Row] = {}
+        returns: dict[int | None, int] = {}  # For each entry that brought the row back, its place in `later`.
         for other in self._by_row[entry.key, entry.is_held]:
             # Only an undo that came after the entry can have relied on the row that it added.
             if other.pk > entry.pk and other.undoes in earlier_removals and entry.before is None:
@@ -95,12 +119,29 @@ class Ledger:
                 if edit.is_removal:
                     earlier_removals[other.pk] = edit.row
                 continue
+            if entry.after is None and _is_return(edit, edit_of(entry).row):
+                returns[other.pk] = len(past.later)
             past.later.append(edit)
+            if other.undoes in returns:
+                # That undo took the row away again, even if it was a backup's by then. So it is not back.
+                _join_edits_from(past.later, returns[other.undoes])
             if other.undoes in earlier_removals:
                 past.put_back.append(earlier_removals[other.undoes])
             if other.pk in self._by_a_rule and edit.is_removal:
                 past.was_held = True
         return past
+
+
+def _is_return(edit: Edit, removed: Row) -> bool:
+    """Whether the edit wrote the removed row at a time when that row was not there."""
+    if edit.before is not None and same_birth(edit.before, removed):
+        return False
+    return edit.after is not None and same_birth(edit.after, removed)
+
+
+def _join_edits_from(edits: list[Edit], first: int) -> None:
+    """Replaces the edits from `first` on by one that has their effect."""
+    edits[first:] = [Edit(edits[first].before, edits[-1].after)]
 
 
 def _brings_back(later: Entry, removal: Entry) -> bool:

@@ -112,6 +112,32 @@ def instant(time: datetime | None) -> float | None:
     return time.timestamp() if time else None
 
 
+def with_distinct_ids(edits: Sequence[Edit]) -> list[Edit]:
+    """The edits, with no id written twice. A row that stays keeps its id, and the other gets a new one.
+
+    A reworded row keeps its id, so both wordings claim that id when the old one returns beside the new.
+    """
+    taken = set()
+    for edit in edits:
+        if _keeps_its_id(edit):
+            taken.add(edit.row.id)
+
+    distinct = []
+    for edit in edits:
+        if edit.after is None or edit.after.id is None or _keeps_its_id(edit):
+            distinct.append(edit)
+        elif edit.after.id in taken:
+            distinct.append(Edit(edit.before, edit.after._replace(id=None)))
+        else:
+            taken.add(edit.after.id)
+            distinct.append(edit)
+    return distinct
+
+
+def _keeps_its_id(edit: Edit) -> bool:
+    return edit.before is not None and edit.after is not None and edit.before.id == edit.after.id
+
+
 def unit_of(kind: str, actor: Hashable, row: Hashable) -> Hashable:
     """Equal for edits that pass a count between them, which are written together and undone together."""
     if kind in (Kind.MERGE, Kind.REWORD):

@@ -14,8 +14,8 @@ from conditioning_admin.queries.rows import rows_by_key
 from conditioning_admin.services.changes import held_table, pin_table, tables
 from conditioning_admin.services.changes.entries import edit_of, entry_for, held_entry_for, holding_of
 from conditioning_admin.services.changes.journal import is_counted
-from conditioning_admin.services.changes.ledger import Ledger
-from conditioning_admin.services.changes.plans import Edit, HeldEdit, unit_of
+from conditioning_admin.services.changes.ledger import Ledger, Move
+from conditioning_admin.services.changes.plans import Edit, HeldEdit, unit_of, with_distinct_ids
 from conditioning_admin.services.changes.reversal import (
     Past,
     Standing,
@@ -57,6 +57,12 @@ class _Case:
     edit: Edit
     current: Row | None
     past: Past
+    fate: Fate = Fate.RESTORED
+
+    def reversing_edit(self) -> Edit:
+        if self.fate is Fate.RESTORED:
+            return Edit(self.current, reversed_row(self.edit, self.current, self.past))
+        return Edit(self.current, self.current)
 
 
 def reverse_rows(
@@ -67,20 +73,23 @@ def reverse_rows(
         units[unit_of(change.kind, case.entry.subject, case.entry.key)].append(case)
     before_a_restore = _batches_before_a_restore(change)
 
+    cases: list[_Case] = []
+    for unit in units.values():
+        _decide_fates(change, unit, was_restored=unit[0].entry.batch_id in before_a_restore)
+        cases += unit
+    if change.kind == Kind.GO_BACK:
+        _leave_counts_with_nowhere_to_go(cases, ledger)
+
     reversal = Reversal()
-    for cases in units.values():
-        was_restored = cases[0].entry.batch_id in before_a_restore
-        unit_fate = _fate_of(cases, was_restored)
-        is_deleted_merge = change.kind == Kind.MERGE and _was_deleted(cases, unit_fate, was_restored)
-        for case in cases:
-            fate = unit_fate
-            if is_deleted_merge and case.edit.is_removal:
-                fate = Fate.RESTORED  # Deleting one wording does not say that the others should go.
-            reversal.fates[fate] += is_counted(change, case.entry)
-            row = case.current
-            if fate is Fate.RESTORED:
-                row = reversed_row(case.edit, case.current, case.past)
-            _add(reversal, case.entry, Edit(case.current, row))
+    in_bots_table = [case for case in cases if not case.entry.is_held]
+    edits = [case.reversing_edit() for case in in_bots_table]
+    for case, edit in zip(in_bots_table, with_distinct_ids(edits), strict=True):
+        _add(reversal, case.entry, edit)
+    for case in cases:
+        if case.entry.is_held:
+            _add(reversal, case.entry, case.reversing_edit())
+        if is_counted(change, case.entry):
+            reversal.fates[case.fate] += 1
     return reversal
 
 
@@ -107,6 +116,16 @@ def _batches_before_a_restore(change: Change) -> set[int]:
     return set(others.values_list("pk", flat=True))
 
 
+def _decide_fates(change: Change, unit: list[_Case], *, was_restored: bool) -> None:
+    fate = _fate_of(unit, was_restored)
+    is_deleted_merge = change.kind == Kind.MERGE and _was_deleted(unit, fate, was_restored)
+    for case in unit:
+        if is_deleted_merge and case.edit.is_removal:
+            case.fate = Fate.RESTORED  # Deleting one wording does not say that the others should go.
+        else:
+            case.fate = fate
+
+
 def _fate_of(cases: list[_Case], was_restored: bool) -> Fate:
     """A unit's edits pass a count between them, so undoing only some would lose or double it."""
     standings = {standing_of(case.edit, case.current, case.past) for case in cases}
@@ -129,6 +148,26 @@ def _was_deleted(cases: list[_Case], fate: Fate, was_restored: bool) -> bool:
     """Whether the row that the unit wrote is nowhere now, so that what went into it cannot count twice."""
     was_held = any(case.past.was_held for case in cases)
     return fate is Fate.CHANGED_ELSEWHERE and not was_held and not was_restored
+
+
+def _leave_counts_with_nowhere_to_go(cases: list[_Case], ledger: Ledger) -> None:
+    """Going back past a merge or a rewording passes a count from one row to another, and its undo returns it.
+
+    If the undo does not write the row that gave the count, the row that got it keeps it, or it would be lost.
+    """
+    stuck: dict[Move, Fate] = {}
+    for case in cases:
+        if case.edit.difference >= 0 or case.fate is Fate.RESTORED:
+            continue
+        fate = case.fate
+        if fate is Fate.BACK_ALREADY:
+            fate = Fate.CHANGED_ELSEWHERE  # A backup with both rows is from before the count was passed.
+        for move in ledger.moves_before(case.entry):
+            stuck[move] = fate
+    for case in cases:
+        if case.edit.difference > 0 and case.fate is Fate.RESTORED:
+            for move in ledger.moves_before(case.entry):
+                case.fate = stuck.get(move, case.fate)
 
 
 def _add(reversal: Reversal, entry: Entry, edit: Edit) -> None:

@@ -18,7 +18,7 @@ from conditioning_admin.queries.history import PastPrompt, prompt_in
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import read_rows, rows_in_groups
 from conditioning_admin.services.changes import pin_table
-from conditioning_admin.services.changes.plans import Edit, HeldEdit, Plan
+from conditioning_admin.services.changes.plans import Edit, HeldEdit, Plan, with_distinct_ids
 from conditioning_admin.services.changes.reversal import follows
 from conditioning_admin.services.history.restoring import Supply, supplies
 
@@ -69,6 +69,7 @@ def plan_go_back(lineage: Lineage, version: Version) -> WayBack:
 
     ordered = sorted(edits.values(), key=lambda edit: (edit.row.group_key, edit.row.id))
     changing = [edit for edit in ordered if not edit.changes_nothing]
+    changing = with_distinct_ids(changing)
     summary = line("went_back", time=f"{version.at.astimezone(UTC):%Y-%m-%d %H:%M}")
     return WayBack(Plan(server, Kind.GO_BACK, summary, changing, held_edits=held_edits), past, lost)
 
