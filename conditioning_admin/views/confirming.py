@@ -153,7 +153,7 @@ def answer_to_repeat(request: Request) -> HttpResponse | None:
     if progress.state is State.NOT_WRITTEN:
         return None  # The first post failed, so this one tries again.
     if progress.state is State.DONE:
-        return go_back(request, f"{change.text}.", change)
+        return go_back(request, outcomes.as_sentence(change.text), change)
     if progress.state is State.INTERRUPTED:
         return go_back(request, how_far(change, progress.written), change, level=messages.WARNING)
     message = _("That change has started already. The activity log shows how far it has come.")

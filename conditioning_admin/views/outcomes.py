@@ -72,10 +72,14 @@ def _takes_late_gestures(plan: Plan) -> bool:
     return plan.if_changed is IfChanged.FOLLOW and plan.kind in (Kind.REMOVE_ACTOR, Kind.HOLD)
 
 
+def as_sentence(summary: str) -> str:
+    # Translators: Ends a line of the log, such as "Pruned 2 groups", with a full stop.
+    return _("%(summary)s.") % {"summary": summary}
+
+
 def describe(plan: Plan, outcome: Outcome, shown: Shown) -> list[str]:
     """The sentences of the message that follows a change."""
-    # Translators: Ends a line of the log, such as "Pruned 2 groups", with a full stop.
-    sentences = [_("%(summary)s.") % {"summary": outcome.summary}]
+    sentences = [as_sentence(outcome.summary)]
     if _takes_late_gestures(plan):
         if late := shown.gestures_not_shown(outcome):
             sentence = ngettext(

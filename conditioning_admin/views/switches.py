@@ -16,6 +16,7 @@ from conditioning_admin.queries import capabilities as flags
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.services import switches
 from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.views.outcomes import as_sentence
 from conditioning_admin.views.pages import go_back, posted_kind, wanted_state
 
 
@@ -91,7 +92,7 @@ def _switch(request: Request, server: Server, chosen: list[Learner]) -> HttpResp
 def _report(request: Request, change: Change | None) -> HttpResponse:
     if change is None:
         return go_back(request, _("It was set that way already."))
-    message = f"{change.text}."
+    message = as_sentence(change.text)
     if settings.ATTACHED:
         message += " " + _("The bot can take 10 minutes to notice.")
     return go_back(request, message, change)

@@ -120,3 +120,10 @@ def test_names_that_we_made_up_are_translated_and_peoples_are_not():
         assert log_lines.worded_name("API key #1 bot") == words("es", "API key %(key)s", key="#1 bot")
         assert log_lines.worded_name("Discord user 7") == words("es", "Discord user %(id)s", id=7)
         assert log_lines.worded_name("Rules") == "Rules"
+
+
+def test_a_switchs_message_ends_in_the_languages_own_full_stop(manager, tomori):
+    fields = {"kind": "punish", "enabled": "off"}
+    page = reading_in("ja", manager).post(persona_url(tomori, "switches/"), fields, follow=True)
+    [message] = page.context["messages"]
+    assert str(message).endswith("。")
