@@ -15,7 +15,8 @@ from conditioning_admin import access
 from conditioning_admin.access import Need, Request
 from conditioning_admin.discord.objects import is_discord_id
 from conditioning_admin.log_lines import worded_name
-from conditioning_admin.models.access import Grant, Identity
+from conditioning_admin.models.access import Grant, Identity, Role
+from conditioning_admin.queries.alerts import live_webhooks
 from conditioning_admin.queries.invitations import open_invitations
 from conditioning_admin.queries.sharing import holders
 from conditioning_admin.services import sharing as services
@@ -79,22 +80,27 @@ def revoke(request: Request, server_id: str, grant_id: int) -> HttpResponse:
         raise PermissionDenied(_("An operator gave that access, so only an operator can take it away."))
 
     name = holder.name or worded_name(services.holder_of(holder.grant))
+    level = messages.SUCCESS
     if holder.keys and request.POST.get("keys") == "revoke":
         count = len(services.revoke_with_keys(holder.grant, Author.of(request.user)))
         message = ngettext(
             "%(name)s no longer has that access, and %(count)d key of theirs is revoked.",
             "%(name)s no longer has that access, and %(count)d keys of theirs are revoked.",
             count,
-        )
-        return go_back(request, message % {"name": name, "count": count})
+        ) % {"name": name, "count": count}
+    else:
+        services.revoke(holder.grant, Author.of(request.user))
+        message = _("%(name)s no longer has that access.") % {"name": name}
+        if holder.keys:
+            level = messages.WARNING
+            message = ngettext(
+                "%(name)s no longer has that access, but %(count)d key that they made still works.",
+                "%(name)s no longer has that access, but %(count)d keys that they made still work.",
+                len(holder.keys),
+            ) % {"name": name, "count": len(holder.keys)}
 
-    services.revoke(holder.grant, Author.of(request.user))
-    if holder.keys:
-        count = len(holder.keys)
-        message = ngettext(
-            "%(name)s no longer has that access, but %(count)d key that they made still works.",
-            "%(name)s no longer has that access, but %(count)d keys that they made still work.",
-            count,
-        )
-        return go_back(request, message % {"name": name, "count": count}, level=messages.WARNING)
-    return go_back(request, _("%(name)s no longer has that access.") % {"name": name})
+    # A manager, or a key of theirs, may have pointed the webhook at any channel.
+    if holder.grant.role == Role.MANAGER and live_webhooks().filter(server_disc_id=server_id).exists():
+        level = messages.WARNING
+        message += " " + _("Alerts still go to the same webhook. If they can read its channel, replace it.")
+    return go_back(request, message, level=level)

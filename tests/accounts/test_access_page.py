@@ -7,6 +7,7 @@ from django.utils import timezone
 from conditioning_admin.models.access import Grant, Identity
 from conditioning_admin.models.api import ApiKey
 from conditioning_admin.services import api_keys
+from conditioning_admin.services.alerts.setup import set_webhook
 from conditioning_admin.services.changes.authors import Author
 from tests.support import bot
 from tests.support.pages import server_url, text_of
@@ -96,6 +97,14 @@ def test_revoking_a_manager_offers_to_revoke_the_keys_that_they_made_here(
     assert "Also revoke the 2 API keys that they made" in access_page()
     assert "2 keys of theirs are revoked" in revoke_manager(keys="revoke")
     assert working_keys() == ["elsewhere", "the operator's"]
+
+
+@pytest.mark.parametrize("has_webhook", [True, False])
+def test_revoking_a_manager_says_that_alerts_go_on(revoke_manager, server, author, settings, has_webhook):
+    if has_webhook:
+        url = f"{settings.DISCORD_URL}/api/webhooks/1/never-called"
+        set_webhook(server.server_disc_id, url, author, "http://localhost")
+    assert ("Alerts still go to the same webhook" in revoke_manager()) == has_webhook
 
 
 def test_keys_that_are_left_working_are_mentioned(revoke_manager, account_for, server):
