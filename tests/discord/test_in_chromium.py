@@ -18,6 +18,8 @@ def test_the_whole_sign_in_then_names_fill_in_then_it_ends_mid_request(
     page = page_for("visitor")
     page.goto("/")
     for choice in ("Cancel", "Authorize"):
+        # Any sooner, the second press of this link would be taken for half of a double click.
+        page.wait_for_timeout(650)
         page.get_by_role("link", name="Sign in with Discord").click()
         page.get_by_role("link", name=choice).click()
     expect(page.get_by_role("link", name="Tea House")).to_be_visible()
