@@ -27,7 +27,9 @@ def keys_of(server_disc_id: str) -> QuerySet[ApiKey]:
 
 def find_key(secret: str) -> ApiKey | None:
     key = ApiKey.objects.filter(digest=digest_of_secret(secret), revoked_at=None).first()
-    return None if key and key.is_instance_wide and settings.ATTACHED else key
+    if key is not None and key.is_instance_wide and settings.ATTACHED:
+        return None  # Such a key is only for a standalone dashboard.
+    return key
 
 
 def make_key(server_disc_id: str, name: str, writes: bool, author: Author) -> tuple[ApiKey, str]:
@@ -49,7 +51,8 @@ def make_key(server_disc_id: str, name: str, writes: bool, author: Author) -> tu
             maker_name=author.name,
             made_by_operator=is_operator,
         )
-        summary = line("made_write_key" if writes else "made_read_key", key=str(key))
+        line_kind = "made_write_key" if writes else "made_read_key"
+        summary = line(line_kind, key=str(key))
         record_event(server_disc_id, Kind.API_KEY, author, summary)
     return key, secret
 

@@ -47,7 +47,10 @@ class Deletion:
 
 
 def ensure_server(server_id: str, name: str | None, author: Author) -> tuple[ServerProfile, bool]:
-    """Also says whether it is new. A name that its managers chose stays in front of the bot's."""
+    """Creates the server if need be, and returns its profile and whether it is new.
+
+    `name` is the bot's name for it, which is shown unless its managers have chosen another.
+    """
     _require_allowed(author, server_id)
     with transaction.atomic():
         _server, is_new = Server.objects.get_or_create(server_disc_id=server_id)
@@ -61,7 +64,7 @@ def ensure_server(server_id: str, name: str | None, author: Author) -> tuple[Ser
 
 
 def add_server(name: str, server_id: str, author: Author) -> tuple[ServerProfile, bool]:
-    """Also says whether it is new. A server that exists is left as it is.
+    """Returns the server's profile, and whether it is new. A server that exists is left as it is.
 
     With an empty id, it is the server that has this name, or else a new one with an id made from the name.
     """
@@ -74,7 +77,7 @@ def add_server(name: str, server_id: str, author: Author) -> tuple[ServerProfile
 
 
 def ensure_persona(server: Server, name: str, lineage: int | None, author: Author) -> tuple[Learner, bool]:
-    """Also says whether it is new. The server's first persona is its main one."""
+    """Returns the persona of that name, and whether it had to be created. The first one is the main one."""
     _require_allowed(author, server.server_disc_id)
     with transaction.atomic():
         personas = _locked_personas(server)
@@ -111,7 +114,8 @@ def rename_persona(server: Server, learner: Learner, name: str, author: Author) 
         summary = line("renamed_persona")
         change = record_event(server.server_disc_id, Kind.SERVER, author, summary, old_name, name)
     # It is named in the others' prompts too, where it has given them feedback.
-    after_persona_change(server, change, {one.lineage for one in [learner, *others]})
+    lineages = {one.lineage for one in [learner, *others]}
+    after_persona_change(server, change, lineages)
     return replace(learner, name=name)
 
 

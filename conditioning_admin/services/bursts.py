@@ -50,7 +50,8 @@ def plan_burst_removal(lineage: Lineage, kind: str, span: Span | None) -> Plan:
     if span is not None:
         rows = read_rows(_section(lineage, kind).filter(updated_at__range=span))
     placed = curation_of(lineage.server, rows).placed
-    edits = removals([row for row in rows if row.key not in placed])
+    unwanted = [row for row in rows if row.key not in placed]
+    edits = removals(unwanted)
     return Plan(lineage.server, Kind.PRUNE, line("removed_burst"), edits, IfChanged.REFUSE_OR_LEAVE)
 
 

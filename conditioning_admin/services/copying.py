@@ -6,7 +6,6 @@ from datetime import timedelta
 from django.utils.translation import gettext as _
 
 from conditioning_admin.errors import Invalid
-from conditioning_admin.guard.pins import unpinned
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.rows import GroupKey
@@ -26,18 +25,23 @@ def plan_copy(source: Lineage, keys: Collection[GroupKey], target: Lineage) -> P
     if target.number == source.number:
         raise Invalid(_("These personas share their feedback, so there is nothing to copy."))
     # A persona cannot reward or punish itself.
-    own_voices = {reader.id for reader in learners(target.server, persona_lineage_id=target.number)}
+    readers = learners(target.server, persona_lineage_id=target.number)
+    reader_ids = {reader.id for reader in readers}
     now = bot_now()
 
     copies = []
-    groups = load_groups(source.server, [key for key in keys if key.lineage == source.number])
+    source_keys = [key for key in keys if key.lineage == source.number]
+    groups = load_groups(source.server, source_keys)
     for place, group in enumerate(groups):
         time = now - timedelta(milliseconds=place)
-        for row in map(unpinned, group.rows):
-            if row.persona_id not in own_voices:
+        for row in group.rows:
+            if row.persona_id not in reader_ids:
                 copies.append(row._replace(id=None, lineage=target.number, created_at=now, updated_at=time))
     # Ids break ties in time, so the row that gives a group its wording is added last.
     copies.reverse()
     existing = rows_by_key(target.server, [row.key for row in copies])
-    edits = [Edit(None, row) for row in copies if row.key not in existing]
+    edits = []
+    for row in copies:
+        if row.key not in existing:
+            edits.append(Edit(None, row))
     return Plan(target.server, Kind.COPY, line("copied", persona=target.learner.name), edits, IfChanged.LEAVE)

@@ -79,7 +79,7 @@ def _add_personas(server: Server) -> dict[str, Persona]:
 
 
 def _add_members() -> dict[str, BotUser]:
-    """One who has feedback on another server is still there from an earlier demo."""
+    """The demo's members, by name. One who has feedback on another server is left from an earlier demo."""
     members = {}
     for name, member_id in _member_ids().items():
         member, _is_new = BotUser.objects.get_or_create(user_disc_id=member_id)

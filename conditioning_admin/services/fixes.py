@@ -22,7 +22,10 @@ def plan_merge(lineage: Lineage, group_ids: Collection[int], into_id: int) -> Pl
     """The groups take the gesture and wording of the one that `into_id` names."""
     kept = keys_of(lineage.rows, [into_id])
     groups = load_groups(lineage.server, kept | keys_of(lineage.rows, group_ids))
-    into = next((group for group in groups if group.key in kept), None)
+    into = None
+    for group in groups:
+        if group.key in kept:
+            into = group
     if into is None or len(groups) < 2:
         return Plan(lineage.server, Kind.MERGE, "", [])
     if any(group.first.kind != into.first.kind for group in groups):
@@ -42,8 +45,12 @@ def replacement_edits(old_rows: Iterable[Row], new_rows: Iterable[Row]) -> list[
     after = {row.key: row for row in new_rows}
     if any(row.times > MAX_COUNT for row in after.values()):
         raise Refused(_("Together, these groups have a higher count than the bot can store."))
-    edits = [Edit(before.get(key), after.get(key)) for key in after | before]
-    return [edit for edit in edits if not edit.changes_nothing]
+    edits = []
+    for key in after | before:
+        edit = Edit(before.get(key), after.get(key))
+        if not edit.changes_nothing:
+            edits.append(edit)
+    return edits
 
 
 def plan_promotion(lineage: Lineage, group_id: int) -> Plan:
@@ -52,7 +59,8 @@ def plan_promotion(lineage: Lineage, group_id: int) -> Plan:
     for group in load_groups(lineage.server, keys_of(lineage.rows, [group_id])):
         if not group.has_reason:
             raise Invalid(_("The bot never sends a group that has no reason."))
-        section = [other for other in slots_of(lineage).groups if other.first.kind == group.first.kind]
+        in_slots = slots_of(lineage).groups
+        section = [other for other in in_slots if other.first.kind == group.first.kind]
         rivals = [other for other in section if is_pinned_group(other) == is_pinned_group(group)]
         if not rivals and section:
             raise Refused(_("Pinned groups take every slot of this section. Unpin one first."))

@@ -34,7 +34,8 @@ class Catch(NamedTuple):
 def plan_hold(server: Server, catches: Sequence[Catch]) -> Plan:
     """Moves the rows from the bot's table to ours, with whatever count they have by then."""
     now = timezone.now()
-    edits = moves_for_pins(server, [catch.row for catch in catches])
+    rows = [catch.row for catch in catches]
+    edits = moves_for_pins(server, rows)
     held_edits = []
     for catch in catches:
         edits.append(Edit(catch.row, None))
@@ -45,28 +46,38 @@ def plan_hold(server: Server, catches: Sequence[Catch]) -> Plan:
 def plan_approve(server: Server, held_rows: Iterable[HeldRow]) -> Plan:
     """Puts the rows in the bot's table as if they had just been given, adding to any count there."""
     now = bot_now()
-    held_edits = [held_table.removal_of(held) for held in _decidable(server, held_rows)]
+    held_edits = _removals(server, held_rows)
     edits = []
     for chunk in chunks(held_edits):
-        rows = named_rows(server, [held.edit.row for held in chunk])
-        existing = rows_by_key(server, [row.key for row in rows])
+        without_names = [held.edit.row for held in chunk]
+        rows = named_rows(server, without_names)
+        keys = [row.key for row in rows]
+        existing = rows_by_key(server, keys)
         for row in rows:
             edits.append(approval_edit(existing.get(row.key), row, row._replace(updated_at=now)))
     return Plan(server, Kind.APPROVE, line("approved"), edits, IfChanged.FOLLOW, held_edits)
 
 
 def plan_discard(server: Server, held_rows: Iterable[HeldRow]) -> Plan:
-    held_edits = [held_table.removal_of(held) for held in _decidable(server, held_rows)]
+    held_edits = _removals(server, held_rows)
     return Plan(server, Kind.DISCARD, line("discarded"), [], IfChanged.FOLLOW, held_edits)
 
 
-def _decidable(server: Server, held_rows: Iterable[HeldRow]) -> list[HeldRow]:
-    """This server's, from actors who are still there. Oldest first, since ids break ties in time."""
+def _removals(server: Server, held_rows: Iterable[HeldRow]) -> list[HeldEdit]:
+    """The edits that take the rows out of the held table, if they are this server's and their actor exists.
+
+    They come oldest first, since ids break ties in time.
+    """
     server_ref = refs.ref_of(server)
     own = [held for held in held_rows if held.server_ref == server_ref]
-    present = refs.present(held.subject for held in own)
-    decidable = [held for held in own if held.subject in present]
-    return sorted(decidable, key=lambda held: (held.held_at, held.pk))
+    own.sort(key=lambda held: (held.held_at, held.pk))
+    subjects = [held.subject for held in own]
+    present = refs.present(subjects)
+    removals = []
+    for held in own:
+        if held.subject in present:
+            removals.append(held_table.removal_of(held))
+    return removals
 
 
 def hold_new_row(server: Server, catch: Catch) -> HeldRow:
@@ -76,10 +87,13 @@ def hold_new_row(server: Server, catch: Catch) -> HeldRow:
     """
     actor_ref = refs.ref_of_actor(Actor.of(catch.row))
     assert actor_ref is not None
-    server_ref, key = refs.ref_of(server), key_of(catch.row, actor_ref)
+    server_ref = refs.ref_of(server)
+    key = key_of(catch.row, actor_ref)
     with transaction.atomic():
         existing = held_table.read(server_ref, [key], lock=True).get(key)
-        row = held_table.joined(existing.row if existing else None, catch.row)
+        row = catch.row
+        if existing is not None:
+            row = held_table.joined(existing.row, row)
         columns = held_table.columns_of(row, Holding(catch.rule_id, catch.rule_kind, timezone.now()))
         columns |= {"server_disc_id": server.server_disc_id, "subject": actor_ref}
         held, _is_new = HeldRow.objects.update_or_create(server_ref=server_ref, key=key, defaults=columns)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from django.contrib.humanize.templatetags.humanize import intcomma
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
@@ -43,12 +44,26 @@ def lasting_rules(change: Change) -> LastingRules:
     )
     removals = Entry.objects.filter(batch__change=change, after__isnull=True, before__isnull=False)
     if change.kind == Kind.REMOVE_ACTOR:
-        if hold := rules.filter(kind=RuleKind.MEMBER, subject__in=removals.values("subject")).first():
-            return LastingRules(held_actor=refs.actor_of(hold.subject))
-    elif change.kind == Kind.PRUNE:
-        digests = RuleDigest.objects.filter(rule__in=rules.filter(kind=RuleKind.PRUNED))
-        if kept_out := set(digests.values_list("digest", flat=True)):
-            saved_rows = filter(None, removals.values_list("before", flat=True))
-            pruned = {reason_digest(row["reason"]) for row in saved_rows}
-            return LastingRules(kept_out=kept_out & pruned)
+        return LastingRules(held_actor=_held_actor(rules, removals))
+    if change.kind == Kind.PRUNE:
+        return LastingRules(kept_out=_kept_out(rules, removals))
     return LastingRules()
+
+
+def _held_actor(rules: QuerySet[Rule], removals: QuerySet[Entry]) -> Actor | None:
+    hold = rules.filter(kind=RuleKind.MEMBER, subject__in=removals.values("subject")).first()
+    if hold is None:
+        return None
+    return refs.actor_of(hold.subject)
+
+
+def _kept_out(rules: QuerySet[Rule], removals: QuerySet[Entry]) -> set[str]:
+    digests = RuleDigest.objects.filter(rule__in=rules.filter(kind=RuleKind.PRUNED))
+    kept_out = set(digests.values_list("digest", flat=True))
+    if not kept_out:
+        return set()
+    pruned = set()
+    for saved_row in removals.values_list("before", flat=True):
+        if saved_row:
+            pruned.add(reason_digest(saved_row["reason"]))
+    return kept_out & pruned

@@ -14,13 +14,18 @@ def an_operator_has_signed_in() -> bool:
 
 
 def an_operator_has_a_password() -> bool:
-    return any(account.password and account.has_usable_password() for account in active_operators())
+    with_a_password = active_operators().exclude(password="")
+    return any(account.has_usable_password() for account in with_a_password)
 
 
 def first_operator() -> User:
-    """Made if there is none. An account that only happens to be named `operator` is never promoted."""
+    """The oldest active operator, who is created if there is none.
+
+    An account that only happens to be named `operator` is never promoted: the new one gets a number instead.
+    """
     fields = {"is_superuser": True, "is_staff": True, "password": make_password(None)}
-    name, number = "operator", 1
+    name = "operator"
+    number = 1
     while (found := active_operators().first()) is None:
         User.objects.get_or_create(username=name, defaults=fields)
         number += 1

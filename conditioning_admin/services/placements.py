@@ -15,7 +15,7 @@ PLACING_KINDS = (Kind.PROMOTE, Kind.COPY)
 
 
 def placements(server: Server, groups: Iterable[Group]) -> dict[GroupKey, Change]:
-    """For the groups that were brought to the front or copied, and not repeated since, the change."""
+    """The change that brought each group to the front or copied it, unless it has been repeated since."""
     listed = {group.key: group for group in groups}
     newest_rows = [group.first for group in listed.values()]
     by_key = by_entry_key(newest_rows, refs.actor_refs(newest_rows))

@@ -34,11 +34,12 @@ def plan_prune_matching(lineage: Lineage, group_filter: GroupFilter) -> Plan:
 def plan_actor_removal(server: Server, actor: Actor, within: QuerySet[ConditioningRow]) -> Plan:
     """Removes the actor's rows with whatever count they have by then, so that repeats cannot stall it."""
     rows = read_rows(within.filter(actor.rows, server_id=server.pk))
-    summary = line("removed_persona" if actor.user_id is None else "removed_member")
+    line_kind = "removed_persona" if actor.user_id is None else "removed_member"
     edits = moves_for_pins(server, rows) + removals(rows)
-    return Plan(server, Kind.REMOVE_ACTOR, summary, edits, IfChanged.FOLLOW)
+    return Plan(server, Kind.REMOVE_ACTOR, line(line_kind), edits, IfChanged.FOLLOW)
 
 
 def removals(rows: list[Row]) -> list[Edit]:
     # A group's rows stay together, so an interrupted prune leaves at most one group in part.
-    return [Edit(row, None) for row in sorted(rows, key=lambda row: (row.group_key, row.id))]
+    ordered = sorted(rows, key=lambda row: (row.group_key, row.id))
+    return [Edit(row, None) for row in ordered]

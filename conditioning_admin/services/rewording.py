@@ -34,7 +34,10 @@ def plan_reword(lineage: Lineage, key: GroupKey, reason: str, food: str | None =
     if not own_rows:
         return Plan(lineage.server, Kind.REWORD, line("reworded"), [])
 
-    existing_ids = {row.key: row.id for row in rows if row.group_key == new_key}
+    existing_ids = {}
+    for row in rows:
+        if row.group_key == new_key:
+            existing_ids[row.key] = row.id
     reworded = []
     for row in rows:
         row = row._replace(normalized=new_key.normalized, reason=reason)

@@ -82,10 +82,13 @@ def _refuse_foreign_fields(draft: RuleDraft) -> None:
 def _checked_personas(server: Server, persona_ids: Sequence[int]) -> list[str]:
     if not persona_ids:
         return []
-    by_id = {persona.pk: ref for ref, persona in persona_refs(server).items()}
-    if not by_id.keys() >= set(persona_ids):
-        raise InvalidField("personas", _("This server has no such persona."))
-    return sorted({by_id[pk] for pk in persona_ids})
+    refs_by_id = {persona.pk: ref for ref, persona in persona_refs(server).items()}
+    chosen = set()
+    for persona_id in persona_ids:
+        if persona_id not in refs_by_id:
+            raise InvalidField("personas", _("This server has no such persona."))
+        chosen.add(refs_by_id[persona_id])
+    return sorted(chosen)
 
 
 def _checked_until(until: datetime | None) -> datetime | None:
@@ -105,11 +108,15 @@ def _checked_limit(limit: int | None) -> int:
 
 
 def _checked_keywords(field: str, typed: Sequence[str], most: int) -> str:
-    """One on each line, without repeats."""
+    """The keywords as a rule stores them: one on each line, without repeats."""
     if len(typed) > most:
         problem = _("There are %(count)s of these, and the limit is %(limit)s.")
         raise InvalidField(field, problem % {"count": len(typed), "limit": most})
-    keywords = list(dict.fromkeys(map(collapse, typed)))
+    keywords = []
+    for text in typed:
+        keyword = collapse(text)
+        if keyword not in keywords:
+            keywords.append(keyword)
     for keyword in keywords:
         if not is_storable(keyword):
             raise InvalidField(field, _("This has a character that cannot be stored."))

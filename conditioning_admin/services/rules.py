@@ -64,7 +64,7 @@ def make_rule(server: Server, draft: RuleDraft, author: Author) -> Rule:
 def change_rule(server: Server, rule: Rule, draft: RuleDraft, author: Author) -> None:
     _require_own(server, rule, author)
     wanted = unsaved_rule(server, draft)
-    if (wanted.kind, wanted.subject) != (rule.kind, rule.subject):
+    if wanted.kind != rule.kind or wanted.subject != rule.subject:
         raise InvalidField("kind", _("A rule keeps its kind and its member. Make a new one instead."))
     if _same_settings(rule, wanted):
         return
@@ -110,7 +110,10 @@ def missing_from_sensible_start(server: Server) -> list[RuleDraft]:
 def start_sensibly(server: Server, author: Author) -> list[Rule]:
     """Adds the rules that suit most servers, except for kinds that this one has already."""
     author.require(Level.MANAGER, server.server_disc_id)
-    return [make_rule(server, draft, author) for draft in missing_from_sensible_start(server)]
+    made = []
+    for draft in missing_from_sensible_start(server):
+        made.append(make_rule(server, draft, author))
+    return made
 
 
 def hold_member(server: Server, actor: Actor, until: datetime | None, author: Author) -> Rule:
@@ -137,7 +140,10 @@ def keep_out(
     If need be, the server's `pruned` rule is made, turned on, set to hold, and widened to `lineages`.
     """
     author.require(Level.MANAGER, server.server_disc_id)
-    digests = {reason_digest(reason) for reason in reasons if trim(reason)}
+    digests = set()
+    for reason in reasons:
+        if trim(reason):
+            digests.add(reason_digest(reason))
     if not digests:
         return []
     rule = rules_of(server).filter(kind=RuleKind.PRUNED).first()
@@ -173,7 +179,8 @@ def _widened(server: Server, limited_to: list[str], lineages: Collection[int]) -
 
 def let_back_in(server: Server, reasons: Iterable[str], author: Author) -> int:
     """The reverse of `keep_out`. Returns how many of the reasons were being kept out."""
-    return let_digests_back_in(server, map(reason_digest, reasons), author)
+    digests = [reason_digest(reason) for reason in reasons]
+    return let_digests_back_in(server, digests, author)
 
 
 @transaction.atomic
@@ -220,12 +227,13 @@ def remember_alerted_rows(rule_id: int, rows: Sequence[Row]) -> None:
     """Keeps track of the latest few that a rule has caught and not held. `rows` has the oldest first."""
     if not rows or not Rule.objects.filter(pk=rule_id).exists():
         return
-    latest = {row.id: catch_digest(row) for row in rows[-ALERTED_ROWS_KEPT:] if row.id is not None}
+    latest = {}
+    for row in rows[-ALERTED_ROWS_KEPT:]:
+        if row.id is not None:
+            latest[row.id] = AlertedRow(rule_id=rule_id, row_id=row.id, digest=catch_digest(row))
     remembered = AlertedRow.objects.filter(rule_id=rule_id)
     remembered.filter(row_id__in=latest).delete()
-    AlertedRow.objects.bulk_create(
-        AlertedRow(rule_id=rule_id, row_id=row_id, digest=digest) for row_id, digest in latest.items()
-    )
+    AlertedRow.objects.bulk_create(latest.values())
     older = list(remembered.order_by("-pk").values_list("pk", flat=True)[ALERTED_ROWS_KEPT:])
     remembered.filter(pk__in=older).delete()
 
@@ -244,7 +252,10 @@ def _begin(server: Server, rule: Rule) -> None:
     """Saves the rule as judging what arrives from now on."""
     rule.since = bot_now()
     rule.last_row_id = ConditioningRow.objects.aggregate(last=Max("pk", default=0))["last"]
-    rule.save(update_fields=["since", "last_row_id"] if rule.pk else None)
+    if rule.pk:
+        rule.save(update_fields=["since", "last_row_id"])
+    else:
+        rule.save()
     if rule.kind == RuleKind.MEMBER and rule.holds:
         # Or they could go on repeating whatever was approved before the hold.
         Approval.objects.filter(server_ref=refs.ref_of(server), subject=rule.subject).delete()
@@ -252,11 +263,14 @@ def _begin(server: Server, rule: Rule) -> None:
         # A row's creation time shows that its reason is old. It cannot for the food, which a repeat replaces.
         with_food = server_rows(server).filter(action_text__gt="")
         wordings = with_food.values_list("persona_lineage_id", "reason_normalized", "action_text")
-        _add_digests(rule, {wording_digest(*wording) for wording in wordings})
+        digests = set()
+        for lineage, normalized, food in wordings:
+            digests.add(wording_digest(lineage, normalized, food))
+        _add_digests(rule, digests)
 
 
 def _add_digests(rule: Rule, digests: Iterable[str]) -> None:
-    added = (RuleDigest(rule=rule, digest=digest) for digest in digests)
+    added = [RuleDigest(rule=rule, digest=digest) for digest in digests]
     RuleDigest.objects.bulk_create(added, batch_size=2000, ignore_conflicts=True)
 
 

@@ -82,8 +82,8 @@ def end_missing_servers() -> None:
 
 @transaction.atomic
 def _end_missing_server(server_id: str) -> None:
-    was_first, _by_model = MissingServer.objects.filter(server_disc_id=server_id).delete()
-    if not was_first:
+    deleted, _by_model = MissingServer.objects.filter(server_disc_id=server_id).delete()
+    if not deleted:
         return  # Another process has just done it.
     if any(_kept_in(table, server_id).exists() for table in _SET_UP_BY_PEOPLE):
         record_event(server_id, Kind.SERVER, Author.worker(), line("ended_missing_server"))

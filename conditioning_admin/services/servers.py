@@ -1,3 +1,5 @@
+"""A server's name and icon, as its managers or Discord give them."""
+
 from collections.abc import Sequence
 
 from conditioning_admin.discord.objects import Guild
@@ -8,13 +10,16 @@ from conditioning_admin.models.changes import Kind
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import record_event
 
+_LONGEST_NAME = 200
+
 
 def rename(server_disc_id: str, display_name: str, author: Author) -> ServerProfile:
     """An empty name goes back to Discord's, or to the id."""
     author.require(Level.MANAGER, server_disc_id)
     profile, _is_new = ServerProfile.objects.get_or_create(server_disc_id=server_disc_id)
     if profile.display_name != display_name:
-        old_name, profile.display_name = profile.name, display_name
+        old_name = profile.name
+        profile.display_name = display_name
         profile.save(update_fields=["display_name"])
         record_event(server_disc_id, Kind.SERVER, author, line("renamed_server"), old_name, profile.name)
     return profile
@@ -22,9 +27,11 @@ def rename(server_disc_id: str, display_name: str, author: Author) -> ServerProf
 
 def remember_guilds(guilds: Sequence[Guild]) -> None:
     """Keeps Discord's names and icons, and writes only those that changed."""
-    profiles = ServerProfile.objects.filter(server_disc_id__in=[guild.id for guild in guilds])
+    guild_ids = [guild.id for guild in guilds]
+    profiles = ServerProfile.objects.filter(server_disc_id__in=guild_ids)
     known = set(profiles.values_list("server_disc_id", "discord_name", "icon_url"))
     for guild in guilds:
-        if (guild.id, guild.name[:200], guild.icon_url) not in known:
-            fields = {"discord_name": guild.name[:200], "icon_url": guild.icon_url}
+        name = guild.name[:_LONGEST_NAME]
+        if (guild.id, name, guild.icon_url) not in known:
+            fields = {"discord_name": name, "icon_url": guild.icon_url}
             ServerProfile.objects.update_or_create(server_disc_id=guild.id, defaults=fields)

@@ -93,4 +93,8 @@ def _managers_last_seen(server_disc_id: str) -> list[DiscordSignIn]:
     latest = {}
     for sign_in in current.filter(account__in=candidates).select_related("account").order_by("checked_at"):
         latest[sign_in.account_id] = sign_in
-    return [sign_in for sign_in in latest.values() if server_disc_id in sign_in.server_ids.split()]
+    managers = []
+    for sign_in in latest.values():
+        if server_disc_id in sign_in.server_ids.split():
+            managers.append(sign_in)
+    return managers

@@ -22,20 +22,28 @@ from conditioning_admin.services.changes.journal import Journal, new_change
 def set_switch(
     server: Server, learners: Sequence[Learner], kind: str, enabled: bool, author: Author
 ) -> Change | None:
-    """None when every one of them was set that way already."""
+    """Turns the personas' rewards or punishments on or off. None if all were set that way already."""
     author.require(Level.MANAGER, server.server_disc_id)
-    owners = refs.current_refs(Persona, [learner.id for learner in learners])
+    persona_ids = [learner.id for learner in learners]
+    owners = refs.current_refs(Persona, persona_ids)
     section = "Rewards" if kind == REWARD else "Punishments"
     flags = []
     for learner in learners:
         if learner.id in owners:
-            table, column = PersonaConfig._meta.db_table, f"{kind}_conditioning_enabled"
-            flags.append(Flag(owners[learner.id], table, column, True, f"{section} for {learner.name}"))
+            flag = Flag(
+                owner=owners[learner.id],
+                table=PersonaConfig._meta.db_table,
+                column=f"{kind}_conditioning_enabled",
+                default=True,
+                label=f"{section} for {learner.name}",
+            )
+            flags.append(flag)
     if len(learners) == 1:
         summary = line(f"{kind}_{_state(enabled)}", persona=learners[0].name)
     else:
         summary = line(f"all_{kind}_{_state(enabled)}")
-    return _set(server, Kind.SWITCH, summary, flags, enabled, author, [learner.name for learner in learners])
+    persona_names = [learner.name for learner in learners]
+    return _set(server, Kind.SWITCH, summary, flags, enabled, author, persona_names)
 
 
 def set_capability(server: Server, capability: Capability, enabled: bool, author: Author) -> Change | None:
@@ -73,13 +81,17 @@ def _set(
     )
 
     def write(batch: Sequence[Flag]) -> list[Entry]:
-        different = [flag for flag in batch if flag.read(lock=True) != enabled]
-        present = refs.present(flag.owner for flag in different)
+        different = []
+        for flag in batch:
+            if flag.read(lock=True) != enabled:
+                different.append(flag)
+        owners = [flag.owner for flag in different]
+        present = refs.present(owners)
         entries = []
         for flag in different:
             if flag.owner in present:
                 flag.write(enabled)
-                entries.append(flag.entry(not enabled, enabled))
+                entries.append(flag.entry(before=not enabled, after=enabled))
         if entries:
             notify_bot(server.server_disc_id)
         return entries

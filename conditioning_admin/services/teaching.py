@@ -43,9 +43,11 @@ class Teacher:
         linked = Identity.objects.filter(account=account).values_list("user_disc_id", flat=True).first()
         member_id = linked or f"{LOCAL_PREFIX}{account.pk}"
         known = BotUser.objects.filter(user_disc_id=member_id)
-        for user_id, name in known.values_list("pk", "personalization__user_nickname"):
-            return cls(account, member_id, user_id, name)
-        return cls(account, member_id, None, Author.of(account).name)
+        found = known.values_list("pk", "personalization__user_nickname").first()
+        if found is None:
+            return cls(account, member_id, None, Author.of(account).name)
+        user_id, name = found
+        return cls(account, member_id, user_id, name)
 
     @property
     def is_linked(self) -> bool:
@@ -71,7 +73,10 @@ class Teacher:
 def plan_gesture(
     target: Lineage, gesture: Gesture, user_id: int | None, stored_name: str | None, *, pin: bool = False
 ) -> Plan:
-    """The bot's upsert. A member who is not a user yet has no `user_id`, and that plan is only to look at."""
+    """Adds the gesture's row, or one to its count, as the bot would.
+
+    A member who is not a user yet has no `user_id`, and that plan is only to look at.
+    """
     row = first_row(gesture, target.number, user_id, bot_now())._replace(actor_name=stored_name)
     existing = None
     if user_id is not None or gesture.actor.is_persona:
@@ -91,7 +96,7 @@ def plan_gesture(
 
 
 def teach(target: Lineage, gesture: Gesture, teacher: Teacher, press: str, *, pin: bool = False) -> Change:
-    """`press` is the same for a double click, which then counts once."""
+    """Records the gesture as a change. `press` is the same for a double click, which then counts once."""
     require_writable()
     author = Author.of(teacher.account)
     author.require(Level.MANAGER, target.server.server_disc_id)
@@ -101,7 +106,9 @@ def teach(target: Lineage, gesture: Gesture, teacher: Teacher, press: str, *, pi
         raise Refused(_("You can teach only in your own name."))
     user_id = teacher.user_id or _create_member(teacher)
     plan = plan_gesture(target, gesture, user_id, teacher.stored_name, pin=pin)
-    token = hashlib.sha256(repr((press, plan.edits[0].key, gesture.food)).encode()).hexdigest()
+    [edit] = plan.edits
+    this_press = repr((press, edit.key, gesture.food))
+    token = hashlib.sha256(this_press.encode()).hexdigest()
     with_token = Change.objects.filter(server_disc_id=target.server.server_disc_id, progress_token=token)
     # A press that failed between the two databases' commits has left a record too, but no written batch.
     done = with_token.filter(batches__pending=False, undos=None)

@@ -46,7 +46,10 @@ def held_by_change(change: Change, entries: Sequence[Entry]) -> None:
     """A rule's change has written these entries, and so taken rows from the bot's table."""
     feedback = []
     for entry in entries:
-        if entry.is_held and (row := edit_of(entry).after):
+        if not entry.is_held:
+            continue
+        row = edit_of(entry).after
+        if row is not None:
             feedback.append(_Feedback(row.lineage, entry.subject, row.reason, row.food or ""))
     _queue(_listeners(change.server_disc_id, Event.HELD), change.server_ref, Event.HELD, feedback)
 
@@ -90,7 +93,8 @@ def _queue(webhooks: list[Webhook], server_ref: str, event: Event, feedback: lis
 
 
 def _listeners(server_disc_id: str, event: Event) -> list[Webhook]:
-    return [webhook for webhook in webhooks_hearing(server_disc_id) if _wants(webhook, event)]
+    webhooks = webhooks_hearing(server_disc_id)
+    return [webhook for webhook in webhooks if _wants(webhook, event)]
 
 
 def _wants(webhook: Webhook, event: Event) -> bool:

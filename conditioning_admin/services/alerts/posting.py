@@ -76,7 +76,8 @@ def _attempt(webhook: Webhook, content: str) -> Attempt:
     address = address_of(webhook)
     if address is None:
         return Attempt(Failure.UNREADABLE)
-    pace, shared_pace = pace_of(address), pacing.Pace(_EVERY_WEBHOOK)
+    pace = pace_of(address)
+    shared_pace = pacing.Pace(_EVERY_WEBHOOK)
     if pace.is_rejected():
         return Attempt(Failure.GONE)
     wait = max(pace.seconds_to_wait(), shared_pace.seconds_to_wait())

@@ -43,8 +43,12 @@ class Report:
 
     @cached_property
     def quotable(self) -> list[Alert]:
-        """Without repeats, and without anyone whom the bot has deleted since. Each actor's first leads."""
-        present = refs.present(alert.subject for alert in self.alerts if alert.subject)
+        """The alerts without repeats, and without those of anyone whom the bot has deleted since.
+
+        Each actor's first alert comes before anyone's second, so that one actor cannot take every quote.
+        """
+        subjects = [alert.subject for alert in self.alerts if alert.subject]
+        present = refs.present(subjects)
         first_by_actor: dict[str, Alert] = {}
         others = []
         seen = set()
@@ -85,10 +89,13 @@ def reports_for(webhook: Webhook) -> list[Report]:
     for _event, server_ref, _lineage in grouped:
         _model, server_id = refs.parse(server_ref)
         server_ids.add(server_id)
-    servers = {refs.ref_of(server): server for server in Server.objects.in_bulk(server_ids).values()}
+    servers = {}
+    for server in Server.objects.in_bulk(server_ids).values():
+        servers[refs.ref_of(server)] = server
 
     reports = []
     for (event, server_ref, lineage), alerts in grouped.items():
         if server_ref in servers:
             reports.append(Report(Event(event), servers[server_ref], lineage, alerts))
-    return sorted(reports, key=lambda report: list(Event).index(report.event))
+    most_urgent_first = list(Event)
+    return sorted(reports, key=lambda report: most_urgent_first.index(report.event))

@@ -70,11 +70,13 @@ def choose(webhook: Webhook, topics: Iterable[str], language: str, author: Autho
         raise Invalid(_("Choose among these languages: %(codes)s.") % {"codes": ", ".join(languages)})
 
     for topic in Topic:
-        if (topic in chosen) == (topic in webhook.topics):
+        is_on = topic in chosen
+        was_on = topic in webhook.topics
+        if is_on == was_on:
             continue
         with translation.override(None):
             label = str(topic.label)
-        if topic in chosen:
+        if is_on:
             record_event(server_disc_id, Kind.ALERTS, author, line("alert_on", label=label))
         else:
             record_event(server_disc_id, Kind.ALERTS, author, line("alert_off", label=label))

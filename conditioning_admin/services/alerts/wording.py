@@ -38,7 +38,7 @@ def as_text(text: str, longest: int = _NAME_LENGTH) -> str:
     # Two stars would end a headline's bold text, and with it the code span.
     shown = _STAR_BEFORE_A_STAR.sub(f"*{_ZERO_WIDTH_SPACE}", shown)
     if _length(shown) > longest:
-        shown = shown.encode("utf-16-le")[: 2 * longest].decode("utf-16-le", errors="ignore") + "…"
+        shown = _cut(shown, longest) + "…"
     return f"`{shown or ' '}`"
 
 
@@ -136,6 +136,12 @@ def _the_rest(webhook: Webhook, count: int) -> str:
         count,
     )
     return text % {"count": count, "link": f"<{site_url_of(webhook)}{path}>"}
+
+
+def _cut(text: str, length: int) -> str:
+    """The start of the text, by `_length`. A character that would be cut in half is left out."""
+    start = text.encode("utf-16-le")[: 2 * length]
+    return start.decode("utf-16-le", errors="ignore")
 
 
 def _length(text: str) -> int:

@@ -61,7 +61,8 @@ def apply_plan(
         progress_token=progress_token,
     )
     readers = learners(plan.server, persona_lineage_id__in=plan.lineages)
-    journal = Journal(change, [reader.name for reader in readers])
+    persona_names = [reader.name for reader in readers]
+    journal = Journal(change, persona_names)
     writer = _Writer(plan, journal)
     planned = len(plan.edits) or len(plan.held_edits)
     journal.run(resolving.units_of(plan), writer.write, planned=planned, committed=writer.count_batch)
@@ -96,7 +97,7 @@ class _Writer:
         self.is_by_a_rule = journal.change.source == Source.RULE
         self.done: list[Edit] = []
         self._in_hand: list[Edit] = []
-        self._rows_left = Counter(edit.row.group_key for edit in plan.counted_edits)
+        self._rows_left = _rows_by_group(plan.counted_edits)
         self._groups_done = 0
 
     def write(self, units: Sequence[Unit]) -> list[Entry]:
@@ -114,10 +115,11 @@ class _Writer:
         if self.is_by_a_rule:
             approvals = held_table.approvals_of(self.server_ref, current.values())
 
-        edits, entries = [], []
+        edits = []
+        entries = []
         for planned in units:
             unit = self._resolved(planned, current, held)
-            if unit is None or any(Actor.of(row) not in actors for row in unit.rows):
+            if unit is None or _has_lost_an_actor(unit, actors):
                 continue
             if approvals and _approval_for(unit.rows[0], actors) in approvals:
                 continue  # A manager approved it after the rule had judged it.
@@ -129,22 +131,31 @@ class _Writer:
             if unit.held and not unit.edits:
                 self._in_hand.append(unit.held.edit)
         tables.write_rows(self.plan.server, edits)
-        self._in_hand += filter(self.plan.counts, edits)
+        for edit in edits:
+            if self.plan.counts(edit):
+                self._in_hand.append(edit)
         self.journal.summary = self._summary()
         return entries
 
     def count_batch(self) -> None:
         self._groups_done += self._groups_completed()
-        self._rows_left.subtract(edit.row.group_key for edit in self._in_hand)
+        self._rows_left.subtract(_rows_by_group(self._in_hand))
         self.done += self._in_hand
 
     def _lock(self, units: Sequence[Unit]) -> dict[RowKey, Row]:
-        edits: list[Edit] = []
+        """Locks the rows that these units edit, and returns them as they are now."""
+        keys = []
+        to_write = []
+        last_seen_ids = []
         for unit in units:
-            edits += unit.edits
-        tables.hold_parents(self.plan.server, [edit.after for edit in edits if edit.after])
-        last_seen = [edit.before.id for edit in edits if edit.before and edit.before.id]
-        current = tables.lock_rows(self.plan.server, [edit.key for edit in edits], last_seen)
+            for edit in unit.edits:
+                keys.append(edit.key)
+                if edit.after:
+                    to_write.append(edit.after)
+                if edit.before and edit.before.id:
+                    last_seen_ids.append(edit.before.id)
+        tables.hold_parents(self.plan.server, to_write)
+        current = tables.lock_rows(self.plan.server, keys, last_seen_ids)
         if self.is_by_a_rule:
             return current  # A pin on a row that a rule holds stays listed, so the worker moves or ends it.
         return pin_table.with_pins(self.server_ref, current)
@@ -156,7 +167,7 @@ class _Writer:
         return {held.row.key: held for held in found.values()}
 
     def _resolved(self, unit: Unit, current: dict[RowKey, Row], held: dict[RowKey, HeldRow]) -> Unit | None:
-        """None leaves the unit's rows alone."""
+        """What to write for the unit, given its rows as they are now. None if they are to be left alone."""
         if unit.held:
             key = unit.held.edit.key
             if self.plan.kind == Kind.HOLD:
@@ -189,8 +200,11 @@ class _Writer:
 
     def _groups_completed(self) -> int:
         """How many groups have the last of their rows in the batch in hand."""
-        in_hand: Counter[GroupKey] = Counter(edit.row.group_key for edit in self._in_hand)
-        return sum(rows == self._rows_left[key] for key, rows in in_hand.items())
+        completed = 0
+        for key, rows in _rows_by_group(self._in_hand).items():
+            if rows == self._rows_left[key]:
+                completed += 1
+        return completed
 
     def _summary(self) -> str:
         """What the log should say once the batch in hand is written."""
@@ -202,6 +216,15 @@ class _Writer:
             return log_lines.line("partly", inner=log_lines.stored(summary))
         counts = {"groups": self._groups_done + self._groups_completed(), "rows": rows}
         return LogLine.of(summary.kind, summary.values | counts)
+
+
+def _rows_by_group(edits: Sequence[Edit]) -> Counter[GroupKey]:
+    return Counter(edit.row.group_key for edit in edits)
+
+
+def _has_lost_an_actor(unit: Unit, actors: dict[Actor, str]) -> bool:
+    """`actors` are those whom the bot still has."""
+    return any(Actor.of(row) not in actors for row in unit.rows)
 
 
 def _approval_for(row: Row, actors: dict[Actor, str]) -> tuple[str, str]:

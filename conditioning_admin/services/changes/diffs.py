@@ -55,7 +55,8 @@ def prompt_diffs(plan: Plan, directory: Directory | None = None) -> list[Persona
 
 def switch_diffs(directory: Directory, switched: Sequence[tuple[Learner, Learner]]) -> list[PersonaDiff]:
     """A diff for each pair of a persona as it is, and as it would be with its switches set otherwise."""
-    groups = leading_groups(directory.server, [persona.lineage for persona, _changed in switched])
+    lineages = [persona.lineage for persona, _changed in switched]
+    groups = leading_groups(directory.server, lineages)
     diffs = []
     for persona, changed in switched:
         old = build_block(Slots.fill(persona, groups[persona.lineage], settings.RULES))
@@ -66,7 +67,10 @@ def switch_diffs(directory: Directory, switched: Sequence[tuple[Learner, Learner
 
 def broken_promises(server: Server, promises: Collection[str]) -> list[Learner]:
     """The personas whose prompt is now not the one that their `PersonaDiff` ended with."""
-    promised_ids = {promise.partition(":")[0] for promise in promises}
+    promised_ids = set()
+    for promise in promises:
+        persona_id, _colon, _digest = promise.partition(":")
+        promised_ids.add(persona_id)
     personas = [persona for persona in learners(server) if str(persona.id) in promised_ids]
     broken = []
     for persona, slots in zip(personas, slots_of_all(server, personas), strict=True):
@@ -106,7 +110,8 @@ def _leading_before_and_untouched(plan: Plan, lineages: set[int]) -> tuple[Group
     """The groups that lead now, and those that would lead if the plan's groups were not there."""
     touched = plan.group_keys
     if len(touched) > _FEW_GROUPS:
-        return leading_groups(plan.server, lineages), leading_groups(plan.server, lineages, skip=touched)
+        before = leading_groups(plan.server, lineages)
+        return before, leading_groups(plan.server, lineages, skip=touched)
 
     before = leading_groups(plan.server, lineages, settings.RULES.slots + len(touched))
     untouched = {}
@@ -129,7 +134,7 @@ def _leading_edited(plan: Plan, lineages: set[int]) -> GroupsByLineage:
 
 
 def as_saved(row: Row, position: int) -> Row:
-    """New rows get their ids in the plan's order, and ids break ties in time."""
+    """Gives a new row an id that sorts as its real one will: in the plan's order. Ids break ties in time."""
     if row.id is None:
         return row._replace(id=_FIRST_UNSAVED_ID + position)
     return row

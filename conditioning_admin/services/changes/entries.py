@@ -29,7 +29,7 @@ def entry_for(edit: Edit, actor_ref: str, undoes: int | None = None) -> Entry:
 def held_entry_for(held: HeldEdit, actor_ref: str, undoes: int | None = None) -> Entry:
     entry = entry_for(held.edit, actor_ref, undoes)
     entry.is_held = True
-    for version in filter(None, [entry.before, entry.after]):
+    for version in _versions_in(entry):
         version["rule_id"] = held.holding.rule_id
         version["rule_kind"] = held.holding.rule_kind
         version["held_at"] = held.holding.held_at.isoformat()
@@ -52,10 +52,17 @@ def holding_of(entry: Entry) -> Holding:
 
 def may_concern_a_pin(entry: Entry) -> bool:
     """A quick test, so that a large change need not read all of its entries back."""
-    for version in filter(None, [entry.before, entry.after]):
-        if (version.get("updated_at") or "") >= _FIRST_PINNED_YEAR:
+    for version in _versions_in(entry):
+        # The time is ISO text, which starts with its year, so it can be compared without parsing it.
+        updated_at = version.get("updated_at") or ""
+        if updated_at >= _FIRST_PINNED_YEAR:
             return True
     return False
+
+
+def _versions_in(entry: Entry) -> list[dict[str, Any]]:
+    """The stored row before and after, or only one of them for an addition or a removal."""
+    return [version for version in (entry.before, entry.after) if version]
 
 
 def _stored(row: Row | None) -> dict[str, Any] | None:
@@ -73,8 +80,9 @@ def _row(stored: dict[str, Any] | None, actor_ref: str) -> Row | None:
         return None
     zone = bot_zone()
     actor = refs.actor_of(actor_ref)
+    plain_fields = {name: stored[name] for name in _PLAIN_FIELDS}
     return Row(
-        **{name: stored[name] for name in _PLAIN_FIELDS},
+        **plain_fields,
         created_at=_time(stored["created_at"], zone),
         updated_at=_time(stored["updated_at"], zone),
         user_id=actor.user_id,

@@ -54,12 +54,17 @@ class Flag:
             tables.hold(model, [pk])
             sql += " FOR UPDATE NOWAIT"
         found = tables.execute(sql, [pk])
-        value = found[0][0] if found else None
-        return self.default if value is None else bool(value)
+        if not found:
+            return self.default
+        [value] = found[0]
+        if value is None:
+            return self.default
+        return bool(value)
 
     def write(self, value: bool) -> None:
         model, pk = refs.parse(self.owner)
-        key, column = model._meta.pk.column, quote(self.column)
+        key = model._meta.pk.column
+        column = quote(self.column)
         tables.execute(
             f"INSERT INTO {quote(self.table)} ({key}, {column}) VALUES (%s, %s) "
             f"ON CONFLICT ({key}) DO UPDATE SET {column} = %s",
@@ -72,13 +77,16 @@ def is_flag(entry: Entry) -> bool:
 
 
 def values_of(entry: Entry) -> tuple[bool, bool]:
-    """Before and after."""
-    return (entry.before or {})["value"], (entry.after or {})["value"]
+    """The flag's value before the entry, and after it."""
+    before = entry.before or {}
+    after = entry.after or {}
+    return before["value"], after["value"]
 
 
 def holds(entry: Entry, *, lock: bool = False) -> bool:
     """Whether the flag still has the value that the entry gave it."""
-    return Flag.of(entry).read(lock=lock) == values_of(entry)[1]
+    _before, after = values_of(entry)
+    return Flag.of(entry).read(lock=lock) == after
 
 
 def notify_bot(server_disc_id: str) -> None:

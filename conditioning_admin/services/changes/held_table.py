@@ -39,7 +39,8 @@ def approval_mark(row: Row) -> str:
 
 def approvals_of(server_ref: str, rows: Collection[Row]) -> set[tuple[str, str]]:
     """The mark and the entry key of each approval of these rows' reasons and foods, whoever gave them."""
-    approvals = Approval.objects.filter(server_ref=server_ref, mark__in={approval_mark(row) for row in rows})
+    marks = {approval_mark(row) for row in rows}
+    approvals = Approval.objects.filter(server_ref=server_ref, mark__in=marks)
     return set(approvals.values_list("mark", "key"))
 
 
@@ -64,11 +65,13 @@ def apply_entries(change: Change, entries: Sequence[Entry]) -> None:
     entries = [entry for entry in entries if entry.is_held and not is_blank(entry)]
     if not entries:
         return
-    existing = read(change.server_ref, [entry.key for entry in entries], lock=True)
+    keys = [entry.key for entry in entries]
+    existing = read(change.server_ref, keys, lock=True)
     replacements = []
     for entry in entries:
         held = existing.get(entry.key)
-        row = _edited(held.row if held else None, edit_of(entry))
+        current = held.row if held else None
+        row = _edited(current, edit_of(entry))
         if row is None:
             continue
         replacements.append(
@@ -81,13 +84,14 @@ def apply_entries(change: Change, entries: Sequence[Entry]) -> None:
                 **columns_of(row, holding_of(entry)),
             )
         )
-    HeldRow.objects.filter(pk__in=[held.pk for held in existing.values()]).delete()
+    replaced_ids = [held.pk for held in existing.values()]
+    HeldRow.objects.filter(pk__in=replaced_ids).delete()
     HeldRow.objects.bulk_create(replacements)
     _keep_approvals(change, entries)
 
 
 def _edited(current: Row | None, edit: Edit) -> Row | None:
-    """A gesture that was held after the edit was recorded keeps its count."""
+    """The held row after the edit. Any gesture that was held since the edit was recorded keeps its count."""
     if same(current, edit.before):
         return edit.after
     if current is None:
@@ -103,16 +107,17 @@ def _edited(current: Row | None, edit: Edit) -> Row | None:
 
 
 def _keep_approvals(change: Change, entries: Sequence[Entry]) -> None:
+    """Records the approvals of a change that approves, and deletes them when that change is undone."""
     if change.kind == Kind.APPROVE:
         approvals = [_approval(change, entry) for entry in entries]
         Approval.objects.bulk_create(approvals, ignore_conflicts=True)
     elif change.undoes and change.undoes.kind == Kind.APPROVE:
-        undone = Entry.objects.filter(pk__in=[entry.undoes for entry in entries])
-        Approval.objects.filter(
-            server_ref=change.server_ref,
-            key__in=[entry.key for entry in entries],
-            mark__in={approval_mark(edit_of(entry).row) for entry in undone},
-        ).delete()
+        keys = [entry.key for entry in entries]
+        undone_ids = [entry.undoes for entry in entries]
+        marks = set()
+        for undone in Entry.objects.filter(pk__in=undone_ids):
+            marks.add(approval_mark(edit_of(undone).row))
+        Approval.objects.filter(server_ref=change.server_ref, key__in=keys, mark__in=marks).delete()
 
 
 def _approval(change: Change, entry: Entry) -> Approval:

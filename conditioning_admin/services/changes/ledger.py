@@ -29,7 +29,8 @@ class Ledger:
     """The other changes' entries for the same rows as `entries`, which are all of one change."""
 
     def __init__(self, change: Change, entries: Sequence[Entry]) -> None:
-        others = _entries_of_other_changes(change).filter(key__in={entry.key for entry in entries})
+        keys = {entry.key for entry in entries}
+        others = _entries_of_other_changes(change).filter(key__in=keys)
         self._by_row: dict[tuple[str, bool], list[Entry]] = defaultdict(list)
         self._only_removes = change.kind in (Kind.PRUNE, Kind.REMOVE_ACTOR)
         self._reversed: set[int | None] = set()
@@ -61,11 +62,16 @@ class Ledger:
             return None
         if entry.after is not None:
             return later[-1]
-        if self._copy_of(entry) is None and any(_brings_back(other, entry) for other in later):
-            return later[-1]
+        # A removal is blocked only by a change that brought its row back, and not by a plain copy of it.
+        if self._copy_of(entry) is not None:
+            return None
+        for other in later:
+            if _brings_back(other, entry):
+                return later[-1]
         return None
 
     def _open_after(self, entry: Entry) -> list[Entry]:
+        """The row's later entries that a manager could still undo, oldest first."""
         later = []
         for other in self._by_row[entry.key, entry.is_held]:
             is_open = other.undoes is None and other.pk not in self._reversed
@@ -84,6 +90,7 @@ class Ledger:
         return None
 
     def _times_held_again(self, removal: Entry) -> int:
+        """How much of the removed count a later change brought back, and a rule then held."""
         if removal.is_held:
             return 0
         removed = edit_of(removal).row
@@ -110,7 +117,9 @@ class Ledger:
         for other in self._by_row[entry.key, entry.is_held]:
             # Only an undo that came after the entry can have relied on the row that it added.
             if other.pk > entry.pk and other.undoes in earlier_removals and entry.before is None:
-                past.was_adopted |= same_birth(earlier_removals[other.undoes], edit_of(entry).row)
+                put_back = earlier_removals[other.undoes]
+                if same_birth(put_back, edit_of(entry).row):
+                    past.was_adopted = True
             if is_blank(other):
                 continue
             edit = edit_of(other)

@@ -36,8 +36,10 @@ def record(server_disc_id: str, server_ref: str, row: Row, actor_ref: str) -> No
 
 
 def apply_entries(change: Change, entries: Sequence[Entry]) -> None:
-    """Call it once for a batch, in the transaction that marks it as written."""
-    for entry in filter(may_concern_a_pin, entries):
+    """Lists or ends a batch's pins. Call it once, in the transaction that marks the batch as written."""
+    for entry in entries:
+        if not may_concern_a_pin(entry):
+            continue
         edit = edit_of(entry)
         if has_pin(edit.after):
             record(change.server_disc_id, change.server_ref, edit.row, entry.subject)

@@ -96,7 +96,7 @@ def has_pin(row: Row | None) -> bool:
 def same(one: Row | None, other: Row | None) -> bool:
     """Whether two versions of a row agree in text, count and real time. A pin makes no difference."""
     if one is None or other is None:
-        return one is other
+        return one is None and other is None
     return one.times == other.times and same_gesture(one, other)
 
 
@@ -179,7 +179,9 @@ class Plan:
 
     def counts(self, edit: Edit) -> bool:
         """Whether the edit is one that the change is about. A pin that moves out of its way is not."""
-        return self.kind in (Kind.PIN, Kind.UNPIN, Kind.UNDO, Kind.GO_BACK) or not edit.changes_only_pin
+        if self.kind in (Kind.PIN, Kind.UNPIN, Kind.UNDO, Kind.GO_BACK):
+            return True
+        return not edit.changes_only_pin
 
     @cached_property
     def counted_edits(self) -> list[Edit]:
@@ -193,7 +195,8 @@ class Plan:
 
     @cached_property
     def group_count(self) -> int:
-        return len({edit.row.group_key for edit in self.counted_edits})
+        groups = {edit.row.group_key for edit in self.counted_edits}
+        return len(groups)
 
     @cached_property
     def group_keys(self) -> set[GroupKey]:
@@ -214,7 +217,9 @@ class Plan:
         in_held_table = [held.edit for held in self.held_edits]
         for edit in [*self.edits, *in_held_table]:
             # A new row's time is left out, since it is often the moment of planning.
-            last_given = instant(edit.before.updated_at) if edit.before else None
+            last_given = None
+            if edit.before is not None:
+                last_given = instant(edit.before.updated_at)
             state = (edit.key, last_given, _content(edit.before), _content(edit.after))
             digest.update(repr(state).encode())
         return digest.hexdigest()

@@ -29,7 +29,11 @@ def units_of(plan: Plan) -> list[Unit]:
     units: dict[Hashable, Unit] = {}
 
     def unit_for(row: Row) -> Unit:
-        return units.setdefault(unit_of(plan.kind, (row.user_id, row.persona_id), row.key), Unit())
+        actor = (row.user_id, row.persona_id)
+        name = unit_of(plan.kind, actor, row.key)
+        if name not in units:
+            units[name] = Unit()
+        return units[name]
 
     for edit in plan.edits:
         unit_for(edit.row).edits.append(edit)
@@ -39,7 +43,11 @@ def units_of(plan: Plan) -> list[Unit]:
 
 
 def is_as_planned(edits: Iterable[Edit], current: dict[RowKey, Row]) -> bool:
-    return all(edit.changes_only_pin or same(current.get(edit.key), edit.before) for edit in edits)
+    """Whether the rows are still as the edits found them. A pin can be set or ended on any version."""
+    for edit in edits:
+        if not edit.changes_only_pin and not same(current.get(edit.key), edit.before):
+            return False
+    return True
 
 
 def followed(edit: Edit, current: Row | None) -> Edit | None:
@@ -78,7 +86,8 @@ def holding(planned: HeldEdit, current: Row | None, held: HeldRow | None) -> Uni
         return None
     existing = held.row if held else None
     joined = held_table.joined(existing, unpinned(current))
-    return Unit([Edit(current, None)], HeldEdit(Edit(existing, joined), planned.holding))
+    held_edit = HeldEdit(Edit(existing, joined), planned.holding)
+    return Unit([Edit(current, None)], held_edit)
 
 
 def discarding(held: HeldRow | None) -> Unit | None:

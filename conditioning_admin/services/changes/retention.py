@@ -69,7 +69,10 @@ ERASABLE = [
 
 
 def sweep() -> None:
-    """What needs only our own database comes first, so that it is done even while the bot's is down."""
+    """Erases what has expired, and what refers to anyone whom the bot has lacked for a day.
+
+    What needs only our own database comes first, so that it is done even while the bot's is down.
+    """
     attachment.note_if_attached()
     _erase_expired()
     settling.settle()
@@ -98,6 +101,7 @@ def _erase_expired() -> None:
 
 
 def _note_absences() -> None:
+    """Records since when the bot has lacked someone whom we refer to, and forgets those who are back."""
     referred_to: set[str] = set()
     for table in ERASABLE:
         for column in table.ref_columns:
@@ -108,7 +112,8 @@ def _note_absences() -> None:
 
     for returned in chunks(noted - absent):
         Absence.objects.filter(ref__in=returned).delete()
-    Absence.objects.bulk_create([Absence(ref=ref) for ref in absent - noted], ignore_conflicts=True)
+    new_absences = [Absence(ref=ref) for ref in absent - noted]
+    Absence.objects.bulk_create(new_absences, ignore_conflicts=True)
 
 
 def _erase_long_absent() -> None:

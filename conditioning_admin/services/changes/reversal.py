@@ -39,17 +39,14 @@ class Past:
     times_held_again: int = 0
     """For a removal: how much of its count a later change brought back, and a rule then held."""
     was_adopted: bool = False
+    """For an addition that brought back a removed row: the removal has been undone since."""
 
 
 def standing_of(edit: Edit, current: Row | None, past: Past) -> Standing:
     if past.was_adopted:
         return Standing.ADOPTED
-    if edit.after is None and past.times_held_again:
-        return Standing.GONE if past.times_held_again >= edit.row.times else Standing.IN_EFFECT
     if edit.after is None:
-        if not past.copy and _is_back(edit, current, past):
-            return Standing.TAKEN_BACK
-        return Standing.IN_EFFECT
+        return _standing_of_removal(edit, current, past)
     if current is None or past.was_held:
         return Standing.GONE
     if edit.changes_only_pin:
@@ -58,6 +55,16 @@ def standing_of(edit: Edit, current: Row | None, past: Past) -> Standing:
         return Standing.TAKEN_BACK
     if _surprises(edit, current, past) and not follows(current, edit.after):
         return Standing.GONE
+    return Standing.IN_EFFECT
+
+
+def _standing_of_removal(removal: Edit, current: Row | None, past: Past) -> Standing:
+    if past.times_held_again:
+        if past.times_held_again >= removal.row.times:
+            return Standing.GONE
+        return Standing.IN_EFFECT
+    if not past.copy and _is_back(removal, current, past):
+        return Standing.TAKEN_BACK
     return Standing.IN_EFFECT
 
 
@@ -71,8 +78,9 @@ def _is_back(removal: Edit, current: Row | None, past: Past) -> bool:
     returned = surprises[-1]
     if same_birth(returned, removal.row):
         return True
-    if any(same_birth(returned, row) for row in past.put_back):
-        return False
+    for row in past.put_back:
+        if same_birth(returned, row):
+            return False
     return instant(returned.created_at) in _births(past.earlier)
 
 
@@ -98,8 +106,9 @@ def _births(edits: Sequence[Edit]) -> set[float | None]:
     """When the rows of these edits were created. A set, since a rule can hold one key thousands of times."""
     births = set()
     for edit in edits:
-        for row in filter(None, edit):
-            births.add(instant(row.created_at))
+        for row in (edit.before, edit.after):
+            if row is not None:
+                births.add(instant(row.created_at))
     return births
 
 
@@ -118,7 +127,9 @@ def reversed_row(edit: Edit, current: Row | None, past: Past | None = None) -> R
     if past.times_held_again:
         # Only the repeats are left, and they must not pass for the row that is held.
         rest = edit.row._replace(times=edit.row.times - past.times_held_again, created_at=edit.row.updated_at)
-        return added_up(current, rest) if current else rest
+        if current is None:
+            return rest
+        return added_up(current, rest)
     if current is None:
         return edit.before
     if edit.after is None:
@@ -138,15 +149,19 @@ def reversed_row(edit: Edit, current: Row | None, past: Past | None = None) -> R
 
 
 def _without(edit: Edit, current: Row, past: Past) -> Row | None:
+    """The row, less the count that the edit added to it. None if no count is left."""
     assert edit.after is not None
     times = min(current.times - edit.difference, MAX_COUNT)
     if times <= 0:
         return None
-    remaining = [unpinned(row) for row in [edit.before, *past.put_back] if row]
+    remaining = []
+    for row in [edit.before, *past.put_back]:
+        if row is not None:
+            remaining.append(unpinned(row))
     if not remaining:
         # Only the repeats are left, and they must not pass for the row that was added.
         return current._replace(times=times, created_at=current.updated_at)
-    created_at = _earliest([row.created_at for row in remaining])
+    created_at = _first_created(remaining)
     if same_gesture(current, edit.after):
         current = max(remaining, key=last_given)
     return current._replace(times=times, created_at=created_at)
@@ -158,15 +173,17 @@ def added_up(current: Row, other: Row) -> Row:
     return newer._replace(
         id=current.id,
         times=min(current.times + other.times, MAX_COUNT),
-        created_at=_earliest([current.created_at, other.created_at]),
+        created_at=_first_created([current, other]),
     )
 
 
-def _earliest(times: Sequence[datetime | None]) -> datetime | None:
-    return min(filter(None, times), default=None)
+def _first_created(rows: Sequence[Row]) -> datetime | None:
+    times = [row.created_at for row in rows if row.created_at]
+    return min(times, default=None)
 
 
 def same_birth(one: Row, other: Row) -> bool:
+    """Whether these are versions of one row: neither a repeat nor a backup changes when it was created."""
     return instant(one.created_at) == instant(other.created_at)
 
 

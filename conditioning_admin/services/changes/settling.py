@@ -52,15 +52,18 @@ def settle(server_disc_id: str | None = None) -> None:
     if server_disc_id is not None:
         pending = pending.filter(change__server_disc_id=server_disc_id)
     for batch in pending.select_related("change").order_by("pk"):
-        committed = has_committed(batch.transaction_id, batch.database_epoch, partial(_judge_by_rows, batch))
+        judge = partial(_judge_by_rows, batch)
+        committed = has_committed(batch.transaction_id, batch.database_epoch, judge)
+        if committed is None:
+            continue
         if committed:
             mark_written(batch, list(batch.entries.all()))
-        elif committed is not None:
+        else:
             pending.filter(pk=batch.pk).delete()
 
 
 def mark_written(batch: Batch, entries: Sequence[Entry]) -> None:
-    """Only the first caller for a batch has any effect."""
+    """Ends a batch's time as pending, and completes it. Only the first caller has any effect."""
     with transaction.atomic():
         if Batch.objects.filter(pk=batch.pk, pending=True).update(pending=False):
             complete(batch, entries)
@@ -95,6 +98,7 @@ def has_committed(transaction_id: str, epoch: str, judge: Callable[[], bool | No
 
 
 def _judge_by_rows(batch: Batch) -> bool | None:
+    """Whether the bot's rows look as if the batch was written. None while the server is missing."""
     server = refs.current_server(batch.change.server_disc_id, batch.change.server_ref)
     if server is None:
         return None  # The bot may be in the middle of a restore.
@@ -103,8 +107,11 @@ def _judge_by_rows(batch: Batch) -> bool | None:
         return any(flags.holds(entry) for entry in entries)
 
     edits = [edit_of(entry) for entry in entries if not is_blank(entry)]
-    current = rows_by_key(server, [edit.key for edit in edits])
-    found = Counter(_evidence(edit, current.get(edit.key)) for edit in edits)
+    keys = [edit.key for edit in edits]
+    current = rows_by_key(server, keys)
+    found: Counter[Evidence] = Counter()
+    for edit in edits:
+        found[_evidence(edit, current.get(edit.key))] += 1
     if found[Evidence.WRITTEN] != found[Evidence.NOT_WRITTEN]:
         return found[Evidence.WRITTEN] > found[Evidence.NOT_WRITTEN]
     # A tie counts as written, which keeps the saved rows.

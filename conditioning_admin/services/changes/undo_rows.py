@@ -96,11 +96,20 @@ def reverse_rows(
 def _cases(
     server: Server, change: Change, entries: Sequence[Entry], ledger: Ledger, lock: bool
 ) -> list[_Case]:
-    cases = [_Case(entry, edit_of(entry), None, ledger.past_of(entry)) for entry in entries]
-    keys = [case.edit.key for case in cases if not case.entry.is_held]
+    cases = []
+    keys = []
+    held_keys = []
+    for entry in entries:
+        edit = edit_of(entry)
+        cases.append(_Case(entry, edit, current=None, past=ledger.past_of(entry)))
+        if entry.is_held:
+            held_keys.append(entry.key)
+        else:
+            keys.append(edit.key)
+
     rows = tables.lock_rows(server, keys) if lock else rows_by_key(server, keys)
     rows = pin_table.with_pins(change.server_ref, rows)
-    held = held_table.read(change.server_ref, [entry.key for entry in entries if entry.is_held])
+    held = held_table.read(change.server_ref, held_keys)
     for case in cases:
         if not case.entry.is_held:
             case.current = rows.get(case.edit.key)
@@ -110,6 +119,7 @@ def _cases(
 
 
 def _batches_before_a_restore(change: Change) -> set[int]:
+    """The ids of the change's batches since which the bot has been restored from a backup."""
     if not settings.ATTACHED:
         return set()  # A backup then has the record in it too.
     others = change.batches.exclude(table_id__in=["", tables.table_id()])

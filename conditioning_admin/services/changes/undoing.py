@@ -89,24 +89,30 @@ class Undone:
 
     @property
     def message(self) -> str:
-        left = self._rows_left_alone()
-        if self.restored and (self.left_alone or self.was_running):
-            sentences = [_("Partly undone.")]
-        elif self.restored:
-            sentences = [_("Undone.")]
-        elif self.skipped:
-            sentences = [_("Nothing was put back.")]
-        elif left:
-            sentences = [_("Nothing was changed.")]
-        else:
-            sentences = [_("That was undone already.")]
-        if self.change and self.change.undoes and self.change.undoes.kind in FLAG_KINDS and settings.ATTACHED:
+        sentences = [self._headline()]
+        if self._was_of_a_switch() and settings.ATTACHED:
             sentences.append(_("The bot can take 10 minutes to notice."))
         if self.was_running:
             sentences.append(
                 _("That change had not finished. Undo it again for whatever it wrote after this.")
             )
-        return " ".join(sentences + left)
+        return " ".join(sentences + self._rows_left_alone())
+
+    def _headline(self) -> str:
+        if self.restored and (self.left_alone or self.was_running):
+            return _("Partly undone.")
+        if self.restored:
+            return _("Undone.")
+        if self.skipped:
+            return _("Nothing was put back.")
+        if self.back_already or self.left_alone:
+            return _("Nothing was changed.")
+        return _("That was undone already.")
+
+    def _was_of_a_switch(self) -> bool:
+        if self.change is None or self.change.undoes is None:
+            return False
+        return self.change.undoes.kind in FLAG_KINDS
 
     def _rows_left_alone(self) -> list[str]:
         causes = [
@@ -125,7 +131,7 @@ class Undone:
 
 
 def last_undoable(server_disc_id: str) -> Change | None:
-    """Passes over what rules did, and over a change whose open rows all belong to actors who are gone."""
+    """The newest change that a person made and that still has rows to undo, whose actors are not all gone."""
     settling.settle(server_disc_id)
     by_people = changes_of(server_disc_id).exclude(kind=Kind.UNDO).exclude(source=Source.RULE)
     for change in by_people.filter(Exists(open_entries().filter(batch__change=OuterRef("pk")))):
@@ -200,6 +206,7 @@ def undo(change: Change, author: Author, *, progress_token: str = "", reviewed: 
 
 
 def _rows_erased(progress: Progress) -> int:
+    """How many of the rows that the change wrote are no longer saved, since their actor was erased."""
     change = progress.change
     saved = Entry.objects.filter(batch__change=change, is_held=change.kind == Kind.DISCARD).count()
     # A change that is still running can have saved more rows since its progress was read.
@@ -219,7 +226,8 @@ class _Undoer:
     def write(self, units: Sequence[list[int]]) -> list[Entry]:
         found = _load(units)
         if self.change.kind not in FLAG_KINDS:
-            tables.hold_parents(self.server, [edit_of(entry).row for entry in found])
+            rows = [edit_of(entry).row for entry in found]
+            tables.hold_parents(self.server, rows)
         entries = _of_present_actors(self.change, found)
         # Asked again here, where no other change can come between the question and the write.
         ledger = Ledger(self.change, entries)
@@ -233,14 +241,17 @@ class _Undoer:
         # Their entries stay open: everyone is absent while the bot is being restored from a backup.
         self._in_hand[Fate.ACTOR_GONE] = self._rows_in(found) - self._rows_in(entries)
         self.journal.summary = self._summary()
-        self.journal.left_alone = sum(self._in_hand[fate] for fate in LEFT_ALONE)
+        self.journal.left_alone = 0
+        for fate in LEFT_ALONE:
+            self.journal.left_alone += self._in_hand[fate]
         return reversal.entries
 
     def count_batch(self) -> None:
         self.fates += self._in_hand
 
     def _rows_in(self, entries: list[Entry]) -> int:
-        return sum(is_counted(self.change, entry) for entry in entries)
+        counted = [entry for entry in entries if is_counted(self.change, entry)]
+        return len(counted)
 
     def _reverse_flags(self, entries: list[Entry]) -> Reversal:
         reversal = Reversal()
@@ -274,8 +285,10 @@ def _level_needed(change: Change) -> Level:
     """Undoing a switch takes as much as setting it."""
     if change.kind not in FLAG_KINDS:
         return Level.MANAGER
-    levels = [flags.Flag.of(entry).level_needed for entry in Entry.objects.filter(batch__change=change)]
-    return max(levels, default=Level.MANAGER)
+    needed = Level.MANAGER
+    for entry in Entry.objects.filter(batch__change=change):
+        needed = max(needed, flags.Flag.of(entry).level_needed)
+    return needed
 
 
 def _entries_to_undo(change: Change) -> QuerySet[Entry]:
@@ -298,13 +311,15 @@ def _load(units: Sequence[list[int]]) -> list[Entry]:
 
 
 def _of_present_actors(change: Change, entries: list[Entry]) -> list[Entry]:
-    present = refs.present([change.server_ref, *(entry.subject for entry in entries)])
+    subjects = [entry.subject for entry in entries]
+    present = refs.present([change.server_ref, *subjects])
     if change.server_ref not in present:
         return []
     return [entry for entry in entries if entry.subject in present]
 
 
 def _check(change: Change) -> None:
+    """Raises `Refused`, with the reason, unless the change can be undone now."""
     if change.source == Source.RULE:
         raise Refused(_("A rule held that feedback. To put it back, approve it on the Held page."))
     if not change.is_undoable_kind:
@@ -320,7 +335,8 @@ def _check(change: Change) -> None:
         raise Refused(_("The bot's database has not confirmed this change yet. Try again in a moment."))
     if not change.batches.exists():
         raise Refused(_("This change wrote nothing, so there is nothing to undo."))
-    # By key alone. Given `undoes=None` too, SQLite uses that index, and reads every entry once for each.
+    # Only a row with a later entry can be blocked. The subquery filters by key alone: given `undoes=None`
+    # too, SQLite would use that column's index, and read the whole table for each entry.
     later = Entry.objects.filter(key=OuterRef("key"), pk__gt=OuterRef("pk"))
     for entries in chunks(_entries_to_undo(change).filter(Exists(later))):
         _refuse_if_blocked(change, entries, Ledger(change, entries))

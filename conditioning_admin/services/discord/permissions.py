@@ -93,7 +93,8 @@ def bots_servers(guilds: list[Guild], if_unknown: str = "") -> str:
 
     While the bot's database is down, it is taken to be in the servers of `if_unknown`.
     """
-    servers = Server.objects.filter(server_disc_id__in=[guild.id for guild in guilds])
+    guild_ids = [guild.id for guild in guilds]
+    servers = Server.objects.filter(server_disc_id__in=guild_ids)
     try:
         present = set(servers.values_list("server_disc_id", flat=True))
     except BotDatabaseError:

@@ -58,7 +58,10 @@ class Attempt:
 
 
 def record_gesture(attempt: Attempt, claim: Claim) -> tuple[GestureReceipt, bool]:
-    """Also says whether this was a retry, which wrote nothing. Call it outside any transaction."""
+    """Returns the gesture's receipt, and whether this was a retry, which wrote nothing.
+
+    Call it outside any transaction.
+    """
     require_writable()
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
@@ -104,7 +107,10 @@ def _record(attempt: Attempt, claim: Claim) -> tuple[GestureReceipt, bool]:
 
 
 def _save_or_hold(attempt: Attempt, receipt: GestureReceipt) -> None:
-    """Notes on the receipt which it was. Rules that only alert are left to the worker, as for any arrival."""
+    """Writes the gesture to the bot's table, or holds it, and notes on the receipt which it did.
+
+    Rules that only alert are left to the worker, as for any arrival.
+    """
     assert attempt.lineage is not None
     server = attempt.server
     # The bot's own rows go by its database's clock, and time decides the order of the prompt.
@@ -139,7 +145,8 @@ def _upsert(server: Server, row: Row) -> tuple[int, int]:
         tables.write_rows(server, [Edit(existing, pinned(saved))])
         note_changes([(server.server_disc_id, row.lineage)])
         verdicts = verdicts_on(server, [saved], clock.bot_now())
-        report_catches(server, [verdict for verdict in verdicts if not verdict.holds])
+        only_alerting = [verdict for verdict in verdicts if not verdict.holds]
+        report_catches(server, only_alerting)
         return existing.id, saved.times
 
     columns = {

@@ -32,7 +32,10 @@ class WayBack:
 
 
 def plan_go_back(lineage: Lineage, version: Version) -> WayBack:
-    """Leaves the switches alone, and so also a section that was switched off then."""
+    """Prunes what has entered the slots since that version, and gives its rows their state of then.
+
+    It leaves the switches alone, and so also a section that was switched off then.
+    """
     server = lineage.server
     past = prompt_in(lineage, version)
     wanted: dict[RowKey, Row] = {}
@@ -42,13 +45,21 @@ def plan_go_back(lineage: Lineage, version: Version) -> WayBack:
     wanted_groups = {key.group for key in wanted}
     in_groups = _by_key(lineage, rows_in_groups(server, wanted_groups))
 
-    edits = {key: Edit(row, None) for key, row in in_groups.items() if key not in wanted}
-    for kind in filter(past.slots.is_on, KINDS):
+    edits: dict[RowKey, Edit] = {}
+    for key, row in in_groups.items():
+        if key not in wanted:
+            edits[key] = Edit(row, None)
+    for kind in KINDS:
+        if not past.slots.is_on(kind):
+            continue
         for edit in _make_room(lineage, past, kind):
             if edit.row.group_key not in wanted_groups:
                 edits[edit.key] = edit
 
-    missing = [row for key, row in wanted.items() if not _is_there(row, in_groups.get(key))]
+    missing = []
+    for key, row in wanted.items():
+        if not _is_there(row, in_groups.get(key)):
+            missing.append(row)
     found = supplies(server, missing, in_groups)
     held_edits: list[HeldEdit] = []
     lost = []
@@ -75,7 +86,8 @@ def plan_go_back(lineage: Lineage, version: Version) -> WayBack:
 
 
 def _by_key(lineage: Lineage, rows: list[Row]) -> dict[RowKey, Row]:
-    return pin_table.with_pins(refs.ref_of(lineage.server), {row.key: row for row in rows})
+    by_key = {row.key: row for row in rows}
+    return pin_table.with_pins(refs.ref_of(lineage.server), by_key)
 
 
 def _is_there(past_row: Row, current: Row | None) -> bool:
@@ -90,7 +102,9 @@ def _make_room(lineage: Lineage, past: PastPrompt, kind: str) -> list[Edit]:
         rows = rows.filter(Q(updated_at__gte=too_new) | Q(updated_at=None))
     edits = []
     for row in _by_key(lineage, read_rows(rows)).values():
-        if too_new and is_pinned(row.updated_at) and (unpinned(row).updated_at or UNDATED) < too_new:
+        last_given = unpinned(row).updated_at or UNDATED
+        is_old = too_new is not None and last_given < too_new
+        if is_old and is_pinned(row.updated_at):
             edits.append(Edit(row, unpinned(row)))
         elif trim(row.reason):
             edits.append(Edit(row, None))
@@ -98,7 +112,10 @@ def _make_room(lineage: Lineage, past: PastPrompt, kind: str) -> list[Edit]:
 
 
 def _first_time_too_new(past: PastPrompt, kind: str) -> datetime | None:
-    """None if the section had a free slot, since then every other group has come in since."""
+    """The earliest time that would put a group ahead of the section's last slot of then.
+
+    None if the section had a free slot. It then had no other groups, so all the others are too new.
+    """
     if len(past.version.slots[kind]) < settings.RULES.slots:
         return None
     if not past.is_complete:

@@ -30,7 +30,7 @@ class Supply:
 
 
 def supplies(server: Server, wanted: Sequence[Row], current: dict[RowKey, Row]) -> dict[RowKey, Supply]:
-    """For those of the past rows that are still ours to restore."""
+    """Where each past row's count can come from. A row that we cannot restore is left out."""
     server_ref = refs.ref_of(server)
     found = {}
     for rows in chunks(wanted):
@@ -45,7 +45,7 @@ def supplies(server: Server, wanted: Sequence[Row], current: dict[RowKey, Row]) 
 
 
 def _entries_in_effect(server_ref: str, keys: list[str]) -> dict[str, list[Entry]]:
-    """By key, newest first."""
+    """The entries for these rows of the bot's table that have not been undone, by key, newest first."""
     entries = open_entries().filter(batch__change__server_ref=server_ref, key__in=keys, is_held=False)
     by_key = defaultdict(list)
     for entry in entries.select_related("batch__change").order_by("-pk"):
@@ -56,7 +56,7 @@ def _entries_in_effect(server_ref: str, keys: list[str]) -> dict[str, list[Entry
 
 
 def _supply_of(row: Row, current: Row | None, held: HeldRow | None, entries: list[Entry]) -> Supply | None:
-    """Only our last write to that very row counts."""
+    """Goes by our last write to that very row, since any earlier one has passed its count on."""
     last_write = _last_write(row, entries)
     was_held = last_write is not None and last_write.batch.change.kind == Kind.HOLD
     # Held feedback outlasts the entry that says how it got there.
@@ -73,13 +73,15 @@ def _supply_of(row: Row, current: Row | None, held: HeldRow | None, entries: lis
 
 def _last_write(row: Row, entries: list[Entry]) -> Entry | None:
     for entry in entries:
-        if any(same_birth(version, row) for version in filter(None, edit_of(entry))):
-            return entry
+        edit = edit_of(entry)
+        for version in (edit.before, edit.after):
+            if version is not None and same_birth(version, row):
+                return entry
     return None
 
 
 def _from_held(row: Row, held: HeldRow | None) -> Supply | None:
-    """Gestures that were held on top of it stay held."""
+    """Takes the row's count out of the held table. Gestures that were held on top of it stay held."""
     if held is None or held.times < row.times:
         return None
     if held.created_at and row.created_at and held.created_at > row.created_at:
@@ -104,6 +106,7 @@ def _still_has_it(entry: Entry, row: Row, current: Row | None) -> bool:
 
 
 def _receivers(entry: Entry) -> list[Row]:
+    """The rows to which the entry's change passed this row's count."""
     others = Entry.objects.filter(batch__change=entry.batch.change, after__isnull=False).exclude(pk=entry.pk)
     if entry.batch.change.kind != Kind.EDIT:
         others = others.filter(subject=entry.subject)
@@ -126,7 +129,8 @@ def _handed_back(going_back: Entry, entries: list[Entry]) -> list[Row]:
 def _grown(entries: Iterable[Entry]) -> list[Row]:
     """The rows whose count these entries raised, as they left them."""
     rows = []
-    for edit in map(edit_of, entries):
+    for entry in entries:
+        edit = edit_of(entry)
         if edit.after is not None and edit.difference > 0:
             rows.append(edit.after)
     return rows

@@ -57,25 +57,32 @@ def _follow_group(story: Story, comparison: Comparison, earlier: Group | None, g
     given = [row for row in group.rows if _is_gesture(comparison, row)]
     for row in given:
         _count(story, comparison, row)
-        story.steps.append((Step.REPEATED if earlier else Step.GIVEN, row))
+        if earlier is None:
+            story.steps.append((Step.GIVEN, row))
+        else:
+            story.steps.append((Step.REPEATED, row))
 
     if earlier is None and not given:
         story.steps.append((Step.ENTERED, group.first))
         story.is_only_gestures = False
-    elif earlier is not None and _differs(earlier, group, {row.key for row in given}):
+    elif earlier is not None and _differs(earlier, group, given):
         story.steps.append((Step.CHANGED, group.first))
         story.is_only_gestures = False
 
 
-def _differs(earlier: Group, group: Group, given: set[RowKey]) -> bool:
+def _differs(earlier: Group, group: Group, given: list[Row]) -> bool:
     """Whether anything but these gestures has changed its rows."""
     old_rows = {row.key: row for row in earlier.rows}
     new_rows = {row.key: row for row in group.rows}
-    keys = (old_rows.keys() | new_rows.keys()) - given
-    return not all(same(old_rows.get(key), new_rows.get(key)) for key in keys)
+    given_keys = {row.key for row in given}
+    for key in old_rows.keys() | new_rows.keys():
+        if key not in given_keys and not same(old_rows.get(key), new_rows.get(key)):
+            return True
+    return False
 
 
 def _is_gesture(comparison: Comparison, row: Row) -> bool:
+    """Whether its actor has given or repeated the row since the version before."""
     given_at = real_time(row.updated_at)
     if given_at is None or given_at < comparison.before_at - _USUAL_COMMIT_DELAY:
         return False
@@ -92,7 +99,9 @@ def _was_behind(before: Sequence[Group], row: Row) -> bool:
     section = [group for group in before if group.first.kind == row.kind]
     if len(section) < settings.RULES.slots:
         return False
-    return (real_time(row.updated_at) or UNDATED) <= (section[-1].first.updated_at or UNDATED)
+    given_at = real_time(row.updated_at) or UNDATED
+    last_slot_at = section[-1].first.updated_at or UNDATED
+    return given_at <= last_slot_at
 
 
 def _count(story: Story, comparison: Comparison, row: Row) -> None:
@@ -102,7 +111,8 @@ def _count(story: Story, comparison: Comparison, row: Row) -> None:
         story.gesture_times.append(row.created_at)
     elif last_seen is not None:
         count = max(1, row.times - last_seen.times)
-        story.has_undated_gestures |= count > 1
+        if count > 1:
+            story.has_undated_gestures = True
     else:
         count = 1
     story.gestures[row.kind] += count
@@ -111,7 +121,11 @@ def _count(story: Story, comparison: Comparison, row: Row) -> None:
 
 def flooded_kinds(story: Story, after: Sequence[Group]) -> list[str]:
     """The sections in which every free slot was just given, so that more may have come and gone unseen."""
-    given = {row.group_key for step, row in story.steps if step in (Step.GIVEN, Step.REPEATED)}
+    given = set()
+    for step, row in story.steps:
+        if step in (Step.GIVEN, Step.REPEATED):
+            given.add(row.group_key)
+
     kinds = []
     for kind in story.gestures:
         section = [group for group in after if group.first.kind == kind]

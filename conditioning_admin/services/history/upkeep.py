@@ -17,7 +17,10 @@ _RECENT_PROBE = timedelta(seconds=5)
 
 
 def note_watching() -> None:
-    """Every few seconds. It goes by the probe, so time in which the bot's database is down is a gap too."""
+    """Notes that the worker is watching, and records a gap if it has not been. Runs every few seconds.
+
+    Only a recent probe counts as watching, so time in which the bot's database is down is a gap too.
+    """
     last_watched = Marker.objects.filter(name=LAST_WATCHED).values_list("at", flat=True).first()
     probed = Marker.objects.filter(name=EACH_SECOND.name).values_list("at", flat=True).first()
     if last_watched is None or probed is None or clock.bot_now() - probed > _RECENT_PROBE:
@@ -44,9 +47,11 @@ def _expire_lineage(history: History, lineage: int, cut: datetime) -> None:
     versions = history.versions.filter(lineage=lineage)
     in_force = versions.filter(at__lte=cut).latest("at", "id")
     rows = PastRow.objects.filter(history=history, lineage=lineage)
-    for ids in chunks(list(versions.filter(pk__lt=in_force.pk).values_list("pk", flat=True))):
+    older_version_ids = list(versions.filter(pk__lt=in_force.pk).values_list("pk", flat=True))
+    for ids in chunks(older_version_ids):
         Version.objects.filter(pk__in=ids).delete()
-    for ids in chunks(list(rows.filter(ended_by_version__lte=in_force.pk).values_list("pk", flat=True))):
+    ended_row_ids = list(rows.filter(ended_by_version__lte=in_force.pk).values_list("pk", flat=True))
+    for ids in chunks(ended_row_ids):
         PastRow.objects.filter(pk__in=ids).delete()
 
     with transaction.atomic():

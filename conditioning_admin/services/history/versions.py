@@ -44,7 +44,9 @@ class Look:
 
     @cached_property
     def digest(self) -> str:
-        states = [(row.key, _state(row), _persona_name(row)) for row in self.rows]
+        states = []
+        for row in self.rows:
+            states.append((row.key, _state(row), _persona_name(row)))
         return digest(self.personas, states)[:16]
 
 
@@ -55,7 +57,10 @@ def newest_version(history: History, lineage: int) -> Version | None:
 def store(
     server: Server, history: History, look: Look, previous: Version | None, change: Change | None = None
 ) -> bool:
-    """False, with nothing stored, if `previous` is no longer the newest version. Then look again."""
+    """Stores the look as the version that follows `previous`.
+
+    Returns False, with nothing stored, if `previous` is no longer the newest. The caller should look again.
+    """
     zone = bot_zone()
     actors = refs.actor_refs(look.rows)
     stored = _open_rows(history, look, previous)
@@ -75,10 +80,11 @@ def store(
         personas=[list(persona) for persona in look.personas],
         row_count=len(look.rows),
     )
+    in_look = {group.key for group in look.groups}
     story = Story()
     if previous is not None:
         before = _groups_in_slots(previous, past_rows, last_seen)
-        left = {group.key for group in before} - {group.key for group in look.groups}
+        left = {group.key for group in before if group.key not in in_look}
         comparison = Comparison(
             before=before,
             after=look.groups,
@@ -92,7 +98,6 @@ def store(
         _explain(version, previous, story, change)
 
     kept, added = _kept_and_added(history, look, actors, past_rows, last_seen)
-    in_look = {group.key for group in look.groups}
     ended = []
     numbers = {}
     for key, past_row in past_rows.items():
@@ -122,7 +127,9 @@ def _open_rows(history: History, look: Look, previous: Version | None) -> list[P
         return []
     open_rows = PastRow.objects.filter(history=history, ended_by_version=None)
     found = list(open_rows.filter(group_number__in=previous.group_numbers))
-    missing = {_group_digest(group.key) for group in look.groups} - {row.group_digest for row in found}
+    missing = {_group_digest(group.key) for group in look.groups}
+    for past_row in found:
+        missing.discard(past_row.group_digest)
     return found + list(open_rows.filter(group_digest__in=missing))
 
 
@@ -163,7 +170,8 @@ def _kept_and_added(
     last_seen: dict[RowKey, Row],
 ) -> tuple[set[RowKey], dict[RowKey, PastRow]]:
     """The rows whose stored state still holds, and a new state for each of the others."""
-    kept, added = set(), {}
+    kept = set()
+    added = {}
     for row in look.rows:
         subject = actors.get(Actor.of(row))
         if subject is None:
@@ -210,11 +218,16 @@ def _slots(look: Look, numbers: dict[GroupKey, int]) -> dict[str, list[int]]:
 
 
 def _stored_steps(story: Story, past_rows: dict[RowKey, PastRow]) -> list[tuple[str, str, int]]:
-    """Past the limit, a group keeps only its first step, so that a crowd cannot hide the other groups."""
+    """The story's steps as a version stores them: the step, the row's kind, and its `PastRow`'s id.
+
+    Past the limit, a group keeps only its first step, so that a crowd cannot hide the other groups.
+    """
     steps: list[tuple[str, str, int]] = []
     shown: set[GroupKey] = set()
     for step, row in story.steps:
-        if row.key in past_rows and (len(steps) < _MOST_STEPS or row.group_key not in shown):
+        if row.key not in past_rows:
+            continue
+        if len(steps) < _MOST_STEPS or row.group_key not in shown:
             steps.append((step.value, row.kind, past_rows[row.key].pk))
             shown.add(row.group_key)
     return steps
@@ -260,14 +273,20 @@ def _explain(version: Version, previous: Version, story: Story, change: Change |
     if version.personas != previous.personas:
         version.earlier_personas = previous.personas
     if change is not None:
-        version.cause = Cause.RULE if change.source == Source.RULE else Cause.CHANGE
+        if change.source == Source.RULE:
+            version.cause = Cause.RULE
+        else:
+            version.cause = Cause.CHANGE
         version.change = change
         return
 
     earliest = min(story.gesture_times, default=version.at)
     if story.gesture_times and story.is_only_gestures and version.earlier_personas is None:
         version.cause = Cause.MEMBER
-        version.at = max(min(max(story.gesture_times), version.at), previous.at)
+        # Dated by its last gesture, but no later than our look and no earlier than the version before.
+        last_gesture = max(story.gesture_times)
+        version.at = min(version.at, last_gesture)
+        version.at = max(version.at, previous.at)
     else:
         version.cause = Cause.OUTSIDE
     if version.cause == Cause.OUTSIDE or story.has_undated_gestures:

@@ -69,15 +69,19 @@ class Matcher:
         entries = contents.entries.values()
         self._lineages_in_file = {entry.lineage for entry in entries if entry.lineage is not None}
         self._named_lineages = set()
-        for name in {entry.persona for entry in entries}:
+        persona_names = {entry.persona for entry in entries}
+        for name in persona_names:
             if learner := self._persona(name):
                 self._named_lineages.add(learner.lineage)
         self._read_lineages = {learner.lineage for learner in self.learners}
-        self._file_ends_at = max(filter(None, (entry.updated_at for entry in entries)), default=None)
-        self.members = _members(server, {entry.actor_id for entry in entries if entry.actor_id is not None})
+        times = [entry.updated_at for entry in entries if entry.updated_at]
+        self._file_ends_at = max(times, default=None)
+        member_ids = {entry.actor_id for entry in entries if entry.actor_id is not None}
+        self.members = _members(server, member_ids)
 
     def lineage(self, entry: Entry) -> int:
-        if learner := self.into or self._persona(entry.persona):
+        learner = self.into or self._persona(entry.persona)
+        if learner is not None:
             return learner.lineage
         if entry.persona is None:
             assert entry.lineage is not None
@@ -135,10 +139,10 @@ class Matcher:
         """Standalone, a server that is set up again under its old id gives the same numbers to others."""
         if self._file_ends_at is None:
             return set()
-        older = {"created_at__lte": self._file_ends_at}
         begun_after = set(self._read_lineages)
         for table in (Persona.objects.filter(server_id=self.server.pk), server_rows(self.server)):
-            begun_after -= set(table.filter(**older).values_list("persona_lineage_id", flat=True).distinct())
+            older = table.filter(created_at__lte=self._file_ends_at)
+            begun_after -= set(older.values_list("persona_lineage_id", flat=True).distinct())
         return begun_after
 
     def _orphaned_lineage(self, number: int) -> int:
@@ -189,7 +193,8 @@ class Matcher:
                 )
             member = self._new_member(given_id, is_exported)
         if member.member_id and entry.actor_name and not member.name and not settings.ATTACHED:
-            member = member._replace(name=self.newcomers.names.setdefault(member.member_id, entry.actor_name))
+            first_name_in_file = self.newcomers.names.setdefault(member.member_id, entry.actor_name)
+            member = member._replace(name=first_name_in_file)
         self.members[given_id] = member
         return member
 
@@ -216,7 +221,8 @@ def _members(server: Server, ids: set[str]) -> dict[str, MatchedActor]:
     """Those of the members that exist, by the id that the file has for them."""
     found = _stored_members(server, ids)
     # Another bot's members are stored with a prefix that its own files do not have.
-    prefixed = [EXTERNAL_PREFIX + member_id for member_id in ids - found.keys()]
+    not_found = ids - found.keys()
+    prefixed = [EXTERNAL_PREFIX + member_id for member_id in not_found]
     for member_id, member in _stored_members(server, prefixed).items():
         found[member_id.removeprefix(EXTERNAL_PREFIX)] = member
     return found

@@ -93,7 +93,8 @@ def plan_import(server: Server, data: bytes, choices: Choices) -> Import:
 
     notes = _counted_notes(len(collector.rows) - len(new_rows), pin_count, left_unpinned)
     notes += _newcomer_notes(newcomers)
-    notes += [note.text(_) for note in contents.notes]
+    for note in contents.notes:
+        notes.append(note.text(_))
     if not has_rows:
         return Import(plan, notes, _("The file has no rows."))
     return Import(plan, notes, _("There is nothing new to import."), newcomers)
@@ -138,7 +139,9 @@ class _Collector:
     def collect(self) -> None:
         """Empties `contents.entries` as it goes, so that a large file is not held twice."""
         entries = self.contents.entries
-        lineages = {number: self._lineage(number, entry) for number, entry in entries.items()}
+        lineages = {}
+        for number, entry in entries.items():
+            lineages[number] = self._lineage(number, entry)
         for number, lineage in lineages.items():
             entry = entries.pop(number)
             actor = self._actor(number, entry)
@@ -248,7 +251,10 @@ def _pin(server: Server, new_rows: dict[RowKey, Row], marked: set[RowKey]) -> tu
         return 0, 0
     already_pinned = pinned_keys(server) | with_a_pinned_row(server_rows(server))
     pins_by_section = Counter((key.lineage, key.kind) for key in already_pinned)
-    candidates = [row for key, row in new_rows.items() if key in marked and key.group not in already_pinned]
+    candidates = []
+    for key, row in new_rows.items():
+        if key in marked and key.group not in already_pinned:
+            candidates.append(row)
     groups = group_rows(candidates)
     pin_count = 0
     for group in groups:
@@ -283,22 +289,29 @@ def _counted_notes(skipped: int, pinned: int, left_unpinned: int) -> list[str]:
 
 
 def _newcomer_notes(newcomers: Newcomers) -> list[str]:
+    personas = [persona.name for persona in newcomers.personas]
+    members = [newcomers.names.get(member_id, member_id) for member_id in newcomers.members]
+    names = []
+    for member_id, name in newcomers.names.items():
+        if member_id not in newcomers.members:
+            names.append(name)
+
     notes = []
-    if personas := [persona.name for persona in newcomers.personas]:
+    if personas:
         text = ngettext(
             "It creates %(count)s persona: %(names)s.",
             "It creates %(count)s personas: %(names)s.",
             len(personas),
         )
         notes.append(_with_names(text, personas))
-    if members := [newcomers.names.get(member_id, member_id) for member_id in newcomers.members]:
+    if members:
         text = ngettext(
             "It creates %(count)s member: %(names)s.",
             "It creates %(count)s members: %(names)s.",
             len(members),
         )
         notes.append(_with_names(text, members))
-    if names := [name for member_id, name in newcomers.names.items() if member_id not in newcomers.members]:
+    if names:
         text = ngettext(
             "It names %(count)s member who has no name here: %(names)s.",
             "It names %(count)s members who have no name here: %(names)s.",
