@@ -227,8 +227,11 @@ def test_what_a_backup_returned_before_going_back_is_restored_only_once(then, to
     assert counts() == {"was kind": 2}
 
 
-@pytest.mark.parametrize("cause", ["a backup", "a rule"])
-def test_undoing_it_leaves_a_count_that_has_no_row_to_return_to(then, tomori, ada, author, cause):
+@pytest.mark.parametrize(("cause", "batch_size"), [("a backup", 2000), ("a rule", 2000), ("a rule", 1)])
+def test_undoing_it_leaves_a_count_that_has_no_row_to_return_to(
+    then, tomori, ada, author, monkeypatch, cause, batch_size
+):
+    monkeypatch.setattr("conditioning_admin.services.changes.journal.BATCH_SIZE", batch_size)
     backup = curating.backup()
     gives(tomori, ada, "was nice")
     work()

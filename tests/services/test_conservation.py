@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from itertools import product
 
 import pytest
 from django.db.models import Q
@@ -296,3 +297,32 @@ def test_no_count_is_lost_or_doubled(machine, examples, tomori, aoi, ada, bo):
         phases=[Phase.generate],
     )
     run_state_machine_as_test(seed(MODE_SEED)(lambda: machine(tomori, aoi, [ada, bo])), settings=limits)
+
+
+STORIES = {
+    "prune": lambda story: story.prune("Good joke!"),
+    "remove a member": lambda story: story.remove_a_member(0),
+    "merge": lambda story: story.merge(REASONS[:2]),
+    "reword": lambda story: story.reword("Good joke!", "was kind"),
+    "reword onto another group": lambda story: story.reword("Good joke!", "good joke"),
+    "teach": lambda story: story.teach(1, "was kind"),
+    "edit": lambda story: story.edit(0, 2),
+    "bring to the front": lambda story: story.bring_to_the_front(0),
+    "copy": lambda story: story.copy("Good joke!"),
+    "pin": lambda story: story.pin_or_unpin("Good joke!", True),
+    "hold and approve": lambda story: [story.hold("Good joke!"), story.approve("Good joke!")],
+    "hold and discard": lambda story: [story.hold("Good joke!"), story.discard("Good joke!")],
+}
+
+
+@pytest.mark.attached
+@pytest.mark.parametrize("name", STORIES)
+def test_each_kind_of_change_is_undone_after_everything_was_repeated(name, tomori, aoi, ada, bo):
+    """The machine's few examples could miss one of these, which are the commonest stories."""
+    story = Curation(tomori, aoi, [ada, bo])
+    STORIES[name](story)
+    assert story.effects
+    for member, reason in product([0, 1], REASONS):
+        story.the_bot_records_a_gesture(member, reason)
+    story.teardown()
+    assert story.present() == {ada.pk: 7 + 3, bo.pk: 2 + 3}
