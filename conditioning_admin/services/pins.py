@@ -99,7 +99,7 @@ def servers_with_pins() -> list[Server]:
 
 
 def _plan_unpin(server: Server, rows: list[Row]) -> Plan:
-    edits = [Edit(row, unpinned(row)) for row in _with_pins(server, rows) if is_pinned(row.updated_at)]
+    edits = [Edit(row, unpinned(row)) for row in _pinned_among(server, rows)]
     return Plan(server, Kind.UNPIN, line("unpinned"), edits, IfChanged.FOLLOW)
 
 
@@ -107,11 +107,18 @@ def _with_pins(server: Server, rows: Iterable[Row]) -> list[Row]:
     return list(pin_table.with_pins(refs.ref_of(server), {row.key: row for row in rows}).values())
 
 
+def _pinned_among(server: Server, rows: Iterable[Row]) -> list[Row]:
+    return [row for row in _with_pins(server, rows) if has_pin(row)]
+
+
 def moves_for_pins(server: Server, leaving: Sequence[Row]) -> list[Edit]:
     """The edits that pin another row of each group whose pinned row is about to leave."""
     leaving_keys = {row.key for row in leaving}
-    losing_pins = {row.group_key for row in _with_pins(server, leaving) if is_pinned(row.updated_at)}
-    staying = [row for row in rows_in_groups(server, losing_pins) if row.key not in leaving_keys]
+    losing_pins = {row.group_key for row in _pinned_among(server, leaving)}
+    staying = []
+    for row in rows_in_groups(server, losing_pins):
+        if row.key not in leaving_keys:
+            staying.append(row)
     edits = []
     for group in group_rows(staying):
         if not is_pinned(group.first.updated_at):

@@ -172,7 +172,10 @@ def looks_at(server: Server, lineages: set[int]) -> list[Look]:
             )
     groups = leading_groups(server, [lineage for lineage in personas if lineage >= 0])
     now = timezone.now()
-    return [Look(lineage, now, personas[lineage], groups.get(lineage, [])) for lineage in lineages]
+    looks = []
+    for lineage in lineages:
+        looks.append(Look(lineage, now, personas[lineage], groups.get(lineage, [])))
+    return looks
 
 
 @contextmanager

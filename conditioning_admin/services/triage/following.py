@@ -42,8 +42,11 @@ def _change_written(change: Change, **_signal: Any) -> None:
         return
     server = Server.objects.get(server_disc_id=change.server_disc_id)
     names = set(change.personas.values_list("name", flat=True))
-    # A change that names no persona, such as a capability, may concern them all.
-    lineages = {learner.lineage for learner in learners(server) if learner.name in names or not names}
+    lineages = set()
+    for learner in learners(server):
+        # A change that names no persona, such as a capability, may concern them all.
+        if learner.name in names or not names:
+            lineages.add(learner.lineage)
     lineages_changed(server, lineages)
 
 

@@ -93,8 +93,11 @@ def _save(
         for subject in found.subjects:
             givers.append(FindingGiver(finding=found.known, subject=subject))
     FindingGiver.objects.bulk_create(givers, batch_size=500)
+    looks = []
+    for lineage in lineages:
+        looks.append(LineageLook(summary=summary, lineage=lineage, looked_at=started_at))
     LineageLook.objects.bulk_create(
-        [LineageLook(summary=summary, lineage=lineage, looked_at=started_at) for lineage in lineages],
+        looks,
         update_conflicts=True,
         unique_fields=["summary", "lineage"],
         update_fields=["looked_at"],
@@ -114,8 +117,10 @@ def _described(
     described = []
     for finding in findings:
         own_rows = alerting.rows_at_fault(finding)
-        actors = {Actor.of(row) for row in own_rows}
-        subjects = {actor_refs[actor] for actor in actors if actor in actor_refs}
+        subjects = set()
+        for row in own_rows:
+            if subject := actor_refs.get(Actor.of(row)):
+                subjects.add(subject)
         lineages = [group.first.lineage for group in finding.groups]
         known = KnownFinding(
             summary=summary,

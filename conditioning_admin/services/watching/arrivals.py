@@ -61,7 +61,10 @@ def _hold(server: Server, verdicts: Sequence[Verdict]) -> None:
 
 
 def catches_of(verdicts: Iterable[Verdict]) -> list[held.Catch]:
-    return [held.Catch(verdict.row, verdict.rule.id, verdict.rule.kind.value) for verdict in verdicts]
+    catches = []
+    for verdict in verdicts:
+        catches.append(held.Catch(verdict.row, verdict.rule.id, verdict.rule.kind.value))
+    return catches
 
 
 def _written_here(server: Server, rows: Sequence[Row], now: datetime) -> set[RowKey]:

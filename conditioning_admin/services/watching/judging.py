@@ -51,7 +51,8 @@ def verdicts_by(
     facts.trusted = set(present_actors(trusted_of(server).values_list("subject", flat=True)).values())
     with_approved_wording = held.approved(server, arrivals)
     facts.approved_wording = {row.key for row in with_approved_wording}
-    facts.approved = {row.key for row in held.approved_from_their_actors(server, with_approved_wording)}
+    approved = held.approved_from_their_actors(server, with_approved_wording)
+    facts.approved = {row.key for row in approved}
     return judge(rules, arrivals, facts)
 
 
@@ -161,7 +162,8 @@ def _groups_before(server: Server, arrivals: Sequence[Row]) -> list[Group]:
     for leading in leading_groups(server, lineages, 2 * settings.RULES.slots, skip=joined).values():
         rows += rows_of(leading)
 
-    new_ids = {row.id for row in [*arrivals, *_yet_to_be_judged(server, rows, after=last_arrival)]}
+    new_rows = [*arrivals, *_yet_to_be_judged(server, rows, after=last_arrival)]
+    new_ids = {row.id for row in new_rows}
     earlier_rows = []
     for row in rows:
         if row.id not in new_ids:

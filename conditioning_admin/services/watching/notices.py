@@ -35,9 +35,9 @@ paused = threading.Lock()
 
 def note_changes(lineages: Iterable[tuple[str, int]]) -> None:
     """Takes each lineage as its server's Discord id and its number."""
-    waiting = [
-        ChangedLineage(server_disc_id=server_id, lineage=number) for server_id, number in set(lineages)
-    ]
+    waiting = []
+    for server_disc_id, number in set(lineages):
+        waiting.append(ChangedLineage(server_disc_id=server_disc_id, lineage=number))
     ChangedLineage.objects.bulk_create(waiting, batch_size=2000)
 
 

@@ -43,8 +43,7 @@ def preview(server: Server, rule: Rule) -> Preview:
     rows = [row for row in newest[:MOST_ROWS] if row.group_key not in pinned]
     verdicts = verdicts_by(server, [always], rows, timezone.now())
     if always.kind is RuleKind.SLOT_LIMIT:
-        over_limit = _over_limit(server, always)
-        verdicts = [verdict for verdict in verdicts if _section_and_actor(verdict.row) in over_limit]
+        verdicts = _still_over_limit(server, always, verdicts)
     return Preview(verdicts, is_complete=len(newest) <= MOST_ROWS)
 
 
@@ -60,8 +59,8 @@ def _candidates(server: Server, rule: ActiveRule) -> QuerySet[ConditioningRow]:
     return rows
 
 
-def _over_limit(server: Server, rule: ActiveRule) -> set[tuple[int, str, ActorIds]]:
-    """Who is alone in too many slots of which section now. A burst that has passed does no more harm."""
+def _still_over_limit(server: Server, rule: ActiveRule, verdicts: list[Verdict]) -> list[Verdict]:
+    """The verdicts on those who are alone in too many slots now. A burst that has passed does no harm."""
     pinned = pinned_keys(server)
     lineages = [learner.lineage for learner in learners(server)]
     slots_alone: Counter[tuple[int, str, ActorIds]] = Counter()
@@ -69,7 +68,12 @@ def _over_limit(server: Server, rule: ActiveRule) -> set[tuple[int, str, ActorId
         for group in groups:
             if group.row_count == 1 and group.key not in pinned:
                 slots_alone[_section_and_actor(group.first)] += 1
-    return {key for key, count in slots_alone.items() if count > rule.limit}
+
+    standing = []
+    for verdict in verdicts:
+        if slots_alone[_section_and_actor(verdict.row)] > rule.limit:
+            standing.append(verdict)
+    return standing
 
 
 def _section_and_actor(row: Row) -> tuple[int, str, ActorIds]:

@@ -69,8 +69,11 @@ def watch_other_servers() -> None:
     """Each minute. With no rule, pin or alert there is nothing to judge, so this only notes what changed."""
     guarded = guarded_servers()
     now = clock.bot_now()
-    active = active_lineages(OTHER_SERVERS.start(now), now)
-    notices.note_changes((server_id, lineage) for server_id, lineage in active if server_id not in guarded)
+    changed = []
+    for server_id, lineage in active_lineages(OTHER_SERVERS.start(now), now):
+        if server_id not in guarded:
+            changed.append((server_id, lineage))
+    notices.note_changes(changed)
     OTHER_SERVERS.move_to(now)
 
 
