@@ -6,7 +6,7 @@ import re
 from datetime import UTC, datetime
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from conditioning_admin.formats.entries import Entry
@@ -50,6 +50,7 @@ def cells_of(entry, separator=","):
 @pytest.mark.parametrize("file_format", ["json", "csv"])
 @examples(60)
 @given(entries=st.lists(stored_entries(), max_size=3))
+@example(entries=[HUG._replace(created_at=None, updated_at=None)])
 def test_anything_the_schema_allows_is_read_back_unchanged(file_format, entries):
     assert entries_of(written(entries, file_format)) == entries
 

@@ -50,13 +50,12 @@ def days_ago(days):
     return timezone.now() - timedelta(days=days)
 
 
-@examples(10)
+@examples(6)
 @given(
     history=histories.history,
     texts=st.lists(st.sampled_from([None, None, "", "\u3000\ufeff", " padded", "\x85", "text"]), max_size=20),
-    reader=st.sampled_from([{}, {}, {"reward_on": False}, {"reward_on": False, "punish_on": False}, None]),
 )
-def test_the_status_filter_agrees_with_each_groups_status(cast, settings, history, texts, reader):
+def test_the_status_filter_agrees_with_each_groups_status(cast, settings, history, texts):
     settings.RULES = Rules(slots=2)
     cast.load(history)
     rows = list(bot.table(ConditioningRow).order_by("pk"))
@@ -65,7 +64,12 @@ def test_the_status_filter_agrees_with_each_groups_status(cast, settings, histor
             row.reason_text = text
     rewrite(rows)
     lineage = bot.lineage(cast.target)
-    lineage = replace(lineage, learner=None if reader is None else replace(lineage.learner, **reader))
+    without_rewards = replace(lineage.learner, reward_on=False)
+    for reader in (lineage.learner, without_rewards, replace(without_rewards, punish_on=False), None):
+        check_status_filter(replace(lineage, learner=reader))
+
+
+def check_status_filter(lineage):
     slots, groups = slots_of(lineage), group_rows(read_rows(lineage.rows))
 
     for status in Status:

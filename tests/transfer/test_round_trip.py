@@ -5,7 +5,7 @@ import pytest
 from conditioning_admin.models.bot import ConditioningRow, Persona, Server
 from conditioning_admin.services.changes.undoing import undo
 from tests.support import bot
-from tests.transfer.moving import exported, imported
+from tests.transfer.moving import exported, imported, planned
 
 pytestmark = pytest.mark.parametrize("file_format", ["json", "csv"])
 
@@ -106,3 +106,9 @@ def test_on_its_own_server_a_renamed_personas_rows_follow_the_lineage(server, to
     imported(server, data)
 
     assert "Renamed was hugged" in bot.block(tomori)
+
+
+def test_the_export_of_an_empty_server_is_read_as_having_no_rows(server, tomori, file_format):
+    found = planned(server, exported(server, file_format))
+    assert found.plan.is_empty
+    assert found.nothing == "The file has no rows."
