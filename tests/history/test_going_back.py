@@ -261,3 +261,17 @@ def test_undoing_it_leaves_a_count_whose_row_a_backup_returned_without_it(then, 
     undo(rewording, author)
 
     assert counts() == {"was kind": 2, "was nice": 1}
+
+
+def test_going_back_does_not_double_a_merged_row_that_is_held(then, tomori, ada):
+    gives(tomori, ada, "Was kind!")
+    work()
+    with_both_wordings = newest()
+    curating.merge(tomori, "Was kind!", "was kind")
+    curating.hold(tomori, "Was kind!")
+
+    way = way_back(tomori, with_both_wordings)
+    apply(way.plan)
+
+    assert curating.total() + sum(curating.held_counts().values()) == 3
+    assert len(way.lost) == 2

@@ -106,11 +106,11 @@ def _still_has_it(entry: Entry, row: Row, current: Row | None) -> bool:
 
 
 def _receivers(entry: Entry) -> list[Row]:
-    """The rows to which the entry's change passed this row's count."""
-    others = Entry.objects.filter(batch__change=entry.batch.change, after__isnull=False).exclude(pk=entry.pk)
+    """The rows to which the entry's change passed this row's count. One can be the merged row itself."""
+    written = Entry.objects.filter(batch__change=entry.batch.change, after__isnull=False)
     if entry.batch.change.kind != Kind.EDIT:
-        others = others.filter(subject=entry.subject)
-    return _grown(others)
+        written = written.filter(subject=entry.subject)
+    return _grown(written)
 
 
 def _handed_back(going_back: Entry, entries: list[Entry]) -> list[Row]:
