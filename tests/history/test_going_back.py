@@ -275,3 +275,31 @@ def test_going_back_does_not_double_a_merged_row_that_is_held(then, tomori, ada)
 
     assert curating.total() + sum(curating.held_counts().values()) == 3
     assert len(way.lost) == 2
+
+
+def test_undoing_it_does_not_double_an_old_wording_that_a_rule_has_held(then, tomori, author):
+    rewording = curating.reword(tomori, "was kind", "was nice")
+    going_back = apply(way_back(tomori, then).plan)
+    curating.hold(tomori, "was kind", Author.rule())
+
+    undo(going_back, author)
+    undo(rewording, author)
+
+    assert counts() == {}
+    assert curating.held_counts() == {"was kind": 2}
+
+
+def test_a_reason_that_is_given_anew_after_each_going_back_loses_no_count(then, tomori, bo, author):
+    gives(tomori, bo, "sang")
+    work()
+    with_the_first = newest()
+    changes = []
+    for version in (then, with_the_first, then):
+        changes.append(apply(way_back(tomori, version).plan))
+        if version is then:
+            gives(tomori, bo, "sang")
+
+    for change in reversed(changes):
+        assert undo(change, author).message == "Undone."
+
+    assert counts() == {"was kind": 2, "sang": 3}

@@ -67,7 +67,11 @@ class Edit(NamedTuple):
 
     @property
     def changes_nothing(self) -> bool:
-        return same(self.before, self.after) and not self.changes_pin
+        if self.before is None or self.after is None:
+            return self.before is None and self.after is None
+        # A later undo tells rows apart by their creation time, so a change to that alone is a change.
+        is_same_birth = instant(self.before.created_at) == instant(self.after.created_at)
+        return is_same_birth and same(self.before, self.after) and not self.changes_pin
 
 
 class Holding(NamedTuple):

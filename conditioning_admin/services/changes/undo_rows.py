@@ -79,6 +79,7 @@ def reverse_rows(
         cases += unit
     if change.kind == Kind.GO_BACK:
         _leave_counts_with_nowhere_to_go(cases, ledger)
+        _leave_counts_that_are_held(cases, ledger)
 
     reversal = Reversal()
     in_bots_table = [case for case in cases if not case.entry.is_held]
@@ -178,6 +179,18 @@ def _leave_counts_with_nowhere_to_go(cases: list[_Case], ledger: Ledger) -> None
         if case.edit.difference > 0 and case.fate is Fate.RESTORED:
             for move in ledger.moves_before(case.entry):
                 case.fate = stuck.get(move, case.fate)
+
+
+def _leave_counts_that_are_held(cases: list[_Case], ledger: Ledger) -> None:
+    """If a rule has held the row that got the count, the row that gave it must not get it too."""
+    held_moves: set[Move] = set()
+    for case in cases:
+        if case.edit.difference > 0 and case.past.was_held:
+            held_moves.update(ledger.moves_before(case.entry))
+    for case in cases:
+        has_given = case.edit.difference < 0 and case.fate is Fate.RESTORED
+        if has_given and not held_moves.isdisjoint(ledger.moves_before(case.entry)):
+            case.fate = Fate.CHANGED_ELSEWHERE
 
 
 def _add(reversal: Reversal, entry: Entry, edit: Edit) -> None:
