@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from conditioning_admin.errors import Refused
@@ -11,6 +13,7 @@ from conditioning_admin.services.rewording import plan_reword
 from tests.history.looking import apply, keys_of, newest, prune, work
 from tests.services import curating
 from tests.support import bot
+from tests.support.examples import scaled
 from tests.support.guarding import add_rule, gives
 
 
@@ -303,3 +306,88 @@ def test_a_reason_that_is_given_anew_after_each_going_back_loses_no_count(then, 
         assert undo(change, author).message == "Undone."
 
     assert counts() == {"was kind": 2, "sang": 3}
+
+
+def test_going_back_follows_a_count_through_several_rewordings(then, tomori, author):
+    curating.reword(tomori, "was kind", "was ncie")
+    curating.reword(tomori, "was ncie", "was nice")
+
+    going_back = apply(way_back(tomori, then).plan)
+    assert counts() == {"was kind": 2}
+    undo(going_back, author)
+    assert counts() == {"was nice": 2}
+
+
+def test_going_back_redoes_a_rewording_that_was_undone(then, tomori, author):
+    rewording = curating.reword(tomori, "was kind", "was nice")
+    reworded = newest()
+    undo(rewording, author)
+
+    apply(way_back(tomori, reworded).plan)
+
+    assert counts() == {"was nice": 2}
+
+
+@pytest.mark.parametrize("kept", ["was kind", "Was kind!"])
+def test_going_back_parts_a_merge_that_was_reworded_afterwards(then, tomori, ada, kept):
+    gives(tomori, ada, "Was kind!")
+    work()
+    with_both_wordings = newest()
+    [other] = {"was kind", "Was kind!"} - {kept}
+    curating.merge(tomori, kept, other)
+    curating.reword(tomori, kept, "was nice")
+
+    apply(way_back(tomori, with_both_wordings).plan)
+
+    assert counts() == {"was kind": 2, "Was kind!": 1}
+
+
+def test_a_count_that_went_back_through_two_rewordings_and_was_held_is_not_doubled(then, tomori, author):
+    curating.reword(tomori, "was kind", "was ncie")
+    curating.reword(tomori, "was ncie", "was nice")
+    going_back = apply(way_back(tomori, then).plan)
+    curating.hold(tomori, "was kind", Author.rule())
+
+    undo(going_back, author)
+
+    assert counts() == {}
+    assert curating.held_counts() == {"was kind": 2}
+
+
+@pytest.mark.parametrize("seed", range(scaled(3)))
+def test_with_nothing_removed_going_back_gives_any_version_its_counts(then, tomori, ada, author, seed):
+    chance = random.Random(seed)
+    wordings = ["was kind", "was nice", "sang", "danced"]
+    for wording in wordings[1:3]:
+        gives(tomori, ada, wording)
+    work()
+    counts_in, changes = {newest(): counts()}, []
+    for _ in range(8):
+        step = chance.choice(["reword", "reword", "undo", "go back"])
+        if step == "reword":
+            changes.append(curating.reword(tomori, chance.choice(sorted(counts())), chance.choice(wordings)))
+        elif step == "undo" and changes and (change := changes.pop()):
+            undo(change, author)
+        elif step == "go back":
+            version = chance.choice(list(counts_in))
+            changes.append(apply(way_back(tomori, version).plan))
+            assert counts() == counts_in[version]
+        counts_in[newest()] = counts()
+
+
+def test_a_count_that_a_later_undo_had_to_leave_is_not_doubled_by_an_earlier_one(then, tomori, ada, author):
+    gives(tomori, ada, "was nice")
+    work()
+    with_both_wordings = newest()
+    curating.reword(tomori, "was nice", "was kind")
+    merged = newest()
+    curating.reword(tomori, "was kind", "was nice")
+    first = apply(way_back(tomori, merged).plan)
+    second = apply(way_back(tomori, with_both_wordings).plan)
+    curating.hold(tomori, "was nice", Author.rule())
+
+    undo(second, author)
+    undo(first, author)
+
+    assert counts() == {"was kind": 2}
+    assert curating.held_counts() == {"was nice": 1}

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from django.db.models import F, QuerySet
 
@@ -11,13 +10,6 @@ from conditioning_admin.prompt.rows import Row
 from conditioning_admin.services.changes.entries import edit_of, is_blank
 from conditioning_admin.services.changes.plans import Edit
 from conditioning_admin.services.changes.reversal import Past, same_birth
-
-
-class Move(NamedTuple):
-    """One actor's part in a merge or a rewording."""
-
-    change_id: int
-    subject: str
 
 
 def _entries_of_other_changes(change: Change) -> QuerySet[Entry]:
@@ -35,25 +27,11 @@ class Ledger:
         self._only_removes = change.kind in (Kind.PRUNE, Kind.REMOVE_ACTOR)
         self._reversed: set[int | None] = set()
         self._by_a_rule: set[int] = set()
-        self._moves: dict[int, Move] = {}
-        annotated = others.annotate(
-            source=F("batch__change__source"), kind=F("batch__change__kind"), change_id=F("batch__change")
-        )
-        for other in annotated.order_by("pk"):
+        for other in others.annotate(source=F("batch__change__source")).order_by("pk"):
             self._by_row[other.key, other.is_held].append(other)
             self._reversed.add(other.undoes)
             if other.source == Source.RULE:
                 self._by_a_rule.add(other.pk)
-            if other.kind in (Kind.MERGE, Kind.REWORD):
-                self._moves[other.pk] = Move(other.change_id, other.subject)
-
-    def moves_before(self, entry: Entry) -> list[Move]:
-        """The earlier merges and rewordings of the entry's row that have not been undone."""
-        moves = []
-        for other in self._by_row[entry.key, entry.is_held]:
-            if other.pk < entry.pk and other.pk in self._moves and other.pk not in self._reversed:
-                moves.append(self._moves[other.pk])
-        return moves
 
     def blocker_of(self, entry: Entry) -> Entry | None:
         """The newest entry of a later change that has to be undone first."""

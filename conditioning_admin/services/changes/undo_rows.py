@@ -13,8 +13,9 @@ from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries.rows import rows_by_key
 from conditioning_admin.services.changes import held_table, pin_table, tables
 from conditioning_admin.services.changes.entries import edit_of, entry_for, held_entry_for, holding_of
+from conditioning_admin.services.changes.families import families_on
 from conditioning_admin.services.changes.journal import is_counted
-from conditioning_admin.services.changes.ledger import Ledger, Move
+from conditioning_admin.services.changes.ledger import Ledger
 from conditioning_admin.services.changes.plans import Edit, HeldEdit, unit_of, with_distinct_ids
 from conditioning_admin.services.changes.reversal import (
     Past,
@@ -59,6 +60,14 @@ class _Case:
     past: Past
     fate: Fate = Fate.RESTORED
 
+    @property
+    def cannot_give_back(self) -> bool:
+        """Whether the count that the edit added to the row still exists, but out of the undo's reach."""
+        # A hold has taken it, or a later change whose undo had to leave the row alone.
+        if sum(later.difference for later in self.past.later) < 0:
+            return True
+        return self.fate is Fate.CHANGED_ELSEWHERE and (self.past.was_held or self.current is not None)
+
     def reversing_edit(self) -> Edit:
         if self.fate is Fate.RESTORED:
             return Edit(self.current, reversed_row(self.edit, self.current, self.past))
@@ -78,8 +87,8 @@ def reverse_rows(
         _decide_fates(change, unit, was_restored=unit[0].entry.batch_id in before_a_restore)
         cases += unit
     if change.kind == Kind.GO_BACK:
-        _leave_counts_with_nowhere_to_go(cases, ledger)
-        _leave_counts_that_are_held(cases, ledger)
+        for family in _by_family(change, cases):
+            _keep_counts_in_one_place(family)
 
     reversal = Reversal()
     in_bots_table = [case for case in cases if not case.entry.is_held]
@@ -161,35 +170,31 @@ def _was_deleted(cases: list[_Case], fate: Fate, was_restored: bool) -> bool:
     return fate is Fate.CHANGED_ELSEWHERE and not was_held and not was_restored
 
 
-def _leave_counts_with_nowhere_to_go(cases: list[_Case], ledger: Ledger) -> None:
+def _by_family(change: Change, cases: list[_Case]) -> list[list[_Case]]:
+    """Leaves out the rows that were never merged, reworded or edited."""
+    family_of = families_on(change.server_ref)
+    found = defaultdict(list)
+    for case in cases:
+        if case.entry.key in family_of and not case.entry.is_held:
+            found[family_of[case.entry.key]].append(case)
+    return list(found.values())
+
+
+def _keep_counts_in_one_place(family: list[_Case]) -> None:
     """Going back past a merge or a rewording passes a count from one row to another, and its undo returns it.
 
-    If the undo does not write the row that gave the count, the row that got it keeps it, or it would be lost.
+    If a row that gave cannot be written, returning the count would lose it. If a row that received cannot
+    give it back, returning it would double it. Either way, those rows are all left alone.
     """
-    stuck: dict[Move, Fate] = {}
-    for case in cases:
-        if case.edit.difference >= 0 or case.fate is Fate.RESTORED:
-            continue
-        fate = case.fate
-        if fate is Fate.BACK_ALREADY:
-            fate = Fate.CHANGED_ELSEWHERE  # A backup with both rows is from before the count was passed.
-        for move in ledger.moves_before(case.entry):
-            stuck[move] = fate
-    for case in cases:
-        if case.edit.difference > 0 and case.fate is Fate.RESTORED:
-            for move in ledger.moves_before(case.entry):
-                case.fate = stuck.get(move, case.fate)
-
-
-def _leave_counts_that_are_held(cases: list[_Case], ledger: Ledger) -> None:
-    """If a rule has held the row that got the count, the row that gave it must not get it too."""
-    held_moves: set[Move] = set()
-    for case in cases:
-        if case.edit.difference > 0 and case.past.was_held:
-            held_moves.update(ledger.moves_before(case.entry))
-    for case in cases:
-        has_given = case.edit.difference < 0 and case.fate is Fate.RESTORED
-        if has_given and not held_moves.isdisjoint(ledger.moves_before(case.entry)):
+    givers = [case for case in family if case.edit.difference < 0]
+    receivers = [case for case in family if case.edit.difference > 0]
+    if not givers or not receivers:
+        return
+    is_giver_stuck = any(case.fate is not Fate.RESTORED for case in givers)
+    if not is_giver_stuck and not any(case.cannot_give_back for case in receivers):
+        return
+    for case in givers + receivers:
+        if case.fate is Fate.RESTORED:
             case.fate = Fate.CHANGED_ELSEWHERE
 
 

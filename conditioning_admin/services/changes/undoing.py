@@ -23,6 +23,7 @@ from conditioning_admin.services.changes import flags, settling, tables
 from conditioning_admin.services.changes.applying import stale
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.entries import edit_of
+from conditioning_admin.services.changes.families import families_on
 from conditioning_admin.services.changes.journal import Journal, is_counted, new_change, require_writable
 from conditioning_admin.services.changes.ledger import Ledger
 from conditioning_admin.services.changes.plans import Edit, HeldEdit, Plan, unit_of
@@ -298,19 +299,13 @@ def _entries_to_undo(change: Change) -> QuerySet[Entry]:
 def _units(change: Change) -> list[list[int]]:
     """The ids of the open entries, with those that are undone together in one list."""
     units: dict[Hashable, list[int]] = defaultdict(list)
-    reworded = _rows_reworded_before_going_back(change)
+    family_of: dict[str, str] = {}
+    if change.kind == Kind.GO_BACK:
+        family_of = families_on(change.server_ref)
     for pk, subject, key in _entries_to_undo(change).order_by("pk").values_list("pk", "subject", "key"):
-        kind = Kind.REWORD if key in reworded else change.kind
-        units[unit_of(kind, subject, key)].append(pk)
+        unit = family_of.get(key) or unit_of(change.kind, subject, key)
+        units[unit].append(pk)
     return list(units.values())
-
-
-def _rows_reworded_before_going_back(change: Change) -> set[str]:
-    """Their entries' keys. Going back passes counts between such rows, so one batch must undo them all."""
-    if change.kind != Kind.GO_BACK:
-        return set()
-    earlier = changes_of(change.server_disc_id).filter(kind__in=[Kind.MERGE, Kind.REWORD], pk__lt=change.pk)
-    return set(Entry.objects.filter(batch__change__in=earlier).values_list("key", flat=True))
 
 
 def _load(units: Sequence[list[int]]) -> list[Entry]:

@@ -20,7 +20,7 @@ from conditioning_admin.queries.rows import read_rows, rows_in_groups
 from conditioning_admin.services.changes import pin_table
 from conditioning_admin.services.changes.plans import Edit, HeldEdit, Plan, with_distinct_ids
 from conditioning_admin.services.changes.reversal import follows
-from conditioning_admin.services.history.restoring import Supply, supplies
+from conditioning_admin.services.history.restoring import supplies
 
 
 @dataclass(frozen=True)
@@ -57,16 +57,20 @@ def plan_go_back(lineage: Lineage, version: Version) -> WayBack:
                 edits[edit.key] = edit
 
     missing = []
+    reductions = [edit for edit in edits.values() if edit.is_removal]
     for key, row in wanted.items():
-        if not _is_there(row, in_groups.get(key)):
+        current = in_groups.get(key)
+        if not _is_there(row, current):
             missing.append(row)
-    found = supplies(server, missing, in_groups)
+        if current is not None and current.times > row.times:
+            reductions.append(Edit(current, row))
+    found = supplies(server, missing, in_groups, reductions)
     held_edits: list[HeldEdit] = []
     lost = []
     for key, row in wanted.items():
         current = in_groups.get(key)
         supply = found.get(key)
-        if supply is not None and _is_given_back(supply, edits, wanted, in_groups):
+        if supply is not None:
             edits[key] = Edit(current, row)
             if supply.held:
                 held_edits.append(supply.held)
@@ -122,20 +126,3 @@ def _first_time_too_new(past: PastPrompt, kind: str) -> datetime | None:
         return past.version.at  # The last slot's own time may have been erased.
     last_slot = past.slots.section(kind)[-1]
     return millisecond(last_slot.first.updated_at) + timedelta(milliseconds=1)
-
-
-def _is_given_back(
-    supply: Supply, edits: dict[RowKey, Edit], wanted: dict[RowKey, Row], in_groups: dict[RowKey, Row]
-) -> bool:
-    """Whether the plan takes the count from the rows that it was moved to, so that it is not doubled."""
-    for receiver in supply.moved_to:
-        if receiver.key in wanted:
-            current = in_groups.get(receiver.key)
-            gives_back = wanted[receiver.key].times < receiver.times
-        else:
-            edit = edits.get(receiver.key)
-            current = edit.before if edit else None
-            gives_back = edit is not None and edit.is_removal
-        if not gives_back or not _is_there(receiver, current):
-            return False
-    return True

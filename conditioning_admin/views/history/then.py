@@ -115,9 +115,10 @@ def _limits(lineage: Lineage, way: WayBack) -> list[str]:
     lost_groups = {row.group_key for row in way.lost}
     if lost := len(lost_groups):
         sentence = ngettext(
-            "%(count)s group cannot be restored in full: it was deleted or merged, or is no longer saved.",
-            "%(count)s groups cannot be restored in full: they were deleted or merged, "
-            "or are no longer saved.",
+            "%(count)s group cannot be restored in full: it was deleted, is no longer saved, "
+            "or was removed under another wording.",
+            "%(count)s groups cannot be restored in full: they were deleted, are no longer saved, "
+            "or were removed under another wording.",
             lost,
         )
         sentences.append(sentence % {"count": intcomma(lost)})
