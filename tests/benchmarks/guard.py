@@ -6,8 +6,10 @@ import string
 import time
 
 from django.test import Client
+from django.utils import timezone
 
 from conditioning_admin.models.bot import BotUser, Persona, Server
+from conditioning_admin.models.triage import ServerSummary
 from conditioning_admin.models.watching import ChangedLineage
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.rules import start_sensibly
@@ -50,9 +52,10 @@ def idle_statements():
 
 
 def idle_share_of_a_core(seconds):
-    """This process's, once the notices of the worker's first comparison have been passed on."""
+    """This process's, once the worker has passed on its first notices and checked every summary once."""
+    began = timezone.now()
     time.sleep(5)
-    while ChangedLineage.objects.exists():
+    while ChangedLineage.objects.exists() or ServerSummary.objects.filter(due_at__lte=began).exists():
         time.sleep(1)
     started = time.process_time()
     time.sleep(seconds)
