@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from django_htmx.middleware import HtmxDetails
 
 from conditioning_admin.errors import DiscordUnavailable
-from conditioning_admin.levels import Level as Level
+from conditioning_admin.levels import Level
 from conditioning_admin.models.access import ServerProfile
 from conditioning_admin.models.bot import Server
 from conditioning_admin.queries.grants import granted_levels
@@ -55,9 +55,6 @@ class ServerAccess:
         return self.is_manager and not settings.READ_ONLY
 
 
-Place = ServerAccess  # Its name in release 1.0.0.
-
-
 class Request(HttpRequest):
     """A signed-in request, after the middleware."""
 
@@ -73,9 +70,6 @@ def managed_in_discord(request: Request) -> ManagedServers | None:
     if not digest:
         return None
     return managed_servers(digest)
-
-
-discord_word = managed_in_discord  # Its name in release 1.0.0.
 
 
 def _unavailable() -> DiscordUnavailable:

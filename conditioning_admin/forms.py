@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin import labels
 from conditioning_admin.converters import ServerId
-from conditioning_admin.errors import InvalidField as InvalidField
+from conditioning_admin.errors import InvalidField
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.slots import Status
 from conditioning_admin.prompt.text import is_storable

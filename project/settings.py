@@ -146,7 +146,7 @@ MIDDLEWARE = [
     "conditioning_admin.front_door.FrontDoorMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "conditioning_admin.double_posts.DoublePostMiddleware",
-    "conditioning_admin.cookies.SessionMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",

@@ -9,7 +9,7 @@ from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.groups import Filter
 from conditioning_admin.api.switches import require_known
 from conditioning_admin.api.values import Id, Input, ShortText, change_id_of
-from conditioning_admin.forms import InvalidField
+from conditioning_admin.errors import InvalidField
 from conditioning_admin.models.changes import Entry, Kind
 from conditioning_admin.prompt.text import collapse
 from conditioning_admin.queries.capabilities import Capability

@@ -11,11 +11,10 @@ from pydantic import BaseModel, Field
 
 from conditioning_admin import disk
 from conditioning_admin.api import values
-from conditioning_admin.errors import BotDatabaseError, Refused, first_line
-from conditioning_admin.forms import InvalidField
+from conditioning_admin.errors import BotDatabaseError, Busy, InvalidField, Refused, first_line
 from conditioning_admin.prompt.gestures import GestureError
 from conditioning_admin.services.changes.plans import PartlyDone, Stale
-from conditioning_admin.services.gestures.recording import Busy, KeyReused
+from conditioning_admin.services.gestures.recording import KeyReused
 
 logger = logging.getLogger(__name__)
 

@@ -67,16 +67,6 @@ class LineageSample:
     def is_in_prompt(self, group: Group) -> bool:
         return any(group.key in slots.numbers for slots in self.readers)
 
-    def reader_of(self, group: Group) -> Slots:
-        """The slots of a persona that is sent the group, or else those of the first persona."""
-        for slots in self.readers:
-            if group.key in slots.numbers:
-                return slots
-        return self.readers[0]
-
-
-Memory = LineageSample  # Its name in release 1.0.0.
-
 
 @dataclass(frozen=True)
 class Curation:

@@ -20,9 +20,6 @@ class InjectionSign(StrEnum):
     HIDDEN = "hidden"
 
 
-Trick = InjectionSign  # Its name in release 1.0.0.
-
-
 _FEW_WORDS = r"[^.!?。]{0,40}?"
 # All languages together, since "ignore" is also French and Portuguese, and "ignora" is in three.
 _COMPLAINT_OPENING = regex.compile("|".join(COMPLAINT_OPENINGS.values()))

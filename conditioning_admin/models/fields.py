@@ -39,10 +39,5 @@ def in_zone(value: datetime | None, zone: tzinfo | None) -> datetime | None:
     return datetime.combine(value, value.time(), zone)  # Several times quicker than `replace`.
 
 
-def as_stored(column: str) -> models.Expression:
-    """Selects a time without the conversion that `in_zone` makes."""
-    return models.ExpressionWrapper(models.F(column), models.DateTimeField())
-
-
 def _is_naive(connection: Any) -> bool:
     return getattr(connection, "has_naive_timestamps", False)

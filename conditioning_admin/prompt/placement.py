@@ -70,10 +70,6 @@ class Outline:
     """The preset that shaped this turn."""
     anchor: Node | None = None
 
-    @property
-    def has_block(self) -> bool:
-        return Part.CONDITIONING in self.parts
-
 
 def outline(preset: Preset | None, *, novelai: bool = False, impersonation: bool = False) -> Outline:
     """The parts of one turn's prompt. With a preset, the block goes before its first anchor, or else last."""

@@ -159,9 +159,6 @@ def load_groups(server: Server, keys: Iterable[GroupKey]) -> list[Group]:
     return group_rows(rows_in_groups(server, keys))
 
 
-groups_to_show = load_groups  # Its name in release 1.0.0.
-
-
 def keys_of(rows: QuerySet[ConditioningRow], row_ids: Iterable[int]) -> set[GroupKey]:
     """The groups that the rows with these ids belong to. Ids outside `rows` are ignored."""
     keys: set[GroupKey] = set()

@@ -9,10 +9,6 @@ def active_operators() -> QuerySet[User]:
     return User.objects.filter(is_superuser=True, is_active=True).order_by("pk")
 
 
-def an_operator_has_signed_in() -> bool:
-    return active_operators().filter(last_login__isnull=False).exists()
-
-
 def an_operator_has_a_password() -> bool:
     with_a_password = active_operators().exclude(password="")
     return any(account.has_usable_password() for account in with_a_password)

@@ -7,8 +7,6 @@ from django.db.models import QuerySet
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.changes import Kind
-from conditioning_admin.phrases import groups_phrase as groups_phrase
-from conditioning_admin.phrases import rows_phrase as rows_phrase
 from conditioning_admin.prompt.rows import GroupKey, Row
 from conditioning_admin.queries.filters import Actor, GroupFilter
 from conditioning_admin.queries.personas import Lineage

@@ -15,9 +15,9 @@ from conditioning_admin.models.changes import Kind
 from conditioning_admin.services.changes.applying import Outcome
 from conditioning_admin.services.changes.diffs import PersonaDiff, broken_promises
 from conditioning_admin.services.changes.plans import IfChanged, Plan
-from conditioning_admin.views.pages import unsigned, whole_number
+from conditioning_admin.views.pages import unsigned
 
-FIELDS = ("promised", "shown_counts", "reviewed_times")
+FIELDS = ("promised", "shown_counts")
 _SALT = "shown counts"
 
 
@@ -29,8 +29,6 @@ class Shown:
     """The `promise` of each persona's diff."""
     counts: dict[str, int] | None = None
     """Each row's count by its id. Only for a plan that removes rows even if their counts have risen."""
-    total_count: int = 0
-    """The sum of those counts, which a form of release 1.0.0 sends in their place."""
 
     @classmethod
     def of(cls, plan: Plan, diffs: Sequence[PersonaDiff]) -> "Shown":
@@ -47,8 +45,7 @@ class Shown:
     def posted(cls, post: QueryDict) -> "Shown":
         promises = post.get("promised", "").split()
         if "shown_counts" not in post:
-            total_count = whole_number(post.get("reviewed_times") or "0", "reviewed_times")
-            return cls(promises, total_count=total_count)
+            return cls(promises)
         return cls(promises, unsigned(post.get("shown_counts", ""), _SALT))
 
     def as_fields(self) -> list[tuple[str, str]]:
@@ -60,7 +57,7 @@ class Shown:
     def gestures_not_shown(self, outcome: Outcome) -> int:
         """How many of the gestures that were removed were made after the confirmation."""
         if self.counts is None:
-            return max(0, outcome.times_removed - self.total_count)
+            return 0
         late = 0
         for row in outcome.removed:
             late += max(0, row.times - self.counts.get(str(row.id), 0))

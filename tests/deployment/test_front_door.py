@@ -72,11 +72,3 @@ def test_another_django_apps_cookies_are_neither_used_nor_touched(manager, serve
     assert manager.get("/auth/sign-in/").status_code == 200
     for name, value in theirs.items():
         assert manager.cookies[name].value == value
-
-
-def test_a_sign_in_under_the_old_cookie_name_moves_to_the_new_one(manager, server):
-    key = manager.cookies.pop(SESSION).value
-    manager.cookies["sessionid"] = key
-    response = manager.get(server_url(server))
-    assert response.status_code == 200
-    assert response.cookies[SESSION].value == key

@@ -17,7 +17,6 @@ from conditioning_admin.queries.filters import GroupFilter, StatusRange
 from conditioning_admin.queries.groups import group_page
 from conditioning_admin.queries.parties import latest_member_ids
 from conditioning_admin.queries.rows import read_rows
-from conditioning_admin.queries.servers import lineage_totals
 from conditioning_admin.queries.slots import slots_of
 from conditioning_admin.queries.times import real_updated_at
 from tests.api.calls import Api
@@ -127,11 +126,10 @@ def test_a_pinned_group_leads_the_prompt_and_tells_when_it_was_last_repeated(tom
     assert group_time(groups[0]) == repeated_at
 
 
-def test_a_servers_latest_feedback_and_members_go_by_the_real_time(server, tomori, ada, bo):
+def test_a_servers_latest_members_go_by_the_real_time(server, tomori, ada, bo):
     latest = days_ago(1)
     bot.row(tomori, ada, "old", updated_at=pinned_time(days_ago(40)))
     bot.row(tomori, bo, "new", updated_at=latest)
-    assert lineage_totals(server)[4].newest == latest
     assert latest_member_ids(server, 2) == [bo.pk, ada.pk]
 
 

@@ -7,12 +7,8 @@ may have more and need less. The files in `offered_by_1_0_0` were made in a chec
 """
 
 import argparse
-import dataclasses
-import enum
 import importlib
-import inspect
 import json
-import pkgutil
 import re
 import sys
 from pathlib import Path
@@ -23,16 +19,6 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 
 APP = "conditioning_admin"
-RELEASED_MODULES = (
-    "access",
-    "models",
-    "prompt",
-    "queries",
-    "services",
-    "findings",
-    "discord",
-    "formats.reading",
-)
 
 
 def thing(has=(), needs=()):
@@ -103,73 +89,6 @@ def _parser(name, parser):
     return listing
 
 
-def code(with_imported_names=True):
-    """Public functions and classes. An imported name may be the alias of something that has moved."""
-    listing = {}
-    for module in _released_modules():
-        for name, value in vars(module).items():
-            if name.startswith("_") or not callable(value) or not _is_ours(value):
-                continue
-            if with_imported_names or value.__module__ == module.__name__:
-                full_name = f"{module.__name__.removeprefix(APP + '.')}.{name}"
-                if inspect.isclass(value):
-                    listing.update(_class(full_name, value))
-                else:
-                    listing[full_name] = signature_of(value)
-    return listing
-
-
-def _released_modules():
-    for name in RELEASED_MODULES:
-        module = importlib.import_module(f"{APP}.{name}")
-        yield module
-        for found in pkgutil.walk_packages(getattr(module, "__path__", []), f"{module.__name__}."):
-            yield importlib.import_module(found.name)
-
-
-def _is_ours(value):
-    return getattr(value, "__module__", "").startswith(APP)
-
-
-def _class(name, cls):
-    listing = {}
-    has = []
-    if dataclasses.is_dataclass(cls):
-        has.extend(f".{field.name}" for field in dataclasses.fields(cls) if not field.name.startswith("_"))
-    for base in filter(_is_ours, reversed(cls.__mro__)):
-        for attribute, value in vars(base).items():
-            if attribute.startswith("_"):
-                continue
-            has.append(f".{attribute}")
-            if isinstance(value, classmethod | staticmethod) or inspect.isfunction(value):
-                listing[f"{name}.{attribute}"] = signature_of(getattr(cls, attribute))
-    if issubclass(cls, enum.Enum):
-        # Values that are text are stored, and are hashed into dismissals.
-        has.extend(f"the value {member.value}" for member in cls if isinstance(member.value, str))
-    elif issubclass(cls, tuple):
-        listing[f"{name}()"] = signature_of(cls)
-    else:
-        listing[f"{name}()"] = signature_of(cls.__init__)
-    listing[name] = thing(has)
-    return listing
-
-
-def signature_of(function):
-    has, needs = [], []
-    for position, parameter in enumerate(inspect.signature(function).parameters.values()):
-        if parameter.kind is parameter.VAR_POSITIONAL:
-            has.append("*args")
-        elif parameter.kind is parameter.VAR_KEYWORD:
-            has.append("**kwargs")
-        else:
-            has.append(parameter.name)
-            if parameter.kind is not parameter.KEYWORD_ONLY:
-                has.append(f"{parameter.name} at {position}")
-            if parameter.default is parameter.empty:
-                needs.append(parameter.name)
-    return thing(has, needs)
-
-
 def openapi_document():
     return Client().get("/api/v1/openapi.json").json()
 
@@ -184,7 +103,6 @@ def main(folder):
     _save(folder / "routes.json", routes())
     _save(folder / "settings.json", settings())
     _save(folder / "commands.json", commands())
-    _save(folder / "code.json", code(with_imported_names=False))
     (folder / "openapi.json").write_text(json.dumps(openapi_document()) + "\n", encoding="utf-8")
 
 

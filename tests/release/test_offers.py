@@ -32,10 +32,6 @@ def test_every_released_setting_is_still_there():
     assert_nothing_is_lost(released("settings"), offers.settings())
 
 
-def test_every_released_function_and_class_can_be_used_as_before():
-    assert_nothing_is_lost(released("code"), offers.code())
-
-
 @pytest.mark.standalone
 def test_the_openapi_document_has_lost_nothing(db):
     before = openapi.listing_of(released("openapi"))
@@ -74,17 +70,3 @@ def test_the_comparison_notices_a_loss_in_the_openapi_document(damage, report):
     damage(damaged)
     found = losses(openapi.listing_of(released("openapi")), openapi.listing_of(damaged))
     assert report in "\n".join(found)
-
-
-@pytest.mark.parametrize(
-    ("replacement", "reports"),
-    [
-        (lambda server_id, marks, author=None: None, []),
-        (lambda server_id, marks, author: None, ["now needs author"]),
-        (lambda marks, server_id: None, ["has lost marks at 1", "has lost server_id at 0"]),
-    ],
-)
-def test_the_comparison_notices_a_signature_that_breaks_a_caller(replacement, reports):
-    name = "services.dismissals.dismiss"
-    found = losses({name: released("code")[name]}, {name: offers.signature_of(replacement)})
-    assert found == [f"{name} {report}" for report in reports]

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from conditioning_admin.errors import Refused
 from conditioning_admin.models.changes import Change
 from conditioning_admin.queries.filters import Actor, GroupFilter
-from conditioning_admin.services.changes import journal, reviews
+from conditioning_admin.services.changes import journal
 from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.services.changes.diffs import prompt_diffs
 from conditioning_admin.services.changes.plans import Stale
 from conditioning_admin.services.changes.undoing import undo
 from conditioning_admin.services.pruning import plan_actor_removal, plan_prune_chosen, plan_prune_matching
@@ -17,7 +18,7 @@ from tests.support.examples import examples
 def check_review_and_undo(plan, cast, author):
     personas = [cast.target, cast.twin]
     rows, blocks = bot.all_rows(), [bot.block(persona) for persona in personas]
-    diffs = [one.diff for one in reviews.prompt_diffs(plan)]
+    diffs = [one.diff for one in prompt_diffs(plan)]
     change = apply_plan(plan, author, reviewed=plan.fingerprint).change
     if not plan.edits:
         assert change is None

@@ -31,10 +31,8 @@ class Outcome:
     """None when nothing was written."""
     written: int = 0
     skipped: int = 0
-    times_removed: int = 0
-    """The summed count of the rows that it removed, as they were by then."""
     removed: Sequence[Row] = ()
-    """Those rows, from the bot's table or, for a discard, from the held one."""
+    """The rows that it removed, from the bot's table or, for a discard, from the held one."""
 
     @property
     def summary(self) -> str:
@@ -72,7 +70,6 @@ def apply_plan(
         change=change if journal.written else None,
         written=len(writer.done),
         skipped=plan.row_count - len(writer.done),
-        times_removed=sum(row.times for row in removed),
         removed=removed,
     )
 

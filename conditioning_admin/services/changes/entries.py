@@ -3,7 +3,6 @@
 from datetime import datetime, tzinfo
 from typing import Any
 
-from conditioning_admin.digests import digest as digest  # Release 1.0.0 had it here.
 from conditioning_admin.guard.pins import PINNED_FROM
 from conditioning_admin.models.changes import Entry
 from conditioning_admin.prompt.rows import Row

@@ -28,8 +28,7 @@ from conditioning_admin.services.changes import settling, tables
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.plans import PartlyDone
 from conditioning_admin.services.changes.signals import change_starting, change_written
-from conditioning_admin.services.changes.transactions import is_contention as is_contention
-from conditioning_admin.services.changes.transactions import ours_then_the_bots, refusal_for
+from conditioning_admin.services.changes.transactions import is_contention, ours_then_the_bots, refusal_for
 
 Item = TypeVar("Item")
 logger = logging.getLogger(__name__)

@@ -1,21 +1,18 @@
 """Erases what has expired, and what we keep about a member, persona or server that the bot has deleted."""
 
 import logging
-import threading
-import time
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
 from django.contrib.sessions.models import Session
-from django.db import connections
 from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
 
 from conditioning_admin.models.alerts import Alert
 from conditioning_admin.models.api import GestureReceipt
-from conditioning_admin.models.changes import Absence, Entry, Marker
+from conditioning_admin.models.changes import Absence, Entry
 from conditioning_admin.models.discord import DiscordAnswer, DiscordSignIn
 from conditioning_admin.models.held import Approval, HeldRow
 from conditioning_admin.models.history import History, PastRow
@@ -33,7 +30,6 @@ logger = logging.getLogger(__name__)
 
 # Everyone is absent for a while when the bot is restored from a backup.
 GRACE = timedelta(days=1)
-INTERVAL = timedelta(minutes=10)
 UNSENT_ALERTS_KEPT_FOR = timedelta(days=7)
 
 
@@ -130,28 +126,3 @@ def _erase(rows: QuerySet[Any]) -> None:
     # In pieces, so that SQLite's one writer is never held for long.
     for ids in chunks(list(rows.values_list("pk", flat=True))):
         rows.model._default_manager.filter(pk__in=ids).delete()
-
-
-def sweep_if_due() -> None:
-    """For a caller without the worker. Sweeps unless such a caller has done so in the last ten minutes."""
-    now = timezone.now()
-    _, is_first = Marker.objects.get_or_create(name="sweep", defaults={"at": now})
-    # The update succeeds for only one of several processes.
-    if is_first or Marker.objects.filter(name="sweep", at__lte=now - INTERVAL).update(at=now):
-        sweep()
-
-
-def sweep_in_background() -> None:
-    """For a process that does not run the worker, which would do this as one of its jobs."""
-
-    def keep_sweeping() -> None:
-        while True:
-            try:
-                sweep_if_due()
-            except Exception:
-                logger.exception("The sweep failed, and will be tried again.")
-            finally:
-                connections.close_all()
-            time.sleep(60)
-
-    threading.Thread(target=keep_sweeping, name="sweeper", daemon=True).start()

@@ -6,15 +6,15 @@ from cryptography.fernet import Fernet
 from django.utils.crypto import salted_hmac
 
 
-def cipher() -> Fernet:
+def _fernet() -> Fernet:
     key = salted_hmac("discord token", "", algorithm="sha256").digest()
     return Fernet(base64.urlsafe_b64encode(key))
 
 
 def encrypt(secret: str) -> str:
-    return cipher().encrypt(secret.encode()).decode()
+    return _fernet().encrypt(secret.encode()).decode()
 
 
 def decrypt(encrypted: str) -> str:
     """Raises `InvalidToken` if SECRET_KEY has changed since."""
-    return cipher().decrypt(encrypted).decode()
+    return _fernet().decrypt(encrypted).decode()

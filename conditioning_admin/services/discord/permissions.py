@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from cryptography.fernet import InvalidToken
-from django.contrib.auth.models import User
 from django.utils import timezone
 
 from conditioning_admin.discord.objects import Guild
@@ -102,20 +101,3 @@ def bots_servers(guilds: list[Guild], if_unknown: str = "") -> str:
     kept = [guild for guild in guilds if guild.id in present]
     remember_guilds(kept)
     return " ".join(guild.id for guild in kept)
-
-
-def managers_seen(server_disc_id: str) -> list[User]:
-    """Those signed in with Discord who managed the server when last checked."""
-    current = DiscordSignIn.objects.filter(expires_at__gt=timezone.now()).select_related("account")
-    managers = set()
-    for sign_in in current.filter(server_ids__contains=server_disc_id):
-        # The query also finds the id inside a longer one.
-        if server_disc_id in sign_in.server_ids.split():
-            managers.add(sign_in.account)
-    return sorted(managers, key=lambda account: account.first_name)
-
-
-# The names that release 1.0.0 had.
-Word = ManagedServers
-current_word = managed_servers
-cipher = encryption.cipher

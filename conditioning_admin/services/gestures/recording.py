@@ -35,8 +35,6 @@ from conditioning_admin.services.watching.arrivals import catches_of, report_cat
 from conditioning_admin.services.watching.judging import holding_verdict, verdicts_on
 from conditioning_admin.services.watching.notices import note_changes
 
-__all__ = ["Attempt", "Busy", "KeyReused", "record_gesture"]
-
 _PATIENCE_SECONDS = 3
 
 

@@ -31,7 +31,7 @@ from conditioning_admin.queries.times import with_a_pinned_row
 from conditioning_admin.services.changes.diffs import PersonaDiff, as_saved
 from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
 from conditioning_admin.services.changes.reversal import added_up
-from conditioning_admin.services.importing.choices import Choices as Choices
+from conditioning_admin.services.importing.choices import Choices
 from conditioning_admin.services.importing.matching import MatchedActor, Matcher, UnknownActor, UnknownPersona
 from conditioning_admin.services.importing.newcomers import Newcomers
 from conditioning_admin.services.pins import pinned_keys
