@@ -1,4 +1,5 @@
 from django.db import OperationalError
+from django.utils.translation import gettext_lazy
 
 
 class Refused(Exception):
@@ -36,6 +37,14 @@ class SignInAgain(Exception):
 
 class BotDatabaseError(OperationalError):
     """The bot's database is down, locked or not as expected."""
+
+
+class BotSchemaError(BotDatabaseError):
+    """The bot's database answers, but lacks a table, column or permission."""
+
+    advice = gettext_lazy(
+        "A table, column or permission is missing. The dashboard's log names it, so tell the operator."
+    )
 
 
 def first_line(error: Exception) -> str:

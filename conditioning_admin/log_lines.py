@@ -16,6 +16,7 @@ WORDINGS = {
     # Feedback
     # Translators: Here and below, groups is like "2 groups" and rows is like "3 rows".
     "pruned": gettext_noop("Pruned %(groups)s (%(rows)s)"),
+    "pruned_rows": gettext_noop("Pruned feedback (%(rows)s)"),
     "removed_member": gettext_noop("Removed a member's feedback (%(rows)s)"),
     "removed_persona": gettext_noop("Removed a persona's feedback (%(rows)s)"),
     "removed_burst": gettext_noop("Removed a burst of feedback (%(rows)s)"),

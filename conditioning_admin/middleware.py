@@ -13,7 +13,14 @@ from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRedirect
 
 from conditioning_admin.access import Request
-from conditioning_admin.errors import BotDatabaseError, DiscordUnavailable, Refused, SignInAgain, first_line
+from conditioning_admin.errors import (
+    BotDatabaseError,
+    BotSchemaError,
+    DiscordUnavailable,
+    Refused,
+    SignInAgain,
+    first_line,
+)
 from conditioning_admin.services.changes.plans import PartlyDone
 from conditioning_admin.views.pages import go_back
 from conditioning_admin.views.problems import problem, with_unknown_outcome
@@ -70,6 +77,8 @@ class PageMiddleware:
             return problem(request, error.status, _("That was not done"), str(error))
         if isinstance(error, BotDatabaseError):
             logger.error("The bot's database failed: %s", first_line(error))
+            if isinstance(error, BotSchemaError):
+                return _try_later(request, _("The bot's database is not as expected"), str(error.advice))
             explanation = _("It may be restarting, or locked for an upgrade. Try again in a moment.")
             return _try_later(request, _("The bot's database is not answering"), explanation)
         if getattr(error.__cause__, "sqlite_errorname", "").startswith("SQLITE_BUSY"):

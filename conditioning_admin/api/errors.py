@@ -11,7 +11,14 @@ from pydantic import BaseModel, Field
 
 from conditioning_admin import disk
 from conditioning_admin.api import values
-from conditioning_admin.errors import BotDatabaseError, Busy, InvalidField, Refused, first_line
+from conditioning_admin.errors import (
+    BotDatabaseError,
+    BotSchemaError,
+    Busy,
+    InvalidField,
+    Refused,
+    first_line,
+)
 from conditioning_admin.prompt.gestures import GestureError
 from conditioning_admin.services.changes.plans import PartlyDone, Stale
 from conditioning_admin.services.gestures.recording import KeyReused
@@ -126,6 +133,8 @@ def _explain(error: Exception) -> ApiError:
         case BotDatabaseError():
             logger.error("The bot's database failed: %s", first_line(error))
             message = _("The bot's database is not answering. Try again in a moment.")
+            if isinstance(error, BotSchemaError):
+                message = _("The bot's database is not as expected") + f". {error.advice}"
             return ApiError(503, "bot_database", None, message, {"Retry-After": "10"})
     if disk.notice(error):
         logger.error("An API request failed, because the disk is full.")

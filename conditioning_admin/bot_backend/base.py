@@ -9,22 +9,34 @@ from django.conf import settings
 from django.db.backends.postgresql import base, operations
 from django.db.backends.postgresql.psycopg_any import register_tzloader  # type: ignore[import-untyped]
 from django.db.utils import DatabaseErrorWrapper
+from psycopg import errors
 from psycopg_pool import ConnectionPool
 
 from conditioning_admin.bot_backend.connection import GuestConnection, NoAnswer, transaction_settings
-from conditioning_admin.errors import BotDatabaseError
+from conditioning_admin.errors import BotDatabaseError, BotSchemaError
+
+_NOT_AS_EXPECTED = (errors.UndefinedTable, errors.UndefinedColumn, errors.InsufficientPrivilege)
+_UNAVAILABLE = (
+    psycopg.OperationalError,
+    psycopg.InterfaceError,
+    errors.IdleInTransactionSessionTimeout,
+    errors.ReadOnlySqlTransaction,
+)
 
 
 class _ErrorWrapper(DatabaseErrorWrapper):
-    """Tells a failure of the bot's database from one of ours."""
+    """Tells a failure of the bot's database from a fault in our SQL, which stays what Django made it."""
 
     def __exit__(self, *exception: Any) -> None:
         try:
             super().__exit__(*exception)
-        except (db.IntegrityError, db.DataError):
-            raise
         except db.Error as error:
-            raise BotDatabaseError(*error.args) from error.__cause__
+            if isinstance(error.__cause__, _NOT_AS_EXPECTED):
+                raise BotSchemaError(*error.args) from error.__cause__
+            is_too_big = isinstance(error.__cause__, errors.StatementTooComplex | errors.ProgramLimitExceeded)
+            if isinstance(error.__cause__, _UNAVAILABLE) and not is_too_big:
+                raise BotDatabaseError(*error.args) from error.__cause__
+            raise
 
 
 class _Operations(operations.DatabaseOperations):

@@ -9,14 +9,14 @@ from conditioning_admin.prompt.rows import Group, Row, RowKey, recency
 
 
 def merged(rows: Iterable[Row], into: Group) -> list[Row]:
-    """One row for each actor, in the gesture and wording of `into`."""
+    """One row for each actor, in the gesture and wording of `into`. Among feeds, each keeps its food."""
     model = into.first
     own_ids = {row.key: row.id for row in into.rows}
     reworded = []
     for row in rows:
-        row = row._replace(
-            action=model.action, normalized=model.normalized, reason=model.reason, food=model.food
-        )
+        if not (row.food and model.food):
+            row = row._replace(food=model.food)
+        row = row._replace(action=model.action, normalized=model.normalized, reason=model.reason)
         reworded.append(row._replace(id=own_ids.get(row.key)))
     return one_for_each_actor(reworded)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from django.conf import settings
+from django.core.paginator import Paginator
 from django.db import connections
 
 from conditioning_admin.guard.pins import PINNED_FROM, real_time
@@ -77,11 +78,11 @@ def _page(parts: list[Rows], number: int, size: int) -> FeedPage:
             found.append((real_time(time) or _LAST_OF_ALL, pk))
     found.sort(reverse=True)
 
-    start, end = (number - 1) * size, number * size
-    ids = [pk for _time, pk in found[start:end]]
+    page = Paginator(found, size).get_page(number)
+    ids = [pk for _time, pk in page]
     rows = read_rows(ConditioningRow.objects.filter(pk__in=ids))
     rows.sort(key=lambda row: ids.index(row.id or 0))
-    return FeedPage(rows, number, has_next=len(found) > end)
+    return FeedPage(rows, page.number, page.has_next())
 
 
 def newest_arrival(lineage: Lineage) -> datetime | None:

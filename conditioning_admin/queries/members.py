@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Sum, When
+from django.core.paginator import Paginator
+from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
 from django.utils import timezone
 
 from conditioning_admin.guard.folding import fold_for_search
@@ -112,16 +113,12 @@ def member_page(directory: Directory, search: str, number: int) -> MemberPage:
     rows = server_rows(server)
     if search:
         rows = rows.filter(given_by_name(directory, personas, search))
-    ranked = (
-        rows.values("user_id", "actor_persona_id")
-        .annotate(times=Sum("count"))
-        .order_by(_slot_count(held).desc(), "-times", "user_id", "actor_persona_id")
-        .values_list("user_id", "actor_persona_id")
-    )
-    start, end = (number - 1) * PAGE_SIZE, number * PAGE_SIZE
-    actors = [Actor(*ids) for ids in ranked[start : end + 1]]
-    members = _members(directory, actors[:PAGE_SIZE], prompts)
-    return MemberPage(members, number, has_next=len(actors) > PAGE_SIZE)
+    totals = rows.values_list("user_id", "actor_persona_id").annotate(times=Sum("count"))
+    by_times = totals.order_by("-times", "user_id", "actor_persona_id")
+    actors = [Actor(user_id, persona_id) for user_id, persona_id, _times in by_times]
+    actors.sort(key=lambda actor: -held[actor])
+    page = Paginator(actors, PAGE_SIZE).get_page(number)
+    return MemberPage(_members(directory, list(page), prompts), page.number, page.has_next())
 
 
 def find_member(directory: Directory, actor: Actor, prompts: Sequence[Slots]) -> Member | None:
@@ -216,15 +213,6 @@ def _ids_of(actors: Iterable[Actor]) -> tuple[list[int], list[int]]:
 def _among(actors: Iterable[Actor]) -> Q:
     user_ids, persona_ids = _ids_of(actors)
     return Q(user_id__in=user_ids) | Q(actor_persona_id__in=persona_ids)
-
-
-def _slot_count(held: Counter[Actor]) -> Case:
-    """An expression for the number of slots that a row's actor holds, so that the database can sort by it."""
-    holders = defaultdict(list)
-    for actor, count in held.items():
-        holders[count].append(actor)
-    cases = [When(_among(actors), then=count) for count, actors in holders.items()]
-    return Case(*cases, default=0)
 
 
 def _given(server: Server, actors: list[Actor]) -> dict[Actor, list[Share]]:

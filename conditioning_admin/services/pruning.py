@@ -10,7 +10,7 @@ from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.rows import GroupKey, Row
 from conditioning_admin.queries.filters import Actor, GroupFilter
 from conditioning_admin.queries.personas import Lineage
-from conditioning_admin.queries.rows import keys_of, read_rows, rows_in_groups
+from conditioning_admin.queries.rows import chunks, read_rows, rows_in_groups, server_rows
 from conditioning_admin.queries.slots import slots_of
 from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
 from conditioning_admin.services.pins import moves_for_pins
@@ -21,8 +21,13 @@ def plan_prune(server: Server, keys: Collection[GroupKey]) -> Plan:
     return Plan(server, Kind.PRUNE, line("pruned"), edits, IfChanged.REFUSE_OR_LEAVE)
 
 
-def plan_prune_chosen(lineage: Lineage, group_ids: Collection[int]) -> Plan:
-    return plan_prune(lineage.server, keys_of(lineage.rows, group_ids))
+def plan_prune_rows(server: Server, row_ids: Collection[int]) -> Plan:
+    """Leaves what others gave in the same groups."""
+    rows = []
+    for some_ids in chunks(set(row_ids)):
+        rows += read_rows(server_rows(server).filter(pk__in=some_ids))
+    edits = moves_for_pins(server, rows) + removals(rows)
+    return Plan(server, Kind.PRUNE, line("pruned_rows"), edits, IfChanged.REFUSE_OR_LEAVE)
 
 
 def plan_prune_matching(lineage: Lineage, group_filter: GroupFilter) -> Plan:

@@ -1,6 +1,6 @@
 """A manager's correction of a group's wording."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from django.conf import settings
 from django.utils.translation import gettext as _
@@ -20,14 +20,17 @@ from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.services.fixes import replacement_edits
 
 
-def plan_reword(lineage: Lineage, key: GroupKey, reason: str, food: str | None = None) -> Plan:
+def plan_reword(
+    lineage: Lineage, key: GroupKey, reason: str, new_foods: Mapping[str, str] | None = None
+) -> Plan:
     """Keeps the group's slot, counts and pin, and merges it into one that has that wording already.
 
-    `food` replaces the food of the rows that have one. With None, each keeps its own.
+    Each row keeps its own food, unless `new_foods` has a correction for that food.
     """
     reason = _checked(collapse(reason), _("Give a reason. To take the group out, prune it."))
-    if food is not None:
-        food = _checked(trim(food), _("Give a food."))
+    corrections = {}
+    for old, new in (new_foods or {}).items():
+        corrections[old] = _checked(trim(new), _("Give a food."))
     new_key = key._replace(normalized=normalize(reason))
     rows = rows_in_groups(lineage.server, {key, new_key})
     own_rows = [row for row in rows if row.group_key == key]
@@ -40,9 +43,9 @@ def plan_reword(lineage: Lineage, key: GroupKey, reason: str, food: str | None =
             existing_ids[row.key] = row.id
     reworded = []
     for row in rows:
+        if row.food and row.group_key == key:
+            row = row._replace(food=corrections.get(collapse(row.food), row.food))
         row = row._replace(normalized=new_key.normalized, reason=reason)
-        if row.food and food:
-            row = row._replace(food=food)
         reworded.append(row._replace(id=existing_ids.get(row.key, row.id)))
     edits = replacement_edits(rows, one_for_each_actor(reworded))
     return Plan(lineage.server, Kind.REWORD, line("reworded", rows=len(own_rows)), edits)

@@ -27,6 +27,8 @@ class RuleDraft:
     action: RuleAction = RuleAction.HOLD
     persona_ids: Sequence[int] = ()
     """The personas that the rule is limited to. Empty for all."""
+    removed_personas: Sequence[str] = ()
+    """References to deleted personas that it stays limited to. Dropping the last would widen it to all."""
     actor: Actor | None = None
     until: datetime | None = None
     words: Sequence[str] = ()
@@ -41,7 +43,7 @@ def unsaved_rule(server: Server, draft: RuleDraft) -> Rule:
         server_disc_id=server.server_disc_id,
         kind=draft.kind.value,
         action=draft.action.value,
-        personas=_checked_personas(server, draft.persona_ids),
+        personas=sorted([*_checked_personas(server, draft.persona_ids), *draft.removed_personas]),
     )
     if draft.kind is RuleKind.MEMBER:
         rule.subject = subject_for(server, draft.actor)

@@ -198,12 +198,12 @@ def button_posts_to(*url_parts: str) -> SafeString:
 
 
 @register.simple_tag
-def reloads(target: str, url: str, on: str = "input delay:200ms") -> SafeString:
-    """A filter form's attributes, so that it reloads `target` as it is edited, or the page without htmx."""
+def filters(url: str) -> SafeString:
+    """A filter form's attributes. As it is edited, lists.js refreshes the page's parts from `url`."""
     url = escape(url)
+    # Without autocomplete="off", Back restores values that the page was not loaded with.
     return mark_safe(
-        f'action="{url}" hx-get="{url}" hx-target="{target}" hx-trigger="{on}, submit" '
-        'hx-sync="this:replace" hx-replace-url="true"'
+        f'action="{url}" hx-get="{url}" hx-swap="none" hx-replace-url="true" autocomplete="off" data-filters'
     )
 
 

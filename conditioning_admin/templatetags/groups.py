@@ -157,6 +157,7 @@ def group_actions(context: template.Context, card: Card) -> SafeString:
         is_pinned=card.is_pinned,
         has_reason=card.group.has_reason,
         has_persona=card.learner is not None,
+        is_one_members=card.is_one_members,
         can_come_to_front=card.can_come_to_front,
         can_copy=any(persona.lineage != card.row.lineage for persona in personas),
     )

@@ -66,10 +66,14 @@ def activity(request: Request, server_id: str) -> HttpResponse:
     server_is_gone = log.server is None and not log.bot_is_down
     if server_is_gone and not changes_of(server_id).exists():
         raise Http404
-    context = {"log": log, "page": page, "is_filtered": any(chosen.values()), "has_hidden": has_hidden}
-    if request.htmx.target == "changes":
-        return render(request, "activity/activity.html#changes", context)
-    context |= {"menus": _menus(server_id, chosen), "undo_days": settings.UNDO_DAYS}
+    context = {
+        "log": log,
+        "page": page,
+        "is_filtered": any(chosen.values()),
+        "has_hidden": has_hidden,
+        "menus": _menus(server_id, chosen),
+        "undo_days": settings.UNDO_DAYS,
+    }
     return render(request, "activity/activity.html", context)
 
 

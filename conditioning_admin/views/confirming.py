@@ -1,7 +1,8 @@
 """The confirmation that comes before a change to rows, and the change that follows it.
 
 One URL serves both. The first post gets the confirmation. Its form posts the same fields back, with the
-fingerprint of the plan that was shown, and that second post makes the change.
+fingerprint of the plan that was shown, and that second post makes the change. However often a removal is
+planned again, for another page of its list or after a refusal, it keeps to the groups that it first listed.
 """
 
 import secrets
@@ -20,7 +21,7 @@ from conditioning_admin.errors import Refused
 from conditioning_admin.forms import cleaned
 from conditioning_admin.queries.activity import State, change_with_token, progress_of
 from conditioning_admin.queries.names import Directory
-from conditioning_admin.services.changes.applying import Outcome, apply_plan
+from conditioning_admin.services.changes.applying import Outcome, apply_plan, stale
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.diffs import PersonaDiff, prompt_diffs
 from conditioning_admin.services.changes.journal import how_far
@@ -60,11 +61,21 @@ def confirm_then_apply(
         return answer
 
     done_first = ""  # The sentence from `beforehand`, once that has run.
+    shown = outcomes.Shown.posted(request.POST)
+
+    def listed_plan() -> tuple[Plan, str]:
+        """Also gives a sentence on the groups that it leaves out, if there are any."""
+        whole = make_plan()
+        plan = shown.listed_part(whole)
+        return plan, outcomes.describe_unlisted(whole.group_count - plan.group_count)
 
     def ask(warning: str = "") -> HttpResponse:
-        plan = make_plan()
+        plan, unlisted = listed_plan()
         if warning and (answer := answer_to_repeat(request)):
             return answer  # The other click of a double click got there first.
+        if plan.is_empty and unlisted:
+            gone = _("What the confirmation listed has changed or gone, so nothing was removed.")
+            return go_back(request, _joined(gone, unlisted, done_first), level=messages.WARNING)
         if plan.is_empty:
             return go_back(request, _joined(nothing, done_first), level=messages.INFO)
         label = button(plan) if callable(button) else button
@@ -84,14 +95,13 @@ def confirm_then_apply(
 
     if choices is not None:
         cleaned(choices)  # Refuses a bad choice before anything is written.
-    shown = outcomes.Shown.posted(request.POST)
     if beforehand:
         done_first = beforehand()
-    plan = make_plan()
+    plan, unlisted = listed_plan()
     try:
         outcome = _apply(request, plan)
-    except Stale as stale:
-        return ask(str(stale))
+    except Stale as refusal:
+        return ask(str(refusal))
     except PartlyDone as partly:
         left_out = ""
         if _chose_more(choices, afterwards):
@@ -103,15 +113,15 @@ def confirm_then_apply(
             raise
         return go_back(request, _joined(done_first, _not_done(refusal)), level=messages.WARNING)
     if outcome.change is None:
-        return ask(_("The feedback changed after the confirmation was shown, so nothing was written."))
+        return ask(str(stale()))
 
-    message = _joined(*outcomes.describe(plan, outcome, shown), done_first)
+    message = _joined(*outcomes.describe(plan, outcome, shown), unlisted, done_first)
     try:
         if afterwards:
             message = _joined(message, afterwards(outcome))
     except Refused as refusal:
         return go_back(request, _joined(message, _not_done(refusal)), outcome.change, level=messages.WARNING)
-    return go_back(request, message, outcome.change)
+    return go_back(request, message, outcome.change, level=messages.WARNING if unlisted else messages.SUCCESS)
 
 
 def _apply(request: Request, plan: Plan) -> Outcome:
@@ -176,6 +186,8 @@ def show_confirmation(
 
     `notes` and `diffs` are for a change that the plan's rows do not describe.
     """
+    if "list_page" in request.POST and plan.has_changed_from(request.POST.get("reviewed")):
+        warning = str(stale())  # The new page's button confirms the plan as it is now.
     fields = fields or {}
     left_out = _OWN_FIELDS | fields.keys()
     if choices is not None:

@@ -65,7 +65,7 @@ def copy(request: Request, server_id: str, where: str) -> HttpResponse:
     if "in_prompt" in request.POST and not keys:
         nothing = _("That prompt has no feedback in it, so nothing was copied.")
     else:
-        nothing = _("Nothing was copied: %(persona)s has it already or gave it, or it is gone.")
+        nothing = _("Nothing was copied: %(persona)s has it already or gave it, or it has changed.")
         nothing %= {"persona": target.name}
     return confirm_then_apply(
         request,

@@ -3,12 +3,16 @@
 from collections.abc import Iterable
 
 from django import forms
+from django.core import signing
 from django.http import HttpResponse
 from django.shortcuts import render
 from django_htmx.http import retarget
 
 from conditioning_admin.access import Request
-from conditioning_admin.views.pages import came_from, posted_numbers
+from conditioning_admin.models.bot import Server
+from conditioning_admin.prompt.rows import GroupKey
+from conditioning_admin.queries.group_ids import keys_named_by
+from conditioning_admin.views.pages import came_from, posted_numbers, unsigned
 
 
 def ask(
@@ -47,3 +51,22 @@ def ask(
 def posted_groups(request: Request) -> list[int]:
     """The row ids that stand for the groups which were ticked, or whose menu was used."""
     return posted_numbers(request, "group")
+
+
+def chosen_keys(
+    request: Request, server: Server, row_ids: Iterable[int], lineage: int | None
+) -> set[GroupKey]:
+    """A page names groups by row id. The steps that follow use keys, in case the bot deletes those rows."""
+    if "keys" not in request.POST:
+        return keys_named_by(server, row_ids, lineage)
+    posted_keys = unsigned(request.POST["keys"], _salt(request))
+    return {GroupKey(*values) for values in posted_keys}
+
+
+def signed_keys(request: Request, keys: set[GroupKey]) -> str:
+    """The value of the field `keys`."""
+    return signing.dumps(list(keys), salt=_salt(request), compress=True)
+
+
+def _salt(request: Request) -> str:
+    return f"groups:{request.place.discord_id}"

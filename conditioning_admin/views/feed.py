@@ -48,12 +48,14 @@ def marks_for(
     return Marks(since, flagged_groups(findings), reworded_by, placed_by)
 
 
-def digest_of(groups: Iterable[Group], *others: object) -> str:
-    """A short text that changes when any of the groups does, or any of `others`."""
+def digest_of(server: Server, groups: Iterable[Group], *others: object) -> str:
+    """A short text that changes when any of the groups does, or any of `others`, or after any change."""
+    changes = Change.objects.filter(server_disc_id=server.server_disc_id).order_by("-pk")
+    latest_change = changes.values_list("pk", "finished_at").first()
     facts = []
     for group in groups:
         facts.append((group.first.id, group.first.updated_at, group.times, group.row_count))
-    return hashlib.sha256(repr((facts, others)).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr((facts, latest_change, others)).encode()).hexdigest()[:16]
 
 
 def is_shown_already(request: Request, digest: str) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django.conf import settings
+from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
@@ -36,7 +37,7 @@ from conditioning_admin.queries.turns import persona_models
 from conditioning_admin.spelling import short_name
 from conditioning_admin.views import feed
 from conditioning_admin.views.cards import Card, cards_for, giver_of, sections_of, sharers_of
-from conditioning_admin.views.pages import menu, page_number, whole_number
+from conditioning_admin.views.pages import go_back, menu, page_number, whole_number
 
 _ACTOR_CHOICES = 40
 _ROWS_ON_A_PAGE = 50
@@ -57,7 +58,7 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
     newest = None
     if lists_all or not slots.groups:
         newest = newest_arrival(lineage)
-    digest = feed.digest_of(slots.groups, lineage.learner, newest)
+    digest = feed.digest_of(lineage.server, slots.groups, lineage.learner, newest)
     if feed.is_shown_already(request, digest):
         return HttpResponse(status=204)
 
@@ -103,8 +104,6 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
     }
     if lineage.learner and not slots.groups:
         context["orphans"] = orphaned_lineages(lineage.server, personas)
-    if request.htmx.target == "groups":
-        return render(request, "feedback/feedback.html#search_result", context)
     if lineage.learner:
         context["model"] = persona_models(lineage.server).get(lineage.learner.id)
         context["prompt"] = with_names(build_block(slots), directory)
@@ -138,8 +137,12 @@ def group(request: Request, server_id: str, where: str, row_id: int) -> HttpResp
         spare_id = whole_number(request.GET["or"], "or")
         keys = list(keys_named_by(lineage.server, [spare_id], lineage.number))
     groups = summarize(lineage.server, keys)
-    if not groups:
+    if not keys:
         raise Http404
+    if not groups:
+        # Back, or a link in another tab, often leads to a group that has just been pruned.
+        list_url = reverse("feedback", args=[server_id, lineage.where])
+        return go_back(request, _("That group is no longer here."), to=list_url, level=messages.INFO)
     directory = Directory(lineage.server)
     slots = slots_of(lineage)
     marks = feed.marks_for(request, lineage.server, groups, serious_findings(directory, [slots], groups))

@@ -82,19 +82,17 @@ def held(request: Request, server_id: str) -> HttpResponse:
     for name in HeldFilterForm.base_fields:
         if request.GET.get(name):
             parameters[name] = request.GET[name]
+    menus = _menus(parameters, in_menu, persons, persona_names)
     context = {
         "page": page,
         "lines": _lines(rows, persons, persona_names),
         "filter": held_filter,
         "parameters": parameters,
         "query": urlencode(parameters),
+        "menus": menus,
+        "menus_are_in_use": any(one["chosen"] for one in menus),
+        "has_any": bool(feedback.by_actor),
     }
-    if request.htmx.target == "held":
-        return render(request, "held/held.html#list", context)
-    menus = _menus(parameters, in_menu, persons, persona_names)
-    context["menus"] = menus
-    context["menus_are_in_use"] = any(one["chosen"] for one in menus)
-    context["has_any"] = bool(feedback.by_actor)
     if "rule" in parameters:
         context["fixed_filters"] = {"rule": parameters["rule"]}
     return render(request, "held/held.html", context)

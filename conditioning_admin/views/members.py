@@ -50,8 +50,6 @@ def members(request: Request, server_id: str) -> HttpResponse:
     directory = Directory(access.server(request, server_id))
     search = cleaned(SearchForm(request.GET))["q"]
     context = {"page": member_page(directory, search, page_number(request)), "search": search}
-    if request.htmx.target == "members":
-        return render(request, "members/_members.html", context)
     return render(request, "members/members.html", context)
 
 

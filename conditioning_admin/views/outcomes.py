@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.core import signing
@@ -18,7 +19,8 @@ from conditioning_admin.services.changes.plans import IfChanged, Plan
 from conditioning_admin.views.pages import unsigned
 
 FIELDS = ("promised", "shown_counts")
-_SALT = "shown counts"
+_SALT = "listed rows"
+_REMOVING_KINDS = (Kind.PRUNE, Kind.REMOVE_ACTOR, Kind.HOLD)
 
 
 @dataclass(frozen=True)
@@ -27,18 +29,18 @@ class Shown:
 
     promises: list[str]
     """The `promise` of each persona's diff."""
-    counts: dict[str, int] | None = None
-    """Each row's count by its id. Only for a plan that removes rows even if their counts have risen."""
+    counts: dict[int, int] | None = None
+    """The count of each row that it listed, by id. Only for a plan that takes feedback out of the bot."""
 
     @classmethod
     def of(cls, plan: Plan, diffs: Sequence[PersonaDiff]) -> "Shown":
         promises = [one.promise for one in diffs]
-        if not _takes_late_gestures(plan):
+        if plan.kind not in _REMOVING_KINDS:
             return cls(promises)
         counts = {}
         for edit in plan.edits:
-            if edit.before and not edit.after:
-                counts[str(edit.before.id)] = edit.before.times
+            if edit.is_removal and edit.row.id:
+                counts[edit.row.id] = edit.row.times
         return cls(promises, counts)
 
     @classmethod
@@ -46,13 +48,24 @@ class Shown:
         promises = post.get("promised", "").split()
         if "shown_counts" not in post:
             return cls(promises)
-        return cls(promises, unsigned(post.get("shown_counts", ""), _SALT))
+        steps, counts = unsigned(post.get("shown_counts", ""), _SALT)
+        return cls(promises, dict(zip(accumulate(steps), counts, strict=True)))
 
     def as_fields(self) -> list[tuple[str, str]]:
         fields = [("promised", " ".join(self.promises))]
         if self.counts is not None:
-            fields.append(("shown_counts", signing.dumps(self.counts, salt=_SALT, compress=True)))
+            ids = sorted(self.counts)
+            # The steps between ids compress far better than the ids, and a form's size is limited.
+            steps = [later - earlier for earlier, later in pairwise([0, *ids])]
+            counts = [self.counts[row_id] for row_id in ids]
+            fields.append(("shown_counts", signing.dumps([steps, counts], salt=_SALT, compress=True)))
         return fields
+
+    def listed_part(self, plan: Plan) -> Plan:
+        """The plan without the groups that have come under it since the confirmation first listed it."""
+        if self.counts is None:
+            return plan
+        return plan.within({edit.row.group_key for edit in plan.edits if edit.row.id in self.counts})
 
     def gestures_not_shown(self, outcome: Outcome) -> int:
         """How many of the gestures that were removed were made after the confirmation."""
@@ -60,13 +73,8 @@ class Shown:
             return 0
         late = 0
         for row in outcome.removed:
-            late += max(0, row.times - self.counts.get(str(row.id), 0))
+            late += max(0, row.times - self.counts.get(row.id or 0, 0))
         return late
-
-
-def _takes_late_gestures(plan: Plan) -> bool:
-    """Whether it removes rows from the bot's table with whatever count they have by then."""
-    return plan.if_changed is IfChanged.FOLLOW and plan.kind in (Kind.REMOVE_ACTOR, Kind.HOLD)
 
 
 def as_sentence(summary: str) -> str:
@@ -77,15 +85,15 @@ def as_sentence(summary: str) -> str:
 def describe(plan: Plan, outcome: Outcome, shown: Shown) -> list[str]:
     """The sentences of the message that follows a change."""
     sentences = [as_sentence(outcome.summary)]
-    if _takes_late_gestures(plan):
-        if late := shown.gestures_not_shown(outcome):
-            sentence = ngettext(
-                "That includes %(count)s gesture made after the confirmation was shown.",
-                "That includes %(count)s gestures made after the confirmation was shown.",
-                late,
-            )
-            sentences.append(sentence % {"count": intcomma(late)})
-    elif outcome.skipped:
+    if late := shown.gestures_not_shown(outcome):
+        sentence = ngettext(
+            "That includes %(count)s gesture made after the confirmation was shown.",
+            "That includes %(count)s gestures made after the confirmation was shown.",
+            late,
+        )
+        sentences.append(sentence % {"count": intcomma(late)})
+    # Where a plan follows its rows, those that it skips are gone.
+    if outcome.skipped and not (plan.if_changed is IfChanged.FOLLOW and plan.kind in _REMOVING_KINDS):
         sentence = ngettext(
             "%(count)s row changed meanwhile, and was left alone.",
             "%(count)s rows changed meanwhile, and were left alone.",
@@ -93,6 +101,17 @@ def describe(plan: Plan, outcome: Outcome, shown: Shown) -> list[str]:
         )
         sentences.append(sentence % {"count": intcomma(outcome.skipped)})
     return sentences + describe_prompts(plan.server, shown)
+
+
+def describe_unlisted(count: int) -> str:
+    if not count:
+        return ""
+    sentence = ngettext(
+        "%(count)s more group was not in the confirmation, and is left alone.",
+        "%(count)s more groups were not in the confirmation, and are left alone.",
+        count,
+    )
+    return sentence % {"count": intcomma(count)}
 
 
 def describe_prompts(server: Server, shown: Shown) -> list[str]:

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 from urllib.parse import urlencode
 
 from django.http import HttpResponse
-from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from conditioning_admin import access
@@ -59,7 +57,7 @@ def overview(request: Request, server_id: str) -> HttpResponse:
     in_slots: list[Group] = []
     for slots in prompts:
         in_slots += slots.groups
-    digest = feed.digest_of(in_slots, personas, held)
+    digest = feed.digest_of(server, in_slots, personas, held)
     if feed.is_shown_already(request, digest):
         return HttpResponse(status=204)
 
@@ -67,19 +65,14 @@ def overview(request: Request, server_id: str) -> HttpResponse:
     groups = feed.as_groups(page.rows)
     findings = serious_findings(directory, prompts, groups)
     marks = feed.marks_for(request, server, [*groups, *in_slots], findings)
-    context: dict[str, Any] = {
+    serious = [finding for finding in findings if finding.is_serious]
+    models = persona_models(server)
+    context = {
         "personas": personas,
         "search": search,
         "query": urlencode({"q": search}),
         "page": page,
         "cards": feed.cards_across(groups, directory, prompts, marks),
-    }
-    if request.htmx.target == "feed":
-        return render(request, "servers/overview.html#feed", context)
-
-    serious = [finding for finding in findings if finding.is_serious]
-    models = persona_models(server)
-    context |= {
         "is_demo": demo.is_demo(server_id),
         "digest": digest,
         "decisions": finding_cards(serious[:DECISIONS_SHOWN], prompts, directory),

@@ -34,7 +34,7 @@ def pin(request: Request, server_id: str) -> HttpResponse:
         request,
         lambda: _over_lineages(server, posted_groups(request), pins.plan_pin, line("pinned")),
         button=button,
-        nothing=_("There was nothing to pin: what you chose is pinned already, or is gone."),
+        nothing=_("There was nothing to pin: what you chose is pinned already, or has changed."),
     )
 
 
@@ -50,7 +50,7 @@ def unpin(request: Request, server_id: str) -> HttpResponse:
         request,
         lambda: _over_lineages(server, posted_groups(request), pins.plan_unpin, line("unpinned")),
         button=button,
-        nothing=_("There was nothing to unpin: what you chose is not pinned, or is gone."),
+        nothing=_("There was nothing to unpin: what you chose is not pinned, or has changed."),
     )
 
 

@@ -1,10 +1,9 @@
 """Pruning groups, and removing what one member or persona gave."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 
 from django import forms
 from django.contrib.humanize.templatetags.humanize import intcomma
-from django.core import signing
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
@@ -17,23 +16,25 @@ from conditioning_admin.errors import Refused
 from conditioning_admin.forms import ActorRemovalForm, cleaned, parse_group_filter
 from conditioning_admin.models.bot import Server
 from conditioning_admin.phrases import groups_phrase
-from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.prompt.text import trim
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.filters import Actor
-from conditioning_admin.queries.group_ids import keys_named_by
 from conditioning_admin.queries.members import actor_person
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import Lineage
-from conditioning_admin.queries.rows import in_groups, server_rows
+from conditioning_admin.queries.ranking import Rows
+from conditioning_admin.queries.rows import in_groups, read_rows, server_rows
 from conditioning_admin.queries.rules import standing_of
 from conditioning_admin.services import pruning, rules
-from conditioning_admin.services.changes.applying import Outcome
+from conditioning_admin.services.changes.applying import Outcome, apply_plan
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.plans import Plan
+from conditioning_admin.services.held import Catch, plan_hold
 from conditioning_admin.spelling import short_name
 from conditioning_admin.views.confirming import confirm_then_apply, is_confirmed
-from conditioning_admin.views.pages import unsigned, whole_number
+from conditioning_admin.views.dialogs import chosen_keys, signed_keys
+from conditioning_admin.views.outcomes import Shown
+from conditioning_admin.views.pages import whole_number
 from conditioning_admin.views.rules.editor import HOLD_CHOICES, end_of_hold
 
 
@@ -79,15 +80,18 @@ def _prune_chosen(request: Request, server: Server, lineage: int | None) -> Http
     # A group's own button wins over whatever else is ticked.
     chosen = request.POST.getlist("only") or request.POST.getlist("group")
     row_ids = [whole_number(text, "group") for text in chosen]
-    keys = _chosen_keys(request, server, row_ids, lineage)
+    changed = _("That feedback has changed since the page was loaded, so nothing was pruned.")
+    if row_ids and "only_theirs" in request.POST:
+        return _confirm_prune(request, server, lambda: pruning.plan_prune_rows(server, row_ids), changed)
+    keys = chosen_keys(request, server, row_ids, lineage)
     if keys:
         nothing = _("That is gone already.")
     elif chosen:
         # The bot deleted the row that stood for the group, so nothing says whether the group went too.
-        nothing = _("That feedback has changed since the page was loaded, so nothing was pruned.")
+        nothing = changed
     else:
         nothing = _("No groups were selected, so nothing changed.")
-    fields = {"keys": _signed_keys(request, keys)}
+    fields = {"keys": signed_keys(request, keys)}
     return _confirm_prune(request, server, lambda: pruning.plan_prune(server, keys), nothing, fields)
 
 
@@ -108,10 +112,19 @@ def _confirm_prune(
         rules.keep_out(server, reasons, Author.of(request.user), lineages)
         return _("If the same is given again, it will be held.")
 
+    def button(plan: Plan) -> str:
+        if "only_theirs" in request.POST:
+            count = plan.row_count
+            wording = ngettext(
+                "Prune %(count)s piece of feedback", "Prune %(count)s pieces of feedback", count
+            )
+            return wording % {"count": intcomma(count)}
+        return _("Prune %(groups)s") % {"groups": groups_phrase(plan.group_count)}
+
     return confirm_then_apply(
         request,
         make_plan,
-        button=lambda plan: _("Prune %(groups)s") % {"groups": groups_phrase(plan.group_count)},
+        button=button,
         nothing=nothing,
         fields=fields,
         choices=choices,
@@ -135,9 +148,9 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
     if posted["lineage"] is not None:
         within = Lineage(server, posted["lineage"]).rows
     if posted["group"] is not None:
-        keys = _chosen_keys(request, server, [posted["group"]], posted["lineage"])
+        keys = chosen_keys(request, server, [posted["group"]], posted["lineage"])
         within = within.filter(in_groups(keys))
-        fields["keys"] = _signed_keys(request, keys)
+        fields["keys"] = signed_keys(request, keys)
         if not keys:
             nothing = _("That feedback has changed since the page was loaded, so nothing was removed.")
 
@@ -158,7 +171,7 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
         fields=fields,
         choices=choices,
         # The hold comes first, so that nothing can arrive between the two.
-        beforehand=lambda: _hold(request, server, actor, cleaned(choices)["hold"]),
+        beforehand=lambda: _hold(request, server, actor, within, cleaned(choices)["hold"]),
     )
 
 
@@ -168,31 +181,21 @@ def removal_button(plan: Plan) -> str:
     return wording % {"count": intcomma(count)}
 
 
-def _hold(request: Request, server: Server, actor: Actor, length: str) -> str:
+def _hold(request: Request, server: Server, actor: Actor, within: Rows, length: str) -> str:
     if not length:
         return ""
-    rules.hold_member(server, actor, end_of_hold(length), Author.of(request.user))
+    author = Author.of(request.user)
+    rule = rules.hold_member(server, actor, end_of_hold(length), author)
+    # The hold reaches back to the confirmation, since the removal leaves what that did not list.
+    listed = Shown.posted(request.POST).counts or {}
+    late = [
+        Catch(row, rule.pk, rule.kind) for row in read_rows(within.filter(actor.rows)) if row.id not in listed
+    ]
+    if late:
+        rules.add_catches(rule.pk, apply_plan(plan_hold(server, late), author).written)
     sentences = {
         "day": _("What they send is held for a day."),
         "week": _("What they send is held for a week."),
         "lifted": _("What they send is held until you lift that."),
     }
     return sentences[length]
-
-
-def _chosen_keys(
-    request: Request, server: Server, row_ids: Iterable[int], lineage: int | None
-) -> set[GroupKey]:
-    """A page names groups by row id. Its confirmation uses keys, in case the bot deletes those rows."""
-    if "keys" not in request.POST:
-        return keys_named_by(server, row_ids, lineage)
-    posted_keys = unsigned(request.POST["keys"], _salt(request))
-    return {GroupKey(*values) for values in posted_keys}
-
-
-def _signed_keys(request: Request, keys: set[GroupKey]) -> str:
-    return signing.dumps(list(keys), salt=_salt(request), compress=True)
-
-
-def _salt(request: Request) -> str:
-    return f"groups:{request.place.discord_id}"

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
 from conditioning_admin.errors import Invalid
-from conditioning_admin.prompt.text import normalize
+from conditioning_admin.prompt.text import collapse, normalize
 from conditioning_admin.queries.group_ids import keys_named_by
 from conditioning_admin.queries.groups import summarize
 from conditioning_admin.services.changes.plans import Plan
@@ -24,29 +24,46 @@ class RewordForm(forms.Form):
     """The service checks the lengths, since it counts them as the bot does."""
 
     reason = forms.CharField(label=gettext_lazy("Reason"), strip=False, widget=forms.Textarea({"rows": 3}))
-    food = forms.CharField(label=gettext_lazy("Food"), strip=False, required=False)
+    food = forms.CharField(
+        label=gettext_lazy("Food"),
+        help_text=gettext_lazy("Anyone who gave another food keeps theirs."),
+        strip=False,
+        required=False,
+    )
+    # The group as the form first showed it. Members may add to it, or leave it, while the manager types.
+    old_food = forms.CharField(widget=forms.HiddenInput, strip=False, required=False)
+    keys = forms.CharField(widget=forms.HiddenInput, required=False)
 
 
 @require_POST
 def reword(request: Request, server_id: str, where: str) -> HttpResponse:
     lineage = access.lineage(request, server_id, where, Need.WRITE)
     row_id = whole_number(request.POST.get("group", ""), "group")
-    groups = summarize(lineage.server, list(keys_named_by(lineage.server, [row_id], lineage.number)))
+    keys = dialogs.chosen_keys(request, lineage.server, [row_id], lineage.number)
+    groups = summarize(lineage.server, [key for key in keys if key.lineage == lineage.number])
     if not groups:
-        gone = _("That group is gone, so nothing changed.")
+        # Its rows keep their ids if someone else has reworded it meanwhile.
+        groups = summarize(lineage.server, list(keys_named_by(lineage.server, [row_id], lineage.number)))
+    if not groups:
+        gone = _("That feedback has changed since the page was loaded, so nothing was reworded.")
         return answer_to_repeat(request) or go_back(request, gone, level=messages.INFO)
     row = groups[0].first
-    typed = request.POST if "reason" in request.POST else None
-    form = RewordForm(typed, initial={"reason": row.reason, "food": row.food})
-    if not row.food:
+    old_food = request.POST.get("old_food", collapse(row.food or ""))
+    initial = {
+        "reason": row.reason,
+        "food": old_food,
+        "old_food": old_food,
+        "keys": dialogs.signed_keys(request, keys),
+    }
+    form = RewordForm(request.POST if "reason" in request.POST else None, initial=initial)
+    if not old_food:
         del form.fields["food"]
 
     def make_plan() -> Plan:
-        # Unless the food was edited, each member keeps their own.
-        food = None
+        new_foods = {}
         if "food" in form.changed_data and "food" in request.POST:
-            food = form.cleaned_data["food"]
-        return plan_reword(lineage, row.group_key, form.cleaned_data["reason"], food)
+            new_foods[old_food] = form.cleaned_data["food"]
+        return plan_reword(lineage, row.group_key, form.cleaned_data["reason"], new_foods)
 
     def notes() -> list[str]:
         new_key = row.group_key._replace(normalized=normalize(form.cleaned_data["reason"]))

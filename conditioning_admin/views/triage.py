@@ -96,8 +96,6 @@ def servers(request: Request) -> HttpResponse:
         "uses_discord": access.DISCORD_SIGN_IN in request.session,
         "first_visit": _INTRODUCED not in request.COOKIES,
     }
-    if request.htmx.target == "servers":
-        return render(request, "servers/_servers.html", context)
     response = render(request, "servers/servers.html", context)
     response.set_cookie(
         _INTRODUCED, "1", _INTRODUCED_FOR_SECONDS, httponly=True, samesite="Lax", secure=request.is_secure()

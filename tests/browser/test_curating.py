@@ -3,6 +3,7 @@ from django.conf import settings
 from playwright.sync_api import expect
 
 from tests.support import bot
+from tests.support.browser import A_MOMENT_MS
 from tests.support.pages import persona_url, server_url
 
 
@@ -91,7 +92,7 @@ def test_a_stale_confirmation_is_replaced_in_its_dialog(page_for, tomori, ada, e
     confirm.click()
     expect(page.get_by_role("dialog")).to_contain_text("changed after the confirmation")
     # Any sooner, it would be the second half of a double click.
-    page.wait_for_timeout(650)
+    page.wait_for_timeout(A_MOMENT_MS)
     confirm.dblclick()
     expect(page.locator("#messages")).to_contain_text("Pruned 1 group")
 

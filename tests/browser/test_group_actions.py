@@ -4,12 +4,10 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import bot
+from tests.support.browser import A_MOMENT_MS
 from tests.support.pages import persona_url
 
 pytestmark = pytest.mark.standalone
-
-# Presses that follow faster than this at one spot count as a double click.
-A_MOMENT_MS = 650
 
 
 def button(page, name):

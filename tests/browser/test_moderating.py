@@ -6,12 +6,11 @@ from playwright.sync_api import expect
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rules import standing_of
 from tests.support import bot
+from tests.support.browser import A_MOMENT_MS
 from tests.support.pages import persona_url, server_url
 
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True}
 SMALL_PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True}
-# Presses that follow faster than this at one spot count as a double click.
-A_MOMENT_MS = 650
 
 
 @pytest.fixture

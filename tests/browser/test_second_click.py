@@ -12,6 +12,7 @@ from conditioning_admin.models.changes import Change
 from conditioning_admin.services import invitations
 from conditioning_admin.services.changes.authors import Author
 from tests.support import bot
+from tests.support.browser import A_MOMENT_MS
 from tests.support.pages import persona_url, server_url
 
 pytestmark = pytest.mark.standalone
@@ -51,7 +52,7 @@ def ask_to_prune(page, persona):
     confirm = page.get_by_role("button", name="Prune 1 group")
     confirm.wait_for()
     # A person reads it first.
-    page.wait_for_timeout(650)
+    page.wait_for_timeout(A_MOMENT_MS)
     return confirm
 
 

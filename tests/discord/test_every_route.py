@@ -140,11 +140,6 @@ def test_ids_from_another_server_are_not_found_under_ones_own(client_for, url_of
     outsider = client_for("outsider")
     [own] = Grant.objects.filter(account__username="outsider").values_list("server_disc_id", flat=True)
     named = [name for name, pattern in PATTERNS.items() if {"server_id"} < pattern.pattern.converters.keys()]
-    # Removing a rule that the server does not have answers that it is gone already.
-    named.remove("remove_rule")
-    outsider.post(url_of("remove_rule").replace(server.server_disc_id, own))
-    assert Rule.objects.filter(server_disc_id=server.server_disc_id).exists()
-
     for name in named:
         url = url_of(name).replace(server.server_disc_id, own)
         assert outsider.get(url).status_code in (403, 404, 405), url

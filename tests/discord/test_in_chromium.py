@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 
 from tests.discord.conftest import MODERATOR
 from tests.support import bot
+from tests.support.browser import A_MOMENT_MS
 
 
 @pytest.mark.attached
@@ -19,7 +20,7 @@ def test_the_whole_sign_in_then_names_fill_in_then_it_ends_mid_request(
     page.goto("/")
     for choice in ("Cancel", "Authorize"):
         # Any sooner, the second press of this link would be taken for half of a double click.
-        page.wait_for_timeout(650)
+        page.wait_for_timeout(A_MOMENT_MS)
         page.get_by_role("link", name="Sign in with Discord").click()
         page.get_by_role("link", name=choice).click()
     expect(page.get_by_role("link", name="Tea House")).to_be_visible()

@@ -9,7 +9,7 @@ from django.utils import timezone
 from conditioning_admin.models.bot import ConditioningRow
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.undoing import undo
-from conditioning_admin.services.pruning import plan_prune_chosen
+from conditioning_admin.services.pruning import plan_prune_rows
 from tests.support import bot
 
 
@@ -104,7 +104,7 @@ def test_undo_restores_the_stored_time_whatever_the_zone(
     stored = "SELECT created_at::text, updated_at::text FROM conditioning_history"
     before = bot.sql(stored)
     use_zone("America/New_York")
-    change = apply_plan(plan_prune_chosen(bot.lineage(tomori), [row.pk]), author).change
+    change = apply_plan(plan_prune_rows(bot.lineage(tomori).server, [row.pk]), author).change
     use_zone(zone_at_undo)
     undo(change, author)
     assert bot.sql(stored) == before

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from conditioning_admin.guard.rules import RuleAction
@@ -186,3 +188,29 @@ def test_the_members_to_trust_are_listed_only_when_asked_for(manager, server, to
     bot.row(tomori, ada)
     assert "Ada" not in page(manager, server)
     assert "Ada" in page(manager, server, "?trust")
+
+
+def test_saving_a_rule_whose_persona_was_deleted_does_not_widen_it(manager, server, tomori, aoi):
+    rule = add_rule(server, "banned", persona_ids=[aoi.pk])
+    bot.delete(aoi)
+    form = manager.get(server_url(server, f"rules/?rule={rule.pk}"))
+    ticked = re.findall(r'name="personas" value="(\d+)"[^>]* checked', form.text)
+    assert save(manager, server, kind="banned", rule=rule.pk, personas=ticked).status_code == 303
+    assert Rule.objects.get().personas == rule.personas
+    assert "A removed persona" in text_of(form)
+
+
+def test_the_form_of_a_removed_rule_leads_to_the_list(manager, server):
+    rule = add_rule(server, "banned")
+    manager.post(server_url(server, f"rules/{rule.pk}/remove/"))
+    reply = manager.get(server_url(server, f"rules/?rule={rule.pk}"), follow=True)
+    assert reply.redirect_chain == [(server_url(server, "rules/"), 303)]
+
+
+def test_saving_a_rule_that_another_tab_removed_keeps_what_was_typed(manager, server):
+    rule = add_rule(server, "words", words=["cat"])
+    manager.post(server_url(server, f"rules/{rule.pk}/remove/"))
+    text = text_of(save(manager, server, kind="words", rule=rule.pk, words="ferret"))
+    assert "That rule has been removed." in text
+    assert "ferret" in text
+    assert not Rule.objects.exists()

@@ -40,9 +40,9 @@ def teach(persona, member, reason, **options):
     return applied(teaching.plan_gesture(bot.lineage(persona), gesture, member.pk, None, **options))
 
 
-def reword(persona, reason, new_reason, food=None):
+def reword(persona, reason, new_reason, new_foods=None):
     [key] = keys(persona, reason)
-    return applied(rewording.plan_reword(bot.lineage(persona), key, new_reason, food))
+    return applied(rewording.plan_reword(bot.lineage(persona), key, new_reason, new_foods))
 
 
 def pin(persona, *reasons):

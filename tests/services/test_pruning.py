@@ -5,12 +5,13 @@ from hypothesis import strategies as st
 from conditioning_admin.errors import Refused
 from conditioning_admin.models.changes import Change
 from conditioning_admin.queries.filters import Actor, GroupFilter
+from conditioning_admin.queries.group_ids import keys_named_by
 from conditioning_admin.services.changes import journal
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.diffs import prompt_diffs
 from conditioning_admin.services.changes.plans import Stale
 from conditioning_admin.services.changes.undoing import undo
-from conditioning_admin.services.pruning import plan_actor_removal, plan_prune_chosen, plan_prune_matching
+from conditioning_admin.services.pruning import plan_actor_removal, plan_prune, plan_prune_matching
 from tests.support import bot, histories
 from tests.support.examples import examples
 
@@ -38,7 +39,8 @@ def test_a_prunes_review_is_what_happens_and_undo_restores_every_row(cast, autho
     cast.load(history)
     ids = [row["conditioning_id"] for row in bot.all_rows()]
     chosen = [ids[place % len(ids)] for place in data.draw(st.lists(st.integers(0, 70))) if ids]
-    check_review_and_undo(plan_prune_chosen(bot.lineage(cast.target), chosen), cast, author)
+    server = bot.lineage(cast.target).server
+    check_review_and_undo(plan_prune(server, keys_named_by(server, chosen)), cast, author)
 
 
 @examples(8)

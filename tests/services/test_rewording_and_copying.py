@@ -33,7 +33,7 @@ def test_rewording_merges_into_a_wording_that_exists(tomori, ada):
 
 def test_the_food_can_be_reworded_too(tomori, ada):
     bot.row(tomori, ada, "was kind", "feed", action_text="a slur")
-    curating.reword(tomori, "was kind", "was kind", "tea")
+    curating.reword(tomori, "was kind", "was kind", {"a slur": "tea"})
     assert "with `tea`" in bot.block(tomori)
 
 

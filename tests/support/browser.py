@@ -19,6 +19,9 @@ _PLACES = (
 # Nothing but loopback resolves, so no test can reach Discord or its CDN.
 _OFFLINE = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
 
+# Presses that follow faster than this at one spot count as a double click.
+A_MOMENT_MS = 650
+
 
 def find_chromium():
     found = [os.environ.get("CHROMIUM"), *map(shutil.which, _NAMES), *_PLACES]

@@ -117,14 +117,6 @@ def test_the_actor_filter_is_no_way_to_look_someone_up(manager, tomori, bo):
     assert "Bo" not in text_of(manager.get(persona_url(tomori), {"actor": f"u{bo.pk}"})).split()
 
 
-def test_searching_as_you_type_gets_only_the_list(manager, tomori, ada):
-    bot.row(tomori, ada)
-    reply = manager.get(persona_url(tomori), headers=HTMX | {"HX-Target": "groups"})
-    assert "was kind" in text_of(reply)
-    assert "The exact text" not in text_of(reply)
-    assert "HX-Request" in reply["Vary"]
-
-
 def test_the_page_opens_on_the_prompt_in_slot_order_and_a_search_covers_the_rest(manager, tomori, ada):
     bot.row(tomori, ada, "oldest")
     bot.rows(tomori, ada, [f"slot {number}" for number in range(10, 0, -1)])
@@ -156,10 +148,11 @@ def test_any_group_but_the_first_can_be_brought_to_the_front(manager, tomori, ad
 def test_the_from_menu_follows_the_search(manager, tomori, ada, bo):
     bot.row(tomori, ada, "was kind")
     bot.row(tomori, bo, "told a pun")
-    reply = manager.get(persona_url(tomori), {"q": "pun"}, headers=HTMX | {"HX-Target": "groups"})
-    options = reply.content.decode().partition("#menu-actor")[2]
+    reply = manager.get(persona_url(tomori), {"q": "pun"}, headers=HTMX)
+    options = reply.text.partition('id="menu-actor"')[2].partition("</select>")[0]
     assert "Bo" in options
     assert "Ada" not in options
+    assert "HX-Request" in reply["Vary"]
 
 
 def test_a_number_with_no_feedback_claims_no_removed_persona(manager, server):

@@ -222,3 +222,52 @@ def test_an_invitation_refuses_a_name_in_place_of_an_id(client_for, server):
         server_url(server, "invitations/"), {"role": "manager", "user_disc_id": "ada"}
     )
     assert "17 to 20 digits" in text_of(reply)
+
+
+def open_reword(client, persona, row):
+    """The fields of the Reword form, as it is first shown."""
+    form = client.post(persona_url(persona, "reword/"), {"group": row.pk}).context["form"]
+    return {field.name: field.value() for field in form} | {"group": row.pk}
+
+
+def foods():
+    return [row["action_text"] for row in bot.all_rows()]
+
+
+def test_rewording_keeps_each_food_though_another_arrives_while_typing(manager, tomori, ada, bo):
+    fields = open_reword(manager, tomori, bot.row(tomori, ada, "good", "feed", action_text="cake"))
+    bot.row(tomori, bo, "good", "feed", action_text="pie")
+    confirm(manager, manager.post(persona_url(tomori, "reword/"), fields | {"reason": "kind"}))
+    assert bot.reasons() == ["kind", "kind"]
+    assert foods() == ["cake", "pie"]
+
+
+def test_correcting_a_food_leaves_the_other_foods(manager, tomori, ada, bo):
+    bot.row(tomori, ada, "good", "feed", action_text="pie")
+    fields = open_reword(manager, tomori, bot.row(tomori, bo, "good", "feed", action_text="caek"))
+    confirm(manager, manager.post(persona_url(tomori, "reword/"), fields | {"food": "cake"}))
+    assert foods() == ["pie", "cake"]
+
+
+def test_merging_feeds_keeps_each_food(manager, tomori, ada, bo):
+    one = bot.row(tomori, ada, "good", "feed", action_text="pie")
+    other = bot.row(tomori, bo, "good!", "feed", action_text="cake")
+    confirm(manager, manager.post(persona_url(tomori, "merge/"), {"group": one.pk, "into": other.pk}))
+    assert bot.reasons() == ["good!", "good!"]
+    assert sorted(foods()) == ["cake", "pie"]
+
+
+def test_a_group_is_reworded_though_its_newest_member_leaves_while_typing(manager, tomori, ada, bo):
+    bot.row(tomori, ada, "godo")
+    fields = open_reword(manager, tomori, bot.row(tomori, bo, "godo"))
+    bot.delete(bo)
+    confirm(manager, manager.post(persona_url(tomori, "reword/"), fields | {"reason": "good"}))
+    assert bot.reasons() == ["good"]
+
+
+def test_a_group_whose_row_the_bot_has_deleted_is_not_called_gone(manager, tomori, ada, bo):
+    bot.row(tomori, ada, "godo")
+    shown = bot.row(tomori, bo, "godo").pk
+    bot.delete(bo)
+    reply = manager.post(persona_url(tomori, "reword/"), {"group": shown}, follow=True)
+    assert "That feedback has changed since the page was loaded" in text_of(reply)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from conditioning_admin.models.bot import BotUser
@@ -68,11 +70,55 @@ def test_posting_more_does_not_stall_ones_own_removal(manager, server, tomori, a
     bot.row(tomori, ada, "spam")
     review = manager.post(server_url(server, "members/remove/"), {"actor": f"u{ada.pk}"})
     bot.repeat(tomori, ada, "spam")
-    bot.repeat(tomori, ada, "more spam")
-    assert "That includes 2 gestures made after the confirmation was shown." in text_of(
-        confirm(manager, review)
-    )
+    bot.repeat(tomori, ada, "unseen")
+    text = text_of(confirm(manager, review))
+    assert "(1 row). That includes 1 gesture made after the confirmation was shown." in text
+    assert "1 more group was not in the confirmation, and is left alone." in text
+    assert bot.reasons() == ["unseen"]
+
+
+def test_a_hold_chosen_with_a_removal_reaches_back_to_its_confirmation(manager, server, tomori, ada):
+    bot.row(tomori, ada, "spam")
+    review = manager.post(server_url(server, "members/remove/"), {"actor": f"u{ada.pk}"})
+    bot.repeat(tomori, ada, "unseen")
+    text = text_of(confirm(manager, review, hold="day"))
+    assert "(1 row). What they send is held for a day." in text
     assert bot.reasons() == []
+    assert [held.reason for held in HeldRow.objects.all()] == ["unseen"]
+
+
+@pytest.mark.parametrize("page", ["members/u{ada}/", ""])
+@pytest.mark.parametrize("form", ['<form class="menu" id="menu-', '<form class="ticked-bar"'])
+def test_pruning_one_members_line_leaves_the_others_in_its_group(
+    manager, server, tomori, ada, bo, page, form
+):
+    bot.row(tomori, bo, "shared")
+    own = bot.row(tomori, ada, "shared")
+    before = bot.all_rows()
+    markup = manager.get(server_url(server, page.format(ada=ada.pk))).text
+    markup = markup.partition(form)[2].partition("</form>")[0]
+    fields = dict.fromkeys(re.findall(r'type="hidden" name="(\w+)"', markup), "") | {"group": own.pk}
+    [url] = re.findall(r'formaction="([^"]*prune/)"', markup)
+    done = confirm(manager, manager.post(url, fields))
+    assert [row["user_id"] for row in bot.all_rows()] == [bo.pk]
+    assert "Pruned feedback (1 row)." in text_of(done)
+    press_undo(manager, done)
+    assert bot.all_rows() == before
+
+
+def test_members_are_listed_though_no_slot_is_filled(manager, server, tomori, ada):
+    assert "No feedback yet." in text_of(manager.get(server_url(server, "members/")))
+    bot.row(tomori, ada, "")
+    assert "Ada" in text_of(manager.get(server_url(server, "members/")))
+
+
+@pytest.mark.parametrize(("page", "number"), [("members/", 2), ("", 3), ("members/u{ada}/", 2)])
+def test_a_page_past_the_end_shows_the_last_one(manager, server, tomori, ada, page, number):
+    bot.rows(tomori, ada, map(str, range(21)))
+    for _ in range(25 if page == "members/" else 0):
+        bot.row(tomori, bot.user())
+    reply = manager.get(server_url(server, page.format(ada=ada.pk)), {"page": number + 1})
+    assert f"Previous Page {number}" in text_of(reply)
 
 
 def test_a_removal_reviewed_before_a_reset_spares_whoever_has_that_id_now(manager, server, tomori, ada):

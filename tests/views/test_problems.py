@@ -2,10 +2,11 @@ import re
 import sqlite3
 
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, connections
 from django.test import Client
 
 from conditioning_admin.models.accounts import SignInLink
+from tests.api.calls import Api
 from tests.support.pages import HTMX, server_url, text_of
 
 pytestmark = pytest.mark.standalone
@@ -61,3 +62,25 @@ def test_only_the_browser_that_spent_a_link_gets_its_answer_again(account_for):
     assert stranger.post(url, fields, headers=FROM_A_BROWSER).status_code == 410
     assert second.post(url, fields, headers=FROM_A_BROWSER).status_code == 302
     assert second.get("/auth/password/").status_code == 200
+
+
+@pytest.mark.attached
+@pytest.mark.parametrize(
+    ("statement", "status", "title"),
+    [
+        ("SELECT 1 ORDER BY 0", 500, "The fault is ours"),
+        ("SELECT no_such_function()", 500, "The fault is ours"),
+        ("SELECT 1 FROM no_such_table", 503, "A table, column or permission is missing"),
+        ("SET LOCAL statement_timeout = 1; SELECT pg_sleep(1)", 503, "is not answering"),
+    ],
+)
+def test_a_failed_statement_is_blamed_on_its_cause(manager, server, monkeypatch, statement, status, title):
+    def run(*arguments):
+        connections["bot"].cursor().execute(statement)
+
+    monkeypatch.setattr("conditioning_admin.views.members.member_page", run)
+    monkeypatch.setattr("conditioning_admin.api.rules.rules_of", run)
+    manager.raise_request_exception = False
+    for reply in (manager.get(server_url(server, "members/")), Api.on(server).call("GET", "rules")):
+        assert reply.status_code == status
+        assert title in text_of(reply)

@@ -131,3 +131,38 @@ def test_groups_of_several_personas_are_pruned_together(manager, server, tomori,
     chosen = [bot.row(tomori, ada).pk, bot.row(aoi, ada).pk, elsewhere.pk]
     confirm(manager, manager.post(server_url(server, "prune/"), {"group": chosen}))
     assert bot.reasons() == ["another server's"]
+
+
+def test_paging_through_a_confirmation_adds_nothing_to_it(manager, tomori, ada):
+    bot.rows(tomori, ada, [f"spam {number}" for number in range(40)])
+    first = manager.post(persona_url(tomori, "prune/"), {"matching": "all", "q": "spam"})
+    bot.rows(tomori, ada, ["spam unseen", "spam unread"])
+    paged = confirm(manager, first, list_page=1)
+    assert "unseen" not in text_of(paged).partition("The prompt of")[0]
+    text = text_of(confirm(manager, paged))
+    assert bot.reasons() == ["spam unread", "spam unseen"]
+    assert "Pruned 40 groups (40 rows). 2 more groups were not in the confirmation" in text
+
+
+def test_paging_says_so_if_a_listed_group_has_changed(manager, tomori, ada, bo):
+    bot.rows(tomori, ada, [f"spam {number}" for number in range(40)])
+    first = manager.post(persona_url(tomori, "prune/"), {"matching": "all"})
+    bot.row(tomori, bo, "spam 7")
+    assert "This is how it stands now." in text_of(confirm(manager, first, list_page=1))
+
+
+def test_a_prune_whose_groups_have_all_gone_spares_those_that_came_since(manager, tomori, ada):
+    listed = bot.row(tomori, ada, "spam")
+    first = manager.post(persona_url(tomori, "prune/"), {"matching": "all"})
+    bot.row(tomori, ada, "unseen")
+    bot.delete(listed)
+    assert "What the confirmation listed has changed or gone" in text_of(confirm(manager, first))
+    assert bot.reasons() == ["unseen"]
+
+
+def test_the_page_of_a_pruned_group_leads_to_its_list(manager, tomori, ada):
+    row = bot.row(tomori, ada)
+    confirm(manager, manager.post(persona_url(tomori, "prune/"), {"group": row.pk}))
+    reply = manager.get(persona_url(tomori, f"groups/{row.pk}/"), follow=True)
+    assert reply.redirect_chain == [(persona_url(tomori), 303)]
+    assert "That group is no longer here." in text_of(reply)

@@ -129,7 +129,8 @@ def test_a_row_added_since_the_confirmation_is_reported_though_another_went(mana
     assert "Remove feedback from Ada?" in text_of(page)
     bot.delete(goes)
     bot.row(tomori, ada, "late")
-    assert "That includes 1 gesture made after the confirmation" in text_of(confirm(manager, page))
+    assert "1 more group was not in the confirmation" in text_of(confirm(manager, page))
+    assert bot.reasons() == ["late"]
 
 
 def test_a_prompt_that_ends_up_other_than_its_diff_is_reported(manager, ask, tomori, ada, bo):

@@ -48,7 +48,7 @@ def apply_plan(
     Raises `PartlyDone` if it stops part-way. Any other refusal means that nothing was written.
     """
     author.require(_level_needed(plan), plan.server.server_disc_id)
-    if reviewed is not None and plan.if_changed is not IfChanged.FOLLOW and reviewed != plan.fingerprint:
+    if plan.has_changed_from(reviewed):
         raise stale()
     change = new_change(
         plan.server.server_disc_id,

@@ -1,8 +1,8 @@
 """What a change is going to do to a server's rows."""
 
 import hashlib
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Hashable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import Enum, auto
 from functools import cached_property
@@ -181,6 +181,16 @@ class Plan:
     def is_empty(self) -> bool:
         return not self.edits and not self.held_edits
 
+    def within(self, groups: Container[GroupKey]) -> "Plan":
+        """The part of the plan that is about these groups."""
+        edits = [edit for edit in self.edits if edit.row.group_key in groups]
+        held_edits = [held for held in self.held_edits if held.edit.row.group_key in groups]
+        part = replace(self, edits=edits, held_edits=held_edits)
+        if not isinstance(self.summary, LogLine):
+            return part
+        counts = {"groups": part.group_count, "rows": part.row_count}
+        return replace(part, summary=LogLine.of(self.summary.kind, self.summary.values | counts))
+
     def counts(self, edit: Edit) -> bool:
         """Whether the edit is one that the change is about. A pin that moves out of its way is not."""
         if self.kind in (Kind.PIN, Kind.UNPIN, Kind.UNDO, Kind.GO_BACK):
@@ -213,6 +223,12 @@ class Plan:
         for held in self.held_edits:
             lineages.add(held.edit.row.lineage)
         return lineages
+
+    def has_changed_from(self, reviewed: str | None) -> bool:
+        """Whether it needs confirming again, given the fingerprint of the plan that was confirmed."""
+        return (
+            reviewed is not None and self.if_changed is not IfChanged.FOLLOW and reviewed != self.fingerprint
+        )
 
     @cached_property
     def fingerprint(self) -> str:

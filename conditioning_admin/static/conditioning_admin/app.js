@@ -46,19 +46,21 @@ document.addEventListener("focusin", ({ target }) => {
   if (target !== main) target.scrollIntoView({ block: "nearest" });
 });
 
+// The dialog covers the page's alert, and closing it would lose what was typed there.
+const problemBox = () => (dialog.open && dialog.querySelector("[data-problem]")) || alertBox;
+
 function showProblem(text, { isUnknown = false } = {}) {
   const toast = problemToast.content.cloneNode(true);
   toast.querySelector("[data-text]").textContent = text;
   if (!isUnknown) toast.querySelector("[data-if-unknown]")?.remove();
-  dialog.close(); // It would cover the alert.
   messages.replaceChildren();
-  alertBox.replaceChildren(toast);
+  problemBox().replaceChildren(toast);
 }
 
-// A write whose answer is lost may well have happened.
 function showNoAnswer(requestConfig) {
-  if (isWrite(requestConfig)) showProblem(problemToast.dataset.unknown, { isUnknown: true });
-  else showProblem(problemToast.dataset.failed);
+  if (!isWrite(requestConfig)) return showProblem(problemToast.dataset.failed);
+  // A write whose answer is lost may well have happened. A dialog's form counts once, however often it is sent.
+  showProblem(dialog.open ? problemToast.dataset.again : problemToast.dataset.unknown, { isUnknown: true });
 }
 
 // Requests
@@ -89,38 +91,74 @@ for (const failure of ["htmx:sendError", "htmx:timeout"]) {
   });
 }
 
-// Writes go one at a time. Each is answered with the whole page, so of two at once the older page could arrive last.
+// Writes and searches go one at a time. Each is answered with the whole page, so of two at once the older page
+// could arrive last, or one could take away the form that the other is waiting in.
+const PAUSE_IN_TYPING_MS = 200;
 const waitingWrites = [];
-let currentWrite = null;
+let current = null;
+let typingTimer = null;
+
+const formOf = (elt) => elt.form ?? elt.closest("form");
+const isSearch = ({ elt }) => elt.hasAttribute("data-filters");
+// Filters are ahead from when they are edited until their list is asked for.
+const filtersAhead = () => document.querySelector("[data-filters].is-ahead");
+
+document.addEventListener("input", ({ target }) => {
+  if (!target.closest("[data-filters]")) return;
+  target.form.classList.add("is-ahead");
+  clearTimeout(typingTimer);
+  typingTimer = setTimeout(sendNext, PAUSE_IN_TYPING_MS);
+});
 
 document.addEventListener("htmx:confirm", (event) => {
   const { elt, path, triggeringEvent } = event.detail;
-  if (!isWrite(event.detail) || !currentWrite) return;
+  if (isSearch(event.detail) && current) {
+    event.preventDefault();
+    elt.classList.add("is-ahead");
+  }
+  if (!isWrite(event.detail) || !(current || filtersAhead())) return;
   event.preventDefault();
-  const form = elt.form ?? elt.closest("form");
-  if (!form || [currentWrite, ...waitingWrites].some((write) => write.form === form)) return;
-  // The form itself will have been replaced by the time its turn comes.
-  const submitter = elt === form ? triggeringEvent?.submitter : elt;
-  waitingWrites.push({ form, path, values: new FormData(form, submitter) });
+  const form = formOf(elt);
+  if (!form || [current, ...waitingWrites].some((write) => write?.form === form)) return;
+  // The form itself may have been replaced by the time its turn comes.
+  const values = new FormData(form, elt === form ? triggeringEvent?.submitter : elt);
+  waitingWrites.push({ form, path, values });
+  sendNext();
+});
+
+// "All matching" means what the filters say now, which may be more than they did when its button was drawn.
+document.addEventListener("htmx:configRequest", ({ detail: { formData } }) => {
+  const filters = document.querySelector("[data-filters]");
+  if (!filters || !formData.has("matching") || formData.has("reviewed")) return;
+  for (const [name, value] of new FormData(filters)) formData.set(name, value);
 });
 
 document.addEventListener("htmx:beforeSend", ({ detail: { elt, xhr, requestConfig } }) => {
-  if (!isWrite(requestConfig)) return;
-  currentWrite = { form: elt.form ?? elt.closest("form") };
-  xhr.addEventListener("loadend", sendNextWrite);
+  if (isSearch(requestConfig)) elt.classList.remove("is-ahead");
+  else if (!isWrite(requestConfig)) return;
+  current = { form: formOf(elt) };
+  xhr.addEventListener("loadend", () => {
+    current = null;
+    // A confirmation or a failure needs reading before anything else is done.
+    if ((dialog.open && isWrite(requestConfig)) || problemBox().hasChildNodes()) waitingWrites.length = 0;
+    sendNext();
+  });
 });
 
-function sendNextWrite() {
-  currentWrite = null;
-  // A confirmation or a failure needs reading before anything else is done.
-  if (dialog.open || alertBox.hasChildNodes()) waitingWrites.length = 0;
+function sendNext() {
+  if (current) return;
+  if (filtersAhead()) return htmx.trigger(filtersAhead(), "submit");
   const next = waitingWrites.shift();
-  if (next) htmx.ajax("post", next.path, { source: main, target: main, values: next.values });
+  if (!next) return;
+  htmx.ajax("post", next.path, { source: next.form.isConnected ? next.form : main, target: main, values: next.values });
 }
 
 // Swaps
 
-document.addEventListener("htmx:beforeSwap", ({ detail: { target, requestConfig } }) => {
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  const { target, requestConfig } = detail;
+  // This answer would put the menus back as they were. The next is about to be asked for.
+  if (isSearch(requestConfig) && filtersAhead()) detail.shouldSwap = false;
   // Parts that load later are empty at first, and a shorter page would pull the scroll position up.
   if (target === main && isWrite(requestConfig)) main.style.minHeight = `${scrollY + innerHeight - main.offsetTop}px`;
 });

@@ -1,4 +1,4 @@
-// Lists: ticks that survive paging, and parts of a page that pick up new feedback by themselves.
+// Lists: ticks that survive paging, and parts of a page that follow its filters and pick up news.
 
 (() => {
   // A tick is a checkbox whose data-tick names its line, and which belongs to the form that has data-ticks.
@@ -60,10 +60,11 @@
   // Ticks are used up by the change that they began, and by no other.
   let ticksAreInUse = false;
 
-  document.addEventListener("htmx:beforeRequest", ({ detail: { elt, requestConfig } }) => {
+  document.addEventListener("htmx:confirm", ({ detail: { elt, verb } }) => {
     // The menu has done its job.
     elt.closest("[popover]:popover-open")?.hidePopover();
-    if (requestConfig.verb === "post" && !elt.closest("dialog")) ticksAreInUse = !!elt.closest("[data-ticks]");
+    // A write that had to wait its turn is sent from main.
+    if (verb === "post" && !elt.matches("main, dialog *")) ticksAreInUse = !!elt.closest("[data-ticks]");
   });
   document.body.addEventListener("changed", () => ticksAreInUse && forgetTicks());
   document.addEventListener("htmx:afterSettle", showTicks);
@@ -78,8 +79,9 @@
   // An element with data-live holds a digest of what it shows. The server answers 204 while that holds.
   const SECONDS_BETWEEN_CHECKS = 5;
   let swaps = 0;
-  document.addEventListener("htmx:afterSwap", ({ target }) => {
-    if (target.matches("#main") || target.closest("[data-live-part]")) swaps++;
+  document.addEventListener("htmx:afterSwap", ({ target, detail: { xhr } }) => {
+    if (target.matches("#main, [data-filters]")) swaps++;
+    if (target.matches("[data-filters]")) refreshParts(xhr.responseText);
   });
 
   // Each check can make the dashboard ask Discord about the reader, so a forgotten page rests until it is used.
@@ -91,8 +93,8 @@
   const isResting = () => Date.now() - lastUsedAt > MINUTES_BEFORE_RESTING * 60_000;
 
   function isBusy() {
-    const inUse = document.querySelector("dialog[open], :popover-open, .htmx-request:not([data-background]), main :active");
-    return document.hidden || inUse || !getSelection().isCollapsed;
+    const inUse = "dialog[open], :popover-open, .htmx-request:not([data-background]), .is-ahead, main :active";
+    return document.hidden || document.querySelector(inUse) || !getSelection().isCollapsed;
   }
 
   // What tells a control from its neighbours. A group's address is left out, since a repeat changes it.
@@ -122,20 +124,27 @@
     if (hasFocus) (twin ?? document.getElementById("main")).focus({ preventScroll: true });
   }
 
+  // Whatever can differ between two loads of a list's page is in an element with data-part. The search box is
+  // not, since replacing it would end a word that is being composed and close a phone's keyboard.
+  function refreshParts(html) {
+    const fresh = new DOMParser().parseFromString(html, "text/html");
+    for (const part of document.querySelectorAll("[data-part]")) {
+      const freshPart = fresh.getElementById(part.id);
+      if (!freshPart) return location.reload(); // It has become another kind of page.
+      if (!freshPart.isEqualNode(part)) replaceKeepingFocus(part, freshPart);
+    }
+  }
+
   async function pickUpNews() {
     const live = document.querySelector("[data-live]");
     if (!live || isBusy() || isResting()) return;
     const [address, swapsBefore] = [location.href, swaps];
     const reply = await fetch(address, { headers: { "HX-Request": "true", "X-Shown": live.dataset.live } });
     if (reply.status !== 200) return;
-    const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
+    const html = await reply.text();
     if (isBusy() || address !== location.href || swaps !== swapsBefore) return;
-    for (const part of document.querySelectorAll("[data-live-part]")) {
-      const freshPart = fresh.getElementById(part.id);
-      if (freshPart) replaceKeepingFocus(part, freshPart);
-    }
+    refreshParts(html);
     document.body.dispatchEvent(new Event("news"));
-    document.getElementById("main").dispatchEvent(new Event("htmx:load", { bubbles: true }));
   }
 
   async function keepChecking() {

@@ -19,7 +19,7 @@ from conditioning_admin.guard.rules import RuleKind
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.rules import Rule
 from conditioning_admin.queries.filters import Actor
-from conditioning_admin.queries.rules import known_here, rules_of
+from conditioning_admin.queries.rules import known_here
 from conditioning_admin.services import held, rules
 from conditioning_admin.services.changes.applying import Outcome
 from conditioning_admin.services.changes.authors import Author
@@ -31,7 +31,7 @@ from conditioning_admin.views.confirming import confirm_then_apply, is_confirmed
 from conditioning_admin.views.pages import go_back, wanted_state, whole_number
 from conditioning_admin.views.rules import wording
 from conditioning_admin.views.rules.editor import HOLD_CHOICES, Editor, KindForm, end_of_hold
-from conditioning_admin.views.rules.page import editor_page, own_rule
+from conditioning_admin.views.rules.page import editor_page, own_rule, rule_is_gone
 
 
 class MemberForm(forms.Form):
@@ -56,6 +56,8 @@ def save(request: Request, server_id: str) -> HttpResponse:
     if "rule" in request.POST:
         rule = own_rule(server, whole_number(request.POST["rule"], "rule"))
     editor = Editor(server, kind, request.POST, rule)
+    if "rule" in request.POST and rule is None:
+        editor.refuse(InvalidField("rule", _("That rule has been removed. Save again to make it anew.")))
     if then == "preview":
         return editor_page(request, editor)
     if editor.draft is None:
@@ -74,7 +76,10 @@ def save(request: Request, server_id: str) -> HttpResponse:
 def set_on(request: Request, server_id: str, rule_id: int) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     is_on = wanted_state(request)
-    rules.set_rule_on(server, own_rule(server, rule_id), is_on, Author.of(request.user))
+    rule = own_rule(server, rule_id)
+    if rule is None:
+        return rule_is_gone(request)
+    rules.set_rule_on(server, rule, is_on, Author.of(request.user))
     if is_on:
         return go_back(request, _("The rule is on. It judges what arrives from now on."))
     return go_back(request, _("The rule is off. What it has held stays held."))
@@ -84,9 +89,9 @@ def set_on(request: Request, server_id: str, rule_id: int) -> HttpResponse:
 def remove(request: Request, server_id: str, rule_id: int) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     list_url = reverse("rules", args=[server_id])
-    rule = rules_of(server).filter(pk=rule_id).first()
+    rule = own_rule(server, rule_id)
     if rule is None:
-        return go_back(request, _("That rule is gone already."), to=list_url, level=messages.INFO)
+        return rule_is_gone(request)
     rules.remove_rule(server, rule, Author.of(request.user))
     return go_back(request, _("Rule removed. What it has held stays held."), to=list_url)
 

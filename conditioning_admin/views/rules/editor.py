@@ -14,7 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from conditioning_admin.errors import InvalidField
 from conditioning_admin.forms import ActorField, TextField
 from conditioning_admin.guard.rules import RuleAction, RuleKind
-from conditioning_admin.models.bot import Persona, Server
+from conditioning_admin.models.bot import Server
 from conditioning_admin.models.rules import KIND_NAMES, Rule
 from conditioning_admin.prompt.rows import group_rows
 from conditioning_admin.prompt.text import trim
@@ -101,10 +101,9 @@ class RuleForm(forms.Form):
     )
     limit = forms.IntegerField(label=_("Most slots for one member"), required=False)
 
-    def __init__(self, values: QueryDict, personas: Collection[Persona], rule: Rule | None) -> None:
+    def __init__(self, values: QueryDict, persona_names: dict[int, str], rule: Rule | None) -> None:
         super().__init__(values)
-        choices = [(persona.pk, spelled_out(persona.persona_nickname)) for persona in personas]
-        cast(forms.ChoiceField, self.fields["personas"]).choices = choices
+        cast(forms.ChoiceField, self.fields["personas"]).choices = persona_names
         if rule:
             cast(KeywordsField, self.fields["words"]).saved = rule.word_list
             cast(KeywordsField, self.fields["allow"]).saved = rule.allow_list
@@ -122,7 +121,14 @@ class Editor:
         self.rule = rule
         self.directory = Directory(server)
         self.personas = persona_refs(server)
-        self.form = RuleForm(values, self.personas.values(), rule)
+        names = {persona.pk: spelled_out(persona.persona_nickname) for persona in self.personas.values()}
+        self.removed_personas = {}
+        for ref in rule.personas if rule else []:
+            if ref not in self.personas:
+                _model, persona_id = refs.parse(ref)
+                self.removed_personas[persona_id] = ref
+                names[persona_id] = str(_("A removed persona"))
+        self.form = RuleForm(values, names, rule)
         self.draft = self._checked_draft()
 
     @classmethod
@@ -143,9 +149,9 @@ class Editor:
         values.update({"action": rule.action, "words": rule.words, "allow": rule.allow})
         values["limit"] = str(rule.limit or "")
         values["hold"] = "same" if rule.until and not rule.has_ended else "lifted"
-        for ref, persona in persona_refs(server).items():
-            if ref in rule.personas:
-                values.appendlist("personas", str(persona.pk))
+        for ref in rule.personas:
+            _model, persona_id = refs.parse(ref)
+            values.appendlist("personas", str(persona_id))
         return cls(server, RuleKind(rule.kind), values, rule)
 
     @property
@@ -203,7 +209,8 @@ class Editor:
         draft = RuleDraft(
             kind=self.kind,
             action=RuleAction(data["action"] or RuleAction.HOLD),
-            persona_ids=data["personas"],
+            persona_ids=[pk for pk in data["personas"] if pk not in self.removed_personas],
+            removed_personas=[ref for pk, ref in self.removed_personas.items() if pk in data["personas"]],
             actor=self._actor(),
             until=self._until(),
             words=data["words"],

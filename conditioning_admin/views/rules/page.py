@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from django.conf import settings
+from django.contrib import messages
 from django.db.models import Count
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
@@ -36,7 +37,7 @@ from conditioning_admin.queries.worker import worker_is_running
 from conditioning_admin.services.rules import missing_from_sensible_start
 from conditioning_admin.templatetags.display import chip
 from conditioning_admin.views.cards import Card, cards_for
-from conditioning_admin.views.pages import whole_number
+from conditioning_admin.views.pages import go_back, whole_number
 from conditioning_admin.views.rules import wording
 from conditioning_admin.views.rules.editor import Editor, KindForm, member_choices
 
@@ -80,6 +81,8 @@ def rules(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id)
     if request.place.is_manager and "rule" in request.GET:
         rule = own_rule(server, whole_number(request.GET["rule"], "rule"))
+        if rule is None:
+            return rule_is_gone(request)
         return editor_page(request, Editor.of(server, rule))
     if request.place.is_manager and "kind" in request.GET:
         kind = RuleKind(cleaned(KindForm(request.GET))["kind"])
@@ -109,10 +112,17 @@ def editor_page(request: Request, editor: Editor, status: int = 200) -> HttpResp
     return render(request, template, {"editor": editor, "form": editor.form}, status=status)
 
 
-def own_rule(server: Server, rule_id: int) -> Rule:
-    if rule := rules_of(server).filter(pk=rule_id).first():
-        return rule
-    raise Http404
+def own_rule(server: Server, rule_id: int) -> Rule | None:
+    """None for one that has been removed, which Back or a second tab may well ask for."""
+    rule = Rule.objects.filter(pk=rule_id).first()
+    if rule and rule.server_disc_id != server.server_disc_id:
+        raise Http404
+    return rule
+
+
+def rule_is_gone(request: Request) -> HttpResponse:
+    list_url = reverse("rules", args=[request.place.discord_id])
+    return go_back(request, _("That rule is gone already."), to=list_url, level=messages.INFO)
 
 
 def _cards(directory: Directory, found: list[Rule], named: dict[str, Named]) -> list[RuleCard]:

@@ -54,12 +54,11 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     preset = active_preset(lineage.server)
     novelai = _is_novelai(chosen["model"], model)
     impersonation = bool(chosen["turn"])
-    template = "turn/_preview.html" if request.htmx.target == "preview" else "turn/preview.html"
     page = {"lineage": lineage, "personas": learners(lineage.server), "form": form}
     try:
         past = prompt_then(lineage, chosen["at"]) if chosen["at"] else None
     except NotWatched as not_watched:
-        return render(request, template, page | {"not_watched": str(not_watched)})
+        return render(request, "turn/preview.html", page | {"not_watched": str(not_watched)})
 
     slots = past.slots if past else slots_of(lineage)
     assert slots.learner
@@ -94,7 +93,7 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
         "outline": placed,
         "parts": _parts(placed),
     }
-    return render(request, template, context)
+    return render(request, "turn/preview.html", context)
 
 
 def _switch(choice: str, as_it_is: bool) -> bool:
