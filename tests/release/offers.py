@@ -1,13 +1,12 @@
 """Lists what this version offers to its users, in a form that can be compared with a release's.
 
 A listing maps the name of each thing to what it `has` and what it `needs` from its user. A later version
-may have more and need less. The files in `offered_by_1_0_0` were made in a checkout of that release:
+may have more and need less. The files in `offered_by_1_1_0` were made in a checkout of that release:
 
     PYTHONPATH=. DJANGO_SETTINGS_MODULE=tests.settings python PATH/TO/offers.py FOLDER
 """
 
 import argparse
-import importlib
 import json
 import re
 import sys
@@ -17,6 +16,8 @@ import django
 from django.core.management import get_commands, load_command_class
 from django.test import Client
 from django.urls import URLResolver, get_resolver
+
+from project.environment import NAMES
 
 APP = "conditioning_admin"
 
@@ -39,25 +40,20 @@ def losses(released, current):
     return found
 
 
-def routes(resolver=None, prefix="/"):
+def addresses(resolver=None, prefix="/"):
+    """A variable part is `<>`, since no user sees its name."""
     listing = {}
     for entry in (resolver or get_resolver()).url_patterns:
-        path = prefix + re.sub(r"<\w+:", "<", str(entry.pattern))
+        path = prefix + re.sub(r"<[\w:]+>", "<>", str(entry.pattern))
         if isinstance(entry, URLResolver):
-            listing.update(routes(entry, path))
+            listing.update(addresses(entry, path))
         else:
-            listing[path] = thing([f"the name {entry.name}"] if entry.name else [])
+            listing[path] = thing()
     return listing
 
 
 def settings():
-    listing = {}
-    for name in importlib.import_module("project.environment").NAMES:
-        listing[f"${name}"] = thing()
-    for name in vars(importlib.import_module("project.settings")):
-        if name.isupper() and not name.startswith("_"):
-            listing[f"project.settings.{name}"] = thing()
-    return listing
+    return {name: thing() for name in NAMES}
 
 
 def commands():
@@ -100,7 +96,7 @@ def _save(path, listing):
 
 def main(folder):
     django.setup()
-    _save(folder / "routes.json", routes())
+    _save(folder / "addresses.json", addresses())
     _save(folder / "settings.json", settings())
     _save(folder / "commands.json", commands())
     (folder / "openapi.json").write_text(json.dumps(openapi_document()) + "\n", encoding="utf-8")

@@ -1,4 +1,4 @@
-"""What release 1.0.0 offered is only ever added to."""
+"""What release 1.1.0 offered, which includes all that 1.0.0 did, is only ever added to."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,7 @@ import pytest
 from tests.release import offers, openapi
 from tests.release.offers import losses
 
-RELEASED = Path(__file__).parent / "offered_by_1_0_0"
+RELEASED = Path(__file__).parent / "offered_by_1_1_0"
 
 
 def released(name):
@@ -17,11 +17,11 @@ def released(name):
 
 def assert_nothing_is_lost(before, now):
     found = losses(before, now)
-    assert not found, "Since 1.0.0:\n" + "\n".join(found)
+    assert not found, "Since 1.1.0:\n" + "\n".join(found)
 
 
-def test_every_released_route_is_still_there():
-    assert_nothing_is_lost(released("routes"), offers.routes())
+def test_every_released_address_is_still_there():
+    assert_nothing_is_lost(released("addresses"), offers.addresses())
 
 
 def test_every_released_command_still_takes_its_flags():
