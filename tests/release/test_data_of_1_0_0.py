@@ -1,19 +1,13 @@
-"""An installation of release 1.0.0 is upgraded. `write_data.py` says how its data was made."""
+"""An installation of release 1.0.0 is upgraded. `write_1_0_0.py` says how its data was made."""
 
 import json
-import shutil
-import sqlite3
-from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
 import pytest
 from django.conf import global_settings
 from django.conf import settings as django_settings
-from django.contrib.auth.models import User
 from django.core.management import call_command
-from django.db import connection
-from django.test import Client
 
 from conditioning_admin.models.bot import ConditioningRow, Persona, Server
 from conditioning_admin.queries.capabilities import capabilities
@@ -28,44 +22,7 @@ STORY = json.loads((FOLDER / "story.json").read_text(encoding="utf-8"))
 SERVER_ID = STORY["server_id"]
 
 
-@contextmanager
-def own_database_at(path):
-    usual = connection.settings_dict["NAME"]
-    connection.close()
-    connection.settings_dict["NAME"] = path
-    try:
-        yield
-    finally:
-        connection.close()
-        connection.settings_dict["NAME"] = usual
-
-
-@pytest.fixture(scope="module")
-def migrated_file(django_db_setup, django_db_blocker, tmp_path_factory):
-    path = tmp_path_factory.mktemp("release") / "own.sqlite3"
-    with closing(sqlite3.connect(path)) as database:
-        database.executescript((FOLDER / "own.sql").read_text(encoding="utf-8"))
-    with django_db_blocker.unblock(), own_database_at(path):
-        call_command("migrate", verbosity=0)
-    return path
-
-
-@pytest.fixture(autouse=True)
-def upgraded(db, migrated_file, tmp_path, settings):
-    # The changes keep the dates on which they were made, and must not expire as this test grows old.
-    settings.UNDO_DAYS = 36500
-    if settings.ATTACHED:
-        bot.sql((FOLDER / "bot.sql").read_text(encoding="utf-8"))
-    with own_database_at(shutil.copy(migrated_file, tmp_path)):
-        yield
-
-
-@pytest.fixture
-def mia():
-    """The manager."""
-    client = Client()
-    client.force_login(User.objects.get(username="mia"), backend="django.contrib.auth.backends.ModelBackend")
-    return client
+pytestmark = pytest.mark.usefixtures("upgraded")
 
 
 def comparable(rows):

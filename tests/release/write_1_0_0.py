@@ -2,7 +2,7 @@
 
 It ran in a checkout of that release, with TEST_MODE=standalone and then with TEST_MODE=attached:
 
-    PYTHONPATH=. DJANGO_SETTINGS_MODULE=tests.settings python PATH/TO/write_data.py FOLDER/$TEST_MODE
+    PYTHONPATH=. DJANGO_SETTINGS_MODULE=tests.settings python PATH/TO/write_1_0_0.py FOLDER/$TEST_MODE
 
 `own.sql` is the dashboard's SQLite, and `bot.sql` the rows of an attached bot. `story.json` has the secrets,
 the bot's block, and each change with the rows as they were before it.
