@@ -5,12 +5,14 @@ stored, so they are only ever added to.
 """
 
 import re
+from datetime import UTC, datetime
 from typing import Any, Self
 
-from django.utils import translation
+from django.utils import timezone, translation
 from django.utils.translation import gettext, gettext_noop
 
 from conditioning_admin.phrases import groups_phrase, rows_phrase
+from conditioning_admin.reader_zone import worded_time
 
 WORDINGS = {
     # Feedback
@@ -35,7 +37,7 @@ WORDINGS = {
     "held": gettext_noop("Held %(groups)s (%(rows)s)"),
     "approved": gettext_noop("Approved held feedback (%(rows)s)"),
     "discarded": gettext_noop("Discarded held feedback (%(rows)s)"),
-    "went_back": gettext_noop("Went back to the prompt of %(time)s UTC (%(rows)s)"),
+    "went_back": gettext_noop("Went back to the prompt of %(time)s (%(rows)s)"),
     # Translators: inner is another line of the log.
     "partly": gettext_noop("Done in part: %(inner)s"),
     "undid": gettext_noop("Undid change %(id)s: %(inner)s"),
@@ -114,8 +116,7 @@ class LogLine(str):
 
     @classmethod
     def of(cls, kind: str, values: dict[str, Any]) -> Self:
-        with translation.override(None):
-            made = cls(_worded(kind, values))
+        made = cls(for_programs({"kind": kind, "values": values}))
         made.kind = kind
         made.values = values
         return made
@@ -141,10 +142,16 @@ def stored(summary: str) -> dict[str, Any]:
 
 
 def worded(saved: dict[str, Any]) -> str:
-    """A saved line in the reader's language."""
+    """A saved line in the reader's language and zone."""
     if "text" in saved:
         return str(saved["text"])
     return _worded(saved["kind"], saved["values"])
+
+
+def for_programs(saved: dict[str, Any]) -> str:
+    """A saved line in English and UTC, whoever made the change."""
+    with translation.override(None), timezone.override(UTC):
+        return worded(saved)
 
 
 def worded_state(state: str) -> str:
@@ -183,6 +190,11 @@ def _worded(kind: str, values: dict[str, Any]) -> str:
         words["label"] = gettext(values["label"])
     if "holder" in values:
         words["holder"] = worded_name(values["holder"])
+    if "at" in values:
+        words["time"] = worded_time(datetime.fromisoformat(values["at"]))
+    if "time" in values:  # Release 1.1.0 stored only the minute, in UTC.
+        minute = datetime.fromisoformat(values["time"]).replace(tzinfo=UTC)
+        words["time"] = f"{timezone.localtime(minute):%Y-%m-%d %H:%M %Z}"
     if "inner" in values:
         words["inner"] = worded(values["inner"])
     return gettext(WORDINGS[kind]) % words

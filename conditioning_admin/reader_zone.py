@@ -1,6 +1,8 @@
 """Shows and reads times in the zone of the reader's browser, which `zone.js` puts in a cookie."""
 
+import re
 from collections.abc import Callable
+from datetime import datetime
 from functools import cache
 from typing import Any
 from zoneinfo import available_timezones
@@ -11,6 +13,17 @@ from django.utils import timezone
 COOKIE = "conditioning_admin_zone"
 
 _known_zones = cache(available_timezones)
+_OFFSET_AFTER_A_SPACE = re.compile(r"(:[0-9.]+) ([0-9:]+)$")
+
+
+def worded_time(moment: datetime) -> str:
+    """For a sentence. It is to the second, so that History takes it back as the same moment."""
+    return f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S %Z}"
+
+
+def as_iso(text: str) -> str:
+    """Mends a time whose `+` an address has turned into a space, or that `worded_time` gave in UTC."""
+    return _OFFSET_AFTER_A_SPACE.sub(r"\1+\2", text.strip().replace(" UTC", "Z"))
 
 
 class ReaderZoneMiddleware:

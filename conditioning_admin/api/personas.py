@@ -9,7 +9,7 @@ from django.utils.cache import get_conditional_response
 from django.utils.http import quote_etag
 from django.utils.translation import gettext as _
 from ninja import Query, Router
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import FAILURES, ApiError, or_failure
@@ -22,6 +22,7 @@ from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.queries.slots import current_block, with_names
 from conditioning_admin.queries.turns import persona_models
+from conditioning_admin.reader_zone import as_iso
 from conditioning_admin.services import bot_setup
 from conditioning_admin.services.discord.lookups import fetch_missing
 from conditioning_admin.services.history.recording import prompt_then
@@ -111,7 +112,8 @@ def get_context(
         bool, Query(description="A turn that impersonates a user has no block.")
     ] = False,
     at: Annotated[
-        datetime | None, Query(description="As it was at this time, which is UTC if it has no offset.")
+        Annotated[datetime, BeforeValidator(as_iso)] | None,
+        Query(description="As it was at this time, which is UTC if it has no offset."),
     ] = None,
 ) -> dict[str, Any]:
     """The conditioning block, for the system prompt of the persona's next turn."""

@@ -13,13 +13,14 @@ from django.utils.translation import gettext as _
 from conditioning_admin.errors import Refused
 from conditioning_admin.models.bot import Persona, Server
 from conditioning_admin.models.changes import Marker
-from conditioning_admin.models.history import Gap, History, PastRow, Version
+from conditioning_admin.models.history import Cause, Gap, History, PastRow, Version
 from conditioning_admin.prompt.rows import Group, Row, group_rows
 from conditioning_admin.prompt.slots import Learner, Slots
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.actors import named_rows
 from conditioning_admin.queries.clock import bot_zone
 from conditioning_admin.queries.personas import Lineage
+from conditioning_admin.reader_zone import worded_time
 
 LAST_WATCHED = "history watched"
 """The name of the `Marker` that the worker moves while it can see the bot's tables."""
@@ -54,6 +55,10 @@ def versions_of(server: Server) -> QuerySet[Version]:
     return Version.objects.filter(history__server_ref=refs.ref_of(server)).order_by("-at", "-id")
 
 
+def versions_of_lineage(lineage: Lineage) -> QuerySet[Version]:
+    return versions_of(lineage.server).filter(lineage=lineage.number)
+
+
 def version_before(version: Version) -> Version | None:
     earlier = Version.objects.filter(history=version.history_id, lineage=version.lineage, at__lte=version.at)
     return earlier.filter(pk__lt=version.pk).order_by("-at", "-id").first()
@@ -65,7 +70,9 @@ def version_after(version: Version) -> Version | None:
 
 
 def kept_since() -> datetime:
-    return timezone.now() - timedelta(days=settings.HISTORY_DAYS)
+    """On the hour, so that it is still true when someone who has read it types it in."""
+    cut = timezone.now() - timedelta(days=settings.HISTORY_DAYS)
+    return cut.replace(minute=0, second=0, microsecond=0)
 
 
 def gaps_between(start: datetime, end: datetime) -> list[Gap]:
@@ -84,37 +91,56 @@ def prompt_at(lineage: Lineage, moment: datetime) -> PastPrompt:
     """The persona's prompt at that moment. Raises `NotWatched`, with the reason, if it is not known."""
     if moment > timezone.now() + _STILL_NOW:
         raise NotWatched(_("That time has not come yet."))
-    if moment < kept_since():
-        message = _("That is older than the history that is kept, which begins at %(start)s.")
-        raise NotWatched(message % {"start": _worded(kept_since())})
-
-    versions = versions_of(lineage.server).filter(lineage=lineage.number)
-    version = versions.filter(at__lte=moment).first()
+    last = _end_of(moment)
+    version = versions_of_lineage(lineage).filter(at__lte=last).first()
     if version is None:
-        oldest = versions.last()
-        start = oldest.at if oldest else timezone.now()
-        raise NotWatched(_("This persona's history begins at %(start)s.") % {"start": _worded(start)})
-    if gaps := gaps_between(moment, moment):
-        gap = gaps[0]
-        message = _("Nothing was watching from %(start)s to %(end)s, so the prompt then is not known.")
-        end = min(gap.end, timezone.now())
-        raise NotWatched(message % {"start": _worded(gap.start), "end": _worded(end)})
+        raise _before_the_history(lineage, moment)
+    if version.at < moment:  # Whatever else is unknown, a version's own time is not.
+        if moment < kept_since():
+            raise _before_the_history(lineage, moment)
+        if gaps := gaps_between(last, moment):  # Only one that covers the whole second.
+            message = _("Nothing was watching from %(start)s to %(end)s, so the prompt then is not known.")
+            end = min(gaps[0].end, timezone.now())
+            raise NotWatched(message % {"start": worded_time(gaps[0].start), "end": worded_time(end)})
 
     past = prompt_in(lineage, version)
     following = version_after(version)
-    if following and following.unsure_from and following.unsure_from <= moment:
+    if following and following.unsure_from and following.unsure_from <= last:
         return PastPrompt(version, past.slots, past.is_complete, replaced_by=following)
     return past
 
 
-def _worded(moment: datetime) -> str:
-    return f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S %Z}"
+def is_a_versions_time(lineage: Lineage, moment: datetime) -> bool:
+    return versions_of_lineage(lineage).filter(at__range=(moment, _end_of(moment))).exists()
+
+
+def _end_of(moment: datetime) -> datetime:
+    """Times are stored to the microsecond and shown to the second, so a whole second stands for all of it."""
+    return moment.replace(microsecond=moment.microsecond or 999_999)
+
+
+def _before_the_history(lineage: Lineage, moment: datetime) -> NotWatched:
+    # A persona can join a lineage whose history has begun already.
+    with_new_readers = versions_of_lineage(lineage).filter(
+        Q(cause=Cause.START) | Q(earlier_personas__isnull=False)
+    )
+    persona_ref = _persona_ref(lineage)
+    times = [version.at for version in with_new_readers if persona_ref in learners_in(version)]
+    start = max(min(times, default=timezone.now()), kept_since())
+    if moment < kept_since():
+        message = _("That is older than the history that is kept, which begins at %(start)s.")
+    else:
+        message = _("This persona's history begins at %(start)s.")
+    return NotWatched(message % {"start": worded_time(start)})
+
+
+def _persona_ref(lineage: Lineage) -> str:
+    assert lineage.learner is not None
+    return refs.current_refs(Persona, [lineage.learner.id]).get(lineage.learner.id, "")
 
 
 def prompt_in(lineage: Lineage, version: Version) -> PastPrompt:
-    assert lineage.learner is not None
-    persona_ref = refs.current_refs(Persona, [lineage.learner.id]).get(lineage.learner.id)
-    learner = learners_in(version).get(persona_ref or "")
+    learner = learners_in(version).get(_persona_ref(lineage))
     if learner is None:
         raise NotWatched(_("This persona did not exist then, or read other feedback."))
     groups, is_complete = groups_in(lineage.server, version)

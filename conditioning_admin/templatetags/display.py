@@ -2,7 +2,8 @@
 
 import unicodedata
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from datetime import timezone as FixedOffset
 from html import escape
 
 from django import template
@@ -25,6 +26,7 @@ from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.names import Person
 from conditioning_admin.queries.sharing import account_name
+from conditioning_admin.reader_zone import worded_time
 from conditioning_admin.spelling import short_name, spelled_out
 
 register = template.Library()
@@ -84,7 +86,7 @@ def marked(text: str) -> SafeString:
 
 
 def _time_element(time: datetime, words: str) -> SafeString:
-    exact = f"{timezone.localtime(time):%Y-%m-%d %H:%M:%S %Z}"
+    exact = worded_time(time)
     universal = f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
     return mark_safe(f'<time datetime="{universal}" title="{exact}">{escape(words)}</time>')
 
@@ -97,7 +99,10 @@ def moment(time: datetime | None) -> SafeString:
         return mark_safe(escape(_("at an unknown time")))
     # Translators: Django's date format: j day, M month's name, n month's number, Y year, T zone.
     layout = pgettext("date format", "j M Y, H:i:s T")
-    return _time_element(time, date_format(timezone.localtime(time), layout))
+    local = timezone.localtime(time)
+    # Django leaves the zone out in the hour that repeats, unless it is a fixed offset.
+    fixed = FixedOffset(local.utcoffset() or timedelta(), f"{local:%Z}")
+    return _time_element(time, date_format(local.replace(tzinfo=fixed), layout))
 
 
 @register.filter

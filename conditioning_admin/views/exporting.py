@@ -46,4 +46,4 @@ def _file_name(server_id: str, chosen: Lineage | None) -> str:
     persona_name = ""
     if chosen and chosen.learner:
         persona_name = chosen.learner.name[:40]
-    return slugify(f"conditioning {server_id} {persona_name} {timezone.now():%Y-%m-%d}", allow_unicode=True)
+    return slugify(f"conditioning {server_id} {persona_name} {timezone.localdate()}", allow_unicode=True)

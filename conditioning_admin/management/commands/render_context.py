@@ -11,13 +11,14 @@ from conditioning_admin.prompt.block import Block, build_block
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.slots import current_block, with_names
+from conditioning_admin.reader_zone import as_iso
 from conditioning_admin.services.discord.lookups import look_up
 from conditioning_admin.services.history.recording import prompt_then
 
 
 def _iso_time(text: str) -> datetime:
     try:
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(as_iso(text))
     except ValueError:
         raise CommandError(f"--at takes a time like 2026-03-01T22:15:00+01:00, not {text!r}.") from None
     if moment.tzinfo is None:

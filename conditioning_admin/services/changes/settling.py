@@ -8,7 +8,6 @@ from functools import partial
 from django import db
 from django.conf import settings
 from django.db import transaction
-from django.utils import translation
 
 from conditioning_admin import log_lines
 from conditioning_admin.models.changes import Batch, Change, Entry, Source
@@ -77,8 +76,7 @@ def complete(batch: Batch, entries: Sequence[Entry]) -> None:
         # Here, since no later probe can find a held row again if the worker is killed.
         events.held_by_change(batch.change, entries)
     if batch.line:
-        with translation.override(None):
-            summary = log_lines.worded(batch.line)
+        summary = log_lines.for_programs(batch.line)
         Change.objects.filter(pk=batch.change_id).update(summary=summary, line=batch.line)
 
 

@@ -1,7 +1,7 @@
 """The plan that makes a prompt as it was in a past version."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db.models import Q
@@ -85,7 +85,7 @@ def plan_go_back(lineage: Lineage, version: Version) -> WayBack:
     ordered = sorted(edits.values(), key=lambda edit: (edit.row.group_key, edit.row.id))
     changing = [edit for edit in ordered if not edit.changes_nothing]
     changing = with_distinct_ids(changing)
-    summary = line("went_back", time=f"{version.at.astimezone(UTC):%Y-%m-%d %H:%M}")
+    summary = line("went_back", at=version.at.isoformat())
     return WayBack(Plan(server, Kind.GO_BACK, summary, changing, held_edits=held_edits), past, lost)
 
 

@@ -41,6 +41,9 @@ def expire() -> None:
         overdue = history.versions.filter(at__lte=cut).exclude(cause=Cause.START)
         for lineage in set(overdue.values_list("lineage", flat=True)):
             _expire_lineage(history, lineage, cut)
+    # Each history now begins at the cut. The gestures in its first version were given before that.
+    first_versions = Version.objects.filter(history__started_at__lt=cut, at__lt=cut, cause=Cause.START)
+    first_versions.update(at=cut, rewards=0, punishments=0)
 
 
 def _expire_lineage(history: History, lineage: int, cut: datetime) -> None:

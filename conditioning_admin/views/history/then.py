@@ -2,18 +2,16 @@
 
 from typing import Any
 
-from django import forms
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy, ngettext
+from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
-from conditioning_admin.forms import cleaned
 from conditioning_admin.models.history import Version
 from conditioning_admin.prompt.block import build_block
 from conditioning_admin.prompt.diff import diff_blocks
@@ -23,48 +21,35 @@ from conditioning_admin.queries.history import (
     prompt_in,
     version_after,
     version_before,
-    versions_of,
+    versions_of_lineage,
 )
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.slots import slots_of, with_names
 from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.services.history.going_back import WayBack, plan_go_back
-from conditioning_admin.services.history.recording import prompt_then
 from conditioning_admin.spelling import spelled_out
 from conditioning_admin.views.confirming import confirm_then_apply
+from conditioning_admin.views.history.times import past_at
 from conditioning_admin.views.pages import whole_number
 
 _MOST_REASONS_NAMED = 5
 
 
-def time_field() -> forms.DateTimeField:
-    """A date and time in the reader's zone."""
-    widget = forms.DateTimeInput({"type": "datetime-local", "step": "1"})
-    return forms.DateTimeField(label=gettext_lazy("Date and time"), required=False, widget=widget)
-
-
-class _TimeForm(forms.Form):
-    at = time_field()
-
-
 def past_prompt(request: Request, lineage: Lineage) -> dict[str, Any]:
     """What `history/then.html` shows, for the time or the version in the address."""
-    moment = cleaned(_TimeForm(request.GET))["at"]
-    try:
-        if moment is None:
-            past = prompt_in(lineage, _version(lineage, request.GET.get("version", "")))
-        else:
-            past = prompt_then(lineage, moment)
-    except NotWatched as not_watched:
-        return {"problem": str(not_watched), "chosen_time": timezone.localtime()}
+    if request.GET.get("at"):
+        context = past_at(lineage, request.GET)
+    else:
+        context = _past_in_version(lineage, request.GET.get("version", ""))
+    if "problem" in context:
+        return context
 
+    past = context["past"]
     directory = Directory(lineage.server)
     then = with_names(build_block(past.slots), directory)
     now = with_names(build_block(slots_of(lineage)), directory)
-    return {
-        "past": past,
-        "chosen_time": moment or past.version.at,
+    return context | {
         "prompt": then,
         "diff": diff_blocks(then, now),
         "earlier": version_before(past.version),
@@ -72,9 +57,16 @@ def past_prompt(request: Request, lineage: Lineage) -> dict[str, Any]:
     }
 
 
+def _past_in_version(lineage: Lineage, version_id: str) -> dict[str, Any]:
+    try:
+        past = prompt_in(lineage, _version(lineage, version_id))
+    except NotWatched as not_watched:
+        return {"problem": str(not_watched), "chosen_time": timezone.now()}
+    return {"past": past, "chosen_time": past.version.at}
+
+
 def _version(lineage: Lineage, version_id: str) -> Version:
-    versions = versions_of(lineage.server).filter(lineage=lineage.number)
-    version = versions.filter(pk=whole_number(version_id, "version")).first()
+    version = versions_of_lineage(lineage).filter(pk=whole_number(version_id, "version")).first()
     if version is None:
         raise NotWatched(_("That version is not kept for this persona."))
     return version

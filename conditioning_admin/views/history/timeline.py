@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
-from urllib.parse import urlencode
 
 from django.conf import settings
 from django.db.models import QuerySet
@@ -18,9 +17,9 @@ from conditioning_admin.access import Request
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.history import Version
 from conditioning_admin.prompt.slots import Learner
-from conditioning_admin.queries.history import history_of, kept_since, versions_of
+from conditioning_admin.queries.history import history_of, kept_since, versions_of, versions_of_lineage
 from conditioning_admin.queries.history_timeline import Day, feedback_by_day, timeline
-from conditioning_admin.queries.personas import Lineage, learners
+from conditioning_admin.queries.personas import learners
 from conditioning_admin.services.visits import last_visit
 from conditioning_admin.views.history.entries import entries_of
 from conditioning_admin.views.history.then import past_prompt
@@ -36,7 +35,7 @@ def server_history(request: Request, server_id: str) -> HttpResponse:
     if request.GET.get("at") and personas:
         persona_id = whole_number(request.GET.get("persona") or str(personas[0].id), "persona")
         url = reverse("persona_history", args=[server_id, _one_of(personas, persona_id).id])
-        return HttpResponseRedirect(f"{url}?{urlencode({'at': request.GET['at']})}")
+        return HttpResponseRedirect(f"{url}?{request.GET.urlencode()}")
     context = _timeline(request, server, versions_of(server), personas, for_one_persona=False)
     return render(request, "history/history.html", context | {"personas": personas})
 
@@ -48,7 +47,9 @@ def persona_history(request: Request, server_id: str, persona_id: int) -> HttpRe
     context: dict[str, Any] = {"lineage": lineage, "personas": learners(lineage.server)}
     if request.GET.get("at") or request.GET.get("version"):
         return render(request, "history/then.html", context | past_prompt(request, lineage))
-    context |= _timeline(request, lineage.server, _versions(lineage), [lineage.learner], for_one_persona=True)
+    context |= _timeline(
+        request, lineage.server, versions_of_lineage(lineage), [lineage.learner], for_one_persona=True
+    )
     return render(request, "history/history.html", context)
 
 
@@ -57,10 +58,6 @@ def _one_of(personas: list[Learner], persona_id: int) -> Learner:
         if persona.id == persona_id:
             return persona
     raise Http404
-
-
-def _versions(lineage: Lineage) -> QuerySet[Version]:
-    return versions_of(lineage.server).filter(lineage=lineage.number)
 
 
 def _timeline(
@@ -107,7 +104,7 @@ def server_chart(request: Request, server_id: str) -> HttpResponse:
 @require_safe
 def persona_chart(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = access.persona(request, server_id, persona_id)
-    return _chart(request, lineage.server, _versions(lineage))
+    return _chart(request, lineage.server, versions_of_lineage(lineage))
 
 
 def _chart(request: Request, server: Server, versions: QuerySet[Version]) -> HttpResponse:

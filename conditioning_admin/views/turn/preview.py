@@ -16,14 +16,12 @@ from conditioning_admin.forms import cleaned
 from conditioning_admin.prompt.block import Block, build_block, estimate_tokens
 from conditioning_admin.prompt.mentions import MARKS
 from conditioning_admin.prompt.placement import NOVELAI, Model, Node, Outline, Part, outline
-from conditioning_admin.queries.history import NotWatched
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.slots import slots_of, with_names
 from conditioning_admin.queries.turns import active_preset, persona_models
-from conditioning_admin.services.history.recording import prompt_then
 from conditioning_admin.views.cards import sections_of
-from conditioning_admin.views.history.then import time_field
+from conditioning_admin.views.history.times import past_at
 from conditioning_admin.views.turn.labels import PARTS
 
 _WHAT_IF_FIELDS = ("turn", "model", "preset", "reward", "punish")
@@ -41,7 +39,6 @@ class PreviewForm(forms.Form):
     reward = _menu(_("Rewards"), _SWITCH)
     punish = _menu(_("Punishments"), _SWITCH)
     mentions = _menu(_("Show"), [("", _("Names")), ("raw", _("Raw mentions"))])
-    at = time_field()
 
 
 @require_safe
@@ -55,12 +52,13 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     novelai = _is_novelai(chosen["model"], model)
     impersonation = bool(chosen["turn"])
     template = "turn/_preview.html" if request.htmx.target == "preview" else "turn/preview.html"
-    page = {"lineage": lineage, "personas": learners(lineage.server), "form": form}
-    try:
-        past = prompt_then(lineage, chosen["at"]) if chosen["at"] else None
-    except NotWatched as not_watched:
-        return render(request, template, page | {"not_watched": str(not_watched)})
+    page: dict[str, Any] = {"lineage": lineage, "personas": learners(lineage.server), "form": form}
+    if request.GET.get("at"):
+        page |= past_at(lineage, request.GET)
+    if "problem" in page:
+        return render(request, template, page)
 
+    past = page.get("past")
     slots = past.slots if past else slots_of(lineage)
     assert slots.learner
     learner = replace(
@@ -79,8 +77,6 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
         preset_in_use = None
     placed = outline(preset_in_use, novelai=novelai, impersonation=impersonation)
     context = page | {
-        "past": past,
-        "past_time": chosen["at"],
         "is_what_if": any(chosen[name] for name in _WHAT_IF_FIELDS),
         "model": model,
         "preset": preset,
