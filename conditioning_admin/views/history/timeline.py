@@ -79,7 +79,7 @@ def _timeline(
         "is_first_page": start is None and fold,
         "shows_personas": not for_one_persona and len(personas) > 1,
         "days_kept": settings.HISTORY_DAYS,
-        "chosen_time": timezone.localtime(),
+        "chosen_time": timezone.now().replace(microsecond=0),
     }
 
 
