@@ -27,7 +27,7 @@ def database(path: Path) -> dict[str, Any]:
     if path.is_dir():
         path = path / ".env"
     try:
-        written = env_file.read_all(path, checked=[*_DEFAULTS, "RUN_ENV"])
+        written = env_file.read_utf8(path, checked=[*_DEFAULTS, "RUN_ENV"])
         values = {}
         for name in (*_DEFAULTS, *_TLS_NAMES):
             values[name] = env_file.expand(name, written) or _DEFAULTS.get(name, "")
@@ -36,7 +36,8 @@ def database(path: Path) -> dict[str, Any]:
 
     if not any(written.get(name) for name in _DEFAULTS):
         raise ImproperlyConfigured(
-            f"BOT_ENV_FILE: {path} has no POSTGRES_ settings. Point it at the bot's own .env file."
+            f"BOT_ENV_FILE: {path} has no POSTGRES_ settings. "
+            "Point it at the bot's own .env file, saved as UTF-8."
         )
     port = values["POSTGRES_PORT"]
     if not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 65536):

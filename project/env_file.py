@@ -5,11 +5,12 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-import chardet
 from django.core.exceptions import ImproperlyConfigured
 
+from conditioning_admin.charsets import CODE_PAGES, possible_encodings
+
 _LARGEST = 1_000_000
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp932")
+_DAMAGE = "\ufffd"
 _LINE = re.compile(
     r"[\s\ufeff\u200b]*(?:(?:export|set)\s+|\$env:)?(?P<name>[A-Za-z_]\w*)\s*(?P<equals>=?)(?P<value>.*)",
     re.IGNORECASE,
@@ -23,24 +24,36 @@ _MOST_REFERENCES = 100
 
 
 def read(path: Path, wanted: Collection[str]) -> dict[str, str]:
-    """Only the wanted names. Backslashes and `$` stay as written, for Windows paths and passwords."""
-    values = {}
-    for name, value in read_all(path, checked=wanted).items():
-        if name in wanted:
-            values[name] = value
-    return values
+    """The wanted names of our own file. Backslashes and `$` stay as written, for paths and passwords."""
+    content = _content_of(path)
+    encodings = possible_encodings(content)
+    if not encodings:
+        raise _not_text(path)
+    values = _values_in(content.decode(encodings[0], errors="replace"), path, wanted)
+    if encodings[0] in CODE_PAGES:
+        # Comments in a code page must not spoil a value that was added in UTF-8.
+        in_utf8 = _values_in(content.decode(errors="replace"), path, checked=())
+        values |= {name: value for name, value in in_utf8.items() if _DAMAGE not in value}
+    return {name: value for name, value in values.items() if name in wanted}
 
 
-def read_all(path: Path, checked: Collection[str]) -> dict[str, str]:
+def read_utf8(path: Path, checked: Collection[str]) -> dict[str, str]:
+    """Every value of the bot's file, which is UTF-8 to the bot whatever a comment in it holds."""
+    return _values_in(_content_of(path).decode(errors="replace"), path, checked)
+
+
+def _values_in(content: str, path: Path, checked: Collection[str]) -> dict[str, str]:
     """Every value, by its name in capitals. A faulty line is an error if it is checked, and else skipped."""
     values = {}
-    for number, text in enumerate(re.split(r"\r\n?|\n", _text_of(path)), 1):
+    for number, text in enumerate(re.split(r"\r\n?|\n", content), 1):
         line = _LINE.fullmatch(text)
         if not line:
             continue
         name = line["name"].upper()
         try:
             values[name] = _value_of(line, name)
+            if _DAMAGE in values[name]:
+                raise ValueError(f"is not UTF-8. Type the value of {name} again, and save the file as UTF-8.")
         except ValueError as fault:
             if name in checked:
                 raise ImproperlyConfigured(f"Line {number} of {path} {fault}") from None
@@ -81,17 +94,22 @@ def expand(name: str, values: Mapping[str, str]) -> str:
             return found.group()
         return found["default"] or ""
 
-    return _DOLLAR.sub(replacement, values.get(name, ""))
+    value = _DOLLAR.sub(replacement, values.get(name, ""))
+    if _DAMAGE in value:
+        raise ImproperlyConfigured(f"{name} refers to a value that is not UTF-8. Save the file as UTF-8.")
+    return value
 
 
-def _text_of(path: Path) -> str:
+def _content_of(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(_LARGEST + 1)
     except OSError as error:
         raise ImproperlyConfigured(f"{path} cannot be read: {error.strerror}.") from None
-    encoding = chardet.detect(content, max_bytes=_LARGEST, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None or len(content) > _LARGEST:
-        raise ImproperlyConfigured(f"{path} is not a text file of NAME=value lines. Save it as UTF-8.")
-    # A damaged comment or another program's value is no reason to refuse the file.
-    return content.decode(encoding, errors="replace")
+    if len(content) > _LARGEST:
+        raise _not_text(path)
+    return content
+
+
+def _not_text(path: Path) -> ImproperlyConfigured:
+    return ImproperlyConfigured(f"{path} is not a text file of NAME=value lines. Save it as UTF-8.")

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from conditioning_admin.formats.entries import SERVER_ID, Entry, Options
+from conditioning_admin.formats.decoding import UnclearEncoding
+from conditioning_admin.formats.entries import SERVER_ID, Entry, Options, PersonaEntry
 from conditioning_admin.formats.fields import TIME_LEFT_OUT, RowReader
 from conditioning_admin.formats.problems import Message, Problem
 from conditioning_admin.prompt.rows import millisecond
@@ -20,11 +21,14 @@ class Contents:
     options: Options
     entries: dict[int, Entry] = field(default_factory=dict)
     """The good rows by their numbers, in the file's order."""
+    personas: list[PersonaEntry] = field(default_factory=list)
+    """The main one first. Only a JSON export lists them."""
     problems: list[Problem] = field(default_factory=list)
     notes: list[Message] = field(default_factory=list)
     """What does not stop an import, but may not be what its author meant."""
     encoding_note: Message | None = None
     """The one of the notes that names the encoding. A file of plain ASCII has none."""
+    unclear_encoding: UnclearEncoding | None = None
     server_ids: set[str] = field(default_factory=set)
     """The servers that the file says it was exported from."""
     _dropped_food: list[int] = field(default_factory=list)

@@ -96,6 +96,7 @@ def _cells(entry: Entry, server_cell: str) -> tuple[object, ...]:
         server_cell,
         guard(entry.actor_name),
         "yes" if entry.pinned else "",
+        guard(entry.origin),
     )
 
 

@@ -3,59 +3,79 @@
 import codecs
 import io
 import re
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
-import chardet
-
+from conditioning_admin.charsets import CODE_PAGES, possible_encodings
 from conditioning_admin.formats.problems import BadFile
 from conditioning_admin.prompt.wording import gettext_noop
 
-ENCODINGS = {
-    "utf-8": "UTF-8",
-    "utf-16": "UTF-16",
-    "cp1252": "Windows-1252",
-    "cp1250": "Windows-1250",
-    "cp1251": "Windows-1251",
-    "cp1254": "Windows-1254",
-    "cp932": "Shift JIS",
-    "gb18030": "GB18030",
-    "big5hkscs": "Big5",
-    "cp949": "Windows-949",
-}
-"""Python's names and people's for the encodings that Excel saves."""
-
-_OTHER_UNICODE_FORMS = ("ascii", "utf-8-sig", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
-# Without this subset of Windows-1254 among the candidates, chardet takes short Turkish for Windows-1252.
-_LATIN_TURKISH = "iso8859-9"
 _BYTE_ORDER_MARK = "\ufeff"
 _PIECE_LENGTH = 1 << 16
 _SAMPLES = 3
+_LONGEST_SAMPLE = 250
 _NOT_ASCII = re.compile(r"[^\x00-\x7f\ufeff]")
 _PHRASE = re.compile(r'[^,;|"\t\r\n\ufeff]+')
+# No code page has these bytes inside a letter, so a phrase can be decoded by itself.
+_RAW_PHRASE = re.compile(rb'[^,;"\t\r\n]+')
+
+
+class Reading(NamedTuple):
+    encoding: str
+    label: str
+    sample: str
+
+
+class UnclearEncoding(BadFile):
+    """The file can be read in several ways, and a person must say which is right."""
+
+    def __init__(self, readings: list[Reading], line: int) -> None:
+        super().__init__(
+            gettext_noop(
+                "The file's encoding is not clear, so nothing was imported. "
+                "Choose the reading that is right. If none is, the file may be damaged: "
+                "line %(line)s is the first that is not UTF-8."
+            ),
+            line=line,
+        )
+        self.readings = readings
 
 
 def find_encoding(data: bytes) -> str:
-    # All of the file is examined, because its only accent may be in the last row.
-    guess = chardet.detect(
-        data,
-        include_encodings=[*ENCODINGS, *_OTHER_UNICODE_FORMS, _LATIN_TURKISH],
-        prefer_superset=True,
-        max_bytes=len(data) + 1,
-        compat_names=False,
-    )
-    if guess["encoding"] is None:
+    encodings = possible_encodings(data)
+    if not encodings:
         raise BadFile(
             gettext_noop(
                 "This is not a JSON or CSV file. In a spreadsheet, use Save As and pick CSV UTF-8. "
                 "If it is one, choose its encoding."
             )
         )
-    return guess["encoding"]
+    first, *code_pages = encodings
+    if code_pages:
+        raise UnclearEncoding(_readings(data, code_pages), _first_bad_line(data, "utf-8"))
+    return first
+
+
+def _readings(data: bytes, encodings: list[str]) -> list[Reading]:
+    """The first phrase that is not ASCII, and as many more as it takes to tell the encodings apart."""
+    samples = [""] * len(encodings)
+    distinct = 0
+    for phrase in _RAW_PHRASE.finditer(data):
+        if phrase[0].isascii():
+            continue
+        longer = []
+        for sample, encoding in zip(samples, encodings, strict=True):
+            text = phrase[0].decode(encoding, errors="replace")[:_LONGEST_SAMPLE].strip()
+            longer.append(f"{sample} … {text}" if sample else text)
+        if len(set(longer)) > distinct:
+            samples, distinct = longer, len(set(longer))
+        if distinct == len(encodings):
+            break
+    return list(map(Reading, encodings, map(encoding_label, encodings), samples))
 
 
 def encoding_label(encoding: str) -> str:
     name = codecs.lookup(encoding).name.removesuffix("-sig")
-    return ENCODINGS.get(name, name.upper())
+    return CODE_PAGES.get(name, name.upper())
 
 
 def open_text(data: bytes, encoding: str) -> TextIO:
@@ -66,7 +86,7 @@ def open_text(data: bytes, encoding: str) -> TextIO:
         raise BadFile(
             gettext_noop("“%(name)s” is not an encoding. Use a name such as %(known)s."),
             name=encoding,
-            known=list(ENCODINGS),
+            known=["utf-8", "utf-16", *CODE_PAGES],
         ) from None
     if text.read(1) != _BYTE_ORDER_MARK:
         text.seek(0)
@@ -93,19 +113,19 @@ def sample_phrases(text: TextIO) -> list[str]:
 
 
 def undecodable(data: bytes, encoding: str) -> BadFile:
-    """The refusal of a file that failed to decode, with the line where it first does."""
-    text = io.TextIOWrapper(io.BytesIO(data), encoding=encoding, errors="replace")
-    line = 1
-    try:
-        while piece := text.read(_PIECE_LENGTH):
-            good, damage, _rest = piece.partition("\ufffd")
-            line += good.count("\n")
-            if damage:
-                break
-    except UnicodeError:
-        line = 1  # UTF-16 and UTF-32 refuse to start without a byte-order mark.
     return BadFile(
         gettext_noop("Line %(line)s is damaged, or is not in %(encoding)s. Choose the file's encoding."),
-        line=line,
+        line=_first_bad_line(data, encoding),
         encoding=encoding_label(encoding),
     )
+
+
+def _first_bad_line(data: bytes, encoding: str) -> int:
+    try:
+        data.decode(encoding)
+    except UnicodeDecodeError as error:
+        good = error.object[: error.start].decode(encoding, errors="replace")
+        return 1 + good.count("\n") + good.count("\r") - good.count("\r\n")
+    except UnicodeError:
+        pass  # Some codecs do not say where.
+    return 1

@@ -36,6 +36,17 @@ class Entry(NamedTuple):
     """What the server calls the member of `actor_id`."""
     pinned: bool = False
     """Whether this row holds its group's pin. `updated_at` is its real time either way."""
+    origin: str | None = None
+    """Marks a row whose member or gesture exists only where it was exported. See `queries.origins`."""
+
+
+class PersonaEntry(NamedTuple):
+    """A persona as a JSON export lists it, with its two switches."""
+
+    name: str
+    lineage: int
+    reward: bool
+    punish: bool
 
 
 FIELDS = (
@@ -54,7 +65,7 @@ FIELDS = (
 )
 """What every exported row has."""
 
-OPTIONAL_FIELDS = ("actor_name", "pinned")
+OPTIONAL_FIELDS = ("actor_name", "pinned", "origin")
 
 SERVER_ID = "server_id"
 """Where an export came from: once in JSON, and as a column in CSV."""

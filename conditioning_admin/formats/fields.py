@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from conditioning_admin.formats.dates import parse_time
-from conditioning_admin.formats.entries import MAX_NAME_LENGTH, Entry, Options
+from conditioning_admin.formats.entries import MAX_NAME_LENGTH, Entry, Options, PersonaEntry
 from conditioning_admin.formats.numbers import parse_member_id, parse_whole
 from conditioning_admin.formats.problems import BadValue, Problem
 from conditioning_admin.prompt.rows import MAX_COUNT
@@ -70,6 +70,7 @@ class RowReader:
             reason_normalized=normalized or "",
             actor_name=self._read("actor_name", self._actor_name),
             pinned=self._pinned(),
+            origin=self._read("origin", self._name),
         )
         if self.problems:
             return None
@@ -177,6 +178,16 @@ class RowReader:
         if not text:
             return TIME_LEFT_OUT
         return parse_time(text, self.options.date_order)
+
+
+def read_persona(values: Mapping[str, object]) -> PersonaEntry:
+    name = _as_text(values.get("name"))
+    lineage = _lineage(_as_text(values.get("lineage")))
+    if name is None or lineage is None:
+        raise BadValue(gettext_noop("Each persona needs a name and a lineage."))
+    reward = _yes_or_no(str(values.get("reward", True)))
+    punish = _yes_or_no(str(values.get("punish", True)))
+    return PersonaEntry(name, lineage, reward, punish)
 
 
 def _within(limit: int, text: str) -> str:

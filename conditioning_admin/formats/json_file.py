@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from typing import TextIO
+from typing import Any, TextIO
 
 from conditioning_admin.formats.contents import Contents
 from conditioning_admin.formats.dates import write_time
@@ -13,12 +13,13 @@ from conditioning_admin.formats.entries import (
     OPTIONAL_FIELDS,
     SERVER_ID,
     Entry,
+    PersonaEntry,
     check_row_count,
     field_named,
 )
-from conditioning_admin.formats.fields import NO_TIME
+from conditioning_admin.formats.fields import NO_TIME, read_persona
 from conditioning_admin.formats.json_stream import JsonStream
-from conditioning_admin.formats.problems import BadFile
+from conditioning_admin.formats.problems import BadFile, BadValue, Problem
 from conditioning_admin.prompt.wording import gettext_noop
 
 FORMAT = "conditioning-admin"
@@ -34,8 +35,11 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=wr
 _field_named = lru_cache(maxsize=256)(field_named)
 
 
-def write_json(entries: Iterable[Entry], out: TextIO, server_id: str) -> None:
-    head = {"format": FORMAT, "version": VERSION, SERVER_ID: server_id}
+def write_json(
+    entries: Iterable[Entry], out: TextIO, server_id: str, personas: Iterable[PersonaEntry] = ()
+) -> None:
+    listed = [persona._asdict() for persona in personas]
+    head = {"format": FORMAT, "version": VERSION, SERVER_ID: server_id, "personas": listed}
     out.write(_encode(head).removesuffix("}") + ',"rows":[')
     separator = "\n"
     for entry in entries:
@@ -63,17 +67,24 @@ def _as_object(entry: Entry) -> dict[str, object]:
         values["actor_name"] = entry.actor_name
     if entry.pinned:
         values["pinned"] = True
+    if entry.origin is not None:
+        values["origin"] = entry.origin
     return values
 
 
 def read_json(open_file: Callable[[], TextIO], contents: Contents) -> None:
     # A first pass checks the syntax, the size and the version, which may come after the rows.
-    head: dict[str, object] = {}
+    head: dict[str, Any] = {}
     for count, _row in enumerate(_rows(open_file(), head), 1):
         check_row_count(count)
     _check_head(head)
     if head.get(SERVER_ID) is not None:
         contents.server_ids.add(str(head[SERVER_ID]))
+    for pairs in head.get("personas", []):
+        try:
+            contents.personas.append(read_persona(dict(pairs or [])))
+        except BadValue as error:
+            contents.problems.append(Problem(None, "personas", error.message))
 
     ignored: set[str] = set()
     for number, pairs in enumerate(_rows(open_file(), {}), 1):
@@ -116,7 +127,11 @@ def _rows(file: TextIO, head: dict[str, object]) -> Iterator[Pairs | None]:
         event = next(stream.events)
         if key == "rows" and event == ("start_array", None):
             head["has_rows"] = True
-            yield from _listed_rows(stream)
+            for row in _listed_objects(stream):
+                yield row
+                stream.end_row()
+        elif key == "personas" and event == ("start_array", None):
+            head[key] = list(_listed_objects(stream))
         elif key in _HEAD_KEYS:
             head[key] = stream.value(event)
         else:
@@ -125,7 +140,7 @@ def _rows(file: TextIO, head: dict[str, object]) -> Iterator[Pairs | None]:
     next(stream.events, None)
 
 
-def _listed_rows(stream: JsonStream) -> Iterator[Pairs | None]:
+def _listed_objects(stream: JsonStream) -> Iterator[Pairs | None]:
     for event in stream.events:
         kind, _value = event
         if kind == "end_array":
@@ -135,7 +150,6 @@ def _listed_rows(stream: JsonStream) -> Iterator[Pairs | None]:
         else:
             stream.value(event)
             yield None
-        stream.end_row()
 
 
 def _pairs(stream: JsonStream) -> Pairs:

@@ -28,6 +28,8 @@ def read_file(data: bytes, options: Options) -> Contents:
         _read(data, contents)
     except BadFile as error:
         contents.problems.append(Problem(None, None, error.message))
+        if isinstance(error, decoding.UnclearEncoding):
+            contents.unclear_encoding = error
     contents.finish()
     return contents
 

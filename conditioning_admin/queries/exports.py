@@ -2,15 +2,17 @@
 
 import io
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import cache
 from typing import IO
 
 from conditioning_admin.formats.csv_file import write_csv
-from conditioning_admin.formats.entries import Entry
+from conditioning_admin.formats.entries import Entry, PersonaEntry
 from conditioning_admin.formats.json_file import write_json
 from conditioning_admin.guard.pins import is_pinned, real_time
 from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.rows import Row
+from conditioning_admin.queries import origins
 from conditioning_admin.queries.filters import GroupFilter
 from conditioning_admin.queries.nicknames import privacy_of
 from conditioning_admin.queries.personas import Lineage, learners
@@ -18,23 +20,22 @@ from conditioning_admin.queries.ranking import Rows
 from conditioning_admin.queries.rows import CHUNK, read_rows, server_rows
 from conditioning_admin.queries.slots import slots_of
 
-WRITERS = {"json": write_json, "csv": write_csv}
+FORMATS = ("json", "csv")
 
 
 def all_lineages(server: Server) -> list[Lineage]:
-    """Each lineage once, under the first persona that reads it, and then the orphaned ones."""
-    found: dict[int, Lineage] = {}
-    for learner in learners(server):
-        found.setdefault(learner.lineage, Lineage.of(server, learner))
-    others = server_rows(server).exclude(persona_lineage_id__in=found).order_by("persona_lineage_id")
-    orphaned = others.values_list("persona_lineage_id", flat=True).distinct()
-    for number in orphaned:
-        found[number] = Lineage(server, number)
-    return list(found.values())
+    """Each persona's lineage, the main one's first, and then the orphaned ones."""
+    found = [Lineage.of(server, learner) for learner in learners(server)]
+    others = server_rows(server).exclude(persona_lineage_id__in=[lineage.number for lineage in found])
+    for number in (
+        others.order_by("persona_lineage_id").values_list("persona_lineage_id", flat=True).distinct()
+    ):
+        found.append(Lineage(server, number))
+    return found
 
 
 def export_file(
-    server: Server, lineages: Iterable[Lineage], file_format: str, group_filter: GroupFilter | None = None
+    server: Server, lineages: list[Lineage], file_format: str, group_filter: GroupFilter | None = None
 ) -> IO[bytes]:
     """Writes the whole export to a temporary file, and returns that file, open at its start.
 
@@ -43,7 +44,10 @@ def export_file(
     entries = _entries(server, lineages, group_filter or GroupFilter())
     text = io.TextIOWrapper(tempfile.TemporaryFile(), encoding="utf-8", newline="")  # noqa: SIM115
     try:
-        WRITERS[file_format](entries, text, server.server_disc_id)
+        if file_format == "csv":
+            write_csv(entries, text, server.server_disc_id)
+        else:
+            write_json(entries, text, server.server_disc_id, _personas(lineages))
     except BaseException:
         text.close()
         raise
@@ -51,11 +55,26 @@ def export_file(
     return text.detach()
 
 
-def _entries(server: Server, lineages: Iterable[Lineage], group_filter: GroupFilter) -> Iterator[Entry]:
-    privacy = privacy_of(server)
+def _personas(lineages: list[Lineage]) -> Iterator[PersonaEntry]:
     for lineage in lineages:
+        if learner := lineage.learner:
+            yield PersonaEntry(learner.name, learner.lineage, learner.reward_on, learner.punish_on)
+
+
+def _entries(server: Server, lineages: list[Lineage], group_filter: GroupFilter) -> Iterator[Entry]:
+    """A lineage that personas share comes once, under the first of them."""
+    privacy = privacy_of(server)
+    member_origins = origins.of_local_members()
+    bot_database = cache(origins.bot_database)
+    first_readers: dict[int, Lineage] = {}
+    for lineage in lineages:
+        first_readers.setdefault(lineage.number, lineage)
+    for lineage in first_readers.values():
         for row in _matching_rows(lineage, group_filter):
-            entry = _entry(lineage, row)
+            origin = member_origins.get(row.member_id or "")
+            if origins.is_unknown_to_the_bot(row.action):
+                origin = origins.mark(bot_database(), server.server_disc_id, row.action)
+            entry = _entry(lineage, row)._replace(origin=origin)
             if row.member_id is None:
                 yield entry._replace(actor_persona=row.actor_name)
             elif not privacy.allows_nicknames or row.member_id in privacy.blacklisted_ids:

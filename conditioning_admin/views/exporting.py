@@ -9,7 +9,7 @@ from django.views.decorators.http import require_GET
 from conditioning_admin import access
 from conditioning_admin.access import Request
 from conditioning_admin.forms import cleaned, parse_group_filter
-from conditioning_admin.queries.exports import WRITERS, all_lineages, export_file
+from conditioning_admin.queries.exports import FORMATS, all_lineages, export_file
 from conditioning_admin.queries.personas import Lineage
 
 _CONTENT_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8"}
@@ -17,7 +17,7 @@ _BLOCK_SIZE = 1 << 16
 
 
 class ExportForm(forms.Form):
-    format = forms.ChoiceField(required=False, choices=[(name, name) for name in WRITERS])
+    format = forms.ChoiceField(required=False, choices=[(name, name) for name in FORMATS])
     persona = forms.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
     lineage = forms.IntegerField(required=False, min_value=-(2**63), max_value=2**63 - 1)
 

@@ -18,6 +18,7 @@ from django.views.decorators.http import require_GET, require_POST
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
 from conditioning_admin.formats import entries
+from conditioning_admin.formats.decoding import UnclearEncoding
 from conditioning_admin.forms import cleaned
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.uploads import Upload
@@ -28,7 +29,7 @@ from conditioning_admin.services.importing.choices import Choices, CreateFor
 from conditioning_admin.services.importing.newcomers import admit
 from conditioning_admin.services.importing.planning import BadImport, Import, new_prompts, plan_import
 from conditioning_admin.views import confirming
-from conditioning_admin.views.pages import whole_number
+from conditioning_admin.views.pages import go_back, whole_number
 
 PROBLEMS_SHOWN = 500
 DATE_ORDERS = [
@@ -47,6 +48,7 @@ ENCODING_CHOICES = [
     ("cp1250", gettext_lazy("Central European (Windows-1250)")),
     ("cp1251", gettext_lazy("Cyrillic (Windows-1251)")),
     ("cp1254", gettext_lazy("Turkish (Windows-1254)")),
+    ("cp1258", gettext_lazy("Vietnamese (Windows-1258)")),
     ("cp932", gettext_lazy("Japanese (Shift JIS)")),
     ("gb18030", gettext_lazy("Simplified Chinese (GB18030)")),
     ("big5hkscs", gettext_lazy("Traditional Chinese (Big5)")),
@@ -58,6 +60,7 @@ class ChoicesForm(forms.Form):
     persona = forms.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
     date_order = forms.ChoiceField(required=False, choices=DATE_ORDERS)
     encoding = forms.CharField(required=False, max_length=50)
+    reading = forms.CharField(required=False, max_length=50)
     skip_unknown_actors = forms.BooleanField(required=False)
     create_missing = forms.BooleanField(required=False)
 
@@ -89,9 +92,13 @@ def import_file(request: Request, server_id: str) -> HttpResponse:
 
     try:
         found = plan_import(server, kept.upload.content, choices)
+    except UnclearEncoding as unclear:
+        return _page(
+            request, server, 422, kept=kept, refusal=unclear.message.text(_), readings=unclear.readings
+        )
     except BadImport as bad:
         return _problems(request, server, kept, bad)
-    if not found.plan.edits:
+    if found.is_empty:
         return _page(request, server, kept=kept, nothing=found.nothing, notes=found.notes)
     if not confirming.is_confirmed(request):
         return _dry_run(request, kept, found)
@@ -100,8 +107,16 @@ def import_file(request: Request, server_id: str) -> HttpResponse:
     return _apply(request, kept, found)
 
 
+def _posted(request: Request) -> dict[str, str]:
+    """The options. A reading was chosen for the file that is kept, so it does not hold for another."""
+    posted = {name: request.POST[name] for name in ChoicesForm.base_fields if name in request.POST}
+    if request.FILES:
+        posted.pop("reading", None)
+    return posted
+
+
 def _choices(request: Request, server_id: str) -> Choices:
-    posted = cleaned(ChoicesForm(request.POST))
+    posted = cleaned(ChoicesForm(_posted(request)))
     into = None
     if posted["persona"] is not None:
         into = access.persona(request, server_id, posted["persona"]).learner
@@ -109,7 +124,7 @@ def _choices(request: Request, server_id: str) -> Choices:
         into=into,
         date_order=posted["date_order"] or None,
         skip_unknown_actors=posted["skip_unknown_actors"],
-        encoding=posted["encoding"] or None,
+        encoding=posted["encoding"] or posted["reading"] or None,
         create_for=CreateFor.ALL_ROWS if posted["create_missing"] else CreateFor.NO_ROWS,
     )
 
@@ -150,14 +165,12 @@ def _problems(request: Request, server: Server, kept: KeptFile, bad: BadImport) 
 
 def _dry_run(request: Request, kept: KeptFile, found: Import, warning: str = "") -> HttpResponse:
     server = found.plan.server
-    fields: list[tuple[str, object]] = [("upload", kept.upload.pk), ("file_name", kept.name)]
-    for name in ChoicesForm.base_fields:
-        if name in request.POST:
-            fields.append((name, request.POST[name]))
+    fields = [("upload", kept.upload.pk), ("file_name", kept.name), *_posted(request).items()]
     back = reverse("transfer", args=[server.server_disc_id])
     list_page = whole_number(request.POST.get("list_page", "0"), "list_page")
     context = confirming.confirmation_context(found.plan, _button(found.plan), fields, back, list_page)
     context["diffs"] += new_prompts(found)
+    context["cannot_undo"] = found.plan.is_empty
     context |= _form_context(request, server) | {"kept": kept, "notes": found.notes, "warning": warning}
     return render(request, "transfer/dry_run.html", context, status=409 if warning else 200)
 
@@ -169,6 +182,9 @@ def _apply(request: Request, kept: KeptFile, found: Import) -> HttpResponse:
         Upload.objects.filter(pk=kept.upload.pk).delete()
         return ""
 
+    if plan.is_empty:
+        forget_the_file(None)
+        return go_back(request, _("Created the personas. The file has no new feedback."))
     return confirming.confirm_then_apply(
         request, lambda: plan, button=_button, nothing=found.nothing, afterwards=forget_the_file
     )
@@ -176,13 +192,14 @@ def _apply(request: Request, kept: KeptFile, found: Import) -> HttpResponse:
 
 def _button(plan: Plan) -> str:
     count = len(plan.edits)
+    if not count:
+        return _("Create the personas")
     return ngettext("Import %(count)s row", "Import %(count)s rows", count) % {"count": intcomma(count)}
 
 
 def _form_context(request: Request, server: Server) -> dict[str, Any]:
     return {
-        # As a plain dict, because request.POST has an `encoding` of its own, which a template would find.
-        "posted": request.POST.dict(),
+        "posted": _posted(request),
         "learners": learners(server),
         "date_orders": DATE_ORDERS,
         "encodings": ENCODING_CHOICES,

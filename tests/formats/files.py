@@ -12,9 +12,9 @@ HEADER = "persona,action,reason,actor_id"
 HUG = Entry("Tomori", 4, "reward", "hug", "Was kind", None, ADA, None, 1, NOW, NOW, "was kind")
 
 
-def written(entries, file_format):
+def written(entries, file_format, *personas):
     out = io.StringIO(newline="")
-    {"csv": write_csv, "json": write_json}[file_format](entries, out, "1400000000001000003")
+    {"csv": write_csv, "json": write_json}[file_format](entries, out, "1400000000001000003", *personas)
     return out.getvalue().encode()
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.formats.corpus import outcome_of, samples
 from tests.formats.files import ADA, HEADER, HUG, entries_of, only_problem, read, written
 
 
@@ -14,17 +15,15 @@ def reasons_of(content, **options):
 @pytest.mark.parametrize(
     ("encoding", "label", "reasons"),
     [
-        ("cp1250", "Windows-1250", ["děkuji za pomoc", "to byl skvělý vtip", "příliš dlouhá odpověď"]),
         ("cp1251", "Windows-1251", ["хорошая шутка", "спасибо за помощь", "слишком длинный ответ"]),
-        ("cp1252", "Windows-1252", ["très gentille", "réponse trop longue", "ça m’a fait rire"]),
-        ("cp1254", "Windows-1254", ["teşekkürler", "çok güzel bir şakaydı", "yanıt çok uzun değil"]),
+        ("cp1252", "Windows-1252", ["didn’t listen", "said “thank you”", "well… no"]),
         ("cp932", "Shift JIS", ["しりとりをした", "返事が長すぎる", "ありがとう"]),
         ("gb18030", "GB18030", ["谢谢你的帮助", "这个笑话很好", "回答太长了"]),
         ("big5", "Big5", ["謝謝你的幫忙", "這個笑話很好", "回答太長了"]),
         ("cp949", "Windows-949", ["도와줘서 고마워", "재미있는 농담이었어", "대답이 너무 길어"]),
     ],
 )
-def test_excels_code_pages_are_read_and_the_guess_is_shown(encoding, label, reasons):
+def test_a_clear_encoding_asks_nothing_and_is_named(encoding, label, reasons):
     data = typed_csv(reasons).encode(encoding)
     (note,) = read(data).notes
     assert reasons_of(data) == reasons
@@ -32,9 +31,42 @@ def test_excels_code_pages_are_read_and_the_guess_is_shown(encoding, label, reas
     assert reasons[0] in note.text()
 
 
-def test_an_accent_far_into_the_file_decides_the_guess():
-    reasons = ["kind " * 40 + "too"] * 1500 + ["très gentille et ça m’a plu"]
-    assert reasons_of(typed_csv(reasons).encode("cp1252"))[-1] == reasons[-1]
+def test_no_short_file_is_garbled():
+    assert [sample for sample in samples(seed=0) if outcome_of(sample) == "garbled"] == []
+
+
+@pytest.mark.parametrize(
+    ("encoding", "reasons"),
+    [
+        ("cp1252", ["añade"]),
+        ("cp1252", ["você"]),
+        ("cp1250", ["dziękuję za pomoc", "za długa odpowiedź"]),
+        ("cp1254", ["sağ ol"]),
+        ("cp1258", ["ca\u0309m ơn"]),
+        ("big5hkscs", ["好"]),
+        ("cp932", ["おはようと言ってくれた", "最高", "最高"]),
+        ("cp1252", ["kind " * 40 + "too"] * 1500 + ["très gentille et ça m’a plu"]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else len(value),
+)
+def test_an_unclear_file_gives_no_rows_and_offers_its_right_reading(encoding, reasons):
+    contents = read(typed_csv(reasons).encode(encoding))
+    assert contents.entries == {}
+    offered = {reading.encoding: reading.sample for reading in contents.unclear_encoding.readings}
+    assert offered[encoding].split(" … ")[0] in reasons
+
+
+def test_readings_that_agree_on_the_first_accent_are_shown_where_they_differ():
+    readings = read(typed_csv(["café", "olé", "añade"]).encode("cp1252")).unclear_encoding.readings
+    offered = {reading.encoding: reading.sample for reading in readings}
+    assert (offered["cp1252"], offered["cp1250"]) == ("café … añade", "café … ańade")
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("reason", ["très gentil", "didn’t", "хорошая шутка", "谢谢你的帮助", "kind"])
+def test_one_bad_byte_in_utf8_is_refused_with_its_line(reason, line_end):
+    text = typed_csv([reason] * 30 + ["bro?ken", reason]).replace("\r\n", line_end)
+    assert "line 32 is the first that is not UTF-8" in only_problem(text.encode().replace(b"?", b"\xe9"))[2]
 
 
 @pytest.mark.parametrize("encoding", ["mac_roman", "ISO-8859-15", "utf-16-le"])

@@ -39,6 +39,7 @@ def stored_entries(draw):
         draw(texts),
         actor_name=draw(st.none() | texts),
         pinned=draw(st.booleans()),
+        origin=draw(st.sampled_from([None, "012345678e12", "abcdef012345"])),
     )
 
 

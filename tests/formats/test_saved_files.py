@@ -209,4 +209,4 @@ def test_the_manuals_examples_can_be_imported():
     manual = (ROOT / "docs" / "export-import.md").read_text(encoding="utf-8")
     typed, exported = re.findall(r"```(?:csv|json)\n(.*?)```", manual, re.DOTALL)
     assert entries_of(typed)[0].reason == "kept it short"
-    assert written(entries_of(exported), "json").decode() == exported
+    assert written(entries_of(exported), "json", read(exported).personas).decode() == exported

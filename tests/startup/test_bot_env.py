@@ -16,7 +16,7 @@ from project import bot_env
 @pytest.fixture
 def database_from(tmp_path):
     def read(*lines):
-        (tmp_path / ".env").write_text("\n".join(lines), encoding="utf-8")
+        (tmp_path / ".env").write_text("\n".join(lines), encoding="utf-8", errors="surrogateescape")
         return bot_env.database(tmp_path)
 
     return read
@@ -95,6 +95,28 @@ def test_dollar_signs_and_references_are_read_as_the_bot_reads_them(
 def test_values_that_refer_to_each_other_are_refused(database_from):
     with pytest.raises(ImproperlyConfigured, match="POSTGRES_PASSWORD refers to"):
         database_from("POSTGRES_PASSWORD=${A}", "A=${B}${B}", "B=${A}")
+
+
+@pytest.mark.parametrize(
+    "lines", [["# caf\udce9", "POSTGRES_PASSWORD=sésame"], ["POSTGRES_PASSWORD=sésame # \udcff"]]
+)
+def test_a_damaged_comment_does_not_spoil_a_password(database_from, lines):
+    assert database_from(*lines, "OTHER=\udce9!")["PASSWORD"] == "sésame"
+
+
+@pytest.mark.parametrize(
+    ("written", "cause"), [("s\udce9same", "Line 2 .* is not UTF-8"), ("${OTHER}", "refers to .* not UTF-8")]
+)
+def test_a_password_that_is_not_utf8_is_refused_and_not_shown(database_from, written, cause):
+    with pytest.raises(ImproperlyConfigured, match=cause) as refusal:
+        database_from("OTHER=s\udce9same", f"POSTGRES_PASSWORD={written}")
+    assert "same" not in str(refusal.value)
+
+
+def test_a_file_in_utf16_is_refused_since_the_bot_cannot_read_it(tmp_path):
+    (tmp_path / ".env").write_text("POSTGRES_PASSWORD=secret", encoding="utf-16")
+    with pytest.raises(ImproperlyConfigured, match="saved as UTF-8"):
+        bot_env.database(tmp_path)
 
 
 def test_the_default_user_is_the_bots(database_from):

@@ -82,7 +82,7 @@ def test_base_url_is_read_as_a_browser_would_send_it(configure, typed, origin, h
     assert found["ALLOWED_HOSTS"][-1] == host
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize(
     ("written", "password"),
     [("p@ss/w#rd$1", "p@ss/w#rd$1"), ('"a b # c\\n" # note', "a b # c\\n"), (" sésame  # note", "sésame")],
@@ -108,6 +108,31 @@ def test_our_env_file_yields_to_the_environment_and_its_paths_start_beside_it(mo
     monkeypatch.setattr(os, "environ", {"UNDO_DAYS": "2"})
     environment.load(tmp_path / ".env")
     assert os.environ == {"UNDO_DAYS": "2", "WORKERS": "3", "DATA_DIR": str(tmp_path / "kept")}
+
+
+@pytest.mark.parametrize(
+    ("content", "value"),
+    [
+        ("DATA_DIR=/sésame".encode("utf-16"), "/sésame"),
+        ("DATA_DIR=/Ada’s".encode("cp1252"), "/Ada’s"),
+        ("# 保存する場所です\nDATA_DIR=/ダッシュボード".encode("cp932"), "/ダッシュボード"),
+        (b"# bro\xe9ken\n" + "DATA_DIR=/sésame".encode(), "/sésame"),
+        ("# 保存する場所です\n".encode("cp932") + "DATA_DIR=/sésame".encode(), "/sésame"),
+    ],
+)
+def test_our_env_file_is_read_rightly_whatever_its_comments_hold(monkeypatch, tmp_path, content, value):
+    (tmp_path / ".env").write_bytes(content)
+    monkeypatch.setattr(os, "environ", {})
+    environment.load(tmp_path / ".env")
+    assert os.environ == {"DATA_DIR": value}
+
+
+@pytest.mark.parametrize("value", ["dzień".encode("cp1250"), "sésame".encode() + b"\xe9"])
+def test_a_value_of_ours_in_an_unclear_encoding_is_refused_by_its_line(monkeypatch, tmp_path, value):
+    (tmp_path / ".env").write_bytes(b"WORKERS=3\nDATA_DIR=" + value + b"\n")
+    monkeypatch.setattr(os, "environ", {})
+    with pytest.raises(ImproperlyConfigured, match=r"Line 2 .* is not UTF-8"):
+        environment.load(tmp_path / ".env")
 
 
 def test_all_who_start_at_once_get_the_same_secret_key(tmp_path):

@@ -71,6 +71,22 @@ def test_an_encoding_is_corrected_without_choosing_the_file_again(page_for, serv
     assert bot.reasons() == ["café"]
 
 
+@pytest.mark.parametrize("scripts", [True, False])
+def test_a_reading_is_chosen_without_choosing_the_file_again(page_for, server, least_csv, scripts):
+    page = page_for("operator", java_script_enabled=scripts, viewport=PHONE)
+    page.goto(server_url(server, "data/"))
+    preview(page, least_csv("añade").decode().encode("cp1252"))
+    expect(page.get_by_role("radio", name="ańade")).to_be_visible()
+    if scripts:
+        assert faults_in_light_and_dark(page) == []
+
+    page.get_by_role("radio", name="añade").check()
+    page.get_by_role("button", name="Preview the import").click()
+    page.get_by_role("button", name="Import 1 row").click()
+    expect(page.get_by_role("status")).to_contain_text("Imported 1 row")
+    assert bot.reasons() == ["añade"]
+
+
 def test_a_file_that_is_too_large_is_refused_before_it_is_sent(page_for, server, tmp_path):
     with (tmp_path / "large.csv").open("wb") as file:
         file.truncate(MAX_BYTES + 1)

@@ -71,11 +71,13 @@ def test_import_prints_its_change_last_and_a_second_changes_nothing(run, file, l
 
 
 @pytest.mark.standalone
-def test_the_dry_run_names_its_guess_and_an_encoding_overrides_it(run, file, least_csv):
-    file.write_bytes(least_csv("café").decode().encode("mac_roman"))
-    assert "The file was read as " in run("import_conditioning", file, "--dry-run")
-    run("import_conditioning", file, "--encoding", "mac_roman")
-    assert bot.reasons() == ["café"]
+def test_an_unclear_file_is_imported_only_with_an_encoding(run, file, least_csv):
+    file.write_bytes(least_csv("añade").decode().encode("cp1252"))
+    with pytest.raises(CommandError, match=r"(?s)line 2 is the first .*--encoding cp1252 +añade\n"):
+        run("import_conditioning", file)
+    assert bot.reasons() == []
+    assert "read as Windows-1252" in run("import_conditioning", file, "--encoding", "cp1252")
+    assert bot.reasons() == ["añade"]
 
 
 @pytest.mark.standalone

@@ -4,7 +4,7 @@ import pytest
 
 from conditioning_admin.services.changes.tables import execute
 from tests.support import bot
-from tests.support.pages import counting_queries, server_url
+from tests.support.pages import counting_queries, server_url, text_of
 
 
 @pytest.fixture
@@ -48,6 +48,12 @@ def test_a_filtered_export_has_whole_groups_as_the_list_does(export, tomori, ada
 @pytest.mark.parametrize("query", [{"format": "xml"}, {"persona": "x"}, {"lineage": 2**63}, {"age": "old"}])
 def test_a_bad_parameter_is_refused_rather_than_widening_the_export(export, query):
     assert export(**query).status_code == 400
+
+
+def test_the_page_says_what_a_file_leaves_out(manager, server):
+    text = text_of(manager.get(server_url(server, "data/")))
+    assert "It leaves out switches" in text
+    assert "Both leave out rules, held feedback" in text
 
 
 def test_another_servers_persona_is_not_found(export):

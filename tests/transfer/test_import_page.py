@@ -70,6 +70,12 @@ def test_another_file_replaces_the_one_that_was_kept(upload, least_csv):
     assert Upload.objects.get().content == least_csv("fine")
 
 
+def test_a_reading_chosen_for_one_file_is_not_used_for_the_next(upload, operator, least_csv):
+    assert upload(least_csv("você").decode().encode("cp1252")).status_code == 422
+    confirm(operator, upload(least_csv("você"), upload=Upload.objects.get().pk, reading="cp1252"))
+    assert bot.reasons() == ["você"]
+
+
 def test_a_kept_file_belongs_to_its_server(upload, operator, least_csv):
     upload(least_csv("secret"))
     response = operator.post(server_url(bot.server(), "data/import/"), {"upload": Upload.objects.get().pk})

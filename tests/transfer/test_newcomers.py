@@ -149,13 +149,3 @@ def test_a_new_persona_does_not_inherit_what_is_held_for_a_deleted_one(server, a
     imported(server, HEADER + b"Emi,hug,a,42", **CREATE)
 
     assert Persona.objects.get().persona_lineage_id != 1
-
-
-@pytest.mark.standalone
-def test_the_dry_run_shows_what_one_damaged_byte_does_to_a_utf_8_file(server):
-    data = HEADER + "Emi,hug,très gentil,42\n".encode() * 300 + b"Emi,hug,bro\xe9ken,42"
-
-    assert any("Windows-1252" in note and "trÃ¨s" in note for note in planned(server, data, **CREATE).notes)
-    with pytest.raises(BadImport) as refusal:
-        planned(server, data, encoding="utf-8", **CREATE)
-    assert refusal.value.problems[0].message.text().startswith("Line 302 is damaged")

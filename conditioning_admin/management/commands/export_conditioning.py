@@ -6,7 +6,7 @@ from typing import IO, Any
 from django.core.management.base import CommandError, CommandParser
 
 from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server
-from conditioning_admin.queries.exports import WRITERS, all_lineages, export_file
+from conditioning_admin.queries.exports import FORMATS, all_lineages, export_file
 
 
 class Command(ServerCommand):
@@ -15,7 +15,7 @@ class Command(ServerCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--server", required=True, metavar="DISCORD_ID")
         parser.add_argument("--persona", metavar="NAME")
-        parser.add_argument("--format", choices=list(WRITERS), help="json, unless --output ends in .csv")
+        parser.add_argument("--format", choices=FORMATS, help="json, unless --output ends in .csv")
         parser.add_argument("--output", type=Path, metavar="FILE", help="in place of standard output")
 
     def handle(self, *args: Any, **options: Any) -> None:

@@ -8,10 +8,11 @@ from django.core.management.base import CommandError, CommandParser
 
 from conditioning_admin.converters import ServerId
 from conditioning_admin.formats.dates import DATE_ORDERS
+from conditioning_admin.formats.decoding import UnclearEncoding
 from conditioning_admin.formats.entries import MAX_BYTES, Options
 from conditioning_admin.formats.problems import Problem
 from conditioning_admin.formats.reading import read_file
-from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server
+from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server, printable
 from conditioning_admin.models.bot import Server
 from conditioning_admin.phrases import rows_phrase
 from conditioning_admin.queries.rows import server_rows
@@ -47,13 +48,15 @@ class Command(ServerCommand):
         server = _server(data, options)
         try:
             found = plan_import(server, data, _choices(server, options))
+        except UnclearEncoding as unclear:
+            raise CommandError(_question(unclear)) from None
         except BadImport as bad:
             raise CommandError(_report(bad)) from None
         del data  # Up to 50 MB, which the rest of the import does not need.
 
         for note in found.notes:
             self.stdout.write(note)
-        if not found.plan.edits:
+        if found.is_empty:
             self.stdout.write(found.nothing)
             return
         if server._state.adding:
@@ -115,6 +118,13 @@ def _choices(server: Server, options: dict[str, Any]) -> Choices:
     )
 
 
+def _question(unclear: UnclearEncoding) -> str:
+    lines = [str(unclear)]
+    for reading in unclear.readings:
+        lines.append(f"  --encoding {reading.encoding:<13} {printable(reading.sample)}")
+    return "\n".join(lines)
+
+
 def _report(bad: BadImport) -> str:
     lines = [str(bad)]
     for problem in bad.problems:
@@ -126,10 +136,7 @@ def _report(bad: BadImport) -> str:
 
 
 def _line(problem: Problem) -> str:
-    if problem.row is None:
-        place = "File"
-    elif problem.field is None:
-        place = f"Row {problem.row}"
-    else:
-        place = f"Row {problem.row}, {problem.field}"
+    place = "File" if problem.row is None else f"Row {problem.row}"
+    if problem.field:
+        place += f", {problem.field}"
     return f"{place}: {problem.message.text()}"

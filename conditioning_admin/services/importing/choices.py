@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from django.conf import settings
 
-from conditioning_admin.formats.entries import Entry
+from conditioning_admin.formats.entries import Entry, PersonaEntry
 from conditioning_admin.prompt.slots import Learner
 
 
@@ -16,7 +16,7 @@ class CreateFor(Enum):
     EXPORTED_ROWS = auto()
     ALL_ROWS = auto()
 
-    def covers(self, entry: Entry) -> bool:
+    def covers(self, entry: Entry | PersonaEntry) -> bool:
         if settings.ATTACHED or self is CreateFor.NO_ROWS:
             return False
         return self is CreateFor.ALL_ROWS or entry.lineage is not None

@@ -1,6 +1,7 @@
 """Finds the personas and members that a file names, and lists those that an import would have to create."""
 
 import zlib
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from django.conf import settings
 
 from conditioning_admin.formats.contents import Contents
-from conditioning_admin.formats.entries import MAX_NAME_LENGTH, Entry
+from conditioning_admin.formats.entries import MAX_NAME_LENGTH, Entry, PersonaEntry
 from conditioning_admin.formats.numbers import looks_rounded, rounded_id
 from conditioning_admin.formats.problems import BadValue
 from conditioning_admin.models.bot import Persona, Server
@@ -68,6 +69,7 @@ class Matcher:
         self.personas: dict[str | None, Learner | None] = {None: None}
         entries = contents.entries.values()
         self._lineages_in_file = {entry.lineage for entry in entries if entry.lineage is not None}
+        self._lineages_in_file.update(listed.lineage for listed in contents.personas)
         self._named_lineages = set()
         persona_names = {entry.persona for entry in entries}
         for name in persona_names:
@@ -78,6 +80,41 @@ class Matcher:
         self._file_ends_at = max(times, default=None)
         member_ids = {entry.actor_id for entry in entries if entry.actor_id is not None}
         self.members = _members(server, member_ids)
+
+    def place(self, listed: list[PersonaEntry]) -> list[str]:
+        """Adds a file's missing personas to the newcomers, if it may. Call this before asking about any row.
+
+        Returns the names of those that stay missing, or have other switches here.
+        """
+        unlike = []
+        missing = []
+        lineages_here: dict[int, int] = {}
+        unlisted = set(self.learners)
+        for persona in listed:
+            learner = self._persona(persona.name)
+            if learner is None:
+                missing.append(persona)
+                continue
+            lineages_here.setdefault(persona.lineage, learner.lineage)
+            unlisted.discard(learner)
+            if (learner.reward_on, learner.punish_on) != (persona.reward, persona.punish):
+                unlike.append(persona.name)
+
+        maybe_renamed = Counter(learner.lineage for learner in unlisted)
+        for persona in missing:
+            may_create = self.create_for.covers(persona)
+            lineage = lineages_here.get(persona.lineage, self._own_lineage(persona, may_create))
+            if self.is_from_here and lineage == persona.lineage and maybe_renamed[lineage]:
+                maybe_renamed[lineage] -= 1
+            elif may_create:
+                if persona.lineage < 0:
+                    lineage = persona.lineage  # The bot sends such a persona no feedback.
+                learner = self._new_persona(persona.name, lineage, persona.reward, persona.punish)
+                lineages_here[persona.lineage] = learner.lineage
+                self.newcomers.listed.add(learner.id)
+            else:
+                unlike.append(persona.name)
+        return unlike
 
     def lineage(self, entry: Entry) -> int:
         learner = self.into or self._persona(entry.persona)
@@ -122,7 +159,7 @@ class Matcher:
             self.personas[name] = match_name(self.learners, name)
         return self.personas[name]
 
-    def _own_lineage(self, entry: Entry, may_create: bool) -> int | None:
+    def _own_lineage(self, entry: Entry | PersonaEntry, may_create: bool) -> int | None:
         """On its own server, a row's lineage still leads to a persona that was renamed or removed since.
 
         That does not hold if it is now the lineage of another of the file's personas. Nor is a persona
@@ -156,7 +193,9 @@ class Matcher:
         self.set_aside.add(number)
         return -1 - zlib.crc32(f"{self.source_ids} {number}".encode(errors="replace"))
 
-    def _new_persona(self, name: str, lineage: int | None) -> Learner:
+    def _new_persona(
+        self, name: str, lineage: int | None, reward: bool = True, punish: bool = True
+    ) -> Learner:
         learner = match_name(self.newcomers.personas, name)
         if learner is None:
             _check_new_name(name)
@@ -166,7 +205,7 @@ class Matcher:
                 )
             if lineage is None:
                 lineage = self._unused_lineage()
-            learner = Learner(id=-1 - len(self.newcomers.personas), name=name, lineage=lineage)
+            learner = Learner(-1 - len(self.newcomers.personas), name, lineage, reward, punish)
             self.newcomers.personas.append(learner)
         self.personas[name] = learner
         return learner

@@ -4,7 +4,7 @@ A dry run writes nothing, so its plan gives each of them a negative id. `admit` 
 real ids in the plan.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from django.conf import settings
@@ -13,12 +13,14 @@ from django.db import transaction
 from conditioning_admin.levels import Level
 from conditioning_admin.models.api import SentName
 from conditioning_admin.models.bot import BotUser, Server
+from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services.bot_setup import ensure_persona, ensure_server
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import require_writable
 from conditioning_admin.services.changes.plans import Edit, Plan
+from conditioning_admin.services.switches import set_switch
 
 _UNSAVED_SERVER = -1
 
@@ -26,6 +28,8 @@ _UNSAVED_SERVER = -1
 @dataclass
 class Newcomers:
     personas: list[Learner] = field(default_factory=list)
+    listed: set[int] = field(default_factory=set)
+    """The ids of the personas that the file lists, who are wanted even if they have no rows."""
     members: dict[str, int] = field(default_factory=dict)
     """Each new member's id as it will be stored, and the negative user id that the plan has for it."""
     names: dict[str, str] = field(default_factory=dict)
@@ -39,7 +43,7 @@ class Newcomers:
         if not self:
             return self
         lineages = plan.lineages
-        persona_ids = {edit.row.persona_id for edit in plan.edits}
+        persona_ids = {edit.row.persona_id for edit in plan.edits} | self.listed
         member_ids = {edit.row.member_id for edit in plan.edits}
         needed = Newcomers()
         for persona in self.personas:
@@ -87,6 +91,10 @@ def admit(newcomers: Newcomers, plan: Plan, author: Author) -> Plan:
             created, _is_new = ensure_persona(server, persona.name, persona.lineage, author)
             persona_ids[persona.id] = created.id
         user_ids = _create_members(server, newcomers)
+    for kind in KINDS:
+        for persona in newcomers.personas:
+            if not persona.is_on(kind):
+                set_switch(server, [replace(persona, id=persona_ids[persona.id])], kind, False, author)
 
     edits = []
     for edit in plan.edits:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from django.conf import settings
@@ -31,6 +31,7 @@ from conditioning_admin.queries.times import with_a_pinned_row
 from conditioning_admin.services.changes.diffs import PersonaDiff, as_saved
 from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
 from conditioning_admin.services.changes.reversal import added_up
+from conditioning_admin.services.importing import foreign
 from conditioning_admin.services.importing.choices import Choices
 from conditioning_admin.services.importing.matching import MatchedActor, Matcher, UnknownActor, UnknownPersona
 from conditioning_admin.services.importing.newcomers import Newcomers
@@ -62,12 +63,16 @@ class Import:
     """If there are newcomers, apply the plan that `newcomers.admit` returns for it."""
     notes: list[str]
     nothing: str
-    """What to say if the plan has no edits."""
-    newcomers: Newcomers = field(default_factory=Newcomers)
+    """What to say if it is empty."""
+    newcomers: Newcomers
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.plan.edits and not self.newcomers
 
 
 def plan_import(server: Server, data: bytes, choices: Choices) -> Import:
-    """Raises BadImport, with every problem, if any row is bad."""
+    """Raises UnclearEncoding if someone must choose one, and BadImport, with every problem, for bad rows."""
     options = Options(
         rules=settings.RULES,
         date_order=choices.date_order,
@@ -75,7 +80,11 @@ def plan_import(server: Server, data: bytes, choices: Choices) -> Import:
         encoding=choices.encoding,
     )
     contents = read_file(data, options)
+    if contents.unclear_encoding:
+        raise contents.unclear_encoding
     has_rows = bool(contents.entries)
+    foreign.tell_local_members_apart(contents)
+    foreign.refuse_unknown_gestures(contents)
 
     collector = _Collector(server, contents, choices)
     collector.collect()
@@ -96,7 +105,7 @@ def plan_import(server: Server, data: bytes, choices: Choices) -> Import:
     for note in contents.notes:
         notes.append(note.text(_))
     if not has_rows:
-        return Import(plan, notes, _("The file has no rows."))
+        return Import(plan, notes, _("The file has no rows."), newcomers)
     return Import(plan, notes, _("There is nothing new to import."), newcomers)
 
 
@@ -138,6 +147,8 @@ class _Collector:
 
     def collect(self) -> None:
         """Empties `contents.entries` as it goes, so that a large file is not held twice."""
+        if self.matcher.into is None:
+            self._place_personas()
         entries = self.contents.entries
         lineages = {}
         for number, entry in entries.items():
@@ -148,6 +159,18 @@ class _Collector:
             if lineage is not None and actor is not None:
                 self._add(number, entry, _row_of(entry, lineage, actor))
         self._add_notes()
+
+    def _place_personas(self) -> None:
+        try:
+            unlike = self.matcher.place(self.contents.personas)
+        except BadValue as error:
+            self._refuse(None, "personas", error)
+            return
+        if unlike:
+            template = gettext_noop(
+                "These personas are missing here or have other switches, and are left so: %(names)s."
+            )
+            self.contents.note(template, names=unlike)
 
     def _lineage(self, number: int, entry: Entry) -> int | None:
         try:
@@ -168,7 +191,7 @@ class _Collector:
                 self._refuse(number, "actor_id", error)
             return None
 
-    def _refuse(self, number: int, field_name: str, error: BadValue) -> None:
+    def _refuse(self, number: int | None, field_name: str, error: BadValue) -> None:
         self.contents.problems.append(Problem(number, field_name, error.message))
         if isinstance(error, UnknownActor | UnknownPersona) and not settings.ATTACHED:
             self.could_create = True
@@ -318,6 +341,10 @@ def _newcomer_notes(newcomers: Newcomers) -> list[str]:
             len(names),
         )
         notes.append(_with_names(text, names))
+    if switched_off := [one.name for one in newcomers.personas if not (one.reward_on and one.punish_on)]:
+        notes.append(
+            _with_names(_("It turns switches off, as the file has them, for: %(names)s."), switched_off)
+        )
     if notes:
         notes.append(_("An undo removes the imported feedback, and leaves the personas, members and names."))
     return notes
