@@ -9,6 +9,7 @@ class ConditioningAdminConfig(AppConfig):
     def ready(self) -> None:
         # Imported here, since they need the models. Queries may not import what calls Discord themselves.
         from conditioning_admin.queries import names
+        from conditioning_admin.services import sharing
         from conditioning_admin.services.discord import lookups
         from conditioning_admin.services.history import recording
         from conditioning_admin.services.triage import following
@@ -16,3 +17,4 @@ class ConditioningAdminConfig(AppConfig):
         names.set_waiting_fetcher(lookups.fetch_wanted)
         recording.connect()
         following.connect()
+        sharing.connect()

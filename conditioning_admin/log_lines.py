@@ -59,6 +59,7 @@ WORDINGS = {
     "added_webhook": gettext_noop("Added a webhook for alerts"),
     "replaced_webhook": gettext_noop("Replaced the webhook for alerts"),
     "removed_webhook": gettext_noop("Removed the webhook for alerts"),
+    "adopted_webhook": gettext_noop("Adopted the webhook for alerts"),
     "alert_on": gettext_noop("Switched on the alert “%(label)s”"),
     "alert_off": gettext_noop("Switched off the alert “%(label)s”"),
     "alert_language": gettext_noop("Changed the language of alerts"),
@@ -76,6 +77,7 @@ WORDINGS = {
     # Access and keys
     "granted": gettext_noop("Gave access to %(holder)s"),
     "revoked": gettext_noop("Took access from %(holder)s"),
+    "adopted_grant": gettext_noop("Adopted the access of %(holder)s"),
     "invited_viewer": gettext_noop("Made an invitation for a viewer"),
     "invited_manager": gettext_noop("Made an invitation for a manager"),
     "withdrew_viewer": gettext_noop("Withdrew an invitation for a viewer"),
@@ -83,6 +85,7 @@ WORDINGS = {
     "accepted": gettext_noop("Accepted an invitation from %(inviter)s"),
     "made_read_key": gettext_noop("Made the read key %(key)s"),
     "made_write_key": gettext_noop("Made the write key %(key)s"),
+    "adopted_key": gettext_noop("Adopted the key %(key)s"),
     "revoked_key": gettext_noop("Revoked the key %(key)s"),
     # Servers and personas
     "renamed_server": gettext_noop("Renamed the server"),

@@ -72,6 +72,8 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("names/", names.names, name="names"),
     path(SERVER + "access/", sharing.sharing, name="sharing"),
     path(SERVER + "access/<id:grant_id>/revoke/", sharing.revoke, name="revoke"),
+    path(SERVER + "adopt/", sharing.adopt, name="adopt"),
+    path("adopt/", sharing.adopt, name="instance_adopt"),
     # Servers, personas and their feedback
     path("", triage.servers, name="servers"),
     path("findings/", triage.serious_findings, name="serious_findings"),

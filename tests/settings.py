@@ -1,6 +1,7 @@
 """Settings for tests, which never see an operator's `.env`, data or databases.
 
 TEST_MODE=attached runs them against a throwaway PostgreSQL in Tokyo time, as the documented role.
+TEST_DATABASE_URL puts our own tables in an empty PostgreSQL database.
 """
 
 import atexit
@@ -31,6 +32,8 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "tests.support.process_settings"
 CLUSTER = Cluster() if os.environ.get("TEST_MODE") == "attached" else None
 if CLUSTER:
     os.environ["BOT_DATABASE_URL"] = CLUSTER.dashboard_url()
+if "TEST_DATABASE_URL" in os.environ:
+    os.environ["DATABASE_URL"] = os.environ["TEST_DATABASE_URL"]
 
 from project.settings import *  # noqa: E402, F403
 from project.settings import ALLOWED_HOSTS, DATABASES  # noqa: E402
@@ -38,7 +41,8 @@ from project.settings import ALLOWED_HOSTS, DATABASES  # noqa: E402
 ALLOWED_HOSTS.append("testserver")
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 WHITENOISE_AUTOREFRESH = True  # Otherwise each test client would index every static file.
-DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
+if "DATABASE_URL" not in os.environ:
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 
 # Tests play the bot through this alias, since the dashboard's role cannot make servers, users or personas.
 AS_BOT = "owner" if CLUSTER else "default"

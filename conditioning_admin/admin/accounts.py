@@ -1,6 +1,6 @@
 """Accounts, their Discord identities, and their access to servers."""
 
-from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from django import forms
@@ -12,23 +12,20 @@ from django.core.exceptions import PermissionDenied
 from django.core.validators import RegexValidator
 from django.db import transaction
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
-from django.utils.translation import ngettext
 
 from conditioning_admin.admin import names
-from conditioning_admin.admin.bases import ModelForm, NamingAdmin, as_text
+from conditioning_admin.admin.bases import ModelAdmin, ModelForm, NamingAdmin, as_text
 from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.log_lines import worded_name
 from conditioning_admin.models.access import Grant, Identity
-from conditioning_admin.models.api import ApiKey
 from conditioning_admin.models.bot import Server
-from conditioning_admin.queries.sharing import holders, working_keys_of
+from conditioning_admin.queries.grants import grants_to
+from conditioning_admin.queries.sponsors import in_force, unattended
 from conditioning_admin.services import accounts, sharing
-from conditioning_admin.services.api_keys import INSTANCE_WIDE
-from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.operators import active_operators
 from conditioning_admin.spelling import spelled_out
 
@@ -54,39 +51,37 @@ def _server_choices() -> list[tuple[str, str]]:
 
 @transaction.atomic
 def _revoke(request: HttpRequest, grants: QuerySet[Grant]) -> None:
-    for holder in holders(grants):
-        _mention_working_keys(request, holder.name, holder.keys)
-        sharing.revoke(holder.grant, author_of(request))
+    for grant in grants.select_related("account"):
+        sharing.revoke(grant, author_of(request))
 
 
-def _mention_working_keys(request: HttpRequest, maker_name: str, keys: list[ApiKey]) -> None:
-    """Warns the operator that API keys go on working after their maker has lost access."""
-    keys_per_server = Counter(key.server_disc_id for key in keys)
-    for server_id, count in keys_per_server.items():
-        warning = ngettext(
-            "%(count)d API key that %(name)s made still works.",
-            "%(count)d API keys that %(name)s made still work.",
-            count,
-        ) % {"name": maker_name, "count": count}
-        if server_id == INSTANCE_WIDE:
-            url = reverse("instance_keys")
-        else:
-            url = reverse("api_keys", args=[server_id])
-        messages.warning(request, format_html('{} <a href="{}">{}</a>', warning, url, _("Revoke keys")))
+class AccessAdmin(ModelAdmin):
+    """For a table in which a change can take away someone's access, and so suspend what they set up."""
 
-
-def _mention_keys_made_by(request: HttpRequest, account: User) -> None:
-    """Warns of the account's keys on every server, since it may have made some where it had no grant."""
-    _mention_working_keys(request, Author.of(account).name, working_keys_of(account))
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if request.method == "GET" and any(waiting.is_suspended for waiting in unattended()):
+            warning = _("Some grants, API keys or alerts are suspended. The list of servers says which.")
+            messages.warning(request, format_html('<a href="{}">{}</a>', reverse("servers"), warning))
+        return super().changelist_view(request, extra_context)
 
 
 @admin.register(Grant, site=site)
-class GrantAdmin(NamingAdmin):
+class GrantAdmin(AccessAdmin, NamingAdmin):
     form = DiscordIdForm
-    list_display = ["server_named", "holder", "role", "created_at"]
+    list_display = ["server_named", "holder", "role", "is_in_force", "created_at"]
     list_select_related = ["account"]
     list_filter = ["role"]
     search_fields = ["server_disc_id", "user_disc_id", "account__username", "account__first_name"]
+
+    def add_names(self, objs: Sequence[Any]) -> None:
+        super().add_names(objs)
+        working = in_force(Grant.objects.filter(pk__in=[grant.pk for grant in objs]))
+        for grant in objs:
+            grant.is_suspended = grant not in working
+
+    @admin.display(description=_("in force"), boolean=True)
+    def is_in_force(self, grant: Grant) -> bool:
+        return not grant.is_suspended
 
     @admin.display(description=_("holder"))
     def holder(self, grant: Grant) -> str:
@@ -105,11 +100,12 @@ class GrantAdmin(NamingAdmin):
         return ["server_disc_id", "account", "user_disc_id"]
 
     def save_model(self, request: HttpRequest, obj: Grant, form: DiscordIdForm, change: bool) -> None:
+        if not form.has_changed():
+            return
+        author = author_of(request)
+        obj.sponsor, obj.sponsor_name = author.sponsor, author.name
         obj.save()
-        if not change:
-            sharing.record_grant(obj, author_of(request))
-        elif form.has_changed():
-            sharing.record_grant(obj, author_of(request), old_role=form.initial["role"])
+        sharing.record_grant(obj, author, old_role=form.initial["role"] if change else None)
 
     def delete_model(self, request: HttpRequest, obj: Grant) -> None:
         _revoke(request, Grant.objects.filter(pk=obj.pk))
@@ -119,7 +115,7 @@ class GrantAdmin(NamingAdmin):
 
 
 @admin.register(Identity, site=site)
-class IdentityAdmin(NamingAdmin):
+class IdentityAdmin(AccessAdmin, NamingAdmin):
     form = DiscordIdForm
     list_display = ["account", "user_disc_id", "signs_in"]
     list_select_related = ["account"]
@@ -136,8 +132,9 @@ class IdentityAdmin(NamingAdmin):
 
 class NewAccountForm(auth_forms.AdminUserCreationForm):
     def clean_username(self) -> str:
-        accounts.validate_name(self.cleaned_data["username"])
-        return super().clean_username()
+        name: str = self.cleaned_data["username"]
+        accounts.validate_name(name)
+        return name
 
 
 class AccountForm(auth_forms.UserChangeForm):  # type: ignore[type-arg]
@@ -150,7 +147,7 @@ class AccountForm(auth_forms.UserChangeForm):  # type: ignore[type-arg]
     def _checked_name(self, field: str) -> str:
         name: str = self.cleaned_data[field]
         if field in self.changed_data:
-            accounts.validate_name(name)
+            accounts.validate_name(name, self.instance)
         return name
 
     def clean(self) -> dict[str, Any]:
@@ -169,7 +166,7 @@ class PasswordResetForm(auth_forms.AdminPasswordChangeForm):  # type: ignore[typ
 
 
 @admin.register(User, site=site)
-class AccountAdmin(UserAdmin):  # type: ignore[type-arg]
+class AccountAdmin(AccessAdmin, UserAdmin):  # type: ignore[type-arg]
     form = AccountForm
     add_form = NewAccountForm
     change_password_form = PasswordResetForm
@@ -197,13 +194,6 @@ class AccountAdmin(UserAdmin):  # type: ignore[type-arg]
             raise PermissionDenied(_("This account signs in with Discord, so it has no password."))
         return super().user_change_password(request, id, form_url)
 
-    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
-        super().save_model(request, obj, form, change)
-        was_disabled = "is_active" in form.changed_data and not obj.is_active
-        was_demoted = "is_superuser" in form.changed_data and not obj.is_superuser
-        if was_disabled or was_demoted:
-            _mention_keys_made_by(request, obj)
-
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         """Nobody deletes their own account, so an operator is always left."""
         return bool(obj != request.user)
@@ -214,7 +204,5 @@ class AccountAdmin(UserAdmin):  # type: ignore[type-arg]
     @transaction.atomic
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         for account in queryset:
-            _mention_keys_made_by(request, account)
-        for grant in Grant.objects.filter(account__in=queryset).select_related("account"):
-            sharing.revoke(grant, author_of(request))
+            _revoke(request, grants_to(account))
         queryset.delete()

@@ -11,7 +11,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.admin import names
-from conditioning_admin.admin.bases import BotTableAdmin, RecordedAdmin, as_text
+from conditioning_admin.admin.bases import BotTableAdmin, ModelForm, RecordedAdmin, as_text
 from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.forms import validate_server_id
 from conditioning_admin.log_lines import line
@@ -20,8 +20,8 @@ from conditioning_admin.models.bot_settings import UserPersonalization
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.queries import refs
-from conditioning_admin.queries.personas import learners
-from conditioning_admin.services.bot_setup import delete_persona
+from conditioning_admin.queries.personas import learners, match_name
+from conditioning_admin.services.bot_setup import delete_persona, rename_persona
 from conditioning_admin.services.changes import retention
 from conditioning_admin.services.changes.journal import record_event
 from conditioning_admin.services.server_deletion import delete_server
@@ -137,8 +137,28 @@ class BotUserAdmin(PartyAdmin):
         queryset.delete()
 
 
+class PersonaForm(ModelForm):
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        server = self.instance.server if self.instance.pk else self.cleaned_data.get("server")
+        if server and "persona_nickname" in self.cleaned_data and "persona_nickname" in self.changed_data:
+            # The table's constraint lowers only ASCII on SQLite.
+            others = [other for other in learners(server) if other.id != self.instance.pk]
+            if match_name(others, self.cleaned_data["persona_nickname"]):
+                self.add_error("persona_nickname", _("This server has a persona with that name already."))
+        return self.cleaned_data
+
+    def _get_validation_exclusions(self) -> set[str]:
+        """Django skips a constraint on a read-only field, and both of this table's are on the server."""
+        excluded: set[str] = super()._get_validation_exclusions()  # type: ignore[misc]
+        if self.instance.pk:
+            excluded.discard("server")
+        return excluded
+
+
 @admin.register(Persona, site=site)
 class PersonaAdmin(PartyAdmin, RecordedAdmin):
+    form = PersonaForm
     row_field = "actor_persona"
     fixed_fields = ["server"]
     list_display = ["persona_nickname", "server_named", "persona_lineage_id", "is_alter"]
@@ -165,6 +185,12 @@ class PersonaAdmin(PartyAdmin, RecordedAdmin):
                 "Any number. Personas of one server that have the same one share feedback."
             )
         return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: Persona, form: PersonaForm, change: bool) -> None:
+        if change and "persona_nickname" in form.changed_data:
+            for learner in learners(obj.server, pk=obj.pk):
+                rename_persona(obj.server, learner, obj.persona_nickname, author_of(request))
+        obj.save()
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         for persona in list(queryset):

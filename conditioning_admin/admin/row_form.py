@@ -1,13 +1,16 @@
 """The form for one conditioning row.
 
-What is typed is checked strictly. What the row held already is kept as it is, however odd.
+What is entered is checked as in the playground. What the row held already is kept as it is, however odd.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django import forms
 from django.conf import settings
 from django.contrib.admin.widgets import AdminTextInputWidget
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.admin.bases import ModelForm
@@ -17,10 +20,15 @@ from conditioning_admin.digests import digest
 from conditioning_admin.errors import Refused
 from conditioning_admin.labels import KINDS
 from conditioning_admin.models.bot import ConditioningRow, Persona, Server
+from conditioning_admin.prompt import gestures
+from conditioning_admin.prompt.gestures import GestureError, Party
 from conditioning_admin.prompt.rows import MAX_COUNT, GroupKey, Row
-from conditioning_admin.prompt.text import collapse, normalize, trim
+from conditioning_admin.prompt.rules import Action, ActionText
+from conditioning_admin.prompt.text import normalize, trim
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.personas import Lineage
+from conditioning_admin.queries.rules import is_banned
+from conditioning_admin.queries.turns import persona_models, turn_facts
 from conditioning_admin.services.changes import pin_table
 from conditioning_admin.services.changes.plans import has_pin
 from conditioning_admin.services.pins import require_free_slots
@@ -104,20 +112,6 @@ class RowForm(ModelForm):
             field.required = bool(self.before.action)
         field.choices = choices
 
-    def clean_reason_text(self) -> str:
-        if self.before and "reason_text" not in self.changed_data:
-            return self.before.reason
-        reason = _within_limit(collapse(self.cleaned_data["reason_text"]))
-        if not reason and has_pin(self.before):
-            raise forms.ValidationError(_("This row is pinned, and the bot never sends one with no reason."))
-        self.instance.reason_normalized = normalize(reason)
-        return reason
-
-    def clean_action_text(self) -> str | None:
-        if self.before and "action_text" not in self.changed_data:
-            return self.before.food
-        return _within_limit(trim(self.cleaned_data["action_text"])) or None
-
     def clean(self) -> dict[str, Any]:
         super().clean()
         if self.cleaned_data.get("version") not in (None, "", digest(self.before)):
@@ -125,9 +119,76 @@ class RowForm(ModelForm):
         self._settle_type()
         if not self._has_error_in("persona", "server", "persona_lineage_id"):
             self._settle_server_and_lineage()
+        self._settle_reason()
+        if not self._has_error_in("action_key", "action_text"):
+            self._settle_food()
+        if not self.errors:
+            self._check_parties()
         if not self.errors:
             self._check_room_for_pin()
         return self.cleaned_data
+
+    def _is_new(self, *fields: str) -> bool:
+        return self.before is None or any(field in self.changed_data for field in fields)
+
+    @contextmanager
+    def _refusing(self, field: str | None) -> Iterator[None]:
+        """Shows the playground's refusal at a field."""
+        try:
+            yield
+        except GestureError as error:
+            self.add_error(field, error.message(gettext))
+
+    def _settle_reason(self) -> None:
+        values = self.cleaned_data
+        if self.before and not self._is_new("reason_text"):
+            values["reason_text"] = self.before.reason
+        elif "reason_text" in values:
+            with self._refusing("reason_text"):
+                values["reason_text"] = reason = gestures.clean_reason(values["reason_text"], settings.RULES)
+                self.instance.reason_normalized = normalize(reason)
+                if not reason and has_pin(self.before):
+                    message = _("This row is pinned, and the bot never sends one with no reason.")
+                    self.add_error("reason_text", message)
+
+    def _settle_food(self) -> None:
+        values = self.cleaned_data
+        if self.before and not self._is_new("action_key", "action_text"):
+            values["action_text"] = self.before.food
+            return
+        key, typed = values["action_key"], trim(values["action_text"])
+        # A stored action that the bot does not know has no rule about food.
+        action = settings.RULES.actions.get(key, Action(key, "", key, ActionText.OPTIONAL))
+        with self._refusing("action_text"):
+            values["action_text"] = gestures.clean_food(typed, action, settings.RULES)
+            if typed and action.text is ActionText.IGNORED:
+                self.add_error("action_text", _("The action %(action)s takes no food.") % {"action": key})
+
+    def _check_parties(self) -> None:
+        values = self.cleaned_data
+        is_moved = self._is_new("persona", "persona_lineage_id")
+        if not is_moved and not self._is_new("user", "actor_persona"):
+            return
+        if is_moved and settings.ATTACHED:
+            # An action that the bot does not know would break its panel for one more persona.
+            with self._refusing("action_key"):
+                gestures.find_action(values["action_key"], settings.RULES)
+        if bool(values["user"]) == bool(values["actor_persona"]):
+            return  # The table's own constraint says so.
+
+        server = self.instance.server if self.before else values["server"]
+        if values["user"]:
+            actor = Party("", member_id=values["user"].user_disc_id)
+        else:
+            actor = Party("", persona_id=values["actor_persona"].pk)
+        readers = server.personas.filter(persona_lineage_id=values["persona_lineage_id"]).order_by("pk")
+        target = values["persona"] if values["persona"] in readers else readers.first()
+        model = persona_models(server).get(actor.persona_id or 0)
+        turn = turn_facts(server, member_id=actor.member_id).with_model(model)
+        with self._refusing(None):
+            if target:
+                gestures.check_target(actor, Party("", persona_id=target.pk))
+            gestures.check_actor(actor, turn, banned=is_banned(server, actor.member_id))
 
     def _has_error_in(self, *fields: str) -> bool:
         return any(field in self.errors for field in fields)
@@ -209,12 +270,3 @@ class RowForm(ModelForm):
         if self.errors:
             return excluded
         return excluded - {"server", "reason_normalized", "user", "actor_persona"}
-
-
-def _within_limit(text: str) -> str:
-    if len(text) > settings.RULES.max_length:
-        raise forms.ValidationError(
-            _("This is %(length)s characters long, and the limit is %(limit)s."),
-            params={"length": len(text), "limit": settings.RULES.max_length},
-        )
-    return text

@@ -37,7 +37,7 @@ class Caller:
         level = Level.MANAGER
         if self.key.is_instance_wide:
             level = Level.OPERATOR
-        return Author(_("API key %s") % self.key, Source.API, level=level)
+        return Author(_("API key %s") % self.key, Source.API, level=level, sponsor=self.key.sponsor)
 
     def operator(self) -> Author:
         if not self.key.is_instance_wide:
@@ -100,5 +100,11 @@ class Key(HttpBearer):
         key = find_key(token.strip())
         if key is None:
             return None
+        if key.is_suspended:
+            message = _(
+                "This key is suspended, because %(name)s, who made or adopted it, no longer has the access "
+                "that it needs. Have it adopted on the API keys page, or use a new one."
+            )
+            raise ApiError(403, "key_suspended", "Authorization", message % {"name": key.sponsor_name})
         limits.count_request(key)
         return Caller(key)

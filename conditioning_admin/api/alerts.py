@@ -30,7 +30,8 @@ class WantedAlerts(Input):
 
 
 class Alerts(BaseModel):
-    enabled: bool = Field(description="There is a webhook, and it is not known to be dead.")
+    enabled: bool = Field(description="There is a webhook, and it is not suspended or known to be dead.")
+    suspended: bool = Field(default=False, description="Whoever set the webhook up has lost their access.")
     topics: list[Topic] = []
     language: str | None = None
     waiting: int = Field(default=0, description="How many alerts have yet to be sent.")
@@ -79,7 +80,8 @@ def _describe(server_disc_id: str) -> Alerts:
     if webhook is None:
         return Alerts(enabled=False)
     return Alerts(
-        enabled=not webhook.is_dead,
+        enabled=not webhook.is_dead and not webhook.is_suspended,
+        suspended=webhook.is_suspended,
         topics=webhook.topics,
         language=webhook.language,
         waiting=webhook.waiting.count(),

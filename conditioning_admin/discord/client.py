@@ -49,6 +49,15 @@ def _parse_channels(body: Any) -> list[Channel]:
     return [Channel.parse(entry) for entry in _entries(body)]
 
 
+def _parse_managing_ids(guild: Any) -> set[str]:
+    role_ids = {role["id"] for role in _entries(guild["roles"]) if manages(role)}
+    return {guild["owner_id"], *role_ids}
+
+
+def _parse_role_ids(member: Any) -> set[str]:
+    return set(_entries(member["roles"]))
+
+
 class Client:
     """Each method makes one call, never retries, and fails only with a `DiscordError`."""
 
@@ -78,6 +87,14 @@ class Client:
 
     def member(self, guild_id: str, user_id: str) -> Member:
         return self._get("/guilds/{}/members/{}", Member.parse, guild_id, user_id)
+
+    def managing_ids(self, guild_id: str) -> set[str]:
+        """The ids of the server's owner, and of the roles that make someone a manager."""
+        return self._get("/guilds/{}", _parse_managing_ids, guild_id)
+
+    def role_ids(self, guild_id: str, user_id: str) -> set[str]:
+        """A member's roles. Discord leaves out @everyone, whose id is the server's."""
+        return self._get("/guilds/{}/members/{}", _parse_role_ids, guild_id, user_id)
 
     def user(self, user_id: str) -> User:
         return self._get("/users/{}", User.parse, user_id)

@@ -85,16 +85,16 @@ class Guild:
         return cls(guild_id, _text(body["name"]), icon_url(guild_id, _image_hash(body.get("icon"))))
 
 
-def manages(guild: Any) -> bool:
-    """Whether an entry of someone's server list makes them a manager."""
-    digits = guild["permissions"]
+def manages(entry: Any) -> bool:
+    """Whether a role, or an entry of someone's server list, makes them a manager."""
+    digits = entry["permissions"]
     if not re.fullmatch("[0-9]+", digits):
         raise ValueError("not a permissions value")
     # The value has any length and int() refuses very long ones. 10**6 is a multiple of 2**6, so
     # the last six digits decide the lowest six bits.
     permissions = int(digits[-6:])
     has_permission = bool(permissions & (ADMINISTRATOR | MANAGE_GUILD))
-    return has_permission or guild.get("owner") is True
+    return has_permission or entry.get("owner") is True
 
 
 @dataclass(frozen=True)

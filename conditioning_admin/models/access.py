@@ -12,7 +12,30 @@ class Role(models.TextChoices):
     MANAGER = "manager", _("Manager")
 
 
-class Grant(models.Model):
+class Sponsored(models.Model):
+    """Something that works only while the person behind it keeps their access. See `queries/sponsors.py`."""
+
+    sponsor = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, editable=False, related_name="+"
+    )
+    """Whoever made it, or last adopted it."""
+    sponsor_name = models.TextField(default="", db_default="", editable=False)
+    """It outlasts their account. Empty for what rests on nobody, such as a key that a command made."""
+
+    # Set by `with_state`.
+    is_suspended: bool
+    needs_adopting: bool
+    """It is suspended, or Discord has not confirmed its sponsor for a long time."""
+
+    class Meta:
+        abstract = True
+
+    @property
+    def kind(self) -> str:
+        return str(self._meta.model_name)
+
+
+class Grant(Sponsored):
     server_disc_id = models.CharField(_("server's Discord id"), max_length=100, db_index=True)
     account = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, blank=True)
     user_disc_id = models.CharField(_("person's Discord id"), max_length=20, blank=True, db_index=True)
@@ -38,6 +61,11 @@ class Grant(models.Model):
 
     def __str__(self) -> str:
         return f"{self.account or self.user_disc_id} on {self.server_disc_id}"
+
+    @property
+    def needs_operator(self) -> bool:
+        """Whether only an operator could give it, and so adopt or revoke it."""
+        return self.role == Role.MANAGER or not self.user_disc_id
 
 
 class Identity(models.Model):

@@ -4,6 +4,8 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from conditioning_admin.models.access import Sponsored
+
 ALL_SERVERS = ""
 """In place of a server's id, for the operator's webhook."""
 
@@ -46,7 +48,7 @@ def default_topics() -> list[str]:
     return [Topic.FINDING.value, Topic.FLOOD.value]
 
 
-class Webhook(models.Model):
+class Webhook(Sponsored):
     """One server's alert settings, or the operator's for all servers."""
 
     server_disc_id = models.CharField(max_length=100, unique=True, blank=True)
@@ -71,6 +73,10 @@ class Webhook(models.Model):
     @property
     def is_for_all_servers(self) -> bool:
         return self.server_disc_id == ALL_SERVERS
+
+    @property
+    def needs_operator(self) -> bool:
+        return self.is_for_all_servers
 
 
 class Alert(models.Model):

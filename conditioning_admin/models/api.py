@@ -4,16 +4,16 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from conditioning_admin.models.access import Sponsored
 from conditioning_admin.models.bot import BotUser, Server
 
 
-class ApiKey(models.Model):
+class ApiKey(Sponsored):
     server_disc_id = models.CharField(max_length=100, blank=True, db_index=True)
     """Blank for an operator's instance-wide key."""
     name = models.CharField(max_length=100, blank=True)
     digest = models.CharField(max_length=64, unique=True)
     writes = models.BooleanField()
-    maker = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     maker_name = models.TextField()
     made_by_operator = models.BooleanField()
     created_at = models.DateTimeField(default=timezone.now)
@@ -29,6 +29,10 @@ class ApiKey(models.Model):
     @property
     def is_instance_wide(self) -> bool:
         return not self.server_disc_id
+
+    @property
+    def needs_operator(self) -> bool:
+        return self.is_instance_wide or (settings.ATTACHED and self.can_write)
 
     @property
     def can_write(self) -> bool:

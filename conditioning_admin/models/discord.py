@@ -6,14 +6,12 @@ from django.utils import timezone
 
 
 class DiscordSignIn(models.Model):
-    """One access token, and which servers Discord last said that its owner manages."""
+    """One access token, and when it was last used to ask which servers its owner manages."""
 
     digest = models.CharField(max_length=64, primary_key=True)
     account = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     encrypted_token = models.TextField()
     expires_at = models.DateTimeField()
-    server_ids = models.TextField(blank=True)
-    """Separated by spaces."""
     checked_at = models.DateTimeField()
     next_call_at = models.DateTimeField(default=timezone.now)
     calling_until = models.DateTimeField(default=timezone.now)
@@ -21,6 +19,25 @@ class DiscordSignIn(models.Model):
 
     def __str__(self) -> str:
         return f"Sign-in of {self.account_id}"
+
+
+class DiscordStanding(models.Model):
+    """Discord's last word on whether someone manages a server. It outlasts their sign-in."""
+
+    account = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    server_disc_id = models.CharField(max_length=100, db_index=True)
+    manages = models.BooleanField(default=True)
+    answered_at = models.DateTimeField()
+    asked_at = models.DateTimeField(default=timezone.now)
+    """When it last had its turn to be asked about again, with or without an answer."""
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["account", "server_disc_id"], name="one_standing_per_server")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.account_id} on {self.server_disc_id}"
 
 
 class DiscordPace(models.Model):

@@ -87,18 +87,33 @@ class Outcome(StrEnum):
 
 def make_gesture(actor: Party, target: Party, action: str, reason: str, food: str, rules: Rules) -> Gesture:
     """Cleans up and checks what was typed."""
-    known = rules.actions.get(action)
-    if known is None:
+    known = find_action(action, rules)
+    check_target(actor, target)
+    return Gesture(actor, target, known, clean_reason(reason, rules), clean_food(food, known, rules))
+
+
+def find_action(key: str, rules: Rules) -> Action:
+    if key not in rules.actions:
         raise GestureError("action", "unknown_action", choices=", ".join(rules.actions))
+    return rules.actions[key]
+
+
+def check_target(actor: Party, target: Party) -> None:
     if actor.is_persona and actor.persona_id == target.persona_id:
         raise GestureError("target", "self_target")
-    reason = _checked("reason", collapse(reason), rules.max_length)
-    if known.text is ActionText.IGNORED:
-        return Gesture(actor, target, known, reason)
+
+
+def clean_reason(reason: str, rules: Rules) -> str:
+    return _checked("reason", collapse(reason), rules.max_length)
+
+
+def clean_food(food: str, action: Action, rules: Rules) -> str | None:
+    if action.text is ActionText.IGNORED:
+        return None
     food = _checked("food", trim(food), rules.max_length)
-    if known.text is ActionText.REQUIRED and not food:
-        raise GestureError("food", "food_required", action=known.key)
-    return Gesture(actor, target, known, reason, food or None)
+    if action.text is ActionText.REQUIRED and not food:
+        raise GestureError("food", "food_required", action=action.key)
+    return food or None
 
 
 def _checked(field: str, text: str, limit: int) -> str:
@@ -109,6 +124,15 @@ def _checked(field: str, text: str, limit: int) -> str:
     return text
 
 
+def check_actor(actor: Party, turn: ToolFacts, *, banned: bool) -> None:
+    if turn.channel is Channel.DM:
+        raise GestureError("channel", "no_server")
+    if banned:
+        raise GestureError("actor", "banned")
+    if actor.is_persona and not turn.is_available:
+        raise GestureError("actor", "tool_unavailable", failed=", ".join(turn.failed))
+
+
 def judge(
     gesture: Gesture, turn: ToolFacts, *, blocked: bool = False, tool_used: bool = False, banned: bool = False
 ) -> Outcome:
@@ -117,15 +141,9 @@ def judge(
     `blocked` says that the target has an unexpired mute or block of the acting member, and `banned` that the
     member is on the server's blacklist.
     """
-    if turn.channel is Channel.DM:
-        raise GestureError("channel", "no_server")
-    if banned:
-        raise GestureError("actor", "banned")
-    if gesture.actor.is_persona:
-        if not turn.is_available:
-            raise GestureError("actor", "tool_unavailable", failed=", ".join(turn.failed))
-        if tool_used:
-            raise GestureError("turn_id", "tool_already_used")
+    check_actor(gesture.actor, turn, banned=banned)
+    if gesture.actor.is_persona and tool_used:
+        raise GestureError("turn_id", "tool_already_used")
     if not gesture.target.is_persona:
         return Outcome.EMBED_ONLY
     if gesture.actor.is_persona:

@@ -3,16 +3,19 @@
 from django.db.models import QuerySet
 
 from conditioning_admin.models.alerts import ALL_SERVERS, Webhook
+from conditioning_admin.queries.sponsors import in_force, with_state
 
 
 def webhook_of(server_disc_id: str) -> Webhook | None:
-    return Webhook.objects.filter(server_disc_id=server_disc_id).first()
+    found = with_state(Webhook.objects.filter(server_disc_id=server_disc_id))
+    return found[0] if found else None
 
 
 def live_webhooks() -> QuerySet[Webhook]:
+    """Those that Discord still takes. Suspended ones are included."""
     return Webhook.objects.filter(is_dead=False)
 
 
-def webhooks_hearing(server_disc_id: str) -> QuerySet[Webhook]:
+def webhooks_hearing(server_disc_id: str) -> list[Webhook]:
     """The server's own and the operator's, if they work."""
-    return live_webhooks().filter(server_disc_id__in=[server_disc_id, ALL_SERVERS])
+    return in_force(live_webhooks().filter(server_disc_id__in=[server_disc_id, ALL_SERVERS]))

@@ -1,35 +1,43 @@
 """What an account may do on each server, by our own tables."""
 
 from django.contrib.auth.models import User
-from django.db.models import Q
-from django.utils import timezone
+from django.db.models import Q, QuerySet
 
 from conditioning_admin.levels import Level
 from conditioning_admin.models.access import Grant, Identity, Role
-from conditioning_admin.models.discord import DiscordSignIn
+from conditioning_admin.models.discord import DiscordStanding
+from conditioning_admin.queries.sponsors import in_force
+
+
+def grants_to(account: User) -> QuerySet[Grant]:
+    """To the account, or to the Discord user that it signs in as. Suspended ones are included."""
+    signed_in_as = Identity.objects.filter(account=account, signs_in=True).values("user_disc_id")
+    return Grant.objects.filter(Q(account=account) | Q(user_disc_id__in=signed_in_as))
 
 
 def granted_levels(account: User) -> dict[str, Level]:
-    """By server, from grants to the account or to the Discord user that it signs in as."""
-    signed_in_as = Identity.objects.filter(account=account, signs_in=True).values("user_disc_id")
-    grants = Grant.objects.filter(Q(account=account) | Q(user_disc_id__in=signed_in_as))
+    """By server, from the grants that are in force."""
     found: dict[str, Level] = {}
-    for server_id, role in grants.values_list("server_disc_id", "role"):
-        if role == Role.MANAGER:
-            found[server_id] = Level.MANAGER
+    for grant in in_force(grants_to(account)):
+        if grant.role == Role.MANAGER:
+            found[grant.server_disc_id] = Level.MANAGER
         else:
-            found.setdefault(server_id, Level.VIEWER)
+            found.setdefault(grant.server_disc_id, Level.VIEWER)
     return found
 
 
+def managed_server_ids(account_id: int) -> frozenset[str]:
+    """The servers that Discord last said that the account manages."""
+    standings = DiscordStanding.objects.filter(account_id=account_id, manages=True)
+    return frozenset(standings.values_list("server_disc_id", flat=True))
+
+
 def level_of(account: User, server_disc_id: str) -> Level | None:
-    """Counts what Discord last said about the servers that the account manages, without asking again."""
+    """Counts what Discord last said, without asking again."""
     if not account.is_active:
         return None
     if account.is_superuser:
         return Level.OPERATOR
-    sign_ins = DiscordSignIn.objects.filter(account=account, expires_at__gt=timezone.now())
-    for server_ids in sign_ins.values_list("server_ids", flat=True):
-        if server_disc_id in server_ids.split():
-            return Level.MANAGER
+    if server_disc_id in managed_server_ids(account.pk):
+        return Level.MANAGER
     return granted_levels(account).get(server_disc_id)

@@ -1,12 +1,13 @@
-"""Who holds a server's grants, and which of its API keys they made."""
+"""Who holds a server's grants, and what people are called."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
 from conditioning_admin.models.access import Grant, Identity
-from conditioning_admin.models.api import ApiKey
+from conditioning_admin.queries.sponsors import with_state
 
 
 @dataclass(frozen=True)
@@ -14,8 +15,6 @@ class Holder:
     grant: Grant
     account: User | None
     """None for a Discord user who has yet to sign in."""
-    keys: list[ApiKey]
-    """The server's keys that they made, and that still work."""
 
     @property
     def name(self) -> str:
@@ -28,36 +27,19 @@ class Holder:
 
 def holders(grants: QuerySet[Grant]) -> list[Holder]:
     """One for each grant, managers first."""
-    found = list(grants.select_related("account").order_by("role", "pk"))
+    found = with_state(grants.select_related("account").order_by("role", "pk"))
     identities = Identity.objects.filter(signs_in=True, user_disc_id__in=grants.values("user_disc_id"))
     signed_in = {}
     for identity in identities.select_related("account"):
         signed_in[identity.user_disc_id] = identity.account
-    working = ApiKey.objects.filter(server_disc_id__in=grants.values("server_disc_id"), revoked_at=None)
-    keys = list(working.order_by("pk"))
-
-    result = []
-    for grant in found:
-        account = grant.account or signed_in.get(grant.user_disc_id)
-        own_keys = []
-        for key in keys:
-            if account and key.server_disc_id == grant.server_disc_id and was_made_by(key, account):
-                own_keys.append(key)
-        result.append(Holder(grant, account, own_keys))
-    return result
+    return [Holder(grant, grant.account or signed_in.get(grant.user_disc_id)) for grant in found]
 
 
-def working_keys_of(account: User) -> list[ApiKey]:
-    """The keys that the account made, for any server or for all, and that are not revoked."""
-    working = ApiKey.objects.filter(revoked_at=None).order_by("pk")
-    return [key for key in working if was_made_by(key, account)]
-
-
-def was_made_by(key: ApiKey, account: User) -> bool:
-    if key.maker_id is None:
-        # Release 1.0.0 kept only the name.
-        return key.maker_name == account_name(account)
-    return key.maker_id == account.pk
+def sponsorship(account: User | None) -> dict[str, Any]:
+    """The fields of a grant, key or webhook that rests on this account, or on nobody."""
+    if account is None:
+        return {"sponsor": None, "sponsor_name": ""}
+    return {"sponsor": account, "sponsor_name": account_name(account)}
 
 
 def account_name(account: User) -> str:

@@ -14,6 +14,8 @@ from conditioning_admin.levels import Level
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.api import ApiKey
 from conditioning_admin.models.changes import Kind
+from conditioning_admin.queries.sharing import sponsorship
+from conditioning_admin.queries.sponsors import with_state
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import record_event
 
@@ -26,10 +28,12 @@ def keys_of(server_disc_id: str) -> QuerySet[ApiKey]:
 
 
 def find_key(secret: str) -> ApiKey | None:
-    key = ApiKey.objects.filter(digest=digest_of_secret(secret), revoked_at=None).first()
-    if key is not None and key.is_instance_wide and settings.ATTACHED:
-        return None  # Such a key is only for a standalone dashboard.
-    return key
+    """It may be suspended."""
+    found = with_state(ApiKey.objects.filter(digest=digest_of_secret(secret), revoked_at=None))
+    # An instance-wide key is only for a standalone dashboard.
+    if not found or (found[0].is_instance_wide and settings.ATTACHED):
+        return None
+    return found[0]
 
 
 def make_key(server_disc_id: str, name: str, writes: bool, author: Author) -> tuple[ApiKey, str]:
@@ -47,9 +51,9 @@ def make_key(server_disc_id: str, name: str, writes: bool, author: Author) -> tu
             name=name,
             digest=digest_of_secret(secret),
             writes=writes,
-            maker=author.account,
             maker_name=author.name,
             made_by_operator=is_operator,
+            **sponsorship(author.sponsor),
         )
         line_kind = "made_write_key" if writes else "made_read_key"
         summary = line(line_kind, key=str(key))

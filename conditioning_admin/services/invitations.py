@@ -14,6 +14,8 @@ from conditioning_admin.models.access import Grant, Identity, Role
 from conditioning_admin.models.accounts import Invitation
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.queries.invitations import live_invitations
+from conditioning_admin.queries.sharing import sponsorship
+from conditioning_admin.queries.sponsors import in_force
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import record_event
 
@@ -54,15 +56,14 @@ def accept(invitation: Invitation, get_account: Callable[[], User]) -> User:
     if invitation.user_disc_id:
         # An account that has a Discord identity already keeps its own.
         Identity.objects.get_or_create(account=account, defaults={"user_disc_id": invitation.user_disc_id})
-    grant, is_new = Grant.objects.get_or_create(
-        server_disc_id=invitation.server_disc_id, account=account, defaults={"role": invitation.role}
-    )
-    before = grant.role
-    if is_new:
-        before = NO_ACCESS
-    if invitation.role == Role.MANAGER:
-        grant.role = Role.MANAGER
-        grant.save(update_fields=["role"])
+    server_id = invitation.server_disc_id
+    working = in_force(Grant.objects.filter(server_disc_id=server_id, account=account))
+    before = working[0].role if working else NO_ACCESS
+    after = before
+    if before != Role.MANAGER or invitation.role == Role.MANAGER:
+        after = invitation.role
+        fields = {"role": after, **sponsorship(invitation.invited_by)}
+        Grant.objects.update_or_create(server_disc_id=server_id, account=account, defaults=fields)
     summary = line("accepted", inviter=Author.of(invitation.invited_by).name)
-    record_event(grant.server_disc_id, Kind.ACCESS, Author.of(account), summary, before, grant.role)
+    record_event(server_id, Kind.ACCESS, Author.of(account), summary, before, after)
     return account

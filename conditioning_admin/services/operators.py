@@ -4,6 +4,8 @@ from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
+from conditioning_admin.services.accounts import is_taken
+
 
 def active_operators() -> QuerySet[User]:
     return User.objects.filter(is_superuser=True, is_active=True).order_by("pk")
@@ -23,7 +25,8 @@ def first_operator() -> User:
     name = "operator"
     number = 1
     while (found := active_operators().first()) is None:
-        User.objects.get_or_create(username=name, defaults=fields)
+        if not is_taken(name):
+            User.objects.get_or_create(username=name, defaults=fields)
         number += 1
         name = f"operator{number}"
     return found

@@ -1,19 +1,21 @@
 """Grants and revokes access to a server, and checks who manages it in Discord."""
 
-from contextlib import suppress
+from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
+from django.db.models.signals import pre_delete
 from django.utils import timezone
 
-from conditioning_admin.errors import SignInAgain
 from conditioning_admin.levels import Level
 from conditioning_admin.log_lines import NO_ACCESS, line
-from conditioning_admin.models.access import Grant, Role
+from conditioning_admin.models.access import Grant, Identity, Role
+from conditioning_admin.models.alerts import Webhook
 from conditioning_admin.models.api import ApiKey
 from conditioning_admin.models.changes import Kind
-from conditioning_admin.models.discord import DiscordSignIn
-from conditioning_admin.queries.sharing import holders
-from conditioning_admin.services import api_keys
+from conditioning_admin.models.discord import DiscordSignIn, DiscordStanding
+from conditioning_admin.queries.sharing import sponsorship
+from conditioning_admin.queries.sponsors import with_state
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import record_event
 from conditioning_admin.services.discord import permissions
@@ -35,66 +37,68 @@ def record_grant(grant: Grant, author: Author, old_role: str | None = None) -> N
 
 @transaction.atomic
 def share(server_disc_id: str, user_disc_id: str, author: Author) -> bool:
-    """Lets a Discord user look. False if they have a grant already."""
+    """Lets a Discord user look. False if they have a grant in force already."""
     author.require(Level.MANAGER, server_disc_id)
     grant, is_new = Grant.objects.get_or_create(
-        server_disc_id=server_disc_id, user_disc_id=user_disc_id, defaults={"role": Role.VIEWER}
+        server_disc_id=server_disc_id,
+        user_disc_id=user_disc_id,
+        defaults={"role": Role.VIEWER, **sponsorship(author.sponsor)},
     )
-    if is_new:
-        record_grant(grant, author)
-    return is_new
+    if not is_new:
+        return adopt(grant, author)
+    record_grant(grant, author)
+    return True
 
 
-def level_to_revoke(grant: Grant) -> Level:
-    """A manager can take back only the kind of access that a manager can give."""
-    if grant.role == Role.VIEWER and grant.user_disc_id:
-        return Level.MANAGER
-    return Level.OPERATOR
+@transaction.atomic
+def adopt(item: Grant | ApiKey | Webhook, author: Author) -> bool:
+    """Makes the author its sponsor, which ends a suspension. False if it does not need adopting."""
+    server_id = item.server_disc_id
+    author.require(Level.MANAGER, server_id)
+    row: QuerySet[Any] = type(item).objects.filter(pk=item.pk)
+    if not any(current.needs_adopting for current in with_state(row.select_for_update(of=["self"]))):
+        return False
+    if item.needs_operator:
+        author.require(Level.OPERATOR, server_id)
+    row.update(**sponsorship(author.sponsor))
+    match item:
+        case Grant():
+            record_event(server_id, Kind.ACCESS, author, line("adopted_grant", holder=holder_of(item)))
+        case ApiKey():
+            record_event(server_id, Kind.API_KEY, author, line("adopted_key", key=str(item)))
+        case Webhook():
+            record_event(server_id, Kind.ALERTS, author, line("adopted_webhook"))
+    return True
 
 
 @transaction.atomic
 def revoke(grant: Grant, author: Author) -> None:
-    author.require(level_to_revoke(grant), grant.server_disc_id)
+    author.require(Level.OPERATOR if grant.needs_operator else Level.MANAGER, grant.server_disc_id)
     deleted, _by_model = Grant.objects.filter(pk=grant.pk).delete()
     if deleted:
         summary = line("revoked", holder=holder_of(grant))
         record_event(grant.server_disc_id, Kind.ACCESS, author, summary, grant.role, NO_ACCESS)
 
 
-@transaction.atomic
-def revoke_with_keys(grant: Grant, author: Author) -> list[ApiKey]:
-    """Also revokes the keys that the grant's holder made for its server, and returns them."""
-    keys = []
-    for holder in holders(Grant.objects.filter(pk=grant.pk)):
-        keys += holder.keys
-    for key in keys:
-        api_keys.revoke_key(key, author)
-    revoke(grant, author)
-    return keys
+def connect() -> None:
+    pre_delete.connect(_end_with_the_account, sender=Identity)
 
 
-def managers_in_discord(server_disc_id: str) -> list[DiscordSignIn]:
-    """The most recently checked sign-in of each person whom Discord says manages the server.
-
-    A sign-in is otherwise checked only when its owner opens a page, so the oldest answers are renewed first.
-    """
-    oldest_first = sorted(_managers_last_seen(server_disc_id), key=lambda sign_in: sign_in.checked_at)
-    for sign_in in oldest_first[:_MOST_CALLS_TO_DISCORD]:
-        with suppress(SignInAgain):
-            if not permissions.managed_servers(sign_in.pk).holds(for_writing=True):
-                break  # Discord is not answering.
-    return sorted(_managers_last_seen(server_disc_id), key=lambda sign_in: sign_in.account.first_name)
+def _end_with_the_account(instance: Identity, **_signal: object) -> None:
+    """A grant to a Discord id would otherwise wait for that person's next sign-in, and a new account."""
+    if not instance.signs_in:
+        return
+    for grant in Grant.objects.filter(user_disc_id=instance.user_disc_id):
+        revoke(grant, Author.worker())
+    DiscordSignIn.objects.filter(account_id=instance.account_id).delete()
+    DiscordStanding.objects.filter(account_id=instance.account_id).delete()
 
 
-def _managers_last_seen(server_disc_id: str) -> list[DiscordSignIn]:
-    current = DiscordSignIn.objects.filter(expires_at__gt=timezone.now(), account__is_active=True)
-    candidates = current.filter(server_ids__contains=server_disc_id).values("account")
-    # Someone signed in on two devices has two answers, and the later one counts.
-    latest = {}
-    for sign_in in current.filter(account__in=candidates).select_related("account").order_by("checked_at"):
-        latest[sign_in.account_id] = sign_in
-    managers = []
-    for sign_in in latest.values():
-        if server_disc_id in sign_in.server_ids.split():
-            managers.append(sign_in)
-    return managers
+def managers_in_discord(server_disc_id: str) -> QuerySet[DiscordStanding]:
+    """Those who are signed in and whom Discord says manage the server. It is asked again about a few."""
+    signed_in = DiscordSignIn.objects.filter(expires_at__gt=timezone.now(), account__is_active=True)
+    managers = DiscordStanding.objects.filter(
+        server_disc_id=server_disc_id, manages=True, account__in=signed_in.values("account")
+    )
+    permissions.ask_again(managers, _MOST_CALLS_TO_DISCORD)
+    return managers.select_related("account").order_by("account__first_name")

@@ -15,9 +15,11 @@ from django.views.decorators.http import require_POST
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
 from conditioning_admin.forms import TextField
+from conditioning_admin.queries.sponsors import in_force, with_state
 from conditioning_admin.services import api_keys
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.views.pages import page_with_form
+from conditioning_admin.views.shown_once import page_with_secret, redirect_with_secret
 
 _REVOKED_KEYS_SHOWN = 20
 
@@ -60,28 +62,29 @@ def _require_instance(request: Request) -> None:
 def _page(request: Request, server_id: str, may_write: bool) -> HttpResponse:
     context = _context(request, server_id, may_write)
     if request.method != "POST":
-        return render(request, "api/keys.html", context)
+        return page_with_secret(
+            request, lambda secret: render(request, "api/keys.html", context | {"secret": secret})
+        )
     form = KeyForm(request.POST)
     if not form.is_valid():
         return render(request, "api/keys.html", context | {"form": form}, status=422)
     writes = form.cleaned_data["access"] == "write"
     if writes and not may_write:
         raise PermissionDenied(_("Only an operator can make a write key for an attached bot."))
-    made, secret = api_keys.make_key(server_id, form.cleaned_data["name"], writes, Author.of(request.user))
-    # No redirect: the secret would have to be kept somewhere on the way.
-    return render(request, "api/keys.html", context | {"made": made, "secret": secret})
+    _key, secret = api_keys.make_key(server_id, form.cleaned_data["name"], writes, Author.of(request.user))
+    return redirect_with_secret(request, secret)
 
 
 def _context(request: Request, server_id: str, may_write: bool) -> dict[str, Any]:
     keys = api_keys.keys_of(server_id)
-    working_instance_keys = api_keys.keys_of(api_keys.INSTANCE_WIDE).filter(revoked_at=None)
+    for_all_servers = api_keys.keys_of(api_keys.INSTANCE_WIDE).filter(revoked_at=None)
     return {
         "form": KeyForm(),
         "may_write": may_write,
-        "keys": keys.filter(revoked_at=None),
+        "keys": with_state(keys.filter(revoked_at=None)),
         "revoked": keys.exclude(revoked_at=None).order_by("-revoked_at")[:_REVOKED_KEYS_SHOWN],
         "api_url": request.build_absolute_uri(reverse("api:api-root")),
-        "has_instance_keys": not settings.ATTACHED and working_instance_keys.exists(),
+        "has_instance_keys": not settings.ATTACHED and bool(in_force(for_all_servers)),
     }
 
 

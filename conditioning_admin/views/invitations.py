@@ -7,7 +7,7 @@ from django import forms
 from django.contrib.auth import forms as auth_forms
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.models import User
-from django.db import IntegrityError
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -26,6 +26,7 @@ from conditioning_admin.services import accounts, invitations
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.views.accounts import start_session
 from conditioning_admin.views.pages import go_back, page_with_form, public_url
+from conditioning_admin.views.shown_once import page_with_secret, redirect_with_secret
 
 if TYPE_CHECKING:
     UserCreationForm = auth_forms.UserCreationForm[User]
@@ -41,16 +42,15 @@ class NewAccountForm(UserCreationForm):
     def clean_username(self) -> str:
         name: str = self.cleaned_data["username"]
         accounts.validate_name(name)
-        # The log shows an account's first name in place of its username.
-        if User.objects.filter(first_name__iexact=name).exists():
-            raise forms.ValidationError(_("Someone here goes by that name already."))
-        return super().clean_username()
+        return name
 
 
-@require_POST
+@page_with_form
 def invite(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
     access.require_operator(request)
+    if request.method != "POST":
+        return page_with_secret(request, lambda token: _link_page(request, token))
     if request.POST.get("role") not in Role.values:
         raise Invalid(_("“role” must be viewer or manager."))
     role = Role(request.POST["role"])
@@ -60,11 +60,17 @@ def invite(request: Request, server_id: str) -> HttpResponse:
     note = cleaned(NoteForm(request.POST))["note"]
 
     token = invitations.invite(server_id, role, Author.of(request.user), user_disc_id, note)
+    return redirect_with_secret(request, token)
+
+
+def _link_page(request: Request, token: str) -> HttpResponse:
+    made = invitations.find(token)
+    if made is None:
+        return redirect("sharing", request.place.discord_id)
     link = public_url(request, reverse("invitation", args=[token]))
     context = {
         "link": link,
-        "invitation": Invitation.find(token),
-        "role": role,
+        "invitation": made,
         "days": Invitation.LIFETIME.days,
         "is_local": _opens_only_on_this_computer(link),
     }
@@ -108,15 +114,12 @@ def _accept_as_new_account(request: HttpRequest, found: Invitation) -> HttpRespo
     if request.method != "POST":
         return _invitation_page(request, found, NewAccountForm())
     form = NewAccountForm(request.POST)
-    if form.is_valid():
-        try:
-            account = invitations.accept(found, form.save)
-        except IntegrityError:
-            form.add_error("username", _("Someone has just taken that name."))
-        else:
-            start_session(request, account)
-            return redirect("server", found.server_disc_id)
-    return _invitation_page(request, found, form, status=422)
+    with transaction.atomic():
+        if not form.is_valid():
+            return _invitation_page(request, found, form, status=422)
+        account = invitations.accept(found, form.save)
+    start_session(request, account)
+    return redirect("server", found.server_disc_id)
 
 
 def _invitation_page(

@@ -21,6 +21,7 @@ from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.orphans import orphaned_lineages
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.slots import slots_of_all
+from conditioning_admin.queries.sponsors import unattended
 from conditioning_admin.queries.turns import persona_models
 from conditioning_admin.services import demo
 from conditioning_admin.views import feed
@@ -78,6 +79,7 @@ def overview(request: Request, server_id: str) -> HttpResponse:
         "decisions": finding_cards(serious[:DECISIONS_SHOWN], prompts, directory),
         "more_decisions": len(serious[DECISIONS_SHOWN:]),
         "held_count": held,
+        "unattended": unattended(server_id) if request.place.is_manager else [],
         "summaries": [_summary(slots, personas, models, marks) for slots in prompts],
         "orphans": orphaned_lineages(server, personas),
     }

@@ -21,6 +21,7 @@ from conditioning_admin.queries.personas import learners
 from conditioning_admin.services import api_keys, bot_setup
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.views.pages import go_back, page_with_form, public_url
+from conditioning_admin.views.shown_once import page_with_secret, redirect_with_secret
 
 
 class NameField(TextField):
@@ -78,11 +79,12 @@ def connect(request: Request, server_id: str) -> HttpResponse:
     """The page with the steps that connect a bot. Posting to it makes a write key."""
     server = access.server(request, server_id, Need.MANAGE)
     _require_standalone()
-    secret = ""
-    if request.method == "POST":
-        # No redirect: the secret would have to be kept somewhere on the way.
-        _key, secret = api_keys.make_key(server_id, "", True, Author.of(request.user))
-    return _connect_page(request, learners(server), secret=secret)
+    if request.method != "POST":
+        return page_with_secret(
+            request, lambda secret: _connect_page(request, learners(server), secret=secret)
+        )
+    _key, secret = api_keys.make_key(server_id, "", True, Author.of(request.user))
+    return redirect_with_secret(request, secret)
 
 
 def _require_standalone() -> None:

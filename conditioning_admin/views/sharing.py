@@ -8,21 +8,25 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
 from conditioning_admin import access
 from conditioning_admin.access import Need, Request
 from conditioning_admin.discord.objects import is_discord_id
+from conditioning_admin.errors import Invalid
 from conditioning_admin.log_lines import worded_name
-from conditioning_admin.models.access import Grant, Identity, Role
-from conditioning_admin.queries.alerts import live_webhooks
+from conditioning_admin.models.access import Grant
+from conditioning_admin.models.alerts import ALL_SERVERS, Webhook
+from conditioning_admin.models.api import ApiKey
 from conditioning_admin.queries.invitations import open_invitations
 from conditioning_admin.queries.sharing import holders
+from conditioning_admin.queries.sponsors import unattended
 from conditioning_admin.services import sharing as services
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.operators import active_operators
-from conditioning_admin.views.pages import go_back, page_with_form
+from conditioning_admin.views.pages import go_back, page_with_form, whole_number
+
+_ADOPTABLE: dict[str, type[Grant | ApiKey | Webhook]] = {"grant": Grant, "apikey": ApiKey, "webhook": Webhook}
 
 
 class ShareForm(forms.Form):
@@ -43,11 +47,7 @@ def sharing(request: Request, server_id: str) -> HttpResponse:
         return render(request, "sharing/sharing.html", _context(request, ShareForm()))
 
     form = ShareForm(request.POST)
-    own_identity = Identity.objects.filter(account=request.user, signs_in=True)
-    if form.is_valid() and own_identity.filter(user_disc_id=form.cleaned_data["user_disc_id"]).exists():
-        # A grant to themselves would outlast their rights in Discord.
-        form.add_error("user_disc_id", _("That is your own id."))
-    if form.errors:
+    if not form.is_valid():
         return render(request, "sharing/sharing.html", _context(request, form), status=422)
     if services.share(server_id, form.cleaned_data["user_disc_id"], Author.of(request.user)):
         return go_back(request, _("They can now sign in with Discord and look at this server."))
@@ -56,15 +56,12 @@ def sharing(request: Request, server_id: str) -> HttpResponse:
 
 def _context(request: Request, form: ShareForm) -> dict[str, Any]:
     server_id = request.place.discord_id
-    listed = []
-    for holder in holders(Grant.objects.filter(server_disc_id=server_id)):
-        may_revoke = request.place.level >= services.level_to_revoke(holder.grant)
-        listed.append((holder, may_revoke))
     return {
         "form": form,
         "operators": active_operators().order_by("username"),
         "discord_managers": services.managers_in_discord(server_id),
-        "holders": listed,
+        "holders": holders(Grant.objects.filter(server_disc_id=server_id)),
+        "unattended": unattended(server_id),
         "invitations": open_invitations(server_id),
     }
 
@@ -76,31 +73,25 @@ def revoke(request: Request, server_id: str, grant_id: int) -> HttpResponse:
     if not found:
         raise Http404
     [holder] = found
-    if request.place.level < services.level_to_revoke(holder.grant):
+    if holder.grant.needs_operator and not request.place.is_operator:
         raise PermissionDenied(_("An operator gave that access, so only an operator can take it away."))
 
+    services.revoke(holder.grant, Author.of(request.user))
     name = holder.name or worded_name(services.holder_of(holder.grant))
-    level = messages.SUCCESS
-    if holder.keys and request.POST.get("keys") == "revoke":
-        count = len(services.revoke_with_keys(holder.grant, Author.of(request.user)))
-        message = ngettext(
-            "%(name)s no longer has that access, and %(count)d key of theirs is revoked.",
-            "%(name)s no longer has that access, and %(count)d keys of theirs are revoked.",
-            count,
-        ) % {"name": name, "count": count}
-    else:
-        services.revoke(holder.grant, Author.of(request.user))
-        message = _("%(name)s no longer has that access.") % {"name": name}
-        if holder.keys:
-            level = messages.WARNING
-            message = ngettext(
-                "%(name)s no longer has that access, but %(count)d key that they made still works.",
-                "%(name)s no longer has that access, but %(count)d keys that they made still work.",
-                len(holder.keys),
-            ) % {"name": name, "count": len(holder.keys)}
+    return go_back(request, _("%(name)s no longer has that access.") % {"name": name})
 
-    # A manager, or a key of theirs, may have pointed the webhook at any channel.
-    if holder.grant.role == Role.MANAGER and live_webhooks().filter(server_disc_id=server_id).exists():
-        level = messages.WARNING
-        message += " " + _("Alerts still go to the same webhook. If they can read its channel, replace it.")
-    return go_back(request, message, level=level)
+
+@require_POST
+def adopt(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
+    if server_id == ALL_SERVERS:
+        access.require_operator(request)
+    else:
+        access.place(request, server_id, Need.MANAGE)
+    model = _ADOPTABLE.get(request.POST.get("kind", ""))
+    if model is None:
+        raise Invalid(_("“kind” must be grant, apikey or webhook."))
+    item_id = whole_number(request.POST.get("id", ""), "id")
+    item = model.objects.filter(server_disc_id=server_id, pk=item_id).first()
+    if item and services.adopt(item, Author.of(request.user)):
+        return go_back(request, _("Adopted. It now lasts for as long as your own access does."))
+    return go_back(request, _("That no longer needs adopting."), level=messages.INFO)

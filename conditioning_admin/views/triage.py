@@ -18,6 +18,7 @@ from conditioning_admin.models.triage import ORDERS, ServerSummary
 from conditioning_admin.queries import refs, triage
 from conditioning_admin.queries.attention import serious_findings_of
 from conditioning_admin.queries.discord_cache import want_server_names
+from conditioning_admin.queries.sponsors import unattended
 from conditioning_admin.queries.triage import Among, ServerFilter
 from conditioning_admin.queries.worker import worker_is_running
 from conditioning_admin.services.triage import listing
@@ -96,6 +97,8 @@ def servers(request: Request) -> HttpResponse:
         "uses_discord": access.DISCORD_SIGN_IN in request.session,
         "first_visit": _INTRODUCED not in request.COOKIES,
     }
+    if request.user.is_superuser:
+        context["unattended"] = unattended()
     response = render(request, "servers/servers.html", context)
     response.set_cookie(
         _INTRODUCED, "1", _INTRODUCED_FOR_SECONDS, httponly=True, samesite="Lax", secure=request.is_secure()

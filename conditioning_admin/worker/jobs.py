@@ -7,7 +7,7 @@ A job can be killed at any moment, and can overlap with itself in another proces
 from conditioning_admin.services import server_deletion
 from conditioning_admin.services.alerts import sending
 from conditioning_admin.services.changes import retention
-from conditioning_admin.services.discord import lookups
+from conditioning_admin.services.discord import lookups, permissions
 from conditioning_admin.services.history import upkeep
 from conditioning_admin.services.triage import checking
 from conditioning_admin.services.watching import comparing, notices, probing
@@ -37,5 +37,6 @@ JOBS = [
     Job("expire history", upkeep.expire, every_seconds=600, lane=Lane.UPKEEP),
     Job("end missing servers", server_deletion.end_missing_servers, every_seconds=600, lane=Lane.UPKEEP),
     Job("refresh names", lookups.refresh_names, every_seconds=15, lane=Lane.UPKEEP),
+    Job("check sponsors", permissions.check_sponsors, every_seconds=60, lane=Lane.UPKEEP),
     Job("send alerts", sending.send_waiting, every_seconds=1, lane=Lane.ALERTS),
 ]

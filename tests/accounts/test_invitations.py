@@ -14,7 +14,7 @@ pytestmark = pytest.mark.standalone
 @pytest.fixture
 def invite(client_for, server):
     def link(role):
-        page = client_for("operator").post(server_url(server, "invitations/"), {"role": role})
+        page = client_for("operator").post(server_url(server, "invitations/"), {"role": role}, follow=True)
         return page.context["link"].removeprefix("http://testserver")
 
     return link

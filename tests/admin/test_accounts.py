@@ -1,10 +1,7 @@
 import pytest
 from django.contrib.auth.models import User
 
-from conditioning_admin.models.access import Grant, Identity
-from conditioning_admin.services import api_keys
-from conditioning_admin.services.changes.authors import Author
-from tests.admin.urls import admin_url
+from conditioning_admin.models.access import Identity
 from tests.support.pages import text_of
 
 pytestmark = pytest.mark.standalone
@@ -64,25 +61,3 @@ def test_a_password_account_is_not_given_a_discord_users_name(operator):
     renamed = {"username": "@older", "first_name": "@alice"}
     assert "means a Discord user" in text_of(operator.post(account_url(older), renamed))
     assert operator.post(account_url(older), {"username": "@older"}).status_code == 302
-
-
-def test_deleting_a_grant_mentions_the_keys_that_still_work(operator, account_for, server):
-    api_keys.make_key(server.server_disc_id, "", True, Author.of(account_for("manager")))
-    page = operator.post(admin_url("grant", Grant.objects.get().pk, "delete"), {"post": "yes"}, follow=True)
-    assert "1 API key that manager made still works" in text_of(page)
-
-
-@pytest.mark.parametrize("kept", [{"is_active": "on"}, {"is_superuser": "on"}])
-def test_demoting_or_disabling_someone_with_no_grant_mentions_their_keys(operator, server, kept):
-    other = User.objects.create_superuser("other")
-    api_keys.make_key(server.server_disc_id, "", True, Author.of(other))
-    page = operator.post(account_url(other), {"username": "other", **kept}, follow=True)
-    assert "1 API key that other made still works" in text_of(page)
-
-
-@pytest.mark.standalone
-def test_deleting_an_operator_leads_to_their_key_for_all_servers(operator):
-    other = User.objects.create_superuser("other")
-    api_keys.make_key(api_keys.INSTANCE_WIDE, "", True, Author.of(other))
-    page = operator.post(f"/admin/auth/user/{other.pk}/delete/", {"post": "yes"}, follow=True)
-    assert 'still works. <a href="/api-keys/">' in page.content.decode()

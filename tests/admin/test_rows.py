@@ -1,6 +1,7 @@
 import pytest
 from django.contrib.admin.models import LogEntry
 
+from conditioning_admin.models.bot_settings import PersonalizationBlacklist, ServerCapabilities
 from conditioning_admin.models.changes import Change
 from conditioning_admin.services.changes.undoing import undo
 from tests.admin.urls import admin_url
@@ -47,10 +48,11 @@ def test_an_old_form_does_not_overwrite_the_bots_repeat(operator, fields, tomori
     assert bot.all_rows()[0]["count"] == 2
 
 
-def test_broken_rules_are_form_errors(operator, fields, tomori, ada):
+def test_broken_rules_are_form_errors(operator, fields, tomori, aoi, ada):
     bot.row(tomori, ada, "Taken")
-    bot.row(tomori, tomori, "Taken")
-    other = bot.row(tomori, ada)
+    bot.row(tomori, aoi, "Taken")
+    other, banned = bot.row(tomori, ada), bot.user("Banned")
+    bot.create(PersonalizationBlacklist, server=tomori.server, user_disc_id=banned.user_disc_id)
     before = bot.all_rows()
     for wrong, message in [
         ({"user": ""}, "exactly one actor"),
@@ -60,14 +62,54 @@ def test_broken_rules_are_form_errors(operator, fields, tomori, ada):
         ({"conditioning_type": "praise"}, "Select a valid choice"),
         ({"conditioning_type": "punish"}, "The type of hug is reward"),
         ({"reason_text": " TAKEN"}, "This user has a row"),
-        ({"reason_text": "taken", "user": "", "actor_persona": tomori.pk}, "This persona has a row"),
+        ({"reason_text": "taken", "user": "", "actor_persona": aoi.pk}, "This persona has a row"),
         ({"reason_text": "x" * 251}, "the limit is 250"),
+        ({"user": "", "actor_persona": tomori.pk}, "cannot make a gesture at itself"),
+        ({"action_key": "feed", "action_text": " "}, "The action feed needs a food"),
+        ({"action_key": "feed", "action_text": "x" * 251}, "the limit is 250"),
+        ({"action_text": "cake"}, "The action hug takes no food"),
+        ({"action_key": "wave"}, "Select a valid choice"),
+        ({"user": banned.pk}, "on the bot's blacklist"),
         ({"reason_text": "a\0b"}, "Null characters"),
         ({"user": "", "actor_persona": bot.persona(bot.server()).pk}, "another server"),
     ]:
         for url in (admin_url(ROWS, "add"), admin_url(ROWS, other.pk, "change")):
             assert message in text_of(operator.post(url, fields | wrong)), (wrong, url)
     assert bot.all_rows() == before
+
+
+def test_no_row_is_added_where_the_bot_makes_no_gestures(operator, fields, tomori, aoi):
+    bot.create(ServerCapabilities, server=tomori.server, tool_use_enabled=False)
+    by_persona = fields | {"user": "", "actor_persona": aoi.pk}
+    assert "does not have the tool" in text_of(operator.post(admin_url(ROWS, "add"), by_persona))
+    private = bot.persona(bot.server(is_dm_channel=True), lineage=4)
+    in_private = fields | {"server": private.server_id}
+    assert "do not work in a DM" in text_of(operator.post(admin_url(ROWS, "add"), in_private))
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"action_key": "wave"},
+        {"action_key": "feed"},
+        {"action_text": "cake"},
+        {"reason_text": "x" * 300},
+    ],
+)
+def test_an_odd_row_is_edited_in_its_other_fields(operator, fields, tomori, odd):
+    row = bot.row(tomori, tomori, **odd)
+    [before] = bot.all_rows()
+    stored = fields | odd | {"persona": tomori.pk, "user": "", "actor_persona": tomori.pk}
+    operator.post(admin_url(ROWS, row.pk, "change"), stored | {"count": 7})
+    assert bot.all_rows() == [before | {"count": 7}]
+
+
+@pytest.mark.attached
+def test_an_action_that_the_bot_does_not_know_reaches_no_other_persona(operator, fields, tomori, aoi, ada):
+    url = admin_url(ROWS, bot.row(tomori, ada, action="wave").pk, "change")
+    moved = fields | {"action_key": "wave", "persona": aoi.pk}
+    assert "There is no such action" in text_of(operator.post(url, moved))
+    assert "Select a valid choice" in text_of(operator.post(url, fields | {"action_key": "thank"}))
 
 
 def test_deletes_are_one_undoable_change_for_each_server(operator, tomori, ada, author):

@@ -150,6 +150,20 @@ def test_servers_and_personas_that_could_not_work_are_form_errors(operator, tomo
     assert "with that name already" in text_of(operator.post(admin_url("persona", "add"), twin))
 
 
+@pytest.mark.standalone
+def test_editing_a_persona_is_saved_or_explained(operator, tomori, aoi):
+    bot.persona(tomori.server, "Élodie")
+    url = admin_url("persona", aoi.pk, "change")
+    fields = {"persona_nickname": "Aoi", "persona_lineage_id": aoi.persona_lineage_id, "is_alter": "true"}
+    for name in ("TOMORI", "élodie"):
+        assert "with that name already" in text_of(operator.post(url, fields | {"persona_nickname": name}))
+    assert "has a main persona already" in text_of(operator.post(url, fields | {"is_alter": "false"}))
+    operator.post(url, fields | {"persona_nickname": "Kai"})
+    aoi.refresh_from_db()
+    assert aoi.persona_nickname == "Kai"
+    assert Change.objects.get().summary == "Renamed a persona"
+
+
 def test_grants_are_checked_and_logged(operator, server):
     fields = {"server_disc_id": server.server_disc_id, "user_disc_id": "1" * 18, "role": "viewer"}
     for wrong, message in [

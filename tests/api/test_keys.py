@@ -28,7 +28,7 @@ def status_with(secret):
 
 
 def test_a_key_is_shown_once_and_stored_nowhere(manager, server):
-    made = manager.post(server_url(server, "api-keys/"), {"name": "Our bot"})
+    made = manager.post(server_url(server, "api-keys/"), {"name": "Our bot"}, follow=True)
     secret = secret_in(made)
     assert status_with(secret) == 200
     assert made["Cache-Control"] == "no-store"
@@ -40,15 +40,14 @@ def test_a_key_is_shown_once_and_stored_nowhere(manager, server):
 
 def test_every_manager_sees_a_keys_maker_and_last_use(manager, client_for, server):
     url = server_url(server, "api-keys/")
-    secret = secret_in(client_for("operator").post(url, {"name": "<b>ot", "access": "write"}))
+    secret = secret_in(client_for("operator").post(url, {"name": "<b>ot", "access": "write"}, follow=True))
     assert "<b>ot Reads and writes Made by operator just now . Never used." in text_of(manager.get(url))
     status_with(secret)
     assert "Last used just now" in text_of(manager.get(url))
 
 
-def test_a_key_outlasts_its_maker_until_it_is_revoked(manager, client_for, account_for, server):
-    secret = secret_in(client_for("operator").post(server_url(server, "api-keys/")))
-    account_for("operator").delete()
+def test_a_key_works_until_it_is_revoked(manager, client_for, server):
+    secret = secret_in(client_for("operator").post(server_url(server, "api-keys/"), follow=True))
     assert status_with(secret) == 200
     number = ApiKey.objects.get().pk
     for _ in range(2):
@@ -62,7 +61,7 @@ def test_a_key_outlasts_its_maker_until_it_is_revoked(manager, client_for, accou
 
 def test_attached_only_an_operator_makes_a_write_key(manager, server, settings):
     made = manager.post(server_url(server, "api-keys/"), {"access": "write"})
-    assert (made.status_code, ApiKey.objects.count()) == ((403, 0) if settings.ATTACHED else (200, 1))
+    assert (made.status_code, ApiKey.objects.count()) == ((403, 0) if settings.ATTACHED else (303, 1))
 
 
 def test_a_manager_neither_sees_nor_revokes_another_servers_key(manager, server):
@@ -82,7 +81,7 @@ def test_a_bad_name_makes_no_key(manager, server):
 def test_only_an_operator_makes_and_revokes_an_instance_wide_key(manager, client_for, server):
     operator = client_for("operator")
     assert manager.post("/api-keys/").status_code == 403
-    api = Api(secret_in(operator.post("/api-keys/", {"access": "write"})))
+    api = Api(secret_in(operator.post("/api-keys/", {"access": "write"}, follow=True)))
     assert api.call("PUT", "servers/new", {}).status_code == 201
     assert "a key that reaches every server" in text_of(manager.get(server_url(server, "api-keys/")))
     operator.post(f"/api-keys/{ApiKey.objects.get().pk}/revoke/")

@@ -38,10 +38,12 @@ def test_another_servers_grant_cannot_be_revoked(manager, server):
     assert manager.post(server_url(server, f"access/{grant.pk}/revoke/")).status_code == 404
 
 
-def test_a_manager_cannot_keep_access_by_sharing_with_themselves(sign_in, server):
-    page = sign_in().post(server_url(server, "access/"), {"user_disc_id": MODERATOR})
-    assert "your own id" in text_of(page)
-    assert Grant.objects.count() == 0
+def test_a_manager_cannot_keep_access_by_sharing_with_themselves(discord, sign_in, wait, server):
+    moderator = sign_in()
+    moderator.post(server_url(server, "access/"), {"user_disc_id": MODERATOR})
+    discord.join(server.server_disc_id, MODERATOR, 0)
+    wait(61)
+    assert moderator.get(server_url(server)).status_code == 404
 
 
 def test_someone_demoted_in_discord_is_not_listed_as_a_manager(discord, sign_in, wait, manager, server):

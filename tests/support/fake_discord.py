@@ -65,10 +65,17 @@ def _found(thing, code):
     return Reply(404, {"message": "Unknown", "code": code}) if thing is None else Reply(200, thing)
 
 
+def _role_of(user_id):
+    """Each member has one role, which holds their permissions."""
+    return str(int(user_id) - 1000)
+
+
 class FakeDiscord:
     def __init__(self):
         self.users, self.guilds, self.members, self.channels = {}, {}, {}, {}
         self.codes, self.tokens = {}, {}
+        self.everyones_permissions = {}
+        """Of each server's @everyone role."""
         self.calls = []
         self.webhooks = {}
         """Each one's token, by its id."""
@@ -221,14 +228,25 @@ class FakeDiscord:
                 mine = [(guild, member) for (guild, user), member in self.members.items() if user == caller]
                 return Reply(200, [self.guilds[guild] | member for guild, member in mine])
             case "guild":
-                return Reply(200, self.guilds[first])
+                return Reply(200, self.guilds[first] | self._owner_and_roles(first))
             case "channels":
                 own = [channel for channel in self.channels.values() if channel["guild_id"] == first]
                 return Reply(200, [channel for channel in own if channel["type"] not in (10, 11, 12)])
             case "channel":
                 return _found(self.channels.get(first), 10003)
         member = self.members.get((first, second))
-        return _found(member and {"nick": member["nick"], "user": self.users[second]}, 10007)
+        found = member and {"nick": member["nick"], "user": self.users[second], "roles": [_role_of(second)]}
+        return _found(found, 10007)
+
+    def _owner_and_roles(self, guild_id):
+        owner_id = BOT_ID
+        roles = [{"id": guild_id, "permissions": str(self.everyones_permissions.get(guild_id, 0))}]
+        for (guild, user_id), member in self.members.items():
+            if guild == guild_id:
+                roles.append({"id": _role_of(user_id), "permissions": member["permissions"]})
+                if member["owner"]:
+                    owner_id = user_id
+        return {"owner_id": owner_id, "roles": roles}
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,4 +1,4 @@
-"""Makes and empties the dashboard's own SQLite database, as quickly as can be."""
+"""Makes and empties the dashboard's own database, as quickly as can be."""
 
 import hashlib
 import os
@@ -15,6 +15,9 @@ _FILLED_BY_MIGRATING = {"django_migrations", "django_content_type", "auth_permis
 
 def create():
     """Migrating takes over a second, so the result is kept until a migration or a library changes."""
+    if connection.vendor != "sqlite":
+        call_command("migrate", verbosity=0)
+        return
     database = settings.DATABASES["default"]["NAME"]
     kept = ROOT / ".pytest_cache" / f"migrated-{_digest_of_migrations()}.sqlite3"
     if kept.exists():

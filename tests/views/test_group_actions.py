@@ -209,7 +209,9 @@ def test_teaching_advises_discord_sign_in_only_where_there_is_one(manager, tomor
 
 def test_an_invitation_with_a_discord_id_lets_its_manager_teach(client_for, server, tomori, ada):
     fields = {"role": "manager", "user_disc_id": ada.user_disc_id}
-    link = client_for("operator").post(server_url(server, "invitations/"), fields).context["link"]
+    link = (
+        client_for("operator").post(server_url(server, "invitations/"), fields, follow=True).context["link"]
+    )
     invited = client_for("outsider")
     invited.post(link)
     invited.post(persona_url(tomori, "add/"), {"action": "hug", "reason": "was kind"})

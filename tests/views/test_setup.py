@@ -26,7 +26,7 @@ def test_names_alone_lead_to_lines_that_work_as_pasted(operator, live_server, se
     assert 'action="/servers/the-lobby/add-persona/"' in operator.get("/servers/the-lobby/").text
     operator.post("/servers/the-lobby/add-persona/", {"name": 'Emi\'s "$HOME"'})
 
-    page = operator.post(added.url).text
+    page = operator.post(added.url, follow=True).text
     lines = html.unescape(re.search(r'<pre id="lines".*?>(.*?)</pre>', page, re.DOTALL)[1])
     printed = subprocess.check_output(["sh", "-ec", lines], text=True)
     assert printed.endswith('- [Emi\'s "$HOME" was thanked by Zoe. Reason: `cited a source`]\n')
@@ -67,7 +67,7 @@ def test_a_bad_id_or_name_is_explained_and_what_was_typed_stays(operator, server
 
 @pytest.mark.standalone
 def test_a_manager_makes_a_key_but_is_not_offered_a_new_persona(manager, server, tomori):
-    page = manager.post(f"/servers/{server}/connect/").text
+    page = manager.post(f"/servers/{server}/connect/", follow=True).text
     assert "KEY=cak_" in page
     assert "add-persona" not in page
     assert ApiKey.objects.get().server_disc_id == server.server_disc_id

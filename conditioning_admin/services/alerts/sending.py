@@ -10,6 +10,7 @@ from django.utils import timezone, translation
 from conditioning_admin.models.alerts import Alert, Failure, Webhook
 from conditioning_admin.queries.alerts import live_webhooks
 from conditioning_admin.queries.rows import chunks
+from conditioning_admin.queries.sponsors import in_force
 from conditioning_admin.services.alerts import posting, wording
 from conditioning_admin.services.alerts.reports import Report, reports_for
 
@@ -26,7 +27,7 @@ def send_waiting() -> None:
     deadline = time.monotonic() + _SECONDS_PER_TURN
     has_alerts = Exists(Alert.objects.filter(webhook=OuterRef("pk")))
     due = live_webhooks().filter(has_alerts, next_send_at__lte=timezone.now())
-    for webhook in due.order_by("next_send_at"):
+    for webhook in in_force(due.order_by("next_send_at")):
         if time.monotonic() > deadline:
             return
         if _claim(webhook):

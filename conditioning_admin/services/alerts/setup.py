@@ -14,6 +14,8 @@ from conditioning_admin.log_lines import line
 from conditioning_admin.models.alerts import ALL_SERVERS, Failure, Topic, Webhook
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.queries.alerts import webhook_of
+from conditioning_admin.queries.sharing import sponsorship
+from conditioning_admin.queries.sponsors import in_force
 from conditioning_admin.services.alerts import posting, wording
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import record_event
@@ -32,6 +34,8 @@ def set_webhook(server_disc_id: str, url: str, author: Author, site_url: str) ->
     address = _usable_address(url)
     existing = webhook_of(server_disc_id)
     if existing and posting.address_of(existing) == address:
+        if existing.is_suspended:
+            raise Invalid(_("That is the suspended webhook. Adopt it, or use another."))
         return existing
 
     fields = {
@@ -43,6 +47,7 @@ def set_webhook(server_disc_id: str, url: str, author: Author, site_url: str) ->
         "failed_at": None,
         "failure": "",
         "failures_in_a_row": 0,
+        **sponsorship(author.sponsor),
     }
     language = translation.get_supported_language_variant(
         translation.get_language() or settings.LANGUAGE_CODE
@@ -101,6 +106,8 @@ def remove_webhook(server_disc_id: str, author: Author) -> bool:
 def send_test(webhook: Webhook, author: Author) -> Failure | None:
     """Posts at once, outside the outbox and its minute. Returns why it failed, or None if it arrived."""
     _require_permission(webhook.server_disc_id, author)
+    if not in_force(Webhook.objects.filter(pk=webhook.pk)):
+        raise Refused(_("That is the suspended webhook. Adopt it, or use another."))
     # Each refusal from Discord counts towards a ban of this host, and of the bot on it.
     tests = pacing.Pace(f"tests of alerts for {webhook.server_disc_id}")
     if tests.seconds_to_wait() > 0:

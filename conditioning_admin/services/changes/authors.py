@@ -20,10 +20,12 @@ class Author:
     account: User | None = None
     level: Level | None = None
     """Left out, it is the account's level on the server concerned. With no account, a manager's."""
+    sponsor: User | None = None
+    """The person on whom what they set up rests: the account itself, or an API key's sponsor."""
 
     @classmethod
     def of(cls, account: User, source: Source = Source.PAGE) -> "Author":
-        return cls(account_name(account), source, account)
+        return cls(account_name(account), source, account, sponsor=account)
 
     @classmethod
     def shell(cls) -> "Author":

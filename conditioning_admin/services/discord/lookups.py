@@ -1,4 +1,4 @@
-"""Asks Discord for names with the bot's token, and caches what it says, hit or miss."""
+"""Asks Discord with the bot's token. What it says of names is cached, hit or miss."""
 
 import logging
 from collections.abc import Callable, Iterable
@@ -80,6 +80,14 @@ def refresh_names() -> None:
             DiscordAnswer.objects.filter(pk=question).update(answer=answer, asked_at=timezone.now())
 
 
+def manages(server_id: str, user_id: str) -> bool | None:
+    """Whether the person manages the server. None if the bot's token cannot tell."""
+    if settings.DISCORD_BOT_TOKEN:
+        with suppress(_MustStop):
+            return _Asker(most_calls=2, patience=1.0).manages(server_id, user_id)
+    return None
+
+
 class _Asker:
     """Makes a limited number of calls, at the pace that all processes share."""
 
@@ -103,6 +111,16 @@ class _Asker:
             case ["channel", server_id, channel_id]:
                 return self._channel(server_id, channel_id)
         raise ValueError(f"{question!r} is not a question for Discord.")
+
+    def manages(self, server_id: str, user_id: str) -> bool | None:
+        role_ids = self._call(self._client.role_ids, server_id, user_id)
+        # Asked second: a missing member has left only if the bot can still see the server.
+        managing_ids = self._call(self._client.managing_ids, server_id)
+        if managing_ids is None:
+            return None
+        if role_ids is None:
+            return False
+        return not managing_ids.isdisjoint({user_id, server_id, *role_ids})
 
     def _bot(self) -> dict[str, str] | None:
         user = self._call(self._client.me)

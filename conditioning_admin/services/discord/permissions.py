@@ -1,25 +1,31 @@
-"""Which servers Discord says that a signed-in person manages, and how far that can be trusted."""
+"""Which servers Discord says that a person manages, and how far that can be trusted."""
 
 import logging
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from cryptography.fernet import InvalidToken
+from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from conditioning_admin.discord.objects import Guild
 from conditioning_admin.discord.outcomes import DEFAULT_WAIT_SECONDS, DiscordError, TokenRejected, Unavailable
 from conditioning_admin.errors import BotDatabaseError, SignInAgain
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.discord import DiscordSignIn
-from conditioning_admin.services.discord import encryption, pacing
+from conditioning_admin.models.discord import DiscordSignIn, DiscordStanding
+from conditioning_admin.queries.grants import managed_server_ids
+from conditioning_admin.queries.sponsors import sponsors_standings
+from conditioning_admin.services.discord import encryption, lookups, pacing
 from conditioning_admin.services.servers import remember_guilds
 
 logger = logging.getLogger(__name__)
 
 FRESH_FOR = timedelta(seconds=60)
 READABLE_FOR = FRESH_FOR + timedelta(minutes=10)
+_SPONSORS_PER_TURN = 20
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ def managed_servers(digest: str) -> ManagedServers:
             raise SignInAgain
         age = now - sign_in.checked_at
         if age < FRESH_FOR or now < sign_in.next_call_at:
-            return ManagedServers(frozenset(sign_in.server_ids.split()), age)
+            return ManagedServers(managed_server_ids(sign_in.account_id), age)
         if _claim_the_call(sign_in, now):
             _ask_discord(sign_in, now)
         else:
@@ -72,7 +78,7 @@ def _ask_discord(sign_in: DiscordSignIn, started: datetime) -> None:
     answer: dict[str, object] = {}
     try:
         client = pacing.client(f"Bearer {encryption.decrypt(sign_in.encrypted_token)}")
-        answer["server_ids"] = bots_servers(client.managed_guilds(), sign_in.server_ids)
+        remember_managed(sign_in.account_id, client.managed_guilds(), started)
         answer["checked_at"] = started
         wait = client.pause
     except (TokenRejected, InvalidToken):
@@ -87,17 +93,47 @@ def _ask_discord(sign_in: DiscordSignIn, started: datetime) -> None:
     row.update(**answer, calling_until=now, next_call_at=now + timedelta(seconds=wait))
 
 
-def bots_servers(guilds: list[Guild], if_unknown: str = "") -> str:
-    """Those of the guilds that the bot is in, as `DiscordSignIn.server_ids` holds them.
-
-    While the bot's database is down, it is taken to be in the servers of `if_unknown`.
-    """
+def remember_managed(account_id: int, guilds: list[Guild], asked_at: datetime) -> None:
+    """Stores Discord's list of the servers that someone manages. A new one counts if the bot is in it."""
     guild_ids = [guild.id for guild in guilds]
     servers = Server.objects.filter(server_disc_id__in=guild_ids)
-    try:
+    present: set[str] = set()
+    with suppress(BotDatabaseError):
         present = set(servers.values_list("server_disc_id", flat=True))
-    except BotDatabaseError:
-        present = set(if_unknown.split())
-    kept = [guild for guild in guilds if guild.id in present]
-    remember_guilds(kept)
-    return " ".join(guild.id for guild in kept)
+    remember_guilds([guild for guild in guilds if guild.id in present])
+
+    new = [
+        DiscordStanding(account_id=account_id, server_disc_id=one, answered_at=asked_at) for one in present
+    ]
+    older = DiscordStanding.objects.filter(account_id=account_id, answered_at__lte=asked_at)
+    with transaction.atomic():
+        DiscordStanding.objects.bulk_create(new, ignore_conflicts=True)
+        older.filter(server_disc_id__in=guild_ids).update(manages=True, answered_at=asked_at)
+        older.exclude(server_disc_id__in=guild_ids).update(manages=False, answered_at=asked_at)
+
+
+def check_sponsors() -> None:
+    """The worker's job: notices the demotion of someone who never opens a page again."""
+    ask_again(sponsors_standings(), _SPONSORS_PER_TURN)
+
+
+def ask_again(standings: QuerySet[DiscordStanding], most: int) -> None:
+    """Renews those that have waited longest. Where Discord gives no answer, its last one stands."""
+    for standing in standings.select_related("account__identity").order_by("asked_at")[:most]:
+        now = timezone.now()
+        DiscordStanding.objects.filter(pk=standing.pk).update(asked_at=now)
+        sign_ins = DiscordSignIn.objects.filter(account_id=standing.account_id, expires_at__gt=now)
+        sign_in = sign_ins.order_by("checked_at").last()
+        if sign_in is None:
+            _ask_as_the_bot(standing, now)
+            continue
+        with suppress(SignInAgain):
+            if not managed_servers(sign_in.pk).holds(for_writing=True):
+                return  # Discord is not answering.
+
+
+def _ask_as_the_bot(standing: DiscordStanding, now: datetime) -> None:
+    manages = lookups.manages(standing.server_disc_id, standing.account.identity.user_disc_id)
+    if manages is not None:
+        unless_newer = DiscordStanding.objects.filter(pk=standing.pk, answered_at__lte=now)
+        unless_newer.update(manages=manages, answered_at=now)

@@ -52,11 +52,12 @@ def sign_in(code: str, redirect_uri: str) -> DiscordSignIn:
 
     # Ends before the token does, so there is never a refresh.
     lifetime = min(LONGEST_SIGN_IN.total_seconds(), token.lifetime_seconds * 0.9)
+    account = _account_of(person)
+    permissions.remember_managed(account.pk, guilds, started)
     fields = {
-        "account": _account_of(person),
+        "account": account,
         "encrypted_token": encryption.encrypt(token.secret),
         "expires_at": started + timedelta(seconds=lifetime),
-        "server_ids": permissions.bots_servers(guilds),
         "checked_at": started,
         "next_call_at": timezone.now() + timedelta(seconds=client.pause),
     }

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import Min, Q
+from django.db.models import Q
 from django.utils import timezone
 
 from conditioning_admin.findings.finding import Concern, Finding
@@ -61,9 +61,10 @@ def announce_first_look(server: Server, current: Sequence[Found]) -> None:
     """With no earlier look to compare, the news is what members have given since alerts were set up."""
     if not current:
         return
-    set_up_at = webhooks_hearing(server.server_disc_id).aggregate(first=Min("created_at"))["first"]
-    if set_up_at is None:
+    webhooks = webhooks_hearing(server.server_disc_id)
+    if not webhooks:
         return
+    set_up_at = min(webhook.created_at for webhook in webhooks)
     since = max(set_up_at, timezone.now() - _OLDEST_NEWS_AT_A_FIRST_LOOK)
     for found in current:
         if not found.known.is_dismissed:

@@ -33,6 +33,7 @@ from conditioning_admin.queries.rules import (
     rules_of,
     trusted_of,
 )
+from conditioning_admin.queries.sponsors import in_force
 from conditioning_admin.queries.worker import worker_is_running
 from conditioning_admin.services.rules import missing_from_sensible_start
 from conditioning_admin.templatetags.display import chip
@@ -101,7 +102,7 @@ def rules(request: Request, server_id: str) -> HttpResponse:
         "sensible": [KIND_NAMES[draft.kind] for draft in missing_from_sensible_start(server)],
         "members": member_choices(directory) if is_choosing else {},
         "is_choosing": is_choosing,
-        "has_webhook": live_webhooks().filter(server_disc_id=server_id).exists(),
+        "has_webhook": bool(in_force(live_webhooks().filter(server_disc_id=server_id))),
         "is_unwatched": settings.ATTACHED and not worker_is_running(),
     }
     return render(request, "rules/rules.html", context)
