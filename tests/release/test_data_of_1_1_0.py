@@ -192,11 +192,15 @@ def test_a_managers_key_webhook_and_grant_still_work_and_a_revoked_key_does_not(
     assert "a fresh scam" in call.body["content"]
 
 
-def test_a_remaining_manager_finds_what_a_revoked_one_set_up(mia):
+def test_what_a_revoked_manager_set_up_is_suspended_and_a_remaining_one_finds_it(mia):
     annex = f"/servers/{STORY['servers']['Annex']}/"
-    assert "Bot of rex" in text_of(mia.get(annex + "api-keys/"))
-    assert "80000000000000002" in text_of(mia.get(annex + "access/"))
+    for page, name in [("api-keys/", "Bot of rex"), ("access/", "80000000000000002")]:
+        text = text_of(mia.get(annex + page))
+        assert name in text
+        assert "Suspended, since rex" in text
+    assert "Suspended, since rex" in text_of(mia.get(annex + "alerts/"))
     assert api("Annex").get("alerts")["topics"] == ["held", "pin_ended"]
+    assert api("rex").call("GET", path_of("Emi")).json()["error"]["code"] == "key_suspended"
 
 
 def test_the_released_role_can_set_every_switch():
