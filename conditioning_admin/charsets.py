@@ -1,5 +1,7 @@
 """Which encodings a file may be in, by chardet's ranking. Imports no Django."""
 
+import re
+
 import chardet
 
 CODE_PAGES = {
@@ -8,7 +10,10 @@ CODE_PAGES = {
     "cp1254": "Windows-1254",
     "cp1258": "Windows-1258",
     "cp1251": "Windows-1251",
+    "mac-roman": "Mac Roman",
+    "cp850": "DOS (850)",
     "koi8-r": "KOI8-R",
+    "koi8-u": "KOI8-U",
     "cp932": "Shift JIS",
     "euc_jis_2004": "EUC-JP",
     "gb18030": "GB18030",
@@ -28,7 +33,8 @@ _UNICODE = (
     "utf-32-le",
     "utf-32-be",
 )
-_LATIN = ("cp1252", "cp1250", "cp1254", "cp1258")
+_WINDOWS_LATIN = ("cp1252", "cp1250", "cp1254", "cp1258")
+_LATIN = (*_WINDOWS_LATIN, "mac-roman", "cp850")
 
 # How many times another's confidence the best needs, as measured by tests.benchmarks.encodings.
 # The Latin code pages differ in few letters, so a lead among them says less.
@@ -37,7 +43,8 @@ _LATIN_LEAD = 4
 _LEAST_CONFIDENCE = 0.015
 
 _ASCII = bytes(range(128))
-_QUOTES_AND_DASHES = "‘’“”–—…".encode("cp1252")
+# A double quote inside a word is a letter of another code page.
+_PUNCTUATION = re.compile("[‘’“–—…]|”(?![a-z])".encode("cp1252"))
 _BYTES_IN_A_LETTER = 3
 
 
@@ -59,7 +66,8 @@ def possible_encodings(data: bytes) -> list[str]:
         return []
     if best in _UNICODE:
         return [best]
-    if best in _LATIN and data.translate(None, _QUOTES_AND_DASHES).isascii():
+    is_english = any((one["encoding"], one["language"]) == ("cp1252", "en") for one in ranking)
+    if best in _WINDOWS_LATIN and is_english and _PUNCTUATION.sub(b"", data).isascii():
         return [best]  # Every Windows code page reads these alike.
 
     confidences = {candidate["encoding"]: candidate["confidence"] for candidate in ranking}

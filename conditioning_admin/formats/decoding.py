@@ -3,6 +3,7 @@
 import codecs
 import io
 import re
+from contextlib import suppress
 from typing import NamedTuple, TextIO
 
 from conditioning_admin.charsets import CODE_PAGES, possible_encodings
@@ -121,11 +122,10 @@ def undecodable(data: bytes, encoding: str) -> BadFile:
 
 
 def _first_bad_line(data: bytes, encoding: str) -> int:
-    try:
-        data.decode(encoding)
-    except UnicodeDecodeError as error:
-        good = error.object[: error.start].decode(encoding, errors="replace")
-        return 1 + good.count("\n") + good.count("\r") - good.count("\r\n")
-    except UnicodeError:
-        pass  # Some codecs do not say where.
+    with suppress(UnicodeError):  # Some codecs do not say where.
+        try:
+            data.decode(encoding)
+        except UnicodeDecodeError as error:
+            good = error.object[: error.start].decode(encoding, errors="replace")
+            return 1 + good.count("\n") + good.count("\r") - good.count("\r\n")
     return 1

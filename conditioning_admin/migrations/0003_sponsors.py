@@ -79,6 +79,7 @@ def _sponsor_grants(apps: Any) -> None:
 def _record_standings(apps: Any) -> None:
     standings = apps.get_model("conditioning_admin", "DiscordStanding").objects
     grants = apps.get_model("conditioning_admin", "Grant").objects
+    keys = apps.get_model("conditioning_admin", "ApiKey").objects
     sign_ins = apps.get_model("conditioning_admin", "DiscordSignIn").objects
     identities = apps.get_model("conditioning_admin", "Identity").objects.filter(signs_in=True)
     for identity in identities.select_related("account"):
@@ -86,15 +87,17 @@ def _record_standings(apps: Any) -> None:
         if latest := sign_ins.filter(account=account).order_by("checked_at").last():
             for server_id in latest.server_ids.split():
                 standings.create(account=account, server_disc_id=server_id, answered_at=latest.checked_at)
-        if latest or account.is_superuser:
+        # A former operator needed no leave from Discord.
+        if latest or account.is_superuser or keys.filter(sponsor=account, made_by_operator=True).exists():
             continue
         # They have signed out, so the last that we know is that Discord let them make these.
         own_grants = grants.filter(models.Q(account=account) | models.Q(user_disc_id=identity.user_disc_id))
         for model in ("ApiKey", "Webhook", "Grant"):
             for item in apps.get_model("conditioning_admin", model).objects.filter(sponsor=account):
                 taken = [
-                    f"Took access from {account.first_name}",
-                    f"Took access from Discord user {identity.user_disc_id}",
+                    f"{verb} {holder}"
+                    for verb in ("Took access from", "Gave access to")
+                    for holder in (account.first_name, f"Discord user {identity.user_disc_id}")
                 ]
                 was_revoked = _log(apps, item, "access").filter(summary__in=taken, before="manager").exists()
                 has_a_grant = own_grants.filter(server_disc_id=item.server_disc_id, role="manager").exists()

@@ -45,6 +45,11 @@ def share(server_disc_id: str, user_disc_id: str, author: Author) -> bool:
         defaults={"role": Role.VIEWER, **sponsorship(author.sponsor)},
     )
     if not is_new:
+        [current] = with_state(Grant.objects.filter(pk=grant.pk))
+        if current.is_suspended and grant.role != Role.VIEWER:
+            grant.role = Role.VIEWER
+            grant.save(update_fields=["role"])
+            record_grant(grant, author, Role.MANAGER)
         return adopt(grant, author)
     record_grant(grant, author)
     return True

@@ -44,7 +44,7 @@ ENCODING_CHOICES = [
     ("utf-8", "UTF-8"),
     ("utf-16", "UTF-16"),
     ("cp1252", gettext_lazy("Western European (Windows-1252)")),
-    ("mac_roman", gettext_lazy("Western European (Mac)")),
+    ("mac-roman", gettext_lazy("Western European (Mac)")),
     ("cp1250", gettext_lazy("Central European (Windows-1250)")),
     ("cp1251", gettext_lazy("Cyrillic (Windows-1251)")),
     ("cp1254", gettext_lazy("Turkish (Windows-1254)")),

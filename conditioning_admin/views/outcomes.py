@@ -20,7 +20,7 @@ from conditioning_admin.views.pages import unsigned
 
 FIELDS = ("promised", "shown_counts")
 _SALT = "listed rows"
-_REMOVING_KINDS = (Kind.PRUNE, Kind.REMOVE_ACTOR, Kind.HOLD)
+_REMOVING_KINDS = (Kind.PRUNE, Kind.REMOVE_ACTOR, Kind.HOLD, Kind.GO_BACK)
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Shown:
             return cls(promises)
         counts = {}
         for edit in plan.edits:
-            if edit.is_removal and edit.row.id:
+            if edit.row.id:
                 counts[edit.row.id] = edit.row.times
         return cls(promises, counts)
 
@@ -65,7 +65,8 @@ class Shown:
         """The plan without the groups that have come under it since the confirmation first listed it."""
         if self.counts is None:
             return plan
-        return plan.within({edit.row.group_key for edit in plan.edits if edit.row.id in self.counts})
+        listed = [edit for edit in plan.edits if edit.is_addition or edit.row.id in self.counts]
+        return plan.within({edit.row.group_key for edit in listed})
 
     def gestures_not_shown(self, outcome: Outcome) -> int:
         """How many of the gestures that were removed were made after the confirmation."""

@@ -44,11 +44,12 @@ def reword(request: Request, server_id: str, where: str) -> HttpResponse:
     if not groups:
         # Its rows keep their ids if someone else has reworded it meanwhile.
         groups = summarize(lineage.server, list(keys_named_by(lineage.server, [row_id], lineage.number)))
+    gone = _("That feedback has changed since the page was loaded, so nothing was reworded.")
     if not groups:
-        gone = _("That feedback has changed since the page was loaded, so nothing was reworded.")
         return answer_to_repeat(request) or go_back(request, gone, level=messages.INFO)
     row = groups[0].first
-    old_food = request.POST.get("old_food", collapse(row.food or ""))
+    pressed = lineage.rows.filter(pk=row_id).values_list("action_text", flat=True).first()
+    old_food = request.POST.get("old_food", collapse(pressed or row.food or ""))
     initial = {
         "reason": row.reason,
         "food": old_food,
@@ -73,7 +74,7 @@ def reword(request: Request, server_id: str, where: str) -> HttpResponse:
 
     if form.is_valid():
         try:
-            nothing = _("It is worded that way already.")
+            nothing = gone if "food" in form.changed_data else _("It is worded that way already.")
             button = _("Reword this group")
             return confirm_then_apply(request, make_plan, button=button, nothing=nothing, notes=notes)
         except Invalid as problem:

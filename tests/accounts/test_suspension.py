@@ -213,6 +213,17 @@ def test_sharing_again_with_a_suspended_viewer_lets_them_in(theirs, colleague, s
     assert theirs.working() == {"grant"}
 
 
+def test_letting_a_suspended_manager_look_makes_them_only_a_viewer(server, client_for):
+    former = User.objects.create_superuser("former")
+    fields = {"server_disc_id": server.server_disc_id, "user_disc_id": VIEWER, "role": "manager"}
+    signed_in(former).post(admin_url("grant", "add"), fields)
+    demote(former)
+    client_for("operator").post(server_url(server, "access/"), {"user_disc_id": VIEWER})
+    viewer = signed_in(discord_account(VIEWER))
+    assert viewer.get(server_url(server)).status_code == 200
+    assert viewer.get(server_url(server, "api-keys/")).status_code == 403
+
+
 def invite(server, inviter, account, role="manager"):
     token = invitations.invite(server.server_disc_id, role, Author.of(inviter))
     invitations.accept(invitations.find(token), lambda: account)

@@ -241,6 +241,8 @@ class Walk:
             listed |= self.listed_reasons()
             if may_write:
                 self.write_elsewhere()
+                # Whatever search found the listed ones finds this too.
+                gives(self.tomori, self.members[0], f"{min(listed, default='')} late {bot.number()}")
                 may_write = False
             button = self.any_of(dialog.get_by_role("button", name=re.compile("List them all|Older groups")))
             if button is None and self.random.random() < 0.25:

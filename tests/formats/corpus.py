@@ -3,6 +3,7 @@
 import json
 import random
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,7 +35,8 @@ def samples(seed, sizes=SIZES):
                 if text.isascii():
                     continue
                 for encoding in (*about["encodings"], "utf-8"):
-                    yield Sample(language, encoding, text.encode(encoding), reasons)
+                    with suppress(UnicodeEncodeError):  # Not every code page has every letter.
+                        yield Sample(language, encoding, text.encode(encoding), reasons)
                 yield Sample(language, "damaged utf-8", _damaged(text.encode(), chance), None)
 
 

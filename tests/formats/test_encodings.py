@@ -98,3 +98,15 @@ def test_an_unknown_encoding_is_named(name):
 @pytest.mark.parametrize("reason", ["<meta charset=windows-1251> café", "# coding: cp1252 café"])
 def test_a_reason_cannot_change_the_encoding_of_an_export(file_format, reason):
     assert reasons_of(written([HUG._replace(reason=reason)], file_format)) == [reason]
+
+
+@pytest.mark.parametrize(
+    ("reason", "encoding"),
+    [("añade una lección", "mac-roman"), ("schöne Antwort", "cp850"), ("гарна відповідь її", "koi8-u")],
+)
+def test_a_rarer_code_page_is_not_taken_for_a_common_one(reason, encoding):
+    assert "UTF-8" in only_problem(typed_csv([reason]).encode(encoding))[2]
+
+
+def test_a_codec_that_cannot_say_where_it_failed_is_refused_too():
+    assert "is damaged" in only_problem(typed_csv(["café"]).encode("cp1252"), encoding="idna")[2]

@@ -27,10 +27,7 @@ CAFE = HUG._replace(lineage=None, reason="Café “olé”", reason_normalized="
         f"```csv\n{PLAIN}```",
         "sep=;\n" + PLAIN.replace(",", ";"),
         f"Actor ID,REASON,Action,Persona\n<@{ADA}>,Café   “olé”,HUG,Tomori",
-        *(
-            PLAIN.encode(name)
-            for name in ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-        ),
+        *(PLAIN.encode(name) for name in ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]),
     ],
 )
 def test_the_least_csv_is_read_however_it_was_saved(content):

@@ -192,3 +192,12 @@ def test_the_demo_has_a_week_that_ends_as_it_is_now(client_for):
     assert Version.objects.count() == versions
     assert timezone.now() - Version.objects.earliest("at").at >= timedelta(days=7)
     assert "Pushed out" in text_of(client_for("operator").get(f"/servers/{demo.SERVER_ID}/history/"))
+
+
+def test_paging_through_the_way_back_adds_nothing_to_it(manager, kind, tomori, ada, bo):
+    gives(tomori, ada, "spam")
+    first = manager.post(persona_url(tomori, "history/go-back/"), {"version": kind.pk})
+    gives(tomori, bo, "came late")
+    text = text_of(confirm(manager, confirm(manager, first, list_page=1)))
+    assert bot.reasons() == ["came late", "was kind"]
+    assert "1 more group was not in the confirmation" in text

@@ -134,3 +134,17 @@ def test_what_was_stored_rests_on_whoever_made_it(old):
         "2": ("revoked", "suspended"),
         "": ("former", "suspended"),
     }
+
+
+@pytest.mark.parametrize("was_operator", [False, True])
+def test_discord_is_not_taken_to_vouch_for_a_lowered_grant_or_a_former_operator(old, was_operator):
+    account = old.discord_account("@former")
+    old.key("key", account)
+    if was_operator:
+        old.apps.get_model("conditioning_admin", "ApiKey").objects.update(made_by_operator=True)
+    else:
+        old.log("access", old.account("operator"), "Gave access to @former", before="manager", after="viewer")
+
+    call_command("migrate", verbosity=0)
+
+    assert states(ApiKey, lambda key: key.name) == {"key": ("@former", "suspended")}

@@ -200,6 +200,14 @@ def test_saving_a_rule_whose_persona_was_deleted_does_not_widen_it(manager, serv
     assert "A removed persona" in text_of(form)
 
 
+def test_a_persona_deleted_while_a_rule_is_being_made_stays_ticked(manager, server, tomori, aoi):
+    ticked = [str(aoi.pk)]
+    bot.delete(aoi)
+    form = save(manager, server, kind="banned", personas=ticked)
+    assert "no such persona" in text_of(form)
+    assert re.findall(r'name="personas" value="(\d+)"[^>]* checked', form.text) == ticked
+
+
 def test_the_form_of_a_removed_rule_leads_to_the_list(manager, server):
     rule = add_rule(server, "banned")
     manager.post(server_url(server, f"rules/{rule.pk}/remove/"))

@@ -251,6 +251,19 @@ def test_correcting_a_food_leaves_the_other_foods(manager, tomori, ada, bo):
     assert foods() == ["pie", "cake"]
 
 
+def test_the_food_to_correct_is_that_of_the_line_that_was_pressed(manager, tomori, ada, bo):
+    older = bot.row(tomori, bo, "good", "feed", action_text="caek")
+    bot.row(tomori, ada, "good", "feed", action_text="pie")
+    assert open_reword(manager, tomori, older)["food"] == "caek"
+
+
+def test_a_food_that_changed_while_typing_is_not_said_to_be_right(manager, tomori, ada):
+    fields = open_reword(manager, tomori, bot.row(tomori, ada, "good", "feed", action_text="caek"))
+    bot.sql("UPDATE conditioning_history SET action_text = 'caek!'")
+    page = manager.post(persona_url(tomori, "reword/"), fields | {"food": "cake"}, follow=True)
+    assert "has changed since the page was loaded" in text_of(page)
+
+
 def test_merging_feeds_keeps_each_food(manager, tomori, ada, bo):
     one = bot.row(tomori, ada, "good", "feed", action_text="pie")
     other = bot.row(tomori, bo, "good!", "feed", action_text="cake")

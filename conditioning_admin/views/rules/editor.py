@@ -128,6 +128,10 @@ class Editor:
                 _model, persona_id = refs.parse(ref)
                 self.removed_personas[persona_id] = ref
                 names[persona_id] = str(_("A removed persona"))
+        # One that went while the form was open stays ticked, and is refused: no tick would mean everyone.
+        for ticked in values.getlist("personas"):
+            if ticked.isdecimal() and len(ticked) < 10:
+                names.setdefault(int(ticked), str(_("A removed persona")))
         self.form = RuleForm(values, names, rule)
         self.draft = self._checked_draft()
 
