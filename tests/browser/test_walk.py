@@ -73,7 +73,7 @@ class Walk:
             self.reload: 1,
             self.write_elsewhere: 2,
             self.change: 4,
-            self.type_and_change_at_once: 2,
+            self.type_and_change_at_once: 5,
             self.undo: 2,
         }
         taken = 0
@@ -236,7 +236,7 @@ class Walk:
             assert stored() == when_asked
             return set()
         listed = set()
-        may_write = self.random.random() < 0.5
+        may_write = self.random.random() < 0.8
         while dialog.count():
             listed |= self.listed_reasons()
             if may_write:

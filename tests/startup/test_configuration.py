@@ -114,7 +114,7 @@ def test_our_env_file_yields_to_the_environment_and_its_paths_start_beside_it(mo
     ("content", "value"),
     [
         ("DATA_DIR=/sésame".encode("utf-16"), "/sésame"),
-        ("DATA_DIR=/Ada’s".encode("cp1252"), "/Ada’s"),
+        ("DATA_DIR=/the owner’s files".encode("cp1252"), "/the owner’s files"),
         ("# 保存する場所です\nDATA_DIR=/ダッシュボード".encode("cp932"), "/ダッシュボード"),
         (b"# bro\xe9ken\n" + "DATA_DIR=/sésame".encode(), "/sésame"),
         ("# 保存する場所です\n".encode("cp932") + "DATA_DIR=/sésame".encode(), "/sésame"),
