@@ -213,7 +213,8 @@ class Walk:
     def type_and_change_at_once(self):
         button = self.page.locator("#prune-matching, #discard-matching")
         if not button.count():
-            raise NotOnThisPage
+            self.open_a_list()
+            return
         text = self.random.choice(["lesson 1", "lesson 2", "rude"])
         before = stored()
         self.page.get_by_role("searchbox").fill(text)
@@ -242,7 +243,9 @@ class Walk:
             if may_write:
                 self.write_elsewhere()
                 # Whatever search found the listed ones finds this too.
-                gives(self.tomori, self.members[0], f"{min(listed, default='')} late {bot.number()}")
+                late = f"{min(listed, default='')} late {bot.number()}"
+                gives(self.tomori, self.members[0], late)
+                hold(self.tomori, self.members[1], [late])
                 may_write = False
             button = self.any_of(dialog.get_by_role("button", name=re.compile("List them all|Older groups")))
             if button is None and self.random.random() < 0.25:
