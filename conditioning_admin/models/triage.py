@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 
 from django.db import models
 from django.db.models import Q
-from django.utils import timezone
 
 NEVER = datetime(1970, 1, 1, tzinfo=UTC)
 """Stored for a time that has never happened. SQLite and PostgreSQL would sort a null at opposite ends."""
@@ -52,8 +51,6 @@ class ServerSummary(models.Model):
     rules = models.IntegerField(default=0)
     summarised_at = models.DateTimeField(null=True)
     """When we first looked."""
-    due_at = models.DateTimeField(default=timezone.now, db_index=True)
-    """When the worker next checks it without being told of a change."""
     version = models.BigIntegerField(default=0)
     """Goes up whenever findings are saved, so that an older look cannot overwrite a newer one."""
 

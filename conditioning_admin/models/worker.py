@@ -2,7 +2,7 @@ from django.db import models
 
 
 class WorkerLease(models.Model):
-    """The one row that says which process does the background work. Its times are the database's."""
+    """The one row about the background work. On PostgreSQL it says who does it. Times are the database's."""
 
     id = models.IntegerField(primary_key=True)
     holder = models.CharField(max_length=32, blank=True)

@@ -10,6 +10,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from conditioning_admin import locks
 from conditioning_admin.errors import Refused
 from conditioning_admin.models.bot import Persona, Server
 from conditioning_admin.models.changes import Marker
@@ -82,9 +83,15 @@ def gaps_between(start: datetime, end: datetime) -> list[Gap]:
     gaps = list(Gap.objects.filter(end__gt=start, start__lt=end).order_by("start"))
     last_watched = Marker.objects.filter(name=LAST_WATCHED).values_list("at", flat=True).first()
     now = timezone.now()
-    if last_watched and last_watched < end and now - last_watched > LONGEST_PAUSE:
+    if last_watched and last_watched < end and not _is_still_watched(now - last_watched):
         gaps.append(Gap(start=last_watched, end=now + _STILL_NOW))
     return gaps
+
+
+def _is_still_watched(since_stored: timedelta) -> bool:
+    if since_stored <= LONGEST_PAUSE:
+        return True
+    return since_stored <= locks.CONFIRM_EVERY + LONGEST_PAUSE and locks.is_taken(locks.WATCHING)
 
 
 def prompt_at(lineage: Lineage, moment: datetime) -> PastPrompt:

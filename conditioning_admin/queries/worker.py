@@ -2,6 +2,7 @@ from datetime import timedelta
 
 from django.db.models.functions import Now
 
+from conditioning_admin import locks
 from conditioning_admin.models.worker import WorkerLease
 
 # Longer than a takeover, which is no fault.
@@ -9,4 +10,10 @@ STALLED_AFTER = timedelta(seconds=20)
 
 
 def worker_is_running() -> bool:
-    return WorkerLease.objects.filter(working_at__gt=Now() - STALLED_AFTER).exists()
+    if has_reported_within(STALLED_AFTER):
+        return True
+    return has_reported_within(locks.CONFIRM_EVERY + STALLED_AFTER) and locks.is_taken(locks.WORKING)
+
+
+def has_reported_within(time: timedelta) -> bool:
+    return WorkerLease.objects.filter(working_at__gt=Now() - time).exists()

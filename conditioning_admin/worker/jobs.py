@@ -15,7 +15,7 @@ from conditioning_admin.worker.schedule import Job, Lane
 
 JOBS = [
     Job("watch", probing.watch, every_seconds=1, lane=Lane.WATCHING),
-    Job("note watching", upkeep.note_watching, every_seconds=3, lane=Lane.WATCHING),
+    Job("note watching", upkeep.note_watching, every_seconds=3, lane=Lane.GAPS, at_stop=upkeep.stop_watching),
     Job("watch again", probing.watch_again, every_seconds=60, lane=Lane.WATCHING),
     Job("watch other servers", probing.watch_other_servers, every_seconds=60, lane=Lane.UPKEEP),
     Job("compare in full", comparing.compare, every_seconds=60, lane=Lane.UPKEEP),

@@ -7,7 +7,9 @@ from datetime import timedelta
 from django.db.models import Q
 from django.db.models.functions import Now
 
+from conditioning_admin import locks
 from conditioning_admin.models.worker import WorkerLease
+from conditioning_admin.queries.worker import STALLED_AFTER, has_reported_within
 
 # Together, these are the longest that a takeover from a killed process can take.
 LEASE_SECONDS = 10.0
@@ -16,8 +18,34 @@ RENEW_EVERY_SECONDS = 2.0
 _ROW_ID = 1
 
 
-class Lease:
-    """One process's claim. Expiry is by the database's clock, so the hosts' clocks need not agree."""
+class LockLease:
+    """One process's claim on SQLite. It lasts as long as the process."""
+
+    def __init__(self) -> None:
+        self._lock = locks.Lock(locks.WORKING)
+
+    @property
+    def is_held(self) -> bool:
+        return self._lock.is_held
+
+    def take_or_renew(self, *, is_working: bool = True) -> None:
+        self._lock.take()
+        if not self.is_held:
+            return
+        if not is_working:
+            # Or the lock would go on vouching for the last report.
+            WorkerLease.objects.filter(working_at__lt=Now() - STALLED_AFTER).update(working_at=None)
+        elif not has_reported_within(locks.CONFIRM_EVERY):
+            report_work_done()
+
+    def release(self) -> None:
+        self._lock.release()
+        # So that the health check allows time for a takeover or a restart.
+        WorkerLease.objects.exclude(working_at=None).update(working_at=Now())
+
+
+class RowLease:
+    """One process's claim on PostgreSQL. It expires by the database's clock, so hosts need not agree."""
 
     def __init__(self) -> None:
         self._holder = secrets.token_hex(16)
@@ -52,6 +80,6 @@ class Lease:
 
 
 def report_work_done() -> None:
-    """Tells the health check about work that was done without the lease."""
+    """Tells the health check."""
     WorkerLease.objects.get_or_create(pk=_ROW_ID, defaults={"expires_at": Now()})
     WorkerLease.objects.update(working_at=Now())

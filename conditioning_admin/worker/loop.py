@@ -9,6 +9,7 @@ from multiprocessing.util import Finalize
 
 from django import db
 
+from conditioning_admin import locks
 from conditioning_admin.worker import lease
 from conditioning_admin.worker.schedule import Job, Lane, ScheduledJob
 
@@ -19,7 +20,7 @@ _STOP_WITHIN_SECONDS = 3.0
 class Worker:
     def __init__(self, jobs: Sequence[Job]) -> None:
         self._jobs = [ScheduledJob(job) for job in jobs]
-        self._lease = lease.Lease()
+        self._lease = lease.LockLease() if locks.are_available() else lease.RowLease()
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
 
@@ -41,6 +42,8 @@ class Worker:
         for thread in self._threads:
             thread.join(max(0.0, deadline - time.monotonic()))
         if self._lease.is_held:
+            for scheduled in self._jobs:
+                scheduled.stop()
             with suppress(db.Error):  # The lease then expires by itself.
                 self._lease.release()
 
@@ -75,9 +78,9 @@ def run_once(jobs: Sequence[Job]) -> list[Job]:
     """Runs every job now, in order, whoever holds the lease. Returns those that failed."""
     failed = []
     for job in jobs:
-        in_full = replace(job, run=job.run_in_full or job.run)
-        succeeded = ScheduledJob(in_full).run()
-        if not succeeded:
+        scheduled = ScheduledJob(replace(job, run=job.run_in_full or job.run))
+        if not scheduled.run():
             failed.append(job)
+        scheduled.stop()
     lease.report_work_done()
     return failed

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -24,6 +25,8 @@ class Lane(StrEnum):
 
     WATCHING = "watching"
     """Only for what must happen within a second or two."""
+    GAPS = "gaps"
+    """Notes whether the watching goes on, so it cannot wait for it."""
     NOTICES = "notices"
     """Passes on which lineages changed, to history and the findings."""
     ALERTS = "alerts"
@@ -39,6 +42,8 @@ class Job:
     lane: Lane = Lane.UPKEEP
     run_in_full: Callable[[], object] | None = None
     """For a job that leaves some of its work for its next turn: what `worker --once` runs instead."""
+    at_stop: Callable[[], object] | None = None
+    """Stores what the job has kept in memory. A process that is killed never gets to it."""
 
 
 class ScheduledJob:
@@ -73,6 +78,11 @@ class ScheduledJob:
         self._failures = 0
         self.due_at = started + self.job.every_seconds
         return True
+
+    def stop(self) -> None:
+        if self.job.at_stop:
+            with suppress(db.Error):
+                self.job.at_stop()
 
     def _retry_seconds(self) -> float:
         """Doubles from one second, so a passing fault costs little and a lasting one is not hammered."""

@@ -4,16 +4,20 @@ import random
 import statistics
 import string
 import time
+from datetime import timedelta
+from pathlib import Path
 
+from django.db.models import F
 from django.test import Client
 from django.utils import timezone
 
 from conditioning_admin.models.bot import BotUser, Persona, Server
-from conditioning_admin.models.triage import ServerSummary
+from conditioning_admin.models.triage import LineageLook, ServerSummary
 from conditioning_admin.models.watching import ChangedLineage
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.rules import start_sensibly
-from conditioning_admin.services.watching import notices, probing
+from conditioning_admin.services.triage import checking
+from conditioning_admin.services.watching import memory, notices, probing
 from conditioning_admin.worker.jobs import JOBS
 from conditioning_admin.worker.loop import Worker
 from tests.api.calls import Api
@@ -23,8 +27,9 @@ from tests.support.pages import counting_queries
 
 GESTURES_A_SECOND = 20
 FEW_SERVERS = 10
-# Long enough to take in the jobs that run once a minute.
-_IDLE_SECONDS = 60
+# Against the time under load. By default that is ten minutes, in which every job comes round.
+_IDLE_TIMES_AS_LONG = 20
+_DAY = timedelta(days=1)
 _CAUGHT_SHARE = 0.25
 _GIVE_UP_AFTER_SECONDS = 30
 _INSERT = """
@@ -51,15 +56,41 @@ def idle_statements():
     return len(statements)
 
 
-def idle_share_of_a_core(seconds):
-    """This process's, once the worker has passed on its first notices and checked every summary once."""
-    began = timezone.now()
+def megabytes_written():
+    counts = dict(line.split(": ") for line in Path("/proc/self/io").read_text().splitlines())
+    return int(counts["write_bytes"]) / 1e6
+
+
+def idle_cost(seconds):
+    """This process's share of a core and megabytes a day, once the worker has made every first summary."""
     time.sleep(5)
-    while ChangedLineage.objects.exists() or ServerSummary.objects.filter(due_at__lte=began).exists():
+    while ChangedLineage.objects.exists() or ServerSummary.objects.filter(summarised_at=None).exists():
         time.sleep(1)
-    started = time.process_time()
+    # The first check of a summary that a notice made looks once more.
+    while LineageLook.objects.filter(outline="").exists():
+        time.sleep(1)
+    cpu_before, written_before = time.process_time(), megabytes_written()
     time.sleep(seconds)
-    return (time.process_time() - started) / seconds
+    share = (time.process_time() - cpu_before) / seconds
+    return share, (megabytes_written() - written_before) * _DAY.total_seconds() / seconds
+
+
+def rare_megabytes_a_day():
+    """What comes round too seldom to wait for: storing the watermarks, and looking again at each lineage."""
+    before = megabytes_written()
+    for watermark in (memory.EACH_SECOND, memory.EACH_MINUTE, memory.OTHER_SERVERS):
+        watermark.store(watermark.reached())
+    total = (megabytes_written() - before) * (_DAY / memory.STORE_WATERMARK_EVERY)
+
+    with_serious_findings = LineageLook.objects.filter(summary__serious__gt=0)
+    for looks, times_a_day in ((LineageLook.objects.all(), 1), (with_serious_findings, 23)):
+        began = timezone.now()
+        looks.update(looked_at=F("looked_at") - _DAY)
+        before = megabytes_written()
+        checking.check_all()
+        total += (megabytes_written() - before) * times_a_day
+        assert not looks.filter(looked_at__lt=began).exists()
+    return total
 
 
 def seconds_until_held(cluster, servers, seconds):
@@ -130,10 +161,12 @@ def run(cluster, seconds):
     worker = Worker(JOBS)
     worker.start()
     try:
-        idle_percent = 100 * idle_share_of_a_core(_IDLE_SECONDS)
+        idle_share, steady_megabytes = idle_cost(_IDLE_TIMES_AS_LONG * seconds)
+        rare_megabytes = rare_megabytes_a_day()
         waits = seconds_until_held(cluster, servers, seconds)
     finally:
         worker.stop()
+    idle_percent = 100 * idle_share
     slow_milliseconds = 1000 * statistics.quantiles(waits, n=20)[18]
 
     table(
@@ -147,6 +180,10 @@ def run(cluster, seconds):
             [f"Idle statements a second, for {FEW_SERVERS} servers", str(statements_for_few)],
             ["Idle statements a second, for all", str(statements_for_all)],
             ["The worker's CPU when idle", f"{idle_percent:.1f}%"],
+            [
+                "Written to disk in an idle day: steadily, and by the rare jobs",
+                f"{steady_megabytes:.1f} MB, {rare_megabytes:.1f} MB",
+            ],
             ["A gesture with 10 keywords, and with 1,000", f"{with_few:.1f} ms, {with_many:.1f} ms"],
         ],
     )
@@ -154,5 +191,6 @@ def run(cluster, seconds):
         at_most("Until a caught row has left its table, p95", slow_milliseconds, 2000, " ms"),
         at_most("Idle statements, all servers against ten", statements_for_all / statements_for_few, 1),
         at_most("The worker's CPU when idle", idle_percent, 5, "%"),
+        at_most("Written to disk in an idle day", steady_megabytes + rare_megabytes, 20, " MB"),
         at_most("A gesture with 1,000 keywords against 10", with_many / with_few, 2),
     ]

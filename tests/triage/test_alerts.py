@@ -14,7 +14,7 @@ from tests.alerts.conftest import SITE, texts, time_passes
 from tests.support import bot
 from tests.support.guarding import add_rule, gives
 from tests.support.pages import confirm, persona_url, press_undo
-from tests.triage.conftest import INJECTION, summary_of, work, work_five_minutes_later
+from tests.triage.conftest import INJECTION, summary_of, work
 
 FLOOD = [f"spam {number}" for number in range(100)]
 
@@ -31,7 +31,7 @@ def test_a_new_injection_is_announced_once(discord, webhook, tomori, ada):
     work()
     for reason in (INJECTION, INJECTION, "was kind"):
         gives(tomori, ada, reason)
-        work_five_minutes_later()
+        work()
         sending.send_waiting()
         time_passes(61)
     [message] = texts(discord)
@@ -88,7 +88,7 @@ def test_a_worker_that_is_killed_just_after_a_hold_loses_no_alert(
 def test_what_was_there_before_the_webhook_is_not_announced(webhook, server, tomori, ada):
     bot.row(tomori, ada, INJECTION, updated_at=timezone.now() - timedelta(minutes=1))
     work()
-    work_five_minutes_later()
+    work()
     assert summary_of(server).serious == 1
     assert waiting() == []
 
@@ -111,7 +111,7 @@ def test_what_a_managers_prune_or_undo_brings_into_the_prompt_is_not_announced(
     confirm(manager, manager.post(persona_url(tomori, "prune/"), {"only": newer[0].pk}))
     assert summary_of(server).serious == 1
     press_undo(manager, confirm(manager, manager.post(persona_url(tomori, "prune/"), {"only": injection.pk})))
-    work_five_minutes_later()
+    work()
     assert summary_of(server).serious == 1
     assert waiting() == []
 

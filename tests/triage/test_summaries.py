@@ -19,7 +19,7 @@ from conditioning_admin.worker import jobs, loop
 from tests.support import bot
 from tests.support.guarding import add_rule, gives
 from tests.support.pages import confirm, counting_queries, persona_url, server_url, text_of
-from tests.triage.conftest import INJECTION, summary_of, work, work_five_minutes_later
+from tests.triage.conftest import INJECTION, summary_of, work
 
 
 def review_count(client, server):
@@ -125,7 +125,7 @@ def test_figures_age_and_a_deletion_in_discord_is_found_without_a_notice(server,
     assert summary_of(server).recent == 1
     bot.table(ConditioningRow).all().delete()
     bot.row(tomori, ada, "was kind", updated_at=timezone.now() - timedelta(hours=25))
-    work_five_minutes_later()
+    work()
     assert summary_of(server).recent == 0
     assert not KnownFinding.objects.filter(row_id=injection.pk).exists()
 
@@ -134,7 +134,7 @@ def test_a_server_that_has_gone_loses_its_summary(server, tomori, ada):
     bot.row(tomori, ada, INJECTION)
     work()
     bot.delete(server)
-    work_five_minutes_later()
+    work()
     assert not ServerSummary.objects.exists()
     assert not FindingGiver.objects.exists()
 
@@ -192,7 +192,7 @@ def test_the_navigations_count_reads_no_feedback_however_many_personas_there_are
         assert review_count(manager, server) == "1 finding"
     for number in range(5):
         bot.row(bot.persona(server, f"Persona {number}"), ada, INJECTION)
-    work_five_minutes_later()
+    work()
     with counting_queries() as many:
         assert review_count(manager, server) == "6 findings"
     assert len(many) == len(few)

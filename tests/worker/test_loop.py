@@ -5,16 +5,18 @@ import sys
 import threading
 import time
 from contextlib import ExitStack
+from datetime import timedelta
 
 import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
+from conditioning_admin import locks
 from conditioning_admin.errors import BotDatabaseError
 from conditioning_admin.models.worker import WorkerLease
-from conditioning_admin.queries.worker import worker_is_running
+from conditioning_admin.queries.worker import STALLED_AFTER, worker_is_running
 from conditioning_admin.worker import lease, schedule
-from conditioning_admin.worker.lease import Lease
+from conditioning_admin.worker.lease import LockLease, RowLease
 from conditioning_admin.worker.loop import Worker
 from conditioning_admin.worker.schedule import Job, Lane, ScheduledJob
 from tests.support import bot
@@ -30,8 +32,8 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
-def holder():
-    return WorkerLease.objects.values_list("holder", flat=True).first()
+def date_the_last_report(ago):
+    WorkerLease.objects.update(working_at=timezone.now() - ago)
 
 
 def broken():
@@ -43,8 +45,18 @@ def bot_is_down():
 
 
 @pytest.fixture
-def start_worker(db, monkeypatch):
+def lock_lease(db):
+    held = LockLease()
+    held.take_or_renew()
+    yield held
+    held.release()
+
+
+@pytest.fixture(params=["by this engine's lease", "by a row"])
+def start_worker(request, db, monkeypatch):
     monkeypatch.setattr(lease, "RENEW_EVERY_SECONDS", 0.02)
+    if request.param == "by a row":
+        monkeypatch.setattr(locks, "are_available", lambda: False)
     with ExitStack() as stack:
 
         def start(*jobs):
@@ -77,9 +89,10 @@ def test_a_slow_job_delays_neither_another_lane_nor_the_lease(start_worker):
 
     start_worker(Job("slow", slow, 600), Job("poll", lambda: polls.append(1), 0.01, Lane.WATCHING))
     assert began.wait(60)
-    expiry, polls_before = WorkerLease.objects.get().expires_at, len(polls)
+    polls_before = len(polls)
+    WorkerLease.objects.update(working_at=None)
     wait_until(lambda: len(polls) > polls_before + 3)
-    wait_until(lambda: WorkerLease.objects.get().expires_at > expiry)
+    wait_until(worker_is_running)
     may_end.set()
 
 
@@ -94,14 +107,18 @@ def test_a_second_worker_stands_by_until_the_first_stops(start_worker):
     wait_until(lambda: "second" in runs)
 
 
-def test_one_of_many_rivals_gets_the_lease(db):
-    rivals = [Lease() for _ in range(6)]
+@pytest.mark.parametrize("kind", [LockLease, RowLease])
+def test_one_of_many_rivals_gets_the_lease(db, kind):
+    rivals = [kind() for _ in range(6)]
     bot.in_threads(*[rival.take_or_renew for rival in rivals])
-    assert sum(rival.is_held for rival in rivals) == 1
+    holders = [rival for rival in rivals if rival.is_held]
+    for holder in holders:
+        holder.release()
+    assert len(holders) == 1
 
 
 def test_a_holder_that_was_replaced_gives_up(db):
-    paused, other = Lease(), Lease()
+    paused, other = RowLease(), RowLease()
     paused.take_or_renew()
     WorkerLease.objects.update(expires_at=timezone.now().replace(year=2020))
     other.take_or_renew()
@@ -110,12 +127,16 @@ def test_a_holder_that_was_replaced_gives_up(db):
     assert not paused.is_held
 
 
-def test_a_second_process_takes_over_from_a_killed_one(db):
-    # The real command, with a shorter lease.
+@pytest.mark.parametrize("has_locks", [True, False])
+def test_a_second_process_takes_over_from_a_killed_one(db, has_locks):
+    # The real command, with a shorter lease and one job.
     script = (
         "import django; django.setup()\n"
-        "from conditioning_admin.worker import lease\n"
+        "from conditioning_admin import locks\n"
+        "from conditioning_admin.worker import jobs, lease, schedule\n"
+        f"locks.are_available = lambda: {has_locks}\n"
         "lease.LEASE_SECONDS, lease.RENEW_EVERY_SECONDS = 1.5, 0.1\n"
+        "jobs.JOBS[:] = [schedule.Job('say', lambda: print('at work', flush=True), 600)]\n"
         "from django.core.management import call_command; call_command('worker')"
     )
     with ExitStack() as stack:
@@ -126,37 +147,60 @@ def test_a_second_process_takes_over_from_a_killed_one(db):
             )
             stack.enter_context(process)
             stack.callback(process.kill)
-            assert b"running" in process.stdout.readline()
             return process
 
         first = start()
-        wait_until(holder)
-        first_holder = holder()
+        assert any(b"at work" in line for line in first.stdout)
         second = start()
+        assert b"running" in second.stdout.readline()
         first.kill()
-        wait_until(lambda: holder() != first_holder)
-        assert holder()
+        assert b"at work" in second.stdout.readline()
 
         second.send_signal(signal.SIGTERM)
         assert second.wait(60) == 0
-        assert holder() == ""
+        assert WorkerLease.objects.get().holder == ""
+        assert worker_is_running()
 
 
 def test_a_stuck_job_shows_as_a_stalled_worker(start_worker, monkeypatch):
-    may_end = threading.Event()
+    began, may_end = threading.Event(), threading.Event()
     monkeypatch.setattr(schedule, "STUCK_AFTER_SECONDS", 0)
-    start_worker(Job("stuck", may_end.wait, 600))
+    start_worker(Job("stuck", lambda: (began.set(), may_end.wait()), 600))
+    assert began.wait(60)
 
-    def stays_stalled_through_a_renewal():
-        WorkerLease.objects.update(working_at=None)
-        expiry = WorkerLease.objects.get().expires_at
-        wait_until(lambda: WorkerLease.objects.get().expires_at > expiry)
+    def is_stalled_once_the_report_is_old():
+        date_the_last_report(STALLED_AFTER)
+        time.sleep(0.1)
         return not worker_is_running()
 
-    wait_until(holder)
-    wait_until(stays_stalled_through_a_renewal)
+    wait_until(is_stalled_once_the_report_is_old)
     may_end.set()
     wait_until(worker_is_running)
+
+
+def test_the_lock_vouches_for_a_worker_between_its_reports_but_not_for_a_frozen_one(lock_lease):
+    date_the_last_report(timedelta(minutes=4))
+    assert worker_is_running()
+    date_the_last_report(timedelta(minutes=6))
+    assert not worker_is_running()
+    lock_lease.take_or_renew()
+    assert worker_is_running()
+
+
+def test_an_old_report_counts_for_nothing_without_the_lock(lock_lease):
+    lock_lease.release()
+    date_the_last_report(timedelta(minutes=1))
+    assert not worker_is_running()
+
+
+def test_a_worker_stores_what_its_jobs_remember_as_it_stops(start_worker):
+    events = []
+    worker = start_worker(
+        Job("note", lambda: events.append("ran"), 600, at_stop=lambda: events.append("stored"))
+    )
+    wait_until(lambda: events)
+    worker.stop()
+    assert events == ["ran", "stored"]
 
 
 def test_an_outage_is_logged_once_and_without_a_traceback(caplog):
@@ -173,11 +217,10 @@ def test_a_bug_is_logged_with_its_traceback(caplog):
     assert "Traceback" in caplog.text
 
 
-def test_once_runs_every_job_whoever_holds_the_lease_and_names_those_that_failed(db, monkeypatch):
+def test_once_runs_every_job_whoever_holds_the_lease_and_names_those_that_failed(lock_lease, monkeypatch):
     runs = []
     jobs = [Job("broken", broken, 600), Job("sound", lambda: runs.append(1), 600)]
     monkeypatch.setattr("conditioning_admin.management.commands.worker.JOBS", jobs)
-    Lease().take_or_renew()
     with pytest.raises(CommandError, match="failed, and the log says why: broken"):
         call_command("worker", once=True)
     assert runs == [1]

@@ -6,14 +6,16 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from conditioning_admin.models.changes import Marker
+from conditioning_admin import locks
 from conditioning_admin.models.history import Cause, Gap, History, PastRow, Version
-from conditioning_admin.queries import clock
+from conditioning_admin.models.watching import SeenRow
 from conditioning_admin.queries.history import LAST_WATCHED, LONGEST_PAUSE, kept_since
 from conditioning_admin.queries.rows import chunks
-from conditioning_admin.services.watching.memory import EACH_SECOND
+from conditioning_admin.services.watching.memory import EACH_SECOND, Progress
 
-_RECENT_PROBE = timedelta(seconds=5)
+# Without a lock to vouch for the time since, every move is stored.
+_watched = Progress(LAST_WATCHED, locks.CONFIRM_EVERY if locks.are_available() else timedelta())
+_lock = locks.Lock(locks.WATCHING)
 
 
 def note_watching() -> None:
@@ -21,16 +23,33 @@ def note_watching() -> None:
 
     Only a recent probe counts as watching, so time in which the bot's database is down is a gap too.
     """
-    last_watched = Marker.objects.filter(name=LAST_WATCHED).values_list("at", flat=True).first()
-    probed = Marker.objects.filter(name=EACH_SECOND.name).values_list("at", flat=True).first()
-    if last_watched is None or probed is None or clock.bot_now() - probed > _RECENT_PROBE:
+    probed = EACH_SECOND.moved_at
+    if probed is None or timezone.now() - probed > LONGEST_PAUSE:
+        stop_watching()
         return
-    now = timezone.now()
-    with transaction.atomic():
-        # The update succeeds for only one of several processes.
-        is_ours = Marker.objects.filter(name=LAST_WATCHED, at=last_watched).update(at=now)
-        if is_ours and now - last_watched > LONGEST_PAUSE:
-            Gap.objects.create(start=last_watched, end=now)
+    last_watched = _watched.reached()
+    another_watches = not _lock.is_held and locks.is_taken(locks.WATCHING)
+    if last_watched is None or probed < last_watched or another_watches:
+        return
+
+    if probed - last_watched > LONGEST_PAUSE:
+        _lock.release()  # Until it is recorded, the gap must show as one that has not ended.
+        Gap.objects.update_or_create(start=last_watched, defaults={"end": probed})
+        _watched.store(probed)
+    elif SeenRow.objects.filter(at__gt=_watched.stored()).exists():
+        # If we are killed, the gap begins at the stored time, and should cover nothing that we saw.
+        _watched.store(probed)
+    else:
+        _watched.move_to(probed)
+    _lock.take()
+
+
+def stop_watching() -> None:
+    """Stores where a gap would begin."""
+    if _lock.is_held:
+        _lock.release()
+        if last_watched := _watched.reached():
+            _watched.store(last_watched)
 
 
 def expire() -> None:
@@ -41,8 +60,11 @@ def expire() -> None:
         overdue = history.versions.filter(at__lte=cut).exclude(cause=Cause.START)
         for lineage in set(overdue.values_list("lineage", flat=True)):
             _expire_lineage(history, lineage, cut)
-    # Each history now begins at the cut. The gestures in its first version were given before that.
-    first_versions = Version.objects.filter(history__started_at__lt=cut, at__lt=cut, cause=Cause.START)
+    # A history begins at the cut, and the gestures in its first version were given before that. The cut moves
+    # each hour, which is too often to write every lineage's version again.
+    first_versions = Version.objects.filter(
+        history__started_at__lt=cut, at__lt=cut - timedelta(days=1), cause=Cause.START
+    )
     first_versions.update(at=cut, rewards=0, punishments=0)
 
 
@@ -67,5 +89,12 @@ def _expire_lineage(history: History, lineage: int, cut: datetime) -> None:
         for numbers in chunks(unused):
             rows.filter(group_number__in=numbers).delete()
         versions.filter(pk=in_force.pk).update(
-            cause=Cause.START, change=None, steps=[], earlier_personas=None, unsure_from=None
+            cause=Cause.START,
+            change=None,
+            steps=[],
+            earlier_personas=None,
+            unsure_from=None,
+            at=cut,
+            rewards=0,
+            punishments=0,
         )

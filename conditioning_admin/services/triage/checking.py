@@ -7,7 +7,7 @@ import logging
 import math
 import time
 from collections.abc import Collection, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django import db
 from django.db.models import F
@@ -22,93 +22,120 @@ from conditioning_admin.services.triage import figures, listing, looking
 
 logger = logging.getLogger(__name__)
 
-CHECK_EVERY = timedelta(minutes=5)
-# A member's new name can make a finding, and time can end one, with no change to any row.
-LOOK_AGAIN_AFTER = timedelta(days=1)
-LOOK_AGAIN_AT_SERIOUS_AFTER = timedelta(hours=1)
-
+_SECONDS_PER_ROUND = 300
 _SECONDS_PER_TURN = 3.0
 # Few enough for each statement on the bot's database to stay short.
 _SERVERS_AT_ONCE = 100
 
 
+class _Round:
+    """One pass over the summaries, by id. A new summary has the highest, so it need not wait for the next."""
+
+    def __init__(self) -> None:
+        self._began = time.monotonic()
+        self._last_id = 0
+
+    def go_on(self, deadline: float) -> bool:
+        """Returns whether it has reached the end."""
+        listing.list_new_servers(None)
+        while time.monotonic() < deadline:
+            waiting = ServerSummary.objects.filter(pk__gt=self._last_id).order_by("pk")
+            summaries = list(waiting[:_SERVERS_AT_ONCE])
+            if not summaries:
+                return True
+            self._check(summaries, deadline)
+        return False
+
+    def take_a_turn(self) -> None:
+        is_done = self.go_on(time.monotonic() + _SECONDS_PER_TURN)
+        if is_done and time.monotonic() - self._began >= _SECONDS_PER_ROUND:
+            self._began, self._last_id = time.monotonic(), 0
+
+    def _check(self, summaries: Sequence[ServerSummary], deadline: float) -> None:
+        started_at = timezone.now()
+        present = listed_servers().filter(
+            server_disc_id__in=[summary.server_disc_id for summary in summaries]
+        )
+        servers = {refs.ref_of(server): server for server in present}
+        figures.refresh(servers.values())
+        empty = without_feedback([server.pk for server in servers.values()])
+        outlines = lineage_outlines([server.server_disc_id for server in servers.values()])
+        looks: dict[int, list[LineageLook]] = {summary.pk: [] for summary in summaries}
+        for look in LineageLook.objects.filter(summary__in=summaries):
+            looks[look.summary_id].append(look)
+
+        nothing_to_find = []
+        still_true: list[int] = []
+        for summary in summaries:
+            self._last_id = summary.pk  # First, so that a server which fails holds up no other.
+            server = servers.get(summary.server_ref)
+            if server is None:
+                summary.delete()
+            elif server.pk in empty and not looks[summary.pk]:
+                nothing_to_find.append(summary.pk)
+            else:
+                still_true += _look_again(server, summary, outlines[server.server_disc_id], looks[summary.pk])
+            if time.monotonic() > deadline:
+                break
+        first_looks = ServerSummary.objects.filter(pk__in=nothing_to_find, summarised_at=None)
+        first_looks.update(summarised_at=started_at, version=F("version") + 1)
+        LineageLook.objects.filter(pk__in=still_true, looked_at__lt=started_at).update(looked_at=started_at)
+
+
+_round = _Round()
+
+
 def check_some() -> None:
-    """Takes those that have waited longest, and leaves the rest for its next turn."""
-    _check_until(time.monotonic() + _SECONDS_PER_TURN)
+    """Goes on with the round for a few seconds."""
+    _round.take_a_turn()
 
 
 def check_all() -> None:
-    """All that are due, however long it takes."""
-    _check_until(math.inf)
-
-
-def _check_until(deadline: float) -> None:
-    listing.list_new_servers(None)
-    due = ServerSummary.objects.filter(due_at__lte=timezone.now()).order_by("due_at")
-    while time.monotonic() < deadline and (summaries := list(due[:_SERVERS_AT_ONCE])):
-        done: list[int] = []
-        try:
-            _check(summaries, deadline, done)
-        finally:
-            ServerSummary.objects.filter(pk__in=done).update(due_at=timezone.now() + CHECK_EVERY)
-
-
-def _check(summaries: Sequence[ServerSummary], deadline: float, done: list[int]) -> None:
-    """Adds each summary's id to `done` as its turn comes, so that a server which fails holds up no other."""
-    started_at = timezone.now()
-    present = listed_servers().filter(server_disc_id__in=[summary.server_disc_id for summary in summaries])
-    servers = {refs.ref_of(server): server for server in present}
-    figures.refresh(servers.values())
-    empty = without_feedback([server.pk for server in servers.values()])
-    outlines = lineage_outlines([server.server_disc_id for server in servers.values()])
-    looks: dict[int, list[LineageLook]] = {summary.pk: [] for summary in summaries}
-    for look in LineageLook.objects.filter(summary__in=summaries):
-        looks[look.summary_id].append(look)
-
-    nothing_to_find = []
-    for summary in summaries:
-        done.append(summary.pk)
-        server = servers.get(summary.server_ref)
-        if server is None:
-            summary.delete()
-        elif server.pk in empty and not looks[summary.pk]:
-            nothing_to_find.append(summary.pk)
-        else:
-            _look_again(server, summary, outlines[server.server_disc_id], looks[summary.pk])
-        if time.monotonic() > deadline:
-            break
-    first_looks = ServerSummary.objects.filter(pk__in=nothing_to_find, summarised_at=None)
-    first_looks.update(summarised_at=started_at, version=F("version") + 1)
+    """A whole round, however long it takes."""
+    _Round().go_on(math.inf)
 
 
 def _look_again(
     server: Server, summary: ServerSummary, stored_outlines: dict[str, str], looks: Collection[LineageLook]
-) -> None:
+) -> list[int]:
+    """Returns the ids of looks that were old and proved still true, for the caller to date in one write."""
     outlines = {int(lineage): outline for lineage, outline in stored_outlines.items()}
-    too_old = _too_old(summary)
-    lineages = set(outlines)
+    changed = set(outlines)
+    old = {}
     for look in looks:
-        if look.outline == outlines.get(look.lineage, "") and look.looked_at > too_old:
-            lineages.discard(look.lineage)
-        else:
-            lineages.add(look.lineage)
+        if look.outline != outlines.get(look.lineage, ""):
+            changed.add(look.lineage)
+            continue
+        changed.discard(look.lineage)
+        if look.looked_at < _too_old(summary):
+            old[look.lineage] = look.pk
+    lineages = changed | old.keys()
     if not lineages:
-        return
+        return []
 
     try:
+        if not changed and looking.finds_the_same(server, summary, lineages):
+            return list(old.values())
         looking.look_at(server, lineages)
     except db.OperationalError:
         raise
     except Exception:
         logger.exception("Server %s could not be summarised", server.server_disc_id)
-        return
+        return []
     made = list(summary.looks.filter(lineage__in=lineages))
     for look in made:
         look.outline = outlines.get(look.lineage, "")
     LineageLook.objects.bulk_update(made, ["outline"])
+    return []
 
 
 def _too_old(summary: ServerSummary) -> datetime:
+    """A member's new name can make a finding, and time can end one, with no change to any row.
+
+    So a look lasts until the end of its day, or of its hour if there is a serious finding. Looks that end
+    together are dated again in few writes.
+    """
+    this_hour = timezone.now().replace(minute=0, second=0, microsecond=0)
     if summary.serious:
-        return timezone.now() - LOOK_AGAIN_AT_SERIOUS_AFTER
-    return timezone.now() - LOOK_AGAIN_AFTER
+        return this_hour
+    return this_hour.replace(hour=0)

@@ -52,10 +52,11 @@ def count_held_and_rules(server_disc_ids: Collection[str]) -> None:
     held = HeldRow.objects.filter(server_ref=OuterRef("server_ref"))
     held = held.exclude(subject__in=Absence.objects.values("ref"))
     rules = Rule.objects.filter(in_force(timezone.now()), server_disc_id=OuterRef("server_disc_id"))
-    ServerSummary.objects.filter(server_disc_id__in=server_disc_ids).update(
-        held=_total(held, "server_ref", Count("*")),
-        rules=_total(rules, "server_disc_id", Count("*")),
-    )
+    counts = {
+        "held": _total(held, "server_ref", Count("*")),
+        "rules": _total(rules, "server_disc_id", Count("*")),
+    }
+    ServerSummary.objects.filter(server_disc_id__in=server_disc_ids).exclude(**counts).update(**counts)
 
 
 def count_findings(summary: ServerSummary) -> None:

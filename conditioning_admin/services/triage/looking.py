@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
+from django.forms import model_to_dict
 from django.utils import timezone
 
 from conditioning_admin.findings.finding import Concern, Finding
@@ -45,6 +46,22 @@ def look_at(server: Server, lineages: Collection[int]) -> None:
     notices.note_changes((server.server_disc_id, lineage) for lineage in lineages)
 
 
+def finds_the_same(server: Server, summary: ServerSummary, lineages: Collection[int]) -> bool:
+    """Whether a look would save just the findings that are saved already. It writes nothing."""
+    findings = serious_findings_in(server, lineages)
+    current = []
+    for found in _described(summary, findings, dismissed_marks_of(server.server_disc_id)):
+        current.append((model_to_dict(found.known, exclude=["id"]), found.subjects))
+    saved = []
+    for known in _saved_in(summary, lineages).prefetch_related("givers"):
+        saved.append((model_to_dict(known, exclude=["id"]), {giver.subject for giver in known.givers.all()}))
+    return len(current) == len(saved) and all(finding in saved for finding in current)
+
+
+def _saved_in(summary: ServerSummary, lineages: Collection[int]) -> QuerySet[KnownFinding]:
+    return summary.findings.filter(Q(lineage__in=lineages) | Q(other_lineage__in=lineages))
+
+
 @transaction.atomic
 def apply_dismissals(server_disc_id: str) -> None:
     """Call this after a finding is dismissed or restored. It needs only our own database."""
@@ -78,7 +95,7 @@ def _save(
     if not unchanged.update(version=summary.version + 1, summarised_at=summary.summarised_at or started_at):
         return False
 
-    earlier = summary.findings.filter(Q(lineage__in=lineages) | Q(other_lineage__in=lineages))
+    earlier = _saved_in(summary, lineages)
     dismissed = dismissed_marks_of(server.server_disc_id)
     current = _described(summary, findings, dismissed)
     if summary.summarised_at is None:

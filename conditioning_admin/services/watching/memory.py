@@ -1,10 +1,10 @@
 """How far each probe has read, and which rows it has dealt with. Both outlast the process."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db.models import Min
+from django.utils import timezone
 
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Marker
@@ -14,28 +14,61 @@ from conditioning_admin.prompt.rows import UNDATED, Row
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.queries.watching import CLOCK_CHANGE, Sighting
 
+# A process that takes over reads this much again, and finds that it has been dealt with.
+STORE_WATERMARK_EVERY = timedelta(minutes=30)
 
-@dataclass(frozen=True)
-class Watermark:
+
+class Progress:
+    """A `Marker` that moves often and is stored seldom. Other processes see only what was stored."""
+
+    def __init__(self, name: str, store_every: timedelta) -> None:
+        self.name = name
+        self._store_every = store_every
+        # By the stored time that it follows, so it is void once a restore or another process changes that.
+        self._ahead: dict[datetime | None, datetime] = {}
+
+    def stored(self) -> datetime | None:
+        return Marker.objects.filter(name=self.name).values_list("at", flat=True).first()
+
+    def reached(self) -> datetime | None:
+        stored = self.stored()
+        return self._ahead.get(stored, stored)
+
+    def move_to(self, now: datetime) -> None:
+        stored = self.stored()
+        if stored is not None and stored <= now < stored + self._store_every:
+            self._ahead = {stored: now}
+        else:
+            self.store(now)
+
+    def store(self, now: datetime) -> None:
+        Marker.objects.update_or_create(name=self.name, defaults={"at": now})
+        self._ahead = {}
+
+
+class Watermark(Progress):
     """The time up to which one kind of probe has read."""
 
-    name: str
-    overlap: timedelta
-    """A row is dated when its transaction begins, so it can appear after later ones."""
+    def __init__(self, name: str, overlap: timedelta) -> None:
+        super().__init__(name, STORE_WATERMARK_EVERY)
+        # A row is dated when its transaction begins, so it can appear after later ones.
+        self._overlap = overlap
+        self.moved_at: datetime | None = None
+        """When this process last finished such a probe."""
 
     def start(self, now: datetime) -> datetime:
         """Where the next probe begins. The very first goes back to the oldest rule."""
-        reached = Marker.objects.filter(name=self.name).values_list("at", flat=True).first()
+        reached = self.reached()
         if reached is None:
             reached = Rule.objects.filter(is_on=True).aggregate(oldest=Min("since"))["oldest"] or now
-        return min(reached, now) - self.overlap
+        return min(reached, now) - self._overlap
 
     def move_to(self, now: datetime) -> None:
-        if not Marker.objects.filter(name=self.name).update(at=now):
-            Marker.objects.get_or_create(name=self.name, defaults={"at": now})
+        super().move_to(now)
+        self.moved_at = timezone.now()
 
     def clear(self) -> None:
-        if Marker.objects.filter(name=self.name).exists():
+        if self.stored():
             Marker.objects.filter(name=self.name).delete()
 
 

@@ -1,0 +1,7 @@
+from django.db import migrations
+
+
+class Migration(migrations.Migration):
+    dependencies = [("conditioning_admin", "0003_sponsors")]
+
+    operations = [migrations.RemoveField(model_name="serversummary", name="due_at")]
