@@ -1,9 +1,12 @@
-"""Reads of two histories that are hard for a walk down the index. They have no target."""
+"""Reads of two histories that are hard for a walk down the index."""
 
 from tests.benchmarks import block, pages
+from tests.benchmarks.baselines import BOT
 from tests.benchmarks.dashboard import operator_client
+from tests.benchmarks.report import at_least
 
-HEADINGS = {4: "A group with 10,000 actors", 5: "Newest 50,000 rows blank"}
+CROWDED, BLANK = 4, 5
+HEADINGS = {CROWDED: "A group with 10,000 actors", BLANK: "Newest 50,000 rows blank"}
 _PAGES = ("Preview page", "Persona page", pages.CONFIRMATION, "Members page", "Review page")
 
 _CROWD = """
@@ -31,5 +34,6 @@ def run(stopwatch):
         every_page = pages.measures(client, stopwatch.connection, server_id)
         for name in _PAGES:
             jobs[server_id][name] = every_page[name]
-    stopwatch.compare(jobs, HEADINGS)
-    return []
+    times = stopwatch.compare(jobs, HEADINGS)
+    speed = times[BOT][CROWDED] / times[block.BLOCK][CROWDED]
+    return [at_least("The block with a group of 10,000: faster than the bot's method", speed, 1)]

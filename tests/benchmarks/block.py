@@ -26,7 +26,7 @@ def run(stopwatch):
     jobs = {server_id: measures(stopwatch.connection, server_id) for server_id in SIZE_HEADINGS}
     times = stopwatch.compare(jobs, SIZE_HEADINGS)
     verdicts = []
-    for server_id, target in ((LARGE, 60), (SMALL, 2)):
+    for server_id, target in ((LARGE, 100), (SMALL, 2)):
         what = f"The block at {SIZE_HEADINGS[server_id]}: faster than the bot's method"
         verdicts.append(at_least(what, times[BOT][server_id] / times[BLOCK][server_id], target))
     return verdicts
