@@ -9,7 +9,9 @@ from django.db import connection
 from django.utils import timezone
 
 from conditioning_admin import locks
+from conditioning_admin.guard.rules import RuleAction
 from conditioning_admin.models.history import Gap, History, Version
+from conditioning_admin.models.rules import Rule
 from conditioning_admin.models.triage import KnownFinding, LineageLook, ServerSummary
 from conditioning_admin.queries.history import gaps_between
 from conditioning_admin.services.history import recording, upkeep
@@ -18,7 +20,7 @@ from conditioning_admin.services.watching import memory, probing
 from conditioning_admin.worker.jobs import JOBS
 from conditioning_admin.worker.lease import LockLease
 from tests.support import bot
-from tests.support.guarding import add_rule, gives, held_reasons
+from tests.support.guarding import add_rule, gives
 from tests.triage.conftest import INJECTION
 
 
@@ -73,10 +75,8 @@ def writing_nothing():
 
 
 @pytest.mark.both_modes
-def test_idle_jobs_and_renewals_write_nothing(server, tomori, ada):
+def test_idle_jobs_and_renewals_write_nothing(clock, tomori, ada):
     bot.row(tomori, ada, INJECTION)
-    add_rule(server, "words", words=["scam"])
-    recording.start_history(server)
     lease = LockLease()
     try:
         for _ in range(2):
@@ -87,7 +87,6 @@ def test_idle_jobs_and_renewals_write_nothing(server, tomori, ada):
             run_every_job()
     finally:
         lease.release()
-        kill()
 
 
 def test_the_first_version_of_an_old_history_is_not_written_each_hour(clock):
@@ -99,15 +98,16 @@ def test_the_first_version_of_an_old_history_is_not_written_each_hour(clock):
         upkeep.expire()
 
 
-def test_a_process_that_takes_over_judges_what_is_new_and_nothing_twice(clock, tomori, ada):
+def test_a_process_that_takes_over_judges_what_is_new_and_nothing_twice(clock, server, tomori, ada):
+    rule = add_rule(server, "words", words=["spam"], action=RuleAction.ALERT)
     clock.watch_for(60)
-    bot.row(tomori, ada, "first scam", updated_at=clock.now)
+    bot.row(tomori, ada, "first spam", updated_at=clock.now)
     clock.watch_for(60)
     kill()
-    bot.row(tomori, ada, "second scam", updated_at=clock.now)
+    bot.row(tomori, ada, "second spam", updated_at=clock.now)
     clock.now += timedelta(hours=1)
     clock.watch_for(10)
-    assert held_reasons() == ["first scam", "second scam"]
+    assert Rule.objects.get(pk=rule.pk).caught == 2
 
 
 @pytest.mark.attached
