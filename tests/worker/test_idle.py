@@ -22,6 +22,7 @@ from conditioning_admin.worker.lease import LockLease
 from tests.support import bot
 from tests.support.guarding import add_rule, gives
 from tests.triage.conftest import INJECTION
+from tests.worker.test_loop import on_sqlite
 
 
 class Clock:
@@ -75,6 +76,7 @@ def writing_nothing():
 
 
 @pytest.mark.both_modes
+@on_sqlite
 def test_idle_jobs_and_renewals_write_nothing(clock, tomori, ada):
     bot.row(tomori, ada, INJECTION)
     lease = LockLease()
@@ -89,6 +91,7 @@ def test_idle_jobs_and_renewals_write_nothing(clock, tomori, ada):
         lease.release()
 
 
+@on_sqlite
 def test_the_first_version_of_an_old_history_is_not_written_each_hour(clock):
     History.objects.update(started_at=clock.now - timedelta(days=40))
     Version.objects.update(at=clock.now - timedelta(days=40))
@@ -143,6 +146,7 @@ class TestGaps:
         clock.watch_for(10)
         assert clock.gaps() == []
 
+    @on_sqlite
     def test_after_a_kill_the_gap_begins_with_the_last_feedback_that_was_seen(self, clock, tomori, ada):
         clock.watch_for(60)
         bot.row(tomori, ada, updated_at=clock.now)

@@ -23,6 +23,7 @@ from tests.support import bot
 from tests.support.processes import ROOT, environment
 
 pytestmark = pytest.mark.standalone
+on_sqlite = pytest.mark.skipif(not locks.are_available(), reason="Our own tables are on PostgreSQL.")
 
 
 def wait_until(condition):
@@ -107,7 +108,7 @@ def test_a_second_worker_stands_by_until_the_first_stops(start_worker):
     wait_until(lambda: "second" in runs)
 
 
-@pytest.mark.parametrize("kind", [LockLease, RowLease])
+@pytest.mark.parametrize("kind", [pytest.param(LockLease, marks=on_sqlite), RowLease])
 def test_one_of_many_rivals_gets_the_lease(db, kind):
     rivals = [kind() for _ in range(6)]
     bot.in_threads(*[rival.take_or_renew for rival in rivals])
@@ -127,7 +128,7 @@ def test_a_holder_that_was_replaced_gives_up(db):
     assert not paused.is_held
 
 
-@pytest.mark.parametrize("has_locks", [True, False])
+@pytest.mark.parametrize("has_locks", [pytest.param(True, marks=on_sqlite), False])
 def test_a_second_process_takes_over_from_a_killed_one(db, has_locks):
     # The real command, with a shorter lease and one job.
     script = (
@@ -178,6 +179,7 @@ def test_a_stuck_job_shows_as_a_stalled_worker(start_worker, monkeypatch):
     wait_until(worker_is_running)
 
 
+@on_sqlite
 def test_the_lock_vouches_for_a_worker_between_its_reports_but_not_for_a_frozen_one(lock_lease):
     date_the_last_report(timedelta(minutes=4))
     assert worker_is_running()
