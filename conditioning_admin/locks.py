@@ -14,8 +14,8 @@ from django.db import connection
 WORKING = "working"
 WATCHING = "watching"
 
-CONFIRM_EVERY = timedelta(minutes=5)
-"""How often a lock's holder stores the time."""
+CONFIRM_EVERY = timedelta(minutes=10)
+"""How often a lock's holder stores the time. The least commit can cost the disk over 30 kB."""
 
 # Long enough to outlast a call of `is_taken`, which shares the lock for a moment.
 _WAIT_SECONDS = 0.1

@@ -1,5 +1,6 @@
 """Rules on every server: how soon a catch leaves the bot's table, and what watching and keywords cost."""
 
+import os
 import random
 import statistics
 import string
@@ -75,20 +76,25 @@ def idle_cost(seconds):
     return share, (megabytes_written() - written_before) * _DAY.total_seconds() / seconds
 
 
+def megabytes_written_by(job, *arguments):
+    os.sync()  # As after a quiet time. A write to a page that is dirty already would not count.
+    before = megabytes_written()
+    job(*arguments)
+    return megabytes_written() - before
+
+
 def rare_megabytes_a_day():
     """What comes round too seldom to wait for: storing the watermarks, and looking again at each lineage."""
-    before = megabytes_written()
+    total = 0
     for watermark in (memory.EACH_SECOND, memory.EACH_MINUTE, memory.OTHER_SERVERS):
-        watermark.store(watermark.reached())
-    total = (megabytes_written() - before) * (_DAY / memory.STORE_WATERMARK_EVERY)
+        times_a_day = _DAY / memory.STORE_WATERMARK_EVERY
+        total += megabytes_written_by(watermark.store, watermark.reached()) * times_a_day
 
     with_serious_findings = LineageLook.objects.filter(summary__serious__gt=0)
     for looks, times_a_day in ((LineageLook.objects.all(), 1), (with_serious_findings, 23)):
         began = timezone.now()
         looks.update(looked_at=F("looked_at") - _DAY)
-        before = megabytes_written()
-        checking.check_all()
-        total += (megabytes_written() - before) * times_a_day
+        total += megabytes_written_by(checking.check_all) * times_a_day
         assert not looks.filter(looked_at__lt=began).exists()
     return total
 

@@ -116,7 +116,7 @@ def test_a_process_that_takes_over_judges_what_is_new_and_nothing_twice(clock, s
 @pytest.mark.attached
 class TestGaps:
     def test_quiet_minutes_are_no_gap(self, clock):
-        for _ in range(7):
+        for _ in range(12):
             clock.watch_for(60)
             assert clock.gaps() == []
 
@@ -136,7 +136,7 @@ class TestGaps:
 
     def test_the_lock_of_a_frozen_process_stops_counting(self, clock):
         clock.watch_for(60)
-        clock.now += timedelta(minutes=5)
+        clock.now += timedelta(minutes=10)
         assert [end for _start, end in clock.gaps()] == [None]
 
     def test_a_quick_restart_is_no_gap(self, clock):

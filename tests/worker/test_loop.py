@@ -181,9 +181,9 @@ def test_a_stuck_job_shows_as_a_stalled_worker(start_worker, monkeypatch):
 
 @on_sqlite
 def test_the_lock_vouches_for_a_worker_between_its_reports_but_not_for_a_frozen_one(lock_lease):
-    date_the_last_report(timedelta(minutes=4))
+    date_the_last_report(timedelta(minutes=9))
     assert worker_is_running()
-    date_the_last_report(timedelta(minutes=6))
+    date_the_last_report(timedelta(minutes=11))
     assert not worker_is_running()
     lock_lease.take_or_renew()
     assert worker_is_running()
