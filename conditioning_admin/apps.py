@@ -11,10 +11,6 @@ class ConditioningAdminConfig(AppConfig):
         from conditioning_admin.queries import names
         from conditioning_admin.services import sharing
         from conditioning_admin.services.discord import lookups
-        from conditioning_admin.services.history import recording
-        from conditioning_admin.services.triage import following
 
         names.set_waiting_fetcher(lookups.fetch_wanted)
-        recording.connect()
-        following.connect()
         sharing.connect()

@@ -44,6 +44,11 @@ WORDINGS = {
     "undid": gettext_noop("Undid change %(id)s: %(inner)s"),
     "undid_in_part": gettext_noop("Undid %(rows)s of change %(id)s: %(inner)s"),
     "nothing_to_undo": gettext_noop("Found nothing to undo in change %(id)s"),
+    "asked_to_reconcile": gettext_noop("Asked for a comparison with the bot's table, as after a restore"),
+    "reconciled": gettext_noop(
+        "Caught up with a restored backup. Dropped from Held and undo, since the bot has it: %(rows)s. "
+        "Pins ended: %(count)s"
+    ),
     # Rules
     "made_rule": gettext_noop("Made rule %(id)s (%(label)s)"),
     "changed_rule": gettext_noop("Changed rule %(id)s (%(label)s)"),

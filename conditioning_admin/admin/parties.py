@@ -23,7 +23,7 @@ from conditioning_admin.queries import refs
 from conditioning_admin.queries.personas import learners, match_name
 from conditioning_admin.services.bot_setup import delete_persona, rename_persona
 from conditioning_admin.services.changes import retention
-from conditioning_admin.services.changes.journal import record_event
+from conditioning_admin.services.changes.log import record_event
 from conditioning_admin.services.server_deletion import delete_server
 
 _MOST_WORDS = 5

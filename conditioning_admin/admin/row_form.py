@@ -18,6 +18,7 @@ from conditioning_admin.admin.choosing import ChoiceByName, chooser_for
 from conditioning_admin.admin.site import site
 from conditioning_admin.digests import digest
 from conditioning_admin.errors import Refused
+from conditioning_admin.guard.pins import has_pin
 from conditioning_admin.labels import KINDS
 from conditioning_admin.models.bot import ConditioningRow, Persona, Server
 from conditioning_admin.prompt import gestures
@@ -25,12 +26,10 @@ from conditioning_admin.prompt.gestures import GestureError, Party
 from conditioning_admin.prompt.rows import MAX_COUNT, GroupKey, Row
 from conditioning_admin.prompt.rules import Action, ActionText
 from conditioning_admin.prompt.text import normalize, trim
-from conditioning_admin.queries import refs
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rules import is_banned
 from conditioning_admin.queries.turns import persona_models, turn_facts
 from conditioning_admin.services.changes import pin_table
-from conditioning_admin.services.changes.plans import has_pin
 from conditioning_admin.services.pins import require_free_slots
 from conditioning_admin.spelling import spelled_out
 
@@ -54,8 +53,8 @@ def row_of(instance: ConditioningRow) -> Row:
 
 def row_with_pin(instance: ConditioningRow) -> Row:
     """The row, dated ahead if it is pinned, even when the bot's repeat has just reset its time."""
-    row = row_of(instance)
-    return pin_table.with_pins(refs.ref_of(instance.server), {row.key: row})[row.key]
+    [row] = pin_table.with_pins([row_of(instance)], pin_table.dated_keys(instance.server))
+    return row
 
 
 class RowTextField(forms.CharField):

@@ -17,16 +17,18 @@ from conditioning_admin.admin.bases import RecordedAdmin, as_text
 from conditioning_admin.admin.row_form import RowForm, row_of
 from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.errors import Refused
-from conditioning_admin.guard.pins import is_pinned, real_time
+from conditioning_admin.guard.moves import TABLE, Edit, Move
+from conditioning_admin.guard.pins import has_pin, is_pinned, real_time, unpinned
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.changes import Kind
+from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.text import normalize
+from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import ids_by_key, read_bare_rows
 from conditioning_admin.queries.times import IS_PINNED, real_updated_at
 from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.plans import Edit, IfChanged, PartlyDone, Plan
-from conditioning_admin.services.pins import moves_for_pins
+from conditioning_admin.services.changes.plans import IfChanged, PartlyDone, Plan
 from conditioning_admin.services.pruning import removals
 
 _LISTED_FOR_DELETION = 100
@@ -177,19 +179,16 @@ class RowAdmin(RecordedAdmin):
         after = row_of(obj)
         if before is None:
             summary = line("added_row")
-            edits = [Edit(None, after)]
+            moves = [Move.of(None, after)]
         else:
             # The time is not on the form. It carries the row's pin, so the pin is kept too.
             after = after._replace(updated_at=before.updated_at)
             if before == after:
                 return
             summary = line("edited_row")
-            if before.key == after.key:
-                edits = [Edit(before, after)]
-            else:
-                edits = [Edit(before, None), Edit(None, after)]
+            moves = _edit_moves(before, after)
 
-        outcome = apply_plan(Plan(obj.server, Kind.EDIT, summary, edits), author_of(request))
+        outcome = apply_plan(Plan(obj.server, Kind.EDIT, summary, moves), author_of(request))
         if not outcome.change:
             raise Refused(_("The bot no longer has this row's actor."))
         # Django's next page links to the row, whose id may be new.
@@ -209,8 +208,7 @@ class RowAdmin(RecordedAdmin):
         written = 0
         for server in list(Server.objects.filter(pk__in=queryset.values("server_id")).order_by("pk")):
             rows = read_bare_rows(queryset.filter(server=server))
-            edits = moves_for_pins(server, rows) + removals(rows)
-            plan = Plan(server, Kind.PRUNE, line("deleted_rows"), edits, IfChanged.FOLLOW)
+            plan = Plan(server, Kind.PRUNE, line("deleted_rows"), removals(rows), IfChanged.FOLLOW)
             try:
                 outcome = apply_plan(plan, author_of(request))
             except Refused as refusal:
@@ -220,3 +218,16 @@ class RowAdmin(RecordedAdmin):
                 raise PartlyDone(message % {"cause": refusal}, last_change, written) from refusal
             last_change = outcome.change or last_change
             written += len(outcome.removed)
+
+
+def _edit_moves(before: Row, after: Row) -> list[Move]:
+    if before.key == after.key:
+        return [Move.of(before, after)]
+    if Actor.of(before) == Actor.of(after):
+        moved = after._replace(times=before.times)
+        moves = [Move(TABLE, TABLE, before.times, Edit(before, None), Edit(None, moved))]
+        moves += [Move.of(moved, after)] if moved != after else []
+    else:
+        moves = [Move.of(before, None), Move.of(None, after)]
+    # The row takes its pin along.
+    return [Move.of(before, unpinned(before)), *moves] if has_pin(before) else moves

@@ -10,16 +10,15 @@ from conditioning_admin.api.groups import Filter
 from conditioning_admin.api.switches import require_known
 from conditioning_admin.api.values import Id, Input, ShortText, change_id_of
 from conditioning_admin.errors import InvalidField
-from conditioning_admin.models.changes import Entry, Kind
+from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.text import collapse
 from conditioning_admin.queries.capabilities import Capability
 from conditioning_admin.queries.group_ids import keys_named_by
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.services import pruning, rules
-from conditioning_admin.services.changes import undoing
+from conditioning_admin.services.changes import flags, undoing
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.diffs import prompt_diffs
-from conditioning_admin.services.changes.flags import Flag
 from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.services.lasting_rules import lasting_rules
 
@@ -58,7 +57,7 @@ class Undone(BaseModel):
     change_id: str | None = Field(description="The undo's own record. Null when nothing was written.")
     restored: int
     skipped: int = Field(description="Rows whose member, persona or server is gone.")
-    left_alone: int = Field(0, description="Rows that could not be taken back. `message` says why.")
+    left_alone: int = Field(0, description="Rows that were not taken back in full. `message` says why.")
     message: str
 
 
@@ -127,8 +126,7 @@ def undo(request: ApiRequest, change_id: Id) -> Undone:
     change = request.auth.change(change_id)
     author = request.auth.writer()
     if change.kind == Kind.CAPABILITY:
-        for entry in Entry.objects.filter(batch__change=change):
-            flag = Flag.of(entry)
+        for flag in flags.saved_by(change):
             require_known(Capability(flag.table, flag.column, flag.default, flag.default), "change_id")
     done = undoing.undo(change, author)
     return Undone(

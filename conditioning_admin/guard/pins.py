@@ -4,9 +4,10 @@ The bot orders groups by time alone, so a pin dates one row of the group 4,000 y
 repeats every 400 years, so the real time can be read back from the row itself, with nothing else stored.
 """
 
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 
-from conditioning_admin.prompt.rows import Group, Row
+from conditioning_admin.prompt.rows import Group, Row, RowKey, recency
 
 SHIFT = timedelta(days=10 * 146_097)
 PINNED_FROM = datetime(4001, 1, 3, tzinfo=UTC)
@@ -19,6 +20,10 @@ _LAST_PINNED_YEAR = 8000
 
 def is_pinned(time: datetime | None) -> bool:
     return time is not None and PINNED_FROM <= time < PINNED_UNTIL
+
+
+def has_pin(row: Row | None) -> bool:
+    return row is not None and is_pinned(row.updated_at)
 
 
 def real_time(time: datetime | None) -> datetime | None:
@@ -48,6 +53,15 @@ def unpinned(row: Row) -> Row:
     if not is_pinned(row.updated_at):
         return row
     return row._replace(updated_at=real_time(row.updated_at))
+
+
+def row_to_date(rows: Collection[Row], *preferred: RowKey | None) -> Row:
+    """Which of a pinned group's rows to date ahead. That row gives the group its wording."""
+    by_key = {row.key: row for row in rows}
+    for key in preferred:
+        if key in by_key:
+            return by_key[key]
+    return max(rows, key=recency)
 
 
 def is_pinned_group(group: Group) -> bool:

@@ -32,6 +32,7 @@ class Kind(models.TextChoices):
     ALERTS = "alerts", _("Alerts")
     SWITCH = "switch", pgettext_lazy("kind of change", "Switch")
     CAPABILITY = "capability", _("Capability")
+    RECONCILE = "reconcile", _("Restore")
     UNDO = "undo", pgettext_lazy("kind of change", "Undo")
     ACCESS = "access", _("Access")
     API_KEY = "api_key", _("API key")
@@ -48,7 +49,7 @@ class Source(models.TextChoices):
 
 
 class Change(models.Model):
-    """One line of the activity log. Members' words and names are only in its entries, which can be erased."""
+    """One line of the activity log. Members' words and names are only in its moves, which can be erased."""
 
     server_disc_id = models.CharField(max_length=100)
     server_ref = models.CharField(max_length=80, blank=True)
@@ -100,8 +101,9 @@ class Change(models.Model):
 
     @property
     def is_undoable_kind(self) -> bool:
-        """False for an undo, a change with no rows or settings, and a rule's hold, which is approved."""
-        return self.kind != Kind.UNDO and self.source != Source.RULE and self.planned > 0
+        """A rule's hold is approved instead."""
+        is_final = self.kind in (Kind.UNDO, Kind.RECONCILE)
+        return not is_final and self.source != Source.RULE and self.planned > 0
 
     @property
     def has_expired(self) -> bool:
@@ -118,18 +120,21 @@ class ChangedPersona(models.Model):
         return self.name
 
 
+RECONCILED = "reconciled"
+
+
 class Batch(models.Model):
     """One transaction on the bot's tables. Pending until it is known to have committed."""
 
     change = models.ForeignKey(Change, models.CASCADE, related_name="batches")
     size = models.IntegerField()
     left_alone = models.IntegerField(default=0, db_default=0)
-    """Of an undo's rows, those that it could not make as they were before the change."""
+    """Of an undo's rows, those that it gave up for good, since the bot has been restored."""
     pending = models.BooleanField()
     transaction_id = models.CharField(max_length=20, blank=True)
     database_epoch = models.TextField(blank=True)
-    table_id = models.CharField(max_length=20, blank=True, default="")
-    """PostgreSQL's id for the bot's table of rows. Restoring a backup gives it a new one."""
+    table_id = models.CharField(max_length=20, blank=True, default="", db_index=True)
+    """PostgreSQL's id for the bot's table of rows, which a restore changes. After one, `RECONCILED`."""
     line = models.JSONField(null=True)
     """What the change's summary becomes once this batch is known to be written."""
     created_at = models.DateTimeField(default=timezone.now)
@@ -141,27 +146,57 @@ class Batch(models.Model):
         return f"Batch {self.pk}"
 
 
-class Entry(models.Model):
-    """One row or one setting, before and after. None means that there was no such row."""
+class SavedMove(models.Model):
+    """A line of the ledger: a `guard.moves.Move` that was made. It is never changed, only erased."""
 
-    batch = models.ForeignKey(Batch, models.CASCADE, related_name="entries")
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="moves")
     subject = models.CharField(max_length=80)
-    """A reference to the row's actor, or to the persona or server that has the setting."""
+    """A reference to the row's actor."""
+    lineage = models.BigIntegerField()
     key = models.CharField(max_length=32, db_index=True)
-    """Equal for entries about the same row or setting."""
-    is_held = models.BooleanField(default=False, db_default=False)
-    """The row is in our table of held feedback, and not in the bot's."""
-    before = models.JSONField(null=True)
-    after = models.JSONField(null=True)
-    undoes = models.BigIntegerField(null=True, unique=True)
-    """The entry that this one reverses. Being unique, it is the claim that lets an undo happen only once."""
+    """From `queries.ledger.key_of`."""
+    old_key = models.CharField(max_length=32, null=True)  # noqa: DJ001
+    """The key that the count left, if that is another."""
+    row_id = models.BigIntegerField(null=True)
+    """The id of the row that the count left."""
+    source = models.BigIntegerField()
+    target = models.BigIntegerField()
+    times = models.IntegerField()
+    rows = models.TextField()
+    """JSON: the rows at both ends, before and after."""
+    undoes = models.BigIntegerField(null=True)
+    is_counted = models.BooleanField()
+    """The log counts and shows one move for each row."""
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["undoes"], condition=models.Q(undoes__isnull=False), name="moves_back"),
+            models.Index(fields=["old_key"], condition=models.Q(old_key__isnull=False), name="rewordings"),
+        ]
 
     def __str__(self) -> str:
-        return f"Entry {self.pk}"
+        return f"Move {self.pk}"
+
+
+class SavedFlag(models.Model):
+    """A switch or a capability that a change turned on or off."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="flags")
+    subject = models.CharField(max_length=80)
+    """A reference to the persona or server that has it."""
+    table = models.TextField()
+    column = models.TextField()
+    default = models.BooleanField()
+    label = models.TextField()
+    value = models.BooleanField()
+    undoes = models.BigIntegerField(null=True, unique=True)
+
+    def __str__(self) -> str:
+        return self.label
 
 
 class Absence(models.Model):
-    """Since when a server, user or persona that entries refer to has been missing from the bot."""
+    """Since when a server, user or persona that our tables refer to has been missing from the bot."""
 
     ref = models.CharField(max_length=80, primary_key=True)
     since = models.DateTimeField(default=timezone.now)

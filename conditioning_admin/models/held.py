@@ -4,6 +4,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from conditioning_admin.guard.moves import Holding
 from conditioning_admin.prompt.rows import Row
 
 
@@ -15,7 +16,7 @@ class HeldRow(models.Model):
     subject = models.CharField(max_length=80, db_index=True)
     """A reference to the actor."""
     key = models.CharField(max_length=32)
-    """The same as `Entry.key` for this row."""
+    """From `queries.ledger.key_of`."""
     lineage = models.BigIntegerField()
     kind = models.TextField()
     action = models.TextField()
@@ -44,6 +45,10 @@ class HeldRow(models.Model):
         return f"Held row {self.pk}"
 
     @property
+    def holding(self) -> Holding:
+        return Holding(self.rule_id, self.rule_kind, self.held_at)
+
+    @property
     def row(self) -> Row:
         """The feedback as a `Row`, without its actor's Discord id and name."""
         noun, actor_id, _created_at = self.subject.split(":", 2)
@@ -70,7 +75,7 @@ class Approval(models.Model):
     mark = models.CharField(max_length=32)
     """A digest of the lineage, the reason and the food."""
     key = models.CharField(max_length=32)
-    """The `Entry.key` of the row that was approved, so that an undo takes back only its own approval."""
+    """The key of the row that was approved, so that an undo takes back only its own approval."""
     subject = models.CharField(max_length=80, default="")
     """A reference to that row's actor. Holding them ends the approval."""
     reason_digest = models.CharField(max_length=32, default="")

@@ -66,6 +66,8 @@ class Version(models.Model):
     """If set, the version before this one ended at some moment between this and `at`."""
     cause = models.CharField(max_length=10, choices=Cause)
     change = models.ForeignKey(Change, models.SET_NULL, null=True, related_name="versions")
+    position = models.BigIntegerField(default=0)
+    """How far into the queue of notices it is, so that a notice which is passed on twice adds nothing."""
     digest = models.CharField(max_length=16)
     personas = models.JSONField()
     """Each as a `PastPersona`."""

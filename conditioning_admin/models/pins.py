@@ -12,11 +12,13 @@ class Pin(models.Model):
     subject = models.CharField(max_length=80)
     """A reference to the row's actor."""
     key = models.CharField(max_length=32)
-    """The same as `Entry.key` for this row."""
+    """From `queries.ledger.key_of`."""
     lineage = models.BigIntegerField()
     kind = models.TextField()
     action = models.TextField()
     normalized = models.TextField()
+    given_at = models.CharField(max_length=26, blank=True, default="")
+    """The row's real time, as the bot's table holds it. It tells a repeat from an unpin or a deletion."""
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

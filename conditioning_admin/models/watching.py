@@ -1,6 +1,9 @@
-"""What the worker remembers between its looks at the bot's table. None of it holds a member's words."""
+"""What the worker remembers between its looks at the bot's table."""
 
 from django.db import models
+from django.utils import timezone
+
+from conditioning_admin.models.changes import Batch
 
 
 class SeenRow(models.Model):
@@ -23,11 +26,18 @@ class ServerOutline(models.Model):
         return self.server_disc_id
 
 
-class ChangedLineage(models.Model):
-    """A notice that waits to be passed on, so that slow listeners never delay a rule."""
+class Notice(models.Model):
+    """Something may have changed. It waits here for the worker, so that no request or rule waits for that."""
 
     server_disc_id = models.CharField(max_length=100, db_index=True)
-    lineage = models.BigIntegerField()
+    lineage = models.BigIntegerField(null=True)
+    """None if only the server's figures are concerned."""
+    at = models.DateTimeField(default=timezone.now)
+    batch = models.ForeignKey(Batch, models.CASCADE, null=True, related_name="+")
+    """If a change wrote it."""
+    subject = models.CharField(max_length=80, blank=True, default="")
+    rows = models.TextField(blank=True, default="")
+    """If we saved a gesture: its actor, and its row before and after, as a `SavedMove` has them."""
 
     def __str__(self) -> str:
         return f"{self.server_disc_id}/{self.lineage}"

@@ -9,7 +9,7 @@ from enum import StrEnum
 from django.db.models import Count, Max, Q, QuerySet, Sum
 from django.utils import timezone
 
-from conditioning_admin.models.changes import Batch, Change, ChangedPersona, Entry, Kind, Source
+from conditioning_admin.models.changes import Batch, Change, ChangedPersona, SavedMove, Source
 
 # A change that is still running commits a batch every second or so.
 _SILENCE = timedelta(seconds=30)
@@ -39,6 +39,8 @@ class Progress:
     """The rows that an undo has dealt with, including those that it left alone."""
     last_batch_at: datetime | None
     left_alone: int = 0
+    has_moved_back: bool = False
+    """An undo has taken something back, if only part of one row's count."""
 
     @property
     def taken_back(self) -> int:
@@ -58,7 +60,7 @@ class Progress:
             return State.UNCONFIRMED
         if self.taken_back and self.taken_back >= self.written:
             return State.UNDONE
-        if self.taken_back:
+        if self.has_moved_back:
             return State.PARTLY_UNDONE
         if self.left_alone:
             return State.LEFT_ALONE
@@ -106,24 +108,15 @@ def people_and_personas(server_disc_id: str) -> tuple[list[str], list[str]]:
     return sorted(people, key=str.casefold), sorted(personas, key=str.casefold)
 
 
-def entries_to_show(changes: Sequence[Change]) -> QuerySet[Entry]:
-    """A row that moved between the bot's table and the held one has an entry for each, and is shown once."""
-    discards = []
-    for change in changes:
-        original = change.undoes or change
-        if original.kind == Kind.DISCARD:
-            discards.append(change)
-    entries = Entry.objects.filter(
-        Q(is_held=False) | Q(batch__change__in=discards), batch__change__in=changes
-    )
-    return entries.select_related("batch").order_by("pk")
+def moves_to_show(changes: Sequence[Change]) -> QuerySet[SavedMove]:
+    return SavedMove.objects.filter(batch__change__in=changes, is_counted=True).order_by("pk")
 
 
 def subjects_of(changes: Sequence[Change]) -> dict[int, list[str]]:
     """By change id, references to the actors whose rows it saved. Whoever has the most comes first."""
-    entries = entries_to_show(changes).values_list("batch__change", "subject")
+    moves = moves_to_show(changes).values_list("batch__change", "subject")
     subjects: dict[int, list[str]] = defaultdict(list)
-    for change_id, subject, _rows in entries.annotate(rows=Count("pk")).order_by("-rows", "subject"):
+    for change_id, subject, _rows in moves.annotate(rows=Count("pk")).order_by("-rows", "subject"):
         subjects[change_id].append(subject)
     return dict(subjects)
 
@@ -153,6 +146,7 @@ def progress_of(changes: Sequence[Change]) -> list[Progress]:
                 undone=rows,
                 last_batch_at=total["last"],
                 left_alone=left_alone,
+                has_moved_back=change.pk in undone and (rows > left_alone or not rows),
             )
         else:
             progress = Progress(change, written=0, pending=0, undone=0, last_batch_at=None)

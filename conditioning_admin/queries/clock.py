@@ -6,6 +6,8 @@ from django.conf import settings
 from django.db import connections
 from django.utils import timezone
 
+from conditioning_admin.models.fields import in_zone
+
 
 def bot_zone() -> tzinfo:
     connection = connections[settings.BOT_ALIAS]
@@ -19,3 +21,12 @@ def bot_now() -> datetime:
     The bot's times have no zone, so in the hour that repeats each autumn they read as an hour earlier.
     """
     return timezone.now().astimezone(bot_zone()).replace(fold=0)
+
+
+def wall_clock(time: datetime | None, zone: tzinfo) -> str:
+    """A time as the bot's table holds it, so that it returns unchanged whatever BOT_TIME_ZONE becomes."""
+    return time.astimezone(zone).replace(tzinfo=None).isoformat() if time else ""
+
+
+def from_wall_clock(stored: str, zone: tzinfo) -> datetime | None:
+    return in_zone(datetime.fromisoformat(stored), zone) if stored else None

@@ -7,9 +7,8 @@ are in it, and then the change that removed the row still says which group it wa
 from collections.abc import Collection, Iterable
 
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Entry
 from conditioning_admin.prompt.rows import GroupKey
-from conditioning_admin.queries import refs
+from conditioning_admin.queries import ledger
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import KEY_COLUMNS, chunks, load_groups, server_rows
 
@@ -46,13 +45,8 @@ def _keys_by_id(server: Server, row_ids: set[int], lineage: int | None) -> dict[
 
 
 def _keys_of_removed_rows(server: Server, row_ids: Collection[int]) -> dict[int, GroupKey]:
-    entries = Entry.objects.filter(
-        batch__change__server_disc_id=server.server_disc_id, batch__change__server_ref=refs.ref_of(server)
-    )
     keys = {}
     for some_ids in chunks(row_ids):
-        saved = entries.filter(before__id__in=some_ids).order_by("pk").values_list("before", flat=True)
-        for row in saved:
-            if row:
-                keys[row["id"]] = GroupKey(row["lineage"], row["kind"], row["action"], row["normalized"])
+        for saved in ledger.read(ledger.search(server).filter(row_id__in=some_ids).order_by("pk")):
+            keys[saved.move.source_row.id or 0] = saved.move.source_row.group_key
     return keys

@@ -18,7 +18,7 @@ from conditioning_admin.prompt.rows import Group, Row, group_rows
 from conditioning_admin.prompt.slots import Learner, Slots
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.actors import named_rows
-from conditioning_admin.queries.clock import bot_zone
+from conditioning_admin.queries.clock import bot_zone, from_wall_clock
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.reader_zone import worded_time
 
@@ -210,14 +210,8 @@ def row_of(past_row: PastRow, zone: tzinfo) -> Row:
         reason=past_row.reason,
         food=past_row.food,
         times=past_row.times,
-        created_at=_time(past_row.created_at, zone),
-        updated_at=_time(past_row.updated_at, zone),
+        created_at=from_wall_clock(past_row.created_at, zone),
+        updated_at=from_wall_clock(past_row.updated_at, zone),
         user_id=actor.user_id,
         persona_id=actor.persona_id,
     )
-
-
-def _time(stored: str, zone: tzinfo) -> datetime | None:
-    if not stored:
-        return None
-    return datetime.fromisoformat(stored).replace(tzinfo=zone)

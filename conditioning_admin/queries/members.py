@@ -7,16 +7,16 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.core.paginator import Paginator
-from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
+from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
 from conditioning_admin.guard.folding import fold_for_search
 from conditioning_admin.models.bot import Persona, Server
-from conditioning_admin.models.changes import Entry, Kind
+from conditioning_admin.models.changes import Kind
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.prompt.rules import PUNISH, REWARD
 from conditioning_admin.prompt.slots import Learner, Slots
-from conditioning_admin.queries import refs
+from conditioning_admin.queries import ledger, refs
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.names import Directory, Person
 from conditioning_admin.queries.nicknames import named_users
@@ -129,7 +129,7 @@ def find_member(directory: Directory, actor: Actor, prompts: Sequence[Slots]) ->
         or any(slots.learner and slots.learner.id == actor.persona_id for slots in prompts)
         or rules_of(server).filter(subject=refs.ref_of_actor(actor)).exists()
         or held_from(server, actor).exists()
-        or _entries_about(server, actor).exists()
+        or _moves_about(server, actor).exists()
     )
     if not is_known_here:
         return None
@@ -145,26 +145,15 @@ def held_from(server: Server, actor: Actor) -> QuerySet[HeldRow]:
     return held.order_by("-held_at", "-pk")
 
 
-def removed_entries(server: Server, actor: Actor) -> QuerySet[Entry]:
-    """The saved copies of their rows that were removed, or were held and have been decided on.
-
-    The latest come first, and what an undo has put back is left out.
-    """
-    removals = _entries_about(server, actor).filter(
-        batch__change__kind__in=_REMOVING_KINDS,
-        batch__pending=False,
-        before__isnull=False,
-        after__isnull=True,
-    )
-    is_undone = Exists(Entry.objects.filter(undoes=OuterRef("pk")))
-    return removals.exclude(is_undone).select_related("batch__change").order_by("-pk")
+def removals_of(server: Server, actor: Actor) -> ledger.Moves:
+    """The moves that removed their rows, or decided on held ones. Latest first, and none that is undone."""
+    moves = _moves_about(server, actor).filter(batch__change__kind__in=_REMOVING_KINDS, times__gt=0)
+    return ledger.still_open(moves).order_by("-pk")
 
 
-def _entries_about(server: Server, actor: Actor) -> QuerySet[Entry]:
-    return Entry.objects.filter(
+def _moves_about(server: Server, actor: Actor) -> ledger.Moves:
+    return ledger.search(server).filter(
         subject=refs.ref_of_actor(actor) or "",
-        batch__change__server_disc_id=server.server_disc_id,
-        batch__change__server_ref=refs.ref_of(server),
         batch__change__created_at__gt=timezone.now() - timedelta(days=settings.UNDO_DAYS),
     )
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 from conditioning_admin.guard.rules import RuleAction, RuleKind, catch_digest
 from conditioning_admin.models.bot import BotUser, Persona, Server
 from conditioning_admin.models.bot_settings import PersonalizationBlacklist, PersonaUserBlock
-from conditioning_admin.models.changes import Entry
+from conditioning_admin.models.changes import SavedMove
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.models.rules import AlertedRow, Rule, TrustedMember
 from conditioning_admin.prompt.rows import Row
@@ -90,7 +90,7 @@ def known_here(server: Server, actors: Iterable[Actor]) -> set[Actor]:
     other_ids = [actor.user_id for actor in wanted - known if actor.user_id]
     others = refs.current_refs(BotUser, other_ids).values()
     held = HeldRow.objects.filter(server_disc_id=server.server_disc_id, subject__in=others)
-    saved = Entry.objects.filter(batch__change__server_disc_id=server.server_disc_id, subject__in=others)
+    saved = SavedMove.objects.filter(batch__change__server_disc_id=server.server_disc_id, subject__in=others)
     for records in (held, saved):
         for subject in records.values_list("subject", flat=True).distinct():
             known.add(refs.actor_of(subject))

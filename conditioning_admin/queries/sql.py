@@ -39,7 +39,7 @@ def placeholders_for(values: Sized) -> str:
     return ", ".join(["%s"] * len(values))
 
 
-def values_list(rows: Sequence[Sequence[object]]) -> tuple[str, list[object]]:
+def values_list(rows: Sequence[Sequence[object]]) -> tuple[str, list[Any]]:
     """The placeholders and parameters of a VALUES list. Both engines call its columns column1, column2…"""
     one_row = f"({placeholders_for(rows[0])})"
     placeholders = ", ".join([one_row] * len(rows))

@@ -17,7 +17,7 @@ from conditioning_admin.models.changes import Kind
 from conditioning_admin.queries.sharing import sponsorship
 from conditioning_admin.queries.sponsors import with_state
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.journal import record_event
+from conditioning_admin.services.changes.log import record_event
 
 INSTANCE_WIDE = ""
 """In place of a server's id."""

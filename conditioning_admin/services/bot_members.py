@@ -20,7 +20,7 @@ from conditioning_admin.queries import refs
 from conditioning_admin.services.api_keys import INSTANCE_WIDE
 from conditioning_admin.services.changes import retention
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.journal import record_event, require_writable
+from conditioning_admin.services.changes.log import record_event, require_writable
 from conditioning_admin.services.pins import keep_pins
 
 

@@ -15,7 +15,7 @@ from conditioning_admin.levels import Level
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.access import Grant, ServerProfile
 from conditioning_admin.models.bot import Persona, Server
-from conditioning_admin.models.changes import Change, Entry, Kind
+from conditioning_admin.models.changes import Change, Kind, SavedMove
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries import refs
@@ -23,8 +23,8 @@ from conditioning_admin.queries.personas import learners, match_name
 from conditioning_admin.queries.rows import server_rows
 from conditioning_admin.services.changes import retention
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.journal import record_event, require_writable
-from conditioning_admin.services.history.recording import after_persona_change
+from conditioning_admin.services.changes.log import record_event, require_writable
+from conditioning_admin.services.history.recording import after_persona_change, catch_up
 from conditioning_admin.services.pins import keep_pins
 
 _LONGEST_MADE_UP_ID = 40
@@ -79,6 +79,7 @@ def add_server(name: str, server_id: str, author: Author) -> tuple[ServerProfile
 def ensure_persona(server: Server, name: str, lineage: int | None, author: Author) -> tuple[Learner, bool]:
     """Returns the persona of that name, and whether it had to be created. The first one is the main one."""
     _require_allowed(author, server.server_disc_id)
+    catch_up(server)
     with transaction.atomic():
         personas = _locked_personas(server)
         if existing := match_name(personas, name):
@@ -101,6 +102,7 @@ def ensure_persona(server: Server, name: str, lineage: int | None, author: Autho
 def rename_persona(server: Server, learner: Learner, name: str, author: Author) -> Learner:
     """It keeps its id and all of its feedback, which from now on is worded with the new name."""
     _require_allowed(author, server.server_disc_id)
+    catch_up(server)
     with transaction.atomic():
         others = [other for other in _locked_personas(server) if other.id != learner.id]
         if match_name(others, name):
@@ -125,6 +127,7 @@ def delete_persona(server: Server, learner: Learner, author: Author, *, erase_gi
     What it gave cannot outlive it, or come back by an undo. If there is any, this needs `erase_given`.
     """
     _require_allowed(author, server.server_disc_id)
+    catch_up(server)
     with transaction.atomic():
         lineages = {one.lineage for one in _locked_personas(server)}
         persona = _persona_of(server, learner)
@@ -148,11 +151,11 @@ def lineages_in_use(server: Server) -> set[int]:
     """A new persona must not inherit a deleted one's feedback, be it present, held or saved for undo."""
     server_ref = refs.ref_of(server)
     held = HeldRow.objects.filter(server_ref=server_ref)
-    saved = Entry.objects.filter(batch__change__server_ref=server_ref)
+    saved = SavedMove.objects.filter(batch__change__server_ref=server_ref)
     used = {persona.lineage for persona in learners(server)}
     used.update(server_rows(server).values_list("persona_lineage_id", flat=True).distinct())
     used.update(held.values_list("lineage", flat=True).distinct())
-    used.update(saved.values_list("before__lineage", flat=True).distinct())
+    used.update(saved.values_list("lineage", flat=True).distinct())
     return used
 
 

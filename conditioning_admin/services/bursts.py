@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from conditioning_admin.findings.floods import burst_in, burst_span, start_of_whole_burst
+from conditioning_admin.findings.floods import BURST_LENGTH, burst_in, burst_span, start_of_whole_burst
+from conditioning_admin.guard.moves import Move
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.queries.attention import curation_for, samples_of
@@ -44,15 +45,23 @@ def span_of_burst(lineage: Lineage, kind: str) -> Span | None:
 def plan_burst_removal(lineage: Lineage, kind: str, span: Span | None) -> Plan:
     """Removes the section's rows of that time, except those that a manager put there.
 
-    Where the burst joined an older group, the others in that group keep their rows.
+    Where the burst joined an older group, the others in that group keep their rows. An old row that the
+    burst only repeated keeps its count, and gets back the time at which it was first given.
     """
     rows = []
     if span is not None:
         rows = read_rows(_section(lineage, kind).filter(updated_at__range=span))
     placed = curation_of(lineage.server, rows).placed
-    unwanted = [row for row in rows if row.key not in placed]
-    edits = removals(unwanted)
-    return Plan(lineage.server, Kind.PRUNE, line("removed_burst"), edits, IfChanged.REFUSE_OR_LEAVE)
+    unwanted, moves = [], []
+    for row in rows:
+        if row.key in placed:
+            continue
+        if span and row.created_at and row.created_at < span.start - BURST_LENGTH:
+            moves.append(Move.of(row, row._replace(updated_at=row.created_at)))
+        else:
+            unwanted.append(row)
+    moves += removals(unwanted)
+    return Plan(lineage.server, Kind.PRUNE, line("removed_burst"), moves, IfChanged.REFUSE_OR_LEAVE)
 
 
 def _section(lineage: Lineage, kind: str) -> Rows:

@@ -6,13 +6,14 @@ from datetime import timedelta
 from django.utils.translation import gettext as _
 
 from conditioning_admin.errors import Invalid
+from conditioning_admin.guard.moves import Move
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.queries.clock import bot_now
 from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.queries.rows import load_groups, rows_by_key
-from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
+from conditioning_admin.services.changes.plans import IfChanged, Plan
 
 
 def plan_copy(source: Lineage, keys: Collection[GroupKey], target: Lineage) -> Plan:
@@ -40,8 +41,5 @@ def plan_copy(source: Lineage, keys: Collection[GroupKey], target: Lineage) -> P
     # Ids break ties in time, so the row that gives a group its wording is added last.
     copies.reverse()
     existing = rows_by_key(target.server, [row.key for row in copies])
-    edits = []
-    for row in copies:
-        if row.key not in existing:
-            edits.append(Edit(None, row))
-    return Plan(target.server, Kind.COPY, line("copied", persona=target.learner.name), edits, IfChanged.LEAVE)
+    moves = [Move.of(None, row) for row in copies if row.key not in existing]
+    return Plan(target.server, Kind.COPY, line("copied", persona=target.learner.name), moves, IfChanged.LEAVE)

@@ -1,5 +1,6 @@
 """Plans that merge groups, and that bring one to the front."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from django.utils.translation import gettext as _
@@ -7,15 +8,18 @@ from django.utils.translation import gettext as _
 from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.findings.fixes import at_front, merged
 from conditioning_admin.findings.similar import are_one_cluster
+from conditioning_admin.guard.moves import TABLE, Edit, Move, times_of
 from conditioning_admin.guard.pins import is_pinned_group
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.rows import MAX_COUNT, Row, rows_of
 from conditioning_admin.queries.clock import bot_now
+from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import keys_of, load_groups
 from conditioning_admin.queries.slots import slots_of
-from conditioning_admin.services.changes.plans import Edit, Plan
+from conditioning_admin.services.changes import pin_table
+from conditioning_admin.services.changes.plans import Plan
 
 
 def plan_merge(lineage: Lineage, group_ids: Collection[int], into_id: int) -> Plan:
@@ -34,28 +38,35 @@ def plan_merge(lineage: Lineage, group_ids: Collection[int], into_id: int) -> Pl
     if not are_one_cluster(groups):
         raise Invalid(_("These reasons are not alike enough to merge."))
 
-    rows = rows_of(groups)
+    rows = pin_table.with_pins(rows_of(groups), pin_table.dated_keys(lineage.server))
     summary = line("merged", groups=len(groups), rows=len(rows))
-    return Plan(lineage.server, Kind.MERGE, summary, replacement_edits(rows, merged(rows, into)))
+    return Plan(lineage.server, Kind.MERGE, summary, replacement_moves(rows, merged(rows, into)))
 
 
-def replacement_edits(old_rows: Iterable[Row], new_rows: Iterable[Row]) -> list[Edit]:
-    """The edits that turn one set of rows into another."""
-    before = {row.key: row for row in old_rows}
-    after = {row.key: row for row in new_rows}
-    if any(row.times > MAX_COUNT for row in after.values()):
-        raise Refused(_("Together, these groups have a higher count than the bot can store."))
-    edits = []
-    for key in after | before:
-        edit = Edit(before.get(key), after.get(key))
-        if not edit.changes_nothing:
-            edits.append(edit)
-    return edits
+def replacement_moves(old_rows: Iterable[Row], new_rows: Iterable[Row]) -> list[Move]:
+    """The moves that turn each actor's old rows into their one new row."""
+    by_actor = defaultdict(list)
+    for row in old_rows:
+        by_actor[Actor.of(row)].append(row)
+    moves = []
+    for new in new_rows:
+        if new.times > MAX_COUNT:
+            raise Refused(_("Together, these groups have a higher count than the bot can store."))
+        own_rows = by_actor[Actor.of(new)]
+        joined = next((row for row in own_rows if row.key == new.key), None)
+        if own_rows == [joined] and not Edit(joined, new).changes_nothing:
+            moves.append(Move.of(joined, new))
+        for row in own_rows:
+            if row.key != new.key:
+                given = Edit(joined, new._replace(times=times_of(joined) + row.times))
+                moves.append(Move(TABLE, TABLE, row.times, Edit(row, None), given))
+                joined = given.after
+    return moves
 
 
 def plan_promotion(lineage: Lineage, group_id: int) -> Plan:
     """Gives the group's newest row the present time, but leaves its count. Pinned groups stay ahead."""
-    edits = []
+    moves = []
     for group in load_groups(lineage.server, keys_of(lineage.rows, [group_id])):
         if not group.has_reason:
             raise Invalid(_("The bot never sends a group that has no reason."))
@@ -65,5 +76,5 @@ def plan_promotion(lineage: Lineage, group_id: int) -> Plan:
         if not rivals and section:
             raise Refused(_("Pinned groups take every slot of this section. Unpin one first."))
         if rivals and rivals[0].key != group.key:
-            edits.append(Edit(group.first, at_front(group.first, rivals, bot_now())))
-    return Plan(lineage.server, Kind.PROMOTE, line("promoted"), edits)
+            moves.append(Move.of(group.first, at_front(group.first, rivals, bot_now())))
+    return Plan(lineage.server, Kind.PROMOTE, line("promoted"), moves)

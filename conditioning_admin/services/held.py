@@ -3,24 +3,24 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from django.db import transaction
 from django.utils import timezone
 
+from conditioning_admin.guard.moves import HELD, OWN_BIN, TABLE, Edit, Holding, Move, added_up
+from conditioning_admin.guard.pins import unpinned
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.models.held import HeldRow
+from conditioning_admin.models.watching import Notice
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.actors import named_rows
 from conditioning_admin.queries.clock import bot_now
-from conditioning_admin.queries.entries import key_of
 from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.ledger import key_of
 from conditioning_admin.queries.rows import chunks, rows_by_key
 from conditioning_admin.services.changes import held_table
-from conditioning_admin.services.changes.plans import Edit, HeldEdit, Holding, IfChanged, Plan
-from conditioning_admin.services.changes.resolving import approval_edit
-from conditioning_admin.services.pins import moves_for_pins
+from conditioning_admin.services.changes.plans import IfChanged, Plan
 
 
 class Catch(NamedTuple):
@@ -34,50 +34,42 @@ class Catch(NamedTuple):
 def plan_hold(server: Server, catches: Sequence[Catch]) -> Plan:
     """Moves the rows from the bot's table to ours, with whatever count they have by then."""
     now = timezone.now()
-    rows = [catch.row for catch in catches]
-    edits = moves_for_pins(server, rows)
-    held_edits = []
-    for catch in catches:
-        edits.append(Edit(catch.row, None))
-        held_edits.append(HeldEdit(Edit(None, catch.row), Holding(catch.rule_id, catch.rule_kind, now)))
-    return Plan(server, Kind.HOLD, line("held"), edits, IfChanged.FOLLOW, held_edits)
+    moves = []
+    for row, rule_id, rule_kind in catches:
+        moves.append(
+            Move(TABLE, HELD, row.times, Edit(row, None), Edit(None, row), Holding(rule_id, rule_kind, now))
+        )
+    return Plan(server, Kind.HOLD, line("held"), moves, IfChanged.FOLLOW)
 
 
 def plan_approve(server: Server, held_rows: Iterable[HeldRow]) -> Plan:
     """Puts the rows in the bot's table as if they had just been given, adding to any count there."""
     now = bot_now()
-    held_edits = _removals(server, held_rows)
-    edits = []
-    for chunk in chunks(held_edits):
-        without_names = [held.edit.row for held in chunk]
-        rows = named_rows(server, without_names)
-        keys = [row.key for row in rows]
-        existing = rows_by_key(server, keys)
-        for row in rows:
-            edits.append(approval_edit(existing.get(row.key), row, row._replace(updated_at=now)))
-    return Plan(server, Kind.APPROVE, line("approved"), edits, IfChanged.FOLLOW, held_edits)
+    moves = []
+    for chunk in chunks(_waiting(server, held_rows)):
+        existing = rows_by_key(server, [row.key for row in chunk])
+        for row in named_rows(server, chunk):
+            there = existing.get(row.key)
+            arrival = row._replace(id=None, updated_at=now)
+            if there:
+                there = unpinned(there)
+                arrival = added_up(arrival, there)._replace(id=there.id)
+            moves.append(Move(HELD, TABLE, row.times, Edit(row, None), Edit(there, arrival)))
+    return Plan(server, Kind.APPROVE, line("approved"), moves, IfChanged.FOLLOW)
 
 
 def plan_discard(server: Server, held_rows: Iterable[HeldRow]) -> Plan:
-    held_edits = _removals(server, held_rows)
-    return Plan(server, Kind.DISCARD, line("discarded"), [], IfChanged.FOLLOW, held_edits)
+    moves = [Move(HELD, OWN_BIN, row.times, Edit(row, None)) for row in _waiting(server, held_rows)]
+    return Plan(server, Kind.DISCARD, line("discarded"), moves, IfChanged.FOLLOW)
 
 
-def _removals(server: Server, held_rows: Iterable[HeldRow]) -> list[HeldEdit]:
-    """The edits that take the rows out of the held table, if they are this server's and their actor exists.
-
-    They come oldest first, since ids break ties in time.
-    """
+def _waiting(server: Server, held_rows: Iterable[HeldRow]) -> list[Row]:
+    """Those that are this server's and whose actor exists. Oldest first, since ids break ties in time."""
     server_ref = refs.ref_of(server)
     own = [held for held in held_rows if held.server_ref == server_ref]
     own.sort(key=lambda held: (held.held_at, held.pk))
-    subjects = [held.subject for held in own]
-    present = refs.present(subjects)
-    removals = []
-    for held in own:
-        if held.subject in present:
-            removals.append(held_table.removal_of(held))
-    return removals
+    present = refs.present(held.subject for held in own)
+    return [held.row for held in own if held.subject in present]
 
 
 def hold_new_row(server: Server, catch: Catch) -> HeldRow:
@@ -89,14 +81,12 @@ def hold_new_row(server: Server, catch: Catch) -> HeldRow:
     assert actor_ref is not None
     server_ref = refs.ref_of(server)
     key = key_of(catch.row, actor_ref)
-    with transaction.atomic():
-        existing = held_table.read(server_ref, [key], lock=True).get(key)
-        row = catch.row
-        if existing is not None:
-            row = held_table.joined(existing.row, row)
-        columns = held_table.columns_of(row, Holding(catch.rule_id, catch.rule_kind, timezone.now()))
-        columns |= {"server_disc_id": server.server_disc_id, "subject": actor_ref}
-        held, _is_new = HeldRow.objects.update_or_create(server_ref=server_ref, key=key, defaults=columns)
+    existing = held_table.read(server_ref, [key]).get(key)
+    row = added_up(catch.row, existing.row) if existing else catch.row
+    columns = held_table.columns_of(row, Holding(catch.rule_id, catch.rule_kind, timezone.now()))
+    columns |= {"server_disc_id": server.server_disc_id, "subject": actor_ref}
+    held, _is_new = HeldRow.objects.update_or_create(server_ref=server_ref, key=key, defaults=columns)
+    Notice.objects.create(server_disc_id=server.server_disc_id)
     return held
 
 

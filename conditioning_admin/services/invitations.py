@@ -17,7 +17,7 @@ from conditioning_admin.queries.invitations import live_invitations
 from conditioning_admin.queries.sharing import sponsorship
 from conditioning_admin.queries.sponsors import in_force
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.journal import record_event
+from conditioning_admin.services.changes.log import record_event
 
 
 @transaction.atomic

@@ -8,10 +8,11 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from conditioning_admin.guard.moves import OWN_BIN
 from conditioning_admin.guard.rules import RuleAction, RuleKind, reason_digest
-from conditioning_admin.models.changes import Change, Entry, Kind
+from conditioning_admin.models.changes import Change, Kind, SavedMove
 from conditioning_admin.models.rules import Rule, RuleDigest
-from conditioning_admin.queries import refs
+from conditioning_admin.queries import ledger, refs
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rules import in_force
 
@@ -42,7 +43,7 @@ def lasting_rules(change: Change) -> LastingRules:
     rules = Rule.objects.filter(
         in_force(timezone.now()), server_disc_id=change.server_disc_id, action=RuleAction.HOLD
     )
-    removals = Entry.objects.filter(batch__change=change, after__isnull=True, before__isnull=False)
+    removals = SavedMove.objects.filter(batch__change=change, target=OWN_BIN)
     if change.kind == Kind.REMOVE_ACTOR:
         return LastingRules(held_actor=_held_actor(rules, removals))
     if change.kind == Kind.PRUNE:
@@ -50,20 +51,18 @@ def lasting_rules(change: Change) -> LastingRules:
     return LastingRules()
 
 
-def _held_actor(rules: QuerySet[Rule], removals: QuerySet[Entry]) -> Actor | None:
+def _held_actor(rules: QuerySet[Rule], removals: ledger.Moves) -> Actor | None:
     hold = rules.filter(kind=RuleKind.MEMBER, subject__in=removals.values("subject")).first()
     if hold is None:
         return None
     return refs.actor_of(hold.subject)
 
 
-def _kept_out(rules: QuerySet[Rule], removals: QuerySet[Entry]) -> set[str]:
+def _kept_out(rules: QuerySet[Rule], removals: ledger.Moves) -> set[str]:
     digests = RuleDigest.objects.filter(rule__in=rules.filter(kind=RuleKind.PRUNED))
     kept_out = set(digests.values_list("digest", flat=True))
     if not kept_out:
         return set()
-    pruned = set()
-    for saved_row in removals.values_list("before", flat=True):
-        if saved_row:
-            pruned.add(reason_digest(saved_row["reason"]))
-    return kept_out & pruned
+    return kept_out & {
+        reason_digest(ledger.reason_in(rows)) for rows in removals.values_list("rows", flat=True)
+    }

@@ -1,30 +1,28 @@
 """Pins: groups that stay in the prompt under any flood. `guard.pins` says how a row is marked."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from django import db
 from django.conf import settings
-from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from conditioning_admin.errors import Busy, Invalid, Refused
-from conditioning_admin.guard.pins import is_pinned, pinned, unpinned
+from conditioning_admin.guard.moves import Edit, Move
+from conditioning_admin.guard.pins import has_pin, is_pinned, pinned, row_to_date, unpinned
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.models.pins import Pin
-from conditioning_admin.prompt.rows import GroupKey, Row, RowKey, group_rows
+from conditioning_admin.prompt.rows import GroupKey, Row, group_rows
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.queries import refs
+from conditioning_admin.queries.clock import bot_zone, wall_clock
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import (
-    NEWEST_FIRST,
-    in_groups,
     read_bare_rows,
-    read_rows,
     rows_by_key,
     rows_in_groups,
     server_rows,
@@ -35,13 +33,13 @@ from conditioning_admin.services.changes import pin_table, tables
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import take_turn
-from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan, has_pin
+from conditioning_admin.services.changes.plans import IfChanged, Plan
 from conditioning_admin.services.changes.transactions import is_contention, ours_then_the_bots
 
 
 @dataclass(frozen=True)
 class EndedPin:
-    """A pinned group whose last row was deleted or held."""
+    """A pinned group that was deleted or unpinned behind our back."""
 
     group: GroupKey
     actor_ref: str
@@ -49,19 +47,19 @@ class EndedPin:
 
 def pinned_keys(server: Server) -> set[GroupKey]:
     """The groups in our list of pins, including any whose row a repeat has dated back for the moment."""
-    return {pin.group_key for pin in _pins_of(server)}
+    return {pin.group_key for pin in pin_table.pins_of(server)}
 
 
 def plan_pin(lineage: Lineage, keys: Collection[GroupKey]) -> Plan:
     """Dates each group's newest row, which gives the group its wording, so the text stays as it is."""
-    edits = []
+    moves = []
     for group in group_rows(_with_pins(lineage.server, rows_in_groups(lineage.server, keys))):
         if not group.has_reason:
             raise Invalid(_("The bot never sends a group that has no reason, so it cannot be pinned."))
         if not any(is_pinned(row.updated_at) for row in group.rows):
-            edits.append(Edit(group.first, pinned(group.first)))
-    require_free_slots(lineage, [edit.row.group_key for edit in edits])
-    return Plan(lineage.server, Kind.PIN, line("pinned"), edits, IfChanged.FOLLOW)
+            moves.append(Move.of(group.first, pinned(group.first)))
+    require_free_slots(lineage, [move.row.group_key for move in moves])
+    return Plan(lineage.server, Kind.PIN, line("pinned"), moves, IfChanged.FOLLOW)
 
 
 def require_free_slots(lineage: Lineage, new_pins: Iterable[GroupKey]) -> None:
@@ -99,31 +97,12 @@ def servers_with_pins() -> list[Server]:
 
 
 def _plan_unpin(server: Server, rows: list[Row]) -> Plan:
-    edits = [Edit(row, unpinned(row)) for row in _pinned_among(server, rows)]
-    return Plan(server, Kind.UNPIN, line("unpinned"), edits, IfChanged.FOLLOW)
+    moves = [Move.of(row, unpinned(row)) for row in _with_pins(server, rows) if has_pin(row)]
+    return Plan(server, Kind.UNPIN, line("unpinned"), moves, IfChanged.FOLLOW)
 
 
 def _with_pins(server: Server, rows: Iterable[Row]) -> list[Row]:
-    return list(pin_table.with_pins(refs.ref_of(server), {row.key: row for row in rows}).values())
-
-
-def _pinned_among(server: Server, rows: Iterable[Row]) -> list[Row]:
-    return [row for row in _with_pins(server, rows) if has_pin(row)]
-
-
-def moves_for_pins(server: Server, leaving: Sequence[Row]) -> list[Edit]:
-    """The edits that pin another row of each group whose pinned row is about to leave."""
-    leaving_keys = {row.key for row in leaving}
-    losing_pins = {row.group_key for row in _pinned_among(server, leaving)}
-    staying = []
-    for row in rows_in_groups(server, losing_pins):
-        if row.key not in leaving_keys:
-            staying.append(row)
-    edits = []
-    for group in group_rows(staying):
-        if not is_pinned(group.first.updated_at):
-            edits.append(Edit(group.first, pinned(group.first)))
-    return edits
+    return pin_table.with_pins(rows, pin_table.dated_keys(server))
 
 
 def keep_pins(server: Server, may_repair: Callable[[Row], bool] = lambda row: True) -> list[EndedPin]:
@@ -153,7 +132,7 @@ def adopt_pins(server: Server, lineages: Iterable[int]) -> None:
     """Lists the rows that are dated ahead without our knowing, as after restoring either database."""
     server_ref = refs.ref_of(server)
     dated = server_rows(server).filter(IS_PINNED, persona_lineage_id__in=list(lineages))
-    listed = {pin_table.row_key_of(pin) for pin in _pins_of(server)}
+    listed = {pin_table.row_key_of(pin) for pin in pin_table.pins_of(server)}
     if settings.READ_ONLY or all(row.key in listed for row in read_bare_rows(dated)):
         return
     with ours_then_the_bots():
@@ -163,45 +142,46 @@ def adopt_pins(server: Server, lineages: Iterable[int]) -> None:
 
 
 def _needs_repair(server: Server) -> bool:
-    keys = [pin_table.row_key_of(pin) for pin in _pins_of(server)]
+    keys = [pin_table.row_key_of(pin) for pin in pin_table.pins_of(server)]
     rows = rows_by_key(server, keys)
     return any(not has_pin(rows.get(key)) for key in keys)
 
 
 def _repair(server: Server, may_repair: Callable[[Row], bool]) -> list[EndedPin]:
-    pins = list(_pins_of(server))
-    rows = tables.lock_rows(server, [pin_table.row_key_of(pin) for pin in pins])
+    pins = list(pin_table.pins_of(server))
+    dated = rows_by_key(server, [pin_table.row_key_of(pin) for pin in pins])
     present = refs.present(pin.subject for pin in pins)
-    to_date: dict[RowKey, Row] = {}
+    edits: dict[GroupKey, Edit] = {}
     ended = []
     for pin in pins:
-        row = rows.get(pin_table.row_key_of(pin))
-        if row is None or pin.subject not in present:
+        key = pin_table.row_key_of(pin)
+        if has_pin(dated.get(key)) and pin.subject in present:
+            continue
+        rows = list(tables.lock_rows(server, rows_in_groups(server, [key.group])).values())
+        if not _outlasts(pin, rows, is_actor_gone=pin.subject not in present):
+            ended.append(EndedPin(key.group, pin.subject))
+            events.pin_ended(pin)
             pin.delete()
-            row = _heir(server, pin.group_key)
-            if row is None:
-                ended.append(EndedPin(pin.group_key, pin.subject))
-                events.pin_ended(pin)
-                continue
+            continue
+        row = row_to_date(rows, key)
+        if may_repair(row):
+            edits[key.group] = Edit(row, pinned(row))
+            pin.delete()
             _record_pin(server, row)
-        if not is_pinned(row.updated_at) and may_repair(row):
-            to_date[row.key] = row
-    tables.hold_parents(server, list(to_date.values()))
-    tables.write_rows(server, [Edit(row, pinned(row)) for row in to_date.values()])
+    tables.hold_parents(server, [edit.row for edit in edits.values()])
+    tables.write_rows(server, list(edits.values()))
     return ended
 
 
-def _heir(server: Server, key: GroupKey) -> Row | None:
-    """The group's newest row, locked."""
-    for newest in read_rows(server_rows(server).filter(in_groups([key])).order_by(*NEWEST_FIRST)[:1]):
-        return tables.lock_rows(server, [newest.key]).get(newest.key)
-    return None
+def _outlasts(pin: Pin, rows: list[Row], *, is_actor_gone: bool) -> bool:
+    """False if its group was deleted or unpinned behind our back, even if someone has given it again."""
+    if is_actor_gone or not pin.given_at:
+        return bool(rows)
+    if any(row.key == pin_table.row_key_of(pin) and pin_table.given_at(row) == pin.given_at for row in rows):
+        return False
+    return any(wall_clock(row.created_at, bot_zone()) <= pin.given_at for row in rows)
 
 
 def _record_pin(server: Server, row: Row) -> None:
     if actor_ref := refs.ref_of_actor(Actor.of(row)):
         pin_table.record(server.server_disc_id, refs.ref_of(server), row, actor_ref)
-
-
-def _pins_of(server: Server) -> QuerySet[Pin]:
-    return Pin.objects.filter(server_ref=refs.ref_of(server))

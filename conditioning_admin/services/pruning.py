@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from django.db.models import QuerySet
 
+from conditioning_admin.guard.moves import Move
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.changes import Kind
@@ -12,13 +13,12 @@ from conditioning_admin.queries.filters import Actor, GroupFilter
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import chunks, read_rows, rows_in_groups, server_rows
 from conditioning_admin.queries.slots import slots_of
-from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
-from conditioning_admin.services.pins import moves_for_pins
+from conditioning_admin.services.changes.plans import IfChanged, Plan
 
 
 def plan_prune(server: Server, keys: Collection[GroupKey]) -> Plan:
-    edits = removals(rows_in_groups(server, keys))
-    return Plan(server, Kind.PRUNE, line("pruned"), edits, IfChanged.REFUSE_OR_LEAVE)
+    moves = removals(rows_in_groups(server, keys))
+    return Plan(server, Kind.PRUNE, line("pruned"), moves, IfChanged.REFUSE_OR_LEAVE)
 
 
 def plan_prune_rows(server: Server, row_ids: Collection[int]) -> Plan:
@@ -26,8 +26,7 @@ def plan_prune_rows(server: Server, row_ids: Collection[int]) -> Plan:
     rows = []
     for some_ids in chunks(set(row_ids)):
         rows += read_rows(server_rows(server).filter(pk__in=some_ids))
-    edits = moves_for_pins(server, rows) + removals(rows)
-    return Plan(server, Kind.PRUNE, line("pruned_rows"), edits, IfChanged.REFUSE_OR_LEAVE)
+    return Plan(server, Kind.PRUNE, line("pruned_rows"), removals(rows), IfChanged.REFUSE_OR_LEAVE)
 
 
 def plan_prune_matching(lineage: Lineage, group_filter: GroupFilter) -> Plan:
@@ -38,11 +37,10 @@ def plan_actor_removal(server: Server, actor: Actor, within: QuerySet[Conditioni
     """Removes the actor's rows with whatever count they have by then, so that repeats cannot stall it."""
     rows = read_rows(within.filter(actor.rows, server_id=server.pk))
     line_kind = "removed_persona" if actor.user_id is None else "removed_member"
-    edits = moves_for_pins(server, rows) + removals(rows)
-    return Plan(server, Kind.REMOVE_ACTOR, line(line_kind), edits, IfChanged.FOLLOW)
+    return Plan(server, Kind.REMOVE_ACTOR, line(line_kind), removals(rows), IfChanged.FOLLOW)
 
 
-def removals(rows: list[Row]) -> list[Edit]:
+def removals(rows: list[Row]) -> list[Move]:
     # A group's rows stay together, so an interrupted prune leaves at most one group in part.
     ordered = sorted(rows, key=lambda row: (row.group_key, row.id))
-    return [Edit(row, None) for row in ordered]
+    return [Move.of(row, None) for row in ordered]

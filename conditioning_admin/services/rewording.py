@@ -12,12 +12,13 @@ from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.prompt.rows import Group, GroupKey, rows_of
 from conditioning_admin.prompt.text import collapse, is_storable, normalize, trim
-from conditioning_admin.queries import refs
-from conditioning_admin.queries.entries import by_entry_key, open_entries
+from conditioning_admin.queries import ledger
 from conditioning_admin.queries.personas import Lineage
-from conditioning_admin.queries.rows import chunks, rows_in_groups
+from conditioning_admin.queries.rows import rows_in_groups
+from conditioning_admin.services.changes import pin_table
 from conditioning_admin.services.changes.plans import Plan
-from conditioning_admin.services.fixes import replacement_edits
+from conditioning_admin.services.fixes import replacement_moves
+from conditioning_admin.services.placements import changes_by_group
 
 
 def plan_reword(
@@ -32,7 +33,9 @@ def plan_reword(
     for old, new in (new_foods or {}).items():
         corrections[old] = _checked(trim(new), _("Give a food."))
     new_key = key._replace(normalized=normalize(reason))
-    rows = rows_in_groups(lineage.server, {key, new_key})
+    rows = pin_table.with_pins(
+        rows_in_groups(lineage.server, {key, new_key}), pin_table.dated_keys(lineage.server)
+    )
     own_rows = [row for row in rows if row.group_key == key]
     if not own_rows:
         return Plan(lineage.server, Kind.REWORD, line("reworded"), [])
@@ -47,8 +50,8 @@ def plan_reword(
             row = row._replace(food=corrections.get(collapse(row.food), row.food))
         row = row._replace(normalized=new_key.normalized, reason=reason)
         reworded.append(row._replace(id=existing_ids.get(row.key, row.id)))
-    edits = replacement_edits(rows, one_for_each_actor(reworded))
-    return Plan(lineage.server, Kind.REWORD, line("reworded", rows=len(own_rows)), edits)
+    moves = replacement_moves(rows, one_for_each_actor(reworded))
+    return Plan(lineage.server, Kind.REWORD, line("reworded", rows=len(own_rows)), moves)
 
 
 def _checked(text: str, if_empty: str) -> str:
@@ -64,18 +67,8 @@ def _checked(text: str, if_empty: str) -> str:
 
 def rewordings(server: Server, groups: Iterable[Group]) -> dict[GroupKey, Change]:
     """For those of the groups that a manager has reworded, the newest change that did."""
-    written = open_entries().filter(
-        batch__change__server_disc_id=server.server_disc_id,
-        batch__change__server_ref=refs.ref_of(server),
-        batch__change__kind=Kind.REWORD,
-        after__isnull=False,
-    )
-    if not written.exists():
+    moves = ledger.search(server).filter(batch__change__kind=Kind.REWORD, is_counted=True)
+    if not moves.exists():
         return {}
-    rows = rows_of(groups)
-    by_key = by_entry_key(rows, refs.actor_refs(rows))
-    found = {}
-    for keys in chunks(by_key):
-        for entry in written.filter(key__in=keys).select_related("batch__change").order_by("pk"):
-            found[by_key[entry.key].group_key] = entry.batch.change
-    return found
+    written = ledger.arrivals(ledger.still_open(moves), rows_of(groups))
+    return changes_by_group({row.group_key: change_id for row, _as_written, change_id in written})

@@ -25,7 +25,7 @@ from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import chunks, server_rows
 from conditioning_admin.queries.rules import persona_refs, rules_of, trusted_of
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.journal import record_event
+from conditioning_admin.services.changes.log import record_event
 from conditioning_admin.services.rule_drafts import RuleDraft, subject_for, unsaved_rule
 
 MOST_MEMBER_RULES = 1000

@@ -26,7 +26,7 @@ from conditioning_admin.queries.rows import chunks, server_rows
 from conditioning_admin.services import attachment
 from conditioning_admin.services.changes import retention
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.journal import record_event, require_writable
+from conditioning_admin.services.changes.log import record_event, require_writable
 
 logger = logging.getLogger(__name__)
 

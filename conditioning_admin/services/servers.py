@@ -7,8 +7,9 @@ from conditioning_admin.levels import Level
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.access import ServerProfile
 from conditioning_admin.models.changes import Kind
+from conditioning_admin.models.watching import Notice
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.journal import record_event
+from conditioning_admin.services.changes.log import record_event
 
 _LONGEST_NAME = 200
 
@@ -35,3 +36,4 @@ def remember_guilds(guilds: Sequence[Guild]) -> None:
         if (guild.id, name, guild.icon_url) not in known:
             fields = {"discord_name": name, "icon_url": guild.icon_url}
             ServerProfile.objects.update_or_create(server_disc_id=guild.id, defaults=fields)
+            Notice.objects.create(server_disc_id=guild.id)

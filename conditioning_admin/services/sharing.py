@@ -17,7 +17,7 @@ from conditioning_admin.models.discord import DiscordSignIn, DiscordStanding
 from conditioning_admin.queries.sharing import sponsorship
 from conditioning_admin.queries.sponsors import with_state
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.journal import record_event
+from conditioning_admin.services.changes.log import record_event
 from conditioning_admin.services.discord import permissions
 
 _MOST_CALLS_TO_DISCORD = 5

@@ -9,14 +9,15 @@ from conditioning_admin.levels import Level
 from conditioning_admin.log_lines import OFF, ON, line
 from conditioning_admin.models.bot import Persona, Server
 from conditioning_admin.models.bot_settings import PersonaConfig
-from conditioning_admin.models.changes import Change, Entry, Kind
+from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.prompt.rules import REWARD
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.capabilities import LACKS_GRANT, Capability, lacks_grant
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.flags import Flag, notify_bot
-from conditioning_admin.services.changes.journal import Journal, new_change
+from conditioning_admin.services.changes.flags import Flag, lineages_of, notify_bot
+from conditioning_admin.services.changes.journal import Journal
+from conditioning_admin.services.changes.log import Written, new_change
 
 
 def set_switch(
@@ -31,7 +32,7 @@ def set_switch(
     for learner in learners:
         if learner.id in owners:
             flag = Flag(
-                owner=owners[learner.id],
+                subject=owners[learner.id],
                 table=PersonaConfig._meta.db_table,
                 column=f"{kind}_conditioning_enabled",
                 default=True,
@@ -80,22 +81,18 @@ def _set(
         after=_state(enabled),
     )
 
-    def write(batch: Sequence[Flag]) -> list[Entry]:
-        different = []
-        for flag in batch:
-            if flag.read(lock=True) != enabled:
-                different.append(flag)
-        owners = [flag.owner for flag in different]
-        present = refs.present(owners)
-        entries = []
+    def write(batch: Sequence[Flag]) -> Written:
+        different = [flag for flag in batch if flag.read(lock=True) != enabled]
+        present = refs.present(flag.subject for flag in different)
+        saved = []
         for flag in different:
-            if flag.owner in present:
+            if flag.subject in present:
                 flag.write(enabled)
-                entries.append(flag.entry(before=not enabled, after=enabled))
-        if entries:
+                saved.append(flag.saved(enabled))
+        if saved:
             notify_bot(server.server_disc_id)
-        return entries
+        return Written(len(saved), flags=saved)
 
-    journal = Journal(change, persona_names)
+    journal = Journal(change, persona_names, lineages_of(server))
     journal.run(flags, write)
     return change if journal.written else None

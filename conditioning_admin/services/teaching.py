@@ -9,7 +9,8 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from conditioning_admin.errors import Invalid, Refused
-from conditioning_admin.guard.pins import pinned
+from conditioning_admin.guard.moves import Move
+from conditioning_admin.guard.pins import has_pin, pinned
 from conditioning_admin.levels import Level
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.access import Identity
@@ -23,8 +24,8 @@ from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import rows_by_key
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.journal import require_writable
-from conditioning_admin.services.changes.plans import Edit, Plan, Stale, has_pin
+from conditioning_admin.services.changes.log import require_writable
+from conditioning_admin.services.changes.plans import Plan, Stale
 from conditioning_admin.services.changes.settling import settle
 from conditioning_admin.services.pins import require_free_slots
 
@@ -92,7 +93,7 @@ def plan_gesture(
         row = pinned(row)
     line_kind = "taught_and_pinned" if pin else "taught"
     summary = line(line_kind, action=gesture.action.key)
-    return Plan(target.server, Kind.TEACH, summary, [Edit(existing, row)])
+    return Plan(target.server, Kind.TEACH, summary, [Move.of(existing, row)])
 
 
 def teach(target: Lineage, gesture: Gesture, teacher: Teacher, press: str, *, pin: bool = False) -> Change:
@@ -106,8 +107,8 @@ def teach(target: Lineage, gesture: Gesture, teacher: Teacher, press: str, *, pi
         raise Refused(_("You can teach only in your own name."))
     user_id = teacher.user_id or _create_member(teacher)
     plan = plan_gesture(target, gesture, user_id, teacher.stored_name, pin=pin)
-    [edit] = plan.edits
-    this_press = repr((press, edit.key, gesture.food))
+    [move] = plan.moves
+    this_press = repr((press, move.row.key, gesture.food))
     token = hashlib.sha256(this_press.encode()).hexdigest()
     with_token = Change.objects.filter(server_disc_id=target.server.server_disc_id, progress_token=token)
     # A press that failed between the two databases' commits has left a record too, but no written batch.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from django.conf import settings
 from django.core.paginator import Paginator
@@ -17,12 +17,13 @@ from conditioning_admin.errors import BotDatabaseError
 from conditioning_admin.forms import ActivityFilterForm, cleaned
 from conditioning_admin.log_lines import worded_name
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Change, Entry, Kind, Source
+from conditioning_admin.models.changes import Change, Kind, Source
+from conditioning_admin.queries import ledger
 from conditioning_admin.queries.activity import (
     Progress,
     change_with_token,
     changes_of,
-    entries_to_show,
+    moves_to_show,
     people_and_personas,
     progress_of,
 )
@@ -62,7 +63,7 @@ def activity(request: Request, server_id: str) -> HttpResponse:
 
     page = Paginator(changes, _CHANGES_ON_A_PAGE).get_page(page_number(request))
     small = [change for change in page if change.planned <= _MOST_ROWS_IN_THE_LIST]
-    log = _log(server_id, list(page), list(entries_to_show(small)))
+    log = _log(server_id, list(page), moves_to_show(small))
     server_is_gone = log.server is None and not log.bot_is_down
     if server_is_gone and not changes_of(server_id).exists():
         raise Http404
@@ -81,13 +82,9 @@ def activity(request: Request, server_id: str) -> HttpResponse:
 def change(request: Request, server_id: str, change_id: int) -> HttpResponse:
     access.place(request, server_id)
     found = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
-    page = Paginator(entries_to_show([found]), _ROWS_ON_A_PAGE).get_page(page_number(request))
-    log = _log(server_id, [found], list(page))
-    switches = []
-    for entry in page:
-        if flags.is_flag(entry):
-            before, after = flags.values_of(entry)
-            switches.append((flags.Flag.of(entry).label, before, after))
+    page = Paginator(moves_to_show([found]), _ROWS_ON_A_PAGE).get_page(page_number(request))
+    log = _log(server_id, [found], cast(ledger.Moves, page.object_list))
+    switches = [(flag.label, not flag.value, flag.value) for flag in flags.saved_by(found)]
     context = {
         "log": log,
         "item": log.items[0],
@@ -110,11 +107,11 @@ def progress(request: Request, server_id: str) -> HttpResponse:
     return JsonResponse({"planned": running.planned, "written": so_far.written})
 
 
-def _log(server_id: str, changes: Sequence[Change], entries: Sequence[Entry]) -> Log:
+def _log(server_id: str, changes: Sequence[Change], moves: ledger.Moves) -> Log:
     try:
         settling.settle(server_id)
         server = Server.objects.filter(server_disc_id=server_id).first()
-        texts = saved_text(server, changes, entries)
+        texts = saved_text(server, changes, list(ledger.read(moves)))
     except BotDatabaseError:
         # Nobody can tell who has been erased, so no saved text is shown.
         without_text = [LogItem(progress, SavedText()) for progress in progress_of(changes)]

@@ -220,7 +220,7 @@ def confirmation_context(
     lists = lists_of(plan, directory, list_page)
     if diffs is None:
         diffs = prompt_diffs(plan, directory)
-    removes_only = not plan.is_empty and all(edit.is_removal for edit in plan.counted_edits)
+    removes_only = bool(plan.listed_edits) and all(edit.is_removal for edit in plan.listed_edits)
     return {
         "plan": plan,
         "lists": lists,

@@ -191,7 +191,7 @@ def _apply(request: Request, kept: KeptFile, found: Import) -> HttpResponse:
 
 
 def _button(plan: Plan) -> str:
-    count = len(plan.edits)
+    count = plan.row_count
     if not count:
         return _("Create the personas")
     return ngettext("Import %(count)s row", "Import %(count)s rows", count) % {"count": intcomma(count)}

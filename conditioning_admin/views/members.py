@@ -12,15 +12,15 @@ from conditioning_admin.access import Request
 from conditioning_admin.forms import SearchForm, cleaned
 from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.prompt.rows import Row
+from conditioning_admin.queries import ledger
 from conditioning_admin.queries.attention import serious_findings
 from conditioning_admin.queries.feed import page_of
 from conditioning_admin.queries.filters import Actor
-from conditioning_admin.queries.members import find_member, held_from, member_page, removed_entries
+from conditioning_admin.queries.members import find_member, held_from, member_page, removals_of
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.rows import server_rows
 from conditioning_admin.queries.slots import slots_of_all
-from conditioning_admin.services.changes.entries import edit_of
 from conditioning_admin.views import feed
 from conditioning_admin.views.pages import page_number
 
@@ -67,10 +67,10 @@ def member(request: Request, server_id: str, actor: str) -> HttpResponse:
     groups = feed.as_groups(page.rows)
     marks = feed.marks_for(request, server, groups, serious_findings(directory, prompts, groups))
     held = held_from(server, found.actor)
-    entries = removed_entries(server, found.actor)
-    removals = []
-    for entry in entries[:REMOVALS_SHOWN]:
-        removals.append(Removal(edit_of(entry).row, entry.batch.change))
+    moves = removals_of(server, found.actor)
+    shown = list(ledger.read(moves[:REMOVALS_SHOWN]))
+    changes = Change.objects.in_bulk([saved.change_id for saved in shown])
+    removals = [Removal(saved.move.source_row, changes[saved.change_id]) for saved in shown]
     context = {
         "member": found,
         "personas": personas,
@@ -79,6 +79,6 @@ def member(request: Request, server_id: str, actor: str) -> HttpResponse:
         "held": held[:HELD_SHOWN],
         "held_count": held.count(),
         "removals": removals,
-        "more_removals": entries.count() - len(removals),
+        "more_removals": moves.count() - len(removals),
     }
     return render(request, "members/member.html", context)

@@ -66,7 +66,8 @@ class Shown:
         if self.counts is None:
             return plan
         listed = [edit for edit in plan.edits if edit.is_addition or edit.row.id in self.counts]
-        return plan.within({edit.row.group_key for edit in listed})
+        unlisted = {edit.row.group_key for edit in plan.edits} - {edit.row.group_key for edit in listed}
+        return plan.without(unlisted) if unlisted else plan
 
     def gestures_not_shown(self, outcome: Outcome) -> int:
         """How many of the gestures that were removed were made after the confirmation."""

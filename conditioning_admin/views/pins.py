@@ -17,7 +17,7 @@ from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.queries.group_ids import keys_named_by
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.services import pins
-from conditioning_admin.services.changes.plans import Edit, Plan
+from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.views.confirming import confirm_then_apply
 from conditioning_admin.views.dialogs import posted_groups
 
@@ -69,7 +69,4 @@ def _over_lineages(
         plans.append(make_plan(Lineage(server, number), keys))
     if not plans:
         return make_plan(Lineage(server, 0), [])  # An empty plan, for which any lineage will do.
-    edits: list[Edit] = []
-    for plan in plans:
-        edits += plan.edits
-    return replace(plans[0], summary=summary, edits=edits)
+    return replace(plans[0], summary=summary, moves=[move for plan in plans for move in plan.moves])

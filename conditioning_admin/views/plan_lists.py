@@ -88,12 +88,9 @@ def lists_of(plan: Plan, directory: Directory, number: int = 0) -> list[GroupLis
     if number:
         page = _Page(directory, (number - 1) * GROUPS_ON_A_PAGE, number * GROUPS_ON_A_PAGE)
 
-    removed = [edit.row for edit in plan.counted_edits if edit.is_removal]
-    saved = []
-    for edit in plan.edits:
-        if edit.after and plan.counts(edit):
-            saved.append(edit.after)
-    held_again = [held.edit.after for held in plan.held_edits if held.edit.after]
+    removed = [edit.row for edit in plan.listed_edits if edit.is_removal]
+    saved = [edit.after for edit in plan.listed_edits if edit.after]
+    held_again = [edit.after for edit in plan.held_edits if edit.after]
 
     lists = []
     if plan.kind == Kind.UNDO and held_again:

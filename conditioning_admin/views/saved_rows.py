@@ -10,20 +10,18 @@ from dataclasses import dataclass, field
 from django.utils.translation import gettext as _
 from django.utils.translation import pgettext
 
-from conditioning_admin.guard.pins import unpinned
+from conditioning_admin.guard.moves import PINS, TABLE, Edit, Move
+from conditioning_admin.guard.pins import has_pin, unpinned
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Change, Entry, Kind
+from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.activity import subjects_of
 from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.ledger import Saved
 from conditioning_admin.queries.members import people
 from conditioning_admin.queries.names import Directory, Person
 from conditioning_admin.queries.rules import present_actors
-from conditioning_admin.services.changes import flags
-from conditioning_admin.services.changes.entries import edit_of, is_blank
-from conditioning_admin.services.changes.plans import Edit, has_pin
-from conditioning_admin.services.changes.undoing import FLAG_KINDS
 
 _GIVERS_NAMED = 3
 
@@ -49,12 +47,12 @@ class SavedText:
 
 
 def saved_text(
-    server: Server | None, changes: Sequence[Change], entries: Sequence[Entry]
+    server: Server | None, changes: Sequence[Change], moves: Sequence[Saved]
 ) -> dict[int, SavedText]:
-    """What may be shown of each change, by its id. `entries` are the ones to show, each with its batch."""
+    """What may be shown of each change, by its id. `moves` are the ones to show."""
     showable = [change for change in changes if _may_show_rows(change, server)]
     subjects = subjects_of(showable)
-    wanted = {entry.subject for entry in entries if entry.batch.change_id in subjects}
+    wanted = {saved.subject for saved in moves if saved.change_id in subjects}
     for own_subjects in subjects.values():
         wanted.update(own_subjects[:_GIVERS_NAMED])
     persons = _persons(server, wanted)
@@ -68,23 +66,17 @@ def saved_text(
         text.other_givers = len(own_subjects) - len(text.givers)
 
     kinds = {change.pk: change.kind for change in changes}
-    for entry in entries:
-        if is_blank(entry) or flags.is_flag(entry):
-            continue
-        change_id = entry.batch.change_id
-        saved = SavedRow()
-        if change_id in subjects and entry.subject in persons:
-            versions = _versions(edit_of(entry), kinds[change_id])
-            saved = SavedRow(refs.actor_of(entry.subject), persons[entry.subject], versions)
-        texts[change_id].rows.append(saved)
+    for saved in moves:
+        shown = SavedRow()
+        if saved.change_id in subjects and saved.subject in persons:
+            versions = _versions(saved.move, kinds[saved.change_id])
+            shown = SavedRow(refs.actor_of(saved.subject), persons[saved.subject], versions)
+        texts[saved.change_id].rows.append(shown)
     return texts
 
 
 def _may_show_rows(change: Change, server: Server | None) -> bool:
-    if server is None or change.server_ref != refs.ref_of(server) or change.has_expired:
-        return False
-    original = change.undoes or change
-    return original.kind not in FLAG_KINDS
+    return server is not None and change.server_ref == refs.ref_of(server) and not change.has_expired
 
 
 def _persons(server: Server | None, subjects: set[str]) -> dict[str, Person]:
@@ -100,7 +92,11 @@ def _persons(server: Server | None, subjects: set[str]) -> dict[str, Person]:
     return persons
 
 
-def _versions(edit: Edit, kind: str) -> list[tuple[str, Row]]:
+def _versions(move: Move, kind: str) -> list[tuple[str, Row]]:
+    """What became of its row in the bot's table or, if it has nothing to do with that, in Held."""
+    edit = move.given if move.target in (TABLE, PINS) or not move.taken.before else move.taken
+    if move.source_row.key != move.row.key:
+        edit = Edit(move.source_row, move.row)
     if edit.changes_only_pin:
         word = _("Pinned") if has_pin(edit.after) else _("Unpinned")
         return [(word, unpinned(edit.row))]

@@ -15,6 +15,7 @@ from conditioning_admin.access import Request
 from conditioning_admin.findings.finding import Concern
 from conditioning_admin.forms import ActorField, SearchForm, cleaned
 from conditioning_admin.models.triage import ORDERS, ServerSummary
+from conditioning_admin.models.watching import Notice
 from conditioning_admin.queries import refs, triage
 from conditioning_admin.queries.attention import serious_findings_of
 from conditioning_admin.queries.discord_cache import want_server_names
@@ -83,6 +84,7 @@ def servers(request: Request) -> HttpResponse:
         is_reversed=chosen["sort"].startswith(_REVERSED),
     )
     among = access.server_ids(request)
+    following.pass_on_what_was_done_by(request.user, among)
     page = _page_of_servers(among, wanted, page_number(request))
     lines = triage.server_lines(list(page), wanted.search)
     want_server_names(line.profile.server_disc_id for line in lines)
@@ -110,6 +112,7 @@ def servers(request: Request) -> HttpResponse:
 def serious_findings(request: Request) -> HttpResponse:
     member = cleaned(_QueueForm(request.GET))["member"]
     among = access.server_ids(request)
+    following.pass_on_what_was_done_by(request.user, among)
     listing.list_new_servers(among)
     findings = triage.queue(among, member).select_related("summary").prefetch_related("givers")
     page = Paginator(findings, FINDINGS_PER_PAGE).get_page(page_number(request))
@@ -130,7 +133,8 @@ def review_count(request: Request, server_id: str) -> HttpResponse:
     summary = ServerSummary.objects.filter(
         server_disc_id=server_id, server_ref=refs.ref_of(server), summarised_at__isnull=False
     ).first()
-    if summary is not None and worker_is_running():
+    is_behind = Notice.objects.filter(server_disc_id=server_id, batch__change__account=request.user).exists()
+    if summary is not None and not is_behind and worker_is_running():
         count = summary.serious
     else:
         # This is slower, but the summary is missing or may be out of date.

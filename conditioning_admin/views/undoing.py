@@ -14,18 +14,17 @@ from conditioning_admin.access import Need, Request
 from conditioning_admin.forms import cleaned
 from conditioning_admin.log_lines import OFF, ON, worded_label, worded_state
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Change, Entry, Kind
+from conditioning_admin.models.changes import Change, Kind, SavedFlag
 from conditioning_admin.prompt.rules import REWARD
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.activity import progress_of
-from conditioning_admin.queries.actors import named_rows
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.services import rules
 from conditioning_admin.services.changes import flags, undoing
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.diffs import PersonaDiff, switch_diffs
-from conditioning_admin.services.changes.plans import Edit, Plan, Stale
+from conditioning_admin.services.changes.plans import Stale
 from conditioning_admin.services.lasting_rules import LastingRules, lasting_rules
 from conditioning_admin.views import outcomes
 from conditioning_admin.views.confirming import is_confirmed, show_confirmation, token_of
@@ -96,20 +95,18 @@ def _end_rule(server: Server, lasting: LastingRules, author: Author) -> str:
 
 
 def _ask(request: Request, change: Change, choices: EndRuleForm, warning: str = "") -> HttpResponse:
-    plan = _with_names(undoing.plan_undo(change))
+    plan = undoing.plan_undo(change)
     [progress] = progress_of([change])
     if not progress.can_undo:
-        nothing = undoing.Undone(None, restored=0, skipped=0, left_earlier=progress.left_alone)
+        nothing = undoing.Undone(left_earlier=progress.left_alone)
         return go_back(request, nothing.message, level=messages.INFO)
 
     notes = [_("That change: %(summary)s.") % {"summary": change.text}]
     diffs = None
-    if change.kind in undoing.FLAG_KINDS:
-        entries = list(Entry.objects.filter(batch__change=change).order_by("pk"))
-        for entry in entries:
-            notes.append(_describe_reset(entry))
+    if saved_flags := flags.saved_by(change):
+        notes += map(_describe_reset, saved_flags)
         if change.kind == Kind.SWITCH:
-            diffs = _switch_diffs(plan.server, entries)
+            diffs = _switch_diffs(plan.server, saved_flags)
     elif plan.is_empty:
         notes.append(_("None of its feedback can be put back as things stand."))
     return show_confirmation(
@@ -124,35 +121,21 @@ def _ask(request: Request, change: Change, choices: EndRuleForm, warning: str = 
     )
 
 
-def _with_names(plan: Plan) -> Plan:
-    """Adds the actors' names to the rows that a plan restores: the diff shows them, and none are saved."""
-    restored = [edit.after for edit in plan.edits if edit.after]
-    named = {row.key: row for row in named_rows(plan.server, restored)}
-    edits = [Edit(edit.before, named.get(edit.key)) for edit in plan.edits]
-    return replace(plan, edits=edits)
-
-
-def _describe_reset(entry: Entry) -> str:
-    was_on, _is_on = flags.values_of(entry)
-    values = {
-        "switch": worded_label(flags.Flag.of(entry).label),
-        "state": worded_state(ON if was_on else OFF),
-    }
+def _describe_reset(flag: SavedFlag) -> str:
+    values = {"switch": worded_label(flag.label), "state": worded_state(OFF if flag.value else ON)}
     return _("%(switch)s goes back to %(state)s.") % values
 
 
-def _switch_diffs(server: Server, entries: list[Entry]) -> list[PersonaDiff]:
+def _switch_diffs(server: Server, saved_flags: list[SavedFlag]) -> list[PersonaDiff]:
     personas = {persona.id: persona for persona in learners(server)}
-    present = refs.present(entry.subject for entry in entries)
+    present = refs.present(flag.subject for flag in saved_flags)
     switched = []
-    for entry in entries:
-        _model, persona_id = refs.parse(entry.subject)
-        if entry.subject not in present or persona_id not in personas:
+    for flag in saved_flags:
+        persona = personas.get(refs.parse(flag.subject)[1])
+        if flag.subject not in present or persona is None:
             continue
-        persona = personas[persona_id]
-        was_on, _is_on = flags.values_of(entry)
-        if flags.Flag.of(entry).column.startswith(REWARD):
-            switched.append((persona, replace(persona, reward_on=was_on)))
+        if flag.column.startswith(REWARD):
+            switched.append((persona, replace(persona, reward_on=not flag.value)))
         else:
-            switched.append((persona, replace(persona, punish_on=was_on)))
+            switched.append((persona, replace(persona, punish_on=not flag.value)))
     return switch_diffs(Directory(server), switched)

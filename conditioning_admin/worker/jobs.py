@@ -4,16 +4,17 @@ A job can be killed at any moment, and can overlap with itself in another proces
 `worker --once`. That command runs them in this order, so a job comes before those that use its results.
 """
 
-from conditioning_admin.services import server_deletion
+from conditioning_admin.services import following, server_deletion
 from conditioning_admin.services.alerts import sending
-from conditioning_admin.services.changes import retention
+from conditioning_admin.services.changes import reconciling, retention
 from conditioning_admin.services.discord import lookups, permissions
 from conditioning_admin.services.history import upkeep
 from conditioning_admin.services.triage import checking
-from conditioning_admin.services.watching import comparing, notices, probing
+from conditioning_admin.services.watching import comparing, probing
 from conditioning_admin.worker.schedule import Job, Lane
 
 JOBS = [
+    Job("reconcile", reconciling.reconcile, every_seconds=10, lane=Lane.UPKEEP),
     Job("watch", probing.watch, every_seconds=1, lane=Lane.WATCHING),
     Job("note watching", upkeep.note_watching, every_seconds=3, lane=Lane.WATCHING),
     Job("watch again", probing.watch_again, every_seconds=60, lane=Lane.WATCHING),
@@ -21,10 +22,10 @@ JOBS = [
     Job("compare in full", comparing.compare, every_seconds=60, lane=Lane.UPKEEP),
     Job(
         "pass on changes",
-        notices.pass_on,
+        following.pass_on,
         every_seconds=1,
         lane=Lane.NOTICES,
-        run_in_full=notices.pass_on_all,
+        run_in_full=following.pass_on_all,
     ),
     Job(
         "check summaries",

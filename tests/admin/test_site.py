@@ -11,7 +11,7 @@ from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.queries.rows import group_keys, read_rows
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.journal import record_event
+from conditioning_admin.services.changes.log import record_event
 from conditioning_admin.services.pins import plan_pin
 from tests.admin.urls import admin_url
 from tests.support import bot, guarding

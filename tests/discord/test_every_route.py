@@ -9,7 +9,7 @@ from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.models.rules import Rule
 from conditioning_admin.services import api_keys, invitations
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.journal import record_event
+from conditioning_admin.services.changes.log import record_event
 from tests.discord.conftest import MODERATOR
 from tests.support import bot
 

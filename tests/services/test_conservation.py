@@ -18,6 +18,7 @@ from hypothesis.stateful import (
 )
 
 from conditioning_admin.errors import Refused
+from conditioning_admin.guard.moves import Edit
 from conditioning_admin.guard.pins import is_pinned
 from conditioning_admin.models.bot import ConditioningRow
 from conditioning_admin.models.changes import Change, Kind, Source
@@ -27,7 +28,7 @@ from conditioning_admin.models.pins import Pin
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.services import copying, fixes, pins, pruning
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.plans import Edit, Plan
+from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.services.changes.undoing import undo
 from conditioning_admin.services.history.going_back import plan_go_back
 from conditioning_admin.services.history.recording import start_history

@@ -5,12 +5,13 @@ import pytest
 from django.utils import timezone
 
 from conditioning_admin.errors import Refused
+from conditioning_admin.guard.moves import Edit
 from conditioning_admin.models.bot import ConditioningRow
 from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.prompt.rows import MAX_COUNT
 from conditioning_admin.queries.rows import read_rows
 from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.plans import Edit, Plan
+from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.services.changes.undoing import last_undoable, undo
 from conditioning_admin.services.switches import set_switch
 from tests.support import bot

@@ -7,13 +7,14 @@ from unittest.mock import patch
 import pytest
 
 from conditioning_admin.errors import Refused
+from conditioning_admin.guard.moves import Edit
 from conditioning_admin.models.bot import ConditioningRow
 from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.prompt.rows import MAX_COUNT
 from conditioning_admin.services import fixes
 from conditioning_admin.services.changes import undoing
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.plans import Edit, Plan, Stale
+from conditioning_admin.services.changes.plans import Plan, Stale
 from conditioning_admin.services.changes.undoing import plan_undo, undo
 from tests.services import curating
 from tests.support import bot

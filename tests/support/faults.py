@@ -35,7 +35,7 @@ def fault_at(step, batch, fault):
         if "pg_current_xact_id" in sql:
             reach("written")
         result = run(sql, *rest)
-        if sql.startswith('INSERT INTO "conditioning_admin_entry"'):
+        if sql.startswith('INSERT INTO "conditioning_admin_savedmove"'):
             reach("recording")
         if sql.startswith('UPDATE "conditioning_admin_batch"'):
             reach("marked")

@@ -32,7 +32,7 @@ class Command(ServerCommand):
         if not (group_filter.narrows or options["all"]):
             raise CommandError("Give --search some text, use another filter, or say --all.")
         plan = plan_prune_matching(lineage, group_filter)
-        if not plan.edits:
+        if plan.is_empty:
             self.stdout.write("No groups match, so nothing changed.")
             return
         size = f"{groups_phrase(plan.group_count)} ({rows_phrase(plan.row_count)})"

@@ -7,15 +7,16 @@ then repeats an alert rather than losing it, and repeats in one message are show
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from conditioning_admin.guard.moves import HELD
 from conditioning_admin.models.alerts import Alert, Event, Topic, Webhook
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Change, Entry
+from conditioning_admin.models.changes import Change
 from conditioning_admin.models.pins import Pin
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.alerts import webhooks_hearing
 from conditioning_admin.queries.filters import Actor
-from conditioning_admin.services.changes.entries import edit_of
+from conditioning_admin.queries.ledger import Saved
 
 
 class _Feedback(NamedTuple):
@@ -42,15 +43,13 @@ def held(server: Server, rows: Sequence[Row]) -> None:
     _queue_rows(server, Event.HELD, rows)
 
 
-def held_by_change(change: Change, entries: Sequence[Entry]) -> None:
-    """A rule's change has written these entries, and so taken rows from the bot's table."""
+def held_by_change(change: Change, moves: Sequence[Saved]) -> None:
+    """A rule's change has made these moves, and so taken rows from the bot's table."""
     feedback = []
-    for entry in entries:
-        if not entry.is_held:
-            continue
-        row = edit_of(entry).after
-        if row is not None:
-            feedback.append(_Feedback(row.lineage, entry.subject, row.reason, row.food or ""))
+    for saved in moves:
+        if saved.move.target == HELD:
+            row = saved.move.row
+            feedback.append(_Feedback(row.lineage, saved.subject, row.reason, row.food or ""))
     _queue(_listeners(change.server_disc_id, Event.HELD), change.server_ref, Event.HELD, feedback)
 
 

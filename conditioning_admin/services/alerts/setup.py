@@ -18,7 +18,7 @@ from conditioning_admin.queries.sharing import sponsorship
 from conditioning_admin.queries.sponsors import in_force
 from conditioning_admin.services.alerts import posting, wording
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.journal import record_event
+from conditioning_admin.services.changes.log import record_event
 from conditioning_admin.services.discord import pacing
 
 SECONDS_BETWEEN_TESTS = 5

@@ -1,28 +1,29 @@
 """Writes a plan, and reports what was really written."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
 from conditioning_admin import log_lines
 from conditioning_admin.errors import Refused
+from conditioning_admin.guard.moves import HELD, TABLE, Edit, Move, net_edits
 from conditioning_admin.levels import Level
 from conditioning_admin.log_lines import LogLine
-from conditioning_admin.models.changes import Change, Entry, Kind, Source
-from conditioning_admin.models.held import HeldRow
-from conditioning_admin.prompt.rows import GroupKey, Row, RowKey
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.changes import Change, Kind, Source
+from conditioning_admin.prompt.rows import Row, RowKey
 from conditioning_admin.queries import refs
-from conditioning_admin.queries.entries import by_entry_key, key_of
 from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.ledger import Saved, key_of
 from conditioning_admin.queries.personas import learners
-from conditioning_admin.services.changes import held_table, pin_table, resolving, tables
+from conditioning_admin.services.changes import held_table, tables
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.entries import entry_for, held_entry_for
-from conditioning_admin.services.changes.journal import Journal, new_change
-from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan, Stale, same
-from conditioning_admin.services.changes.resolving import Unit
+from conditioning_admin.services.changes.book import Book
+from conditioning_admin.services.changes.journal import Journal
+from conditioning_admin.services.changes.log import Written, new_change
+from conditioning_admin.services.changes.plans import IfChanged, Plan, Stale
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Outcome:
     written: int = 0
     skipped: int = 0
     removed: Sequence[Row] = ()
-    """The rows that it removed, from the bot's table or, for a discard, from the held one."""
+    """The rows that it removed, from the bot's table or the held one."""
 
     @property
     def summary(self) -> str:
@@ -47,7 +48,7 @@ def apply_plan(
 
     Raises `PartlyDone` if it stops part-way. Any other refusal means that nothing was written.
     """
-    author.require(_level_needed(plan), plan.server.server_disc_id)
+    author.require(Level.OPERATOR if plan.kind == Kind.IMPORT else Level.MANAGER, plan.server.server_disc_id)
     if plan.has_changed_from(reviewed):
         raise stale()
     change = new_change(
@@ -59,170 +60,116 @@ def apply_plan(
         progress_token=progress_token,
     )
     readers = learners(plan.server, persona_lineage_id__in=plan.lineages)
-    persona_names = [reader.name for reader in readers]
-    journal = Journal(change, persona_names)
+    journal = Journal(change, [reader.name for reader in readers])
     writer = _Writer(plan, journal)
-    planned = len(plan.edits) or len(plan.held_edits)
-    journal.run(resolving.units_of(plan), writer.write, planned=planned, committed=writer.count_batch)
-
-    removed = [edit.row for edit in writer.done if edit.is_removal]
+    journal.run(plan.moves, writer.write, planned=plan.row_count, committed=writer.count_batch)
     return Outcome(
-        change=change if journal.written else None,
-        written=len(writer.done),
-        skipped=plan.row_count - len(writer.done),
-        removed=removed,
+        change=change if journal.has_written else None,
+        written=journal.written,
+        skipped=plan.row_count - journal.written,
+        removed=writer.removed,
     )
-
-
-def _level_needed(plan: Plan) -> Level:
-    if plan.kind == Kind.IMPORT:
-        return Level.OPERATOR
-    return Level.MANAGER
 
 
 def stale() -> Stale:
     return Stale(_("The feedback changed after the confirmation was shown, so nothing was written."))
 
 
+def write_book(server: Server, book: Book, counted: Collection[Move]) -> list[Saved]:
+    """Writes the bot's table as a locked book has it, and returns the lines for the ledger."""
+    moves = book.close()
+    new_ids = tables.write_rows(server, net_edits(TABLE, moves))
+    counted_ids = set(map(id, counted))
+    lines = []
+    for move in moves:
+        is_counted = id(move) in counted_ids
+        if new_ids and move.target == TABLE and (new_id := new_ids.get(move.row.key)):
+            move = move._replace(given=Edit(move.given.before, move.row._replace(id=new_id)))
+        subject = book.actors.get(Actor.of(move.row)) or refs.ref_of_actor(Actor.of(move.row)) or ""
+        lines.append(Saved(0, 0, subject, is_counted, move))
+    return lines
+
+
 class _Writer:
-    """Writes one batch of a plan's units at a time, and counts what has been committed."""
+    """Writes one batch of a plan's moves at a time, and counts what has been committed."""
 
     def __init__(self, plan: Plan, journal: Journal) -> None:
         self.plan = plan
         self.journal = journal
-        self.server_ref = journal.change.server_ref
-        self.is_by_a_rule = journal.change.source == Source.RULE
-        self.done: list[Edit] = []
-        self._in_hand: list[Edit] = []
-        self._rows_left = _rows_by_group(plan.counted_edits)
+        self.removed: list[Row] = []
+        self._done: set[RowKey] = set()
+        self._in_hand: dict[RowKey, Move] = {}
+        self._rows_left = Counter(key.group for key in {move.row.key for move in plan.moves})
         self._groups_done = 0
 
-    def write(self, units: Sequence[Unit]) -> list[Entry]:
-        self._in_hand = []
-        rows: list[Row] = []
-        for planned in units:
-            rows += planned.rows
-        current = self._lock(units)
-        actors = refs.actor_refs(rows)
+    def write(self, moves: Sequence[Move]) -> Written:
+        self._in_hand = {}
+        server_ref = self.journal.change.server_ref
+        book = Book(self.plan.server, moves, lock=True)
         # After a reset, those ids would be another server's rows.
-        if not refs.present([self.server_ref]):
+        if not refs.present([server_ref]):
             raise Stale(_("The bot no longer has this server."))
-        held = self._held_rows(rows, actors)
         approvals: set[tuple[str, str]] = set()
-        if self.is_by_a_rule:
-            approvals = held_table.approvals_of(self.server_ref, current.values())
+        if self.journal.change.source == Source.RULE:
+            approvals = held_table.approvals_of(server_ref, book.rows[TABLE].values())
 
-        edits = []
-        entries = []
-        for planned in units:
-            unit = self._resolved(planned, current, held)
-            if unit is None or _has_lost_an_actor(unit, actors):
+        for planned in moves:
+            actor_ref = book.actors.get(Actor.of(planned.row))
+            move = self._as_things_stand(planned, book) if actor_ref else None
+            if not actor_ref or move is None:
                 continue
-            if approvals and _approval_for(unit.rows[0], actors) in approvals:
+            if approvals and (held_table.approval_mark(move.row), key_of(move.row, actor_ref)) in approvals:
                 continue  # A manager approved it after the rule had judged it.
-            for edit in unit.edits:
-                edits.append(edit)
-                entries.append(entry_for(edit, actors[Actor.of(edit.row)]))
-            if unit.held:
-                entries.append(held_entry_for(unit.held, actors[Actor.of(unit.held.edit.row)]))
-            if unit.held and not unit.edits:
-                self._in_hand.append(unit.held.edit)
-        tables.write_rows(self.plan.server, edits)
-        for edit in edits:
-            if self.plan.counts(edit):
-                self._in_hand.append(edit)
-        self.journal.summary = self._summary()
-        return entries
+            made = book.make(move)
+            if made and (key := made.row.key) not in self._done:
+                self._in_hand.setdefault(key, made)
+        lines = write_book(self.plan.server, book, self._in_hand.values())
+        return Written(len(self._in_hand), lines, summary=self._summary())
 
     def count_batch(self) -> None:
         self._groups_done += self._groups_completed()
-        self._rows_left.subtract(_rows_by_group(self._in_hand))
-        self.done += self._in_hand
+        self._rows_left.subtract(key.group for key in self._in_hand)
+        self._done.update(self._in_hand)
+        for move in self._in_hand.values():
+            if move.target != TABLE and move.taken.before and move.taken.is_removal:
+                self.removed.append(move.taken.before)
 
-    def _lock(self, units: Sequence[Unit]) -> dict[RowKey, Row]:
-        """Locks the rows that these units edit, and returns them as they are now."""
-        keys = []
-        to_write = []
-        last_seen_ids = []
-        for unit in units:
-            for edit in unit.edits:
-                keys.append(edit.key)
-                if edit.after:
-                    to_write.append(edit.after)
-                if edit.before and edit.before.id:
-                    last_seen_ids.append(edit.before.id)
-        tables.hold_parents(self.plan.server, to_write)
-        current = tables.lock_rows(self.plan.server, keys, last_seen_ids)
-        if self.is_by_a_rule:
-            return current  # A pin on a row that a rule holds stays listed, so the worker moves or ends it.
-        return pin_table.with_pins(self.server_ref, current)
-
-    def _held_rows(self, rows: list[Row], actors: dict[Actor, str]) -> dict[RowKey, HeldRow]:
-        if not self.plan.held_edits:
-            return {}
-        found = held_table.read(self.server_ref, by_entry_key(rows, actors))
-        return {held.row.key: held for held in found.values()}
-
-    def _resolved(self, unit: Unit, current: dict[RowKey, Row], held: dict[RowKey, HeldRow]) -> Unit | None:
-        """What to write for the unit, given its rows as they are now. None if they are to be left alone."""
-        if unit.held:
-            key = unit.held.edit.key
-            if self.plan.kind == Kind.HOLD:
-                return resolving.holding(unit.held, current.get(key), held.get(key))
-            if self.plan.kind == Kind.APPROVE:
-                return resolving.approving(unit.edits[0], current.get(key), held.get(key))
-            if self.plan.kind != Kind.GO_BACK:
-                return resolving.discarding(held.get(key))
-            if key not in held or not same(held[key].row, unit.held.edit.before):
-                self._refuse_unless_leaving()
-                return None
-        if self.plan.if_changed is not IfChanged.FOLLOW and not resolving.is_as_planned(unit.edits, current):
-            self._refuse_unless_leaving()
-            return None
-        edits = []
-        for planned in unit.edits:
-            if edit := resolving.followed(planned, current.get(planned.key)):
-                edits.append(edit)
-        if not edits:
-            return None
-        return Unit(edits, unit.held)
-
-    def _refuse_unless_leaving(self) -> None:
-        if self.plan.if_changed is IfChanged.LEAVE:
-            return
-        if not self.journal.written:
+    def _as_things_stand(self, move: Move, book: Book) -> Move | None:
+        """None if the move's rows have changed since the plan, and are to be left alone."""
+        if book.is_as_planned(move):
+            return move
+        if self.plan.if_changed is IfChanged.FOLLOW:
+            return _followed(move, book)
+        if self.plan.if_changed is not IfChanged.LEAVE and not self.journal.has_written:
             raise stale()
         if self.plan.if_changed is IfChanged.REFUSE:
             raise Refused(_("The rest changed meanwhile, so it was left alone."))
+        return None
 
     def _groups_completed(self) -> int:
         """How many groups have the last of their rows in the batch in hand."""
-        completed = 0
-        for key, rows in _rows_by_group(self._in_hand).items():
-            if rows == self._rows_left[key]:
-                completed += 1
-        return completed
+        in_hand = Counter(key.group for key in self._in_hand)
+        return sum(rows == self._rows_left[group] for group, rows in in_hand.items())
 
     def _summary(self) -> str:
         """What the log should say once the batch in hand is written."""
         summary = self.plan.summary
-        rows = len(self.done) + len(self._in_hand)
+        rows = len(self._done) + len(self._in_hand)
         if rows == self.plan.row_count:
             return summary
         if not isinstance(summary, LogLine) or self.plan.if_changed is IfChanged.REFUSE:
             return log_lines.line("partly", inner=log_lines.stored(summary))
-        counts = {"groups": self._groups_done + self._groups_completed(), "rows": rows}
-        return LogLine.of(summary.kind, summary.values | counts)
+        groups = self._groups_done + self._groups_completed()
+        return LogLine.of(summary.kind, summary.values | {"groups": groups, "rows": rows})
 
 
-def _rows_by_group(edits: Sequence[Edit]) -> Counter[GroupKey]:
-    return Counter(edit.row.group_key for edit in edits)
-
-
-def _has_lost_an_actor(unit: Unit, actors: dict[Actor, str]) -> bool:
-    """`actors` are those whom the bot still has."""
-    return any(Actor.of(row) not in actors for row in unit.rows)
-
-
-def _approval_for(row: Row, actors: dict[Actor, str]) -> tuple[str, str]:
-    return held_table.approval_mark(row), key_of(row, actors[Actor.of(row)])
+def _followed(move: Move, book: Book) -> Move | None:
+    """Takes repeats since the plan too, unless they changed the text that a manager approved."""
+    seen = move.source_row
+    current = book.rows[move.source].get(seen.key)
+    if current is None:
+        return None
+    if move.target == TABLE and (current.reason, current.food) != (seen.reason, seen.food):
+        return None
+    given = Edit(None, current) if move.target == HELD else move.given
+    return move._replace(times=current.times, given=given)

@@ -108,7 +108,7 @@ def _promise(persona: Learner, raw_block: Block) -> str:
 
 def _leading_before_and_untouched(plan: Plan, lineages: set[int]) -> tuple[GroupsByLineage, GroupsByLineage]:
     """The groups that lead now, and those that would lead if the plan's groups were not there."""
-    touched = plan.group_keys
+    touched = _touched(plan)
     if len(touched) > _FEW_GROUPS:
         before = leading_groups(plan.server, lineages)
         return before, leading_groups(plan.server, lineages, skip=touched)
@@ -120,9 +120,13 @@ def _leading_before_and_untouched(plan: Plan, lineages: set[int]) -> tuple[Group
     return before, untouched
 
 
+def _touched(plan: Plan) -> set[GroupKey]:
+    return {edit.row.group_key for edit in plan.edits}
+
+
 def _leading_edited(plan: Plan, lineages: set[int]) -> GroupsByLineage:
     """Of the groups that the plan touches, those that could hold a slot afterwards."""
-    keys = [key for key in plan.group_keys if key.lineage in lineages]
+    keys = [key for key in _touched(plan) if key.lineage in lineages]
     best: GroupsByLineage = defaultdict(list)
     # A piece at a time, so that a large import's groups are never all in memory.
     for groups in chunks(groups_after(plan, keys)):

@@ -2,22 +2,25 @@
 
 import json
 import uuid
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from django.conf import settings
 
-from conditioning_admin.digests import digest
 from conditioning_admin.levels import Level
+from conditioning_admin.models.bot import Server
 from conditioning_admin.models.bot_settings import PersonaConfig
-from conditioning_admin.models.changes import Entry
+from conditioning_admin.models.changes import Change, Kind, SavedFlag
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.capabilities import Capability, quote
+from conditioning_admin.queries.personas import learners
 from conditioning_admin.services.changes import tables
+
+FLAG_KINDS = (Kind.SWITCH, Kind.CAPABILITY)
 
 
 @dataclass(frozen=True)
 class Flag:
-    owner: str
+    subject: str
     """A reference to the persona or server."""
     table: str
     column: str
@@ -25,9 +28,8 @@ class Flag:
     label: str
 
     @classmethod
-    def of(cls, entry: Entry) -> "Flag":
-        stored = entry.after or {}
-        return cls(entry.subject, stored["table"], stored["column"], stored["default"], stored["label"])
+    def of(cls, saved: SavedFlag) -> "Flag":
+        return cls(saved.subject, saved.table, saved.column, saved.default, saved.label)
 
     @property
     def level_needed(self) -> Level:
@@ -37,18 +39,11 @@ class Flag:
             return Level.MANAGER
         return Level.OPERATOR
 
-    def entry(self, before: bool, after: bool, undoes: int | None = None) -> Entry:
-        stored = {"table": self.table, "column": self.column, "default": self.default, "label": self.label}
-        return Entry(
-            subject=self.owner,
-            key=digest(self.owner, self.table, self.column),
-            before=stored | {"value": before},
-            after=stored | {"value": after},
-            undoes=undoes,
-        )
+    def saved(self, value: bool, undoes: int | None = None) -> SavedFlag:
+        return SavedFlag(**asdict(self), value=value, undoes=undoes)
 
     def read(self, *, lock: bool = False) -> bool:
-        model, pk = refs.parse(self.owner)
+        model, pk = refs.parse(self.subject)
         sql = f"SELECT {quote(self.column)} FROM {quote(self.table)} WHERE {model._meta.pk.column} = %s"
         if lock and tables.is_postgresql():
             tables.hold(model, [pk])
@@ -62,7 +57,7 @@ class Flag:
         return bool(value)
 
     def write(self, value: bool) -> None:
-        model, pk = refs.parse(self.owner)
+        model, pk = refs.parse(self.subject)
         key = model._meta.pk.column
         column = quote(self.column)
         tables.execute(
@@ -72,21 +67,15 @@ class Flag:
         )
 
 
-def is_flag(entry: Entry) -> bool:
-    return "column" in (entry.after or {})
+def saved_by(change: Change) -> list[SavedFlag]:
+    if (change.undoes or change).kind not in FLAG_KINDS:
+        return []
+    return list(SavedFlag.objects.filter(batch__change=change).order_by("pk"))
 
 
-def values_of(entry: Entry) -> tuple[bool, bool]:
-    """The flag's value before the entry, and after it."""
-    before = entry.before or {}
-    after = entry.after or {}
-    return before["value"], after["value"]
-
-
-def holds(entry: Entry, *, lock: bool = False) -> bool:
-    """Whether the flag still has the value that the entry gave it."""
-    _before, after = values_of(entry)
-    return Flag.of(entry).read(lock=lock) == after
+def lineages_of(server: Server) -> set[int]:
+    """A capability can change what is found in any prompt."""
+    return {learner.lineage for learner in learners(server)}
 
 
 def notify_bot(server_disc_id: str) -> None:

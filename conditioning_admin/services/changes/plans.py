@@ -1,19 +1,20 @@
 """What a change is going to do to a server's rows."""
 
 import hashlib
-from collections.abc import Container, Hashable, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from enum import Enum, auto
 from functools import cached_property
-from typing import NamedTuple
 
 from conditioning_admin.errors import Refused
-from conditioning_admin.guard.pins import is_pinned, real_time
+from conditioning_admin.guard.moves import HELD, TABLE, Edit, Move, instant, net_edits
+from conditioning_admin.guard.pins import has_pin
 from conditioning_admin.log_lines import LogLine
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Kind
-from conditioning_admin.prompt.rows import GroupKey, Row, RowKey
+from conditioning_admin.prompt.rows import GroupKey, Row
+from conditioning_admin.services.changes import pin_table
+from conditioning_admin.services.changes.book import Book, pinned_groups
 
 
 class Stale(Refused):
@@ -29,138 +30,16 @@ class PartlyDone(Refused):
         self.written = written
 
 
-class Edit(NamedTuple):
-    """One unique key's row, before and after. To change a row's key, remove it and add another."""
-
-    before: Row | None
-    after: Row | None
-
-    @property
-    def row(self) -> Row:
-        row = self.before or self.after
-        assert row is not None
-        return row
-
-    @property
-    def key(self) -> RowKey:
-        return self.row.key
-
-    @property
-    def difference(self) -> int:
-        return _times(self.after) - _times(self.before)
-
-    @property
-    def is_removal(self) -> bool:
-        return self.after is None
-
-    @property
-    def is_addition(self) -> bool:
-        return self.before is None
-
-    @property
-    def changes_pin(self) -> bool:
-        return has_pin(self.before) != has_pin(self.after)
-
-    @property
-    def changes_only_pin(self) -> bool:
-        return self.changes_pin and same(self.before, self.after)
-
-    @property
-    def changes_nothing(self) -> bool:
-        if self.before is None or self.after is None:
-            return self.before is None and self.after is None
-        # A later undo tells rows apart by their creation time, so a change to that alone is a change.
-        is_same_birth = instant(self.before.created_at) == instant(self.after.created_at)
-        return is_same_birth and same(self.before, self.after) and not self.changes_pin
-
-
-class Holding(NamedTuple):
-    """Which rule held a row, and when."""
-
-    rule_id: int | None
-    rule_kind: str
-    held_at: datetime
-
-
-class HeldEdit(NamedTuple):
-    """An edit to our table of held feedback."""
-
-    edit: Edit
-    holding: Holding
-
-
-def _times(row: Row | None) -> int:
-    return row.times if row else 0
-
-
-def has_pin(row: Row | None) -> bool:
-    return row is not None and is_pinned(row.updated_at)
-
-
-def same(one: Row | None, other: Row | None) -> bool:
-    """Whether two versions of a row agree in text, count and real time. A pin makes no difference."""
-    if one is None or other is None:
-        return one is None and other is None
-    return one.times == other.times and same_gesture(one, other)
-
-
-def same_gesture(one: Row, other: Row) -> bool:
-    """Whether two versions of a row got their text and time from the same gesture."""
-    if one.reason != other.reason or one.food != other.food:
-        return False
-    return instant(real_time(one.updated_at)) == instant(real_time(other.updated_at))
-
-
-def instant(time: datetime | None) -> float | None:
-    """For comparing times: in the hour that repeats each autumn, Python finds no two zones' times equal."""
-    return time.timestamp() if time else None
-
-
-def with_distinct_ids(edits: Sequence[Edit]) -> list[Edit]:
-    """The edits, with no id written twice. A row that stays keeps its id, and the other gets a new one.
-
-    A reworded row keeps its id, so both wordings claim that id when the old one returns beside the new.
-    """
-    taken = set()
-    for edit in edits:
-        if _keeps_its_id(edit):
-            taken.add(edit.row.id)
-
-    distinct = []
-    for edit in edits:
-        if edit.after is None or edit.after.id is None or _keeps_its_id(edit):
-            distinct.append(edit)
-        elif edit.after.id in taken:
-            distinct.append(Edit(edit.before, edit.after._replace(id=None)))
-        else:
-            taken.add(edit.after.id)
-            distinct.append(edit)
-    return distinct
-
-
-def _keeps_its_id(edit: Edit) -> bool:
-    return edit.before is not None and edit.after is not None and edit.before.id == edit.after.id
-
-
-def unit_of(kind: str, actor: Hashable, row: Hashable) -> Hashable:
-    """Equal for edits that pass a count between them, which are written together and undone together."""
-    if kind in (Kind.MERGE, Kind.REWORD):
-        return actor
-    if kind == Kind.EDIT:
-        return "the whole change"
-    return row
-
-
 class IfChanged(Enum):
     """What to do about a row that is no longer as the plan found it."""
 
     REFUSE = auto()
-    """Write nothing more: the edits depend on each other."""
+    """Write nothing more: the moves depend on each other."""
     REFUSE_OR_LEAVE = auto()
     """Write nothing, or if earlier batches are written, leave that row and go on."""
     LEAVE = auto()
     FOLLOW = auto()
-    """Remove the row as it now is, or add the planned count to it."""
+    """Take the row as it now is, with all of its count."""
 
 
 @dataclass(frozen=True)
@@ -169,9 +48,8 @@ class Plan:
     kind: Kind
     summary: str
     """For the log, from `log_lines.line`. It outlives erasure, so it has no member's words or name."""
-    edits: Sequence[Edit]
+    moves: Sequence[Move]
     if_changed: IfChanged = IfChanged.REFUSE
-    held_edits: Sequence[HeldEdit] = ()
 
     def __post_init__(self) -> None:
         if isinstance(self.summary, LogLine):
@@ -179,50 +57,47 @@ class Plan:
 
     @property
     def is_empty(self) -> bool:
-        return not self.edits and not self.held_edits
+        return not self.moves
 
-    def within(self, groups: Container[GroupKey]) -> "Plan":
-        """The part of the plan that is about these groups."""
-        edits = [edit for edit in self.edits if edit.row.group_key in groups]
-        held_edits = [held for held in self.held_edits if held.edit.row.group_key in groups]
-        part = replace(self, edits=edits, held_edits=held_edits)
+    def without(self, groups: Container[GroupKey]) -> "Plan":
+        part = replace(self, moves=[move for move in self.moves if move.row.group_key not in groups])
         if not isinstance(self.summary, LogLine):
             return part
         counts = {"groups": part.group_count, "rows": part.row_count}
         return replace(part, summary=LogLine.of(self.summary.kind, self.summary.values | counts))
 
-    def counts(self, edit: Edit) -> bool:
-        """Whether the edit is one that the change is about. A pin that moves out of its way is not."""
-        if self.kind in (Kind.PIN, Kind.UNPIN, Kind.UNDO, Kind.GO_BACK):
-            return True
-        return not edit.changes_only_pin
+    @cached_property
+    def edits(self) -> list[Edit]:
+        """What it comes to in the bot's table, with any pin that has to move to another row."""
+        if not pinned_groups(self.moves, pin_table.dated_keys(self.server)):
+            return net_edits(TABLE, self.moves)
+        book = Book(self.server, self.moves)
+        for move in self.moves:
+            book.make(move)
+        return net_edits(TABLE, book.close())
 
     @cached_property
-    def counted_edits(self) -> list[Edit]:
-        if not self.edits:
-            return [held.edit for held in self.held_edits]
-        return [edit for edit in self.edits if self.counts(edit)]
+    def held_edits(self) -> list[Edit]:
+        return net_edits(HELD, self.moves)
 
-    @property
+    @cached_property
+    def listed_edits(self) -> list[Edit]:
+        """Those that the change is about. A pin that moves out of its way is not."""
+        if self.kind in (Kind.PIN, Kind.UNPIN, Kind.UNDO, Kind.GO_BACK):
+            return self.edits
+        return [edit for edit in self.edits if not edit.changes_only_pin] or self.held_edits
+
+    @cached_property
     def row_count(self) -> int:
-        return len(self.counted_edits)
+        return len({move.row.key for move in self.moves})
 
     @cached_property
     def group_count(self) -> int:
-        groups = {edit.row.group_key for edit in self.counted_edits}
-        return len(groups)
+        return len({move.row.group_key for move in self.moves})
 
     @cached_property
-    def group_keys(self) -> set[GroupKey]:
-        """The groups that it edits in the bot's table."""
-        return {edit.row.group_key for edit in self.edits}
-
-    @property
     def lineages(self) -> set[int]:
-        lineages = {key.lineage for key in self.group_keys}
-        for held in self.held_edits:
-            lineages.add(held.edit.row.lineage)
-        return lineages
+        return {row.lineage for move in self.moves for row in (move.source_row, move.row)}
 
     def has_changed_from(self, reviewed: str | None) -> bool:
         """Whether it needs confirming again, given the fingerprint of the plan that was confirmed."""
@@ -234,18 +109,14 @@ class Plan:
     def fingerprint(self) -> str:
         """Equal for two plans that do the same to the same rows, whenever each was made."""
         digest = hashlib.sha256()
-        in_held_table = [held.edit for held in self.held_edits]
-        for edit in [*self.edits, *in_held_table]:
+        for move in self.moves:
             # A new row's time is left out, since it is often the moment of planning.
-            last_given = None
-            if edit.before is not None:
-                last_given = instant(edit.before.updated_at)
-            state = (edit.key, last_given, _content(edit.before), _content(edit.after))
-            digest.update(repr(state).encode())
+            found = move.taken.before or move.given.before
+            last_given = instant(found.updated_at) if found else None
+            contents = [_content(row) for row in (*move.taken, *move.given) if row]
+            digest.update(repr((move.source, move.target, move.times, last_given, contents)).encode())
         return digest.hexdigest()
 
 
-def _content(row: Row | None) -> tuple[object, ...] | None:
-    if row is None:
-        return None
-    return row.reason, row.food, row.times, has_pin(row)
+def _content(row: Row) -> tuple[object, ...]:
+    return *row[1:8], row.user_id, row.persona_id, has_pin(row)

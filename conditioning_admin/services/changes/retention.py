@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from conditioning_admin.models.alerts import Alert
 from conditioning_admin.models.api import GestureReceipt
-from conditioning_admin.models.changes import Absence, Entry
+from conditioning_admin.models.changes import Absence, SavedFlag, SavedMove
 from conditioning_admin.models.discord import DiscordAnswer, DiscordSignIn
 from conditioning_admin.models.held import Approval, HeldRow
 from conditioning_admin.models.history import History, PastRow
@@ -20,6 +20,7 @@ from conditioning_admin.models.pins import Pin
 from conditioning_admin.models.rules import Rule, TrustedMember
 from conditioning_admin.models.triage import FindingGiver
 from conditioning_admin.models.uploads import Upload
+from conditioning_admin.models.watching import Notice
 from conditioning_admin.queries import discord_cache, refs
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services import attachment
@@ -46,11 +47,15 @@ class Erasable:
         return self.model._default_manager.filter(self.only)
 
 
-# The entries of a pending batch are the only evidence of whether it was written, and may be the only copy.
-_SETTLED_ENTRIES = Erasable(Entry, ("subject", "batch__change__server_ref"), only=Q(batch__pending=False))
+# The moves of a pending batch are the only evidence of whether it was written, and may be the only copy.
+_SAVED = [
+    Erasable(model, ("subject", "batch__change__server_ref"), only=Q(batch__pending=False))
+    for model in (SavedMove, SavedFlag)
+]
 
 ERASABLE = [
-    _SETTLED_ENTRIES,
+    *_SAVED,
+    Erasable(Notice, ("subject",)),
     Erasable(HeldRow),
     Erasable(Approval, ("server_ref",)),
     # The worker moves or ends a pin as soon as its row is gone, unless the whole server is.
@@ -87,7 +92,8 @@ def erase_now(ref: str) -> None:
 def _erase_expired() -> None:
     now = timezone.now()
     undo_ended = now - timedelta(days=settings.UNDO_DAYS)
-    _erase(_SETTLED_ENTRIES.rows().filter(batch__change__created_at__lt=undo_ended))
+    for table in _SAVED:
+        _erase(table.rows().filter(batch__change__created_at__lt=undo_ended))
     _erase(Session.objects.filter(expire_date__lt=now))
     _erase(DiscordSignIn.objects.filter(expires_at__lte=now))
     _erase(DiscordAnswer.objects.filter(asked_at__lt=now - discord_cache.KEPT_FOR))

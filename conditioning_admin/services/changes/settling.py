@@ -10,15 +10,17 @@ from django.conf import settings
 from django.db import transaction
 
 from conditioning_admin import log_lines
-from conditioning_admin.models.changes import Batch, Change, Entry, Source
-from conditioning_admin.prompt.rows import Row
-from conditioning_admin.queries import refs
+from conditioning_admin.guard.moves import TABLE, Edit, instant, net_edits, same
+from conditioning_admin.guard.pins import has_pin
+from conditioning_admin.models.changes import Batch, Change, Source
+from conditioning_admin.models.pins import Pin
+from conditioning_admin.prompt.rows import GroupKey, Row
+from conditioning_admin.queries import ledger, refs
+from conditioning_admin.queries.ledger import Saved
 from conditioning_admin.queries.rows import rows_by_key
 from conditioning_admin.services.alerts import events
-from conditioning_admin.services.changes import flags, held_table, pin_table
-from conditioning_admin.services.changes.entries import edit_of, is_blank
-from conditioning_admin.services.changes.plans import Edit, has_pin, same
-from conditioning_admin.services.changes.reversal import is_descendant
+from conditioning_admin.services.changes import held_table, pin_table
+from conditioning_admin.services.changes.flags import Flag
 from conditioning_admin.services.changes.tables import execute
 
 # Transaction ids can be reused after a crash. When only a backend crashed the start time stays the same,
@@ -56,28 +58,49 @@ def settle(server_disc_id: str | None = None) -> None:
         if committed is None:
             continue
         if committed:
-            mark_written(batch, list(batch.entries.all()))
+            mark_written(batch, list(ledger.read(batch.moves.order_by("pk"))))
         else:
             pending.filter(pk=batch.pk).delete()
 
 
-def mark_written(batch: Batch, entries: Sequence[Entry]) -> None:
+def mark_written(batch: Batch, moves: Sequence[Saved]) -> None:
     """Ends a batch's time as pending, and completes it. Only the first caller has any effect."""
     with transaction.atomic():
         if Batch.objects.filter(pk=batch.pk, pending=True).update(pending=False):
-            complete(batch, entries)
+            complete(batch, moves)
 
 
-def complete(batch: Batch, entries: Sequence[Entry]) -> None:
+def complete(batch: Batch, moves: Sequence[Saved]) -> None:
     """Does to our own tables what follows from a batch having been written."""
-    held_table.apply_entries(batch.change, entries)
-    pin_table.apply_entries(batch.change, entries)
-    if batch.change.source == Source.RULE:
+    change = batch.change
+    held_table.apply_moves(change, moves)
+    ended_pins = _list_pins(change, moves)
+    if change.source == Source.RULE:
         # Here, since no later probe can find a held row again if the worker is killed.
-        events.held_by_change(batch.change, entries)
-    if batch.line:
-        summary = log_lines.for_programs(batch.line)
-        Change.objects.filter(pk=batch.change_id).update(summary=summary, line=batch.line)
+        events.held_by_change(change, moves)
+        for pin in ended_pins:
+            events.pin_ended(pin)
+    if batch.line and batch.line != change.line:
+        Change.objects.filter(pk=change.pk).update(
+            summary=log_lines.for_programs(batch.line), line=batch.line
+        )
+
+
+def _list_pins(change: Change, moves: Sequence[Saved]) -> list[Pin]:
+    """Returns the pins that have ended."""
+    ended: dict[GroupKey, Pin] = {}
+    for saved in moves:
+        row = saved.move.row
+        if saved.move.target != TABLE or not saved.move.given.changes_only_pin:
+            continue
+        if has_pin(row):
+            pin_table.record(change.server_disc_id, change.server_ref, row, saved.subject)
+            ended.pop(row.group_key, None)
+        else:
+            listed = Pin.objects.filter(server_ref=change.server_ref, key=ledger.key_of(row, saved.subject))
+            ended |= {pin.group_key: pin for pin in listed}
+            listed.delete()
+    return list(ended.values())
 
 
 def has_committed(transaction_id: str, epoch: str, judge: Callable[[], bool | None]) -> bool | None:
@@ -100,11 +123,10 @@ def _judge_by_rows(batch: Batch) -> bool | None:
     server = refs.current_server(batch.change.server_disc_id, batch.change.server_ref)
     if server is None:
         return None  # The bot may be in the middle of a restore.
-    entries = list(batch.entries.filter(is_held=False))
-    if entries and flags.is_flag(entries[0]):
-        return any(flags.holds(entry) for entry in entries)
+    if saved_flags := list(batch.flags.all()):
+        return any(Flag.of(saved).read() == saved.value for saved in saved_flags)
 
-    edits = [edit_of(entry) for entry in entries if not is_blank(entry)]
+    edits = net_edits(TABLE, [saved.move for saved in ledger.read(batch.moves.order_by("pk"))])
     keys = [edit.key for edit in edits]
     current = rows_by_key(server, keys)
     found: Counter[Evidence] = Counter()
@@ -120,8 +142,8 @@ def _evidence(edit: Edit, current: Row | None) -> Evidence:
     """The bot may have repeated the row since, and someone may have deleted it in Discord."""
     if current is None:
         return _guess(edit)
-    could_be_before = edit.before is not None and is_descendant(current, edit.before)
-    could_be_after = edit.after is not None and is_descendant(current, edit.after)
+    could_be_before = edit.before is not None and _is_descendant(current, edit.before)
+    could_be_after = edit.after is not None and _is_descendant(current, edit.after)
     if could_be_after and not could_be_before:
         return Evidence.WRITTEN
     if could_be_before and not could_be_after:
@@ -131,6 +153,13 @@ def _evidence(edit: Edit, current: Row | None) -> Evidence:
     if _is_exactly(current, edit.before):
         return Evidence.NOT_WRITTEN
     return _guess(edit)
+
+
+def _is_descendant(current: Row, earlier: Row) -> bool:
+    """Whether `current` is that very row, by its id too, perhaps repeated since."""
+    if instant(current.created_at) != instant(earlier.created_at) or earlier.id not in (None, current.id):
+        return False
+    return current.times > earlier.times or same(current, earlier)
 
 
 def _is_exactly(current: Row, version: Row | None) -> bool:

@@ -8,17 +8,20 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from django.conf import settings
-from django.db import OperationalError, connections
-from django.db.models import F
+from django.db import OperationalError, connections, router
+from django.db.models import F, Model
 
+from conditioning_admin.guard.moves import Edit
 from conditioning_admin.models.bot import BotUser, ConditioningRow, Persona, Server
 from conditioning_admin.prompt.rows import Row, RowKey
+from conditioning_admin.queries.clock import bot_zone, wall_clock
 from conditioning_admin.queries.refs import Subject
-from conditioning_admin.queries.rows import ids_by_key, read_bare_rows
-from conditioning_admin.services.changes.plans import Edit
+from conditioning_admin.queries.rows import ROW_COLUMNS, chunks, ids_by_key, read_bare_rows
+from conditioning_admin.queries.sql import placeholders_for, values_list
 from conditioning_admin.services.changes.transactions import ServerIsTaken, is_contention
 
 _OUR_LOCKS = int.from_bytes(b"cadm")
+_TABLE_ID = "'conditioning_history'::regclass::oid"
 
 
 def execute(sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
@@ -31,25 +34,29 @@ def is_postgresql() -> bool:
     return connections[settings.BOT_ALIAS].vendor == "postgresql"
 
 
-def lock_server(server_id: int) -> None:
-    """Keeps our other writers from this server until the transaction ends. SQLite has one writer anyway.
+def lock_server(server_id: int) -> str:
+    """Keeps our other writers from this server until the transaction ends, and returns `table_id`.
 
-    This lock is waited for, since nothing else is held yet and the bot never takes it.
+    This lock is waited for, since nothing else is held yet and the bot never takes it. SQLite has one writer
+    anyway.
     """
     if not is_postgresql():
-        return
+        return ""
     try:
-        execute("SELECT pg_advisory_xact_lock(%s::integer, %s::integer)", [_OUR_LOCKS, server_id])
+        lock = "pg_advisory_xact_lock(%s::integer, %s::integer)"
+        return str(execute(f"SELECT {_TABLE_ID}, {lock}", [_OUR_LOCKS, server_id])[0][0])
     except OperationalError as error:
         if is_contention(error):
             raise ServerIsTaken(*error.args) from error.__cause__
         raise
 
 
-def table_id() -> str:
-    """PostgreSQL's id for the table of rows, which changes when a backup is restored."""
-    [(found,)] = execute("SELECT 'conditioning_history'::regclass::oid::text")
-    return str(found)
+def table_id() -> str | None:
+    """PostgreSQL's id for the table of rows, which a restore changes. None while one is under way."""
+    # A dump makes indexes after it has loaded the data.
+    unique_index = f"SELECT 1 FROM pg_index WHERE indrelid = {_TABLE_ID} AND indisunique AND NOT indisprimary"
+    found = execute(f"SELECT {_TABLE_ID} WHERE EXISTS ({unique_index})")
+    return str(found[0][0]) if found else None
 
 
 def hold(model: type[Subject], ids: Iterable[int | None]) -> None:
@@ -67,53 +74,73 @@ def hold_parents(server: Server, rows: Sequence[Row]) -> None:
         hold(Persona, (row.persona_id for row in rows))
 
 
-def lock_rows(server: Server, keys: Sequence[RowKey], last_seen: Collection[int] = ()) -> dict[RowKey, Row]:
-    """`last_seen` are ids that these rows had, which spares most of the look-ups by key."""
+def lock_rows(server: Server, rows: Collection[Row]) -> dict[RowKey, Row]:
+    """Locks whichever rows have these rows' keys now. Their ids spare most of the look-ups by key."""
 
     def lock(ids: Collection[int]) -> dict[RowKey, Row]:
         # After a restore of the bot, an id that we saw can belong to another server's row. Adding 0 keeps
         # the database on the primary key, and away from the index of the server's rows.
-        rows = ConditioningRow.objects.filter(pk__in=ids)
-        rows = rows.alias(home=F("server_id") + 0).filter(home=server.pk)
-        locked = read_bare_rows(rows.order_by("pk").select_for_update(nowait=True, of=["self"]))
-        return {row.key: row for row in locked}
+        locked = ConditioningRow.objects.filter(pk__in=ids).alias(home=F("server_id") + 0)
+        locked = locked.filter(home=server.pk).order_by("pk").select_for_update(nowait=True, of=["self"])
+        return {row.key: row for row in read_bare_rows(locked)} if ids else {}
 
-    found = lock(last_seen)
-    missing = [key for key in keys if key not in found]
-    return found | lock(ids_by_key(server, missing))
+    keys = {row.key for row in rows}
+    found = lock({row.id for row in rows if row.id})
+    found |= lock(ids_by_key(server, list(keys - found.keys())))
+    return {key: row for key, row in found.items() if key in keys}
 
 
-def write_rows(server: Server, edits: Sequence[Edit]) -> None:
-    """Each edit's `before` is a row that this transaction has locked."""
+def write_rows(server: Server, edits: Sequence[Edit]) -> dict[RowKey, int]:
+    """Each edit's `before` is a row that this transaction has locked. Returns the ids that are new."""
     # Replace a row rather than update it: the bot's trigger would overwrite updated_at.
-    ConditioningRow.objects.filter(pk__in=[edit.before.id for edit in edits if edit.before]).delete()
-    added = [edit.after for edit in edits if edit.after]
-    usable = _usable_ids([row.id for row in added if row.id is not None])
-    ConditioningRow.objects.bulk_create(_instance(server, row, row.id in usable) for row in added)
+    if old_ids := [edit.before.id for edit in edits if edit.before]:
+        execute(
+            f'DELETE FROM "conditioning_history" WHERE conditioning_id IN ({placeholders_for(old_ids)})',
+            old_ids,
+        )
 
-
-def _instance(server: Server, row: Row, keeps_id: bool) -> ConditioningRow:
-    return ConditioningRow(
-        conditioning_id=row.id if keeps_id else None,
-        server_id=server.pk,
-        persona_lineage_id=row.lineage,
-        conditioning_type=row.kind,
-        action_key=row.action,
-        reason_normalized=row.normalized,
-        reason_text=row.reason,
-        action_text=row.food,
-        count=row.times,
-        created_at=row.created_at,
-        updated_at=row.updated_at,
-        user_id=row.user_id,
-        actor_persona_id=row.persona_id,
+    # A reworded row keeps its id, so both wordings can claim it. The row that stays comes first.
+    rows = [edit.after for edit in sorted(edits, key=lambda edit: edit.is_addition) if edit.after]
+    wanted = {row.id for row in rows if row.id}
+    free = wanted.intersection(old_ids) | _usable_ids(wanted.difference(old_ids))
+    keeping: list[Row] = []
+    new: list[Row] = []
+    for row in rows:
+        (keeping if row.id in free else new).append(row)
+        free.discard(row.id or 0)
+    insert(
+        ConditioningRow, ("server_id", *ROW_COLUMNS), [(server.pk, row.id, *_values(row)) for row in keeping]
     )
+    ids = insert(
+        ConditioningRow, ("server_id", *ROW_COLUMNS[1:]), [(server.pk, *_values(row)) for row in new]
+    )
+    return {row.key: row_id for row, row_id in zip(new, ids, strict=True)}
 
 
-def _usable_ids(ids: list[int]) -> set[int]:
+def _values(row: Row) -> list[object]:
+    """In the order of `ROW_COLUMNS`, without the id."""
+    zone = bot_zone()
+    times = [wall_clock(time, zone).replace("T", " ") or None for time in (row.created_at, row.updated_at)]
+    return [*row[1:8], *times, row.user_id, row.persona_id]
+
+
+def insert(model: type[Model], columns: Sequence[str], rows: Sequence[Sequence[object]]) -> list[int]:
+    """Returns the ids. `bulk_create` takes several times as long as the database does."""
+    names = ", ".join(f'"{column}"' for column in columns)
+    ids = []
+    for chunk in chunks(rows):
+        placeholders, parameters = values_list(chunk)
+        statement = f'INSERT INTO "{model._meta.db_table}" ({names}) VALUES {placeholders}'
+        with connections[router.db_for_write(model)].cursor() as cursor:
+            cursor.execute(f"{statement} RETURNING {model._meta.pk.column}", parameters)
+            ids += [row_id for (row_id,) in cursor.fetchall()]
+    return ids
+
+
+def _usable_ids(ids: set[int]) -> set[int]:
     if not ids:
         return set()
-    free = set(ids) - set(ConditioningRow.objects.filter(pk__in=ids).values_list("pk", flat=True))
+    free = ids - set(ConditioningRow.objects.filter(pk__in=ids).values_list("pk", flat=True))
     if not is_postgresql():
         return free
     # An id that the sequence has yet to reach would make one of the bot's own inserts fail.

@@ -1,88 +1,76 @@
-"""Takes a change back, and keeps whatever has been repeated since."""
+"""Takes a change back, by making each of its moves backwards. What cannot move yet stays open."""
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.conf import settings
 from django.contrib.humanize.templatetags.humanize import intcomma
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import BooleanField, ExpressionWrapper, Q
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext, ngettext_lazy
 
 from conditioning_admin.errors import Refused
+from conditioning_admin.guard.moves import OUTSIDE, PINS, TABLE, Edit, Move
 from conditioning_admin.levels import Level
 from conditioning_admin.log_lines import line, worded_label
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Change, Entry, Kind, Source
-from conditioning_admin.queries import refs
+from conditioning_admin.models.changes import RECONCILED, Change, Kind, SavedFlag, SavedMove, Source
+from conditioning_admin.queries import ledger, refs
 from conditioning_admin.queries.activity import Progress, changes_of, progress_of
-from conditioning_admin.queries.entries import open_entries
+from conditioning_admin.queries.actors import named_rows
+from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import chunks
-from conditioning_admin.services.changes import flags, settling, tables
-from conditioning_admin.services.changes.applying import stale
+from conditioning_admin.services.changes import flags, reconciling, settling
+from conditioning_admin.services.changes.applying import stale, write_book
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.entries import edit_of
-from conditioning_admin.services.changes.families import families_on
-from conditioning_admin.services.changes.journal import Journal, is_counted, new_change, require_writable
-from conditioning_admin.services.changes.ledger import Ledger
-from conditioning_admin.services.changes.plans import Edit, HeldEdit, Plan, unit_of
-from conditioning_admin.services.changes.undo_rows import LEFT_ALONE, Fate, Reversal, reverse_rows
+from conditioning_admin.services.changes.book import Book
+from conditioning_admin.services.changes.flags import FLAG_KINDS, Flag
+from conditioning_admin.services.changes.journal import Journal
+from conditioning_admin.services.changes.log import Written, new_change, require_writable
+from conditioning_admin.services.changes.plans import Plan
 
-FLAG_KINDS = (Kind.SWITCH, Kind.CAPABILITY)
-
-_SKIPPED = ngettext_lazy(
-    "%(rows)s row was skipped, because its member, persona or server is gone.",
-    "%(rows)s rows were skipped, because their member, persona or server is gone.",
-    "count",
-)
-_BACK_ALREADY = ngettext_lazy(
-    "%(rows)s row was as before already, perhaps from a backup.",
-    "%(rows)s rows were as before already, perhaps from a backup.",
-    "count",
-)
-_CHANGED_ELSEWHERE = ngettext_lazy(
-    "%(rows)s row was left alone: it has been held, deleted in Discord or replaced since.",
-    "%(rows)s rows were left alone: they have been held, deleted in Discord or replaced since.",
-    "count",
-)
-_UNSURE = ngettext_lazy(
-    "%(rows)s row was left alone: the bot was restored from a backup that may lack this change.",
-    "%(rows)s rows were left alone: the bot was restored from a backup that may lack this change.",
-    "count",
-)
-_ADOPTED = ngettext_lazy(
-    "%(rows)s row stays, because the change that had removed it has been undone too.",
-    "%(rows)s rows stay, because the change that had removed them has been undone too.",
-    "count",
-)
-_LEFT_EARLIER = ngettext_lazy(
-    "An earlier undo had to leave %(rows)s row alone.",
-    "An earlier undo had to leave %(rows)s rows alone.",
-    "count",
-)
+_CAUSES = {
+    "skipped": ngettext_lazy(
+        "%(rows)s row was skipped, because its member, persona or server is gone.",
+        "%(rows)s rows were skipped, because their member, persona or server is gone.",
+        "count",
+    ),
+    "elsewhere": ngettext_lazy(
+        "%(rows)s row is no longer all where the change left it. If it returns there, you can undo the rest.",
+        "%(rows)s rows are no longer all where the change left them. "
+        "If they return there, you can undo the rest.",
+        "count",
+    ),
+    "given_up": ngettext_lazy(
+        "%(rows)s row was left alone: a backup has been restored since, and what the bot has now stands.",
+        "%(rows)s rows were left alone: a backup has been restored since, and what the bot has now stands.",
+        "count",
+    ),
+    "left_earlier": ngettext_lazy(
+        "An earlier undo had to leave %(rows)s row alone.",
+        "An earlier undo had to leave %(rows)s rows alone.",
+        "count",
+    ),
+}
 
 
 @dataclass(frozen=True)
 class Undone:
-    change: Change | None
+    change: Change | None = None
     """The undo's own record. None when nothing was written."""
-    restored: int
-    skipped: int
-    """Rows or switches whose actor, persona or server is gone."""
-    back_already: int = 0
-    changed_elsewhere: int = 0
-    unsure: int = 0
-    adopted: int = 0
+    restored: int = 0
+    """Rows or switches that it took back, in full or in part."""
+    skipped: int = 0
+    elsewhere: int = 0
+    given_up: int = 0
     left_earlier: int = 0
-    """Rows that an earlier undo of the same change left alone."""
     was_running: bool = False
     """The change had not finished, so it may have written more since."""
 
     @property
     def left_alone(self) -> int:
-        """Rows that the change is still in effect on, or that are gone, and that no undo will take back."""
-        return self.changed_elsewhere + self.unsure + self.adopted + self.left_earlier
+        return self.elsewhere + self.given_up + self.left_earlier
 
     @property
     def is_whole(self) -> bool:
@@ -91,13 +79,16 @@ class Undone:
     @property
     def message(self) -> str:
         sentences = [self._headline()]
-        if self._was_of_a_switch() and settings.ATTACHED:
+        if settings.ATTACHED and self.change and self.change.undoes and self.change.undoes.kind in FLAG_KINDS:
             sentences.append(_("The bot can take 10 minutes to notice."))
         if self.was_running:
             sentences.append(
                 _("That change had not finished. Undo it again for whatever it wrote after this.")
             )
-        return " ".join(sentences + self._rows_left_alone())
+        for cause, sentence in _CAUSES.items():
+            if count := getattr(self, cause):
+                sentences.append(sentence % {"count": count, "rows": intcomma(count)})
+        return " ".join(sentences)
 
     def _headline(self) -> str:
         if self.restored and (self.left_alone or self.was_running):
@@ -106,58 +97,44 @@ class Undone:
             return _("Undone.")
         if self.skipped:
             return _("Nothing was put back.")
-        if self.back_already or self.left_alone:
+        if self.left_alone:
             return _("Nothing was changed.")
         return _("That was undone already.")
 
-    def _was_of_a_switch(self) -> bool:
-        if self.change is None or self.change.undoes is None:
-            return False
-        return self.change.undoes.kind in FLAG_KINDS
-
-    def _rows_left_alone(self) -> list[str]:
-        causes = [
-            (self.skipped, _SKIPPED),
-            (self.back_already, _BACK_ALREADY),
-            (self.changed_elsewhere, _CHANGED_ELSEWHERE),
-            (self.unsure, _UNSURE),
-            (self.adopted, _ADOPTED),
-            (self.left_earlier, _LEFT_EARLIER),
-        ]
-        sentences = []
-        for count, sentence in causes:
-            if count:
-                sentences.append(sentence % {"count": count, "rows": intcomma(count)})
-        return sentences
-
 
 def last_undoable(server_disc_id: str) -> Change | None:
-    """The newest change that a person made and that still has rows to undo, whose actors are not all gone."""
-    settling.settle(server_disc_id)
-    by_people = changes_of(server_disc_id).exclude(kind=Kind.UNDO).exclude(source=Source.RULE)
-    for change in by_people.filter(Exists(open_entries().filter(batch__change=OuterRef("pk")))):
-        subjects = _entries_to_undo(change).values_list("subject", flat=True).distinct()
-        if refs.present([change.server_ref]) and refs.present(subjects):
-            return change
+    """The newest change that a person made and that an undo would do something about."""
+    reconciling.reconcile(server_disc_id)
+    for changes in chunks(changes_of(server_disc_id).exclude(source=Source.RULE).filter(planned__gt=0), 50):
+        for progress in progress_of(changes):
+            server = refs.current_server(server_disc_id, progress.change.server_ref)
+            if server and progress.can_undo and _would_do_something(server, progress.change):
+                return progress.change
     return None
+
+
+def _would_do_something(server: Server, change: Change) -> bool:
+    if refs.present(saved.subject for saved in flags.saved_by(change)):
+        return True
+    return any(_Reversal(server, change, ids).outcomes["restored"] for ids in chunks(_open_ids(change)))
 
 
 def plan_undo(change: Change) -> Plan:
     """What `undo` would do to rows now, to be looked at and not applied. It refuses as `undo` would."""
-    settling.settle(change.server_disc_id)
+    reconciling.reconcile(change.server_disc_id)
     _check(change)
     server = refs.current_server(change.server_disc_id, change.server_ref)
     if server is None:
         raise Refused(_("The bot no longer has this server."))
-    edits: list[Edit] = []
-    held_edits: list[HeldEdit] = []
-    if change.kind not in FLAG_KINDS:
-        for units in chunks(_units(change)):
-            entries = _of_present_actors(change, _load(units))
-            reversal = reverse_rows(server, change, entries, Ledger(change, entries), lock=False)
-            edits += reversal.edits
-            held_edits += reversal.held_edits
-    return Plan(server, Kind.UNDO, _summary(change), edits, held_edits=held_edits)
+    moves: list[Move] = []
+    for ids in chunks(_open_ids(change)):
+        moves += _Reversal(server, change, ids).book.made
+    # The diff shows the actors' names, and none are saved.
+    named = named_rows(server, [move.row for move in moves])
+    for position, (move, row) in enumerate(zip(moves, named, strict=True)):
+        if move.given.after:
+            moves[position] = move._replace(given=Edit(move.given.before, row))
+    return Plan(server, Kind.UNDO, _summary(change), moves)
 
 
 def undo(change: Change, author: Author, *, progress_token: str = "", reviewed: str | None = None) -> Undone:
@@ -166,18 +143,19 @@ def undo(change: Change, author: Author, *, progress_token: str = "", reviewed: 
     Raises `PartlyDone` if it stops part-way. Undoing again then does the rest.
     """
     require_writable()
-    author.require(_level_needed(change), change.server_disc_id)
-    settling.settle(change.server_disc_id)
-    _check(change)
-    [progress] = progress_of([change])
-    units = _units(change)
-    if reviewed is not None and units and reviewed != plan_undo(change).fingerprint:
+    saved_flags = flags.saved_by(change)
+    # Undoing a switch takes as much as setting it.
+    needed = max((Flag.of(saved).level_needed for saved in saved_flags), default=Level.MANAGER)
+    author.require(needed, change.server_disc_id)
+    progress = _check(change)
+    if not progress.can_undo:
+        return Undone(left_earlier=progress.left_alone, was_running=progress.is_running)
+    if reviewed is not None and reviewed != plan_undo(change).fingerprint:
         raise stale()
-    erased = _rows_erased(progress)
-    planned = _entries_to_undo(change).filter(is_held=change.kind == Kind.DISCARD).count()
+    rows_left = progress.written - progress.undone
     server = refs.current_server(change.server_disc_id, change.server_ref)
     if server is None:
-        return Undone(None, 0, planned + erased)
+        return Undone(skipped=rows_left)
 
     record = new_change(
         change.server_disc_id,
@@ -190,90 +168,122 @@ def undo(change: Change, author: Author, *, progress_token: str = "", reviewed: 
         after=change.before,
         progress_token=progress_token,
     )
-    journal = Journal(record, change.personas.values_list("name", flat=True))
-    undoer = _Undoer(server, change, journal)
-    journal.run(units, undoer.write, planned=planned, committed=undoer.count_batch)
+    lineages = flags.lineages_of(server) if saved_flags else ()
+    journal = Journal(record, change.personas.values_list("name", flat=True), lineages)
+    undoer = _Undoer(server, change, rows_left)
+    if saved_flags:
+        journal.run(saved_flags, undoer.write_flags, planned=rows_left, committed=undoer.count_batch)
+        kept = len(saved_flags)
+    else:
+        journal.run(_open_ids(change), undoer.write_moves, planned=rows_left, committed=undoer.count_batch)
+        kept = SavedMove.objects.filter(batch__change=change, is_counted=True).count()
+    undoer.outcomes["skipped"] += max(0, progress.written - kept)  # Erased with their actors.
     return Undone(
-        change=record if journal.written else None,
-        restored=undoer.fates[Fate.RESTORED],
-        skipped=undoer.fates[Fate.ACTOR_GONE] + erased,
-        back_already=undoer.fates[Fate.BACK_ALREADY],
-        changed_elsewhere=undoer.fates[Fate.CHANGED_ELSEWHERE],
-        unsure=undoer.fates[Fate.UNSURE],
-        adopted=undoer.fates[Fate.ADOPTED],
+        record if journal.has_written else None,
         left_earlier=progress.left_alone,
         was_running=progress.is_running,
+        **undoer.outcomes,
     )
 
 
-def _rows_erased(progress: Progress) -> int:
-    """How many of the rows that the change wrote are no longer saved, since their actor was erased."""
-    change = progress.change
-    saved = Entry.objects.filter(batch__change=change, is_held=change.kind == Kind.DISCARD).count()
-    # A change that is still running can have saved more rows since its progress was read.
-    return max(0, progress.written - saved)
+def _open_ids(change: Change) -> list[int]:
+    """The newest first, but pins last, when their groups have rows again."""
+    moves = ledger.still_open(SavedMove.objects.filter(batch__change=change, batch__pending=False))
+    is_a_pin = ExpressionWrapper(Q(times=0, is_counted=False) | Q(target=PINS), BooleanField())
+    return list(moves.order_by(is_a_pin, "-pk").values_list("pk", flat=True))
+
+
+class _Reversal:
+    """Makes some of a change's moves backwards in a book, and counts what became of their rows."""
+
+    def __init__(self, server: Server, change: Change, ids: Sequence[int], *, lock: bool = False) -> None:
+        # Asked again here, since another undo may have come first.
+        still_open = ledger.still_open(SavedMove.objects.filter(pk__in=ids))
+        states = {pk: rest for pk, *rest in still_open.values_list("pk", "undone", "batch__table_id")}
+        by_id = {saved.id: saved for saved in ledger.read(SavedMove.objects.filter(pk__in=states))}
+        asked = []
+        for saved in filter(None, map(by_id.get, ids)):
+            undone, table_id = states[saved.id]
+            move = saved.move.backwards(change.pk)
+            move = move._replace(times=move.times - (undone or 0), undoes=saved.id)
+            asked.append((saved, move, table_id == RECONCILED))
+
+        self.book = Book(server, [move for _saved, move, _was_restored in asked], lock=lock)
+        self.outcomes: Counter[str] = Counter()
+        """By the names of `Undone`'s fields."""
+        self.counted: list[Move] = []
+        self.closed: list[ledger.Saved] = []
+        self.finished = 0
+        has_server = bool(refs.present([change.server_ref]))
+        for saved, move, was_restored in asked:
+            # Theirs stay open: everyone is absent while the bot is being restored from a backup.
+            if not has_server or self.book.actors.get(Actor.of(move.row)) != saved.subject:
+                self.outcomes["skipped"] += saved.is_counted
+            elif was_restored and move.source == TABLE and move.times:
+                self.closed.append(saved._replace(move=move._replace(source=OUTSIDE, target=OUTSIDE)))
+                self.outcomes["given_up"] += saved.is_counted
+            else:
+                self._make(move, saved.is_counted)
+
+    def _make(self, move: Move, is_counted: bool) -> None:
+        made = self.book.make(move)
+        if not is_counted:
+            return
+        if made:
+            self.counted.append(made)
+            self.outcomes["restored"] += 1
+        if made and made.times == move.times:
+            self.finished += 1
+        else:
+            self.outcomes["elsewhere"] += 1
 
 
 class _Undoer:
-    """Reverses one batch of a change's units at a time, and counts what became of their rows."""
+    """Writes one batch at a time, and counts what has been committed."""
 
-    def __init__(self, server: Server, change: Change, journal: Journal) -> None:
+    def __init__(self, server: Server, change: Change, planned: int) -> None:
         self.server = server
         self.change = change
-        self.journal = journal
-        self.fates: Counter[Fate] = Counter()
-        self._in_hand: Counter[Fate] = Counter()
+        self.planned = planned
+        self.outcomes: Counter[str] = Counter()
+        self._in_hand: Counter[str] = Counter()
 
-    def write(self, units: Sequence[list[int]]) -> list[Entry]:
-        found = _load(units)
-        if self.change.kind not in FLAG_KINDS:
-            rows = [edit_of(entry).row for entry in found]
-            tables.hold_parents(self.server, rows)
-        entries = _of_present_actors(self.change, found)
-        # Asked again here, where no other change can come between the question and the write.
-        ledger = Ledger(self.change, entries)
-        _refuse_if_blocked(self.change, entries, ledger)
-        if self.change.kind in FLAG_KINDS:
-            reversal = self._reverse_flags(entries)
-        else:
-            reversal = reverse_rows(self.server, self.change, entries, ledger, lock=True)
-            tables.write_rows(self.server, reversal.edits)
-        self._in_hand = reversal.fates
-        # Their entries stay open: everyone is absent while the bot is being restored from a backup.
-        self._in_hand[Fate.ACTOR_GONE] = self._rows_in(found) - self._rows_in(entries)
-        self.journal.summary = self._summary()
-        self.journal.left_alone = 0
-        for fate in LEFT_ALONE:
-            self.journal.left_alone += self._in_hand[fate]
-        return reversal.entries
+    def write_moves(self, ids: Sequence[int]) -> Written:
+        reversal = _Reversal(self.server, self.change, ids, lock=True)
+        self._in_hand = reversal.outcomes
+        lines = write_book(self.server, reversal.book, reversal.counted)
+        lines += [saved._replace(is_counted=False) for saved in reversal.closed]
+        given_up = reversal.outcomes["given_up"]
+        return Written(reversal.finished + given_up, lines, summary=self._summary(), left_alone=given_up)
 
-    def count_batch(self) -> None:
-        self.fates += self._in_hand
-
-    def _rows_in(self, entries: list[Entry]) -> int:
-        counted = [entry for entry in entries if is_counted(self.change, entry)]
-        return len(counted)
-
-    def _reverse_flags(self, entries: list[Entry]) -> Reversal:
-        reversal = Reversal()
-        for entry in entries:
-            flag = flags.Flag.of(entry)
-            before, after = flags.values_of(entry)
-            if not flags.holds(entry, lock=True):
+    def write_flags(self, saved_flags: Sequence[SavedFlag]) -> Written:
+        present = refs.present(saved.subject for saved in saved_flags)
+        self._in_hand = Counter(skipped=sum(saved.subject not in present for saved in saved_flags))
+        written = []
+        for saved in saved_flags:
+            if saved.subject not in present or SavedFlag.objects.filter(undoes=saved.pk).exists():
+                continue
+            flag = Flag.of(saved)
+            _refuse_if_set_again(saved)
+            if flag.read(lock=True) != saved.value:
                 message = _("%(switch)s has changed again since, so it was left alone.")
                 raise Refused(message % {"switch": worded_label(flag.label)})
-            flag.write(before)
-            reversal.entries.append(flag.entry(after, before, undoes=entry.pk))
-            reversal.fates[Fate.RESTORED] += 1
-        if entries:
+            flag.write(not saved.value)
+            written.append(flag.saved(not saved.value, undoes=saved.pk))
+        if written:
             flags.notify_bot(self.server.server_disc_id)
-        return reversal
+        self._in_hand["restored"] = len(written)
+        return Written(len(written), flags=written, summary=self._summary())
+
+    def count_batch(self) -> None:
+        self.outcomes += self._in_hand
 
     def _summary(self) -> str:
-        restored = self.fates[Fate.RESTORED] + self._in_hand[Fate.RESTORED]
+        outcomes = self.outcomes + self._in_hand
+        restored = outcomes["restored"]
         if not restored:
             return line("nothing_to_undo", id=self.change.pk)
-        if restored < self.journal.change.planned:
+        if restored < self.planned or outcomes["elsewhere"]:
             return line("undid_in_part", id=self.change.pk, rows=restored, inner=self.change.saved_line)
         return _summary(self.change)
 
@@ -282,49 +292,16 @@ def _summary(change: Change) -> str:
     return line("undid", id=change.pk, inner=change.saved_line)
 
 
-def _level_needed(change: Change) -> Level:
-    """Undoing a switch takes as much as setting it."""
-    if change.kind not in FLAG_KINDS:
-        return Level.MANAGER
-    needed = Level.MANAGER
-    for entry in Entry.objects.filter(batch__change=change):
-        needed = max(needed, flags.Flag.of(entry).level_needed)
-    return needed
+def _refuse_if_set_again(saved: SavedFlag) -> None:
+    same_flag = SavedFlag.objects.filter(subject=saved.subject, table=saved.table, column=saved.column)
+    undone = same_flag.filter(undoes__isnull=False).values("undoes")
+    if later := same_flag.filter(pk__gt=saved.pk, undoes=None).exclude(pk__in=undone).last():
+        message = _("That switch has changed again since, in change %(id)s (%(summary)s). It was left alone.")
+        raise Refused(message % {"id": later.batch.change_id, "summary": later.batch.change.text})
 
 
-def _entries_to_undo(change: Change) -> QuerySet[Entry]:
-    return open_entries().filter(batch__change=change)
-
-
-def _units(change: Change) -> list[list[int]]:
-    """The ids of the open entries, with those that are undone together in one list."""
-    units: dict[Hashable, list[int]] = defaultdict(list)
-    family_of: dict[str, str] = {}
-    if change.kind == Kind.GO_BACK:
-        family_of = families_on(change.server_ref)
-    for pk, subject, key in _entries_to_undo(change).order_by("pk").values_list("pk", "subject", "key"):
-        unit = family_of.get(key) or unit_of(change.kind, subject, key)
-        units[unit].append(pk)
-    return list(units.values())
-
-
-def _load(units: Sequence[list[int]]) -> list[Entry]:
-    ids: list[int] = []
-    for unit in units:
-        ids += unit
-    return list(open_entries().filter(pk__in=ids).order_by("pk"))
-
-
-def _of_present_actors(change: Change, entries: list[Entry]) -> list[Entry]:
-    subjects = [entry.subject for entry in entries]
-    present = refs.present([change.server_ref, *subjects])
-    if change.server_ref not in present:
-        return []
-    return [entry for entry in entries if entry.subject in present]
-
-
-def _check(change: Change) -> None:
-    """Raises `Refused`, with the reason, unless the change can be undone now."""
+def _check(change: Change) -> Progress:
+    """Raises `Refused`, with the reason, unless the change is one that can be undone."""
     if change.source == Source.RULE:
         raise Refused(_("A rule held that feedback. To put it back, approve it on the Held page."))
     if not change.is_undoable_kind:
@@ -336,31 +313,10 @@ def _check(change: Change) -> None:
             settings.UNDO_DAYS,
         )
         raise Refused(message % {"days": settings.UNDO_DAYS})
-    if change.batches.filter(pending=True).exists():
+    settling.settle(change.server_disc_id)
+    [progress] = progress_of([change])
+    if progress.pending:
         raise Refused(_("The bot's database has not confirmed this change yet. Try again in a moment."))
-    if not change.batches.exists():
+    if progress.last_batch_at is None:
         raise Refused(_("This change wrote nothing, so there is nothing to undo."))
-    # Only a row with a later entry can be blocked. The subquery filters by key alone: given `undoes=None`
-    # too, SQLite would use that column's index, and read the whole table for each entry.
-    later = Entry.objects.filter(key=OuterRef("key"), pk__gt=OuterRef("pk"))
-    for entries in chunks(_entries_to_undo(change).filter(Exists(later))):
-        _refuse_if_blocked(change, entries, Ledger(change, entries))
-
-
-def _refuse_if_blocked(change: Change, entries: list[Entry], ledger: Ledger) -> None:
-    for entry in entries:
-        blocker = ledger.blocker_of(entry)
-        if blocker is None:
-            continue
-        if change.kind in FLAG_KINDS:
-            problem = _(
-                "That switch has changed again since, in change %(id)s (%(summary)s). It was left alone."
-            )
-        elif entry.after is None:
-            problem = _("Change %(id)s (%(summary)s) has brought these rows back since. Undo that one first.")
-        else:
-            problem = _(
-                "Change %(id)s (%(summary)s) removed or replaced these rows since. Undo that one first."
-            )
-        later = blocker.batch.change
-        raise Refused(problem % {"id": later.pk, "summary": later.text})
+    return progress

@@ -10,19 +10,21 @@ from django.utils.translation import gettext as _
 
 from conditioning_admin.errors import Busy, Refused
 from conditioning_admin.guard.judging import Verdict
-from conditioning_admin.guard.pins import is_pinned, pinned
+from conditioning_admin.guard.moves import Edit, Move
+from conditioning_admin.guard.pins import has_pin, pinned
 from conditioning_admin.models.api import GestureReceipt
 from conditioning_admin.models.bot import Server
+from conditioning_admin.models.watching import Notice
 from conditioning_admin.prompt.gestures import Gesture, Outcome, first_row, judge, upserted
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.tool import ToolFacts
-from conditioning_admin.queries import clock, refs
-from conditioning_admin.queries.rows import server_rows
+from conditioning_admin.queries import clock, ledger, refs
+from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rules import is_banned
 from conditioning_admin.services import held
 from conditioning_admin.services.changes import tables
-from conditioning_admin.services.changes.journal import require_writable, take_turn
-from conditioning_admin.services.changes.plans import Edit
+from conditioning_admin.services.changes.journal import take_turn
+from conditioning_admin.services.changes.log import require_writable
 from conditioning_admin.services.changes.transactions import (
     another_change_is_under_way,
     is_contention,
@@ -30,10 +32,8 @@ from conditioning_admin.services.changes.transactions import (
     refusal_for,
 )
 from conditioning_admin.services.gestures.receipts import Claim, StillWriting, confirm
-from conditioning_admin.services.history.recording import after_gesture
 from conditioning_admin.services.watching.arrivals import catches_of, report_catches
 from conditioning_admin.services.watching.judging import holding_verdict, verdicts_on
-from conditioning_admin.services.watching.notices import note_changes
 
 _PATIENCE_SECONDS = 3
 
@@ -99,8 +99,6 @@ def _record(attempt: Attempt, claim: Claim) -> tuple[GestureReceipt, bool]:
             _save_or_hold(attempt, receipt)
         claim.take(receipt)
     confirm(receipt)
-    if receipt.row_id is not None and attempt.lineage is not None:
-        after_gesture(attempt.server, attempt.lineage)
     return receipt, False
 
 
@@ -114,12 +112,18 @@ def _save_or_hold(attempt: Attempt, receipt: GestureReceipt) -> None:
     # The bot's own rows go by its database's clock, and time decides the order of the prompt.
     row = first_row(attempt.gesture, attempt.lineage, attempt.find_user(), clock.bot_now())
     tables.hold_parents(server, [row])
-    if not (refs.present([refs.ref_of(server)]) and refs.actor_refs([row])):
+    actor_ref = refs.ref_of_actor(Actor.of(row))
+    if not (actor_ref and refs.present([refs.ref_of(server)])):
         raise Refused(_("The server or the actor has just been deleted."))
 
     verdict = holding_verdict(server, row)
     if verdict is None:
-        receipt.row_id, receipt.times = _upsert(server, row)
+        move = _upsert(server, row)
+        receipt.row_id, receipt.times = move.row.id, move.row.times
+        rows = ledger.encoded(move, clock.bot_zone())
+        Notice.objects.create(
+            server_disc_id=server.server_disc_id, lineage=row.lineage, subject=actor_ref, rows=rows
+        )
         return
     _hold(server, verdict)
     receipt.outcome = Outcome.HELD
@@ -134,37 +138,13 @@ def _hold(server: Server, verdict: Verdict) -> None:
     report_catches(server, [verdict])
 
 
-def _upsert(server: Server, row: Row) -> tuple[int, int]:
-    """Returns the row's id and count."""
-    existing = tables.lock_rows(server, [row.key]).get(row.key)
+def _upsert(server: Server, row: Row) -> Move:
+    existing = tables.lock_rows(server, [row]).get(row.key)
     saved = upserted(existing, row)
-    if existing and existing.id and is_pinned(existing.updated_at):
-        # Replaced, since the bot's trigger would undo the pin. No probe finds a row that is dated ahead.
-        tables.write_rows(server, [Edit(existing, pinned(saved))])
-        note_changes([(server.server_disc_id, row.lineage)])
+    if has_pin(existing):
+        # No probe finds a row that is dated ahead.
         verdicts = verdicts_on(server, [saved], clock.bot_now())
-        only_alerting = [verdict for verdict in verdicts if not verdict.holds]
-        report_catches(server, only_alerting)
-        return existing.id, saved.times
-
-    columns = {
-        "reason_text": saved.reason,
-        "action_text": saved.food,
-        "count": saved.times,
-        "updated_at": saved.updated_at,
-    }
-    if saved.id is not None:
-        server_rows(server).filter(pk=saved.id).update(**columns)
-        return saved.id, saved.times
-    created = server_rows(server).create(
-        server_id=server.pk,
-        persona_lineage_id=saved.lineage,
-        conditioning_type=saved.kind,
-        action_key=saved.action,
-        reason_normalized=saved.normalized,
-        user_id=saved.user_id,
-        actor_persona_id=saved.persona_id,
-        created_at=saved.created_at,
-        **columns,
-    )
-    return created.pk, saved.times
+        report_catches(server, [verdict for verdict in verdicts if not verdict.holds])
+        saved = pinned(saved)
+    new_ids = tables.write_rows(server, [Edit(existing, saved)])
+    return Move.of(existing, saved._replace(id=new_ids.get(row.key, saved.id)))

@@ -14,7 +14,7 @@ from conditioning_admin.prompt.slots import leading
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.rows import read_rows, server_rows
-from conditioning_admin.services.history.recording import looks_at
+from conditioning_admin.services.history.looks import past_personas
 from conditioning_admin.services.history.versions import Look, newest_version, store
 
 _WEEK = timedelta(days=7)
@@ -32,17 +32,17 @@ def replay_a_week(server: Server) -> None:
     history = History.objects.create(
         server_disc_id=server.server_disc_id, server_ref=refs.ref_of(server), started_at=start
     )
-    lineages = {learner.lineage for learner in learners(server)}
-    for today in looks_at(server, lineages):
+    for lineage in {learner.lineage for learner in learners(server)}:
+        personas = past_personas(learners(server, persona_lineage_id=lineage))
         states = []
-        for row in read_rows(server_rows(server).filter(persona_lineage_id=today.lineage)):
+        for row in read_rows(server_rows(server).filter(persona_lineage_id=lineage)):
             states += _states_of(row, start)
         states.sort(key=lambda state: state.given_at)
 
         moments = {state.given_at for state in states}
         for moment in sorted(moments):
-            look = Look(today.lineage, moment, today.personas, _leading_at(moment, states))
-            previous = newest_version(history, today.lineage)
+            look = Look(lineage, moment, personas, _leading_at(moment, states))
+            previous = newest_version(history, lineage)
             if previous is None or previous.digest != look.digest:
                 store(server, history, look, previous)
 

@@ -1,26 +1,30 @@
-"""The plan that makes a prompt as it was in a past version."""
+"""The plan that makes a prompt as it was in a past version. It only moves counts, and never creates one."""
 
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db.models import Q
 
-from conditioning_admin.guard.pins import is_pinned, unpinned
+from conditioning_admin.guard.moves import HELD, NO_ROW, OUTSIDE, PINS, TABLE, Edit, Move, same, times_of
+from conditioning_admin.guard.pins import has_pin, pinned, unpinned
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.models.history import Version
-from conditioning_admin.prompt.rows import UNDATED, Row, RowKey, millisecond, rows_of
+from conditioning_admin.prompt.rows import Row, RowKey, last_given, millisecond, rows_of
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.text import trim
-from conditioning_admin.queries import refs
+from conditioning_admin.queries import ledger
 from conditioning_admin.queries.history import PastPrompt, prompt_in
 from conditioning_admin.queries.personas import Lineage
-from conditioning_admin.queries.rows import read_rows, rows_in_groups
+from conditioning_admin.queries.rows import chunks, read_rows
 from conditioning_admin.services.changes import pin_table
-from conditioning_admin.services.changes.plans import Edit, HeldEdit, Plan, with_distinct_ids
-from conditioning_admin.services.changes.reversal import follows
-from conditioning_admin.services.history.restoring import supplies
+from conditioning_admin.services.changes.book import Book
+from conditioning_admin.services.changes.plans import Plan
+
+Account = tuple[int, RowKey]
+"""A place and a key."""
 
 
 @dataclass(frozen=True)
@@ -32,87 +36,33 @@ class WayBack:
 
 
 def plan_go_back(lineage: Lineage, version: Version) -> WayBack:
-    """Prunes what has entered the slots since that version, and gives its rows their state of then.
+    """Gives the version's rows their state of then, and clears what has come ahead of them since.
 
     It leaves the switches alone, and so also a section that was switched off then.
     """
-    server = lineage.server
     past = prompt_in(lineage, version)
-    wanted: dict[RowKey, Row] = {}
-    for kind in KINDS:
-        for row in rows_of(past.slots.section(kind)):
-            wanted[row.key] = row
+    kinds = [kind for kind in KINDS if past.slots.is_on(kind)]
+    wanted = {row.key: row for kind in kinds for row in rows_of(past.slots.section(kind))}
+    too_new = {kind: _first_time_too_new(past, kind) for kind in kinds}
+    in_view = [*wanted.values(), *_rows_ahead(lineage, too_new)]
+    backwards = _moves_since(lineage, version, list(wanted.values()))
+    book = Book(lineage.server, [*backwards, *(Move.of(None, row) for row in in_view)])
+
+    _return_counts(book, backwards, wanted)
     wanted_groups = {key.group for key in wanted}
-    in_groups = _by_key(lineage, rows_in_groups(server, wanted_groups))
+    for key, row in sorted(book.rows[TABLE].items(), key=lambda item: (item[0].group, item[1].id or 0)):
+        if key in wanted:
+            as_it_was = unpinned(wanted[key])._replace(id=row.id, times=min(row.times, wanted[key].times))
+            _turn(book, row, as_it_was)
+        elif key.group in wanted_groups:
+            _turn(book, row, None)
+        elif row.kind in too_new and row.lineage == lineage.number and trim(row.reason):
+            _turn(book, row, _behind_the_slots(row, too_new[row.kind]))
+    _return_pins(book, wanted, lineage.number, kinds)
 
-    edits: dict[RowKey, Edit] = {}
-    for key, row in in_groups.items():
-        if key not in wanted:
-            edits[key] = Edit(row, None)
-    for kind in KINDS:
-        if not past.slots.is_on(kind):
-            continue
-        for edit in _make_room(lineage, past, kind):
-            if edit.row.group_key not in wanted_groups:
-                edits[edit.key] = edit
-
-    missing = []
-    reductions = [edit for edit in edits.values() if edit.is_removal]
-    for key, row in wanted.items():
-        current = in_groups.get(key)
-        if not _is_there(row, current):
-            missing.append(row)
-        if current is not None and current.times > row.times:
-            reductions.append(Edit(current, row))
-    found = supplies(server, missing, in_groups, reductions)
-    held_edits: list[HeldEdit] = []
-    lost = []
-    for key, row in wanted.items():
-        current = in_groups.get(key)
-        supply = found.get(key)
-        if supply is not None:
-            edits[key] = Edit(current, row)
-            if supply.held:
-                held_edits.append(supply.held)
-            continue
-        if current is None or current.times < row.times:
-            lost.append(row)
-        if current is not None:
-            times = min(current.times, row.times)
-            as_it_was = row._replace(id=current.id, created_at=current.created_at, times=times)
-            edits[key] = Edit(current, as_it_was)
-
-    ordered = sorted(edits.values(), key=lambda edit: (edit.row.group_key, edit.row.id))
-    changing = [edit for edit in ordered if not edit.changes_nothing]
-    changing = with_distinct_ids(changing)
+    lost = [row for key, row in wanted.items() if book.count(TABLE, key) < row.times]
     summary = line("went_back", at=version.at.isoformat())
-    return WayBack(Plan(server, Kind.GO_BACK, summary, changing, held_edits=held_edits), past, lost)
-
-
-def _by_key(lineage: Lineage, rows: list[Row]) -> dict[RowKey, Row]:
-    by_key = {row.key: row for row in rows}
-    return pin_table.with_pins(refs.ref_of(lineage.server), by_key)
-
-
-def _is_there(past_row: Row, current: Row | None) -> bool:
-    return current is not None and follows(current, past_row)
-
-
-def _make_room(lineage: Lineage, past: PastPrompt, kind: str) -> list[Edit]:
-    """Prunes the rows that would come before the last slot of then. An old row only loses its pin."""
-    rows = lineage.rows.filter(conditioning_type=kind).exclude(reason_text="")
-    too_new = _first_time_too_new(past, kind)
-    if too_new is not None:
-        rows = rows.filter(Q(updated_at__gte=too_new) | Q(updated_at=None))
-    edits = []
-    for row in _by_key(lineage, read_rows(rows)).values():
-        last_given = unpinned(row).updated_at or UNDATED
-        is_old = too_new is not None and last_given < too_new
-        if is_old and is_pinned(row.updated_at):
-            edits.append(Edit(row, unpinned(row)))
-        elif trim(row.reason):
-            edits.append(Edit(row, None))
-    return edits
+    return WayBack(Plan(lineage.server, Kind.GO_BACK, summary, book.made), past, lost)
 
 
 def _first_time_too_new(past: PastPrompt, kind: str) -> datetime | None:
@@ -126,3 +76,95 @@ def _first_time_too_new(past: PastPrompt, kind: str) -> datetime | None:
         return past.version.at  # The last slot's own time may have been erased.
     last_slot = past.slots.section(kind)[-1]
     return millisecond(last_slot.first.updated_at) + timedelta(milliseconds=1)
+
+
+def _rows_ahead(lineage: Lineage, too_new: dict[str, datetime | None]) -> list[Row]:
+    """With those of pins that a repeat has reset."""
+    pinned_reasons = [key.group.normalized for key in pin_table.dated_keys(lineage.server)]
+    found = []
+    for kind, time in too_new.items():
+        rows = lineage.rows.filter(conditioning_type=kind).exclude(reason_text="")
+        if time is not None:
+            rows = rows.filter(
+                Q(updated_at__gte=time) | Q(updated_at=None) | Q(reason_normalized__in=pinned_reasons)
+            )
+        found += read_rows(rows)
+    return found
+
+
+def _behind_the_slots(row: Row, too_new: datetime | None) -> Row | None:
+    """A row that may have been outside the slots then has a count that we never saw, so it keeps it."""
+    if too_new is None:
+        return None
+    if last_given(row) < too_new:
+        return row
+    if row.created_at and row.created_at < too_new - timedelta(milliseconds=1):
+        return row._replace(updated_at=row.created_at)
+    return None
+
+
+def _moves_since(lineage: Lineage, version: Version, rows: list[Row]) -> list[Move]:
+    """The moves of these rows' counts since the version, under any wording: backwards, and newest first."""
+    since = ledger.search(lineage.server).filter(batch__created_at__gt=version.at)
+    since = since.exclude(source__in=[OUTSIDE, PINS]).exclude(target=OUTSIDE).exclude(times=0)
+    keys = set(ledger.by_stored_key(rows))
+    rewordings = ledger.rewordings_among(since)
+    while joined := {pair for pair in rewordings if not keys.isdisjoint(pair)}:
+        keys.update(*joined)
+        rewordings -= joined
+    found: list[ledger.Saved] = []
+    for some_keys in chunks(keys):
+        found += ledger.read(since.filter(key__in=some_keys))
+    return [saved.move.backwards(saved.change_id) for saved in sorted(found, reverse=True)]
+
+
+def _return_counts(book: Book, backwards: list[Move], wanted: dict[RowKey, Row]) -> None:
+    """Makes only what those moves would come to, or each going back would repeat all the earlier ones."""
+    then = book.copy()
+    rises: Counter[Account] = Counter()
+    seen: dict[RowKey, Row] = {}
+    for made in filter(None, map(then.make, backwards)):
+        rises[made.source, made.source_row.key] -= made.times
+        rises[made.target, made.row.key] += made.times
+        seen |= {row.key: row for row in (made.source_row, made.row)}
+    givers = defaultdict(list)
+    for place, key in -rises:
+        givers[key.user_id, key.persona_id].append((place, key))
+
+    # A row that has been merged into one of the version's gets its own count back too.
+    goals = {key: row for key, row in then.rows[TABLE].items() if key not in wanted and rises[TABLE, key] > 0}
+    goals = wanted | goals
+    for own_key_first in (True, False):
+        for key, goal in goals.items():
+            for place, giver in givers[key.user_id, key.persona_id]:
+                spare = book.count(place, giver) - times_of(wanted.get(giver) if place == TABLE else None)
+                missing = goal.times - book.count(TABLE, key)
+                times = min(missing, spare, rises[TABLE, key], -rises[place, giver])
+                if times > 0 and (giver == key) == own_key_first:
+                    _fetch(book, place, seen[giver], unpinned(goal), times)
+                    rises[TABLE, key] -= times
+                    rises[place, giver] += times
+
+
+def _fetch(book: Book, place: int, giver: Row, goal: Row, times: int) -> None:
+    if place != TABLE and giver.key != goal.key:
+        _fetch(book, place, giver, giver, times)  # A count changes its key only within the table.
+        place = TABLE
+    taken = Edit(book.rows[place][giver.key], None) if place in (TABLE, HELD) else NO_ROW
+    book.make(Move(place, TABLE, times, taken, Edit(book.rows[TABLE].get(goal.key), goal)))
+
+
+def _turn(book: Book, row: Row, wanted: Row | None) -> None:
+    if not same(row, wanted):
+        book.make(Move.of(row, wanted))
+
+
+def _return_pins(book: Book, wanted: dict[RowKey, Row], lineage: int, kinds: list[str]) -> None:
+    pinned_then = {row.group_key: row for row in wanted.values() if has_pin(row)}
+    for row in book.dated:
+        then = pinned_then.get(row.group_key)
+        should_move = then is not None and then.key != row.key and then.key in book.rows[TABLE]
+        if row.lineage == lineage and row.kind in kinds and (then is None or should_move):
+            book.make(Move.of(row, unpinned(row)))
+    for row in pinned_then.values():
+        book.make(Move.of(unpinned(row), pinned(row)))

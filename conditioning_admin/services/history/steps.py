@@ -1,16 +1,16 @@
 """What happened between two versions of a lineage's slots, and when."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from django.conf import settings
 
+from conditioning_admin.guard.moves import instant, same
 from conditioning_admin.guard.pins import is_pinned_group, real_time
 from conditioning_admin.models.history import Step
 from conditioning_admin.prompt.rows import UNDATED, Group, GroupKey, Row, RowKey
-from conditioning_admin.services.changes.plans import same
 
 # A row is dated when its transaction begins, so it can appear after a version that is dated later.
 _USUAL_COMMIT_DELAY = timedelta(seconds=10)
@@ -25,7 +25,7 @@ class Comparison:
     """Each row of those groups, as it was when its group last had a slot."""
     still_there: Collection[GroupKey]
     """Which of the groups that left the slots are still in the bot's table."""
-    written_by_us: Callable[[Row], bool]
+    written_by_us: Container[RowKey]
 
 
 @dataclass
@@ -57,6 +57,13 @@ def _follow_group(story: Story, comparison: Comparison, earlier: Group | None, g
     given = [row for row in group.rows if _is_gesture(comparison, row)]
     for row in given:
         _count(story, comparison, row)
+        seen = comparison.last_seen.get(row.key)
+        if (
+            earlier
+            and seen
+            and (row.times <= seen.times or instant(row.created_at) != instant(seen.created_at))
+        ):
+            story.is_only_gestures = False  # It was deleted, at a time that we cannot tell, and given anew.
         if earlier is None:
             story.steps.append((Step.GIVEN, row))
         else:
@@ -91,7 +98,7 @@ def _is_gesture(comparison: Comparison, row: Row) -> bool:
         return False
     if given_at <= comparison.before_at and _was_behind(comparison.before, row):
         return False
-    return not comparison.written_by_us(row)
+    return row.key not in comparison.written_by_us
 
 
 def _was_behind(before: Sequence[Group], row: Row) -> bool:

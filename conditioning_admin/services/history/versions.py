@@ -1,7 +1,7 @@
 """Stores a version of a lineage's slots, sharing every row that has not changed."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
 
@@ -9,15 +9,13 @@ from django.db import transaction
 from django.db.models import Count, F, Min
 
 from conditioning_admin.digests import digest
-from conditioning_admin.guard.pins import PINNED_FROM
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Change, Entry, Source
+from conditioning_admin.models.changes import Change, Source
 from conditioning_admin.models.history import Cause, History, PastPersona, PastRow, Version
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows, rows_of
 from conditioning_admin.prompt.rules import KINDS, PUNISH, REWARD
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.clock import bot_zone
-from conditioning_admin.queries.entries import key_of
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.history import gaps_between, row_of
 from conditioning_admin.queries.rows import chunks, group_keys, in_groups, server_rows
@@ -37,6 +35,12 @@ class Look:
     at: datetime
     personas: list[PastPersona]
     groups: Sequence[Group]
+    position: int = 0
+    change: Change | None = None
+    written: Container[RowKey] = ()
+    """The rows that `change` wrote."""
+    existing: Mapping[GroupKey, bool] = field(default_factory=dict)
+    """Whether these groups had rows then. The others are as they are now."""
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -56,10 +60,10 @@ def newest_version(history: History, lineage: int) -> Version | None:
 
 def store(
     server: Server, history: History, look: Look, previous: Version | None, change: Change | None = None
-) -> bool:
+) -> Version | None:
     """Stores the look as the version that follows `previous`.
 
-    Returns False, with nothing stored, if `previous` is no longer the newest. The caller should look again.
+    Returns None, with nothing stored, if `previous` is no longer the newest. The caller should look again.
     """
     zone = bot_zone()
     actors = refs.actor_refs(look.rows)
@@ -76,6 +80,7 @@ def store(
         lineage=look.lineage,
         at=look.at,
         cause=Cause.START,
+        position=look.position,
         digest=look.digest,
         personas=[list(persona) for persona in look.personas],
         row_count=len(look.rows),
@@ -90,8 +95,8 @@ def store(
             after=look.groups,
             before_at=previous.at,
             last_seen=last_seen,
-            still_there=_existing(server, left),
-            written_by_us=_written_by(change, actors),
+            still_there=_existing(server, look, left),
+            written_by_us=look.written,
         )
         story = story_of(comparison)
         _count_floods(server, story, look, previous)
@@ -107,7 +112,7 @@ def store(
     with transaction.atomic():
         _number_groups(history, look, numbers)
         if newest_version(history, look.lineage) != previous:
-            return False
+            return None
         version.slots = _slots(look, numbers)
         version.save()
         for ids in chunks(ended):
@@ -118,7 +123,7 @@ def store(
         PastRow.objects.bulk_create(added.values(), batch_size=1000)
         if steps := _stored_steps(story, past_rows | added):
             Version.objects.filter(pk=version.pk).update(steps=steps)
-    return True
+    return version
 
 
 def _open_rows(history: History, look: Look, previous: Version | None) -> list[PastRow]:
@@ -233,21 +238,11 @@ def _stored_steps(story: Story, past_rows: dict[RowKey, PastRow]) -> list[tuple[
     return steps
 
 
-def _existing(server: Server, keys: set[GroupKey]) -> set[GroupKey]:
-    if not keys:
-        return set()
-    return group_keys(server_rows(server).filter(in_groups(keys)).distinct())
-
-
-def _written_by(change: Change | None, actors: dict[Actor, str]) -> Callable[[Row], bool]:
-    def is_written(row: Row) -> bool:
-        actor_ref = actors.get(Actor.of(row))
-        if change is None or actor_ref is None:
-            return False
-        entries = Entry.objects.filter(batch__change=change, key=key_of(row, actor_ref), is_held=False)
-        return entries.filter(after__isnull=False).exists()
-
-    return is_written
+def _existing(server: Server, look: Look, keys: set[GroupKey]) -> set[GroupKey]:
+    existing = {key for key in keys if look.existing.get(key)}
+    if others := keys - look.existing.keys():
+        existing |= group_keys(server_rows(server).filter(in_groups(others)).distinct())
+    return existing
 
 
 def _count_floods(server: Server, story: Story, look: Look, previous: Version) -> None:
@@ -257,7 +252,7 @@ def _count_floods(server: Server, story: Story, look: Look, previous: Version) -
             persona_lineage_id=look.lineage,
             conditioning_type=kind,
             updated_at__gt=previous.at,
-            updated_at__lt=PINNED_FROM,
+            updated_at__lte=look.at,
         )
         found = since.exclude(reason_text="").aggregate(rows=Count("pk"), first=Min("updated_at"))
         if found["rows"]:

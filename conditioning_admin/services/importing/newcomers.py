@@ -10,6 +10,7 @@ from functools import cached_property
 from django.conf import settings
 from django.db import transaction
 
+from conditioning_admin.guard.moves import Move
 from conditioning_admin.levels import Level
 from conditioning_admin.models.api import SentName
 from conditioning_admin.models.bot import BotUser, Server
@@ -18,8 +19,8 @@ from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services.bot_setup import ensure_persona, ensure_server
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.journal import require_writable
-from conditioning_admin.services.changes.plans import Edit, Plan
+from conditioning_admin.services.changes.log import require_writable
+from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.services.switches import set_switch
 
 _UNSAVED_SERVER = -1
@@ -43,8 +44,8 @@ class Newcomers:
         if not self:
             return self
         lineages = plan.lineages
-        persona_ids = {edit.row.persona_id for edit in plan.edits} | self.listed
-        member_ids = {edit.row.member_id for edit in plan.edits}
+        persona_ids = {move.row.persona_id for move in plan.moves} | self.listed
+        member_ids = {move.row.member_id for move in plan.moves}
         needed = Newcomers()
         for persona in self.personas:
             if persona.lineage in lineages or persona.id in persona_ids:
@@ -96,16 +97,16 @@ def admit(newcomers: Newcomers, plan: Plan, author: Author) -> Plan:
             if not persona.is_on(kind):
                 set_switch(server, [replace(persona, id=persona_ids[persona.id])], kind, False, author)
 
-    edits = []
-    for edit in plan.edits:
-        row = edit.row
+    moves = []
+    for move in plan.moves:
+        row = move.row
         if row.member_id in newcomers.members:
-            row = row._replace(user_id=user_ids[row.member_id])
+            move = Move.of(None, row._replace(user_id=user_ids[row.member_id]))
         elif row.persona_id in persona_ids:
-            row = row._replace(persona_id=persona_ids[row.persona_id])
-        edits.append(Edit(None, row))
+            move = Move.of(None, row._replace(persona_id=persona_ids[row.persona_id]))
+        moves.append(move)
     return _AdmittedPlan(
-        server, plan.kind, plan.summary, edits, plan.if_changed, confirmed_fingerprint=plan.fingerprint
+        server, plan.kind, plan.summary, moves, plan.if_changed, confirmed_fingerprint=plan.fingerprint
     )
 
 

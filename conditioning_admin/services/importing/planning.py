@@ -17,6 +17,7 @@ from conditioning_admin.formats.entries import Entry, Options
 from conditioning_admin.formats.problems import BadValue, Message, Problem
 from conditioning_admin.formats.reading import read_file
 from conditioning_admin.guard import pins
+from conditioning_admin.guard.moves import added_up
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.block import build_block
@@ -25,16 +26,16 @@ from conditioning_admin.prompt.rows import Row, RowKey, group_rows
 from conditioning_admin.prompt.slots import Slots
 from conditioning_admin.prompt.wording import gettext_noop
 from conditioning_admin.queries.names import Directory
-from conditioning_admin.queries.rows import chunks, read_rows, rows_by_key, server_rows
+from conditioning_admin.queries.rows import read_rows, server_rows
 from conditioning_admin.queries.slots import with_names
 from conditioning_admin.queries.times import with_a_pinned_row
 from conditioning_admin.services.changes.diffs import PersonaDiff, as_saved
-from conditioning_admin.services.changes.plans import Edit, IfChanged, Plan
-from conditioning_admin.services.changes.reversal import added_up
+from conditioning_admin.services.changes.plans import IfChanged, Plan
 from conditioning_admin.services.importing import foreign
 from conditioning_admin.services.importing.choices import Choices
 from conditioning_admin.services.importing.matching import MatchedActor, Matcher, UnknownActor, UnknownPersona
 from conditioning_admin.services.importing.newcomers import Newcomers
+from conditioning_admin.services.importing.sources import Sources
 from conditioning_admin.services.pins import pinned_keys
 
 _BEFORE_ANY_PIN = datetime(4000, 1, 1, tzinfo=UTC)
@@ -68,7 +69,7 @@ class Import:
 
     @property
     def is_empty(self) -> bool:
-        return not self.plan.edits and not self.newcomers
+        return self.plan.is_empty and not self.newcomers
 
 
 def plan_import(server: Server, data: bytes, choices: Choices) -> Import:
@@ -94,13 +95,13 @@ def plan_import(server: Server, data: bytes, choices: Choices) -> Import:
             notes.append(contents.encoding_note.text(_))
         raise BadImport(contents.problems, notes, collector.could_create)
 
-    new_rows = _without_existing(server, collector.rows)
-    pin_count, left_unpinned = _pin(server, new_rows, collector.marked)
-    edits = [Edit(None, row) for row in new_rows.values()]
-    plan = Plan(server, Kind.IMPORT, log_lines.line("imported"), edits, IfChanged.LEAVE)
+    sources = Sources(server, collector.rows)
+    pin_count, left_unpinned = _pin(server, collector.rows, collector.marked)
+    moves = [move for row in collector.rows.values() for move in sources.moves_for(row)]
+    plan = Plan(server, Kind.IMPORT, log_lines.line("imported"), moves, IfChanged.LEAVE)
     newcomers = collector.matcher.newcomers.in_rows_of(plan)
 
-    notes = _counted_notes(len(collector.rows) - len(new_rows), pin_count, left_unpinned)
+    notes = sources.notes + _pin_notes(pin_count, left_unpinned)
     notes += _newcomer_notes(newcomers)
     for note in contents.notes:
         notes.append(note.text(_))
@@ -255,16 +256,6 @@ def _row_of(entry: Entry, lineage: int, actor: MatchedActor) -> Row:
     )
 
 
-def _without_existing(server: Server, rows: dict[RowKey, Row]) -> dict[RowKey, Row]:
-    new_rows = {}
-    for keys in chunks(rows):
-        existing = rows_by_key(server, keys)
-        for key in keys:
-            if key not in existing:
-                new_rows[key] = rows[key]
-    return new_rows
-
-
 def _pin(server: Server, new_rows: dict[RowKey, Row], marked: set[RowKey]) -> tuple[int, int]:
     """Pins one marked row of each group that has no pin yet, the newest groups first, while slots are free.
 
@@ -289,15 +280,8 @@ def _pin(server: Server, new_rows: dict[RowKey, Row], marked: set[RowKey]) -> tu
     return pin_count, len(groups) - pin_count
 
 
-def _counted_notes(skipped: int, pinned: int, left_unpinned: int) -> list[str]:
+def _pin_notes(pinned: int, left_unpinned: int) -> list[str]:
     notes = []
-    if skipped:
-        text = ngettext(
-            "%(count)s row exists already, and is skipped.",
-            "%(count)s rows exist already, and are skipped.",
-            skipped,
-        )
-        notes.append(text % {"count": intcomma(skipped)})
     if pinned:
         text = ngettext("It pins %(count)s group.", "It pins %(count)s groups.", pinned)
         notes.append(text % {"count": intcomma(pinned)})

@@ -7,19 +7,16 @@ from datetime import datetime
 from django.conf import settings
 
 from conditioning_admin.guard.judging import Verdict
+from conditioning_admin.guard.moves import same
 from conditioning_admin.guard.rules import CLOCK_SKEW
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Entry
+from conditioning_admin.models.changes import SavedMove
 from conditioning_admin.prompt.rows import Row, RowKey
-from conditioning_admin.queries import refs
-from conditioning_admin.queries.entries import by_entry_key
-from conditioning_admin.queries.rows import chunks
+from conditioning_admin.queries import ledger, refs
 from conditioning_admin.services import held
 from conditioning_admin.services.alerts import events
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.entries import edit_of
-from conditioning_admin.services.changes.plans import same
 from conditioning_admin.services.rules import add_catches, remember_alerted_rows
 from conditioning_admin.services.watching.judging import verdicts_on
 
@@ -69,20 +66,9 @@ def catches_of(verdicts: Iterable[Verdict]) -> list[held.Catch]:
 
 def _written_here(server: Server, rows: Sequence[Row], now: datetime) -> set[RowKey]:
     """The rows that are just as a manager's change left them. Those are not arrivals."""
-    by_key = by_entry_key(rows, refs.actor_refs(rows))
     oldest = min(now, *(row.updated_at or now for row in rows))
-    # A change's entries are saved before its rows are committed, so none can be missing here.
-    entries = Entry.objects.filter(
-        batch__change__server_disc_id=server.server_disc_id,
-        batch__created_at__gte=oldest - 2 * CLOCK_SKEW,
-        is_held=False,
-        after__isnull=False,
+    # Pending ones too: a change's moves are saved before its rows are committed, so none can be missing.
+    moves = SavedMove.objects.filter(
+        batch__change__server_ref=refs.ref_of(server), batch__created_at__gte=oldest - 2 * CLOCK_SKEW
     )
-
-    ours = set()
-    for keys in chunks(by_key):
-        for entry in entries.filter(key__in=keys):
-            row = by_key[entry.key]
-            if same(row, edit_of(entry).after):
-                ours.add(row.key)
-    return ours
+    return {row.key for row, as_written, _change_id in ledger.arrivals(moves, rows) if same(row, as_written)}

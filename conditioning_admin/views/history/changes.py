@@ -13,6 +13,7 @@ from conditioning_admin.prompt.slots import Slots
 from conditioning_admin.queries.history import groups_in, learners_in, version_before, versions_of
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.slots import with_names
+from conditioning_admin.services.history.recording import catch_up
 
 _MOST_LINEAGES = 10
 
@@ -34,6 +35,7 @@ def diffs_of_change(server: Server | None, change: Change) -> ChangeDiffs:
     found = ChangeDiffs()
     if server is None:
         return found
+    catch_up(server)
     # A large change has several versions of a lineage, and they come newest first.
     first: dict[int, Version] = {}
     last: dict[int, Version] = {}

@@ -28,6 +28,7 @@ from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.slots import slots_of, with_names
 from conditioning_admin.services.changes.plans import Plan
 from conditioning_admin.services.history.going_back import WayBack, plan_go_back
+from conditioning_admin.services.history.recording import catch_up
 from conditioning_admin.spelling import spelled_out
 from conditioning_admin.views.confirming import confirm_then_apply
 from conditioning_admin.views.history.times import past_at
@@ -38,6 +39,7 @@ _MOST_REASONS_NAMED = 5
 
 def past_prompt(request: Request, lineage: Lineage) -> dict[str, Any]:
     """What `history/then.html` shows, for the time or the version in the address."""
+    catch_up(lineage.server)
     if request.GET.get("at"):
         context = past_at(lineage, request.GET)
     else:
@@ -107,10 +109,8 @@ def _limits(lineage: Lineage, way: WayBack) -> list[str]:
     lost_groups = {row.group_key for row in way.lost}
     if lost := len(lost_groups):
         sentence = ngettext(
-            "%(count)s group cannot be restored in full: it was deleted, is no longer saved, "
-            "or was removed under another wording.",
-            "%(count)s groups cannot be restored in full: they were deleted, are no longer saved, "
-            "or were removed under another wording.",
+            "%(count)s group cannot be restored in full: it was deleted, or is no longer saved.",
+            "%(count)s groups cannot be restored in full: they were deleted, or are no longer saved.",
             lost,
         )
         sentences.append(sentence % {"count": intcomma(lost)})

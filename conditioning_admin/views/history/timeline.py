@@ -20,6 +20,7 @@ from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries.history import history_of, kept_since, versions_of, versions_of_lineage
 from conditioning_admin.queries.history_timeline import Day, feedback_by_day, timeline
 from conditioning_admin.queries.personas import learners
+from conditioning_admin.services.history.recording import catch_up
 from conditioning_admin.services.visits import last_visit
 from conditioning_admin.views.history.entries import entries_of
 from conditioning_admin.views.history.then import past_prompt
@@ -67,6 +68,7 @@ def _timeline(
     personas: list[Learner],
     for_one_persona: bool,
 ) -> dict[str, Any]:
+    catch_up(server)
     start = None
     if request.GET.get("from"):
         start = versions.filter(pk=whole_number(request.GET["from"], "from")).first()

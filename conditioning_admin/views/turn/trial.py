@@ -187,7 +187,7 @@ class Trial:
     def row(self) -> Row | None:
         if self.plan is None:
             return None
-        return self.plan.edits[0].after
+        return self.plan.moves[0].row
 
     @cached_property
     def diffs(self) -> list[TrialDiff]:

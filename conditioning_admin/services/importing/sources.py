@@ -1,0 +1,81 @@
+"""Where the count of each imported row comes from, so that a file cannot double one."""
+
+from collections import Counter, defaultdict
+
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.utils.translation import ngettext_lazy
+
+from conditioning_admin.guard.moves import TABLE, Edit, Move, times_of
+from conditioning_admin.models.bot import Server
+from conditioning_admin.prompt.rows import Row, RowKey
+from conditioning_admin.queries import ledger, refs
+from conditioning_admin.queries.rows import chunks, rows_by_key
+from conditioning_admin.services.changes import held_table
+
+_NOTES = {
+    "present": ngettext_lazy(
+        "%(count)s row exists already, and is skipped.",
+        "%(count)s rows exist already, and are skipped.",
+        "rows",
+    ),
+    "held": ngettext_lazy(
+        "%(count)s row waits in Held, and is skipped.",
+        "%(count)s rows wait in Held, and are skipped.",
+        "rows",
+    ),
+    "reworded": ngettext_lazy(
+        "%(count)s row has been reworded or merged here, so its count may be under another wording. "
+        "Only what was pruned of it is imported.",
+        "%(count)s rows have been reworded or merged here, so their counts may be under other wordings. "
+        "Only what was pruned of them is imported.",
+        "rows",
+    ),
+}
+
+
+class Sources:
+    def __init__(self, server: Server, rows: dict[RowKey, Row]) -> None:
+        """Takes out of `rows` what is not to be imported, and lowers the counts that cannot be in full."""
+        self._bins: dict[RowKey, dict[int, int]] = defaultdict(dict)
+        self._cut_short: Counter[str] = Counter()
+        reworded = {key for keys in ledger.rewordings_among(ledger.moves_on(server)) for key in keys}
+        for keys in chunks(list(rows)):
+            for key in rows_by_key(server, keys):
+                del rows[key]
+                self._cut_short["present"] += 1
+            by_key = ledger.by_stored_key([rows[key] for key in keys if key in rows])
+            for name in held_table.read(refs.ref_of(server), by_key):
+                del rows[by_key.pop(name).key]
+                self._cut_short["held"] += 1
+            for (change_id, name), times in ledger.bins(server, by_key).items():
+                self._bins[by_key[name].key][change_id] = times
+            for name in reworded & by_key.keys():
+                self._only_refill(rows, by_key[name])
+
+    def _only_refill(self, rows: dict[RowKey, Row], row: Row) -> None:
+        in_bins = sum(self._bins[row.key].values())
+        if in_bins < row.times:
+            self._cut_short["reworded"] += 1
+            rows[row.key] = row._replace(times=in_bins)
+        if not in_bins:
+            del rows[row.key]
+
+    def moves_for(self, row: Row) -> list[Move]:
+        """Draws on the bins, the newest first, and creates only the shortfall."""
+        moves = []
+        so_far = None
+        for change_id, in_bin in sorted(self._bins.pop(row.key, {}).items(), reverse=True):
+            if times := min(in_bin, row.times - times_of(so_far)):
+                total = times_of(so_far) + times
+                given = Edit(so_far, row if total == row.times else row._replace(times=total))
+                moves.append(Move(change_id, TABLE, times, given=given))
+                so_far = given.after
+        if times_of(so_far) < row.times:
+            moves.append(Move.of(so_far, row))
+        return moves
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            _NOTES[why] % {"rows": rows, "count": intcomma(rows)} for why, rows in self._cut_short.items()
+        ]
