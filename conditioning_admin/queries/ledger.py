@@ -79,9 +79,8 @@ def bins(server: Server, keys: Iterable[str]) -> Counter[tuple[int, str]]:
 
 def rewordings_among(moves: Moves) -> set[tuple[str, str]]:
     """The old and the new key of each move between keys."""
-    return {
-        (old or "", new) for old, new in moves.filter(old_key__isnull=False).values_list("old_key", "key")
-    }
+    pairs = moves.filter(old_key__isnull=False).values_list("old_key", "key")
+    return {(old or "", new) for old, new in pairs}
 
 
 def arrivals(moves: Moves, rows: Sequence[Row]) -> Iterator[tuple[Row, Row, int]]:

@@ -22,6 +22,7 @@ from conditioning_admin.queries.discord_cache import want_server_names
 from conditioning_admin.queries.sponsors import unattended
 from conditioning_admin.queries.triage import Among, ServerFilter
 from conditioning_admin.queries.worker import worker_is_running
+from conditioning_admin.services import following
 from conditioning_admin.services.triage import listing
 from conditioning_admin.views.pages import menu, page_number
 

@@ -10,10 +10,11 @@ from django.utils import timezone
 
 from conditioning_admin.models.bot import BotUser, Persona, Server
 from conditioning_admin.models.triage import ServerSummary
-from conditioning_admin.models.watching import ChangedLineage
+from conditioning_admin.models.watching import Notice
+from conditioning_admin.services import following
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.rules import start_sensibly
-from conditioning_admin.services.watching import notices, probing
+from conditioning_admin.services.watching import probing
 from conditioning_admin.worker.jobs import JOBS
 from conditioning_admin.worker.loop import Worker
 from tests.api.calls import Api
@@ -43,11 +44,11 @@ def guard(servers):
 def idle_statements():
     """What the watching jobs send to both databases in a second in which nothing has arrived."""
     probing.watch()
-    while ChangedLineage.objects.exists():
-        notices.pass_on()
+    while Notice.objects.exists():
+        following.pass_on()
     with counting_queries() as statements:
         probing.watch()
-        notices.pass_on()
+        following.pass_on()
     return len(statements)
 
 
@@ -55,7 +56,7 @@ def idle_share_of_a_core(seconds):
     """This process's, once the worker has passed on its first notices and checked every summary once."""
     began = timezone.now()
     time.sleep(5)
-    while ChangedLineage.objects.exists() or ServerSummary.objects.filter(due_at__lte=began).exists():
+    while Notice.objects.exists() or ServerSummary.objects.filter(due_at__lte=began).exists():
         time.sleep(1)
     started = time.process_time()
     time.sleep(seconds)

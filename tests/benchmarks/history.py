@@ -38,11 +38,11 @@ def cost_of(connection, server_id, gestures):
     """A row of the table. Each gesture gets a version of its own, which is the most that it can cost."""
     lineage = lineage_of(server_id)
     recording.start_history(lineage.server)
-    recording.notice(lineage.server, {lineage.number})
+    recording.record(lineage.server, {lineage.number})
     before, start = stored_bytes(), time.process_time()
     for reason, user_id in gestures:
         give(connection, server_id, reason, user_id)
-        recording.notice(lineage.server, {lineage.number})
+        recording.record(lineage.server, {lineage.number})
     milliseconds = 1000 * (time.process_time() - start) / len(gestures)
     return [f"{len(gestures):,}", f"{(stored_bytes() - before) / len(gestures):,.0f}", f"{milliseconds:.1f}"]
 

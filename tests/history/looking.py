@@ -4,11 +4,12 @@ from conditioning_admin.models.history import Version
 from conditioning_admin.prompt.block import build_block
 from conditioning_admin.queries.history import prompt_at
 from conditioning_admin.queries.rows import group_keys
+from conditioning_admin.services import following
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.history import upkeep
 from conditioning_admin.services.pruning import plan_prune
-from conditioning_admin.services.watching import comparing, notices, probing
+from conditioning_admin.services.watching import comparing, probing
 from tests.support import bot
 
 
@@ -16,7 +17,7 @@ def work():
     probing.watch()
     upkeep.note_watching()
     comparing.compare()
-    notices.pass_on()
+    following.pass_on()
 
 
 def raw_block_at(persona, moment):

@@ -8,9 +8,9 @@ from conditioning_admin.models.held import HeldRow
 from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.queries import clock
 from conditioning_admin.queries.rows import server_rows
-from conditioning_admin.services import pins, pruning, rules
+from conditioning_admin.services import following, pins, pruning, rules
 from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.watching import comparing, notices, probing
+from conditioning_admin.services.watching import comparing, probing
 from tests.benchmarks.baselines import bots_method
 from tests.support import bot
 from tests.support.guarding import as_actor
@@ -44,7 +44,7 @@ class Week:
 
     def work(self):
         if self.worker_is_up:
-            for job in (probing.watch, probing.watch_again, comparing.compare, notices.pass_on):
+            for job in (probing.watch, probing.watch_again, comparing.compare, following.pass_on):
                 job()
 
     def rewards(self):

@@ -19,7 +19,7 @@ from conditioning_admin.prompt.gestures import Gesture, Party
 from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.prompt.rules import BOT_ACTIONS
 from conditioning_admin.queries import clock
-from conditioning_admin.services import held, pins, pruning, rules
+from conditioning_admin.services import following, held, pins, pruning, rules
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.undoing import undo
 from conditioning_admin.services.rewording import plan_reword
@@ -54,7 +54,7 @@ def told(monkeypatch):
 
     def pass_on():
         heard.clear()
-        notices.pass_on()
+        following.pass_on()
         return heard
 
     return pass_on
@@ -383,10 +383,10 @@ def test_a_pin_moves_when_the_bot_deletes_its_member(tomori, ada, bo, author):
     bot.row(tomori, ada)
     pin(tomori, author, "was kind")
     comparing.compare()
-    notices.pass_on()
+    following.pass_on()
     bot.delete(ada)
     comparing.compare()
-    notices.pass_on()
+    following.pass_on()
     assert is_pinned(ConditioningRow.objects.get().updated_at)
 
 

@@ -3,6 +3,7 @@
 from conditioning_admin.models.bot import ConditioningRow
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.prompt.gestures import Gesture, Party
+from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.rules import BOT_ACTIONS
 from conditioning_admin.prompt.text import normalize
 from conditioning_admin.queries.rows import read_rows
@@ -10,6 +11,8 @@ from conditioning_admin.services import fixes, held, pins, pruning, rewording, t
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
 from tests.support import bot
+
+A_ROW = Row(None, 0, "reward", "hug", "", "", None, 1, None, None, None, None)
 
 
 def applied(plan, author=None):

@@ -10,7 +10,8 @@ from django import db
 from django.core.management import CommandError, call_command
 from django.db import connections
 
-from conditioning_admin.models.changes import Batch, Change, Entry, Kind
+from conditioning_admin.models.changes import Batch, Change, Kind, SavedMove
+from conditioning_admin.queries import ledger
 from conditioning_admin.queries.activity import State, progress_of
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.settling import settle
@@ -63,9 +64,8 @@ def run_with(cluster, kill_at):
 
 
 def restorable_ids():
-    reversed_entries = Entry.objects.exclude(undoes=None).values("undoes")
-    entries = Entry.objects.filter(batch__change__kind=Kind.PRUNE).exclude(pk__in=reversed_entries)
-    return [entry.before["id"] for entry in entries]
+    pruned = SavedMove.objects.filter(batch__change__kind=Kind.PRUNE)
+    return list(ledger.still_open(pruned).values_list("row_id", flat=True))
 
 
 FAULTS = [

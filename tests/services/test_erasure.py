@@ -4,7 +4,8 @@ import pytest
 from django.utils import timezone
 
 from conditioning_admin.models.bot import BotUser, Persona, Server
-from conditioning_admin.models.changes import Absence, Change, Entry
+from conditioning_admin.models.changes import Absence, Change, SavedMove
+from conditioning_admin.queries import ledger
 from conditioning_admin.services.changes.retention import sweep
 from conditioning_admin.services.changes.undoing import undo
 from tests.support import bot
@@ -19,7 +20,7 @@ def change(tomori, ada, bo, prune):
 
 
 def saved_reasons():
-    return sorted(entry.before["reason"] for entry in Entry.objects.all())
+    return sorted(ledger.reason_in(move.rows) for move in SavedMove.objects.all())
 
 
 def log_text(client, server, change):

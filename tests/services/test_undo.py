@@ -5,7 +5,7 @@ import pytest
 from django.utils import timezone
 
 from conditioning_admin.errors import Refused
-from conditioning_admin.guard.moves import Edit
+from conditioning_admin.guard.moves import Move
 from conditioning_admin.models.bot import ConditioningRow
 from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.prompt.rows import MAX_COUNT
@@ -115,7 +115,7 @@ def test_an_expired_change_is_refused(tomori, ada, prune, author):
 def raise_count(persona, author):
     lineage = bot.lineage(persona)
     [row] = read_rows(lineage.rows)
-    plan = Plan(lineage.server, Kind.EDIT, "Edited", [Edit(row, row._replace(times=row.times + 5))])
+    plan = Plan(lineage.server, Kind.EDIT, "Edited", [Move.of(row, row._replace(times=row.times + 5))])
     return apply_plan(plan, author).change
 
 

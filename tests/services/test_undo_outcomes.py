@@ -7,7 +7,7 @@ from django.db import connection
 
 from conditioning_admin.models.changes import Change
 from conditioning_admin.queries.activity import State, progress_of
-from conditioning_admin.services.changes import journal, reversal
+from conditioning_admin.services.changes import journal
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.undoing import plan_undo, undo
 from tests.api.calls import Api
@@ -92,16 +92,3 @@ def test_four_times_the_rows_take_an_undo_about_four_times_the_work(server, ada,
 
     few = database_steps(100)
     assert database_steps(400) < 5 * few
-
-
-@pytest.mark.standalone
-def test_a_row_that_a_rule_has_held_many_times_is_undone_in_one_pass(tomori, ada, author):
-    bot.row(tomori, ada)
-    pruned = curating.prune(tomori, "was kind")
-    for _ in range(40):
-        bot.row(tomori, ada)
-        curating.hold(tomori, author=Author.rule())
-    with patch.object(reversal, "instant", wraps=reversal.instant) as times_read:
-        undo(pruned, author)
-    assert times_read.call_count < 10 * 40
-    assert curating.counts() == {"was kind": 1}

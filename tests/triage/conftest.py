@@ -2,8 +2,9 @@ import pytest
 from django.utils import timezone
 
 from conditioning_admin.models.triage import ServerSummary
+from conditioning_admin.services import following
 from conditioning_admin.services.triage import checking
-from conditioning_admin.services.watching import notices, probing
+from conditioning_admin.services.watching import probing
 from conditioning_admin.worker import lease
 from tests.alerts.conftest import webhook, webhook_url  # noqa: F401
 from tests.discord.conftest import bot_token, discord, fail  # noqa: F401
@@ -16,7 +17,7 @@ def work():
     """The worker's jobs that come round within a minute, and that lead to a summary."""
     probing.watch()
     probing.watch_other_servers()
-    notices.pass_on()
+    following.pass_on()
     checking.check_all()
     lease.report_work_done()
 

@@ -5,7 +5,7 @@ from django.contrib.sessions.models import Session
 from django.utils import timezone
 
 from conditioning_admin.models.api import GestureReceipt
-from conditioning_admin.models.changes import Absence, Batch, Change, Entry
+from conditioning_admin.models.changes import Absence, Batch, Change, SavedMove
 from conditioning_admin.services.changes import settling
 from conditioning_admin.services.changes.retention import sweep
 from tests.api.calls import Api
@@ -29,11 +29,11 @@ def test_a_pending_batch_keeps_its_entries_however_old_and_whoever_is_gone(reque
     sweep()
     Absence.objects.update(since=days_ago(2))
     sweep()
-    assert Entry.objects.count() == 1
+    assert SavedMove.objects.count() == 1
 
     Batch.objects.update(pending=False)
     sweep()
-    assert Entry.objects.count() == 0
+    assert SavedMove.objects.count() == 0
 
 
 def test_only_expired_sessions_are_cleared(db):
