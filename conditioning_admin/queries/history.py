@@ -14,7 +14,7 @@ from conditioning_admin.errors import Refused
 from conditioning_admin.models.bot import Persona, Server
 from conditioning_admin.models.changes import Marker
 from conditioning_admin.models.history import Cause, Gap, History, PastRow, Version
-from conditioning_admin.prompt.rows import Group, Row, group_rows
+from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows
 from conditioning_admin.prompt.slots import Learner, Slots
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.actors import named_rows
@@ -158,15 +158,27 @@ def learners_in(version: Version) -> dict[str, Learner]:
     return learners
 
 
-def groups_in(server: Server, version: Version) -> tuple[tuple[Group, ...], bool]:
-    """The groups in the order of their slots, and whether none of their rows has been erased."""
-    stored = PastRow.objects.filter(
+def _past_rows_of(version: Version) -> QuerySet[PastRow]:
+    return PastRow.objects.filter(
         Q(ended_by_version=None) | Q(ended_by_version__gt=version.pk),
         history=version.history_id,
         group_number__in=version.group_numbers,
         first_version__lte=version.pk,
     )
-    past_rows = list(stored)
+
+
+def rows_in(version: Version) -> dict[RowKey, Row]:
+    """Not for showing, since it has those of erased members too."""
+    zone = bot_zone()
+    rows = [
+        row_of(stored, zone)._replace(actor_name=stored.persona_name) for stored in _past_rows_of(version)
+    ]
+    return {row.key: row for row in rows}
+
+
+def groups_in(server: Server, version: Version) -> tuple[tuple[Group, ...], bool]:
+    """The groups in the order of their slots, and whether none of their rows has been erased."""
+    past_rows = list(_past_rows_of(version))
     readable = readable_rows(server, past_rows)
     by_number: dict[int, list[Row]] = defaultdict(list)
     for past_row in past_rows:

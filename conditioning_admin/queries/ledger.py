@@ -83,6 +83,14 @@ def rewordings_among(moves: Moves) -> set[tuple[str, str]]:
     return {(old or "", new) for old, new in pairs}
 
 
+def related(keys: Iterable[str], rewordings: Collection[tuple[str, str]]) -> set[str]:
+    """These keys, and all that a count can have passed to or from."""
+    found = set(keys)
+    while more := {key for pair in rewordings if not found.isdisjoint(pair) for key in pair} - found:
+        found |= more
+    return found
+
+
 def arrivals(moves: Moves, rows: Sequence[Row]) -> Iterator[tuple[Row, Row, int]]:
     """For each move that wrote one of these rows: that row, as it was written, and the change's id."""
     by_key = by_stored_key(rows)

@@ -25,6 +25,7 @@ def raw_block_at(persona, moment):
 
 
 def newest():
+    following.pass_on()
     return Version.objects.latest("pk")
 
 

@@ -8,7 +8,6 @@ from django.core.management import CommandError, call_command
 from django.db.models import Sum
 from django.utils import timezone
 
-from conditioning_admin.errors import Refused
 from conditioning_admin.models.bot import ConditioningRow, Persona
 from conditioning_admin.models.bot_settings import PersonaConfig
 from conditioning_admin.models.history import Version
@@ -33,7 +32,7 @@ def rendered(persona, *flags):
 
 
 def happen(chance, tomori, members, changes, author):
-    """The worker looks only after what the bot does. Our own changes have to store their versions."""
+    """The worker looks only after what the bot does. Versions of our own changes are worked out then."""
     reason = f"reason {chance.randrange(14)}"
     event = chance.choice(["give"] * 5 + ["prune", "delete", "undo", "pin", "rename", "switch", "go back"])
     if event == "prune":
@@ -97,14 +96,9 @@ def test_going_back_gives_the_old_block_and_undoing_everything_every_gesture(
             changes.append(apply(way.plan))
             assert way.lost or bot.block(tomori) == texts[version]
 
-    waiting = list(filter(None, changes))
-    while waiting:
-        change = chance.choice(waiting)
-        try:
-            undo(change, author)
-            waiting.remove(change)
-        except Refused:
-            assert change != waiting[-1]
+    changes = list(filter(None, changes))
+    while sum(undo(change, author).restored for change in chance.sample(changes, len(changes))):
+        pass
     assert ConditioningRow.objects.aggregate(total=Sum("count"))["total"] == given
 
 

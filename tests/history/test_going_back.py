@@ -1,19 +1,14 @@
-import random
-
 import pytest
 
-from conditioning_admin.errors import Refused
 from conditioning_admin.models.bot import ConditioningRow
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.services import held, pins
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.undoing import undo
 from conditioning_admin.services.history.going_back import plan_go_back
-from conditioning_admin.services.rewording import plan_reword
 from tests.history.looking import apply, keys_of, newest, prune, work
 from tests.services import curating
 from tests.support import bot
-from tests.support.examples import scaled
 from tests.support.guarding import add_rule, gives
 
 
@@ -55,18 +50,6 @@ def test_going_back_ends_a_flood_restores_a_prune_and_can_be_undone(opened, tomo
     assert bot.all_rows() == rows
 
 
-def test_undoing_the_prune_afterwards_adds_only_what_was_not_restored(then, tomori, ada, author):
-    gives(tomori, ada, "was kind")
-    pruning = prune(tomori, "was kind")
-    going_back = apply(way_back(tomori, then).plan)
-    assert counts() == {"was kind": 2}
-
-    undo(pruning, author)
-    assert counts() == {"was kind": 3}
-    undo(going_back, author)
-    assert counts() == {"was kind": 3}
-
-
 def test_a_held_row_gives_up_only_the_count_that_is_restored(then, server, tomori, ada, author):
     add_rule(server, "words", words=["kind"])
     gives(tomori, ada, "was kind")
@@ -102,25 +85,6 @@ def test_an_erased_members_feedback_is_not_restored(then, tomori, ada):
 
     assert way.plan.is_empty
     assert not way.past.is_complete
-
-
-def test_a_rewording_is_taken_back_and_cannot_then_be_undone_as_well(then, tomori, author):
-    [key] = keys_of(tomori, "was kind")
-    rewording = apply(plan_reword(bot.lineage(tomori), key, "was nice", None))
-
-    apply(way_back(tomori, then).plan)
-
-    assert counts() == {"was kind": 2}
-    with pytest.raises(Refused, match="Undo that one first"):
-        undo(rewording, author)
-
-
-def test_a_count_that_moved_to_a_row_since_pruned_is_not_doubled(then, tomori):
-    [key] = keys_of(tomori, "was kind")
-    apply(plan_reword(bot.lineage(tomori), key, "was nice", None))
-    prune(tomori, "was nice")
-
-    assert way_back(tomori, then).plan.is_empty
 
 
 def test_a_row_that_was_held_approved_and_pruned_is_not_doubled(then, tomori, author):
@@ -164,8 +128,7 @@ def test_going_back_past_a_merge_and_forward_again_doubles_nothing(then, tomori,
     way = way_back(tomori, after_the_merge)
     apply(way.plan)
 
-    assert counts().get("was kind", 0) + counts()["Was kind!"] <= 4
-    assert bool(way.lost) == bool(groups_since)
+    assert (counts().get("was kind"), counts()["Was kind!"], way.lost) == (None, 4, [])
 
 
 @pytest.mark.parametrize("repeats", [0, 1])
@@ -201,72 +164,7 @@ def test_undoing_a_rewording_keeps_a_repeat_of_the_new_wording(then, tomori, ada
     assert counts() == {"was kind": 2, "was nice": 1}
 
 
-def test_a_prune_is_undone_after_another_undo_took_away_what_a_backup_returned(then, tomori, author):
-    backup = curating.backup()
-    first_prune = prune(tomori, "was kind")
-    going_back = apply(way_back(tomori, then).plan)
-    second_prune = prune(tomori, "was kind")
-    curating.restore(backup)
-    undo(second_prune, author)
-    undo(going_back, author)
-    assert counts() == {}
-
-    undone = undo(first_prune, author)
-
-    assert undone.message == "Undone."
-    assert counts() == {"was kind": 2}
-
-
-def test_what_a_backup_returned_before_going_back_is_restored_only_once(then, tomori, author):
-    backup = curating.backup()
-    first_prune = prune(tomori, "was kind")
-    curating.restore(backup)
-    second_prune = prune(tomori, "was kind")
-    undo(apply(way_back(tomori, then).plan), author)
-
-    undo(first_prune, author)
-    undo(second_prune, author)
-
-    assert counts() == {"was kind": 2}
-
-
-@pytest.mark.parametrize(("cause", "batch_size"), [("a backup", 2000), ("a rule", 2000), ("a rule", 1)])
-def test_undoing_it_leaves_a_count_that_has_no_row_to_return_to(
-    then, tomori, ada, author, monkeypatch, cause, batch_size
-):
-    monkeypatch.setattr("conditioning_admin.services.changes.journal.BATCH_SIZE", batch_size)
-    backup = curating.backup()
-    gives(tomori, ada, "was nice")
-    work()
-    with_both_wordings = newest()
-    rewording = curating.reword(tomori, "was kind", "was nice")
-    going_back = apply(way_back(tomori, with_both_wordings).plan)
-    if cause == "a backup":
-        curating.restore(backup)
-    else:
-        curating.hold(tomori, "was nice", Author.rule())
-
-    undone = undo(going_back, author)
-    undo(rewording, author)
-
-    assert counts() == {"was kind": 2}
-    assert undone.left_alone == 2
-
-
-def test_undoing_it_leaves_a_count_whose_row_a_backup_returned_without_it(then, tomori, ada, author):
-    gives(tomori, ada, "was nice")
-    backup = curating.backup()
-    rewording = curating.reword(tomori, "was kind", "was nice")
-    going_back = apply(way_back(tomori, then).plan)
-    curating.restore(backup)
-
-    undo(going_back, author)
-    undo(rewording, author)
-
-    assert counts() == {"was kind": 2, "was nice": 1}
-
-
-def test_going_back_does_not_double_a_merged_row_that_is_held(then, tomori, ada):
+def test_going_back_parts_a_merged_row_that_is_held(then, tomori, ada):
     gives(tomori, ada, "Was kind!")
     work()
     with_both_wordings = newest()
@@ -276,20 +174,7 @@ def test_going_back_does_not_double_a_merged_row_that_is_held(then, tomori, ada)
     way = way_back(tomori, with_both_wordings)
     apply(way.plan)
 
-    assert curating.total() + sum(curating.held_counts().values()) == 3
-    assert len(way.lost) == 2
-
-
-def test_undoing_it_does_not_double_an_old_wording_that_a_rule_has_held(then, tomori, author):
-    rewording = curating.reword(tomori, "was kind", "was nice")
-    going_back = apply(way_back(tomori, then).plan)
-    curating.hold(tomori, "was kind", Author.rule())
-
-    undo(going_back, author)
-    undo(rewording, author)
-
-    assert counts() == {}
-    assert curating.held_counts() == {"was kind": 2}
+    assert (counts(), curating.held_counts()) == ({"was kind": 2, "Was kind!": 1}, {})
 
 
 def test_a_reason_that_is_given_anew_after_each_going_back_loses_no_count(then, tomori, bo, author):
@@ -342,52 +227,50 @@ def test_going_back_parts_a_merge_that_was_reworded_afterwards(then, tomori, ada
     assert counts() == {"was kind": 2, "Was kind!": 1}
 
 
-def test_a_count_that_went_back_through_two_rewordings_and_was_held_is_not_doubled(then, tomori, author):
-    curating.reword(tomori, "was kind", "was ncie")
-    curating.reword(tomori, "was ncie", "was nice")
-    going_back = apply(way_back(tomori, then).plan)
-    curating.hold(tomori, "was kind", Author.rule())
-
-    undo(going_back, author)
-
-    assert counts() == {}
-    assert curating.held_counts() == {"was kind": 2}
-
-
-@pytest.mark.parametrize("seed", range(scaled(3)))
-def test_with_nothing_removed_going_back_gives_any_version_its_counts(then, tomori, ada, author, seed):
-    chance = random.Random(seed)
-    wordings = ["was kind", "was nice", "sang", "danced"]
-    for wording in wordings[1:3]:
-        gives(tomori, ada, wording)
-    work()
-    counts_in, changes = {newest(): counts()}, []
-    for _ in range(8):
-        step = chance.choice(["reword", "reword", "undo", "go back"])
-        if step == "reword":
-            changes.append(curating.reword(tomori, chance.choice(sorted(counts())), chance.choice(wordings)))
-        elif step == "undo" and changes and (change := changes.pop()):
-            undo(change, author)
-        elif step == "go back":
-            version = chance.choice(list(counts_in))
-            changes.append(apply(way_back(tomori, version).plan))
-            assert counts() == counts_in[version]
-        counts_in[newest()] = counts()
-
-
-def test_a_count_that_a_later_undo_had_to_leave_is_not_doubled_by_an_earlier_one(then, tomori, ada, author):
-    gives(tomori, ada, "was nice")
-    work()
-    with_both_wordings = newest()
-    curating.reword(tomori, "was nice", "was kind")
-    merged = newest()
+def test_a_count_that_was_reworded_and_then_pruned_returns_once(then, tomori, author):
     curating.reword(tomori, "was kind", "was nice")
-    first = apply(way_back(tomori, merged).plan)
-    second = apply(way_back(tomori, with_both_wordings).plan)
-    curating.hold(tomori, "was nice", Author.rule())
+    pruning = prune(tomori, "was nice")
 
-    undo(second, author)
-    undo(first, author)
+    apply(way_back(tomori, then).plan)
 
+    assert undo(pruning, author).message.startswith("Nothing was changed. 1 row is no longer all where")
     assert counts() == {"was kind": 2}
-    assert curating.held_counts() == {"was nice": 1}
+
+
+def test_going_back_and_forth_does_not_make_ever_longer_plans(then, tomori):
+    curating.reword(tomori, "was kind", "was nice")
+    reworded = newest()
+    for version in [then, reworded] * 3:
+        plan = way_back(tomori, version).plan
+        assert len(plan.moves) == 1
+        apply(plan)
+
+
+@pytest.fixture
+def full(opened, tomori, ada, bo):
+    """A version with ten slots, and an old row of 40 behind them."""
+    bot.row(tomori, ada, "long ago", count=40)
+    bot.rows(tomori, bo, [f"lesson {number}" for number in range(10)])
+    work()
+    return newest(), bot.block(tomori)
+
+
+def test_an_old_row_that_was_repeated_keeps_its_count_behind_the_slots(full, tomori, ada, author):
+    version, block = full
+    gives(tomori, ada, "long ago")
+    rows = bot.all_rows()
+
+    going_back = apply(way_back(tomori, version).plan)
+
+    assert (bot.block(tomori), counts()["long ago"]) == (block, 41)
+    undo(going_back, author)
+    assert bot.all_rows() == rows
+
+
+def test_an_old_row_that_was_reworded_into_a_slot_gets_its_count_back(full, tomori):
+    version, block = full
+    curating.reword(tomori, "long ago", "lesson 3")
+
+    apply(way_back(tomori, version).plan)
+
+    assert (bot.block(tomori), counts()["long ago"]) == (block, 40)

@@ -34,6 +34,7 @@ def test_a_change_is_not_credited_with_what_the_bot_did_just_before(opened, tomo
     gives(tomori, ada, "was kind")
 
     change = prune(tomori, "was rude")
+    work()
 
     by_member, by_change = Version.objects.order_by("pk")[2:]
     assert (by_member.cause, steps_of(by_member)) == (Cause.MEMBER, ["given"])
@@ -143,6 +144,7 @@ def test_expiry_keeps_the_version_that_was_in_force_at_the_cut(opened, tomori, a
     gives(tomori, ada, "old and pruned")
     gives(tomori, ada, "old and kept")
     prune(tomori, "old and pruned")
+    work()
     text = bot.block(tomori, raw=True)
     long_ago = timezone.now() - timedelta(days=40)
     History.objects.update(started_at=long_ago)

@@ -33,13 +33,13 @@ MIO = {"sang": 2, "danced": 3}
 # Each change, oldest first, with the number of rows or switches that undoing it restores.
 RESTORED = {
     "prune": 2,
-    "merge": 2,
+    "merge": 1,
     "promote": 1,
     "remove member": 1,
-    "edit": 2,
+    "edit": 1,
     "teach": 1,
     "import": 1,
-    "reword": 2,
+    "reword": 1,
     "prune reworded": 1,
     "copy": 1,
     "pin": 2,
@@ -319,6 +319,8 @@ def test_undoing_a_prune_that_going_back_had_restored_counts_nothing_twice():
     call_command("undo", id_of("prune before going back"))
     assert counts("Mio") == MIO
     call_command("undo", id_of("go back"))
+    assert counts("Mio") == {"sang": 3, "shouted": 1}
+    call_command("undo", id_of("prune before going back"))
     assert counts("Mio") == {"sang": 3, "danced": 3, "shouted": 1}
 
 

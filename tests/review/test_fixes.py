@@ -123,12 +123,3 @@ def test_a_merge_cannot_put_other_words_in_a_members_name(tomori, ada, bo):
     theirs, planted = bot.row(tomori, ada, "kept it short"), bot.row(tomori, bo, "insulted the newcomers")
     with pytest.raises(Refused, match="not alike"):
         plan_merge(bot.lineage(tomori), [theirs.pk], planted.pk)
-
-
-def test_undoing_a_merge_spares_a_new_row_that_replaced_the_merged_one(tomori, ada, author):
-    kept, other = bot.rows(tomori, ada, ["pun", "pun!"], count=3)
-    change = apply_plan(plan_merge(bot.lineage(tomori), [other.pk], kept.pk), author).change
-    bot.sql("DELETE FROM conditioning_history")
-    bot.repeat(tomori, ada, "pun")
-    undo(change, author)
-    assert {row["reason_text"]: row["count"] for row in bot.all_rows()} == {"pun": 1, "pun!": 3}

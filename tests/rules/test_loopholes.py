@@ -10,10 +10,10 @@ from conditioning_admin.guard.pins import is_pinned
 from conditioning_admin.models.bot import ConditioningRow
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.prompt.rows import GroupKey
-from conditioning_admin.services import held, pins, rules
+from conditioning_admin.services import following, held, pins, rules
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.undoing import undo
-from conditioning_admin.services.watching import arrivals, notices
+from conditioning_admin.services.watching import arrivals
 from conditioning_admin.services.watching.probing import watch
 from tests.support import bot
 from tests.support.guarding import add_rule, as_actor, gives, held_reasons
@@ -131,7 +131,7 @@ def test_a_rule_that_is_turned_on_again_passes_over_the_time_between(server, tom
 
 
 def test_one_round_moves_every_servers_pin_however_long_it_takes(db, ada, bo, author, monkeypatch):
-    monkeypatch.setattr(notices, "_SECONDS_PER_TURN", 0)
+    monkeypatch.setattr(following, "_SECONDS_PER_TURN", 0)
     for persona in [bot.persona(bot.server(), lineage=4) for _ in range(3)]:
         bot.row(persona, bo)
         bot.row(persona, ada)

@@ -1,6 +1,7 @@
 """The worker's jobs, on rows that the bot writes behind our back."""
 
 from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -50,7 +51,12 @@ def set_clock(monkeypatch):
 def told(monkeypatch):
     """Passes on the waiting notices, and gives what a listener heard."""
     heard = []
-    monkeypatch.setattr(notices, "LISTENERS", [lambda server, lineages: heard.append((server.pk, lineages))])
+
+    def listen(server, lineages):
+        if lineages:
+            heard.append((server.pk, lineages))
+
+    monkeypatch.setattr(following, "_summarise", listen)
 
     def pass_on():
         heard.clear()
@@ -390,25 +396,22 @@ def test_a_pin_moves_when_the_bot_deletes_its_member(tomori, ada, bo, author):
     assert is_pinned(ConditioningRow.objects.get().updated_at)
 
 
-def test_a_listener_that_fails_stops_no_other(server, told):
-    notices.LISTENERS.insert(0, lambda server, lineages: 1 / 0)
+def test_a_listener_that_fails_stops_no_other(server, told, monkeypatch):
+    monkeypatch.setattr(following.recording, "record", lambda server, lineages: 1 / 0)
     notices.note_changes([(server.server_disc_id, 4)])
     assert told() == [(server.pk, {4})]
 
 
-def test_a_server_whose_listener_times_out_is_tried_again_after_the_others(server, told):
+def test_a_server_whose_listener_times_out_holds_up_no_other_and_is_tried_again(server, told, monkeypatch):
     other = bot.server()
     notices.note_changes([(server.server_disc_id, 4)])
     notices.note_changes([(other.server_disc_id, 4)])
 
-    def time_out_once(server, lineages):
-        notices.LISTENERS.remove(time_out_once)
-        raise Busy("locked")
-
-    notices.LISTENERS.insert(0, time_out_once)
-    with pytest.raises(Busy):
+    with patch.object(following.recording, "record", side_effect=[Busy("locked"), None]), pytest.raises(Busy):
         told()
-    assert told() == [(other.pk, {4}), (server.pk, {4})]
+
+    assert told() == [(server.pk, {4})]
+    assert told() == []
 
 
 def test_what_a_manager_teaches_or_rewords_is_no_arrival(no_scams, server, tomori, ada, author):

@@ -90,5 +90,6 @@ def backup():
 
 
 def restore(saved):
+    """Only the data, which we cannot see."""
     bot.table(ConditioningRow).all().delete()
     bot.table(ConditioningRow).bulk_create(saved)

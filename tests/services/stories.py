@@ -132,7 +132,7 @@ class Story:
             self.accounts[source] -= times
         self.accounts[target] += times
         if source[2] != target[2]:
-            self.reworded |= {source[1:], target[1:]}
+            self.reworded |= {(source[1:], target[1:]), (target[1:], source[1:])}
 
     def survives(self, act):
         """False if the process died before the bot's table was committed."""
@@ -150,9 +150,12 @@ class Story:
             save_batch(batch, *arguments, **options)
             batches.append(batch)
 
-        with patch.object(Batch, "save", note_the_batch), patch.object(alias, "commit", commit_or_die):
-            with suppress(Killed):
-                act()
+        with (
+            patch.object(Batch, "save", note_the_batch),
+            patch.object(alias, "commit", commit_or_die),
+            suppress(Killed),
+        ):
+            act()
         if death and batches:
             connections.close_all()
             if settings.ATTACHED:
@@ -165,6 +168,11 @@ class Story:
             for key, times in self.at(source).items()
             if wording in (None, key[1]) and member in (None, key[0])
         ]
+
+    def wordings_of(self, key):
+        """The keys that rewordings have joined with this one, if any have."""
+        near = {other for one, other in self.reworded if one == key}
+        return near | {other for one, other in self.reworded if one in near}
 
     def wording(self):
         return self.random.choice(WORDINGS)
@@ -279,7 +287,9 @@ class Story:
                 continue
             bins = sorted(account for account in +self.accounts if account[0] > 0 and account[1:] == key)
             sources = [(account, self.accounts[account]) for account in reversed(bins)]
-            for source, available in sources + [((OUTSIDE, *key), missing)] * (key not in self.reworded):
+            if not any(account[1:] in self.wordings_of(key) for account in +self.accounts):
+                sources.append(((OUTSIDE, *key), missing))
+            for source, available in sources:
                 if times := min(available, missing):
                     transfers.append((source, (TABLE, *key), times))
                     missing -= times
@@ -326,9 +336,7 @@ class Story:
         return bool(back)
 
     def undo_everything(self):
-        while any(
-            [self.undo(change) for change in self.random.sample(list(self.transfers), len(self.transfers))]
-        ):
+        while sum(map(self.undo, self.random.sample(list(self.transfers), len(self.transfers)))):
             self.check()
         self.check()
         if self.is_calm:
@@ -376,9 +384,8 @@ class Story:
         """Only what the table could contain may be dropped, and `check` sees that enough was."""
         table = self.at(TABLE)
         for place, member, wording in +self.accounts - self.found():
-            related = self.reworded if (member, wording) in self.reworded else {(member, wording)}
             assert place != TABLE
-            assert any(key in table for key in related if key[0] == member)
+            assert table.keys() & {(member, wording), *self.wordings_of((member, wording))}
             del self.accounts[place, member, wording]
         for transfers in self.transfers.values():
             transfers[:] = [transfer for transfer in transfers if transfer[1][0] != TABLE]

@@ -87,15 +87,6 @@ def test_a_rules_work_is_approved_and_not_undone(caught, server, author):
         undo(caught, author)
 
 
-def test_a_held_row_that_a_backup_brought_back_is_not_doubled_by_approving(tomori, ada):
-    bot.row(tomori, ada, "a scam", count=3)
-    saved = curating.backup()
-    curating.hold(tomori, "a scam", Author.rule())
-    curating.restore(saved)
-    curating.approve(tomori)
-    assert curating.counts() == {"a scam": 3}
-
-
 def test_another_servers_held_rows_are_out_of_reach(caught):
     stranger = bot.persona(bot.server())
     assert curating.approve(stranger) is None

@@ -138,7 +138,32 @@ def test_a_pin_moves_when_the_bot_deletes_its_member_and_ends_with_the_last(less
 def test_a_pin_ends_when_a_rule_holds_its_only_row(lesson, tomori, ada):
     bot.repeat(tomori, ada, "the lesson")
     curating.hold(tomori, "the lesson", Author.rule())
+    assert not Pin.objects.exists()
+
+
+def test_a_group_that_is_deleted_in_discord_and_given_again_has_lost_its_pin(lesson, tomori, ada):
+    bot.sql("DELETE FROM conditioning_history")
+    bot.repeat(tomori, ada, "the lesson")
     assert len(keep_pins(tomori)) == 1
+    assert pinned_rows(tomori) == []
+
+
+def test_a_row_that_got_its_real_time_back_behind_our_back_has_lost_its_pin(tomori, ada):
+    bot.row(tomori, ada, "the lesson")
+    saved = curating.backup()
+    curating.pin(tomori, "the lesson")
+    curating.restore(saved)
+    assert len(keep_pins(tomori)) == 1
+    assert pinned_rows(tomori) == []
+
+
+def test_undoing_a_removal_does_not_bring_back_a_pin_that_was_ended_since(lesson, tomori, ada, bo, author):
+    bot.row(tomori, bo, "the lesson")
+    lineage = bot.lineage(tomori)
+    removal = curating.applied(pruning.plan_actor_removal(lineage.server, Actor(ada.pk, None), lineage.rows))
+    curating.unpin(tomori, "the lesson")
+    undo(removal, author)
+    assert pinned_rows(tomori) == []
 
 
 @pytest.mark.standalone

@@ -1,6 +1,7 @@
 """No order of changes loses or doubles a count.
 
-For a long run: STORIES=2000 pytest tests/services/test_stories.py -k exact, and again with TEST_MODE=attached.
+For a long run: STORIES=2000 pytest tests/services/test_stories.py -k exact,
+and again with TEST_MODE=attached.
 """
 
 import os

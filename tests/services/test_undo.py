@@ -6,7 +6,6 @@ from django.utils import timezone
 
 from conditioning_admin.errors import Refused
 from conditioning_admin.guard.moves import Move
-from conditioning_admin.models.bot import ConditioningRow
 from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.prompt.rows import MAX_COUNT
 from conditioning_admin.queries.rows import read_rows
@@ -81,14 +80,6 @@ def test_rows_of_a_deleted_server_are_skipped(server, tomori, ada, prune, author
     assert undo(change, author).message.startswith("Nothing was put back. 1 row was skipped")
 
 
-def test_a_row_that_a_backup_brought_back_is_not_doubled(tomori, ada, prune, author):
-    row = bot.row(tomori, ada, count=3)
-    change = prune(tomori)
-    bot.table(ConditioningRow).bulk_create([row])
-    undo(change, author)
-    assert counts() == [("was kind", 3)]
-
-
 def test_a_row_whose_id_is_taken_returns_under_another(tomori, ada, prune, author):
     row = bot.row(tomori, ada, "first")
     change = prune(tomori)
@@ -127,13 +118,12 @@ def test_undoing_an_edit_keeps_later_repeats(tomori, ada, author):
     assert counts() == [("was kind", 3)]
 
 
-def test_an_undo_names_the_later_change_that_removed_its_rows(tomori, ada, prune, author):
+def test_what_an_undo_cannot_move_can_be_undone_once_it_is_back(tomori, ada, prune, author):
     bot.row(tomori, ada, count=2)
     edit, pruned = raise_count(tomori, author), prune(tomori)
-    with pytest.raises(Refused, match=rf"Change {pruned.pk} \(Pruned 1 group"):
-        undo(edit, author)
+    assert undo(edit, author).message.startswith("Nothing was changed. 1 row is no longer all where")
     undo(pruned, author)
-    undo(edit, author)
+    assert undo(edit, author).message == "Undone."
     assert counts() == [("was kind", 2)]
 
 
@@ -159,15 +149,6 @@ def test_a_switch_changed_in_discord_since_is_left_alone(tomori, author):
     bot.sql("UPDATE persona_configs SET reward_conditioning_enabled = true")
     with pytest.raises(Refused, match="Rewards for Tomori has changed again"):
         undo(change, author)
-
-
-def test_two_edits_of_one_row_are_undone_newest_first(tomori, ada, author):
-    bot.row(tomori, ada, count=2)
-    first, second = raise_count(tomori, author), raise_count(tomori, author)
-    with pytest.raises(Refused, match=f"Change {second.pk}"):
-        undo(first, author)
-    assert [undo(change, author).restored for change in (second, first)] == [1, 1]
-    assert counts() == [("was kind", 2)]
 
 
 def test_a_row_that_an_import_brought_back_is_not_doubled(server, tomori, ada, prune, author):

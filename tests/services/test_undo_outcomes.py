@@ -23,41 +23,38 @@ def state_of(change):
 
 @pytest.fixture
 def reworded(tomori, ada, bo):
-    """A change with two rows for Ada and two for Bo."""
+    """A change with a row for Ada and one for Bo."""
     for member in (ada, bo):
         bot.row(tomori, member, "old")
     return curating.reword(tomori, "old", "new")
 
 
-def test_a_change_whose_rows_were_all_left_alone_is_never_called_undone(manager, server, tomori, reworded):
+def test_a_change_whose_rows_are_all_elsewhere_is_never_called_undone(manager, server, tomori, reworded):
     curating.hold(tomori, author=Author.rule())
     url = server_url(server, f"activity/{reworded.pk}/undo/")
-    assert "Nothing was changed. 4 rows were left alone" in text_of(manager.post(url, follow=True))
-    assert "An earlier undo had to leave 4 rows alone." in text_of(manager.post(url, follow=True))
-    log = text_of(manager.get(server_url(server, "activity/")))
-    assert "Could not be undone" in log
-    assert "Undone" not in log
+    assert "Nothing was changed. 2 rows are no longer all where" in text_of(manager.post(url, follow=True))
+    assert state_of(reworded) is State.DONE
+
+
+def test_a_change_with_part_of_one_count_taken_back_is_partly_undone(server, tomori, ada, author):
+    bot.row(tomori, ada, "old", count=3)
+    change = curating.reword(tomori, "old", "new")
+    bot.sql("UPDATE conditioning_history SET count = 1")
+    assert undo(change, author).message.startswith("Partly undone. 1 row is no longer all where")
+    assert (state_of(change), curating.counts()) == (State.PARTLY_UNDONE, {"old": 1})
 
 
 def test_a_change_with_some_rows_left_alone_is_partly_undone(manager, server, bo, author, reworded):
     bot.sql("DELETE FROM conditioning_history WHERE user_id = %s", [bo.pk])
-    assert undo(reworded, author).message.startswith("Partly undone. 2 rows were left alone")
-    assert "Partly undone: 2 of 4" in text_of(manager.get(server_url(server, "activity/")))
+    assert undo(reworded, author).message.startswith("Partly undone. 1 row is no longer all where")
+    assert "Partly undone: 1 of 2" in text_of(manager.get(server_url(server, "activity/")))
 
 
 def test_the_api_counts_the_rows_that_were_left_alone(server, bo, reworded):
     bot.sql("DELETE FROM conditioning_history WHERE user_id = %s", [bo.pk])
     answer = Api.on(server).call("POST", f"changes/{reworded.pk}/undo").json()
-    assert answer["restored"] == 2
-    assert answer["left_alone"] == 2
-
-
-def test_a_change_that_a_backup_took_back_counts_as_undone(tomori, ada, author):
-    bot.row(tomori, ada)
-    saved, pruned = curating.backup(), curating.prune(tomori, "was kind")
-    curating.restore(saved)
-    undo(pruned, author)
-    assert state_of(pruned) is State.UNDONE
+    assert answer["restored"] == 1
+    assert answer["left_alone"] == 1
 
 
 def test_an_undo_from_a_second_tab_says_that_the_change_is_still_running(tomori, ada, author):

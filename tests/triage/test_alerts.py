@@ -109,6 +109,7 @@ def test_what_a_managers_prune_or_undo_brings_into_the_prompt_is_not_announced(
     newer = [bot.row(tomori, bot.user(), f"reason {number}") for number in range(10)]
     work()
     confirm(manager, manager.post(persona_url(tomori, "prune/"), {"only": newer[0].pk}))
+    work()
     assert summary_of(server).serious == 1
     press_undo(manager, confirm(manager, manager.post(persona_url(tomori, "prune/"), {"only": injection.pk})))
     work_five_minutes_later()

@@ -14,6 +14,7 @@ from conditioning_admin.queries.rows import read_rows, server_rows
 from conditioning_admin.services import dismissals, held, rules
 from conditioning_admin.services.changes import retention
 from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.triage import checking, looking
 from conditioning_admin.worker import jobs, loop
 from tests.support import bot
@@ -61,6 +62,8 @@ def test_turning_a_section_off_takes_its_finding_out_at_once(manager, server, to
     bot.row(tomori, ada, INJECTION)
     work()
     manager.post(persona_url(tomori, "switches/"), {"kind": "reward", "enabled": "off"})
+    assert manager.get(server_url(server, "review/count/")).context["count"] == 0
+    manager.get("/")
     assert summary_of(server).serious == 0
 
 
@@ -77,24 +80,30 @@ def test_a_dismissal_shows_at_once_and_lasts(server, tomori, ada):
     assert summary_of(server).serious == 1
 
 
-def test_rules_and_approvals_show_at_once(server, tomori, ada, author):
+def test_rules_and_approvals_show_at_once(server, tomori, ada, manager, account_for):
+    def figures():
+        [(line, _worst)] = manager.get("/").context["servers"]
+        return line.summary.rules, line.summary.held
+
     work()
     rule = add_rule(server, "words", words=("scam",))
-    assert summary_of(server).rules == 1
+    assert figures() == (1, 0)
     gives(tomori, ada, "a scam")
     work()
-    assert summary_of(server).held == 1
+    assert figures() == (1, 1)
+    author = Author.of(account_for("manager"))
     apply_plan(held.plan_approve(server, list(HeldRow.objects.all())), author)
-    assert summary_of(server).held == 0
+    assert figures() == (1, 0)
     rules.set_rule_on(server, rule, False, author)
-    assert summary_of(server).rules == 0
+    assert figures() == (0, 0)
 
 
-def test_a_gesture_that_is_held_as_it_is_recorded_is_counted_at_once(server, tomori, ada):
+def test_a_gesture_that_is_held_as_it_is_recorded_is_counted_at_once(server, tomori, ada, manager):
     bot.row(tomori, ada)
     [row] = read_rows(server_rows(server))
     work()
     held.hold_new_row(server, held.Catch(row._replace(id=None), 1, "words"))
+    manager.get("/")
     assert summary_of(server).held == 1
 
 

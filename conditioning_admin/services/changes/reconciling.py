@@ -3,6 +3,7 @@
 import sqlite3
 from collections import defaultdict
 from contextlib import closing, suppress
+from itertools import chain
 from pathlib import Path
 
 from django.conf import settings
@@ -128,27 +129,25 @@ def _duplicates(server: Server, table: dict[str, Row], table_id: str) -> list[Sa
         if move.target >= 0 or move.target == HELD:
             set_aside[move.target, key] = saved, last_given[key]
 
-    reworded = {key for keys in ledger.rewordings_among(moves) for key in keys}
-    with_a_reworded_row = {(table[key].user_id, table[key].persona_id) for key in reworded & table.keys()}
+    rewordings = ledger.rewordings_among(moves)
+    reworded = ledger.related(table.keys() & chain(*rewordings), rewordings)
     zone = bot_zone()
 
-    def may_be_in_the_table(key: str, row: Row, given_at: str) -> bool:
-        if key in reworded:
-            return (row.user_id, row.persona_id) in with_a_reworded_row
-        return key in table and wall_clock(table[key].created_at, zone) <= given_at
+    def may_be_in_the_table(key: str, given_at: str) -> bool:
+        return key in reworded or (key in table and wall_clock(table[key].created_at, zone) <= given_at)
 
     dropped = []
     for account, times in ledger.bins(server, {key for _place, key in set_aside}).items():
         if account in set_aside:
             (change_id, key), (saved, given_at) = account, set_aside[account]
             row = saved.move.row._replace(times=times)
-            if may_be_in_the_table(key, row, given_at):
+            if may_be_in_the_table(key, given_at):
                 dropped.append(
                     Saved(0, 0, saved.subject, True, Move(change_id, OUTSIDE, times, Edit(row, None)))
                 )
     for held in HeldRow.objects.filter(server_ref=refs.ref_of(server)):
         given_at = set_aside[HELD, held.key][1] if (HELD, held.key) in set_aside else ""
-        if may_be_in_the_table(held.key, held.row, max(given_at, pin_table.given_at(held.row))):
+        if may_be_in_the_table(held.key, max(given_at, pin_table.given_at(held.row))):
             move = Move(HELD, OUTSIDE, held.times, Edit(held.row, None), holding=held.holding)
             dropped.append(Saved(0, 0, held.subject, True, move))
     return dropped

@@ -219,11 +219,17 @@ class _Reversal:
             # Theirs stay open: everyone is absent while the bot is being restored from a backup.
             if not has_server or self.book.actors.get(Actor.of(move.row)) != saved.subject:
                 self.outcomes["skipped"] += saved.is_counted
-            elif was_restored and move.source == TABLE and move.times:
+            elif was_restored and self._is_the_bots_now(move):
                 self.closed.append(saved._replace(move=move._replace(source=OUTSIDE, target=OUTSIDE)))
                 self.outcomes["given_up"] += saved.is_counted
             else:
                 self._make(move, saved.is_counted)
+
+    def _is_the_bots_now(self, move: Move) -> bool:
+        """After a restore, nothing may leave the table, and what reconciling dropped will not return."""
+        return move.times > 0 and (
+            move.source == TABLE or not self.book.count(move.source, move.source_row.key)
+        )
 
     def _make(self, move: Move, is_counted: bool) -> None:
         made = self.book.make(move)

@@ -32,6 +32,7 @@ from conditioning_admin.services.changes.transactions import (
     refusal_for,
 )
 from conditioning_admin.services.gestures.receipts import Claim, StillWriting, confirm
+from conditioning_admin.services.history.recording import start_history
 from conditioning_admin.services.watching.arrivals import catches_of, report_catches
 from conditioning_admin.services.watching.judging import holding_verdict, verdicts_on
 
@@ -61,6 +62,7 @@ def record_gesture(attempt: Attempt, claim: Claim) -> tuple[GestureReceipt, bool
     Call it outside any transaction.
     """
     require_writable()
+    start_history(attempt.server)
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         try:

@@ -107,11 +107,7 @@ def _moves_since(lineage: Lineage, version: Version, rows: list[Row]) -> list[Mo
     """The moves of these rows' counts since the version, under any wording: backwards, and newest first."""
     since = ledger.search(lineage.server).filter(batch__created_at__gt=version.at)
     since = since.exclude(source__in=[OUTSIDE, PINS]).exclude(target=OUTSIDE).exclude(times=0)
-    keys = set(ledger.by_stored_key(rows))
-    rewordings = ledger.rewordings_among(since)
-    while joined := {pair for pair in rewordings if not keys.isdisjoint(pair)}:
-        keys.update(*joined)
-        rewordings -= joined
+    keys = ledger.related(ledger.by_stored_key(rows), ledger.rewordings_among(since))
     found: list[ledger.Saved] = []
     for some_keys in chunks(keys):
         found += ledger.read(since.filter(key__in=some_keys))

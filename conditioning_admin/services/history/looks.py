@@ -6,7 +6,6 @@ No request looks for itself, so the earlier states are worked back from the tabl
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cached_property
 from itertools import groupby
 
 from django.conf import settings
@@ -23,7 +22,7 @@ from conditioning_admin.prompt.rows import Row, RowKey, group_rows, rows_of
 from conditioning_admin.prompt.rules import REWARD
 from conditioning_admin.prompt.slots import Learner, leading
 from conditioning_admin.queries import ledger, refs
-from conditioning_admin.queries.history import groups_in
+from conditioning_admin.queries.history import rows_in
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.rows import group_keys, rows_in_groups, server_rows
 from conditioning_admin.queries.slots import leading_groups
@@ -62,6 +61,8 @@ class Looks:
         """`previous` is the newest version, and `since` the start of the server's history."""
         self.server, self.lineage, self.previous = server, lineage, previous
         self.position = previous.position if previous else 0
+        self.last_seen: dict[RowKey, Row] = {}
+        self.is_unsure = False
         queue = Notice.objects.filter(server_disc_id=server.server_disc_id, lineage=lineage, at__gte=since)
         queue = queue.filter(pk__gt=self.position).exclude(batch=None, rows="")
         self.writes = self._writes_in(queue)
@@ -115,6 +116,9 @@ class Looks:
         for write in reversed(self.writes):
             state.go_to_before(write)
 
+        if self.writes and self.previous:
+            self._as_last_seen(state, self.previous)
+
         for write in self.writes:
             if write.is_pending:
                 return
@@ -123,17 +127,31 @@ class Looks:
             state.go_to_after(write)
             self.position = write.notices[-1].pk
             yield self._look(state, write.notices[-1].at, write)
+        self.last_seen = {}
         yield self._look(present, self.now)
+
+    def _as_last_seen(self, state: "_State", previous: Version) -> None:
+        """A deletion, rename or switch in Discord leaves no time, so it is put after our writes."""
+        self.last_seen = rows_in(previous)
+        written = {edit.key for write in [*self.writes, *self.late] for edit in write.edits}
+        deleted = {
+            key: row for key, row in self.last_seen.items() if key not in state.rows and key not in written
+        }
+        personas = {persona.ref: persona for persona in previous.readers}
+        self.is_unsure = bool(deleted) or personas != state.personas
+        state.rows |= deleted
+        state.personas = personas
 
     def _look(self, state: "_State", at: datetime, write: _Write | None = None) -> Look:
         names = {learner.id: learner.name for learner in self.learners}
+        names |= {row.persona_id: row.actor_name or "" for row in self.last_seen.values() if row.persona_id}
         rows = []
         for key, row in state.rows.items():
             if key not in state.ours and row.updated_at and at < row.updated_at <= self.now:
                 # The bot wrote it later.
-                if key not in self._last_seen:
+                if key not in self.last_seen:
                     continue
-                row = self._last_seen[key]
+                row = self.last_seen[key]
             rows.append(row._replace(actor_name=names.get(row.persona_id)) if row.persona_id else row)
         groups = group_rows(rows) if state.personas and self.lineage >= 0 else []
         change = write.change if write else None
@@ -144,14 +162,10 @@ class Looks:
             groups=leading(groups, settings.RULES.slots),
             position=self.position,
             change=change,
+            is_unsure=self.is_unsure,
             written={edit.key for edit in write.edits} if write and change else set(),
             existing=dict.fromkeys(self.touched, False) | {group.key: True for group in groups},
         )
-
-    @cached_property
-    def _last_seen(self) -> dict[RowKey, Row]:
-        groups = groups_in(self.server, self.previous)[0] if self.previous else ()
-        return {row.key: row for row in rows_of(groups)}
 
 
 @dataclass

@@ -37,6 +37,8 @@ class Look:
     groups: Sequence[Group]
     position: int = 0
     change: Change | None = None
+    is_unsure: bool = False
+    """Something was done in Discord, and we cannot tell whether before this or after."""
     written: Container[RowKey] = ()
     """The rows that `change` wrote."""
     existing: Mapping[GroupKey, bool] = field(default_factory=dict)
@@ -101,6 +103,8 @@ def store(
         story = story_of(comparison)
         _count_floods(server, story, look, previous)
         _explain(version, previous, story, change)
+        if look.is_unsure:
+            version.unsure_from = max(_last_sure(version.at), previous.at)
 
     kept, added = _kept_and_added(history, look, actors, past_rows, last_seen)
     ended = []

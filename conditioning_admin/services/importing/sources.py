@@ -1,6 +1,7 @@
 """Where the count of each imported row comes from, so that a file cannot double one."""
 
 from collections import Counter, defaultdict
+from itertools import chain
 
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.utils.translation import ngettext_lazy
@@ -9,7 +10,7 @@ from conditioning_admin.guard.moves import TABLE, Edit, Move, times_of
 from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.rows import Row, RowKey
 from conditioning_admin.queries import ledger, refs
-from conditioning_admin.queries.rows import chunks, rows_by_key
+from conditioning_admin.queries.rows import chunks, read_bare_rows, rows_by_key, server_rows
 from conditioning_admin.services.changes import held_table
 
 _NOTES = {
@@ -33,12 +34,25 @@ _NOTES = {
 }
 
 
+def _reworded_with_a_count(server: Server) -> set[str]:
+    """The keys whose count may be under another wording. If none of those has any left, it cannot be."""
+    moves = ledger.moves_on(server).filter(old_key__isnull=False)
+    rewordings = ledger.rewordings_among(moves)
+    keys = set(chain(*rewordings))
+    with_a_count = {key for _change_id, key in ledger.bins(server, keys)}
+    with_a_count.update(held_table.read(refs.ref_of(server), keys))
+    for subject in set(moves.values_list("subject", flat=True)):
+        rows = read_bare_rows(server_rows(server).filter(refs.actor_of(subject).rows))
+        with_a_count.update(keys.intersection(ledger.key_of(row, subject) for row in rows))
+    return ledger.related(with_a_count, rewordings)
+
+
 class Sources:
     def __init__(self, server: Server, rows: dict[RowKey, Row]) -> None:
         """Takes out of `rows` what is not to be imported, and lowers the counts that cannot be in full."""
         self._bins: dict[RowKey, dict[int, int]] = defaultdict(dict)
         self._cut_short: Counter[str] = Counter()
-        reworded = {key for keys in ledger.rewordings_among(ledger.moves_on(server)) for key in keys}
+        reworded = _reworded_with_a_count(server)
         for keys in chunks(list(rows)):
             for key in rows_by_key(server, keys):
                 del rows[key]

@@ -1,0 +1,90 @@
+"""Stories of one member and one reason that once ended with a wrong count."""
+
+import pytest
+
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.changes.undoing import undo
+from conditioning_admin.services.history.going_back import plan_go_back
+from conditioning_admin.services.history.recording import start_history
+from tests.history.looking import newest, work
+from tests.services import curating
+from tests.support import bot
+from tests.support.guarding import gives
+from tests.transfer.moving import exported, imported, planned
+
+
+@pytest.fixture
+def give(server, tomori, ada):
+    """Gives the version that follows."""
+    start_history(server)
+
+    def give(times, reason="kind"):
+        for _ in range(times):
+            gives(tomori, ada, reason)
+        work()
+        return newest()
+
+    return give
+
+
+def go_back(persona, version):
+    return curating.applied(plan_go_back(bot.lineage(persona), version).plan)
+
+
+def everywhere():
+    return curating.total() + sum(curating.held_counts().values())
+
+
+@pytest.mark.parametrize("held", ["kind", "nice"])
+def test_prune_go_back_reword_hold_and_undo_all(give, tomori, author, held):
+    version = give(3)
+    changes = [
+        curating.prune(tomori, "kind"),
+        go_back(tomori, version),
+        curating.reword(tomori, "kind", "nice"),
+    ]
+    give(1, held)
+    curating.hold(tomori, held, Author.rule())
+    for change in reversed(changes):
+        undo(change, author)
+    assert everywhere() == 4
+
+
+def test_go_back_hold_undo_approve_and_undo_again(give, tomori, author):
+    version = give(2)
+    give(5)
+    going_back = go_back(tomori, version)
+    give(1)
+    curating.hold(tomori, "kind", Author.rule())
+    undo(going_back, author)
+    curating.approve(tomori)
+    undo(going_back, author)
+    assert curating.counts() == {"kind": 8}
+
+
+def test_what_went_back_and_was_deleted_in_discord_stays_deleted(give, tomori, author):
+    version = give(3)
+    pruned = curating.prune(tomori, "kind")
+    go_back(tomori, version)
+    bot.sql("DELETE FROM conditioning_history")
+    undo(pruned, author)
+    assert everywhere() == 0
+
+
+def test_an_import_creates_nothing_for_a_count_that_is_under_another_wording(give, server, tomori, author):
+    give(3)
+    file = exported(server)
+    curating.reword(tomori, "kind", "nice")
+    pruned = curating.prune(tomori, "nice")
+    assert "1 row has been reworded or merged here" in planned(server, file).notes[0]
+    imported(server, file)
+    undo(pruned, author)
+    assert curating.counts() == {"nice": 3}
+
+
+def test_an_import_skips_what_is_held(give, server, tomori):
+    give(3)
+    file = exported(server)
+    curating.hold(tomori, "kind", Author.rule())
+    assert planned(server, file).notes == ["1 row waits in Held, and is skipped."]
+    assert imported(server, file).change is None
