@@ -25,7 +25,9 @@ def restore(cluster, tmp_path, tomori, ada):
     """Dumps a bot with three rows, and gives a function that restores it."""
     bot.rows(tomori, ada, ["pruned", "held", "old wording"], count=3)
     file = tmp_path / "dump.sql"
-    subprocess.run([find_binaries() / "pg_dump", "--clean", "-f", file, cluster.url()], check=True)
+    subprocess.run(
+        [find_binaries() / "pg_dump", "--clean", "--if-exists", "-f", file, cluster.url()], check=True
+    )
     command = [find_binaries() / "psql", "-q", "-v", "ON_ERROR_STOP=1", "-f", file, cluster.url()]
     return lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
@@ -48,8 +50,8 @@ def test_the_bots_restore_is_noticed_and_doubles_nothing(
     assert curating.counts() == {"pruned": 3, "held": 3, "old wording": 3, "given later": 1}
     assert not Pin.objects.exists()
     assert (
-        pruned
-        == "Partly undone. 1 row was left alone: a backup has been restored since, and what the bot has now stands."
+        pruned == "Partly undone. 1 row was left alone: a backup has been restored since, "
+        "and what the bot has now stands."
     )
     assert reworded.startswith("Nothing was changed. 1 row was left alone: a backup has been restored")
     [logged] = Change.objects.filter(kind=Kind.RECONCILE)

@@ -18,7 +18,7 @@ from conditioning_admin.prompt.text import trim
 from conditioning_admin.queries import ledger
 from conditioning_admin.queries.history import PastPrompt, prompt_in
 from conditioning_admin.queries.personas import Lineage
-from conditioning_admin.queries.rows import chunks, read_rows
+from conditioning_admin.queries.rows import chunks, read_rows, rows_in_groups
 from conditioning_admin.services.changes import pin_table
 from conditioning_admin.services.changes.book import Book
 from conditioning_admin.services.changes.plans import Plan
@@ -45,11 +45,13 @@ def plan_go_back(lineage: Lineage, version: Version) -> WayBack:
     wanted = {row.key: row for kind in kinds for row in rows_of(past.slots.section(kind))}
     too_new = {kind: _first_time_too_new(past, kind) for kind in kinds}
     in_view = [*wanted.values(), *_rows_ahead(lineage, too_new)]
-    backwards = _moves_since(lineage, version, list(wanted.values()))
+    wanted_groups = {key.group for key in wanted}
+    backwards = _moves_since(
+        lineage, version, [*wanted.values(), *rows_in_groups(lineage.server, wanted_groups)]
+    )
     book = Book(lineage.server, [*backwards, *(Move.of(None, row) for row in in_view)])
 
     _return_counts(book, backwards, wanted)
-    wanted_groups = {key.group for key in wanted}
     for key, row in sorted(book.rows[TABLE].items(), key=lambda item: (item[0].group, item[1].id or 0)):
         if key in wanted:
             as_it_was = unpinned(wanted[key])._replace(id=row.id, times=min(row.times, wanted[key].times))
@@ -136,7 +138,7 @@ def _return_counts(book: Book, backwards: list[Move], wanted: dict[RowKey, Row])
                 spare = book.count(place, giver) - times_of(wanted.get(giver) if place == TABLE else None)
                 missing = goal.times - book.count(TABLE, key)
                 times = min(missing, spare, rises[TABLE, key], -rises[place, giver])
-                if times > 0 and (giver == key) == own_key_first:
+                if times > 0 and (giver == key) == own_key_first and (key in wanted or place == TABLE):
                     _fetch(book, place, seen[giver], unpinned(goal), times)
                     rises[TABLE, key] -= times
                     rises[place, giver] += times
