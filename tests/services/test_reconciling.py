@@ -21,7 +21,7 @@ pytestmark = pytest.mark.attached
 
 
 @pytest.fixture
-def restore(cluster, tmp_path, tomori, ada):
+def restore(cluster, tmp_path, tomori, ada, bo):
     """Dumps a bot with three rows, and gives a function that restores it."""
     bot.rows(tomori, ada, ["pruned", "held", "old wording"], count=3)
     file = tmp_path / "dump.sql"
