@@ -1,71 +1,70 @@
 """Export, prune, undo and import of a whole persona, each as a command in a process of its own."""
 
-import contextlib
-import json
-import subprocess
-import sys
-import time
-from pathlib import Path
+from tests.benchmarks.report import SIZE_HEADINGS, SIZES, at_least, at_most, discord_id, not_measured, table
+from tests.benchmarks.sides import sides
 
-from tests.benchmarks.report import at_most, discord_id, table
-from tests.support.processes import ROOT, environment
-
-JOBS = ("Export", "Prune", "Undo", "Import")
+CHANGES = ("Prune", "Undo", "Import")
+JOBS = ("Export", *CHANGES)
+AFTERWARDS = "`worker --once` after the import"
 
 
-def timed(output, *command):
-    """Seconds, without Python's start, and the process's peak megabytes."""
-    arguments = [sys.executable, "-m", __name__, output, *command]
-    return json.loads(subprocess.check_output(arguments, cwd=ROOT, env=environment()))
+def rows_on(side, server_id):
+    return side.query("SELECT count(*) FROM conditioning_history WHERE server_id = %s", server_id)[0][0]
 
 
-def rows_on(cluster, server_id):
-    with cluster.connect() as connection:
-        count = "SELECT count(*) FROM conditioning_history WHERE server_id = %s"
-        return connection.execute(count, [server_id]).fetchone()[0]
+def steps(side, server_id):
+    """Runs one command at each step, and yields its name with its seconds and megabytes."""
+    size, server = SIZES[server_id], ["--server", discord_id(server_id)]
+    export, log = side.folder / "export.json", side.folder / "output.txt"
+    prune = ["prune", *server, "--persona", "Tomori", "--all"]
+    for job, rows_afterwards, output, command in [
+        ("Export", size, export, ["export_conditioning", *server]),
+        ("Prune", 0, log, prune),
+        ("Undo", size, log, ["undo", "--last", *server]),
+        (None, 0, log, prune),
+        ("Import", size, log, ["import_conditioning", *server, export]),
+        (AFTERWARDS, size, log, ["worker", "--once"]),
+    ]:
+        figures = side.timed(output, *command)
+        assert rows_on(side, server_id) == rows_afterwards
+        yield job, figures
 
 
-def run(cluster, folder):
-    found = {}
-    for server_id in (2, 3):
-        size = rows_on(cluster, server_id)  # Earlier sections add a few.
-        server = ["--server", discord_id(server_id)]
-        export, log = Path(folder) / "export.json", Path(folder) / "output.txt"
-        prune = ["prune", *server, "--persona", "Tomori", "--all"]
-        steps = [
-            ("Export", size, export, ["export_conditioning", *server]),
-            ("Prune", 0, log, prune),
-            ("Undo", size, log, ["undo", "--last", *server]),
-            (None, 0, log, prune),
-            ("Import", size, log, ["import_conditioning", *server, export]),
-        ]
-        for job, rows_afterwards, output, command in steps:
-            found[job, server_id] = timed(output, *command)
-            assert rows_on(cluster, server_id) == rows_afterwards
-    table(
-        ["Command", "10,000 rows", "100,000 rows"],
-        [[job, *("{:.1f} s, {:.0f} MB".format(*found[job, n]) for n in (2, 3))] for job in JOBS],
-    )
-    return [
-        *(
-            at_most(f"{job}: 100,000 rows against 10,000", found[job, 3][0] / found[job, 2][0], 12)
-            for job in JOBS
-        ),
-        at_most("Most memory of those four", max(found[job, 3][1] for job in JOBS), 300, " MB"),
-        at_most(
-            "Export's memory: 100,000 rows against 10,000", found["Export", 3][1] / found["Export", 2][1], 1.1
-        ),
-    ]
+def take_turns(both, server_id):
+    """Each side's figures by job. A slow stretch of the machine then falls on both."""
+    found = [{} for _ in both]
+    for turn in zip(*(steps(side, server_id) for side in both), strict=True):
+        for by_job, (job, figures) in zip(found, turn, strict=True):
+            by_job[job] = figures
+    return found
 
 
-if __name__ == "__main__":
-    import django
-    from django.core.management import call_command
+def run(cluster, rows, other_checkout):
+    print("\nNo worker runs on either side. The last line has what the commands left for it.")
+    server_ids = {size: server_id for server_id, size in SIZES.items()}
+    few, many = server_ids[rows // 10], server_ids[rows]
+    with sides(cluster, other_checkout) as both:
+        for side in both:
+            side.manage("worker", "--once")
+        (small,) = take_turns(both[:1], few)
+        large, *other = take_turns(both, many)
 
-    django.setup()
-    with Path(sys.argv[1]).open("w", encoding="utf-8") as file, contextlib.redirect_stdout(file):
-        start = time.perf_counter()
-        call_command(*sys.argv[2:])
-        seconds = time.perf_counter() - start
-    peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in line)
-    print(json.dumps([seconds, int(peak.split()[1]) / 1024]))
+    headings = ["Command", SIZE_HEADINGS[few], SIZE_HEADINGS[many]]
+    if other:
+        headings.append(f"{SIZE_HEADINGS[many]}, the other release")
+    lines = []
+    for job in (*JOBS, AFTERWARDS):
+        lines.append([job, *("{:.1f} s, {:.0f} MB".format(*found[job]) for found in (small, large, *other))])
+    table(headings, lines)
+
+    sizes = f"{rows:,} rows against {rows // 10:,}"
+    verdicts = [at_most(f"{job}: {sizes}", large[job][0] / small[job][0], 12) for job in JOBS]
+    verdicts.append(at_most("Most memory of those four", max(large[job][1] for job in JOBS), 300, " MB"))
+    verdicts.append(at_most(f"Export's memory: {sizes}", large["Export"][1] / small["Export"][1], 1.1))
+    if not other:
+        return [*verdicts, not_measured("Speed and memory against the other release", "needs --against")]
+    for job in CHANGES:
+        (seconds, megabytes), (their_seconds, their_megabytes) = large[job], other[0][job]
+        verdicts.append(at_least(f"{job}: speed against the other release", their_seconds / seconds, 3))
+        verdicts.append(at_most(f"{job}: memory against the other release", megabytes / their_megabytes, 1))
+    return verdicts

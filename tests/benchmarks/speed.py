@@ -8,21 +8,29 @@ import os
 import platform
 import tempfile
 import time
+from pathlib import Path
 
 import django
 from django.core.management import call_command
 
 from tests.benchmarks.report import targets_table
+from tests.benchmarks.sides import UNTOUCHED
 from tests.benchmarks.timing import Stopwatch
 from tests.support.cluster import BOT_DATA, Cluster
 from tests.support.processes import forget_settings
 
 # In the order in which they run: the later ones change the rows.
-SECTIONS = ("block", "pages", "search", "awkward", "history", "load", "bulk", "guard", "triage")
+SECTIONS = ("block", "pages", "search", "awkward", "history", "writes", "load", "bulk", "guard", "triage")
 # A round of these takes seconds.
 MOST_ROUNDS = {"awkward": 3, "search": 9}
 ALL_SERVERS = 892
 FEWEST_SERVERS = 20
+
+
+def checkout(folder):
+    if not (Path(folder) / "manage.py").exists():
+        raise argparse.ArgumentTypeError(f"{folder} is not a checkout: it has no manage.py")
+    return Path(folder)
 
 
 def parse_options():
@@ -32,7 +40,11 @@ def parse_options():
     parser.add_argument("--servers", type=int, default=ALL_SERVERS, help="fewer of them load sooner")
     parser.add_argument("--cpu", action="store_true", help="time reads by CPU, on a busy machine")
     parser.add_argument("--seconds", type=int, default=30, help="length of each run under load")
-    parser.add_argument("--against", metavar="FOLDER", help="another release, to put under the same load")
+    parser.add_argument("--bulk-rows", type=int, choices=(10_000, 100_000), default=100_000)
+    parser.add_argument("--against", type=checkout, help="another release, for writes, load and bulk")
+    parser.add_argument(
+        "--load-against", type=checkout, help="the release for load, if it is a different one"
+    )
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"there is no section {', '.join(sorted(unknown))}. Choose from {', '.join(SECTIONS)}.")
@@ -50,7 +62,7 @@ def main():
             if section in options.sections or not options.sections:
                 print(f"\n## {section.capitalize()}")
                 started = time.monotonic()
-                targets_table(run_section(section, cluster, folder, options))
+                targets_table(run_section(section, cluster, options))
                 print(f"\nThis section took {time.monotonic() - started:.0f} s.", flush=True)
 
 
@@ -63,19 +75,24 @@ def load_rows(cluster, servers):
         connection.execute("CHECKPOINT")
         (rows,) = connection.execute("SELECT count(*) FROM conditioning_history").fetchone()
         version = connection.info.parameter_status("server_version").split()[0]
+    with cluster.connect("postgres") as connection:
+        connection.execute(f"CREATE DATABASE {UNTOUCHED} TEMPLATE tomodb")
+        connection.execute("CHECKPOINT")
     machine = f"{os.cpu_count()} cores, {platform.machine()}"
     print(f"{rows:,} rows. {machine}, Python {platform.python_version()}, PostgreSQL {version}")
 
 
-def run_section(section, cluster, folder, options):
+def run_section(section, cluster, options):
     """Prints the section's figures, and returns its verdicts on the targets."""
     # These import models, so Django has to be set up first.
-    from tests.benchmarks import awkward, block, bulk, guard, history, load, pages, search, triage
+    from tests.benchmarks import awkward, block, bulk, guard, history, load, pages, search, triage, writes
 
+    if section == "writes":
+        return writes.run(cluster, options.rounds, options.against)
     if section == "load":
-        return load.run(cluster, options.seconds, options.against)
+        return load.run(cluster, options.seconds, options.load_against or options.against)
     if section == "bulk":
-        return bulk.run(cluster, folder)
+        return bulk.run(cluster, options.bulk_rows, options.against)
     if section == "guard":
         return guard.run(cluster, options.seconds)
     reads = {

@@ -17,15 +17,21 @@ _UPSERT = """
 """
 
 
+def gestures(seconds):
+    """The same ones each time, so that another process can tell what was written."""
+    chance = random.Random(1)
+    for _ in range(50 * seconds):
+        yield {
+            "server": chance.choice(SERVERS),
+            "reason": f"live {chance.randrange(40)}",
+            "user": chance.randint(1, 5),
+        }
+
+
 def write(url, seconds):
-    chance, milliseconds = random.Random(1), []
+    milliseconds = []
     with psycopg.connect(url, autocommit=True) as connection:
-        for _ in range(50 * seconds):
-            values = {
-                "server": chance.choice(SERVERS),
-                "reason": f"live {chance.randrange(40)}",
-                "user": chance.randint(1, 5),
-            }
+        for values in gestures(seconds):
             start = time.perf_counter()
             connection.execute(_UPSERT, values)
             taken = time.perf_counter() - start
