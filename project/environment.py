@@ -155,7 +155,7 @@ def data_folder(default: Path) -> Path:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
-        raise _unusable(folder, error) from None
+        raise unusable(folder, error) from None
     return folder
 
 
@@ -173,11 +173,11 @@ def kept_secret_key(data_dir: Path) -> str:
                 os.fsync(kept.fileno())
             locks.unlock(kept)
     except OSError as error:
-        raise _unusable(file, error) from None
+        raise unusable(file, error) from None
     return key
 
 
-def _unusable(place: Path, error: OSError) -> ImproperlyConfigured:
+def unusable(place: Path, error: OSError) -> ImproperlyConfigured:
     return ImproperlyConfigured(
         f"DATA_DIR: {place} cannot be used ({error.strerror}). Set it to a folder that you can write to."
     )

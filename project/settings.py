@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from conditioning_admin.prompt.rules import BOT_ACTIONS, STANDALONE_ACTIONS, Rules
-from project import databases, environment, languages
+from project import data_lock, databases, environment, languages
 
 BASE_DIR = Path(__file__).resolve().parent.parent
 IS_CHECKOUT = (BASE_DIR / "manage.py").exists()
@@ -15,6 +15,9 @@ if not os.environ.get("IGNORE_DOTENV"):
 environment.refuse_contradictions()
 
 DATA_DIR = environment.data_folder(BASE_DIR / "data" if IS_CHECKOUT else Path.home() / ".conditioning-admin")
+# Before the secret key is read, since a restore replaces that too.
+if not environment.text("DATABASE_URL"):
+    data_lock.share(DATA_DIR)
 
 DEBUG = False
 SECRET_KEY = environment.text("SECRET_KEY") or environment.kept_secret_key(DATA_DIR)

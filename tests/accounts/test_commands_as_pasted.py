@@ -25,7 +25,7 @@ COMMAND = re.compile(
     r"(?P<program>scripts/manage|manage\.py|conditioning-admin) (?P<arguments>[a-z_]+\b(?!-).*)"
 )
 # These need no more than the page that shows them has set up.
-OTHER_FORMS = (r".venv\Scripts\python ", "~/conditioning-admin/bin/", "docker compose exec ")
+OTHER_FORMS = (r".venv\Scripts\python ", "~/conditioning-admin/bin/", "docker compose ")
 
 
 def snippets(page):
