@@ -120,6 +120,9 @@ def _check(copy: Path, original: Path) -> None:
         connection.execute("PRAGMA journal_mode=DELETE")
         if connection.execute("PRAGMA integrity_check").fetchall() != [("ok",)]:
             raise sqlite3.DatabaseError("it fails SQLite's integrity check")
+        # SQLite reads the missing end of a page as zeros, which can pass its check.
+        if copy.stat().st_size % connection.execute("PRAGMA page_size").fetchone()[0]:
+            raise sqlite3.DatabaseError("it is cut short")
         applied = set(connection.execute("SELECT app, name FROM django_migrations"))
     if ("conditioning_admin", "0001_initial") not in applied:
         raise Refused(f"{original} is another program's database.")

@@ -276,6 +276,13 @@ def with_a_broken_index(file, backup, database):
         )
 
 
+def without_its_last_byte(file, backup, database):
+    shutil.copy(database, file)
+    sql(file, "VACUUM")
+    sql(file, "CREATE TABLE last_page AS SELECT 'some words'")
+    file.write_bytes(file.read_bytes()[:-1])
+
+
 def of_another_site(file, backup, database):
     sql(file, "CREATE TABLE django_migrations AS SELECT 'shop' AS app, '0001_initial' AS name")
 
@@ -294,6 +301,7 @@ def of_a_newer_release(file, backup, database):
             with_a_broken_index,
             "is damaged, or is not the dashboard's data (it fails SQLite's integrity check).",
         ),
+        (without_its_last_byte, "is damaged, or is not the dashboard's data (it is cut short)."),
         (of_another_site, "is another program's database."),
         (
             of_a_newer_release,
