@@ -154,6 +154,7 @@ def test_a_backup_under_writes_is_of_one_moment(data, fresh, tmp_path):
 
     def write_pairs():
         with closing(sqlite3.connect(data.database)) as connection:
+            connection.execute("PRAGMA wal_autocheckpoint=0")  # So the rows are in the -wal file alone.
             while not is_done.is_set():
                 connection.executescript(
                     "BEGIN; INSERT INTO first VALUES (1); INSERT INTO second VALUES (1); COMMIT"
@@ -208,6 +209,7 @@ def test_a_wal_that_a_crash_left_is_kept_and_is_not_applied_to_the_backup(origin
     ]
     left = {path.name for path in data.path.iterdir()}
     assert left == {DATABASE, "secret_key", "in_use.lock", "migrate.lock", data.kept.path.name}
+    assert sql(data.database, "PRAGMA integrity_check") == ["ok"]
     assert (sql(data.database, NOTES), data.key) == (["before"], original.key)
     assert (sql(data.kept.database, NOTES), data.kept.key) == (["after", "before"], "a later key")
     assert {stat.S_IMODE((data.path / name).stat().st_mode) for name in (DATABASE, "secret_key")} == {0o600}
