@@ -139,7 +139,7 @@ def review_count(request: Request, server_id: str) -> HttpResponse:
         count = summary.serious
     else:
         # This is slower, but the summary is missing or may be out of date.
-        count = len(serious_findings_of(server))
+        count = sum(finding.is_serious for finding in serious_findings_of(server))
     return render(request, "triage/_review_count.html", {"count": count})
 
 
