@@ -15,11 +15,11 @@ from conditioning_admin.errors import Refused
 from conditioning_admin.models.bot import Persona, Server
 from conditioning_admin.models.changes import Marker
 from conditioning_admin.models.history import Cause, Gap, History, PastRow, Version
-from conditioning_admin.prompt.rows import Group, Row, group_rows
+from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows
 from conditioning_admin.prompt.slots import Learner, Slots
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.actors import named_rows
-from conditioning_admin.queries.clock import bot_zone
+from conditioning_admin.queries.clock import bot_zone, from_wall_clock
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.reader_zone import worded_time
 
@@ -165,15 +165,27 @@ def learners_in(version: Version) -> dict[str, Learner]:
     return learners
 
 
-def groups_in(server: Server, version: Version) -> tuple[tuple[Group, ...], bool]:
-    """The groups in the order of their slots, and whether none of their rows has been erased."""
-    stored = PastRow.objects.filter(
+def _past_rows_of(version: Version) -> QuerySet[PastRow]:
+    return PastRow.objects.filter(
         Q(ended_by_version=None) | Q(ended_by_version__gt=version.pk),
         history=version.history_id,
         group_number__in=version.group_numbers,
         first_version__lte=version.pk,
     )
-    past_rows = list(stored)
+
+
+def rows_in(version: Version) -> dict[RowKey, Row]:
+    """Not for showing, since it has those of erased members too."""
+    zone = bot_zone()
+    rows = [
+        row_of(stored, zone)._replace(actor_name=stored.persona_name) for stored in _past_rows_of(version)
+    ]
+    return {row.key: row for row in rows}
+
+
+def groups_in(server: Server, version: Version) -> tuple[tuple[Group, ...], bool]:
+    """The groups in the order of their slots, and whether none of their rows has been erased."""
+    past_rows = list(_past_rows_of(version))
     readable = readable_rows(server, past_rows)
     by_number: dict[int, list[Row]] = defaultdict(list)
     for past_row in past_rows:
@@ -217,14 +229,8 @@ def row_of(past_row: PastRow, zone: tzinfo) -> Row:
         reason=past_row.reason,
         food=past_row.food,
         times=past_row.times,
-        created_at=_time(past_row.created_at, zone),
-        updated_at=_time(past_row.updated_at, zone),
+        created_at=from_wall_clock(past_row.created_at, zone),
+        updated_at=from_wall_clock(past_row.updated_at, zone),
         user_id=actor.user_id,
         persona_id=actor.persona_id,
     )
-
-
-def _time(stored: str, zone: tzinfo) -> datetime | None:
-    if not stored:
-        return None
-    return datetime.fromisoformat(stored).replace(tzinfo=zone)

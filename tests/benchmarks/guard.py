@@ -14,11 +14,12 @@ from django.utils import timezone
 
 from conditioning_admin.models.bot import BotUser, Persona, Server
 from conditioning_admin.models.triage import LineageLook, ServerSummary
-from conditioning_admin.models.watching import ChangedLineage
+from conditioning_admin.models.watching import Notice
+from conditioning_admin.services import following
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.rules import start_sensibly
 from conditioning_admin.services.triage import checking
-from conditioning_admin.services.watching import memory, notices, probing
+from conditioning_admin.services.watching import memory, probing
 from conditioning_admin.worker.jobs import JOBS
 from conditioning_admin.worker.loop import Worker
 from tests.api.calls import Api
@@ -49,11 +50,11 @@ def guard(servers):
 def idle_statements():
     """What the watching jobs send to both databases in a second in which nothing has arrived."""
     probing.watch()
-    while ChangedLineage.objects.exists():
-        notices.pass_on()
+    while Notice.objects.exists():
+        following.pass_on()
     with counting_queries() as statements:
         probing.watch()
-        notices.pass_on()
+        following.pass_on()
     return len(statements)
 
 
@@ -65,7 +66,7 @@ def megabytes_written():
 def idle_cost(seconds):
     """This process's share of a core and megabytes a day, once the worker has made every first summary."""
     time.sleep(5)
-    while ChangedLineage.objects.exists() or ServerSummary.objects.filter(summarised_at=None).exists():
+    while Notice.objects.exists() or ServerSummary.objects.filter(summarised_at=None).exists():
         time.sleep(1)
     # The first check of a summary that a notice made looks once more.
     while LineageLook.objects.filter(outline="").exists():
