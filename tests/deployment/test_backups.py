@@ -393,3 +393,9 @@ def test_on_postgresql_the_commands_name_its_own_tools(fresh, backup, tmp_path):
     url = f"postgres://nobody:nothing@127.0.0.1:{free_port()}/ours"
     assert "pg_dump" in fresh.refuses("backup", tmp_path / "new.zip", DATABASE_URL=url)
     assert "pg_restore" in fresh.refuses("restore", backup, DATABASE_URL=url)
+
+
+def test_reconciling_with_the_bot_down_says_that_it_is_not_finished(data):
+    nobody = f"postgresql://bot:secret@127.0.0.1:{free_port()}/bot"
+    printed = data.succeeds("reconcile", BOT_DATABASE_URL=nobody)
+    assert printed.startswith("Reconciling is not finished, because the bot's database failed")

@@ -8,8 +8,10 @@ from conditioning_admin.models.changes import Absence, Marker
 from conditioning_admin.models.history import Cause, Gap, History, PastRow, Version
 from conditioning_admin.queries.history import LAST_WATCHED, NotWatched, prompt_at
 from conditioning_admin.services.changes import retention
+from conditioning_admin.services.changes.undoing import undo
 from conditioning_admin.services.history import upkeep
 from tests.history.looking import newest, prune, raw_block_at, steps_of, work
+from tests.services import curating
 from tests.support import bot
 from tests.support.guarding import add_rule, gives
 from tests.support.pages import server_url
@@ -159,3 +161,38 @@ def test_expiry_keeps_the_version_that_was_in_force_at_the_cut(opened, tomori, a
     assert raw_block_at(tomori, timezone.now() - timedelta(days=29)) == text
     with pytest.raises(NotWatched, match="older than"):
         raw_block_at(tomori, timezone.now() - timedelta(days=31))
+
+
+def test_no_version_is_missing_when_the_worker_comes_after_several_changes(opened, tomori, ada, author):
+    bot.rows(tomori, ada, ["first", "second"])
+    work()
+    blocks = {}
+
+    def note(change):
+        blocks[change] = timezone.now(), bot.block(tomori, raw=True)
+        return change
+
+    pruned = note(prune(tomori, "first"))
+    note(curating.reword(tomori, "second", "reworded"))
+    note(undo(pruned, author).change)
+    note(prune(tomori, "first", "reworded"))
+    work()
+
+    assert [version.change for version in Version.objects.exclude(change=None).order_by("pk")] == list(blocks)
+    for moment, block in blocks.values():
+        assert raw_block_at(tomori, moment) == block
+
+
+@pytest.mark.parametrize("then", ["nothing", "a prune", "given again"])
+def test_a_version_is_not_exact_once_a_row_of_it_may_have_been_deleted(opened, tomori, ada, then):
+    bot.rows(tomori, ada, ["deleted", "other"], count=3)
+    work()
+    bot.delete(ConditioningRow.objects.get(reason_text="deleted"))
+    moment = timezone.now()
+    if then == "a prune":
+        prune(tomori, "other")
+    elif then == "given again":
+        gives(tomori, ada, "deleted")
+    work()
+
+    assert prompt_at(bot.lineage(tomori), moment).replaced_by is not None

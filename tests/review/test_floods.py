@@ -10,11 +10,13 @@ from conditioning_admin.queries.attention import serious_findings_of
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.findings import review_of
 from conditioning_admin.queries.rows import group_keys, read_rows, server_rows
-from conditioning_admin.services import copying, dismissals, held, pins, pruning
+from conditioning_admin.services import bursts, copying, dismissals, held, pins, pruning
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.undoing import undo
 from tests.review.test_findings import TRICK, crowd
+from tests.services import curating
 from tests.support import bot
+from tests.support.guarding import gives
 from tests.support.pages import counting_queries
 
 
@@ -161,3 +163,16 @@ def test_more_personas_take_no_more_statements(server, tomori, ada, author, read
     bot.row(tomori, ada, "rude")
     remove(server, ada, author)
     assert statements_with(1) == statements_with(3)
+
+
+def test_removing_a_burst_keeps_an_old_row_that_it_only_repeated(server, tomori, ada, bo):
+    bot.row(tomori, ada, "long ago", count=40)
+    bot.rows(tomori, bo, [f"lesson {number}" for number in range(10)])
+    block = bot.block(tomori)
+    raid(tomori, 8, ago=timedelta(seconds=5))
+    gives(tomori, ada, "long ago")
+
+    lineage = bot.lineage(tomori)
+    curating.applied(bursts.plan_burst_removal(lineage, "reward", bursts.span_of_burst(lineage, "reward")))
+
+    assert (bot.block(tomori), curating.counts()["long ago"]) == (block, 41)

@@ -6,11 +6,13 @@ import pytest
 from django.core.management import call_command
 
 from conditioning_admin.errors import Busy
+from conditioning_admin.guard.pins import has_pin
 from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.models.pins import Pin
 from conditioning_admin.services.changes import reconciling
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.undoing import undo
+from tests.deployment.test_backups import Folder, sql
 from tests.services import curating
 from tests.support import bot
 from tests.support.cluster import find_binaries
@@ -87,3 +89,21 @@ def test_a_restore_of_only_the_data_is_reconciled_on_request(tomori, ada):
     curating.restore(saved)
     reconciling.reconcile_everything()
     assert (curating.counts(), curating.held_counts()) == ({"a scam": 3}, {})
+
+
+def test_restoring_our_backup_neither_doubles_what_was_held_nor_pins_again(cluster, tomori, ada, tmp_path):
+    bot.rows(tomori, ada, ["held", "pinned"], count=3)
+    curating.hold(tomori, "held", Author.rule())
+    curating.pin(tomori, "pinned")
+    call_command("backup", tmp_path / "backup.zip")
+    curating.approve(tomori)
+    curating.unpin(tomori, "pinned")
+
+    fresh = Folder(tmp_path / "fresh")
+    fresh.succeeds("restore", tmp_path / "backup.zip", BOT_DATABASE_URL=cluster.dashboard_url())
+    fresh.succeeds("worker", "--once", BOT_DATABASE_URL=cluster.dashboard_url())
+
+    for table in ("heldrow", "pin"):
+        assert sql(fresh.database, f"SELECT count(*) FROM conditioning_admin_{table}") == [0]
+    assert curating.counts() == {"held": 3, "pinned": 3}
+    assert not any(map(has_pin, curating.rows(tomori)))

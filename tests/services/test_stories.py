@@ -8,11 +8,14 @@ import os
 
 import pytest
 
+from conditioning_admin.guard.moves import Move
 from tests.services.stories import Story
 
 FIRST = int(os.environ.get("FIRST_STORY", "0"))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("STORIES", "6")))
 STEPS = 25
+NEEDS_EVERY_RULE = 5
+"""One of the seeds that always run, so it passes with the rules on."""
 
 
 @pytest.fixture
@@ -23,3 +26,19 @@ def tell(tomori, aoi, ada, bo, tmp_path):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_count_is_exact_after_every_step(tell, seed):
     tell(seed)
+
+
+@pytest.mark.attached
+@pytest.mark.parametrize(
+    ("rule", "switched_off"),
+    [
+        ("importing.sources.Sources.moves_for", lambda self, row: [Move.of(None, row)]),
+        ("importing.sources._reworded_with_a_count", lambda server: set()),
+        ("changes.reconciling._duplicates", lambda *arguments: []),
+    ],
+    ids=["refill before creating", "no count for a reworded key", "the table wins after a restore"],
+)
+def test_a_story_fails_without_each_rule_for_counts_from_outside(tell, monkeypatch, rule, switched_off):
+    monkeypatch.setattr(f"conditioning_admin.services.{rule}", switched_off)
+    with pytest.raises(AssertionError):
+        tell(NEEDS_EVERY_RULE)
