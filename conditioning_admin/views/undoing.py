@@ -96,19 +96,18 @@ def _end_rule(server: Server, lasting: LastingRules, author: Author) -> str:
 
 def _ask(request: Request, change: Change, choices: EndRuleForm, warning: str = "") -> HttpResponse:
     plan = undoing.plan_undo(change)
+    saved_flags = flags.saved_by(change)
     [progress] = progress_of([change])
-    if not progress.can_undo:
-        nothing = undoing.Undone(left_earlier=progress.left_alone)
-        return go_back(request, nothing.message, level=messages.INFO)
+    if not progress.can_undo or (plan.is_empty and not saved_flags):
+        # There is nothing to confirm, and trying it gives the reason.
+        undone = undoing.undo(change, Author.of(request.user), reviewed=plan.fingerprint)
+        return _report(request, change, undone, [])
 
     notes = [_("That change: %(summary)s.") % {"summary": change.text}]
+    notes += map(_describe_reset, saved_flags)
     diffs = None
-    if saved_flags := flags.saved_by(change):
-        notes += map(_describe_reset, saved_flags)
-        if change.kind == Kind.SWITCH:
-            diffs = _switch_diffs(plan.server, saved_flags)
-    elif plan.is_empty:
-        notes.append(_("None of its feedback can be put back as things stand."))
+    if change.kind == Kind.SWITCH:
+        diffs = _switch_diffs(plan.server, saved_flags)
     return show_confirmation(
         request,
         plan,

@@ -10,6 +10,7 @@ from conditioning_admin.models.rules import Rule, RuleDigest
 from conditioning_admin.queries.rows import keys_of
 from conditioning_admin.services import pins
 from conditioning_admin.services.changes.applying import apply_plan
+from tests.services import curating
 from tests.support import bot
 from tests.support.held import hold
 from tests.support.pages import confirm, persona_url, press_undo, server_url, text_of
@@ -138,3 +139,13 @@ def test_undoing_a_prune_from_the_log_can_let_its_reasons_back_in(
     prune_all(keep_out="on")
     confirm(manager, ask_to_undo(Kind.PRUNE), end_rule="on")
     assert not RuleDigest.objects.exists()
+
+
+def test_an_undo_that_can_move_nothing_says_why_and_asks_for_no_confirmation(
+    manager, prune_all, ask_to_undo, tomori, ada
+):
+    bot.row(tomori, ada)
+    curating.reword(tomori, "was kind", "was nice")
+    prune_all()
+    page = manager.get(ask_to_undo(Kind.REWORD).url)
+    assert "Nothing was changed. 1 row is no longer all where the change left it." in text_of(page)
