@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from django.db.models import Count, Max, Q, QuerySet, Sum
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Sum
 from django.utils import timezone
 
 from conditioning_admin.models.changes import Batch, Change, ChangedPersona, SavedMove, Source
@@ -131,14 +131,14 @@ def progress_of(changes: Sequence[Change]) -> list[Progress]:
     )
     by_change = {total["change"]: total for total in totals}
     undos = Batch.objects.filter(change__undoes__in=changes, pending=False).values_list("change__undoes")
-    undone = {}
-    for change_id, rows, left_alone in undos.annotate(rows=Sum("size"), left=Sum("left_alone")):
-        undone[change_id] = (rows, left_alone)
+    has_moves = Exists(SavedMove.objects.filter(batch=OuterRef("pk"), is_counted=True))
+    sums = undos.annotate(rows=Sum("size"), left=Sum("left_alone"), moved=Count("pk", filter=Q(has_moves)))
+    undone = {change_id: rest for change_id, *rest in sums}
 
     found = []
     for change in changes:
         if total := by_change.get(change.pk):
-            rows, left_alone = undone.get(change.pk, (0, 0))
+            rows, left_alone, moved = undone.get(change.pk, (0, 0, 0))
             progress = Progress(
                 change,
                 written=total["written"],
@@ -146,7 +146,7 @@ def progress_of(changes: Sequence[Change]) -> list[Progress]:
                 undone=rows,
                 last_batch_at=total["last"],
                 left_alone=left_alone,
-                has_moved_back=change.pk in undone and (rows > left_alone or not rows),
+                has_moved_back=rows > left_alone or moved > 0,
             )
         else:
             progress = Progress(change, written=0, pending=0, undone=0, last_batch_at=None)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery, Sum
 
 from conditioning_admin.digests import digest
-from conditioning_admin.guard.moves import TABLE, Edit, Holding, Move
+from conditioning_admin.guard.moves import OUTSIDE, TABLE, Edit, Holding, Move
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import SavedMove
 from conditioning_admin.prompt.rows import Row
@@ -19,6 +19,9 @@ from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import chunks
 
 Moves = QuerySet[SavedMove]
+
+ONLY_KEYS = {"source": OUTSIDE, "target": OUTSIDE, "times": 0, "rows": "", "is_counted": False}
+"""The columns of a move that says only that one key was reworded to another."""
 
 
 class Saved(NamedTuple):

@@ -16,6 +16,7 @@ from conditioning_admin.guard.moves import (
     edited,
     edits_in,
     same,
+    same_gesture,
     times_of,
 )
 from conditioning_admin.guard.pins import has_pin, pinned, row_to_date, unpinned
@@ -82,7 +83,7 @@ class Book:
         times = min(move.times, MAX_COUNT - self.count(move.target, key))
         if move.source != OUTSIDE:
             times = min(times, self.count(move.source, source_key))
-        is_possible = times > 0 if move.times else key in self.rows[TABLE]
+        is_possible = times > 0 if move.times else self._has_the_text(move.given)
         if not is_possible:
             return None
 
@@ -94,6 +95,11 @@ class Book:
         given = self._add(move.target, key, move.given, times)
         self.made.append(Move(move.source, move.target, times, taken, given, move.holding, move.undoes))
         return self.made[-1]
+
+    def _has_the_text(self, edit: Edit) -> bool:
+        """A repeat, or a later change, has otherwise replaced the text and time that this would change."""
+        current = self.rows[TABLE].get(edit.key)
+        return current is not None and same_gesture(current, edit.row)
 
     def _add(self, place: int, key: RowKey, planned: Edit, times: int) -> Edit:
         if place not in self.rows:

@@ -62,12 +62,11 @@ def reconcile_everything(replaced: Path | None = None) -> list[Change]:
 def _rewordings_in(replaced: Path | None) -> dict[str, list[SavedMove]]:
     """By server, moves of nothing that keep the rewordings known which the backup is too old for."""
     found = defaultdict(list)
-    nothing = {"source": OUTSIDE, "target": OUTSIDE, "times": 0, "rows": "", "is_counted": False}
     if replaced:
         with suppress(sqlite3.Error), closing(sqlite3.connect(replaced)) as database:  # It may be damaged.
             for server_ref, subject, lineage, old_key, key in database.execute(_REWORDINGS):
                 found[server_ref].append(
-                    SavedMove(subject=subject, lineage=lineage, old_key=old_key, key=key, **nothing)
+                    SavedMove(subject=subject, lineage=lineage, old_key=old_key, key=key, **ledger.ONLY_KEYS)
                 )
     return found
 

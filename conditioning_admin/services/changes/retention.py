@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from conditioning_admin.models.alerts import Alert
 from conditioning_admin.models.api import GestureReceipt
+from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Absence, SavedFlag, SavedMove
 from conditioning_admin.models.discord import DiscordAnswer, DiscordSignIn
 from conditioning_admin.models.held import Approval, HeldRow
@@ -21,11 +22,12 @@ from conditioning_admin.models.rules import Rule, TrustedMember
 from conditioning_admin.models.triage import FindingGiver
 from conditioning_admin.models.uploads import Upload
 from conditioning_admin.models.watching import Notice
-from conditioning_admin.queries import discord_cache, refs
+from conditioning_admin.queries import discord_cache, ledger, refs
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services import attachment
 from conditioning_admin.services.changes import settling
 from conditioning_admin.services.gestures import receipts
+from conditioning_admin.services.history import recording
 
 logger = logging.getLogger(__name__)
 
@@ -84,6 +86,10 @@ def sweep() -> None:
 
 def erase_now(ref: str) -> None:
     """Erases everything that refers to this member, persona or server, without the day of grace."""
+    # History cannot be worked out from notices that are gone.
+    waiting = Notice.objects.filter(Q(subject=ref) | Q(batch__moves__subject=ref)).values("server_disc_id")
+    for server in Server.objects.filter(server_disc_id__in=waiting):
+        recording.catch_up(server)
     for table in ERASABLE:
         for column in table.ref_columns:
             _erase(table.rows().filter(**{column: ref}))
@@ -92,8 +98,11 @@ def erase_now(ref: str) -> None:
 def _erase_expired() -> None:
     now = timezone.now()
     undo_ended = now - timedelta(days=settings.UNDO_DAYS)
-    for table in _SAVED:
-        _erase(table.rows().filter(batch__change__created_at__lt=undo_ended))
+    expired = Q(batch__change__created_at__lt=undo_ended, batch__pending=False)
+    # An import must still know which keys were reworded, and that takes no words.
+    SavedMove.objects.filter(expired, old_key__isnull=False).exclude(rows="").update(**ledger.ONLY_KEYS)
+    _erase(SavedMove.objects.filter(expired, old_key=None))
+    _erase(SavedFlag.objects.filter(expired))
     _erase(Session.objects.filter(expire_date__lt=now))
     _erase(DiscordSignIn.objects.filter(expires_at__lte=now))
     _erase(DiscordAnswer.objects.filter(asked_at__lt=now - discord_cache.KEPT_FOR))

@@ -1,6 +1,6 @@
 """Takes a change back, by making each of its moves backwards. What cannot move yet stays open."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,6 +16,7 @@ from conditioning_admin.levels import Level
 from conditioning_admin.log_lines import line, worded_label
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import RECONCILED, Change, Kind, SavedFlag, SavedMove, Source
+from conditioning_admin.prompt.rows import GroupKey, RowKey
 from conditioning_admin.queries import ledger, refs
 from conditioning_admin.queries.activity import Progress, changes_of, progress_of
 from conditioning_admin.queries.actors import named_rows
@@ -116,7 +117,7 @@ def last_undoable(server_disc_id: str) -> Change | None:
 def _would_do_something(server: Server, change: Change) -> bool:
     if refs.present(saved.subject for saved in flags.saved_by(change)):
         return True
-    return any(_Reversal(server, change, ids).outcomes["restored"] for ids in chunks(_open_ids(change)))
+    return any(_Reversal(server, change, ids, set()).counted for ids in chunks(_open_ids(change)))
 
 
 def plan_undo(change: Change) -> Plan:
@@ -127,13 +128,17 @@ def plan_undo(change: Change) -> Plan:
     if server is None:
         raise Refused(_("The bot no longer has this server."))
     moves: list[Move] = []
+    moved: set[GroupKey] = set()
     for ids in chunks(_open_ids(change)):
-        moves += _Reversal(server, change, ids).book.made
+        moves += _Reversal(server, change, ids, moved).book.made
     # The diff shows the actors' names, and none are saved.
     named = named_rows(server, [move.row for move in moves])
     for position, (move, row) in enumerate(zip(moves, named, strict=True)):
-        if move.given.after:
-            moves[position] = move._replace(given=Edit(move.given.before, row))
+        taken, given = (
+            Edit(before, after and after._replace(member_id=row.member_id, actor_name=row.actor_name))
+            for before, after in (move.taken, move.given)
+        )
+        moves[position] = move._replace(taken=taken, given=given)
     return Plan(server, Kind.UNDO, _summary(change), moves)
 
 
@@ -177,7 +182,9 @@ def undo(change: Change, author: Author, *, progress_token: str = "", reviewed: 
     else:
         journal.run(_open_ids(change), undoer.write_moves, planned=rows_left, committed=undoer.count_batch)
         kept = SavedMove.objects.filter(batch__change=change, is_counted=True).count()
-    undoer.outcomes["skipped"] += max(0, progress.written - kept)  # Erased with their actors.
+    erased = progress.written - kept  # With their actors, perhaps after an earlier undo.
+    still_open = undoer.outcomes["skipped"] + undoer.outcomes["elsewhere"]
+    undoer.outcomes["skipped"] += max(0, min(erased, rows_left - journal.written - still_open))
     return Undone(
         record if journal.has_written else None,
         left_earlier=progress.left_alone,
@@ -196,34 +203,40 @@ def _open_ids(change: Change) -> list[int]:
 class _Reversal:
     """Makes some of a change's moves backwards in a book, and counts what became of their rows."""
 
-    def __init__(self, server: Server, change: Change, ids: Sequence[int], *, lock: bool = False) -> None:
-        # Asked again here, since another undo may have come first.
-        still_open = ledger.still_open(SavedMove.objects.filter(pk__in=ids))
-        states = {pk: rest for pk, *rest in still_open.values_list("pk", "undone", "batch__table_id")}
-        by_id = {saved.id: saved for saved in ledger.read(SavedMove.objects.filter(pk__in=states))}
-        asked = []
-        for saved in filter(None, map(by_id.get, ids)):
-            undone, table_id = states[saved.id]
-            move = saved.move.backwards(change.pk)
-            move = move._replace(times=move.times - (undone or 0), undoes=saved.id)
-            asked.append((saved, move, table_id == RECONCILED))
-
+    def __init__(
+        self, server: Server, change: Change, ids: Sequence[int], moved: set[GroupKey], *, lock: bool = False
+    ) -> None:
+        """`moved` collects the groups that this undo has changed, over all of its batches."""
+        asked, self._open_elsewhere = _still_asked(change, ids)
         self.book = Book(server, [move for _saved, move, _was_restored in asked], lock=lock)
-        self.outcomes: Counter[str] = Counter()
-        """By the names of `Undone`'s fields."""
-        self.counted: list[Move] = []
         self.closed: list[ledger.Saved] = []
-        self.finished = 0
+        self.counted: dict[RowKey, Move] = {}
+        self._moved = moved
+        self._rows: dict[str, set[RowKey]] = defaultdict(set)
         has_server = bool(refs.present([change.server_ref]))
         for saved, move, was_restored in asked:
             # Theirs stay open: everyone is absent while the bot is being restored from a backup.
             if not has_server or self.book.actors.get(Actor.of(move.row)) != saved.subject:
-                self.outcomes["skipped"] += saved.is_counted
+                outcome = "skipped"
             elif was_restored and self._is_the_bots_now(move):
                 self.closed.append(saved._replace(move=move._replace(source=OUTSIDE, target=OUTSIDE)))
-                self.outcomes["given_up"] += saved.is_counted
+                outcome = "given_up"
             else:
-                self._make(move, saved.is_counted)
+                outcome = self._make(saved, move)
+            if saved.is_counted or move.times:
+                self._rows[outcome].add(saved.move.row.key)
+
+    @property
+    def outcomes(self) -> Counter[str]:
+        """By the names of `Undone`'s fields."""
+        rows = {cause: len(self._rows[cause]) for cause in ("skipped", "elsewhere", "given_up")}
+        return Counter(rows, restored=len(self.counted))
+
+    @property
+    def finished(self) -> int:
+        """The rows that have nothing left to undo."""
+        dealt_with = self._rows["made"] | self._rows["given_up"]
+        return len(dealt_with - self._rows["elsewhere"] - self._open_elsewhere)
 
     def _is_the_bots_now(self, move: Move) -> bool:
         """After a restore, nothing may leave the table, and what reconciling dropped will not return."""
@@ -231,17 +244,40 @@ class _Reversal:
             move.source == TABLE or not self.book.count(move.source, move.source_row.key)
         )
 
-    def _make(self, move: Move, is_counted: bool) -> None:
+    def _make(self, saved: ledger.Saved, move: Move) -> str:
+        if _only_follows(saved) and move.row.group_key not in self._moved:
+            return "elsewhere"
         made = self.book.make(move)
-        if not is_counted:
-            return
-        if made:
-            self.counted.append(made)
-            self.outcomes["restored"] += 1
-        if made and made.times == move.times:
-            self.finished += 1
-        else:
-            self.outcomes["elsewhere"] += 1
+        if made and not _only_follows(saved):
+            self.counted.setdefault(saved.move.row.key, made)
+            self._moved |= {made.row.group_key, made.source_row.group_key}
+        return "made" if made and made.times == move.times else "elsewhere"
+
+
+def _only_follows(saved: ledger.Saved) -> bool:
+    """A pin that went along with a change's rows. It returns only when they do."""
+    return saved.move.given.changes_only_pin and not saved.is_counted
+
+
+def _still_asked(
+    change: Change, ids: Sequence[int]
+) -> tuple[list[tuple[ledger.Saved, Move, bool]], set[RowKey]]:
+    """Each move with what is left of it backwards, and whether a backup has been restored since.
+
+    Also gives those of their rows that have an open move in another batch.
+    """
+    # Asked again here, since another undo may have come first.
+    keys = SavedMove.objects.filter(pk__in=ids).values("key")
+    still_open = ledger.still_open(SavedMove.objects.filter(key__in=keys, batch__change=change))
+    states = {pk: rest for pk, *rest in still_open.values_list("pk", "undone", "batch__table_id")}
+    by_id = {saved.id: saved for saved in ledger.read(SavedMove.objects.filter(pk__in=states))}
+    asked = []
+    for saved in sorted((by_id.pop(pk) for pk in ids if pk in by_id), key=_only_follows):
+        undone, table_id = states[saved.id]
+        move = saved.move.backwards(change.pk)
+        move = move._replace(times=move.times - (undone or 0), undoes=saved.id)
+        asked.append((saved, move, table_id == RECONCILED))
+    return asked, {saved.move.row.key for saved in by_id.values() if saved.is_counted or saved.move.times}
 
 
 class _Undoer:
@@ -253,14 +289,15 @@ class _Undoer:
         self.planned = planned
         self.outcomes: Counter[str] = Counter()
         self._in_hand: Counter[str] = Counter()
+        self._moved: set[GroupKey] = set()
 
     def write_moves(self, ids: Sequence[int]) -> Written:
-        reversal = _Reversal(self.server, self.change, ids, lock=True)
+        reversal = _Reversal(self.server, self.change, ids, self._moved, lock=True)
         self._in_hand = reversal.outcomes
-        lines = write_book(self.server, reversal.book, reversal.counted)
+        lines = write_book(self.server, reversal.book, reversal.counted.values())
         lines += [saved._replace(is_counted=False) for saved in reversal.closed]
         given_up = reversal.outcomes["given_up"]
-        return Written(reversal.finished + given_up, lines, summary=self._summary(), left_alone=given_up)
+        return Written(reversal.finished, lines, summary=self._summary(), left_alone=given_up)
 
     def write_flags(self, saved_flags: Sequence[SavedFlag]) -> Written:
         present = refs.present(saved.subject for saved in saved_flags)

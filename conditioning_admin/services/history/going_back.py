@@ -59,7 +59,7 @@ def plan_go_back(lineage: Lineage, version: Version) -> WayBack:
         elif key.group in wanted_groups:
             _turn(book, row, None)
         elif row.kind in too_new and row.lineage == lineage.number and trim(row.reason):
-            _turn(book, row, _behind_the_slots(row, too_new[row.kind]))
+            _turn(book, row, _behind_the_slots(row, too_new[row.kind], version.at))
     _return_pins(book, wanted, lineage.number, kinds)
 
     lost = [row for key, row in wanted.items() if book.count(TABLE, key) < row.times]
@@ -94,14 +94,14 @@ def _rows_ahead(lineage: Lineage, too_new: dict[str, datetime | None]) -> list[R
     return found
 
 
-def _behind_the_slots(row: Row, too_new: datetime | None) -> Row | None:
+def _behind_the_slots(row: Row, too_new: datetime | None, then: datetime) -> Row | None:
     """A row that may have been outside the slots then has a count that we never saw, so it keeps it."""
     if too_new is None:
         return None
     if last_given(row) < too_new:
         return row
-    if row.created_at and row.created_at < too_new - timedelta(milliseconds=1):
-        return row._replace(updated_at=row.created_at)
+    if row.created_at and row.created_at <= then:
+        return row._replace(updated_at=min(row.created_at, too_new - timedelta(milliseconds=2)))
     return None
 
 
