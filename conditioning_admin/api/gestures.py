@@ -23,7 +23,7 @@ from conditioning_admin.prompt.placement import Model
 from conditioning_admin.prompt.reaction import Reaction, later_history, sentence
 from conditioning_admin.prompt.tool import ToolFacts, tool_definition
 from conditioning_admin.queries import refs
-from conditioning_admin.queries.turns import is_blocked, persona_models
+from conditioning_admin.queries.turns import is_blocked, persona_models, turn_facts
 from conditioning_admin.services.bot_members import public_id
 from conditioning_admin.services.gestures import recording
 from conditioning_admin.services.gestures.receipts import Claim
@@ -39,7 +39,7 @@ IdempotencyKey = Annotated[
 def get_tool(request: ApiRequest, persona_id: Id, turn: Annotated[schemas.Turn, Query()]) -> schemas.Tool:
     """The definition of `interact_with_target`, if the persona has it on this turn."""
     server, learner = request.auth.persona(persona_id)
-    facts = _own_turn(server, turn, persona_models(server).get(learner.id))
+    facts = _own_turn(server, turn_facts(server, turn.channel), turn, persona_models(server).get(learner.id))
     if not facts.is_available:
         return schemas.Tool(tool=None, failed_checks=facts.failed)
     definition = schemas.ToolDefinition(**tool_definition(settings.RULES))
@@ -64,6 +64,7 @@ def record_gesture(
     if actor.is_persona and not body.turn_id:
         raise ApiError(422, "missing", "turn_id", _("A persona's gesture needs the id of its turn."))
 
+    facts = turn_facts(server, body.channel)
     models = persona_models(server)
     actor_model = None
     turn_id = None
@@ -79,7 +80,7 @@ def record_gesture(
     attempt = recording.Attempt(
         server,
         gesture,
-        _own_turn(server, body, actor_model),
+        _own_turn(server, facts, body, actor_model),
         blocked=body.blocked or is_blocked(server, target.persona_id, actor.member_id),
         lineage=lineage,
         find_user=lambda: parties.user_id(body.actor),
@@ -94,7 +95,7 @@ def record_gesture(
     names = parties.names(gesture, f"{embed.description} {sentence(gesture)}", is_saved=is_kept)
     reaction = None
     if outcome.has_reaction:
-        reaction = _reaction(server, gesture, embed, names, body, target_model)
+        reaction = _reaction(server, facts, gesture, embed, names, body, target_model)
     return schemas.Recorded(
         outcome=outcome,
         is_retry=is_retry,
@@ -109,8 +110,8 @@ def record_gesture(
     )
 
 
-def _own_turn(server: Server, turn: schemas.Turn, model: Model | None) -> ToolFacts:
-    facts = tool_facts(server, turn, turn.started_by, model)
+def _own_turn(server: Server, facts: ToolFacts, turn: schemas.Turn, model: Model | None) -> ToolFacts:
+    facts = tool_facts(server, facts, turn, turn.started_by, model)
     if turn.model_has_tools is not None:
         facts = replace(facts, model_has_tools=turn.model_has_tools)
     return replace(facts, impersonation=turn.impersonation)
@@ -149,6 +150,7 @@ def _post(gesture: Gesture, body: schemas.NewGesture) -> schemas.Post:
 
 def _reaction(
     server: Server,
+    facts: ToolFacts,
     gesture: Gesture,
     embed: Embed,
     names: Names,
@@ -156,7 +158,7 @@ def _reaction(
     model: Model | None,
 ) -> schemas.Reaction:
     member_id = body.actor.member_id or body.started_by
-    facts = tool_facts(server, body, member_id, model)
+    facts = tool_facts(server, facts, body, member_id, model)
     reaction = Reaction(gesture, embed, names, facts.is_available, body.started_by)
     novelai = model is not None and model.is_novelai
     return schemas.Reaction(

@@ -4,7 +4,7 @@ import math
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db.models import Case, F, Q, Value, When
+from django.db.models import F
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -39,12 +39,10 @@ def count_request(key: ApiKey) -> None:
 
 
 def _count_if_allowed(key: ApiKey, now: datetime, limit: int) -> bool:
-    """Returns whether the request is within the limit. One statement checks and counts, to avoid a race."""
-    is_new_minute = Q(minute_began_at__lte=now - _MINUTE)
-    allowed = ApiKey.objects.filter(is_new_minute | Q(requests_this_minute__lt=limit), pk=key.pk)
-    updated = allowed.update(
-        last_used_at=now,
-        minute_began_at=Case(When(is_new_minute, then=Value(now)), default=F("minute_began_at")),
-        requests_this_minute=Case(When(is_new_minute, then=1), default=F("requests_this_minute") + 1),
-    )
-    return updated > 0
+    """Returns whether the request is within the limit. Each update checks as it counts, to avoid a race."""
+    if key.minute_began_at <= now - _MINUTE:
+        expired = ApiKey.objects.filter(pk=key.pk, minute_began_at__lte=now - _MINUTE)
+        if expired.update(last_used_at=now, minute_began_at=now, requests_this_minute=1):
+            return True
+    allowed = ApiKey.objects.filter(pk=key.pk, requests_this_minute__lt=limit)
+    return allowed.update(last_used_at=now, requests_this_minute=F("requests_this_minute") + 1) > 0

@@ -20,9 +20,9 @@ from conditioning_admin.prompt.placement import Model
 from conditioning_admin.prompt.text import trim
 from conditioning_admin.prompt.tool import ToolFacts
 from conditioning_admin.queries.names import Directory
-from conditioning_admin.queries.parties import DraftDirectory, own_members, own_users, persona_party
+from conditioning_admin.queries.parties import DraftDirectory, own_members, own_names, persona_party
 from conditioning_admin.queries.personas import learners
-from conditioning_admin.queries.turns import turn_facts
+from conditioning_admin.queries.turns import deliberate_mode
 from conditioning_admin.services.bot_members import admit_member, public_id, stored_id
 from conditioning_admin.services.discord.lookups import fetch_missing
 
@@ -67,21 +67,12 @@ class Parties:
 
     def names(self, gesture: Gesture, text: str, *, is_saved: bool) -> Names:
         """What the mentions in `text` become."""
-        members = {}
-        for party in (gesture.actor, gesture.target):
-            if party.member_id:
-                members[party.member_id] = party.name
         directory = DraftDirectory(self.server, gesture)
         directory.fetch = fetch_missing
-        strangers = set(members)
-        for _pk, member_id, _name in own_users(self.server, user_disc_id__in=members):
-            strangers.discard(member_id)
-        directory.strangers.update(strangers)
-
         member_names = {}
-        for member_id, name in members.items():
-            if name != member_id:
-                member_names[member_id] = name
+        for party in (gesture.actor, gesture.target):
+            if party.member_id and party.name != party.member_id:
+                member_names[party.member_id] = party.name
         member_names.update(directory.names(text).members)
         if not is_saved:
             return Names(member_names, {})
@@ -115,21 +106,23 @@ class Parties:
 
     def _name_here(self, member_id: str) -> str | None:
         """None for a member who has no feedback on this server."""
-        found = list(own_members(self._directory, user_disc_id=stored_id(member_id)).values())
-        if not found:
+        stored = stored_id(member_id)
+        names = own_names(self.server, [stored])
+        if stored not in names:
             return None
-        return found[0].name
+        return self._directory.person(stored, names[stored]).name
 
 
-def tool_facts(server: Server, turn: Turn, member_id: str | None, model: Model | None) -> ToolFacts:
-    """What decides whether a persona has the tool, on a turn that the member began.
+def tool_facts(
+    server: Server, facts: ToolFacts, turn: Turn, member_id: str | None, model: Model | None
+) -> ToolFacts:
+    """The server's `facts`, completed for a persona with that model, on a turn that the member began.
 
     The member's stored setting is read only if they have feedback here, so a key learns nothing of strangers.
     """
-    known_id = None
-    if member_id and own_users(server, user_disc_id=stored_id(member_id)):
-        known_id = stored_id(member_id)
-    facts = turn_facts(server, turn.channel, known_id).with_model(model)
+    facts = facts.with_model(model)
     if turn.member_deliberate_mode:
         return replace(facts, member_deliberate_mode=turn.member_deliberate_mode)
+    if facts.depends_on_mode and member_id and own_names(server, [stored_id(member_id)]):
+        return replace(facts, member_deliberate_mode=deliberate_mode(stored_id(member_id)))
     return facts

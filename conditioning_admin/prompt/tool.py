@@ -50,9 +50,13 @@ class ToolFacts:
         return self.server_is_deliberate
 
     @property
+    def depends_on_mode(self) -> bool:
+        return self.channel is not Channel.ORDINARY
+
+    @property
     def checklist(self) -> dict[Check, bool]:
         # The mode and the channel only take the tool away together, so changing either brings it back.
-        survives_mode = not self.is_deliberate or self.channel is Channel.ORDINARY
+        survives_mode = not (self.is_deliberate and self.depends_on_mode)
         return {
             Check.CAPABILITY: self.capability_on,
             Check.MASTER_SWITCH: self.master_switch_on,

@@ -134,7 +134,7 @@ def flag_defaults() -> dict[str, bool]:
 def capabilities(server: Server) -> dict[str, Capability]:
     """The server's flags by key, Playful Interactions first and those that we do not know last."""
     flags = {}
-    for flag in _table_flags(server) + _member_flags(server):
+    for flag in table_flags(server) + _member_flags(server):
         flags[flag.key] = flag
     tools_are_off = MASTER in flags and not flags[MASTER].enabled
 
@@ -150,7 +150,8 @@ def capabilities(server: Server) -> dict[str, Capability]:
     return ordered
 
 
-def _table_flags(server: Server) -> list[Capability]:
+def table_flags(server: Server) -> list[Capability]:
+    """The flags in the table of capabilities: all but Self-teaching and Personalization."""
     table = ServerCapabilities._meta.db_table
     defaults = flag_defaults()
     columns = ["server_id", *defaults]

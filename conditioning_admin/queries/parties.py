@@ -1,6 +1,6 @@
 """Who can make or receive a gesture: only a server's own actors, so that nobody else can be looked up."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from django.db.models import Exists, F, Max, OuterRef
@@ -10,10 +10,18 @@ from conditioning_admin.prompt.gestures import Gesture, Party
 from conditioning_admin.prompt.mentions import Names, mentioned_ids
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.queries import sql
 from conditioning_admin.queries.names import Directory
-from conditioning_admin.queries.nicknames import named_users
+from conditioning_admin.queries.nicknames import named_users, stored_name_sql
 from conditioning_admin.queries.rows import server_rows
 from conditioning_admin.queries.times import real_updated_at
+
+# Every gesture asks this, and the ORM takes ten times as long to compile it as the database to run it.
+_OWN_NAMES = """
+    SELECT user_disc_id, {name} FROM users
+    WHERE user_disc_id IN ({member_ids})
+      AND EXISTS (SELECT 1 FROM conditioning_history WHERE server_id = %s AND user_id = users.user_id)
+"""
 
 
 def persona_party(learner: Learner) -> Party:
@@ -28,6 +36,15 @@ def own_users(server: Server, **conditions: Any) -> list[tuple[int, str, str | N
     """The id, member id and stored name of each user whom `conditions` select and who has feedback here."""
     has_row = Exists(server_rows(server).filter(user_id=OuterRef("pk")))
     return named_users(server, has_row, **conditions)
+
+
+def own_names(server: Server, member_ids: Collection[str]) -> dict[str, str | None]:
+    """The stored name of each of these members who has feedback here."""
+    if not member_ids:
+        return {}
+    name = stored_name_sql(str(server.pk), "users.user_id")
+    statement = _OWN_NAMES.format(name=name, member_ids=sql.placeholders_for(member_ids))
+    return dict(sql.fetch(statement, [*member_ids, server.pk]))
 
 
 def own_members(directory: Directory, **conditions: Any) -> dict[int, Party]:
@@ -49,16 +66,16 @@ def latest_member_ids(server: Server, limit: int) -> list[int]:
 class DraftDirectory(Directory):
     """Names for a gesture that is not saved, so that typing a stranger's id does not reveal their name.
 
-    Of the ids typed into the gesture, it names only the two parties and the server's own actors.
+    Of the two parties and the ids typed into the gesture, it names only the server's own actors.
     """
 
     def __init__(self, server: Server, gesture: Gesture, *, wait: bool = False) -> None:
         super().__init__(server, wait=wait)
-        typed_members, self._typed_channels = mentioned_ids(f"{gesture.reason} {gesture.food or ''}")
-        known = {gesture.actor.member_id, gesture.target.member_id}
-        for _pk, member_id, _name in own_users(server, user_disc_id__in=typed_members):
-            known.add(member_id)
-        self.strangers = typed_members - known
+        member_ids, self._typed_channels = mentioned_ids(f"{gesture.reason} {gesture.food or ''}")
+        member_ids |= {party.member_id for party in (gesture.actor, gesture.target) if party.member_id}
+        own = own_names(server, member_ids)
+        self.learn_members(own)
+        self.strangers = member_ids - own.keys()
 
     def names(self, text: str, rows: Iterable[Row] = ()) -> Names:
         members, channels = mentioned_ids(text)

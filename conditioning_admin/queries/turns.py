@@ -7,7 +7,7 @@ from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.placement import Model, Node, Preset
 from conditioning_admin.prompt.tool import Channel, ToolFacts
 from conditioning_admin.queries import sql
-from conditioning_admin.queries.capabilities import INTERACTIONS, MASTER, capabilities
+from conditioning_admin.queries.capabilities import INTERACTIONS, MASTER, table_flags
 
 _AT_A_DEPTH = 1
 
@@ -56,19 +56,19 @@ def turn_facts(
 
     The result holds for any of the server's personas. Add one's model with `ToolFacts.with_model`.
     """
-    flags = capabilities(server)
+    flags = {flag.key: flag.enabled for flag in table_flags(server)}
     deliberate = bot_settings.TriggerBehavior.objects.filter(pk=server.pk, deliberate_tool_mode=True)
     return ToolFacts(
         # A bot too old to have a flag has no way to turn that off.
-        capability_on=INTERACTIONS not in flags or flags[INTERACTIONS].enabled,
-        master_switch_on=MASTER not in flags or flags[MASTER].enabled,
+        capability_on=flags.get(INTERACTIONS, True),
+        master_switch_on=flags.get(MASTER, True),
         server_is_deliberate=deliberate.exists(),
-        member_deliberate_mode=_deliberate_mode(member_id),
+        member_deliberate_mode=deliberate_mode(member_id),
         channel=Channel.DM if server.is_dm_channel else channel,
     )
 
 
-def _deliberate_mode(member_id: str | None) -> str:
+def deliberate_mode(member_id: str | None) -> str:
     """The member's own choice: on, off, or follow the server."""
     if not member_id:
         return "follow"

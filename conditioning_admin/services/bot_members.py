@@ -46,7 +46,7 @@ def admit_member(server: Server, member_id: str, name: str | None, *, instance_w
     if name and instance_wide:
         UserPersonalization.objects.update_or_create(user=user, defaults={"user_nickname": name})
         SentName.objects.filter(server=server, user=user).delete()
-    elif name:
+    elif name and not SentName.objects.filter(server=server, user=user, name=name).exists():
         SentName.objects.update_or_create(server=server, user=user, defaults={"name": name})
     return user
 

@@ -78,11 +78,13 @@ def lock_rows(server: Server, rows: Collection[Row]) -> dict[RowKey, Row]:
     """Locks whichever rows have these rows' keys now. Their ids spare most of the look-ups by key."""
 
     def lock(ids: Collection[int]) -> dict[RowKey, Row]:
+        if not ids:
+            return {}
         # After a restore of the bot, an id that we saw can belong to another server's row. Adding 0 keeps
         # the database on the primary key, and away from the index of the server's rows.
         locked = ConditioningRow.objects.filter(pk__in=ids).alias(home=F("server_id") + 0)
         locked = locked.filter(home=server.pk).order_by("pk").select_for_update(nowait=True, of=["self"])
-        return {row.key: row for row in read_bare_rows(locked)} if ids else {}
+        return {row.key: row for row in read_bare_rows(locked)}
 
     keys = {row.key for row in rows}
     found = lock({row.id for row in rows if row.id})

@@ -148,6 +148,7 @@ class Trial:
         for player in (self.stage.actor, self.stage.target):
             if player.party.member_id:
                 directory.learn_members({player.party.member_id: player.stored_name})
+                directory.strangers.discard(player.party.member_id)
         return directory
 
     @cached_property
