@@ -13,14 +13,20 @@ from django.utils.translation import gettext as _
 from conditioning_admin.api.access import unknown_persona
 from conditioning_admin.api.errors import ApiError
 from conditioning_admin.api.gesture_schemas import Turn, Who
-from conditioning_admin.models.bot import BotUser, Server
+from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.gestures import Gesture, Party, find_target
 from conditioning_admin.prompt.mentions import Names, mentioned_ids
 from conditioning_admin.prompt.placement import Model
 from conditioning_admin.prompt.text import trim
 from conditioning_admin.prompt.tool import ToolFacts
 from conditioning_admin.queries.names import Directory
-from conditioning_admin.queries.parties import DraftDirectory, own_members, own_names, persona_party
+from conditioning_admin.queries.parties import (
+    DraftDirectory,
+    own_members,
+    own_names,
+    persona_party,
+    user_id_of,
+)
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.turns import deliberate_mode
 from conditioning_admin.services.bot_members import admit_member, public_id, stored_id
@@ -54,7 +60,7 @@ class Parties:
         return party
 
     def require_known(self, member_id: str | None, field: str) -> None:
-        if member_id and settings.ATTACHED and not BotUser.objects.filter(user_disc_id=member_id).exists():
+        if member_id and settings.ATTACHED and user_id_of(member_id) is None:
             raise ApiError(404, "unknown_member", field, _("The bot has no member with that id."))
 
     def user_id(self, actor: Who) -> int | None:
@@ -62,7 +68,7 @@ class Parties:
         if actor.member_id is None:
             return None
         if settings.ATTACHED:
-            return BotUser.objects.filter(user_disc_id=actor.member_id).values_list("pk", flat=True).first()
+            return user_id_of(actor.member_id)
         return admit_member(self.server, actor.member_id, actor.name, instance_wide=self.instance_wide).pk
 
     def names(self, gesture: Gesture, text: str, *, is_saved: bool) -> Names:

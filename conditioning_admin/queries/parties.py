@@ -16,7 +16,8 @@ from conditioning_admin.queries.nicknames import named_users, stored_name_sql
 from conditioning_admin.queries.rows import server_rows
 from conditioning_admin.queries.times import real_updated_at
 
-# Every gesture asks this, and the ORM takes ten times as long to compile it as the database to run it.
+# Every gesture asks these, and the ORM takes longer to compile them than the database to run them.
+_USER_ID = "SELECT user_id FROM users WHERE user_disc_id = %s"
 _OWN_NAMES = """
     SELECT user_disc_id, {name} FROM users
     WHERE user_disc_id IN ({member_ids})
@@ -30,6 +31,11 @@ def persona_party(learner: Learner) -> Party:
 
 def member_party(directory: Directory, member_id: str, stored_name: str | None) -> Party:
     return Party(directory.person(member_id, stored_name).name, member_id=member_id)
+
+
+def user_id_of(member_id: str) -> int | None:
+    found = sql.fetch(_USER_ID, [member_id])
+    return found[0][0] if found else None
 
 
 def own_users(server: Server, **conditions: Any) -> list[tuple[int, str, str | None]]:

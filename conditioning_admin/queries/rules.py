@@ -17,6 +17,7 @@ from conditioning_admin.models.rules import AlertedRow, Rule, TrustedMember
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.nicknames import privacy_of
 from conditioning_admin.queries.rows import chunks, read_rows, server_rows
 
 
@@ -108,7 +109,7 @@ def banned_among(server: Server, member_ids: Iterable[str | None]) -> set[str]:
 
 def is_banned(server: Server, member_id: str | None) -> bool:
     """Whether the bot refuses this member's commands on this server."""
-    return bool(banned_among(server, [member_id]))
+    return member_id in privacy_of(server).blacklisted_ids
 
 
 def standing_of(server: Server, actor: Actor) -> Standing:

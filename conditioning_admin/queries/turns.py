@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from conditioning_admin.models import bot_settings
 from conditioning_admin.models.bot import Server
+from conditioning_admin.models.fields import in_zone
 from conditioning_admin.prompt.placement import Model, Node, Preset
 from conditioning_admin.prompt.tool import Channel, ToolFacts
 from conditioning_admin.queries import sql
@@ -11,7 +12,7 @@ from conditioning_admin.queries.capabilities import INTERACTIONS, MASTER, table_
 
 _AT_A_DEPTH = 1
 
-# The main pages ask this, and the ORM takes longer to compile it than the database to run it.
+# Every gesture asks these, and the ORM takes longer to compile them than the database to run them.
 _PERSONA_MODELS = """
     SELECT personas.persona_id, llm_provider, llm_codename, has_tools, own.llm_id IS NOT NULL
     FROM personas
@@ -19,6 +20,10 @@ _PERSONA_MODELS = """
     LEFT JOIN server_model_configs AS shared ON shared.server_id = personas.server_id
     JOIN llms ON llms.llm_id = coalesce(own.llm_id, shared.llm_id)
     WHERE personas.server_id = %s
+"""
+_IS_DELIBERATE = "SELECT 1 FROM server_trigger_behavior_configs WHERE server_id = %s AND deliberate_tool_mode"
+_BLOCK_END = """
+    SELECT expires_at FROM persona_user_blocks WHERE server_id = %s AND persona_id = %s AND user_disc_id = %s
 """
 
 
@@ -57,12 +62,11 @@ def turn_facts(
     The result holds for any of the server's personas. Add one's model with `ToolFacts.with_model`.
     """
     flags = {flag.key: flag.enabled for flag in table_flags(server)}
-    deliberate = bot_settings.TriggerBehavior.objects.filter(pk=server.pk, deliberate_tool_mode=True)
     return ToolFacts(
         # A bot too old to have a flag has no way to turn that off.
         capability_on=flags.get(INTERACTIONS, True),
         master_switch_on=flags.get(MASTER, True),
-        server_is_deliberate=deliberate.exists(),
+        server_is_deliberate=bool(sql.fetch(_IS_DELIBERATE, [server.pk])),
         member_deliberate_mode=deliberate_mode(member_id),
         channel=Channel.DM if server.is_dm_channel else channel,
     )
@@ -80,6 +84,6 @@ def is_blocked(server: Server, persona_id: int | None, member_id: str | None) ->
     """Whether the persona has an unexpired mute or block of the member."""
     if persona_id is None or member_id is None:
         return False
-    return bot_settings.PersonaUserBlock.objects.filter(
-        server_id=server.pk, persona_id=persona_id, user_disc_id=member_id, expires_at__gt=timezone.now()
-    ).exists()
+    found = sql.fetch(_BLOCK_END, [server.pk, persona_id, member_id])
+    expires_at = in_zone(found[0][0], sql.time_zone()) if found else None
+    return expires_at is not None and expires_at > timezone.now()

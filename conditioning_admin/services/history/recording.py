@@ -12,7 +12,7 @@ from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Marker
 from conditioning_admin.models.history import History, PastPersona, Version
 from conditioning_admin.models.watching import Notice
-from conditioning_admin.queries import refs
+from conditioning_admin.queries import refs, sql
 from conditioning_admin.queries.history import LAST_WATCHED, PastPrompt, history_of, prompt_at
 from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.services.changes.transactions import another_change_is_under_way
@@ -24,11 +24,13 @@ logger = logging.getLogger(__name__)
 
 _MOST_LINEAGES_IN_A_REQUEST = 10
 _ATTEMPTS = 3
+# Nearly every request asks this, and the ORM takes longer to compile it than the database to run it.
+_HAS_HISTORY = "SELECT 1 FROM conditioning_admin_history WHERE server_ref = %s"
 
 
 def start_history(server: Server) -> None:
     """Begins the server's history, if it has none. The worker takes the first versions that are left."""
-    if History.objects.filter(server_ref=refs.ref_of(server)).exists():
+    if sql.fetch_own(_HAS_HISTORY, [refs.ref_of(server)]):
         return
     with _unless_unavailable():
         Marker.objects.get_or_create(name=LAST_WATCHED)
