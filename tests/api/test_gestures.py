@@ -6,6 +6,7 @@ from conditioning_admin.models.bot_settings import TriggerBehavior, UserPersonal
 from conditioning_admin.models.changes import Change
 from tests.api.calls import failure, text_in
 from tests.support import bot
+from tests.support.pages import counting_queries
 from tests.turn.bot_commands import block_member, use_model
 
 HINT = "You may use `interact_with_target` to return the gesture."
@@ -36,6 +37,15 @@ def test_a_members_gesture_is_saved_posted_by_webhook_and_reacted_to(api, tomori
     assert reaction["is_human_engagement"] is True
     assert reply["later_history"] == {"text": f"[System: {posted}]", "completion_text": f"_{posted}_"}
     assert "hugged by Ada. Reason: `was *very* kind`" in bot.block(tomori)
+
+
+def test_a_gesture_takes_few_statements_and_rewrites_no_name(api, tomori, ada, settings):
+    api.gesture(ada, tomori, reason="first")
+    with counting_queries() as statements:
+        assert api.gesture(ada, tomori, reason="second").json()["outcome"] == "saved"
+    writes = [sql for sql, _parameters in statements if sql.startswith(("INSERT", "UPDATE", "DELETE"))]
+    assert len(writes) == 3  # The key's count, the row and the worker's notice.
+    assert len(statements) <= (24 if settings.ATTACHED else 21)
 
 
 def test_a_repeat_is_the_bots_own_upsert_and_stays_out_of_the_log(api, tomori, ada):
@@ -158,6 +168,12 @@ def test_a_members_deliberate_mode_is_read_only_if_they_have_feedback_here(api, 
     assert has_tool(member_deliberate_mode="off") is True
     bot.row(tomori, ada)
     assert has_tool()
+
+
+def test_a_members_first_gesture_already_gets_a_reaction_in_their_own_mode(api, server, tomori, ada):
+    bot.create(TriggerBehavior, server=server, deliberate_tool_mode=True)
+    bot.table(UserPersonalization).update(personal_deliberate_tool_mode="off")
+    assert HINT in text_in(api.gesture(ada, tomori, channel="roleplay").json()["reaction"]["item"])
 
 
 def test_a_reply_never_names_someone_who_has_no_feedback_here(api, tomori, ada, bo):

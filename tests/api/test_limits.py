@@ -6,7 +6,8 @@ import pytest
 from django.db import transaction
 from django.db.models import F
 
-from conditioning_admin.api.limits import MAX_BODY_BYTES
+from conditioning_admin.api.errors import ApiError
+from conditioning_admin.api.limits import MAX_BODY_BYTES, count_request
 from conditioning_admin.models.api import ApiKey
 from tests.api.calls import Api, at_once, failure, who
 from tests.support import bot
@@ -76,6 +77,16 @@ def test_a_key_gets_exactly_its_requests_each_minute(api, server, settings):
     assert Api.on(server).call("GET", "personas").status_code == 200
     ApiKey.objects.update(minute_began_at=F("minute_began_at") - timedelta(minutes=1))
     assert api.call("GET", "personas").status_code == 200
+
+
+def test_requests_that_both_find_the_minute_over_start_only_one(api, settings):
+    settings.API_REQUESTS_PER_MINUTE = 2
+    ApiKey.objects.update(minute_began_at=F("minute_began_at") - timedelta(minutes=1), requests_this_minute=2)
+    as_all_read_it = ApiKey.objects.get()
+    count_request(as_all_read_it)
+    count_request(as_all_read_it)
+    with pytest.raises(ApiError):
+        count_request(as_all_read_it)
 
 
 @pytest.mark.attached
