@@ -5,9 +5,13 @@ from django.utils import timezone
 
 from conditioning_admin.models.bot import BotUser, Persona, Server
 from conditioning_admin.models.changes import Absence, Change, SavedMove
-from conditioning_admin.queries import ledger
-from conditioning_admin.services.changes.retention import sweep
+from conditioning_admin.models.history import Version
+from conditioning_admin.queries import ledger, refs
+from conditioning_admin.services.changes.retention import erase_now, sweep
 from conditioning_admin.services.changes.undoing import undo
+from conditioning_admin.services.held import Catch, plan_hold
+from conditioning_admin.services.history.recording import start_history
+from tests.services import curating
 from tests.support import bot
 from tests.support.pages import server_url, text_of
 
@@ -48,6 +52,26 @@ def test_they_are_swept_after_a_days_absence(change, bo, author):
     a_day_passes()
     assert saved_reasons() == ["what Ada said"]
     assert undo(change, author).skipped == 1
+
+
+def test_a_row_that_was_put_back_before_it_was_erased_is_not_called_skipped(server, tomori, ada, bo, author):
+    for member in (ada, bo):
+        bot.row(tomori, member, "old")
+    reworded = curating.reword(tomori, "old", "new")
+    held = curating.applied(plan_hold(server, [Catch(curating.rows(tomori)[0], None, "words")]))
+    assert undo(reworded, author).restored == 1
+    erase_now(refs.ref_of(bo))
+    undo(held, author)
+    assert undo(reworded, author).message == "Undone."
+
+
+def test_an_erasure_without_a_worker_leaves_no_gap_in_history(server, tomori, ada, bo):
+    bot.row(tomori, ada, "what Ada said")
+    bot.row(tomori, bo, "what Bo said")
+    start_history(server)
+    change = curating.prune(tomori, "what Ada said", "what Bo said")
+    erase_now(refs.ref_of(bo))
+    assert Version.objects.latest("pk").change == change
 
 
 def test_a_deleted_servers_rows_are_swept_too(change, server):

@@ -1,7 +1,13 @@
 """Stories of one member and one reason that once ended with a wrong count."""
 
-import pytest
+from datetime import timedelta
 
+import pytest
+from django.utils import timezone
+
+from conditioning_admin.models.changes import Change, SavedMove
+from conditioning_admin.models.pins import Pin
+from conditioning_admin.services.changes import retention
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.undoing import undo
 from conditioning_admin.services.history.going_back import plan_go_back
@@ -88,3 +94,52 @@ def test_an_import_skips_what_is_held(give, server, tomori):
     curating.hold(tomori, "kind", Author.rule())
     assert planned(server, file).notes == ["1 row waits in Held, and is skipped."]
     assert imported(server, file).change is None
+
+
+def test_an_import_knows_of_a_rewording_that_can_no_longer_be_undone(give, server, tomori):
+    give(3)
+    file = exported(server)
+    curating.reword(tomori, "kind", "nice")
+    Change.objects.update(created_at=timezone.now() - timedelta(days=400))
+    retention.sweep()
+    assert "kind" not in str(list(SavedMove.objects.values_list("rows")))
+    imported(server, file)
+    assert curating.counts() == {"nice": 3}
+
+
+def test_two_corrections_of_a_food_undone_oldest_first_end_as_it_began(tomori, ada, author):
+    bot.row(tomori, ada, "good", "feed", action_text="tea")
+    first = curating.reword(tomori, "good", "good", {"tea": "rice"})
+    second = curating.reword(tomori, "good", "good", {"rice": "cake"})
+    assert undo(first, author).message.startswith("Nothing was changed.")
+    for change in (second, first):
+        assert undo(change, author).message == "Undone."
+    assert [row["action_text"] for row in bot.all_rows()] == ["tea"]
+
+
+def test_an_undo_that_moves_no_count_leaves_the_pin_for_the_one_that_does(give, server, tomori, author):
+    give(3)
+    file = exported(server)
+    curating.pin(tomori, "kind")
+    pruned = curating.prune(tomori, "kind")
+    from_the_file = imported(server, file).change
+    Pin.objects.all().delete()
+    assert undo(pruned, author).message.startswith("Nothing was changed.")
+    assert not Pin.objects.exists()
+    for change in (from_the_file, pruned):
+        undo(change, author)
+    assert (curating.counts(), Pin.objects.count()) == ({"kind": 3}, 1)
+
+
+def test_going_back_keeps_an_old_count_that_was_imported_outside_the_slots(give, server, tomori, ada):
+    bot.row(tomori, ada, "old", count=40, updated_at=timezone.now() - timedelta(days=300))
+    file = exported(server)
+    bot.sql("DELETE FROM conditioning_history")
+    for number in range(10):
+        give(1, f"newer {number}")
+    imported(server, file)
+    version, text = give(0), bot.block(tomori)
+    give(1, "old")
+    go_back(tomori, version)
+    assert bot.block(tomori) == text
+    assert curating.counts()["old"] >= 40

@@ -44,6 +44,26 @@ def test_a_change_with_part_of_one_count_taken_back_is_partly_undone(server, tom
     assert (state_of(change), curating.counts()) == (State.PARTLY_UNDONE, {"old": 1})
 
 
+def test_a_merge_of_which_only_part_can_return_is_partly_undone(tomori, ada, author):
+    for reason in ("kind", "nice", "sweet"):
+        bot.row(tomori, ada, reason, count=2)
+    merged = curating.merge(tomori, "kind", "nice", "sweet")
+    bot.sql("UPDATE conditioning_history SET count = 3")
+    assert undo(merged, author).message.startswith("Partly undone. 1 row is no longer all where")
+    assert (state_of(merged), curating.total()) == (State.PARTLY_UNDONE, 3)
+
+
+@pytest.mark.parametrize("kind", ["merge", "teach"])
+def test_the_confirmation_of_an_undo_blames_nobody_else(manager, server, tomori, ada, kind):
+    bot.rows(tomori, ada, ["kind", "nice"])
+    change = (
+        curating.merge(tomori, "kind", "nice") if kind == "merge" else curating.teach(tomori, ada, "kind")
+    )
+    text = text_of(manager.get(server_url(server, f"activity/{change.pk}/undo/")))
+    assert "by Ada" in text
+    assert "Something else changed" not in text
+
+
 def test_a_change_with_some_rows_left_alone_is_partly_undone(manager, server, bo, author, reworded):
     bot.sql("DELETE FROM conditioning_history WHERE user_id = %s", [bo.pk])
     assert undo(reworded, author).message.startswith("Partly undone. 1 row is no longer all where")

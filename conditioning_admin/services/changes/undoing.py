@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from django.conf import settings
 from django.contrib.humanize.templatetags.humanize import intcomma
@@ -208,7 +209,7 @@ class _Reversal:
     ) -> None:
         """`moved` collects the groups that this undo has changed, over all of its batches."""
         asked, self._open_elsewhere = _still_asked(change, ids)
-        self.book = Book(server, [move for _saved, move, _was_restored in asked], lock=lock)
+        self.book = Book(server, [one.move for one in asked], lock=lock)
         self.closed: list[ledger.Saved] = []
         self.counted: dict[RowKey, Move] = {}
         self._moved = moved
@@ -230,7 +231,7 @@ class _Reversal:
     def outcomes(self) -> Counter[str]:
         """By the names of `Undone`'s fields."""
         rows = {cause: len(self._rows[cause]) for cause in ("skipped", "elsewhere", "given_up")}
-        return Counter(rows, restored=len(self.counted))
+        return Counter(rows | {"restored": len(self.counted)})
 
     @property
     def finished(self) -> int:
@@ -259,13 +260,16 @@ def _only_follows(saved: ledger.Saved) -> bool:
     return saved.move.given.changes_only_pin and not saved.is_counted
 
 
-def _still_asked(
-    change: Change, ids: Sequence[int]
-) -> tuple[list[tuple[ledger.Saved, Move, bool]], set[RowKey]]:
-    """Each move with what is left of it backwards, and whether a backup has been restored since.
+class _Asked(NamedTuple):
+    saved: ledger.Saved
+    move: Move
+    """What is left of the saved move, backwards."""
+    was_restored: bool
+    """A backup has been restored since."""
 
-    Also gives those of their rows that have an open move in another batch.
-    """
+
+def _still_asked(change: Change, ids: Sequence[int]) -> tuple[list[_Asked], set[RowKey]]:
+    """Also gives those of their rows that have an open move in another batch."""
     # Asked again here, since another undo may have come first.
     keys = SavedMove.objects.filter(pk__in=ids).values("key")
     still_open = ledger.still_open(SavedMove.objects.filter(key__in=keys, batch__change=change))
@@ -276,7 +280,7 @@ def _still_asked(
         undone, table_id = states[saved.id]
         move = saved.move.backwards(change.pk)
         move = move._replace(times=move.times - (undone or 0), undoes=saved.id)
-        asked.append((saved, move, table_id == RECONCILED))
+        asked.append(_Asked(saved, move, table_id == RECONCILED))
     return asked, {saved.move.row.key for saved in by_id.values() if saved.is_counted or saved.move.times}
 
 
