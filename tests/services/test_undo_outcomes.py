@@ -45,9 +45,9 @@ def test_a_change_with_part_of_one_count_taken_back_is_partly_undone(server, tom
 
 
 def test_a_merge_of_which_only_part_can_return_is_partly_undone(tomori, ada, author):
-    for reason in ("kind", "nice", "sweet"):
+    for reason in ("was kind", "was kind!", "was kind!!"):
         bot.row(tomori, ada, reason, count=2)
-    merged = curating.merge(tomori, "kind", "nice", "sweet")
+    merged = curating.merge(tomori, "was kind", "was kind!", "was kind!!")
     bot.sql("UPDATE conditioning_history SET count = 3")
     assert undo(merged, author).message.startswith("Partly undone. 1 row is no longer all where")
     assert (state_of(merged), curating.total()) == (State.PARTLY_UNDONE, 3)
@@ -55,11 +55,12 @@ def test_a_merge_of_which_only_part_can_return_is_partly_undone(tomori, ada, aut
 
 @pytest.mark.parametrize("kind", ["merge", "teach"])
 def test_the_confirmation_of_an_undo_blames_nobody_else(manager, server, tomori, ada, kind):
-    bot.rows(tomori, ada, ["kind", "nice"])
-    change = (
-        curating.merge(tomori, "kind", "nice") if kind == "merge" else curating.teach(tomori, ada, "kind")
-    )
-    text = text_of(manager.get(server_url(server, f"activity/{change.pk}/undo/")))
+    bot.rows(tomori, ada, ["was kind", "was kind!"])
+    if kind == "merge":
+        change = curating.merge(tomori, "was kind", "was kind!")
+    else:
+        change = curating.teach(tomori, ada, "was kind")
+    text = text_of(manager.get(server_url(server, f"activity/{change.pk}/undo/confirm/")))
     assert "by Ada" in text
     assert "Something else changed" not in text
 
