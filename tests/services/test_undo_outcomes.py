@@ -60,7 +60,7 @@ def test_the_confirmation_of_an_undo_blames_nobody_else(manager, server, tomori,
         change = curating.merge(tomori, "was kind", "was kind!")
     else:
         change = curating.teach(tomori, ada, "was kind")
-    text = text_of(manager.get(server_url(server, f"activity/{change.pk}/undo/confirm/")))
+    text = text_of(manager.post(server_url(server, f"activity/{change.pk}/undo/confirm/")))
     assert "by Ada" in text
     assert "Something else changed" not in text
 
