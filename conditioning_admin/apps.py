@@ -1,3 +1,5 @@
+import gc
+
 from django.apps import AppConfig
 from django.utils.translation import gettext_lazy as _
 
@@ -14,3 +16,5 @@ class ConditioningAdminConfig(AppConfig):
 
         names.set_waiting_fetcher(lookups.fetch_wanted)
         sharing.connect()
+        # At Python's own threshold, a third of a large change's time goes on searching its rows for cycles.
+        gc.set_threshold(50_000)

@@ -1,6 +1,5 @@
 """Conditioning rows as `Row` values."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -20,6 +19,7 @@ Item = TypeVar("Item")
 
 KEY_COLUMNS = ("persona_lineage_id", "conditioning_type", "action_key", "reason_normalized")
 """In the order of `GroupKey`'s fields."""
+_KEY_TYPES = ("bigint", "text", "text", "text")
 ROW_COLUMNS = (
     "conditioning_id",
     *KEY_COLUMNS,
@@ -77,7 +77,7 @@ def with_reason_among(reasons: Sequence[str]) -> Q:
         listed = "SELECT value FROM json_each(%s)"
     else:
         listed = "SELECT json_array_elements_text(%s::json)"
-    return Q(reason_normalized__in=RawSQL(listed, [json.dumps(reasons, ensure_ascii=False)]))
+    return Q(reason_normalized__in=RawSQL(listed, [sql.as_json(reasons)]))
 
 
 def in_groups(keys: Iterable[GroupKey]) -> Q:
@@ -118,7 +118,7 @@ _ROWS_IN_GROUPS = """
            CASE WHEN h.user_id IS NULL
                 THEN (SELECT persona_nickname FROM personas WHERE persona_id = h.actor_persona_id)
                 ELSE {member_name} END
-    FROM (VALUES {keys}) AS wanted CROSS JOIN {group}
+    FROM {keys} CROSS JOIN {group}
 """
 _IS_WANTED = """
     server_id = %s AND persona_lineage_id = wanted.column1 AND conditioning_type = wanted.column2
@@ -139,8 +139,8 @@ def rows_in_groups(server: Server, keys: Iterable[GroupKey]) -> list[Row]:
     member_name = stored_name_sql("h.server_id", "h.user_id")
     rows = []
     for chunk in chunks(set(keys)):
-        placeholders, parameters = sql.values_list(chunk)
-        statement = _ROWS_IN_GROUPS.format(keys=placeholders, group=group, member_name=member_name)
+        wanted, parameters = sql.values_table(chunk, _KEY_TYPES)
+        statement = _ROWS_IN_GROUPS.format(keys=wanted, group=group, member_name=member_name)
         rows += _as_rows(sql.fetch(statement, [*parameters, server.pk]))
     return rows
 
@@ -180,7 +180,7 @@ _FIND_IDS = """
               AND conditioning_type = wanted.column2 AND action_key = wanted.column3
               AND reason_normalized = wanted.column4 AND {actor} BETWEEN wanted.column5 AND wanted.column5
             ORDER BY {actor} LIMIT 1)
-    FROM (VALUES {keys}) AS wanted
+    FROM {keys}
 """
 
 
@@ -198,8 +198,8 @@ def ids_by_key(server: Server, keys: Sequence[RowKey]) -> list[int]:
 def _find_ids(server: Server, actor_column: str, keys: Sequence[Sequence[object]]) -> list[int]:
     ids = []
     for chunk in chunks(keys):
-        placeholders, parameters = sql.values_list(chunk)
-        statement = _FIND_IDS.format(actor=actor_column, keys=placeholders)
+        wanted, parameters = sql.values_table(chunk, (*_KEY_TYPES, "integer"))
+        statement = _FIND_IDS.format(actor=actor_column, keys=wanted)
         for (row_id,) in sql.fetch(statement, [server.pk, *parameters]):
             if row_id is not None:
                 ids.append(row_id)

@@ -1,5 +1,6 @@
 """Runs the few statements that are written in SQL, for speed or for a certain plan."""
 
+import json
 from collections.abc import Sequence, Sized
 from datetime import tzinfo
 from itertools import chain
@@ -45,3 +46,18 @@ def values_list(rows: Sequence[Sequence[object]]) -> tuple[str, list[Any]]:
     placeholders = ", ".join([one_row] * len(rows))
     parameters = list(chain.from_iterable(rows))
     return placeholders, parameters
+
+
+def values_table(rows: Sequence[Sequence[object]], types: Sequence[str]) -> tuple[str, list[Any]]:
+    """A table called `wanted`, with the columns column1, column2… of these types, and its parameters."""
+    if is_sqlite():
+        placeholders, parameters = values_list(rows)
+        return f"(VALUES {placeholders}) AS wanted", parameters
+    # One parameter, since filling in and parsing thousands takes longer than the statement's own work.
+    columns = ", ".join(f"(value->>{place})::{name} AS column{place + 1}" for place, name in enumerate(types))
+    return f"(SELECT {columns} FROM jsonb_array_elements(%s)) AS wanted", [as_json(rows)]
+
+
+def as_json(value: object) -> str:
+    """Without escapes for letters, which only a database in UTF-8 could read."""
+    return json.dumps(value, ensure_ascii=False)

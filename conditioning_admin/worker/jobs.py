@@ -25,6 +25,7 @@ JOBS = [
         following.pass_on,
         every_seconds=1,
         lane=Lane.NOTICES,
+        share_of_a_core=0.2,
         run_in_full=following.pass_on_all,
     ),
     Job(

@@ -40,6 +40,8 @@ class Job:
     run: Callable[[], object]
     every_seconds: float
     lane: Lane = Lane.UPKEEP
+    share_of_a_core: float = 1.0
+    """Its turns are spaced out to keep it within this, since it shares Python's one core with the pages."""
     run_in_full: Callable[[], object] | None = None
     """For a job that leaves some of its work for its next turn: what `worker --once` runs instead."""
     at_stop: Callable[[], object] | None = None
@@ -64,6 +66,7 @@ class ScheduledJob:
     def run(self) -> bool:
         """Runs the job and sets when it is next due. Returns whether it succeeded."""
         started = self._running_since = time.monotonic()
+        cpu_before = time.thread_time()
         try:
             self.job.run()
         except Exception as error:
@@ -76,7 +79,8 @@ class ScheduledJob:
             self._running_since = None
 
         self._failures = 0
-        self.due_at = started + self.job.every_seconds
+        cpu_seconds = time.thread_time() - cpu_before
+        self.due_at = started + max(self.job.every_seconds, cpu_seconds / self.job.share_of_a_core)
         return True
 
     def stop(self) -> None:

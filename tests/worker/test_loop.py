@@ -236,3 +236,12 @@ def test_the_health_check_says_whether_a_worker_is_running(db, client):
     assert client.get("/healthz").json()["worker"] == "ok"
     WorkerLease.objects.update(working_at=timezone.now().replace(year=2020))
     assert client.get("/healthz").json()["worker"] == "stalled"
+
+
+def test_a_costly_job_rests_long_enough_to_keep_to_its_share(monkeypatch):
+    readings = iter([10.0, 12.0])
+    monkeypatch.setattr(schedule.time, "thread_time", lambda: next(readings))
+    monkeypatch.setattr(schedule.time, "monotonic", lambda: 100.0)
+    scheduled = ScheduledJob(Job("costly", lambda: None, every_seconds=1, share_of_a_core=0.25))
+    scheduled.run()
+    assert scheduled.due_at == 108

@@ -128,7 +128,7 @@ class _Writer:
 
     def count_batch(self) -> None:
         self._groups_done += self._groups_completed()
-        self._rows_left.subtract(key.group for key in self._in_hand)
+        self._rows_left -= Counter(key.group for key in self._in_hand)
         self._done.update(self._in_hand)
         for move in self._in_hand.values():
             if move.target != TABLE and move.taken.before and move.taken.is_removal:

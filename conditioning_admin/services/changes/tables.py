@@ -17,7 +17,7 @@ from conditioning_admin.prompt.rows import Row, RowKey
 from conditioning_admin.queries.clock import bot_zone, wall_clock
 from conditioning_admin.queries.refs import Subject
 from conditioning_admin.queries.rows import ROW_COLUMNS, chunks, ids_by_key, read_bare_rows
-from conditioning_admin.queries.sql import placeholders_for, values_list
+from conditioning_admin.queries.sql import as_json, placeholders_for, values_list
 from conditioning_admin.services.changes.transactions import ServerIsTaken, is_contention
 
 _OUR_LOCKS = int.from_bytes(b"cadm")
@@ -128,13 +128,19 @@ def _values(row: Row) -> list[object]:
 
 def insert(model: type[Model], columns: Sequence[str], rows: Sequence[Sequence[object]]) -> list[int]:
     """Returns the ids. `bulk_create` takes several times as long as the database does."""
-    names = ", ".join(f'"{column}"' for column in columns)
+    table, names = model._meta.db_table, ", ".join(f'"{column}"' for column in columns)
+    key = model._meta.pk.column
+    connection = connections[router.db_for_write(model)]
     ids = []
     for chunk in chunks(rows):
-        placeholders, parameters = values_list(chunk)
-        statement = f'INSERT INTO "{model._meta.db_table}" ({names}) VALUES {placeholders}'
-        with connections[router.db_for_write(model)].cursor() as cursor:
-            cursor.execute(f"{statement} RETURNING {model._meta.pk.column}", parameters)
+        if connection.vendor == "postgresql":
+            source = f'SELECT {names} FROM json_populate_recordset(NULL::"{table}", %s)'
+            parameters = [as_json([dict(zip(columns, row, strict=True)) for row in chunk])]
+        else:
+            placeholders, parameters = values_list(chunk)
+            source = f"VALUES {placeholders}"
+        with connection.cursor() as cursor:
+            cursor.execute(f'INSERT INTO "{table}" ({names}) {source} RETURNING {key}', parameters)
             ids += [row_id for (row_id,) in cursor.fetchall()]
     return ids
 

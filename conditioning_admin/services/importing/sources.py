@@ -50,7 +50,8 @@ def _reworded_with_a_count(server: Server) -> set[str]:
 class Sources:
     def __init__(self, server: Server, rows: dict[RowKey, Row]) -> None:
         """Takes out of `rows` what is not to be imported, and lowers the counts that cannot be in full."""
-        self._bins: dict[RowKey, dict[int, int]] = defaultdict(dict)
+        self._bins: dict[RowKey, tuple[tuple[int, int], ...]] = defaultdict(tuple)
+        """Each bin's change and count."""
         self._cut_short: Counter[str] = Counter()
         reworded = _reworded_with_a_count(server)
         for keys in chunks(list(rows)):
@@ -62,12 +63,12 @@ class Sources:
                 del rows[by_key.pop(name).key]
                 self._cut_short["held"] += 1
             for (change_id, name), times in ledger.bins(server, by_key).items():
-                self._bins[by_key[name].key][change_id] = times
+                self._bins[by_key[name].key] += ((change_id, times),)
             for name in reworded & by_key.keys():
                 self._only_refill(rows, by_key[name])
 
     def _only_refill(self, rows: dict[RowKey, Row], row: Row) -> None:
-        in_bins = sum(self._bins[row.key].values())
+        in_bins = sum(times for _change_id, times in self._bins[row.key])
         if in_bins < row.times:
             self._cut_short["reworded"] += 1
             rows[row.key] = row._replace(times=in_bins)
@@ -78,7 +79,7 @@ class Sources:
         """Draws on the bins, the newest first, and creates only the shortfall."""
         moves = []
         so_far = None
-        for change_id, in_bin in sorted(self._bins.pop(row.key, {}).items(), reverse=True):
+        for change_id, in_bin in sorted(self._bins.pop(row.key, ()), reverse=True):
             if times := min(in_bin, row.times - times_of(so_far)):
                 total = times_of(so_far) + times
                 given = Edit(so_far, row if total == row.times else row._replace(times=total))
