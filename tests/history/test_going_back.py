@@ -187,9 +187,8 @@ def test_a_reason_that_is_given_anew_after_each_going_back_loses_no_count(then, 
         if version is then:
             gives(tomori, bo, "sang")
 
-    for change in reversed(changes):
-        assert undo(change, author).message == "Undone."
-
+    # The second only set a time, which the last gesture has replaced.
+    assert [undo(change, author).restored for change in reversed(changes)] == [1, 0, 1]
     assert counts() == {"was kind": 2, "sang": 3}
 
 

@@ -87,8 +87,9 @@ def sweep() -> None:
 def erase_now(ref: str) -> None:
     """Erases everything that refers to this member, persona or server, without the day of grace."""
     # History cannot be worked out from notices that are gone.
-    waiting = Notice.objects.filter(Q(subject=ref) | Q(batch__moves__subject=ref)).values("server_disc_id")
-    for server in Server.objects.filter(server_disc_id__in=waiting):
+    waiting = Notice.objects.filter(Q(subject=ref) | Q(batch__moves__subject=ref))
+    server_ids = set(waiting.values_list("server_disc_id", flat=True))
+    for server in Server.objects.filter(server_disc_id__in=server_ids):
         recording.catch_up(server)
     for table in ERASABLE:
         for column in table.ref_columns:
