@@ -1,4 +1,4 @@
-from datetime import UTC, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -52,6 +52,8 @@ class DatabaseWrapper(base.DatabaseWrapper):
     ops_class = _Operations
     has_naive_timestamps = True
     timezone: tzinfo = UTC
+    clock_lead = timedelta()
+    """How far the database's clock is ahead of ours. It is read anew for each request and each job."""
 
     def __init__(self, settings_dict: dict[str, Any], alias: str) -> None:
         settings_dict["OPTIONS"]["pool"]["connection_class"] = GuestConnection
@@ -85,7 +87,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         pool: ConnectionPool[GuestConnection] = self.pool  # type: ignore[attr-defined]
         connection: GuestConnection = super().get_new_connection(conn_params)
         try:
-            ConnectionPool.check_connection(connection)
+            self.clock_lead = _clock_lead(connection)  # Which also tests the connection.
         except NoAnswer:
             pool.putconn(connection)
             raise
@@ -94,7 +96,16 @@ class DatabaseWrapper(base.DatabaseWrapper):
             pool.putconn(connection)
             pool.drain()
             connection = super().get_new_connection(conn_params)
+            self.clock_lead = _clock_lead(connection)
         return connection
+
+
+def _clock_lead(connection: GuestConnection) -> timedelta:
+    """The least that fits the reading, so it is nothing between clocks that agree."""
+    asked = datetime.now(UTC)
+    [(seconds,)] = connection.execute("SELECT extract(epoch FROM clock_timestamp())::float").fetchall()
+    reading = datetime.fromtimestamp(seconds, UTC)
+    return reading - min(max(reading, asked), datetime.now(UTC))
 
 
 def _zone_of(connection: GuestConnection) -> tzinfo:

@@ -87,8 +87,7 @@ class GuestCursor(base.Cursor):  # type: ignore[name-defined, misc]
 
     def execute(self, query: Any, params: Any = None, **options: Any) -> Self:
         is_in_transaction = self.connection.pgconn.transaction_status != TransactionStatus.IDLE
-        # The pool tests a connection with an empty query.
-        if is_in_transaction or not query:
+        if is_in_transaction:
             super().execute(query, params, **options)
             return self
         if isinstance(query, sql.Composable):

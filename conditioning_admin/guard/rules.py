@@ -11,8 +11,8 @@ from conditioning_admin.prompt.rows import Row
 
 LATE_COMMIT = timedelta(minutes=5)
 """A row is dated when its transaction begins, and can appear up to this much later."""
-CLOCK_SKEW = timedelta(minutes=10)
-"""How far our clock and that of the bot's database may disagree."""
+JUST_AHEAD = timedelta(seconds=10)
+"""A row can be this much newer than our last reading of the clock."""
 
 
 class RuleKind(StrEnum):
@@ -48,7 +48,7 @@ def actor_ids(row: Row) -> ActorIds:
 
 @dataclass(frozen=True)
 class ActiveRule:
-    """A rule that is on, with its member and personas looked up in the bot's tables as they are now."""
+    """A rule that is on, with its member and personas looked up, and its times by the bot's clock."""
 
     id: int
     kind: RuleKind
@@ -78,7 +78,7 @@ class ActiveRule:
             # Its id shows that it was added after the rule. If its time is much older, it is from a backup.
             return given_at >= self.since - LATE_COMMIT
         # A row that is dated ahead of the clock may have been there all along.
-        return self.since <= given_at <= now + CLOCK_SKEW
+        return self.since <= given_at <= now + JUST_AHEAD
 
 
 def instant_of(local: datetime, now: datetime) -> datetime:
@@ -87,7 +87,7 @@ def instant_of(local: datetime, now: datetime) -> datetime:
     When the clocks go back, an hour happens twice. This takes the second, unless that is still to come.
     """
     second_pass = local.replace(fold=1).astimezone(UTC)
-    if second_pass <= now:
+    if second_pass <= now + JUST_AHEAD:
         return second_pass
     return local.replace(fold=0).astimezone(UTC)
 

@@ -1,6 +1,6 @@
-"""Time as the bot's table holds it."""
+"""Time as the bot's table holds it. Its database has a clock of its own, so never compare it with ours."""
 
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from django.conf import settings
 from django.db import connections
@@ -15,12 +15,30 @@ def bot_zone() -> tzinfo:
     return connection.timezone or UTC
 
 
+def _lead() -> timedelta:
+    connection = connections[settings.BOT_ALIAS]
+    connection.ensure_connection()
+    return getattr(connection, "clock_lead", timedelta())  # Standalone, we date the rows ourselves.
+
+
+def on_bots_clock(ours: datetime) -> datetime:
+    return ours.astimezone(UTC) + _lead()
+
+
+def on_our_clock(bots: datetime) -> datetime:
+    return bots.astimezone(UTC) - _lead()
+
+
 def bot_now() -> datetime:
+    return on_bots_clock(timezone.now())
+
+
+def new_row_time() -> datetime:
     """The present, as a row that is dated with it will read back.
 
     The bot's times have no zone, so in the hour that repeats each autumn they read as an hour earlier.
     """
-    return timezone.now().astimezone(bot_zone()).replace(fold=0)
+    return bot_now().astimezone(bot_zone()).replace(fold=0)
 
 
 def wall_clock(time: datetime | None, zone: tzinfo) -> str:

@@ -14,7 +14,7 @@ from conditioning_admin.guard.rules import ActorIds
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Kind, Source
 from conditioning_admin.prompt.rows import Row, RowKey
-from conditioning_admin.queries import ledger, refs, sql
+from conditioning_admin.queries import clock, ledger, refs, sql
 
 REMOVALS_READ = 2000
 _REMOVING_KINDS = {Kind.PRUNE, Kind.REMOVE_ACTOR}
@@ -33,8 +33,7 @@ def curation_of(server: Server, rows: Sequence[Row]) -> Curation:
 
     Where no manager has changed a row lately, it takes one statement.
     """
-    now = timezone.now()
-    since = now - timedelta(days=settings.UNDO_DAYS)
+    since = timezone.now() - timedelta(days=settings.UNDO_DAYS)
     scope = [server.server_disc_id, refs.ref_of(server), connection.ops.adapt_datetimefield_value(since)]
     kinds = {kind for (kind,) in sql.fetch_own(_KINDS, scope)} - _KINDS_WITHOUT_ROWS
     placed: set[RowKey] = set()
@@ -46,7 +45,7 @@ def curation_of(server: Server, rows: Sequence[Row]) -> Curation:
             if row.updated_at and instant(row.updated_at) == instant(as_written.updated_at):
                 placed.add(row.key)
     if kinds.isdisjoint(_REMOVING_KINDS):
-        return Curation(now, placed)
+        return Curation(clock.bot_now(), placed)
 
     actors = {ref: actor for actor, ref in refs.actor_refs(rows).items()}
     removed_at: dict[ActorIds, datetime] = {}
@@ -55,10 +54,11 @@ def curation_of(server: Server, rows: Sequence[Row]) -> Curation:
         target=OWN_BIN, batch__change__kind__in=_REMOVING_KINDS, batch__change__created_at__gt=since
     )
     latest = ledger.still_open(removals).order_by("-batch")[:REMOVALS_READ]
-    for kind, time, subject, stored in latest.values_list(
+    for kind, our_time, subject, stored in latest.values_list(
         "batch__change__kind", "batch__created_at", "subject", "rows"
     ):
+        time = clock.on_bots_clock(our_time)
         pruned_at.setdefault(comparable(ledger.reason_in(stored)), time)
         if kind == Kind.REMOVE_ACTOR and subject in actors:
             removed_at.setdefault(actors[subject], time)
-    return Curation(now, placed, removed_at, pruned_at)
+    return Curation(clock.bot_now(), placed, removed_at, pruned_at)

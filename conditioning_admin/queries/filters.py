@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 from django.db.models import Count, Q
 from django.db.models.functions import Left
-from django.utils import timezone
 
 from conditioning_admin.prompt.rows import GroupKey, Row
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.slots import Slots, Status
 from conditioning_admin.prompt.text import WHITESPACE
-from conditioning_admin.queries import ranking
+from conditioning_admin.queries import clock, ranking
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.ranking import Rows, Totals
 from conditioning_admin.queries.rows import KEY_COLUMNS, group_keys, in_groups, load_groups
@@ -120,7 +119,7 @@ class GroupFilter:
             groups = groups.alias(by_actor=Count("pk", filter=self.actor.rows)).filter(by_actor__gt=0)
         if self.age:
             comparison, days = AGES[self.age]
-            groups = groups.filter(**{f"newest__{comparison}": timezone.now() - timedelta(days=days)})
+            groups = groups.filter(**{f"newest__{comparison}": clock.bot_now() - timedelta(days=days)})
         if self.by_count:
             return groups.order_by("-times", "-newest", "-highest_id")
         return groups

@@ -15,7 +15,7 @@ from conditioning_admin.models.changes import SavedMove
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.models.rules import AlertedRow, Rule, TrustedMember
 from conditioning_admin.prompt.rows import Row
-from conditioning_admin.queries import refs
+from conditioning_admin.queries import clock, refs
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.nicknames import privacy_of
 from conditioning_admin.queries.rows import chunks, read_rows, server_rows
@@ -141,7 +141,7 @@ def standings(server: Server, actors: Collection[Actor]) -> dict[Actor, Standing
     for member_id in banned_among(server, by_member_id):
         by_member_id[member_id].is_banned = True
     blocks = PersonaUserBlock.objects.filter(
-        server_id=server.pk, user_disc_id__in=by_member_id, expires_at__gt=now
+        server_id=server.pk, user_disc_id__in=by_member_id, expires_at__gt=clock.bot_now()
     ).order_by("persona_id")
     columns = ("user_disc_id", "persona__persona_nickname", "block_type", "expires_at")
     for member_id, persona_name, block_type, expires_at in blocks.values_list(*columns):

@@ -1,13 +1,11 @@
 """The settings that shape a persona's turn: its model, the preset, the tool, and whom it ignores."""
 
-from django.utils import timezone
-
 from conditioning_admin.models import bot_settings
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.fields import in_zone
 from conditioning_admin.prompt.placement import Model, Node, Preset
 from conditioning_admin.prompt.tool import Channel, ToolFacts
-from conditioning_admin.queries import sql
+from conditioning_admin.queries import clock, sql
 from conditioning_admin.queries.capabilities import INTERACTIONS, MASTER, table_flags
 
 _AT_A_DEPTH = 1
@@ -86,4 +84,4 @@ def is_blocked(server: Server, persona_id: int | None, member_id: str | None) ->
         return False
     found = sql.fetch(_BLOCK_END, [server.pk, persona_id, member_id])
     expires_at = in_zone(found[0][0], sql.time_zone()) if found else None
-    return expires_at is not None and expires_at > timezone.now()
+    return expires_at is not None and expires_at > clock.bot_now()

@@ -10,7 +10,7 @@ from conditioning_admin.guard.moves import Move
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.rows import GroupKey
-from conditioning_admin.queries.clock import bot_now
+from conditioning_admin.queries.clock import new_row_time
 from conditioning_admin.queries.personas import Lineage, learners
 from conditioning_admin.queries.rows import load_groups, rows_by_key
 from conditioning_admin.services.changes.plans import IfChanged, Plan
@@ -28,7 +28,7 @@ def plan_copy(source: Lineage, keys: Collection[GroupKey], target: Lineage) -> P
     # A persona cannot reward or punish itself.
     readers = learners(target.server, persona_lineage_id=target.number)
     reader_ids = {reader.id for reader in readers}
-    now = bot_now()
+    now = new_row_time()
 
     copies = []
     source_keys = [key for key in keys if key.lineage == source.number]

@@ -13,7 +13,7 @@ from conditioning_admin.guard.pins import is_pinned_group
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.rows import MAX_COUNT, Row, rows_of
-from conditioning_admin.queries.clock import bot_now
+from conditioning_admin.queries.clock import new_row_time
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import keys_of, load_groups
@@ -76,5 +76,5 @@ def plan_promotion(lineage: Lineage, group_id: int) -> Plan:
         if not rivals and section:
             raise Refused(_("Pinned groups take every slot of this section. Unpin one first."))
         if rivals and rivals[0].key != group.key:
-            moves.append(Move.of(group.first, at_front(group.first, rivals, bot_now())))
+            moves.append(Move.of(group.first, at_front(group.first, rivals, new_row_time())))
     return Plan(lineage.server, Kind.PROMOTE, line("promoted"), moves)

@@ -15,7 +15,7 @@ from conditioning_admin.models.watching import Notice
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.actors import named_rows
-from conditioning_admin.queries.clock import bot_now
+from conditioning_admin.queries.clock import new_row_time
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.ledger import key_of
 from conditioning_admin.queries.rows import chunks, rows_by_key
@@ -44,7 +44,7 @@ def plan_hold(server: Server, catches: Sequence[Catch]) -> Plan:
 
 def plan_approve(server: Server, held_rows: Iterable[HeldRow]) -> Plan:
     """Puts the rows in the bot's table as if they had just been given, adding to any count there."""
-    now = bot_now()
+    now = new_row_time()
     moves = []
     for chunk in chunks(_waiting(server, held_rows)):
         existing = rows_by_key(server, [row.key for row in chunk])

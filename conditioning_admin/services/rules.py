@@ -19,8 +19,7 @@ from conditioning_admin.models.held import Approval
 from conditioning_admin.models.rules import KIND_NAMES, AlertedRow, Rule, RuleDigest, TrustedMember
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.text import trim
-from conditioning_admin.queries import refs
-from conditioning_admin.queries.clock import bot_now
+from conditioning_admin.queries import clock, refs
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import chunks, server_rows
 from conditioning_admin.queries.rules import persona_refs, rules_of, trusted_of
@@ -250,7 +249,7 @@ def _same_settings(one: Rule, other: Rule) -> bool:
 
 def _begin(server: Server, rule: Rule) -> None:
     """Saves the rule as judging what arrives from now on."""
-    rule.since = bot_now()
+    rule.since = clock.bot_now()
     rule.last_row_id = ConditioningRow.objects.aggregate(last=Max("pk", default=0))["last"]
     if rule.pk:
         rule.save(update_fields=["since", "last_row_id"])

@@ -19,7 +19,7 @@ from conditioning_admin.models.bot_settings import UserPersonalization
 from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.prompt.gestures import Gesture, first_row, upserted
 from conditioning_admin.prompt.rows import LOCAL_PREFIX, MAX_COUNT
-from conditioning_admin.queries.clock import bot_now
+from conditioning_admin.queries.clock import new_row_time
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import rows_by_key
 from conditioning_admin.services.changes.applying import apply_plan
@@ -78,7 +78,7 @@ def plan_gesture(
 
     A member who is not a user yet has no `user_id`, and that plan is only to look at.
     """
-    row = first_row(gesture, target.number, user_id, bot_now())._replace(actor_name=stored_name)
+    row = first_row(gesture, target.number, user_id, new_row_time())._replace(actor_name=stored_name)
     existing = None
     if user_id is not None or gesture.actor.is_persona:
         existing = rows_by_key(target.server, [row.key]).get(row.key)

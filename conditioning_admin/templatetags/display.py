@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta
 from datetime import timezone as FixedOffset
 from html import escape
 
@@ -23,6 +23,7 @@ from conditioning_admin.prompt.diff import Move
 from conditioning_admin.prompt.mentions import MARKS
 from conditioning_admin.prompt.rules import REWARD
 from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.queries.clock import on_our_clock
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.names import Person
 from conditioning_admin.queries.sharing import account_name
@@ -106,9 +107,15 @@ def moment(time: datetime | None) -> SafeString:
 
 
 @register.filter
-def ago(time: datetime | None) -> SafeString:
-    """How long ago, with the exact time as a tooltip. A pinned row's is its real one."""
+def our_time(time: datetime | None) -> datetime | None:
+    """A time from the bot's table, for `ago` and `age`. A pinned row's is its real one."""
     time = real_time(time)
+    return on_our_clock(time) if time and MINYEAR < time.year < MAXYEAR else time
+
+
+@register.filter
+def ago(time: datetime | None) -> SafeString:
+    """How long ago, with the exact time as a tooltip."""
     if time is None:
         return moment(time)
     seconds = int((timezone.now() - time).total_seconds())
@@ -123,7 +130,6 @@ def ago(time: datetime | None) -> SafeString:
 @register.filter
 def age(time: datetime | None) -> SafeString:
     """What `ago` says, in a few letters, for a line that has little room."""
-    time = real_time(time)
     if time is not None:
         seconds = int((timezone.now() - time).total_seconds())
         for unit, phrase in _AGES:

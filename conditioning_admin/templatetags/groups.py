@@ -19,7 +19,15 @@ from conditioning_admin.guard.pins import is_pinned_group
 from conditioning_admin.log_lines import worded_name
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.prompt.block import Line
-from conditioning_admin.templatetags.display import age, button_posts_to, kind_label, link_to, marked, visible
+from conditioning_admin.templatetags.display import (
+    age,
+    button_posts_to,
+    kind_label,
+    link_to,
+    marked,
+    our_time,
+    visible,
+)
 
 register = template.Library()
 
@@ -89,7 +97,7 @@ def group_facts(context: template.Context, card: Card) -> SafeString:
     if context.get("show_persona"):
         name = card.learner.name if card.learner else _("A removed persona")
         facts.append(f'<a href="{card.home_url}">→ {visible(name)}</a>')
-    facts.append(age(card.time))
+    facts.append(age(our_time(card.time)))
     facts += _managers_work(card)
     if card.status and not in_section and not context.get("hide_status"):
         title = escape(card.status_text)

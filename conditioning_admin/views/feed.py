@@ -16,6 +16,7 @@ from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.prompt.rows import Group, Row
 from conditioning_admin.prompt.slots import Slots
 from conditioning_admin.queries.attention import flagged_groups
+from conditioning_admin.queries.clock import on_bots_clock
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.services.placements import PLACING_KINDS, placements
 from conditioning_admin.services.rewording import rewordings
@@ -45,7 +46,7 @@ def marks_for(
     placed_by = {}
     if kinds.intersection(PLACING_KINDS):
         placed_by = placements(server, groups)
-    return Marks(since, flagged_groups(findings), reworded_by, placed_by)
+    return Marks(on_bots_clock(since), flagged_groups(findings), reworded_by, placed_by)
 
 
 def digest_of(server: Server, groups: Iterable[Group], *others: object) -> str:

@@ -57,7 +57,6 @@ def week(tomori, cluster, monkeypatch):
     with cluster.connect() as connection:
         week = Week(tomori, connection)
         monkeypatch.setattr(clock, "bot_now", lambda: week.now)
-        monkeypatch.setattr(rules, "bot_now", lambda: week.now)
         yield week
 
 

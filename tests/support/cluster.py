@@ -110,17 +110,40 @@ class Cluster:
             while connection.execute("SHOW ssl").fetchone() != (state,):
                 time.sleep(0.01)
 
-    def start(self):
-        self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-w")
+    @contextmanager
+    def with_its_own_clock(self, libfaketime):
+        """Gives a function that puts the database's clock that many seconds ahead of ours."""
+
+        def set_lead(seconds):
+            (self.folder / "next-lead").write_text(f"{seconds:+}")
+            (self.folder / "next-lead").replace(self.folder / "lead")
+
+        set_lead(0)
+        self.stop()
+        self.start(
+            LD_PRELOAD=str(libfaketime),
+            FAKETIME_TIMESTAMP_FILE=str(self.folder / "lead"),
+            FAKETIME_NO_CACHE="1",
+            DONT_FAKE_MONOTONIC="1",
+        )
+        try:
+            yield set_lead
+        finally:
+            self.stop()
+            self.start()
+
+    def start(self, **variables):
+        self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-w", **variables)
 
     def stop(self, mode="fast", check=True):
         """The mode `immediate` is a crash."""
         self._run("pg_ctl", "stop", "-D", "data", "-m", mode, check=check)
 
-    def _run(self, program, *arguments, check=True):
+    def _run(self, program, *arguments, check=True, **variables):
         command = [find_binaries() / program, *arguments]
         user = unprivileged(self.folder)
-        subprocess.run(command, cwd=self.folder, check=check, stdout=subprocess.DEVNULL, **user)
+        options = {"cwd": self.folder, "env": os.environ | variables, **user}
+        subprocess.run(command, check=check, stdout=subprocess.DEVNULL, **options)
 
 
 def unprivileged(*paths):

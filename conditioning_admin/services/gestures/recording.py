@@ -111,8 +111,7 @@ def _save_or_hold(attempt: Attempt, receipt: GestureReceipt) -> None:
     """
     assert attempt.lineage is not None
     server = attempt.server
-    # The bot's own rows go by its database's clock, and time decides the order of the prompt.
-    row = first_row(attempt.gesture, attempt.lineage, attempt.find_user(), clock.bot_now())
+    row = first_row(attempt.gesture, attempt.lineage, attempt.find_user(), clock.new_row_time())
     tables.hold_parents(server, [row])
     actor_ref = refs.ref_of_actor(Actor.of(row))
     if not (actor_ref and refs.present([refs.ref_of(server)])):

@@ -16,6 +16,7 @@ from conditioning_admin.prompt.rows import Row, RowKey, last_given, millisecond,
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.text import trim
 from conditioning_admin.queries import ledger
+from conditioning_admin.queries.clock import on_bots_clock
 from conditioning_admin.queries.history import PastPrompt, prompt_in
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import chunks, read_rows, rows_in_groups
@@ -59,7 +60,7 @@ def plan_go_back(lineage: Lineage, version: Version) -> WayBack:
         elif key.group in wanted_groups:
             _turn(book, row, None)
         elif row.kind in too_new and row.lineage == lineage.number and trim(row.reason):
-            _turn(book, row, _behind_the_slots(row, too_new[row.kind], version.at))
+            _turn(book, row, _behind_the_slots(row, too_new[row.kind], on_bots_clock(version.at)))
     _return_pins(book, wanted, lineage.number, kinds)
 
     lost = [row for key, row in wanted.items() if book.count(TABLE, key) < row.times]
@@ -75,7 +76,7 @@ def _first_time_too_new(past: PastPrompt, kind: str) -> datetime | None:
     if len(past.version.slots[kind]) < settings.RULES.slots:
         return None
     if not past.is_complete:
-        return past.version.at  # The last slot's own time may have been erased.
+        return on_bots_clock(past.version.at)  # The last slot's own time may have been erased.
     last_slot = past.slots.section(kind)[-1]
     return millisecond(last_slot.first.updated_at) + timedelta(milliseconds=1)
 

@@ -22,6 +22,7 @@ from conditioning_admin.prompt.rows import Row, RowKey, group_rows, rows_of
 from conditioning_admin.prompt.rules import REWARD
 from conditioning_admin.prompt.slots import Learner, leading
 from conditioning_admin.queries import ledger, refs
+from conditioning_admin.queries.clock import on_bots_clock
 from conditioning_admin.queries.history import rows_in
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.rows import group_keys, rows_in_groups, server_rows
@@ -70,7 +71,7 @@ class Looks:
 
         self.touched = {edit.row.group_key for write in self.writes for edit in write.edits}
         if self.writes:
-            since_then = (self.writes[0].notices[0].at, PINNED_FROM)
+            since_then = (on_bots_clock(self.writes[0].notices[0].at), PINNED_FROM)
             rows = server_rows(server).filter(persona_lineage_id=lineage, updated_at__range=since_then)
             self.touched |= group_keys(rows)
         self.learners = learners(server)
@@ -145,9 +146,10 @@ class Looks:
     def _look(self, state: "_State", at: datetime, write: _Write | None = None) -> Look:
         names = {learner.id: learner.name for learner in self.learners}
         names |= {row.persona_id: row.actor_name or "" for row in self.last_seen.values() if row.persona_id}
+        then, now = on_bots_clock(at), on_bots_clock(self.now)
         rows = []
         for key, row in state.rows.items():
-            if key not in state.ours and row.updated_at and at < row.updated_at <= self.now:
+            if key not in state.ours and row.updated_at and then < row.updated_at <= now:
                 # The bot wrote it later.
                 if key not in self.last_seen:
                     continue

@@ -15,7 +15,7 @@ from conditioning_admin.models.history import Cause, History, PastPersona, PastR
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows, rows_of
 from conditioning_admin.prompt.rules import KINDS, PUNISH, REWARD
 from conditioning_admin.queries import refs
-from conditioning_admin.queries.clock import bot_zone
+from conditioning_admin.queries.clock import bot_zone, on_bots_clock, on_our_clock
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.history import gaps_between, row_of
 from conditioning_admin.queries.rows import chunks, group_keys, in_groups, server_rows
@@ -95,7 +95,7 @@ def store(
         comparison = Comparison(
             before=before,
             after=look.groups,
-            before_at=previous.at,
+            before_at=on_bots_clock(previous.at),
             last_seen=last_seen,
             still_there=_existing(server, look, left),
             written_by_us=look.written,
@@ -255,8 +255,8 @@ def _count_floods(server: Server, story: Story, look: Look, previous: Version) -
         since = server_rows(server).filter(
             persona_lineage_id=look.lineage,
             conditioning_type=kind,
-            updated_at__gt=previous.at,
-            updated_at__lte=look.at,
+            updated_at__gt=on_bots_clock(previous.at),
+            updated_at__lte=on_bots_clock(look.at),
         )
         found = since.exclude(reason_text="").aggregate(rows=Count("pk"), first=Min("updated_at"))
         if found["rows"]:
@@ -279,13 +279,13 @@ def _explain(version: Version, previous: Version, story: Story, change: Change |
         version.change = change
         return
 
-    earliest = min(story.gesture_times, default=version.at)
-    if story.gesture_times and story.is_only_gestures and version.earlier_personas is None:
+    looked_at = on_bots_clock(version.at)
+    gesture_times = [on_our_clock(min(time, looked_at)) for time in story.gesture_times]
+    earliest = min(gesture_times, default=version.at)
+    if gesture_times and story.is_only_gestures and version.earlier_personas is None:
         version.cause = Cause.MEMBER
         # Dated by its last gesture, but no later than our look and no earlier than the version before.
-        last_gesture = max(story.gesture_times)
-        version.at = min(version.at, last_gesture)
-        version.at = max(version.at, previous.at)
+        version.at = max(*gesture_times, previous.at)
     else:
         version.cause = Cause.OUTSIDE
     if version.cause == Cause.OUTSIDE or story.has_undated_gestures:

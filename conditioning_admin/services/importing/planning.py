@@ -25,6 +25,7 @@ from conditioning_admin.prompt.diff import diff_blocks
 from conditioning_admin.prompt.rows import Row, RowKey, group_rows
 from conditioning_admin.prompt.slots import Slots
 from conditioning_admin.prompt.wording import gettext_noop
+from conditioning_admin.queries.clock import bot_now
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.rows import read_rows, server_rows
 from conditioning_admin.queries.slots import with_names
@@ -79,6 +80,7 @@ def plan_import(server: Server, data: bytes, choices: Choices) -> Import:
         date_order=choices.date_order,
         needs_persona=choices.into is None,
         encoding=choices.encoding,
+        now=bot_now(),
     )
     contents = read_file(data, options)
     if contents.unclear_encoding:

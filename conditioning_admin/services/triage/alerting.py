@@ -118,9 +118,9 @@ def _not_a_managers_doing(server: Server, rows: list[Row], last_look: datetime) 
 
 
 def _given_since(server: Server, rows: list[Row], moment: datetime) -> list[Row]:
-    """Leaves out those that a manager placed. `moment` is by our clock, which may not be the bot's."""
+    """Leaves out those that a manager placed."""
     bot_now = clock.bot_now()
-    since = bot_now - (timezone.now() - moment)
+    since = clock.on_bots_clock(moment)
     placed = curation_of(server, rows).placed
     given = []
     for row in rows:

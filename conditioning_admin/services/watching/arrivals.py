@@ -8,11 +8,11 @@ from django.conf import settings
 
 from conditioning_admin.guard.judging import Verdict
 from conditioning_admin.guard.moves import same
-from conditioning_admin.guard.rules import CLOCK_SKEW
+from conditioning_admin.guard.rules import LATE_COMMIT
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import SavedMove
 from conditioning_admin.prompt.rows import Row, RowKey
-from conditioning_admin.queries import ledger, refs
+from conditioning_admin.queries import clock, ledger, refs
 from conditioning_admin.services import held
 from conditioning_admin.services.alerts import events
 from conditioning_admin.services.changes.applying import apply_plan
@@ -66,9 +66,9 @@ def catches_of(verdicts: Iterable[Verdict]) -> list[held.Catch]:
 
 def _written_here(server: Server, rows: Sequence[Row], now: datetime) -> set[RowKey]:
     """The rows that are just as a manager's change left them. Those are not arrivals."""
-    oldest = min(now, *(row.updated_at or now for row in rows))
+    oldest = clock.on_our_clock(min(now, *(row.updated_at or now for row in rows)))
     # Pending ones too: a change's moves are saved before its rows are committed, so none can be missing.
     moves = SavedMove.objects.filter(
-        batch__change__server_ref=refs.ref_of(server), batch__created_at__gte=oldest - 2 * CLOCK_SKEW
+        batch__change__server_ref=refs.ref_of(server), batch__created_at__gte=oldest - LATE_COMMIT
     )
     return {row.key for row, as_written, _change_id in ledger.arrivals(moves, rows) if same(row, as_written)}

@@ -5,7 +5,6 @@ from datetime import datetime
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
-from django.utils import timezone
 
 from conditioning_admin.guard.judging import Facts, Verdict, judge
 from conditioning_admin.guard.keywords import keywords_from_lines
@@ -23,6 +22,7 @@ from conditioning_admin.models.rules import Rule, RuleDigest
 from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows, rows_of
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.prompt.text import trim
+from conditioning_admin.queries import clock
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import chunks, read_bare_rows, rows_in_groups, server_rows
 from conditioning_admin.queries.rules import banned_among, persona_refs, present_actors, rules_of, trusted_of
@@ -58,7 +58,7 @@ def verdicts_by(
 
 def holding_verdict(server: Server, row: Row) -> Verdict | None:
     """The verdict that holds a gesture made just now, if a rule has one."""
-    for verdict in verdicts_on(server, [row], timezone.now()):
+    for verdict in verdicts_on(server, [row], clock.bot_now()):
         if verdict.holds:
             return verdict
     return None
@@ -88,7 +88,7 @@ def active_rules(server: Server, rules: Iterable[Rule]) -> list[ActiveRule]:
                 kind=RuleKind(rule.kind),
                 action=RuleAction(rule.action),
                 since=rule.since,
-                until=rule.until,
+                until=rule.until and clock.on_bots_clock(rule.until),
                 lineages=lineages,
                 actor=actors.get(rule.subject),
                 keywords=keywords,

@@ -88,9 +88,9 @@ def unseen(digests: Iterable[str]) -> set[str]:
     return found
 
 
-def mark_seen(digests: Iterable[str], now: datetime) -> set[str]:
+def mark_seen(digests: Iterable[str]) -> set[str]:
     """Returns those that nobody had marked yet. Call it in a transaction."""
-    new = unseen(digests)
+    new, now = unseen(digests), timezone.now()
     SeenRow.objects.bulk_create([SeenRow(digest, now) for digest in new], batch_size=2000)
     return new
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from django.conf import settings
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from conditioning_admin.guard.judging import Verdict
 from conditioning_admin.guard.rules import ActiveRule, ActorIds, RuleAction, RuleKind, actor_ids
@@ -13,6 +12,7 @@ from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.bot_settings import PersonalizationBlacklist
 from conditioning_admin.models.rules import Rule
 from conditioning_admin.prompt.rows import Row
+from conditioning_admin.queries import clock
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.rows import NEWEST_FIRST, read_rows, server_rows
@@ -41,7 +41,7 @@ def preview(server: Server, rule: Rule) -> Preview:
     newest = read_rows(_candidates(server, always).order_by(*NEWEST_FIRST)[: MOST_ROWS + 1])
     pinned = pinned_keys(server)
     rows = [row for row in newest[:MOST_ROWS] if row.group_key not in pinned]
-    verdicts = verdicts_by(server, [always], rows, timezone.now())
+    verdicts = verdicts_by(server, [always], rows, clock.bot_now())
     if always.kind is RuleKind.SLOT_LIMIT:
         verdicts = _still_over_limit(server, always, verdicts)
     return Preview(verdicts, is_complete=len(newest) <= MOST_ROWS)

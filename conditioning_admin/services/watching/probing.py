@@ -8,6 +8,7 @@ from django.db import transaction
 
 from conditioning_admin.errors import first_line
 from conditioning_admin.guard.judging import Verdict
+from conditioning_admin.guard.rules import JUST_AHEAD
 from conditioning_admin.models.alerts import ALL_SERVERS
 from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.history import History
@@ -17,7 +18,7 @@ from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import clock
 from conditioning_admin.queries.alerts import live_webhooks
 from conditioning_admin.queries.rows import chunks, read_rows
-from conditioning_admin.queries.watching import Sighting, active_lineages, recent_rows
+from conditioning_admin.queries.watching import CLOCK_CHANGE, Sighting, active_lineages, recent_rows
 from conditioning_admin.services.watching import arrivals, memory, notices
 from conditioning_admin.services.watching.memory import EACH_MINUTE, EACH_SECOND, OTHER_SERVERS, digest_of
 
@@ -46,9 +47,22 @@ def watch() -> None:
         EACH_SECOND.clear()
         return
     now = clock.bot_now()
-    for error in _probe(server_ids, EACH_SECOND.start(now), now):
+    reached = EACH_SECOND.reached()
+    start = EACH_SECOND.start(now)
+    if reached and reached > now + JUST_AHEAD:
+        # The clock has been set back. First come the last rows from before that, by the time as it was.
+        _probe(server_ids, EACH_SECOND.start(reached), reached)
+        _begin_rules_by(now)
+        start -= CLOCK_CHANGE  # We may have been off when it happened.
+    for error in _probe(server_ids, start, now):
         logger.warning("A server's new feedback will be judged again: %s", first_line(error))
     EACH_SECOND.move_to(now)
+
+
+def _begin_rules_by(now: datetime) -> None:
+    """A rule that began ahead of the clock would judge nothing until the clock caught up."""
+    if (ahead := Rule.objects.filter(since__gt=now + JUST_AHEAD)).exists():
+        ahead.update(since=now - JUST_AHEAD)
 
 
 def watch_again() -> None:
@@ -58,11 +72,12 @@ def watch_again() -> None:
         EACH_MINUTE.clear()
         return
     now = clock.bot_now()
+    _begin_rules_by(now)
     start = EACH_MINUTE.start(now)
     if errors := _probe(server_ids, start, now):
         raise errors[0]
     EACH_MINUTE.move_to(now)
-    memory.forget_rows_before(start)
+    memory.forget_rows_before(clock.on_our_clock(start))
 
 
 def watch_other_servers() -> None:
@@ -108,7 +123,7 @@ def _deal_with(found: dict[Server, list[Sighting]], now: datetime) -> list[Excep
         dealt_with += found[server]
     with transaction.atomic():
         # Another worker may have dealt with the same rows meanwhile, and then it has sent the alerts.
-        ours = memory.mark_seen([sighting.digest for sighting in dealt_with], now)
+        ours = memory.mark_seen(sighting.digest for sighting in dealt_with)
         for server, verdicts in alerts.items():
             unreported = [verdict for verdict in verdicts if digest_of(server, verdict.row) in ours]
             arrivals.report_catches(server, unreported)

@@ -129,7 +129,7 @@ class Trial:
         lineage = self.stage.target.lineage
         if settings.READ_ONLY or not (self.outcome.is_saved and lineage):
             return None
-        row = first_row(self.gesture, lineage.number, self.stage.actor.user_id, clock.bot_now())
+        row = first_row(self.gesture, lineage.number, self.stage.actor.user_id, clock.new_row_time())
         verdict = holding_verdict(self.stage.server, row)
         if verdict is None:
             return None
