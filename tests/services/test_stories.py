@@ -29,6 +29,12 @@ def test_every_count_is_exact_after_every_step(tell, seed):
 
 
 @pytest.mark.attached
+@pytest.mark.parametrize("seed", [71])
+def test_stories_that_once_went_wrong(tell, seed):
+    tell(seed)
+
+
+@pytest.mark.attached
 @pytest.mark.parametrize(
     ("rule", "switched_off"),
     [

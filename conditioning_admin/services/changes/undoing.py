@@ -215,11 +215,12 @@ class _Reversal:
         self._moved = moved
         self._rows: dict[str, set[RowKey]] = defaultdict(set)
         has_server = bool(refs.present([change.server_ref]))
+        dropped = _dropped_by_reconciling(server, ids) if any(one.was_restored for one in asked) else set()
         for saved, move, was_restored in asked:
             # Theirs stay open: everyone is absent while the bot is being restored from a backup.
             if not has_server or self.book.actors.get(Actor.of(move.row)) != saved.subject:
                 outcome = "skipped"
-            elif was_restored and self._is_the_bots_now(move):
+            elif was_restored and self._is_the_bots_now(move, saved.subject, dropped):
                 self.closed.append(saved._replace(move=move._replace(source=OUTSIDE, target=OUTSIDE)))
                 outcome = "given_up"
             else:
@@ -239,11 +240,12 @@ class _Reversal:
         dealt_with = self._rows["made"] | self._rows["given_up"]
         return len(dealt_with - self._rows["elsewhere"] - self._open_elsewhere)
 
-    def _is_the_bots_now(self, move: Move) -> bool:
+    def _is_the_bots_now(self, move: Move, subject: str, dropped: set[tuple[int, str]]) -> bool:
         """After a restore, nothing may leave the table, and what reconciling dropped will not return."""
-        return move.times > 0 and (
-            move.source == TABLE or not self.book.count(move.source, move.source_row.key)
-        )
+        if move.source == TABLE:
+            return move.times > 0
+        was_dropped = (move.source, ledger.key_of(move.source_row, subject)) in dropped
+        return was_dropped and not self.book.count(move.source, move.source_row.key)
 
     def _make(self, saved: ledger.Saved, move: Move) -> str:
         if _only_follows(saved) and move.row.group_key not in self._moved:
@@ -253,6 +255,12 @@ class _Reversal:
             self.counted.setdefault(saved.move.row.key, made)
             self._moved |= {made.row.group_key, made.source_row.group_key}
         return "made" if made and made.times == move.times else "elsewhere"
+
+
+def _dropped_by_reconciling(server: Server, ids: Sequence[int]) -> set[tuple[int, str]]:
+    """The places and keys, among the keys of these moves."""
+    keys = SavedMove.objects.filter(pk__in=ids).values("key")
+    return set(ledger.moves_on(server).filter(key__in=keys, target=OUTSIDE).values_list("source", "key"))
 
 
 def _only_follows(saved: ledger.Saved) -> bool:
