@@ -29,7 +29,7 @@ def test_every_count_is_exact_after_every_step(tell, seed):
 
 
 @pytest.mark.attached
-@pytest.mark.parametrize("seed", [71])
+@pytest.mark.parametrize("seed", [71, 235])
 def test_stories_that_once_went_wrong(tell, seed):
     tell(seed)
 

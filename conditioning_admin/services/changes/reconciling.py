@@ -28,7 +28,8 @@ from conditioning_admin.services.changes.log import Written, record_event, save_
 
 _NO_TABLE = "0"
 _REWORDINGS = """
-    SELECT DISTINCT made.server_ref, subject, lineage, old_key, key FROM conditioning_admin_savedmove
+    SELECT DISTINCT server_disc_id, server_ref, subject, lineage, old_key, key
+    FROM conditioning_admin_savedmove
     JOIN conditioning_admin_batch AS batch ON batch.id = batch_id
     JOIN conditioning_admin_change AS made ON made.id = batch.change_id WHERE old_key IS NOT NULL
 """
@@ -45,6 +46,7 @@ def reconcile_everything(replaced: Path | None = None) -> list[Change]:
         return []
     rewordings = _rewordings_in(replaced)
     servers = set(Batch.objects.values_list("change__server_disc_id", "change__server_ref").distinct())
+    servers.update(rewordings)
     for model in (HeldRow, Pin):
         servers.update(model.objects.values_list("server_disc_id", "server_ref").distinct())
     with transaction.atomic():
@@ -52,20 +54,20 @@ def reconcile_everything(replaced: Path | None = None) -> list[Change]:
             summary = line("asked_to_reconcile")
             change = record_event(server_id, Kind.RECONCILE, Author.shell(), summary, server_ref=server_ref)
             batch = Batch.objects.create(change=change, size=0, pending=False)
-            for move in rewordings[server_ref]:
+            for move in rewordings[server_id, server_ref]:
                 move.batch = batch
-            SavedMove.objects.bulk_create(rewordings[server_ref])
+            SavedMove.objects.bulk_create(rewordings[server_id, server_ref])
         Batch.objects.update(table_id=_NO_TABLE)
     return reconcile()
 
 
-def _rewordings_in(replaced: Path | None) -> dict[str, list[SavedMove]]:
+def _rewordings_in(replaced: Path | None) -> dict[tuple[str, str], list[SavedMove]]:
     """By server, moves of nothing that keep the rewordings known which the backup is too old for."""
     found = defaultdict(list)
     if replaced:
         with suppress(sqlite3.Error), closing(sqlite3.connect(replaced)) as database:  # It may be damaged.
-            for server_ref, subject, lineage, old_key, key in database.execute(_REWORDINGS):
-                found[server_ref].append(
+            for server_id, server_ref, subject, lineage, old_key, key in database.execute(_REWORDINGS):
+                found[server_id, server_ref].append(
                     SavedMove(subject=subject, lineage=lineage, old_key=old_key, key=key, **ledger.ONLY_KEYS)
                 )
     return found
