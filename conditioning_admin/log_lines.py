@@ -102,6 +102,13 @@ WORDINGS = {
     "ended_missing_server": gettext_noop(
         "Ended all access, keys, rules and alerts, since the server had been missing for a day"
     ),
+    "suspended_missing_server": gettext_noop(
+        "Ended all access and keys, and suspended rules and alerts, since the server was missing for a day"
+    ),
+    "nuked": gettext_noop(
+        "The server's feedback was erased in Discord, so Held, undo and history lost it too"
+    ),
+    "resumed_webhook": gettext_noop("Resumed the webhook"),
     "deleted_botuser": gettext_noop("Deleted a bot user (%(rows)s)"),
     "deleted_persona": gettext_noop("Deleted a persona (%(rows)s)"),
 }

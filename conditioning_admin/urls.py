@@ -124,6 +124,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     # Rules
     path(SERVER + "rules/", rules_page.rules, name="rules"),
     path(SERVER + "rules/save/", rule_changes.save, name="save_rule"),
+    path(SERVER + "rules/resume/", rule_changes.end_suspension, name="end_suspension"),
     path(SERVER + "rules/start/", rule_changes.start, name="start_rules"),
     path(SERVER + "rules/<id:rule_id>/switch/", rule_changes.set_on, name="set_rule_on"),
     path(SERVER + "rules/<id:rule_id>/remove/", rule_changes.remove, name="remove_rule"),

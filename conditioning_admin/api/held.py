@@ -74,6 +74,7 @@ class Held(BaseModel):
     persona_ids: list[str] = Field(description="The personas whose feedback it would join.")
     rule_id: str | None = Field(description="The rule that held it last, which may have been removed since.")
     rule_kind: str
+    keyword: str | None = Field(description="The one that caught it, if a `words` rule did.")
     held_at: datetime
 
 
@@ -163,6 +164,7 @@ def _describe(server: Server, held_rows: list[HeldRow]) -> list[Held]:
                 persona_ids=persona_ids_by_lineage[held.lineage],
                 rule_id=id_or_null(held.rule_id),
                 rule_kind=held.rule_kind,
+                keyword=held.keyword or None,
                 held_at=held.held_at.astimezone(UTC),
             )
         )

@@ -18,7 +18,8 @@ from conditioning_admin.guard.rules import RuleAction, RuleKind
 from conditioning_admin.models import rules as models
 from conditioning_admin.models.bot import BotUser, Persona, Server
 from conditioning_admin.queries.filters import Actor
-from conditioning_admin.queries.rules import persona_refs, present_actors, rules_of
+from conditioning_admin.queries.obstacles import obstacles
+from conditioning_admin.queries.rules import limited_to, persona_refs, present_actors, rules_of
 from conditioning_admin.services import rules
 from conditioning_admin.services.bot_members import admit_member, public_id
 from conditioning_admin.services.rule_drafts import RuleDraft
@@ -45,6 +46,7 @@ class Rule(BaseModel):
     kind: RuleKind
     action: RuleAction
     enabled: bool
+    obstacle: models.Obstacle | None = Field(description="Why it cannot work. Null if nothing is in its way.")
     persona_ids: list[str] | None = Field(description="Null when it covers all personas.")
     member_id: str | None
     persona_id: str | None
@@ -137,6 +139,7 @@ def _described(server: Server, found: list[models.Rule]) -> list[Rule]:
     user_ids = [actor.user_id for actor in actors.values() if actor.user_id]
     users = BotUser.objects.in_bulk(user_ids)
 
+    in_the_way = obstacles(server, found)
     described = []
     for rule in found:
         actor = actors.get(rule.subject, Actor(user_id=None, persona_id=None))
@@ -149,6 +152,7 @@ def _described(server: Server, found: list[models.Rule]) -> list[Rule]:
                 kind=RuleKind(rule.kind),
                 action=RuleAction(rule.action),
                 enabled=rule.is_on,
+                obstacle=in_the_way.get(rule.pk),
                 persona_ids=_covered_persona_ids(rule, personas),
                 member_id=member_id,
                 persona_id=id_or_null(actor.persona_id),
@@ -167,8 +171,6 @@ def _covered_persona_ids(rule: models.Rule, personas_by_ref: Mapping[str, Person
     """None for a rule that covers every persona. Personas that have been deleted are left out."""
     if not rule.personas:
         return None
-    ids = []
-    for ref in rule.personas:
-        if ref in personas_by_ref:
-            ids.append(str(personas_by_ref[ref].pk))
-    return ids
+    return [
+        str(personas_by_ref[ref].pk) for ref in limited_to(rule, personas_by_ref) if ref in personas_by_ref
+    ]

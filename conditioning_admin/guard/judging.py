@@ -1,6 +1,6 @@
 """From rules, arrivals and slots to verdicts. An arrival is a row that has just been added or repeated."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple, assert_never
@@ -48,6 +48,10 @@ class Verdict(NamedTuple):
     @property
     def holds(self) -> bool:
         return self.rule.action is RuleAction.HOLD
+
+    @property
+    def keyword(self) -> str:
+        return _keyword_in(self.row, self.rule)
 
 
 def judge(rules: Iterable[ActiveRule], arrivals: Iterable[Row], facts: Facts) -> list[Verdict]:
@@ -111,11 +115,11 @@ def _breaks(row: Row, rule: ActiveRule, facts: Facts, crowding: Crowding) -> boo
         case RuleKind.BANNED:
             return row.member_id in facts.banned
         case RuleKind.WORDS:
-            return rule.keywords is not None and _in_reason_or_food(rule.keywords.found_in, row)
+            return bool(_keyword_in(row, rule))
         case RuleKind.PRUNED:
             return reason_digest(row.reason) in facts.kept_out
         case RuleKind.SUSPICIOUS:
-            return _in_reason_or_food(is_suspicious, row)
+            return is_suspicious(row.reason) or is_suspicious(row.food or "")
         case RuleKind.SLOT_LIMIT:
             return crowding.slots_alone(row) > rule.limit
         case RuleKind.APPROVAL:
@@ -124,7 +128,7 @@ def _breaks(row: Row, rule: ActiveRule, facts: Facts, crowding: Crowding) -> boo
             assert_never(rule.kind)
 
 
-def _in_reason_or_food(is_caught: Callable[[str], bool], row: Row) -> bool:
-    if is_caught(row.reason):
-        return True
-    return row.food is not None and is_caught(row.food)
+def _keyword_in(row: Row, rule: ActiveRule) -> str:
+    if rule.keywords is None:
+        return ""
+    return rule.keywords.found_in(row.reason) or rule.keywords.found_in(row.food or "")

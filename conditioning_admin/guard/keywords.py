@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import regex
 
-from conditioning_admin.guard.folding import fold
+from conditioning_admin.findings.disguises import readings
+from conditioning_admin.guard.folding import fold_for_keywords
 
 MOST_KEYWORDS = 1000
 MOST_ALLOWED = 100
@@ -18,18 +19,27 @@ _WORD_CHARACTER = regex.compile(
     r"[[\p{L}\p{N}\p{M}]--[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]]",
     regex.V1,
 )
+_HANGUL = regex.compile(r"\p{Hangul}")
+# Korean writes these without a space after a noun.
+_PARTICLE = regex.compile(
+    r"(?<=\p{Hangul})(?:[은는이가을를의에도만와과로야아랑들]|으로|에게|에서|한테|처럼){1,2}\b"
+)
 
 
 class Keyword(NamedTuple):
+    typed: str
     text: str
-    """Folded, and without its asterisks. Empty if nothing else was typed."""
+    """Folded, and without its wildcards. Empty if nothing else was typed."""
     open_start: bool
     open_end: bool
 
     @classmethod
     def parse(cls, typed: str) -> "Keyword":
-        folded = fold(typed)
-        return cls(folded.strip("* "), folded.startswith("*"), folded.endswith("*"))
+        """Only a lone asterisk is a wildcard. Several are the mask in `f***`."""
+        folded = fold_for_keywords(typed)
+        open_start = folded.startswith("*") and not folded.startswith("**")
+        open_end = folded.endswith("*") and not folded.endswith("**")
+        return cls(typed, folded[open_start : len(folded) - open_end].strip(), open_start, open_end)
 
 
 class Match(NamedTuple):
@@ -45,16 +55,17 @@ class Keywords:
         self._words = _Index(words)
         self._allowed = _Index(allow)
 
-    def found_in(self, text: str) -> bool:
-        folded = fold(text)
-        excused: list[range] | None = None
-        for match in self._words.matches(folded):
-            # Only now, since most texts have no keyword to excuse.
-            if excused is None:
-                excused = self._allowed_spans(folded)
-            if not _is_inside_any(match, excused):
-                return True
-        return False
+    def found_in(self, text: str) -> str:
+        """The first keyword that the text has, as it was typed. Empty if it has none."""
+        for folded in dict.fromkeys(map(fold_for_keywords, readings(text))):
+            excused: list[range] | None = None
+            for match in self._words.matches(folded):
+                # Only now, since most texts have no keyword to excuse.
+                if excused is None:
+                    excused = self._allowed_spans(folded)
+                if not _is_inside_any(match, excused):
+                    return match.keyword.typed
+        return ""
 
     def _allowed_spans(self, folded: str) -> list[range]:
         return [_with_wildcards(match, folded) for match in self._allowed.matches(folded)]
@@ -83,7 +94,7 @@ class _Index:
         for start, end in self._candidates(text):
             for keyword in self._by_text.get(text[start:end], ()):
                 starts_well = keyword.open_start or _is_boundary(text, start)
-                ends_well = keyword.open_end or _is_boundary(text, end)
+                ends_well = keyword.open_end or _is_boundary(text, end) or _PARTICLE.match(text, end)
                 if starts_well and ends_well:
                     yield Match(keyword, start, end)
 
@@ -104,7 +115,10 @@ def _is_inside_any(match: Match, spans: list[range]) -> bool:
 def _is_boundary(text: str, position: int) -> bool:
     if position in (0, len(text)):
         return True
-    return not (_WORD_CHARACTER.match(text[position - 1]) and _WORD_CHARACTER.match(text[position]))
+    before, after = text[position - 1], text[position]
+    if bool(_HANGUL.match(before)) != bool(_HANGUL.match(after)):
+        return True
+    return not (_WORD_CHARACTER.match(before) and _WORD_CHARACTER.match(after))
 
 
 def _with_wildcards(match: Match, text: str) -> range:

@@ -64,6 +64,7 @@ class Holding(NamedTuple):
     rule_id: int | None
     rule_kind: str
     held_at: datetime
+    keyword: str = ""
 
 
 class Move(NamedTuple):

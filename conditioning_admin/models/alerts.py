@@ -41,6 +41,7 @@ class Failure(models.TextChoices):
         "needs_thread",
         _("The webhook needs a thread. Paste its URL again, followed by ?thread_id= and a thread's id."),
     )
+    SUSPENDED = "suspended", _("The webhook is suspended, since the bot lacked this server for over a day.")
     REFUSED = "refused", _("Discord refused the message.")
 
 

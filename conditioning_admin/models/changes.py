@@ -70,6 +70,8 @@ class Change(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
     stopped_at = models.DateTimeField(null=True)
+    is_erased = models.BooleanField(default=False, db_default=False)
+    """The server's feedback has been erased in Discord since, and so has what this change saved."""
 
     class Meta:
         indexes = [models.Index(fields=["server_disc_id", "-id"], name="change_by_server")]
@@ -107,7 +109,7 @@ class Change(models.Model):
 
     @property
     def has_expired(self) -> bool:
-        return timezone.now() - self.created_at > timedelta(days=settings.UNDO_DAYS)
+        return self.is_erased or timezone.now() - self.created_at > timedelta(days=settings.UNDO_DAYS)
 
 
 class ChangedPersona(models.Model):

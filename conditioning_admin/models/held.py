@@ -31,6 +31,8 @@ class HeldRow(models.Model):
     rule_id = models.BigIntegerField(null=True)
     """No foreign key: what a rule has held outlives the rule."""
     rule_kind = models.CharField(max_length=20, blank=True)
+    keyword = models.TextField(blank=True, default="", db_default="")
+    """The one that caught it, if a keyword rule did."""
     held_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -46,7 +48,7 @@ class HeldRow(models.Model):
 
     @property
     def holding(self) -> Holding:
-        return Holding(self.rule_id, self.rule_kind, self.held_at)
+        return Holding(self.rule_id, self.rule_kind, self.held_at, self.keyword)
 
     @property
     def row(self) -> Row:

@@ -19,6 +19,10 @@ class Pin(models.Model):
     normalized = models.TextField()
     given_at = models.CharField(max_length=26, blank=True, default="")
     """The row's real time, as the bot's table holds it. It tells a repeat from an unpin or a deletion."""
+    reason = models.TextField(default="", db_default="")
+    food = models.TextField(null=True)  # noqa: DJ001
+    times = models.IntegerField(default=0, db_default=0)
+    """With the reason and food, what stays if a repeat is held. 0 for a pin that is yet to be read."""
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

@@ -23,15 +23,54 @@ def _lines_of(text: str) -> list[str]:
     return text.split("\n")
 
 
+class Obstacle(models.TextChoices):
+    """Why a rule does not do what it says."""
+
+    SUSPENDED = "suspended", _("It is suspended, since the bot lacked this server for over a day.")
+    READ_ONLY = "read_only", _("This dashboard is read-only, so rules hold nothing.")
+    CANNOT_WRITE = (
+        "cannot_write",
+        _(
+            "The bot's database does not let the dashboard change feedback, so rules hold nothing. "
+            "Tell the operator."
+        ),
+    )
+    NOT_WATCHING = (
+        "not_watching",
+        _(
+            "The dashboard's worker is not watching the bot, so new feedback is judged only once it is back. "
+            "Tell the operator."
+        ),
+    )
+    PERSONA_GONE = (
+        "persona_gone",
+        _("It covers no persona, since the bot no longer has the one that it was made for."),
+    )
+    MEMBER_GONE = (
+        "member_gone",
+        _("It applies to nobody, since the bot no longer has the member or persona that it names."),
+    )
+    BAD_KEYWORD = (
+        "bad_keyword",
+        _("One of its keywords cannot match what was meant. Edit the rule to see which."),
+    )
+
+
 class Rule(models.Model):
     server_disc_id = models.CharField(max_length=100, db_index=True)
     kind = models.CharField(max_length=20, choices=KIND_NAMES)
     action = models.CharField(max_length=10, default=RuleAction.HOLD.value)
     is_on = models.BooleanField(default=True)
+    is_suspended = models.BooleanField(default=False, db_default=False)
+    """It is off because its server was missing, and no manager has decided about it since."""
     personas = models.JSONField(default=list)
     """References to the personas that the rule is limited to. Empty for all."""
+    lineages = models.JSONField(default=dict)
+    """By those references, the lineage that each persona last read. The rule stays with that feedback."""
     subject = models.CharField(max_length=80, blank=True)
     """A reference to the member or persona whom a `member` rule holds."""
+    member_digest = models.CharField(max_length=40, default="", db_default="")
+    """From `queries.identity`. It finds the member again if the bot deletes them and they come back."""
     until = models.DateTimeField(null=True)
     words = models.TextField(blank=True)
     """One keyword on each line, as is `allow`."""
@@ -95,6 +134,7 @@ class TrustedMember(models.Model):
 
     server_disc_id = models.CharField(max_length=100)
     subject = models.CharField(max_length=80)
+    member_digest = models.CharField(max_length=40, default="", db_default="")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["server_disc_id", "subject"], name="trusted_once")]

@@ -41,3 +41,16 @@ class Notice(models.Model):
 
     def __str__(self) -> str:
         return f"{self.server_disc_id}/{self.lineage}"
+
+
+class CapabilitiesRow(models.Model):
+    """A server's row of capabilities, as we last saw it. Only an erasure of the server replaces it."""
+
+    server_ref = models.CharField(max_length=80, primary_key=True)
+    created_at = models.DateTimeField()
+    seen_at = models.DateTimeField()
+    """By the bot's clock, as is `created_at`."""
+    gone_since = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.server_ref

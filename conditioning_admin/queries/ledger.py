@@ -119,7 +119,8 @@ def encoded(move: Move, zone: tzinfo) -> str:
     for row in (*move.taken, *move.given):
         parts.append(row and [*row[:8], wall_clock(row.created_at, zone), wall_clock(row.updated_at, zone)])
     if move.holding:
-        parts.append([move.holding.rule_id, move.holding.rule_kind, move.holding.held_at.isoformat()])
+        rule_id, rule_kind, held_at, keyword = move.holding
+        parts.append([rule_id, rule_kind, held_at.isoformat(), keyword])
     return json.dumps(parts, separators=(",", ":"))
 
 
@@ -129,8 +130,8 @@ def decoded(stored: str, actor_ref: str) -> tuple[Edit, Edit, Holding | None]:
     actor = refs.actor_of(actor_ref)
     rows = [_row(values, actor, zone) if values else None for values in parts[:4]]
     holding = None
-    for rule_id, rule_kind, held_at in parts[4:]:
-        holding = Holding(rule_id, rule_kind, datetime.fromisoformat(held_at))
+    for rule_id, rule_kind, held_at, *keyword in parts[4:]:
+        holding = Holding(rule_id, rule_kind, datetime.fromisoformat(held_at), *keyword)
     return Edit(*rows[:2]), Edit(*rows[2:]), holding
 
 

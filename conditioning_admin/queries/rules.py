@@ -1,7 +1,7 @@
 """A server's rules, and what stands against each of its members."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -77,6 +77,17 @@ def present_actors(subjects: Iterable[str]) -> dict[str, Actor]:
 def persona_refs(server: Server) -> dict[str, Persona]:
     personas = Persona.objects.filter(server_id=server.pk).order_by("is_alter", "pk")
     return {refs.ref_of(persona): persona for persona in personas}
+
+
+def limited_to(rule: Rule, personas: Mapping[str, Persona]) -> list[str]:
+    """The rule's personas. One that has been deleted gives way to any that read the same feedback."""
+    found: set[str] = set()
+    for ref in rule.personas:
+        heirs = [
+            other for other, heir in personas.items() if heir.persona_lineage_id == rule.lineages.get(ref)
+        ]
+        found.update([ref] if ref in personas or not heirs else heirs)
+    return sorted(found)
 
 
 def known_here(server: Server, actors: Iterable[Actor]) -> set[Actor]:

@@ -1,8 +1,8 @@
 """Finds the groups whose text, once folded, contains a search.
 
 Neither engine can fold as `guard.folding` does, and we create no function in the bot's database. But a reason
-in plain ASCII is stored folded already, so LIKE answers for it. Of the other texts, a regular expression (the
-sieve) picks out the few that could match, and only those are read and folded here.
+in unformatted ASCII is stored folded already, so LIKE answers for it. Of the other texts, a regular
+expression (the sieve) picks out the few that could match, and only those are read and folded here.
 """
 
 import re
@@ -15,6 +15,7 @@ from typing import Any
 
 from django.db.models import BooleanField, Func, Q
 
+from conditioning_admin.findings.disguises import FORMATTING, lookalike_pairs, readings
 from conditioning_admin.guard.folding import fold, fold_for_search
 from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.prompt.text import normalize
@@ -22,6 +23,7 @@ from conditioning_admin.queries.ranking import Rows
 from conditioning_admin.queries.rows import KEY_COLUMNS, in_groups, with_reason_among
 
 _LETTERS_IN_A_SIEVE = 8
+_NOT_PLAIN = "[^ -)+-^a-{}]"
 # The rest of Unicode is ideographs, Hangul syllables, private or unassigned, and folding leaves it alone.
 _FOLDABLE = (
     range(0x1, 0x3400),
@@ -33,28 +35,30 @@ _FOLDABLE = (
 
 
 class _IsNotPlainAscii(Func):
-    """Whether a text has anything but printable ASCII."""
+    """Whether a text has formatting, or anything but printable ASCII."""
 
     output_field = BooleanField()
     # The lengths settle it for most such texts, more cheaply than the pattern that finds control characters.
-    template = "(octet_length(%(expressions)s) > length(%(expressions)s) OR %(expressions)s ~ '[^ -~]')"
+    template = (
+        f"(octet_length(%(expressions)s) > length(%(expressions)s) OR %(expressions)s ~ '{_NOT_PLAIN}')"
+    )
 
     def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
-        return self.as_sql(compiler, connection, template="(%(expressions)s GLOB '*[^ -~]*')")
+        return self.as_sql(compiler, connection, template=f"(%(expressions)s GLOB '*{_NOT_PLAIN}*')")
 
 
 def matching_search(rows: Rows, search: str, *, wide: bool = True) -> Q:
     """A condition to filter `rows` by, which keeps every row of each group that matches.
 
     `rows` are one server's, of any lineages, and must hold whole groups. A `wide` search, which is the
-    pages', ignores accents and also looks in each row's food. This runs a query of its own.
+    pages', ignores accents, sees through disguises and also looks in each row's food. This runs a query.
     """
-    folding = fold_for_search if wide else fold
-    wanted = folding(search)
+    wanted = fold_for_search(search) if wide else fold(search)
     if not wanted:
         # Folding left nothing, which every text contains. Look for those very characters instead.
         return Q(reason_normalized__contains=normalize(search))
     sieve = _sieve(fold_for_search(search))
+    has_it = text_matcher(search) if wide else lambda text: wanted in fold(text)
     doubtful = Q(_IsNotPlainAscii("reason_normalized")) & Q(reason_normalized__regex=sieve)
     if wide:
         doubtful |= Q(action_text__isnull=False) & Q(action_text__regex=sieve)
@@ -65,13 +69,13 @@ def matching_search(rows: Rows, search: str, *, wide: bool = True) -> Q:
     for food, *columns in rows.filter(doubtful).values_list("action_text", *KEY_COLUMNS).distinct():
         key = GroupKey(*columns)
         reason = key.normalized
-        if wanted in folding(reason):
+        if has_it(reason):
             if wanted not in reason:
                 missed_by_like.append(reason)
             continue
         if wanted in reason:
             mistaken_by_like.append(reason)
-        if wide and food and wanted in folding(food):
+        if wide and food and has_it(food):
             found_by_food.add(key)
 
     like = Q(reason_normalized__contains=wanted) & ~with_reason_among(mistaken_by_like)
@@ -84,7 +88,9 @@ def text_matcher(search: str) -> Callable[[str], bool]:
     if not wanted:
         return lambda text: search in text
     sieve = re.compile(_sieve(wanted))
-    return lambda text: sieve.search(text) is not None and wanted in fold_for_search(text)
+    return lambda text: (
+        bool(sieve.search(text)) and any(wanted in fold_for_search(one) for one in readings(text))
+    )
 
 
 def _sieve(wanted: str) -> str:
@@ -95,7 +101,7 @@ def _sieve(wanted: str) -> str:
     folds to several (ß), or that joins the one before it (a voicing mark).
     """
     spellings = _spellings()
-    between = set(spellings[""])
+    between = {*spellings[""], *FORMATTING}
     letters = []
     for character in wanted.replace(" ", ""):
         if unicodedata.combining(character):
@@ -130,12 +136,17 @@ def _other_ways_to_spell(letters: list[str]) -> set[str]:
 
 @cache
 def _spellings() -> dict[str, str]:
-    """By what they fold to, the characters that folding changes. Those that it drops are under ""."""
+    """By what they fold to, the characters that folding or a reading changes. Dropped ones are under ""."""
     spellings: dict[str, str] = defaultdict(str)
     for character in map(chr, chain(*_FOLDABLE)):
         folded = fold_for_search(character)
         if folded != character:
             spellings[folded] += character
+    plain_spellings = dict(spellings)
+    for lookalike, letter in lookalike_pairs():
+        # Also whatever a reading first turns into the look-alike.
+        same = fold_for_search(lookalike)
+        spellings[fold_for_search(letter)] += lookalike + plain_spellings.get(same, "")
     return dict(spellings)
 
 

@@ -1,11 +1,12 @@
 """Holding feedback for a manager's decision, and the two decisions: approve and discard."""
 
 from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from django.utils import timezone
 
-from conditioning_admin.guard.moves import HELD, OWN_BIN, TABLE, Edit, Holding, Move, added_up
+from conditioning_admin.guard.moves import HELD, OWN_BIN, TABLE, Edit, Holding, Move, added_up, times_of
 from conditioning_admin.guard.pins import unpinned
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.bot import Server
@@ -19,7 +20,7 @@ from conditioning_admin.queries.clock import new_row_time
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.ledger import key_of
 from conditioning_admin.queries.rows import chunks, rows_by_key
-from conditioning_admin.services.changes import held_table
+from conditioning_admin.services.changes import held_table, pin_table
 from conditioning_admin.services.changes.plans import IfChanged, Plan
 
 
@@ -29,16 +30,26 @@ class Catch(NamedTuple):
     row: Row
     rule_id: int | None
     rule_kind: str
+    keyword: str = ""
+
+    def holding(self, now: datetime) -> Holding:
+        return Holding(self.rule_id, self.rule_kind, now, self.keyword)
 
 
 def plan_hold(server: Server, catches: Sequence[Catch]) -> Plan:
-    """Moves the rows from the bot's table to ours, with whatever count they have by then."""
+    """Moves the rows from the bot's table to ours, with whatever count they have by then.
+
+    Of a pinned row it takes only the repeats, and leaves what the manager pinned.
+    """
     now = timezone.now()
+    pins = {pin_table.row_key_of(pin): pin for pin in pin_table.pins_of(server)}
     moves = []
-    for row, rule_id, rule_kind in catches:
-        moves.append(
-            Move(TABLE, HELD, row.times, Edit(row, None), Edit(None, row), Holding(rule_id, rule_kind, now))
-        )
+    for catch in catches:
+        row = catch.row
+        staying = pin_table.before_its_repeat(row, pins[row.key]) if row.key in pins else None
+        times = row.times - times_of(staying)
+        given = Edit(None, row._replace(times=times))
+        moves.append(Move(TABLE, HELD, times, Edit(row, staying), given, catch.holding(now)))
     return Plan(server, Kind.HOLD, line("held"), moves, IfChanged.FOLLOW)
 
 
@@ -83,7 +94,7 @@ def hold_new_row(server: Server, catch: Catch) -> HeldRow:
     key = key_of(catch.row, actor_ref)
     existing = held_table.read(server_ref, [key]).get(key)
     row = added_up(catch.row, existing.row) if existing else catch.row
-    columns = held_table.columns_of(row, Holding(catch.rule_id, catch.rule_kind, timezone.now()))
+    columns = held_table.columns_of(row, catch.holding(timezone.now()))
     columns |= {"server_disc_id": server.server_disc_id, "subject": actor_ref}
     held, _is_new = HeldRow.objects.update_or_create(server_ref=server_ref, key=key, defaults=columns)
     Notice.objects.create(server_disc_id=server.server_disc_id)

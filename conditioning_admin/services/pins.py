@@ -18,7 +18,6 @@ from conditioning_admin.models.pins import Pin
 from conditioning_admin.prompt.rows import GroupKey, Row, group_rows
 from conditioning_admin.prompt.rules import KINDS
 from conditioning_admin.queries import refs
-from conditioning_admin.queries.clock import bot_zone, wall_clock
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.rows import (
@@ -29,7 +28,7 @@ from conditioning_admin.queries.rows import (
 )
 from conditioning_admin.queries.times import IS_PINNED, with_a_pinned_row
 from conditioning_admin.services.alerts import events
-from conditioning_admin.services.changes import pin_table, tables
+from conditioning_admin.services.changes import nukes, pin_table, tables
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.journal import take_turn
@@ -113,6 +112,7 @@ def keep_pins(server: Server, may_repair: Callable[[Row], bool] = lambda row: Tr
     server_ref = refs.ref_of(server)
     if settings.READ_ONLY or not _needs_repair(server):
         return []
+    nukes.follow([server_ref])  # Or the alert that a pin has ended would quote erased words.
     try:
         with ours_then_the_bots():
             take_turn(server.server_disc_id, server_ref)
@@ -132,7 +132,7 @@ def adopt_pins(server: Server, lineages: Iterable[int]) -> None:
     """Lists the rows that are dated ahead without our knowing, as after restoring either database."""
     server_ref = refs.ref_of(server)
     dated = server_rows(server).filter(IS_PINNED, persona_lineage_id__in=list(lineages))
-    listed = {pin_table.row_key_of(pin) for pin in pin_table.pins_of(server)}
+    listed = {pin_table.row_key_of(pin) for pin in pin_table.pins_of(server) if pin.times}
     if settings.READ_ONLY or all(row.key in listed for row in read_bare_rows(dated)):
         return
     with ours_then_the_bots():
@@ -175,11 +175,11 @@ def _repair(server: Server, may_repair: Callable[[Row], bool]) -> list[EndedPin]
 
 def _outlasts(pin: Pin, rows: list[Row], *, is_actor_gone: bool) -> bool:
     """False if its group was deleted or unpinned behind our back, even if someone has given it again."""
-    if is_actor_gone or not pin.given_at:
+    if is_actor_gone:
         return bool(rows)
     if any(row.key == pin_table.row_key_of(pin) and pin_table.given_at(row) == pin.given_at for row in rows):
         return False
-    return any(wall_clock(row.created_at, bot_zone()) <= pin.given_at for row in rows)
+    return any(pin_table.was_there_for(pin, row) for row in rows)
 
 
 def _record_pin(server: Server, row: Row) -> None:

@@ -9,14 +9,15 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from conditioning_admin.errors import InvalidField
-from conditioning_admin.guard.keywords import LONGEST_KEYWORD, MOST_ALLOWED, MOST_KEYWORDS, Keyword
+from conditioning_admin.guard.keyword_lists import mistake_in
+from conditioning_admin.guard.keywords import LONGEST_KEYWORD, MOST_ALLOWED, MOST_KEYWORDS
 from conditioning_admin.guard.rules import RuleAction, RuleKind
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.rules import Rule
 from conditioning_admin.prompt.text import collapse, is_storable
-from conditioning_admin.queries import refs
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rules import persona_refs
+from conditioning_admin.services import identities
 
 LONGEST_HOLD = timedelta(days=3650)
 
@@ -45,8 +46,11 @@ def unsaved_rule(server: Server, draft: RuleDraft) -> Rule:
         action=draft.action.value,
         personas=sorted([*_checked_personas(server, draft.persona_ids), *draft.removed_personas]),
     )
+    if rule.personas:
+        rule.lineages = identities.lineages_for(rule, persona_refs(server))
     if draft.kind is RuleKind.MEMBER:
         rule.subject = subject_for(server, draft.actor)
+        rule.member_digest = identities.digest_for(server.server_disc_id, rule.subject)
         rule.until = _checked_until(draft.until)
     elif draft.kind is RuleKind.WORDS:
         rule.words = _checked_keywords("words", draft.words, MOST_KEYWORDS)
@@ -62,8 +66,8 @@ def subject_for(server: Server, actor: Actor | None) -> str:
     """The reference by which a rule names a member, or one of the server's personas."""
     if actor is None:
         raise InvalidField("actor", _("Choose a member or a persona."))
-    subject = refs.ref_of_actor(actor)
-    if subject is None or (actor.persona_id is not None and subject not in persona_refs(server)):
+    subject = identities.subject_of(server, actor)
+    if not subject or (actor.persona_id is not None and subject not in persona_refs(server)):
         raise InvalidField("actor", _("This server has no such member or persona."))
     return subject
 
@@ -122,9 +126,10 @@ def _checked_keywords(field: str, typed: Sequence[str], most: int) -> str:
     for keyword in keywords:
         if not is_storable(keyword):
             raise InvalidField(field, _("This has a character that cannot be stored."))
+        start = keyword if len(keyword) <= LONGEST_KEYWORD else keyword[:20] + "…"
+        if mistake := mistake_in(keyword):
+            raise InvalidField(field, _(mistake) % {"keyword": start})
         if len(keyword) > LONGEST_KEYWORD:
             problem = _("“%(start)s…” is too long. The limit is %(limit)s characters.")
             raise InvalidField(field, problem % {"start": keyword[:20], "limit": LONGEST_KEYWORD})
-        if not Keyword.parse(keyword).text:
-            raise InvalidField(field, _("“%(keyword)s” has nothing to look for.") % {"keyword": keyword})
     return "\n".join(keywords)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, Max
+from django.db.models import F, Max, Q
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
@@ -13,6 +13,7 @@ from conditioning_admin.errors import InvalidField, Refused
 from conditioning_admin.guard.rules import RuleAction, RuleKind, catch_digest, reason_digest, wording_digest
 from conditioning_admin.levels import Level
 from conditioning_admin.log_lines import line
+from conditioning_admin.models.alerts import Failure, Webhook
 from conditioning_admin.models.bot import ConditioningRow, Server
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.models.held import Approval
@@ -23,6 +24,8 @@ from conditioning_admin.queries import clock, refs
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import chunks, server_rows
 from conditioning_admin.queries.rules import persona_refs, rules_of, trusted_of
+from conditioning_admin.services import identities
+from conditioning_admin.services.alerts.setup import remove_webhook
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.log import record_event
 from conditioning_admin.services.rule_drafts import RuleDraft, subject_for, unsaved_rule
@@ -71,7 +74,8 @@ def change_rule(server: Server, rule: Rule, draft: RuleDraft, author: Author) ->
         _begin(server, rule)
     for name in _SETTINGS:
         setattr(rule, name, getattr(wanted, name))
-    rule.save(update_fields=_SETTINGS)
+    rule.lineages |= wanted.lineages
+    rule.save(update_fields=[*_SETTINGS, "lineages"])
     _log("changed_rule", rule, author)
 
 
@@ -79,13 +83,32 @@ def change_rule(server: Server, rule: Rule, draft: RuleDraft, author: Author) ->
 def set_rule_on(server: Server, rule: Rule, is_on: bool, author: Author) -> None:
     """What arrived while a rule was off is not judged when it is turned on again."""
     _require_own(server, rule, author)
-    was_changed = Rule.objects.filter(pk=rule.pk, is_on=not is_on).update(is_on=is_on)
-    rule.is_on = is_on
+    stored = Rule.objects.filter(Q(is_on=not is_on) | Q(is_suspended=True), pk=rule.pk)
+    was_changed = stored.update(is_on=is_on, is_suspended=False)
+    rule.is_on, rule.is_suspended = is_on, False
     if was_changed and is_on:
         _begin(server, rule)
         _log("rule_on", rule, author)
     elif was_changed:
         _log("rule_off", rule, author)
+
+
+@transaction.atomic
+def end_suspension(server: Server, is_on: bool, author: Author) -> bool:
+    """Unless `is_on`, the rules stay off and the webhook is removed. False if nothing was suspended."""
+    author.require(Level.MANAGER, server.server_disc_id)
+    suspended = list(rules_of(server).filter(is_suspended=True))
+    for rule in suspended:
+        set_rule_on(server, rule, is_on, author)
+    webhook = Webhook.objects.filter(server_disc_id=server.server_disc_id, failure=Failure.SUSPENDED)
+    if not webhook.exists():
+        return bool(suspended)
+    if is_on:
+        webhook.update(is_dead=False, failure="", failures_in_a_row=0)
+        record_event(server.server_disc_id, Kind.ALERTS, author, line("resumed_webhook"))
+    else:
+        remove_webhook(server.server_disc_id, author)
+    return True
 
 
 @transaction.atomic
@@ -124,7 +147,7 @@ def hold_member(server: Server, actor: Actor, until: datetime | None, author: Au
 def lift_hold(server: Server, actor: Actor, author: Author) -> bool:
     """False if there was no hold. What was held stays held."""
     author.require(Level.MANAGER, server.server_disc_id)
-    holds = list(rules_of(server).filter(kind=RuleKind.MEMBER, subject=refs.ref_of_actor(actor) or ""))
+    holds = list(rules_of(server).filter(kind=RuleKind.MEMBER, subject=identities.subject_of(server, actor)))
     for rule in holds:
         remove_rule(server, rule, author)
     return bool(holds)
@@ -152,7 +175,8 @@ def keep_out(
     if not rule.holds or personas != rule.personas:
         rule.action = RuleAction.HOLD.value
         rule.personas = personas
-        rule.save(update_fields=["action", "personas"])
+        rule.lineages = identities.lineages_for(rule, persona_refs(server))
+        rule.save(update_fields=["action", "personas", "lineages"])
         _log("changed_rule", rule, author)
     set_rule_on(server, rule, True, author)
     for chunk in chunks(digests):
@@ -200,21 +224,29 @@ def set_trusted(server: Server, actor: Actor, is_trusted: bool, author: Author) 
     """A trusted member passes every rule, so trusting one lifts their hold. False if nothing changed."""
     author.require(Level.MANAGER, server.server_disc_id)
     if not is_trusted:
-        deleted, _by_model = trusted_of(server).filter(subject=refs.ref_of_actor(actor) or "").delete()
-        if deleted:
-            record_event(server.server_disc_id, Kind.RULE, author, line("distrusted"))
-        return bool(deleted)
+        return end_trust(server, identities.subject_of(server, actor), author)
 
     subject = subject_for(server, actor)
     if trusted_of(server).exclude(subject=subject).count() >= MOST_TRUSTED:
         raise InvalidField("actor", _("A server can trust %(limit)s members.") % {"limit": MOST_TRUSTED})
     lift_hold(server, actor, author)
     _trusted, is_new = TrustedMember.objects.get_or_create(
-        server_disc_id=server.server_disc_id, subject=subject
+        server_disc_id=server.server_disc_id,
+        subject=subject,
+        defaults={"member_digest": identities.digest_for(server.server_disc_id, subject)},
     )
     if is_new:
         record_event(server.server_disc_id, Kind.RULE, author, line("trusted"))
     return is_new
+
+
+@transaction.atomic
+def end_trust(server: Server, subject: str, author: Author) -> bool:
+    author.require(Level.MANAGER, server.server_disc_id)
+    deleted, _by_model = trusted_of(server).filter(subject=subject).delete()
+    if deleted:
+        record_event(server.server_disc_id, Kind.RULE, author, line("distrusted"))
+    return bool(deleted)
 
 
 def add_catches(rule_id: int, count: int) -> None:

@@ -1,4 +1,4 @@
-"""Ends what we keep for a server that is gone, so that none of it reaches a new server with that id."""
+"""Ends what we keep for a server that is gone, so that a new server with that id gets none unasked."""
 
 import logging
 from datetime import datetime
@@ -7,7 +7,7 @@ from typing import Any
 from django.apps import apps
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -16,11 +16,11 @@ from conditioning_admin.levels import Level
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.access import Grant, MissingServer
 from conditioning_admin.models.accounts import Invitation
-from conditioning_admin.models.alerts import Webhook
+from conditioning_admin.models.alerts import Alert, Failure, Webhook
 from conditioning_admin.models.api import ApiKey
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Kind
-from conditioning_admin.models.rules import Rule
+from conditioning_admin.models.rules import Rule, TrustedMember
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.rows import chunks, server_rows
 from conditioning_admin.services import attachment
@@ -31,6 +31,12 @@ from conditioning_admin.services.changes.log import record_event, require_writab
 logger = logging.getLogger(__name__)
 
 _SET_UP_BY_PEOPLE: list[type[Model]] = [Grant, Invitation, ApiKey, Rule, Webhook]
+# What outlasts a server's absence, with the test for those that have yet to be suspended.
+_SUSPENDED_INSTEAD: dict[type[Model], Q] = {
+    Rule: Q(is_on=True),
+    Webhook: Q(is_dead=False),
+    TrustedMember: Q(pk__in=[]),
+}
 
 
 @transaction.atomic
@@ -49,15 +55,16 @@ def erase_server(server: Server) -> None:
     if settings.ATTACHED:
         raise Refused(_("Servers belong to the attached bot, so they cannot be deleted here."))
     retention.erase_now(refs.ref_of(server))
-    _erase_what_is_kept_for(server.server_disc_id)
+    for table in _tables_by_server():
+        table._base_manager.filter(server_disc_id=server.server_disc_id).delete()
     Change.objects.filter(server_disc_id=server.server_disc_id).delete()
     Server.objects.filter(pk=server.pk).delete()
 
 
 def end_missing_servers() -> None:
-    """A job of the worker. Ends the access, keys, rules and alerts of servers that are missing for a day.
+    """A job of the worker. A server that is missing for a day loses all but its log, rules and webhook.
 
-    A server that returns sooner, as after the bot's reset or restore, keeps them. The log stays either way.
+    Those two are suspended. A server that returns sooner, as after a reset or a restore, keeps everything.
     """
     if attachment.is_without_its_bot():
         return
@@ -73,7 +80,7 @@ def end_missing_servers() -> None:
         if server_id not in missing_since:
             MissingServer.objects.get_or_create(server_disc_id=server_id)
             logger.warning(
-                "Server %s is missing. Its access, keys and rules end unless it returns within a day.",
+                "Server %s is missing. Unless it returns within a day, its access and keys end.",
                 server_id,
             )
         elif timezone.now() - missing_since[server_id] >= retention.GRACE:
@@ -85,12 +92,15 @@ def _end_missing_server(server_id: str) -> None:
     deleted, _by_model = MissingServer.objects.filter(server_disc_id=server_id).delete()
     if not deleted:
         return  # Another process has just done it.
-    if any(_kept_in(table, server_id).exists() for table in _SET_UP_BY_PEOPLE):
-        record_event(server_id, Kind.SERVER, Author.worker(), line("ended_missing_server"))
-    _erase_what_is_kept_for(server_id)
-    logger.warning(
-        "Server %s has been missing for a day, so its access, keys and rules have ended.", server_id
-    )
+    if any(_to_be_ended(table).filter(server_disc_id=server_id).exists() for table in _SET_UP_BY_PEOPLE):
+        record_event(server_id, Kind.SERVER, Author.worker(), line("suspended_missing_server"))
+    for table in _tables_by_server():
+        if table not in _SUSPENDED_INSTEAD:
+            _to_be_ended(table).filter(server_disc_id=server_id).delete()
+    _to_be_ended(Rule).filter(server_disc_id=server_id).update(is_on=False, is_suspended=True)
+    _to_be_ended(Webhook).filter(server_disc_id=server_id).update(is_dead=True, failure=Failure.SUSPENDED)
+    Alert.objects.filter(webhook__server_disc_id=server_id).delete()
+    logger.warning("Server %s has been missing for a day, so its access and keys have ended.", server_id)
 
 
 def _tables_by_server() -> list[type[Model]]:
@@ -106,15 +116,10 @@ def _tables_by_server() -> list[type[Model]]:
 def _ids_with_something_kept() -> set[str]:
     server_ids: set[str] = set()
     for table in _tables_by_server():
-        server_ids.update(table._base_manager.order_by().values_list("server_disc_id", flat=True).distinct())
+        server_ids.update(_to_be_ended(table).order_by().values_list("server_disc_id", flat=True).distinct())
     # The operator's keys and webhook for all servers have an empty id.
     return server_ids - {""}
 
 
-def _kept_in(table: type[Model], server_id: str) -> QuerySet[Any]:
-    return table._base_manager.filter(server_disc_id=server_id)
-
-
-def _erase_what_is_kept_for(server_id: str) -> None:
-    for table in _tables_by_server():
-        _kept_in(table, server_id).delete()
+def _to_be_ended(table: type[Model]) -> QuerySet[Any]:
+    return table._base_manager.filter(_SUSPENDED_INSTEAD.get(table, Q()))

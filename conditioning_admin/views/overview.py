@@ -18,8 +18,10 @@ from conditioning_admin.queries.attention import serious_findings
 from conditioning_admin.queries.feed import FeedPage, first_page, matching_rows, page_of
 from conditioning_admin.queries.held import held_count
 from conditioning_admin.queries.names import Directory
+from conditioning_admin.queries.obstacles import obstacles
 from conditioning_admin.queries.orphans import orphaned_lineages
 from conditioning_admin.queries.personas import learners
+from conditioning_admin.queries.rules import rules_of
 from conditioning_admin.queries.slots import slots_of_all
 from conditioning_admin.queries.sponsors import unattended
 from conditioning_admin.queries.turns import persona_models
@@ -28,6 +30,7 @@ from conditioning_admin.views import feed
 from conditioning_admin.views.cards import Marks, Section, sections_of, sharers_of
 from conditioning_admin.views.finding_cards import finding_cards
 from conditioning_admin.views.pages import page_number
+from conditioning_admin.views.rules.warnings import warnings_for
 
 FEED_LENGTH = 10
 DECISIONS_SHOWN = 3
@@ -80,6 +83,7 @@ def overview(request: Request, server_id: str) -> HttpResponse:
         "more_decisions": len(serious[DECISIONS_SHOWN:]),
         "held_count": held,
         "unattended": unattended(server_id) if request.place.is_manager else [],
+        "warnings": warnings_for(request, obstacles(server, list(rules_of(server)))),
         "summaries": [_summary(slots, personas, models, marks) for slots in prompts],
         "orphans": orphaned_lineages(server, personas),
     }

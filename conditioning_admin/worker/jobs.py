@@ -4,9 +4,9 @@ A job can be killed at any moment, and can overlap with itself in another proces
 `worker --once`. That command runs them in this order, so a job comes before those that use its results.
 """
 
-from conditioning_admin.services import following, server_deletion
+from conditioning_admin.services import following, identities, server_deletion
 from conditioning_admin.services.alerts import sending
-from conditioning_admin.services.changes import reconciling, retention
+from conditioning_admin.services.changes import nukes, reconciling, retention
 from conditioning_admin.services.discord import lookups, permissions
 from conditioning_admin.services.history import upkeep
 from conditioning_admin.services.triage import checking
@@ -15,6 +15,8 @@ from conditioning_admin.worker.schedule import Job, Lane
 
 JOBS = [
     Job("reconcile", reconciling.reconcile, every_seconds=10, lane=Lane.UPKEEP),
+    Job("follow erasures", nukes.follow_all, every_seconds=60, lane=Lane.UPKEEP),
+    Job("renew identities", identities.renew, every_seconds=600, lane=Lane.UPKEEP),
     Job("watch", probing.watch, every_seconds=1, lane=Lane.WATCHING),
     Job("note watching", upkeep.note_watching, every_seconds=3, lane=Lane.GAPS, at_stop=upkeep.stop_watching),
     Job("watch again", probing.watch_again, every_seconds=60, lane=Lane.WATCHING),

@@ -33,7 +33,7 @@ def set_webhook(server_disc_id: str, url: str, author: Author, site_url: str) ->
     _require_permission(server_disc_id, author)
     address = _usable_address(url)
     existing = webhook_of(server_disc_id)
-    if existing and posting.address_of(existing) == address:
+    if existing and not existing.is_dead and posting.address_of(existing) == address:
         if existing.is_suspended:
             raise Invalid(_("That is the suspended webhook. Adopt it, or use another."))
         return existing

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from conditioning_admin import log_lines
 from conditioning_admin.errors import Refused
-from conditioning_admin.guard.moves import HELD, TABLE, Edit, Move, net_edits
+from conditioning_admin.guard.moves import HELD, TABLE, Edit, Move, net_edits, times_of
 from conditioning_admin.levels import Level
 from conditioning_admin.log_lines import LogLine
 from conditioning_admin.models.bot import Server
@@ -131,7 +131,7 @@ class _Writer:
         self._rows_left -= Counter(key.group for key in self._in_hand)
         self._done.update(self._in_hand)
         for move in self._in_hand.values():
-            if move.target != TABLE and move.taken.before and move.taken.is_removal:
+            if move.taken.before and move.target != TABLE and (move.taken.is_removal or move.target == HELD):
                 self.removed.append(move.taken.before)
 
     def _as_things_stand(self, move: Move, book: Book) -> Move | None:
@@ -171,5 +171,8 @@ def _followed(move: Move, book: Book) -> Move | None:
         return None
     if move.target == TABLE and (current.reason, current.food) != (seen.reason, seen.food):
         return None
-    given = Edit(None, current) if move.target == HELD else move.given
-    return move._replace(times=current.times, given=given)
+    if move.target != HELD:
+        return move._replace(times=current.times)
+    times = current.times - times_of(move.taken.after)
+    taken, given = Edit(current, move.taken.after), Edit(None, current._replace(times=times))
+    return move._replace(times=times, taken=taken, given=given) if times > 0 else None

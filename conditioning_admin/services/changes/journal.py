@@ -23,7 +23,7 @@ from conditioning_admin.errors import BotDatabaseError, Busy, Refused
 from conditioning_admin.models.changes import Batch, Change, ChangedPersona
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.rows import chunks
-from conditioning_admin.services.changes import reconciling, settling, tables
+from conditioning_admin.services.changes import nukes, reconciling, settling, tables
 from conditioning_admin.services.changes.log import Written, require_writable, save_batch
 from conditioning_admin.services.changes.plans import PartlyDone
 from conditioning_admin.services.changes.transactions import is_contention, ours_then_the_bots, refusal_for
@@ -84,6 +84,7 @@ class Journal:
         `write` may be called again for the same items. `planned` is their number of rows, if not one each.
         """
         require_writable()
+        nukes.follow([self.change.server_ref])
         self.change.planned = len(items) if planned is None else planned
         try:
             self._drain(deque(chunks(items, BATCH_SIZE)), write, committed)

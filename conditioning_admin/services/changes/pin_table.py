@@ -9,7 +9,7 @@ from conditioning_admin.models.bot import Server
 from conditioning_admin.models.pins import Pin
 from conditioning_admin.prompt.rows import Row, RowKey
 from conditioning_admin.queries import refs
-from conditioning_admin.queries.clock import bot_zone, wall_clock
+from conditioning_admin.queries.clock import bot_zone, from_wall_clock, on_bots_clock, wall_clock
 from conditioning_admin.queries.ledger import key_of
 
 
@@ -36,8 +36,31 @@ def given_at(row: Row) -> str:
     return max(wall_clock(real_time(row.updated_at), zone), wall_clock(row.created_at, zone))
 
 
+def was_there_for(pin: Pin, row: Row) -> bool:
+    """False for a row that was first given after the pinned one, perhaps after its group was deleted."""
+    zone = bot_zone()
+    return wall_clock(row.created_at, zone) <= (
+        pin.given_at or wall_clock(on_bots_clock(pin.created_at), zone)
+    )
+
+
+def before_its_repeat(row: Row, pin: Pin) -> Row | None:
+    """The pinned row as it was. None if `row` is no repeat of it."""
+    if row.times <= max(pin.times, 1) or not was_there_for(pin, row):
+        return None
+    if not pin.times:
+        return row._replace(food=None, times=row.times - 1)
+    last_given = from_wall_clock(pin.given_at, bot_zone())
+    return row._replace(reason=pin.reason, food=pin.food, times=pin.times, updated_at=last_given)
+
+
 def record(server_disc_id: str, server_ref: str, row: Row, actor_ref: str) -> None:
-    columns = {"server_disc_id": server_disc_id, "subject": actor_ref, "given_at": given_at(row)}
+    columns: dict[str, object] = {
+        "server_disc_id": server_disc_id,
+        "subject": actor_ref,
+        "given_at": given_at(row),
+    }
+    columns |= {"reason": row.reason, "food": row.food, "times": row.times}
     Pin.objects.update_or_create(
         server_ref=server_ref, key=key_of(row, actor_ref), defaults=columns | row.group_key._asdict()
     )

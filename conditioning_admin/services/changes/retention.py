@@ -18,10 +18,10 @@ from conditioning_admin.models.discord import DiscordAnswer, DiscordSignIn
 from conditioning_admin.models.held import Approval, HeldRow
 from conditioning_admin.models.history import History, PastRow
 from conditioning_admin.models.pins import Pin
-from conditioning_admin.models.rules import Rule, TrustedMember
+from conditioning_admin.models.rules import TrustedMember
 from conditioning_admin.models.triage import FindingGiver
 from conditioning_admin.models.uploads import Upload
-from conditioning_admin.models.watching import Notice
+from conditioning_admin.models.watching import CapabilitiesRow, Notice
 from conditioning_admin.queries import discord_cache, ledger, refs
 from conditioning_admin.queries.rows import chunks
 from conditioning_admin.services import attachment
@@ -59,15 +59,16 @@ ERASABLE = [
     *_SAVED,
     Erasable(Notice, ("subject",)),
     Erasable(HeldRow),
-    Erasable(Approval, ("server_ref",)),
+    Erasable(Approval),
     # The worker moves or ends a pin as soon as its row is gone, unless the whole server is.
     Erasable(Pin, ("server_ref",)),
     Erasable(Alert),
     Erasable(FindingGiver, ("subject",)),
     Erasable(PastRow, ("subject",)),
     Erasable(History, ("server_ref",)),
-    Erasable(Rule, ("subject",)),
-    Erasable(TrustedMember, ("subject",)),
+    # A hold stays, to say that it cannot work, and so does trust that can find its member again.
+    Erasable(TrustedMember, ("subject",), only=Q(member_digest="")),
+    Erasable(CapabilitiesRow, ("server_ref",)),
 ]
 
 

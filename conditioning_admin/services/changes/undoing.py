@@ -23,7 +23,7 @@ from conditioning_admin.queries.activity import Progress, changes_of, progress_o
 from conditioning_admin.queries.actors import named_rows
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import chunks
-from conditioning_admin.services.changes import flags, reconciling, settling
+from conditioning_admin.services.changes import flags, nukes, reconciling, settling
 from conditioning_admin.services.changes.applying import stale, write_book
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.book import Book
@@ -361,6 +361,9 @@ def _check(change: Change) -> Progress:
         raise Refused(_("A rule held that feedback. To put it back, approve it on the Held page."))
     if not change.is_undoable_kind:
         raise Refused(_("Change %(id)s is not of a kind that can be undone.") % {"id": change.pk})
+    nukes.follow([change.server_ref])
+    if Change.objects.filter(pk=change.pk, is_erased=True).exists():
+        raise Refused(_("This server's feedback has been erased in Discord since, so this cannot be undone."))
     if change.has_expired:
         message = ngettext(
             "Changes can be undone for %(days)s day, and this one is older.",

@@ -22,7 +22,7 @@ from conditioning_admin.queries import clock, ledger, refs
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rules import is_banned
 from conditioning_admin.services import held
-from conditioning_admin.services.changes import tables
+from conditioning_admin.services.changes import nukes, tables
 from conditioning_admin.services.changes.journal import take_turn
 from conditioning_admin.services.changes.log import require_writable
 from conditioning_admin.services.changes.transactions import (
@@ -134,6 +134,7 @@ def _save_or_hold(attempt: Attempt, receipt: GestureReceipt) -> None:
 
 def _hold(server: Server, verdict: Verdict) -> None:
     take_turn(server.server_disc_id, refs.ref_of(server))
+    nukes.follow([refs.ref_of(server)])
     [catch] = catches_of([verdict])
     held.hold_new_row(server, catch)
     report_catches(server, [verdict])

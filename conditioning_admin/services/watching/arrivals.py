@@ -60,7 +60,7 @@ def _hold(server: Server, verdicts: Sequence[Verdict]) -> None:
 def catches_of(verdicts: Iterable[Verdict]) -> list[held.Catch]:
     catches = []
     for verdict in verdicts:
-        catches.append(held.Catch(verdict.row, verdict.rule.id, verdict.rule.kind.value))
+        catches.append(held.Catch(verdict.row, verdict.rule.id, verdict.rule.kind.value, verdict.keyword))
     return catches
 
 

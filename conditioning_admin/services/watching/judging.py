@@ -1,4 +1,4 @@
-"""Looks up what the rules need to know, and asks them for their verdicts. It writes nothing."""
+"""Looks up what the rules need to know, and asks them for their verdicts."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -27,7 +27,7 @@ from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import chunks, read_bare_rows, rows_in_groups, server_rows
 from conditioning_admin.queries.rules import banned_among, persona_refs, present_actors, rules_of, trusted_of
 from conditioning_admin.queries.slots import leading_groups
-from conditioning_admin.services import held
+from conditioning_admin.services import held, identities
 from conditioning_admin.services.pins import pinned_keys
 from conditioning_admin.services.watching.memory import digest_of, unseen
 
@@ -35,10 +35,13 @@ from conditioning_admin.services.watching.memory import digest_of, unseen
 def verdicts_on(server: Server, arrivals: Sequence[Row], now: datetime) -> list[Verdict]:
     """By the server's rules that are on. An arrival with no id is a gesture that has yet to be saved."""
     arrivals = [row for row in arrivals if trim(row.reason)]
-    if not arrivals:
+    standing = rules_of(server).filter(is_on=True)
+    if not arrivals or not standing.exists():
         return []
-    rules = active_rules(server, rules_of(server).filter(is_on=True))
-    return verdicts_by(server, rules, arrivals, now)
+    identities.recognise(
+        server, {row.user_id: row.member_id for row in arrivals if row.user_id and row.member_id}
+    )
+    return verdicts_by(server, active_rules(server, standing), arrivals, now)
 
 
 def verdicts_by(
@@ -78,7 +81,7 @@ def active_rules(server: Server, rules: Iterable[Rule]) -> list[ActiveRule]:
             continue
         lineages = None
         if rule.personas:
-            lineages = frozenset(personas[ref].persona_lineage_id for ref in rule.personas if ref in personas)
+            lineages = frozenset(identities.lineages_for(rule, personas).values())
         keywords = None
         if rule.words:
             keywords = keywords_from_lines(rule.words, rule.allow)

@@ -1,7 +1,6 @@
 """What the buttons of the Rules page, and those about holds and trust on other pages, post to."""
 
 from django import forms
-from django.conf import settings
 from django.contrib import messages
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.http import Http404, HttpResponse, HttpResponseRedirect
@@ -19,6 +18,7 @@ from conditioning_admin.guard.rules import RuleKind
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.rules import Rule
 from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.obstacles import obstacle_to_holding, obstacle_to_judging
 from conditioning_admin.queries.rules import known_here
 from conditioning_admin.services import held, rules
 from conditioning_admin.services.changes.applying import Outcome
@@ -36,6 +36,12 @@ from conditioning_admin.views.rules.page import editor_page, own_rule, rule_is_g
 
 class MemberForm(forms.Form):
     actor = ActorField()
+
+
+class SubjectForm(forms.Form):
+    """Can also name someone whom the bot has deleted."""
+
+    subject = TextField(max_length=80)
 
 
 class HoldForm(forms.Form):
@@ -86,6 +92,17 @@ def set_on(request: Request, server_id: str, rule_id: int) -> HttpResponse:
 
 
 @require_POST
+def end_suspension(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.MANAGE)
+    is_on = wanted_state(request)
+    if not rules.end_suspension(server, is_on, Author.of(request.user)):
+        return go_back(request, _("Nothing is suspended any more."), level=messages.INFO)
+    if is_on:
+        return go_back(request, _("Resumed. Rules judge what arrives from now on."))
+    return go_back(request, _("The rules stay off until you turn them on."))
+
+
+@require_POST
 def remove(request: Request, server_id: str, rule_id: int) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     list_url = reverse("rules", args=[server_id])
@@ -121,9 +138,8 @@ def hold_member(request: Request, server_id: str) -> HttpResponse:
     actor = _known_actor(request, server)
     until = end_of_hold(cleaned(HoldForm(request.POST))["hold"])
     rules.hold_member(server, actor, until, Author.of(request.user))
-    if settings.READ_ONLY:
-        message = _("The hold is saved, but a read-only dashboard holds nothing.")
-        return go_back(request, message, level=messages.WARNING)
+    if obstacle := obstacle_to_holding() or obstacle_to_judging():
+        return go_back(request, f"{_('The hold is saved.')} {obstacle.label}", level=messages.WARNING)
     return go_back(request, _("What they send from now on will be held."))
 
 
@@ -143,7 +159,10 @@ def trust_member(request: Request, server_id: str) -> HttpResponse:
     if wanted_state(request):
         rules.set_trusted(server, _known_actor(request, server), True, author)
         return go_back(request, _("They are trusted, so their feedback passes every rule."))
-    rules.set_trusted(server, cleaned(MemberForm(request.POST))["actor"], False, author)
+    if "subject" in request.POST:
+        rules.end_trust(server, cleaned(SubjectForm(request.POST))["subject"], author)
+    else:
+        rules.set_trusted(server, cleaned(MemberForm(request.POST))["actor"], False, author)
     return go_back(request, _("They are not trusted, so the rules apply to them."))
 
 

@@ -1,7 +1,5 @@
 """The form that makes or changes a rule, with what that rule would catch now."""
 
-import re
-from collections.abc import Collection
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, cast
@@ -13,17 +11,17 @@ from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.errors import InvalidField
 from conditioning_admin.forms import ActorField, TextField
+from conditioning_admin.guard.keyword_lists import as_typed, split_list
 from conditioning_admin.guard.rules import RuleAction, RuleKind
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.rules import KIND_NAMES, Rule
 from conditioning_admin.prompt.rows import group_rows
-from conditioning_admin.prompt.text import trim
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.members import people
 from conditioning_admin.queries.names import Directory, Person
 from conditioning_admin.queries.parties import latest_member_ids
-from conditioning_admin.queries.rules import known_here, persona_refs, present_actors
+from conditioning_admin.queries.rules import known_here, limited_to, persona_refs, present_actors
 from conditioning_admin.services.rule_drafts import RuleDraft, unsaved_rule
 from conditioning_admin.services.rules import SENSIBLE_SLOT_LIMIT
 from conditioning_admin.services.watching.previewing import MOST_ROWS, preview
@@ -65,21 +63,6 @@ class KindForm(forms.Form):
     kind = forms.ChoiceField(choices=KIND_NAMES)
 
 
-class KeywordsField(TextField):
-    saved: Collection[str] = ()
-    """The rule's keywords so far. One that was made through the API may have a comma in it."""
-
-    def clean(self, value: Any) -> list[str]:
-        keywords = []
-        for line in super().clean(value).split("\n"):
-            if trim(line) in self.saved:
-                keywords.append(trim(line))
-                continue
-            for part in re.split("[,、，]", line):
-                keywords.append(trim(part))
-        return [keyword for keyword in keywords if keyword]
-
-
 class RuleForm(forms.Form):
     action = forms.ChoiceField(
         label=_("What to do"),
@@ -93,20 +76,23 @@ class RuleForm(forms.Form):
     hold = forms.ChoiceField(
         label=_("How long"), required=False, choices={"same": _("As it is now"), **HOLD_CHOICES}
     )
-    words = KeywordsField(
+    words = TextField(
         label=_("Keywords"), required=False, widget=forms.Textarea({"rows": 4, "spellcheck": "false"})
     )
-    allow = KeywordsField(
+    allow = TextField(
         label=_("Allowed phrases"), required=False, widget=forms.Textarea({"rows": 2, "spellcheck": "false"})
     )
     limit = forms.IntegerField(label=_("Most slots for one member"), required=False)
 
-    def __init__(self, values: QueryDict, persona_names: dict[int, str], rule: Rule | None) -> None:
+    def __init__(self, values: QueryDict, persona_names: dict[int, str]) -> None:
         super().__init__(values)
         cast(forms.ChoiceField, self.fields["personas"]).choices = persona_names
-        if rule:
-            cast(KeywordsField, self.fields["words"]).saved = rule.word_list
-            cast(KeywordsField, self.fields["allow"]).saved = rule.allow_list
+
+    def clean_words(self) -> list[str]:
+        return split_list(self.cleaned_data["words"])
+
+    def clean_allow(self) -> list[str]:
+        return split_list(self.cleaned_data["allow"], phrases=True)
 
 
 class Editor:
@@ -123,7 +109,7 @@ class Editor:
         self.personas = persona_refs(server)
         names = {persona.pk: spelled_out(persona.persona_nickname) for persona in self.personas.values()}
         self.removed_personas = {}
-        for ref in rule.personas if rule else []:
+        for ref in limited_to(rule, self.personas) if rule else []:
             if ref not in self.personas:
                 _model, persona_id = refs.parse(ref)
                 self.removed_personas[persona_id] = ref
@@ -132,7 +118,7 @@ class Editor:
         for ticked in values.getlist("personas"):
             if ticked.isdecimal() and len(ticked) < 10:
                 names.setdefault(int(ticked), str(_("A removed persona")))
-        self.form = RuleForm(values, names, rule)
+        self.form = RuleForm(values, names)
         self.draft = self._checked_draft()
 
     @classmethod
@@ -150,10 +136,12 @@ class Editor:
     @classmethod
     def of(cls, server: Server, rule: Rule) -> "Editor":
         values = QueryDict(mutable=True)
-        values.update({"action": rule.action, "words": rule.words, "allow": rule.allow})
+        values["action"] = rule.action
+        values["words"] = as_typed(rule.word_list)
+        values["allow"] = as_typed(rule.allow_list, phrases=True)
         values["limit"] = str(rule.limit or "")
         values["hold"] = "same" if rule.until and not rule.has_ended else "lifted"
-        for ref in rule.personas:
+        for ref in limited_to(rule, persona_refs(server)):
             _model, persona_id = refs.parse(ref)
             values.appendlist("personas", str(persona_id))
         return cls(server, RuleKind(rule.kind), values, rule)
@@ -191,9 +179,11 @@ class Editor:
         """What the rule would catch among present feedback. None until the form is filled in correctly."""
         if self.draft is None:
             return None
-        found = preview(self.server, unsaved_rule(self.server, self.draft))
+        rule = unsaved_rule(self.server, self.draft)
+        found = preview(self.server, rule)
         groups = group_rows(verdict.row for verdict in found.verdicts)
         return {
+            "rule": rule,
             "count": len(groups),
             "cards": cards_for(groups[:_GROUPS_SHOWN], self.directory),
             "more": max(len(groups) - _GROUPS_SHOWN, 0),

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from django.conf import settings
 from django.contrib import messages
 from django.db.models import Count
 from django.http import Http404, HttpResponse
@@ -18,39 +17,30 @@ from conditioning_admin.access import Request
 from conditioning_admin.forms import cleaned
 from conditioning_admin.guard.rules import RuleKind
 from conditioning_admin.models.bot import BotUser, Server
-from conditioning_admin.models.rules import KIND_NAMES, Rule, RuleDigest
+from conditioning_admin.models.rules import KIND_NAMES, Obstacle, Rule, RuleDigest
 from conditioning_admin.prompt.rows import group_rows
 from conditioning_admin.queries.alerts import live_webhooks
-from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.held import HeldFeedback
 from conditioning_admin.queries.members import people
 from conditioning_admin.queries.names import Directory, Person
+from conditioning_admin.queries.obstacles import obstacles
 from conditioning_admin.queries.rules import (
     alerted_rows,
     known_here,
+    limited_to,
     persona_refs,
     present_actors,
     rules_of,
     trusted_of,
 )
 from conditioning_admin.queries.sponsors import in_force
-from conditioning_admin.queries.worker import worker_is_running
 from conditioning_admin.services.rules import missing_from_sensible_start
 from conditioning_admin.templatetags.display import chip
 from conditioning_admin.views.cards import Card, cards_for
 from conditioning_admin.views.pages import go_back, whole_number
 from conditioning_admin.views.rules import wording
 from conditioning_admin.views.rules.editor import Editor, KindForm, member_choices
-
-_KEYWORDS_SHOWN = 12
-
-
-@dataclass(frozen=True)
-class Named:
-    """A member or persona whom a rule names."""
-
-    actor: Actor
-    link: SafeString
+from conditioning_admin.views.rules.warnings import warnings_for
 
 
 @dataclass(frozen=True)
@@ -63,14 +53,8 @@ class RuleCard:
     kept_out: int
     alerted: list[Card]
     """The latest that it has caught without holding."""
-
-    @property
-    def keywords(self) -> list[str]:
-        return self.rule.word_list[:_KEYWORDS_SHOWN]
-
-    @property
-    def more_keywords(self) -> int:
-        return len(self.rule.word_list) - len(self.keywords)
+    obstacle: Obstacle | None
+    awaits_member: bool
 
 
 @require_safe
@@ -94,16 +78,17 @@ def rules(request: Request, server_id: str) -> HttpResponse:
     trusted = list(trusted_of(server).values_list("subject", flat=True))
     rule_subjects = [rule.subject for rule in found]
     named = _named(directory, rule_subjects + trusted)
+    warnings = warnings_for(request, obstacles(server, found))
     is_choosing = request.place.is_manager and "trust" in request.GET
     context = {
-        "cards": _cards(directory, found, named),
-        "trusted": [named[subject] for subject in trusted if subject in named],
+        "cards": _cards(directory, found, named, warnings.by_rule),
+        "warnings": warnings,
+        "trusted": [(subject, named.get(subject) or _gone(subject)) for subject in trusted],
         "kinds": [(kind, KIND_NAMES[kind], wording.PURPOSES[kind]) for kind in RuleKind],
         "sensible": [KIND_NAMES[draft.kind] for draft in missing_from_sensible_start(server)],
         "members": member_choices(directory) if is_choosing else {},
         "is_choosing": is_choosing,
         "has_webhook": bool(in_force(live_webhooks().filter(server_disc_id=server_id))),
-        "is_unwatched": settings.ATTACHED and not worker_is_running(),
     }
     return render(request, "rules/rules.html", context)
 
@@ -126,7 +111,9 @@ def rule_is_gone(request: Request) -> HttpResponse:
     return go_back(request, _("That rule is gone already."), to=list_url, level=messages.INFO)
 
 
-def _cards(directory: Directory, found: list[Rule], named: dict[str, Named]) -> list[RuleCard]:
+def _cards(
+    directory: Directory, found: list[Rule], named: dict[str, SafeString], in_the_way: dict[int, Obstacle]
+) -> list[RuleCard]:
     server = directory.server
     personas = persona_refs(server)
     waiting = HeldFeedback(server).counts_by_rule()
@@ -136,13 +123,10 @@ def _cards(directory: Directory, found: list[Rule], named: dict[str, Named]) -> 
 
     cards = []
     for rule in found:
-        member = escape(_("a deleted member"))
-        if rule.subject in named:
-            member = named[rule.subject].link
-        persona_names = []
-        for ref in rule.personas:
-            if ref in personas:
-                persona_names.append(personas[ref].persona_nickname)
+        member = named.get(rule.subject) or _gone(rule.subject)
+        persona_names = [
+            personas[ref].persona_nickname for ref in limited_to(rule, personas) if ref in personas
+        ]
         cards.append(
             RuleCard(
                 rule=rule,
@@ -151,12 +135,21 @@ def _cards(directory: Directory, found: list[Rule], named: dict[str, Named]) -> 
                 waiting=waiting.get(rule.pk, 0),
                 kept_out=kept_out.get(rule.pk, 0),
                 alerted=cards_for(group_rows(alerted.get(rule.pk, [])), directory),
+                obstacle=in_the_way.get(rule.pk),
+                awaits_member=bool(rule.member_digest)
+                and rule.subject not in named
+                and rule.is_on
+                and not rule.has_ended,
             )
         )
     return cards
 
 
-def _named(directory: Directory, subjects: list[str]) -> dict[str, Named]:
+def _gone(subject: str) -> SafeString:
+    return escape(_("a deleted member") if subject.startswith("user:") else _("a deleted persona"))
+
+
+def _named(directory: Directory, subjects: list[str]) -> dict[str, SafeString]:
     """How to show each of the subjects that the bot still has, by reference.
 
     Someone who has given no feedback here is shown only by their id, so a rule cannot look up strangers.
@@ -171,7 +164,7 @@ def _named(directory: Directory, subjects: list[str]) -> dict[str, Named]:
     for subject, actor in actors.items():
         if actor in names:
             url = reverse("member", args=[server.server_disc_id, actor])
-            named[subject] = Named(actor, format_html('<a href="{}">{}</a>', url, chip(names[actor])))
+            named[subject] = format_html('<a href="{}">{}</a>', url, chip(names[actor]))
         elif actor.user_id in strangers:
-            named[subject] = Named(actor, chip(Person(strangers[actor.user_id].user_disc_id)))
+            named[subject] = chip(Person(strangers[actor.user_id].user_disc_id))
     return named

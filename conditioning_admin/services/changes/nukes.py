@@ -1,0 +1,110 @@
+"""A manager's /nuke can keep the server and erase all of its feedback. What we hold of that goes too.
+
+Its sign is that the older feedback is gone, and the server's row of capabilities is new or missing. Every
+change looks for that first, so whatever we had stored when we noticed is from before the erasure.
+"""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from conditioning_admin.guard.rules import RuleKind
+from conditioning_admin.log_lines import line
+from conditioning_admin.models.alerts import Alert
+from conditioning_admin.models.bot import Server
+from conditioning_admin.models.changes import Change, Kind, SavedFlag, SavedMove
+from conditioning_admin.models.findings import Dismissal
+from conditioning_admin.models.held import Approval, HeldRow
+from conditioning_admin.models.history import History
+from conditioning_admin.models.pins import Pin
+from conditioning_admin.models.rules import AlertedRow, RuleDigest
+from conditioning_admin.models.watching import CapabilitiesRow, Notice
+from conditioning_admin.queries import clock, refs, sql
+from conditioning_admin.queries.personas import learners
+from conditioning_admin.queries.rows import chunks, server_rows
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.changes.log import record_event
+
+MISSING_FOR = timedelta(hours=1)
+"""Older bots leave the row missing. So does a restore, for a while."""
+_NOTE_EVERY = timedelta(hours=1)
+_CREATED = "SELECT server_id, created_at FROM server_capabilities_configs WHERE server_id = ANY(%s)"
+
+
+def follow_all() -> None:
+    """A job of the worker."""
+    known = History.objects.values_list("server_ref", flat=True)
+    for server_refs in chunks(known.union(CapabilitiesRow.objects.values_list("server_ref", flat=True))):
+        follow(refs.present(server_refs))
+
+
+def follow(server_refs: Collection[str]) -> None:
+    if not settings.ATTACHED:
+        return
+    server_ids = {ref: refs.parse(ref)[1] for ref in server_refs}
+    created = dict(sql.fetch(_CREATED, [list(server_ids.values())]))
+    known = CapabilitiesRow.objects.in_bulk(server_refs)
+    now = clock.bot_now()
+    to_note = []
+    for ref, server_id in server_ids.items():
+        last, created_at = known.get(ref), created.get(server_id)
+        if last and (created_at is None or created_at > last.created_at):
+            _follow_replacement(last, is_missing=created_at is None)
+        elif (
+            last
+            and created_at == last.created_at
+            and not last.gone_since
+            and now - last.seen_at < _NOTE_EVERY
+        ):
+            continue
+        if created_at:
+            to_note.append(CapabilitiesRow(ref, created_at, now))
+    columns = ["created_at", "seen_at", "gone_since"]
+    CapabilitiesRow.objects.bulk_create(
+        to_note, update_conflicts=True, unique_fields=["server_ref"], update_fields=columns
+    )
+
+
+def _follow_replacement(last: CapabilitiesRow, *, is_missing: bool) -> None:
+    stored = CapabilitiesRow.objects.filter(pk=last.pk, created_at=last.created_at)
+    noticed_at = last.gone_since or timezone.now()
+    if not last.gone_since:
+        stored.filter(gone_since=None).update(gone_since=noticed_at)
+    server = Server.objects.filter(pk=refs.parse(last.server_ref)[1]).first()
+    if server is None or refs.ref_of(server) != last.server_ref:
+        return
+    if is_missing and timezone.now() - noticed_at < MISSING_FOR:
+        return
+    with transaction.atomic():
+        is_ours_to_do, _by_model = stored.delete()
+        if is_ours_to_do and not server_rows(server).filter(created_at__lt=last.seen_at).exists():
+            _erase(server, noticed_at)
+
+
+def _erase(server: Server, before: datetime) -> None:
+    server_ref, server_id = refs.ref_of(server), server.server_disc_id
+    changes = Change.objects.filter(server_ref=server_ref, created_at__lt=before)
+    changes.update(is_erased=True)
+    for words in (
+        SavedMove.objects.filter(batch__change__in=changes),
+        SavedFlag.objects.filter(batch__change__in=changes),
+        HeldRow.objects.filter(server_ref=server_ref, held_at__lt=before),
+        Pin.objects.filter(server_ref=server_ref, created_at__lt=before),
+        Alert.objects.filter(server_ref=server_ref, created_at__lt=before),
+        Notice.objects.filter(~Q(rows=""), server_disc_id=server_id, at__lt=before),
+        Approval.objects.filter(server_ref=server_ref),
+        Dismissal.objects.filter(server_disc_id=server_id),
+        AlertedRow.objects.filter(rule__server_disc_id=server_id),
+        RuleDigest.objects.filter(rule__server_disc_id=server_id, rule__kind=RuleKind.APPROVAL),
+        History.objects.filter(server_ref=server_ref),
+    ):
+        words.delete()
+    History.objects.create(server_ref=server_ref, server_disc_id=server_id)
+    Notice.objects.bulk_create(
+        Notice(server_disc_id=server_id, lineage=one.lineage) for one in learners(server)
+    )
+    record_event(server_id, Kind.SERVER, Author.worker(), line("nuked"), server_ref=server_ref)
