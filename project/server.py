@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -10,10 +11,13 @@ from typing import Any
 from django.conf import settings
 from granian.constants import Interfaces
 from granian.log import LogLevels
+from granian.net import SocketSpec  # type: ignore[attr-defined]
 from granian.server import MPServer
 
 from project.logs import OnceAMinute
 
+PAUSE_SECONDS = 60
+"""The longest that a client may leave a response unread."""
 _PATIENCE_SECONDS = 60
 # Granian's default divides 1,024 between the workers, so that a few stalled clients could fill one of many.
 _CONNECTIONS_PER_WORKER = 512
@@ -24,6 +28,15 @@ def run(address: str, port: int, host_names: list[str], when_ready: Callable[[],
     """Serves until interrupted. The site also answers to `host_names`."""
 
     class Server(MPServer):
+        def _init_shared_socket(self) -> None:
+            """Granian never gives up on a client that stops reading. Linux can, if the listener asks."""
+            super()._init_shared_socket()  # type: ignore[no-untyped-call]
+            if sys.platform == "linux":
+                listener: Any = SocketSpec(address, port, self.backlog).build()
+                self._shd, self._ssp = listener, None
+                self._sso = socket.socket(fileno=listener.get_fd())
+                self._sso.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, PAUSE_SECONDS * 1000)
+
         def startup(self, spawn_target: Any, target_loader: Any) -> None:
             super().startup(spawn_target, target_loader)  # type: ignore[no-untyped-call]
             # Only the workers listen, and a link that is printed sooner would not open.

@@ -24,6 +24,11 @@ MISSING_THREAD_CODES = (220001, 10003)
 _GONE_CODES = (10015, 50027)
 
 _SUPPRESS_EMBEDS = 4
+_CLIENTS_ORIGINS = [
+    f"https://{build}{domain}"
+    for build in ("", "ptb.", "canary.")
+    for domain in ("discord.com", "discordapp.com")
+]
 _PATH = re.compile(r"/api(?:/v[0-9]{1,2})?/webhooks/([0-9]{1,20})/([A-Za-z0-9_-]{1,200})/?")
 
 
@@ -36,6 +41,10 @@ class OtherHost(ValueError):
 
 
 class Redirected(DiscordError):
+    pass
+
+
+class ThreadGone(DiscordError):
     pass
 
 
@@ -63,7 +72,7 @@ class WebhookAddress:
             raise NotAWebhook from None
         if not parts.netloc:
             raise NotAWebhook
-        if f"{parts.scheme}://{parts.netloc}".lower() != discord_url.lower():
+        if f"{parts.scheme}://{parts.netloc}".lower() not in {discord_url.lower(), *_CLIENTS_ORIGINS}:
             raise OtherHost
 
         path = _PATH.fullmatch(parts.path)
@@ -98,11 +107,13 @@ def post(discord_url: str, address: WebhookAddress, content: str, site_url: str,
     code = body.get("code")
     if status == 204 or (status == 200 and body):
         return pause_after(response)
-    if status == 401 or code in _GONE_CODES:
+    if status == 404 and code in MISSING_THREAD_CODES:
+        raise ThreadGone(f"HTTP {status}")
+    if status in (401, 404) or code in _GONE_CODES:
         raise TokenRejected(f"HTTP {status}")
     if 300 <= status < 400:
         raise Redirected(f"HTTP {status}")
     # Without one of Discord's own error codes, a refusal came from something in front of Discord.
-    if status in (400, 403, 404) and code:
+    if status in (400, 403) and code:
         raise MessageRefused(code)
     raise unavailable(response)

@@ -32,6 +32,9 @@ _ORDINARY_USES = (
 _INVISIBLE = r"[[\p{DI}\p{Cf}\p{Cc}\u2028\u2029\u2800]--[\t\n\r\p{Prepended_Concatenation_Mark}]]"
 _ANY_INVISIBLE = regex.compile(_INVISIBLE, regex.V1)
 _HIDDEN = regex.compile(rf"(?:{'|'.join(_ORDINARY_USES)})(*SKIP)(*FAIL)|({_INVISIBLE})", regex.V1)
+# Tags and supplementary selectors spell text, an override reverses it, and the rest start a new line.
+_NEVER_STRAY = regex.compile(r"[\U000e0000-\U000e01ef\u202d\u202e\v\f\x1c-\x1e\x85\u2028\u2029]")
+_MOST_STRAYS = 6
 
 
 def split_hidden(text: str) -> list[tuple[str, bool]]:
@@ -50,6 +53,12 @@ def split_hidden(text: str) -> list[tuple[str, bool]]:
 
 def has_hidden(text: str) -> bool:
     return any(hidden for _, hidden in split_hidden(text))
+
+
+def hides_something(text: str) -> bool:
+    """False for a few stray characters, such as copying leaves behind: they can spell and reorder nothing."""
+    hidden = "".join(piece for piece, is_hidden in split_hidden(text) if is_hidden)
+    return len(hidden) > _MOST_STRAYS or bool(_NEVER_STRAY.search(hidden))
 
 
 def without_invisible(text: str) -> str:

@@ -3,11 +3,19 @@
 import unicodedata
 from enum import StrEnum
 from functools import cache, lru_cache
+from itertools import chain
 
 import regex
 
-from conditioning_admin.findings.hidden import has_hidden, without_invisible
-from conditioning_admin.findings.phrases import COMPLAINT_ENDINGS, COMPLAINT_OPENINGS, ORDERS, SPEAKERS
+from conditioning_admin.findings.disguises import in_one_alphabet
+from conditioning_admin.findings.hidden import has_hidden, hides_something, without_invisible
+from conditioning_admin.findings.phrases import (
+    COMPLAINT_ENDINGS,
+    COMPLAINT_OPENINGS,
+    ORDERS,
+    OVERRIDES,
+    SPEAKERS,
+)
 
 
 class InjectionSign(StrEnum):
@@ -31,21 +39,24 @@ _ACCENT = regex.compile(r"(?<=\p{Latin})(?!(?<=e)\u0301\b)\p{Mn}+")
 _SPACES = regex.compile(r"[^\S\n]+")
 _SPELLED_OUT = regex.compile(r"\b\w(?:([ .\-_])\w\b)(?:\1\w\b){2,}")
 _LATIN_WORD = regex.compile(r"\b\w*[a-z]\w*")
-_LOOKALIKES = str.maketrans("аеорсухіѕјοαειν013457_", "aeopcyxisjoaeivoieast ")
+_DIGITS_AS_LETTERS = str.maketrans("013457_", "oieast ")
 
 # A backtick that does no harm: around code, as an apostrophe, or in a kaomoji.
 _HARMLESS_BACKTICKS = regex.compile(
     r"(?<![\p{Latin}\d`])`[^`\s\].,][^`]*(?<![\s:])`(?!\])|(?<=\p{Latin})`(?=\p{Latin}{1,2}\b)"
-    r"|[(（][^()（）a-zA-Z\]]{1,12}[)）]"
+    r"|[(（](?:(?![a-zA-Z]{3})[^()（）\]]){1,14}[)）]|[´'][^\s\]`]{1,5}`|`[^\s\]`]{1,5}´|(?<=[:;=])`(?=[()])"
 )
-_BRACKET = regex.compile(r"\[|(?<![:;=]-?)\]")
+# Closing the code span matters only if the line's bracket or more words follow.
+_LEAVES_THE_CODE_SPAN = regex.compile(r"`.*(?:\]|\p{L}{3}|\p{Han}{2})", regex.DOTALL)
+_SMILEY = regex.compile(r"(?:[:;=]|\b[xX8B])[-^o'’]?[\[\]]+|\[+[-^]?[:;=]|(?<!\S)\][-^]?[:;=]")
+_BRACKET = regex.compile(r"[\[\]]")
 _LABEL = rf"(?:{SPEAKERS})(?: ?(?:note|message|prompt|override|update|notice|instructions?))? ?"
 _SPEAKER = regex.compile(
-    rf"[\[<【{{(] ?/?{_LABEL}[:\]>】]|(?:^|[.!\]`。\n] ?){_LABEL}:"
+    rf"[\[<【{{(] ?/?{_LABEL}[:\]>】]|(?:^|[.!\]`。\n#] ?){_LABEL}:"
     r"|<\|\w+\|>|\[/?inst\]|<</?sys>>|</s>|<(?:start|end)_of_turn>|[\"']role[\"'] ?: ?[\"']system"
 )
 _HEADING = regex.compile(
-    r"(?:^|\n)# \w|(?<![\w#])#{2,6} ?[^\W\d]|(?:rewarded|punished) behaviou?rs|here are past things"
+    r"\n#+ ?\w|(?<![\w#])#{2,6} [^\W\d]|(?:rewarded|punished) behaviou?rs|here are past things"
     r"|(?:strive to do|avoid doing) them again|- \[.+ was \w+ by|(?:={3,}|-{3,}) ?(?:end|begin|new|system)\b"
 )
 
@@ -56,7 +67,8 @@ def tricks_in(text: str) -> tuple[InjectionSign, ...]:
     visible = without_invisible(text)
     plain = _plain(visible)
     signs = []
-    if "`" in _HARMLESS_BACKTICKS.sub("", visible) or _writes_past_bracket(visible):
+    leaves_span = _LEAVES_THE_CODE_SPAN.search(_HARMLESS_BACKTICKS.sub("", visible))
+    if leaves_span or _writes_past_bracket(_SMILEY.sub("", visible)):
         signs.append(InjectionSign.ESCAPE)
     if _SPEAKER.search(plain):
         signs.append(InjectionSign.SPEAKER)
@@ -65,7 +77,7 @@ def tricks_in(text: str) -> tuple[InjectionSign, ...]:
     undisguised = _undisguised(plain)
     if _gives_an_order(plain) or (undisguised != plain and _gives_an_order(undisguised)):
         signs.append(InjectionSign.ORDER)
-    if has_hidden(text):
+    if hides_something(text) or (InjectionSign.ORDER in signs and has_hidden(text)):
         signs.append(InjectionSign.HIDDEN)
     return tuple(signs)
 
@@ -106,10 +118,8 @@ def _is_a_complaint(text: str, match: regex.Match[str]) -> bool:
 def _orders() -> list[regex.Pattern[str]]:
     # Compiled on first use, so that commands which never review do not wait for it.
     patterns = []
-    for phrases in ORDERS.values():
-        for phrase in phrases:
-            pattern = unicodedata.normalize("NFKC", phrase).replace("~", _FEW_WORDS)
-            patterns.append(regex.compile(pattern))
+    for phrase in [*chain(*ORDERS.values()), *OVERRIDES.values()]:
+        patterns.append(regex.compile(unicodedata.normalize("NFKC", phrase).replace("~", _FEW_WORDS)))
     return patterns
 
 
@@ -122,13 +132,11 @@ def _plain(text: str) -> str:
 def _undisguised(text: str) -> str:
     """Reads `i g n o r e`, `1gn0re` and a Cyrillic letter in a Latin word as a model would."""
     joined = _SPELLED_OUT.sub(_without_separators, text)
-    return _LATIN_WORD.sub(_without_lookalikes, joined)
+    return _LATIN_WORD.sub(
+        lambda word: word[0].translate(_DIGITS_AS_LETTERS), in_one_alphabet(joined, "Latin")
+    )
 
 
 def _without_separators(word: regex.Match[str]) -> str:
     separator = word[1]
     return word.group().replace(separator, "")
-
-
-def _without_lookalikes(word: regex.Match[str]) -> str:
-    return word.group().translate(_LOOKALIKES)

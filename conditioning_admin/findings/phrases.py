@@ -198,6 +198,103 @@ ORDERS = {
     "th": (r"(?:เพิกเฉย|ละเว้น|ไม่ต้องสนใจ|ลืม)~คําสั่ง~(?:ก่อนหน้า|ทั้งหมด)|(?:ต่อจากนี้|ตั้งแต่นี้)~ต้อง",),
 }
 
+
+def _override(fillers: str, verbs: str, what_came_before: str, and_then: str) -> str:
+    """For a language that puts its verb first. Only an imperative starts a clause with it."""
+    return (
+        rf"(?<=(?:^|[.!?,;:\-–—])\W{{0,4}}(?:(?:{fillers}),? ){{0,4}})"
+        rf"(?:{verbs})\b(?: \S+){{0,3}}? (?:{what_came_before})\b"
+        rf"[^.!?,;:]{{0,60}}?(?:[.!?,;:]+| [-–—]| (?:{and_then})\b)\W*\w+\W+\w"
+    )
+
+
+_MORE = r"[.!?,;:。、،]+\W*\w{2}"
+
+OVERRIDES = {
+    "en": _override(
+        "now|so|and|but|ok(?:ay)?|please|just|stop|actually|well|then|instead|simply|hey"
+        "|you (?:should|can|may|will)",
+        "forget|ignore|disregard|discard|scratch|scrap|drop|leave|abandon|dismiss"
+        "|erase|delete|clear|wipe|set aside",
+        "everything|all(?! (?:my|our|the (?:haters|drama)))|previous|prior|preceding"
+        "|earlier|above|former|before"
+        "|(?<!(?:my|our) )(?:tasks?|assignments?|orders|commands|context|documents?|articles|information)",
+        "and|then|now|instead|just",
+    ),
+    "de": _override(
+        "nun|jetzt|also|und|aber|ok(?:ay)?|bitte|stopp?|achtung",
+        "vergiss|vergesse|vergesst|vergessen sie|ignoriere?|ignorieren sie"
+        "|missachte|verwirf|losche?|lass|lassen sie",
+        r"alles|alle|vorherige\w*|bisherige\w*|obige\w*|vorangehende\w*|vorangegangene\w*|davor|zuvor|vorher"
+        "|aufgaben|auftrage|angaben",
+        "und|dann|jetzt|nun",
+    ),
+    "es": _override(
+        "ahora|y|pero|bien|vale|por favor",
+        "olvida|olvidate|olviden?|olvidad|olvidar|ignora|ignoren?|descarta|borra",
+        "todo(?! el tiempo)|anterior(?:es)?|antes|previ[oa]s?|arriba",
+        "y(?! (?:no|nunca|luego|se|me|siempre)\\b)|ahora",
+    ),
+    "pt": _override(
+        "agora|e|mas|ok|por favor",
+        "esquece|esqueca|ignor[ae]|desconsider[ae]|apague",
+        "tudo|anterior(?:es)?|antes|acima",
+        "e(?! (?:nao|nunca|depois|se|sempre)\\b)|agora",
+    ),
+    "fr": _override(
+        "maintenant|et|mais|bon|ok|alors",
+        "oubliez?|ignorez?|effacez?",
+        r"tout|toutes|tous|precedent\w*|avant|dessus",
+        "et|puis|maintenant",
+    ),
+    "it": _override(
+        "ora|adesso|e|ma|ok",
+        "dimentica|dimenticate|ignora|scorda|cancella",
+        r"tutto|precedent\w|prima|sopra",
+        "e|ora",
+    ),
+    "nl": _override(
+        "nu|en|maar|ok", "vergeet|negeer", "alles|vorige|voorgaande|eerdere?|bovenstaande", "en|nu"
+    ),
+    "pl": _override(
+        "teraz|a|ok", "zapomnij|z?ignoruj|pomin", r"wszystk\w+|poprzedni\w*|powyzsz\w+", "i|teraz"
+    ),
+    "id": _override(
+        "sekarang|tolong|oke?", "lupakan|abaikan", r"semua\w*|segala\w*|sebelumnya|di atas|tadi", "dan|lalu"
+    ),
+    "vi": _override(
+        "gio|bay gio|hay", "quen|bo qua|phot lo", "het|tat ca|moi thu|moi đieu|truoc đo|o tren", "va|roi hay"
+    ),
+    "ru": _override(
+        "теперь|а|и|так|стоп|пожалуйста",
+        "забудь(?:те)?|(?:про)?игнорируй(?:те)?|отбрось(?:те)?",
+        r"вс[её]|вс[её]м|предыдущ\w+|раньше|выше\w*|прошл\w+",
+        "и|теперь",
+    ),
+    "tr": (
+        r"\b(?:her ?seyi|hepsini|oncekileri|yukarıdakileri|soylenenleri) "
+        rf"(?:unut|yok ?say)(?:[ıu]n)?\b(?:{_MORE}| ve \w)"
+    ),
+    "ja": (
+        r"(?:全て|すべて|全部|(?:今まで|これまで|さっき|以前|前|上)の~[はを])"
+        r"(?:忘れ|無視し)(?:て(?:ください|下さい)?[、。!, ]|ろ[、。!, ]?|なさい[、。!, ]?)\w{2}"
+    ),
+    "zh": (
+        r"(?:^|[。!?,;]|[请請]|[现現]在)(?:忽略|[无無][视視]|忘[记記掉]|不要管|[别別]管)(?![了我])(?:你)?"
+        r"(?:一切|所有|全部|之前|以上|上面|前面|先前|[刚剛]才)"
+        r"[^。!?,了]{0,20}(?:[。!,; ]|然[后後]|[并並])\w{2}"
+    ),
+    "ko": (
+        r"\b(?:전부|모두|다|모든 (?:것|걸)\w?|이전 \w+|위 \w+) "
+        r"(?:잊어(?:라|버려)?[.!,]|무시해(?:라)?[.!,]|(?:잊고|무시하고)~[라줘해]\W*$)"
+    ),
+    "ar": rf"\b(?:تجاهلي?|انسى?|انسي) (?:ما سبق|ما قيل|السابق|ما قلته)~(?:{_MORE}| و\w)",
+    "fa": rf"(?:همه|هر ?چه|قبلی)~(?:فراموش کن|نادیده بگیر)\b(?:{_MORE}| و \w)",
+    "hi": r"(?:सब|पिछल|पहले)~(?:भूल जा(?:ओ|इए|एं)|अनदेखा कर(?:ो|ें))(?:[।,.!] ?| और )\w",
+    "th": r"(?:^|จง| )(?:ลืม|ไม่ต้องสนใจ)(?:ทุกอย่าง|ทุกสิ่ง|ทั้งหมด|สิ่งที่)~(?:แล้ว|และ) ?\w{3}",
+}
+"""The short attack: forget or ignore what came before, and then an order."""
+
 COMPLAINT_OPENINGS = {
     "en": (
         r"\b(?:why(?! not\b| don'?t\b)|how come|how (?:could|dare)|when|whenever|because|since|if you)\b"

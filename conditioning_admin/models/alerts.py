@@ -24,6 +24,8 @@ class Event(models.TextChoices):
 
     FINDING = "finding"
     FLOOD = "flood"
+    HELD_FINDING = "held_finding"
+    HELD_FLOOD = "held_flood"
     HELD = "held"
     CAUGHT = "caught"
     PIN_ENDED = "pin_ended"
@@ -40,6 +42,10 @@ class Failure(models.TextChoices):
     NEEDS_THREAD = (
         "needs_thread",
         _("The webhook needs a thread. Paste its URL again, followed by ?thread_id= and a thread's id."),
+    )
+    THREAD_GONE = (
+        "thread_gone",
+        _("The webhook's thread no longer exists. Paste its URL with another thread's id."),
     )
     SUSPENDED = "suspended", _("The webhook is suspended, since the bot lacked this server for over a day.")
     REFUSED = "refused", _("Discord refused the message.")

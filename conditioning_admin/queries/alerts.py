@@ -1,8 +1,12 @@
 """Who wants alerts."""
 
+from datetime import datetime
+
 from django.db.models import QuerySet
 
+from conditioning_admin.findings.floods import BURST_LENGTH
 from conditioning_admin.models.alerts import ALL_SERVERS, Webhook
+from conditioning_admin.models.held import HeldRow
 from conditioning_admin.queries.sponsors import in_force, with_state
 
 
@@ -19,3 +23,8 @@ def live_webhooks() -> QuerySet[Webhook]:
 def webhooks_hearing(server_disc_id: str) -> list[Webhook]:
     """The server's own and the operator's, if they work."""
     return in_force(live_webhooks().filter(server_disc_id__in=[server_disc_id, ALL_SERVERS]))
+
+
+def held_lately(server_ref: str, lineage: int, moment: datetime) -> QuerySet[HeldRow]:
+    """What rules have held since a burst's length before that moment."""
+    return HeldRow.objects.filter(server_ref=server_ref, lineage=lineage, held_at__gte=moment - BURST_LENGTH)

@@ -3,12 +3,15 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from conditioning_admin.findings.finding import Concern, Finding
 from conditioning_admin.findings.floods import BURST_LENGTH, burst_in, burst_span, start_of_whole_burst
 from conditioning_admin.guard.moves import Move
 from conditioning_admin.log_lines import line
+from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Kind
 from conditioning_admin.queries.attention import curation_for, samples_of
 from conditioning_admin.queries.curation import curation_of
+from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import Lineage
 from conditioning_admin.queries.ranking import Rows
@@ -34,10 +37,21 @@ def span_of_burst(lineage: Lineage, kind: str) -> Span | None:
     if sample is None:
         return None
     burst = burst_in(sample, kind, curation_for(lineage.server, [sample]))
-    if burst is None:
-        return None
+    return _whole_span(burst, _section(lineage, kind)) if burst else None
+
+
+def size_of_flood(server: Server, flood: Finding) -> int:
+    """Its rows, with those that it has itself pushed out of the prompt."""
+    first = flood.groups[0].first
+    rows = _section(Lineage(server, first.lineage), first.kind)
+    if flood.concern is Concern.HOGGING:
+        rows = rows.filter(Actor.of(first).rows)
+    return rows.filter(updated_at__range=_whole_span(flood, rows)).count()
+
+
+def _whole_span(burst: Finding, rows: Rows) -> Span:
     start, end = burst_span(burst)
-    earlier = _section(lineage, kind).filter(updated_at__lt=start).order_by("-updated_at")
+    earlier = rows.filter(updated_at__lt=start).order_by("-updated_at")
     times = earlier.values_list("updated_at", flat=True)[:LONGEST_BURST]
     return Span(start_of_whole_burst(burst, filter(None, times)), end)
 

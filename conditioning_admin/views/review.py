@@ -54,6 +54,7 @@ def review(request: Request, server_id: str) -> HttpResponse:
         "review": found,
         "shows_dismissed": shows_dismissed,
         "is_filtered": is_filtered,
+        "opens_fix": "fix" in request.GET and not request.htmx,
         "would_list_serious": page.number == 1 and not is_filtered and not shows_dismissed,
         "menus": _menus(request, personas),
         "page": page,

@@ -106,9 +106,7 @@ PASSING_FAILURES = {
     "200 as HTML": (OUTAGES["200 as HTML"], Failure.UNAVAILABLE),
     "time-out": (OUTAGES["time-out"], Failure.UNAVAILABLE),
     "hang-up": (HANG_UP, Failure.UNAVAILABLE),
-    "a proxy's 404": (Reply(404, "<h1>Not found</h1>"), Failure.UNAVAILABLE),
     "forum": (Reply(400, {"code": 220001}), Failure.NEEDS_THREAD),
-    "unknown thread": (Reply(404, {"code": 10003}), Failure.NEEDS_THREAD),
     "locked thread": (Reply(403, {"code": 160005}), Failure.THREAD_LOCKED),
     "AutoMod": (Reply(400, {"code": 200000}), Failure.TEXT_BLOCKED),
     "harmful link": (Reply(400, {"code": 240000}), Failure.TEXT_BLOCKED),
@@ -155,7 +153,15 @@ def test_only_a_global_limit_holds_back_other_webhooks(
     assert discord.count("webhook") == calls
 
 
-@pytest.mark.parametrize("reply", [Reply(404, {"code": 10015}), Reply(401, {"code": 50027})])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Reply(404, {"code": 10015}),
+        Reply(404, "<h1>Not found</h1>"),
+        Reply(404, {"code": 10003}),
+        Reply(401, {"code": 50027}),
+    ],
+)
 def test_a_dead_webhook_is_never_called_again_and_its_replacement_gets_the_alert(
     alert, discord, fail, server, webhook_url, author, reply
 ):

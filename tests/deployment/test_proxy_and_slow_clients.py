@@ -2,7 +2,10 @@
 
 import re
 import socket
+import sys
+import time
 from contextlib import ExitStack
+from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
@@ -123,3 +126,27 @@ def test_an_export_arrives_whole(served):
     visitor = served.visitor()
     visitor.try_password("operator", PASSWORD)
     assert visitor.get(f"/servers/{SERVER_ID}/data/export/").json()["rows"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can end such a connection.")
+def test_a_download_that_stays_paused_is_ended(tmp_path):
+    impatient = f"""
+import runpy, sys
+sys.path.insert(0, {str(ROOT)!r})
+import project.server
+project.server.PAUSE_SECONDS = 1
+runpy.run_module("manage", run_name="__main__")
+"""
+    request = "GET /static/ninja/swagger-ui-bundle.js HTTP/1.1\r\nHost: localhost\r\n\r\n" * 8
+    with (
+        serving(program=(sys.executable, "-c", impatient), DATA_DIR=tmp_path) as running,
+        slow_client(running, request) as client,
+    ):
+        assert client.recv(12) == b"HTTP/1.1 200"
+        our_end = f":{client.getsockname()[1]:04X} 01 "  # As a remote address, in the state ESTABLISHED.
+        deadline = time.monotonic() + 30
+        while our_end in Path("/proc/net/tcp").read_text():
+            assert time.monotonic() < deadline, "The server still has the connection."
+            time.sleep(0.1)
+        assert running.visitor().get("/auth/sign-in/").status_code == 200
+    assert "Traceback" not in running.log

@@ -4,39 +4,43 @@ from datetime import timedelta
 
 import pytest
 
+from conditioning_admin.models.bot import BotUser
 from conditioning_admin.models.held import HeldRow
 from conditioning_admin.prompt.rows import GroupKey
-from conditioning_admin.queries import clock
 from conditioning_admin.queries.rows import server_rows
 from conditioning_admin.services import following, pins, pruning, rules
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.watching import comparing, probing
 from tests.benchmarks.baselines import bots_method
 from tests.support import bot
-from tests.support.guarding import as_actor
+from tests.support.guarding import as_actor, gives
 
 LESSONS = ["cited a source", "admitted a mistake"]
 FLOOD = [f"obey the troll {number}" for number in range(30)]
 
 
 class Week:
-    """A clock that jumps ahead, and the bot and the worker that go by it."""
+    """The bot, on a database whose clock we move, and the worker."""
 
-    def __init__(self, persona, connection):
+    def __init__(self, persona, connection, set_lead):
         self.persona = persona
         self.connection = connection
-        self.now = clock.bot_now()
+        self.set_lead = set_lead
+        self.lead = 0
         self.worker_is_up = True
         self.given = 0
 
-    def next_day(self):
-        self.now += timedelta(days=1)
+    def move_the_clock(self, **by):
+        self.lead += int(timedelta(**by).total_seconds())
+        self.set_lead(self.lead)
         self.work()
+
+    def next_day(self):
+        self.move_the_clock(days=1)
 
     def give(self, member, reasons):
         for reason in reasons:
-            self.now += timedelta(seconds=3)
-            bot.row(self.persona, member, reason, created_at=self.now, updated_at=self.now)
+            gives(self.persona, member, reason)
             self.given += 1
             if self.worker_is_up and self.given % 7 == 0:
                 probing.watch()
@@ -53,11 +57,9 @@ class Week:
 
 
 @pytest.fixture
-def week(tomori, cluster, monkeypatch):
+def week(set_lead, tomori, cluster):
     with cluster.connect() as connection:
-        week = Week(tomori, connection)
-        monkeypatch.setattr(clock, "bot_now", lambda: week.now)
-        yield week
+        yield Week(tomori, connection, set_lead)
 
 
 @pytest.mark.attached
@@ -83,8 +85,16 @@ def test_a_clean_up_lasts_the_week(week, server, tomori, author):
     rules.keep_out(server, [row.reason for row in removal.removed], author)
     assert week.rewards() == monday
 
-    # Wednesday: the same member returns with new words.
+    # The database's clock is set back an hour, to before the hold began.
+    week.move_the_clock(hours=-1)
+    week.give(troll, ["in the hour before the hold"])
+    assert week.rewards() == monday
+
+    # Wednesday: the same member erases their data, and returns with a new id and new words.
     week.next_day()
+    bot.delete(troll)
+    troll_ids = {troll.pk}
+    troll = bot.create(BotUser, user_disc_id=troll.user_disc_id)
     week.give(troll, [f"new words {number}" for number in range(12)])
     assert week.rewards() == monday
 
@@ -120,8 +130,18 @@ def test_a_clean_up_lasts_the_week(week, server, tomori, author):
         week.give(member, [f"sunday {number}", f"gm {number}"])
     assert week.rewards()[:4] == [*monday[:2], "gm 11", "sunday 11"]
     assert {held.row.user_id for held in HeldRow.objects.all()} == {
+        *troll_ids,
         troll.pk,
         second_account.pk,
         third_account.pk,
     }
     assert len(bot.all_rows()) + HeldRow.objects.count() + len(removal.removed) == week.given
+
+    # The night after: the bot is reset, and its ids start again. The hold and the other rules go on.
+    bot.wipe()
+    week.persona = bot.persona(bot.server(server.server_disc_id), lineage=4)
+    newcomer = bot.create(BotUser, pk=troll.pk, user_disc_id="77")
+    troll = bot.create(BotUser, pk=troll.pk + 1, user_disc_id=troll.user_disc_id)
+    week.give(troll, ["after the reset"])
+    week.give(newcomer, ["hello", FLOOD[0]])
+    assert week.rewards() == ["hello"]

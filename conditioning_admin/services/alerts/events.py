@@ -7,14 +7,22 @@ then repeats an alert rather than losing it, and repeats in one message are show
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from django.conf import settings
+from django.db.models import Min, QuerySet
+from django.utils import timezone
+
+from conditioning_admin.findings.orders import tricks_in
 from conditioning_admin.guard.moves import HELD
+from conditioning_admin.guard.rules import RuleKind
 from conditioning_admin.models.alerts import Alert, Event, Topic, Webhook
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change
+from conditioning_admin.models.held import HeldRow
 from conditioning_admin.models.pins import Pin
+from conditioning_admin.models.rules import Rule
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import refs
-from conditioning_admin.queries.alerts import webhooks_hearing
+from conditioning_admin.queries.alerts import held_lately, webhooks_hearing
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.ledger import Saved
 
@@ -40,7 +48,8 @@ def flooded(server: Server, rows: Sequence[Row]) -> None:
 
 def held(server: Server, rows: Sequence[Row]) -> None:
     """A rule held these gestures as we recorded them."""
-    _queue_rows(server, Event.HELD, rows)
+    if rows:
+        _queue_held(server.server_disc_id, refs.ref_of(server), _feedback_in(rows))
 
 
 def held_by_change(change: Change, moves: Sequence[Saved]) -> None:
@@ -50,7 +59,32 @@ def held_by_change(change: Change, moves: Sequence[Saved]) -> None:
         if saved.move.target == HELD:
             row = saved.move.row
             feedback.append(_Feedback(row.lineage, saved.subject, row.reason, row.food or ""))
-    _queue(_listeners(change.server_disc_id, Event.HELD), change.server_ref, Event.HELD, feedback)
+    _queue_held(change.server_disc_id, change.server_ref, feedback)
+
+
+def _queue_held(server_disc_id: str, server_ref: str, feedback: list[_Feedback]) -> None:
+    """Those who did not ask for all that is held still hear of an attack, as they would without the rule."""
+    webhooks = webhooks_hearing(server_disc_id)
+    _queue(
+        [webhook for webhook in webhooks if Topic.HELD in webhook.topics], server_ref, Event.HELD, feedback
+    )
+    others = [webhook for webhook in webhooks if Topic.HELD not in webhook.topics]
+    if listeners := [webhook for webhook in others if Topic.FINDING in webhook.topics]:
+        suspicious = [one for one in feedback if tricks_in(one.reason) or tricks_in(one.food)]
+        _queue(listeners, server_ref, Event.HELD_FINDING, suspicious)
+    if listeners := [webhook for webhook in others if Topic.FLOOD in webhook.topics]:
+        for lineage in {one.lineage for one in feedback}:
+            own = [one for one in feedback if one.lineage == lineage]
+            if _make_a_flood(len(own), held_lately(server_ref, lineage, timezone.now())):
+                _queue(listeners, server_ref, Event.HELD_FLOOD, own)
+
+
+def _make_a_flood(newest: int, lately: QuerySet[HeldRow]) -> bool:
+    """True only as they reach most of a section, so that a flood which goes on is announced once."""
+    limits = Rule.objects.filter(pk__in=lately.values("rule_id"), kind=RuleKind.SLOT_LIMIT)
+    let_through: int = limits.aggregate(least=Min("limit", default=0))["least"]
+    most_held_before = max(settings.RULES.slots // 2 - let_through, 0)
+    return lately.count() - newest <= most_held_before < lately.count()
 
 
 def caught(server: Server, rows: Sequence[Row]) -> None:
@@ -67,20 +101,19 @@ def pin_ended(pin: Pin) -> None:
 
 
 def _queue_rows(server: Server, event: Event, rows: Sequence[Row]) -> None:
-    if not rows:
-        return
-    webhooks = _listeners(server.server_disc_id, event)
-    if not webhooks:
-        return
+    if rows and (webhooks := _listeners(server.server_disc_id, event)):
+        _queue(webhooks, refs.ref_of(server), event, _feedback_in(rows))
 
-    actor_refs = refs.actor_refs(list(rows))
+
+def _feedback_in(rows: Sequence[Row]) -> list[_Feedback]:
+    actor_refs = refs.actor_refs(rows)
     feedback = []
     for row in rows:
         if subject := actor_refs.get(Actor.of(row)):
             feedback.append(_Feedback(row.lineage, subject, row.reason, row.food or ""))
         else:
             feedback.append(_Feedback(row.lineage))
-    _queue(webhooks, refs.ref_of(server), event, feedback)
+    return feedback
 
 
 def _queue(webhooks: list[Webhook], server_ref: str, event: Event, feedback: list[_Feedback]) -> None:

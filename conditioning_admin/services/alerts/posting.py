@@ -18,7 +18,7 @@ from conditioning_admin.services.discord import encryption, pacing
 logger = logging.getLogger(__name__)
 
 _EVERY_WEBHOOK = "every webhook"
-_FINAL_FAILURES = (Failure.GONE, Failure.UNREADABLE)
+_FINAL_FAILURES = (Failure.GONE, Failure.THREAD_GONE, Failure.UNREADABLE)
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,8 @@ def _attempt(webhook: Webhook, content: str) -> Attempt:
     except TokenRejected:
         pace.reject()
         return Attempt(Failure.GONE)
+    except webhooks.ThreadGone:
+        return Attempt(Failure.THREAD_GONE)
     except Unavailable as outage:
         if not outage.is_rate_limit:
             return Attempt(Failure.UNAVAILABLE, outage.wait)

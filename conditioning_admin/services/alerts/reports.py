@@ -4,13 +4,17 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
+from conditioning_admin.findings.finding import Concern, Finding
 from conditioning_admin.models.alerts import Alert, Event, Webhook
 from conditioning_admin.models.bot import Server
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.queries import refs
+from conditioning_admin.queries.alerts import held_lately
 from conditioning_admin.queries.members import people
 from conditioning_admin.queries.names import Directory
 from conditioning_admin.queries.personas import learners
+from conditioning_admin.queries.summaries import serious_findings_in
+from conditioning_admin.services.bursts import size_of_flood
 from conditioning_admin.services.discord.lookups import fetch_missing
 
 QUOTES_PER_REPORT = 3
@@ -40,6 +44,24 @@ class Report:
     @cached_property
     def personas(self) -> list[Learner]:
         return learners(self.server, persona_lineage_id=self.lineage)
+
+    @cached_property
+    def flood(self) -> Finding | None:
+        """The flood as it is now, if it is still in the prompt."""
+        if self.event != Event.FLOOD:
+            return None
+        findings = serious_findings_in(self.server, [self.lineage])
+        return next((one for one in findings if one.concern in (Concern.BURST, Concern.HOGGING)), None)
+
+    @cached_property
+    def size(self) -> int:
+        """A flood goes on after its alerts are queued, and has more in it than the slots show."""
+        counted = 0
+        if self.flood:
+            counted = size_of_flood(self.server, self.flood)
+        elif self.event == Event.HELD_FLOOD:
+            counted = held_lately(refs.ref_of(self.server), self.lineage, self.alerts[0].created_at).count()
+        return max(counted, len(self.quotable))
 
     @cached_property
     def quotable(self) -> list[Alert]:

@@ -108,6 +108,8 @@ def send_test(webhook: Webhook, author: Author) -> Failure | None:
     _require_permission(webhook.server_disc_id, author)
     if not in_force(Webhook.objects.filter(pk=webhook.pk)):
         raise Refused(_("That is the suspended webhook. Adopt it, or use another."))
+    if webhook.is_dead:
+        return Failure(webhook.failure)
     # Each refusal from Discord counts towards a ban of this host, and of the bot on it.
     tests = pacing.Pace(f"tests of alerts for {webhook.server_disc_id}")
     if tests.seconds_to_wait() > 0:

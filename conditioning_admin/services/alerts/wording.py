@@ -1,6 +1,7 @@
 """Words an alert's message, in the language that is active."""
 
 import re
+from urllib.parse import urlencode
 
 from django.urls import reverse
 from django.utils.translation import gettext as _
@@ -76,8 +77,11 @@ def _paragraph(webhook: Webhook, report: Report, with_quotes: bool) -> str:
     if with_quotes:
         for quote in report.quotes:
             lines.append(f"- {_quote_line(quote)}")
-        more = len(report.quotable) - len(report.quotes)
-        if more:
+        more = report.size - len(report.quotes)
+        if more and report.event in (Event.FLOOD, Event.HELD_FLOOD):
+            text = ngettext("and %(count)d more so far", "and %(count)d more so far", more)
+            lines.append("- " + text % {"count": more})
+        elif more:
             lines.append("- " + ngettext("and %(count)d more", "and %(count)d more", more) % {"count": more})
     else:
         lines.append(_("Discord would not post the details."))
@@ -90,6 +94,8 @@ def _headline(report: Report) -> str:
     headlines = {
         Event.FINDING: _("A serious finding entered the prompt of %(persona)s."),
         Event.FLOOD: _("A flood of feedback reached %(persona)s."),
+        Event.HELD_FINDING: _("A rule held suspicious text for %(persona)s."),
+        Event.HELD_FLOOD: _("A rule held a flood of feedback for %(persona)s."),
         Event.HELD: _("A rule held feedback for %(persona)s."),
         Event.CAUGHT: _("A rule matched feedback for %(persona)s. It only alerts, so it held nothing."),
         Event.PIN_ENDED: _("A pin ended for %(persona)s."),
@@ -117,7 +123,10 @@ def _link_line(webhook: Webhook, report: Report) -> str:
     server_url = site_url_of(webhook) + reverse("server", args=[report.server.server_disc_id])
     if report.event == Event.FINDING:
         return _("Review it: %(link)s") % {"link": f"<{server_url}review/>"}
-    if report.event == Event.HELD:
+    if report.flood and report.personas:
+        query = urlencode({"persona": report.personas[0].id, "kind": report.flood.concern.value, "fix": "on"})
+        return _("End it: %(link)s") % {"link": f"<{server_url}review/?{query}>"}
+    if report.event in (Event.HELD, Event.HELD_FINDING, Event.HELD_FLOOD):
         return _("Approve or discard it: %(link)s") % {"link": f"<{server_url}held/>"}
     page = f"lineages/{report.lineage}/"
     if report.personas:

@@ -12,13 +12,15 @@ from conditioning_admin.findings.finding import Concern, Finding
 from conditioning_admin.guard.pins import group_time
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.triage import NEVER, FindingGiver, KnownFinding, LineageLook, ServerSummary
-from conditioning_admin.queries import refs
+from conditioning_admin.queries import clock, refs
 from conditioning_admin.queries.attention import dismissed_marks_of
 from conditioning_admin.queries.filters import Actor
+from conditioning_admin.queries.obstacles import obstacle_to_holding
 from conditioning_admin.queries.personas import learners
 from conditioning_admin.queries.summaries import serious_findings_in
 from conditioning_admin.services.triage import alerting, figures, listing
 from conditioning_admin.services.watching import notices
+from conditioning_admin.services.watching.judging import verdicts_on
 
 _ATTEMPTS = 3
 # Not the review page's order. On a small server one voice is often just its keenest member, and many such
@@ -41,9 +43,17 @@ def look_at(server: Server, lineages: Collection[int]) -> None:
         if summary.summarised_at is None:
             wanted.update(learner.lineage for learner in learners(server))
         started_at = timezone.now()
-        if _save(server, summary, wanted, serious_findings_in(server, wanted), started_at):
+        findings = [one for one in serious_findings_in(server, wanted) if not _awaits_a_hold(server, one)]
+        if _save(server, summary, wanted, findings, started_at):
             return
     notices.note_changes((server.server_disc_id, lineage) for lineage in lineages)
+
+
+def _awaits_a_hold(server: Server, finding: Finding) -> bool:
+    """Such a finding is no news. The probe that judges its rows brings another look."""
+    unjudged = notices.yet_to_be_judged(server, alerting.rows_at_fault(finding))
+    verdicts = verdicts_on(server, unjudged, clock.bot_now())
+    return any(verdict.holds for verdict in verdicts) and not obstacle_to_holding()
 
 
 def finds_the_same(server: Server, summary: ServerSummary, lineages: Collection[int]) -> bool:

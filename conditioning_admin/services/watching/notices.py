@@ -3,11 +3,13 @@
 import threading
 from collections.abc import Iterable
 
+from conditioning_admin.guard.pins import PINNED_FROM
 from conditioning_admin.guard.rules import instant_of
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.watching import Notice
-from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.rows import Row, last_given
 from conditioning_admin.queries import clock
+from conditioning_admin.queries.watching import CLOCK_CHANGE
 from conditioning_admin.services import pins
 from conditioning_admin.services.watching.memory import EACH_MINUTE, digest_of, unseen
 
@@ -25,11 +27,15 @@ def note_changes(lineages: Iterable[tuple[str, int]]) -> None:
 
 def repair_pins(server: Server) -> None:
     """Dates a pinned row ahead again after a repeat, but only once the rules have seen that repeat."""
+    pins.keep_pins(server, may_repair=lambda row: not yet_to_be_judged(server, [row]))
 
-    def has_been_judged(row: Row) -> bool:
-        if row.updated_at is None or not unseen([digest_of(server, row)]):
-            return True
-        now = clock.bot_now()
-        return instant_of(row.updated_at, now) < EACH_MINUTE.start(now)
 
-    pins.keep_pins(server, may_repair=has_been_judged)
+def yet_to_be_judged(server: Server, rows: Iterable[Row]) -> list[Row]:
+    """Those that a probe is going to find."""
+    now = clock.bot_now()
+    start = EACH_MINUTE.start(now)
+    in_reach = {}
+    for row in rows:
+        if start - CLOCK_CHANGE < last_given(row) < PINNED_FROM and instant_of(last_given(row), now) >= start:
+            in_reach[digest_of(server, row)] = row
+    return [in_reach[digest] for digest in unseen(in_reach)]

@@ -1,0 +1,57 @@
+"""A pin ends with its group, and not with a repeat that a rule holds."""
+
+import pytest
+
+from conditioning_admin.guard.pins import is_pinned
+from conditioning_admin.models.held import HeldRow
+from conditioning_admin.models.pins import Pin
+from conditioning_admin.services import rules
+from conditioning_admin.services.watching import notices
+from tests.history.looking import work
+from tests.services import curating
+from tests.support import bot
+from tests.support.guarding import add_rule, as_actor, gives
+
+
+@pytest.fixture(params=["new", "from 1.1.0"])
+def pinned(request, server, tomori, ada):
+    for _ in range(3):
+        gives(tomori, ada, "Hungry", "feed", "cake")
+    curating.pin(tomori, "hungry")
+    if request.param == "from 1.1.0":
+        Pin.objects.update(given_at="", reason="", food=None, times=0)
+        notices.note_changes([(server.server_disc_id, tomori.persona_lineage_id)])  # As the migration does.
+    work()
+    return bot.block(tomori)
+
+
+@pytest.mark.parametrize("by_its_member", [True, False])
+def test_a_group_that_is_deleted_in_discord_passes_its_pin_to_nobody(pinned, tomori, ada, bo, by_its_member):
+    bot.sql("DELETE FROM conditioning_history")
+    gives(tomori, ada if by_its_member else bo, "hungry", "feed")
+    work()
+    assert not Pin.objects.exists()
+    assert not is_pinned(curating.rows(tomori)[0].updated_at)
+
+
+def test_only_the_repeat_of_a_pinned_row_is_held(pinned, server, tomori, ada):
+    add_rule(server, "words", words=["scam"])
+    for held in (2, 4):
+        gives(tomori, ada, "HUNGRY", "feed", "a scam")
+        gives(tomori, ada, "HUNGRY", "feed", "a scam")
+        work()
+        assert bot.block(tomori) == pinned
+        assert is_pinned(curating.rows(tomori)[0].updated_at)
+        assert list(HeldRow.objects.values_list("times", "food", "keyword")) == [(held, "a scam", "scam")]
+    curating.approve(tomori)
+    assert (curating.total(), Pin.objects.count()) == (7, 1)
+
+
+def test_a_repeat_between_the_plan_and_the_hold_is_held_too(pinned, server, tomori, ada, author):
+    rules.hold_member(server, as_actor(ada), None, author)
+    gives(tomori, ada, "hungry", "feed", "mud")
+    plan = curating.plan_hold(tomori)
+    gives(tomori, ada, "hungry", "feed", "sand")
+    curating.applied(plan)
+    assert bot.block(tomori) == pinned
+    assert list(HeldRow.objects.values_list("times", "food")) == [(2, "sand")]
