@@ -7,6 +7,7 @@ from django.db import connections
 from django.utils import timezone
 
 from conditioning_admin.models.fields import in_zone
+from conditioning_admin.queries import sql
 
 
 def bot_zone() -> tzinfo:
@@ -31,6 +32,14 @@ def on_our_clock(bots: datetime) -> datetime:
 
 def bot_now() -> datetime:
     return on_bots_clock(timezone.now())
+
+
+def exact_bot_now() -> datetime:
+    """Without the milliseconds by which `bot_now` can be off, at the cost of a statement."""
+    if not settings.ATTACHED:
+        return timezone.now()
+    now: datetime = sql.fetch("SELECT clock_timestamp()", [])[0][0]
+    return now
 
 
 def new_row_time() -> datetime:

@@ -281,7 +281,7 @@ def _same_settings(one: Rule, other: Rule) -> bool:
 
 def _begin(server: Server, rule: Rule) -> None:
     """Saves the rule as judging what arrives from now on."""
-    rule.since = clock.bot_now()
+    rule.since = clock.exact_bot_now()
     rule.last_row_id = ConditioningRow.objects.aggregate(last=Max("pk", default=0))["last"]
     if rule.pk:
         rule.save(update_fields=["since", "last_row_id"])

@@ -51,7 +51,7 @@ def test_a_burst_of_a_hundred_makes_two_messages(webhook, discord, server, tomor
     time_passes(30)
     send_waiting()
     assert len(discord.messages) == 2
-    assert "and 96 more" in texts(discord)[1]
+    assert "and 97 more so far" in texts(discord)[1]
     assert not Alert.objects.exists()
 
 
@@ -158,7 +158,6 @@ def test_only_a_global_limit_holds_back_other_webhooks(
     [
         Reply(404, {"code": 10015}),
         Reply(404, "<h1>Not found</h1>"),
-        Reply(404, {"code": 10003}),
         Reply(401, {"code": 50027}),
     ],
 )
@@ -242,3 +241,15 @@ def test_an_answer_with_a_broken_header_does_not_log_the_url(alert, webhook_url,
     send_waiting()
     assert not Alert.objects.exists()
     assert webhook_url.rpartition("/")[2] not in caplog.text
+
+
+def test_a_webhook_whose_thread_is_gone_waits_for_another_thread(
+    alert, discord, fail, server, webhook_url, author
+):
+    fail("webhook", Reply(404, {"code": 10003}))
+    for _ in range(2):
+        send_waiting()
+        time_passes(3600)
+    assert setup.send_test(Webhook.objects.get(), author) == Failure.THREAD_GONE
+    assert discord.count("webhook") == 1
+    assert not setup.set_webhook(server.server_disc_id, f"{webhook_url}?thread_id=5", author, SITE).is_dead

@@ -2,6 +2,7 @@ import pytest
 from django.db import connection
 from playwright.sync_api import expect
 
+from conditioning_admin.discord.webhooks import WebhookAddress
 from conditioning_admin.errors import Forbidden
 from conditioning_admin.models.alerts import ALL_SERVERS, Alert, Webhook
 from conditioning_admin.models.changes import Change
@@ -144,3 +145,9 @@ def test_the_api_names_the_bad_field_and_saves_nothing(server, webhook_url, fiel
     answer = Api.on(server).call("PUT", "alerts", {"webhook_url": webhook_url, field: value})
     assert failure(answer) == (422, "invalid", field)
     assert not Webhook.objects.exists()
+
+
+@pytest.mark.parametrize("host", ["discordapp.com", "ptb.discord.com", "canary.discordapp.com"])
+def test_an_address_from_another_of_discords_clients_names_the_same_webhook(host):
+    address = WebhookAddress.parse(f"https://{host}/api/webhooks/1/token", "https://discord.com")
+    assert address == WebhookAddress("1", "token")

@@ -76,7 +76,7 @@ def test_a_repeated_alert_is_shown_once_and_each_actor_comes_first(sent, server,
         "- From `Ada`: `one`",
         "- From `Aoi`: `cake`, with the food `tea`",
         "- From `Ada`: `two`",
-        "- and 1 more",
+        "- and 1 more so far",
     ]
 
 

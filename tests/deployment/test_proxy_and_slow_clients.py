@@ -149,4 +149,4 @@ runpy.run_module("manage", run_name="__main__")
             assert time.monotonic() < deadline, "The server still has the connection."
             time.sleep(0.1)
         assert running.visitor().get("/auth/sign-in/").status_code == 200
-    assert "Traceback" not in running.log
+        assert "Traceback" not in running.log

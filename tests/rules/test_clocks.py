@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from conditioning_admin.bot_backend import base as bot_backend
 from conditioning_admin.models.history import Cause
+from conditioning_admin.queries import clock
 from conditioning_admin.services import rules
 from conditioning_admin.services.history.recording import start_history
 from conditioning_admin.services.watching.probing import watch, watch_again
@@ -85,6 +86,7 @@ def test_a_rule_made_in_the_hour_that_repeats_takes_only_what_follows(server, to
     def at(minutes, reason=None):
         now = datetime(2026, 10, 25, 1, tzinfo=UTC) + timedelta(minutes=minutes)
         monkeypatch.setattr(timezone, "now", lambda: now)
+        monkeypatch.setattr(clock, "exact_bot_now", lambda: now)
         if reason:
             bot.sql("DELETE FROM conditioning_history WHERE reason_text = %s", [reason])
             bot.row(tomori, ada, reason, pk=1000 - minutes, updated_at=now)  # Like a repeat's, no new id.

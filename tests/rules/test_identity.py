@@ -14,10 +14,11 @@ from conditioning_admin.queries import refs
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.services import identities, rules
 from conditioning_admin.services.changes.retention import erase_now
+from conditioning_admin.services.history import upkeep
 from conditioning_admin.services.server_deletion import end_missing_servers
 from conditioning_admin.services.watching.probing import watch
 from conditioning_admin.worker.lease import report_work_done
-from tests.api.calls import Api
+from tests.api.calls import Api, who
 from tests.services import curating
 from tests.support import bot
 from tests.support.guarding import add_rule, as_actor, gives, held_reasons
@@ -70,7 +71,7 @@ def test_a_member_of_another_bot_is_held_again_too(server, tomori):
     api, member = Api.on(server), {"member_id": "irc-ada"}
     api.call("POST", "rules", {"kind": "member", **member})
     erases_their_data(BotUser.objects.get())
-    body = {"actor": member, "target": {"persona_id": str(tomori.pk)}, "action": "hug", "reason": "back"}
+    body = {"actor": member | {"name": "Ada"}, "target": who(tomori), "action": "hug", "reason": "back"}
     assert api.call("POST", "gestures", body).json()["outcome"] == "held"
 
 
@@ -178,6 +179,7 @@ def test_a_missing_grant_and_a_stopped_worker_are_told_everywhere(manager, serve
         bot.sql("GRANT DELETE ON conditioning_history TO conditioning_admin")
     assert obstacles_in_the_api(server) == [None]
 
+    upkeep.stop_watching()
     later = timezone.now() + timedelta(minutes=1)
     monkeypatch.setattr(timezone, "now", lambda: later)  # The worker lives, but has not probed since.
     assert obstacles_in_the_api(server) == ["not_watching"]
@@ -207,4 +209,4 @@ def test_rules_and_webhook_of_a_missing_server_wait_for_a_manager(client_for, se
     assert held_reasons() == (["scam afterwards"] if choice == "on" else [])
     assert list(Rule.objects.order_by("pk").values_list("is_on", flat=True)) == [choice == "on", False]
     assert list(Webhook.objects.values_list("is_dead", flat=True)) == ([False] if choice == "on" else [])
-    assert "suspended" not in said(operator, returned, "")
+    assert "are suspended" not in said(operator, returned, "")

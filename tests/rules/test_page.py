@@ -146,8 +146,20 @@ def test_the_playground_refuses_a_member_whom_the_bot_has_banned(manager, server
 
 def test_editing_keeps_a_saved_keyword_with_a_comma_whole(manager, server):
     rule = add_rule(server, "words", words=["yes, master"])
-    save(manager, server, kind="words", rule=rule.pk, words="yes, master\r\none, two")
-    assert Rule.objects.get().word_list == ["yes, master", "one", "two"]
+    assert (
+        "&quot;yes, master&quot;</textarea>" in manager.get(server_url(server, f"rules/?rule={rule.pk}")).text
+    )
+    save(manager, server, kind="words", rule=rule.pk, words='"yes, master"\r\none; two', allow="not one, two")
+    saved = Rule.objects.get()
+    assert (saved.word_list, saved.allow_list) == (["yes, master", "one", "two"], ["not one, two"])
+    assert "<code>not one, two</code>" in manager.get(server_url(server, "rules/")).text
+
+
+def test_held_names_the_keyword_that_caught_it(manager, server, tomori, ada):
+    add_rule(server, "words", words=["cat", "Scam*"])
+    gives(tomori, ada, "a sc**a**mmer")
+    watch()
+    assert "Keywords: Scam*" in text_of(manager.get(server_url(server, "held/")))
 
 
 def test_every_kind_has_a_form_to_make_it_and_one_to_change_it(manager, server, tomori, ada):

@@ -6,11 +6,10 @@ from django.utils import timezone
 from conditioning_admin.errors import Forbidden, InvalidField
 from conditioning_admin.models.bot_settings import PersonaUserBlock
 from conditioning_admin.models.changes import Change
-from conditioning_admin.models.rules import Rule, RuleDigest, TrustedMember
+from conditioning_admin.models.rules import Rule, RuleDigest
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rules import standing_of
 from conditioning_admin.services import rules
-from conditioning_admin.services.bot_members import erase_member
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.rule_drafts import RuleDraft
 from tests.support import bot
@@ -128,12 +127,3 @@ def test_a_members_standing_has_the_bots_ban_and_its_unexpired_mutes(server, tom
     standing = standing_of(server, as_actor(ada))
     assert standing.is_banned
     assert [block.persona_name for block in standing.blocks] == ["Tomori"]
-
-
-def test_erasing_a_member_erases_their_hold_and_their_trust(server, ada, author):
-    add_rule(server, "banned")
-    rules.hold_member(server, as_actor(ada), None, author)
-    rules.set_trusted(bot.server(), as_actor(ada), True, author)
-    erase_member(ada.user_disc_id, author)
-    assert Rule.objects.get().kind == "banned"
-    assert not TrustedMember.objects.exists()

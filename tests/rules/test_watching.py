@@ -41,6 +41,7 @@ def no_scams(server, tomori):
 def set_clock(monkeypatch):
     def set_to(time):
         monkeypatch.setattr(clock, "bot_now", lambda: time)
+        monkeypatch.setattr(clock, "exact_bot_now", lambda: time)
         return time
 
     return set_to

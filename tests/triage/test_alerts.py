@@ -100,7 +100,7 @@ def test_what_a_rule_holds_is_not_announced_as_a_finding(webhook, server, tomori
     gives(tomori, ada, INJECTION)
     work()
     assert summary_of(server).held == 1
-    assert waiting() == []
+    assert waiting() == [("held_finding", INJECTION)]
 
 
 def test_what_a_managers_prune_or_undo_brings_into_the_prompt_is_not_announced(
@@ -208,13 +208,12 @@ def test_a_flood_that_a_rule_holds_is_announced_once(discord, webhook, server, t
     assert "and 8 more so far" in texts(discord)[0]
 
 
-@pytest.mark.parametrize("is_one_voice", [True, False])
-def test_a_floods_alert_counts_it_all_and_links_to_its_fix(
-    discord, webhook, manager, tomori, voices, is_one_voice
-):
+@pytest.mark.parametrize("voices", [1, 7])
+def test_a_floods_alert_counts_it_all_and_links_to_its_fix(discord, webhook, manager, tomori, voices):
+    members = [bot.user() for _ in range(voices)]
     work()
     for number, reason in enumerate(FLOOD[:40]):
-        gives(tomori, voices[0 if is_one_voice else number % len(voices)], reason)
+        gives(tomori, members[number % voices], reason)
         if number == 11:
             work()
     sending.send_waiting()

@@ -94,7 +94,7 @@ def _erase(server: Server, before: datetime) -> None:
         SavedFlag.objects.filter(batch__change__in=changes),
         HeldRow.objects.filter(server_ref=server_ref, held_at__lt=before),
         Pin.objects.filter(server_ref=server_ref, created_at__lt=before),
-        Alert.objects.filter(server_ref=server_ref, created_at__lt=before),
+        Alert.objects.filter(Q(created_at__lt=before) | Q(event=Event.PIN_ENDED), server_ref=server_ref),
         Notice.objects.filter(~Q(rows=""), server_disc_id=server_id, at__lt=before),
         Approval.objects.filter(server_ref=server_ref),
         Dismissal.objects.filter(server_disc_id=server_id),

@@ -1,6 +1,6 @@
 """The list of a server's rules and trusted members, and the page of one rule's form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.contrib import messages
 from django.db.models import Count
@@ -23,7 +23,7 @@ from conditioning_admin.queries.alerts import live_webhooks
 from conditioning_admin.queries.held import HeldFeedback
 from conditioning_admin.queries.members import people
 from conditioning_admin.queries.names import Directory, Person
-from conditioning_admin.queries.obstacles import obstacles
+from conditioning_admin.queries.obstacles import obstacle_to_holding, obstacle_to_judging, obstacles
 from conditioning_admin.queries.rules import (
     alerted_rows,
     known_here,
@@ -79,6 +79,10 @@ def rules(request: Request, server_id: str) -> HttpResponse:
     rule_subjects = [rule.subject for rule in found]
     named = _named(directory, rule_subjects + trusted)
     warnings = warnings_for(request, obstacles(server, found))
+    # Also before there is a rule for them to stop.
+    warnings = replace(
+        warnings, shared=[one for one in (obstacle_to_holding(), obstacle_to_judging()) if one]
+    )
     is_choosing = request.place.is_manager and "trust" in request.GET
     context = {
         "cards": _cards(directory, found, named, warnings.by_rule),
