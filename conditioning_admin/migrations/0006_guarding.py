@@ -77,6 +77,22 @@ class Migration(migrations.Migration):
             field=models.CharField(db_default="", default="", max_length=40),
         ),
         migrations.AlterField(
+            model_name="alert",
+            name="event",
+            field=models.CharField(
+                choices=[
+                    ("finding", "Finding"),
+                    ("flood", "Flood"),
+                    ("held_finding", "Held Finding"),
+                    ("held_flood", "Held Flood"),
+                    ("held", "Held"),
+                    ("caught", "Caught"),
+                    ("pin_ended", "Pin Ended"),
+                ],
+                max_length=20,
+            ),
+        ),
+        migrations.AlterField(
             model_name="webhook",
             name="failure",
             field=models.CharField(
@@ -95,6 +111,10 @@ class Migration(migrations.Migration):
                     (
                         "needs_thread",
                         "The webhook needs a thread. Paste its URL again, followed by ?thread_id= and a thread's id.",
+                    ),
+                    (
+                        "thread_gone",
+                        "The webhook's thread no longer exists. Paste its URL with another thread's id.",
                     ),
                     (
                         "suspended",

@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from conditioning_admin.guard.rules import RuleKind
 from conditioning_admin.log_lines import line
-from conditioning_admin.models.alerts import Alert
+from conditioning_admin.models.alerts import Alert, Event
 from conditioning_admin.models.bot import Server
 from conditioning_admin.models.changes import Change, Kind, SavedFlag, SavedMove
 from conditioning_admin.models.findings import Dismissal
