@@ -102,6 +102,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
 def _clock_lead(connection: GuestConnection) -> timedelta:
     """The least that fits the reading, so it is nothing between clocks that agree."""
+    connection.autocommit = True  # It may have gone back to the pool from inside a transaction.
     asked = datetime.now(UTC)
     [(seconds,)] = connection.execute("SELECT extract(epoch FROM clock_timestamp())::float").fetchall()
     reading = datetime.fromtimestamp(seconds, UTC)

@@ -75,7 +75,7 @@ def test_a_deleted_demo_leaves_nothing_for_a_new_one(set_up):
 
 
 @pytest.mark.both_modes
-def test_a_server_that_is_missing_for_a_day_loses_everything_but_its_log(set_up, server):
+def test_a_server_that_is_missing_for_a_day_loses_everything_but_its_log_rules_and_webhook(set_up, server):
     other = bot.server()
     set_up(server)
     set_up(other)
@@ -89,7 +89,7 @@ def test_a_server_that_is_missing_for_a_day_loses_everything_but_its_log(set_up,
     end_missing_servers()
     end_missing_servers()
     log = Change.objects.filter(server_disc_id=server.server_disc_id)
-    assert tables_with(server.server_disc_id) == []
+    assert set(tables_with(server.server_disc_id)) == {Rule, TrustedMember, Webhook}
     assert log.filter(summary__startswith="Ended all access").count() == 1
     assert log.filter(summary="Renamed the server").exists()
     assert tables_with(other.server_disc_id) == TABLES

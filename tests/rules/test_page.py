@@ -152,7 +152,7 @@ def test_editing_keeps_a_saved_keyword_with_a_comma_whole(manager, server):
     save(manager, server, kind="words", rule=rule.pk, words='"yes, master"\r\none; two', allow="not one, two")
     saved = Rule.objects.get()
     assert (saved.word_list, saved.allow_list) == (["yes, master", "one", "two"], ["not one, two"])
-    assert "<code>not one, two</code>" in manager.get(server_url(server, "rules/")).text
+    assert "Except in: not one, two" in page(manager, server)
 
 
 def test_held_names_the_keyword_that_caught_it(manager, server, tomori, ada):

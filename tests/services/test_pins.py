@@ -135,8 +135,7 @@ def test_a_pin_moves_when_the_bot_deletes_its_member_and_ends_with_the_last(less
     assert not Pin.objects.exists()
 
 
-def test_a_pin_ends_when_a_rule_holds_its_only_row(lesson, tomori, ada):
-    bot.repeat(tomori, ada, "the lesson")
+def test_a_pin_ends_when_its_only_row_is_held_whole(lesson, tomori):
     curating.hold(tomori, "the lesson", Author.rule())
     assert not Pin.objects.exists()
 
