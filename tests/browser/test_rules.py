@@ -1,8 +1,11 @@
+import re
+
+import pytest
 from playwright.sync_api import expect
 
 from conditioning_admin.models.rules import Rule
 from tests.support import bot
-from tests.support.guarding import held_reasons
+from tests.support.guarding import gives, held_reasons
 from tests.support.pages import server_url
 
 
@@ -39,3 +42,16 @@ def test_a_preview_that_arrives_during_a_press_does_not_swallow_it(page_for, ser
     expect(page.get_by_role("heading", name="It would catch 2 groups")).to_be_visible()
     page.mouse.up()
     expect(page.get_by_role("dialog")).to_contain_text("was rude")
+
+
+@pytest.mark.parametrize("voices", [1, 5])
+def test_a_floods_link_opens_one_tap_from_ending_it(page_for, server, tomori, voices):
+    members = [bot.user() for _ in range(voices)]
+    for number in range(25):
+        gives(tomori, members[number % voices], f"spam {number}")
+    page = page_for("manager", viewport={"width": 360, "height": 740})
+    kind = "hogging" if voices == 1 else "burst"
+    page.goto(server_url(server, f"review/?persona={tomori.pk}&kind={kind}&fix=on"))
+    page.get_by_role("dialog").get_by_role("button", name=re.compile("^Remove")).click()
+    expect(page.get_by_role("button", name="Undo")).to_be_visible()
+    assert bot.reasons() == []
