@@ -76,6 +76,22 @@ def test_pages_and_scripts_find_another_spelling(tomori, ada, search, reason):
     assert found(tomori, search, wide=False) == [reason]
 
 
+@pytest.mark.parametrize(
+    ("search", "reason"),
+    [
+        ("ねたばれ", "ネタバレした"),
+        ("ネタバレ", "ねたばれ"),
+        ("كلب", "كـــلب"),
+        ("spam", "sp**a**m"),
+        ("spam", "S\u0420\u0410M"),
+    ],
+)
+def test_pages_see_through_what_keywords_do_and_scripts_do_not(tomori, ada, search, reason):
+    bot.rows(tomori, ada, [reason, "other", "khác"])
+    assert found(tomori, search) == [reason]
+    assert found(tomori, search, wide=False) == []
+
+
 def test_a_search_of_only_invisible_characters_does_not_match_everything(tomori, ada):
     bot.rows(tomori, ada, ["sc\u200bam", "plain"])
     assert found(tomori, "\u200b") == ["sc\u200bam"]
