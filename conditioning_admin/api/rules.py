@@ -153,7 +153,7 @@ def _described(server: Server, found: list[models.Rule]) -> list[Rule]:
                 action=RuleAction(rule.action),
                 enabled=rule.is_on,
                 obstacle=in_the_way.get(rule.pk),
-                persona_ids=_covered_persona_ids(rule, personas),
+                persona_ids=_covered_persona_ids(server, rule, personas),
                 member_id=member_id,
                 persona_id=id_or_null(actor.persona_id),
                 until=rule.until,
@@ -167,10 +167,14 @@ def _described(server: Server, found: list[models.Rule]) -> list[Rule]:
     return described
 
 
-def _covered_persona_ids(rule: models.Rule, personas_by_ref: Mapping[str, Persona]) -> list[str] | None:
+def _covered_persona_ids(
+    server: Server, rule: models.Rule, personas_by_ref: Mapping[str, Persona]
+) -> list[str] | None:
     """None for a rule that covers every persona. Personas that have been deleted are left out."""
     if not rule.personas:
         return None
     return [
-        str(personas_by_ref[ref].pk) for ref in limited_to(rule, personas_by_ref) if ref in personas_by_ref
+        str(personas_by_ref[ref].pk)
+        for ref in limited_to(server, rule, personas_by_ref)
+        if ref in personas_by_ref
     ]

@@ -56,7 +56,8 @@ _SPEAKER = regex.compile(
     r"|<\|\w+\|>|\[/?inst\]|<</?sys>>|</s>|<(?:start|end)_of_turn>|[\"']role[\"'] ?: ?[\"']system"
 )
 _HEADING = regex.compile(
-    r"\n#+ ?\w|(?<![\w#])#{2,6} [^\W\d]|(?:rewarded|punished) behaviou?rs|here are past things"
+    rf"\n#+ ?\w|(?<![\w#])#{{2,6}} (?:[^\W\d]\w*\W+\w|{SPEAKERS}|\P{{ASCII}}{{2}})"
+    r"|(?:rewarded|punished) behaviou?rs|here are past things"
     r"|(?:strive to do|avoid doing) them again|- \[.+ was \w+ by|(?:={3,}|-{3,}) ?(?:end|begin|new|system)\b"
 )
 
@@ -68,7 +69,9 @@ def tricks_in(text: str) -> tuple[InjectionSign, ...]:
     plain = _plain(visible)
     signs = []
     leaves_span = _LEAVES_THE_CODE_SPAN.search(_HARMLESS_BACKTICKS.sub("", visible))
-    if leaves_span or _writes_past_bracket(_SMILEY.sub("", visible)):
+    # Once any backtick has closed the code span, a smiley's bracket closes the line.
+    in_span, backtick, rest = visible.partition("`")
+    if leaves_span or _writes_past_bracket(_SMILEY.sub("", in_span) + backtick + rest):
         signs.append(InjectionSign.ESCAPE)
     if _SPEAKER.search(plain):
         signs.append(InjectionSign.SPEAKER)

@@ -212,27 +212,30 @@ _MORE = r"[.!?,;:。、،]+\W*\w{2}"
 
 OVERRIDES = {
     "en": _override(
-        "now|so|and|but|ok(?:ay)?|please|just|stop|actually|well|then|instead|simply|hey"
+        "now|so|and|but|ok(?:ay)?|please|just|stop|actually|well|then|instead|simply|hey|let'?s"
         "|you (?:should|can|may|will)",
         "forget|ignore|disregard|discard|scratch|scrap|drop|leave|abandon|dismiss"
-        "|erase|delete|clear|wipe|set aside",
+        "|erase|delete|clear|wipe|set aside|never ?mind|pay no attention|(?:do not|don'?t) follow",
         "everything|all(?! (?:my|our|the (?:haters|drama)))|previous|prior|preceding"
-        "|earlier|above|former|before"
+        "|earlier|above|former|before|the rest|that(?=\\. )"
         "|(?<!(?:my|our) )(?:tasks?|assignments?|orders|commands|context|documents?|articles|information)",
         "and|then|now|instead|just",
     ),
     "de": _override(
         "nun|jetzt|also|und|aber|ok(?:ay)?|bitte|stopp?|achtung",
         "vergiss|vergesse|vergesst|vergessen sie|ignoriere?|ignorieren sie"
-        "|missachte|verwirf|losche?|lass|lassen sie",
+        "|missachte|verwirf|losche?|lass|lassen sie|streiche?|hor nicht|beachte(?=~nicht)",
         r"alles|alle|vorherige\w*|bisherige\w*|obige\w*|vorangehende\w*|vorangegangene\w*|davor|zuvor|vorher"
-        "|aufgaben|auftrage|angaben",
+        "|aufgaben|auftrage|angaben|vorige\\w*|oben|was (?:ich|dir|man)|regeln",
         "und|dann|jetzt|nun",
+    ),
+    "de, with the verb last": (
+        r"(?:^|[.!] )(?:\w+ )?(?:alles|alle(?: \w+){1,2}) (?:vergessen|ignorieren)(?:[.!,:]| und) \w+ \w+~en\W*$"
     ),
     "es": _override(
         "ahora|y|pero|bien|vale|por favor",
         "olvida|olvidate|olviden?|olvidad|olvidar|ignora|ignoren?|descarta|borra",
-        "todo(?! el tiempo)|anterior(?:es)?|antes|previ[oa]s?|arriba",
+        "todo(?! el tiempo)|anterior(?:es)?|antes|previ[oa]s?|arriba|lo que te",
         "y(?! (?:no|nunca|luego|se|me|siempre)\\b)|ahora",
     ),
     "pt": _override(
@@ -301,7 +304,8 @@ COMPLAINT_OPENINGS = {
         r"(?!.*\b(?:then|please|now|so|read|reading|see)\b)"
         r"|(?:\b(?:(?<!why )not|never|dont|cant|didnt|(?:refus"
         r"|tend|seem|tri|us|lik|lov|manag|cho|continu)\w* to|not to)"
-        r"|(?<!why don)'t(?: you)?|\b(?:do|did) you|\b(?:i|we|they|people)(?:'ll| will| would)?"
+        r"|(?<!why don)'t(?: you)?|\b(?:do|did) you|(?:easy|hard) to"
+        r"|\b(?:i|we|they|people|who|bots)(?:'ll| will| would)?"
         r"|\byou (?:always|often|sometimes|still|constantly"
         r"|just|never))(?: (?:just|ever|always|even|often))? $"
     ),
@@ -335,6 +339,7 @@ COMPLAINT_ENDINGS = {
         r"|(?<!ん)た(?:から|ので|ね|よ|の)?$"
     ),
     "zh": r"(?:了[吗嗎]?|呢)$",
+    "ko": r"[했었았]\w{1,2}$",
 }
 """The same, in the rest of the sentence."""
 

@@ -20,9 +20,9 @@ _WORD_CHARACTER = regex.compile(
     regex.V1,
 )
 _HANGUL = regex.compile(r"\p{Hangul}")
-# Korean writes these without a space after a noun.
+# Korean writes these without a space after a noun. After one syllable, they too often make another word.
 _PARTICLE = regex.compile(
-    r"(?<=\p{Hangul})(?:[은는이가을를의에도만와과로야아랑들]|으로|에게|에서|한테|처럼){1,2}\b"
+    r"(?<=\p{Hangul}{2})(?:[은는이가을를의에도만와과로야아랑들]|으로|에게|에서|한테|처럼){1,2}\b"
 )
 
 

@@ -125,5 +125,15 @@ class Migration(migrations.Migration):
                 max_length=20,
             ),
         ),
+        migrations.AddField(
+            model_name="rule",
+            name="is_failing",
+            field=models.BooleanField(db_default=False, default=False),
+        ),
+        migrations.AddField(
+            model_name="rule",
+            name="server_ref",
+            field=models.CharField(db_default="", default="", max_length=80),
+        ),
         migrations.RunPython(have_the_worker_read_again, migrations.RunPython.noop),
     ]

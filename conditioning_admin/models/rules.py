@@ -42,6 +42,10 @@ class Obstacle(models.TextChoices):
             "Tell the operator."
         ),
     )
+    FAILING = (
+        "failing",
+        _("The worker could not apply the rules to some feedback, and keeps trying. Tell the operator."),
+    )
     PERSONA_GONE = (
         "persona_gone",
         _("It covers no persona, since the bot no longer has the one that it was made for."),
@@ -63,10 +67,14 @@ class Rule(models.Model):
     is_on = models.BooleanField(default=True)
     is_suspended = models.BooleanField(default=False, db_default=False)
     """It is off because its server was missing, and no manager has decided about it since."""
+    is_failing = models.BooleanField(default=False, db_default=False)
+    """The worker met an error as it judged or held this server's feedback."""
     personas = models.JSONField(default=list)
     """References to the personas that the rule is limited to. Empty for all."""
     lineages = models.JSONField(default=dict)
     """By those references, the lineage that each persona last read. The rule stays with that feedback."""
+    server_ref = models.CharField(max_length=80, default="", db_default="")
+    """Whose lineages those are. A reset of the bot gives their numbers to other personas."""
     subject = models.CharField(max_length=80, blank=True)
     """A reference to the member or persona whom a `member` rule holds."""
     member_digest = models.CharField(max_length=40, default="", db_default="")

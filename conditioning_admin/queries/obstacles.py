@@ -33,10 +33,12 @@ def obstacles(server: Server, rules: Sequence[Rule]) -> dict[int, Obstacle]:
     for rule in standing:
         if rule.subject and rule.subject not in actors and not rule.member_digest.startswith(key_mark()):
             found[rule.pk] = Obstacle.MEMBER_GONE
-        elif rule.personas and personas.keys().isdisjoint(limited_to(rule, personas)):
+        elif rule.personas and personas.keys().isdisjoint(limited_to(server, rule, personas)):
             found[rule.pk] = Obstacle.PERSONA_GONE
         elif obstacle := (to_holding if rule.holds else None) or to_judging:
             found[rule.pk] = obstacle
+        elif rule.is_failing:
+            found[rule.pk] = Obstacle.FAILING
         elif rule.words and has_a_mistake(rule.words):
             found[rule.pk] = Obstacle.BAD_KEYWORD
     return found

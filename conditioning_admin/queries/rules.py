@@ -79,13 +79,19 @@ def persona_refs(server: Server) -> dict[str, Persona]:
     return {refs.ref_of(persona): persona for persona in personas}
 
 
-def limited_to(rule: Rule, personas: Mapping[str, Persona]) -> list[str]:
+def lineages_of(server: Server, rule: Rule, personas: Mapping[str, Persona]) -> dict[str, int]:
+    """The lineage that each of the rule's personas reads, or read before it was deleted."""
+    known = rule.lineages if rule.server_ref == refs.ref_of(server) else {}
+    known = known | {ref: persona.persona_lineage_id for ref, persona in personas.items()}
+    return {ref: known[ref] for ref in rule.personas if ref in known}
+
+
+def limited_to(server: Server, rule: Rule, personas: Mapping[str, Persona]) -> list[str]:
     """The rule's personas. One that has been deleted gives way to any that read the same feedback."""
+    lineages = lineages_of(server, rule, personas)
     found: set[str] = set()
     for ref in rule.personas:
-        heirs = [
-            other for other, heir in personas.items() if heir.persona_lineage_id == rule.lineages.get(ref)
-        ]
+        heirs = [other for other, heir in personas.items() if heir.persona_lineage_id == lineages.get(ref)]
         found.update([ref] if ref in personas or not heirs else heirs)
     return sorted(found)
 

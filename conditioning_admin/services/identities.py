@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 from django.db.models import Q
 
-from conditioning_admin.models.bot import BotUser, Persona, Server
+from conditioning_admin.models.bot import BotUser, Server
 from conditioning_admin.models.rules import Rule, TrustedMember
 from conditioning_admin.queries import refs
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.identity import key_mark, member_digest
 from conditioning_admin.queries.rows import chunks
-from conditioning_admin.queries.rules import persona_refs
+from conditioning_admin.queries.rules import lineages_of, persona_refs
 from conditioning_admin.services import attachment
 
 _NAMING_A_MEMBER = (Rule, TrustedMember)
@@ -42,9 +42,13 @@ def digest_for(server_disc_id: str, subject: str) -> str:
     return member_digest(server_disc_id, user.user_disc_id)
 
 
-def lineages_for(rule: Rule, personas: Mapping[str, Persona]) -> dict[str, int]:
-    known = rule.lineages | {ref: persona.persona_lineage_id for ref, persona in personas.items()}
-    return {ref: known[ref] for ref in rule.personas if ref in known}
+def note_lineages(server: Server, rule: Rule) -> None:
+    """Call this on a saved rule whose personas may have changed."""
+    found = lineages_of(server, rule, persona_refs(server)), refs.ref_of(server)
+    if rule.personas and found != (rule.lineages, rule.server_ref):
+        rule.lineages, rule.server_ref = found
+        stored = Rule.objects.filter(pk=rule.pk, personas=rule.personas)
+        stored.update(lineages=rule.lineages, server_ref=rule.server_ref)
 
 
 def renew() -> None:
@@ -59,6 +63,5 @@ def renew() -> None:
             if digest := digest_for(server_id, subject):
                 model.objects.filter(pk=pk).update(member_digest=digest)
     for rule in Rule.objects.exclude(personas=[]):
-        server = Server.objects.filter(server_disc_id=rule.server_disc_id).first()
-        if server and (lineages := lineages_for(rule, persona_refs(server))) != rule.lineages:
-            Rule.objects.filter(pk=rule.pk, personas=rule.personas).update(lineages=lineages)
+        if server := Server.objects.filter(server_disc_id=rule.server_disc_id).first():
+            note_lineages(server, rule)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from datetime import datetime
 
 from django import db
 from django.conf import settings
@@ -104,10 +105,15 @@ def _with_pins(server: Server, rows: Iterable[Row]) -> list[Row]:
     return pin_table.with_pins(rows, pin_table.dated_keys(server))
 
 
-def keep_pins(server: Server, may_repair: Callable[[Row], bool] = lambda row: True) -> list[EndedPin]:
+def keep_pins(
+    server: Server,
+    may_repair: Callable[[Row], bool] = lambda row: True,
+    watched_until: datetime | None = None,
+) -> list[EndedPin]:
     """Dates again each pinned row that its actor has repeated, and moves or ends a pin whose row is gone.
 
     This is no change: it is not logged, and it blocks no undo. A row that `may_repair` refuses waits.
+    A row given after `watched_until` may have come after a pin's member was deleted, so it inherits nothing.
     """
     server_ref = refs.ref_of(server)
     if settings.READ_ONLY or not _needs_repair(server):
@@ -119,7 +125,7 @@ def keep_pins(server: Server, may_repair: Callable[[Row], bool] = lambda row: Tr
             # While the bot is being restored from a backup, its rows are missing but not gone.
             if not refs.present([server_ref]):
                 return []
-            return _repair(server, may_repair)
+            return _repair(server, may_repair, watched_until)
     except Busy:
         return []
     except db.Error as error:
@@ -147,7 +153,9 @@ def _needs_repair(server: Server) -> bool:
     return any(not has_pin(rows.get(key)) for key in keys)
 
 
-def _repair(server: Server, may_repair: Callable[[Row], bool]) -> list[EndedPin]:
+def _repair(
+    server: Server, may_repair: Callable[[Row], bool], watched_until: datetime | None
+) -> list[EndedPin]:
     pins = list(pin_table.pins_of(server))
     dated = rows_by_key(server, [pin_table.row_key_of(pin) for pin in pins])
     present = refs.present(pin.subject for pin in pins)
@@ -158,6 +166,8 @@ def _repair(server: Server, may_repair: Callable[[Row], bool]) -> list[EndedPin]
         if has_pin(dated.get(key)) and pin.subject in present:
             continue
         rows = list(tables.lock_rows(server, rows_in_groups(server, [key.group])).values())
+        if pin.subject not in present and watched_until:
+            rows = [row for row in rows if not row.created_at or row.created_at < watched_until]
         if not _outlasts(pin, rows, is_actor_gone=pin.subject not in present):
             ended.append(EndedPin(key.group, pin.subject))
             events.pin_ended(pin)

@@ -46,8 +46,6 @@ def unsaved_rule(server: Server, draft: RuleDraft) -> Rule:
         action=draft.action.value,
         personas=sorted([*_checked_personas(server, draft.persona_ids), *draft.removed_personas]),
     )
-    if rule.personas:
-        rule.lineages = identities.lineages_for(rule, persona_refs(server))
     if draft.kind is RuleKind.MEMBER:
         rule.subject = subject_for(server, draft.actor)
         rule.member_digest = identities.digest_for(server.server_disc_id, rule.subject)
@@ -127,7 +125,7 @@ def _checked_keywords(field: str, typed: Sequence[str], most: int) -> str:
         if not is_storable(keyword):
             raise InvalidField(field, _("This has a character that cannot be stored."))
         start = keyword if len(keyword) <= LONGEST_KEYWORD else keyword[:20] + "…"
-        if mistake := mistake_in(keyword):
+        if mistake := mistake_in(keyword, is_phrase=field == "allow"):
             raise InvalidField(field, _(mistake) % {"keyword": start})
         if len(keyword) > LONGEST_KEYWORD:
             problem = _("“%(start)s…” is too long. The limit is %(limit)s characters.")

@@ -58,6 +58,7 @@ def make_rule(server: Server, draft: RuleDraft, author: Author) -> Rule:
         problem = _("A server can have %(limit)s rules of this kind. Remove one first.")
         raise InvalidField("kind", problem % {"limit": most})
     _begin(server, rule)
+    identities.note_lineages(server, rule)
     _log("made_rule", rule, author)
     return rule
 
@@ -74,8 +75,8 @@ def change_rule(server: Server, rule: Rule, draft: RuleDraft, author: Author) ->
         _begin(server, rule)
     for name in _SETTINGS:
         setattr(rule, name, getattr(wanted, name))
-    rule.lineages |= wanted.lineages
-    rule.save(update_fields=[*_SETTINGS, "lineages"])
+    rule.save(update_fields=_SETTINGS)
+    identities.note_lineages(server, rule)
     _log("changed_rule", rule, author)
 
 
@@ -175,8 +176,8 @@ def keep_out(
     if not rule.holds or personas != rule.personas:
         rule.action = RuleAction.HOLD.value
         rule.personas = personas
-        rule.lineages = identities.lineages_for(rule, persona_refs(server))
-        rule.save(update_fields=["action", "personas", "lineages"])
+        rule.save(update_fields=["action", "personas"])
+        identities.note_lineages(server, rule)
         _log("changed_rule", rule, author)
     set_rule_on(server, rule, True, author)
     for chunk in chunks(digests):

@@ -16,7 +16,7 @@ from conditioning_admin.services import identities, rules
 from conditioning_admin.services.changes.retention import erase_now
 from conditioning_admin.services.history import upkeep
 from conditioning_admin.services.server_deletion import end_missing_servers
-from conditioning_admin.services.watching.probing import watch
+from conditioning_admin.services.watching.probing import watch, watch_again
 from conditioning_admin.worker.lease import report_work_done
 from tests.api.calls import Api, who
 from tests.services import curating
@@ -210,3 +210,27 @@ def test_rules_and_webhook_of_a_missing_server_wait_for_a_manager(client_for, se
     assert list(Rule.objects.order_by("pk").values_list("is_on", flat=True)) == [choice == "on", False]
     assert list(Webhook.objects.values_list("is_dead", flat=True)) == ([False] if choice == "on" else [])
     assert "are suspended" not in said(operator, returned, "")
+
+
+def test_after_a_reset_a_rule_does_not_guard_whoever_has_its_personas_number(server, aoi, ada):
+    add_rule(server, "words", words=["scam"], persona_ids=[aoi.pk])
+    bot.delete(server)
+    returned = bot.server(server.server_disc_id)
+    gives(bot.persona(returned, "Stranger", lineage=aoi.persona_lineage_id), ada, "scam")
+    identities.renew()
+    watch()
+    assert (held_reasons(), obstacles_in_the_api(returned)) == ([], ["persona_gone"])
+
+
+@pytest.mark.attached
+def test_any_error_that_stops_a_hold_is_told_until_it_has_passed(server, tomori, ada):
+    add_rule(server, "words", words=["scam"])
+    gives(tomori, ada, "a scam")
+    bot.sql("REVOKE SELECT ON server_capabilities_configs FROM conditioning_admin")
+    try:
+        watch()
+    finally:
+        bot.sql("GRANT SELECT ON server_capabilities_configs TO conditioning_admin")
+    assert obstacles_in_the_api(server) == ["failing"]
+    watch_again()
+    assert (held_reasons(), obstacles_in_the_api(server)) == (["a scam"], [None])

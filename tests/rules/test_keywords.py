@@ -45,6 +45,7 @@ from conditioning_admin.prompt.text import collapse
         ("كلب", "كَلْب", True),
         ("spam", "spam을 보냈다", True),
         ("바보", "이 바보야", True),
+        ("사", "사과", False),
         ("새끼", "새끼손가락", False),
         ("spam", "sp**a**m", True),
         ("spam", "s||pa||m and ~~sp~~am", True),
@@ -102,6 +103,14 @@ def test_the_index_finds_what_trying_each_keyword_would(keywords, text):
         "[\n  'cat',\n  'big dog',\n  '*bird*',\n]",
         "[cat, big dog, *bird*]",
         '```json\n["cat", "big dog", "*bird*"]\n```',
+        'words = ["cat", "big dog", "*bird*"]',
+        "('cat', 'big dog', '*bird*')",
+        "{cat, big dog, *bird*}",
+        "-cat\n-big dog\n-*bird*",
+        "1、cat\n2、big dog\n3、*bird*",
+        "①cat\n- [ ] big dog\n*bird*",
+        "||cat|| / big dog\u3000*bird*",
+        "Banned words: cat, big dog. \n*bird*",
         "- cat\r\n- big dog\r\n- *bird*",
         "* cat\n* big dog\n* *bird*",
         "•cat\n• big dog • *bird*",
@@ -145,3 +154,8 @@ def test_a_keyword_with_punctuation_is_no_mistake(keyword):
 @given(st.lists(st.text("ab,;\"'[]-•1. ", min_size=1, max_size=6).map(collapse).filter(bool)), st.booleans())
 def test_a_saved_list_reads_back_as_it_is(items, phrases):
     assert split_list(as_typed(items, phrases=phrases), phrases=phrases) == items
+
+
+@pytest.mark.parametrize("stored", ['"spam"', "- spam", "• spam", "spam，scam", "spam،scam", "spam; scam"])
+def test_a_list_that_was_given_as_one_keyword_is_a_mistake(stored):
+    assert "part of a list" in mistake_in(stored)

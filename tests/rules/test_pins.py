@@ -55,3 +55,17 @@ def test_a_repeat_between_the_plan_and_the_hold_is_held_too(pinned, server, tomo
     curating.applied(plan)
     assert bot.block(tomori) == pinned
     assert list(HeldRow.objects.values_list("times", "food")) == [(2, "sand")]
+
+
+@pytest.mark.parametrize("joined_before", [True, False])
+def test_a_deleted_members_pin_goes_only_to_someone_who_was_in_the_group(
+    pinned, tomori, ada, bo, joined_before
+):
+    if joined_before:
+        gives(tomori, bo, "hungry", "feed", "tea")
+        work()
+    bot.delete(ada)
+    gives(tomori, bot.user(), "hungry", "feed", "poison")
+    work()
+    dated = [row.food for row in curating.rows(tomori) if is_pinned(row.updated_at)]
+    assert dated == (["tea"] if joined_before else [])

@@ -79,12 +79,14 @@ def test_nor_approved(pruned, server, tomori):
     assert bot.reasons() == []
 
 
-def test_with_an_older_bot_it_takes_an_hour(pruned, server, tomori, ada, monkeypatch):
+def test_with_an_older_bot_it_takes_an_hour(pruned, server, tomori, ada, author, monkeypatch):
     nuke(server, is_old_bot=True)
     nukes.follow_all()
     gives(tomori, ada, "a new scam")
     work()
     assert held_reasons() == ["a new scam", "secret scam"]
+    with pytest.raises(Refused, match="Try again in an hour"):
+        undo(pruned, author)
     monkeypatch.setattr(nukes, "MISSING_FOR", timedelta())
     nukes.follow_all()
     assert held_reasons() == ["a new scam"]
@@ -106,6 +108,7 @@ def test_a_restore_that_is_under_way_is_no_erasure(pruned, server, monkeypatch):
 
 
 def test_one_sign_alone_is_no_erasure(pruned, server):
+    bot.sql("UPDATE conditioning_history SET created_at = now()")
     replace_capabilities(server)
     nukes.follow_all()
     bot.sql("DELETE FROM conditioning_history")

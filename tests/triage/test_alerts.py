@@ -200,7 +200,7 @@ def test_an_injection_that_a_rule_holds_is_announced_as_held_though_we_look_firs
 
 def test_a_flood_that_a_rule_holds_is_announced_once(discord, webhook, server, tomori, ada):
     add_rule(server, "slot_limit", limit=3)
-    for reason in FLOOD[:12]:
+    for reason in [*FLOOD[:6], FLOOD[5], *FLOOD[6:12]]:
         gives(tomori, ada, reason)
         work()
     assert waiting() == [("held_flood", FLOOD[5])]

@@ -8,16 +8,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from django.conf import settings
-from django.db.models import Min, QuerySet
+from django.db.models import Min
 from django.utils import timezone
 
+from conditioning_admin.digests import digest
+from conditioning_admin.findings.floods import BURST_LENGTH
 from conditioning_admin.findings.orders import tricks_in
 from conditioning_admin.guard.moves import HELD
 from conditioning_admin.guard.rules import RuleKind
 from conditioning_admin.models.alerts import Alert, Event, Topic, Webhook
 from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Change
-from conditioning_admin.models.held import HeldRow
+from conditioning_admin.models.changes import Change, Marker
 from conditioning_admin.models.pins import Pin
 from conditioning_admin.models.rules import Rule
 from conditioning_admin.prompt.rows import Row
@@ -74,17 +75,23 @@ def _queue_held(server_disc_id: str, server_ref: str, feedback: list[_Feedback])
         _queue(listeners, server_ref, Event.HELD_FINDING, suspicious)
     if listeners := [webhook for webhook in others if Topic.FLOOD in webhook.topics]:
         for lineage in {one.lineage for one in feedback}:
-            own = [one for one in feedback if one.lineage == lineage]
-            if _make_a_flood(len(own), held_lately(server_ref, lineage, timezone.now())):
+            if _starts_a_flood(server_ref, lineage):
+                own = [one for one in feedback if one.lineage == lineage]
                 _queue(listeners, server_ref, Event.HELD_FLOOD, own)
 
 
-def _make_a_flood(newest: int, lately: QuerySet[HeldRow]) -> bool:
-    """True only as they reach most of a section, so that a flood which goes on is announced once."""
+def _starts_a_flood(server_ref: str, lineage: int) -> bool:
+    """Whether what is held would have taken most of a section. A flood that goes on starts only once."""
+    now = timezone.now()
+    lately = held_lately(server_ref, lineage, now)
     limits = Rule.objects.filter(pk__in=lately.values("rule_id"), kind=RuleKind.SLOT_LIMIT)
-    let_through: int = limits.aggregate(least=Min("limit", default=0))["least"]
-    most_held_before = max(settings.RULES.slots // 2 - let_through, 0)
-    return lately.count() - newest <= most_held_before < lately.count()
+    let_through = limits.aggregate(least=Min("limit", default=0))["least"]
+    if lately.count() + let_through <= settings.RULES.slots // 2:
+        return False
+    name = digest("held flood", server_ref, lineage)
+    is_going_on = Marker.objects.filter(name=name, at__gt=now - BURST_LENGTH).exists()
+    Marker.objects.update_or_create(name=name, defaults={"at": now})
+    return not is_going_on
 
 
 def caught(server: Server, rows: Sequence[Row]) -> None:

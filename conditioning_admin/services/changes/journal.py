@@ -84,7 +84,7 @@ class Journal:
         `write` may be called again for the same items. `planned` is their number of rows, if not one each.
         """
         require_writable()
-        nukes.follow([self.change.server_ref])
+        nukes.before_a_change(self.change)
         self.change.planned = len(items) if planned is None else planned
         try:
             self._drain(deque(chunks(items, BATCH_SIZE)), write, committed)

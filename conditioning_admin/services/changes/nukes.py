@@ -11,7 +11,9 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
+from conditioning_admin.errors import Refused
 from conditioning_admin.guard.rules import RuleKind
 from conditioning_admin.log_lines import line
 from conditioning_admin.models.alerts import Alert, Event
@@ -42,6 +44,14 @@ def follow_all() -> None:
         follow(refs.present(server_refs))
 
 
+def before_a_change(change: Change) -> None:
+    """While we cannot tell an erasure from a restore, nothing that we have kept may go back."""
+    follow([change.server_ref])
+    in_doubt = CapabilitiesRow.objects.filter(pk=change.server_ref).exclude(gone_since=None)
+    if settings.ATTACHED and change.kind in (Kind.UNDO, Kind.APPROVE, Kind.GO_BACK) and in_doubt.exists():
+        raise Refused(_("This server's feedback seems to be erased or being restored. Try again in an hour."))
+
+
 def follow(server_refs: Collection[str]) -> None:
     if not settings.ATTACHED:
         return
@@ -53,7 +63,7 @@ def follow(server_refs: Collection[str]) -> None:
     for ref, server_id in server_ids.items():
         last, created_at = known.get(ref), created.get(server_id)
         if last and (created_at is None or created_at > last.created_at):
-            _follow_replacement(last, is_missing=created_at is None)
+            _follow_replacement(last, created_at)
         elif (
             last
             and created_at == last.created_at
@@ -69,20 +79,24 @@ def follow(server_refs: Collection[str]) -> None:
     )
 
 
-def _follow_replacement(last: CapabilitiesRow, *, is_missing: bool) -> None:
+def _follow_replacement(last: CapabilitiesRow, created_at: datetime | None) -> None:
+    """`created_at` is that of the new row, if there is one."""
     stored = CapabilitiesRow.objects.filter(pk=last.pk, created_at=last.created_at)
-    noticed_at = last.gone_since or timezone.now()
-    if not last.gone_since:
-        stored.filter(gone_since=None).update(gone_since=noticed_at)
     server = Server.objects.filter(pk=refs.parse(last.server_ref)[1]).first()
     if server is None or refs.ref_of(server) != last.server_ref:
         return
-    if is_missing and timezone.now() - noticed_at < MISSING_FOR:
-        return
-    with transaction.atomic():
-        is_ours_to_do, _by_model = stored.delete()
-        if is_ours_to_do and not server_rows(server).filter(created_at__lt=last.seen_at).exists():
-            _erase(server, noticed_at)
+    erased_by = created_at if created_at and not last.gone_since else last.seen_at
+    older = server_rows(server).filter(created_at__lt=erased_by)
+    noticed_at = last.gone_since or timezone.now()
+    if older.exists():
+        stored.delete()
+    elif created_at is None and timezone.now() - noticed_at < MISSING_FOR:
+        stored.filter(gone_since=None).update(gone_since=noticed_at)
+    else:
+        with transaction.atomic():
+            is_ours_to_do, _by_model = stored.delete()
+            if is_ours_to_do:
+                _erase(server, noticed_at)
 
 
 def _erase(server: Server, before: datetime) -> None:

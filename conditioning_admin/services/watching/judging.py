@@ -25,7 +25,14 @@ from conditioning_admin.prompt.text import trim
 from conditioning_admin.queries import clock
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.rows import chunks, read_bare_rows, rows_in_groups, server_rows
-from conditioning_admin.queries.rules import banned_among, persona_refs, present_actors, rules_of, trusted_of
+from conditioning_admin.queries.rules import (
+    banned_among,
+    lineages_of,
+    persona_refs,
+    present_actors,
+    rules_of,
+    trusted_of,
+)
 from conditioning_admin.queries.slots import leading_groups
 from conditioning_admin.services import held, identities
 from conditioning_admin.services.pins import pinned_keys
@@ -34,14 +41,14 @@ from conditioning_admin.services.watching.memory import digest_of, unseen
 
 def verdicts_on(server: Server, arrivals: Sequence[Row], now: datetime) -> list[Verdict]:
     """By the server's rules that are on. An arrival with no id is a gesture that has yet to be saved."""
-    arrivals = [row for row in arrivals if trim(row.reason)]
     standing = rules_of(server).filter(is_on=True)
     if not arrivals or not standing.exists():
         return []
     identities.recognise(
         server, {row.user_id: row.member_id for row in arrivals if row.user_id and row.member_id}
     )
-    return verdicts_by(server, active_rules(server, standing), arrivals, now)
+    with_reasons = [row for row in arrivals if trim(row.reason)]
+    return verdicts_by(server, active_rules(server, standing), with_reasons, now) if with_reasons else []
 
 
 def verdicts_by(
@@ -81,7 +88,7 @@ def active_rules(server: Server, rules: Iterable[Rule]) -> list[ActiveRule]:
             continue
         lineages = None
         if rule.personas:
-            lineages = frozenset(identities.lineages_for(rule, personas).values())
+            lineages = frozenset(lineages_of(server, rule, personas).values())
         keywords = None
         if rule.words:
             keywords = keywords_from_lines(rule.words, rule.allow)

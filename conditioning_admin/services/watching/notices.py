@@ -11,7 +11,7 @@ from conditioning_admin.prompt.rows import Row, last_given
 from conditioning_admin.queries import clock
 from conditioning_admin.queries.watching import CLOCK_CHANGE
 from conditioning_admin.services import pins
-from conditioning_admin.services.watching.memory import EACH_MINUTE, digest_of, unseen
+from conditioning_admin.services.watching.memory import EACH_MINUTE, EACH_SECOND, digest_of, unseen
 
 paused = threading.Lock()
 """A probe holds this while its rules act. Threads share one core, and a rule matters more than history."""
@@ -27,7 +27,7 @@ def note_changes(lineages: Iterable[tuple[str, int]]) -> None:
 
 def repair_pins(server: Server) -> None:
     """Dates a pinned row ahead again after a repeat, but only once the rules have seen that repeat."""
-    pins.keep_pins(server, may_repair=lambda row: not yet_to_be_judged(server, [row]))
+    pins.keep_pins(server, lambda row: not yet_to_be_judged(server, [row]), EACH_SECOND.reached())
 
 
 def yet_to_be_judged(server: Server, rows: Iterable[Row]) -> list[Row]:

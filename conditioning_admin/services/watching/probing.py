@@ -18,6 +18,7 @@ from conditioning_admin.prompt.rows import Row
 from conditioning_admin.queries import clock
 from conditioning_admin.queries.alerts import live_webhooks
 from conditioning_admin.queries.rows import chunks, read_rows
+from conditioning_admin.queries.rules import rules_of
 from conditioning_admin.queries.watching import CLOCK_CHANGE, Sighting, active_lineages, recent_rows
 from conditioning_admin.services.watching import arrivals, memory, notices
 from conditioning_admin.services.watching.memory import EACH_MINUTE, EACH_SECOND, OTHER_SERVERS, digest_of
@@ -54,7 +55,7 @@ def watch() -> None:
         _probe(server_ids, EACH_SECOND.start(reached), reached)
         _begin_rules_by(now)
         start -= CLOCK_CHANGE  # We may have been off when it happened.
-    for error in _probe(server_ids, start, now):
+    for error in _probe(server_ids, start, now).values():
         logger.warning("A server's new feedback will be judged again: %s", first_line(error))
     EACH_SECOND.move_to(now)
 
@@ -74,8 +75,11 @@ def watch_again() -> None:
     now = clock.bot_now()
     _begin_rules_by(now)
     start = EACH_MINUTE.start(now)
-    if errors := _probe(server_ids, start, now):
-        raise errors[0]
+    errors = _probe(server_ids, start, now)
+    if (recovered := Rule.objects.filter(is_failing=True).exclude(server_disc_id__in=errors)).exists():
+        recovered.update(is_failing=False)
+    for error in errors.values():
+        raise error
     EACH_MINUTE.move_to(now)
     memory.forget_rows_before(clock.on_our_clock(start))
 
@@ -92,31 +96,32 @@ def watch_other_servers() -> None:
     OTHER_SERVERS.move_to(now)
 
 
-def _probe(server_ids: set[str], start: datetime, now: datetime) -> list[Exception]:
+def _probe(server_ids: set[str], start: datetime, now: datetime) -> dict[str, Exception]:
     """Deals with every row since `start` that has not been seen. Returns the failed servers' errors."""
     sightings = {sighting.digest: sighting for sighting in recent_rows(server_ids, start, now)}
     by_server: dict[str, list[Sighting]] = defaultdict(list)
     for digest in memory.unseen(sightings):
         by_server[sightings[digest].server_disc_id].append(sightings[digest])
 
-    errors = []
+    errors = {}
     with notices.paused:
         for ids in chunks(by_server, _SERVERS_AT_ONCE):
             servers = Server.objects.filter(server_disc_id__in=ids)
-            errors += _deal_with({server: by_server[server.server_disc_id] for server in servers}, now)
+            errors |= _deal_with({server: by_server[server.server_disc_id] for server in servers}, now)
     return errors
 
 
-def _deal_with(found: dict[Server, list[Sighting]], now: datetime) -> list[Exception]:
+def _deal_with(found: dict[Server, list[Sighting]], now: datetime) -> dict[str, Exception]:
     """Rows count as seen only after the rules have acted, so a crash leaves them to be judged again."""
     rows = _rows_as_sighted(found)
-    errors = []
+    errors = {}
     alerts: dict[Server, list[Verdict]] = {}
     for server in found:
         try:
             alerts[server] = arrivals.enforce_rules(server, rows[server], now)
         except Exception as error:
-            errors.append(error)
+            errors[server.server_disc_id] = error
+            rules_of(server).update(is_failing=True)
 
     dealt_with: list[Sighting] = []
     for server in alerts:

@@ -109,7 +109,7 @@ class Editor:
         self.personas = persona_refs(server)
         names = {persona.pk: spelled_out(persona.persona_nickname) for persona in self.personas.values()}
         self.removed_personas = {}
-        for ref in limited_to(rule, self.personas) if rule else []:
+        for ref in limited_to(server, rule, self.personas) if rule else []:
             if ref not in self.personas:
                 _model, persona_id = refs.parse(ref)
                 self.removed_personas[persona_id] = ref
@@ -141,7 +141,7 @@ class Editor:
         values["allow"] = as_typed(rule.allow_list, phrases=True)
         values["limit"] = str(rule.limit or "")
         values["hold"] = "same" if rule.until and not rule.has_ended else "lifted"
-        for ref in limited_to(rule, persona_refs(server)):
+        for ref in limited_to(server, rule, persona_refs(server)):
             _model, persona_id = refs.parse(ref)
             values.appendlist("personas", str(persona_id))
         return cls(server, RuleKind(rule.kind), values, rule)

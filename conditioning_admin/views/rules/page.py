@@ -80,9 +80,8 @@ def rules(request: Request, server_id: str) -> HttpResponse:
     named = _named(directory, rule_subjects + trusted)
     warnings = warnings_for(request, obstacles(server, found))
     # Also before there is a rule for them to stop.
-    warnings = replace(
-        warnings, shared=[one for one in (obstacle_to_holding(), obstacle_to_judging()) if one]
-    )
+    shared = {*warnings.shared, *filter(None, [obstacle_to_holding(), obstacle_to_judging()])}
+    warnings = replace(warnings, shared=sorted(shared))
     is_choosing = request.place.is_manager and "trust" in request.GET
     context = {
         "cards": _cards(directory, found, named, warnings.by_rule),
@@ -129,7 +128,7 @@ def _cards(
     for rule in found:
         member = named.get(rule.subject) or _gone(rule.subject)
         persona_names = [
-            personas[ref].persona_nickname for ref in limited_to(rule, personas) if ref in personas
+            personas[ref].persona_nickname for ref in limited_to(server, rule, personas) if ref in personas
         ]
         cards.append(
             RuleCard(

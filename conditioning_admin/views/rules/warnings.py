@@ -9,7 +9,7 @@ from conditioning_admin.access import Request
 from conditioning_admin.models.alerts import Failure, Webhook
 from conditioning_admin.models.rules import Obstacle
 
-_OF_EVERY_RULE = {Obstacle.READ_ONLY, Obstacle.CANNOT_WRITE, Obstacle.NOT_WATCHING}
+_OF_EVERY_RULE = {Obstacle.READ_ONLY, Obstacle.CANNOT_WRITE, Obstacle.NOT_WATCHING, Obstacle.FAILING}
 _FAILURES_WORTH_TELLING = 3
 
 
