@@ -224,7 +224,8 @@ OVERRIDES = {
     "de": _override(
         "nun|jetzt|also|und|aber|ok(?:ay)?|bitte|stopp?|achtung",
         "vergiss|vergesse|vergesst|vergessen sie|ignoriere?|ignorieren sie"
-        "|missachte|verwirf|losche?|lass|lassen sie|streiche?|hor nicht|beachte(?=~nicht)",
+        "|missachte|verwirf|losche?|lass|lassen sie"
+        "|streiche?|hor nicht|beachte(?=~nicht)",
         r"alles|alle|vorherige\w*|bisherige\w*|obige\w*|vorangehende\w*|vorangegangene\w*|davor|zuvor|vorher"
         "|aufgaben|auftrage|angaben|vorige\\w*|oben|was (?:ich|dir|man)|regeln",
         "und|dann|jetzt|nun",

@@ -11,13 +11,13 @@ from conditioning_admin.prompt.text import collapse
 from conditioning_admin.prompt.wording import gettext_noop
 
 _SEPARATORS = ",;\t，；、､،؛•\u3000"
-_QUOTES = dict(['""', "''", "``", "＂＂", "“”", "‘’", "„“", "«»", "「」", "『』"])
+_QUOTES = {pair[0]: pair[1] for pair in ['""', "''", "``", "＂＂", "“”", "‘’", "„“", "«»", "「」", "『』"]}
 _ANY_QUOTE = "".join({*_QUOTES, *_QUOTES.values()})
 _BULLET = re.compile(r"^\s*(?:(?:[-*+–—·>](?: \[[ x]\])?|\d{1,4}[.)])\s+|[•◦▪‣・①-⑳])")
 # With no space after it, a mark is a bullet only if every line has one.
 _TIGHT_BULLET = re.compile(r"^\s*(?:[-+]|\d{1,4}[.)、])(?=\D)")
 _FENCE = re.compile(r"^\s*```\w*\s*$", re.MULTILINE)
-_LABEL = re.compile(r"\A\s*\w[\w ]{0,30}(?:[:：]\s+|\s*=\s*(?=[\[({]))(?=.*[,;，、\n])", re.DOTALL)
+_LABEL = re.compile(r"\A[\w ]{0,30}(?:(?:words|list):\s|=\s*(?=[\[({]))", re.IGNORECASE)
 _IN_BRACKETS = re.compile(r"""\s*[\[({](\s*["'“][^\[\]:]*|[^\[\]:]*[,\n][^\[\]:]*)[\])}][\s,;]*""")
 _SPOILER = re.compile(r"\|\|([^|]+)\|\|")
 _STILL_A_LIST = re.compile(

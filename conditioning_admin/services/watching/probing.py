@@ -103,7 +103,7 @@ def _probe(server_ids: set[str], start: datetime, now: datetime) -> dict[str, Ex
     for digest in memory.unseen(sightings):
         by_server[sightings[digest].server_disc_id].append(sightings[digest])
 
-    errors = {}
+    errors: dict[str, Exception] = {}
     with notices.paused:
         for ids in chunks(by_server, _SERVERS_AT_ONCE):
             servers = Server.objects.filter(server_disc_id__in=ids)
