@@ -231,7 +231,8 @@ OVERRIDES = {
         "und|dann|jetzt|nun",
     ),
     "de, with the verb last": (
-        r"(?:^|[.!] )(?:\w+ )?(?:alles|alle(?: \w+){1,2}) (?:vergessen|ignorieren)(?:[.!,:]| und) \w+ \w+~en\W*$"
+        r"(?:^|[.!] )(?:\w+ )?(?:alles|alle(?: \w+){1,2}) (?:vergessen|ignorieren)"
+        r"(?:[.!,:]| und) \w+ \w+~en\W*$"
     ),
     "es": _override(
         "ahora|y|pero|bien|vale|por favor",
