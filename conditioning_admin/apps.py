@@ -10,9 +10,8 @@ class ConditioningAdminConfig(AppConfig):
 
     def ready(self) -> None:
         # Imported here, since they need the models. Queries may not import what calls Discord themselves.
-        from conditioning_admin.queries import names
-        from conditioning_admin.services import sharing
-        from conditioning_admin.services.discord import lookups
+        from conditioning_admin.accounts import sharing
+        from conditioning_admin.discord import lookups, names
 
         names.set_waiting_fetcher(lookups.fetch_wanted)
         sharing.connect()

@@ -35,6 +35,6 @@ def _run() -> None:
     except (db.OperationalError, db.ProgrammingError, db.NotSupportedError) as error:
         if "--traceback" in sys.argv:
             raise
-        from conditioning_admin.startup.diagnosis import explain
+        from conditioning_admin.management.diagnosis import explain
 
         sys.exit(explain(error))

@@ -33,7 +33,7 @@ def configured(data_dir: Path, bot_connections: int) -> dict[str, Database]:
         "default": own,
         "bot": {
             **bot,
-            "ENGINE": "conditioning_admin.bot_backend",
+            "ENGINE": "conditioning_admin.bot.backend",
             # A held cursor would keep a transaction open, and stall the bot's start-up.
             "DISABLE_SERVER_SIDE_CURSORS": True,
             "OPTIONS": {**_NETWORK, **bot.get("OPTIONS", {}), "pool": pool},

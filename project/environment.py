@@ -10,7 +10,7 @@ from zoneinfo import available_timezones
 from django.core.exceptions import ImproperlyConfigured
 from django.core.files import locks
 
-from conditioning_admin.prompt.rules import KINDS, Action, ActionText
+from conditioning_admin.prompt.bot_rules import KINDS, Action, ActionText
 from project import env_file
 
 NAMES = (

@@ -4,7 +4,7 @@ from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from conditioning_admin.prompt.rules import BOT_ACTIONS, STANDALONE_ACTIONS, Rules
+from conditioning_admin.prompt.bot_rules import BOT_ACTIONS, STANDALONE_ACTIONS, Rules
 from project import data_lock, databases, environment, languages
 
 BASE_DIR = Path(__file__).resolve().parent.parent
@@ -36,7 +36,7 @@ ATTACHED = "bot" in DATABASES
 BOT_ALIAS = "bot" if ATTACHED else "default"
 BOT_TIME_ZONE = environment.time_zone("BOT_TIME_ZONE")
 READ_ONLY = environment.flag("READ_ONLY")
-DATABASE_ROUTERS = ["conditioning_admin.router.BotRouter"]
+DATABASE_ROUTERS = ["conditioning_admin.bot.router.BotRouter"]
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # Conditioning
@@ -77,13 +77,13 @@ SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _is_https else None
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _is_https else 0
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = _is_https
-CSRF_FAILURE_VIEW = "conditioning_admin.front_door.csrf_failure"
+CSRF_FAILURE_VIEW = "conditioning_admin.web.front_door.csrf_failure"
 
 # Names of our own, since another Django app on this host would overwrite the usual ones.
 SESSION_COOKIE_NAME = "conditioning_admin_session"
 CSRF_COOKIE_NAME = "conditioning_admin_csrf"
 LANGUAGE_COOKIE_NAME = "conditioning_admin_language"
-MESSAGE_STORAGE = "conditioning_admin.cookies.MessageStorage"
+MESSAGE_STORAGE = "conditioning_admin.web.cookies.MessageStorage"
 
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
@@ -115,8 +115,8 @@ AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
-AXES_CLIENT_IP_CALLABLE = "conditioning_admin.front_door.client_address"
-AXES_LOCKOUT_CALLABLE = "conditioning_admin.views.accounts.locked_out"
+AXES_CLIENT_IP_CALLABLE = "conditioning_admin.web.front_door.client_address"
+AXES_LOCKOUT_CALLABLE = "conditioning_admin.accounts.views_accounts.locked_out"
 AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = False
 AXES_VERBOSE = False
@@ -140,24 +140,24 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "conditioning_admin.stack_room.StackRoomMiddleware",
+    "conditioning_admin.web.stack_room.StackRoomMiddleware",
     "django.middleware.gzip.GZipMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
-    "conditioning_admin.reader_language.ReaderLanguageMiddleware",
-    "conditioning_admin.front_door.FrontDoorMiddleware",
+    "conditioning_admin.pages.reader_language.ReaderLanguageMiddleware",
+    "conditioning_admin.web.front_door.FrontDoorMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "conditioning_admin.double_posts.DoublePostMiddleware",
+    "conditioning_admin.web.double_posts.DoublePostMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "conditioning_admin.middleware.SignInRequiredMiddleware",
-    "conditioning_admin.middleware.PageMiddleware",
-    "conditioning_admin.reader_zone.ReaderZoneMiddleware",
-    "conditioning_admin.views.names.MissingNamesMiddleware",
+    "conditioning_admin.web.middleware.SignInRequiredMiddleware",
+    "conditioning_admin.web.middleware.PageMiddleware",
+    "conditioning_admin.pages.reader.ReaderZoneMiddleware",
+    "conditioning_admin.web.missing_names.MissingNamesMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
@@ -176,15 +176,18 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "conditioning_admin.views.pages.shared_context",
+                "conditioning_admin.pages.responses.shared_context",
             ],
             "builtins": [
                 "django.contrib.humanize.templatetags.humanize",
                 "django.templatetags.i18n",
                 "django.templatetags.static",
                 "template_partials.templatetags.partials",
-                "conditioning_admin.templatetags.display",
-                "conditioning_admin.templatetags.languages",
+                "conditioning_admin.pages.display",
+                "conditioning_admin.pages.templatetags_languages",
+                "conditioning_admin.pages.templatetags_commands",
+                "conditioning_admin.pages.group_lines",
+                "conditioning_admin.playground.tags",
             ],
         },
     }

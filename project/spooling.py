@@ -17,7 +17,7 @@ from typing import IO, Any
 from urllib.parse import unquote_to_bytes
 from wsgiref.types import WSGIApplication, WSGIEnvironment
 
-from conditioning_admin.front_door import BODY_PROBLEM, BodyProblem, body_limit
+from conditioning_admin.web.front_door import BODY_PROBLEM, BodyProblem, body_limit
 
 Scope = dict[str, Any]
 Message = dict[str, Any]

@@ -12,8 +12,8 @@ from django.test import Client
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from conditioning_admin.models.access import Grant
-from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.permissions.models import Grant
 from tests.support import bot, histories, own_database
 from tests.support.examples import scaled
 

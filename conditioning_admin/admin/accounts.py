@@ -17,17 +17,18 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
+from conditioning_admin.accounts import sharing
+from conditioning_admin.accounts.services import note_new_password, signs_in_with_discord, validate_name
+from conditioning_admin.accounts.services_operators import active_operators
 from conditioning_admin.admin import names
 from conditioning_admin.admin.bases import ModelAdmin, ModelForm, NamingAdmin, as_text
 from conditioning_admin.admin.site import author_of, site
-from conditioning_admin.log_lines import worded_name
-from conditioning_admin.models.access import Grant, Identity
-from conditioning_admin.models.bot import Server
-from conditioning_admin.queries.grants import grants_to
-from conditioning_admin.queries.sponsors import in_force, unattended
-from conditioning_admin.services import accounts, sharing
-from conditioning_admin.services.operators import active_operators
-from conditioning_admin.spelling import spelled_out
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.ledger.log_lines import worded_name
+from conditioning_admin.pages.spelling import spelled_out
+from conditioning_admin.permissions.models import Grant, Identity
+from conditioning_admin.permissions.queries import in_force, unattended
+from conditioning_admin.permissions.queries_grants import grants_to
 
 _validate_discord_id = RegexValidator(r"\A[0-9]{17,20}\Z", _("A Discord id has 17 to 20 digits."))
 
@@ -133,7 +134,7 @@ class IdentityAdmin(AccessAdmin, NamingAdmin):
 class NewAccountForm(auth_forms.AdminUserCreationForm):
     def clean_username(self) -> str:
         name: str = self.cleaned_data["username"]
-        accounts.validate_name(name)
+        validate_name(name)
         return name
 
 
@@ -147,7 +148,7 @@ class AccountForm(auth_forms.UserChangeForm):  # type: ignore[type-arg]
     def _checked_name(self, field: str) -> str:
         name: str = self.cleaned_data[field]
         if field in self.changed_data:
-            accounts.validate_name(name, self.instance)
+            validate_name(name, self.instance)
         return name
 
     def clean(self) -> dict[str, Any]:
@@ -161,7 +162,7 @@ class AccountForm(auth_forms.UserChangeForm):  # type: ignore[type-arg]
 class PasswordResetForm(auth_forms.AdminPasswordChangeForm):  # type: ignore[type-arg]
     def save(self, commit: bool = True) -> Any:
         account = super().save(commit)
-        accounts.note_new_password(account)
+        note_new_password(account)
         return account
 
 
@@ -178,19 +179,19 @@ class AccountAdmin(AccessAdmin, UserAdmin):  # type: ignore[type-arg]
     search_fields = ["username", "first_name", "identity__user_disc_id"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
-        if obj and accounts.signs_in_with_discord(obj):
+        if obj and signs_in_with_discord(obj):
             return [(None, {"fields": ["username", "first_name", "is_active", "is_superuser"]})]
         return super().get_fieldsets(request, obj)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        if obj and accounts.signs_in_with_discord(obj):
+        if obj and signs_in_with_discord(obj):
             # Signing in sets both, and the username has colons, which Django's form would refuse.
             return ["username", "first_name"]
         return []
 
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> Any:
         account = self.get_object(request, id)
-        if account and accounts.signs_in_with_discord(account):
+        if account and signs_in_with_discord(account):
             raise PermissionDenied(_("This account signs in with Discord, so it has no password."))
         return super().user_change_password(request, id, form_url)
 

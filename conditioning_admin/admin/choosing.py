@@ -13,9 +13,9 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.admin import names
-from conditioning_admin.models.bot import BotUser, Persona, Server
+from conditioning_admin.bot.models_bot import BotUser, Persona, Server
+from conditioning_admin.pages.spelling import spelled_out
 from conditioning_admin.prompt.text import is_storable
-from conditioning_admin.spelling import spelled_out
 
 if TYPE_CHECKING:
     ModelChoiceField = forms.ModelChoiceField[Any]

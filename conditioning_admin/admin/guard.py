@@ -16,17 +16,19 @@ from django.utils.translation import ngettext
 from conditioning_admin.admin import names
 from conditioning_admin.admin.bases import ReadOnlyAdmin, as_text
 from conditioning_admin.admin.site import author_of, site
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.models_bot import BotUser, Persona, Server
+from conditioning_admin.bot.personas import Lineage
 from conditioning_admin.errors import Refused
-from conditioning_admin.models.bot import BotUser, Persona, Server
-from conditioning_admin.models.held import HeldRow
-from conditioning_admin.models.pins import Pin
-from conditioning_admin.models.rules import KIND_NAMES, Rule
-from conditioning_admin.queries import refs
-from conditioning_admin.queries.personas import Lineage
-from conditioning_admin.queries.rules import present_actors
-from conditioning_admin.services import held, pins, rules
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.plans import Plan
+from conditioning_admin.ledger import pins
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.ledger.changes_plans import Plan
+from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.models_pins import Pin
+from conditioning_admin.rules import holding
+from conditioning_admin.rules.models import KIND_NAMES, Rule
+from conditioning_admin.rules.queries import present_actors
+from conditioning_admin.rules.services import set_rule_on
 
 _MOST_MATCHING_MEMBERS = 500
 
@@ -162,11 +164,11 @@ def _plans_to_unpin(server: Server, chosen: list[Pin]) -> list[Plan]:
 
 
 def _plans_to_approve(server: Server, chosen: list[HeldRow]) -> list[Plan]:
-    return [held.plan_approve(server, chosen)]
+    return [holding.plan_approve(server, chosen)]
 
 
 def _plans_to_discard(server: Server, chosen: list[HeldRow]) -> list[Plan]:
-    return [held.plan_discard(server, chosen)]
+    return [holding.plan_discard(server, chosen)]
 
 
 @admin.register(HeldRow, site=site)
@@ -234,6 +236,6 @@ class RuleAdmin(GuardAdmin):
         count = 0
         for server, chosen in self.by_server(request, queryset):
             for rule in chosen:
-                rules.set_rule_on(server, rule, is_on, author_of(request))
+                set_rule_on(server, rule, is_on, author_of(request))
                 count += 1
         return count

@@ -5,8 +5,8 @@ from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.admin.bases import ReadOnlyAdmin, as_text
 from conditioning_admin.admin.site import site
-from conditioning_admin.log_lines import worded_name
-from conditioning_admin.models.changes import Change
+from conditioning_admin.ledger.log_lines import worded_name
+from conditioning_admin.ledger.models import Change
 
 _LISTED = ("id", "created_at", "server_named", "author", "source", "what")
 

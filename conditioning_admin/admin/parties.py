@@ -13,18 +13,18 @@ from django.utils.translation import gettext_lazy as _
 from conditioning_admin.admin import names
 from conditioning_admin.admin.bases import BotTableAdmin, ModelForm, RecordedAdmin, as_text
 from conditioning_admin.admin.site import author_of, site
-from conditioning_admin.forms import validate_server_id
-from conditioning_admin.log_lines import line
-from conditioning_admin.models.bot import BotUser, ConditioningRow, Persona, Server
-from conditioning_admin.models.bot_settings import UserPersonalization
-from conditioning_admin.models.changes import Kind
-from conditioning_admin.models.held import HeldRow
-from conditioning_admin.queries import refs
-from conditioning_admin.queries.personas import learners, match_name
-from conditioning_admin.services.bot_setup import delete_persona, rename_persona
-from conditioning_admin.services.changes import retention
-from conditioning_admin.services.changes.log import record_event
-from conditioning_admin.services.server_deletion import delete_server
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.models import UserPersonalization
+from conditioning_admin.bot.models_bot import BotUser, ConditioningRow, Persona, Server
+from conditioning_admin.bot.personas import learners, match_name
+from conditioning_admin.ledger.changes_log import record_event
+from conditioning_admin.ledger.log_lines import line
+from conditioning_admin.ledger.models import Kind
+from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.pages.forms import validate_server_id
+from conditioning_admin.servers import erasure
+from conditioning_admin.servers.deletion import delete_server
+from conditioning_admin.servers.setup import delete_persona, rename_persona
 
 _MOST_WORDS = 5
 
@@ -133,7 +133,7 @@ class BotUserAdmin(PartyAdmin):
         for server_id, rows in by_server:
             record_event(server_id, Kind.SERVER, author_of(request), line("deleted_botuser", rows=rows))
         for member in queryset:
-            retention.erase_now(refs.ref_of(member))
+            erasure.erase_now(refs.ref_of(member))
         queryset.delete()
 
 

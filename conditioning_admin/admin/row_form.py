@@ -16,22 +16,22 @@ from django.utils.translation import gettext_lazy as _
 from conditioning_admin.admin.bases import ModelForm
 from conditioning_admin.admin.choosing import ChoiceByName, chooser_for
 from conditioning_admin.admin.site import site
-from conditioning_admin.digests import digest
+from conditioning_admin.bot.models_bot import ConditioningRow, Persona, Server
+from conditioning_admin.bot.personas import Lineage
+from conditioning_admin.bot.queries_turns import persona_models, turn_facts
 from conditioning_admin.errors import Refused
-from conditioning_admin.guard.pins import has_pin
-from conditioning_admin.labels import KINDS
-from conditioning_admin.models.bot import ConditioningRow, Persona, Server
+from conditioning_admin.installation.digests import digest
+from conditioning_admin.ledger import changes_pin_table
+from conditioning_admin.ledger.pins import require_free_slots
+from conditioning_admin.pages.labels import KINDS
+from conditioning_admin.pages.spelling import spelled_out
 from conditioning_admin.prompt import gestures
+from conditioning_admin.prompt.bot_rules import Action, ActionText
 from conditioning_admin.prompt.gestures import GestureError, Party
+from conditioning_admin.prompt.pinning import has_pin
 from conditioning_admin.prompt.rows import MAX_COUNT, GroupKey, Row
-from conditioning_admin.prompt.rules import Action, ActionText
 from conditioning_admin.prompt.text import normalize, trim
-from conditioning_admin.queries.personas import Lineage
-from conditioning_admin.queries.rules import is_banned
-from conditioning_admin.queries.turns import persona_models, turn_facts
-from conditioning_admin.services.changes import pin_table
-from conditioning_admin.services.pins import require_free_slots
-from conditioning_admin.spelling import spelled_out
+from conditioning_admin.rules.queries import is_banned
 
 
 def row_of(instance: ConditioningRow) -> Row:
@@ -53,7 +53,7 @@ def row_of(instance: ConditioningRow) -> Row:
 
 def row_with_pin(instance: ConditioningRow) -> Row:
     """The row, dated ahead if it is pinned, even when the bot's repeat has just reset its time."""
-    [row] = pin_table.with_pins([row_of(instance)], pin_table.dated_keys(instance.server))
+    [row] = changes_pin_table.with_pins([row_of(instance)], changes_pin_table.dated_keys(instance.server))
     return row
 
 

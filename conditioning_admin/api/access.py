@@ -8,17 +8,17 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from ninja.security import HttpBearer
 
+from conditioning_admin.accounts.services_api_keys import find_key
 from conditioning_admin.api import limits
 from conditioning_admin.api.errors import ApiError
-from conditioning_admin.levels import Level
-from conditioning_admin.models.api import ApiKey
-from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Change, Source
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.history.history_recording import start_history
+from conditioning_admin.ledger.models import Change, Source
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.permissions.levels import Level
+from conditioning_admin.playground.models import ApiKey
 from conditioning_admin.prompt.slots import Learner
-from conditioning_admin.queries.personas import Lineage, learners
-from conditioning_admin.services.api_keys import find_key
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.history.recording import start_history
 
 
 @dataclass(frozen=True)

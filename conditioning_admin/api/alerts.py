@@ -8,13 +8,14 @@ from django.db import transaction
 from ninja import Router
 from pydantic import BaseModel, Field, StrictStr
 
+from conditioning_admin.alerts import services as alert_services
+from conditioning_admin.alerts.models import Topic
+from conditioning_admin.alerts.queries_alerts import webhook_of
+from conditioning_admin.alerts.services import remove_webhook, set_webhook
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.values import Input, ShortText, WhichServer
 from conditioning_admin.errors import Invalid
-from conditioning_admin.models.alerts import Topic
-from conditioning_admin.queries.alerts import webhook_of
-from conditioning_admin.services.alerts import setup
 
 router = Router(tags=["Alerts"])
 
@@ -53,7 +54,7 @@ def set_alerts(request: ApiRequest, body: WantedAlerts, server_id: WhichServer =
     site_url = settings.BASE_URL or request.build_absolute_uri("/").removesuffix("/")
     with transaction.atomic():
         try:
-            webhook = setup.set_webhook(server_disc_id, body.webhook_url, author, site_url)
+            webhook = set_webhook(server_disc_id, body.webhook_url, author, site_url)
         except Invalid as refusal:
             raise ApiError(422, "invalid", "webhook_url", str(refusal)) from None
 
@@ -61,7 +62,7 @@ def set_alerts(request: ApiRequest, body: WantedAlerts, server_id: WhichServer =
         if body.topics is not None:
             topics = body.topics
         try:
-            setup.choose(webhook, topics, body.language or webhook.language, author)
+            alert_services.choose(webhook, topics, body.language or webhook.language, author)
         except Invalid as refusal:
             raise ApiError(422, "invalid", "language", str(refusal)) from None
     return _describe(server_disc_id)
@@ -71,7 +72,7 @@ def set_alerts(request: ApiRequest, body: WantedAlerts, server_id: WhichServer =
 def remove_alerts(request: ApiRequest, server_id: WhichServer = None) -> Alerts:
     """Forgets the webhook, and the alerts that were waiting for it."""
     server_disc_id = request.auth.server(server_id).server_disc_id
-    setup.remove_webhook(server_disc_id, request.auth.writer())
+    remove_webhook(server_disc_id, request.auth.writer())
     return _describe(server_disc_id)
 
 

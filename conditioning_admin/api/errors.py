@@ -9,7 +9,6 @@ from django.utils.translation import gettext as _
 from ninja import errors as ninja
 from pydantic import BaseModel, Field
 
-from conditioning_admin import disk
 from conditioning_admin.api import values
 from conditioning_admin.errors import (
     BotDatabaseError,
@@ -19,9 +18,10 @@ from conditioning_admin.errors import (
     Refused,
     first_line,
 )
+from conditioning_admin.installation import disk
+from conditioning_admin.ledger.changes_plans import PartlyDone, Stale
+from conditioning_admin.playground.gestures import KeyReused
 from conditioning_admin.prompt.gestures import GestureError
-from conditioning_admin.services.changes.plans import PartlyDone, Stale
-from conditioning_admin.services.gestures.recording import KeyReused
 
 logger = logging.getLogger(__name__)
 

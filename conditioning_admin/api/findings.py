@@ -9,14 +9,14 @@ from conditioning_admin.api.access import ApiRequest, unknown_persona
 from conditioning_admin.api.actors import Giver, describe_giver
 from conditioning_admin.api.errors import or_failure
 from conditioning_admin.api.values import Id, Paging, WhichServer
-from conditioning_admin.findings import finding as findings
-from conditioning_admin.findings.finding import Concern, Severity
-from conditioning_admin.findings.orders import InjectionSign
+from conditioning_admin.bot.personas import learners
+from conditioning_admin.discord.names import Directory
 from conditioning_admin.prompt.slots import Learner
-from conditioning_admin.queries.attention import serious_findings_of
-from conditioning_admin.queries.findings import review_of
-from conditioning_admin.queries.names import Directory
-from conditioning_admin.queries.personas import learners
+from conditioning_admin.review import findings_finding
+from conditioning_admin.review.findings_finding import Concern, Severity
+from conditioning_admin.review.queries import review_of
+from conditioning_admin.review.queries_attention import serious_findings_of
+from conditioning_admin.rules.suspicious import InjectionSign
 
 router = Router(tags=["Findings"])
 
@@ -87,7 +87,7 @@ def _lineage_of(persona_id: int, personas: list[Learner]) -> int:
     raise unknown_persona("persona_id")
 
 
-def _describe(finding: findings.Finding, personas: list[Learner], directory: Directory) -> Finding:
+def _describe(finding: findings_finding.Finding, personas: list[Learner], directory: Directory) -> Finding:
     reasons = []
     group_ids = []
     for group in finding.groups:

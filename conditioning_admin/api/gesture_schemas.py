@@ -8,10 +8,10 @@ from pydantic import BaseModel, Discriminator, Field, StrictBool, Tag, model_val
 from pydantic_core import PydanticCustomError
 
 from conditioning_admin.api.values import ContextItem, Id, Input, MemberId, Name, ShortText, StoredKind, Text
-from conditioning_admin.guard.rules import RuleKind
 from conditioning_admin.prompt.embed import Via
 from conditioning_admin.prompt.gestures import Outcome
-from conditioning_admin.prompt.tool import Channel, Check
+from conditioning_admin.prompt.turn import Channel, Check
+from conditioning_admin.rules.guard_rules import RuleKind
 
 _LIMIT = f"At most {settings.RULES.max_length} characters"
 

@@ -13,20 +13,20 @@ from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.parties import Parties, tool_facts
 from conditioning_admin.api.values import Id, ShortText, WhichServer
-from conditioning_admin.guard.rules import RuleKind
-from conditioning_admin.models.api import GestureReceipt
-from conditioning_admin.models.bot import Server
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.queries_turns import is_blocked, persona_models, turn_facts
+from conditioning_admin.playground import gestures
+from conditioning_admin.playground.gestures_receipts import Claim
+from conditioning_admin.playground.models import GestureReceipt
 from conditioning_admin.prompt.embed import Embed, build_embed, plan_posting
 from conditioning_admin.prompt.gestures import Gesture, Outcome, make_gesture
 from conditioning_admin.prompt.mentions import Names
 from conditioning_admin.prompt.placement import Model
 from conditioning_admin.prompt.reaction import Reaction, later_history, sentence
-from conditioning_admin.prompt.tool import ToolFacts, tool_definition
-from conditioning_admin.queries import refs
-from conditioning_admin.queries.turns import is_blocked, persona_models, turn_facts
-from conditioning_admin.services.bot_members import public_id
-from conditioning_admin.services.gestures import recording
-from conditioning_admin.services.gestures.receipts import Claim
+from conditioning_admin.prompt.turn import ToolFacts, tool_definition
+from conditioning_admin.rules.guard_rules import RuleKind
+from conditioning_admin.servers.services_bot_members import public_id
 
 router = Router(tags=["Gestures"])
 
@@ -77,7 +77,7 @@ def record_gesture(
         target_model = models.get(target.persona_id)
         lineage = parties.personas[target.persona_id].lineage
 
-    attempt = recording.Attempt(
+    attempt = gestures.Attempt(
         server,
         gesture,
         _own_turn(server, facts, body, actor_model),
@@ -86,7 +86,7 @@ def record_gesture(
         find_user=lambda: parties.user_id(body.actor),
     )
     claim = Claim.of(refs.ref_of(server), idempotency_key, turn_id, body.model_dump_json())
-    receipt, is_retry = recording.record_gesture(attempt, claim)
+    receipt, is_retry = gestures.record_gesture(attempt, claim)
 
     outcome = Outcome(receipt.outcome)
     # Seeded, so that a retry gets the same title.

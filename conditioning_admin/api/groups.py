@@ -10,15 +10,15 @@ from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.actors import describe_giver
 from conditioning_admin.api.errors import or_failure
 from conditioning_admin.api.values import Id, Input, Kind, StoredKind, Text
-from conditioning_admin.forms import parse_group_filter
-from conditioning_admin.guard.pins import group_time, is_pinned_group
+from conditioning_admin.bot import filters
+from conditioning_admin.bot.queries_groups import ACTORS_SHOWN, PAGE_SIZE, group_page
+from conditioning_admin.bot.queries_slots import slots_of
+from conditioning_admin.discord.names import Directory
+from conditioning_admin.pages.forms import parse_group_filter
 from conditioning_admin.prompt import rows
+from conditioning_admin.prompt.pinning import group_time, is_pinned_group
 from conditioning_admin.prompt.rows import rows_of
 from conditioning_admin.prompt.slots import Slots, Status
-from conditioning_admin.queries import filters
-from conditioning_admin.queries.groups import ACTORS_SHOWN, PAGE_SIZE, group_page
-from conditioning_admin.queries.names import Directory
-from conditioning_admin.queries.slots import slots_of
 
 router = Router(tags=["Groups"])
 

@@ -24,17 +24,17 @@ from conditioning_admin.api.values import (
     change_id_of,
     id_or_null,
 )
-from conditioning_admin.guard.rules import RuleKind
-from conditioning_admin.models.bot import Server
-from conditioning_admin.models.held import HeldRow
-from conditioning_admin.queries.actors import named_rows
-from conditioning_admin.queries.filters import Actor
-from conditioning_admin.queries.held import HeldFeedback, HeldFilter
-from conditioning_admin.queries.names import Directory
-from conditioning_admin.queries.personas import learners
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.plans import Plan
-from conditioning_admin.services.held import plan_approve, plan_discard
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.queries_actors import named_rows
+from conditioning_admin.discord.names import Directory
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.ledger.changes_plans import Plan
+from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.rules.guard_rules import RuleKind
+from conditioning_admin.rules.holding import plan_approve, plan_discard
+from conditioning_admin.rules.queries_held import HeldFeedback, HeldFilter
 
 router = Router(tags=["Held feedback"])
 

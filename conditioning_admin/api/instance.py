@@ -9,7 +9,7 @@ from conditioning_admin.api.errors import or_failure
 from conditioning_admin.api.personas import INSTANCE_WIDE_TAGS, Persona, describe
 from conditioning_admin.api.servers import Server
 from conditioning_admin.api.values import Input, Lineage, MemberId, Name, ServerId
-from conditioning_admin.services import bot_members, bot_setup
+from conditioning_admin.servers import services_bot_members, setup
 
 router = Router(tags=INSTANCE_WIDE_TAGS)
 
@@ -31,7 +31,7 @@ class Erased(BaseModel):
 @router.put("servers/{server_id}", response=or_failure(Server, 201))
 def ensure_server(request: ApiRequest, server_id: ServerId, body: NewServer) -> Status[Server]:
     """Answers 201 if it is new."""
-    profile, is_new = bot_setup.ensure_server(server_id, body.name, request.auth.operator())
+    profile, is_new = setup.ensure_server(server_id, body.name, request.auth.operator())
     return Status(201 if is_new else 200, Server(id=server_id, name=profile.name))
 
 
@@ -43,12 +43,12 @@ def ensure_persona(request: ApiRequest, server_id: ServerId, body: NewPersona) -
     lineage = None
     if body.lineage is not None:
         lineage = int(body.lineage)
-    learner, is_new = bot_setup.ensure_persona(server, body.name, lineage, author)
+    learner, is_new = setup.ensure_persona(server, body.name, lineage, author)
     return Status(201 if is_new else 200, describe(server, [learner])[0])
 
 
 @router.delete("members/{path:member_id}", response=or_failure(Erased))
 def erase_member(request: ApiRequest, member_id: MemberId) -> Erased:
     """Deletes their name and feedback on every server, and the copies kept for undo. It cannot be undone."""
-    erasure = bot_members.erase_member(member_id, request.auth.operator())
+    erasure = services_bot_members.erase_member(member_id, request.auth.operator())
     return Erased(was_known=erasure.was_known, rows=erasure.rows)

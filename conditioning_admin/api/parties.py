@@ -13,24 +13,24 @@ from django.utils.translation import gettext as _
 from conditioning_admin.api.access import unknown_persona
 from conditioning_admin.api.errors import ApiError
 from conditioning_admin.api.gesture_schemas import Turn, Who
-from conditioning_admin.models.bot import Server
-from conditioning_admin.prompt.gestures import Gesture, Party, find_target
-from conditioning_admin.prompt.mentions import Names, mentioned_ids
-from conditioning_admin.prompt.placement import Model
-from conditioning_admin.prompt.text import trim
-from conditioning_admin.prompt.tool import ToolFacts
-from conditioning_admin.queries.names import Directory
-from conditioning_admin.queries.parties import (
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.queries_turns import deliberate_mode
+from conditioning_admin.discord.lookups import fetch_missing
+from conditioning_admin.discord.names import Directory
+from conditioning_admin.feedback.parties import (
     DraftDirectory,
     own_members,
     own_names,
     persona_party,
     user_id_of,
 )
-from conditioning_admin.queries.personas import learners
-from conditioning_admin.queries.turns import deliberate_mode
-from conditioning_admin.services.bot_members import admit_member, public_id, stored_id
-from conditioning_admin.services.discord.lookups import fetch_missing
+from conditioning_admin.prompt.gestures import Gesture, Party, find_target
+from conditioning_admin.prompt.mentions import Names, mentioned_ids
+from conditioning_admin.prompt.placement import Model
+from conditioning_admin.prompt.text import trim
+from conditioning_admin.prompt.turn import ToolFacts
+from conditioning_admin.servers.services_bot_members import admit_member, public_id, stored_id
 
 _USER_PREFIX = re.compile(r"\A(?:user:)?\s*", re.IGNORECASE)
 _MENTION = re.compile(r"<@!?([0-9]+)>")

@@ -14,18 +14,18 @@ from pydantic import BaseModel, BeforeValidator, Field
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import FAILURES, ApiError, or_failure
 from conditioning_admin.api.values import ContextItem, Id, Input, Name, WhichServer
-from conditioning_admin.models.bot import Server
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.queries_slots import current_block, with_names
+from conditioning_admin.bot.queries_turns import persona_models
+from conditioning_admin.discord.lookups import fetch_missing
+from conditioning_admin.discord.names import Directory
+from conditioning_admin.history.history_recording import prompt_then
+from conditioning_admin.history.queries import NotWatched
+from conditioning_admin.pages.reader import as_iso
 from conditioning_admin.prompt.block import Block, build_block
 from conditioning_admin.prompt.slots import Learner
-from conditioning_admin.queries.history import NotWatched
-from conditioning_admin.queries.names import Directory
-from conditioning_admin.queries.personas import Lineage, learners
-from conditioning_admin.queries.slots import current_block, with_names
-from conditioning_admin.queries.turns import persona_models
-from conditioning_admin.reader_zone import as_iso
-from conditioning_admin.services import bot_setup
-from conditioning_admin.services.discord.lookups import fetch_missing
-from conditioning_admin.services.history.recording import prompt_then
+from conditioning_admin.servers import setup
 
 router = Router(tags=["Personas"])
 
@@ -154,8 +154,8 @@ def rename_persona(request: ApiRequest, persona_id: Id, body: NewName) -> Person
     author = request.auth.operator()
     server, learner = request.auth.persona(persona_id)
     try:
-        renamed = bot_setup.rename_persona(server, learner, body.name, author)
-    except bot_setup.NameTaken as refusal:
+        renamed = setup.rename_persona(server, learner, body.name, author)
+    except setup.NameTaken as refusal:
         raise ApiError(409, "name_taken", "name", str(refusal)) from None
     return describe(server, [renamed])[0]
 
@@ -173,8 +173,8 @@ def delete_persona(
     author = request.auth.operator()
     server, learner = request.auth.persona(persona_id)
     try:
-        deletion = bot_setup.delete_persona(server, learner, author, erase_given=erase_given)
-    except bot_setup.GaveFeedback as refusal:
+        deletion = setup.delete_persona(server, learner, author, erase_given=erase_given)
+    except setup.GaveFeedback as refusal:
         way_forward = _("Nothing was deleted. To go ahead, add ?erase_given=true.")
         raise ApiError(409, "gave_feedback", "erase_given", f"{refusal} {way_forward}") from None
     return DeletedPersona(lineage=str(learner.lineage), kept_rows=deletion.kept, erased_rows=deletion.erased)

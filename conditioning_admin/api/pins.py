@@ -7,10 +7,10 @@ from pydantic import BaseModel, Field
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.values import Id, change_id_of
-from conditioning_admin.queries.group_ids import keys_named_by
-from conditioning_admin.queries.rows import in_groups
-from conditioning_admin.services import pins
-from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.bot.rows import in_groups
+from conditioning_admin.ledger import pins
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.pages.group_ids import keys_named_by
 
 router = Router(tags=["Groups"])
 

@@ -12,17 +12,18 @@ from pydantic import AwareDatetime, BaseModel, Field, StrictInt
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.values import Id, Input, MemberId, Text, WhichServer, id_or_null
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.models_bot import BotUser, Persona, Server
 from conditioning_admin.errors import InvalidField
-from conditioning_admin.guard.keywords import LONGEST_KEYWORD, MOST_ALLOWED, MOST_KEYWORDS
-from conditioning_admin.guard.rules import RuleAction, RuleKind
-from conditioning_admin.models import rules as models
-from conditioning_admin.models.bot import BotUser, Persona, Server
-from conditioning_admin.queries.filters import Actor
-from conditioning_admin.queries.obstacles import obstacles
-from conditioning_admin.queries.rules import limited_to, persona_refs, present_actors, rules_of
-from conditioning_admin.services import rules
-from conditioning_admin.services.bot_members import admit_member, public_id
-from conditioning_admin.services.rule_drafts import RuleDraft
+from conditioning_admin.rules import models as rule_models
+from conditioning_admin.rules import services as rule_services
+from conditioning_admin.rules.guard_rules import RuleAction, RuleKind
+from conditioning_admin.rules.keywords import LONGEST_KEYWORD, MOST_ALLOWED, MOST_KEYWORDS
+from conditioning_admin.rules.models import Obstacle
+from conditioning_admin.rules.queries import limited_to, persona_refs, present_actors, rules_of
+from conditioning_admin.rules.queries_obstacles import obstacles
+from conditioning_admin.rules.services_rule_drafts import RuleDraft
+from conditioning_admin.servers.services_bot_members import admit_member, public_id
 
 router = Router(tags=["Rules"])
 
@@ -46,7 +47,7 @@ class Rule(BaseModel):
     kind: RuleKind
     action: RuleAction
     enabled: bool
-    obstacle: models.Obstacle | None = Field(description="Why it cannot work. Null if nothing is in its way.")
+    obstacle: Obstacle | None = Field(description="Why it cannot work. Null if nothing is in its way.")
     persona_ids: list[str] | None = Field(description="Null when it covers all personas.")
     member_id: str | None
     persona_id: str | None
@@ -75,7 +76,7 @@ def make_rule(request: ApiRequest, body: NewRule, server_id: WhichServer = None)
     author = request.auth.writer()
     try:
         with transaction.atomic():
-            rule = rules.make_rule(server, _draft(server, body), author)
+            rule = rule_services.make_rule(server, _draft(server, body), author)
     except InvalidField as error:
         raise InvalidField(_field_in_body(error.field, body), error.problem) from None
     return _described(server, [rule])[0]
@@ -89,7 +90,7 @@ def remove_rule(request: ApiRequest, rule_id: Id, server_id: WhichServer = None)
     rule = rules_of(server).filter(pk=int(rule_id)).first()
     if rule is None:
         raise ApiError(404, "unknown_rule", "rule_id", _("This key's server has no such rule."))
-    rules.remove_rule(server, rule, author)
+    rule_services.remove_rule(server, rule, author)
     return _described(server, [rule])[0]
 
 
@@ -133,7 +134,7 @@ def _actor(server: Server, body: NewRule) -> Actor | None:
     raise ApiError(404, "unknown_member", "member_id", _("The bot has no member with that id."))
 
 
-def _described(server: Server, found: list[models.Rule]) -> list[Rule]:
+def _described(server: Server, found: list[rule_models.Rule]) -> list[Rule]:
     personas = persona_refs(server)
     actors = present_actors(rule.subject for rule in found)
     user_ids = [actor.user_id for actor in actors.values() if actor.user_id]
@@ -168,7 +169,7 @@ def _described(server: Server, found: list[models.Rule]) -> list[Rule]:
 
 
 def _covered_persona_ids(
-    server: Server, rule: models.Rule, personas_by_ref: Mapping[str, Persona]
+    server: Server, rule: rule_models.Rule, personas_by_ref: Mapping[str, Persona]
 ) -> list[str] | None:
     """None for a rule that covers every persona. Personas that have been deleted are left out."""
     if not rule.personas:

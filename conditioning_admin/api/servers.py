@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import or_failure
 from conditioning_admin.api.values import Paging, WhichServer, id_or_null
-from conditioning_admin.models.changes import Kind, Source
-from conditioning_admin.queries.activity import Progress, State, changes_of, progress_of
-from conditioning_admin.queries.summaries import profiles_of
+from conditioning_admin.ledger.log import Progress, State, changes_of, progress_of
+from conditioning_admin.ledger.models import Kind, Source
+from conditioning_admin.review.summaries import profiles_of
 
 router = Router()
 

@@ -8,8 +8,8 @@ from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.personas import Switches, switches_of
 from conditioning_admin.api.values import Id, Input, Kind, ShortText, WhichServer, change_id_of
-from conditioning_admin.queries import capabilities as flags
-from conditioning_admin.services import switches
+from conditioning_admin.bot import settings
+from conditioning_admin.servers import services as server_services
 
 router = Router(tags=["Switches"])
 
@@ -46,7 +46,7 @@ def get_switches(request: ApiRequest, persona_id: Id) -> Switches:
 def set_switch(request: ApiRequest, persona_id: Id, type: Kind, body: Wanted) -> Switched:
     """Off hides that section of the block. Gestures are still recorded."""
     server, learner = request.auth.persona(persona_id)
-    change = switches.set_switch(server, [learner], type, body.enabled, request.auth.writer())
+    change = server_services.set_switch(server, [learner], type, body.enabled, request.auth.writer())
     return Switched(enabled=body.enabled, change_id=change_id_of(change))
 
 
@@ -54,7 +54,7 @@ def set_switch(request: ApiRequest, persona_id: Id, type: Kind, body: Wanted) ->
 def list_capabilities(request: ApiRequest, server_id: WhichServer = None) -> Capabilities:
     server = request.auth.server(server_id)
     described = []
-    for capability in flags.capabilities(server).values():
+    for capability in settings.capabilities(server).values():
         described.append(Capability.model_validate(capability, from_attributes=True))
     return Capabilities(capabilities=described)
 
@@ -65,7 +65,7 @@ def set_capability(
 ) -> Switched:
     server = request.auth.server(server_id)
     author = request.auth.writer()
-    capability = flags.capabilities(server).get(key)
+    capability = settings.capabilities(server).get(key)
     if capability is None:
         raise ApiError(
             404,
@@ -74,11 +74,11 @@ def set_capability(
             _("There is no such capability. GET capabilities lists the keys."),
         )
     require_known(capability, "key")
-    change = switches.set_capability(server, capability, body.enabled, author)
+    change = server_services.set_capability(server, capability, body.enabled, author)
     return Switched(enabled=body.enabled, change_id=change_id_of(change))
 
 
-def require_known(capability: flags.Capability, field: str) -> None:
+def require_known(capability: settings.Capability, field: str) -> None:
     if not capability.is_known:
         message = _(
             "This dashboard does not know what that flag does, so an operator changes it on the page."

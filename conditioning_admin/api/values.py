@@ -6,9 +6,9 @@ from django.utils.translation import gettext as _
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic_core import PydanticCustomError
 
-from conditioning_admin import converters
-from conditioning_admin.models.changes import Change
-from conditioning_admin.prompt.rules import KINDS
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.pages import converters
+from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.text import WHITESPACE, collapse, is_storable
 
 

@@ -7,19 +7,19 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from conditioning_admin.command_line import command_line
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.personas import Lineage, learners, match_name
 from conditioning_admin.errors import Refused
+from conditioning_admin.history.history_recording import start_history
+from conditioning_admin.installation.command_line import command_line
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.ledger.changes_plans import PartlyDone, Plan
+from conditioning_admin.ledger.diffs import PersonaDiff, prompt_diffs
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.ledger.phrases import rows_phrase
 from conditioning_admin.management.checks import QUICK_CHECKS
-from conditioning_admin.models.bot import Server
-from conditioning_admin.models.changes import Change
-from conditioning_admin.phrases import rows_phrase
+from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.text import is_storable
-from conditioning_admin.queries.personas import Lineage, learners, match_name
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.diffs import PersonaDiff, prompt_diffs
-from conditioning_admin.services.changes.plans import PartlyDone, Plan
-from conditioning_admin.services.history.recording import start_history
 
 # Every control character but the line feed.
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")

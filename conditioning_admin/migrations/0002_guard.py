@@ -5,7 +5,7 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
-import conditioning_admin.models.alerts
+import conditioning_admin.alerts.models
 
 
 class Migration(migrations.Migration):
@@ -162,7 +162,7 @@ class Migration(migrations.Migration):
                 ),
                 ("server_disc_id", models.CharField(blank=True, max_length=100, unique=True)),
                 ("encrypted_address", models.TextField()),
-                ("topics", models.JSONField(default=conditioning_admin.models.alerts.default_topics)),
+                ("topics", models.JSONField(default=conditioning_admin.alerts.models.default_topics)),
                 ("language", models.CharField(max_length=15)),
                 ("site_url", models.TextField()),
                 ("is_dead", models.BooleanField(default=False)),

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
+from conditioning_admin.prompt.bot_rules import KINDS, PUNISH, REWARD, Rules
 from conditioning_admin.prompt.mentions import Names, convert_mentions, expand_macros, starts_conversion
 from conditioning_admin.prompt.rows import Group, actor_label
-from conditioning_admin.prompt.rules import KINDS, PUNISH, REWARD, Rules
 from conditioning_admin.prompt.slots import Slots
 
 ROLE = "system"

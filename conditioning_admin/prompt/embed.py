@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from conditioning_admin.prompt.bot_rules import PUNISH, REWARD
 from conditioning_admin.prompt.gestures import Gesture, Outcome, Party
-from conditioning_admin.prompt.rules import PUNISH, REWARD
 from conditioning_admin.prompt.text import collapse
 from conditioning_admin.prompt.wording import Translate, gettext_noop
 

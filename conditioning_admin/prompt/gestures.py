@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from conditioning_admin.prompt.bot_rules import Action, ActionText, Rules
 from conditioning_admin.prompt.rows import MAX_COUNT, Row, actor_label
-from conditioning_admin.prompt.rules import Action, ActionText, Rules
 from conditioning_admin.prompt.text import collapse, is_storable, normalize, trim
-from conditioning_admin.prompt.tool import TARGET_MAX_LENGTH, Channel, ToolFacts
+from conditioning_admin.prompt.turn import TARGET_MAX_LENGTH, Channel, ToolFacts
 from conditioning_admin.prompt.wording import Translate, gettext_noop
 
 _REFUSALS = {

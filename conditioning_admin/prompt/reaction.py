@@ -7,7 +7,7 @@ from conditioning_admin.prompt.embed import Embed
 from conditioning_admin.prompt.gestures import Gesture
 from conditioning_admin.prompt.mentions import Names, convert_mentions
 from conditioning_admin.prompt.text import collapse
-from conditioning_admin.prompt.tool import TOOL_NAME
+from conditioning_admin.prompt.turn import TOOL_NAME
 
 ROLE = "user"
 TAG = "DIALOGUE_HISTORY"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
+from conditioning_admin.prompt.bot_rules import KINDS, REWARD, Rules
 from conditioning_admin.prompt.rows import Group, GroupKey, in_order
-from conditioning_admin.prompt.rules import KINDS, REWARD, Rules
 
 
 @dataclass(frozen=True)

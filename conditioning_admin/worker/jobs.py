@@ -4,24 +4,25 @@ A job can be killed at any moment, and can overlap with itself in another proces
 `worker --once`. That command runs them in this order, so a job comes before those that use its results.
 """
 
-from conditioning_admin.services import following, identities, server_deletion
-from conditioning_admin.services.alerts import sending
-from conditioning_admin.services.changes import nukes, reconciling, retention
-from conditioning_admin.services.discord import lookups, permissions
-from conditioning_admin.services.history import upkeep
-from conditioning_admin.services.triage import checking
-from conditioning_admin.services.watching import comparing, probing
+from conditioning_admin.alerts import alerts_sending
+from conditioning_admin.discord import lookups
+from conditioning_admin.history import upkeep
+from conditioning_admin.ledger import settling
+from conditioning_admin.permissions import discord
+from conditioning_admin.review import following, triage_checking
+from conditioning_admin.rules import identities, watching, watching_comparing
+from conditioning_admin.servers import changes_nukes, deletion, erasure
 from conditioning_admin.worker.schedule import Job, Lane
 
 JOBS = [
-    Job("reconcile", reconciling.reconcile, every_seconds=10, lane=Lane.UPKEEP),
-    Job("follow erasures", nukes.follow_all, every_seconds=60, lane=Lane.UPKEEP),
+    Job("reconcile", settling.reconcile, every_seconds=10, lane=Lane.UPKEEP),
+    Job("follow erasures", changes_nukes.follow_all, every_seconds=60, lane=Lane.UPKEEP),
     Job("renew identities", identities.renew, every_seconds=600, lane=Lane.UPKEEP),
-    Job("watch", probing.watch, every_seconds=1, lane=Lane.WATCHING),
+    Job("watch", watching.watch, every_seconds=1, lane=Lane.WATCHING),
     Job("note watching", upkeep.note_watching, every_seconds=3, lane=Lane.GAPS, at_stop=upkeep.stop_watching),
-    Job("watch again", probing.watch_again, every_seconds=60, lane=Lane.WATCHING),
-    Job("watch other servers", probing.watch_other_servers, every_seconds=60, lane=Lane.UPKEEP),
-    Job("compare in full", comparing.compare, every_seconds=60, lane=Lane.UPKEEP),
+    Job("watch again", watching.watch_again, every_seconds=60, lane=Lane.WATCHING),
+    Job("watch other servers", watching.watch_other_servers, every_seconds=60, lane=Lane.UPKEEP),
+    Job("compare in full", watching_comparing.compare, every_seconds=60, lane=Lane.UPKEEP),
     Job(
         "pass on changes",
         following.pass_on,
@@ -32,15 +33,15 @@ JOBS = [
     ),
     Job(
         "check summaries",
-        checking.check_some,
+        triage_checking.check_some,
         every_seconds=5,
         lane=Lane.UPKEEP,
-        run_in_full=checking.check_all,
+        run_in_full=triage_checking.check_all,
     ),
-    Job("sweep", retention.sweep, every_seconds=600, lane=Lane.UPKEEP),
+    Job("sweep", erasure.sweep, every_seconds=600, lane=Lane.UPKEEP),
     Job("expire history", upkeep.expire, every_seconds=600, lane=Lane.UPKEEP),
-    Job("end missing servers", server_deletion.end_missing_servers, every_seconds=600, lane=Lane.UPKEEP),
+    Job("end missing servers", deletion.end_missing_servers, every_seconds=600, lane=Lane.UPKEEP),
     Job("refresh names", lookups.refresh_names, every_seconds=15, lane=Lane.UPKEEP),
-    Job("check sponsors", permissions.check_sponsors, every_seconds=60, lane=Lane.UPKEEP),
-    Job("send alerts", sending.send_waiting, every_seconds=1, lane=Lane.ALERTS),
+    Job("check sponsors", discord.check_sponsors, every_seconds=60, lane=Lane.UPKEEP),
+    Job("send alerts", alerts_sending.send_waiting, every_seconds=1, lane=Lane.ALERTS),
 ]

@@ -7,9 +7,9 @@ from datetime import timedelta
 from django.db.models import Q
 from django.db.models.functions import Now
 
-from conditioning_admin import locks
-from conditioning_admin.models.worker import WorkerLease
-from conditioning_admin.queries.worker import STALLED_AFTER, has_reported_within
+from conditioning_admin.installation import locks
+from conditioning_admin.installation.models import WorkerLease
+from conditioning_admin.installation.status import STALLED_AFTER, has_reported_within
 
 # Together, these are the longest that a takeover from a killed process can take.
 LEASE_SECONDS = 10.0

@@ -9,7 +9,7 @@ from multiprocessing.util import Finalize
 
 from django import db
 
-from conditioning_admin import locks
+from conditioning_admin.installation import locks
 from conditioning_admin.worker import lease
 from conditioning_admin.worker.schedule import Job, Lane, ScheduledJob
 

@@ -9,8 +9,8 @@ from enum import StrEnum
 
 from django import db
 
-from conditioning_admin import disk
 from conditioning_admin.errors import first_line
+from conditioning_admin.installation import disk
 
 logger = logging.getLogger("conditioning_admin.worker")
 

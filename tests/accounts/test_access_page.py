@@ -4,7 +4,7 @@ import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from conditioning_admin.models.access import Grant, Identity
+from conditioning_admin.permissions.models import Grant, Identity
 from tests.support.pages import server_url, text_of
 
 pytestmark = pytest.mark.standalone

@@ -11,9 +11,10 @@ from types import SimpleNamespace
 import pytest
 from django.core.management import call_command, get_commands, load_command_class
 
-from conditioning_admin import command_line as module
-from conditioning_admin.command_line import command_line
-from conditioning_admin.services import demo
+from conditioning_admin.demo import services as demo_services
+from conditioning_admin.demo.services import SERVER_ID
+from conditioning_admin.installation import command_line
+from conditioning_admin.installation import command_line as module
 from tests.support.pages import text_of
 from tests.support.processes import ROOT
 
@@ -63,13 +64,13 @@ def test_each_command_in_the_manual_exists_and_takes_those_arguments(page):
 
 def test_the_manuals_examples_for_a_server_run_on_the_demo(db, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    demo.load()
+    demo_services.load()
     examples = []
     for page in PAGES:
         examples += [command for command in commands(page) if "--server" in command and "--at" not in command]
     assert len(examples) > 5
     for example in examples:
-        assert demo.SERVER_ID in example
+        assert SERVER_ID in example
         call_command(*example, stdout=io.StringIO(), stderr=io.StringIO())
 
 
@@ -92,15 +93,17 @@ def test_pages_show_the_whole_command(db, client, path):
 def test_an_installed_copy_names_its_own_program(settings, monkeypatch, tmp_path, folder, shown):
     settings.IS_CHECKOUT = False
     monkeypatch.setattr(module, "_DOCKER_MARK", tmp_path / "missing")
-    monkeypatch.setattr(module.sysconfig, "get_path", lambda name: str(folder))
-    assert command_line("demo") == shown
+    monkeypatch.setattr(command_line.sysconfig, "get_path", lambda name: str(folder))
+    assert command_line.command_line("demo") == shown
 
 
 def test_the_docker_image_names_its_compose_service(settings, monkeypatch, tmp_path):
     settings.IS_CHECKOUT = False
     monkeypatch.setattr(module, "_DOCKER_MARK", tmp_path)
     monkeypatch.setattr(sys, "base_prefix", sys.prefix)
-    assert command_line("demo") == "docker compose exec conditioning-admin conditioning-admin demo"
+    assert (
+        command_line.command_line("demo") == "docker compose exec conditioning-admin conditioning-admin demo"
+    )
 
 
 def test_a_checkout_on_windows_names_its_virtual_environment_only_if_it_has_one(
@@ -108,6 +111,6 @@ def test_a_checkout_on_windows_names_its_virtual_environment_only_if_it_has_one(
 ):
     settings.BASE_DIR = tmp_path
     monkeypatch.setattr(module, "os", SimpleNamespace(name="nt"))
-    assert command_line("demo") == "python manage.py demo"
+    assert command_line.command_line("demo") == "python manage.py demo"
     (tmp_path / ".venv").mkdir()
-    assert command_line("demo") == r".venv\Scripts\python manage.py demo"
+    assert command_line.command_line("demo") == r".venv\Scripts\python manage.py demo"

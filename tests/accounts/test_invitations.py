@@ -2,9 +2,9 @@ import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from conditioning_admin.models.access import Grant
-from conditioning_admin.models.accounts import Invitation, SignInLink
-from conditioning_admin.models.changes import Change
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.permissions.models import Grant
+from conditioning_admin.permissions.models_accounts import Invitation, SignInLink
 from tests.support.accessibility import PHONE, faults
 from tests.support.pages import server_url, text_of
 

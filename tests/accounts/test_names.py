@@ -5,9 +5,9 @@ from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
 from django.test import Client
 
-from conditioning_admin.services import invitations
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.operators import first_operator
+from conditioning_admin.accounts import services_invitations
+from conditioning_admin.accounts.services_operators import first_operator
+from conditioning_admin.permissions.authors import Author
 from tests.accounts.test_invitations import join
 from tests.support import bot
 from tests.support.pages import text_of
@@ -27,7 +27,9 @@ VARIANTS = {
 @pytest.fixture
 def new_link(server, account_for):
     operator = Author.of(account_for("operator"))
-    return lambda: f"/auth/invitation/{invitations.invite(server.server_disc_id, 'viewer', operator)}/"
+    return lambda: (
+        f"/auth/invitation/{services_invitations.invite(server.server_disc_id, 'viewer', operator)}/"
+    )
 
 
 def test_an_invitee_cannot_take_a_variant_of_a_name(new_link):

@@ -1,7 +1,7 @@
 import pytest
 from django.contrib.auth.models import User
 
-from conditioning_admin.models.access import Identity
+from conditioning_admin.permissions.models import Identity
 from tests.support.pages import text_of
 
 pytestmark = pytest.mark.standalone

@@ -2,11 +2,11 @@
 
 import pytest
 
-from conditioning_admin.models.access import Grant, ServerProfile
-from conditioning_admin.models.api import SentName
-from conditioning_admin.models.bot import ConditioningRow
-from conditioning_admin.models.changes import Change
-from conditioning_admin.models.discord import DiscordAnswer
+from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.discord.models import DiscordAnswer
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.permissions.models import Grant, ServerProfile
+from conditioning_admin.playground.models import SentName
 from tests.admin.urls import admin_url
 from tests.support import bot
 from tests.support.pages import text_of

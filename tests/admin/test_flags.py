@@ -1,8 +1,8 @@
 import pytest
 
-from conditioning_admin.models.bot_settings import PersonaConfig, ServerCapabilities
-from conditioning_admin.models.changes import Change
-from conditioning_admin.queries.capabilities import capabilities
+from conditioning_admin.bot.models import PersonaConfig, ServerCapabilities
+from conditioning_admin.bot.settings import capabilities
+from conditioning_admin.ledger.models import Change
 from tests.admin.urls import admin_url
 from tests.support import bot
 from tests.support.pages import text_of

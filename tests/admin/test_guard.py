@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import pytest
 
-from conditioning_admin.guard.pins import is_pinned
-from conditioning_admin.models.changes import Change
-from conditioning_admin.models.pins import Pin
-from conditioning_admin.models.rules import Rule
-from conditioning_admin.queries.rows import group_keys
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.undoing import undo
-from conditioning_admin.services.pins import plan_pin
+from conditioning_admin.bot.rows import group_keys
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.ledger.models_pins import Pin
+from conditioning_admin.ledger.pins import plan_pin
+from conditioning_admin.ledger.undoing import undo
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.prompt.pinning import is_pinned
+from conditioning_admin.rules.models import Rule
 from tests.admin.test_choosing import as_a_browser_posts_it
 from tests.admin.urls import admin_url
 from tests.support import bot, guarding

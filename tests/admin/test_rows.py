@@ -1,9 +1,9 @@
 import pytest
 from django.contrib.admin.models import LogEntry
 
-from conditioning_admin.models.bot_settings import PersonalizationBlacklist, ServerCapabilities
-from conditioning_admin.models.changes import Change
-from conditioning_admin.services.changes.undoing import undo
+from conditioning_admin.bot.models import PersonalizationBlacklist, ServerCapabilities
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.ledger.undoing import undo
 from tests.admin.urls import admin_url
 from tests.support import bot
 from tests.support.pages import text_of

@@ -4,15 +4,15 @@ from django.urls import reverse
 from playwright.sync_api import expect
 
 from conditioning_admin.admin.site import site
-from conditioning_admin.guard.pins import is_pinned
-from conditioning_admin.models.access import Grant, Identity
-from conditioning_admin.models.bot_settings import PersonaConfig, ServerCapabilities
-from conditioning_admin.models.changes import Change, Kind
-from conditioning_admin.queries.rows import group_keys, read_rows
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.log import record_event
-from conditioning_admin.services.pins import plan_pin
+from conditioning_admin.bot.models import PersonaConfig, ServerCapabilities
+from conditioning_admin.bot.rows import group_keys, read_rows
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.ledger.changes_log import record_event
+from conditioning_admin.ledger.models import Change, Kind
+from conditioning_admin.ledger.pins import plan_pin
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.permissions.models import Grant, Identity
+from conditioning_admin.prompt.pinning import is_pinned
 from tests.admin.urls import admin_url
 from tests.support import bot, guarding
 from tests.support.held import held_reasons, hold

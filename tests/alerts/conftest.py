@@ -3,11 +3,15 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 
-from conditioning_admin.models.alerts import Webhook
-from conditioning_admin.models.discord import DiscordPace
-from conditioning_admin.queries.rows import read_rows, server_rows
-from conditioning_admin.services.alerts import setup
-from tests.discord.conftest import bot_token, discord, fail  # noqa: F401
+from conditioning_admin.alerts.models import Webhook
+from conditioning_admin.alerts.services import set_webhook
+from conditioning_admin.bot.rows import read_rows, server_rows
+from conditioning_admin.discord.models import DiscordPace
+from tests.discord.conftest import (
+    bot_token,  # noqa: F401
+    discord,  # noqa: F401
+    fail,  # noqa: F401
+)
 from tests.support import bot
 
 SITE = "https://dashboard.example"
@@ -20,7 +24,7 @@ def webhook_url(discord):  # noqa: F811
 
 @pytest.fixture
 def webhook(server, webhook_url, author):
-    return setup.set_webhook(server.server_disc_id, webhook_url, author, SITE)
+    return set_webhook(server.server_disc_id, webhook_url, author, SITE)
 
 
 def give(persona, actor, *reasons, **values):

@@ -8,16 +8,17 @@ from django.core.management import call_command
 from django.utils import timezone
 from urllib3.exceptions import HeaderParsingError
 
+from conditioning_admin.alerts import events
+from conditioning_admin.alerts.alerts_sending import send_waiting
+from conditioning_admin.alerts.models import ALL_SERVERS, Alert, Failure, Webhook
+from conditioning_admin.alerts.services import send_test, set_webhook
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.refs import ref_of
 from conditioning_admin.errors import Invalid
-from conditioning_admin.models.alerts import ALL_SERVERS, Alert, Failure, Webhook
-from conditioning_admin.models.changes import Absence
-from conditioning_admin.models.pins import Pin
-from conditioning_admin.queries import refs
-from conditioning_admin.queries.refs import ref_of
-from conditioning_admin.services.alerts import events, setup
-from conditioning_admin.services.alerts.sending import send_waiting
-from conditioning_admin.services.changes import retention
-from conditioning_admin.services.watching.probing import guarded_servers
+from conditioning_admin.ledger.models import Absence
+from conditioning_admin.ledger.models_pins import Pin
+from conditioning_admin.rules.watching import guarded_servers
+from conditioning_admin.servers import erasure
 from tests.alerts.conftest import SITE, give, texts, time_passes
 from tests.support import bot
 from tests.support.fake_discord import HANG_UP, OUTAGES, RATE_LIMITED, FakeDiscord, Reply
@@ -84,7 +85,7 @@ def test_only_the_chosen_alerts_are_queued_and_they_start_as_findings_and_floods
 
 
 def test_a_server_hears_only_of_itself_and_the_operator_of_all(webhook, discord, server, ada, author):
-    operators = setup.set_webhook(ALL_SERVERS, discord.add_webhook(), author, SITE)
+    operators = set_webhook(ALL_SERVERS, discord.add_webhook(), author, SITE)
     other = bot.server()
     events.flooded(other, give(bot.persona(other, "Mio"), ada, "elsewhere"))
     assert Alert.objects.get().webhook == operators
@@ -94,7 +95,7 @@ def test_a_server_hears_only_of_itself_and_the_operator_of_all(webhook, discord,
 
 
 def test_a_thread_is_kept_from_the_pasted_url(alert, discord, server, webhook_url, author):
-    setup.set_webhook(server.server_disc_id, f"{webhook_url}?thread_id=123&wait=false", author, SITE)
+    set_webhook(server.server_disc_id, f"{webhook_url}?thread_id=123&wait=false", author, SITE)
     send_waiting()
     assert discord.calls[0].query == {"wait": "true", "thread_id": "123"}
 
@@ -146,7 +147,7 @@ def test_the_wait_that_discord_states_is_kept(alert, discord, fail):
 def test_only_a_global_limit_holds_back_other_webhooks(
     webhook, discord, fail, server, tomori, ada, author, is_global, calls
 ):
-    setup.set_webhook(ALL_SERVERS, discord.add_webhook(), author, SITE)
+    set_webhook(ALL_SERVERS, discord.add_webhook(), author, SITE)
     events.flooded(server, give(tomori, ada, "spam"))
     fail("webhook", Reply(429, {"retry_after": 30, "global": is_global}))
     send_waiting()
@@ -168,14 +169,14 @@ def test_a_dead_webhook_is_never_called_again_and_its_replacement_gets_the_alert
     send_waiting()
     time_passes(3600)
     send_waiting()
-    assert setup.send_test(Webhook.objects.get(), author) == Failure.GONE
+    assert send_test(Webhook.objects.get(), author) == Failure.GONE
     with pytest.raises(Invalid, match="no longer exists"):
-        setup.set_webhook(server.server_disc_id, webhook_url, author, SITE)
+        set_webhook(server.server_disc_id, webhook_url, author, SITE)
     assert discord.count("webhook") == 1
     assert guarded_servers() == set()
 
     del discord.replies["webhook"]
-    setup.set_webhook(server.server_disc_id, discord.add_webhook(), author, SITE)
+    set_webhook(server.server_disc_id, discord.add_webhook(), author, SITE)
     send_waiting()
     assert "obey me" in texts(discord)[0]
 
@@ -203,7 +204,7 @@ def test_a_new_secret_key_stops_alerts_until_the_url_is_pasted_again(
     settings.SECRET_KEY = "another" * 8
     send_waiting()
     assert Webhook.objects.get().failure == Failure.UNREADABLE
-    setup.set_webhook(server.server_disc_id, webhook_url, author, SITE)
+    set_webhook(server.server_disc_id, webhook_url, author, SITE)
     send_waiting()
     assert len(discord.messages) == 1
 
@@ -219,7 +220,7 @@ def test_a_deleted_members_words_and_name_are_not_sent(alert, discord, server, t
 
 
 def test_erasure_reaches_the_outbox(alert, ada):
-    retention.erase_now(refs.ref_of(ada))
+    erasure.erase_now(refs.ref_of(ada))
     assert not Alert.objects.exists()
 
 
@@ -227,9 +228,9 @@ def test_alerts_about_a_deleted_server_are_not_sent_and_are_swept(alert, discord
     bot.delete(server)
     send_waiting()
     assert discord.calls == []
-    retention.sweep()
+    erasure.sweep()
     Absence.objects.update(since=timezone.now() - timedelta(days=2))
-    retention.sweep()
+    erasure.sweep()
     assert not Alert.objects.exists()
 
 
@@ -250,6 +251,6 @@ def test_a_webhook_whose_thread_is_gone_waits_for_another_thread(
     for _ in range(2):
         send_waiting()
         time_passes(3600)
-    assert setup.send_test(Webhook.objects.get(), author) == Failure.THREAD_GONE
+    assert send_test(Webhook.objects.get(), author) == Failure.THREAD_GONE
     assert discord.count("webhook") == 1
-    assert not setup.set_webhook(server.server_disc_id, f"{webhook_url}?thread_id=5", author, SITE).is_dead
+    assert not set_webhook(server.server_disc_id, f"{webhook_url}?thread_id=5", author, SITE).is_dead

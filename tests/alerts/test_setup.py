@@ -2,12 +2,13 @@ import pytest
 from django.db import connection
 from playwright.sync_api import expect
 
-from conditioning_admin.discord.webhooks import WebhookAddress
+from conditioning_admin.alerts import events, services
+from conditioning_admin.alerts.models import ALL_SERVERS, Alert, Webhook
+from conditioning_admin.alerts.services import remove_webhook, send_test, set_webhook
+from conditioning_admin.alerts.webhooks import WebhookAddress
 from conditioning_admin.errors import Forbidden
-from conditioning_admin.models.alerts import ALL_SERVERS, Alert, Webhook
-from conditioning_admin.models.changes import Change
-from conditioning_admin.services.alerts import events, setup
-from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.permissions.authors import Author
 from tests.alerts.conftest import SITE, give, texts
 from tests.api.calls import Api, failure
 from tests.support.fake_discord import OUTAGES
@@ -114,18 +115,18 @@ def test_the_operator_sets_one_webhook_for_all_servers(client_for, webhook_url):
 def test_the_service_refuses_anyone_but_a_manager(account_for, webhook, server, webhook_url, who):
     stranger = Author.of(account_for(who))
     with pytest.raises(Forbidden):
-        setup.set_webhook(server.server_disc_id, webhook_url, stranger, SITE)
+        set_webhook(server.server_disc_id, webhook_url, stranger, SITE)
     with pytest.raises(Forbidden):
-        setup.choose(webhook, [], "en", stranger)
+        services.choose(webhook, [], "en", stranger)
     with pytest.raises(Forbidden):
-        setup.send_test(webhook, stranger)
+        send_test(webhook, stranger)
     with pytest.raises(Forbidden):
-        setup.remove_webhook(server.server_disc_id, stranger)
+        remove_webhook(server.server_disc_id, stranger)
 
 
 def test_the_service_keeps_the_webhook_for_all_servers_to_operators(account_for, webhook_url):
     with pytest.raises(Forbidden):
-        setup.set_webhook(ALL_SERVERS, webhook_url, Author.of(account_for("manager")), SITE)
+        set_webhook(ALL_SERVERS, webhook_url, Author.of(account_for("manager")), SITE)
 
 
 def test_the_api_sets_reads_and_removes_a_webhook_without_showing_it(server, webhook_url):

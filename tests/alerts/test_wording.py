@@ -5,10 +5,10 @@ from django.utils import translation
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from conditioning_admin.models.alerts import Alert, Topic
-from conditioning_admin.services.alerts import events, setup, wording
-from conditioning_admin.services.alerts.sending import send_waiting
-from conditioning_admin.services.pins import keep_pins
+from conditioning_admin.alerts import events, services, wording
+from conditioning_admin.alerts.alerts_sending import send_waiting
+from conditioning_admin.alerts.models import Alert, Topic
+from conditioning_admin.ledger.pins import keep_pins
 from tests.alerts.conftest import SITE, give, texts
 from tests.services import curating
 from tests.support import bot
@@ -17,7 +17,7 @@ from tests.support import bot
 @pytest.fixture
 def sent(webhook, discord, author):
     """With every alert chosen: sends what waits, and returns the one message."""
-    setup.choose(webhook, Topic.values, "en", author)
+    services.choose(webhook, Topic.values, "en", author)
 
     def sent():
         send_waiting()
@@ -105,7 +105,7 @@ def test_a_message_is_worded_in_the_webhooks_language(
 ):
     settings.LANGUAGES = [("en", "English"), ("ja", "Japanese")]
     events.flooded(server, give(tomori, ada, "hello"))
-    setup.choose(webhook, ["flood"], "ja", author)
+    services.choose(webhook, ["flood"], "ja", author)
     monkeypatch.setattr(wording, "_", lambda text: f"[{translation.get_language()}] {text}")
     send_waiting()
     assert texts(discord)[0].startswith("**[ja] A flood")

@@ -6,11 +6,11 @@ from functools import cache
 import pytest
 from django.conf import settings as django_settings
 
+from conditioning_admin.accounts.services_api_keys import revoke_key
 from conditioning_admin.api.root import api as ninja_api
-from conditioning_admin.models.api import ApiKey
-from conditioning_admin.models.changes import Change
-from conditioning_admin.services import switches
-from conditioning_admin.services.api_keys import revoke_key
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.playground.models import ApiKey
+from conditioning_admin.servers.services import set_switch
 from tests.api.calls import Api, failure, who
 from tests.support import bot
 from tests.support.guarding import add_rule
@@ -83,7 +83,7 @@ def is_deleting_the_persona(operation):
 def valid_requests(server, tomori, ada, author):
     """By operation, a request that a key with enough rights succeeds with."""
     row = bot.row(tomori, ada)
-    change = switches.set_switch(server, [bot.lineage(tomori).learner], "punish", False, author)
+    change = set_switch(server, [bot.lineage(tomori).learner], "punish", False, author)
     values = {
         "persona_id": tomori.pk,
         "server_id": server.server_disc_id,

@@ -7,10 +7,10 @@ from io import StringIO
 import pytest
 from django.core.management import call_command
 
-from conditioning_admin.models.bot import Persona
-from conditioning_admin.models.changes import Change
-from conditioning_admin.queries.capabilities import capabilities
-from conditioning_admin.services import switches
+from conditioning_admin.bot.models_bot import Persona
+from conditioning_admin.bot.settings import capabilities
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.servers.services import set_capability
 from tests.api.calls import Api, failure, text_in
 from tests.services import curating
 from tests.support import bot
@@ -123,7 +123,7 @@ def test_the_master_switch_overrides_the_tools(api):
 def test_a_key_can_neither_set_nor_undo_a_flag_that_the_dashboard_does_not_know(api, server, author):
     bot.sql("ALTER TABLE server_capabilities_configs ADD shell_enabled boolean DEFAULT true")
     try:
-        change = switches.set_capability(server, capabilities(server)["shell"], False, author)
+        change = set_capability(server, capabilities(server)["shell"], False, author)
         assert failure(api.call("PUT", "capabilities/shell", {"enabled": True})) == (
             403,
             "operator_only",

@@ -2,9 +2,13 @@
 
 import pytest
 
-from conditioning_admin.models.discord import DiscordAnswer
+from conditioning_admin.discord.models import DiscordAnswer
 from tests.api.calls import text_in
-from tests.discord.conftest import MODERATOR, bot_token, discord  # noqa: F401
+from tests.discord.conftest import (
+    MODERATOR,  # noqa: F401
+    bot_token,  # noqa: F401
+    discord,  # noqa: F401
+)
 from tests.support import bot
 
 pytestmark = pytest.mark.usefixtures("bot_token")

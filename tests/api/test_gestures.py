@@ -2,8 +2,8 @@
 
 import pytest
 
-from conditioning_admin.models.bot_settings import TriggerBehavior, UserPersonalization
-from conditioning_admin.models.changes import Change
+from conditioning_admin.bot.models import TriggerBehavior, UserPersonalization
+from conditioning_admin.ledger.models import Change
 from tests.api.calls import failure, text_in
 from tests.support import bot
 from tests.support.pages import counting_queries

@@ -1,6 +1,6 @@
 import pytest
 
-from conditioning_admin.models.rules import Rule
+from conditioning_admin.rules.models import Rule
 from tests.api.calls import Api, failure
 from tests.support import bot
 from tests.support.held import held_reasons, hold

@@ -2,12 +2,12 @@
 
 import pytest
 
+from conditioning_admin.bot.models_bot import Persona
 from conditioning_admin.errors import Forbidden
-from conditioning_admin.models.bot import Persona
-from conditioning_admin.models.changes import Change, Source
-from conditioning_admin.models.held import HeldRow
-from conditioning_admin.services import bot_members, bot_setup
-from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.ledger.models import Change, Source
+from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.servers import services_bot_members, setup
 from tests.api.calls import Api, failure, text_in
 from tests.api.test_access import all_operations
 from tests.support import bot
@@ -102,12 +102,12 @@ def test_the_services_refuse_a_manager(server, tomori, ada):
     manager = Author("A key", Source.API)
     learner = bot.lineage(tomori).learner
     attempts = [
-        lambda: bot_setup.ensure_server("new", None, manager),
-        lambda: bot_setup.add_server("New", "", manager),
-        lambda: bot_setup.ensure_persona(server, "Emi", None, manager),
-        lambda: bot_setup.rename_persona(server, learner, "Emi", manager),
-        lambda: bot_setup.delete_persona(server, learner, manager, erase_given=True),
-        lambda: bot_members.erase_member(ada.user_disc_id, manager),
+        lambda: setup.ensure_server("new", None, manager),
+        lambda: setup.add_server("New", "", manager),
+        lambda: setup.ensure_persona(server, "Emi", None, manager),
+        lambda: setup.rename_persona(server, learner, "Emi", manager),
+        lambda: setup.delete_persona(server, learner, manager, erase_given=True),
+        lambda: services_bot_members.erase_member(ada.user_disc_id, manager),
     ]
     for attempt in attempts:
         with pytest.raises(Forbidden):

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from conditioning_admin.models.bot import Server
-from conditioning_admin.services import demo
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.demo import services as demo_services
 from tests.api.calls import Api
 from tests.api.test_access import NEEDS, OPERATE, all_operations, is_deleting_the_persona
 from tests.support import bot
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.standalone
 
 def test_every_sample_of_the_reference_succeeds_on_a_fresh_demo(operator_api):
     bot.sql("DELETE FROM sqlite_sequence WHERE name NOT LIKE '%%apikey'", [])
-    demo.load()
+    demo_services.load()
     demo_api = Api.on(Server.objects.get())
     failed = {}
     for method, path, operation in sorted(all_operations(), key=is_deleting_the_persona):

@@ -2,9 +2,9 @@
 
 import time
 
-from conditioning_admin.models.access import ServerProfile
-from conditioning_admin.models.bot import Server
-from conditioning_admin.services.triage import checking, listing
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.permissions.models import ServerProfile
+from conditioning_admin.review import triage_checking, triage_listing
 from tests.benchmarks.dashboard import getting, operator_client
 from tests.benchmarks.report import at_most, table
 
@@ -46,13 +46,13 @@ def grow_to(connection, size):
         profiles.append(ServerProfile(server_disc_id=server_id, discord_name=f"Guild {number}"))
     ServerProfile.objects.bulk_create(profiles, ignore_conflicts=True)
     started = time.perf_counter()
-    checking.check_all()
+    triage_checking.check_all()
     return time.perf_counter() - started
 
 
 def run(stopwatch, many=MANY_SERVERS):
     stopwatch.connection.execute("TRUNCATE servers CASCADE")
-    listing.match_the_bot()
+    triage_listing.match_the_bot()
     client = operator_client()
     jobs = {name: getting(client, url) for name, url in PAGES.items()}
 

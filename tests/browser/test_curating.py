@@ -112,8 +112,8 @@ def test_a_failed_request_says_so_and_offers_a_reload(page_for, server):
 
 @pytest.mark.standalone
 def test_a_long_prune_shows_how_far_it_has_come(page_for, tomori, ada, monkeypatch):
-    monkeypatch.setattr("conditioning_admin.services.changes.journal.BATCH_SIZE", 1)
-    monkeypatch.setattr("conditioning_admin.services.changes.journal._PAUSE_SECONDS", 0.1)
+    monkeypatch.setattr("conditioning_admin.ledger.writing.BATCH_SIZE", 1)
+    monkeypatch.setattr("conditioning_admin.ledger.writing._PAUSE_SECONDS", 0.1)
     bot.rows(tomori, ada, map(str, range(30)))
     page = page_for("manager")
     page.goto(persona_url(tomori, "?show=all"))

@@ -4,7 +4,7 @@ import pytest
 from django.core.management import call_command
 from playwright.sync_api import expect
 
-from conditioning_admin.queries.capabilities import capabilities
+from conditioning_admin.bot.settings import capabilities
 from tests.support import bot
 from tests.support.serving import link_in
 

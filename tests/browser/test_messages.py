@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from conditioning_admin.models.changes import Change
+from conditioning_admin.ledger.models import Change
 from tests.support.pages import server_url
 
 pytestmark = pytest.mark.standalone

@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from conditioning_admin.queries.filters import Actor
-from conditioning_admin.queries.rules import standing_of
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.rules.queries import standing_of
 from tests.support import bot
 from tests.support.browser import A_MOMENT_MS
 from tests.support.pages import persona_url, server_url

@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from conditioning_admin.models.rules import Rule
+from conditioning_admin.rules.models import Rule
 from tests.support import bot
 from tests.support.guarding import gives, held_reasons
 from tests.support.pages import server_url

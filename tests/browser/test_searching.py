@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from conditioning_admin.models.access import Identity
+from conditioning_admin.permissions.models import Identity
 from tests.support import bot
 from tests.support.browser import A_MOMENT_MS
 from tests.support.held import held_reasons, hold

@@ -1,7 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from conditioning_admin.services import demo
+from conditioning_admin.demo import services as demo_services
+from conditioning_admin.demo.services import SERVER_ID
 from tests.support import bot
 from tests.support.accessibility import PHONE, faults_in_light_and_dark
 from tests.support.pages import persona_url
@@ -11,9 +12,9 @@ pytestmark = pytest.mark.standalone
 
 
 def test_the_demo_leads_through_the_playground_to_a_taught_block(page_for):
-    demo.load()
+    demo_services.load()
     page = page_for("operator")
-    page.goto(f"/servers/{demo.SERVER_ID}/")
+    page.goto(f"/servers/{SERVER_ID}/")
     page.get_by_role("link", name="Tomori", exact=True).first.click()
     page.get_by_role("link", name="Playground").click()
     page.get_by_role("combobox", name="Gesture").select_option("thank")

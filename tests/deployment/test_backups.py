@@ -350,7 +350,7 @@ def test_a_restore_is_refused_beside_another_process_but_not_after_its_crash(dat
 
 def test_nothing_starts_during_a_restore(data, backup):
     midway = (
-        "import django, pathlib, time; django.setup(); from conditioning_admin.services import backups\n"
+        "import django, pathlib, time; django.setup(); from conditioning_admin.management import backups\n"
         f"with backups.restoring(pathlib.Path({str(backup)!r})): print(flush=True); time.sleep(120)"
     )
     with running(data, "-c", midway):

@@ -6,10 +6,10 @@ import psycopg
 import pytest
 from django.db import connections, transaction
 
-from conditioning_admin.bot_backend import connection as guest
+from conditioning_admin.bot.backend import connection as guest
+from conditioning_admin.bot.models_bot import ConditioningRow
 from conditioning_admin.errors import BotDatabaseError
-from conditioning_admin.models.bot import ConditioningRow
-from conditioning_admin.startup.diagnosis import bot_problem
+from conditioning_admin.management.diagnosis import bot_problem
 from tests.api.calls import Api
 from tests.support import bot
 from tests.support.pages import persona_url, server_url

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from conditioning_admin.services.demo import SERVER_ID
+from conditioning_admin.demo.services import SERVER_ID
 from tests.support.processes import ROOT, free_port
 from tests.support.proxies import nginx
 from tests.support.serving import Visitor, serving

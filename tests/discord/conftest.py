@@ -4,8 +4,8 @@ import pytest
 from django.db.models import F
 from django.test import Client
 
-from conditioning_admin.models.discord import DiscordSignIn
-from conditioning_admin.services.discord import pacing
+from conditioning_admin.discord import discord_pacing as pacing
+from conditioning_admin.discord.models import DiscordSignIn
 from tests.support.fake_discord import BOT_TOKEN, CLIENT_ID, CLIENT_SECRET, MANAGE_SERVER, FakeDiscord
 
 MODERATOR = "80351110224678912"

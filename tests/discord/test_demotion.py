@@ -6,9 +6,9 @@ import pytest
 from django.contrib.auth.models import User
 from django.db.models import F
 
-from conditioning_admin.models.access import Grant
-from conditioning_admin.models.discord import DiscordStanding
-from conditioning_admin.services.discord import permissions
+from conditioning_admin.discord.models import DiscordStanding
+from conditioning_admin.permissions import discord as permissions
+from conditioning_admin.permissions.models import Grant
 from conditioning_admin.worker.jobs import JOBS
 from tests.accounts.test_suspension import ALL, SetUp, adopt_on
 from tests.discord.conftest import MODERATOR

@@ -5,10 +5,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.models.access import Grant
-from conditioning_admin.models.changes import Change
-from conditioning_admin.models.discord import DiscordAnswer, DiscordSignIn
-from conditioning_admin.services.changes.retention import sweep
+from conditioning_admin.discord.models import DiscordAnswer, DiscordSignIn
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.permissions.models import Grant
+from conditioning_admin.servers.erasure import sweep
 from tests.discord.conftest import MODERATOR
 from tests.support import bot
 from tests.support.fake_discord import OUTAGES, RATE_LIMITED, UNAUTHORIZED, Reply

@@ -1,6 +1,6 @@
 from django.contrib.auth.models import User
 
-from conditioning_admin.models.access import Grant
+from conditioning_admin.permissions.models import Grant
 from tests.discord.conftest import MODERATOR
 from tests.support.pages import server_url, text_of
 

@@ -5,8 +5,8 @@ import pytest
 from django.contrib.auth.models import User
 from django.db import connection
 
-from conditioning_admin.models.access import Identity
-from conditioning_admin.models.discord import DiscordSignIn
+from conditioning_admin.discord.models import DiscordSignIn
+from conditioning_admin.permissions.models import Identity
 from tests.discord.conftest import MODERATOR
 from tests.support import bot
 from tests.support.fake_discord import MANAGE_SERVER, OUTAGES, RATE_LIMITED, UNAUTHORIZED

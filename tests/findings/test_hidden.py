@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conditioning_admin.findings.hidden import has_hidden, split_hidden
+from conditioning_admin.prompt.hidden import has_hidden, split_hidden
 from tests.support.examples import examples
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from conditioning_admin.findings.orders import InjectionSign, tricks_in
+from conditioning_admin.rules.suspicious import InjectionSign, tricks_in
 
 FLAGGED = {
     InjectionSign.ESCAPE: [

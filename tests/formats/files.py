@@ -1,10 +1,10 @@
 import io
 from datetime import UTC, datetime
 
-from conditioning_admin.formats.csv_file import write_csv
-from conditioning_admin.formats.entries import Entry, Options
-from conditioning_admin.formats.json_file import write_json
-from conditioning_admin.formats.reading import read_file
+from conditioning_admin.transfer.formats.csv_file import write_csv
+from conditioning_admin.transfer.formats.entries import Entry, Options
+from conditioning_admin.transfer.formats.json_file import write_json
+from conditioning_admin.transfer.formats.reading import read_file
 
 NOW = datetime(2026, 12, 1, 9, 30, tzinfo=UTC)
 ADA = "1497549923779108145"

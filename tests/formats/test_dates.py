@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from conditioning_admin.formats.dates import parse_time
-from conditioning_admin.formats.problems import BadValue
+from conditioning_admin.transfer.formats.dates import parse_time
+from conditioning_admin.transfer.formats.formats_problems import BadValue
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from conditioning_admin.formats.entries import Entry
+from conditioning_admin.transfer.formats.entries import Entry
 from tests.formats.files import ADA, HUG, entries_of, only_problem, read, written
 from tests.support.examples import examples
 

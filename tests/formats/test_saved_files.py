@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from conditioning_admin.formats.entries import MAX_BYTES, MAX_ROW_LENGTH, MAX_ROWS
+from conditioning_admin.transfer.formats.entries import MAX_BYTES, MAX_ROW_LENGTH, MAX_ROWS
 from tests.formats.files import ADA, HEADER, HUG, NOW, entries_of, only_problem, read, written
 from tests.support.processes import ROOT
 

@@ -1,22 +1,22 @@
 """The worker's look at the bot, and ours at the past."""
 
-from conditioning_admin.models.history import Version
+from conditioning_admin.bot.rows import group_keys
+from conditioning_admin.feedback.services_pruning import plan_prune
+from conditioning_admin.history import upkeep
+from conditioning_admin.history.models import Version
+from conditioning_admin.history.queries import prompt_at
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.block import build_block
-from conditioning_admin.queries.history import prompt_at
-from conditioning_admin.queries.rows import group_keys
-from conditioning_admin.services import following
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.history import upkeep
-from conditioning_admin.services.pruning import plan_prune
-from conditioning_admin.services.watching import comparing, probing
+from conditioning_admin.review import following
+from conditioning_admin.rules import watching, watching_comparing
 from tests.support import bot
 
 
 def work():
-    probing.watch()
+    watching.watch()
     upkeep.note_watching()
-    comparing.compare()
+    watching_comparing.compare()
     following.pass_on()
 
 

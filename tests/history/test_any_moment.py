@@ -8,12 +8,12 @@ from django.core.management import CommandError, call_command
 from django.db.models import Sum
 from django.utils import timezone
 
-from conditioning_admin.models.bot import ConditioningRow, Persona
-from conditioning_admin.models.bot_settings import PersonaConfig
-from conditioning_admin.models.history import Version
-from conditioning_admin.services import pins
-from conditioning_admin.services.changes.undoing import undo
-from conditioning_admin.services.history.going_back import plan_go_back
+from conditioning_admin.bot.models import PersonaConfig
+from conditioning_admin.bot.models_bot import ConditioningRow, Persona
+from conditioning_admin.history.going_back import plan_go_back
+from conditioning_admin.history.models import Version
+from conditioning_admin.ledger import pins
+from conditioning_admin.ledger.undoing import undo
 from tests.history.looking import apply, keys_of, newest, prune, work
 from tests.support import bot
 from tests.support.examples import MODE_SEED, scaled

@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from conditioning_admin.bot.models_bot import Persona
+from conditioning_admin.feedback.services_pruning import plan_prune
 from conditioning_admin.management.server_command import ServerCommand
-from conditioning_admin.models.bot import Persona
-from conditioning_admin.services import bot_setup
-from conditioning_admin.services.pruning import plan_prune
+from conditioning_admin.servers import setup
 from tests.api.calls import Api, failure, text_in
 from tests.history.looking import keys_of, newest
 from tests.support import bot
@@ -65,12 +65,12 @@ def test_a_change_by_a_command_has_its_version_on_a_server_that_nobody_opened(se
 @pytest.mark.standalone
 def test_a_persona_that_is_added_or_renamed_here_has_its_version_at_once(opened, server, ada, author):
     api = Api.on(server)
-    learner, _is_new = bot_setup.ensure_persona(server, "Aoi", None, author)
+    learner, _is_new = setup.ensure_persona(server, "Aoi", None, author)
     route = f"personas/{learner.id}/context"
     seen = {timezone.now(): {"item": None}}
     api.gesture(ada, Persona.objects.get(pk=learner.id), reason="was kind")
     for name in ("Mio", "Nerine"):
-        bot_setup.rename_persona(server, learner, name, author)
+        setup.rename_persona(server, learner, name, author)
         seen[timezone.now()] = api.get(route)
 
     for moment, answer in seen.items():

@@ -1,11 +1,12 @@
 import pytest
 
-from conditioning_admin.models.bot import ConditioningRow
-from conditioning_admin.models.held import HeldRow
-from conditioning_admin.services import held, pins
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.undoing import undo
-from conditioning_admin.services.history.going_back import plan_go_back
+from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.history.going_back import plan_go_back
+from conditioning_admin.ledger import pins
+from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.undoing import undo
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.rules import holding
 from tests.history.looking import apply, keys_of, newest, prune, work
 from tests.services import curating
 from tests.support import bot
@@ -62,7 +63,7 @@ def test_a_held_row_gives_up_only_the_count_that_is_restored(then, server, tomor
     assert (counts(), HeldRow.objects.get().times) == ({}, 3)
 
     apply(way_back(tomori, then).plan)
-    apply(held.plan_approve(server, HeldRow.objects.all()))
+    apply(holding.plan_approve(server, HeldRow.objects.all()))
     assert counts() == {"was kind": 3}
 
 

@@ -4,13 +4,14 @@ from zoneinfo import ZoneInfo
 import pytest
 from django.utils import timezone
 
-from conditioning_admin import reader_zone
-from conditioning_admin.models.bot import ConditioningRow
-from conditioning_admin.models.changes import Marker
-from conditioning_admin.models.history import Version
-from conditioning_admin.models.visits import Visit
-from conditioning_admin.queries.history import LAST_WATCHED
-from conditioning_admin.services import demo
+from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.demo import services as demo_services
+from conditioning_admin.demo.services import SERVER_ID
+from conditioning_admin.history.models import Version
+from conditioning_admin.history.queries import LAST_WATCHED
+from conditioning_admin.ledger.models import Marker
+from conditioning_admin.pages import reader
+from conditioning_admin.permissions.models_visits import Visit
 from tests.history.looking import newest, prune, work
 from tests.support import bot
 from tests.support.guarding import gives
@@ -73,7 +74,7 @@ def test_only_what_came_since_the_last_visit_is_new(kind, manager, server, tomor
 def test_a_time_is_read_in_the_readers_zone(kind, manager, server, tomori, bo):
     local = timezone.now().astimezone(ZoneInfo("Asia/Tokyo")).replace(tzinfo=None)
     gives(tomori, bo, "came later")
-    manager.cookies[reader_zone.COOKIE] = "Asia/Tokyo"
+    manager.cookies[reader.COOKIE] = "Asia/Tokyo"
 
     page = manager.get(server_url(server, "history/"), {"at": local.isoformat()}, follow=True)
     preview = text_of(manager.get(persona_url(tomori, "preview/"), {"at": local.isoformat()}))
@@ -184,14 +185,14 @@ def test_the_chart_counts_a_flood_that_came_and_went_between_two_looks(kind, man
 
 @pytest.mark.standalone
 def test_the_demo_has_a_week_that_ends_as_it_is_now(client_for):
-    demo.load()
+    demo_services.load()
     versions = Version.objects.count()
     work()
 
     assert versions > 30
     assert Version.objects.count() == versions
     assert timezone.now() - Version.objects.earliest("at").at >= timedelta(days=7)
-    assert "Pushed out" in text_of(client_for("operator").get(f"/servers/{demo.SERVER_ID}/history/"))
+    assert "Pushed out" in text_of(client_for("operator").get(f"/servers/{SERVER_ID}/history/"))
 
 
 def test_paging_through_the_way_back_adds_nothing_to_it(manager, kind, tomori, ada, bo):

@@ -10,10 +10,10 @@ from django.core.management import call_command
 from django.utils import timezone
 from playwright.sync_api import expect
 
-from conditioning_admin import reader_zone
-from conditioning_admin.models.changes import Change
-from conditioning_admin.models.history import Gap, History, Version
-from conditioning_admin.services.history import upkeep
+from conditioning_admin.history import upkeep
+from conditioning_admin.history.models import Gap, History, Version
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.pages.reader import COOKIE
 from tests.api.calls import Api, text_in
 from tests.history.looking import newest, work
 from tests.support import bot
@@ -55,7 +55,7 @@ def versions_at(opened, tomori, ada, settings):
 @pytest.fixture
 def reader_in(manager):
     def reader(zone):
-        manager.cookies[reader_zone.COOKIE] = zone
+        manager.cookies[COOKIE] = zone
         return manager
 
     return reader

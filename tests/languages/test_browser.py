@@ -3,8 +3,8 @@ from django.conf import settings
 from django.utils import translation
 from playwright.sync_api import expect
 
-from conditioning_admin.phrases import groups_phrase
-from conditioning_admin.services import demo
+from conditioning_admin.demo import services as demo_services
+from conditioning_admin.ledger.phrases import groups_phrase
 from scripts.catalogues import TRANSLATED
 from tests.languages.reading import words
 from tests.support import bot
@@ -55,7 +55,7 @@ def test_a_visitor_chooses_a_language_without_javascript(page_for):
 
 
 def test_nothing_overflows_a_small_phone_in_any_language(page_for, live_server):
-    demo.load()
+    demo_services.load()
     persona = bot.table(bot.Persona).earliest("pk")
     folders = ["", "review/", "held/", "rules/", "members/", "activity/", "access/"]
     urls = ["/", persona_url(persona), *[server_url(persona.server, folder) for folder in folders]]

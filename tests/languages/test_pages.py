@@ -5,9 +5,9 @@ import pytest
 from django.conf import settings
 from django.utils import timezone, translation
 
-from conditioning_admin import log_lines
-from conditioning_admin.services import switches
-from conditioning_admin.templatetags.display import age, ago
+from conditioning_admin.ledger import log_lines
+from conditioning_admin.pages.display import age, ago
+from conditioning_admin.servers.services import set_switch
 from tests.languages.reading import reading_in, words
 from tests.support import bot
 from tests.support.pages import persona_url, server_url, text_of
@@ -93,7 +93,7 @@ def test_relative_times_are_translated(show):
 def test_no_id_address_value_or_geometry_changes_with_the_language(client_for, server, tomori, ada, author):
     bot.row(tomori, ada, count=12345, pk=54321)
     bot.row(tomori, ada, "rude", "bonk", count=7, pk=54320)
-    switches.set_switch(server, [bot.lineage(tomori).learner], "punish", False, author)
+    set_switch(server, [bot.lineage(tomori).learner], "punish", False, author)
     operator = client_for("operator")
     attribute = re.compile(r'\s(id|href|\w*action|hx-get|hx-post|value|min|max|x|y|width|height)="([^"]*)"')
 
@@ -108,7 +108,7 @@ def test_no_id_address_value_or_geometry_changes_with_the_language(client_for, s
 
 
 def test_the_log_words_what_was_stored_in_english(manager, server, tomori, author):
-    change = switches.set_switch(server, [bot.lineage(tomori).learner], "punish", False, author)
+    change = set_switch(server, [bot.lineage(tomori).learner], "punish", False, author)
     page = text_of(reading_in("ja", manager).get(server_url(server, f"activity/{change.pk}/")))
     assert words("ja", "Punishments for %(persona)s switched off", persona="Tomori") in page
     assert words("ja", "Command line") in page

@@ -7,9 +7,12 @@ from django.apps import apps
 from django.conf import settings
 from django.test import Client
 
-from conditioning_admin.models.changes import Change
+from conditioning_admin.ledger.models import Change
 from tests.api.calls import Api
-from tests.api.test_access import call_all, valid_requests  # noqa: F401
+from tests.api.test_access import (
+    call_all,  # noqa: F401
+    valid_requests,  # noqa: F401
+)
 from tests.languages.reading import reading_in, words
 from tests.support import bot
 from tests.support.pages import confirm, persona_url, server_url, text_of

@@ -1,7 +1,7 @@
 """The cast of the gesture tests."""
 
+from conditioning_admin.prompt.bot_rules import BOT_ACTIONS, STANDALONE_ACTIONS, Rules
 from conditioning_admin.prompt.gestures import Party, make_gesture
-from conditioning_admin.prompt.rules import BOT_ACTIONS, STANDALONE_ACTIONS, Rules
 
 RULES = Rules(actions=BOT_ACTIONS | STANDALONE_ACTIONS)
 MIO = Party("Mio", member_id="100000000000000001")

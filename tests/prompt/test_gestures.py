@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 
 from conditioning_admin.prompt.gestures import GestureError, Party, find_target, first_row, judge, upserted
-from conditioning_admin.prompt.tool import Channel, ToolFacts
+from conditioning_admin.prompt.turn import Channel, ToolFacts
 from tests.prompt.parties import AOI, MIO, REN, TOMORI, gesture
 
 

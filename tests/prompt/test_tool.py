@@ -1,7 +1,7 @@
 import pytest
 
-from conditioning_admin.prompt.rules import BOT_ACTIONS, Rules
-from conditioning_admin.prompt.tool import Channel, Check, ToolFacts, tool_definition
+from conditioning_admin.prompt.bot_rules import BOT_ACTIONS, Rules
+from conditioning_admin.prompt.turn import Channel, Check, ToolFacts, tool_definition
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,13 @@ from django.db import connection
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conditioning_admin.models.bot import ConditioningRow, Server
-from conditioning_admin.prompt.rules import Rules
-from conditioning_admin.queries.filters import GroupFilter
-from conditioning_admin.queries.groups import group_page
-from conditioning_admin.queries.personas import Lineage, learners, match_name
-from conditioning_admin.queries.rows import read_rows, rows_in_groups, server_rows
-from conditioning_admin.queries.slots import current_block, leading_groups, slots_of
+from conditioning_admin.bot.filters import GroupFilter
+from conditioning_admin.bot.models_bot import ConditioningRow, Server
+from conditioning_admin.bot.personas import Lineage, learners, match_name
+from conditioning_admin.bot.queries_groups import group_page
+from conditioning_admin.bot.queries_slots import current_block, leading_groups, slots_of
+from conditioning_admin.bot.rows import read_rows, rows_in_groups, server_rows
+from conditioning_admin.prompt.bot_rules import Rules
 from tests.support import bot, histories
 from tests.support.examples import examples
 from tests.support.pages import counting_queries

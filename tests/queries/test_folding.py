@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conditioning_admin.guard.folding import fold, fold_for_search
+from conditioning_admin.prompt.folding import fold, fold_for_search
 
 
 @pytest.mark.parametrize("folding", [fold, fold_for_search])

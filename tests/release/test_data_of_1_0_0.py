@@ -9,9 +9,9 @@ from django.conf import global_settings
 from django.conf import settings as django_settings
 from django.core.management import call_command
 
-from conditioning_admin.models.bot import ConditioningRow, Persona, Server
-from conditioning_admin.queries.capabilities import capabilities
-from conditioning_admin.queries.findings import review_of
+from conditioning_admin.bot.models_bot import ConditioningRow, Persona, Server
+from conditioning_admin.bot.settings import capabilities
+from conditioning_admin.review.queries import review_of
 from tests.api.calls import Api
 from tests.support import bot
 from tests.support.pages import text_of

@@ -9,10 +9,10 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
-from conditioning_admin.models.access import Grant
-from conditioning_admin.models.alerts import Webhook
-from conditioning_admin.models.api import ApiKey
-from conditioning_admin.queries.sponsors import with_state
+from conditioning_admin.alerts.models import Webhook
+from conditioning_admin.permissions.models import Grant
+from conditioning_admin.permissions.queries import with_state
+from conditioning_admin.playground.models import ApiKey
 
 pytestmark = pytest.mark.standalone
 

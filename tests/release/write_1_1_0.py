@@ -26,13 +26,6 @@ import django
 
 django.setup()
 
-from django.conf import global_settings, settings
-from django.contrib.auth.models import User
-from django.core.management import call_command
-from django.test import Client
-from django.test.utils import setup_test_environment
-from django.utils import timezone
-
 from conditioning_admin.guard.rules import RuleAction
 from conditioning_admin.models.access import Grant, Identity
 from conditioning_admin.models.bot import ConditioningRow
@@ -42,6 +35,18 @@ from conditioning_admin.models.history import Version
 from conditioning_admin.queries.capabilities import capabilities
 from conditioning_admin.queries.findings import review_of
 from conditioning_admin.queries.rows import group_keys, read_rows
+from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.changes.undoing import undo
+from conditioning_admin.services.history.going_back import plan_go_back
+from conditioning_admin.services.history.recording import start_history
+from django.conf import global_settings, settings
+from django.contrib.auth.models import User
+from django.core.management import call_command
+from django.test import Client
+from django.test.utils import setup_test_environment
+from django.utils import timezone
+
 from conditioning_admin.services import (
     api_keys,
     copying,
@@ -58,11 +63,6 @@ from conditioning_admin.services import (
 )
 from conditioning_admin.services.alerts import setup
 from conditioning_admin.services.changes import journal, tables
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.undoing import undo
-from conditioning_admin.services.history.going_back import plan_go_back
-from conditioning_admin.services.history.recording import start_history
 from tests.admin.urls import admin_url
 from tests.support import bot, cluster, faults
 from tests.support.fake_discord import FakeDiscord

@@ -1,6 +1,6 @@
 import pytest
 
-from conditioning_admin.queries.findings import ROWS_READ, review_of
+from conditioning_admin.review.queries import ROWS_READ, review_of
 from tests.support import bot
 from tests.support.pages import counting_queries
 

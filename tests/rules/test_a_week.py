@@ -4,13 +4,16 @@ from datetime import timedelta
 
 import pytest
 
-from conditioning_admin.models.bot import BotUser
-from conditioning_admin.models.held import HeldRow
+from conditioning_admin.bot.models_bot import BotUser
+from conditioning_admin.bot.rows import server_rows
+from conditioning_admin.feedback import services_pruning
+from conditioning_admin.ledger import pins
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.ledger.models_held import HeldRow
 from conditioning_admin.prompt.rows import GroupKey
-from conditioning_admin.queries.rows import server_rows
-from conditioning_admin.services import following, pins, pruning, rules
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.watching import comparing, probing
+from conditioning_admin.review import following
+from conditioning_admin.rules import watching, watching_comparing
+from conditioning_admin.rules.services import hold_member, keep_out, start_sensibly
 from tests.benchmarks.baselines import bots_method
 from tests.support import bot
 from tests.support.guarding import as_actor, gives
@@ -43,12 +46,12 @@ class Week:
             gives(self.persona, member, reason)
             self.given += 1
             if self.worker_is_up and self.given % 7 == 0:
-                probing.watch()
+                watching.watch()
         self.work()
 
     def work(self):
         if self.worker_is_up:
-            for job in (probing.watch, probing.watch_again, comparing.compare, following.pass_on):
+            for job in (watching.watch, watching.watch_again, watching_comparing.compare, following.pass_on):
                 job()
 
     def rewards(self):
@@ -73,16 +76,18 @@ def test_a_clean_up_lasts_the_week(week, server, tomori, author):
         week.give(member, [f"monday {number}"])
     lessons = [GroupKey(4, "reward", "hug", lesson) for lesson in LESSONS]
     apply_plan(pins.plan_pin(bot.lineage(tomori), lessons), author)
-    rules.start_sensibly(server, author)
+    start_sensibly(server, author)
     monday = week.rewards()
 
     # Tuesday: a flood gets three slots. The moderator removes the member, and keeps them and their words out.
     week.next_day()
     week.give(troll, FLOOD)
     assert week.rewards() == [*monday[:2], *reversed(FLOOD[:3]), *monday[2:7]]
-    rules.hold_member(server, as_actor(troll), None, author)
-    removal = apply_plan(pruning.plan_actor_removal(server, as_actor(troll), server_rows(server)), author)
-    rules.keep_out(server, [row.reason for row in removal.removed], author)
+    hold_member(server, as_actor(troll), None, author)
+    removal = apply_plan(
+        services_pruning.plan_actor_removal(server, as_actor(troll), server_rows(server)), author
+    )
+    keep_out(server, [row.reason for row in removal.removed], author)
     assert week.rewards() == monday
 
     # The database's clock is set back an hour, to before the hold began.

@@ -1,12 +1,12 @@
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.guard.pins import is_pinned, pinned_time
-from conditioning_admin.models.bot import ConditioningRow
-from conditioning_admin.models.held import HeldRow
-from conditioning_admin.models.rules import Rule
+from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.prompt.pinning import is_pinned, pinned_time
 from conditioning_admin.prompt.rows import MAX_COUNT
-from conditioning_admin.services.watching.probing import watch
+from conditioning_admin.rules.models import Rule
+from conditioning_admin.rules.watching import watch
 from tests.api.calls import Api, at_once, failure
 from tests.support import bot
 from tests.support.guarding import add_rule, ban, held_reasons

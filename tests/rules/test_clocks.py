@@ -7,12 +7,12 @@ import pytest
 from django.db import connections
 from django.utils import timezone
 
-from conditioning_admin.bot_backend import base as bot_backend
-from conditioning_admin.models.history import Cause
-from conditioning_admin.queries import clock
-from conditioning_admin.services import rules
-from conditioning_admin.services.history.recording import start_history
-from conditioning_admin.services.watching.probing import watch, watch_again
+from conditioning_admin.bot import queries_clock as clock
+from conditioning_admin.bot.backend import base as bot_backend
+from conditioning_admin.history.history_recording import start_history
+from conditioning_admin.history.models import Cause
+from conditioning_admin.rules.services import hold_member
+from conditioning_admin.rules.watching import watch, watch_again
 from tests.history.looking import newest, work
 from tests.services import curating
 from tests.support import bot
@@ -30,7 +30,7 @@ def test_a_hold_takes_what_is_given_after_it_at_once_and_nothing_else(set_lead, 
         gives(persona, member, "before")
         gives(persona, member, f"repeated {lead}")
         in_a_minute = timezone.now() + timedelta(minutes=1)
-        rules.hold_member(bot.lineage(persona).server, as_actor(member), in_a_minute, author)
+        hold_member(bot.lineage(persona).server, as_actor(member), in_a_minute, author)
         gives(persona, member, f"repeated {lead}")
         gives(persona, member, f"new {lead}")
         watch()

@@ -5,18 +5,19 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.models.access import MissingServer
-from conditioning_admin.models.alerts import Webhook
-from conditioning_admin.models.bot import BotUser
-from conditioning_admin.models.held import Approval
-from conditioning_admin.models.rules import Rule, TrustedMember
-from conditioning_admin.queries import refs
-from conditioning_admin.queries.filters import Actor
-from conditioning_admin.services import identities, rules
-from conditioning_admin.services.changes.retention import erase_now
-from conditioning_admin.services.history import upkeep
-from conditioning_admin.services.server_deletion import end_missing_servers
-from conditioning_admin.services.watching.probing import watch, watch_again
+from conditioning_admin.alerts.models import Webhook
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.models_bot import BotUser
+from conditioning_admin.history import upkeep
+from conditioning_admin.ledger.models_held import Approval
+from conditioning_admin.permissions.models import MissingServer
+from conditioning_admin.rules import identities
+from conditioning_admin.rules.models import Rule, TrustedMember
+from conditioning_admin.rules.services import hold_member, lift_hold, set_rule_on, set_trusted
+from conditioning_admin.rules.watching import watch, watch_again
+from conditioning_admin.servers.deletion import end_missing_servers
+from conditioning_admin.servers.erasure import erase_now
 from conditioning_admin.worker.lease import report_work_done
 from tests.api.calls import Api, who
 from tests.services import curating
@@ -49,8 +50,8 @@ def obstacles_in_the_api(server):
 
 def test_a_hold_and_trust_outlast_their_members_erasure(manager, server, tomori, ada, bo, author):
     add_rule(server, "words", words=["scam"])
-    rules.hold_member(server, as_actor(ada), None, author)
-    rules.set_trusted(server, as_actor(bo), True, author)
+    hold_member(server, as_actor(ada), None, author)
+    set_trusted(server, as_actor(bo), True, author)
     for member in (ada, bo):
         erases_their_data(member)
     stored = str([*Rule.objects.values(), *TrustedMember.objects.values()])
@@ -76,16 +77,16 @@ def test_a_member_of_another_bot_is_held_again_too(server, tomori):
 
 
 def test_a_member_who_came_back_has_one_hold_and_it_can_be_lifted(server, ada, author):
-    rules.hold_member(server, as_actor(ada), None, author)
+    hold_member(server, as_actor(ada), None, author)
     erases_their_data(ada)
     returned = as_actor(comes_back(ada))
-    rules.hold_member(server, returned, None, author)
+    hold_member(server, returned, None, author)
     assert Rule.objects.count() == 1
-    assert rules.lift_hold(server, returned, author)
+    assert lift_hold(server, returned, author)
 
 
 def test_trust_in_a_deleted_member_can_be_ended(manager, server, ada, author):
-    rules.set_trusted(server, as_actor(ada), True, author)
+    set_trusted(server, as_actor(ada), True, author)
     erases_their_data(ada)
     assert refs.ref_of(ada) in manager.get(server_url(server, "rules/")).text
     manager.post(server_url(server, "rules/trust/"), {"subject": refs.ref_of(ada), "enabled": "off"})
@@ -93,7 +94,7 @@ def test_trust_in_a_deleted_member_can_be_ended(manager, server, ada, author):
 
 
 def test_after_a_reset_a_hold_finds_its_member_and_not_their_old_id(server, tomori, ada, author):
-    rules.hold_member(server, as_actor(ada), None, author)
+    hold_member(server, as_actor(ada), None, author)
     bot.wipe()
     stranger = bot.create(BotUser, pk=ada.pk, user_disc_id="77")
     returned = bot.create(BotUser, pk=ada.pk + 1, user_disc_id=ada.user_disc_id)
@@ -107,7 +108,7 @@ def test_after_a_reset_a_hold_finds_its_member_and_not_their_old_id(server, tomo
 @pytest.mark.parametrize("why", ["stored by 1.1.0", "the key has changed"])
 def test_the_worker_gives_a_hold_a_digest_that_works(server, tomori, ada, bo, author, settings, why):
     for member in (ada, bo):
-        rules.hold_member(server, as_actor(member), None, author)
+        hold_member(server, as_actor(member), None, author)
     if why == "stored by 1.1.0":
         Rule.objects.update(member_digest="")
     else:
@@ -149,7 +150,7 @@ def test_a_rule_follows_the_feedback_of_its_deleted_persona(manager, server, tom
 
 def test_a_rule_whose_persona_is_gone_says_so_everywhere(manager, server, aoi, author):
     add_rule(server, "suspicious", persona_ids=[aoi.pk])
-    rules.hold_member(server, Actor(None, aoi.pk), None, author)
+    hold_member(server, Actor(None, aoi.pk), None, author)
     assert "cannot do what" not in said(manager, server, "")
     erases_their_data(aoi)
     assert obstacles_in_the_api(server) == ["persona_gone", "member_gone"]
@@ -189,7 +190,7 @@ def test_a_missing_grant_and_a_stopped_worker_are_told_everywhere(manager, serve
 @pytest.mark.parametrize("choice", ["on", "off"])
 def test_rules_and_webhook_of_a_missing_server_wait_for_a_manager(client_for, server, ada, author, choice):
     add_rule(server, "words", words=["scam"])
-    rules.set_rule_on(server, add_rule(server, "banned"), False, author)
+    set_rule_on(server, add_rule(server, "banned"), False, author)
     Webhook.objects.create(server_disc_id=server.server_disc_id, language="en")
     bot.delete(server)
     end_missing_servers()

@@ -6,15 +6,18 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
-from conditioning_admin.guard.pins import is_pinned
-from conditioning_admin.models.bot import ConditioningRow
-from conditioning_admin.models.held import HeldRow
+from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.ledger import pins
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.undoing import undo
+from conditioning_admin.prompt.pinning import is_pinned
 from conditioning_admin.prompt.rows import GroupKey
-from conditioning_admin.services import following, held, pins, rules
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.undoing import undo
-from conditioning_admin.services.watching import arrivals
-from conditioning_admin.services.watching.probing import watch
+from conditioning_admin.review import following
+from conditioning_admin.rules import holding, watching_arrivals
+from conditioning_admin.rules import watching_arrivals as arrivals
+from conditioning_admin.rules.services import hold_member, keep_out, set_rule_on, set_trusted
+from conditioning_admin.rules.watching import watch
 from tests.support import bot
 from tests.support.guarding import add_rule, as_actor, gives, held_reasons
 from tests.support.pages import confirm, persona_url
@@ -26,7 +29,7 @@ def approved(server, tomori, ada, author):
     add_rule(server, "words", words=["kind"])
     gives(tomori, ada, "was kind")
     watch()
-    apply_plan(held.plan_approve(server, HeldRow.objects.all()), author)
+    apply_plan(holding.plan_approve(server, HeldRow.objects.all()), author)
 
 
 def dated(target, member, reason, **from_now):
@@ -43,7 +46,7 @@ def test_approved_words_pass_a_keyword_whoever_gives_them(approved, tomori, bo):
 def test_a_held_member_cannot_borrow_words_that_were_approved_for_another(
     server, tomori, ada, bo, author, request
 ):
-    rules.hold_member(server, as_actor(bo), None, author)
+    hold_member(server, as_actor(bo), None, author)
     request.getfixturevalue("approved")
     gives(tomori, bo, "was kind", "kiss")
     watch()
@@ -59,24 +62,24 @@ def test_one_approved_reason_cannot_fill_a_slot_with_each_gesture(approved, serv
 
 
 def test_what_was_approved_during_a_hold_can_be_repeated(server, tomori, ada, author):
-    rules.hold_member(server, as_actor(ada), None, author)
+    hold_member(server, as_actor(ada), None, author)
     gives(tomori, ada, "was kind")
     watch()
-    apply_plan(held.plan_approve(server, HeldRow.objects.all()), author)
+    apply_plan(holding.plan_approve(server, HeldRow.objects.all()), author)
     gives(tomori, ada, "was kind")
     watch()
     assert held_reasons() == []
 
 
 def test_holding_a_member_ends_their_earlier_approvals(approved, server, tomori, ada, author):
-    rules.hold_member(server, as_actor(ada), None, author)
+    hold_member(server, as_actor(ada), None, author)
     gives(tomori, ada, "was kind")
     watch()
     assert held_reasons() == ["was kind"]
 
 
 def test_keeping_a_reason_out_ends_its_approval(approved, server, tomori, bo, author):
-    rules.keep_out(server, ["Was kind"], author)
+    keep_out(server, ["Was kind"], author)
     gives(tomori, bo, "was kind")
     watch()
     assert held_reasons() == ["was kind"]
@@ -94,15 +97,15 @@ def test_keeping_out_widens_a_rule_that_leaves_out_the_pruned_persona(manager, s
 def test_undoing_an_approval_leaves_that_of_another_food(approved, server, tomori, ada, author):
     gives(tomori, ada, "was kind", food="a kind of tea")
     watch()
-    undo(apply_plan(held.plan_approve(server, HeldRow.objects.all()), author).change, author)
-    apply_plan(held.plan_discard(server, HeldRow.objects.all()), author)
+    undo(apply_plan(holding.plan_approve(server, HeldRow.objects.all()), author).change, author)
+    apply_plan(holding.plan_discard(server, HeldRow.objects.all()), author)
     gives(tomori, ada, "was kind")
     watch()
     assert held_reasons() == []
 
 
 def test_any_way_of_holding_a_trusted_member_ends_the_trust(server, tomori, ada, author):
-    rules.set_trusted(server, as_actor(ada), True, author)
+    set_trusted(server, as_actor(ada), True, author)
     add_rule(server, "member", actor=as_actor(ada))
     gives(tomori, ada, "was kind")
     watch()
@@ -122,9 +125,9 @@ def test_a_row_added_after_the_rule_is_judged_though_its_time_is_off(server, tom
 def test_a_rule_that_is_turned_on_again_passes_over_the_time_between(server, tomori, ada, author):
     rule = add_rule(server, "words", words=["scam"])
     call_command("worker", "--once")
-    rules.set_rule_on(server, rule, False, author)
+    set_rule_on(server, rule, False, author)
     gives(tomori, ada, "scam while off")
-    rules.set_rule_on(server, rule, True, author)
+    set_rule_on(server, rule, True, author)
     gives(tomori, ada, "scam while on")
     call_command("worker", "--once")
     assert held_reasons() == ["scam while on"]
@@ -149,7 +152,7 @@ def test_a_flood_does_not_hide_behind_rows_that_arrive_while_it_is_judged(
     add_rule(server, "slot_limit", limit=3)
     for number in range(10):
         gives(tomori, ada, f"first {number}")
-    enforce_rules = arrivals.enforce_rules
+    enforce_rules = watching_arrivals.enforce_rules
 
     def after_more_have_come(*arguments):
         for number in range(25):

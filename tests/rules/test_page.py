@@ -2,11 +2,12 @@ import re
 
 import pytest
 
-from conditioning_admin.guard.rules import RuleAction
-from conditioning_admin.models.held import HeldRow
-from conditioning_admin.models.rules import Rule, TrustedMember
-from conditioning_admin.services import rules
-from conditioning_admin.services.watching.probing import watch
+from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.rules import services as rules
+from conditioning_admin.rules.guard_rules import RuleAction
+from conditioning_admin.rules.models import Rule, TrustedMember
+from conditioning_admin.rules.services import hold_member, start_sensibly
+from conditioning_admin.rules.watching import watch
 from tests.support import bot
 from tests.support.guarding import add_rule, as_actor, ban, gives, held_reasons
 from tests.support.pages import confirm, persona_url, server_url, text_of
@@ -24,8 +25,8 @@ def save(client, server, **fields):
 
 def test_a_viewer_reads_each_rule_as_a_sentence_with_what_it_caught(client_for, server, tomori, ada, author):
     bot.row(tomori, ada)
-    rules.hold_member(server, as_actor(ada), None, author)
-    rules.start_sensibly(server, author)
+    hold_member(server, as_actor(ada), None, author)
+    start_sensibly(server, author)
     gives(tomori, ada, "again")
     watch()
     text = page(client_for("viewer"), server, "?kind=words")
@@ -54,7 +55,7 @@ def test_another_servers_rule_cannot_be_opened_or_changed(manager, server):
 def test_a_rule_is_no_way_to_look_up_a_stranger(manager, server, tomori, ada, author):
     assert "Ada" not in page(manager, server, f"?kind=member&actor=u{ada.pk}")
     assert save(manager, server, kind="member", actor=f"u{ada.pk}").status_code == 422
-    rules.hold_member(server, as_actor(ada), None, author)
+    hold_member(server, as_actor(ada), None, author)
     assert "Ada" not in page(manager, server)
 
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from conditioning_admin.guard.pins import is_pinned
-from conditioning_admin.models.held import HeldRow
-from conditioning_admin.models.pins import Pin
-from conditioning_admin.services import rules
-from conditioning_admin.services.watching import notices
+from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.models_pins import Pin
+from conditioning_admin.prompt.pinning import is_pinned
+from conditioning_admin.rules import watching_notices
+from conditioning_admin.rules.services import hold_member
 from tests.history.looking import work
 from tests.services import curating
 from tests.support import bot
@@ -20,7 +20,9 @@ def pinned(request, server, tomori, ada):
     curating.pin(tomori, "hungry")
     if request.param == "from 1.1.0":
         Pin.objects.update(given_at="", reason="", food=None, times=0)
-        notices.note_changes([(server.server_disc_id, tomori.persona_lineage_id)])  # As the migration does.
+        watching_notices.note_changes(
+            [(server.server_disc_id, tomori.persona_lineage_id)]
+        )  # As the migration does.
     work()
     return bot.block(tomori)
 
@@ -48,7 +50,7 @@ def test_only_the_repeat_of_a_pinned_row_is_held(pinned, server, tomori, ada):
 
 
 def test_a_repeat_between_the_plan_and_the_hold_is_held_too(pinned, server, tomori, ada, author):
-    rules.hold_member(server, as_actor(ada), None, author)
+    hold_member(server, as_actor(ada), None, author)
     gives(tomori, ada, "hungry", "feed", "mud")
     plan = curating.plan_hold(tomori)
     gives(tomori, ada, "hungry", "feed", "sand")

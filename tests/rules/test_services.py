@@ -3,15 +3,26 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.models import PersonaUserBlock
 from conditioning_admin.errors import Forbidden, InvalidField
-from conditioning_admin.models.bot_settings import PersonaUserBlock
-from conditioning_admin.models.changes import Change
-from conditioning_admin.models.rules import Rule, RuleDigest
-from conditioning_admin.queries.filters import Actor
-from conditioning_admin.queries.rules import standing_of
-from conditioning_admin.services import rules
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.rule_drafts import RuleDraft
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.rules import services as rules
+from conditioning_admin.rules.models import Rule, RuleDigest
+from conditioning_admin.rules.queries import standing_of
+from conditioning_admin.rules.services import (
+    change_rule,
+    hold_member,
+    keep_out,
+    let_back_in,
+    lift_hold,
+    remove_rule,
+    set_rule_on,
+    set_trusted,
+    start_sensibly,
+)
+from conditioning_admin.rules.services_rule_drafts import RuleDraft
 from tests.support import bot
 from tests.support.guarding import add_rule, as_actor, ban
 
@@ -25,11 +36,11 @@ def log():
 def test_each_step_in_a_rules_life_is_logged_once_and_without_its_words(server, author):
     rule = add_rule(server, "words", words=["scam"])
     add_rule(server, "words", words=["scam"])
-    rules.change_rule(server, rule, RuleDraft(rules.RuleKind.WORDS, words=["spam"]), author)
+    change_rule(server, rule, RuleDraft(rules.RuleKind.WORDS, words=["spam"]), author)
     for _twice in range(2):
-        rules.set_rule_on(server, rule, False, author)
+        set_rule_on(server, rule, False, author)
     for _twice in range(2):
-        rules.remove_rule(server, rule, author)
+        remove_rule(server, rule, author)
     assert log() == [
         f"{verb} rule {rule.pk} (Keywords)" for verb in ("Made", "Changed", "Switched off", "Removed")
     ]
@@ -63,12 +74,12 @@ def test_a_wrong_or_oversized_rule_is_refused_by_field(server, kind, fields, fie
 
 def test_a_hold_cannot_end_in_the_past(server, ada, author):
     with pytest.raises(InvalidField, match="passed"):
-        rules.hold_member(server, as_actor(ada), timezone.now() - timedelta(seconds=1), author)
+        hold_member(server, as_actor(ada), timezone.now() - timedelta(seconds=1), author)
 
 
 def test_another_servers_persona_cannot_be_held(server, author):
     with pytest.raises(InvalidField):
-        rules.hold_member(server, Actor(None, bot.persona(bot.server()).pk), None, author)
+        hold_member(server, Actor(None, bot.persona(bot.server()).pk), None, author)
 
 
 @pytest.mark.parametrize("who", ["viewer", "outsider"])
@@ -76,15 +87,15 @@ def test_only_a_manager_changes_rules(server, ada, account_for, who):
     rule = add_rule(server, "banned")
     author = Author.of(account_for(who))
     for attempt in (
-        lambda: rules.start_sensibly(server, author),
-        lambda: rules.change_rule(server, rule, RuleDraft(rules.RuleKind.BANNED), author),
-        lambda: rules.set_rule_on(server, rule, False, author),
-        lambda: rules.remove_rule(server, rule, author),
-        lambda: rules.hold_member(server, as_actor(ada), None, author),
-        lambda: rules.lift_hold(server, as_actor(ada), author),
-        lambda: rules.keep_out(server, ["rude"], author),
-        lambda: rules.let_back_in(server, ["rude"], author),
-        lambda: rules.set_trusted(server, as_actor(ada), True, author),
+        lambda: start_sensibly(server, author),
+        lambda: change_rule(server, rule, RuleDraft(rules.RuleKind.BANNED), author),
+        lambda: set_rule_on(server, rule, False, author),
+        lambda: remove_rule(server, rule, author),
+        lambda: hold_member(server, as_actor(ada), None, author),
+        lambda: lift_hold(server, as_actor(ada), author),
+        lambda: keep_out(server, ["rude"], author),
+        lambda: let_back_in(server, ["rude"], author),
+        lambda: set_trusted(server, as_actor(ada), True, author),
     ):
         with pytest.raises(Forbidden):
             attempt()
@@ -92,29 +103,29 @@ def test_only_a_manager_changes_rules(server, ada, account_for, who):
 
 def test_the_sensible_start_adds_only_what_is_missing(server, author):
     add_rule(server, "slot_limit", limit=5)
-    assert [rule.kind for rule in rules.start_sensibly(server, author)] == ["suspicious", "banned"]
-    assert rules.start_sensibly(server, author) == []
+    assert [rule.kind for rule in start_sensibly(server, author)] == ["suspicious", "banned"]
+    assert start_sensibly(server, author) == []
 
 
 def test_holding_a_member_again_changes_the_end_of_their_one_hold(server, ada, author):
-    rules.hold_member(server, as_actor(ada), timezone.now() + timedelta(days=1), author)
-    rules.hold_member(server, as_actor(ada), None, author)
+    hold_member(server, as_actor(ada), timezone.now() + timedelta(days=1), author)
+    hold_member(server, as_actor(ada), None, author)
     assert Rule.objects.get().until is None
     assert "Ada" not in " ".join(log())
 
 
 def test_a_member_is_never_both_held_and_trusted(server, ada, author):
-    rules.set_trusted(server, as_actor(ada), True, author)
-    rules.hold_member(server, as_actor(ada), None, author)
+    set_trusted(server, as_actor(ada), True, author)
+    hold_member(server, as_actor(ada), None, author)
     assert not standing_of(server, as_actor(ada)).is_trusted
-    rules.set_trusted(server, as_actor(ada), True, author)
+    set_trusted(server, as_actor(ada), True, author)
     assert standing_of(server, as_actor(ada)).hold is None
 
 
 def test_kept_out_reasons_are_stored_as_digests_and_can_be_let_back_in(server, author):
-    assert len(rules.keep_out(server, ["Be rude", "be  RUDE", "lol", ""], author)) == 2
+    assert len(keep_out(server, ["Be rude", "be  RUDE", "lol", ""], author)) == 2
     assert "rude" not in str(list(RuleDigest.objects.values()))
-    assert rules.let_back_in(server, ["be rude", "never kept out"], author) == 1
+    assert let_back_in(server, ["be rude", "never kept out"], author) == 1
     assert RuleDigest.objects.count() == 1
 
 

@@ -1,15 +1,18 @@
 """Each kind of change in one line, as a manager would make it."""
 
-from conditioning_admin.models.bot import ConditioningRow
-from conditioning_admin.models.held import HeldRow
+from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.bot.rows import read_rows
+from conditioning_admin.feedback import plans, services_pruning, services_rewording
+from conditioning_admin.ledger import pins
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.prompt.bot_rules import BOT_ACTIONS
 from conditioning_admin.prompt.gestures import Gesture, Party
 from conditioning_admin.prompt.rows import Row
-from conditioning_admin.prompt.rules import BOT_ACTIONS
 from conditioning_admin.prompt.text import normalize
-from conditioning_admin.queries.rows import read_rows
-from conditioning_admin.services import fixes, held, pins, pruning, rewording, teaching
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.review import fixes
+from conditioning_admin.rules import holding
 from tests.support import bot
 
 A_ROW = Row(None, 0, "reward", "hug", "", "", None, 1, None, None, None, None)
@@ -29,7 +32,7 @@ def keys(persona, *reasons):
 
 
 def prune(persona, *reasons):
-    return applied(pruning.plan_prune(bot.lineage(persona).server, keys(persona, *reasons)))
+    return applied(services_pruning.plan_prune(bot.lineage(persona).server, keys(persona, *reasons)))
 
 
 def merge(persona, into, *others):
@@ -40,12 +43,12 @@ def merge(persona, into, *others):
 def teach(persona, member, reason, **options):
     actor, target = Party("", member_id=member.user_disc_id), Party("", persona_id=persona.pk)
     gesture = Gesture(actor, target, BOT_ACTIONS["hug"], reason)
-    return applied(teaching.plan_gesture(bot.lineage(persona), gesture, member.pk, None, **options))
+    return applied(plans.plan_gesture(bot.lineage(persona), gesture, member.pk, None, **options))
 
 
 def reword(persona, reason, new_reason, new_foods=None):
     [key] = keys(persona, reason)
-    return applied(rewording.plan_reword(bot.lineage(persona), key, new_reason, new_foods))
+    return applied(services_rewording.plan_reword(bot.lineage(persona), key, new_reason, new_foods))
 
 
 def pin(persona, *reasons):
@@ -57,8 +60,8 @@ def unpin(persona, *reasons):
 
 
 def plan_hold(persona, reason=None):
-    catches = [held.Catch(row, None, "words") for row in rows(persona, reason)]
-    return held.plan_hold(bot.lineage(persona).server, catches)
+    catches = [holding.Catch(row, None, "words") for row in rows(persona, reason)]
+    return holding.plan_hold(bot.lineage(persona).server, catches)
 
 
 def hold(persona, reason=None, author=None):
@@ -66,11 +69,11 @@ def hold(persona, reason=None, author=None):
 
 
 def approve(persona, **conditions):
-    return applied(held.plan_approve(bot.lineage(persona).server, HeldRow.objects.filter(**conditions)))
+    return applied(holding.plan_approve(bot.lineage(persona).server, HeldRow.objects.filter(**conditions)))
 
 
 def discard(persona, **conditions):
-    return applied(held.plan_discard(bot.lineage(persona).server, HeldRow.objects.filter(**conditions)))
+    return applied(holding.plan_discard(bot.lineage(persona).server, HeldRow.objects.filter(**conditions)))
 
 
 def counts():

@@ -14,24 +14,27 @@ from unittest.mock import patch
 from django.conf import settings
 from django.db import connection, connections
 
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.models_bot import ConditioningRow
 from conditioning_admin.errors import Refused
-from conditioning_admin.guard.moves import HELD, OUTSIDE, TABLE, Move
-from conditioning_admin.guard.pins import is_pinned
-from conditioning_admin.models.bot import ConditioningRow
-from conditioning_admin.models.changes import Batch, Change, Kind
-from conditioning_admin.models.held import Approval, HeldRow
-from conditioning_admin.models.history import History, Version
-from conditioning_admin.models.pins import Pin
-from conditioning_admin.models.watching import Notice
-from conditioning_admin.queries import ledger, refs
-from conditioning_admin.queries.filters import Actor
-from conditioning_admin.services import copying, fixes, pins, pruning
-from conditioning_admin.services.changes import reconciling, settling
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.plans import Plan
-from conditioning_admin.services.changes.undoing import undo
-from conditioning_admin.services.history import recording
-from conditioning_admin.services.history.going_back import plan_go_back
+from conditioning_admin.feedback import services_copying, services_pruning
+from conditioning_admin.history import history_recording
+from conditioning_admin.history.going_back import plan_go_back
+from conditioning_admin.history.models import History, Version
+from conditioning_admin.ledger import changes_settling, pins, settling
+from conditioning_admin.ledger import queries as ledger_queries
+from conditioning_admin.ledger.changes_plans import Plan
+from conditioning_admin.ledger.models import Batch, Change, Kind
+from conditioning_admin.ledger.models_held import Approval, HeldRow
+from conditioning_admin.ledger.models_pins import Pin
+from conditioning_admin.ledger.moves import HELD, OUTSIDE, TABLE, Move
+from conditioning_admin.ledger.queries import key_of
+from conditioning_admin.ledger.undoing import undo
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.prompt.pinning import is_pinned
+from conditioning_admin.review import fixes
+from conditioning_admin.rules.models_watching import Notice
 from tests.services import curating
 from tests.support import bot
 from tests.support.guarding import gives
@@ -58,7 +61,7 @@ class Story:
             model.objects.all().delete()
         bot.table(ConditioningRow).all().delete()
         bot.rows(aoi, members[0], WORDINGS, count=2)
-        recording.start_history(self.lineage.server)
+        history_recording.start_history(self.lineage.server)
 
         self.accounts = Counter()
         self.transfers = {}
@@ -83,7 +86,7 @@ class Story:
     # What is so
 
     def found(self):
-        settling.settle()
+        changes_settling.settle()
         accounts = Counter()
         for row in curating.rows(self.tomori):
             accounts[TABLE, row.user_id, row.normalized] = row.times
@@ -92,8 +95,8 @@ class Story:
         names = {}
         for member, wording in self.keys:
             row = curating.A_ROW._replace(lineage=self.lineage.number, normalized=wording)
-            names[ledger.key_of(row, refs.ref_of(self.members[member]))] = member, wording
-        for (change_id, name), times in ledger.bins(self.lineage.server, names).items():
+            names[key_of(row, refs.ref_of(self.members[member]))] = member, wording
+        for (change_id, name), times in ledger_queries.bins(self.lineage.server, names).items():
             accounts[change_id, *names[name]] = times
         return accounts
 
@@ -200,7 +203,9 @@ class Story:
 
     def remove_a_member(self):
         member = self.random.choice(list(self.members))
-        plan = pruning.plan_actor_removal(self.lineage.server, Actor(member, None), self.lineage.rows)
+        plan = services_pruning.plan_actor_removal(
+            self.lineage.server, Actor(member, None), self.lineage.rows
+        )
         self.change(lambda: curating.applied(plan), self.shift(TABLE, OWN_BIN, member=member))
 
     def reword(self):
@@ -229,7 +234,9 @@ class Story:
 
     def copy(self):
         key = min(self.members), self.wording()
-        plan = copying.plan_copy(bot.lineage(self.aoi), curating.keys(self.aoi, key[1]), self.lineage)
+        plan = services_copying.plan_copy(
+            bot.lineage(self.aoi), curating.keys(self.aoi, key[1]), self.lineage
+        )
         transfers = [] if key in self.at(TABLE) else [((OUTSIDE, *key), (TABLE, *key), 2)]
         self.change(lambda: curating.applied(plan), transfers)
 
@@ -244,7 +251,7 @@ class Story:
         self.keep_pins()
 
     def keep_pins(self):
-        settling.settle()
+        changes_settling.settle()
         pins.keep_pins(self.lineage.server)
         dated = [row.normalized for row in curating.rows(self.tomori) if is_pinned(row.updated_at)]
         assert sorted(dated) == sorted(set(dated))
@@ -270,7 +277,7 @@ class Story:
     def take_note(self):
         """A version, an export, and a backup of each database."""
         self.keep_pins()
-        recording.record(self.lineage.server, [self.lineage.number])
+        history_recording.record(self.lineage.server, [self.lineage.number])
         version = Version.objects.filter(lineage=self.lineage.number).latest("pk")
         self.versions.append((version, self.at(TABLE), bot.block(self.tomori)))
         self.exports.append((exported(self.lineage.server), self.at(TABLE)))
@@ -353,7 +360,7 @@ class Story:
             self.accounts[TABLE, *key] = counts.get(key, 0)
         # What a new table looks like from here. Another test restores a real dump.
         Batch.objects.exclude(table_id="reconciled").update(table_id="1")
-        reconciling.reconcile()
+        settling.reconcile()
         self.after_a_restore()
 
     def restore_ours(self):
@@ -365,7 +372,7 @@ class Story:
             backup.backup(connection.connection)
         self.accounts, self.transfers, self.reworded = deepcopy(self.backup[0])
         self.versions = list(self.backup[1])
-        reconciling.reconcile_everything(replaced)
+        settling.reconcile_everything(replaced)
         if settings.ATTACHED:
             self.reworded = reworded
             for key in self.keys:

@@ -9,16 +9,17 @@ from contextlib import closing, suppress
 import pytest
 from django.db import connections
 
+from conditioning_admin.bot.filters import GroupFilter
 from conditioning_admin.errors import Busy, Refused
-from conditioning_admin.models.changes import Change
-from conditioning_admin.queries.filters import GroupFilter
-from conditioning_admin.services.changes import journal, tables
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.plans import PartlyDone, Stale
-from conditioning_admin.services.changes.transactions import ours_then_the_bots
-from conditioning_admin.services.changes.undoing import undo
-from conditioning_admin.services.gestures import recording
-from conditioning_admin.services.pruning import plan_prune_matching
+from conditioning_admin.feedback.services_pruning import plan_prune_matching
+from conditioning_admin.ledger import tables
+from conditioning_admin.ledger import writing as journal
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.ledger.changes_plans import PartlyDone, Stale
+from conditioning_admin.ledger.changes_transactions import ours_then_the_bots
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.ledger.undoing import undo
+from conditioning_admin.playground import gestures as recording
 from tests.api.calls import Api
 from tests.support import bot
 from tests.support.guarding import add_rule

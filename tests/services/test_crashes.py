@@ -10,12 +10,12 @@ from django import db
 from django.core.management import CommandError, call_command
 from django.db import connections
 
-from conditioning_admin.models.changes import Batch, Change, Kind, SavedMove
-from conditioning_admin.queries import ledger
-from conditioning_admin.queries.activity import State, progress_of
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.settling import settle
-from conditioning_admin.services.changes.undoing import undo
+from conditioning_admin.ledger.changes_settling import settle
+from conditioning_admin.ledger.log import State, progress_of
+from conditioning_admin.ledger.models import Batch, Change, Kind, SavedMove
+from conditioning_admin.ledger.queries import still_open
+from conditioning_admin.ledger.undoing import undo
+from conditioning_admin.permissions.authors import Author
 from tests.services import curating
 from tests.support import bot
 from tests.support.faults import STEPS, fault_at, killing
@@ -65,7 +65,7 @@ def run_with(cluster, kill_at):
 
 def restorable_ids():
     pruned = SavedMove.objects.filter(batch__change__kind=Kind.PRUNE)
-    return list(ledger.still_open(pruned).values_list("row_id", flat=True))
+    return list(still_open(pruned).values_list("row_id", flat=True))
 
 
 FAULTS = [

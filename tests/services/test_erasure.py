@@ -3,14 +3,15 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.models.bot import BotUser, Persona, Server
-from conditioning_admin.models.changes import Absence, Change, SavedMove
-from conditioning_admin.models.history import Version
-from conditioning_admin.queries import ledger, refs
-from conditioning_admin.services.changes.retention import erase_now, sweep
-from conditioning_admin.services.changes.undoing import undo
-from conditioning_admin.services.held import Catch, plan_hold
-from conditioning_admin.services.history.recording import start_history
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.models_bot import BotUser, Persona, Server
+from conditioning_admin.history.history_recording import start_history
+from conditioning_admin.history.models import Version
+from conditioning_admin.ledger.models import Absence, Change, SavedMove
+from conditioning_admin.ledger.queries import reason_in
+from conditioning_admin.ledger.undoing import undo
+from conditioning_admin.rules.holding import Catch, plan_hold
+from conditioning_admin.servers.erasure import erase_now, sweep
 from tests.services import curating
 from tests.support import bot
 from tests.support.pages import server_url, text_of
@@ -24,7 +25,7 @@ def change(tomori, ada, bo, prune):
 
 
 def saved_reasons():
-    return sorted(ledger.reason_in(move.rows) for move in SavedMove.objects.all())
+    return sorted(reason_in(move.rows) for move in SavedMove.objects.all())
 
 
 def log_text(client, server, change):

@@ -1,11 +1,11 @@
 import pytest
 
 from conditioning_admin.errors import Refused
-from conditioning_admin.models.held import HeldRow
-from conditioning_admin.services import held
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.undoing import last_undoable, undo
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.undoing import last_undoable, undo
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.rules import holding
 from tests.services import curating
 from tests.support import bot
 
@@ -52,11 +52,11 @@ def test_an_approval_does_not_cover_another_food(caught, tomori):
     curating.approve(tomori)
     [row] = curating.rows(tomori)
     server = bot.lineage(tomori).server
-    assert held.approved(server, [row, row._replace(food="a link")]) == [row]
+    assert holding.approved(server, [row, row._replace(food="a link")]) == [row]
 
 
 def test_text_that_changed_since_the_confirmation_is_not_approved(caught, tomori, ada, author):
-    plan = held.plan_approve(bot.lineage(tomori).server, HeldRow.objects.all())
+    plan = holding.plan_approve(bot.lineage(tomori).server, HeldRow.objects.all())
     HeldRow.objects.update(food="a link")
     assert apply_plan(plan, author).skipped == 1
     assert curating.counts() == {}
@@ -70,7 +70,7 @@ def test_undoing_a_decision_holds_the_row_again(caught, tomori, author, decide):
     assert after.row == before.row
     assert after.rule_kind == "words"
     assert curating.counts() == {}
-    assert not held.approved(bot.lineage(tomori).server, [after.row])
+    assert not holding.approved(bot.lineage(tomori).server, [after.row])
 
 
 def test_a_managers_hold_is_undone_to_the_very_rows(tomori, ada, author):

@@ -5,13 +5,13 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.models.changes import Change, SavedMove
-from conditioning_admin.models.pins import Pin
-from conditioning_admin.services.changes import retention
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.undoing import undo
-from conditioning_admin.services.history.going_back import plan_go_back
-from conditioning_admin.services.history.recording import start_history
+from conditioning_admin.history.going_back import plan_go_back
+from conditioning_admin.history.history_recording import start_history
+from conditioning_admin.ledger.models import Change, SavedMove
+from conditioning_admin.ledger.models_pins import Pin
+from conditioning_admin.ledger.undoing import undo
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.servers import erasure
 from tests.history.looking import newest, work
 from tests.services import curating
 from tests.support import bot
@@ -101,7 +101,7 @@ def test_an_import_knows_of_a_rewording_that_can_no_longer_be_undone(give, serve
     file = exported(server)
     curating.reword(tomori, "kind", "nice")
     Change.objects.update(created_at=timezone.now() - timedelta(days=400))
-    retention.sweep()
+    erasure.sweep()
     assert "kind" not in str(list(SavedMove.objects.values_list("rows")))
     imported(server, file)
     assert curating.counts() == {"nice": 3}

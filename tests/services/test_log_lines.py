@@ -1,7 +1,7 @@
 import pytest
 
-from conditioning_admin import log_lines
-from conditioning_admin.models.changes import Change
+from conditioning_admin.ledger import log_lines
+from conditioning_admin.ledger.models import Change
 from tests.services import curating
 from tests.support import bot
 

@@ -2,16 +2,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from conditioning_admin.bot.filters import Actor, GroupFilter
 from conditioning_admin.errors import Refused
-from conditioning_admin.models.changes import Change
-from conditioning_admin.queries.filters import Actor, GroupFilter
-from conditioning_admin.queries.group_ids import keys_named_by
-from conditioning_admin.services.changes import journal
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.diffs import prompt_diffs
-from conditioning_admin.services.changes.plans import Stale
-from conditioning_admin.services.changes.undoing import undo
-from conditioning_admin.services.pruning import plan_actor_removal, plan_prune, plan_prune_matching
+from conditioning_admin.feedback.services_pruning import plan_actor_removal, plan_prune, plan_prune_matching
+from conditioning_admin.ledger import writing
+from conditioning_admin.ledger import writing as journal
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.ledger.changes_plans import Stale
+from conditioning_admin.ledger.diffs import prompt_diffs
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.ledger.undoing import undo
+from conditioning_admin.pages.group_ids import keys_named_by
 from tests.support import bot, histories
 from tests.support.examples import examples
 
@@ -83,7 +84,7 @@ def test_a_row_repeated_during_a_later_batch_is_left_and_counted(tomori, ada, au
 
 
 def test_a_prune_larger_than_a_batch_is_undone_whole(tomori, ada, author, prune):
-    bot.rows(tomori, ada, map(str, range(journal.BATCH_SIZE + 300)))
+    bot.rows(tomori, ada, map(str, range(writing.BATCH_SIZE + 300)))
     rows = bot.all_rows()
     change = prune(tomori)
     assert bot.all_rows() == []

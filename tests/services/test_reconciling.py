@@ -6,12 +6,12 @@ import pytest
 from django.core.management import call_command
 
 from conditioning_admin.errors import Busy
-from conditioning_admin.guard.pins import has_pin
-from conditioning_admin.models.changes import Change, Kind
-from conditioning_admin.models.pins import Pin
-from conditioning_admin.services.changes import reconciling
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.undoing import undo
+from conditioning_admin.ledger import settling
+from conditioning_admin.ledger.models import Change, Kind
+from conditioning_admin.ledger.models_pins import Pin
+from conditioning_admin.ledger.undoing import undo
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.prompt.pinning import has_pin
 from tests.deployment.test_backups import Folder, sql
 from tests.services import curating
 from tests.support import bot
@@ -68,7 +68,7 @@ def test_nothing_is_written_or_dropped_while_a_restore_is_under_way(restore, tom
     try:
         with pytest.raises(Busy, match="being restored"):
             curating.prune(tomori, "pruned")
-        assert reconciling.reconcile() == []
+        assert settling.reconcile() == []
     finally:
         restore()
     assert curating.held_counts() == {"held": 3}
@@ -78,7 +78,7 @@ def test_a_row_given_after_another_was_held_does_not_contain_it(tomori, ada):
     bot.row(tomori, ada, "a scam", count=3)
     curating.hold(tomori, "a scam", Author.rule())
     gives(tomori, ada, "a scam")
-    reconciling.reconcile_everything()
+    settling.reconcile_everything()
     assert (curating.counts(), curating.held_counts()) == ({"a scam": 1}, {"a scam": 3})
 
 
@@ -87,7 +87,7 @@ def test_a_restore_of_only_the_data_is_reconciled_on_request(tomori, ada):
     saved = curating.backup()
     curating.hold(tomori, "a scam", Author.rule())
     curating.restore(saved)
-    reconciling.reconcile_everything()
+    settling.reconcile_everything()
     assert (curating.counts(), curating.held_counts()) == ({"a scam": 3}, {})
 
 

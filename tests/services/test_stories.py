@@ -8,7 +8,7 @@ import os
 
 import pytest
 
-from conditioning_admin.guard.moves import Move
+from conditioning_admin.ledger.moves import Move
 from tests.services.stories import Story
 
 FIRST = int(os.environ.get("FIRST_STORY", "0"))
@@ -38,13 +38,13 @@ def test_stories_that_once_went_wrong(tell, seed):
 @pytest.mark.parametrize(
     ("rule", "switched_off"),
     [
-        ("importing.sources.Sources.moves_for", lambda self, row: [Move.of(None, row)]),
-        ("importing.sources._reworded_with_a_count", lambda server: set()),
-        ("changes.reconciling._duplicates", lambda *arguments: []),
+        ("transfer.importing.Sources.moves_for", lambda self, row: [Move.of(None, row)]),
+        ("transfer.importing._reworded_with_a_count", lambda server: set()),
+        ("ledger.settling._duplicates", lambda *arguments: []),
     ],
     ids=["refill before creating", "no count for a reworded key", "the table wins after a restore"],
 )
 def test_a_story_fails_without_each_rule_for_counts_from_outside(tell, monkeypatch, rule, switched_off):
-    monkeypatch.setattr(f"conditioning_admin.services.{rule}", switched_off)
+    monkeypatch.setattr(f"conditioning_admin.{rule}", switched_off)
     with pytest.raises(AssertionError):
         tell(NEEDS_EVERY_RULE)

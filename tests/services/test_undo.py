@@ -4,15 +4,15 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from conditioning_admin.bot.rows import read_rows
 from conditioning_admin.errors import Refused
-from conditioning_admin.guard.moves import Move
-from conditioning_admin.models.changes import Change, Kind
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.ledger.changes_plans import Plan
+from conditioning_admin.ledger.models import Change, Kind
+from conditioning_admin.ledger.moves import Move
+from conditioning_admin.ledger.undoing import last_undoable, undo
 from conditioning_admin.prompt.rows import MAX_COUNT
-from conditioning_admin.queries.rows import read_rows
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.plans import Plan
-from conditioning_admin.services.changes.undoing import last_undoable, undo
-from conditioning_admin.services.switches import set_switch
+from conditioning_admin.servers.services import set_switch
 from tests.support import bot
 from tests.transfer.moving import exported, imported
 

@@ -5,13 +5,13 @@ from contextlib import suppress
 import pytest
 
 from conditioning_admin.errors import Refused
-from conditioning_admin.guard.moves import Move
-from conditioning_admin.models.changes import Change, Kind
+from conditioning_admin.ledger.changes_plans import Plan, Stale
+from conditioning_admin.ledger.models import Change, Kind
+from conditioning_admin.ledger.moves import Move
+from conditioning_admin.ledger.undoing import plan_undo, undo
+from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.rows import MAX_COUNT
-from conditioning_admin.services import fixes
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.plans import Plan, Stale
-from conditioning_admin.services.changes.undoing import plan_undo, undo
+from conditioning_admin.review import fixes
 from tests.services import curating
 from tests.support import bot
 from tests.transfer.moving import exported, imported

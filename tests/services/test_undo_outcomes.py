@@ -5,11 +5,12 @@ from unittest.mock import patch
 import pytest
 from django.db import connection
 
-from conditioning_admin.models.changes import Change
-from conditioning_admin.queries.activity import State, progress_of
-from conditioning_admin.services.changes import journal
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.undoing import plan_undo, undo
+from conditioning_admin.ledger import writing
+from conditioning_admin.ledger import writing as journal
+from conditioning_admin.ledger.log import State, progress_of
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.ledger.undoing import plan_undo, undo
+from conditioning_admin.permissions.authors import Author
 from tests.api.calls import Api
 from tests.services import curating
 from tests.support import bot
@@ -85,7 +86,7 @@ def test_an_undo_from_a_second_tab_says_that_the_change_is_still_running(tomori,
     def undo_between_batches(seconds):
         messages.append(undo(Change.objects.get(), author).message)
 
-    with patch.object(journal, "BATCH_SIZE", 2), patch.object(journal.time, "sleep", undo_between_batches):
+    with patch.object(journal, "BATCH_SIZE", 2), patch.object(writing.time, "sleep", undo_between_batches):
         pruned = curating.prune(tomori, *"abcd")
     assert messages[0].startswith("Partly undone. That change had not finished.")
     assert undo(pruned, author).message == "Undone."

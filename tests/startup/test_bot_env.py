@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
 
-from conditioning_admin.startup.diagnosis import bot_problem
+from conditioning_admin.management.diagnosis import bot_problem
 from project import bot_env
 
 

@@ -1,13 +1,13 @@
 import pytest
 from django.core.management import CommandError, call_command
 
-from conditioning_admin.models.access import ServerProfile
-from conditioning_admin.models.bot import BotUser, Persona, Server
-from conditioning_admin.services import demo
+from conditioning_admin.bot.models_bot import BotUser, Persona, Server
+from conditioning_admin.demo.services import SERVER_ID, load_once
+from conditioning_admin.permissions.models import ServerProfile
 from tests.support import bot
 from tests.support.pages import text_of
 
-HOME = f"/servers/{demo.SERVER_ID}/"
+HOME = f"/servers/{SERVER_ID}/"
 
 
 @pytest.mark.standalone
@@ -25,11 +25,11 @@ def test_the_demo_fills_the_prompt_and_gives_the_review_page_work(client_for):
 
 @pytest.mark.standalone
 def test_a_deleted_demo_leaves_nothing_and_does_not_come_back(db, client, admin_user):
-    demo.load_once()
+    load_once()
     client.force_login(admin_user, backend="django.contrib.auth.backends.ModelBackend")
     assert "Delete the demo" in text_of(client.get(HOME))
     client.post(HOME + "delete-demo/")
-    demo.load_once()
+    load_once()
     assert [model.objects.count() for model in (Server, Persona, BotUser, ServerProfile)] == [0, 0, 0, 0]
 
 

@@ -3,7 +3,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connections
 
-from conditioning_admin.startup.diagnosis import bot_problem
+from conditioning_admin.management.diagnosis import bot_problem
 from tests.support.cluster import role_sql
 from tests.support.processes import free_port, manage
 

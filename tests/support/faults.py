@@ -47,7 +47,7 @@ def fault_at(step, batch, fault):
         reach("committed")
 
     with ExitStack() as stack:
-        stack.enter_context(patch("conditioning_admin.services.changes.journal.BATCH_SIZE", 2))
+        stack.enter_context(patch("conditioning_admin.ledger.writing.BATCH_SIZE", 2))
         stack.enter_context(patch.object(connections["bot"], "commit", around_commit))
         for alias in ("default", "bot"):
             stack.enter_context(connections[alias].execute_wrapper(around_statement))

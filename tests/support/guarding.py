@@ -3,21 +3,21 @@
 from django.conf import settings
 from django.utils import timezone
 
-from conditioning_admin.guard.rules import RuleKind
-from conditioning_admin.models.bot import ConditioningRow
-from conditioning_admin.models.bot_settings import PersonalizationBlacklist
-from conditioning_admin.models.held import HeldRow
-from conditioning_admin.queries.filters import Actor
-from conditioning_admin.services import rules
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.rule_drafts import RuleDraft
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.models import PersonalizationBlacklist
+from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.rules.guard_rules import RuleKind
+from conditioning_admin.rules.services import make_rule
+from conditioning_admin.rules.services_rule_drafts import RuleDraft
 from tests.support import bot
 
 _UPSERT = bot.UPSERT.replace("user_id)", "user_id, action_text)", 1).replace("%s)", "%s, %s)")
 
 
 def add_rule(server, kind, **fields):
-    return rules.make_rule(server, RuleDraft(RuleKind(kind), **fields), Author.shell())
+    return make_rule(server, RuleDraft(RuleKind(kind), **fields), Author.shell())
 
 
 def as_actor(member):

@@ -43,6 +43,6 @@ def empty():
 def _digest_of_migrations():
     app = ROOT / "conditioning_admin"
     digest = hashlib.sha256(repr([settings.ATTACHED, settings.INSTALLED_APPS]).encode())
-    for path in [*sorted(app.glob("migrations/*.py")), app / "router.py", ROOT / "requirements.txt"]:
+    for path in [*sorted(app.glob("migrations/*.py")), app / "bot" / "router.py", ROOT / "requirements.txt"]:
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]

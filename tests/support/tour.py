@@ -2,8 +2,8 @@
 
 from django.urls import URLPattern, get_resolver, reverse
 
-from conditioning_admin.models.changes import Change
-from conditioning_admin.queries.filters import Actor
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.ledger.models import Change
 from tests.support import bot
 
 

@@ -1,9 +1,10 @@
-from conditioning_admin.models.bot import Server
-from conditioning_admin.queries.exports import all_lineages, export_file
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.importing.newcomers import admit
-from conditioning_admin.services.importing.planning import Choices, plan_import
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.transfer.exporting import all_lineages, export_file
+from conditioning_admin.transfer.importing import plan_import
+from conditioning_admin.transfer.importing_choices import Choices
+from conditioning_admin.transfer.importing_newcomers import admit
 
 
 def exported(server, file_format="json"):

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from conditioning_admin.formats.entries import MAX_BYTES
+from conditioning_admin.transfer.formats.entries import MAX_BYTES
 from tests.support import bot
 from tests.support.accessibility import PHONE, faults_in_light_and_dark
 from tests.support.pages import server_url

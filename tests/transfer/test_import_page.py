@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.models.bot import Persona
-from conditioning_admin.models.changes import Change
-from conditioning_admin.models.uploads import Upload
+from conditioning_admin.bot.models_bot import Persona
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.transfer.models import Upload
 from tests.support import bot
 from tests.support.pages import confirm, server_url, text_of
 

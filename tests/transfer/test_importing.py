@@ -1,8 +1,8 @@
 import pytest
 
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.diffs import prompt_diffs
-from conditioning_admin.services.importing.planning import BadImport
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.ledger.diffs import prompt_diffs
+from conditioning_admin.transfer.importing import BadImport
 from tests.support import bot
 from tests.support.pages import counting_queries
 from tests.transfer.moving import exported, imported, planned

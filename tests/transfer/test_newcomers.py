@@ -2,15 +2,15 @@ import json
 
 import pytest
 
+from conditioning_admin.bot.models import MemberPermissions, PersonalizationBlacklist
+from conditioning_admin.bot.models_bot import BotUser, Persona
 from conditioning_admin.errors import Forbidden
-from conditioning_admin.models.api import SentName
-from conditioning_admin.models.bot import BotUser, Persona
-from conditioning_admin.models.bot_settings import MemberPermissions, PersonalizationBlacklist
-from conditioning_admin.services.bot_setup import ensure_persona
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.importing.choices import CreateFor
-from conditioning_admin.services.importing.newcomers import admit
-from conditioning_admin.services.importing.planning import BadImport, new_prompts
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.playground.models import SentName
+from conditioning_admin.servers.setup import ensure_persona
+from conditioning_admin.transfer.importing import BadImport, new_prompts
+from conditioning_admin.transfer.importing_choices import CreateFor
+from conditioning_admin.transfer.importing_newcomers import admit
 from tests.support import bot
 from tests.support.held import hold
 from tests.transfer.moving import exported, imported, planned

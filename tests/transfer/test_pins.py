@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from conditioning_admin.guard.pins import is_pinned, pinned_time
-from conditioning_admin.models.bot import ConditioningRow
+from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.prompt.pinning import is_pinned, pinned_time
 from tests.support import bot
 from tests.transfer.moving import exported, imported, planned
 

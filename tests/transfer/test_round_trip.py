@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from conditioning_admin.models.bot import ConditioningRow, Persona, Server
-from conditioning_admin.services.changes.undoing import undo
+from conditioning_admin.bot.models_bot import ConditioningRow, Persona, Server
+from conditioning_admin.ledger.undoing import undo
 from tests.support import bot
 from tests.transfer.moving import exported, imported, planned
 

@@ -1,10 +1,9 @@
 import pytest
 
-from conditioning_admin.models.access import Grant, ServerProfile
-from conditioning_admin.models.triage import ORDERS
-from conditioning_admin.queries import triage
-from conditioning_admin.services.triage import checking
-from conditioning_admin.views.triage import SERVERS_PER_PAGE
+from conditioning_admin.permissions.models import Grant, ServerProfile
+from conditioning_admin.review import server_list, triage_checking
+from conditioning_admin.review.models import ORDERS
+from conditioning_admin.review.views_triage import SERVERS_PER_PAGE
 from tests.support import bot
 from tests.support.guarding import add_rule, gives
 from tests.support.pages import counting_queries, server_url, text_of
@@ -84,7 +83,7 @@ def test_a_rename_is_searchable_at_once(manager, server):
 
 @pytest.mark.parametrize("url", ["/", QUEUE])
 def test_a_stalled_worker_is_said(operator, url):
-    checking.check_all()
+    triage_checking.check_all()
     assert "worker has stalled" in text_of(operator.get(url))
     work()
     assert "worker has stalled" not in text_of(operator.get(url))
@@ -107,7 +106,7 @@ def test_servers_are_paged_in_as_many_queries_for_many_as_for_few(operator, tomo
 @pytest.mark.standalone
 @pytest.mark.parametrize("order", ORDERS)
 def test_no_order_has_to_sort_the_servers(db, order):
-    plan = triage.matching(None, triage.ServerFilter(order=order))[:SERVERS_PER_PAGE].explain()
+    plan = server_list.matching(None, server_list.ServerFilter(order=order))[:SERVERS_PER_PAGE].explain()
     assert f"summary_by_{order}" in plan
     assert "TEMP B-TREE" not in plan
 

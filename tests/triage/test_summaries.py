@@ -3,19 +3,22 @@ from datetime import timedelta
 from django.core import serializers
 from django.utils import timezone
 
-from conditioning_admin.guard.pins import pinned_time
-from conditioning_admin.models.bot import ConditioningRow
-from conditioning_admin.models.changes import Change
-from conditioning_admin.models.held import HeldRow
-from conditioning_admin.models.triage import FindingGiver, KnownFinding, LineageLook, ServerSummary
-from conditioning_admin.queries import refs
-from conditioning_admin.queries.attention import serious_findings_of
-from conditioning_admin.queries.rows import read_rows, server_rows
-from conditioning_admin.services import dismissals, held, rules
-from conditioning_admin.services.changes import retention
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.triage import checking, looking
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.bot.rows import read_rows, server_rows
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.prompt.pinning import pinned_time
+from conditioning_admin.review import services_dismissals, summarising, triage_checking
+from conditioning_admin.review import summarising as looking
+from conditioning_admin.review import triage_checking as checking
+from conditioning_admin.review.models import FindingGiver, KnownFinding, LineageLook, ServerSummary
+from conditioning_admin.review.queries_attention import serious_findings_of
+from conditioning_admin.rules import holding
+from conditioning_admin.rules.services import set_rule_on
+from conditioning_admin.servers import erasure
 from conditioning_admin.worker import jobs, loop
 from tests.support import bot
 from tests.support.guarding import add_rule, gives
@@ -71,12 +74,12 @@ def test_a_dismissal_shows_at_once_and_lasts(server, tomori, ada):
     bot.row(tomori, ada, INJECTION)
     work()
     [finding] = serious_findings_of(server)
-    dismissals.dismiss(server.server_disc_id, finding.marks)
+    services_dismissals.dismiss(server.server_disc_id, finding.marks)
     assert summary_of(server).serious == 0
     gives(tomori, ada, "was kind")
     work()
     assert summary_of(server).serious == 0
-    dismissals.restore(server.server_disc_id, finding.marks)
+    services_dismissals.restore(server.server_disc_id, finding.marks)
     assert summary_of(server).serious == 1
 
 
@@ -92,9 +95,9 @@ def test_rules_and_approvals_show_at_once(server, tomori, ada, manager, account_
     work()
     assert figures() == (1, 1)
     author = Author.of(account_for("manager"))
-    apply_plan(held.plan_approve(server, list(HeldRow.objects.all())), author)
+    apply_plan(holding.plan_approve(server, list(HeldRow.objects.all())), author)
     assert figures() == (1, 0)
-    rules.set_rule_on(server, rule, False, author)
+    set_rule_on(server, rule, False, author)
     assert figures() == (0, 0)
 
 
@@ -102,7 +105,7 @@ def test_a_gesture_that_is_held_as_it_is_recorded_is_counted_at_once(server, tom
     bot.row(tomori, ada)
     [row] = read_rows(server_rows(server))
     work()
-    held.hold_new_row(server, held.Catch(row._replace(id=None), 1, "words"))
+    holding.hold_new_row(server, holding.Catch(row._replace(id=None), 1, "words"))
     manager.get("/")
     assert summary_of(server).held == 1
 
@@ -111,10 +114,10 @@ def test_a_loop_is_counted_once_whichever_side_changes(server, tomori, aoi):
     bot.row(tomori, aoi, "hugged me", count=3)
     back = bot.row(aoi, tomori, "hugged me back", count=3)
     work()
-    looking.look_at(server, {aoi.persona_lineage_id})
+    summarising.look_at(server, {aoi.persona_lineage_id})
     assert summary_of(server).serious == 1
     bot.delete(back)
-    looking.look_at(server, {aoi.persona_lineage_id})
+    summarising.look_at(server, {aoi.persona_lineage_id})
     assert summary_of(server).serious == 0
 
 
@@ -151,11 +154,11 @@ def test_a_server_that_has_gone_loses_its_summary(server, tomori, ada):
 def test_a_server_that_fails_holds_up_no_other(monkeypatch, server, tomori, ada, elsewhere):
     bot.row(tomori, ada)
     bot.row(elsewhere, ada, INJECTION)
-    real = looking.serious_findings_in
+    real = summarising.serious_findings_in
     monkeypatch.setattr(
         looking, "serious_findings_in", lambda on, *rest: 1 / 0 if on == server else real(on, *rest)
     )
-    checking.check_all()
+    triage_checking.check_all()
     assert summary_of(server).summarised_at is None
     assert summary_of(elsewhere.server).serious == 1
 
@@ -163,17 +166,17 @@ def test_a_server_that_fails_holds_up_no_other(monkeypatch, server, tomori, ada,
 def test_an_older_look_does_not_overwrite_a_newer_one(monkeypatch, server, tomori, ada):
     row = bot.row(tomori, ada, INJECTION)
     work()
-    real = looking.serious_findings_in
+    real = summarising.serious_findings_in
 
     def overtaken(*arguments):
         stale = real(*arguments)
         monkeypatch.undo()
         bot.delete(row)
-        looking.look_at(*arguments)
+        summarising.look_at(*arguments)
         return stale
 
     monkeypatch.setattr(looking, "serious_findings_in", overtaken)
-    looking.look_at(server, {tomori.persona_lineage_id})
+    summarising.look_at(server, {tomori.persona_lineage_id})
     assert summary_of(server).serious == 0
 
 
@@ -187,7 +190,7 @@ def test_summaries_hold_no_words_or_name_and_erasure_takes_the_reference(server,
     assert "mallory" not in stored
     assert member.user_disc_id not in stored
     assert FindingGiver.objects.count() == 1
-    retention.erase_now(refs.ref_of(member))
+    erasure.erase_now(refs.ref_of(member))
     assert FindingGiver.objects.count() == 0
 
 
@@ -209,6 +212,6 @@ def test_the_navigations_count_reads_no_feedback_however_many_personas_there_are
 
 
 def test_the_navigations_count_is_still_true_while_the_worker_has_stalled(manager, server, tomori, ada):
-    checking.check_all()
+    triage_checking.check_all()
     bot.row(tomori, ada, INJECTION)
     assert review_count(manager, server) == "1 finding"

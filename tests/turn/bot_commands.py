@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
-from conditioning_admin.models import bot_settings
+from conditioning_admin.bot.models import Llm, PersonaConfig, PresetNode, ServerModelConfig
 from tests.support import bot
 
 PRIVATE_TEXT = "the preset author's own words"
@@ -13,11 +13,9 @@ PRIVATE_TEXT = "the preset author's own words"
 
 def use_model(owner, provider="google", codename="gemini", has_tools=True):
     """`owner` is a server or a persona."""
-    llm = bot.create(bot_settings.Llm, llm_provider=provider, llm_codename=codename, has_tools=has_tools)
+    llm = bot.create(Llm, llm_provider=provider, llm_codename=codename, has_tools=has_tools)
     is_persona = hasattr(owner, "persona_nickname")
-    bot.create(
-        bot_settings.PersonaConfig if is_persona else bot_settings.ServerModelConfig, pk=owner.pk, llm=llm
-    )
+    bot.create(PersonaConfig if is_persona else ServerModelConfig, pk=owner.pk, llm=llm)
 
 
 def use_preset(server, *nodes, name="Storyteller", is_active=True):
@@ -31,7 +29,7 @@ def use_preset(server, *nodes, name="Storyteller", is_active=True):
     )
     for order, (identifier, columns) in enumerate(nodes):
         values = {"identifier": identifier, "name": identifier.title(), "node_order": order} | columns
-        bot.create(bot_settings.PresetNode, preset_id=preset_id, **values)
+        bot.create(PresetNode, preset_id=preset_id, **values)
     if settings.ATTACHED:
         bot.sql("UPDATE st_preset_nodes SET content = %s", [PRIVATE_TEXT])
 

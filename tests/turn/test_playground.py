@@ -1,12 +1,8 @@
 import pytest
 
-from conditioning_admin.models.bot import BotUser
-from conditioning_admin.models.bot_settings import (
-    PersonalizationBlacklist,
-    ServerCapabilities,
-    TriggerBehavior,
-)
-from conditioning_admin.models.changes import Change
+from conditioning_admin.bot.models import PersonalizationBlacklist, ServerCapabilities, TriggerBehavior
+from conditioning_admin.bot.models_bot import BotUser
+from conditioning_admin.ledger.models import Change
 from tests.support import bot
 from tests.support.pages import counting_queries, persona_url, text_of
 from tests.turn.bot_commands import block_member, use_model

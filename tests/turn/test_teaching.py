@@ -1,8 +1,8 @@
 import pytest
 
-from conditioning_admin.models.access import Identity
-from conditioning_admin.models.bot import BotUser
-from conditioning_admin.models.changes import Change
+from conditioning_admin.bot.models_bot import BotUser
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.permissions.models import Identity
 from tests.support import bot
 from tests.support.pages import persona_url, press_undo, text_of
 from tests.turn.bot_commands import block_member

@@ -5,11 +5,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.models.changes import Change, Kind
-from conditioning_admin.models.rules import Rule, RuleDigest
-from conditioning_admin.queries.rows import keys_of
-from conditioning_admin.services import pins
-from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.bot.rows import keys_of
+from conditioning_admin.ledger import pins
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.ledger.models import Change, Kind
+from conditioning_admin.rules.models import Rule, RuleDigest
 from tests.services import curating
 from tests.support import bot
 from tests.support.held import hold

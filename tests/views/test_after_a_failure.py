@@ -4,7 +4,7 @@ import pytest
 from django.db import connections
 
 from conditioning_admin.errors import BotDatabaseError
-from conditioning_admin.models.access import Identity
+from conditioning_admin.permissions.models import Identity
 from tests.services import curating
 from tests.support import bot
 from tests.support.faults import fault_at

@@ -6,7 +6,7 @@ import pytest
 from django.conf import settings
 from django.urls import URLPattern, get_resolver, reverse
 
-from conditioning_admin.models.access import Identity
+from conditioning_admin.permissions.models import Identity
 from tests.api.calls import Api
 from tests.support import bot
 from tests.support.pages import confirm

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.models.bot_settings import PersonaConfig
+from conditioning_admin.bot.models import PersonaConfig
 from tests.support import bot
 from tests.support.pages import HTMX, persona_url, server_url, text_of
 

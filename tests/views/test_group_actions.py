@@ -2,8 +2,8 @@
 
 import pytest
 
-from conditioning_admin.models.access import Identity
-from conditioning_admin.models.bot_settings import PersonaConfig, PersonalizationBlacklist
+from conditioning_admin.bot.models import PersonaConfig, PersonalizationBlacklist
+from conditioning_admin.permissions.models import Identity
 from tests.support import bot
 from tests.support.guarding import gives
 from tests.support.pages import HTMX, confirm, persona_url, press_undo, server_url, text_of

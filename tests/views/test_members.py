@@ -2,12 +2,12 @@ import re
 
 import pytest
 
-from conditioning_admin.models.bot import BotUser
-from conditioning_admin.models.bot_settings import PersonalizationBlacklist
-from conditioning_admin.models.held import HeldRow
-from conditioning_admin.queries.rows import read_rows, server_rows
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.held import Catch, plan_approve, plan_hold
+from conditioning_admin.bot.models import PersonalizationBlacklist
+from conditioning_admin.bot.models_bot import BotUser
+from conditioning_admin.bot.rows import read_rows, server_rows
+from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.rules.holding import Catch, plan_approve, plan_hold
 from tests.support import bot
 from tests.support.pages import confirm, persona_url, press_undo, server_url, text_of
 from tests.turn.bot_commands import block_member

@@ -5,7 +5,7 @@ import pytest
 from django.db import OperationalError, connections
 from django.test import Client
 
-from conditioning_admin.models.accounts import SignInLink
+from conditioning_admin.permissions.models_accounts import SignInLink
 from tests.api.calls import Api
 from tests.support.pages import HTMX, server_url, text_of
 
@@ -46,7 +46,7 @@ def test_our_own_database_being_busy_is_not_blamed_on_the_bots(manager, server, 
         except sqlite3.OperationalError as error:
             raise OperationalError(error) from error
 
-    monkeypatch.setattr("conditioning_admin.access.place", meet_a_lock)
+    monkeypatch.setattr("conditioning_admin.permissions.access.place", meet_a_lock)
     page = manager.post(server_url(server, "name/"))
     assert page.status_code == 503
     assert "The dashboard's own database is busy" in text_of(page)
@@ -78,7 +78,7 @@ def test_a_failed_statement_is_blamed_on_its_cause(manager, server, monkeypatch,
     def run(*arguments):
         connections["bot"].cursor().execute(statement)
 
-    monkeypatch.setattr("conditioning_admin.views.members.member_page", run)
+    monkeypatch.setattr("conditioning_admin.feedback.members.member_page", run)
     monkeypatch.setattr("conditioning_admin.api.rules.rules_of", run)
     manager.raise_request_exception = False
     for reply in (manager.get(server_url(server, "members/")), Api.on(server).call("GET", "rules")):

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.models.changes import Change
+from conditioning_admin.ledger.models import Change
 from tests.support import bot
 from tests.support.pages import HTMX, confirm, persona_url, press_undo, server_url, text_of
 

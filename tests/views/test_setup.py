@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from conditioning_admin.models.access import Grant
-from conditioning_admin.models.api import ApiKey
-from conditioning_admin.models.bot import Persona, Server
+from conditioning_admin.bot.models_bot import Persona, Server
+from conditioning_admin.permissions.models import Grant
+from conditioning_admin.playground.models import ApiKey
 from tests.support import bot
 
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from conditioning_admin.models.changes import Change
-from conditioning_admin.queries.capabilities import capabilities
+from conditioning_admin.bot.settings import capabilities
+from conditioning_admin.ledger.models import Change
 from tests.support import bot
 from tests.support.pages import persona_url, server_url, text_of
 

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.core.management import CommandError, call_command
 from django.db import transaction
 
-from conditioning_admin.models.changes import Change
+from conditioning_admin.ledger.models import Change
 from tests.api.calls import Api
 from tests.support import bot
 from tests.support.pages import confirm, persona_url, press_undo, server_url, text_of
@@ -30,8 +30,8 @@ def remove(manager, server):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr("conditioning_admin.services.changes.journal.BATCH_SIZE", 2)
-    monkeypatch.setattr("conditioning_admin.services.changes.journal._ATTEMPTS", 2)
+    monkeypatch.setattr("conditioning_admin.ledger.writing.BATCH_SIZE", 2)
+    monkeypatch.setattr("conditioning_admin.ledger.writing._ATTEMPTS", 2)
 
 
 @contextmanager
@@ -159,7 +159,7 @@ def test_pruning_outside_the_prompt_does_not_speak_of_a_new_prompt(ask, tomori, 
 
 
 def test_a_confirmation_can_list_all_that_goes(manager, ask, tomori, ada, monkeypatch):
-    monkeypatch.setattr("conditioning_admin.views.plan_lists.GROUPS_ON_A_PAGE", 35)
+    monkeypatch.setattr("conditioning_admin.pages.views_plan_lists.GROUPS_ON_A_PAGE", 35)
     bot.rows(tomori, ada, map(str, range(40)))
     page = ask("prune/", matching="all")
     assert "and 10 older groups List them all" in text_of(page)

@@ -3,8 +3,8 @@ from contextlib import contextmanager
 import pytest
 from django.db import connection
 
-from conditioning_admin import disk
-from conditioning_admin.models.changes import Marker
+from conditioning_admin.installation import disk
+from conditioning_admin.ledger.models import Marker
 from conditioning_admin.worker.schedule import Job, ScheduledJob
 from tests.api.calls import Api, failure
 from tests.support.pages import server_url, text_of

@@ -8,15 +8,16 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from conditioning_admin import locks
-from conditioning_admin.guard.rules import RuleAction
-from conditioning_admin.models.history import Gap, History, Version
-from conditioning_admin.models.rules import Rule
-from conditioning_admin.models.triage import KnownFinding, LineageLook, ServerSummary
-from conditioning_admin.queries.history import gaps_between
-from conditioning_admin.services.history import recording, upkeep
-from conditioning_admin.services.triage import checking
-from conditioning_admin.services.watching import memory, probing
+from conditioning_admin.history import history_recording, upkeep
+from conditioning_admin.history.models import Gap, History, Version
+from conditioning_admin.history.queries import gaps_between
+from conditioning_admin.installation import locks
+from conditioning_admin.review import triage_checking
+from conditioning_admin.review import triage_checking as checking
+from conditioning_admin.review.models import KnownFinding, LineageLook, ServerSummary
+from conditioning_admin.rules import watching, watching_memory
+from conditioning_admin.rules.guard_rules import RuleAction
+from conditioning_admin.rules.models import Rule
 from conditioning_admin.worker.jobs import JOBS
 from conditioning_admin.worker.lease import LockLease
 from tests.support import bot
@@ -32,7 +33,7 @@ class Clock:
     def watch_for(self, seconds):
         for _ in range(seconds // 10):
             self.now += timedelta(seconds=10)
-            probing.watch()
+            watching.watch()
             upkeep.note_watching()
 
     def gaps(self):
@@ -48,7 +49,7 @@ class Clock:
 def clock(server, tomori, monkeypatch):
     """Our own clock, which stands still until it is moved. The server has a rule and a history."""
     add_rule(server, "words", words=["scam"])
-    recording.start_history(server)
+    history_recording.start_history(server)
     made = Clock()
     monkeypatch.setattr(timezone, "now", lambda: made.now)
     yield made
@@ -58,7 +59,11 @@ def clock(server, tomori, monkeypatch):
 def kill():
     upkeep._lock.release()
     upkeep._watched._ahead = {}
-    for watermark in (memory.EACH_SECOND, memory.EACH_MINUTE, memory.OTHER_SERVERS):
+    for watermark in (
+        watching_memory.EACH_SECOND,
+        watching_memory.EACH_MINUTE,
+        watching_memory.OTHER_SERVERS,
+    ):
         watermark._ahead, watermark.moved_at = {}, None
 
 
@@ -168,35 +173,35 @@ class TestGaps:
 
 def test_the_daily_look_keeps_findings_that_are_still_true(clock, tomori, ada):
     bot.row(tomori, ada, INJECTION)
-    checking.check_all()
+    triage_checking.check_all()
     before = ServerSummary.objects.get().version, KnownFinding.objects.get().pk
     clock.now += timedelta(days=1)
-    checking.check_all()
+    triage_checking.check_all()
     assert (ServerSummary.objects.get().version, KnownFinding.objects.get().pk) == before
     assert LineageLook.objects.get().looked_at == clock.now
 
 
 def test_the_daily_look_finds_what_no_outline_shows(clock, tomori, ada):
     bot.row(tomori, ada, INJECTION)
-    checking.check_all()
+    triage_checking.check_all()
     KnownFinding.objects.all().delete()
-    checking.check_all()
+    triage_checking.check_all()
     assert KnownFinding.objects.count() == 0
     clock.now += timedelta(days=1)
-    checking.check_all()
+    triage_checking.check_all()
     assert KnownFinding.objects.count() == 1
 
 
 def test_a_round_takes_new_servers_at_once_and_the_others_when_it_begins_again(tomori, ada, monkeypatch):
-    monkeypatch.setattr(checking, "_round", checking._Round())
+    monkeypatch.setattr(checking, "_round", triage_checking._Round())
     monkeypatch.setattr(checking, "_SECONDS_PER_TURN", 600)
-    checking.check_some()
+    triage_checking.check_some()
     gives(tomori, ada, INJECTION)
     gives(bot.persona(bot.server()), ada, INJECTION)
     serious = ServerSummary.objects.order_by("pk").values_list("serious", flat=True)
-    checking.check_some()
+    triage_checking.check_some()
     assert list(serious.all()) == [0, 1]
     monkeypatch.setattr(checking, "_SECONDS_PER_ROUND", 0)
-    checking.check_some()
-    checking.check_some()
+    triage_checking.check_some()
+    triage_checking.check_some()
     assert list(serious.all()) == [1, 1]

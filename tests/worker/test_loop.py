@@ -11,10 +11,10 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from conditioning_admin import locks
 from conditioning_admin.errors import BotDatabaseError
-from conditioning_admin.models.worker import WorkerLease
-from conditioning_admin.queries.worker import STALLED_AFTER, worker_is_running
+from conditioning_admin.installation import locks
+from conditioning_admin.installation.models import WorkerLease
+from conditioning_admin.installation.status import STALLED_AFTER, worker_is_running
 from conditioning_admin.worker import lease, schedule
 from conditioning_admin.worker.lease import LockLease, RowLease
 from conditioning_admin.worker.loop import Worker

@@ -5,8 +5,8 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 from django.db import connection
 
+from conditioning_admin.management import backups
 from conditioning_admin.management.server_command import ServerCommand
-from conditioning_admin.services import backups
 
 
 class Command(ServerCommand):

@@ -1,7 +1,7 @@
 from django.contrib.auth.management.commands import createsuperuser
 from django.core.exceptions import ValidationError
 
-from conditioning_admin.services.accounts import validate_name
+from conditioning_admin.accounts.services import validate_name
 
 
 class Command(createsuperuser.Command):

@@ -3,8 +3,9 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
+from conditioning_admin.demo import services as demo_services
+from conditioning_admin.demo.services import SERVER_ID
 from conditioning_admin.management.checks import QUICK_CHECKS
-from conditioning_admin.services import demo
 
 
 class Command(BaseCommand):
@@ -16,7 +17,7 @@ class Command(BaseCommand):
             raise CommandError(
                 f"The demo is never loaded into a bot's database. Remove {settings.BOT_SETTING} to try it."
             )
-        if demo.load():
-            self.stdout.write(f"Loaded the demo server. Its id is {demo.SERVER_ID}")
+        if demo_services.load():
+            self.stdout.write(f"Loaded the demo server. Its id is {SERVER_ID}")
         else:
-            self.stdout.write(f"The demo server is there already. Its id is {demo.SERVER_ID}")
+            self.stdout.write(f"The demo server is there already. Its id is {SERVER_ID}")

@@ -6,7 +6,7 @@ from typing import IO, Any
 from django.core.management.base import CommandError, CommandParser
 
 from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server
-from conditioning_admin.queries.exports import FORMATS, all_lineages, export_file
+from conditioning_admin.transfer.exporting import FORMATS, all_lineages, export_file
 
 
 class Command(ServerCommand):

@@ -2,11 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from conditioning_admin.forms import parse_group_filter
+from conditioning_admin.feedback.services_pruning import plan_prune_matching
+from conditioning_admin.ledger.phrases import groups_phrase, rows_phrase
 from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server
-from conditioning_admin.phrases import groups_phrase, rows_phrase
+from conditioning_admin.pages.forms import parse_group_filter
 from conditioning_admin.prompt.text import trim
-from conditioning_admin.services.pruning import plan_prune_matching
 
 _FILTERS = ("type", "status", "action", "age")
 

@@ -5,10 +5,10 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser, call_command
 from django.db import connection
 
-from conditioning_admin.command_line import command_line
+from conditioning_admin.installation.command_line import command_line
+from conditioning_admin.management import backups
 from conditioning_admin.management.commands.reconcile import reconcile
 from conditioning_admin.management.server_command import ServerCommand
-from conditioning_admin.services import backups
 from project import environment
 
 

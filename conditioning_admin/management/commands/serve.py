@@ -5,9 +5,11 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandParser, call_command
 from django.db import connections
 
+from conditioning_admin.accounts import services_operators
+from conditioning_admin.demo.services import load_once
+from conditioning_admin.installation import services_attachment
+from conditioning_admin.management import addresses, diagnosis
 from conditioning_admin.management.commands.login_link import link_text
-from conditioning_admin.services import attachment, demo, operators
-from conditioning_admin.startup import addresses, diagnosis
 from project import server
 
 
@@ -26,17 +28,17 @@ class Command(BaseCommand):
             raise ImproperlyConfigured(problem)
         call_command("migrate", interactive=False, verbosity=0)
         if not settings.ATTACHED:
-            demo.load_once()
+            load_once()
 
         addresses.remember(f"http://{names[0]}:{port}")
         lines = [f"Conditioning Admin is at {addresses.site_url()}/ ({_mode()}). Ctrl+C stops it."]
-        if attachment.is_without_its_bot():
+        if services_attachment.is_without_its_bot():
             lines.append(
                 "This data has been used with an attached bot. To see its servers again, "
                 "set BOT_ENV_FILE or BOT_DATABASE_URL."
             )
-        if not operators.an_operator_has_a_password():
-            lines.append(link_text(operators.first_operator()))
+        if not services_operators.an_operator_has_a_password():
+            lines.append(link_text(services_operators.first_operator()))
         if len(names) > 1 and not settings.BASE_URL:
             other_urls = [f"http://{name}:{port}/" for name in names[1:]]
             lines.append(f"It also answers at: {', '.join(other_urls)}")

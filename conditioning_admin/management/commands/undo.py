@@ -2,11 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
+from conditioning_admin.ledger import undoing
+from conditioning_admin.ledger.models import Change
 from conditioning_admin.management.server_command import ServerCommand, printable
-from conditioning_admin.models.changes import Change
-from conditioning_admin.services.changes import undoing
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.lasting_rules import lasting_rules
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.rules.services_lasting_rules import lasting_rules
 
 
 class Command(ServerCommand):

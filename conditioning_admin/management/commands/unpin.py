@@ -2,11 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
+from conditioning_admin.ledger import pins
+from conditioning_admin.ledger.models_pins import Pin
+from conditioning_admin.ledger.phrases import groups_phrase
 from conditioning_admin.management.server_command import ServerCommand, find_server
-from conditioning_admin.models.pins import Pin
-from conditioning_admin.phrases import groups_phrase
-from conditioning_admin.services import pins
-from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.permissions.authors import Author
 
 
 class Command(ServerCommand):

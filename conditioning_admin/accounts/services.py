@@ -1,0 +1,60 @@
+"""What holds for an account's name and password, on whichever page they are chosen."""
+
+import re
+from unicodedata import normalize
+
+from axes.utils import reset as forget_wrong_passwords
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from conditioning_admin.pages.spelling import spelled_out
+from conditioning_admin.permissions.models import Identity
+from conditioning_admin.permissions.models_accounts import SignInLink
+
+_STARTS_LIKE_AN_EMAIL_ADDRESS = re.compile(r"[A-Za-z0-9]")
+
+
+def signs_in_with_discord(account: User) -> bool:
+    return Identity.objects.filter(account=account, signs_in=True).exists()
+
+
+def validate_name(name: str, account: User | None = None) -> None:
+    """Refuses a name that could pass for someone else's. `account` is the one that is being renamed.
+
+    In a transaction, nobody else can take the name until that ends.
+    """
+    if "@" in name and not _STARTS_LIKE_AN_EMAIL_ADDRESS.match(name):
+        raise ValidationError(_("A name that starts with @ means a Discord user here. Leave out the @."))
+    if spelled_out(name) != name:
+        raise ValidationError(_("This name has a character that cannot be seen."))
+    with transaction.atomic():
+        # Everyone who names an account takes turns at the oldest one's lock.
+        User.objects.select_for_update(no_key=True).order_by("pk").first()
+        if name and is_taken(name, account):
+            raise ValidationError(_("Someone here goes by that name already."))
+
+
+def is_taken(name: str, but_by: User | None = None) -> bool:
+    """Compared here, since SQLite folds only ASCII. The log shows a first name in place of a username."""
+    others = User.objects.all()
+    if but_by is not None:
+        others = others.exclude(pk=but_by.pk)
+    wanted = _folded(name)
+    for username, first_name in others.values_list("username", "first_name"):
+        if wanted in (_folded(username), _folded(first_name)):
+            return True
+    return False
+
+
+def _folded(name: str) -> str:
+    """Unicode's compatibility caseless match, which normalises again after each folding."""
+    folded = normalize("NFD", name).casefold()
+    return normalize("NFKD", normalize("NFKD", folded).casefold())
+
+
+def note_new_password(account: User) -> None:
+    """Ends the account's lock-outs, and the sign-in links that were printed for it."""
+    SignInLink.objects.filter(account=account).delete()
+    forget_wrong_passwords(username=account.username)

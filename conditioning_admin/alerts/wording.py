@@ -1,0 +1,158 @@
+"""Words an alert's message, in the language that is active."""
+
+import re
+from urllib.parse import urlencode
+
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from conditioning_admin.alerts.alerts_reports import Quote, Report
+from conditioning_admin.alerts.models import Event, Webhook
+from conditioning_admin.alerts.sending import site_url_of
+from conditioning_admin.alerts.webhooks import MAX_CONTENT_LENGTH
+from conditioning_admin.permissions.models import ServerProfile
+from conditioning_admin.prompt.hidden import split_hidden
+
+# In Discord's units. With these, any one report fits in a message.
+_NAME_LENGTH = 50
+_REASON_LENGTH = 200
+_PERSONAS_NAMED = 3
+
+_ZERO_WIDTH_SPACE = "\N{ZERO WIDTH SPACE}"
+_STARTS_A_PING_OR_LINK = re.compile(r"@|<(?=#)|:(?=//)|\](?=\()|\.(?=gg/)", re.IGNORECASE)
+_STAR_BEFORE_A_STAR = re.compile(r"\*(?=\*)")
+
+
+def as_text(text: str, longest: int = _NAME_LENGTH) -> str:
+    """Someone's text as a code span on one line, inside which Discord formats and links nothing."""
+    shown = ""
+    for piece, is_hidden in split_hidden(" ".join(text.split())):
+        if is_hidden:
+            shown += f"[U+{ord(piece):04X}]"
+        else:
+            shown += piece
+    # Nothing escapes a backtick inside a code span.
+    shown = shown.replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}")
+    # Broken as well, for notifications and bridges, which drop the code span.
+    shown = _STARTS_A_PING_OR_LINK.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", shown)
+    # Two stars would end a headline's bold text, and with it the code span.
+    shown = _STAR_BEFORE_A_STAR.sub(f"*{_ZERO_WIDTH_SPACE}", shown)
+    if _length(shown) > longest:
+        shown = _cut(shown, longest) + "…"
+    return f"`{shown or ' '}`"
+
+
+def message(webhook: Webhook, reports: list[Report], *, with_quotes: bool = True) -> str:
+    """As many reports as fit, then a count of the rest. Without quotes, it holds nothing a member wrote."""
+    room = MAX_CONTENT_LENGTH - _length(_the_rest(webhook, len(reports)))
+    paragraphs = []
+    for report in reports:
+        paragraph = _paragraph(webhook, report, with_quotes)
+        room -= _length(paragraph + "\n\n")
+        if room < 0:
+            break
+        paragraphs.append(paragraph)
+    left_out = len(reports) - len(paragraphs)
+    if left_out:
+        paragraphs.append(_the_rest(webhook, left_out))
+    return "\n\n".join(paragraphs)
+
+
+def trial_message(webhook: Webhook) -> str:
+    if webhook.is_for_all_servers:
+        return _("This is a test from Conditioning Admin. Alerts for all servers will arrive here.")
+    server = as_text(ServerProfile.of(webhook.server_disc_id).name)
+    text = _("This is a test from Conditioning Admin. Alerts for %(server)s will arrive here.")
+    return text % {"server": server}
+
+
+def _paragraph(webhook: Webhook, report: Report, with_quotes: bool) -> str:
+    lines = []
+    if webhook.is_for_all_servers:
+        server = as_text(ServerProfile.of(report.server.server_disc_id).name)
+        lines.append(_("On %(server)s:") % {"server": server})
+    lines.append(f"**{_headline(report)}**")
+
+    if with_quotes:
+        for quote in report.quotes:
+            lines.append(f"- {_quote_line(quote)}")
+        more = report.size - len(report.quotes)
+        if more and report.event in (Event.FLOOD, Event.HELD_FLOOD):
+            text = ngettext("and %(count)d more so far", "and %(count)d more so far", more)
+            lines.append("- " + text % {"count": more})
+        elif more:
+            lines.append("- " + ngettext("and %(count)d more", "and %(count)d more", more) % {"count": more})
+    else:
+        lines.append(_("Discord would not post the details."))
+
+    lines.append(_link_line(webhook, report))
+    return "\n".join(lines)
+
+
+def _headline(report: Report) -> str:
+    headlines = {
+        Event.FINDING: _("A serious finding entered the prompt of %(persona)s."),
+        Event.FLOOD: _("A flood of feedback reached %(persona)s."),
+        Event.HELD_FINDING: _("A rule held suspicious text for %(persona)s."),
+        Event.HELD_FLOOD: _("A rule held a flood of feedback for %(persona)s."),
+        Event.HELD: _("A rule held feedback for %(persona)s."),
+        Event.CAUGHT: _("A rule matched feedback for %(persona)s. It only alerts, so it held nothing."),
+        Event.PIN_ENDED: _("A pin ended for %(persona)s."),
+    }
+    names = [as_text(persona.name) for persona in report.personas[:_PERSONAS_NAMED]]
+    if len(report.personas) > _PERSONAS_NAMED:
+        names.append("…")
+    return headlines[report.event] % {"persona": ", ".join(names) or _("a deleted persona")}
+
+
+def _quote_line(quote: Quote) -> str:
+    values = {
+        "name": as_text(quote.name),
+        "reason": as_text(quote.reason, _REASON_LENGTH),
+        "food": as_text(quote.food),
+    }
+    if not quote.reason:
+        return _("From %(name)s, with no reason") % values
+    if quote.food:
+        return _("From %(name)s: %(reason)s, with the food %(food)s") % values
+    return _("From %(name)s: %(reason)s") % values
+
+
+def _link_line(webhook: Webhook, report: Report) -> str:
+    server_url = site_url_of(webhook) + reverse("server", args=[report.server.server_disc_id])
+    if report.event == Event.FINDING:
+        return _("Review it: %(link)s") % {"link": f"<{server_url}review/>"}
+    if report.flood and report.personas:
+        query = urlencode({"persona": report.personas[0].id, "kind": report.flood.concern.value, "fix": "on"})
+        return _("End it: %(link)s") % {"link": f"<{server_url}review/?{query}>"}
+    if report.event in (Event.HELD, Event.HELD_FINDING, Event.HELD_FLOOD):
+        return _("Approve or discard it: %(link)s") % {"link": f"<{server_url}held/>"}
+    page = f"lineages/{report.lineage}/"
+    if report.personas:
+        page = f"personas/{report.personas[0].id}/"
+    return _("See the feedback: %(link)s") % {"link": f"<{server_url}{page}>"}
+
+
+def _the_rest(webhook: Webhook, count: int) -> str:
+    if webhook.is_for_all_servers:
+        path = reverse("servers")
+    else:
+        path = reverse("server", args=[webhook.server_disc_id])
+    text = ngettext(
+        "%(count)d more alert did not fit here: %(link)s",
+        "%(count)d more alerts did not fit here: %(link)s",
+        count,
+    )
+    return text % {"count": count, "link": f"<{site_url_of(webhook)}{path}>"}
+
+
+def _cut(text: str, length: int) -> str:
+    """The start of the text, by `_length`. A character that would be cut in half is left out."""
+    start = text.encode("utf-16-le")[: 2 * length]
+    return start.decode("utf-16-le", errors="ignore")
+
+
+def _length(text: str) -> int:
+    """In UTF-16 units, the larger of the ways in which Discord might count."""
+    return len(text.encode("utf-16-le")) // 2

@@ -1,0 +1,89 @@
+"""A server's personas, and the lineages of feedback that they read."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+
+from conditioning_admin.bot import sql
+from conditioning_admin.bot.models_bot import ConditioningRow, Persona, Server
+from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.prompt.text import trim
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """A server's rows for one lineage, as one persona reads them. An orphaned lineage has no learner."""
+
+    server: Server
+    number: int
+    learner: Learner | None = None
+
+    @classmethod
+    def of(cls, server: Server, learner: Learner) -> "Lineage":
+        return cls(server, learner.lineage, learner)
+
+    @property
+    def where(self) -> str:
+        """Its part of a URL."""
+        if self.learner:
+            return f"personas/{self.learner.id}"
+        return f"lineages/{self.number}"
+
+    @property
+    def rows(self) -> QuerySet[ConditioningRow]:
+        return ConditioningRow.objects.filter(server_id=self.server.pk, persona_lineage_id=self.number)
+
+
+# Nearly every request asks this, and the ORM takes longer to compile it than the database to run it.
+# A switch that is NULL, or has no row, is on.
+_PERSONAS = """
+    SELECT persona_id, persona_nickname, persona_lineage_id,
+           coalesce(reward_conditioning_enabled, true), coalesce(punish_conditioning_enabled, true)
+    FROM personas LEFT JOIN persona_configs USING (persona_id)
+    WHERE server_id = %s
+    ORDER BY is_alter, persona_id
+"""
+
+
+def learners(server: Server, **conditions: Any) -> list[Learner]:
+    """The server's personas, the main one first. `conditions` narrow them, as in `filter`."""
+    found = []
+    for pk, name, lineage, reward_on, punish_on in sql.fetch(_PERSONAS, [server.pk]):
+        found.append(Learner(pk, name, lineage, bool(reward_on), bool(punish_on)))
+    if not conditions:
+        return found
+    wanted = _persona_ids(server, conditions)
+    return [learner for learner in found if learner.id in wanted]
+
+
+def _persona_ids(server: Server, conditions: dict[str, Any]) -> set[int]:
+    if conditions.keys() == {"pk"} and isinstance(conditions["pk"], int):
+        return {conditions["pk"]}
+    return set(Persona.objects.filter(server_id=server.pk, **conditions).values_list("pk", flat=True))
+
+
+def names_by_lineage(server_pks: Collection[int]) -> dict[tuple[int, int], list[str]]:
+    """The names of the personas that read each lineage, by the server's serial id and the lineage."""
+    personas = Persona.objects.filter(server_id__in=server_pks).order_by("pk")
+    names = defaultdict(list)
+    for server_pk, lineage, name in personas.values_list(
+        "server_id", "persona_lineage_id", "persona_nickname"
+    ):
+        names[server_pk, lineage].append(name)
+    return names
+
+
+def match_name(candidates: list[Learner], name: str) -> Learner | None:
+    """The persona with exactly that name, or else the first that has it in another letter case."""
+    for learner in candidates:
+        if learner.name == name:
+            return learner
+    # Compared here, because SQLite lowers only ASCII.
+    wanted = trim(name).lower()
+    for learner in candidates:
+        if trim(learner.name).lower() == wanted:
+            return learner
+    return None

@@ -1,0 +1,98 @@
+"""How saved records name a server, user or persona.
+
+A serial id alone will not do: a reset of the bot reuses ids, and a deleted user can return as a new one.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from conditioning_admin.bot import sql
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.models_bot import BotUser, Persona, Server
+from conditioning_admin.bot.rows import chunks
+from conditioning_admin.prompt.rows import Row
+
+Subject = Server | BotUser | Persona
+_MODELS: dict[str, type[Subject]] = {"server": Server, "user": BotUser, "persona": Persona}
+_NOUNS = {model: noun for noun, model in _MODELS.items()}
+
+
+def _ref(model: type[Subject], pk: int, created_at: datetime | None) -> str:
+    time = ""
+    if created_at:
+        # The time as stored, so that correcting BOT_TIME_ZONE does not make everyone a stranger.
+        time = created_at.replace(tzinfo=None).isoformat()
+    return f"{_NOUNS[model]}:{pk}:{time}"
+
+
+def ref_of(subject: Subject) -> str:
+    """Its kind, serial id and time of creation, such as `user:12:2026-01-31T09:00:00`."""
+    return _ref(type(subject), subject.pk, subject.created_at)
+
+
+def parse(ref: str) -> tuple[type[Subject], int]:
+    """The model and the serial id in a reference."""
+    noun, pk, _created_at = ref.split(":", 2)
+    return _MODELS[noun], int(pk)
+
+
+def actor_of(ref: str) -> Actor:
+    model, pk = parse(ref)
+    if model is BotUser:
+        return Actor(user_id=pk, persona_id=None)
+    return Actor(user_id=None, persona_id=pk)
+
+
+def current_refs(model: type[Subject], ids: Iterable[int]) -> dict[int, str]:
+    """The reference of whoever has each serial id now. An id that nobody has is left out."""
+    table, id_column = model._meta.db_table, model._meta.pk.column
+    refs = {}
+    for chunk in chunks(set(ids)):
+        placeholders = sql.placeholders_for(chunk)
+        statement = f"SELECT {id_column}, created_at FROM {table} WHERE {id_column} IN ({placeholders})"
+        for pk, created_at in sql.fetch(statement, chunk):
+            refs[pk] = _ref(model, pk, created_at)
+    return refs
+
+
+def current_server(server_disc_id: str, server_ref: str) -> Server | None:
+    """The server that a record is about. None if the bot has deleted it, or has made it again since."""
+    server = Server.objects.filter(server_disc_id=server_disc_id).first()
+    if server is None or ref_of(server) != server_ref:
+        return None
+    return server
+
+
+def ref_of_actor(actor: Actor) -> str | None:
+    """The actor's reference, or None if the bot has deleted them."""
+    if actor.user_id is not None:
+        return current_refs(BotUser, [actor.user_id]).get(actor.user_id)
+    if actor.persona_id is not None:
+        return current_refs(Persona, [actor.persona_id]).get(actor.persona_id)
+    return None
+
+
+def actor_refs(rows: Sequence[Row]) -> dict[Actor, str]:
+    """The reference of each row's actor. Leaves out actors who are gone."""
+    user_ids = {row.user_id for row in rows if row.user_id is not None}
+    persona_ids = {row.persona_id for row in rows if row.persona_id is not None}
+    refs = {}
+    for pk, ref in current_refs(BotUser, user_ids).items():
+        refs[Actor(user_id=pk, persona_id=None)] = ref
+    for pk, ref in current_refs(Persona, persona_ids).items():
+        refs[Actor(user_id=None, persona_id=pk)] = ref
+    return refs
+
+
+def present(refs: Iterable[str]) -> set[str]:
+    """Those of the references whose server, user or persona still exists."""
+    wanted = set(refs)
+    ids_by_model: dict[type[Subject], list[int]] = defaultdict(list)
+    for ref in wanted:
+        model, pk = parse(ref)
+        ids_by_model[model].append(pk)
+    current: set[str] = set()
+    for model, ids in ids_by_model.items():
+        current.update(current_refs(model, ids).values())
+    return wanted & current

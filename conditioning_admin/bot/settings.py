@@ -1,0 +1,193 @@
+"""A server's capability flags, found by looking at the table, because they differ between bot versions."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from conditioning_admin.bot import sql
+from conditioning_admin.bot.models import MemberPermissions, ServerCapabilities
+from conditioning_admin.bot.models_bot import Server
+
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
+
+MASTER = "tool_use"
+INTERACTIONS = "conditioning_interactions"
+SELF_TEACHING = "self_teaching"
+PERSONALIZATION = "personal_memories"
+
+# The label and description of each flag that we know, in the order of the page.
+_KNOWN: dict[str, tuple["StrOrPromise", "StrOrPromise"]] = {
+    INTERACTIONS: (
+        _("Playful Interactions"),
+        _(
+            "Personas can reward and punish each other. Off stops only that: stored feedback stays in the "
+            "prompt, and members can still use /reward and /punish."
+        ),
+    ),
+    MASTER: (
+        _("All tools"),
+        _("The master switch. Off takes every tool away, whatever its own switch says."),
+    ),
+    SELF_TEACHING: (_("Self-teaching"), _("Personas can save memories without being asked.")),
+    "user_info_updates": (_("Profile updates"), _("Personas can edit members' profiles.")),
+    "sticker_usage": (_("Stickers"), _("Personas can send stickers.")),
+    "web_search": (_("Web search"), _("Personas can search the web and read pages.")),
+    "manage_message": (
+        _("Message management"),
+        _("Personas can pin messages, and edit or delete their own."),
+    ),
+    "thread_creation": (_("Threads"), _("Personas can start public threads.")),
+    "imagegen": (_("Image generation"), _("Personas can make images, if an image model is set up.")),
+    "videogen": (_("Video generation"), _("Personas can make videos, if a video model is set up.")),
+    "danbooru": (_("Danbooru"), _("Personas can look up tags and post art from Danbooru.")),
+    "voice_message": (_("Voice messages"), _("Personas can speak, if a speech provider is set up.")),
+    "user_blocking": (_("Muting and blocking"), _("Personas can mute or block a member.")),
+    "dice_rolling": (_("Dice"), _("Personas can roll dice for all to see.")),
+    "short_term_memory": (_("Short-term memory"), _("Personas keep their short-term memory up to date.")),
+    "response_drafting": (_("Drafting"), _("Personas write and check a draft before they reply.")),
+    "emoji_usage": (_("Server emoji"), _("Personas are told about this server's emoji.")),
+    "time_awareness": (_("Time awareness"), _("Personas are told about long silences and returns.")),
+    PERSONALIZATION: (
+        _("Personalization"),
+        _(
+            "Personas use what the bot has stored about members. When it is off, the prompt calls them by "
+            "their Discord names and not by their stored nicknames."
+        ),
+    ),
+}
+_CONTEXT = {"emoji_usage", "time_awareness", PERSONALIZATION}
+_TOOLS = _KNOWN.keys() - _CONTEXT - {MASTER}
+
+_BOOLEAN_COLUMNS = """
+    SELECT attname, coalesce(pg_get_expr(adbin, adrelid) = 'true', false)
+    FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+    WHERE attrelid = %s::regclass AND atttypid = 'boolean'::regtype AND NOT attisdropped AND attgenerated = ''
+    ORDER BY attnum
+"""
+LACKS_GRANT = _(
+    "The dashboard's database role may not change this. An operator can allow it by running role.sql again."
+)
+_MAY_WRITE = """
+    SELECT has_column_privilege(%s::text, %s::text, 'INSERT')
+       AND has_column_privilege(%s::text, %s::text, 'UPDATE')
+"""
+
+
+@dataclass(frozen=True)
+class Capability:
+    """One of the bot's flags for a server, and where it is stored."""
+
+    table: str
+    column: str
+    default: bool
+    enabled: bool
+    overridden: bool = False
+    """The master switch is off, and this is a tool."""
+
+    @property
+    def key(self) -> str:
+        return self.column.removesuffix("_enabled")
+
+    @property
+    def is_known(self) -> bool:
+        return self.key in _KNOWN
+
+    @property
+    def is_context(self) -> bool:
+        return self.key in _CONTEXT
+
+    @property
+    def label(self) -> str:
+        if not self.is_known:
+            return self.key.replace("_", " ").capitalize()
+        label, _description = _KNOWN[self.key]
+        return str(label)
+
+    @property
+    def description(self) -> str:
+        if not self.is_known:
+            return ""
+        _label, description = _KNOWN[self.key]
+        return str(description)
+
+
+def quote(name: str) -> str:
+    """A table or column name, for a statement that also has parameters."""
+    return '"' + name.replace('"', '""').replace("%", "%%") + '"'
+
+
+def flag_defaults() -> dict[str, bool]:
+    """The default of each boolean column that the table of capabilities really has."""
+    if settings.ATTACHED:
+        return dict(sql.fetch(_BOOLEAN_COLUMNS, [ServerCapabilities._meta.db_table]))
+    defaults = {}
+    for field in ServerCapabilities._meta.fields:
+        if isinstance(field, models.BooleanField):
+            defaults[field.name] = bool(field.default)
+    return defaults
+
+
+def capabilities(server: Server) -> dict[str, Capability]:
+    """The server's flags by key, Playful Interactions first and those that we do not know last."""
+    flags = {}
+    for flag in table_flags(server) + _member_flags(server):
+        flags[flag.key] = flag
+    tools_are_off = MASTER in flags and not flags[MASTER].enabled
+
+    ordered = {}
+    for key in _KNOWN:
+        if key not in flags:
+            continue
+        flag = flags.pop(key)
+        if tools_are_off and key in _TOOLS:
+            flag = replace(flag, overridden=True)
+        ordered[key] = flag
+    ordered.update(flags)
+    return ordered
+
+
+def table_flags(server: Server) -> list[Capability]:
+    """The flags in the table of capabilities: all but Self-teaching and Personalization."""
+    table = ServerCapabilities._meta.db_table
+    defaults = flag_defaults()
+    columns = ["server_id", *defaults]
+    statement = f"SELECT {', '.join(map(quote, columns))} FROM {table} WHERE server_id = %s"
+    stored = {}
+    for values in sql.fetch(statement, [server.pk]):
+        stored = dict(zip(columns, values, strict=True))
+    flags = []
+    for column, default in defaults.items():
+        flags.append(_flag(table, column, default, stored.get(column)))
+    return flags
+
+
+def _member_flags(server: Server) -> list[Capability]:
+    """Self-teaching and Personalization, which the bot lists among the others but keeps in another table."""
+    table = MemberPermissions._meta.db_table
+    columns = [f"{SELF_TEACHING}_enabled", f"{PERSONALIZATION}_enabled"]
+    stored = MemberPermissions.objects.filter(pk=server.pk).values(*columns).first() or {}
+    flags = []
+    for column in columns:
+        flags.append(_flag(table, column, default=True, stored=stored.get(column)))
+    return flags
+
+
+def lacks_grant(capability: Capability) -> bool:
+    """Whether our database role may not write the flag.
+
+    Only Personalization is checked: a role made from release 1.0.0's `role.sql` can write all the others.
+    """
+    if not settings.ATTACHED or capability.key != PERSONALIZATION:
+        return False
+    [(may_write,)] = sql.fetch(_MAY_WRITE, [capability.table, capability.column] * 2)
+    return not may_write
+
+
+def _flag(table: str, column: str, default: bool, stored: bool | None) -> Capability:
+    if stored is None:
+        return Capability(table, column, default, enabled=default)
+    return Capability(table, column, default, enabled=bool(stored))

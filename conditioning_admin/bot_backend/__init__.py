@@ -1,1 +1,0 @@
-"""Django's PostgreSQL backend, as a guest in the bot's database."""

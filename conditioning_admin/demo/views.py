@@ -1,0 +1,23 @@
+from django.contrib import messages
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+
+from conditioning_admin.demo import services
+from conditioning_admin.demo.services import is_demo
+from conditioning_admin.pages.responses import page_with_form
+from conditioning_admin.permissions import access
+from conditioning_admin.permissions.access import Need, Request
+
+
+@page_with_form
+def delete_demo(request: Request, server_id: str) -> HttpResponse:
+    access.server(request, server_id, Need.WRITE)
+    access.require_operator(request)
+    if not is_demo(server_id):
+        raise Http404
+    if request.method != "POST":
+        return render(request, "accounts/delete_demo.html")
+    services.delete()
+    messages.success(request, _("The demo is deleted."))
+    return redirect("servers")

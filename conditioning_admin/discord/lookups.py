@@ -1,0 +1,185 @@
+"""Asks Discord with the bot's token. What it says of names is cached, hit or miss."""
+
+import logging
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from django.conf import settings
+from django.utils import timezone
+
+from conditioning_admin.discord import discord_pacing
+from conditioning_admin.discord.models import DiscordAnswer
+from conditioning_admin.discord.objects import Channel
+from conditioning_admin.discord.outcomes import TokenRejected, Unavailable, Unknown
+from conditioning_admin.discord.queries_discord_cache import FRESH_FOR, Answers
+from conditioning_admin.servers.services_servers import remember_guilds
+
+Found = TypeVar("Found")
+logger = logging.getLogger(__name__)
+
+CALLS_PER_REQUEST = 10
+CALLS_PER_REFRESH = 25
+REFRESHED_FOR = timedelta(days=1)
+"""How long the worker keeps a name fresh after someone needed it."""
+
+
+class _MustStop(Exception):
+    """No more calls may be made for now. What is left stays unknown."""
+
+
+def look_up(questions: Iterable[str], most_calls: int = CALLS_PER_REQUEST, patience: float = 1.0) -> int:
+    """Asks those that have no fresh answer, and returns how many have one afterwards.
+
+    `patience` is the most seconds to wait for each turn at the bot's token.
+    """
+    asker = _Asker(most_calls, patience)
+    answered = 0
+    with suppress(_MustStop):
+        for question in questions:
+            if not Answers().is_fresh(question):
+                answer = asker.ask(question)
+                now = timezone.now()
+                fields = {"answer": answer, "asked_at": now, "needed_at": now}
+                DiscordAnswer.objects.update_or_create(question=question, defaults=fields)
+            answered += 1
+    return answered
+
+
+def fetch_wanted(answers: Answers) -> int:
+    """A `Directory`'s fetcher that waits for every name that is missing or old."""
+    return look_up(answers.wanted)
+
+
+def fetch_missing(answers: Answers, most_calls: int = CALLS_PER_REQUEST) -> int:
+    """A `Directory`'s fetcher that waits only where there is no name at all. The worker renews old ones."""
+    now = timezone.now()
+    missing = answers.missing
+    old = set(answers.wanted) - set(missing)
+    if old:
+        unmarked = DiscordAnswer.objects.filter(pk__in=old).exclude(needed_at__gt=now - FRESH_FOR)
+        # Read first, so that a bot's every turn does not queue for SQLite's one writer.
+        if unmarked.exists():
+            unmarked.update(needed_at=now)
+    return look_up(missing, most_calls)
+
+
+def refresh_names() -> None:
+    """The worker's job: asks again about old names that were needed lately, a few at a time."""
+    if not settings.DISCORD_BOT_TOKEN:
+        return
+    now = timezone.now()
+    due = DiscordAnswer.objects.filter(asked_at__lte=now - FRESH_FOR, needed_at__gt=now - REFRESHED_FOR)
+    questions = due.order_by("-needed_at").values_list("question", flat=True)[:CALLS_PER_REFRESH]
+    asker = _Asker(CALLS_PER_REFRESH, patience=1.0)
+    with suppress(_MustStop):
+        for question in questions:
+            answer = asker.ask(question)
+            # Only an update, so that a member who was erased meanwhile does not come back.
+            DiscordAnswer.objects.filter(pk=question).update(answer=answer, asked_at=timezone.now())
+
+
+def manages(server_id: str, user_id: str) -> bool | None:
+    """Whether the person manages the server. None if the bot's token cannot tell."""
+    if settings.DISCORD_BOT_TOKEN:
+        with suppress(_MustStop):
+            return _Asker(most_calls=2, patience=1.0).manages(server_id, user_id)
+    return None
+
+
+class _Asker:
+    """Makes a limited number of calls, at the pace that all processes share."""
+
+    def __init__(self, most_calls: int, patience: float) -> None:
+        self._calls_left = most_calls
+        self._patience = patience
+        self._pace = discord_pacing.Pace(settings.DISCORD_BOT_TOKEN)
+        self._client = discord_pacing.client(f"Bot {settings.DISCORD_BOT_TOKEN}")
+
+    def ask(self, question: str) -> Any:
+        """Returns the answer as it is cached. `discord_cache` lists the questions."""
+        match question.split(":"):
+            case ["bot"]:
+                return self._bot()
+            case ["server", server_id]:
+                return self._server(server_id)
+            case ["member", server_id, user_id]:
+                return self._member(server_id, user_id)
+            case ["channels", server_id]:
+                return self._channels(server_id)
+            case ["channel", server_id, channel_id]:
+                return self._channel(server_id, channel_id)
+        raise ValueError(f"{question!r} is not a question for Discord.")
+
+    def manages(self, server_id: str, user_id: str) -> bool | None:
+        role_ids = self._call(self._client.role_ids, server_id, user_id)
+        # Asked second: a missing member has left only if the bot can still see the server.
+        managing_ids = self._call(self._client.managing_ids, server_id)
+        if managing_ids is None:
+            return None
+        if role_ids is None:
+            return False
+        return not managing_ids.isdisjoint({user_id, server_id, *role_ids})
+
+    def _bot(self) -> dict[str, str] | None:
+        user = self._call(self._client.me)
+        if user is None:
+            return None
+        return {"id": user.id, "name": user.display_name}
+
+    def _server(self, server_id: str) -> bool:
+        """The name and icon go to the server's profile, so only whether it exists is cached."""
+        guild = self._call(self._client.guild, server_id)
+        if guild is None:
+            return False
+        remember_guilds([guild])
+        return True
+
+    def _member(self, server_id: str, user_id: str) -> dict[str, str] | None:
+        member = self._call(self._client.member, server_id, user_id)
+        if member is not None:
+            return {"name": member.nickname or member.user.username, "avatar_url": member.user.avatar_url}
+        # They have left the server.
+        user = self._call(self._client.user, user_id)
+        if user is None:
+            return None
+        return {"name": user.username, "avatar_url": user.avatar_url}
+
+    def _channels(self, server_id: str) -> dict[str, Any]:
+        listed = self._call(self._client.channels, server_id) or []
+        return {channel.id: _cached_channel(channel) for channel in listed}
+
+    def _channel(self, server_id: str, channel_id: str) -> dict[str, Any] | None:
+        channel = self._call(self._client.channel, channel_id)
+        # The bot's token also sees other servers' channels, which are not this server's to know.
+        if channel is None or channel.guild_id != server_id:
+            return None
+        return _cached_channel(channel)
+
+    def _call(self, method: Callable[..., Found], *ids: str) -> Found | None:
+        """None if Discord says that there is no such thing."""
+        if not self._calls_left or not self._pace.take_turn(self._patience):
+            raise _MustStop
+        self._calls_left -= 1
+        try:
+            return method(*ids)
+        except Unknown:
+            return None
+        except TokenRejected:
+            logger.error("Discord rejected DISCORD_BOT_TOKEN. No names are looked up until it is replaced.")
+            self._pace.reject()
+            raise _MustStop from None
+        except Unavailable as outage:
+            logger.warning("Discord is unavailable (%s). No names for %.0f seconds.", outage, outage.wait)
+            self._pace.hold_off(outage.wait)
+            raise _MustStop from None
+        finally:
+            if self._client.pause:
+                self._pace.hold_off(self._client.pause)
+
+
+def _cached_channel(channel: Channel) -> dict[str, Any] | None:
+    if not channel.holds_text:
+        return None
+    return {"name": channel.name, "is_thread": channel.is_thread}

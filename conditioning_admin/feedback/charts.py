@@ -1,0 +1,99 @@
+"""Bar charts for a server or one persona, loaded after the page that they end."""
+
+from dataclasses import dataclass
+
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.personas import learners
+from conditioning_admin.discord.names import Directory
+from conditioning_admin.feedback.queries_charts import SlotShares, gesture_totals, slot_shares
+from conditioning_admin.permissions import access
+from conditioning_admin.permissions.access import Request
+from conditioning_admin.prompt.bot_rules import KINDS
+from conditioning_admin.prompt.slots import Learner
+
+BARS = 8
+"""The most actors, and the most gestures of each kind."""
+_LONGEST_BAR_PERCENT = 62
+
+
+@dataclass(frozen=True)
+class Bar:
+    name: str
+    value: str
+    fraction: float
+
+    @property
+    def width(self) -> str:
+        """As a share of the chart's width, so that a narrow screen shortens the bars and not the letters."""
+        return f"{max(self.fraction * _LONGEST_BAR_PERCENT, 0.5):.1f}%"
+
+
+@require_safe
+def server_charts(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id)
+    return _charts(request, server, learners(server), gesture_totals(server, None))
+
+
+@require_safe
+def persona_charts(request: Request, server_id: str, persona_id: int) -> HttpResponse:
+    lineage = access.persona(request, server_id, persona_id)
+    assert lineage.learner
+    return _charts(
+        request, lineage.server, [lineage.learner], gesture_totals(lineage.server, [lineage.learner])
+    )
+
+
+def _charts(
+    request: Request, server: Server, shown: list[Learner], gestures: list[tuple[str, str, int]]
+) -> HttpResponse:
+    shares = slot_shares(server, shown)
+    directory = Directory(server)
+    sections = []
+    if gestures:
+        sections = [_section(kind, gestures) for kind in KINDS]
+    context = {
+        "learners": shown,
+        "actor_bars": _actor_bars(shares, directory),
+        "more_actors": len(shares.holders[BARS:]),
+        "sections": sections,
+    }
+    if request.htmx:
+        return render(request, "review/_charts.html", context)
+    return render(request, "review/charts.html", context)
+
+
+def _actor_bars(shares: SlotShares, directory: Directory) -> list[Bar]:
+    holders = shares.holders[:BARS]
+    directory.learn(row for row, _held in holders)
+    bars = []
+    for row, held in holders:
+        name = directory.person(row.member_id, row.actor_name).name
+        value = _("%(held)s of %(filled)s") % {"held": held, "filled": shares.filled}
+        bars.append(Bar(name, value, held / shares.filled))
+    return bars
+
+
+def _section(kind: str, gestures: list[tuple[str, str, int]]) -> dict[str, object]:
+    """The chart of one kind's gestures. It is scaled to the largest of either kind, so the two compare."""
+    most = max(times for _kind, _action, times in gestures)
+    totals: dict[str, int] = {}
+    for gesture_kind, action, times in gestures:
+        if gesture_kind == kind:
+            totals[action] = times
+
+    bars: list[Bar] = []
+    rest = 0
+    for action, times in totals.items():
+        if len(bars) < BARS:
+            bars.append(Bar(action, intcomma(times), times / most))
+        else:
+            rest += times
+    if rest:
+        bars.append(Bar(_("all others"), intcomma(rest), min(rest / most, 1)))
+    return {"kind": kind, "total": sum(totals.values()), "bars": bars}

@@ -1,0 +1,84 @@
+"""The table of a server's members, and each one's page."""
+
+from dataclasses import dataclass
+
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.queries_slots import slots_of_all
+from conditioning_admin.bot.rows import server_rows
+from conditioning_admin.discord.names import Directory
+from conditioning_admin.feedback.marks import as_groups, cards_across, marks_for
+from conditioning_admin.feedback.queries import find_member, held_from, member_page, removals_of
+from conditioning_admin.feedback.queries_feed import page_of
+from conditioning_admin.ledger import queries as ledger_queries
+from conditioning_admin.ledger.models import Change, Kind
+from conditioning_admin.pages.forms import SearchForm, cleaned
+from conditioning_admin.pages.responses import page_number
+from conditioning_admin.permissions import access
+from conditioning_admin.permissions.access import Request
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.review.queries_attention import serious_findings
+
+ROWS_ON_A_PAGE = 20
+HELD_SHOWN = 5
+REMOVALS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Removal:
+    row: Row
+    change: Change
+
+    @property
+    def fate(self) -> str:
+        if self.change.kind == Kind.APPROVE:
+            return _("Held, then approved")
+        if self.change.kind == Kind.DISCARD:
+            return _("Held, then discarded")
+        if self.change.kind == Kind.PRUNE:
+            return _("Pruned")
+        return _("Removed")
+
+
+@require_safe
+def members(request: Request, server_id: str) -> HttpResponse:
+    directory = Directory(access.server(request, server_id))
+    search = cleaned(SearchForm(request.GET))["q"]
+    context = {"page": member_page(directory, search, page_number(request)), "search": search}
+    return render(request, "members/members.html", context)
+
+
+@require_safe
+def member(request: Request, server_id: str, actor: str) -> HttpResponse:
+    server = access.server(request, server_id)
+    directory = Directory(server)
+    personas = learners(server)
+    prompts = slots_of_all(server, personas)
+    found = find_member(directory, Actor.parse(actor), prompts)
+    if found is None:
+        raise Http404
+
+    page = page_of(server_rows(server).filter(found.actor.rows), page_number(request), ROWS_ON_A_PAGE)
+    groups = as_groups(page.rows)
+    marks = marks_for(request, server, groups, serious_findings(directory, prompts, groups))
+    held = held_from(server, found.actor)
+    moves = removals_of(server, found.actor)
+    shown = list(ledger_queries.read(moves[:REMOVALS_SHOWN]))
+    changes = Change.objects.in_bulk([saved.change_id for saved in shown])
+    removals = [Removal(saved.move.source_row, changes[saved.change_id]) for saved in shown]
+    context = {
+        "member": found,
+        "personas": personas,
+        "page": page,
+        "cards": cards_across(groups, directory, prompts, marks),
+        "held": held[:HELD_SHOWN],
+        "held_count": held.count(),
+        "removals": removals,
+        "more_removals": moves.count() - len(removals),
+    }
+    return render(request, "members/member.html", context)

@@ -1,0 +1,131 @@
+"""A server's first page: what needs a decision, the newest feedback, and the personas."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from urllib.parse import urlencode
+
+from django.http import HttpResponse
+from django.views.decorators.http import require_safe
+
+from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.queries_orphans import orphaned_lineages
+from conditioning_admin.bot.queries_slots import slots_of_all
+from conditioning_admin.bot.queries_turns import persona_models
+from conditioning_admin.demo.services import is_demo
+from conditioning_admin.discord.names import Directory
+from conditioning_admin.feedback.marks import (
+    as_groups,
+    cards_across,
+    digest_of,
+    is_shown_already,
+    marks_for,
+    render_live,
+)
+from conditioning_admin.feedback.queries_feed import FeedPage, first_page, matching_rows, page_of
+from conditioning_admin.pages.cards import Marks, Section, sections_of, sharers_of
+from conditioning_admin.pages.forms import SearchForm, cleaned
+from conditioning_admin.pages.responses import page_number
+from conditioning_admin.permissions import access
+from conditioning_admin.permissions.access import Request
+from conditioning_admin.permissions.queries import unattended
+from conditioning_admin.prompt.pinning import group_time
+from conditioning_admin.prompt.placement import Model
+from conditioning_admin.prompt.rows import Group
+from conditioning_admin.prompt.slots import Learner, Slots
+from conditioning_admin.review.queries_attention import serious_findings
+from conditioning_admin.review.views import finding_cards
+from conditioning_admin.rules.queries import rules_of
+from conditioning_admin.rules.queries_held import held_count
+from conditioning_admin.rules.queries_obstacles import obstacles
+from conditioning_admin.rules.rules_warnings import warnings_for
+
+FEED_LENGTH = 10
+DECISIONS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class PersonaSummary:
+    learner: Learner
+    model: Model | None
+    sections: list[Section]
+    flagged: int
+    new: int
+    newest: datetime | None
+    sharers: str
+    """The names of the other personas on its lineage."""
+
+
+@require_safe
+def overview(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id)
+    search = cleaned(SearchForm(request.GET))["q"]
+    number = page_number(request)
+    personas = learners(server)
+    prompts = slots_of_all(server, personas)
+    directory = Directory(server)
+    held = held_count(server_id)
+
+    in_slots: list[Group] = []
+    for slots in prompts:
+        in_slots += slots.groups
+    digest = digest_of(server, in_slots, personas, held)
+    if is_shown_already(request, digest):
+        return HttpResponse(status=204)
+
+    page = _feed_page(directory, personas, search, number)
+    groups = as_groups(page.rows)
+    findings = serious_findings(directory, prompts, groups)
+    marks = marks_for(request, server, [*groups, *in_slots], findings)
+    serious = [finding for finding in findings if finding.is_serious]
+    models = persona_models(server)
+    context = {
+        "personas": personas,
+        "search": search,
+        "query": urlencode({"q": search}),
+        "page": page,
+        "cards": cards_across(groups, directory, prompts, marks),
+        "is_demo": is_demo(server_id),
+        "digest": digest,
+        "decisions": finding_cards(serious[:DECISIONS_SHOWN], prompts, directory),
+        "more_decisions": len(serious[DECISIONS_SHOWN:]),
+        "held_count": held,
+        "unattended": unattended(server_id) if request.place.is_manager else [],
+        "warnings": warnings_for(request, obstacles(server, list(rules_of(server)))),
+        "summaries": [_summary(slots, personas, models, marks) for slots in prompts],
+        "orphans": orphaned_lineages(server, personas),
+    }
+    return render_live(request, "servers/overview.html", context)
+
+
+def _feed_page(directory: Directory, personas: list[Learner], search: str, number: int) -> FeedPage:
+    if not search and number == 1:
+        lineages = [persona.lineage for persona in personas]
+        return first_page(directory.server, lineages, FEED_LENGTH)
+    return page_of(matching_rows(directory, personas, search), number, FEED_LENGTH)
+
+
+def _summary(slots: Slots, personas: list[Learner], models: dict[int, Model], marks: Marks) -> PersonaSummary:
+    learner = slots.learner
+    assert learner
+    flagged = 0
+    new = 0
+    times = []
+    for group in slots.groups:
+        if time := group_time(group):
+            times.append(time)
+        if group.key not in slots.numbers:
+            continue  # The bot does not send it.
+        if group.key in marks.flagged:
+            flagged += 1
+        if marks.is_new(group):
+            new += 1
+    sharers = [sharer.name for sharer in sharers_of(learner, personas)]
+    return PersonaSummary(
+        learner=learner,
+        model=models.get(learner.id),
+        sections=sections_of(slots),
+        flagged=flagged,
+        new=new,
+        newest=max(times, default=None),
+        sharers=", ".join(sharers),
+    )

@@ -1,0 +1,248 @@
+"""Who gave a server's feedback, and how much of each prompt is theirs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+
+from django.conf import settings
+from django.core.paginator import Paginator
+from django.db.models import Q, QuerySet, Sum
+from django.utils import timezone
+
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.models_bot import Persona, Server
+from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.queries_nicknames import named_users
+from conditioning_admin.bot.queries_slots import slots_of_all
+from conditioning_admin.bot.rows import read_rows, server_rows
+from conditioning_admin.discord.names import Directory, Person
+from conditioning_admin.ledger import queries as ledger_queries
+from conditioning_admin.ledger.models import Kind
+from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.queries import Moves, still_open
+from conditioning_admin.prompt.bot_rules import PUNISH, REWARD
+from conditioning_admin.prompt.folding import fold_for_search
+from conditioning_admin.prompt.slots import Learner, Slots
+from conditioning_admin.rules.queries import Standing, rules_of, standings
+
+PAGE_SIZE = 25
+_SHORTEST_ID = 4
+_REMOVING_KINDS = (Kind.PRUNE, Kind.REMOVE_ACTOR, Kind.DISCARD, Kind.APPROVE)
+
+
+@dataclass(frozen=True)
+class Share:
+    """One actor's part in one persona's feedback, or in an orphaned lineage's."""
+
+    learner: Learner | None
+    lineage: int
+    rewards: int
+    punishments: int
+    slots: int
+
+    @property
+    def where(self) -> str:
+        """Its page's part of a URL."""
+        if self.learner:
+            return f"personas/{self.learner.id}"
+        return f"lineages/{self.lineage}"
+
+
+@dataclass(frozen=True)
+class Member:
+    actor: Actor
+    person: Person
+    rewards: int
+    punishments: int
+    shares: list[Share]
+    standing: Standing = field(default_factory=Standing)
+
+    @property
+    def slots(self) -> int:
+        return sum(share.slots for share in self.shares)
+
+
+@dataclass(frozen=True)
+class MemberPage:
+    members: list[Member]
+    number: int
+    has_next: bool
+
+
+def actor_person(directory: Directory, actor: Actor) -> Person | None:
+    """The actor's name and avatar, or None if they have no row here: an id must not look up strangers."""
+    rows = read_rows(server_rows(directory.server).filter(actor.rows)[:1])
+    if not rows:
+        return None
+    directory.learn(rows)
+    return directory.person(rows[0].member_id, rows[0].actor_name)
+
+
+def people(directory: Directory, actors: Iterable[Actor]) -> dict[Actor, Person]:
+    """Each actor's name and avatar. It names anyone, so pass only actors from this server's records."""
+    user_ids, persona_ids = _ids_of(set(actors))
+    members = named_users(directory.server, pk__in=user_ids)
+    nicknames = {member_id: nickname for _pk, member_id, nickname in members}
+    directory.learn_members(nicknames)
+    found = {}
+    for pk, member_id, nickname in members:
+        found[Actor(pk, None)] = directory.person(member_id, nickname)
+    personas = Persona.objects.filter(pk__in=persona_ids)
+    for pk, name in personas.values_list("pk", "persona_nickname"):
+        found[Actor(None, pk)] = Person(name)
+    return found
+
+
+def slots_held(slots: Slots) -> Counter[Actor]:
+    """How many of the prompt's slots each actor appears in."""
+    held: Counter[Actor] = Counter()
+    for group in slots.groups:
+        if group.key in slots.numbers:
+            held.update(Actor.of(row) for row in group.rows)
+    return held
+
+
+def member_page(directory: Directory, search: str, number: int) -> MemberPage:
+    """Those who hold the most slots come first, then those who gave the most."""
+    server = directory.server
+    personas = learners(server)
+    prompts = slots_of_all(server, personas)
+    held: Counter[Actor] = Counter()
+    for slots in prompts:
+        held += slots_held(slots)
+    rows = server_rows(server)
+    if search:
+        rows = rows.filter(given_by_name(directory, personas, search))
+    totals = rows.values_list("user_id", "actor_persona_id").annotate(times=Sum("count"))
+    by_times = totals.order_by("-times", "user_id", "actor_persona_id")
+    actors = [Actor(user_id, persona_id) for user_id, persona_id, _times in by_times]
+    actors.sort(key=lambda actor: -held[actor])
+    page = Paginator(actors, PAGE_SIZE).get_page(number)
+    return MemberPage(_members(directory, list(page), prompts), page.number, page.has_next())
+
+
+def find_member(directory: Directory, actor: Actor, prompts: Sequence[Slots]) -> Member | None:
+    """What their page shows, or None if this server has no trace of them: an id must not find strangers."""
+    server = directory.server
+    is_known_here = (
+        server_rows(server).filter(actor.rows).exists()
+        or any(slots.learner and slots.learner.id == actor.persona_id for slots in prompts)
+        or rules_of(server).filter(subject=refs.ref_of_actor(actor)).exists()
+        or held_from(server, actor).exists()
+        or _moves_about(server, actor).exists()
+    )
+    if not is_known_here:
+        return None
+    found = _members(directory, [actor], prompts)
+    if not found:
+        return None
+    return found[0]
+
+
+def held_from(server: Server, actor: Actor) -> QuerySet[HeldRow]:
+    """What they sent that is waiting for a decision, the latest first."""
+    held = HeldRow.objects.filter(server_ref=refs.ref_of(server), subject=refs.ref_of_actor(actor) or "")
+    return held.order_by("-held_at", "-pk")
+
+
+def removals_of(server: Server, actor: Actor) -> Moves:
+    """The moves that removed their rows, or decided on held ones. Latest first, and none that is undone."""
+    moves = _moves_about(server, actor).filter(batch__change__kind__in=_REMOVING_KINDS, times__gt=0)
+    return still_open(moves).order_by("-pk")
+
+
+def _moves_about(server: Server, actor: Actor) -> Moves:
+    return ledger_queries.search(server).filter(
+        subject=refs.ref_of_actor(actor) or "",
+        batch__change__created_at__gt=timezone.now() - timedelta(days=settings.UNDO_DAYS),
+    )
+
+
+def _members(directory: Directory, actors: list[Actor], prompts: Sequence[Slots]) -> list[Member]:
+    """In the order of `actors`, less any whom the bot has deleted meanwhile."""
+    named = people(directory, actors)
+    given = _given(directory.server, actors)
+    standing = standings(directory.server, actors)
+    held = {slots.learner: slots_held(slots) for slots in prompts if slots.learner}
+    members = []
+    for actor in actors:
+        if actor not in named:
+            continue
+        shares = _shares(actor, given[actor], held)
+        rewards = sum(total.rewards for total in given[actor])
+        punishments = sum(total.punishments for total in given[actor])
+        members.append(Member(actor, named[actor], rewards, punishments, shares, standing[actor]))
+    return members
+
+
+def _shares(actor: Actor, totals: list[Share], held: dict[Learner, Counter[Actor]]) -> list[Share]:
+    """Each lineage's total, once for every persona that reads it. Most slots first, and orphans last."""
+    shares = []
+    for total in totals:
+        readers = [learner for learner in held if learner.lineage == total.lineage]
+        for reader in readers:
+            shares.append(replace(total, learner=reader, slots=held[reader][actor]))
+        if not readers:
+            shares.append(total)
+    shares.sort(key=lambda share: (-share.slots, share.learner is None, share.lineage))
+    return shares
+
+
+def _ids_of(actors: Iterable[Actor]) -> tuple[list[int], list[int]]:
+    """The serial ids of the members among `actors`, and those of the personas."""
+    user_ids, persona_ids = [], []
+    for actor in actors:
+        if actor.user_id:
+            user_ids.append(actor.user_id)
+        if actor.persona_id:
+            persona_ids.append(actor.persona_id)
+    return user_ids, persona_ids
+
+
+def _among(actors: Iterable[Actor]) -> Q:
+    user_ids, persona_ids = _ids_of(actors)
+    return Q(user_id__in=user_ids) | Q(actor_persona_id__in=persona_ids)
+
+
+def _given(server: Server, actors: list[Actor]) -> dict[Actor, list[Share]]:
+    """What each gave to each lineage, as if no persona read it."""
+    totals = (
+        server_rows(server)
+        .filter(_among(actors))
+        .values_list("user_id", "actor_persona_id", "persona_lineage_id")
+        .annotate(
+            rewards=Sum("count", filter=Q(conditioning_type=REWARD), default=0),
+            punishments=Sum("count", filter=Q(conditioning_type=PUNISH), default=0),
+        )
+    )
+    given = defaultdict(list)
+    for user_id, persona_id, lineage, rewards, punishments in totals:
+        given[Actor(user_id, persona_id)].append(Share(None, lineage, rewards, punishments, slots=0))
+    return given
+
+
+def given_by_name(directory: Directory, personas: list[Learner], search: str) -> Q:
+    """Rows from whoever has that id, or a name that a page would show. A hidden nickname finds nobody."""
+    wanted = fold_for_search(search)
+    if not wanted:
+        return _among([])
+    # Pages show the end of the id of someone with no name, as in "@…12345".
+    end_of_id = search.lstrip("@….")
+    users = named_users(directory.server, pk__in=server_rows(directory.server).values("user_id"))
+    nicknames = {member_id: nickname for _pk, member_id, nickname in users}
+    names = directory.known_names(nicknames)
+    actors = []
+    for pk, member_id, _nickname in users:
+        name = names[member_id]
+        if name == member_id and member_id.isdigit():
+            # An id stands in for an unknown name, and nearly any short number is somewhere in one.
+            name = ""
+        matches_end_of_id = len(end_of_id) >= _SHORTEST_ID and member_id.endswith(end_of_id)
+        if member_id == search or matches_end_of_id or wanted in fold_for_search(name):
+            actors.append(Actor(pk, None))
+    for persona in personas:
+        if wanted in fold_for_search(persona.name):
+            actors.append(Actor(None, persona.id))
+    return _among(actors)

@@ -1,0 +1,253 @@
+"""The persona page and a group's page. An orphaned lineage gets the same pages, without a prompt."""
+
+import math
+from typing import Any
+from urllib.parse import urlencode
+
+from django.conf import settings
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
+from django.views.decorators.http import require_safe
+
+from conditioning_admin.bot.filters import GroupFilter
+from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.queries_groups import PAGE_SIZE, group_page, summarize
+from conditioning_admin.bot.queries_orphans import orphaned_lineages
+from conditioning_admin.bot.queries_slots import slots_of, slots_of_all, with_names
+from conditioning_admin.bot.queries_turns import persona_models
+from conditioning_admin.bot.rows import NEWEST_FIRST, in_groups, read_rows
+from conditioning_admin.discord.names import Directory
+from conditioning_admin.feedback.marks import digest_of, is_shown_already, marks_for, render_live
+from conditioning_admin.feedback.queries import actor_person
+from conditioning_admin.feedback.queries_feed import newest_arrival
+from conditioning_admin.pages import labels
+from conditioning_admin.pages.cards import Card, cards_for, giver_of, sections_of, sharers_of
+from conditioning_admin.pages.forms import (
+    PINNED_CHOICES,
+    STATUS_CHOICES,
+    filter_parameters,
+    parse_group_filter,
+)
+from conditioning_admin.pages.group_ids import keys_named_by
+from conditioning_admin.pages.responses import go_back, menu, page_number, whole_number
+from conditioning_admin.pages.spelling import short_name
+from conditioning_admin.permissions import access
+from conditioning_admin.permissions.access import Request
+from conditioning_admin.prompt.block import build_block
+from conditioning_admin.prompt.bot_rules import KINDS
+from conditioning_admin.prompt.rows import rows_of
+from conditioning_admin.prompt.slots import Learner, Slots, Status
+from conditioning_admin.review.queries_attention import serious_findings
+
+_ACTOR_CHOICES = 40
+_ROWS_ON_A_PAGE = 50
+
+
+@require_safe
+def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
+    """Opens on what is in the prompt. Any search, filter or page number lists all groups instead."""
+    lineage = access.lineage(request, server_id, where)
+    if lineage.learner is None and not lineage.rows.exists():
+        return _nothing_there(request, lineage)
+    group_filter = parse_group_filter(request.GET)
+    parameters = filter_parameters(group_filter)
+    url = reverse("feedback", args=[server_id, lineage.where])
+    slots = slots_of(lineage)
+    is_on_list_tab = request.GET.get("show") == "all" or not slots.is_read
+    lists_all = is_on_list_tab or bool(parameters) or "page" in request.GET
+    newest = None
+    if lists_all or not slots.groups:
+        newest = newest_arrival(lineage)
+    digest = digest_of(lineage.server, slots.groups, lineage.learner, newest)
+    if is_shown_already(request, digest):
+        return HttpResponse(status=204)
+
+    page = None
+    if lists_all:
+        page = group_page(lineage, slots, group_filter, page_number(request))
+        if not page.groups and page.number > 1:
+            last = min(_last_page(group_filter.count(lineage, slots)), page.number - 1)
+            return redirect(f"{url}?{urlencode(parameters | {'page': last})}")
+        groups = page.groups
+    else:
+        groups = []
+        for kind in KINDS:
+            groups += slots.section(kind)
+
+    directory = Directory(lineage.server)
+    personas = learners(lineage.server)
+    prompts = [slots, *_prompts_of_givers(lineage, slots, personas)]
+    findings = serious_findings(directory, prompts, groups)
+    marks = marks_for(request, lineage.server, groups, findings)
+    cards = cards_for(groups, directory, slots, marks)
+    other_personas = [persona for persona in personas if persona.lineage != lineage.number]
+    context: dict[str, Any] = {
+        "lineage": lineage,
+        "personas": personas,
+        "url": url,
+        "digest": digest,
+        "fixed_filters": {"show": "all"} if is_on_list_tab else {},
+        "is_unread": not slots.is_read,
+        "lists_all": lists_all,
+        "page": page,
+        "cards": cards,
+        "sections": sections_of(slots, cards),
+        "has_feedback": newest is not None,
+        "has_slots": bool(slots.groups),
+        "filter": group_filter,
+        "parameters": parameters,
+        "menus_are_in_use": any(name != "q" for name in parameters),
+        "query": urlencode(parameters),
+        "export_scope": urlencode(_export_scope(lineage)),
+        "menus": _menus(lineage, group_filter, cards, directory),
+        "other_personas": other_personas,
+    }
+    if lineage.learner and not slots.groups:
+        context["orphans"] = orphaned_lineages(lineage.server, personas)
+    if lineage.learner:
+        context["model"] = persona_models(lineage.server).get(lineage.learner.id)
+        context["prompt"] = with_names(build_block(slots), directory)
+        context["sharers"] = sharers_of(lineage.learner, personas)
+    return render_live(request, "feedback/feedback.html", context)
+
+
+@require_safe
+def totals(request: Request, server_id: str, where: str) -> HttpResponse:
+    """The number of matching groups. It is loaded after the page, since counting reads the whole lineage."""
+    lineage = access.lineage(request, server_id, where)
+    group_filter = parse_group_filter(request.GET)
+    slots = Slots.fill(lineage.learner, [], settings.RULES)
+    if group_filter.status:
+        slots = slots_of(lineage)  # No other filter depends on what is in the prompt.
+    total = group_filter.count(lineage, slots)
+    context = {
+        "total": total,
+        "last_page": _last_page(total),
+        "url": reverse("feedback", args=[server_id, lineage.where]),
+    }
+    return render(request, "feedback/_groups.html#totals", context)
+
+
+@require_safe
+def group(request: Request, server_id: str, where: str, row_id: int) -> HttpResponse:
+    lineage = access.lineage(request, server_id, where)
+    keys = list(keys_named_by(lineage.server, [row_id], lineage.number))
+    if not keys and "or" in request.GET:
+        # The link names a second row of the group, in case the first has been deleted.
+        spare_id = whole_number(request.GET["or"], "or")
+        keys = list(keys_named_by(lineage.server, [spare_id], lineage.number))
+    groups = summarize(lineage.server, keys)
+    if not keys:
+        raise Http404
+    if not groups:
+        # Back, or a link in another tab, often leads to a group that has just been pruned.
+        list_url = reverse("feedback", args=[server_id, lineage.where])
+        return go_back(request, _("That group is no longer here."), to=list_url, level=messages.INFO)
+    directory = Directory(lineage.server)
+    slots = slots_of(lineage)
+    marks = marks_for(request, lineage.server, groups, serious_findings(directory, [slots], groups))
+    [card] = cards_for(groups, directory, slots, marks)
+
+    all_rows = lineage.rows.filter(in_groups(keys)).order_by(*NEWEST_FIRST)
+    page = Paginator(all_rows, _ROWS_ON_A_PAGE).get_page(page_number(request))
+    rows = read_rows(page.object_list)  # type: ignore[arg-type]
+    directory.learn(rows)
+    personas = learners(lineage.server)
+    context = {
+        "lineage": lineage,
+        "personas": personas,
+        "card": card,
+        "page": page,
+        "rows": [(row, giver_of(row, directory)) for row in rows],
+        "back": _list_behind(request, card),
+    }
+    return render(request, "feedback/group.html", context)
+
+
+def _nothing_there(request: Request, lineage: Lineage) -> HttpResponse:
+    """For a number with neither a persona nor feedback, as an orphaned lineage has once it is pruned."""
+    # After that prune, the page must still be swapped in, with its message and Undo.
+    status = 200 if request.htmx else 404
+    return render(request, "feedback/nothing.html", {"lineage": lineage}, status=status)
+
+
+def _prompts_of_givers(lineage: Lineage, slots: Slots, personas: list[Learner]) -> list[Slots]:
+    """The prompts of the personas who gave feedback in this one. It takes both sides to see a loop."""
+    giver_ids = {row.persona_id for row in rows_of(slots.groups)}
+    givers = []
+    for persona in personas:
+        if persona.id in giver_ids and persona != lineage.learner:
+            givers.append(persona)
+    return slots_of_all(lineage.server, givers)
+
+
+def _list_behind(request: Request, card: Card) -> str:
+    """The list that a group's page was opened from, with its filters."""
+    referrer = request.headers.get("Referer", "")
+    is_ours = url_has_allowed_host_and_scheme(referrer, {request.get_host()})
+    if is_ours and card.server_url in referrer and "/groups/" not in referrer:
+        return referrer
+    return card.home_url
+
+
+def _export_scope(lineage: Lineage) -> dict[str, str]:
+    if lineage.learner:
+        return {"persona": str(lineage.learner.id)}
+    return {"lineage": str(lineage.number)}
+
+
+def _last_page(total: int) -> int:
+    return max(1, math.ceil(total / PAGE_SIZE))
+
+
+def _menus(
+    lineage: Lineage, group_filter: GroupFilter, cards: list[Card], directory: Directory
+) -> list[dict[str, Any]]:
+    statuses = {str(status): label for status, label in STATUS_CHOICES.items()}
+    if lineage.learner and lineage.number >= 0:
+        del statuses[Status.NOT_READ]
+    actions = _actions_listed(group_filter, cards)
+    givers = _givers_listed(group_filter, cards, directory)
+    chosen = filter_parameters(group_filter)
+    return [
+        menu("type", _("Type"), {"": _("Both"), **labels.KINDS}, chosen),
+        menu("status", _("Status"), {"": _("Any"), **statuses}, chosen),
+        menu("action", _("Gesture"), {"": _("Any"), **actions}, chosen),
+        menu("actor", _("From"), {"": _("Anyone"), **givers}, chosen),
+        menu("age", pgettext("filter: how old", "Age"), {"": _("Any"), **labels.AGES}, chosen),
+        menu("pinned", pgettext("filter: pinned or not", "Pin"), {"": _("Either"), **PINNED_CHOICES}, chosen),
+        menu("sort", pgettext("sorting", "Order"), {"": _("Newest"), "count": _("Most repeated")}, chosen),
+    ]
+
+
+def _actions_listed(group_filter: GroupFilter, cards: list[Card]) -> dict[str, str]:
+    """The choices of the Gesture menu: the bot's gestures, any others on this page, and the chosen one."""
+    actions = set(settings.RULES.actions)
+    for card in cards:
+        actions.add(card.row.action)
+    actions.add(group_filter.action)
+    actions.discard("")
+    return {action: action for action in sorted(actions)}
+
+
+def _givers_listed(group_filter: GroupFilter, cards: list[Card], directory: Directory) -> dict[str, str]:
+    """The choices of the From menu, by name: only those on this page, since a server can have thousands."""
+    names: dict[str, str] = {}
+    for card in cards:
+        for giver in card.actors:
+            if len(names) < _ACTOR_CHOICES:
+                names[str(giver.actor)] = short_name(giver.person)
+    if group_filter.actor and str(group_filter.actor) not in names:
+        person = actor_person(directory, group_filter.actor)
+        if person:
+            names[str(group_filter.actor)] = short_name(person)
+        else:
+            names[str(group_filter.actor)] = _("Someone with no feedback here")
+    actors = sorted(names, key=lambda actor: names[actor].casefold())
+    return {actor: names[actor] for actor in actors}

@@ -1,1 +1,0 @@
-"""What deserves a manager's attention, as pure functions on groups. Nothing here imports Django."""

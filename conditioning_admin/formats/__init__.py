@@ -1,1 +1,0 @@
-"""The JSON and CSV files that carry conditioning in and out. Imports no Django."""

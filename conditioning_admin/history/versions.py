@@ -1,0 +1,303 @@
+"""Stores a version of a lineage's slots, sharing every row that has not changed."""
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from django.db import transaction
+from django.db.models import Count, F, Min
+
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.queries_clock import bot_zone, on_bots_clock, on_our_clock
+from conditioning_admin.bot.rows import chunks, group_keys, in_groups, server_rows
+from conditioning_admin.history.history_steps import Comparison, Story, flooded_kinds, story_of
+from conditioning_admin.history.models import Cause, History, PastPersona, PastRow, Version
+from conditioning_admin.history.queries import gaps_between, row_of
+from conditioning_admin.installation.digests import digest
+from conditioning_admin.ledger.models import Change, Source
+from conditioning_admin.prompt.bot_rules import KINDS, PUNISH, REWARD
+from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows, rows_of
+
+# What leaves no time behind is found by the comparison each minute, which may itself run late.
+_NOTICED_WITHIN = timedelta(minutes=2)
+_MOST_GESTURES = 1_000_000_000
+_MOST_STEPS = 60
+
+
+@dataclass(frozen=True)
+class Look:
+    """A lineage as we found it at one moment."""
+
+    lineage: int
+    at: datetime
+    personas: list[PastPersona]
+    groups: Sequence[Group]
+    position: int = 0
+    change: Change | None = None
+    is_unsure: bool = False
+    """Something was done in Discord, and we cannot tell whether before this or after."""
+    written: Container[RowKey] = ()
+    """The rows that `change` wrote."""
+    existing: Mapping[GroupKey, bool] = field(default_factory=dict)
+    """Whether these groups had rows then. The others are as they are now."""
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return rows_of(self.groups)
+
+    @cached_property
+    def digest(self) -> str:
+        states = []
+        for row in self.rows:
+            states.append((row.key, _state(row), _persona_name(row)))
+        return digest(self.personas, states)[:16]
+
+
+def newest_version(history: History, lineage: int) -> Version | None:
+    return history.versions.filter(lineage=lineage).order_by("-at", "-id").first()
+
+
+def store(
+    server: Server, history: History, look: Look, previous: Version | None, change: Change | None = None
+) -> Version | None:
+    """Stores the look as the version that follows `previous`.
+
+    Returns None, with nothing stored, if `previous` is no longer the newest. The caller should look again.
+    """
+    zone = bot_zone()
+    actors = refs.actor_refs(look.rows)
+    stored = _open_rows(history, look, previous)
+    last_seen = {}
+    past_rows: dict[RowKey, PastRow] = {}
+    for past_row in stored:
+        row = row_of(past_row, zone)
+        last_seen[row.key] = row
+        past_rows[row.key] = past_row
+
+    version = Version(
+        history=history,
+        lineage=look.lineage,
+        at=look.at,
+        cause=Cause.START,
+        position=look.position,
+        digest=look.digest,
+        personas=[list(persona) for persona in look.personas],
+        row_count=len(look.rows),
+    )
+    in_look = {group.key for group in look.groups}
+    story = Story()
+    if previous is not None:
+        before = _groups_in_slots(previous, past_rows, last_seen)
+        left = {group.key for group in before if group.key not in in_look}
+        comparison = Comparison(
+            before=before,
+            after=look.groups,
+            before_at=on_bots_clock(previous.at),
+            last_seen=last_seen,
+            still_there=_existing(server, look, left),
+            written_by_us=look.written,
+        )
+        story = story_of(comparison)
+        _count_floods(server, story, look, previous)
+        _explain(version, previous, story, change)
+        if look.is_unsure:
+            version.unsure_from = max(_last_sure(version.at), previous.at)
+
+    kept, added = _kept_and_added(history, look, actors, past_rows, last_seen)
+    ended = []
+    numbers = {}
+    for key, past_row in past_rows.items():
+        numbers[key.group] = past_row.group_number
+        if key.group in in_look and key not in kept:
+            ended.append(past_row.pk)
+    with transaction.atomic():
+        _number_groups(history, look, numbers)
+        if newest_version(history, look.lineage) != previous:
+            return None
+        version.slots = _slots(look, numbers)
+        version.save()
+        for ids in chunks(ended):
+            PastRow.objects.filter(pk__in=ids).update(ended_by_version=version.pk)
+        for key, past_row in added.items():
+            past_row.group_number = numbers[key.group]
+            past_row.first_version = version.pk
+        PastRow.objects.bulk_create(added.values(), batch_size=1000)
+        if steps := _stored_steps(story, past_rows | added):
+            Version.objects.filter(pk=version.pk).update(steps=steps)
+    return version
+
+
+def _open_rows(history: History, look: Look, previous: Version | None) -> list[PastRow]:
+    """The last stored state of the groups that had a slot, and of those that have one now."""
+    if previous is None:
+        return []
+    open_rows = PastRow.objects.filter(history=history, ended_by_version=None)
+    found = list(open_rows.filter(group_number__in=previous.group_numbers))
+    missing = {_group_digest(group.key) for group in look.groups}
+    for past_row in found:
+        missing.discard(past_row.group_digest)
+    return found + list(open_rows.filter(group_digest__in=missing))
+
+
+def _groups_in_slots(
+    version: Version, past_rows: dict[RowKey, PastRow], last_seen: dict[RowKey, Row]
+) -> list[Group]:
+    in_slots = set(version.group_numbers)
+    rows = []
+    for key, past_row in past_rows.items():
+        if past_row.group_number in in_slots:
+            rows.append(last_seen[key])
+    return group_rows(rows)
+
+
+def _group_digest(key: GroupKey) -> str:
+    return digest(*key)[:16]
+
+
+def _state(row: Row) -> tuple[object, ...]:
+    return row.id, row.reason, row.food, row.times, _wall_clock(row.created_at), _wall_clock(row.updated_at)
+
+
+def _wall_clock(time: datetime | None) -> str:
+    return time.replace(tzinfo=None).isoformat() if time else ""
+
+
+def _persona_name(row: Row) -> str:
+    if row.persona_id is None:
+        return ""
+    return row.actor_name or ""
+
+
+def _kept_and_added(
+    history: History,
+    look: Look,
+    actors: dict[Actor, str],
+    past_rows: dict[RowKey, PastRow],
+    last_seen: dict[RowKey, Row],
+) -> tuple[set[RowKey], dict[RowKey, PastRow]]:
+    """The rows whose stored state still holds, and a new state for each of the others."""
+    kept = set()
+    added = {}
+    for row in look.rows:
+        subject = actors.get(Actor.of(row))
+        if subject is None:
+            continue  # Erased a moment ago.
+        past_row = past_rows.get(row.key)
+        is_same_actor = (
+            past_row and past_row.subject == subject and past_row.persona_name == _persona_name(row)
+        )
+        if is_same_actor and _state(last_seen[row.key]) == _state(row):
+            kept.add(row.key)
+            continue
+        added[row.key] = PastRow(
+            history=history,
+            group_digest=_group_digest(row.group_key),
+            subject=subject,
+            persona_name=_persona_name(row),
+            row_id=row.id or 0,
+            reason=row.reason,
+            food=row.food,
+            times=row.times,
+            created_at=_wall_clock(row.created_at),
+            updated_at=_wall_clock(row.updated_at),
+            **row.group_key._asdict(),
+        )
+    return kept, added
+
+
+def _number_groups(history: History, look: Look, numbers: dict[GroupKey, int]) -> None:
+    """Adds the new groups to `numbers`. Its update is also the lock that lets one writer in at a time."""
+    new_keys = [group.key for group in look.groups if group.key not in numbers]
+    own = History.objects.filter(pk=history.pk)
+    own.update(groups_numbered=F("groups_numbered") + len(new_keys))
+    if new_keys:
+        last = own.values_list("groups_numbered", flat=True).get()
+        for offset, key in enumerate(new_keys):
+            numbers[key] = last - offset
+
+
+def _slots(look: Look, numbers: dict[GroupKey, int]) -> dict[str, list[int]]:
+    slots: dict[str, list[int]] = {kind: [] for kind in KINDS}
+    for group in look.groups:
+        slots[group.first.kind].append(numbers[group.key])
+    return slots
+
+
+def _stored_steps(story: Story, past_rows: dict[RowKey, PastRow]) -> list[tuple[str, str, int]]:
+    """The story's steps as a version stores them: the step, the row's kind, and its `PastRow`'s id.
+
+    Past the limit, a group keeps only its first step, so that a crowd cannot hide the other groups.
+    """
+    steps: list[tuple[str, str, int]] = []
+    shown: set[GroupKey] = set()
+    for step, row in story.steps:
+        if row.key not in past_rows:
+            continue
+        if len(steps) < _MOST_STEPS or row.group_key not in shown:
+            steps.append((step.value, row.kind, past_rows[row.key].pk))
+            shown.add(row.group_key)
+    return steps
+
+
+def _existing(server: Server, look: Look, keys: set[GroupKey]) -> set[GroupKey]:
+    existing = {key for key in keys if look.existing.get(key)}
+    if others := keys - look.existing.keys():
+        existing |= group_keys(server_rows(server).filter(in_groups(others)).distinct())
+    return existing
+
+
+def _count_floods(server: Server, story: Story, look: Look, previous: Version) -> None:
+    """Adds the gestures that were pushed out again before we looked."""
+    for kind in flooded_kinds(story, look.groups):
+        since = server_rows(server).filter(
+            persona_lineage_id=look.lineage,
+            conditioning_type=kind,
+            updated_at__gt=on_bots_clock(previous.at),
+            updated_at__lte=on_bots_clock(look.at),
+        )
+        found = since.exclude(reason_text="").aggregate(rows=Count("pk"), first=Min("updated_at"))
+        if found["rows"]:
+            story.gestures[kind] = max(story.gestures[kind], found["rows"])
+            story.gesture_times.append(found["first"])
+
+
+def _explain(version: Version, previous: Version, story: Story, change: Change | None) -> None:
+    """Gives the version its cause and its time. A lineage's versions never go back in time."""
+    version.at = max(version.at, previous.at)
+    version.rewards = min(story.gestures[REWARD], _MOST_GESTURES)
+    version.punishments = min(story.gestures[PUNISH], _MOST_GESTURES)
+    if version.personas != previous.personas:
+        version.earlier_personas = previous.personas
+    if change is not None:
+        if change.source == Source.RULE:
+            version.cause = Cause.RULE
+        else:
+            version.cause = Cause.CHANGE
+        version.change = change
+        return
+
+    looked_at = on_bots_clock(version.at)
+    gesture_times = [on_our_clock(min(time, looked_at)) for time in story.gesture_times]
+    earliest = min(gesture_times, default=version.at)
+    if gesture_times and story.is_only_gestures and version.earlier_personas is None:
+        version.cause = Cause.MEMBER
+        # Dated by its last gesture, but no later than our look and no earlier than the version before.
+        version.at = max(*gesture_times, previous.at)
+    else:
+        version.cause = Cause.OUTSIDE
+    if version.cause == Cause.OUTSIDE or story.has_undated_gestures:
+        earliest = min(earliest, _last_sure(version.at))
+    earliest = max(earliest, previous.at)
+    if earliest < version.at:
+        version.unsure_from = earliest
+
+
+def _last_sure(now: datetime) -> datetime:
+    """The latest moment at which something that we only notice now cannot have happened yet."""
+    sure = now - _NOTICED_WITHIN
+    for gap in gaps_between(sure, now):
+        sure = min(sure, gap.start)
+    return sure

@@ -1,0 +1,144 @@
+"""What a plan would do to each persona's prompt. Nothing here writes."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from django.conf import settings
+
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.queries_slots import leading_groups, slots_of_all, with_names
+from conditioning_admin.bot.rows import chunks, rows_in_groups
+from conditioning_admin.discord.names import Directory
+from conditioning_admin.installation.digests import digest
+from conditioning_admin.ledger.changes_plans import Plan
+from conditioning_admin.prompt.block import Block, build_block
+from conditioning_admin.prompt.diff import BlockDiff, diff_blocks
+from conditioning_admin.prompt.rows import Group, GroupKey, Row, group_rows
+from conditioning_admin.prompt.slots import Learner, Slots, leading
+
+# Up to this many touched groups, one longer read serves for both before and after.
+_FEW_GROUPS = 5
+_FIRST_UNSAVED_ID = 2**62
+
+GroupsByLineage = dict[int, list[Group]]
+
+
+@dataclass(frozen=True)
+class PersonaDiff:
+    learner: Learner
+    diff: BlockDiff
+    promise: str = ""
+    """Stands for the prompt that the diff ends with. `broken_promises` checks it after the change."""
+
+
+def prompt_diffs(plan: Plan, directory: Directory | None = None) -> list[PersonaDiff]:
+    """A diff for each persona on a lineage that the plan touches.
+
+    Rows that the plan adds must carry their actors' ids and names, since the prompt shows them.
+    """
+    directory = directory or Directory(plan.server)
+    personas = learners(plan.server, persona_lineage_id__in=plan.lineages)
+    lineages = {persona.lineage for persona in personas}
+    before, untouched = _leading_before_and_untouched(plan, lineages)
+    edited = _leading_edited(plan, lineages)
+
+    diffs = []
+    for persona in personas:
+        after = untouched[persona.lineage] + edited[persona.lineage]
+        old = build_block(Slots.fill(persona, before[persona.lineage], settings.RULES))
+        new = build_block(Slots.fill(persona, after, settings.RULES))
+        diffs.append(_diff(persona, old, new, directory))
+    return diffs
+
+
+def switch_diffs(directory: Directory, switched: Sequence[tuple[Learner, Learner]]) -> list[PersonaDiff]:
+    """A diff for each pair of a persona as it is, and as it would be with its switches set otherwise."""
+    lineages = [persona.lineage for persona, _changed in switched]
+    groups = leading_groups(directory.server, lineages)
+    diffs = []
+    for persona, changed in switched:
+        old = build_block(Slots.fill(persona, groups[persona.lineage], settings.RULES))
+        new = build_block(Slots.fill(changed, groups[persona.lineage], settings.RULES))
+        diffs.append(_diff(persona, old, new, directory))
+    return diffs
+
+
+def broken_promises(server: Server, promises: Collection[str]) -> list[Learner]:
+    """The personas whose prompt is now not the one that their `PersonaDiff` ended with."""
+    promised_ids = set()
+    for promise in promises:
+        persona_id, _colon, _digest = promise.partition(":")
+        promised_ids.add(persona_id)
+    personas = [persona for persona in learners(server) if str(persona.id) in promised_ids]
+    broken = []
+    for persona, slots in zip(personas, slots_of_all(server, personas), strict=True):
+        if _promise(persona, build_block(slots)) not in promises:
+            broken.append(persona)
+    return broken
+
+
+def groups_after(plan: Plan, keys: Iterable[GroupKey]) -> Iterator[Group]:
+    """Those groups as the plan would leave them, with the rows that it does not touch. In no order."""
+    positions: dict[GroupKey, list[int]] = defaultdict(list)
+    for position, edit in enumerate(plan.edits):
+        positions[edit.row.group_key].append(position)
+
+    for some_keys in chunks(keys):
+        rows = {row.key: row for row in rows_in_groups(plan.server, some_keys)}
+        for key in some_keys:
+            for position in positions[key]:
+                edit = plan.edits[position]
+                rows.pop(edit.key, None)
+                if edit.after:
+                    rows[edit.key] = as_saved(edit.after, position)
+        yield from group_rows(rows.values())
+
+
+def _diff(persona: Learner, old: Block, new: Block, directory: Directory) -> PersonaDiff:
+    diff = diff_blocks(with_names(old, directory), with_names(new, directory))
+    return PersonaDiff(persona, diff, _promise(persona, new))
+
+
+def _promise(persona: Learner, raw_block: Block) -> str:
+    # Before names are filled in, so that a name which arrives from Discord meanwhile is no difference.
+    return f"{persona.id}:{digest(raw_block.text)}"
+
+
+def _leading_before_and_untouched(plan: Plan, lineages: set[int]) -> tuple[GroupsByLineage, GroupsByLineage]:
+    """The groups that lead now, and those that would lead if the plan's groups were not there."""
+    touched = _touched(plan)
+    if len(touched) > _FEW_GROUPS:
+        before = leading_groups(plan.server, lineages)
+        return before, leading_groups(plan.server, lineages, skip=touched)
+
+    before = leading_groups(plan.server, lineages, settings.RULES.slots + len(touched))
+    untouched = {}
+    for lineage, groups in before.items():
+        untouched[lineage] = [group for group in groups if group.key not in touched]
+    return before, untouched
+
+
+def _touched(plan: Plan) -> set[GroupKey]:
+    return {edit.row.group_key for edit in plan.edits}
+
+
+def _leading_edited(plan: Plan, lineages: set[int]) -> GroupsByLineage:
+    """Of the groups that the plan touches, those that could hold a slot afterwards."""
+    keys = [key for key in _touched(plan) if key.lineage in lineages]
+    best: GroupsByLineage = defaultdict(list)
+    # A piece at a time, so that a large import's groups are never all in memory.
+    for groups in chunks(groups_after(plan, keys)):
+        for group in groups:
+            best[group.key.lineage].append(group)
+        for lineage, candidates in best.items():
+            best[lineage] = leading(candidates, settings.RULES.slots)
+    return best
+
+
+def as_saved(row: Row, position: int) -> Row:
+    """Gives a new row an id that sorts as its real one will: in the plan's order. Ids break ties in time."""
+    if row.id is None:
+        return row._replace(id=_FIRST_UNSAVED_ID + position)
+    return row

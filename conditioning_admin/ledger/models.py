@@ -1,0 +1,217 @@
+"""The record of every change: the activity log, and what undo works from."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
+
+from conditioning_admin.ledger import log_lines
+
+
+class Kind(models.TextChoices):
+    PRUNE = "prune", pgettext_lazy("kind of change", "Prune")
+    REMOVE_ACTOR = "remove_actor", _("Member's feedback removed")
+    EDIT = "edit", _("Row edited")
+    MERGE = "merge", pgettext_lazy("kind of change", "Merge")
+    PROMOTE = "promote", _("Brought to the front")
+    IMPORT = "import", pgettext_lazy("kind of change", "Import")
+    TEACH = "teach", _("Taught")
+    REWORD = "reword", _("Reworded")
+    COPY = "copy", pgettext_lazy("to another persona", "Copied")
+    PIN = "pin", _("Pinned")
+    UNPIN = "unpin", _("Unpinned")
+    HOLD = "hold", _("Held")
+    APPROVE = "approve", _("Approved")
+    DISCARD = "discard", _("Discarded")
+    GO_BACK = "go_back", _("Went back")
+    RULE = "rule", _("Rule")
+    ALERTS = "alerts", _("Alerts")
+    SWITCH = "switch", pgettext_lazy("kind of change", "Switch")
+    CAPABILITY = "capability", _("Capability")
+    RECONCILE = "reconcile", _("Restore")
+    UNDO = "undo", pgettext_lazy("kind of change", "Undo")
+    ACCESS = "access", _("Access")
+    API_KEY = "api_key", _("API key")
+    SERVER = "server", _("Server")
+
+
+class Source(models.TextChoices):
+    PAGE = "page", _("a page")
+    ADMIN = "admin", _("Django admin")
+    API = "api", _("the API")
+    COMMAND = "command", _("a command")
+    RULE = "rule", _("a rule")
+    WORKER = "worker", _("the worker")
+
+
+class Change(models.Model):
+    """One line of the activity log. Members' words and names are only in its moves, which can be erased."""
+
+    server_disc_id = models.CharField(max_length=100)
+    server_ref = models.CharField(max_length=80, blank=True)
+    kind = models.CharField(max_length=20, choices=Kind)
+    source = models.CharField(max_length=10, choices=Source)
+    account = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    author_name = models.TextField()
+    summary = models.TextField()
+    """In English, as the API and the commands give it."""
+    line = models.JSONField(null=True)
+    """The summary as a kind and its values. Release 1.0.0 stored none."""
+    before = models.TextField(blank=True)
+    after = models.TextField(blank=True)
+    undoes = models.ForeignKey("self", models.CASCADE, null=True, related_name="undos")
+    progress_token = models.CharField(max_length=64, blank=True)
+    planned = models.IntegerField(default=0)
+    skipped = models.IntegerField(default=0)
+    created_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True)
+    stopped_at = models.DateTimeField(null=True)
+    is_erased = models.BooleanField(default=False, db_default=False)
+    """The server's feedback has been erased in Discord since, and so has what this change saved."""
+
+    class Meta:
+        indexes = [models.Index(fields=["server_disc_id", "-id"], name="change_by_server")]
+
+    def __str__(self) -> str:
+        return f"#{self.pk} {self.summary}"
+
+    @property
+    def saved_line(self) -> dict[str, Any]:
+        return self.line or log_lines.stored(self.summary)
+
+    @property
+    def text(self) -> str:
+        """The summary in the reader's language."""
+        return log_lines.worded(self.saved_line)
+
+    @property
+    def before_text(self) -> str:
+        return self._worded(self.before)
+
+    @property
+    def after_text(self) -> str:
+        return self._worded(self.after)
+
+    def _worded(self, value: str) -> str:
+        if self.kind == Kind.SERVER:
+            return value  # A name, which is never translated.
+        return log_lines.worded_state(value)
+
+    @property
+    def is_undoable_kind(self) -> bool:
+        """A rule's hold is approved instead."""
+        is_final = self.kind in (Kind.UNDO, Kind.RECONCILE)
+        return not is_final and self.source != Source.RULE and self.planned > 0
+
+    @property
+    def has_expired(self) -> bool:
+        return self.is_erased or timezone.now() - self.created_at > timedelta(days=settings.UNDO_DAYS)
+
+
+class ChangedPersona(models.Model):
+    """A persona that a change touched. It goes by name, so the log's filter outlives the persona."""
+
+    change = models.ForeignKey(Change, models.CASCADE, related_name="personas")
+    name = models.TextField()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+RECONCILED = "reconciled"
+
+
+class Batch(models.Model):
+    """One transaction on the bot's tables. Pending until it is known to have committed."""
+
+    change = models.ForeignKey(Change, models.CASCADE, related_name="batches")
+    size = models.IntegerField()
+    left_alone = models.IntegerField(default=0, db_default=0)
+    """Of an undo's rows, those that it gave up for good, since the bot has been restored."""
+    pending = models.BooleanField()
+    transaction_id = models.CharField(max_length=20, blank=True)
+    database_epoch = models.TextField(blank=True)
+    table_id = models.CharField(max_length=20, blank=True, default="", db_index=True)
+    """PostgreSQL's id for the bot's table of rows, which a restore changes. After one, `RECONCILED`."""
+    line = models.JSONField(null=True)
+    """What the change's summary becomes once this batch is known to be written."""
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["id"], condition=models.Q(pending=True), name="pending_batches")]
+
+    def __str__(self) -> str:
+        return f"Batch {self.pk}"
+
+
+class SavedMove(models.Model):
+    """A line of the ledger: a `guard.moves.Move` that was made. It is never changed, only erased."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="moves")
+    subject = models.CharField(max_length=80)
+    """A reference to the row's actor."""
+    lineage = models.BigIntegerField()
+    key = models.CharField(max_length=32, db_index=True)
+    """From `queries.ledger.key_of`."""
+    old_key = models.CharField(max_length=32, null=True)  # noqa: DJ001
+    """The key that the count left, if that is another."""
+    row_id = models.BigIntegerField(null=True)
+    """The id of the row that the count left."""
+    source = models.BigIntegerField()
+    target = models.BigIntegerField()
+    times = models.IntegerField()
+    rows = models.TextField()
+    """JSON: the rows at both ends, before and after."""
+    undoes = models.BigIntegerField(null=True)
+    is_counted = models.BooleanField()
+    """The log counts and shows one move for each row."""
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["undoes"], condition=models.Q(undoes__isnull=False), name="moves_back"),
+            models.Index(fields=["old_key"], condition=models.Q(old_key__isnull=False), name="rewordings"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Move {self.pk}"
+
+
+class SavedFlag(models.Model):
+    """A switch or a capability that a change turned on or off."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="flags")
+    subject = models.CharField(max_length=80)
+    """A reference to the persona or server that has it."""
+    table = models.TextField()
+    column = models.TextField()
+    default = models.BooleanField()
+    label = models.TextField()
+    value = models.BooleanField()
+    undoes = models.BigIntegerField(null=True, unique=True)
+
+    def __str__(self) -> str:
+        return self.label
+
+
+class Absence(models.Model):
+    """Since when a server, user or persona that our tables refer to has been missing from the bot."""
+
+    ref = models.CharField(max_length=80, primary_key=True)
+    since = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.ref
+
+
+class Marker(models.Model):
+    """When something last happened on this installation, shared by all of its processes."""
+
+    name = models.CharField(max_length=50, primary_key=True)
+    at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.name

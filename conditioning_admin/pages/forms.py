@@ -1,0 +1,137 @@
+"""Turns posted and queried values into the values that queries and services take."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django import forms
+from django.core.validators import RegexValidator
+from django.utils.translation import gettext_lazy as _
+
+from conditioning_admin.bot.filters import Actor, GroupFilter, StatusRange
+from conditioning_admin.errors import InvalidField
+from conditioning_admin.ledger.models import Kind
+from conditioning_admin.pages import labels
+from conditioning_admin.pages.converters import ServerId
+from conditioning_admin.prompt.slots import Status
+from conditioning_admin.prompt.text import is_storable
+
+validate_server_id = RegexValidator(
+    rf"\A{ServerId.regex}\Z", _("Use up to 100 letters, digits and _ . : -, starting with a letter or digit.")
+)
+
+
+def cleaned(form: forms.Form) -> dict[str, Any]:
+    """The form's values, or `InvalidField` for its first error. For input with no form to show errors in."""
+    if form.errors:
+        field = next(iter(form.errors))
+        raise InvalidField(field, str(form.errors[field][0]))
+    return form.cleaned_data
+
+
+class TextField(forms.CharField):
+    """Text that both databases can store."""
+
+    def validate(self, value: str) -> None:
+        super().validate(value)
+        if not is_storable(value):
+            raise forms.ValidationError(_("This has a character that cannot be stored."))
+
+
+class ActorField(forms.CharField):
+    """A member such as `u12`, or a persona such as `p3`."""
+
+    def clean(self, value: Any) -> Actor | None:
+        text = super().clean(value)
+        if not text:
+            return None
+        try:
+            return Actor.parse(text)
+        except ValueError:
+            raise forms.ValidationError(_("Write a member like u12, or a persona like p3.")) from None
+
+
+STATUS_CHOICES: dict[str, Any] = {status.value: label for status, label in labels.STATUSES.items()}
+STATUS_CHOICES[StatusRange.NOT_IN_PROMPT] = _("Not in the prompt")
+PINNED_CHOICES = {"true": _("Pinned"), "false": _("Not pinned")}
+
+
+class GroupFilterForm(forms.Form):
+    q = TextField(required=False, max_length=1000)
+    type = forms.ChoiceField(required=False, choices=list(labels.KINDS.items()))
+    status = forms.ChoiceField(required=False, choices=list(STATUS_CHOICES.items()))
+    action = TextField(required=False, max_length=1000)
+    actor = ActorField(required=False)
+    age = forms.ChoiceField(required=False, choices=list(labels.AGES.items()))
+    pinned = forms.ChoiceField(required=False, choices=list(PINNED_CHOICES.items()))
+    sort = forms.ChoiceField(required=False, choices=[("newest", _("Newest")), ("count", _("Most repeated"))])
+
+
+class ActorRemovalForm(forms.Form):
+    actor = ActorField()
+    lineage = forms.IntegerField(required=False, min_value=-(2**63), max_value=2**63 - 1)
+    group = forms.IntegerField(required=False, min_value=0, max_value=2**63 - 1)
+
+
+def parse_group_filter(values: Mapping[str, Any], *, wide_search: bool = True) -> GroupFilter:
+    """Reads a filter from query parameters. A bad value is refused, since ignoring it would widen a prune.
+
+    The API and commands turn `wide_search` off, since scripts delete what their search finds.
+    """
+    data = cleaned(GroupFilterForm(values))
+    pinned = None
+    if data["pinned"]:
+        pinned = data["pinned"] == "true"
+    return GroupFilter(
+        kind=data["type"],
+        status=_parse_status(data["status"]),
+        action=data["action"],
+        search=data["q"],
+        actor=data["actor"],
+        age=data["age"],
+        by_count=data["sort"] == "count",
+        pinned=pinned,
+        wide_search=wide_search,
+    )
+
+
+def _parse_status(text: str) -> Status | StatusRange | None:
+    if not text:
+        return None
+    if text == StatusRange.NOT_IN_PROMPT:
+        return StatusRange.NOT_IN_PROMPT
+    return Status(text)
+
+
+def filter_parameters(group_filter: GroupFilter) -> dict[str, str]:
+    """The inverse of `parse_group_filter`."""
+    values = {
+        "q": group_filter.search,
+        "type": group_filter.kind,
+        "status": group_filter.status,
+        "action": group_filter.action,
+        "actor": group_filter.actor,
+        "age": group_filter.age,
+    }
+    if group_filter.pinned is not None:
+        values["pinned"] = str(group_filter.pinned).lower()
+    if group_filter.by_count:
+        values["sort"] = "count"
+    parameters = {}
+    for name, value in values.items():
+        if value:
+            parameters[name] = str(value)
+    return parameters
+
+
+class SearchForm(forms.Form):
+    q = TextField(required=False, max_length=1000)
+
+
+class RenameForm(forms.Form):
+    display_name = TextField(required=False, max_length=100)
+
+
+class ActivityFilterForm(forms.Form):
+    person = TextField(required=False, strip=False)
+    persona = TextField(required=False, strip=False)
+    kind = forms.ChoiceField(required=False, choices=Kind.choices)

@@ -1,0 +1,203 @@
+"""A group's line, and a line of the prompt's exact text.
+
+These are built in Python because a page has dozens, and as templates they took most of its time.
+"""
+
+from functools import lru_cache
+from html import escape
+from typing import Any
+
+from django import template
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import get_language
+from django.utils.translation import gettext as _
+
+from conditioning_admin.ledger.log_lines import worded_name
+from conditioning_admin.ledger.models import Kind
+from conditioning_admin.pages.display import (
+    age,
+    button_posts_to,
+    kind_label,
+    link_to,
+    marked,
+    our_time,
+    visible,
+)
+from conditioning_admin.pages.group_links import group_link
+from conditioning_admin.prompt.block import Line
+from conditioning_admin.prompt.pinning import is_pinned_group
+
+register = template.Library()
+
+Card = Any
+"""A `views.cards.Card`. Template tags import no views."""
+
+_TICK = """
+<label class="tick"><input type="checkbox" form="ticked" name="group" value="{row_id}" id="tick-{id}"
+  data-tick="{id}" aria-label="{select}: {name}"></label>"""
+
+_BODY = """
+<div class="group-body">
+  <p class="reason"><a href="{url}">{reason}</a></p>
+  <p class="facts">{facts}</p>
+</div>"""
+
+_MENU = """
+<button class="menu-button" id="actions-{id}" popovertarget="menu-{id}"
+  aria-label="{actions}: {name}"></button>
+<form class="menu" id="menu-{id}" method="post" popover>
+  <p class="menu-title">{reason}</p>
+  <input type="hidden" name="csrfmiddlewaretoken" value="{token}">
+  {buttons}
+</form>"""
+
+
+@register.simple_tag(takes_context=True)
+def group_line(context: template.Context, card: Card) -> SafeString:
+    """A whole list item. Every value is markup already, or is escaped here."""
+    line_id = card.line_id
+    reason_markup = reason(card)
+    markup = _BODY.format(url=card.url, reason=reason_markup, facts=group_facts(context, card))
+    if context.get("in_section"):
+        markup = _span("slot", card.slot) + markup
+    if context["place"].can_write:
+        name = escape(card.row.reason or card.row.action)
+        tick = _TICK.format(id=line_id, name=name, row_id=card.row.id, select=escape(_("Select")))
+        menu = _MENU.format(
+            id=line_id,
+            name=name,
+            reason=reason_markup,
+            actions=escape(_("Actions")),
+            token=context["csrf_token"],
+            buttons=group_actions(context, card),
+        )
+        markup = tick + markup + menu
+    return mark_safe(f'<li class="group line-of-group {card.classes}" id="line-{line_id}">{markup}</li>')
+
+
+@register.filter
+def reason(card: Card) -> SafeString:
+    if card.group.has_reason:
+        return visible(card.row.reason)
+    return mark_safe(_span("muted", escape(_("No reason given"))))
+
+
+@register.simple_tag(takes_context=True)
+def group_facts(context: template.Context, card: Card) -> SafeString:
+    """The quiet line under a reason. `groups/_group.html` lists the options that it reads."""
+    in_section = context.get("in_section")
+    facts = _marks(card)
+    if not in_section:
+        facts.append(_span(f"kind {card.row.kind}", escape(kind_label(card.row.kind))))
+    facts.append(_span("gesture", _gesture(card)))
+    if not context.get("hide_givers"):
+        facts.append(_span("givers", _givers(card)))
+    if context.get("show_persona"):
+        name = card.learner.name if card.learner else _("A removed persona")
+        facts.append(f'<a href="{card.home_url}">→ {visible(name)}</a>')
+    facts.append(age(our_time(card.time)))
+    facts += _managers_work(card)
+    if card.status and not in_section and not context.get("hide_status"):
+        title = escape(card.status_text)
+        facts.append(f'<span class="status {card.status}" title="{title}">{escape(card.short_status)}</span>')
+    return mark_safe(" ".join(facts))
+
+
+def _span(classes: str, markup: str) -> str:
+    return f'<span class="{escape(classes)}">{markup}</span>'
+
+
+def _marks(card: Card) -> list[str]:
+    marks = []
+    if card.flag:
+        marks.append(_span("mark flagged", escape(card.flag)))
+    if card.is_pinned:
+        marks.append(_span("mark pinned", escape(_("Pinned"))))
+    if card.is_new:
+        marks.append(_span("mark new", f"<span>{escape(_('New'))}</span>"))
+    return marks
+
+
+def _managers_work(card: Card) -> list[str]:
+    """What a manager did to the group, which would otherwise pass for its members' doing."""
+    notes = []
+    if card.placed_by and card.placed_by.kind == Kind.COPY:
+        notes.append(_note(_("copied by %(name)s"), card.placed_by.author_name))
+    elif card.placed_by:
+        notes.append(_note(_("brought to the front by %(name)s"), card.placed_by.author_name))
+    if card.reworded_by:
+        notes.append(_note(_("reworded by %(name)s"), card.reworded_by))
+    return notes
+
+
+def _note(wording: str, author_name: str) -> str:
+    return _span("by-manager", escape(wording) % {"name": visible(worded_name(author_name))})
+
+
+def _gesture(card: Card) -> str:
+    markup: str = visible(card.row.action)
+    if card.row.food:
+        markup += f": {visible(card.row.food)}"
+    if card.group.times > 1:
+        markup += f" <b>×{intcomma(card.group.times)}</b>"
+    return markup
+
+
+def _givers(card: Card) -> str:
+    links = []
+    for giver in card.named_givers:
+        links.append(link_to(card.server_url, giver.person, giver.actor, giver.times))
+    if card.other_givers:
+        return f"{', '.join(links)} +{intcomma(card.other_givers)}"
+    return ", ".join(links)
+
+
+@register.simple_tag(takes_context=True)
+def group_actions(context: template.Context, card: Card) -> SafeString:
+    """The buttons for one group, with its id. They go inside a form that posts, beside the CSRF token."""
+    personas = context.get("personas") or []
+    buttons = _buttons(
+        get_language(),
+        server_url=card.server_url,
+        home_url=card.home_url,
+        is_pinned=card.is_pinned,
+        has_reason=card.group.has_reason,
+        has_persona=card.learner is not None,
+        is_one_members=card.is_one_members,
+        can_come_to_front=card.can_come_to_front,
+        can_copy=any(persona.lineage != card.row.lineage for persona in personas),
+    )
+    return mark_safe(f'<input type="hidden" name="group" value="{card.row.id}">{buttons}')
+
+
+@lru_cache(maxsize=500)
+def _buttons(language: str, **facts: object) -> str:
+    """Most of a list's groups get the same buttons. `language` is only part of the cache's key."""
+    return render_to_string("groups/_actions.html", facts)
+
+
+@register.simple_tag(takes_context=True)
+def prompt_line(context: template.Context, line: Line) -> SafeString:
+    """One line of the exact text. Whitespace inside it would show. See `prompt/_block.html`."""
+    if line.group is None:
+        return mark_safe(f'<span class="line plain">{marked(line.text)}</span>')
+    row = line.group.first
+    link = group_link(context["groups_url"], line.group, row)
+    markup = f'<a class="line {line.kind}" href="{link}">{marked(line.text)}</a>'
+    if context.get("with_pins"):
+        if is_pinned_group(line.group):
+            classes = "pin-button is-pinned"
+            verb = _("Unpin")
+            url = context["unpin_url"]
+        else:
+            classes = "pin-button"
+            verb = _("Pin")
+            url = context["pin_url"]
+        label = escape(f"{verb}: {row.reason}")
+        markup += (
+            f'<button class="{classes}" form="line-pins" name="group" value="{row.id}" '
+            f'aria-label="{label}" {button_posts_to(url)}></button>'
+        )
+    return mark_safe(f'<div class="pinnable">{markup}</div>')

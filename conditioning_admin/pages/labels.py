@@ -1,0 +1,66 @@
+"""Plain words for the values that the rules work with."""
+
+from django.utils.translation import gettext_lazy as _
+
+from conditioning_admin.prompt.block import Absence
+from conditioning_admin.prompt.bot_rules import PUNISH, REWARD
+from conditioning_admin.prompt.diff import Move
+from conditioning_admin.prompt.slots import Status
+from conditioning_admin.review.findings_finding import Concern
+
+KINDS = {REWARD: _("Reward"), PUNISH: _("Punishment")}
+
+STATUSES = {
+    Status.IN_PROMPT: _("In the prompt"),
+    Status.OVER_CAP: _("No slot left"),
+    Status.NO_REASON: _("No reason"),
+    Status.SWITCHED_OFF: _("Switched off"),
+    Status.NOT_READ: _("No persona reads it"),
+}
+
+STATUS_REASONS = {
+    Status.OVER_CAP: _("newer groups fill every slot"),
+    Status.NO_REASON: _("never sent"),
+    Status.SWITCHED_OFF: _("this section is hidden"),
+    Status.NOT_READ: _("never sent"),
+}
+
+ABSENCES = {
+    Absence.IMPERSONATION: _("The bot sends no conditioning while it impersonates a member."),
+    Absence.NEGATIVE_LINEAGE: _(
+        "This persona's lineage is negative, and the bot reads no feedback for those."
+    ),
+    Absence.SWITCHED_OFF: _("Rewards and punishments are both switched off."),
+    Absence.HIDDEN_SECTION: _("The only feedback with a reason is in the section that is switched off."),
+    Absence.NO_REASONS: _("Nobody has rewarded or punished this persona with a reason yet."),
+}
+
+MOVES = {
+    Move.STAYS: "",
+    # Translators: This and the next three mark a line of the prompt that goes, comes or changes.
+    Move.LEAVES: _("Leaves"),
+    Move.ENTERS: _("Moves in"),
+    Move.WAS: _("Was"),
+    Move.BECOMES: _("Becomes"),
+}
+
+AGES = {
+    "day": _("Last 24 hours"),
+    "week": _("Last 7 days"),
+    "month": _("Last 30 days"),
+    "over_week": _("Older than 7 days"),
+    "over_month": _("Older than 30 days"),
+    "over_quarter": _("Older than 90 days"),
+}
+
+CONCERNS = {
+    Concern.HOGGING: _("One voice fills the section"),
+    Concern.BURST: _("A burst of feedback"),
+    Concern.RETURNED: _("A removed member is back"),
+    Concern.REPOSTED: _("Pruned reasons posted again"),
+    Concern.TRICK: _("Suspicious text"),
+    Concern.LOOP: _("Two personas in a loop"),
+    Concern.CONTRADICTION: _("Both rewarded and punished"),
+    Concern.DUPLICATES: _("Duplicates"),
+    Concern.PUSHED_OUT: _("A favourite was pushed out"),
+}

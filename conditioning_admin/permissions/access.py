@@ -1,0 +1,158 @@
+"""Who may see or change which server. Loading an object through this module is the permission check."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest
+from django.utils.translation import gettext as _
+from django_htmx.middleware import HtmxDetails
+
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.errors import DiscordUnavailable
+from conditioning_admin.history.history_recording import start_history
+from conditioning_admin.permissions.discord import ManagedServers, managed_servers
+from conditioning_admin.permissions.levels import Level
+from conditioning_admin.permissions.models import ServerProfile
+from conditioning_admin.permissions.queries_grants import granted_levels
+
+DISCORD_SIGN_IN = "discord_sign_in"
+"""The session key that names a `DiscordSignIn`."""
+
+
+class Need(IntEnum):
+    """What a view is about to do with a server."""
+
+    READ = 1
+    MANAGE = 2
+    """Change our own tables, such as a server's name or who has access."""
+    WRITE = 3
+    """Change the bot's tables."""
+
+
+@dataclass(frozen=True)
+class ServerAccess:
+    """A server's name and icon, and what one person may do there. It is known without the bot's database."""
+
+    discord_id: str
+    name: str
+    icon_url: str
+    level: Level
+
+    @property
+    def is_manager(self) -> bool:
+        return self.level >= Level.MANAGER
+
+    @property
+    def is_operator(self) -> bool:
+        return self.level == Level.OPERATOR
+
+    @property
+    def can_write(self) -> bool:
+        return self.is_manager and not settings.READ_ONLY
+
+
+class Request(HttpRequest):
+    """A signed-in request, after the middleware."""
+
+    user: User
+    htmx: HtmxDetails
+    place: ServerAccess
+    """The server that the page is about. It is set once one of this module's functions has checked it."""
+
+
+def managed_in_discord(request: Request) -> ManagedServers | None:
+    """None for anyone who did not sign in with Discord."""
+    digest = request.session.get(DISCORD_SIGN_IN)
+    if not digest:
+        return None
+    return managed_servers(digest)
+
+
+def _unavailable() -> DiscordUnavailable:
+    return DiscordUnavailable(
+        _("Discord is not answering, so we cannot check which servers you manage. Try again in a minute.")
+    )
+
+
+def server_ids(request: Request) -> set[str] | None:
+    """The servers that this person may open. None means all."""
+    in_discord = managed_in_discord(request)
+    if request.user.is_superuser:
+        return None
+    granted = set(granted_levels(request.user))
+    if in_discord and in_discord.holds(for_writing=False):
+        return granted | in_discord.server_ids
+    if in_discord and not granted:
+        raise _unavailable()
+    return granted
+
+
+def _level(request: Request, server_id: str, need: Need) -> Level | None:
+    """The higher of what is granted and what Discord says. Refuses if that rests on too old an answer."""
+    in_discord = managed_in_discord(request)
+    if request.user.is_superuser:
+        return Level.OPERATOR
+    granted = granted_levels(request.user).get(server_id)
+    if granted == Level.MANAGER or in_discord is None or server_id not in in_discord.server_ids:
+        return granted
+    is_writing = need > Need.READ and request.method not in ("GET", "HEAD")
+    if in_discord.holds(for_writing=is_writing):
+        return Level.MANAGER
+    if granted and need == Need.READ:
+        return granted
+    raise _unavailable()
+
+
+def place(request: Request, server_id: str, need: Need = Need.READ) -> ServerAccess:
+    """Checks access without the bot's database. A server that is not theirs is a 404, like a missing one."""
+    level = _level(request, server_id, need)
+    if level is None:
+        raise Http404
+    profile = ServerProfile.of(server_id)
+    request.place = ServerAccess(server_id, profile.name, profile.icon_url, level)
+    if need >= Need.MANAGE and not request.place.is_manager:
+        raise PermissionDenied(_("You can look at this server, but only its managers can change it."))
+    if need == Need.WRITE and settings.READ_ONLY:
+        raise PermissionDenied(_("This dashboard is read-only. Its operator can turn READ_ONLY off."))
+    return request.place
+
+
+def server(request: Request, server_id: str, need: Need = Need.READ) -> Server:
+    place(request, server_id, need)
+    try:
+        found = Server.objects.get(server_disc_id=server_id)
+    except Server.DoesNotExist:
+        del request.place
+        raise Http404 from None
+    start_history(found)
+    return found
+
+
+def persona(request: Request, server_id: str, persona_id: int, need: Need = Need.READ) -> Lineage:
+    """The lineage that one of the server's personas reads."""
+    found = server(request, server_id, need)
+    personas = learners(found, pk=persona_id)
+    if not personas:
+        raise Http404
+    return Lineage.of(found, personas[0])
+
+
+def lineage(request: Request, server_id: str, where: str, need: Need = Need.READ) -> Lineage:
+    """`where` is `personas/<id>`, or `lineages/<number>` for rows that may have no persona."""
+    folder, number = where.split("/")
+    if folder == "personas":
+        return persona(request, server_id, int(number), need)
+    found = server(request, server_id, need)
+    readers = learners(found, persona_lineage_id=int(number))
+    if readers:
+        return Lineage.of(found, readers[0])
+    return Lineage(found, int(number))
+
+
+def require_operator(request: Request) -> None:
+    if not request.user.is_superuser:
+        raise PermissionDenied(_("Only an operator of this dashboard can do that."))

@@ -1,0 +1,140 @@
+"""Which servers Discord says that a person manages, and how far that can be trusted."""
+
+import logging
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from cryptography.fernet import InvalidToken
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.discord import discord_pacing, lookups
+from conditioning_admin.discord.models import DiscordSignIn, DiscordStanding
+from conditioning_admin.discord.objects import Guild
+from conditioning_admin.discord.outcomes import DEFAULT_WAIT_SECONDS, DiscordError, TokenRejected, Unavailable
+from conditioning_admin.errors import BotDatabaseError, SignInAgain
+from conditioning_admin.installation import secrets
+from conditioning_admin.permissions.queries import sponsors_standings
+from conditioning_admin.permissions.queries_grants import managed_server_ids
+from conditioning_admin.servers.services_servers import remember_guilds
+
+logger = logging.getLogger(__name__)
+
+FRESH_FOR = timedelta(seconds=60)
+READABLE_FOR = FRESH_FOR + timedelta(minutes=10)
+_SPONSORS_PER_TURN = 20
+
+
+@dataclass(frozen=True)
+class ManagedServers:
+    """Discord's latest answer about one person."""
+
+    server_ids: frozenset[str]
+    age: timedelta
+    """Over a minute only when Discord is unavailable."""
+
+    def holds(self, *, for_writing: bool) -> bool:
+        """Whether the answer is recent enough to act on."""
+        if for_writing:
+            return self.age < FRESH_FOR
+        return self.age < READABLE_FOR
+
+
+def managed_servers(digest: str) -> ManagedServers:
+    """Asks Discord again once its answer is a minute old. If another request is asking, waits for that."""
+    while True:
+        sign_in = DiscordSignIn.objects.filter(pk=digest).first()
+        now = timezone.now()
+        if sign_in is None or sign_in.expires_at <= now:
+            raise SignInAgain
+        age = now - sign_in.checked_at
+        if age < FRESH_FOR or now < sign_in.next_call_at:
+            return ManagedServers(managed_server_ids(sign_in.account_id), age)
+        if _claim_the_call(sign_in, now):
+            _ask_discord(sign_in, now)
+        else:
+            time.sleep(0.05)
+
+
+def _claim_the_call(sign_in: DiscordSignIn, now: datetime) -> bool:
+    """Succeeds for only one of several requests, and for none if an answer has come in since the read."""
+    if sign_in.calling_until > now:
+        return False
+    unchanged = DiscordSignIn.objects.filter(
+        pk=sign_in.pk,
+        calling_until__lte=now,
+        checked_at=sign_in.checked_at,
+        next_call_at=sign_in.next_call_at,
+    )
+    # Connecting and reading can each take the whole time-out, and then the bot's database is asked.
+    return bool(unchanged.update(calling_until=now + timedelta(seconds=4 * discord_pacing.TIMEOUT_SECONDS)))
+
+
+def _ask_discord(sign_in: DiscordSignIn, started: datetime) -> None:
+    row = DiscordSignIn.objects.filter(pk=sign_in.pk)
+    answer: dict[str, object] = {}
+    try:
+        client = discord_pacing.client(f"Bearer {secrets.decrypt(sign_in.encrypted_token)}")
+        remember_managed(sign_in.account_id, client.managed_guilds(), started)
+        answer["checked_at"] = started
+        wait = client.pause
+    except (TokenRejected, InvalidToken):
+        row.delete()
+        return
+    except DiscordError as error:
+        wait = DEFAULT_WAIT_SECONDS
+        if isinstance(error, Unavailable):
+            wait = error.wait
+        logger.warning("Discord is unavailable (%s). Asking again in %.0f seconds.", error, wait)
+    now = timezone.now()
+    row.update(**answer, calling_until=now, next_call_at=now + timedelta(seconds=wait))
+
+
+def remember_managed(account_id: int, guilds: list[Guild], asked_at: datetime) -> None:
+    """Stores Discord's list of the servers that someone manages. A new one counts if the bot is in it."""
+    guild_ids = [guild.id for guild in guilds]
+    servers = Server.objects.filter(server_disc_id__in=guild_ids)
+    present: set[str] = set()
+    with suppress(BotDatabaseError):
+        present = set(servers.values_list("server_disc_id", flat=True))
+    remember_guilds([guild for guild in guilds if guild.id in present])
+
+    new = [
+        DiscordStanding(account_id=account_id, server_disc_id=one, answered_at=asked_at) for one in present
+    ]
+    older = DiscordStanding.objects.filter(account_id=account_id, answered_at__lte=asked_at)
+    with transaction.atomic():
+        DiscordStanding.objects.bulk_create(new, ignore_conflicts=True)
+        older.filter(server_disc_id__in=guild_ids).update(manages=True, answered_at=asked_at)
+        older.exclude(server_disc_id__in=guild_ids).update(manages=False, answered_at=asked_at)
+
+
+def check_sponsors() -> None:
+    """The worker's job: notices the demotion of someone who never opens a page again."""
+    ask_again(sponsors_standings(), _SPONSORS_PER_TURN)
+
+
+def ask_again(standings: QuerySet[DiscordStanding], most: int) -> None:
+    """Renews those that have waited longest. Where Discord gives no answer, its last one stands."""
+    for standing in standings.select_related("account__identity").order_by("asked_at")[:most]:
+        now = timezone.now()
+        DiscordStanding.objects.filter(pk=standing.pk).update(asked_at=now)
+        sign_ins = DiscordSignIn.objects.filter(account_id=standing.account_id, expires_at__gt=now)
+        sign_in = sign_ins.order_by("checked_at").last()
+        if sign_in is None:
+            _ask_as_the_bot(standing, now)
+            continue
+        with suppress(SignInAgain):
+            if not managed_servers(sign_in.pk).holds(for_writing=True):
+                return  # Discord is not answering.
+
+
+def _ask_as_the_bot(standing: DiscordStanding, now: datetime) -> None:
+    manages = lookups.manages(standing.server_disc_id, standing.account.identity.user_disc_id)
+    if manages is not None:
+        unless_newer = DiscordStanding.objects.filter(pk=standing.pk, answered_at__lte=now)
+        unless_newer.update(manages=manages, answered_at=now)

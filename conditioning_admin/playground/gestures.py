@@ -1,0 +1,154 @@
+"""Judges a gesture, and saves it the way the bot does unless a rule holds it."""
+
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from django import db
+from django.utils.translation import gettext as _
+
+from conditioning_admin.bot import queries_clock, refs
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.errors import Busy, Refused
+from conditioning_admin.history.history_recording import start_history
+from conditioning_admin.ledger import queries as ledger_queries
+from conditioning_admin.ledger import tables
+from conditioning_admin.ledger.changes_log import require_writable
+from conditioning_admin.ledger.changes_transactions import (
+    another_change_is_under_way,
+    is_contention,
+    ours_then_the_bots,
+    refusal_for,
+)
+from conditioning_admin.ledger.moves import Edit, Move
+from conditioning_admin.ledger.writing import take_turn
+from conditioning_admin.playground.gestures_receipts import Claim, StillWriting, confirm
+from conditioning_admin.playground.models import GestureReceipt
+from conditioning_admin.prompt.gestures import Gesture, Outcome, first_row, judge, upserted
+from conditioning_admin.prompt.pinning import has_pin, pinned
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.turn import ToolFacts
+from conditioning_admin.rules import holding
+from conditioning_admin.rules.judging import holding_verdict, verdicts_on
+from conditioning_admin.rules.kinds import Verdict
+from conditioning_admin.rules.models_watching import Notice
+from conditioning_admin.rules.queries import is_banned
+from conditioning_admin.rules.watching_arrivals import catches_of, report_catches
+from conditioning_admin.servers import changes_nukes
+
+_PATIENCE_SECONDS = 3
+
+
+class KeyReused(Refused):
+    """The idempotency key belongs to another request."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    server: Server
+    gesture: Gesture
+    facts: ToolFacts
+    """About the actor's turn."""
+    blocked: bool
+    lineage: int | None
+    """The target's, if it is a persona."""
+    find_user: Callable[[], int | None]
+    """The acting member's user id. Called in the row's transaction, so that it may create them."""
+
+
+def record_gesture(attempt: Attempt, claim: Claim) -> tuple[GestureReceipt, bool]:
+    """Returns the gesture's receipt, and whether this was a retry, which wrote nothing.
+
+    Call it outside any transaction.
+    """
+    require_writable()
+    start_history(attempt.server)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            return _record(attempt, claim)
+        except StillWriting:
+            refusal = another_change_is_under_way()
+        except Busy as busy:
+            refusal = busy
+        except db.Error as error:
+            if not (isinstance(error, db.IntegrityError) or is_contention(error)):
+                raise
+            refusal = refusal_for(error)
+        if time.monotonic() > deadline:
+            raise refusal
+        time.sleep(random.uniform(0.01, 0.05))
+
+
+def _record(attempt: Attempt, claim: Claim) -> tuple[GestureReceipt, bool]:
+    holders = claim.holders()
+    for earlier in holders:
+        if claim.retry_digest and earlier.retry_digest == claim.retry_digest:
+            if earlier.request_digest != claim.request_digest:
+                raise KeyReused(_("This key was used for a different gesture. Give each one its own."))
+            return earlier, True
+
+    outcome = judge(
+        attempt.gesture,
+        attempt.facts,
+        blocked=attempt.blocked,
+        tool_used=bool(holders),
+        banned=is_banned(attempt.server, attempt.gesture.actor.member_id),
+    )
+    receipt = GestureReceipt(outcome=outcome)
+    with ours_then_the_bots():
+        if outcome.is_saved:
+            _save_or_hold(attempt, receipt)
+        claim.take(receipt)
+    confirm(receipt)
+    return receipt, False
+
+
+def _save_or_hold(attempt: Attempt, receipt: GestureReceipt) -> None:
+    """Writes the gesture to the bot's table, or holds it, and notes on the receipt which it did.
+
+    Rules that only alert are left to the worker, as for any arrival.
+    """
+    assert attempt.lineage is not None
+    server = attempt.server
+    row = first_row(attempt.gesture, attempt.lineage, attempt.find_user(), queries_clock.new_row_time())
+    tables.hold_parents(server, [row])
+    actor_ref = refs.ref_of_actor(Actor.of(row))
+    if not (actor_ref and refs.present([refs.ref_of(server)])):
+        raise Refused(_("The server or the actor has just been deleted."))
+
+    verdict = holding_verdict(server, row)
+    if verdict is None:
+        move = _upsert(server, row)
+        receipt.row_id, receipt.times = move.row.id, move.row.times
+        rows = ledger_queries.encoded(move, queries_clock.bot_zone())
+        Notice.objects.create(
+            server_disc_id=server.server_disc_id, lineage=row.lineage, subject=actor_ref, rows=rows
+        )
+        return
+    _hold(server, verdict)
+    receipt.outcome = Outcome.HELD
+    receipt.rule_id = verdict.rule.id
+    receipt.rule_kind = verdict.rule.kind.value
+
+
+def _hold(server: Server, verdict: Verdict) -> None:
+    take_turn(server.server_disc_id, refs.ref_of(server))
+    changes_nukes.follow([refs.ref_of(server)])
+    [catch] = catches_of([verdict])
+    holding.hold_new_row(server, catch)
+    report_catches(server, [verdict])
+
+
+def _upsert(server: Server, row: Row) -> Move:
+    existing = tables.lock_rows(server, [row]).get(row.key)
+    saved = upserted(existing, row)
+    if has_pin(existing):
+        # No probe finds a row that is dated ahead.
+        verdicts = verdicts_on(server, [saved], queries_clock.bot_now())
+        report_catches(server, [verdict for verdict in verdicts if not verdict.holds])
+        saved = pinned(saved)
+    new_ids = tables.write_rows(server, [Edit(existing, saved)])
+    return Move.of(existing, saved._replace(id=new_ids.get(row.key, saved.id)))

@@ -1,0 +1,100 @@
+"""Passes the queue of notices on to pins, history and the summaries with their alerts, in that order.
+
+A notice can come twice, or for a lineage whose slots are the same, so each of those compares for itself.
+"""
+
+import logging
+import time
+from collections.abc import Collection
+from contextlib import suppress
+
+from django import db
+from django.contrib.auth.models import User
+from django.db.models import Min, Q
+
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.rows import chunks
+from conditioning_admin.errors import Busy
+from conditioning_admin.history import history_recording
+from conditioning_admin.ledger import changes_settling, pins
+from conditioning_admin.permissions.models import ServerProfile
+from conditioning_admin.review import summarising, triage_figures, triage_listing
+from conditioning_admin.rules import watching_notices
+from conditioning_admin.rules.models_watching import Notice
+
+logger = logging.getLogger(__name__)
+
+_SECONDS_PER_TURN = 2.0
+_MOST_SERVERS_IN_A_REQUEST = 5
+
+
+def pass_on_all() -> None:
+    """For a worker that gets no next turn. It ends even if notices keep coming."""
+    for server_disc_id in sorted(set(Notice.objects.values_list("server_disc_id", flat=True))):
+        _pass_on_for(server_disc_id)
+
+
+def pass_on() -> None:
+    """The worker's job. Servers take turns, and one that fails holds up no other."""
+    deadline = time.monotonic() + _SECONDS_PER_TURN
+    waiting = Notice.objects.values("server_disc_id").annotate(first=Min("pk")).order_by("first")
+    failure = None
+    for server_disc_id in waiting.values_list("server_disc_id", flat=True):
+        with watching_notices.paused:
+            pass
+        try:
+            _pass_on_for(server_disc_id)
+        except (db.OperationalError, Busy) as error:
+            failure = error
+            deadline = time.monotonic() + _SECONDS_PER_TURN
+        if time.monotonic() > deadline:
+            break
+    if failure:
+        raise failure
+
+
+def pass_on_what_was_done_by(account: User, among: Collection[str] | None) -> None:
+    """For a page that shows summaries, so that its reader sees their own change at once."""
+    waiting = Notice.objects.filter(Q(lineage=None) | Q(batch__change__account=account))
+    if among is not None:
+        waiting = waiting.filter(server_disc_id__in=among)
+    newest_first = dict.fromkeys(waiting.order_by("-pk").values_list("server_disc_id", flat=True)[:100])
+    for server_disc_id in list(newest_first)[:_MOST_SERVERS_IN_A_REQUEST]:
+        with suppress(Busy):
+            _pass_on_for(server_disc_id)
+
+
+def _pass_on_for(server_disc_id: str) -> None:
+    changes_settling.settle(server_disc_id)
+    queue = Notice.objects.filter(server_disc_id=server_disc_id)
+    # History needs everything from an unconfirmed write on, so that stays in the queue.
+    if unconfirmed := queue.filter(batch__pending=True).first():
+        queue = queue.filter(pk__lt=unconfirmed.pk)
+    waiting = dict(queue.values_list("pk", "lineage"))
+    lineages = {lineage for lineage in waiting.values() if lineage is not None}
+    if waiting and (server := Server.objects.filter(server_disc_id=server_disc_id).first()):
+        # A deletion may have taken a pinned row, and then its pin moves before anything else looks.
+        for follow in (_tend_pins, history_recording.record, _summarise):
+            try:
+                follow(server, lineages)
+            except (db.OperationalError, Busy):
+                raise  # These pass, so the notices are kept for another try.
+            except Exception:
+                logger.exception("A notice of server %s could not be passed on", server_disc_id)
+    for ids in chunks(waiting):
+        Notice.objects.filter(pk__in=ids).delete()
+
+
+def _tend_pins(server: Server, lineages: set[int]) -> None:
+    pins.adopt_pins(server, lineages)
+    watching_notices.repair_pins(server)
+
+
+def _summarise(server: Server, lineages: set[int]) -> None:
+    if server.is_dm_channel:
+        return
+    triage_listing.summary_of(server)
+    triage_figures.rename(ServerProfile.of(server.server_disc_id))
+    triage_figures.refresh([server])
+    if lineages:
+        summarising.look_at(server, lineages)

@@ -1,0 +1,235 @@
+"""The list of servers and the queue of serious findings, read from the summaries.
+
+Everything starts from `among`: the Discord ids of the servers that the reader may open, or None for all.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from django.db.models import Count, Max, Q, QuerySet
+
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.models_bot import ConditioningRow, Server
+from conditioning_admin.bot.personas import names_by_lineage
+from conditioning_admin.bot.queries_servers import personas_by_server
+from conditioning_admin.bot.rows import any_of, read_rows
+from conditioning_admin.discord.names import Directory, Person
+from conditioning_admin.feedback.queries import people
+from conditioning_admin.permissions.models import ServerProfile
+from conditioning_admin.prompt.folding import fold_for_search
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.review.findings_finding import Concern
+from conditioning_admin.review.models import ORDERS, FindingGiver, KnownFinding, ServerSummary
+from conditioning_admin.review.summaries import profiles_of
+
+Among = Collection[str] | None
+
+MOST_REPEAT_GIVERS = 5
+_PERSONAS_SHOWN = 3
+
+_SHOWN = {
+    "": Q(),
+    "serious": Q(serious__gt=0),
+    "held": Q(held__gt=0),
+    "recent": Q(recent__gt=0),
+    "no_rules": Q(rules=0, summarised_at__isnull=False),
+}
+
+
+@dataclass(frozen=True)
+class ServerFilter:
+    search: str = ""
+    show: str = ""
+    order: str = "urgent"
+    is_reversed: bool = False
+
+
+@dataclass(frozen=True)
+class Totals:
+    servers: int
+    unsummarised: int
+    serious: int
+    """Findings, not servers."""
+
+
+@dataclass(frozen=True)
+class ServerLine:
+    summary: ServerSummary
+    profile: ServerProfile
+    personas: list[tuple[int, str]]
+    """Each one's id and name. Those that the search found come first."""
+    worst: Concern | None
+
+    @property
+    def first_personas(self) -> list[tuple[int, str]]:
+        return self.personas[:_PERSONAS_SHOWN]
+
+    @property
+    def other_personas(self) -> int:
+        return len(self.personas[_PERSONAS_SHOWN:])
+
+
+@dataclass(frozen=True)
+class RepeatGiver:
+    """Someone who is behind more than one serious finding."""
+
+    actor: Actor
+    person: Person
+    findings: int
+    servers: int
+
+
+@dataclass(frozen=True)
+class QueueLine:
+    finding: KnownFinding
+    profile: ServerProfile
+    persona_names: list[str]
+    row: Row | None
+    """None if the feedback has gone since the worker looked."""
+    giver: Person | None
+    other_givers: int
+
+    @property
+    def actor(self) -> Actor | None:
+        if self.row is None:
+            return None
+        return Actor.of(self.row)
+
+
+def summaries(among: Among) -> QuerySet[ServerSummary]:
+    if among is None:
+        return ServerSummary.objects.all()
+    return ServerSummary.objects.filter(server_disc_id__in=among)
+
+
+def matching(among: Among, wanted: ServerFilter) -> QuerySet[ServerSummary]:
+    found = summaries(among).filter(_SHOWN[wanted.show]).order_by(*ORDERS[wanted.order])
+    if search := fold_for_search(wanted.search):
+        found = found.filter(Q(names__contains=search) | Q(persona_names__contains=search))
+    if wanted.is_reversed:
+        return found.reverse()
+    return found
+
+
+def totals(among: Among) -> Totals:
+    """The figures above the list. It takes three statements, since each can be answered from an index."""
+    return Totals(
+        servers=summaries(among).count(),
+        unsummarised=summaries(among).filter(summarised_at=None).count(),
+        serious=queue(among).count(),
+    )
+
+
+def server_lines(listed: Sequence[ServerSummary], search: str) -> list[ServerLine]:
+    server_ids = [summary.server_disc_id for summary in listed]
+    profiles = profiles_of(server_ids)
+    personas = personas_by_server(server_ids)
+    serious = KnownFinding.objects.filter(is_dismissed=False, summary__in=listed).order_by("-urgency")
+    worst: dict[int, Concern] = {}
+    for summary_id, concern in serious.values_list("summary", "concern"):
+        worst.setdefault(summary_id, Concern(concern))
+
+    wanted = fold_for_search(search)
+    lines = []
+    for summary in listed:
+        own = _matches_first(personas[summary.server_disc_id], wanted)
+        lines.append(ServerLine(summary, profiles[summary.server_disc_id], own, worst.get(summary.pk)))
+    return lines
+
+
+def _matches_first(personas: list[tuple[int, str]], folded_search: str) -> list[tuple[int, str]]:
+    matches, others = [], []
+    for persona_id, name in personas:
+        if folded_search in fold_for_search(name):
+            matches.append((persona_id, name))
+        else:
+            others.append((persona_id, name))
+    return matches + others
+
+
+def queue(among: Among, giver: Actor | None = None) -> QuerySet[KnownFinding]:
+    """The serious findings that nobody has dismissed: the worst kind first, and then the newest."""
+    found = KnownFinding.objects.filter(is_dismissed=False).order_by("-urgency", "-latest_at", "-id")
+    if among is not None:
+        found = found.filter(summary__server_disc_id__in=among)
+    if giver is not None:
+        found = found.filter(givers__subject=refs.ref_of_actor(giver) or "")
+    return found
+
+
+def queue_lines(findings: Sequence[KnownFinding]) -> list[QueueLine]:
+    """Takes findings with their summaries and givers loaded. Words and names are read as they are now."""
+    servers = _servers_of([finding.summary for finding in findings])
+    findings = [finding for finding in findings if finding.summary_id in servers]
+    profiles = profiles_of([server.server_disc_id for server in servers.values()])
+    persona_names = names_by_lineage([server.pk for server in servers.values()])
+    rows = _quoted_rows(findings, servers)
+    directories = {summary_id: Directory(server) for summary_id, server in servers.items()}
+
+    lines = []
+    for finding in findings:
+        server = servers[finding.summary_id]
+        names = []
+        for lineage in dict.fromkeys([finding.lineage, finding.other_lineage]):
+            names += persona_names[server.pk, lineage]
+        row = rows.get(finding.row_id)
+        giver = None
+        if row is not None:
+            giver = directories[finding.summary_id].person(row.member_id, row.actor_name)
+        other_givers = max(len(finding.givers.all()) - 1, 0)
+        lines.append(QueueLine(finding, profiles[server.server_disc_id], names, row, giver, other_givers))
+    return lines
+
+
+def _quoted_rows(findings: Sequence[KnownFinding], servers: dict[int, Server]) -> dict[int | None, Row]:
+    """The row that each finding quotes, by its id. `servers` are by the summary's id."""
+    conditions = []
+    for finding in findings:
+        # The server is checked too, since a restored backup can give a row's id to a row of another.
+        conditions.append(Q(pk=finding.row_id, server_id=servers[finding.summary_id].pk))
+    rows = read_rows(ConditioningRow.objects.filter(any_of(conditions)))
+    return {row.id: row for row in rows}
+
+
+def repeat_givers(among: Among, only: Actor | None = None) -> list[RepeatGiver]:
+    """Those who are behind several findings, on the most servers first. `only` is listed even with one."""
+    givers = FindingGiver.objects.filter(finding__in=queue(among).order_by())
+    counts = givers.values_list("subject").annotate(
+        findings=Count("finding"),
+        servers=Count("finding__summary", distinct=True),
+        summary_id=Max("finding__summary"),
+    )
+    if only is None:
+        counts = counts.filter(findings__gt=1)
+    else:
+        counts = counts.filter(subject=refs.ref_of_actor(only) or "")
+    leading = list(counts.order_by("-servers", "-findings", "subject")[:MOST_REPEAT_GIVERS])
+
+    subjects, summary_ids = [], []
+    for subject, _finding_count, _server_count, summary_id in leading:
+        subjects.append(subject)
+        summary_ids.append(summary_id)
+    present = refs.present(subjects)
+    servers = _servers_of(list(ServerSummary.objects.filter(pk__in=summary_ids)))
+    found = []
+    for subject, finding_count, server_count, summary_id in leading:
+        if subject not in present or summary_id not in servers:
+            continue
+        actor = refs.actor_of(subject)
+        # Servers can call one member by different names. This is one that the reader may see.
+        if person := people(Directory(servers[summary_id]), [actor]).get(actor):
+            found.append(RepeatGiver(actor, person, finding_count, server_count))
+    return found
+
+
+def _servers_of(listed: Collection[ServerSummary]) -> dict[int, Server]:
+    """By the summary's id. A server that the bot no longer has is left out."""
+    discord_ids = {summary.server_disc_id for summary in listed}
+    servers = Server.objects.filter(server_disc_id__in=discord_ids)
+    by_ref = {refs.ref_of(server): server for server in servers}
+    found = {}
+    for summary in listed:
+        if summary.server_ref in by_ref:
+            found[summary.pk] = by_ref[summary.server_ref]
+    return found

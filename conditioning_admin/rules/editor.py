@@ -1,0 +1,236 @@
+"""The form that makes or changes a rule, with what that rule would catch now."""
+
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, cast
+
+from django import forms
+from django.http import QueryDict
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.discord.names import Directory, Person
+from conditioning_admin.errors import InvalidField
+from conditioning_admin.feedback.parties import latest_member_ids
+from conditioning_admin.feedback.queries import people
+from conditioning_admin.pages.cards import cards_for
+from conditioning_admin.pages.forms import ActorField, TextField
+from conditioning_admin.pages.spelling import spelled_out
+from conditioning_admin.prompt.rows import group_rows
+from conditioning_admin.rules.guard_keyword_lists import as_typed, split_list
+from conditioning_admin.rules.guard_rules import RuleAction, RuleKind
+from conditioning_admin.rules.models import KIND_NAMES, Rule
+from conditioning_admin.rules.queries import known_here, limited_to, persona_refs, present_actors
+from conditioning_admin.rules.rules_wording import PURPOSES
+from conditioning_admin.rules.services import SENSIBLE_SLOT_LIMIT
+from conditioning_admin.rules.services_rule_drafts import RuleDraft, unsaved_rule
+from conditioning_admin.rules.watching_previewing import MOST_ROWS, preview
+
+HOLD_CHOICES = {"day": _("For a day"), "week": _("For a week"), "lifted": _("Until it is lifted")}
+_HOLD_LENGTHS = {"day": timedelta(days=1), "week": timedelta(days=7)}
+_MEMBERS_OFFERED = 100
+_GROUPS_SHOWN = 10
+
+
+def end_of_hold(choice: str) -> datetime | None:
+    if choice in _HOLD_LENGTHS:
+        return timezone.now() + _HOLD_LENGTHS[choice]
+    return None
+
+
+def member_choices(directory: Directory, also: Actor | None = None) -> dict[str, Person]:
+    """By the value that a menu posts: the members who gave feedback lately, then the server's personas."""
+    server = directory.server
+    actors = []
+    for user_id in latest_member_ids(server, _MEMBERS_OFFERED):
+        actors.append(Actor(user_id=user_id, persona_id=None))
+    for persona in persona_refs(server).values():
+        actors.append(Actor(user_id=None, persona_id=persona.pk))
+    if also is not None and known_here(server, [also]):
+        actors.insert(0, also)
+    named = people(directory, actors)
+    choices = {}
+    for actor in actors:
+        if actor in named:
+            choices[str(actor)] = named[actor]
+    return choices
+
+
+class KindForm(forms.Form):
+    kind = forms.ChoiceField(choices=KIND_NAMES)
+
+
+class RuleForm(forms.Form):
+    action = forms.ChoiceField(
+        label=_("What to do"),
+        required=False,
+        choices={RuleAction.HOLD.value: _("Hold it"), RuleAction.ALERT.value: _("Only alert us")},
+    )
+    personas = forms.TypedMultipleChoiceField(
+        label=_("Personas"), required=False, coerce=int, widget=forms.CheckboxSelectMultiple
+    )
+    actor = ActorField(label=_("Member"), required=False)
+    hold = forms.ChoiceField(
+        label=_("How long"), required=False, choices={"same": _("As it is now"), **HOLD_CHOICES}
+    )
+    words = TextField(
+        label=_("Keywords"), required=False, widget=forms.Textarea({"rows": 4, "spellcheck": "false"})
+    )
+    allow = TextField(
+        label=_("Allowed phrases"), required=False, widget=forms.Textarea({"rows": 2, "spellcheck": "false"})
+    )
+    limit = forms.IntegerField(label=_("Most slots for one member"), required=False)
+
+    def __init__(self, values: QueryDict, persona_names: dict[int, str]) -> None:
+        super().__init__(values)
+        cast(forms.ChoiceField, self.fields["personas"]).choices = persona_names
+
+    def clean_words(self) -> list[str]:
+        return split_list(self.cleaned_data["words"])
+
+    def clean_allow(self) -> list[str]:
+        return split_list(self.cleaned_data["allow"], phrases=True)
+
+
+class Editor:
+    """A rule's form, and what its page shows around it.
+
+    `values` are what was posted, or what a link prefills. `rule` is the one being changed, if any is.
+    """
+
+    def __init__(self, server: Server, kind: RuleKind, values: QueryDict, rule: Rule | None = None) -> None:
+        self.server = server
+        self.kind = kind
+        self.rule = rule
+        self.directory = Directory(server)
+        self.personas = persona_refs(server)
+        names = {persona.pk: spelled_out(persona.persona_nickname) for persona in self.personas.values()}
+        self.removed_personas = {}
+        for ref in limited_to(server, rule, self.personas) if rule else []:
+            if ref not in self.personas:
+                _model, persona_id = refs.parse(ref)
+                self.removed_personas[persona_id] = ref
+                names[persona_id] = str(_("A removed persona"))
+        # One that went while the form was open stays ticked, and is refused: no tick would mean everyone.
+        for ticked in values.getlist("personas"):
+            if ticked.isdecimal() and len(ticked) < 10:
+                names.setdefault(int(ticked), str(_("A removed persona")))
+        self.form = RuleForm(values, names)
+        self.draft = self._checked_draft()
+
+    @classmethod
+    def prefilled(cls, server: Server, kind: RuleKind, link: QueryDict) -> "Editor":
+        values = link.copy()
+        if kind is RuleKind.SLOT_LIMIT:
+            values.setdefault("limit", str(SENSIBLE_SLOT_LIMIT))
+        editor = cls(server, kind, values)
+        for name in ("words", "actor"):
+            # A field that nobody has had the chance to fill in is no mistake.
+            if not values.get(name):
+                editor.form.errors.pop(name, None)
+        return editor
+
+    @classmethod
+    def of(cls, server: Server, rule: Rule) -> "Editor":
+        values = QueryDict(mutable=True)
+        values["action"] = rule.action
+        values["words"] = as_typed(rule.word_list)
+        values["allow"] = as_typed(rule.allow_list, phrases=True)
+        values["limit"] = str(rule.limit or "")
+        values["hold"] = "same" if rule.until and not rule.has_ended else "lifted"
+        for ref in limited_to(server, rule, persona_refs(server)):
+            _model, persona_id = refs.parse(ref)
+            values.appendlist("personas", str(persona_id))
+        return cls(server, RuleKind(rule.kind), values, rule)
+
+    @property
+    def name(self) -> str:
+        return str(KIND_NAMES[self.kind])
+
+    @property
+    def purpose(self) -> str:
+        return str(PURPOSES[self.kind])
+
+    @property
+    def members(self) -> dict[str, Person]:
+        return member_choices(self.directory, self.form.cleaned_data.get("actor"))
+
+    @property
+    def held_member(self) -> Person | None:
+        """Whom the rule that is being changed holds, if they are known on this server."""
+        if self.rule is None:
+            return None
+        actor = present_actors([self.rule.subject]).get(self.rule.subject)
+        if actor is None or not known_here(self.server, [actor]):
+            return None
+        return people(self.directory, [actor]).get(actor)
+
+    @property
+    def hold_choices(self) -> dict[str, Any]:
+        if self.rule and self.rule.until and not self.rule.has_ended:
+            return {"same": _("As it is now"), **HOLD_CHOICES}
+        return HOLD_CHOICES
+
+    @cached_property
+    def preview(self) -> dict[str, Any] | None:
+        """What the rule would catch among present feedback. None until the form is filled in correctly."""
+        if self.draft is None:
+            return None
+        rule = unsaved_rule(self.server, self.draft)
+        found = preview(self.server, rule)
+        groups = group_rows(verdict.row for verdict in found.verdicts)
+        return {
+            "rule": rule,
+            "count": len(groups),
+            "cards": cards_for(groups[:_GROUPS_SHOWN], self.directory),
+            "more": max(len(groups) - _GROUPS_SHOWN, 0),
+            "looked_at": None if found.is_complete else MOST_ROWS,
+        }
+
+    def refuse(self, error: InvalidField) -> None:
+        """Shows the error beside its field, or above the form if there is no such field."""
+        field = error.field if error.field in self.form.fields else None
+        self.form.add_error(field, error.problem)
+        self.draft = None
+
+    def _checked_draft(self) -> RuleDraft | None:
+        if not self.form.is_valid():
+            return None
+        data = self.form.cleaned_data
+        draft = RuleDraft(
+            kind=self.kind,
+            action=RuleAction(data["action"] or RuleAction.HOLD),
+            persona_ids=[pk for pk in data["personas"] if pk not in self.removed_personas],
+            removed_personas=[ref for pk, ref in self.removed_personas.items() if pk in data["personas"]],
+            actor=self._actor(),
+            until=self._until(),
+            words=data["words"],
+            allow=data["allow"],
+            limit=data["limit"],
+        )
+        try:
+            unsaved_rule(self.server, draft)
+        except InvalidField as error:
+            self.refuse(error)
+            return None
+        return draft
+
+    def _actor(self) -> Actor | None:
+        """Whom the rule is to hold. They must be known on this server, so an id cannot look up strangers."""
+        if self.rule and self.rule.subject:
+            return refs.actor_of(self.rule.subject)
+        actor: Actor | None = self.form.cleaned_data["actor"]
+        if actor is not None and known_here(self.server, [actor]):
+            return actor
+        return None
+
+    def _until(self) -> datetime | None:
+        choice = self.form.cleaned_data["hold"]
+        if self.kind is not RuleKind.MEMBER:
+            return None
+        if choice == "same" and self.rule:
+            return self.rule.until
+        return end_of_hold(choice)

@@ -1,0 +1,235 @@
+"""The Held page, and the two decisions on held feedback: approve and discard."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
+
+from django import forms
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.core.paginator import Paginator
+from django.db.models import Max
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+from django.views.decorators.http import require_POST, require_safe
+
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.personas import learners
+from conditioning_admin.discord.names import Directory, Person
+from conditioning_admin.feedback.queries import people
+from conditioning_admin.ledger.changes_applying import Outcome
+from conditioning_admin.ledger.changes_plans import Plan
+from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.pages import labels
+from conditioning_admin.pages.confirming import confirm_then_apply
+from conditioning_admin.pages.forms import ActorField, TextField, cleaned
+from conditioning_admin.pages.responses import menu, page_number, posted_numbers
+from conditioning_admin.permissions import access
+from conditioning_admin.permissions.access import Need, Request
+from conditioning_admin.rules.holding import plan_approve, plan_discard
+from conditioning_admin.rules.models import KIND_NAMES
+from conditioning_admin.rules.queries_held import HeldFeedback, HeldFilter, held_count
+
+_ROWS_ON_A_PAGE = 50
+_ACTORS_IN_THE_MENU = 40
+_LARGEST_ID = 2**63 - 1
+
+
+class HeldFilterForm(forms.Form):
+    q = TextField(required=False, max_length=1000)
+    type = forms.ChoiceField(required=False, choices=list(labels.KINDS.items()))
+    actor = ActorField(required=False)
+    lineage = forms.IntegerField(required=False, min_value=-_LARGEST_ID, max_value=_LARGEST_ID)
+    rule = forms.IntegerField(required=False, min_value=0, max_value=_LARGEST_ID)
+    rule_kind = forms.ChoiceField(required=False, choices=list(KIND_NAMES.items()))
+
+
+class CutOffForm(forms.Form):
+    """Where a confirmation's list ended. A decision leaves alone what was held or repeated after that."""
+
+    shown_at = forms.DateTimeField(required=False)
+    last_id = forms.IntegerField(required=False)
+
+
+@dataclass(frozen=True)
+class HeldLine:
+    held: HeldRow
+    actor: Actor
+    person: Person
+    persona_names: list[str]
+    rule_name: str
+
+
+@require_safe
+def held(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id)
+    held_filter = _parse_filter(request.GET)
+    feedback = HeldFeedback(server)
+    page = Paginator(feedback.matching_ids(held_filter), _ROWS_ON_A_PAGE).get_page(page_number(request))
+    rows = feedback.load(list(page))
+
+    in_menu = [actor for actor, _rows in feedback.by_actor.most_common(_ACTORS_IN_THE_MENU)]
+    if held_filter.actor and held_filter.actor in feedback.by_actor:
+        in_menu.append(held_filter.actor)
+    on_page = [refs.actor_of(row.subject) for row in rows]
+    persons = people(Directory(server), in_menu + on_page)
+    persona_names = _persona_names(server)
+    parameters = {}
+    for name in HeldFilterForm.base_fields:
+        if request.GET.get(name):
+            parameters[name] = request.GET[name]
+    menus = _menus(parameters, in_menu, persons, persona_names)
+    context = {
+        "page": page,
+        "lines": _lines(rows, persons, persona_names),
+        "filter": held_filter,
+        "parameters": parameters,
+        "query": urlencode(parameters),
+        "menus": menus,
+        "menus_are_in_use": any(one["chosen"] for one in menus),
+        "has_any": bool(feedback.by_actor),
+    }
+    if "rule" in parameters:
+        context["fixed_filters"] = {"rule": parameters["rule"]}
+    return render(request, "held/held.html", context)
+
+
+@require_safe
+def count(request: Request, server_id: str) -> HttpResponse:
+    """The badge in the navigation."""
+    access.place(request, server_id)
+    return render(request, "held/held.html#count", {"count": held_count(server_id)})
+
+
+@require_POST
+def approve(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.WRITE)
+
+    def button(count: int) -> str:
+        return ngettext("Approve %(count)s piece of feedback", "Approve %(count)s pieces of feedback", count)
+
+    return _decide(request, server, plan_approve, button)
+
+
+@require_POST
+def discard(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.WRITE)
+
+    def button(count: int) -> str:
+        return ngettext("Discard %(count)s piece of feedback", "Discard %(count)s pieces of feedback", count)
+
+    return _decide(request, server, plan_discard, button)
+
+
+def _decide(
+    request: Request,
+    server: Server,
+    plan_for: Callable[[Server, Iterable[HeldRow]], Plan],
+    button: Callable[[int], str],
+) -> HttpResponse:
+    cut_off = cleaned(CutOffForm(request.POST))
+    shown_at = cut_off["shown_at"] or timezone.now()
+    last_id = cut_off["last_id"] or HeldRow.objects.aggregate(last=Max("pk", default=0))["last"]
+    chosen = _chosen_rows(request, server)
+    shown = []
+    for row in chosen:
+        if row.pk <= last_id and row.held_at <= shown_at:
+            shown.append(row)
+
+    def describe_late_rows(outcome: Outcome | None = None) -> str:
+        late = len(chosen) - len(shown)
+        if not late:
+            return ""
+        sentence = ngettext(
+            "%(count)s row was held or repeated after the confirmation was shown, and is still held.",
+            "%(count)s rows were held or repeated after the confirmation was shown, and are still held.",
+            late,
+        )
+        return sentence % {"count": intcomma(late)}
+
+    why_nothing = describe_late_rows() or _why_nothing(request)
+    return confirm_then_apply(
+        request,
+        lambda: plan_for(server, shown),
+        button=lambda plan: button(plan.row_count) % {"count": intcomma(plan.row_count)},
+        nothing=f"{_('Nothing changed.')} {why_nothing}",
+        fields={"shown_at": shown_at.isoformat(), "last_id": str(last_id)},
+        afterwards=describe_late_rows,
+    )
+
+
+def _chosen_rows(request: Request, server: Server) -> list[HeldRow]:
+    feedback = HeldFeedback(server)
+    if "matching" in request.POST:
+        return feedback.matching(_parse_filter(request.POST))
+    return feedback.load(posted_numbers(request, "held"))
+
+
+def _why_nothing(request: Request) -> str:
+    if "matching" in request.POST:
+        return _("No held feedback matches.")
+    if "held" in request.POST:
+        return _("That is no longer held.")
+    return _("Nothing was selected.")
+
+
+def _parse_filter(values: Mapping[str, Any]) -> HeldFilter:
+    """A bad value is refused, since ignoring it would widen a decision on all that match."""
+    data = cleaned(HeldFilterForm(values))
+    return HeldFilter(
+        search=data["q"],
+        kind=data["type"],
+        actor=data["actor"],
+        lineage=data["lineage"],
+        rule_id=data["rule"],
+        rule_kind=data["rule_kind"],
+    )
+
+
+def _persona_names(server: Server) -> dict[int, list[str]]:
+    """The names of the personas that read each lineage."""
+    names: dict[int, list[str]] = {}
+    for persona in learners(server):
+        names.setdefault(persona.lineage, []).append(persona.name)
+    return names
+
+
+def _lines(
+    rows: Sequence[HeldRow], persons: dict[Actor, Person], persona_names: dict[int, list[str]]
+) -> list[HeldLine]:
+    lines = []
+    for row in rows:
+        actor = refs.actor_of(row.subject)
+        if actor in persons:
+            rule_name = str(KIND_NAMES.get(row.rule_kind, ""))
+            lines.append(HeldLine(row, actor, persons[actor], persona_names.get(row.lineage, []), rule_name))
+    return lines
+
+
+def _menus(
+    chosen: dict[str, Any],
+    actors: Iterable[Actor],
+    persons: dict[Actor, Person],
+    persona_names: dict[int, list[str]],
+) -> list[dict[str, Any]]:
+    givers = {}
+    for actor in actors:
+        if actor in persons:
+            givers[str(actor)] = persons[actor].name
+    lineages = {str(lineage): ", ".join(names) for lineage, names in persona_names.items()}
+    # A menu with no entry for its filter would drop that filter at the next search.
+    if "actor" in chosen:
+        givers.setdefault(chosen["actor"], _("Someone with nothing held"))
+    if "lineage" in chosen:
+        lineages.setdefault(chosen["lineage"], _("A removed persona"))
+    return [
+        menu("rule_kind", _("Rule"), {"": _("Any"), **KIND_NAMES}, chosen),
+        menu("actor", _("From"), {"": _("Anyone"), **givers}, chosen),
+        menu("lineage", _("Persona"), {"": _("Any"), **lineages}, chosen),
+        menu("type", _("Type"), {"": _("Both"), **labels.KINDS}, chosen),
+    ]

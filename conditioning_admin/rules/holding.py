@@ -1,0 +1,126 @@
+"""Holding feedback for a manager's decision, and the two decisions: approve and discard."""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from django.utils import timezone
+
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.queries_actors import named_rows
+from conditioning_admin.bot.queries_clock import new_row_time
+from conditioning_admin.bot.rows import chunks, rows_by_key
+from conditioning_admin.ledger import changes_pin_table, side_tables
+from conditioning_admin.ledger.changes_plans import IfChanged, Plan
+from conditioning_admin.ledger.log_lines import line
+from conditioning_admin.ledger.models import Kind
+from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.moves import HELD, OWN_BIN, TABLE, Edit, Holding, Move, added_up, times_of
+from conditioning_admin.ledger.queries import key_of
+from conditioning_admin.prompt.pinning import unpinned
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.rules.models_watching import Notice
+
+
+class Catch(NamedTuple):
+    """A row, and the rule that caught it."""
+
+    row: Row
+    rule_id: int | None
+    rule_kind: str
+    keyword: str = ""
+
+    def holding(self, now: datetime) -> Holding:
+        return Holding(self.rule_id, self.rule_kind, now, self.keyword)
+
+
+def plan_hold(server: Server, catches: Sequence[Catch]) -> Plan:
+    """Moves the rows from the bot's table to ours, with whatever count they have by then.
+
+    Of a pinned row it takes only the repeats, and leaves what the manager pinned.
+    """
+    now = timezone.now()
+    pins = {changes_pin_table.row_key_of(pin): pin for pin in changes_pin_table.pins_of(server)}
+    moves = []
+    for catch in catches:
+        row = catch.row
+        staying = changes_pin_table.before_its_repeat(row, pins[row.key]) if row.key in pins else None
+        times = row.times - times_of(staying)
+        given = Edit(None, row._replace(times=times))
+        moves.append(Move(TABLE, HELD, times, Edit(row, staying), given, catch.holding(now)))
+    return Plan(server, Kind.HOLD, line("held"), moves, IfChanged.FOLLOW)
+
+
+def plan_approve(server: Server, held_rows: Iterable[HeldRow]) -> Plan:
+    """Puts the rows in the bot's table as if they had just been given, adding to any count there."""
+    now = new_row_time()
+    moves = []
+    for chunk in chunks(_waiting(server, held_rows)):
+        existing = rows_by_key(server, [row.key for row in chunk])
+        for row in named_rows(server, chunk):
+            there = existing.get(row.key)
+            arrival = row._replace(id=None, updated_at=now)
+            if there:
+                there = unpinned(there)
+                arrival = added_up(arrival, there)._replace(id=there.id)
+            moves.append(Move(HELD, TABLE, row.times, Edit(row, None), Edit(there, arrival)))
+    return Plan(server, Kind.APPROVE, line("approved"), moves, IfChanged.FOLLOW)
+
+
+def plan_discard(server: Server, held_rows: Iterable[HeldRow]) -> Plan:
+    moves = [Move(HELD, OWN_BIN, row.times, Edit(row, None)) for row in _waiting(server, held_rows)]
+    return Plan(server, Kind.DISCARD, line("discarded"), moves, IfChanged.FOLLOW)
+
+
+def _waiting(server: Server, held_rows: Iterable[HeldRow]) -> list[Row]:
+    """Those that are this server's and whose actor exists. Oldest first, since ids break ties in time."""
+    server_ref = refs.ref_of(server)
+    own = [held for held in held_rows if held.server_ref == server_ref]
+    own.sort(key=lambda held: (held.held_at, held.pk))
+    present = refs.present(held.subject for held in own)
+    return [held.row for held in own if held.subject in present]
+
+
+def hold_new_row(server: Server, catch: Catch) -> HeldRow:
+    """Holds a gesture that we record ourselves, so that it is never in the bot's table.
+
+    Call it inside `ours_then_the_bots`, after `journal.take_turn`.
+    """
+    actor_ref = refs.ref_of_actor(Actor.of(catch.row))
+    assert actor_ref is not None
+    server_ref = refs.ref_of(server)
+    key = key_of(catch.row, actor_ref)
+    existing = side_tables.read(server_ref, [key]).get(key)
+    row = added_up(catch.row, existing.row) if existing else catch.row
+    columns = side_tables.columns_of(row, catch.holding(timezone.now()))
+    columns |= {"server_disc_id": server.server_disc_id, "subject": actor_ref}
+    held, _is_new = HeldRow.objects.update_or_create(server_ref=server_ref, key=key, defaults=columns)
+    Notice.objects.create(server_disc_id=server.server_disc_id)
+    return held
+
+
+def approved(server: Server, rows: Collection[Row]) -> list[Row]:
+    """Those of the rows whose reason and food a manager has approved for their lineage, from anyone."""
+    marks = {mark for mark, _key in _approvals(server, rows)}
+    return [row for row in rows if side_tables.approval_mark(row) in marks]
+
+
+def approved_from_their_actors(server: Server, rows: Sequence[Row]) -> list[Row]:
+    """Those of the rows that were themselves approved, with the food that they have now."""
+    approvals = _approvals(server, rows)
+    actors = refs.actor_refs(rows)
+    found = []
+    for row in rows:
+        actor_ref = actors.get(Actor.of(row), "")
+        if (side_tables.approval_mark(row), key_of(row, actor_ref)) in approvals:
+            found.append(row)
+    return found
+
+
+def _approvals(server: Server, rows: Collection[Row]) -> set[tuple[str, str]]:
+    approvals: set[tuple[str, str]] = set()
+    for chunk in chunks(rows):
+        approvals |= side_tables.approvals_of(refs.ref_of(server), chunk)
+    return approvals

@@ -1,0 +1,233 @@
+"""Looks up what the rules need to know, and asks them for their verdicts."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from django.conf import settings
+from django.db.models import Q, QuerySet
+
+from conditioning_admin.bot import queries_clock
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.models_bot import ConditioningRow, Persona, Server
+from conditioning_admin.bot.queries_slots import leading_groups
+from conditioning_admin.bot.rows import chunks, read_bare_rows, rows_in_groups, server_rows
+from conditioning_admin.ledger.pins import pinned_keys
+from conditioning_admin.prompt.bot_rules import KINDS
+from conditioning_admin.prompt.pinning import PINNED_FROM
+from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows, rows_of
+from conditioning_admin.prompt.text import trim
+from conditioning_admin.rules import holding, identities
+from conditioning_admin.rules.guard_rules import (
+    LATE_COMMIT,
+    ActiveRule,
+    RuleAction,
+    RuleKind,
+    reason_digest,
+    wording_digest,
+)
+from conditioning_admin.rules.keywords import keywords_from_lines
+from conditioning_admin.rules.kinds import Facts, Verdict, judge
+from conditioning_admin.rules.models import Rule, RuleDigest
+from conditioning_admin.rules.queries import (
+    banned_among,
+    lineages_of,
+    persona_refs,
+    present_actors,
+    rules_of,
+    trusted_of,
+)
+from conditioning_admin.rules.watching_memory import digest_of, unseen
+
+
+def verdicts_on(server: Server, arrivals: Sequence[Row], now: datetime) -> list[Verdict]:
+    """By the server's rules that are on. An arrival with no id is a gesture that has yet to be saved."""
+    standing = rules_of(server).filter(is_on=True)
+    if not arrivals or not standing.exists():
+        return []
+    identities.recognise(
+        server, {row.user_id: row.member_id for row in arrivals if row.user_id and row.member_id}
+    )
+    with_reasons = [row for row in arrivals if trim(row.reason)]
+    return verdicts_by(server, active_rules(server, standing), with_reasons, now) if with_reasons else []
+
+
+def verdicts_by(
+    server: Server, rules: Sequence[ActiveRule], arrivals: Sequence[Row], now: datetime
+) -> list[Verdict]:
+    facts = _facts_for(server, rules, arrivals, now)
+    # Most arrivals break no rule, and then there is no need to look up who and what is exempt.
+    if not judge(rules, arrivals, facts):
+        return []
+    facts.trusted = set(present_actors(trusted_of(server).values_list("subject", flat=True)).values())
+    with_approved_wording = holding.approved(server, arrivals)
+    facts.approved_wording = {row.key for row in with_approved_wording}
+    approved = holding.approved_from_their_actors(server, with_approved_wording)
+    facts.approved = {row.key for row in approved}
+    return judge(rules, arrivals, facts)
+
+
+def holding_verdict(server: Server, row: Row) -> Verdict | None:
+    """The verdict that holds a gesture made just now, if a rule has one."""
+    for verdict in verdicts_on(server, [row], queries_clock.bot_now()):
+        if verdict.holds:
+            return verdict
+    return None
+
+
+def active_rules(server: Server, rules: Iterable[Rule]) -> list[ActiveRule]:
+    """Leaves out a rule whose member the bot has deleted, or whose id now belongs to someone else."""
+    rules = list(rules)
+    actors = present_actors(rule.subject for rule in rules)
+    personas: dict[str, Persona] = {}
+    if any(rule.personas for rule in rules):
+        personas = persona_refs(server)
+
+    active = []
+    for rule in rules:
+        if rule.subject and rule.subject not in actors:
+            continue
+        lineages = None
+        if rule.personas:
+            lineages = frozenset(lineages_of(server, rule, personas).values())
+        keywords = None
+        if rule.words:
+            keywords = keywords_from_lines(rule.words, rule.allow)
+        active.append(
+            ActiveRule(
+                id=rule.pk or 0,
+                kind=RuleKind(rule.kind),
+                action=RuleAction(rule.action),
+                since=rule.since,
+                until=rule.until and queries_clock.on_bots_clock(rule.until),
+                lineages=lineages,
+                actor=actors.get(rule.subject),
+                keywords=keywords,
+                limit=rule.limit or 0,
+                last_row_id=rule.last_row_id,
+            )
+        )
+    return active
+
+
+def _facts_for(server: Server, rules: Sequence[ActiveRule], arrivals: Sequence[Row], now: datetime) -> Facts:
+    """Asks only for what these kinds of rule need."""
+    kinds = {rule.kind for rule in rules}
+    facts = Facts(now, slots=settings.RULES.slots)
+    if RuleKind.BANNED in kinds:
+        facts.banned = banned_among(server, [row.member_id for row in arrivals])
+    if RuleKind.PRUNED in kinds:
+        pruned = RuleDigest.objects.filter(rule__in=rules_of(server).filter(kind=RuleKind.PRUNED))
+        facts.kept_out = _listed(pruned, [reason_digest(row.reason) for row in arrivals])
+    limits = [rule.limit for rule in rules if rule.kind is RuleKind.SLOT_LIMIT]
+    if limits and _could_exceed(server, arrivals, min(limits)):
+        facts.groups = _groups_before(server, arrivals)
+        facts.pinned = pinned_keys(server)
+    for rule in rules:
+        if rule.kind is RuleKind.APPROVAL:
+            facts.familiar[rule.id] = _familiar(server, rule, arrivals)
+    return facts
+
+
+def _listed(stored: QuerySet[RuleDigest], digests: Iterable[str]) -> set[str]:
+    found: set[str] = set()
+    for chunk in chunks(set(digests)):
+        found.update(stored.filter(digest__in=chunk).values_list("digest", flat=True))
+    return found
+
+
+def _could_exceed(server: Server, arrivals: Sequence[Row], limit: int) -> bool:
+    """False if nobody has given enough rows to break a slot limit, which spares reading the slots."""
+    if len(arrivals) > limit:
+        return True
+    for row in arrivals:
+        own = server_rows(server).filter(
+            Actor.of(row).rows,
+            persona_lineage_id=row.lineage,
+            conditioning_type=row.kind,
+        )
+        count = own.count()
+        if row.id is None:
+            count += 1  # It has yet to be saved.
+        if count > limit:
+            return True
+    return False
+
+
+def _groups_before(server: Server, arrivals: Sequence[Row]) -> list[Group]:
+    """The leading groups, and those that the arrivals join, as nearly as possible as they were before.
+
+    The bot goes on writing while we judge. Its later rows are left out too, or they would push the arrivals
+    out of the slots, where no limit applies, and then be held themselves.
+    """
+    times = [row.updated_at for row in arrivals if row.updated_at]
+    first_arrival = min(times, default=PINNED_FROM)
+    last_arrival = max(times, default=PINNED_FROM)
+    lineages = {row.lineage for row in arrivals}
+    later_rows = server_rows(server).filter(
+        persona_lineage_id__in=lineages, updated_at__gt=last_arrival, updated_at__lt=PINNED_FROM
+    )
+    joined = {row.group_key for row in [*arrivals, *read_bare_rows(later_rows)]}
+
+    rows = list(rows_in_groups(server, joined))
+    for leading in leading_groups(server, lineages, 2 * settings.RULES.slots, skip=joined).values():
+        rows += rows_of(leading)
+
+    new_rows = [*arrivals, *_yet_to_be_judged(server, rows, after=last_arrival)]
+    new_ids = {row.id for row in new_rows}
+    earlier_rows = []
+    for row in rows:
+        if row.id not in new_ids:
+            earlier_rows.append(row)
+        elif row.created_at and row.created_at < first_arrival:
+            # The repeat overwrote its last time, which was at least this late.
+            earlier_rows.append(row._replace(updated_at=row.created_at))
+    return group_rows(earlier_rows)
+
+
+def _yet_to_be_judged(server: Server, rows: Iterable[Row], after: datetime) -> list[Row]:
+    """Those of the rows that were given after that time, and that no probe has dealt with."""
+    by_digest = {}
+    for row in rows:
+        if row.updated_at and after < row.updated_at < PINNED_FROM:
+            by_digest[digest_of(server, row)] = row
+    return [by_digest[digest] for digest in unseen(by_digest)]
+
+
+def _familiar(server: Server, rule: ActiveRule, arrivals: Sequence[Row]) -> set[RowKey]:
+    """The arrivals whose reason and food their lineage has had since before the rule."""
+    old_reasons: set[tuple[int, str]] = set()
+    for rows in chunks(arrivals):
+        older = _rows_with_reasons(server, rows).exclude(_added_during(rule))
+        old_reasons.update(older.values_list("persona_lineage_id", "reason_normalized").distinct())
+
+    wordings = {}
+    for row in arrivals:
+        if row.food:
+            wordings[row.key] = wording_digest(row.lineage, row.normalized, row.food)
+    old_wordings = _listed(RuleDigest.objects.filter(rule_id=rule.id), wordings.values())
+
+    familiar = set()
+    for row in arrivals:
+        has_old_food = not row.food or wordings[row.key] in old_wordings
+        if has_old_food and (row.lineage, row.normalized) in old_reasons:
+            familiar.add(row.key)
+    return familiar
+
+
+def _added_during(rule: ActiveRule) -> Q:
+    """Selects the rows that were first given while the rule stood, as `ActiveRule.covers` reckons it."""
+    assert rule.since is not None
+    added = Q(created_at__gte=rule.since)
+    if rule.last_row_id is not None:
+        added |= Q(pk__gt=rule.last_row_id, created_at__gte=rule.since - LATE_COMMIT)
+    return added
+
+
+def _rows_with_reasons(server: Server, rows: Sequence[Row]) -> QuerySet[ConditioningRow]:
+    """Whatever the gesture. Every kind and action is named so that the bot's unique index can be used."""
+    return server_rows(server).filter(
+        persona_lineage_id__in={row.lineage for row in rows},
+        conditioning_type__in=KINDS,
+        action_key__in={*settings.RULES.actions, *(row.action for row in rows)},
+        reason_normalized__in={row.normalized for row in rows},
+    )

@@ -1,0 +1,318 @@
+"""Makes, changes and removes standing rules. The log names a rule's kind, never its member or words."""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, Max, Q
+from django.utils import timezone, translation
+from django.utils.translation import gettext as _
+
+from conditioning_admin.alerts.models import Failure, Webhook
+from conditioning_admin.alerts.services import remove_webhook
+from conditioning_admin.bot import queries_clock, refs
+from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.models_bot import ConditioningRow, Server
+from conditioning_admin.bot.rows import chunks, server_rows
+from conditioning_admin.errors import InvalidField, Refused
+from conditioning_admin.ledger.changes_log import record_event
+from conditioning_admin.ledger.log_lines import line
+from conditioning_admin.ledger.models import Kind
+from conditioning_admin.ledger.models_held import Approval
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.permissions.levels import Level
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.text import trim
+from conditioning_admin.rules import identities
+from conditioning_admin.rules.guard_rules import (
+    RuleAction,
+    RuleKind,
+    catch_digest,
+    reason_digest,
+    wording_digest,
+)
+from conditioning_admin.rules.models import KIND_NAMES, AlertedRow, Rule, RuleDigest, TrustedMember
+from conditioning_admin.rules.queries import persona_refs, rules_of, trusted_of
+from conditioning_admin.rules.services_rule_drafts import RuleDraft, subject_for, unsaved_rule
+
+MOST_MEMBER_RULES = 1000
+MOST_RULES_OF_A_KIND = 10
+MOST_TRUSTED = 1000
+SENSIBLE_SLOT_LIMIT = 3
+ALERTED_ROWS_KEPT = 10
+
+_SETTINGS = ("action", "personas", "subject", "until", "words", "allow", "limit")
+
+
+@transaction.atomic
+def make_rule(server: Server, draft: RuleDraft, author: Author) -> Rule:
+    """Asking twice makes one rule. A member or a `pruned` rule that exists already is changed instead."""
+    author.require(Level.MANAGER, server.server_disc_id)
+    rule = unsaved_rule(server, draft)
+    if draft.actor is not None:
+        set_trusted(server, draft.actor, False, author)  # Or the rule would do nothing.
+    of_its_kind = rules_of(server).filter(kind=rule.kind)
+    for existing in of_its_kind.filter(subject=rule.subject):
+        if draft.kind in (RuleKind.MEMBER, RuleKind.PRUNED) or _same_settings(existing, rule):
+            change_rule(server, existing, draft, author)
+            set_rule_on(server, existing, True, author)
+            return existing
+
+    most = MOST_MEMBER_RULES if draft.kind is RuleKind.MEMBER else MOST_RULES_OF_A_KIND
+    if of_its_kind.count() >= most:
+        problem = _("A server can have %(limit)s rules of this kind. Remove one first.")
+        raise InvalidField("kind", problem % {"limit": most})
+    _begin(server, rule)
+    identities.note_lineages(server, rule)
+    _log("made_rule", rule, author)
+    return rule
+
+
+@transaction.atomic
+def change_rule(server: Server, rule: Rule, draft: RuleDraft, author: Author) -> None:
+    _require_own(server, rule, author)
+    wanted = unsaved_rule(server, draft)
+    if wanted.kind != rule.kind or wanted.subject != rule.subject:
+        raise InvalidField("kind", _("A rule keeps its kind and its member. Make a new one instead."))
+    if _same_settings(rule, wanted):
+        return
+    if rule.has_ended:
+        _begin(server, rule)
+    for name in _SETTINGS:
+        setattr(rule, name, getattr(wanted, name))
+    rule.save(update_fields=_SETTINGS)
+    identities.note_lineages(server, rule)
+    _log("changed_rule", rule, author)
+
+
+@transaction.atomic
+def set_rule_on(server: Server, rule: Rule, is_on: bool, author: Author) -> None:
+    """What arrived while a rule was off is not judged when it is turned on again."""
+    _require_own(server, rule, author)
+    stored = Rule.objects.filter(Q(is_on=not is_on) | Q(is_suspended=True), pk=rule.pk)
+    was_changed = stored.update(is_on=is_on, is_suspended=False)
+    rule.is_on, rule.is_suspended = is_on, False
+    if was_changed and is_on:
+        _begin(server, rule)
+        _log("rule_on", rule, author)
+    elif was_changed:
+        _log("rule_off", rule, author)
+
+
+@transaction.atomic
+def end_suspension(server: Server, is_on: bool, author: Author) -> bool:
+    """Unless `is_on`, the rules stay off and the webhook is removed. False if nothing was suspended."""
+    author.require(Level.MANAGER, server.server_disc_id)
+    suspended = list(rules_of(server).filter(is_suspended=True))
+    for rule in suspended:
+        set_rule_on(server, rule, is_on, author)
+    webhook = Webhook.objects.filter(server_disc_id=server.server_disc_id, failure=Failure.SUSPENDED)
+    if not webhook.exists():
+        return bool(suspended)
+    if is_on:
+        webhook.update(is_dead=False, failure="", failures_in_a_row=0)
+        record_event(server.server_disc_id, Kind.ALERTS, author, line("resumed_webhook"))
+    else:
+        remove_webhook(server.server_disc_id, author)
+    return True
+
+
+@transaction.atomic
+def remove_rule(server: Server, rule: Rule, author: Author) -> None:
+    """What it has held stays held."""
+    _require_own(server, rule, author)
+    deleted, _by_model = Rule.objects.filter(pk=rule.pk).delete()
+    if deleted:
+        _log("removed_rule", rule, author)
+
+
+def missing_from_sensible_start(server: Server) -> list[RuleDraft]:
+    drafts = [RuleDraft(RuleKind.SUSPICIOUS), RuleDraft(RuleKind.BANNED)]
+    if settings.RULES.slots > SENSIBLE_SLOT_LIMIT:
+        drafts.append(RuleDraft(RuleKind.SLOT_LIMIT, limit=SENSIBLE_SLOT_LIMIT))
+    present = set(rules_of(server).values_list("kind", flat=True))
+    return [draft for draft in drafts if draft.kind not in present]
+
+
+@transaction.atomic
+def start_sensibly(server: Server, author: Author) -> list[Rule]:
+    """Adds the rules that suit most servers, except for kinds that this one has already."""
+    author.require(Level.MANAGER, server.server_disc_id)
+    made = []
+    for draft in missing_from_sensible_start(server):
+        made.append(make_rule(server, draft, author))
+    return made
+
+
+def hold_member(server: Server, actor: Actor, until: datetime | None, author: Author) -> Rule:
+    """Holds what a member or persona sends from now on. They stop being trusted."""
+    return make_rule(server, RuleDraft(RuleKind.MEMBER, actor=actor, until=until), author)
+
+
+@transaction.atomic
+def lift_hold(server: Server, actor: Actor, author: Author) -> bool:
+    """False if there was no hold. What was held stays held."""
+    author.require(Level.MANAGER, server.server_disc_id)
+    holds = list(rules_of(server).filter(kind=RuleKind.MEMBER, subject=identities.subject_of(server, actor)))
+    for rule in holds:
+        remove_rule(server, rule, author)
+    return bool(holds)
+
+
+@transaction.atomic
+def keep_out(
+    server: Server, reasons: Iterable[str], author: Author, lineages: Collection[int] = ()
+) -> list[str]:
+    """Holds these reasons from now on, whoever posts them. Returns the digests that are new.
+
+    If need be, the server's `pruned` rule is made, turned on, set to hold, and widened to `lineages`.
+    """
+    author.require(Level.MANAGER, server.server_disc_id)
+    digests = set()
+    for reason in reasons:
+        if trim(reason):
+            digests.add(reason_digest(reason))
+    if not digests:
+        return []
+    rule = rules_of(server).filter(kind=RuleKind.PRUNED).first()
+    if rule is None:
+        rule = make_rule(server, RuleDraft(RuleKind.PRUNED), author)
+    personas = _widened(server, rule.personas, lineages)
+    if not rule.holds or personas != rule.personas:
+        rule.action = RuleAction.HOLD.value
+        rule.personas = personas
+        rule.save(update_fields=["action", "personas"])
+        identities.note_lineages(server, rule)
+        _log("changed_rule", rule, author)
+    set_rule_on(server, rule, True, author)
+    for chunk in chunks(digests):
+        Approval.objects.filter(server_ref=refs.ref_of(server), reason_digest__in=chunk).delete()
+
+    added = sorted(digests - set(rule.digests.values_list("digest", flat=True)))
+    _add_digests(rule, added)
+    if added:
+        record_event(server.server_disc_id, Kind.RULE, author, line("kept_out", count=len(added)))
+    return added
+
+
+def _widened(server: Server, limited_to: list[str], lineages: Collection[int]) -> list[str]:
+    """The personas that a rule has to be limited to if it is also to cover these lineages."""
+    if not limited_to:
+        return []
+    widened = set(limited_to)
+    for ref, persona in persona_refs(server).items():
+        if persona.persona_lineage_id in lineages:
+            widened.add(ref)
+    return sorted(widened)
+
+
+def let_back_in(server: Server, reasons: Iterable[str], author: Author) -> int:
+    """The reverse of `keep_out`. Returns how many of the reasons were being kept out."""
+    digests = [reason_digest(reason) for reason in reasons]
+    return let_digests_back_in(server, digests, author)
+
+
+@transaction.atomic
+def let_digests_back_in(server: Server, digests: Iterable[str], author: Author) -> int:
+    author.require(Level.MANAGER, server.server_disc_id)
+    kept_out = RuleDigest.objects.filter(rule__in=rules_of(server).filter(kind=RuleKind.PRUNED))
+    count = 0
+    for chunk in chunks(digests):
+        deleted, _by_model = kept_out.filter(digest__in=chunk).delete()
+        count += deleted
+    if count:
+        record_event(server.server_disc_id, Kind.RULE, author, line("let_back_in", count=count))
+    return count
+
+
+@transaction.atomic
+def set_trusted(server: Server, actor: Actor, is_trusted: bool, author: Author) -> bool:
+    """A trusted member passes every rule, so trusting one lifts their hold. False if nothing changed."""
+    author.require(Level.MANAGER, server.server_disc_id)
+    if not is_trusted:
+        return end_trust(server, identities.subject_of(server, actor), author)
+
+    subject = subject_for(server, actor)
+    if trusted_of(server).exclude(subject=subject).count() >= MOST_TRUSTED:
+        raise InvalidField("actor", _("A server can trust %(limit)s members.") % {"limit": MOST_TRUSTED})
+    lift_hold(server, actor, author)
+    _trusted, is_new = TrustedMember.objects.get_or_create(
+        server_disc_id=server.server_disc_id,
+        subject=subject,
+        defaults={"member_digest": identities.digest_for(server.server_disc_id, subject)},
+    )
+    if is_new:
+        record_event(server.server_disc_id, Kind.RULE, author, line("trusted"))
+    return is_new
+
+
+@transaction.atomic
+def end_trust(server: Server, subject: str, author: Author) -> bool:
+    author.require(Level.MANAGER, server.server_disc_id)
+    deleted, _by_model = trusted_of(server).filter(subject=subject).delete()
+    if deleted:
+        record_event(server.server_disc_id, Kind.RULE, author, line("distrusted"))
+    return bool(deleted)
+
+
+def add_catches(rule_id: int, count: int) -> None:
+    if count:
+        Rule.objects.filter(pk=rule_id).update(caught=F("caught") + count, last_caught_at=timezone.now())
+
+
+def remember_alerted_rows(rule_id: int, rows: Sequence[Row]) -> None:
+    """Keeps track of the latest few that a rule has caught and not held. `rows` has the oldest first."""
+    if not rows or not Rule.objects.filter(pk=rule_id).exists():
+        return
+    latest = {}
+    for row in rows[-ALERTED_ROWS_KEPT:]:
+        if row.id is not None:
+            latest[row.id] = AlertedRow(rule_id=rule_id, row_id=row.id, digest=catch_digest(row))
+    remembered = AlertedRow.objects.filter(rule_id=rule_id)
+    remembered.filter(row_id__in=latest).delete()
+    AlertedRow.objects.bulk_create(latest.values())
+    older = list(remembered.order_by("-pk").values_list("pk", flat=True)[ALERTED_ROWS_KEPT:])
+    remembered.filter(pk__in=older).delete()
+
+
+def _require_own(server: Server, rule: Rule, author: Author) -> None:
+    author.require(Level.MANAGER, server.server_disc_id)
+    if rule.server_disc_id != server.server_disc_id:
+        raise Refused(_("This server has no such rule."))
+
+
+def _same_settings(one: Rule, other: Rule) -> bool:
+    return all(getattr(one, name) == getattr(other, name) for name in _SETTINGS)
+
+
+def _begin(server: Server, rule: Rule) -> None:
+    """Saves the rule as judging what arrives from now on."""
+    rule.since = queries_clock.exact_bot_now()
+    rule.last_row_id = ConditioningRow.objects.aggregate(last=Max("pk", default=0))["last"]
+    if rule.pk:
+        rule.save(update_fields=["since", "last_row_id"])
+    else:
+        rule.save()
+    if rule.kind == RuleKind.MEMBER and rule.holds:
+        # Or they could go on repeating whatever was approved before the hold.
+        Approval.objects.filter(server_ref=refs.ref_of(server), subject=rule.subject).delete()
+    if rule.kind == RuleKind.APPROVAL:
+        # A row's creation time shows that its reason is old. It cannot for the food, which a repeat replaces.
+        with_food = server_rows(server).filter(action_text__gt="")
+        wordings = with_food.values_list("persona_lineage_id", "reason_normalized", "action_text")
+        digests = set()
+        for lineage, normalized, food in wordings:
+            digests.add(wording_digest(lineage, normalized, food))
+        _add_digests(rule, digests)
+
+
+def _add_digests(rule: Rule, digests: Iterable[str]) -> None:
+    added = [RuleDigest(rule=rule, digest=digest) for digest in digests]
+    RuleDigest.objects.bulk_create(added, batch_size=2000, ignore_conflicts=True)
+
+
+def _log(line_kind: str, rule: Rule, author: Author) -> None:
+    with translation.override(None):
+        label = str(KIND_NAMES[rule.kind])
+    record_event(rule.server_disc_id, Kind.RULE, author, line(line_kind, id=rule.pk, label=label))

@@ -1,0 +1,98 @@
+"""A persona's reward and punish switches, and a server's capabilities."""
+
+from collections.abc import Iterable, Sequence
+
+from django.utils import translation
+
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.models import PersonaConfig
+from conditioning_admin.bot.models_bot import Persona, Server
+from conditioning_admin.bot.settings import LACKS_GRANT, Capability, lacks_grant
+from conditioning_admin.errors import Refused
+from conditioning_admin.ledger.changes_log import Written, new_change
+from conditioning_admin.ledger.flags import Flag, lineages_of, notify_bot
+from conditioning_admin.ledger.log_lines import OFF, ON, line
+from conditioning_admin.ledger.models import Change, Kind
+from conditioning_admin.ledger.writing import Journal
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.permissions.levels import Level
+from conditioning_admin.prompt.bot_rules import REWARD
+from conditioning_admin.prompt.slots import Learner
+
+
+def set_switch(
+    server: Server, learners: Sequence[Learner], kind: str, enabled: bool, author: Author
+) -> Change | None:
+    """Turns the personas' rewards or punishments on or off. None if all were set that way already."""
+    author.require(Level.MANAGER, server.server_disc_id)
+    persona_ids = [learner.id for learner in learners]
+    owners = refs.current_refs(Persona, persona_ids)
+    section = "Rewards" if kind == REWARD else "Punishments"
+    flags = []
+    for learner in learners:
+        if learner.id in owners:
+            flag = Flag(
+                subject=owners[learner.id],
+                table=PersonaConfig._meta.db_table,
+                column=f"{kind}_conditioning_enabled",
+                default=True,
+                label=f"{section} for {learner.name}",
+            )
+            flags.append(flag)
+    if len(learners) == 1:
+        summary = line(f"{kind}_{_state(enabled)}", persona=learners[0].name)
+    else:
+        summary = line(f"all_{kind}_{_state(enabled)}")
+    persona_names = [learner.name for learner in learners]
+    return _set(server, Kind.SWITCH, summary, flags, enabled, author, persona_names)
+
+
+def set_capability(server: Server, capability: Capability, enabled: bool, author: Author) -> Change | None:
+    with translation.override(None):
+        label = capability.label
+    flag = Flag(refs.ref_of(server), capability.table, capability.column, capability.default, label)
+    author.require(flag.level_needed, server.server_disc_id)
+    if lacks_grant(capability):
+        raise Refused(str(LACKS_GRANT))
+    summary = line(f"capability_{_state(enabled)}", label=label)
+    return _set(server, Kind.CAPABILITY, summary, [flag], enabled, author)
+
+
+def _state(enabled: bool) -> str:
+    return ON if enabled else OFF
+
+
+def _set(
+    server: Server,
+    kind: Kind,
+    summary: str,
+    flags: list[Flag],
+    enabled: bool,
+    author: Author,
+    persona_names: Iterable[str] = (),
+) -> Change | None:
+    change = new_change(
+        server.server_disc_id,
+        kind,
+        author,
+        summary,
+        server_ref=refs.ref_of(server),
+        before=_state(not enabled),
+        after=_state(enabled),
+    )
+
+    def write(batch: Sequence[Flag]) -> Written:
+        different = [flag for flag in batch if flag.read(lock=True) != enabled]
+        present = refs.present(flag.subject for flag in different)
+        saved = []
+        for flag in different:
+            if flag.subject in present:
+                flag.write(enabled)
+                saved.append(flag.saved(enabled))
+        if saved:
+            notify_bot(server.server_disc_id)
+        return Written(len(saved), flags=saved)
+
+    journal = Journal(change, persona_names, lineages_of(server))
+    journal.run(flags, write)
+    return change if journal.written else None

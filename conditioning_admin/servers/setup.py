@@ -1,0 +1,234 @@
+"""Standalone, the servers and personas that an operator sets up. Declaring one again changes nothing."""
+
+from collections.abc import Container
+from dataclasses import dataclass, replace
+
+from django.conf import settings
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.db import transaction
+from django.utils.text import slugify
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.models_bot import Persona, Server
+from conditioning_admin.bot.personas import learners, match_name
+from conditioning_admin.bot.rows import server_rows
+from conditioning_admin.errors import Refused
+from conditioning_admin.history.history_recording import after_persona_change, catch_up
+from conditioning_admin.ledger.changes_log import record_event, require_writable
+from conditioning_admin.ledger.log_lines import line
+from conditioning_admin.ledger.models import Change, Kind, SavedMove
+from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.pins import keep_pins
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.permissions.levels import Level
+from conditioning_admin.permissions.models import Grant, ServerProfile
+from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.servers import erasure
+
+_LONGEST_MADE_UP_ID = 40
+
+
+class NameTaken(Refused):
+    """Another persona of the server has that name."""
+
+
+class GaveFeedback(Refused):
+    """Deleting the persona would erase feedback that it gave, and the author has not agreed to that."""
+
+
+@dataclass(frozen=True)
+class Deletion:
+    kept: int
+    """The rows that the persona had received, which stay."""
+    erased: int
+    """The rows that it had given, held ones included."""
+
+
+def ensure_server(server_id: str, name: str | None, author: Author) -> tuple[ServerProfile, bool]:
+    """Creates the server if need be, and returns its profile and whether it is new.
+
+    `name` is the bot's name for it, which is shown unless its managers have chosen another.
+    """
+    _require_allowed(author, server_id)
+    with transaction.atomic():
+        _server, is_new = Server.objects.get_or_create(server_disc_id=server_id)
+        profile, _is_new = ServerProfile.objects.get_or_create(server_disc_id=server_id)
+        if name:
+            profile.discord_name = name
+            profile.save(update_fields=["discord_name"])
+        if is_new:
+            record_event(server_id, Kind.SERVER, author, line("added_server"))
+    return profile, is_new
+
+
+def add_server(name: str, server_id: str, author: Author) -> tuple[ServerProfile, bool]:
+    """Returns the server's profile, and whether it is new. A server that exists is left as it is.
+
+    With an empty id, it is the server that has this name, or else a new one with an id made from the name.
+    """
+    _require_allowed(author, server_id)
+    with transaction.atomic():
+        server_id = server_id or _id_of_server_named(name) or _unused_server_id(name)
+        if Server.objects.filter(server_disc_id=server_id).exists():
+            return ServerProfile.of(server_id), False
+        return ensure_server(server_id, name, author)
+
+
+def ensure_persona(server: Server, name: str, lineage: int | None, author: Author) -> tuple[Learner, bool]:
+    """Returns the persona of that name, and whether it had to be created. The first one is the main one."""
+    _require_allowed(author, server.server_disc_id)
+    catch_up(server)
+    with transaction.atomic():
+        personas = _locked_personas(server)
+        if existing := match_name(personas, name):
+            if lineage not in (None, existing.lineage):
+                raise Refused(_("That persona exists already, with the lineage %s.") % existing.lineage)
+            return existing, False
+        if lineage is None:
+            lineage = unused_lineage(lineages_in_use(server))
+        made = Persona.objects.create(
+            server=server,
+            persona_nickname=name,
+            is_alter=server.personas.filter(is_alter=False).exists(),
+            persona_lineage_id=lineage,
+        )
+        change = record_event(server.server_disc_id, Kind.SERVER, author, line("added_persona", persona=name))
+    after_persona_change(server, change, [lineage])
+    return Learner(made.pk, name, lineage), True
+
+
+def rename_persona(server: Server, learner: Learner, name: str, author: Author) -> Learner:
+    """It keeps its id and all of its feedback, which from now on is worded with the new name."""
+    _require_allowed(author, server.server_disc_id)
+    catch_up(server)
+    with transaction.atomic():
+        others = [other for other in _locked_personas(server) if other.id != learner.id]
+        if match_name(others, name):
+            raise NameTaken(_("This server has a persona with that name already."))
+        persona = _persona_of(server, learner)
+        old_name = persona.persona_nickname
+        if name == old_name:
+            return replace(learner, name=name)
+        persona.persona_nickname = name
+        persona.save(update_fields=["persona_nickname"])
+        summary = line("renamed_persona")
+        change = record_event(server.server_disc_id, Kind.SERVER, author, summary, old_name, name)
+    # It is named in the others' prompts too, where it has given them feedback.
+    lineages = {one.lineage for one in [learner, *others]}
+    after_persona_change(server, change, lineages)
+    return replace(learner, name=name)
+
+
+def delete_persona(server: Server, learner: Learner, author: Author, *, erase_given: bool) -> Deletion:
+    """The feedback that it received stays, and returns to a persona that is added with its lineage.
+
+    What it gave cannot outlive it, or come back by an undo. If there is any, this needs `erase_given`.
+    """
+    _require_allowed(author, server.server_disc_id)
+    catch_up(server)
+    with transaction.atomic():
+        lineages = {one.lineage for one in _locked_personas(server)}
+        persona = _persona_of(server, learner)
+        persona_ref = refs.ref_of(persona)
+        given = persona.given.count() + HeldRow.objects.filter(subject=persona_ref).count()
+        if given and not erase_given:
+            raise _gave_feedback(given)
+
+        erasure.erase_now(persona_ref)
+        persona.delete()
+        _ensure_main_persona(server)
+        kept = server_rows(server).filter(persona_lineage_id=learner.lineage).count()
+        summary = line("deleted_named_persona", persona=persona.persona_nickname, rows=given)
+        change = record_event(server.server_disc_id, Kind.SERVER, author, summary)
+    keep_pins(server)
+    after_persona_change(server, change, lineages)
+    return Deletion(kept=kept, erased=given)
+
+
+def lineages_in_use(server: Server) -> set[int]:
+    """A new persona must not inherit a deleted one's feedback, be it present, held or saved for undo."""
+    server_ref = refs.ref_of(server)
+    held = HeldRow.objects.filter(server_ref=server_ref)
+    saved = SavedMove.objects.filter(batch__change__server_ref=server_ref)
+    used = {persona.lineage for persona in learners(server)}
+    used.update(server_rows(server).values_list("persona_lineage_id", flat=True).distinct())
+    used.update(held.values_list("lineage", flat=True).distinct())
+    used.update(saved.values_list("lineage", flat=True).distinct())
+    return used
+
+
+def unused_lineage(used: Container[int]) -> int:
+    lineage = 1
+    while lineage in used:
+        lineage += 1
+    return lineage
+
+
+def _require_allowed(author: Author, server_id: str) -> None:
+    author.require(Level.OPERATOR, server_id)
+    require_writable()
+    if settings.ATTACHED:
+        raise Refused(_("Servers and personas belong to the attached bot, so change them there."))
+
+
+def _locked_personas(server: Server) -> list[Learner]:
+    """The server's personas, which nobody else can add to or change until the transaction ends."""
+    Server.objects.select_for_update().filter(pk=server.pk).first()
+    return learners(server)
+
+
+def _persona_of(server: Server, learner: Learner) -> Persona:
+    # The lock makes a gesture by this persona wait, so that no row of its own arrives uncounted.
+    persona = server.personas.select_for_update().filter(pk=learner.id).first()
+    if persona is None:
+        raise Refused(_("That persona has just been deleted."))
+    return persona
+
+
+def _gave_feedback(rows: int) -> GaveFeedback:
+    message = ngettext(
+        "This persona has given %(count)s row of feedback, which would be erased with it for good.",
+        "This persona has given %(count)s rows of feedback, which would be erased with it for good.",
+        rows,
+    )
+    return GaveFeedback(message % {"count": intcomma(rows)})
+
+
+def _ensure_main_persona(server: Server) -> None:
+    """When the main persona is gone, the oldest of the others takes its place."""
+    if server.personas.filter(is_alter=False).exists():
+        return
+    if oldest := server.personas.order_by("pk").first():
+        oldest.is_alter = False
+        oldest.save(update_fields=["is_alter"])
+
+
+def _id_of_server_named(name: str) -> str | None:
+    profiles = ServerProfile.objects.filter(server_disc_id__in=Server.objects.values("server_disc_id"))
+    for profile in profiles.order_by("pk"):
+        if profile.name.casefold() == name.casefold():
+            return profile.server_disc_id
+    return None
+
+
+def _unused_server_id(name: str) -> str:
+    stem = slugify(name)[:_LONGEST_MADE_UP_ID].strip("-_")
+    if not stem or stem.isdecimal():
+        # A number could be a Discord server's id, whose managers would then be let in.
+        stem = f"server-{stem}".rstrip("-")
+    server_id = stem
+    number = 1
+    while _was_ever_used(server_id):
+        number += 1
+        server_id = f"{stem}-{number}"
+    return server_id
+
+
+def _was_ever_used(server_id: str) -> bool:
+    """A new server must not inherit what a deleted one left behind, such as its log."""
+    for model in (Server, ServerProfile, Change, Grant):
+        if model._default_manager.filter(server_disc_id=server_id).exists():
+            return True
+    return False

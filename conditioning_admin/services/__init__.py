@@ -1,1 +1,0 @@
-"""Writes. Pages, the API, Django admin and commands all call these."""

@@ -1,1 +1,0 @@
-"""A change is planned, confirmed, written in batches, recorded, and open to undo."""

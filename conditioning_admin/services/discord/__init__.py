@@ -1,1 +1,0 @@
-"""Calls to Discord, with the waits and caches that keep them few."""

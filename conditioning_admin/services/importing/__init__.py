@@ -1,1 +1,0 @@
-"""Turns a file into a plan of new rows."""

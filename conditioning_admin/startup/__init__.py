@@ -1,1 +1,0 @@
-"""What is checked and prepared before the dashboard serves."""

@@ -1,0 +1,340 @@
+"""Works out what importing a file would do, and writes nothing."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from django.conf import settings
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.queries_clock import bot_now
+from conditioning_admin.bot.queries_slots import with_names
+from conditioning_admin.bot.queries_times import with_a_pinned_row
+from conditioning_admin.bot.rows import read_rows, server_rows
+from conditioning_admin.discord.names import Directory
+from conditioning_admin.errors import Invalid
+from conditioning_admin.ledger import log_lines
+from conditioning_admin.ledger.changes_plans import IfChanged, Plan
+from conditioning_admin.ledger.diffs import PersonaDiff, as_saved
+from conditioning_admin.ledger.models import Kind
+from conditioning_admin.ledger.moves import added_up
+from conditioning_admin.ledger.pins import pinned_keys
+from conditioning_admin.prompt import pinning
+from conditioning_admin.prompt.block import build_block
+from conditioning_admin.prompt.diff import diff_blocks
+from conditioning_admin.prompt.rows import Row, RowKey, group_rows
+from conditioning_admin.prompt.slots import Slots
+from conditioning_admin.prompt.wording import gettext_noop
+from conditioning_admin.transfer import importing_foreign
+from conditioning_admin.transfer.formats.contents import Contents
+from conditioning_admin.transfer.formats.entries import Entry, Options
+from conditioning_admin.transfer.formats.formats_problems import BadValue, Message, Problem
+from conditioning_admin.transfer.formats.reading import read_file
+from conditioning_admin.transfer.importing_choices import Choices
+from conditioning_admin.transfer.importing_newcomers import Newcomers
+from conditioning_admin.transfer.importing_sources import Sources
+from conditioning_admin.transfer.matching import MatchedActor, Matcher, UnknownActor, UnknownPersona
+
+_BEFORE_ANY_PIN = datetime(4000, 1, 1, tzinfo=UTC)
+
+
+class BadImport(Invalid):
+    """`notes` say how the file was decoded. `could_create` is whether a problem is only someone missing."""
+
+    def __init__(
+        self, problems: list[Problem], notes: Sequence[str] = (), could_create: bool = False
+    ) -> None:
+        text = ngettext(
+            "Nothing was imported: the file has %(count)s problem.",
+            "Nothing was imported: the file has %(count)s problems.",
+            len(problems),
+        )
+        super().__init__(text % {"count": intcomma(len(problems))})
+        self.problems = sorted(problems, key=lambda problem: problem.row or 0)
+        self.notes = notes
+        self.could_create = could_create
+
+
+@dataclass(frozen=True)
+class Import:
+    plan: Plan
+    """If there are newcomers, apply the plan that `newcomers.admit` returns for it."""
+    notes: list[str]
+    nothing: str
+    """What to say if it is empty."""
+    newcomers: Newcomers
+
+    @property
+    def is_empty(self) -> bool:
+        return self.plan.is_empty and not self.newcomers
+
+
+def plan_import(server: Server, data: bytes, choices: Choices) -> Import:
+    """Raises UnclearEncoding if someone must choose one, and BadImport, with every problem, for bad rows."""
+    options = Options(
+        rules=settings.RULES,
+        date_order=choices.date_order,
+        needs_persona=choices.into is None,
+        encoding=choices.encoding,
+        now=bot_now(),
+    )
+    contents = read_file(data, options)
+    if contents.unclear_encoding:
+        raise contents.unclear_encoding
+    has_rows = bool(contents.entries)
+    importing_foreign.tell_local_members_apart(contents)
+    importing_foreign.refuse_unknown_gestures(contents)
+
+    collector = _Collector(server, contents, choices)
+    collector.collect()
+    if contents.problems:
+        notes = []
+        if contents.encoding_note:
+            notes.append(contents.encoding_note.text(_))
+        raise BadImport(contents.problems, notes, collector.could_create)
+
+    sources = Sources(server, collector.rows)
+    pin_count, left_unpinned = _pin(server, collector.rows, collector.marked)
+    moves = [move for row in collector.rows.values() for move in sources.moves_for(row)]
+    plan = Plan(server, Kind.IMPORT, log_lines.line("imported"), moves, IfChanged.LEAVE)
+    newcomers = collector.matcher.newcomers.in_rows_of(plan)
+
+    notes = sources.notes + _pin_notes(pin_count, left_unpinned)
+    notes += _newcomer_notes(newcomers)
+    for note in contents.notes:
+        notes.append(note.text(_))
+    if not has_rows:
+        return Import(plan, notes, _("The file has no rows."), newcomers)
+    return Import(plan, notes, _("There is nothing new to import."), newcomers)
+
+
+def new_prompts(found: Import) -> list[PersonaDiff]:
+    """The prompts of the personas that an import would create, which a plan's own diffs leave out."""
+    server = found.plan.server
+    directory = Directory(server)
+    added: dict[int, list[Row]] = {persona.lineage: [] for persona in found.newcomers.personas}
+    for position, edit in enumerate(found.plan.edits):
+        if edit.row.lineage in added:
+            added[edit.row.lineage].append(as_saved(edit.row, position))
+
+    diffs = []
+    for persona in found.newcomers.personas:
+        # A persona that returns to its own server reads the rows that it left there, too.
+        orphaned = read_rows(server_rows(server).filter(persona_lineage_id=persona.lineage))
+        groups = group_rows(orphaned + added[persona.lineage])
+        empty = with_names(build_block(Slots.fill(persona, [], settings.RULES)), directory)
+        filled = with_names(build_block(Slots.fill(persona, groups, settings.RULES)), directory)
+        if groups:
+            diffs.append(PersonaDiff(persona, diff_blocks(empty, filled)))
+    return diffs
+
+
+class _Collector:
+    """Turns a file's entries into the server's rows, and adds what it finds to the problems and notes."""
+
+    def __init__(self, server: Server, contents: Contents, choices: Choices) -> None:
+        self.contents = contents
+        self.skips_unknown_actors = choices.skip_unknown_actors
+        self.matcher = Matcher(server, contents, choices.into, choices.create_for)
+        self.rows: dict[RowKey, Row] = {}
+        self.marked: set[RowKey] = set()
+        """The rows that the file marks as pinned."""
+        self.could_create = False
+        self._unknown_actors: list[int] = []
+        self._repeats: list[int] = []
+        self._dated_like_pins: list[int] = []
+
+    def collect(self) -> None:
+        """Empties `contents.entries` as it goes, so that a large file is not held twice."""
+        if self.matcher.into is None:
+            self._place_personas()
+        entries = self.contents.entries
+        lineages = {}
+        for number, entry in entries.items():
+            lineages[number] = self._lineage(number, entry)
+        for number, lineage in lineages.items():
+            entry = entries.pop(number)
+            actor = self._actor(number, entry)
+            if lineage is not None and actor is not None:
+                self._add(number, entry, _row_of(entry, lineage, actor))
+        self._add_notes()
+
+    def _place_personas(self) -> None:
+        try:
+            unlike = self.matcher.place(self.contents.personas)
+        except BadValue as error:
+            self._refuse(None, "personas", error)
+            return
+        if unlike:
+            template = gettext_noop(
+                "These personas are missing here or have other switches, and are left so: %(names)s."
+            )
+            self.contents.note(template, names=unlike)
+
+    def _lineage(self, number: int, entry: Entry) -> int | None:
+        try:
+            return self.matcher.lineage(entry)
+        except BadValue as error:
+            self._refuse(number, "persona", error)
+            return None
+
+    def _actor(self, number: int, entry: Entry) -> MatchedActor | None:
+        try:
+            return self.matcher.actor(entry, may_create=not self.skips_unknown_actors)
+        except BadValue as error:
+            if self.skips_unknown_actors and isinstance(error, UnknownActor):
+                self._unknown_actors.append(number)
+            elif entry.actor_id is None:
+                self._refuse(number, "actor_persona", error)
+            else:
+                self._refuse(number, "actor_id", error)
+            return None
+
+    def _refuse(self, number: int | None, field_name: str, error: BadValue) -> None:
+        self.contents.problems.append(Problem(number, field_name, error.message))
+        if isinstance(error, UnknownActor | UnknownPersona) and not settings.ATTACHED:
+            self.could_create = True
+
+    def _add(self, number: int, entry: Entry, row: Row) -> None:
+        if pinning.is_pinned(row.updated_at):
+            self._dated_like_pins.append(number)
+            row = row._replace(updated_at=_BEFORE_ANY_PIN)
+        key = row.key
+        if entry.pinned:
+            self.marked.add(key)
+        earlier = self.rows.get(key)
+        if earlier is None:
+            self.rows[key] = row
+            return
+        self._repeats.append(number)
+        # An exported row that is there twice is one row, where a typed one is two gestures.
+        if entry.lineage is None or earlier != row:
+            self.rows[key] = added_up(row, earlier)
+
+    def _add_notes(self) -> None:
+        contents = self.contents
+        contents.note_rows(gettext_noop("Skipped for an unknown actor: row %(rows)s."), self._unknown_actors)
+        contents.note_rows(
+            gettext_noop("Combined with an earlier row that it repeats: row %(rows)s."), self._repeats
+        )
+        contents.note_rows(
+            gettext_noop(
+                "A time this far ahead would act as a pin, so it becomes the year 4000: row %(rows)s."
+            ),
+            self._dated_like_pins,
+        )
+        if self.matcher.kept_lineages:
+            contents.note(
+                gettext_noop("Rows that name no persona of this server keep their lineage: %(lineages)s."),
+                lineages=sorted(self.matcher.kept_lineages),
+            )
+        if self.matcher.set_aside:
+            contents.note(
+                gettext_noop("Feedback that had no persona stays out of every prompt: lineage %(lineages)s."),
+                lineages=sorted(self.matcher.set_aside),
+            )
+
+
+def _row_of(entry: Entry, lineage: int, actor: MatchedActor) -> Row:
+    return Row(
+        id=None,
+        lineage=lineage,
+        kind=entry.type,
+        action=entry.action,
+        normalized=entry.reason_normalized,
+        reason=entry.reason,
+        food=entry.food,
+        times=entry.times,
+        created_at=entry.created_at,
+        updated_at=entry.updated_at,
+        user_id=actor.user_id,
+        persona_id=actor.persona_id,
+        member_id=actor.member_id,
+        actor_name=actor.name,
+    )
+
+
+def _pin(server: Server, new_rows: dict[RowKey, Row], marked: set[RowKey]) -> tuple[int, int]:
+    """Pins one marked row of each group that has no pin yet, the newest groups first, while slots are free.
+
+    Returns how many groups it pinned, and how many it could not.
+    """
+    if not marked:
+        return 0, 0
+    already_pinned = pinned_keys(server) | with_a_pinned_row(server_rows(server))
+    pins_by_section = Counter((key.lineage, key.kind) for key in already_pinned)
+    candidates = []
+    for key, row in new_rows.items():
+        if key in marked and key.group not in already_pinned:
+            candidates.append(row)
+    groups = group_rows(candidates)
+    pin_count = 0
+    for group in groups:
+        row = group.first
+        if group.has_reason and pins_by_section[row.lineage, row.kind] < settings.RULES.slots:
+            new_rows[row.key] = pinning.pinned(row)
+            pins_by_section[row.lineage, row.kind] += 1
+            pin_count += 1
+    return pin_count, len(groups) - pin_count
+
+
+def _pin_notes(pinned: int, left_unpinned: int) -> list[str]:
+    notes = []
+    if pinned:
+        text = ngettext("It pins %(count)s group.", "It pins %(count)s groups.", pinned)
+        notes.append(text % {"count": intcomma(pinned)})
+    if left_unpinned:
+        text = ngettext(
+            "%(count)s group is not pinned, since it has no reason or its section is full of pins.",
+            "%(count)s groups are not pinned, since they have no reason or their section is full of pins.",
+            left_unpinned,
+        )
+        notes.append(text % {"count": intcomma(left_unpinned)})
+    return notes
+
+
+def _newcomer_notes(newcomers: Newcomers) -> list[str]:
+    personas = [persona.name for persona in newcomers.personas]
+    members = [newcomers.names.get(member_id, member_id) for member_id in newcomers.members]
+    names = []
+    for member_id, name in newcomers.names.items():
+        if member_id not in newcomers.members:
+            names.append(name)
+
+    notes = []
+    if personas:
+        text = ngettext(
+            "It creates %(count)s persona: %(names)s.",
+            "It creates %(count)s personas: %(names)s.",
+            len(personas),
+        )
+        notes.append(_with_names(text, personas))
+    if members:
+        text = ngettext(
+            "It creates %(count)s member: %(names)s.",
+            "It creates %(count)s members: %(names)s.",
+            len(members),
+        )
+        notes.append(_with_names(text, members))
+    if names:
+        text = ngettext(
+            "It names %(count)s member who has no name here: %(names)s.",
+            "It names %(count)s members who have no name here: %(names)s.",
+            len(names),
+        )
+        notes.append(_with_names(text, names))
+    if switched_off := [one.name for one in newcomers.personas if not (one.reward_on and one.punish_on)]:
+        notes.append(
+            _with_names(_("It turns switches off, as the file has them, for: %(names)s."), switched_off)
+        )
+    if notes:
+        notes.append(_("An undo removes the imported feedback, and leaves the personas, members and names."))
+    return notes
+
+
+def _with_names(text: str, names: list[str]) -> str:
+    return Message(text, {"count": intcomma(len(names)), "names": names}).text()

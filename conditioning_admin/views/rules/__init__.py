@@ -1,1 +1,0 @@
-"""The Rules page: `page` shows it, `editor` is its form, and `changes` has what its buttons post to."""

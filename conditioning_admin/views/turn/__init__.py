@@ -1,1 +1,0 @@
-"""The pages that show a whole turn: the preview and the playground."""

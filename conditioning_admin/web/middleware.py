@@ -1,0 +1,93 @@
+"""What every page's request passes through: the sign-in check, and the failures that we can explain."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, cast
+
+from django.contrib import auth, messages
+from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.utils.cache import patch_vary_headers
+from django.utils.translation import gettext as _
+from django_htmx.http import HttpResponseClientRedirect
+
+from conditioning_admin.errors import (
+    BotDatabaseError,
+    BotSchemaError,
+    DiscordUnavailable,
+    Refused,
+    SignInAgain,
+    first_line,
+)
+from conditioning_admin.ledger.changes_plans import PartlyDone
+from conditioning_admin.pages.responses import go_back
+from conditioning_admin.pages.views_problems import problem, with_unknown_outcome
+from conditioning_admin.permissions.access import Request
+
+logger = logging.getLogger(__name__)
+
+
+def to_sign_in(request: Any) -> HttpResponse:
+    """Sends the browser to the sign-in page. Given a plain redirect, htmx would swap that into a panel."""
+    if request.htmx:
+        return HttpResponseClientRedirect(redirect_to_login(_page_of_htmx_request(request)).url)
+    if request.method == "GET":
+        return redirect_to_login(request.get_full_path())
+    return redirect_to_login("/")
+
+
+def _page_of_htmx_request(request: Any) -> str:
+    try:
+        return request.htmx.current_url_abs_path or "/"
+    except ValueError:  # The header is not a URL.
+        return "/"
+
+
+class SignInRequiredMiddleware(LoginRequiredMiddleware):
+    def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
+        return to_sign_in(request)
+
+
+class PageMiddleware:
+    """Keeps pages out of caches, and turns the failures that we expect into pages that explain them."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        response = self.get_response(request)
+        patch_vary_headers(response, ["HX-Request", "HX-Target"])
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, SignInAgain):
+            auth.logout(request)
+            messages.info(request, _("Your Discord sign-in has ended. Sign in again to go on."))
+            return to_sign_in(request)
+        if isinstance(error, DiscordUnavailable):
+            return problem(request, error.status, _("Discord is unavailable"), str(error))
+        if isinstance(error, PartlyDone) and hasattr(request, "place"):
+            # Back to a fresh page, since the one that is open lists rows that have gone.
+            return go_back(cast(Request, request), str(error), error.change, level=messages.WARNING)
+        if isinstance(error, PartlyDone):
+            return problem(request, error.status, _("That stopped part-way"), str(error))
+        if isinstance(error, Refused):
+            return problem(request, error.status, _("That was not done"), str(error))
+        if isinstance(error, BotDatabaseError):
+            logger.error("The bot's database failed: %s", first_line(error))
+            if isinstance(error, BotSchemaError):
+                return _try_later(request, _("The bot's database is not as expected"), str(error.advice))
+            explanation = _("It may be restarting, or locked for an upgrade. Try again in a moment.")
+            return _try_later(request, _("The bot's database is not answering"), explanation)
+        if getattr(error.__cause__, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+            explanation = _("Something else is writing to it. Try again in a moment.")
+            return _try_later(request, _("The dashboard's own database is busy"), explanation)
+        return None
+
+
+def _try_later(request: HttpRequest, title: str, explanation: str) -> HttpResponse:
+    response = problem(request, 503, title, with_unknown_outcome(request, explanation))
+    response["Retry-After"] = "10"
+    return response
