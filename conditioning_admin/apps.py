@@ -1,7 +1,17 @@
 import gc
+from importlib import import_module
 
 from django.apps import AppConfig
 from django.utils.translation import gettext_lazy as _
+
+_WITH_RECEIVERS = (
+    "accounts.sharing",
+    "alerts.events",
+    "history.recording",
+    "review.following",
+    "rules.announcing",
+    "servers.erasure",
+)
 
 
 class ConditioningAdminConfig(AppConfig):
@@ -9,11 +19,11 @@ class ConditioningAdminConfig(AppConfig):
     verbose_name = _("Conditioning")
 
     def ready(self) -> None:
-        # Imported here, since they need the models. Queries may not import what calls Discord themselves.
-        from conditioning_admin.accounts import sharing
+        # Imported here, since they need the models.
         from conditioning_admin.discord import lookups, names
 
         names.set_waiting_fetcher(lookups.fetch_wanted)
-        sharing.connect()
+        for module in _WITH_RECEIVERS:
+            import_module(f"{self.name}.{module}")
         # At Python's own threshold, a third of a large change's time goes on searching its rows for cycles.
         gc.set_threshold(50_000)

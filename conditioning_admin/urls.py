@@ -2,35 +2,21 @@ from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import LogoutView
 from django.urls import URLPattern, URLResolver, path, re_path, register_converter
 
-from conditioning_admin.accounts import (
-    sharing_views,
-    sign_in_views,
-    views_accounts,
-    views_api_keys,
-    views_sharing,
-)
+from conditioning_admin.accounts import sharing_views, sign_in_views
 from conditioning_admin.alerts.views import instance_alerts, server_alerts
 from conditioning_admin.api import root
 from conditioning_admin.demo.views import delete_demo
-from conditioning_admin.feedback import (
-    charts,
-    editing,
-    members,
-    overview,
-    pruning,
-    views_copying,
-    views_pins,
-    views_rewording,
-    views_undoing,
-)
+from conditioning_admin.feedback import charts, editing, members, overview, pruning
 from conditioning_admin.feedback import views as feedback_views
-from conditioning_admin.history import activity, history_timeline
+from conditioning_admin.history import activity, timeline
 from conditioning_admin.history.views import go_back
-from conditioning_admin.pages import converters, views_languages
-from conditioning_admin.playground import turn_playground
+from conditioning_admin.pages import reader
+from conditioning_admin.pages.forms import ActorId, Id, ServerId, Where
 from conditioning_admin.playground import views as playground_views
-from conditioning_admin.review import views_bursts, views_fixes, views_review, views_triage
-from conditioning_admin.rules import held_views, rules_page
+from conditioning_admin.review import server_list
+from conditioning_admin.review import views as review_views
+from conditioning_admin.review.views import remove_burst
+from conditioning_admin.rules import held_views
 from conditioning_admin.rules import views as rule_views
 from conditioning_admin.rules.views import (
     end_suspension,
@@ -41,17 +27,22 @@ from conditioning_admin.rules.views import (
     trust_member,
 )
 from conditioning_admin.servers import views as server_views
-from conditioning_admin.servers import views_servers, views_switches
-from conditioning_admin.servers.views import add_persona, add_server
+from conditioning_admin.servers.views import (
+    add_persona,
+    add_server,
+    general_settings,
+    set_all_switches,
+    set_capability,
+    set_switch,
+)
 from conditioning_admin.transfer import views as transfer_views
-from conditioning_admin.transfer import views_exporting
 from conditioning_admin.transfer.views import import_file
 from conditioning_admin.web import health, missing_names
 
-register_converter(converters.ServerId, "server")
-register_converter(converters.Where, "where")
-register_converter(converters.Id, "id")
-register_converter(converters.ActorId, "actor")
+register_converter(ServerId, "server")
+register_converter(Where, "where")
+register_converter(Id, "id")
+register_converter(ActorId, "actor")
 
 SERVER = "servers/<server:server_id>/"
 PERSONA = SERVER + "personas/<id:persona_id>/"
@@ -60,12 +51,12 @@ LINEAGE = SERVER + "<where:where>/"
 urlpatterns: list[URLPattern | URLResolver] = [
     # Signing in
     path("healthz", health.health, name="health"),
-    path("language/", views_languages.choose_language, name="choose_language"),
-    path("auth/sign-in/", views_accounts.sign_in, name="sign_in"),
+    path("language/", reader.choose_language, name="choose_language"),
+    path("auth/sign-in/", sign_in_views.sign_in, name="sign_in"),
     path("auth/sign-out/", login_not_required(LogoutView.as_view()), name="sign_out"),
-    path("auth/password/", views_accounts.password, name="password"),
+    path("auth/password/", sign_in_views.password, name="password"),
     # project/logs.py keeps the tokens of these two out of the log.
-    path("auth/link/<slug:token>/", views_accounts.sign_in_link, name="sign_in_link"),
+    path("auth/link/<slug:token>/", sign_in_views.sign_in_link, name="sign_in_link"),
     path("auth/invitation/<slug:token>/", sharing_views.invitation, name="invitation"),
     path(SERVER + "invitations/", sharing_views.invite, name="invite"),
     path(
@@ -78,29 +69,29 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("auth/discord/", sign_in_views.start, name="discord_sign_in"),
     path("auth/discord/callback/", sign_in_views.callback, name="discord_callback"),
     path("names/", missing_names.names, name="names"),
-    path(SERVER + "access/", views_sharing.sharing, name="sharing"),
-    path(SERVER + "access/<id:grant_id>/revoke/", views_sharing.revoke, name="revoke"),
-    path(SERVER + "adopt/", views_sharing.adopt, name="adopt"),
-    path("adopt/", views_sharing.adopt, name="instance_adopt"),
+    path(SERVER + "access/", sharing_views.sharing, name="sharing"),
+    path(SERVER + "access/<id:grant_id>/revoke/", sharing_views.revoke, name="revoke"),
+    path(SERVER + "adopt/", sharing_views.adopt, name="adopt"),
+    path("adopt/", sharing_views.adopt, name="instance_adopt"),
     # Servers, personas and their feedback
-    path("", views_triage.servers, name="servers"),
-    path("findings/", views_triage.serious_findings, name="serious_findings"),
+    path("", server_list.servers, name="servers"),
+    path("findings/", server_list.serious_findings, name="serious_findings"),
     path(SERVER, overview.overview, name="server"),
-    path(SERVER + "name/", views_servers.rename, name="rename"),
+    path(SERVER + "name/", server_views.rename, name="rename"),
     path(SERVER + "members/", members.members, name="members"),
     path(SERVER + "members/<actor:actor>/", members.member, name="member"),
-    path(SERVER + "settings/", views_servers.general_settings, name="settings"),
+    path(SERVER + "settings/", general_settings, name="settings"),
     path(SERVER + "activity/", activity.activity, name="activity"),
     path(SERVER + "activity/progress/", activity.progress, name="progress"),
     path(SERVER + "activity/<id:change_id>/", activity.change, name="change"),
-    path(SERVER + "switches/", views_switches.set_all_switches, name="set_all_switches"),
-    path(SERVER + "capabilities/", views_switches.capabilities, name="capabilities"),
-    path(SERVER + "capabilities/set/", views_switches.set_capability, name="set_capability"),
+    path(SERVER + "switches/", set_all_switches, name="set_all_switches"),
+    path(SERVER + "capabilities/", server_views.capabilities, name="capabilities"),
+    path(SERVER + "capabilities/set/", set_capability, name="set_capability"),
     path(SERVER + "members/remove/", pruning.remove_actor, name="remove_actor"),
-    path(SERVER + "activity/<id:change_id>/undo/", views_undoing.undo, name="undo"),
-    path(SERVER + "activity/<id:change_id>/undo/confirm/", views_undoing.confirm_undo, name="confirm_undo"),
+    path(SERVER + "activity/<id:change_id>/undo/", pruning.undo, name="undo"),
+    path(SERVER + "activity/<id:change_id>/undo/confirm/", pruning.confirm_undo, name="confirm_undo"),
     path(SERVER + "prune/", pruning.prune_groups, name="prune_groups"),
-    path(PERSONA + "switches/", views_switches.set_switch, name="set_switch"),
+    path(PERSONA + "switches/", set_switch, name="set_switch"),
     path(LINEAGE, feedback_views.feedback, name="feedback"),
     path(LINEAGE + "totals/", feedback_views.totals, name="totals"),
     path(LINEAGE + "groups/<id:row_id>/", feedback_views.group, name="group"),
@@ -110,27 +101,27 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(SERVER + "held/count/", held_views.count, name="held_count"),
     path(SERVER + "held/approve/", held_views.approve, name="approve_held"),
     path(SERVER + "held/discard/", held_views.discard, name="discard_held"),
-    path(SERVER + "pin/", views_pins.pin, name="pin"),
-    path(SERVER + "unpin/", views_pins.unpin, name="unpin"),
-    path(LINEAGE + "reword/", views_rewording.reword, name="reword"),
-    path(LINEAGE + "copy/", views_copying.copy, name="copy"),
+    path(SERVER + "pin/", editing.pin, name="pin"),
+    path(SERVER + "unpin/", editing.unpin, name="unpin"),
+    path(LINEAGE + "reword/", editing.reword, name="reword"),
+    path(LINEAGE + "copy/", editing.copy, name="copy"),
     path(PERSONA + "add/", editing.add_feedback, name="add_feedback"),
     # The whole turn
     path(PERSONA + "preview/", playground_views.preview, name="preview"),
-    path(PERSONA + "playground/", turn_playground.playground, name="playground"),
-    path(PERSONA + "playground/teach/", turn_playground.teach, name="teach"),
+    path(PERSONA + "playground/", playground_views.playground, name="playground"),
+    path(PERSONA + "playground/teach/", playground_views.teach, name="teach"),
     # Review
-    path(SERVER + "review/", views_review.review, name="review"),
-    path(SERVER + "review/count/", views_triage.review_count, name="review_count"),
-    path(SERVER + "review/dismiss/", views_review.dismiss, name="dismiss_finding"),
-    path(SERVER + "review/restore/", views_review.restore, name="restore_finding"),
+    path(SERVER + "review/", review_views.review, name="review"),
+    path(SERVER + "review/count/", server_list.review_count, name="review_count"),
+    path(SERVER + "review/dismiss/", review_views.dismiss, name="dismiss_finding"),
+    path(SERVER + "review/restore/", review_views.restore, name="restore_finding"),
     path(SERVER + "charts/", charts.server_charts, name="server_charts"),
     path(PERSONA + "charts/", charts.persona_charts, name="persona_charts"),
-    path(LINEAGE + "remove-burst/", views_bursts.remove_burst, name="remove_burst"),
-    path(LINEAGE + "merge/", views_fixes.merge, name="merge"),
-    path(LINEAGE + "promote/", views_fixes.promote, name="promote"),
+    path(LINEAGE + "remove-burst/", remove_burst, name="remove_burst"),
+    path(LINEAGE + "merge/", review_views.merge, name="merge"),
+    path(LINEAGE + "promote/", review_views.promote, name="promote"),
     # Rules
-    path(SERVER + "rules/", rules_page.rules, name="rules"),
+    path(SERVER + "rules/", rule_views.rules, name="rules"),
     path(SERVER + "rules/save/", rule_views.save, name="save_rule"),
     path(SERVER + "rules/resume/", end_suspension, name="end_suspension"),
     path(SERVER + "rules/start/", rule_views.start, name="start_rules"),
@@ -141,14 +132,14 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(SERVER + "rules/lift/", lift_hold, name="lift_hold"),
     path(SERVER + "rules/trust/", trust_member, name="trust_member"),
     # History
-    path(SERVER + "history/", history_timeline.server_history, name="history"),
-    path(SERVER + "history/chart/", history_timeline.server_chart, name="history_chart"),
-    path(PERSONA + "history/", history_timeline.persona_history, name="persona_history"),
-    path(PERSONA + "history/chart/", history_timeline.persona_chart, name="persona_history_chart"),
+    path(SERVER + "history/", timeline.server_history, name="history"),
+    path(SERVER + "history/chart/", timeline.server_chart, name="history_chart"),
+    path(PERSONA + "history/", timeline.persona_history, name="persona_history"),
+    path(PERSONA + "history/chart/", timeline.persona_chart, name="persona_history_chart"),
     path(PERSONA + "history/go-back/", go_back, name="go_back"),
     # Export and import
     path(SERVER + "data/", transfer_views.transfer, name="transfer"),
-    path(SERVER + "data/export/", views_exporting.export, name="export"),
+    path(SERVER + "data/export/", transfer_views.export, name="export"),
     path(SERVER + "data/import/", import_file, name="import_file"),
     # Alerts
     path(SERVER + "alerts/", server_alerts, name="alerts"),
@@ -158,10 +149,10 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(SERVER + "add-persona/", add_persona, name="add_persona"),
     path(SERVER + "connect/", server_views.connect, name="connect"),
     # The API
-    path(SERVER + "api-keys/", views_api_keys.server_keys, name="api_keys"),
-    path(SERVER + "api-keys/<id:key_id>/revoke/", views_api_keys.revoke_server_key, name="revoke_api_key"),
-    path("api-keys/", views_api_keys.instance_keys, name="instance_keys"),
-    path("api-keys/<id:key_id>/revoke/", views_api_keys.revoke_instance_key, name="revoke_instance_key"),
+    path(SERVER + "api-keys/", sharing_views.server_keys, name="api_keys"),
+    path(SERVER + "api-keys/<id:key_id>/revoke/", sharing_views.revoke_server_key, name="revoke_api_key"),
+    path("api-keys/", sharing_views.instance_keys, name="instance_keys"),
+    path("api-keys/<id:key_id>/revoke/", sharing_views.revoke_instance_key, name="revoke_instance_key"),
     path("api/v1/", root.gated_urls()),
     re_path("^api/v1/", root.no_such_route, name="api_fallback"),
 ]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from django.core.exceptions import ImproperlyConfigured
 
-from conditioning_admin.transfer.formats.charsets import CODE_PAGES, possible_encodings
+from conditioning_admin.transfer.formats.decoding import CODE_PAGES, possible_encodings
 
 _LARGEST = 1_000_000
 _DAMAGE = "\ufffd"

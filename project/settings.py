@@ -83,7 +83,7 @@ CSRF_FAILURE_VIEW = "conditioning_admin.web.front_door.csrf_failure"
 SESSION_COOKIE_NAME = "conditioning_admin_session"
 CSRF_COOKIE_NAME = "conditioning_admin_csrf"
 LANGUAGE_COOKIE_NAME = "conditioning_admin_language"
-MESSAGE_STORAGE = "conditioning_admin.web.cookies.MessageStorage"
+MESSAGE_STORAGE = "conditioning_admin.web.middleware.MessageStorage"
 
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
@@ -115,8 +115,8 @@ AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
-AXES_CLIENT_IP_CALLABLE = "conditioning_admin.web.front_door.client_address"
-AXES_LOCKOUT_CALLABLE = "conditioning_admin.accounts.views_accounts.locked_out"
+AXES_CLIENT_IP_CALLABLE = "conditioning_admin.pages.responses.client_address"
+AXES_LOCKOUT_CALLABLE = "conditioning_admin.accounts.sign_in_views.locked_out"
 AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = False
 AXES_VERBOSE = False
@@ -145,7 +145,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
-    "conditioning_admin.pages.reader_language.ReaderLanguageMiddleware",
+    "conditioning_admin.pages.reader.ReaderLanguageMiddleware",
     "conditioning_admin.web.front_door.FrontDoorMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "conditioning_admin.web.double_posts.DoublePostMiddleware",
@@ -184,8 +184,6 @@ TEMPLATES = [
                 "django.templatetags.static",
                 "template_partials.templatetags.partials",
                 "conditioning_admin.pages.display",
-                "conditioning_admin.pages.templatetags_languages",
-                "conditioning_admin.pages.templatetags_commands",
                 "conditioning_admin.pages.group_lines",
                 "conditioning_admin.playground.tags",
             ],

@@ -1,14 +1,14 @@
 from django.urls import include, path
 
 from conditioning_admin.admin.site import site
-from conditioning_admin.pages import views_problems
+from conditioning_admin.pages import responses
 
 urlpatterns = [
     path("admin/", site.urls),
     path("", include("conditioning_admin.urls")),
 ]
 
-handler400 = views_problems.bad_request
-handler403 = views_problems.forbidden
-handler404 = views_problems.not_found
-handler500 = views_problems.server_error
+handler400 = responses.bad_request
+handler403 = responses.forbidden
+handler404 = responses.not_found
+handler500 = responses.server_error

@@ -4,14 +4,15 @@ import re
 from unicodedata import normalize
 
 from axes.utils import reset as forget_wrong_passwords
+from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from conditioning_admin.pages.spelling import spelled_out
-from conditioning_admin.permissions.models import Identity
-from conditioning_admin.permissions.models_accounts import SignInLink
+from conditioning_admin.pages.labels import spelled_out
+from conditioning_admin.permissions.models import Identity, SignInLink
 
 _STARTS_LIKE_AN_EMAIL_ADDRESS = re.compile(r"[A-Za-z0-9]")
 
@@ -58,3 +59,28 @@ def note_new_password(account: User) -> None:
     """Ends the account's lock-outs, and the sign-in links that were printed for it."""
     SignInLink.objects.filter(account=account).delete()
     forget_wrong_passwords(username=account.username)
+
+
+def active_operators() -> QuerySet[User]:
+    return User.objects.filter(is_superuser=True, is_active=True).order_by("pk")
+
+
+def an_operator_has_a_password() -> bool:
+    with_a_password = active_operators().exclude(password="")
+    return any(account.has_usable_password() for account in with_a_password)
+
+
+def first_operator() -> User:
+    """The oldest active operator, who is created if there is none.
+
+    An account that only happens to be named `operator` is never promoted: the new one gets a number instead.
+    """
+    fields = {"is_superuser": True, "is_staff": True, "password": make_password(None)}
+    name = "operator"
+    number = 1
+    while (found := active_operators().first()) is None:
+        if not is_taken(name):
+            User.objects.get_or_create(username=name, defaults=fields)
+        number += 1
+        name = f"operator{number}"
+    return found

@@ -1,33 +1,125 @@
 """Making, withdrawing and accepting an invitation to a server."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from django import forms
+from django.conf import settings
+from django.contrib import messages
 from django.contrib.auth import forms as auth_forms
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
-from conditioning_admin.accounts import services_invitations
-from conditioning_admin.accounts.services import validate_name
-from conditioning_admin.accounts.views_accounts import start_session
-from conditioning_admin.discord.objects import is_discord_id
+from conditioning_admin.accounts import sharing as account_sharing
+from conditioning_admin.accounts.services import active_operators, validate_name
+from conditioning_admin.accounts.sharing import (
+    INSTANCE_WIDE,
+    holder_of,
+    keys_of,
+    make_key,
+    managers_in_discord,
+    revoke_key,
+    unattended,
+)
+from conditioning_admin.accounts.sign_in_views import start_session
+from conditioning_admin.alerts.models import ALL_SERVERS, Webhook
+from conditioning_admin.discord.client import is_discord_id
+from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.errors import Invalid
+from conditioning_admin.ledger.log_lines import worded_name
 from conditioning_admin.pages.forms import TextField, cleaned
-from conditioning_admin.pages.responses import go_back, page_with_form, public_url
-from conditioning_admin.pages.views_shown_once import page_with_secret, redirect_with_secret
+from conditioning_admin.pages.responses import (
+    go_back,
+    page_with_form,
+    page_with_secret,
+    public_url,
+    redirect_with_secret,
+    whole_number,
+)
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.models import Role, ServerProfile
-from conditioning_admin.permissions.models_accounts import Invitation
+from conditioning_admin.permissions.models import ApiKey, Grant, Invitation, Role
+from conditioning_admin.permissions.queries import holders, in_force, open_invitations, with_state
+
+_ADOPTABLE: dict[str, type[Grant | ApiKey | Webhook]] = {"grant": Grant, "apikey": ApiKey, "webhook": Webhook}
+
+
+class ShareForm(forms.Form):
+    user_disc_id = forms.CharField()
+
+    def clean_user_disc_id(self) -> str:
+        """Also takes a mention, such as `<@80351110224678912>`."""
+        text: str = self.cleaned_data["user_disc_id"].removeprefix("<@").lstrip("!").removesuffix(">")
+        if not is_discord_id(text):
+            raise forms.ValidationError(_("A Discord id is a number of 17 to 20 digits, not a username."))
+        return text
+
+
+@page_with_form
+def sharing(request: Request, server_id: str) -> HttpResponse:
+    access.server(request, server_id, Need.MANAGE)
+    if request.method != "POST":
+        return render(request, "sharing/sharing.html", _context(request, ShareForm()))
+
+    form = ShareForm(request.POST)
+    if not form.is_valid():
+        return render(request, "sharing/sharing.html", _context(request, form), status=422)
+    if account_sharing.share(server_id, form.cleaned_data["user_disc_id"], Author.of(request.user)):
+        return go_back(request, _("They can now sign in with Discord and look at this server."))
+    return go_back(request, _("They have access already."))
+
+
+def _context(request: Request, form: ShareForm) -> dict[str, Any]:
+    server_id = request.place.discord_id
+    return {
+        "form": form,
+        "operators": active_operators().order_by("username"),
+        "discord_managers": managers_in_discord(server_id),
+        "holders": holders(Grant.objects.filter(server_disc_id=server_id)),
+        "unattended": unattended(server_id),
+        "invitations": open_invitations(server_id),
+    }
+
+
+@require_POST
+def revoke(request: Request, server_id: str, grant_id: int) -> HttpResponse:
+    access.server(request, server_id, Need.MANAGE)
+    found = holders(Grant.objects.filter(server_disc_id=server_id, pk=grant_id))
+    if not found:
+        raise Http404
+    [holder] = found
+    if holder.grant.needs_operator and not request.place.is_operator:
+        raise PermissionDenied(_("An operator gave that access, so only an operator can take it away."))
+
+    account_sharing.revoke(holder.grant, Author.of(request.user))
+    name = holder.name or worded_name(holder_of(holder.grant))
+    return go_back(request, _("%(name)s no longer has that access.") % {"name": name})
+
+
+@require_POST
+def adopt(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
+    if server_id == ALL_SERVERS:
+        access.require_operator(request)
+    else:
+        access.place(request, server_id, Need.MANAGE)
+    model = _ADOPTABLE.get(request.POST.get("kind", ""))
+    if model is None:
+        raise Invalid(_("“kind” must be grant, apikey or webhook."))
+    item_id = whole_number(request.POST.get("id", ""), "id")
+    item = model.objects.filter(server_disc_id=server_id, pk=item_id).first()
+    if item and account_sharing.adopt(item, Author.of(request.user)):
+        return go_back(request, _("Adopted. It now lasts for as long as your own access does."))
+    return go_back(request, _("That no longer needs adopting."), level=messages.INFO)
+
 
 if TYPE_CHECKING:
     UserCreationForm = auth_forms.UserCreationForm[User]
@@ -60,12 +152,12 @@ def invite(request: Request, server_id: str) -> HttpResponse:
         raise Invalid(_("A Discord id is a number of 17 to 20 digits, not a username."))
     note = cleaned(NoteForm(request.POST))["note"]
 
-    token = services_invitations.invite(server_id, role, Author.of(request.user), user_disc_id, note)
+    token = account_sharing.invite(server_id, role, Author.of(request.user), user_disc_id, note)
     return redirect_with_secret(request, token)
 
 
 def _link_page(request: Request, token: str) -> HttpResponse:
-    made = services_invitations.find(token)
+    made = account_sharing.find(token)
     if made is None:
         return redirect("sharing", request.place.discord_id)
     link = public_url(request, reverse("invitation", args=[token]))
@@ -90,7 +182,7 @@ def withdraw(request: Request, server_id: str, invitation_id: int) -> HttpRespon
     found = Invitation.unexpired(server_disc_id=server_id, pk=invitation_id).first()
     if found is None:
         return go_back(request, _("That invitation was used or withdrawn already."))
-    services_invitations.withdraw(found, Author.of(request.user))
+    account_sharing.withdraw(found, Author.of(request.user))
     return go_back(request, _("That invitation no longer works."))
 
 
@@ -99,7 +191,7 @@ def withdraw(request: Request, server_id: str, invitation_id: int) -> HttpRespon
 @page_with_form
 def invitation(request: HttpRequest, token: str) -> HttpResponse:
     """A visitor makes a new account. Someone who is signed in adds the server to their own."""
-    found = services_invitations.find(token)
+    found = account_sharing.find(token)
     if found is None:
         return render(request, "accounts/dead_link.html", {"is_invitation": True}, status=410)
     account = request.user
@@ -107,7 +199,7 @@ def invitation(request: HttpRequest, token: str) -> HttpResponse:
         return _accept_as_new_account(request, found)
     if request.method != "POST":
         return _invitation_page(request, found, form=None)
-    services_invitations.accept(found, lambda: account)
+    account_sharing.accept(found, lambda: account)
     return redirect("server", found.server_disc_id)
 
 
@@ -118,7 +210,7 @@ def _accept_as_new_account(request: HttpRequest, found: Invitation) -> HttpRespo
     with transaction.atomic():
         if not form.is_valid():
             return _invitation_page(request, found, form, status=422)
-        account = services_invitations.accept(found, form.save)
+        account = account_sharing.accept(found, form.save)
     start_session(request, account)
     return redirect("server", found.server_disc_id)
 
@@ -128,3 +220,77 @@ def _invitation_page(
 ) -> HttpResponse:
     context = {"form": form, "invitation": found, "server_name": ServerProfile.of(found.server_disc_id).name}
     return render(request, "accounts/invitation.html", context, status=status)
+
+
+_REVOKED_KEYS_SHOWN = 20
+
+
+class KeyForm(forms.Form):
+    name = TextField(required=False, max_length=100)
+    access = forms.ChoiceField(required=False, choices=[("read", "read"), ("write", "write")])
+
+
+@page_with_form
+def server_keys(request: Request, server_id: str) -> HttpResponse:
+    access.server(request, server_id, Need.MANAGE)
+    return _page(request, server_id, may_write=request.place.is_operator or not settings.ATTACHED)
+
+
+@page_with_form
+def instance_keys(request: Request) -> HttpResponse:
+    _require_instance(request)
+    return _page(request, INSTANCE_WIDE, may_write=True)
+
+
+@require_POST
+def revoke_server_key(request: Request, server_id: str, key_id: int) -> HttpResponse:
+    access.place(request, server_id, Need.MANAGE)
+    return _revoke(request, server_id, key_id, reverse("api_keys", args=[server_id]))
+
+
+@require_POST
+def revoke_instance_key(request: Request, key_id: int) -> HttpResponse:
+    _require_instance(request)
+    return _revoke(request, INSTANCE_WIDE, key_id, reverse("instance_keys"))
+
+
+def _require_instance(request: Request) -> None:
+    access.require_operator(request)
+    if settings.ATTACHED:
+        raise Http404
+
+
+def _page(request: Request, server_id: str, may_write: bool) -> HttpResponse:
+    context = _keys_context(request, server_id, may_write)
+    if request.method != "POST":
+        return page_with_secret(
+            request, lambda secret: render(request, "api/keys.html", context | {"secret": secret})
+        )
+    form = KeyForm(request.POST)
+    if not form.is_valid():
+        return render(request, "api/keys.html", context | {"form": form}, status=422)
+    writes = form.cleaned_data["access"] == "write"
+    if writes and not may_write:
+        raise PermissionDenied(_("Only an operator can make a write key for an attached bot."))
+    _key, secret = make_key(server_id, form.cleaned_data["name"], writes, Author.of(request.user))
+    return redirect_with_secret(request, secret)
+
+
+def _keys_context(request: Request, server_id: str, may_write: bool) -> dict[str, Any]:
+    keys = keys_of(server_id)
+    for_all_servers = keys_of(INSTANCE_WIDE).filter(revoked_at=None)
+    return {
+        "form": KeyForm(),
+        "may_write": may_write,
+        "keys": with_state(keys.filter(revoked_at=None)),
+        "revoked": keys.exclude(revoked_at=None).order_by("-revoked_at")[:_REVOKED_KEYS_SHOWN],
+        "api_url": request.build_absolute_uri(reverse("api:api-root")),
+        "has_instance_keys": not settings.ATTACHED and bool(in_force(for_all_servers)),
+    }
+
+
+def _revoke(request: Request, server_id: str, key_id: int, page_url: str) -> HttpResponse:
+    key = get_object_or_404(keys_of(server_id), pk=key_id)
+    revoke_key(key, Author.of(request.user))
+    messages.success(request, _("The key %(key)s no longer works.") % {"key": key})
+    return HttpResponseRedirect(page_url, status=303)

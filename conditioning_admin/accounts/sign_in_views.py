@@ -5,30 +5,112 @@ import logging
 import math
 import secrets
 import time
+from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from django.conf import settings
 from django.contrib import auth, messages
 from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm, SetPasswordForm
+from django.contrib.auth.models import User
+from django.contrib.auth.views import LoginView
+from django.core.exceptions import PermissionDenied
 from django.dispatch import receiver
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.crypto import constant_time_compare
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from django.utils.translation import gettext_lazy, ngettext
+from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_GET
 
-from conditioning_admin.accounts.views_accounts import start_session
+from conditioning_admin.accounts.services import note_new_password, signs_in_with_discord
+from conditioning_admin.discord.client import DiscordError, Unavailable
 from conditioning_admin.discord.models import DiscordSignIn
 from conditioning_admin.discord.oauth import ApplicationRejected, ScopeMissing
-from conditioning_admin.discord.outcomes import DiscordError, Unavailable
-from conditioning_admin.pages.responses import public_url
-from conditioning_admin.permissions import discord_signing_in
-from conditioning_admin.permissions.access import DISCORD_SIGN_IN
+from conditioning_admin.pages.responses import client_address, page_with_form, problem, public_url
+from conditioning_admin.permissions import discord
+from conditioning_admin.permissions.access import DISCORD_SIGN_IN, Request
+from conditioning_admin.permissions.models import SignInLink
 
 logger = logging.getLogger(__name__)
+
+_LINK_USED_AT = "link_used_at"
+
+
+class SignInForm(AuthenticationForm):
+    error_messages = {
+        **AuthenticationForm.error_messages,
+        "invalid_login": gettext_lazy("That name and password do not match. Capital letters matter in both."),
+    }
+
+
+sign_in = LoginView.as_view(template_name="accounts/sign_in.html", authentication_form=SignInForm)
+
+
+def start_session(request: HttpRequest, account: User) -> None:
+    auth.login(request, account, backend="django.contrib.auth.backends.ModelBackend")
+
+
+def locked_out(request: HttpRequest, *context: Any) -> HttpResponse:
+    # The username is not logged, since people type their password there by mistake.
+    logger.warning("Too many wrong passwords from %s", client_address(request))
+    seconds = settings.AXES_COOLOFF_TIME.seconds
+    minutes = seconds // 60
+    explanation = ngettext(
+        "Try again in %(minutes)d minute, or ask the operator for a sign-in link.",
+        "Try again in %(minutes)d minutes, or ask the operator for a sign-in link.",
+        minutes,
+    ) % {"minutes": minutes}
+    response = problem(request, 429, _("Too many wrong passwords"), explanation)
+    response["Retry-After"] = str(seconds)
+    return response
+
+
+@login_not_required
+@page_with_form
+def sign_in_link(request: HttpRequest, token: str) -> HttpResponse:
+    """Signs in with a one-time link. Only a post spends it, so that a chat's preview of the link cannot."""
+    link = SignInLink.find(token, account__is_active=True)
+    if link is None or (request.method == "POST" and not link.spend()):
+        return render(request, "accounts/dead_link.html", status=410)
+    if request.method != "POST":
+        return render(request, "accounts/link.html", {"account": link.account})
+    start_session(request, link.account)
+    request.session[_LINK_USED_AT] = time.time()
+    logger.info("Account %s signed in with a link", link.account_id)
+    return redirect("servers")
+
+
+@sensitive_post_parameters()
+@page_with_form
+def password(request: Request) -> HttpResponse:
+    account = request.user
+    if signs_in_with_discord(account):
+        raise PermissionDenied(_("You sign in with Discord, so this account has no password."))
+    form_class = _password_form_class(request)
+    if request.method != "POST":
+        return render(request, "accounts/password.html", {"form": form_class(account)})
+    form = form_class(account, request.POST)
+    if not form.is_valid():
+        return render(request, "accounts/password.html", {"form": form}, status=422)
+    form.save()
+    note_new_password(account)
+    auth.update_session_auth_hash(request, account)
+    request.session.pop(_LINK_USED_AT, None)
+    messages.success(request, _("Your password is saved, and your other devices are signed out."))
+    return redirect("servers")
+
+
+def _password_form_class(request: Request) -> "type[SetPasswordForm[User]]":
+    """The old password is not asked of someone who has none, or who has just used a link to get back in."""
+    seconds_since_link = time.time() - request.session.get(_LINK_USED_AT, 0)
+    if seconds_since_link < SignInLink.LIFETIME.seconds or not request.user.has_usable_password():
+        return SetPasswordForm
+    return PasswordChangeForm
+
 
 # Keys of the session.
 _ATTEMPT = "discord_attempt"
@@ -53,9 +135,7 @@ def start(request: HttpRequest) -> HttpResponse:
     state = secrets.token_urlsafe()
     request.session[_ATTEMPT] = {"state": state, "next": next_url, "at": time.time()}
     ask_again = request.session.get(_ASK_AGAIN, False)
-    return redirect(
-        discord_signing_in.application(redirect_uri).authorization_url(state, ask_again=ask_again)
-    )
+    return redirect(discord.application(redirect_uri).authorization_url(state, ask_again=ask_again))
 
 
 def _is_at_a_side_address(request: HttpRequest) -> bool:
@@ -86,7 +166,7 @@ def callback(request: HttpRequest) -> HttpResponse:
         request.session[_ASK_AGAIN] = True
         return _try_again(request, _("The sign-in was cancelled, and nothing was shared."), attempt["next"])
     try:
-        sign_in = discord_signing_in.sign_in(code, redirect_uri)
+        sign_in = discord.sign_in(code, redirect_uri)
     except DiscordError as error:
         logger.warning("A Discord sign-in failed: %s %s", type(error).__name__, error)
         request.session[_ASK_AGAIN] = True
@@ -107,7 +187,7 @@ def forget_token(request: HttpRequest, **signal: object) -> None:
 
 
 def _redirect_uri(request: HttpRequest) -> str:
-    if not discord_signing_in.is_offered():
+    if not discord.is_offered():
         raise Http404
     return public_url(request, reverse("discord_callback"))
 

@@ -18,17 +18,21 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.accounts import sharing
-from conditioning_admin.accounts.services import note_new_password, signs_in_with_discord, validate_name
-from conditioning_admin.accounts.services_operators import active_operators
+from conditioning_admin.accounts.services import (
+    active_operators,
+    note_new_password,
+    signs_in_with_discord,
+    validate_name,
+)
+from conditioning_admin.accounts.sharing import unattended
 from conditioning_admin.admin import names
 from conditioning_admin.admin.bases import ModelAdmin, ModelForm, NamingAdmin, as_text
 from conditioning_admin.admin.site import author_of, site
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.models import Server
 from conditioning_admin.ledger.log_lines import worded_name
-from conditioning_admin.pages.spelling import spelled_out
+from conditioning_admin.pages.labels import spelled_out
 from conditioning_admin.permissions.models import Grant, Identity
-from conditioning_admin.permissions.queries import in_force, unattended
-from conditioning_admin.permissions.queries_grants import grants_to
+from conditioning_admin.permissions.queries import grants_to, in_force
 
 _validate_discord_id = RegexValidator(r"\A[0-9]{17,20}\Z", _("A Discord id has 17 to 20 digits."))
 

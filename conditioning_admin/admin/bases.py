@@ -16,7 +16,7 @@ from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.admin import names
 from conditioning_admin.admin.choosing import FINDERS, ChoiceByName, chooser_for
-from conditioning_admin.pages.spelling import spelled_out
+from conditioning_admin.pages.labels import spelled_out
 from conditioning_admin.prompt.text import is_storable
 
 if TYPE_CHECKING:

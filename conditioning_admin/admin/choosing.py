@@ -13,8 +13,8 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.admin import names
-from conditioning_admin.bot.models_bot import BotUser, Persona, Server
-from conditioning_admin.pages.spelling import spelled_out
+from conditioning_admin.bot.models import BotUser, Persona, Server
+from conditioning_admin.pages.labels import spelled_out
 from conditioning_admin.prompt.text import is_storable
 
 if TYPE_CHECKING:

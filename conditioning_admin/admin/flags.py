@@ -11,8 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from conditioning_admin.admin import names
 from conditioning_admin.admin.bases import ModelForm, RecordedAdmin
 from conditioning_admin.admin.site import author_of, site
-from conditioning_admin.bot.models import PersonaConfig, ServerCapabilities
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.models import PersonaConfig, Server, ServerCapabilities
 from conditioning_admin.bot.personas import learners
 from conditioning_admin.bot.settings import capabilities
 from conditioning_admin.servers.services import set_capability, set_switch

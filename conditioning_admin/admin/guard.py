@@ -17,17 +17,16 @@ from conditioning_admin.admin import names
 from conditioning_admin.admin.bases import ReadOnlyAdmin, as_text
 from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.models_bot import BotUser, Persona, Server
+from conditioning_admin.bot.models import BotUser, Persona, Server
 from conditioning_admin.bot.personas import Lineage
+from conditioning_admin.bot.refs import present_actors
 from conditioning_admin.errors import Refused
 from conditioning_admin.ledger import pins
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.changes_plans import Plan
-from conditioning_admin.ledger.models_held import HeldRow
-from conditioning_admin.ledger.models_pins import Pin
+from conditioning_admin.ledger.book import Plan
+from conditioning_admin.ledger.models import HeldRow, Pin
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.rules import holding
 from conditioning_admin.rules.models import KIND_NAMES, Rule
-from conditioning_admin.rules.queries import present_actors
 from conditioning_admin.rules.services import set_rule_on
 
 _MOST_MATCHING_MEMBERS = 500

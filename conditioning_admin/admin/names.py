@@ -13,15 +13,12 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from conditioning_admin.bot.models import UserPersonalization
-from conditioning_admin.bot.models_bot import BotUser, Persona, Server
+from conditioning_admin.bot.models import BotUser, Persona, SentName, Server, UserPersonalization
 from conditioning_admin.bot.personas import names_by_lineage
 from conditioning_admin.bot.rows import any_of, chunks
-from conditioning_admin.discord import queries_discord_cache
-from conditioning_admin.discord.models import DiscordAnswer
-from conditioning_admin.permissions.models import ServerProfile
-from conditioning_admin.permissions.queries_sharing import account_name
-from conditioning_admin.playground.models import SentName
+from conditioning_admin.discord import names
+from conditioning_admin.discord.models import DiscordAnswer, ServerProfile
+from conditioning_admin.permissions.queries import account_name
 
 # A search matches at most this many names from our own database, since they go to the bot's as a list.
 _MOST_MATCHES = 500
@@ -99,7 +96,7 @@ def _joined(names: Iterable[str | None]) -> str:
 
 
 def _cached_members() -> QuerySet[DiscordAnswer]:
-    kept = DiscordAnswer.objects.filter(asked_at__gte=timezone.now() - queries_discord_cache.KEPT_FOR)
+    kept = DiscordAnswer.objects.filter(asked_at__gte=timezone.now() - names.KEPT_FOR)
     return kept.filter(question__startswith="member:")
 
 

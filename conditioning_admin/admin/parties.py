@@ -14,13 +14,11 @@ from conditioning_admin.admin import names
 from conditioning_admin.admin.bases import BotTableAdmin, ModelForm, RecordedAdmin, as_text
 from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.models import UserPersonalization
-from conditioning_admin.bot.models_bot import BotUser, ConditioningRow, Persona, Server
+from conditioning_admin.bot.models import BotUser, ConditioningRow, Persona, Server, UserPersonalization
 from conditioning_admin.bot.personas import learners, match_name
-from conditioning_admin.ledger.changes_log import record_event
+from conditioning_admin.ledger.log import record_event
 from conditioning_admin.ledger.log_lines import line
-from conditioning_admin.ledger.models import Kind
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.models import HeldRow, Kind
 from conditioning_admin.pages.forms import validate_server_id
 from conditioning_admin.servers import erasure
 from conditioning_admin.servers.deletion import delete_server

@@ -16,15 +16,14 @@ from django.utils.translation import gettext_lazy as _
 from conditioning_admin.admin.bases import ModelForm
 from conditioning_admin.admin.choosing import ChoiceByName, chooser_for
 from conditioning_admin.admin.site import site
-from conditioning_admin.bot.models_bot import ConditioningRow, Persona, Server
+from conditioning_admin.bot.models import ConditioningRow, Persona, Server
 from conditioning_admin.bot.personas import Lineage
-from conditioning_admin.bot.queries_turns import persona_models, turn_facts
+from conditioning_admin.bot.settings import persona_models, turn_facts
 from conditioning_admin.errors import Refused
-from conditioning_admin.installation.digests import digest
-from conditioning_admin.ledger import changes_pin_table
+from conditioning_admin.installation.secrets import digest
+from conditioning_admin.ledger import side_tables
 from conditioning_admin.ledger.pins import require_free_slots
-from conditioning_admin.pages.labels import KINDS
-from conditioning_admin.pages.spelling import spelled_out
+from conditioning_admin.pages.labels import KINDS, spelled_out
 from conditioning_admin.prompt import gestures
 from conditioning_admin.prompt.bot_rules import Action, ActionText
 from conditioning_admin.prompt.gestures import GestureError, Party
@@ -53,7 +52,7 @@ def row_of(instance: ConditioningRow) -> Row:
 
 def row_with_pin(instance: ConditioningRow) -> Row:
     """The row, dated ahead if it is pinned, even when the bot's repeat has just reset its time."""
-    [row] = changes_pin_table.with_pins([row_of(instance)], changes_pin_table.dated_keys(instance.server))
+    [row] = side_tables.with_pins([row_of(instance)], side_tables.dated_keys(instance.server))
     return row
 
 

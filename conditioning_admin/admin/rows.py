@@ -16,17 +16,14 @@ from conditioning_admin.admin import names
 from conditioning_admin.admin.bases import RecordedAdmin, as_text
 from conditioning_admin.admin.row_form import RowForm, row_of
 from conditioning_admin.admin.site import author_of, site
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.models_bot import ConditioningRow, Server
-from conditioning_admin.bot.queries_times import IS_PINNED, real_updated_at
-from conditioning_admin.bot.rows import ids_by_key, read_bare_rows
+from conditioning_admin.bot.models import ConditioningRow, Server
+from conditioning_admin.bot.rows import IS_PINNED, Actor, ids_by_key, read_bare_rows, real_updated_at
 from conditioning_admin.errors import Refused
-from conditioning_admin.feedback.services_pruning import removals
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.changes_plans import IfChanged, PartlyDone, Plan
+from conditioning_admin.ledger.book import IfChanged, PartlyDone, Plan, removals
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Kind
 from conditioning_admin.ledger.moves import TABLE, Edit, Move
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.prompt.pinning import has_pin, is_pinned, real_time, unpinned
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.text import normalize

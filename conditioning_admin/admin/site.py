@@ -9,11 +9,11 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.decorators import method_decorator
 from django.utils.translation import gettext_lazy as _
 
-from conditioning_admin.accounts import views_accounts
+from conditioning_admin.accounts import sign_in_views
 from conditioning_admin.admin.choosing import SuggestionsView
-from conditioning_admin.ledger.models import Source
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.authors import Author
+from conditioning_admin.permissions.models import Source
 
 
 class OperatorSite(admin.AdminSite):
@@ -29,11 +29,11 @@ class OperatorSite(admin.AdminSite):
 
     @method_decorator(login_not_required)
     def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
-        return cast(HttpResponse, views_accounts.sign_in(request))
+        return cast(HttpResponse, sign_in_views.sign_in(request))
 
     def password_change(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
         # Django's page always asks for the old password, and the first operator has none.
-        return views_accounts.password(cast(access.Request, request))
+        return sign_in_views.password(cast(access.Request, request))
 
     def autocomplete_view(self, request: HttpRequest) -> Any:
         return SuggestionsView.as_view(admin_site=self)(request)

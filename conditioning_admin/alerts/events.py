@@ -5,30 +5,43 @@ then repeats an alert rather than losing it, and repeats in one message are show
 """
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple
 
-from django.conf import settings
-from django.db.models import Min
-from django.utils import timezone
+from django.db.models import QuerySet
+from django.dispatch import receiver
 
-from conditioning_admin.alerts.models import Alert, Event, Topic, Webhook
-from conditioning_admin.alerts.queries_alerts import held_lately, webhooks_hearing
+from conditioning_admin import signals
+from conditioning_admin.alerts.models import ALL_SERVERS, BURST_LENGTH, Alert, Event, Topic, Webhook
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.models_bot import Server
-from conditioning_admin.installation.digests import digest
-from conditioning_admin.ledger.models import Change, Marker
-from conditioning_admin.ledger.models_pins import Pin
-from conditioning_admin.ledger.moves import HELD
-from conditioning_admin.ledger.queries import Saved
+from conditioning_admin.bot.models import Server
+from conditioning_admin.bot.rows import Actor
+from conditioning_admin.ledger.models import HeldRow, Pin
+from conditioning_admin.permissions.queries import in_force, with_state
 from conditioning_admin.prompt.rows import Row
-from conditioning_admin.review.findings import BURST_LENGTH
-from conditioning_admin.rules.guard_rules import RuleKind
-from conditioning_admin.rules.models import Rule
-from conditioning_admin.rules.suspicious import tricks_in
 
 
-class _Feedback(NamedTuple):
+def webhook_of(server_disc_id: str) -> Webhook | None:
+    found = with_state(Webhook.objects.filter(server_disc_id=server_disc_id))
+    return found[0] if found else None
+
+
+def live_webhooks() -> QuerySet[Webhook]:
+    """Those that Discord still takes. Suspended ones are included."""
+    return Webhook.objects.filter(is_dead=False)
+
+
+def webhooks_hearing(server_disc_id: str) -> list[Webhook]:
+    """The server's own and the operator's, if they work."""
+    return in_force(live_webhooks().filter(server_disc_id__in=[server_disc_id, ALL_SERVERS]))
+
+
+def held_lately(server_ref: str, lineage: int, moment: datetime) -> QuerySet[HeldRow]:
+    """What rules have held since a burst's length before that moment."""
+    return HeldRow.objects.filter(server_ref=server_ref, lineage=lineage, held_at__gte=moment - BURST_LENGTH)
+
+
+class Feedback(NamedTuple):
     """What an alert quotes. For an actor who is gone it has no words, which erasure could never reach."""
 
     lineage: int
@@ -47,83 +60,37 @@ def flooded(server: Server, rows: Sequence[Row]) -> None:
     _queue_rows(server, Event.FLOOD, rows)
 
 
-def held(server: Server, rows: Sequence[Row]) -> None:
-    """A rule held these gestures as we recorded them."""
-    if rows:
-        _queue_held(server.server_disc_id, refs.ref_of(server), _feedback_in(rows))
-
-
-def held_by_change(change: Change, moves: Sequence[Saved]) -> None:
-    """A rule's change has made these moves, and so taken rows from the bot's table."""
-    feedback = []
-    for saved in moves:
-        if saved.move.target == HELD:
-            row = saved.move.row
-            feedback.append(_Feedback(row.lineage, saved.subject, row.reason, row.food or ""))
-    _queue_held(change.server_disc_id, change.server_ref, feedback)
-
-
-def _queue_held(server_disc_id: str, server_ref: str, feedback: list[_Feedback]) -> None:
-    """Those who did not ask for all that is held still hear of an attack, as they would without the rule."""
-    webhooks = webhooks_hearing(server_disc_id)
-    _queue(
-        [webhook for webhook in webhooks if Topic.HELD in webhook.topics], server_ref, Event.HELD, feedback
-    )
-    others = [webhook for webhook in webhooks if Topic.HELD not in webhook.topics]
-    if listeners := [webhook for webhook in others if Topic.FINDING in webhook.topics]:
-        suspicious = [one for one in feedback if tricks_in(one.reason) or tricks_in(one.food)]
-        _queue(listeners, server_ref, Event.HELD_FINDING, suspicious)
-    if listeners := [webhook for webhook in others if Topic.FLOOD in webhook.topics]:
-        for lineage in {one.lineage for one in feedback}:
-            if _starts_a_flood(server_ref, lineage):
-                own = [one for one in feedback if one.lineage == lineage]
-                _queue(listeners, server_ref, Event.HELD_FLOOD, own)
-
-
-def _starts_a_flood(server_ref: str, lineage: int) -> bool:
-    """Whether what is held would have taken most of a section. A flood that goes on starts only once."""
-    now = timezone.now()
-    lately = held_lately(server_ref, lineage, now)
-    limits = Rule.objects.filter(pk__in=lately.values("rule_id"), kind=RuleKind.SLOT_LIMIT)
-    let_through = limits.aggregate(least=Min("limit", default=0))["least"]
-    if lately.count() + let_through <= settings.RULES.slots // 2:
-        return False
-    name = digest("held flood", server_ref, lineage)
-    is_going_on = Marker.objects.filter(name=name, at__gt=now - BURST_LENGTH).exists()
-    Marker.objects.update_or_create(name=name, defaults={"at": now})
-    return not is_going_on
-
-
 def caught(server: Server, rows: Sequence[Row]) -> None:
     """A rule that only alerts has matched these rows, and left them where they are."""
     _queue_rows(server, Event.CAUGHT, rows)
 
 
-def pin_ended(pin: Pin) -> None:
+@receiver(signals.pin_ended)
+def pin_ended(pin: Pin, **_sent: object) -> None:
     """Its group's last row has gone, without a manager unpinning or pruning it."""
-    feedback = _Feedback(pin.lineage)
+    feedback = Feedback(pin.lineage)
     if refs.present([pin.subject]):
-        feedback = _Feedback(pin.lineage, pin.subject, pin.normalized)
-    _queue(_listeners(pin.server_disc_id, Event.PIN_ENDED), pin.server_ref, Event.PIN_ENDED, [feedback])
+        feedback = Feedback(pin.lineage, pin.subject, pin.normalized)
+    queue(_listeners(pin.server_disc_id, Event.PIN_ENDED), pin.server_ref, Event.PIN_ENDED, [feedback])
 
 
 def _queue_rows(server: Server, event: Event, rows: Sequence[Row]) -> None:
     if rows and (webhooks := _listeners(server.server_disc_id, event)):
-        _queue(webhooks, refs.ref_of(server), event, _feedback_in(rows))
+        queue(webhooks, refs.ref_of(server), event, feedback_in(rows))
 
 
-def _feedback_in(rows: Sequence[Row]) -> list[_Feedback]:
+def feedback_in(rows: Sequence[Row]) -> list[Feedback]:
     actor_refs = refs.actor_refs(rows)
     feedback = []
     for row in rows:
         if subject := actor_refs.get(Actor.of(row)):
-            feedback.append(_Feedback(row.lineage, subject, row.reason, row.food or ""))
+            feedback.append(Feedback(row.lineage, subject, row.reason, row.food or ""))
         else:
-            feedback.append(_Feedback(row.lineage))
+            feedback.append(Feedback(row.lineage))
     return feedback
 
 
-def _queue(webhooks: list[Webhook], server_ref: str, event: Event, feedback: list[_Feedback]) -> None:
+def queue(webhooks: list[Webhook], server_ref: str, event: Event, feedback: list[Feedback]) -> None:
     alerts = []
     for webhook in webhooks:
         for one in feedback:

@@ -1,10 +1,16 @@
 """Where alerts go, and those that have yet to be sent."""
 
+from datetime import timedelta
+
+from django.conf import settings
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.permissions.models import Sponsored
+
+BURST_LENGTH = timedelta(minutes=10)
+
 
 ALL_SERVERS = ""
 """In place of a server's id, for the operator's webhook."""
@@ -101,3 +107,7 @@ class Alert(models.Model):
 
     def __str__(self) -> str:
         return f"Alert {self.pk}"
+
+
+def site_url_of(webhook: Webhook) -> str:
+    return settings.BASE_URL or webhook.site_url

@@ -2,19 +2,26 @@
 
 import json
 import logging
+import time
 from dataclasses import asdict, dataclass
+from datetime import timedelta
 
 from cryptography.fernet import InvalidToken
 from django.conf import settings
-from django.db.models import F, QuerySet
-from django.utils import timezone
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, QuerySet
+from django.utils import timezone, translation
 
-from conditioning_admin.alerts import webhooks
-from conditioning_admin.alerts.models import Failure, Webhook
+from conditioning_admin.alerts import webhooks, wording
+from conditioning_admin.alerts.events import live_webhooks
+from conditioning_admin.alerts.models import Alert, Failure, Webhook, site_url_of
 from conditioning_admin.alerts.webhooks import WebhookAddress
-from conditioning_admin.discord import discord_pacing
-from conditioning_admin.discord.outcomes import DiscordError, TokenRejected, Unavailable
+from conditioning_admin.alerts.wording import Report, reports_for
+from conditioning_admin.bot.rows import chunks
+from conditioning_admin.discord import lookups
+from conditioning_admin.discord.client import DiscordError, TokenRejected, Unavailable
 from conditioning_admin.installation import secrets
+from conditioning_admin.permissions.queries import in_force
 
 logger = logging.getLogger(__name__)
 
@@ -41,13 +48,9 @@ def address_of(webhook: Webhook) -> WebhookAddress | None:
         return None
 
 
-def pace_of(address: WebhookAddress) -> discord_pacing.Pace:
+def pace_of(address: WebhookAddress) -> lookups.Pace:
     """Kept by the token, so it holds when several servers share a webhook, or one is pasted again."""
-    return discord_pacing.Pace(f"{address.id}/{address.token}")
-
-
-def site_url_of(webhook: Webhook) -> str:
-    return settings.BASE_URL or webhook.site_url
+    return lookups.Pace(f"{address.id}/{address.token}")
 
 
 def unless_replaced(webhook: Webhook) -> QuerySet[Webhook]:
@@ -78,7 +81,7 @@ def _attempt(webhook: Webhook, content: str) -> Attempt:
     if address is None:
         return Attempt(Failure.UNREADABLE)
     pace = pace_of(address)
-    shared_pace = discord_pacing.Pace(_EVERY_WEBHOOK)
+    shared_pace = lookups.Pace(_EVERY_WEBHOOK)
     if pace.is_rejected():
         return Attempt(Failure.GONE)
     wait = max(pace.seconds_to_wait(), shared_pace.seconds_to_wait())
@@ -87,7 +90,7 @@ def _attempt(webhook: Webhook, content: str) -> Attempt:
 
     try:
         pause = webhooks.post(
-            settings.DISCORD_URL, address, content, site_url_of(webhook), discord_pacing.TIMEOUT_SECONDS
+            settings.DISCORD_URL, address, content, site_url_of(webhook), lookups.TIMEOUT_SECONDS
         )
     except TokenRejected:
         pace.reject()
@@ -119,3 +122,61 @@ def _refusal(error: DiscordError) -> Failure:
     if error.code in webhooks.MISSING_THREAD_CODES:
         return Failure.NEEDS_THREAD
     return Failure.REFUSED
+
+
+SECONDS_BETWEEN_MESSAGES = 60
+# Longer than a call to Discord. If the sender is killed, another tries again after this.
+_CLAIM_SECONDS = 15
+_FIRST_RETRY_SECONDS = 15
+_LONGEST_RETRY_SECONDS = 900
+_SECONDS_PER_TURN = 20
+
+
+def send_waiting() -> None:
+    """The worker's job. The webhook that has waited longest goes first."""
+    deadline = time.monotonic() + _SECONDS_PER_TURN
+    has_alerts = Exists(Alert.objects.filter(webhook=OuterRef("pk")))
+    due = live_webhooks().filter(has_alerts, next_send_at__lte=timezone.now())
+    for webhook in in_force(due.order_by("next_send_at")):
+        if time.monotonic() > deadline:
+            return
+        if _claim(webhook):
+            _send(webhook)
+
+
+def _claim(webhook: Webhook) -> bool:
+    """Succeeds for only one of several processes."""
+    unclaimed = unless_replaced(webhook).filter(next_send_at=webhook.next_send_at)
+    return bool(unclaimed.update(next_send_at=timezone.now() + timedelta(seconds=_CLAIM_SECONDS)))
+
+
+def _send(webhook: Webhook) -> None:
+    with translation.override(webhook.language):
+        reports = reports_for(webhook)
+        if not reports:
+            return
+        attempt = post(webhook, wording.message(webhook, reports))
+        if attempt.failure == Failure.TEXT_BLOCKED:
+            # Otherwise a member could silence the alert about them by tripping AutoMod.
+            attempt = post(webhook, wording.message(webhook, reports, with_quotes=False))
+
+    wait = max(attempt.wait_seconds, _least_wait(webhook, attempt.failure))
+    with transaction.atomic():
+        unless_replaced(webhook).update(next_send_at=timezone.now() + timedelta(seconds=wait))
+        if attempt.failure is None:
+            _remove_from_outbox(reports)
+
+
+def _least_wait(webhook: Webhook, failure: Failure | None) -> float:
+    if failure is None:
+        return SECONDS_BETWEEN_MESSAGES
+    if failure == Failure.RATE_LIMITED:
+        return 0
+    doublings = min(webhook.failures_in_a_row, 10)
+    return float(min(_FIRST_RETRY_SECONDS * 2**doublings, _LONGEST_RETRY_SECONDS))
+
+
+def _remove_from_outbox(reports: list[Report]) -> None:
+    for report in reports:
+        for ids in chunks(report.alert_ids):
+            Alert.objects.filter(pk__in=ids).delete()

@@ -8,18 +8,17 @@ from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from conditioning_admin.alerts import sending, wording
+from conditioning_admin.alerts.events import webhook_of
 from conditioning_admin.alerts.models import ALL_SERVERS, Failure, Topic, Webhook
-from conditioning_admin.alerts.queries_alerts import webhook_of
 from conditioning_admin.alerts.webhooks import NotAWebhook, OtherHost, WebhookAddress
-from conditioning_admin.discord import discord_pacing
+from conditioning_admin.discord import lookups
 from conditioning_admin.errors import Invalid, Refused
-from conditioning_admin.ledger.changes_log import record_event
+from conditioning_admin.ledger.log import record_event
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Kind
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.levels import Level
-from conditioning_admin.permissions.queries import in_force
-from conditioning_admin.permissions.queries_sharing import sponsorship
+from conditioning_admin.permissions.models import Level
+from conditioning_admin.permissions.queries import in_force, sponsorship
 
 SECONDS_BETWEEN_TESTS = 5
 
@@ -111,7 +110,7 @@ def send_test(webhook: Webhook, author: Author) -> Failure | None:
     if webhook.is_dead:
         return Failure(webhook.failure)
     # Each refusal from Discord counts towards a ban of this host, and of the bot on it.
-    tests = discord_pacing.Pace(f"tests of alerts for {webhook.server_disc_id}")
+    tests = lookups.Pace(f"tests of alerts for {webhook.server_disc_id}")
     if tests.seconds_to_wait() > 0:
         raise Refused(_("Wait a few seconds between tests."))
     tests.hold_off(SECONDS_BETWEEN_TESTS)

@@ -9,8 +9,8 @@ from django.utils.translation import gettext as _
 from django.views.decorators.debug import sensitive_post_parameters
 
 from conditioning_admin.alerts import services
+from conditioning_admin.alerts.events import webhook_of
 from conditioning_admin.alerts.models import ALL_SERVERS, Topic, Webhook
-from conditioning_admin.alerts.queries_alerts import webhook_of
 from conditioning_admin.alerts.services import remove_webhook, send_test, set_webhook
 from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.installation.status import worker_is_running

@@ -6,13 +6,15 @@ from urllib.parse import parse_qs, urlsplit
 
 import requests
 
-from conditioning_admin.discord.client import API_PATH, unreachable, user_agent
-from conditioning_admin.discord.outcomes import (
+from conditioning_admin.discord.client import (
+    API_PATH,
     DiscordError,
     TokenRejected,
     json_object,
     pause_after,
     unavailable,
+    unreachable,
+    user_agent,
 )
 
 MAX_CONTENT_LENGTH = 2000

@@ -1,18 +1,144 @@
 """Words an alert's message, in the language that is active."""
 
 import re
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from itertools import pairwise
 from urllib.parse import urlencode
 
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from conditioning_admin.alerts.alerts_reports import Quote, Report
-from conditioning_admin.alerts.models import Event, Webhook
-from conditioning_admin.alerts.sending import site_url_of
+from conditioning_admin.alerts.events import held_lately
+from conditioning_admin.alerts.models import Alert, Event, Webhook, site_url_of
 from conditioning_admin.alerts.webhooks import MAX_CONTENT_LENGTH
-from conditioning_admin.permissions.models import ServerProfile
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.models import Server
+from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.sql import on_bots_clock
+from conditioning_admin.discord.lookups import fetch_missing
+from conditioning_admin.discord.models import ServerProfile
+from conditioning_admin.discord.names import Directory, people
 from conditioning_admin.prompt.hidden import split_hidden
+from conditioning_admin.prompt.pinning import PINNED_FROM
+from conditioning_admin.prompt.slots import Learner
+
+QUOTES_PER_REPORT = 3
+_LONGEST_FLOOD = 5000
+_PAUSE_IN_A_FLOOD = timedelta(minutes=1)
+_NAME_LOOK_UPS_PER_REPORT = 3
+
+
+@dataclass(frozen=True)
+class Quote:
+    name: str
+    reason: str
+    food: str
+
+
+@dataclass
+class Report:
+    """The alerts of one kind about one lineage. Its names are read only if it fits in the message."""
+
+    event: Event
+    server: Server
+    lineage: int
+    alerts: list[Alert]
+
+    @property
+    def alert_ids(self) -> list[int]:
+        return [alert.pk for alert in self.alerts]
+
+    @cached_property
+    def personas(self) -> list[Learner]:
+        return learners(self.server, persona_lineage_id=self.lineage)
+
+    @cached_property
+    def size(self) -> int:
+        """A flood goes on after its alerts are queued, and has more in it than the slots show."""
+        counted = 0
+        if self.event == Event.FLOOD:
+            counted = _size_of_flood(self)
+        elif self.event == Event.HELD_FLOOD:
+            counted = held_lately(refs.ref_of(self.server), self.lineage, self.alerts[0].created_at).count()
+        return max(counted, len(self.quotable))
+
+    @cached_property
+    def quotable(self) -> list[Alert]:
+        """The alerts without repeats, and without those of anyone whom the bot has deleted since.
+
+        Each actor's first alert comes before anyone's second, so that one actor cannot take every quote.
+        """
+        subjects = [alert.subject for alert in self.alerts if alert.subject]
+        present = refs.present(subjects)
+        first_by_actor: dict[str, Alert] = {}
+        others = []
+        seen = set()
+        for alert in self.alerts:
+            feedback = (alert.subject, alert.reason, alert.food)
+            if alert.subject not in present or feedback in seen:
+                continue
+            seen.add(feedback)
+            if alert.subject in first_by_actor:
+                others.append(alert)
+            else:
+                first_by_actor[alert.subject] = alert
+        return [*first_by_actor.values(), *others]
+
+    @cached_property
+    def quotes(self) -> list[Quote]:
+        chosen = self.quotable[:QUOTES_PER_REPORT]
+        actors = [refs.actor_of(alert.subject) for alert in chosen]
+        directory = Directory(self.server)
+        named = people(directory, actors)
+        if fetch_missing(directory.answers, most_calls=_NAME_LOOK_UPS_PER_REPORT):
+            named = people(Directory(self.server), actors)
+
+        quotes = []
+        for alert, actor in zip(chosen, actors, strict=True):
+            if actor in named:
+                quotes.append(Quote(named[actor].name, alert.reason, alert.food))
+        return quotes
+
+
+def _size_of_flood(report: Report) -> int:
+    """All that has been given since its first alert, and before that back to the first pause."""
+    rows = Lineage(report.server, report.lineage).rows.exclude(reason_text="")
+    if len(givers := {alert.subject for alert in report.alerts if alert.subject}) == 1:
+        rows = rows.filter(refs.actor_of(givers.pop()).rows)
+    newest_first = rows.filter(updated_at__lt=PINNED_FROM).order_by("-updated_at")[:_LONGEST_FLOOD]
+    times = list(filter(None, newest_first.values_list("updated_at", flat=True)))
+    announced_at = on_bots_clock(report.alerts[0].created_at)
+    for count, (later, earlier) in enumerate(pairwise(times), start=1):
+        if later < announced_at and later - earlier > _PAUSE_IN_A_FLOOD:
+            return count
+    return len(times)
+
+
+def reports_for(webhook: Webhook) -> list[Report]:
+    """Most urgent first. Alerts about a server that the bot lacks stay waiting, as it may be restoring."""
+    grouped: dict[tuple[str, str, int], list[Alert]] = defaultdict(list)
+    for alert in webhook.waiting.order_by("pk"):
+        grouped[alert.event, alert.server_ref, alert.lineage].append(alert)
+
+    server_ids = set()
+    for _event, server_ref, _lineage in grouped:
+        _model, server_id = refs.parse(server_ref)
+        server_ids.add(server_id)
+    servers = {}
+    for server in Server.objects.in_bulk(server_ids).values():
+        servers[refs.ref_of(server)] = server
+
+    reports = []
+    for (event, server_ref, lineage), alerts in grouped.items():
+        if server_ref in servers:
+            reports.append(Report(Event(event), servers[server_ref], lineage, alerts))
+    most_urgent_first = list(Event)
+    return sorted(reports, key=lambda report: most_urgent_first.index(report.event))
+
 
 # In Discord's units. With these, any one report fits in a message.
 _NAME_LENGTH = 50
@@ -123,8 +249,8 @@ def _link_line(webhook: Webhook, report: Report) -> str:
     server_url = site_url_of(webhook) + reverse("server", args=[report.server.server_disc_id])
     if report.event == Event.FINDING:
         return _("Review it: %(link)s") % {"link": f"<{server_url}review/>"}
-    if report.flood and report.personas:
-        query = urlencode({"persona": report.personas[0].id, "kind": report.flood.concern.value, "fix": "on"})
+    if report.event == Event.FLOOD and report.personas:
+        query = urlencode({"persona": report.personas[0].id, "fix": "on"})
         return _("End it: %(link)s") % {"link": f"<{server_url}review/?{query}>"}
     if report.event in (Event.HELD, Event.HELD_FINDING, Event.HELD_FLOOD):
         return _("Approve or discard it: %(link)s") % {"link": f"<{server_url}held/>"}

@@ -8,16 +8,15 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from ninja.security import HttpBearer
 
-from conditioning_admin.accounts.services_api_keys import find_key
+from conditioning_admin.accounts.sharing import find_key
 from conditioning_admin.api import limits
 from conditioning_admin.api.errors import ApiError
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage, learners
-from conditioning_admin.history.history_recording import start_history
-from conditioning_admin.ledger.models import Change, Source
+from conditioning_admin.history.recording import start_history
+from conditioning_admin.ledger.models import Change
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.levels import Level
-from conditioning_admin.playground.models import ApiKey
+from conditioning_admin.permissions.models import ApiKey, Level, Source
 from conditioning_admin.prompt.slots import Learner
 
 

@@ -3,10 +3,10 @@
 from pydantic import BaseModel
 
 from conditioning_admin.api.values import id_or_null
-from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.rows import Actor
 from conditioning_admin.discord.names import Directory
 from conditioning_admin.prompt.rows import Row
-from conditioning_admin.servers.services_bot_members import public_id
+from conditioning_admin.servers.setup import public_id
 
 
 class Giver(BaseModel):

@@ -9,8 +9,8 @@ from ninja import Router
 from pydantic import BaseModel, Field, StrictStr
 
 from conditioning_admin.alerts import services as alert_services
+from conditioning_admin.alerts.events import webhook_of
 from conditioning_admin.alerts.models import Topic
-from conditioning_admin.alerts.queries_alerts import webhook_of
 from conditioning_admin.alerts.services import remove_webhook, set_webhook
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure

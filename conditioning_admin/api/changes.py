@@ -12,16 +12,16 @@ from conditioning_admin.api.values import Id, Input, ShortText, change_id_of
 from conditioning_admin.bot.personas import Lineage
 from conditioning_admin.bot.settings import Capability
 from conditioning_admin.errors import InvalidField
-from conditioning_admin.feedback import services_pruning
+from conditioning_admin.feedback import plans
 from conditioning_admin.ledger import flags, undoing
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.changes_plans import Plan
+from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.diffs import prompt_diffs
 from conditioning_admin.ledger.models import Kind
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.pages.group_ids import keys_named_by
 from conditioning_admin.prompt.text import collapse
+from conditioning_admin.rules.queries import lasting_rules
 from conditioning_admin.rules.services import keep_out
-from conditioning_admin.rules.services_lasting_rules import lasting_rules
 
 router = Router(tags=["Changes"])
 
@@ -107,7 +107,7 @@ def _plan(lineage: Lineage, body: Prune) -> Plan:
     if body.group_ids is not None and body.filter is None:
         group_ids = [int(group_id) for group_id in body.group_ids]
         keys = keys_named_by(lineage.server, group_ids, lineage.number)
-        return services_pruning.plan_prune(lineage.server, keys)
+        return plans.plan_prune(lineage.server, keys)
     if body.filter is None or body.group_ids is not None:
         raise ApiError(422, "invalid", "group_ids", _("Give either group_ids or filter."))
     for name in sorted(body.filter.model_fields_set):
@@ -116,7 +116,7 @@ def _plan(lineage: Lineage, body: Prune) -> Plan:
         if value is None or not collapse(str(value)).strip():
             raise ApiError(422, "invalid", f"filter.{name}", _("Give this a value, or leave it out."))
     try:
-        return services_pruning.plan_prune_matching(lineage, body.filter.parsed())
+        return plans.plan_prune_matching(lineage, body.filter.parsed())
     except InvalidField as error:
         raise InvalidField(f"filter.{error.field}", error.problem) from None
 

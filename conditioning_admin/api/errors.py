@@ -19,7 +19,7 @@ from conditioning_admin.errors import (
     first_line,
 )
 from conditioning_admin.installation import disk
-from conditioning_admin.ledger.changes_plans import PartlyDone, Stale
+from conditioning_admin.ledger.book import PartlyDone, Stale
 from conditioning_admin.playground.gestures import KeyReused
 from conditioning_admin.prompt.gestures import GestureError
 

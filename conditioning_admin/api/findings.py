@@ -12,10 +12,9 @@ from conditioning_admin.api.values import Id, Paging, WhichServer
 from conditioning_admin.bot.personas import learners
 from conditioning_admin.discord.names import Directory
 from conditioning_admin.prompt.slots import Learner
-from conditioning_admin.review import findings_finding
-from conditioning_admin.review.findings_finding import Concern, Severity
-from conditioning_admin.review.queries import review_of
-from conditioning_admin.review.queries_attention import serious_findings_of
+from conditioning_admin.review import findings
+from conditioning_admin.review.findings import Concern, Severity
+from conditioning_admin.review.queries import review_of, serious_findings_of
 from conditioning_admin.rules.suspicious import InjectionSign
 
 router = Router(tags=["Findings"])
@@ -87,7 +86,7 @@ def _lineage_of(persona_id: int, personas: list[Learner]) -> int:
     raise unknown_persona("persona_id")
 
 
-def _describe(finding: findings_finding.Finding, personas: list[Learner], directory: Directory) -> Finding:
+def _describe(finding: findings.Finding, personas: list[Learner], directory: Directory) -> Finding:
     reasons = []
     group_ids = []
     for group in finding.groups:

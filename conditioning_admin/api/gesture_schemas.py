@@ -11,7 +11,7 @@ from conditioning_admin.api.values import ContextItem, Id, Input, MemberId, Name
 from conditioning_admin.prompt.embed import Via
 from conditioning_admin.prompt.gestures import Outcome
 from conditioning_admin.prompt.turn import Channel, Check
-from conditioning_admin.rules.guard_rules import RuleKind
+from conditioning_admin.rules.kinds import RuleKind
 
 _LIMIT = f"At most {settings.RULES.max_length} characters"
 

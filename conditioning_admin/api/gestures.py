@@ -14,19 +14,24 @@ from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.parties import Parties, tool_facts
 from conditioning_admin.api.values import Id, ShortText, WhichServer
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.models_bot import Server
-from conditioning_admin.bot.queries_turns import is_blocked, persona_models, turn_facts
+from conditioning_admin.bot.models import Server
+from conditioning_admin.bot.settings import is_blocked, persona_models, turn_facts
 from conditioning_admin.playground import gestures
-from conditioning_admin.playground.gestures_receipts import Claim
+from conditioning_admin.playground.gestures import Claim
 from conditioning_admin.playground.models import GestureReceipt
-from conditioning_admin.prompt.embed import Embed, build_embed, plan_posting
+from conditioning_admin.prompt.embed import (
+    Embed,
+    Reaction,
+    build_embed,
+    later_history,
+    plan_posting,
+    sentence,
+)
 from conditioning_admin.prompt.gestures import Gesture, Outcome, make_gesture
 from conditioning_admin.prompt.mentions import Names
-from conditioning_admin.prompt.placement import Model
-from conditioning_admin.prompt.reaction import Reaction, later_history, sentence
-from conditioning_admin.prompt.turn import ToolFacts, tool_definition
-from conditioning_admin.rules.guard_rules import RuleKind
-from conditioning_admin.servers.services_bot_members import public_id
+from conditioning_admin.prompt.turn import Model, ToolFacts, tool_definition
+from conditioning_admin.rules.kinds import RuleKind
+from conditioning_admin.servers.setup import public_id
 
 router = Router(tags=["Gestures"])
 

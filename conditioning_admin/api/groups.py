@@ -11,8 +11,8 @@ from conditioning_admin.api.actors import describe_giver
 from conditioning_admin.api.errors import or_failure
 from conditioning_admin.api.values import Id, Input, Kind, StoredKind, Text
 from conditioning_admin.bot import filters
-from conditioning_admin.bot.queries_groups import ACTORS_SHOWN, PAGE_SIZE, group_page
-from conditioning_admin.bot.queries_slots import slots_of
+from conditioning_admin.bot.filters import ACTORS_SHOWN, PAGE_SIZE, group_page
+from conditioning_admin.bot.slots import slots_of
 from conditioning_admin.discord.names import Directory
 from conditioning_admin.pages.forms import parse_group_filter
 from conditioning_admin.prompt import rows

@@ -24,17 +24,17 @@ from conditioning_admin.api.values import (
     change_id_of,
     id_or_null,
 )
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import learners
-from conditioning_admin.bot.queries_actors import named_rows
+from conditioning_admin.bot.refs import named_rows
+from conditioning_admin.bot.rows import Actor
 from conditioning_admin.discord.names import Directory
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.changes_plans import Plan
-from conditioning_admin.ledger.models_held import HeldRow
-from conditioning_admin.rules.guard_rules import RuleKind
+from conditioning_admin.ledger.book import Plan
+from conditioning_admin.ledger.models import HeldRow
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.rules.holding import plan_approve, plan_discard
-from conditioning_admin.rules.queries_held import HeldFeedback, HeldFilter
+from conditioning_admin.rules.kinds import RuleKind
+from conditioning_admin.rules.queries import HeldFeedback, HeldFilter
 
 router = Router(tags=["Held feedback"])
 

@@ -9,7 +9,7 @@ from conditioning_admin.api.errors import or_failure
 from conditioning_admin.api.personas import INSTANCE_WIDE_TAGS, Persona, describe
 from conditioning_admin.api.servers import Server
 from conditioning_admin.api.values import Input, Lineage, MemberId, Name, ServerId
-from conditioning_admin.servers import services_bot_members, setup
+from conditioning_admin.servers import setup
 
 router = Router(tags=INSTANCE_WIDE_TAGS)
 
@@ -50,5 +50,5 @@ def ensure_persona(request: ApiRequest, server_id: ServerId, body: NewPersona) -
 @router.delete("members/{path:member_id}", response=or_failure(Erased))
 def erase_member(request: ApiRequest, member_id: MemberId) -> Erased:
     """Deletes their name and feedback on every server, and the copies kept for undo. It cannot be undone."""
-    erasure = services_bot_members.erase_member(member_id, request.auth.operator())
+    erasure = setup.erase_member(member_id, request.auth.operator())
     return Erased(was_known=erasure.was_known, rows=erasure.rows)

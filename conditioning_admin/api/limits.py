@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from conditioning_admin.api.errors import ApiError
-from conditioning_admin.playground.models import ApiKey
+from conditioning_admin.permissions.models import ApiKey
 
 MAX_BODY_BYTES = 64 * 1024
 _MINUTE = timedelta(minutes=1)

@@ -13,9 +13,9 @@ from django.utils.translation import gettext as _
 from conditioning_admin.api.access import unknown_persona
 from conditioning_admin.api.errors import ApiError
 from conditioning_admin.api.gesture_schemas import Turn, Who
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import learners
-from conditioning_admin.bot.queries_turns import deliberate_mode
+from conditioning_admin.bot.settings import deliberate_mode
 from conditioning_admin.discord.lookups import fetch_missing
 from conditioning_admin.discord.names import Directory
 from conditioning_admin.feedback.parties import (
@@ -27,10 +27,9 @@ from conditioning_admin.feedback.parties import (
 )
 from conditioning_admin.prompt.gestures import Gesture, Party, find_target
 from conditioning_admin.prompt.mentions import Names, mentioned_ids
-from conditioning_admin.prompt.placement import Model
 from conditioning_admin.prompt.text import trim
-from conditioning_admin.prompt.turn import ToolFacts
-from conditioning_admin.servers.services_bot_members import admit_member, public_id, stored_id
+from conditioning_admin.prompt.turn import Model, ToolFacts
+from conditioning_admin.servers.setup import admit_member, public_id, stored_id
 
 _USER_PREFIX = re.compile(r"\A(?:user:)?\s*", re.IGNORECASE)
 _MENTION = re.compile(r"<@!?([0-9]+)>")

@@ -14,14 +14,13 @@ from pydantic import BaseModel, BeforeValidator, Field
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import FAILURES, ApiError, or_failure
 from conditioning_admin.api.values import ContextItem, Id, Input, Name, WhichServer
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage, learners
-from conditioning_admin.bot.queries_slots import current_block, with_names
-from conditioning_admin.bot.queries_turns import persona_models
+from conditioning_admin.bot.settings import persona_models
 from conditioning_admin.discord.lookups import fetch_missing
-from conditioning_admin.discord.names import Directory
-from conditioning_admin.history.history_recording import prompt_then
+from conditioning_admin.discord.names import Directory, current_block, with_names
 from conditioning_admin.history.queries import NotWatched
+from conditioning_admin.history.recording import prompt_then
 from conditioning_admin.pages.reader import as_iso
 from conditioning_admin.prompt.block import Block, build_block
 from conditioning_admin.prompt.slots import Learner

@@ -9,7 +9,7 @@ from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.values import Id, change_id_of
 from conditioning_admin.bot.rows import in_groups
 from conditioning_admin.ledger import pins
-from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.pages.group_ids import keys_named_by
 
 router = Router(tags=["Groups"])

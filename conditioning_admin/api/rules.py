@@ -12,18 +12,18 @@ from pydantic import AwareDatetime, BaseModel, Field, StrictInt
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.values import Id, Input, MemberId, Text, WhichServer, id_or_null
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.models_bot import BotUser, Persona, Server
+from conditioning_admin.bot.models import BotUser, Persona, Server
+from conditioning_admin.bot.refs import persona_refs, present_actors
+from conditioning_admin.bot.rows import Actor
 from conditioning_admin.errors import InvalidField
 from conditioning_admin.rules import models as rule_models
 from conditioning_admin.rules import services as rule_services
-from conditioning_admin.rules.guard_rules import RuleAction, RuleKind
 from conditioning_admin.rules.keywords import LONGEST_KEYWORD, MOST_ALLOWED, MOST_KEYWORDS
+from conditioning_admin.rules.kinds import RuleAction, RuleKind
 from conditioning_admin.rules.models import Obstacle
-from conditioning_admin.rules.queries import limited_to, persona_refs, present_actors, rules_of
-from conditioning_admin.rules.queries_obstacles import obstacles
-from conditioning_admin.rules.services_rule_drafts import RuleDraft
-from conditioning_admin.servers.services_bot_members import admit_member, public_id
+from conditioning_admin.rules.queries import limited_to, obstacles, rules_of
+from conditioning_admin.rules.services import RuleDraft
+from conditioning_admin.servers.setup import admit_member, public_id
 
 router = Router(tags=["Rules"])
 

@@ -4,11 +4,11 @@ from typing import Any
 
 from django.conf import settings
 
-from conditioning_admin.demo.services import SERVER_ID
+from conditioning_admin.servers.services import DEMO_SERVER_ID
 
 # Only an earlier answer can supply a `change_id`, so it has no sample.
 _PATH_VALUES = {
-    "server_id": SERVER_ID,
+    "server_id": DEMO_SERVER_ID,
     "persona_id": "1",
     "group_id": "1",
     "rule_id": "3",

@@ -10,7 +10,8 @@ from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import or_failure
 from conditioning_admin.api.values import Paging, WhichServer, id_or_null
 from conditioning_admin.ledger.log import Progress, State, changes_of, progress_of
-from conditioning_admin.ledger.models import Kind, Source
+from conditioning_admin.ledger.models import Kind
+from conditioning_admin.permissions.models import Source
 from conditioning_admin.review.summaries import profiles_of
 
 router = Router()

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic_core import PydanticCustomError
 
 from conditioning_admin.ledger.models import Change
-from conditioning_admin.pages import converters
+from conditioning_admin.pages import forms as page_forms
 from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.text import WHITESPACE, collapse, is_storable
 
@@ -36,8 +36,8 @@ def _one_word(text: str) -> str:
     return text
 
 
-ID_PATTERN = f"^{converters.Id.regex}$"
-SERVER_ID_PATTERN = f"^{converters.ServerId.regex}$"
+ID_PATTERN = f"^{page_forms.Id.regex}$"
+SERVER_ID_PATTERN = f"^{page_forms.ServerId.regex}$"
 LINEAGE_PATTERN = "^[0-9]{1,18}$"
 
 _Short = Field(min_length=1, max_length=100)

@@ -1,21 +1,38 @@
 """Which groups a list, a count, a prune, an export or the API is about."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from enum import StrEnum
+from operator import attrgetter
 from typing import NamedTuple
 
-from django.db.models import Count, Q
-from django.db.models.functions import Left
+from django.db.models import Count, F, Max, Q, Sum, Window
+from django.db.models.functions import Left, RowNumber
 
-from conditioning_admin.bot import queries_clock, slots
+from conditioning_admin.bot import slots, sql
+from conditioning_admin.bot.models import ConditioningRow, Server
 from conditioning_admin.bot.personas import Lineage
-from conditioning_admin.bot.queries_times import pinned_groups_in, real_updated_at
-from conditioning_admin.bot.rows import KEY_COLUMNS, group_keys, in_groups, load_groups
+from conditioning_admin.bot.rows import (
+    KEY_COLUMNS,
+    NEWEST_FIRST,
+    Actor,
+    Rows,
+    group_keys,
+    in_groups,
+    load_groups,
+    pinned_groups_in,
+    read_rows,
+    real_updated_at,
+    server_rows,
+    with_a_pinned_row,
+)
 from conditioning_admin.bot.search import matching_search
-from conditioning_admin.bot.slots import Rows, Totals
+from conditioning_admin.bot.slots import Totals
 from conditioning_admin.prompt.bot_rules import KINDS
-from conditioning_admin.prompt.rows import GroupKey, Row
+from conditioning_admin.prompt.pinning import real_time
+from conditioning_admin.prompt.rows import UNDATED, Group, GroupKey, Rank, Row, rank, recency
 from conditioning_admin.prompt.slots import Slots, Status
 from conditioning_admin.prompt.text import WHITESPACE
 
@@ -28,40 +45,6 @@ AGES: dict[str, tuple[str, int]] = {
     "over_quarter": ("lt", 90),
 }
 """How a group's time must compare with the time so many days ago."""
-
-_MOST_DIGITS_IN_AN_ID = 10
-
-
-class Actor(NamedTuple):
-    """A member or a persona, by the bot's serial id. In a URL, `u12` or `p3`."""
-
-    user_id: int | None
-    persona_id: int | None
-
-    def __str__(self) -> str:
-        if self.user_id is None:
-            return f"p{self.persona_id}"
-        return f"u{self.user_id}"
-
-    @classmethod
-    def of(cls, row: Row) -> "Actor":
-        return cls(row.user_id, row.persona_id)
-
-    @classmethod
-    def parse(cls, text: str) -> "Actor":
-        letter, digits = text[:1], text[1:]
-        if digits.isascii() and digits.isdigit() and len(digits) <= _MOST_DIGITS_IN_AN_ID:
-            if letter == "u":
-                return cls(user_id=int(digits), persona_id=None)
-            if letter == "p":
-                return cls(user_id=None, persona_id=int(digits))
-        raise ValueError(text)
-
-    @property
-    def rows(self) -> Q:
-        if self.user_id is None:
-            return Q(actor_persona_id=self.persona_id)
-        return Q(user_id=self.user_id)
 
 
 class StatusRange(StrEnum):
@@ -119,9 +102,7 @@ class GroupFilter:
             groups = groups.alias(by_actor=Count("pk", filter=self.actor.rows)).filter(by_actor__gt=0)
         if self.age:
             comparison, days = AGES[self.age]
-            groups = groups.filter(
-                **{f"newest__{comparison}": queries_clock.bot_now() - timedelta(days=days)}
-            )
+            groups = groups.filter(**{f"newest__{comparison}": sql.bot_now() - timedelta(days=days)})
         if self.by_count:
             return groups.order_by("-times", "-newest", "-highest_id")
         return groups
@@ -180,3 +161,84 @@ def _has_reason(lineage: Lineage) -> Q:
         else:
             without_reason.append(group.key)
     return (~blank_key & ~in_groups(without_reason)) | in_groups(with_reason)
+
+
+PAGE_SIZE = 25
+ACTORS_SHOWN = 4
+# Further down a list than this, adding up every group is quicker than reading all that come before the page.
+_DEEPEST_WALK = 110
+
+
+@dataclass(frozen=True)
+class GroupPage:
+    groups: list[Group]
+    number: int
+    has_next: bool
+
+
+class _Summary(NamedTuple):
+    group: Group
+    rank: Rank
+    """In the order of `GroupFilter.totals`, so that pages made by a walk and by adding up fit together."""
+
+
+def group_page(
+    lineage: Lineage, slots: Slots, group_filter: GroupFilter, number: int = 1, size: int = PAGE_SIZE
+) -> GroupPage:
+    start, end = (number - 1) * size, number * size
+    rows = group_filter.rows(lineage, slots)
+    if end < _DEEPEST_WALK and not group_filter.needs_totals:
+        groups = _newest_by_walking(lineage.server, rows, end + 1)
+        if groups is not None:
+            return GroupPage(groups[start:end], number, has_next=len(groups) > end)
+    ordered = group_filter.totals(rows).values_list(*KEY_COLUMNS)
+    keys = [GroupKey(*key) for key in ordered[start : end + 1]]
+    return GroupPage(summarize(lineage.server, keys[:size]), number, has_next=len(keys) > size)
+
+
+def _newest_by_walking(server: Server, rows: Rows, wanted: int) -> list[Group] | None:
+    """A list that starts with the `wanted` newest groups. None if the walk gives up."""
+    # The index has pinned groups first, and their real place can be anywhere.
+    pinned = with_a_pinned_row(rows)
+    candidates = slots.walk(rows, wanted, skip=pinned)
+    if candidates is None:
+        return None
+    summaries = _summaries(server, [*pinned, *candidates.keys]).values()
+    newest_first = sorted(summaries, key=attrgetter("rank"), reverse=True)
+    return [summary.group for summary in newest_first]
+
+
+def summarize(server: Server, keys: list[GroupKey]) -> list[Group]:
+    """The groups in the order of `keys`, each with its totals but only its first few rows."""
+    summaries = _summaries(server, keys)
+    return [summaries[key].group for key in keys if key in summaries]
+
+
+def _summaries(server: Server, keys: Iterable[GroupKey]) -> dict[GroupKey, _Summary]:
+    same_group = [F(column) for column in KEY_COLUMNS]
+    first_rows = (
+        server_rows(server)
+        .filter(in_groups(keys))
+        .annotate(
+            place=Window(RowNumber(), partition_by=same_group, order_by=NEWEST_FIRST),
+            times=Window(Sum("count"), partition_by=same_group),
+            row_count=Window(Count("pk"), partition_by=same_group),
+            highest_id=Window(Max("pk"), partition_by=same_group),
+        )
+        .filter(place__lte=ACTORS_SHOWN)
+    )
+    totals_by_row: dict[int | None, list[int]] = {}
+    for row_id, *totals in first_rows.values_list("pk", "times", "row_count", "highest_id"):
+        totals_by_row[row_id] = totals
+
+    rows_by_group: dict[GroupKey, list[Row]] = defaultdict(list)
+    for row in read_rows(ConditioningRow.objects.filter(pk__in=totals_by_row)):
+        rows_by_group[row.group_key].append(row)
+
+    summaries = {}
+    for key, rows in rows_by_group.items():
+        rows.sort(key=recency, reverse=True)
+        times, row_count, highest_id = totals_by_row[rows[0].id]
+        newest = max(real_time(row.updated_at) or UNDATED for row in rows)
+        summaries[key] = _Summary(Group(tuple(rows), times, row_count), rank(newest, times, highest_id))
+    return summaries

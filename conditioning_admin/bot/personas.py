@@ -1,14 +1,16 @@
 """A server's personas, and the lineages of feedback that they read."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import Any
 
 from django.db.models import QuerySet
 
 from conditioning_admin.bot import sql
-from conditioning_admin.bot.models_bot import ConditioningRow, Persona, Server
+from conditioning_admin.bot.models import ConditioningRow, Persona, Server
+from conditioning_admin.bot.rows import chunks
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.prompt.text import trim
 
@@ -87,3 +89,48 @@ def match_name(candidates: list[Learner], name: str) -> Learner | None:
         if trim(learner.name).lower() == wanted:
             return learner
     return None
+
+
+_LOWEST, _HIGHEST = -(2**63), 2**63 - 1
+_RANGES_IN_A_QUERY = 200
+_LINEAGES_IN_A_RANGE = """
+    SELECT DISTINCT persona_lineage_id FROM conditioning_history
+    WHERE server_id = %s AND persona_lineage_id BETWEEN %s AND %s
+"""
+
+
+@dataclass(frozen=True)
+class Orphan:
+    number: int
+
+    @property
+    def where(self) -> str:
+        """Its page's part of a URL."""
+        return f"lineages/{self.number}"
+
+
+def orphaned_lineages(server: Server, personas: Iterable[Learner]) -> list[Orphan]:
+    """The lineages that have rows but no persona.
+
+    It asks for the ranges between the personas' lineages, so that the index skips the personas' own rows.
+    """
+    taken = sorted({persona.lineage for persona in personas})
+    gaps = []
+    for below, above in pairwise([_LOWEST - 1, *taken, _HIGHEST + 1]):
+        if above - below > 1:
+            gaps.append((server.pk, below + 1, above - 1))
+    orphans: list[Orphan] = []
+    for some_gaps in chunks(gaps, _RANGES_IN_A_QUERY):
+        statement = " UNION ALL ".join([_LINEAGES_IN_A_RANGE] * len(some_gaps))
+        parameters = list(chain.from_iterable(some_gaps))
+        for (number,) in sorted(sql.fetch(statement, parameters)):
+            orphans.append(Orphan(number))
+    return orphans
+
+
+def personas_by_server(discord_ids: Collection[str]) -> dict[str, list[tuple[int, str]]]:
+    personas = Persona.objects.filter(server__server_disc_id__in=discord_ids).order_by("is_alter", "pk")
+    found = defaultdict(list)
+    for discord_id, pk, name in personas.values_list("server__server_disc_id", "pk", "persona_nickname"):
+        found[discord_id].append((pk, name))
+    return found

@@ -8,9 +8,8 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from conditioning_admin.bot import sql
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.models_bot import BotUser, Persona, Server
-from conditioning_admin.bot.rows import chunks
+from conditioning_admin.bot.models import BotUser, Persona, Server
+from conditioning_admin.bot.rows import Actor, chunks, named_users
 from conditioning_admin.prompt.rows import Row
 
 Subject = Server | BotUser | Persona
@@ -96,3 +95,35 @@ def present(refs: Iterable[str]) -> set[str]:
     for model, ids in ids_by_model.items():
         current.update(current_refs(model, ids).values())
     return wanted & current
+
+
+def named_rows(server: Server, rows: Sequence[Row]) -> list[Row]:
+    """The rows with their actors' ids and names, in the same order. One whose actor is gone is unchanged."""
+    user_ids = {row.user_id for row in rows if row.user_id is not None}
+    members = {}
+    for some_ids in chunks(user_ids):
+        for pk, member_id, name in named_users(server, pk__in=some_ids):
+            members[pk] = member_id, name
+    personas = dict(Persona.objects.filter(server_id=server.pk).values_list("pk", "persona_nickname"))
+
+    named = []
+    for row in rows:
+        if row.user_id in members:
+            member_id, name = members[row.user_id]
+            named.append(row._replace(member_id=member_id, actor_name=name))
+        elif row.persona_id in personas:
+            named.append(row._replace(actor_name=personas[row.persona_id]))
+        else:
+            named.append(row)
+    return named
+
+
+def present_actors(subjects: Iterable[str]) -> dict[str, Actor]:
+    """Each reference's actor, leaving out anyone whom the bot has deleted or whose id is now another's."""
+    not_blank = [subject for subject in subjects if subject]
+    return {subject: actor_of(subject) for subject in present(not_blank)}
+
+
+def persona_refs(server: Server) -> dict[str, Persona]:
+    personas = Persona.objects.filter(server_id=server.pk).order_by("is_alter", "pk")
+    return {ref_of(persona): persona for persona in personas}

@@ -3,17 +3,104 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from django.db.models import F, OuterRef, Q, QuerySet
+from django.conf import settings
+from django.db.models import Case, F, Func, Max, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
 
 from conditioning_admin.bot import sql
-from conditioning_admin.bot.models_bot import ConditioningRow, Server
-from conditioning_admin.bot.models_fields import in_zone
-from conditioning_admin.bot.queries_nicknames import stored_name, stored_name_sql
+from conditioning_admin.bot.models import BotTimeField, BotUser, ConditioningRow, SentName, Server, in_zone
+from conditioning_admin.prompt.pinning import PINNED_FROM, PINNED_UNTIL, pinned_time
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows
+
+Rows = QuerySet[ConditioningRow]
+
+
+_SHARED_NAME = "(SELECT user_nickname FROM user_personalization_configs WHERE user_id = {user})"
+_SENT_NAME = "(SELECT name FROM conditioning_admin_sentname WHERE server_id = {server} AND user_id = {user})"
+
+# One result for each blacklisted member, and one with no member if the server has turned nicknames off.
+_PRIVACY = """
+    SELECT user_disc_id FROM personalization_blacklist WHERE server_id = %s
+    UNION ALL
+    SELECT NULL FROM server_member_permissions_configs WHERE server_id = %s AND NOT personal_memories_enabled
+"""
+
+
+class Privacy(NamedTuple):
+    allows_nicknames: bool
+    blacklisted_ids: set[str]
+
+
+def privacy_of(server: Server) -> Privacy:
+    """Whose stored names the bot keeps out of this server's prompts. Every block asks, so it is in SQL."""
+    member_ids = {member_id for (member_id,) in sql.fetch(_PRIVACY, [server.pk, server.pk])}
+    return Privacy(allows_nicknames=None not in member_ids, blacklisted_ids=member_ids - {None})
+
+
+def stored_name(server: Any, user: str = "") -> Any:
+    """An expression for a member's name. `user` is the path to the user, such as `user__`.
+
+    Standalone, the name that this server's bot sent comes before the nickname that all servers share.
+    """
+    shared = F(f"{user}personalization__user_nickname")
+    if settings.ATTACHED:
+        return shared
+    sent = SentName.objects.filter(server=server, user=OuterRef(f"{user}pk"))
+    return Coalesce(Subquery(sent.values("name")), shared)
+
+
+def stored_name_sql(server_column: str, user_column: str) -> str:
+    """`stored_name`, for a statement that is written in SQL."""
+    shared = _SHARED_NAME.format(user=user_column)
+    if settings.ATTACHED:
+        return shared
+    sent = _SENT_NAME.format(server=server_column, user=user_column)
+    return f"coalesce({sent}, {shared})"
+
+
+def named_users(server: Server, *tests: Any, **conditions: Any) -> list[tuple[int, str, str | None]]:
+    """The serial id, member id and stored name of each user that the arguments select, as in `filter`."""
+    users = BotUser.objects.annotate(name=stored_name(server.pk)).filter(*tests, **conditions)
+    return list(users.values_list("pk", "user_disc_id", "name"))
+
+
+_MOST_DIGITS_IN_AN_ID = 10
+
+
+class Actor(NamedTuple):
+    """A member or a persona, by the bot's serial id. In a URL, `u12` or `p3`."""
+
+    user_id: int | None
+    persona_id: int | None
+
+    def __str__(self) -> str:
+        if self.user_id is None:
+            return f"p{self.persona_id}"
+        return f"u{self.user_id}"
+
+    @classmethod
+    def of(cls, row: Row) -> "Actor":
+        return cls(row.user_id, row.persona_id)
+
+    @classmethod
+    def parse(cls, text: str) -> "Actor":
+        letter, digits = text[:1], text[1:]
+        if digits.isascii() and digits.isdigit() and len(digits) <= _MOST_DIGITS_IN_AN_ID:
+            if letter == "u":
+                return cls(user_id=int(digits), persona_id=None)
+            if letter == "p":
+                return cls(user_id=None, persona_id=int(digits))
+        raise ValueError(text)
+
+    @property
+    def rows(self) -> Q:
+        if self.user_id is None:
+            return Q(actor_persona_id=self.persona_id)
+        return Q(user_id=self.user_id)
+
 
 Item = TypeVar("Item")
 
@@ -213,3 +300,47 @@ def rows_by_key(server: Server, keys: Sequence[RowKey]) -> dict[RowKey, Row]:
         for row in read_bare_rows(ConditioningRow.objects.filter(pk__in=ids)):
             found[row.key] = row
     return found
+
+
+IS_PINNED = Q(updated_at__gte=PINNED_FROM, updated_at__lt=PINNED_UNTIL)
+
+
+class _WithoutShift(Func):
+    template = "(%(expressions)s - interval '4000 years')"
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        # Django stores a time as text that starts with the year. SQLite's date functions drop microseconds.
+        year = "substr('000' || (substr(%(expressions)s, 1, 4) - 4000), -4)"
+        return self.as_sql(compiler, connection, template=f"({year} || substr(%(expressions)s, 5))")
+
+
+def real_updated_at() -> Case:
+    """An expression for a row's `updated_at` as it would be without a pin. Show, compare and sort by this."""
+    return Case(
+        When(updated_at__lt=PINNED_FROM, then=F("updated_at")),
+        When(updated_at=pinned_time(None), then=Value(None)),
+        When(IS_PINNED, then=_WithoutShift("updated_at")),
+        default=F("updated_at"),
+        output_field=BotTimeField(),
+    )
+
+
+def with_a_pinned_row(rows: Rows) -> set[GroupKey]:
+    """The groups in which a pin has moved a row's time."""
+    return group_keys(rows.filter(IS_PINNED))
+
+
+def pinned_groups_in(rows: Rows) -> set[GroupKey]:
+    """The groups for which `is_pinned_group` holds: no row comes before their pinned one."""
+    pinned = with_a_pinned_row(rows)
+    if not pinned:
+        return pinned
+    return pinned - group_keys(rows.filter(Q(updated_at=None) | Q(updated_at__gte=PINNED_UNTIL)))
+
+
+def latest_member_ids(server: Server, limit: int) -> list[int]:
+    """The serial ids of the members who gave feedback here last, the latest first."""
+    from_members = server_rows(server).filter(user__isnull=False)
+    by_member = from_members.values("user_id").alias(last=Max(real_updated_at()))
+    latest = by_member.order_by(F("last").desc(nulls_last=True), "user_id")
+    return list(latest.values_list("user_id", flat=True)[:limit])

@@ -15,10 +15,8 @@ from typing import Any
 
 from django.db.models import BooleanField, Func, Q
 
-from conditioning_admin.bot.rows import KEY_COLUMNS, in_groups, with_reason_among
-from conditioning_admin.bot.slots import Rows
-from conditioning_admin.prompt.findings_disguises import FORMATTING, lookalike_pairs, readings
-from conditioning_admin.prompt.folding import fold, fold_for_search
+from conditioning_admin.bot.rows import KEY_COLUMNS, Rows, in_groups, with_reason_among
+from conditioning_admin.prompt.folding import FORMATTING, fold, fold_for_search, lookalike_pairs, readings
 from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.prompt.text import normalize
 

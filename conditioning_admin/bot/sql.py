@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Sequence, Sized
-from datetime import tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import chain
 from typing import Any
 
 from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, connections
+from django.utils import timezone
+
+from conditioning_admin.bot.models import in_zone
 
 
 def is_sqlite() -> bool:
@@ -61,3 +64,52 @@ def values_table(rows: Sequence[Sequence[object]], types: Sequence[str]) -> tupl
 def as_json(value: object) -> str:
     """Without escapes for letters, which only a database in UTF-8 could read."""
     return json.dumps(value, ensure_ascii=False)
+
+
+def bot_zone() -> tzinfo:
+    connection = connections[settings.BOT_ALIAS]
+    connection.ensure_connection()  # The zone is only known once connected.
+    return connection.timezone or UTC
+
+
+def _lead() -> timedelta:
+    connection = connections[settings.BOT_ALIAS]
+    connection.ensure_connection()
+    return getattr(connection, "clock_lead", timedelta())  # Standalone, we date the rows ourselves.
+
+
+def on_bots_clock(ours: datetime) -> datetime:
+    return ours.astimezone(UTC) + _lead()
+
+
+def on_our_clock(bots: datetime) -> datetime:
+    return bots.astimezone(UTC) - _lead()
+
+
+def bot_now() -> datetime:
+    return on_bots_clock(timezone.now())
+
+
+def exact_bot_now() -> datetime:
+    """Without the milliseconds by which `bot_now` can be off, at the cost of a statement."""
+    if not settings.ATTACHED:
+        return timezone.now()
+    now: datetime = fetch("SELECT clock_timestamp()", [])[0][0]
+    return now
+
+
+def new_row_time() -> datetime:
+    """The present, as a row that is dated with it will read back.
+
+    The bot's times have no zone, so in the hour that repeats each autumn they read as an hour earlier.
+    """
+    return bot_now().astimezone(bot_zone()).replace(fold=0)
+
+
+def wall_clock(time: datetime | None, zone: tzinfo) -> str:
+    """A time as the bot's table holds it, so that it returns unchanged whatever BOT_TIME_ZONE becomes."""
+    return time.astimezone(zone).replace(tzinfo=None).isoformat() if time else ""
+
+
+def from_wall_clock(stored: str, zone: tzinfo) -> datetime | None:
+    return in_zone(datetime.fromisoformat(stored), zone) if stored else None

@@ -1,34 +1,94 @@
 """A made-up server, for trying the dashboard without a bot."""
 
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.models import PersonaConfig, UserPersonalization
-from conditioning_admin.bot.models_bot import BotUser, ConditioningRow, Persona, Server
-from conditioning_admin.bot.rows import read_bare_rows
+from conditioning_admin.bot.models import (
+    BotUser,
+    ConditioningRow,
+    Persona,
+    PersonaConfig,
+    Server,
+    UserPersonalization,
+)
+from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.rows import read_bare_rows, read_rows, server_rows
 from conditioning_admin.demo import script
-from conditioning_admin.demo.history_demo import replay_a_week
 from conditioning_admin.demo.script import FEEDBACK
-from conditioning_admin.ledger import changes_pin_table
-from conditioning_admin.ledger.models import Marker
-from conditioning_admin.permissions.models import ServerProfile
+from conditioning_admin.discord.models import ServerProfile
+from conditioning_admin.history.models import History
+from conditioning_admin.history.recording import past_personas
+from conditioning_admin.history.versions import Look, newest_version, store
+from conditioning_admin.installation.models import Marker
+from conditioning_admin.ledger import side_tables
 from conditioning_admin.prompt.bot_rules import BOT_ACTIONS
-from conditioning_admin.prompt.pinning import pinned_time
-from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.pinning import is_pinned, pinned_time
+from conditioning_admin.prompt.rows import Group, Row, group_rows
+from conditioning_admin.prompt.slots import leading
 from conditioning_admin.prompt.text import normalize
-from conditioning_admin.rules.guard_rules import RuleKind
 from conditioning_admin.rules.holding import Catch, hold_new_row
+from conditioning_admin.rules.kinds import RuleKind
 from conditioning_admin.rules.models import Rule
 from conditioning_admin.rules.services import add_catches
 from conditioning_admin.servers import deletion
+from conditioning_admin.servers.services import DEMO_SERVER_ID
 
-# Discord will not reach these ids until the 2080s, so they are nobody's.
-SERVER_ID = "9000000000000000000"
+_WEEK = timedelta(days=7)
+
+
+class _State(NamedTuple):
+    """A row as one of its gestures left it."""
+
+    given_at: datetime
+    row: Row
+
+
+def replay_a_week(server: Server) -> None:
+    start = timezone.now() - _WEEK
+    history = History.objects.create(
+        server_disc_id=server.server_disc_id, server_ref=refs.ref_of(server), started_at=start
+    )
+    for lineage in {learner.lineage for learner in learners(server)}:
+        personas = past_personas(learners(server, persona_lineage_id=lineage))
+        states = []
+        for row in read_rows(server_rows(server).filter(persona_lineage_id=lineage)):
+            states += _states_of(row, start)
+        states.sort(key=lambda state: state.given_at)
+
+        moments = {state.given_at for state in states}
+        for moment in sorted(moments):
+            look = Look(lineage, moment, personas, _leading_at(moment, states))
+            previous = newest_version(history, lineage)
+            if previous is None or previous.digest != look.digest:
+                store(server, history, look, previous)
+
+
+def _leading_at(moment: datetime, oldest_first: list[_State]) -> list[Group]:
+    rows = {}
+    for state in oldest_first:
+        if state.given_at <= moment:
+            rows[state.row.key] = state.row
+    return leading(group_rows(rows.values()), settings.RULES.slots)
+
+
+def _states_of(row: Row, start: datetime) -> list[_State]:
+    """The row after each of its gestures, which are evenly spaced. Those before `start` are dated then."""
+    if row.created_at is None or row.updated_at is None or is_pinned(row.updated_at):
+        return [_State(start, row)]
+    pause = (row.updated_at - row.created_at) / max(1, row.times - 1)
+    states = []
+    for times in range(1, row.times + 1):
+        given_at = row.updated_at - pause * (row.times - times)
+        states.append(_State(max(given_at, start), row._replace(times=times, updated_at=given_at)))
+    return states
+
+
 _MARKER = "demo"
 
 
@@ -36,12 +96,8 @@ def _member_ids() -> dict[str, str]:
     """Each member's id, by name."""
     ids = {}
     for number, name in enumerate(script.MEMBERS, start=1):
-        ids[name] = str(int(SERVER_ID) + number)
+        ids[name] = str(int(DEMO_SERVER_ID) + number)
     return ids | script.BRIDGED
-
-
-def is_demo(server_disc_id: str) -> bool:
-    return server_disc_id == SERVER_ID and not settings.ATTACHED
 
 
 @transaction.atomic
@@ -56,10 +112,12 @@ def load_once() -> None:
 def load() -> bool:
     """Creates the demo server and all that is on it. False if it is there already."""
     Marker.objects.get_or_create(name=_MARKER)
-    server, is_new = Server.objects.get_or_create(server_disc_id=SERVER_ID)
+    server, is_new = Server.objects.get_or_create(server_disc_id=DEMO_SERVER_ID)
     if not is_new:
         return False
-    ServerProfile.objects.update_or_create(server_disc_id=SERVER_ID, defaults={"display_name": "Demo server"})
+    ServerProfile.objects.update_or_create(
+        server_disc_id=DEMO_SERVER_ID, defaults={"display_name": "Demo server"}
+    )
     personas = _add_personas(server)
     members = _add_members()
     ConditioningRow.objects.bulk_create(_rows(server, personas, members))
@@ -96,21 +154,21 @@ def _pin_a_lesson(server: Server) -> None:
     lesson.save()
     [row] = read_bare_rows(ConditioningRow.objects.filter(pk=lesson.pk))
     [actor_ref] = refs.actor_refs([row]).values()
-    changes_pin_table.record(SERVER_ID, refs.ref_of(server), row, actor_ref)
+    side_tables.record(DEMO_SERVER_ID, refs.ref_of(server), row, actor_ref)
 
 
 def _add_rules_and_held_feedback(server: Server, members: dict[str, BotUser]) -> None:
     """The sensible start is left for the visitor to press."""
     now = timezone.now()
     keywords = Rule.objects.create(
-        server_disc_id=SERVER_ID, kind=RuleKind.WORDS.value, words="\n".join(script.KEYWORDS)
+        server_disc_id=DEMO_SERVER_ID, kind=RuleKind.WORDS.value, words="\n".join(script.KEYWORDS)
     )
     member_hold = Rule.objects.create(
-        server_disc_id=SERVER_ID,
+        server_disc_id=DEMO_SERVER_ID,
         kind=RuleKind.MEMBER.value,
         subject=refs.ref_of(members[script.HELD_MEMBER]),
     )
-    Rule.objects.create(server_disc_id=SERVER_ID, kind=RuleKind.BANNED.value)
+    Rule.objects.create(server_disc_id=DEMO_SERVER_ID, kind=RuleKind.BANNED.value)
 
     for feedback in script.HELD:
         [(name, times)] = feedback.actors.items()
@@ -163,6 +221,6 @@ def _rows(
 @transaction.atomic
 def delete() -> None:
     """With its grants, keys and log, and those of its members who have taught nothing elsewhere."""
-    for server in Server.objects.filter(server_disc_id=SERVER_ID):
+    for server in Server.objects.filter(server_disc_id=DEMO_SERVER_ID):
         deletion.erase_server(server)
     BotUser.objects.filter(user_disc_id__in=_member_ids().values(), rows=None).delete()

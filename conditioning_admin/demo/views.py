@@ -4,10 +4,10 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
 from conditioning_admin.demo import services
-from conditioning_admin.demo.services import is_demo
 from conditioning_admin.pages.responses import page_with_form
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
+from conditioning_admin.servers.services import is_demo
 
 
 @page_with_form

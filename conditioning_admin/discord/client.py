@@ -1,19 +1,217 @@
 """Discord's REST API, for a person's token or the bot's."""
 
+import math
+import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
 
 import requests
+from requests import Response
 
 from conditioning_admin import __version__
-from conditioning_admin.discord.objects import Channel, Guild, Member, User, is_discord_id, manages
-from conditioning_admin.discord.outcomes import (
-    Unavailable,
-    Unknown,
-    pause_after,
-    raise_for_failure,
-    unavailable,
-)
+
+DEFAULT_WAIT_SECONDS = 15.0
+UNSTATED_RATE_LIMIT_SECONDS = 60.0
+LONGEST_WAIT_SECONDS = 24 * 3600.0
+# Discord's error codes for an unknown channel, server, member and user, and for missing access.
+_UNKNOWN_CODES = (10003, 10004, 10007, 10013, 50001)
+
+
+class DiscordError(Exception):
+    pass
+
+
+class Unavailable(DiscordError):
+    """Discord gave no usable answer, which says nothing about anyone's access."""
+
+    def __init__(self, cause: str, wait: float = DEFAULT_WAIT_SECONDS, *, is_global: bool = False) -> None:
+        super().__init__(cause)
+        self.wait = wait
+        self.is_rate_limit = cause == "HTTP 429"
+        self.is_global = is_global
+        """For a rate limit: it covers every call from this host, not only this route."""
+
+
+class TokenRejected(DiscordError):
+    """Never send this token again: refused calls get the host, and the bot on it, banned."""
+
+
+class Unknown(DiscordError):
+    """Discord itself says that the thing does not exist, or that this token may not see it."""
+
+
+def _seconds(value: object) -> float | None:
+    try:
+        seconds = float(str(value))
+    except ValueError:
+        return None
+    if not math.isfinite(seconds) or seconds < 0:
+        return None
+    return min(seconds, LONGEST_WAIT_SECONDS)
+
+
+def json_object(response: Response) -> dict[str, Any]:
+    """The reply's body, or an empty object if it is anything else, such as an HTML page."""
+    try:
+        body = response.json()
+    except ValueError:
+        return {}
+    if not isinstance(body, dict):
+        return {}
+    return body
+
+
+def pause_after(response: Response) -> float:
+    """How long to hold off because this reply used the last call of its bucket."""
+    if response.headers.get("X-RateLimit-Remaining") != "0":
+        return 0.0
+    return _seconds(response.headers.get("X-RateLimit-Reset-After")) or 0.0
+
+
+def unavailable(response: Response) -> Unavailable:
+    body = json_object(response)
+    cause = f"HTTP {response.status_code}"
+    if response.status_code == 200:
+        cause = "an unreadable reply"
+    wait = max(_wait_after_failure(response), pause_after(response), 1.0)
+    # A limit that is not JSON comes from in front of Discord, where the whole host is counted.
+    return Unavailable(cause, wait, is_global=not body or body.get("global") is True)
+
+
+def _wait_after_failure(response: Response) -> float:
+    for stated in (json_object(response).get("retry_after"), response.headers.get("Retry-After")):
+        seconds = _seconds(stated)
+        if seconds is not None:
+            return seconds
+    if response.status_code == 429:
+        return UNSTATED_RATE_LIMIT_SECONDS
+    return DEFAULT_WAIT_SECONDS
+
+
+def raise_for_failure(response: Response) -> None:
+    if response.status_code == 200:
+        return
+    if response.status_code == 401:
+        raise TokenRejected("HTTP 401")
+    # Without one of Discord's own error codes, a 403 or 404 came from something in front of Discord.
+    code = json_object(response).get("code")
+    if response.status_code in (403, 404) and code in _UNKNOWN_CODES:
+        raise Unknown(f"error code {code}")
+    raise unavailable(response)
+
+
+CDN_URL = "https://cdn.discordapp.com"
+ADMINISTRATOR = 1 << 3
+MANAGE_GUILD = 1 << 5
+
+_THREAD_TYPES = (10, 11, 12)
+# Text, voice, announcement and stage channels hold messages. Categories and forums do not.
+_TEXT_TYPES = (0, 2, 5, 13, *_THREAD_TYPES)
+
+
+def is_discord_id(text: str) -> bool:
+    return re.fullmatch("[1-9][0-9]{16,19}", text) is not None and int(text) < 2**64
+
+
+def _id(value: str) -> str:
+    if not is_discord_id(value):
+        raise ValueError("not a Discord id")
+    return value
+
+
+def _text(value: str) -> str:
+    # PostgreSQL can store neither NUL nor half of a surrogate pair.
+    return value.replace("\0", "").encode(errors="replace").decode()
+
+
+def _image_hash(value: str | None) -> str:
+    """It becomes part of a URL, so anything odd counts as no image."""
+    if value and re.fullmatch(r"\w{1,64}", value, re.ASCII):
+        return value
+    return ""
+
+
+def avatar_url(user_id: str, avatar: str) -> str:
+    if avatar:
+        return f"{CDN_URL}/avatars/{user_id}/{avatar}.png"
+    default_avatar = (int(user_id) >> 22) % 6  # Discord's own formula.
+    return f"{CDN_URL}/embed/avatars/{default_avatar}.png"
+
+
+def icon_url(guild_id: str, icon: str) -> str:
+    if not icon:
+        return ""
+    return f"{CDN_URL}/icons/{guild_id}/{icon}.png"
+
+
+@dataclass(frozen=True)
+class User:
+    id: str
+    username: str
+    display_name: str
+    avatar_url: str
+
+    @classmethod
+    def parse(cls, body: Any) -> Self:
+        user_id = _id(body["id"])
+        username = _text(body["username"])
+        display_name = _text(body.get("global_name") or username)
+        return cls(user_id, username, display_name, avatar_url(user_id, _image_hash(body.get("avatar"))))
+
+
+@dataclass(frozen=True)
+class Member:
+    user: User
+    nickname: str
+
+    @classmethod
+    def parse(cls, body: Any) -> Self:
+        return cls(User.parse(body["user"]), _text(body.get("nick") or ""))
+
+
+@dataclass(frozen=True)
+class Guild:
+    id: str
+    name: str
+    icon_url: str
+
+    @classmethod
+    def parse(cls, body: Any) -> Self:
+        guild_id = _id(body["id"])
+        return cls(guild_id, _text(body["name"]), icon_url(guild_id, _image_hash(body.get("icon"))))
+
+
+def manages(entry: Any) -> bool:
+    """Whether a role, or an entry of someone's server list, makes them a manager."""
+    digits = entry["permissions"]
+    if not re.fullmatch("[0-9]+", digits):
+        raise ValueError("not a permissions value")
+    # The value has any length and int() refuses very long ones. 10**6 is a multiple of 2**6, so
+    # the last six digits decide the lowest six bits.
+    permissions = int(digits[-6:])
+    has_permission = bool(permissions & (ADMINISTRATOR | MANAGE_GUILD))
+    return has_permission or entry.get("owner") is True
+
+
+@dataclass(frozen=True)
+class Channel:
+    id: str
+    guild_id: str
+    name: str
+    holds_text: bool
+    is_thread: bool
+
+    @classmethod
+    def parse(cls, body: Any) -> Self:
+        return cls(
+            id=_id(body["id"]),
+            guild_id=_text(body.get("guild_id") or ""),
+            name=_text(body.get("name") or ""),
+            holds_text=body["type"] in _TEXT_TYPES,
+            is_thread=body["type"] in _THREAD_TYPES,
+        )
+
 
 API_PATH = "/api/v10"
 

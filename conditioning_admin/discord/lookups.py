@@ -1,7 +1,9 @@
 """Asks Discord with the bot's token. What it says of names is cached, hit or miss."""
 
 import logging
-from collections.abc import Callable, Iterable
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -9,12 +11,65 @@ from typing import Any, TypeVar
 from django.conf import settings
 from django.utils import timezone
 
-from conditioning_admin.discord import discord_pacing
-from conditioning_admin.discord.models import DiscordAnswer
-from conditioning_admin.discord.objects import Channel
-from conditioning_admin.discord.outcomes import TokenRejected, Unavailable, Unknown
-from conditioning_admin.discord.queries_discord_cache import FRESH_FOR, Answers
-from conditioning_admin.servers.services_servers import remember_guilds
+from conditioning_admin import signals
+from conditioning_admin.discord.client import Channel, Client, Guild, TokenRejected, Unavailable, Unknown
+from conditioning_admin.discord.models import DiscordAnswer, DiscordPace, ServerProfile
+from conditioning_admin.discord.names import FRESH_FOR, Answers
+from conditioning_admin.installation.secrets import digest_of_secret
+
+TIMEOUT_SECONDS = 4.0
+SECONDS_BETWEEN_CALLS = 0.2
+
+
+def client(authorization: str) -> Client:
+    site_url = settings.BASE_URL or "http://localhost"
+    return Client(settings.DISCORD_URL, authorization, site_url, TIMEOUT_SECONDS)
+
+
+class Pace:
+    """When a secret may next be sent to Discord.
+
+    It is shared by every process, and kept for each secret, so that a corrected one starts afresh.
+    """
+
+    def __init__(self, secret: str) -> None:
+        self._digest = digest_of_secret(secret)
+        self._row = DiscordPace.objects.filter(pk=self._digest)
+
+    def seconds_to_wait(self) -> float:
+        pace = self._row.first()
+        if pace is None:
+            return 0.0
+        if pace.rejected:
+            return math.inf
+        return max(0.0, (pace.next_call_at - timezone.now()).total_seconds())
+
+    def take_turn(self, patience: float) -> bool:
+        """Waits for the right to make one call. False if that would take more than `patience` seconds."""
+        DiscordPace.objects.get_or_create(pk=self._digest)
+        deadline = time.monotonic() + patience
+        while True:
+            wait = self.seconds_to_wait()
+            if time.monotonic() + wait > deadline:
+                return False
+            time.sleep(wait)
+            now = timezone.now()
+            free = self._row.filter(next_call_at__lte=now, rejected=False)
+            if free.update(next_call_at=now + timedelta(seconds=SECONDS_BETWEEN_CALLS)):
+                return True
+
+    def hold_off(self, seconds: float) -> None:
+        DiscordPace.objects.get_or_create(pk=self._digest)
+        until = timezone.now() + timedelta(seconds=seconds)
+        self._row.filter(next_call_at__lt=until).update(next_call_at=until)
+
+    def reject(self) -> None:
+        """The secret is never to be sent again."""
+        DiscordPace.objects.update_or_create(pk=self._digest, defaults={"rejected": True})
+
+    def is_rejected(self) -> bool:
+        return self._row.filter(rejected=True).exists()
+
 
 Found = TypeVar("Found")
 logger = logging.getLogger(__name__)
@@ -94,8 +149,8 @@ class _Asker:
     def __init__(self, most_calls: int, patience: float) -> None:
         self._calls_left = most_calls
         self._patience = patience
-        self._pace = discord_pacing.Pace(settings.DISCORD_BOT_TOKEN)
-        self._client = discord_pacing.client(f"Bot {settings.DISCORD_BOT_TOKEN}")
+        self._pace = Pace(settings.DISCORD_BOT_TOKEN)
+        self._client = client(f"Bot {settings.DISCORD_BOT_TOKEN}")
 
     def ask(self, question: str) -> Any:
         """Returns the answer as it is cached. `discord_cache` lists the questions."""
@@ -183,3 +238,19 @@ def _cached_channel(channel: Channel) -> dict[str, Any] | None:
     if not channel.holds_text:
         return None
     return {"name": channel.name, "is_thread": channel.is_thread}
+
+
+LONGEST_SERVER_NAME = 200
+
+
+def remember_guilds(guilds: Sequence[Guild]) -> None:
+    """Keeps Discord's names and icons, and writes only those that changed."""
+    guild_ids = [guild.id for guild in guilds]
+    profiles = ServerProfile.objects.filter(server_disc_id__in=guild_ids)
+    known = set(profiles.values_list("server_disc_id", "discord_name", "icon_url"))
+    for guild in guilds:
+        name = guild.name[:LONGEST_SERVER_NAME]
+        if (guild.id, name, guild.icon_url) not in known:
+            fields = {"discord_name": name, "icon_url": guild.icon_url}
+            ServerProfile.objects.update_or_create(server_disc_id=guild.id, defaults=fields)
+            signals.server_renamed.send(None, server_disc_id=guild.id)

@@ -3,6 +3,7 @@
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 
 class DiscordSignIn(models.Model):
@@ -62,3 +63,24 @@ class DiscordAnswer(models.Model):
 
     def __str__(self) -> str:
         return self.question
+
+
+class ServerProfile(models.Model):
+    """A server's name and icon, which the bot's database does not hold."""
+
+    server_disc_id = models.CharField(max_length=100, unique=True)
+    display_name = models.CharField(_("display name"), max_length=100, blank=True)
+    discord_name = models.CharField(max_length=200, blank=True)
+    icon_url = models.URLField(blank=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def of(cls, server_disc_id: str) -> "ServerProfile":
+        """The server's profile, or an empty and unsaved one if it has none."""
+        return cls.objects.filter(server_disc_id=server_disc_id).first() or cls(server_disc_id=server_disc_id)
+
+    @property
+    def name(self) -> str:
+        return self.display_name or self.discord_name or _("Server %s") % self.server_disc_id

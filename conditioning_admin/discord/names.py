@@ -1,17 +1,110 @@
 """What to call members and channels, by the bot's rules."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
+from typing import Any
 
 from django.conf import settings
+from django.utils import timezone
 
-from conditioning_admin.bot.models_bot import Server
-from conditioning_admin.bot.queries_nicknames import Privacy, named_users, privacy_of
-from conditioning_admin.bot.rows import chunks
-from conditioning_admin.discord.queries_discord_cache import Answers, collecting_wanted
+from conditioning_admin.bot.models import Persona, Server
+from conditioning_admin.bot.personas import Lineage
+from conditioning_admin.bot.rows import Actor, Privacy, chunks, named_users, privacy_of
+from conditioning_admin.bot.slots import slots_of
+from conditioning_admin.discord.client import is_discord_id
+from conditioning_admin.discord.models import DiscordAnswer
+from conditioning_admin.prompt.block import Block, build_block
 from conditioning_admin.prompt.mentions import Names, mentioned_ids
 from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, LOCAL_PREFIX, Row, actor_label
+
+FRESH_FOR = timedelta(hours=1)
+KEPT_FOR = timedelta(days=7)
+"""An old answer is shown while a new one is fetched, or while Discord is unavailable."""
+
+_collected: ContextVar[list[str] | None] = ContextVar("wanted_names", default=None)
+
+
+@contextmanager
+def collecting_wanted() -> Iterator[list[str]]:
+    """Yields a list that gains each question that any `Answers` comes to want inside the block."""
+    questions: list[str] = []
+    token = _collected.set(questions)
+    try:
+        yield questions
+    finally:
+        _collected.reset(token)
+
+
+def want_server_names(server_disc_ids: Iterable[str]) -> None:
+    """Notes that the page shows these servers, so that their names and icons are fetched if they are old."""
+    questions = [f"server:{server_id}" for server_id in server_disc_ids]
+    answers = Answers()
+    answers.expect(questions)
+    for question in questions:
+        answers.get(question)
+
+
+class Answers:
+    """The cache, as one request sees it. With no bot token it knows and wants nothing, and makes no query."""
+
+    def __init__(self) -> None:
+        self._loaded: dict[str, DiscordAnswer | None] = {}
+        self._expected: set[str] = set()
+        self._wanted: dict[str, None] = {}  # A set that keeps its order.
+
+    @property
+    def wanted(self) -> list[str]:
+        """The questions that had an old answer or none, in the order in which they came up."""
+        return list(self._wanted)
+
+    @property
+    def missing(self) -> list[str]:
+        """Those of `wanted` that had no answer at all."""
+        return [question for question in self._wanted if self._loaded[question] is None]
+
+    def expect(self, questions: Iterable[str]) -> None:
+        """Notes questions that are likely to come up, so that one query can read all their answers."""
+        if settings.DISCORD_BOT_TOKEN:
+            self._expected.update(questions)
+
+    def get(self, question: str, *, want: bool = True) -> Any:
+        """The answer, however old, or None. With `want`, a question with no fresh answer joins `wanted`."""
+        if not settings.DISCORD_BOT_TOKEN:
+            return None
+        _kind, *ids = question.split(":")
+        if not all(map(is_discord_id, ids)):
+            return None
+        if want and not self.is_fresh(question):
+            self._want(question)
+        cached = self._load(question)
+        if cached is None:
+            return None
+        return cached.answer
+
+    def is_fresh(self, question: str) -> bool:
+        cached = self._load(question)
+        return cached is not None and timezone.now() - cached.asked_at < FRESH_FOR
+
+    def _want(self, question: str) -> None:
+        self._wanted[question] = None
+        collected = _collected.get()
+        if collected is not None:
+            collected.append(question)
+
+    def _load(self, question: str) -> DiscordAnswer | None:
+        if question not in self._loaded:
+            kept = DiscordAnswer.objects.filter(asked_at__gte=timezone.now() - KEPT_FOR)
+            unread = (self._expected | {question}) - self._loaded.keys()
+            self._loaded.update(dict.fromkeys(unread))
+            for chunk in chunks(unread):
+                for cached in kept.filter(pk__in=chunk):
+                    self._loaded[cached.question] = cached
+        return self._loaded[question]
+
 
 Fetcher = Callable[[Answers], int]
 """Puts what is wanted into the cache, and returns how many answers it got. `services.discord` has them."""
@@ -179,3 +272,46 @@ class Directory:
     @cached_property
     def _privacy(self) -> Privacy:
         return privacy_of(self.server)
+
+
+def with_names(block: Block, directory: Directory) -> Block:
+    """The block after the bot's mention conversion."""
+    rows: list[Row] = []
+    for line in block.lines:
+        if line.group:
+            rows += line.group.rows
+    return block.converted(directory.names(block.text, rows))
+
+
+def current_block(lineage: Lineage, *, raw: bool = False, wait: bool = False) -> Block:
+    """What the bot would send on its next turn. `raw` leaves mentions alone; `Directory` explains `wait`."""
+    block = build_block(slots_of(lineage))
+    if raw:
+        return block
+    return with_names(block, Directory(lineage.server, wait=wait))
+
+
+def people(directory: Directory, actors: Iterable[Actor]) -> dict[Actor, Person]:
+    """Each actor's name and avatar. It names anyone, so pass only actors from this server's records."""
+    user_ids, persona_ids = ids_of(set(actors))
+    members = named_users(directory.server, pk__in=user_ids)
+    nicknames = {member_id: nickname for _pk, member_id, nickname in members}
+    directory.learn_members(nicknames)
+    found = {}
+    for pk, member_id, nickname in members:
+        found[Actor(pk, None)] = directory.person(member_id, nickname)
+    personas = Persona.objects.filter(pk__in=persona_ids)
+    for pk, name in personas.values_list("pk", "persona_nickname"):
+        found[Actor(None, pk)] = Person(name)
+    return found
+
+
+def ids_of(actors: Iterable[Actor]) -> tuple[list[int], list[int]]:
+    """The serial ids of the members among `actors`, and those of the personas."""
+    user_ids, persona_ids = [], []
+    for actor in actors:
+        if actor.user_id:
+            user_ids.append(actor.user_id)
+        if actor.persona_id:
+            persona_ids.append(actor.persona_id)
+    return user_ids, persona_ids

@@ -5,8 +5,14 @@ from dataclasses import dataclass, field
 import requests
 from authlib.integrations.requests_client import OAuth2Session
 
-from conditioning_admin.discord.client import API_PATH, unreachable, user_agent
-from conditioning_admin.discord.outcomes import DiscordError, json_object, unavailable
+from conditioning_admin.discord.client import (
+    API_PATH,
+    DiscordError,
+    json_object,
+    unavailable,
+    unreachable,
+    user_agent,
+)
 
 SCOPES = ("identify", "guilds")
 

@@ -1,21 +1,62 @@
 """Bar charts for a server or one persona, loaded after the page that they end."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.contrib.humanize.templatetags.humanize import intcomma
+from django.db.models import Sum
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.rows import Actor, server_rows
+from conditioning_admin.bot.slots import slots_of_all
 from conditioning_admin.discord.names import Directory
-from conditioning_admin.feedback.queries_charts import SlotShares, gesture_totals, slot_shares
+from conditioning_admin.feedback.queries import slots_held
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.prompt.bot_rules import KINDS
+from conditioning_admin.prompt.rows import Row, rows_of
 from conditioning_admin.prompt.slots import Learner
+
+
+@dataclass(frozen=True)
+class SlotShares:
+    filled: int
+    holders: list[tuple[Row, int]]
+    """One of each actor's rows, to name them by, and the slots that they appear in. Most first."""
+
+
+def slot_shares(server: Server, learners: Sequence[Learner]) -> SlotShares:
+    """Who fills the slots of these personas, all together."""
+    prompts = slots_of_all(server, learners)
+    held: Counter[Actor] = Counter()
+    rows: dict[Actor, Row] = {}
+    for slots in prompts:
+        held.update(slots_held(slots))
+        for row in rows_of(slots.groups):
+            rows[Actor.of(row)] = row
+    filled = sum(len(slots.numbers) for slots in prompts)
+    holders = [(rows[actor], count) for actor, count in held.most_common()]
+    return SlotShares(filled, holders)
+
+
+def gesture_totals(server: Server, learners: Sequence[Learner] | None) -> list[tuple[str, str, int]]:
+    """Kind, action and summed count, most first. A lineage that personas share counts once.
+
+    With None for `learners`, it is the whole server's, with the feedback of removed personas.
+    """
+    rows = server_rows(server)
+    if learners is not None:
+        lineages = {learner.lineage for learner in learners}
+        rows = rows.filter(persona_lineage_id__in=lineages)
+    totals = rows.values_list("conditioning_type", "action_key").annotate(times=Sum("count"))
+    return list(totals.order_by("-times", "action_key"))
+
 
 BARS = 8
 """The most actors, and the most gestures of each kind."""

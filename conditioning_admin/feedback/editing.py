@@ -1,28 +1,251 @@
-"""Add feedback: a manager's own gesture, from the persona's page."""
+"""Rewording a group: first the new wording, then the usual confirmation."""
 
 import secrets
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any
 
 from django import forms
 from django.conf import settings
+from django.contrib import messages
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy, ngettext
+from django.views.decorators.http import require_POST
 
-from conditioning_admin.bot.personas import Lineage
-from conditioning_admin.bot.queries_turns import is_blocked, turn_facts
+from conditioning_admin.bot.filters import summarize
+from conditioning_admin.bot.models import Server
+from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.settings import is_blocked, turn_facts
+from conditioning_admin.bot.slots import slots_of
 from conditioning_admin.discord.names import Directory
-from conditioning_admin.errors import Refused
+from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.feedback.parties import member_party, persona_party
-from conditioning_admin.feedback.plans import Teacher, teach
+from conditioning_admin.feedback.plans import Teacher, plan_copy, plan_reword, teach
+from conditioning_admin.ledger import pins
+from conditioning_admin.ledger.book import Plan
+from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Change
-from conditioning_admin.pages import views_dialogs
-from conditioning_admin.pages.responses import go_back, page_with_form
+from conditioning_admin.pages import labels, responses
+from conditioning_admin.pages.confirming import answer_to_repeat, confirm_then_apply
+from conditioning_admin.pages.group_ids import keys_named_by
+from conditioning_admin.pages.labels import spelled_out
+from conditioning_admin.pages.responses import go_back, page_with_form, posted_groups, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
-from conditioning_admin.playground.turn_cast import gesture_choices
-from conditioning_admin.playground.turn_labels import OUTCOMES
 from conditioning_admin.prompt.gestures import GestureError, Outcome, judge, make_gesture
+from conditioning_admin.prompt.rows import GroupKey
+from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.prompt.text import collapse, normalize
 from conditioning_admin.rules.queries import is_banned
+
+
+def gesture_choices() -> list[tuple[Any, list[tuple[str, str]]]]:
+    """For a drop-down list: the rewards, then the punishments."""
+    choices = []
+    for kind, label in labels.KINDS.items():
+        gestures = []
+        for key, action in settings.RULES.actions.items():
+            if action.kind == kind:
+                gestures.append((key, key))
+        choices.append((label, gestures))
+    return choices
+
+
+OUTCOMES = {
+    Outcome.SAVED: gettext_lazy("It has a reason and its target is a persona, who reacts."),
+    Outcome.SAVED_BLANK: gettext_lazy("The persona reacts, but with no reason it never reaches the block."),
+    Outcome.NO_REASON: gettext_lazy(
+        "A persona's gesture is saved only with a reason. The target still reacts."
+    ),
+    Outcome.EMBED_ONLY: gettext_lazy("Its target is a member, so there is only the embed."),
+    Outcome.IGNORED: gettext_lazy(
+        "This persona has muted or blocked that member, so it ignores the gesture."
+    ),
+}
+
+
+@require_POST
+def pin(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.WRITE)
+
+    def button(plan: Plan) -> str:
+        count = plan.group_count
+        return ngettext("Pin %(count)s group", "Pin %(count)s groups", count) % {"count": count}
+
+    return confirm_then_apply(
+        request,
+        lambda: _over_lineages(server, posted_groups(request), pins.plan_pin, line("pinned")),
+        button=button,
+        nothing=_("There was nothing to pin: what you chose is pinned already, or has changed."),
+    )
+
+
+@require_POST
+def unpin(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.WRITE)
+
+    def button(plan: Plan) -> str:
+        count = plan.group_count
+        return ngettext("Unpin %(count)s group", "Unpin %(count)s groups", count) % {"count": count}
+
+    return confirm_then_apply(
+        request,
+        lambda: _over_lineages(server, posted_groups(request), pins.plan_unpin, line("unpinned")),
+        button=button,
+        nothing=_("There was nothing to unpin: what you chose is not pinned, or has changed."),
+    )
+
+
+def _over_lineages(
+    server: Server,
+    row_ids: list[int],
+    make_plan: Callable[[Lineage, Collection[GroupKey]], Plan],
+    summary: str,
+) -> Plan:
+    """One plan for groups that may belong to several personas."""
+    keys_by_lineage = defaultdict(list)
+    for key in sorted(keys_named_by(server, row_ids)):
+        keys_by_lineage[key.lineage].append(key)
+    plans = []
+    for number, keys in keys_by_lineage.items():
+        plans.append(make_plan(Lineage(server, number), keys))
+    if not plans:
+        return make_plan(Lineage(server, 0), [])  # An empty plan, for which any lineage will do.
+    return replace(plans[0], summary=summary, moves=[move for plan in plans for move in plan.moves])
+
+
+class RewordForm(forms.Form):
+    """The service checks the lengths, since it counts them as the bot does."""
+
+    reason = forms.CharField(label=gettext_lazy("Reason"), strip=False, widget=forms.Textarea({"rows": 3}))
+    food = forms.CharField(
+        label=gettext_lazy("Food"),
+        help_text=gettext_lazy("Anyone who gave another food keeps theirs."),
+        strip=False,
+        required=False,
+    )
+    # The group as the form first showed it. Members may add to it, or leave it, while the manager types.
+    old_food = forms.CharField(widget=forms.HiddenInput, strip=False, required=False)
+    keys = forms.CharField(widget=forms.HiddenInput, required=False)
+
+
+@require_POST
+def reword(request: Request, server_id: str, where: str) -> HttpResponse:
+    lineage = access.lineage(request, server_id, where, Need.WRITE)
+    row_id = whole_number(request.POST.get("group", ""), "group")
+    keys = responses.chosen_keys(request, lineage.server, [row_id], lineage.number)
+    groups = summarize(lineage.server, [key for key in keys if key.lineage == lineage.number])
+    if not groups:
+        # Its rows keep their ids if someone else has reworded it meanwhile.
+        groups = summarize(lineage.server, list(keys_named_by(lineage.server, [row_id], lineage.number)))
+    gone = _("That feedback has changed since the page was loaded, so nothing was reworded.")
+    if not groups:
+        return answer_to_repeat(request) or go_back(request, gone, level=messages.INFO)
+    row = groups[0].first
+    pressed = lineage.rows.filter(pk=row_id).values_list("action_text", flat=True).first()
+    old_food = request.POST.get("old_food", collapse(pressed or row.food or ""))
+    initial = {
+        "reason": row.reason,
+        "food": old_food,
+        "old_food": old_food,
+        "keys": responses.signed_keys(request, keys),
+    }
+    form = RewordForm(request.POST if "reason" in request.POST else None, initial=initial)
+    if not old_food:
+        del form.fields["food"]
+
+    def make_plan() -> Plan:
+        new_foods = {}
+        if "food" in form.changed_data and "food" in request.POST:
+            new_foods[old_food] = form.cleaned_data["food"]
+        return plan_reword(lineage, row.group_key, form.cleaned_data["reason"], new_foods)
+
+    def notes() -> list[str]:
+        new_key = row.group_key._replace(normalized=normalize(form.cleaned_data["reason"]))
+        if new_key != row.group_key and summarize(lineage.server, [new_key]):
+            return [_("Another group has that wording already, so the two become one.")]
+        return []
+
+    if form.is_valid():
+        try:
+            nothing = gone if "food" in form.changed_data else _("It is worded that way already.")
+            button = _("Reword this group")
+            return confirm_then_apply(request, make_plan, button=button, nothing=nothing, notes=notes)
+        except Invalid as problem:
+            form.add_error(None, str(problem))
+    return responses.ask(
+        request,
+        form,
+        title=_("Reword"),
+        button=_("Continue"),
+        hint=_("It keeps its slot, counts and pin, and shows that you reworded it."),
+        keep=["group"],
+    )
+
+
+class TargetForm(forms.Form):
+    to = forms.ChoiceField(label=gettext_lazy("Copy to"))
+
+    def __init__(self, request: Request, targets: Collection[Learner]) -> None:
+        super().__init__(request.POST if "to" in request.POST else None)
+        choices = [(target.id, spelled_out(target.name)) for target in targets]
+        self.fields["to"].choices = choices  # type: ignore[attr-defined]
+
+
+@require_POST
+def copy(request: Request, server_id: str, where: str) -> HttpResponse:
+    source = access.lineage(request, server_id, where, Need.WRITE)
+    targets = {}
+    for persona in learners(source.server):
+        if persona.lineage != source.number:
+            targets[str(persona.id)] = persona
+    form = TargetForm(request, targets.values())
+    if not form.is_valid():
+        obstacle = ""
+        if not targets:
+            obstacle = _("This server has no other persona with feedback of its own.")
+        return responses.ask(
+            request,
+            form,
+            title=_("Copy to another persona"),
+            button=_("Continue"),
+            hint=_("The copies become its newest feedback, without pins."),
+            obstacle=obstacle,
+            keep=["group", "in_prompt"],
+        )
+    target = targets[form.cleaned_data["to"]]
+
+    def button(plan: Plan) -> str:
+        count = plan.group_count
+        wording = ngettext(
+            "Copy %(count)s group to %(persona)s", "Copy %(count)s groups to %(persona)s", count
+        )
+        return wording % {"count": count, "persona": target.name}
+
+    keys = _chosen(request, source)
+    if "in_prompt" in request.POST and not keys:
+        nothing = _("That prompt has no feedback in it, so nothing was copied.")
+    else:
+        nothing = _("Nothing was copied: %(persona)s has it already or gave it, or it has changed.")
+        nothing %= {"persona": target.name}
+    return confirm_then_apply(
+        request,
+        lambda: plan_copy(source, keys, Lineage.of(source.server, target)),
+        button=button,
+        nothing=nothing,
+    )
+
+
+def _chosen(request: Request, source: Lineage) -> Collection[GroupKey]:
+    if "in_prompt" not in request.POST:
+        return keys_named_by(source.server, responses.posted_groups(request), source.number)
+    slots = slots_of(source)
+    if slots.is_read:
+        return list(slots.numbers)
+    # A removed persona has no prompt, so these are the groups that it would be sent.
+    return [group.key for group in slots.groups]
 
 
 class FeedbackForm(forms.Form):
@@ -61,7 +284,7 @@ def add_feedback(request: Request, server_id: str, persona_id: int) -> HttpRespo
             if form.cleaned_data["pin"]:
                 return go_back(request, _("Added in your name, and pinned."), change)
             return go_back(request, _("Added in your name."), change)
-    return views_dialogs.ask(
+    return responses.ask(
         request,
         form,
         title=_("Add feedback for %(persona)s") % {"persona": lineage.learner.name},

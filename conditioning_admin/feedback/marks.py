@@ -4,27 +4,67 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
-from conditioning_admin.bot.models_bot import Server
-from conditioning_admin.bot.queries_clock import on_bots_clock
-from conditioning_admin.discord.names import Directory
-from conditioning_admin.feedback.services_placements import PLACING_KINDS, placements
-from conditioning_admin.feedback.services_rewording import rewordings
+from conditioning_admin.bot.models import Server
+from conditioning_admin.bot.sql import on_bots_clock
+from conditioning_admin.ledger import queries as ledger_queries
 from conditioning_admin.ledger.models import Change, Kind
-from conditioning_admin.pages.cards import Card, Marks, giver_of
+from conditioning_admin.ledger.queries import moves_on, still_open
+from conditioning_admin.pages.cards import Flag, Marks
 from conditioning_admin.permissions.access import Request
-from conditioning_admin.permissions.services_visits import last_visit
-from conditioning_admin.prompt.rows import Group, Row
-from conditioning_admin.prompt.slots import Slots
-from conditioning_admin.review.findings_finding import Finding
-from conditioning_admin.review.queries_attention import flagged_groups
+from conditioning_admin.permissions.queries import last_visit
+from conditioning_admin.prompt.pinning import group_time, real_time
+from conditioning_admin.prompt.rows import Group, GroupKey, rows_of
+from conditioning_admin.review.findings import Concern, Finding
+from conditioning_admin.review.queries import flagged_groups
+
+PLACING_KINDS = (Kind.PROMOTE, Kind.COPY)
+
+
+def placements(server: Server, groups: Iterable[Group]) -> dict[GroupKey, Change]:
+    """The change that brought each group to the front or copied it, unless it has been repeated since."""
+    listed = {group.key: group for group in groups}
+    moves = still_open(moves_on(server).filter(batch__change__kind__in=PLACING_KINDS))
+    change_ids = {}
+    for row, as_written, change_id in ledger_queries.arrivals(
+        moves, [group.first for group in listed.values()]
+    ):
+        if real_time(as_written.updated_at) == group_time(listed[row.group_key]):
+            change_ids[row.group_key] = change_id
+    return changes_by_group(change_ids)
+
+
+def changes_by_group(change_ids: dict[GroupKey, int]) -> dict[GroupKey, Change]:
+    changes = Change.objects.in_bulk(set(change_ids.values()))
+    return {key: changes[change_id] for key, change_id in change_ids.items()}
+
+
+def rewordings(server: Server, groups: Iterable[Group]) -> dict[GroupKey, Change]:
+    """For those of the groups that a manager has reworded, the newest change that did."""
+    moves = ledger_queries.search(server).filter(batch__change__kind=Kind.REWORD, is_counted=True)
+    if not moves.exists():
+        return {}
+    written = ledger_queries.arrivals(still_open(moves), rows_of(groups))
+    return changes_by_group({row.group_key: change_id for row, _as_written, change_id in written})
+
 
 _SHOWN_HEADER = "X-Shown"
 """An open page sends the digest of what it shows, to ask whether there is anything newer."""
+
+
+_FLAGS = {
+    Concern.TRICK: gettext_lazy("Suspicious"),
+    # Translators: One member fills most of the slots.
+    Concern.HOGGING: gettext_lazy("One voice"),
+    Concern.BURST: gettext_lazy("Burst"),
+    Concern.RETURNED: gettext_lazy("Back again"),
+    Concern.REPOSTED: gettext_lazy("Posted again"),
+    Concern.LOOP: gettext_lazy("Loop"),
+}
 
 
 def marks_for(
@@ -46,7 +86,11 @@ def marks_for(
     placed_by = {}
     if kinds.intersection(PLACING_KINDS):
         placed_by = placements(server, groups)
-    return Marks(on_bots_clock(since), flagged_groups(findings), reworded_by, placed_by)
+    flagged = {
+        key: Flag(concern, str(_FLAGS.get(concern) or _("Flagged")))
+        for key, concern in flagged_groups(findings).items()
+    }
+    return Marks(on_bots_clock(since), flagged, reworded_by, placed_by)
 
 
 def digest_of(server: Server, groups: Iterable[Group], *others: object) -> str:
@@ -68,35 +112,3 @@ def render_live(request: Request, template: str, context: dict[str, Any]) -> Htt
         # Only parts of this answer are shown, so a waiting message must stay for the next page.
         context = context | {"messages": []}
     return render(request, template, context)
-
-
-def as_groups(rows: Iterable[Row]) -> list[Group]:
-    return [Group.of([row]) for row in rows]
-
-
-def cards_across(
-    groups: Sequence[Group], directory: Directory, prompts: Sequence[Slots], marks: Marks
-) -> list[Card]:
-    """Cards for rows of any of a server's lineages, each shown for a persona that is sent it, if one is."""
-    directory.learn(group.first for group in groups)
-    server_url = reverse("server", args=[directory.server.server_disc_id])
-    cards = []
-    for group in groups:
-        giver = giver_of(group.first, directory)
-        slots = _prompt_for(group, prompts)
-        cards.append(Card(group, group.first, [giver], server_url, slots, marks, is_one_members=True))
-    return cards
-
-
-def _prompt_for(group: Group, prompts: Sequence[Slots]) -> Slots:
-    """Of the prompts of the group's lineage, the first that has the group in a slot, or else the first."""
-    readers = []
-    for slots in prompts:
-        if slots.learner and slots.learner.lineage == group.first.lineage:
-            readers.append(slots)
-    for slots in readers:
-        if group.key in slots.numbers:
-            return slots
-    if readers:
-        return readers[0]
-    return Slots.fill(None, [], settings.RULES)

@@ -7,22 +7,21 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
-from conditioning_admin.bot.filters import Actor
 from conditioning_admin.bot.personas import learners
-from conditioning_admin.bot.queries_slots import slots_of_all
-from conditioning_admin.bot.rows import server_rows
+from conditioning_admin.bot.rows import Actor, server_rows
+from conditioning_admin.bot.slots import slots_of_all
 from conditioning_admin.discord.names import Directory
-from conditioning_admin.feedback.marks import as_groups, cards_across, marks_for
-from conditioning_admin.feedback.queries import find_member, held_from, member_page, removals_of
-from conditioning_admin.feedback.queries_feed import page_of
+from conditioning_admin.feedback.marks import marks_for
+from conditioning_admin.feedback.queries import find_member, held_from, member_page, page_of, removals_of
 from conditioning_admin.ledger import queries as ledger_queries
 from conditioning_admin.ledger.models import Change, Kind
+from conditioning_admin.pages.cards import as_groups, cards_across
 from conditioning_admin.pages.forms import SearchForm, cleaned
 from conditioning_admin.pages.responses import page_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.prompt.rows import Row
-from conditioning_admin.review.queries_attention import serious_findings
+from conditioning_admin.review.queries import serious_findings
 
 ROWS_ON_A_PAGE = 20
 HELD_SHOWN = 5

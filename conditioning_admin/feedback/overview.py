@@ -7,37 +7,27 @@ from urllib.parse import urlencode
 from django.http import HttpResponse
 from django.views.decorators.http import require_safe
 
-from conditioning_admin.bot.personas import learners
-from conditioning_admin.bot.queries_orphans import orphaned_lineages
-from conditioning_admin.bot.queries_slots import slots_of_all
-from conditioning_admin.bot.queries_turns import persona_models
-from conditioning_admin.demo.services import is_demo
+from conditioning_admin.accounts.sharing import unattended
+from conditioning_admin.bot.personas import learners, orphaned_lineages
+from conditioning_admin.bot.settings import persona_models
+from conditioning_admin.bot.slots import slots_of_all
 from conditioning_admin.discord.names import Directory
-from conditioning_admin.feedback.marks import (
-    as_groups,
-    cards_across,
-    digest_of,
-    is_shown_already,
-    marks_for,
-    render_live,
-)
-from conditioning_admin.feedback.queries_feed import FeedPage, first_page, matching_rows, page_of
-from conditioning_admin.pages.cards import Marks, Section, sections_of, sharers_of
+from conditioning_admin.feedback.marks import digest_of, is_shown_already, marks_for, render_live
+from conditioning_admin.feedback.queries import FeedPage, first_page, matching_rows, page_of
+from conditioning_admin.pages.cards import Marks, Section, as_groups, cards_across, sections_of, sharers_of
 from conditioning_admin.pages.forms import SearchForm, cleaned
 from conditioning_admin.pages.responses import page_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
-from conditioning_admin.permissions.queries import unattended
 from conditioning_admin.prompt.pinning import group_time
-from conditioning_admin.prompt.placement import Model
 from conditioning_admin.prompt.rows import Group
 from conditioning_admin.prompt.slots import Learner, Slots
-from conditioning_admin.review.queries_attention import serious_findings
+from conditioning_admin.prompt.turn import Model
+from conditioning_admin.review.queries import serious_findings
 from conditioning_admin.review.views import finding_cards
-from conditioning_admin.rules.queries import rules_of
-from conditioning_admin.rules.queries_held import held_count
-from conditioning_admin.rules.queries_obstacles import obstacles
-from conditioning_admin.rules.rules_warnings import warnings_for
+from conditioning_admin.rules.queries import held_count, obstacles, rules_of
+from conditioning_admin.rules.views import warnings_for
+from conditioning_admin.servers.services import is_demo
 
 FEED_LENGTH = 10
 DECISIONS_SHOWN = 3

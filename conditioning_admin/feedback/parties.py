@@ -3,13 +3,11 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from django.db.models import Exists, F, Max, OuterRef
+from django.db.models import Exists, OuterRef
 
 from conditioning_admin.bot import sql
-from conditioning_admin.bot.models_bot import Server
-from conditioning_admin.bot.queries_nicknames import named_users, stored_name_sql
-from conditioning_admin.bot.queries_times import real_updated_at
-from conditioning_admin.bot.rows import server_rows
+from conditioning_admin.bot.models import Server
+from conditioning_admin.bot.rows import named_users, server_rows, stored_name_sql
 from conditioning_admin.discord.names import Directory
 from conditioning_admin.prompt.gestures import Gesture, Party
 from conditioning_admin.prompt.mentions import Names, mentioned_ids
@@ -59,14 +57,6 @@ def own_members(directory: Directory, **conditions: Any) -> dict[int, Party]:
     for pk, member_id, name in own_users(directory.server, **conditions):
         members[pk] = member_party(directory, member_id, name)
     return members
-
-
-def latest_member_ids(server: Server, limit: int) -> list[int]:
-    """The serial ids of the members who gave feedback here last, the latest first."""
-    from_members = server_rows(server).filter(user__isnull=False)
-    by_member = from_members.values("user_id").alias(last=Max(real_updated_at()))
-    latest = by_member.order_by(F("last").desc(nulls_last=True), "user_id")
-    return list(latest.values_list("user_id", flat=True)[:limit])
 
 
 class DraftDirectory(Directory):

@@ -1,33 +1,144 @@
 """A manager's own gesture, recorded as a change."""
 
 import hashlib
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from conditioning_admin.bot.models import UserPersonalization
-from conditioning_admin.bot.models_bot import BotUser
-from conditioning_admin.bot.personas import Lineage
-from conditioning_admin.bot.queries_clock import new_row_time
-from conditioning_admin.bot.rows import rows_by_key
+from conditioning_admin.bot.filters import GroupFilter
+from conditioning_admin.bot.models import BotUser, ConditioningRow, Server, UserPersonalization
+from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.rows import (
+    Actor,
+    chunks,
+    load_groups,
+    read_rows,
+    rows_by_key,
+    rows_in_groups,
+    server_rows,
+)
+from conditioning_admin.bot.slots import slots_of
+from conditioning_admin.bot.sql import new_row_time
 from conditioning_admin.errors import Invalid, Refused
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.changes_log import require_writable
-from conditioning_admin.ledger.changes_plans import Plan, Stale
-from conditioning_admin.ledger.changes_settling import settle
+from conditioning_admin.ledger import side_tables
+from conditioning_admin.ledger.book import IfChanged, Plan, Stale, removals
+from conditioning_admin.ledger.log import require_writable
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.moves import Move
 from conditioning_admin.ledger.pins import require_free_slots
+from conditioning_admin.ledger.settling import settle
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.levels import Level
-from conditioning_admin.permissions.models import Identity
+from conditioning_admin.permissions.models import Identity, Level
 from conditioning_admin.prompt.gestures import Gesture, first_row, upserted
 from conditioning_admin.prompt.pinning import has_pin, pinned
-from conditioning_admin.prompt.rows import LOCAL_PREFIX, MAX_COUNT
+from conditioning_admin.prompt.rows import LOCAL_PREFIX, MAX_COUNT, GroupKey
+from conditioning_admin.prompt.text import collapse, is_storable, normalize, trim
+from conditioning_admin.review.fixes import one_for_each_actor, replacement_moves
+
+
+def plan_prune(server: Server, keys: Collection[GroupKey]) -> Plan:
+    moves = removals(rows_in_groups(server, keys))
+    return Plan(server, Kind.PRUNE, line("pruned"), moves, IfChanged.REFUSE_OR_LEAVE)
+
+
+def plan_prune_rows(server: Server, row_ids: Collection[int]) -> Plan:
+    """Leaves what others gave in the same groups."""
+    rows = []
+    for some_ids in chunks(set(row_ids)):
+        rows += read_rows(server_rows(server).filter(pk__in=some_ids))
+    return Plan(server, Kind.PRUNE, line("pruned_rows"), removals(rows), IfChanged.REFUSE_OR_LEAVE)
+
+
+def plan_prune_matching(lineage: Lineage, group_filter: GroupFilter) -> Plan:
+    return plan_prune(lineage.server, group_filter.keys(lineage, slots_of(lineage)))
+
+
+def plan_actor_removal(server: Server, actor: Actor, within: QuerySet[ConditioningRow]) -> Plan:
+    """Removes the actor's rows with whatever count they have by then, so that repeats cannot stall it."""
+    rows = read_rows(within.filter(actor.rows, server_id=server.pk))
+    line_kind = "removed_persona" if actor.user_id is None else "removed_member"
+    return Plan(server, Kind.REMOVE_ACTOR, line(line_kind), removals(rows), IfChanged.FOLLOW)
+
+
+def plan_copy(source: Lineage, keys: Collection[GroupKey], target: Lineage) -> Plan:
+    """The copies arrive as the target's newest groups, in their present order, and without pins.
+
+    A row that the target has already is left as it is, so copying twice doubles nothing.
+    """
+    if target.learner is None or target.server.pk != source.server.pk:
+        raise Invalid(_("Choose a persona of this server to copy to."))
+    if target.number == source.number:
+        raise Invalid(_("These personas share their feedback, so there is nothing to copy."))
+    # A persona cannot reward or punish itself.
+    readers = learners(target.server, persona_lineage_id=target.number)
+    reader_ids = {reader.id for reader in readers}
+    now = new_row_time()
+
+    copies = []
+    source_keys = [key for key in keys if key.lineage == source.number]
+    groups = load_groups(source.server, source_keys)
+    for place, group in enumerate(groups):
+        time = now - timedelta(milliseconds=place)
+        for row in group.rows:
+            if row.persona_id not in reader_ids:
+                copies.append(row._replace(id=None, lineage=target.number, created_at=now, updated_at=time))
+    # Ids break ties in time, so the row that gives a group its wording is added last.
+    copies.reverse()
+    existing = rows_by_key(target.server, [row.key for row in copies])
+    moves = [Move.of(None, row) for row in copies if row.key not in existing]
+    return Plan(target.server, Kind.COPY, line("copied", persona=target.learner.name), moves, IfChanged.LEAVE)
+
+
+def plan_reword(
+    lineage: Lineage, key: GroupKey, reason: str, new_foods: Mapping[str, str] | None = None
+) -> Plan:
+    """Keeps the group's slot, counts and pin, and merges it into one that has that wording already.
+
+    Each row keeps its own food, unless `new_foods` has a correction for that food.
+    """
+    reason = _checked(collapse(reason), _("Give a reason. To take the group out, prune it."))
+    corrections = {}
+    for old, new in (new_foods or {}).items():
+        corrections[old] = _checked(trim(new), _("Give a food."))
+    new_key = key._replace(normalized=normalize(reason))
+    rows = side_tables.with_pins(
+        rows_in_groups(lineage.server, {key, new_key}), side_tables.dated_keys(lineage.server)
+    )
+    own_rows = [row for row in rows if row.group_key == key]
+    if not own_rows:
+        return Plan(lineage.server, Kind.REWORD, line("reworded"), [])
+
+    existing_ids = {}
+    for row in rows:
+        if row.group_key == new_key:
+            existing_ids[row.key] = row.id
+    reworded = []
+    for row in rows:
+        if row.food and row.group_key == key:
+            row = row._replace(food=corrections.get(collapse(row.food), row.food))
+        row = row._replace(normalized=new_key.normalized, reason=reason)
+        reworded.append(row._replace(id=existing_ids.get(row.key, row.id)))
+    moves = replacement_moves(rows, one_for_each_actor(reworded))
+    return Plan(lineage.server, Kind.REWORD, line("reworded", rows=len(own_rows)), moves)
+
+
+def _checked(text: str, if_empty: str) -> str:
+    if not text:
+        raise Invalid(if_empty)
+    if len(text) > settings.RULES.max_length:
+        message = _("That is %(length)s characters long, and the limit is %(limit)s.")
+        raise Invalid(message % {"length": len(text), "limit": settings.RULES.max_length})
+    if not is_storable(text):
+        raise Invalid(_("This holds a NUL or half of a surrogate pair, which cannot be stored."))
+    return text
 
 
 @dataclass(frozen=True)

@@ -1,43 +1,55 @@
 """Pruning groups, and removing what one member or persona gave."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from django import forms
+from django.contrib import messages
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 from django.views.decorators.http import require_POST
 
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.models_bot import Server
-from conditioning_admin.bot.personas import Lineage
-from conditioning_admin.bot.rows import in_groups, read_rows, server_rows
-from conditioning_admin.bot.slots import Rows
+from conditioning_admin.bot.models import Server
+from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.rows import Actor, Rows, in_groups, read_rows, server_rows
 from conditioning_admin.discord.names import Directory
 from conditioning_admin.errors import Refused
-from conditioning_admin.feedback import services_pruning
+from conditioning_admin.feedback import plans
 from conditioning_admin.feedback.queries import actor_person
-from conditioning_admin.installation.digests import digest
-from conditioning_admin.ledger.changes_applying import Outcome, apply_plan
-from conditioning_admin.ledger.changes_plans import Plan
-from conditioning_admin.ledger.phrases import groups_phrase
-from conditioning_admin.pages.confirming import confirm_then_apply, is_confirmed
+from conditioning_admin.installation.secrets import digest
+from conditioning_admin.ledger import flags, undoing
+from conditioning_admin.ledger.book import Plan, Stale
+from conditioning_admin.ledger.diffs import PersonaDiff, switch_diffs
+from conditioning_admin.ledger.log import progress_of
+from conditioning_admin.ledger.log_lines import OFF, ON, groups_phrase, worded_label, worded_state
+from conditioning_admin.ledger.models import Change, Kind, SavedFlag
+from conditioning_admin.ledger.writing import Outcome, apply_plan
+from conditioning_admin.pages import confirming
+from conditioning_admin.pages.confirming import (
+    Shown,
+    confirm_then_apply,
+    is_confirmed,
+    removal_button,
+    show_confirmation,
+    token_of,
+)
 from conditioning_admin.pages.forms import ActorRemovalForm, cleaned, parse_group_filter
-from conditioning_admin.pages.responses import whole_number
-from conditioning_admin.pages.spelling import short_name
-from conditioning_admin.pages.views_dialogs import chosen_keys, signed_keys
-from conditioning_admin.pages.views_outcomes import Shown
+from conditioning_admin.pages.labels import short_name
+from conditioning_admin.pages.responses import chosen_keys, go_back, signed_keys, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
+from conditioning_admin.prompt.bot_rules import REWARD
 from conditioning_admin.prompt.text import trim
 from conditioning_admin.rules import services as rule_services
 from conditioning_admin.rules.editor import HOLD_CHOICES, end_of_hold
 from conditioning_admin.rules.holding import Catch, plan_hold
-from conditioning_admin.rules.queries import standing_of
-from conditioning_admin.rules.services import add_catches, hold_member
+from conditioning_admin.rules.queries import LastingRules, lasting_rules, standing_of
+from conditioning_admin.rules.services import add_catches, hold_member, let_digests_back_in, lift_hold
 
 
 class KeepOutForm(forms.Form):
@@ -68,7 +80,7 @@ def prune(request: Request, server_id: str, where: str) -> HttpResponse:
     else:
         nothing = _("No groups match, so nothing changed.")
     return _confirm_prune(
-        request, lineage.server, lambda: services_pruning.plan_prune_matching(lineage, group_filter), nothing
+        request, lineage.server, lambda: plans.plan_prune_matching(lineage, group_filter), nothing
     )
 
 
@@ -84,9 +96,7 @@ def _prune_chosen(request: Request, server: Server, lineage: int | None) -> Http
     row_ids = [whole_number(text, "group") for text in chosen]
     changed = _("That feedback has changed since the page was loaded, so nothing was pruned.")
     if row_ids and "only_theirs" in request.POST:
-        return _confirm_prune(
-            request, server, lambda: services_pruning.plan_prune_rows(server, row_ids), changed
-        )
+        return _confirm_prune(request, server, lambda: plans.plan_prune_rows(server, row_ids), changed)
     keys = chosen_keys(request, server, row_ids, lineage)
     if keys:
         nothing = _("That is gone already.")
@@ -96,7 +106,7 @@ def _prune_chosen(request: Request, server: Server, lineage: int | None) -> Http
     else:
         nothing = _("No groups were selected, so nothing changed.")
     fields = {"keys": signed_keys(request, keys)}
-    return _confirm_prune(request, server, lambda: services_pruning.plan_prune(server, keys), nothing, fields)
+    return _confirm_prune(request, server, lambda: plans.plan_prune(server, keys), nothing, fields)
 
 
 def _confirm_prune(
@@ -168,7 +178,7 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
         )
     return confirm_then_apply(
         request,
-        lambda: services_pruning.plan_actor_removal(server, actor, within),
+        lambda: plans.plan_actor_removal(server, actor, within),
         button=removal_button,
         nothing=nothing,
         title=title,
@@ -177,12 +187,6 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
         # The hold comes first, so that nothing can arrive between the two.
         beforehand=lambda: _hold(request, server, actor, within, cleaned(choices)["hold"]),
     )
-
-
-def removal_button(plan: Plan) -> str:
-    count = plan.row_count
-    wording = ngettext("Remove %(count)s piece of feedback", "Remove %(count)s pieces of feedback", count)
-    return wording % {"count": intcomma(count)}
 
 
 def _hold(request: Request, server: Server, actor: Actor, within: Rows, length: str) -> str:
@@ -203,3 +207,112 @@ def _hold(request: Request, server: Server, actor: Actor, within: Rows, length: 
         "lifted": _("What they send is held until you lift that."),
     }
     return sentences[length]
+
+
+class EndRuleForm(forms.Form):
+    """Offers to end the rule that came with a prune or a removal. It has no field if there is none."""
+
+    def __init__(self, request: Request, lasting: LastingRules) -> None:
+        super().__init__(request.POST)
+        if lasting.held_actor:
+            label = _("And lift the hold on what they send")
+        elif lasting.kept_out:
+            label = _("And stop keeping these reasons out")
+        else:
+            return
+        help_text = _("Otherwise that rule stays as it is.")
+        self.fields["end_rule"] = forms.BooleanField(required=False, label=label, help_text=help_text)
+
+
+@require_POST
+def undo(request: Request, server_id: str, change_id: int) -> HttpResponse:
+    access.place(request, server_id, Need.WRITE)
+    change = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
+    undone = undoing.undo(change, Author.of(request.user))
+    return _report(request, change, undone, [])
+
+
+@require_POST
+def confirm_undo(request: Request, server_id: str, change_id: int) -> HttpResponse:
+    server = access.server(request, server_id, Need.WRITE)
+    change = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
+    lasting = lasting_rules(change)
+    choices = EndRuleForm(request, lasting)
+    if not is_confirmed(request):
+        return _ask(request, change, choices)
+
+    author = Author.of(request.user)
+    shown = confirming.Shown.posted(request.POST)
+    try:
+        undone = undoing.undo(
+            change, author, reviewed=request.POST["reviewed"], progress_token=token_of(request)
+        )
+    except Stale as stale:
+        return _ask(request, change, choices, str(stale))
+    sentences = confirming.describe_prompts(server, shown)
+    if cleaned(choices).get("end_rule"):
+        sentences.append(_end_rule(server, lasting, author))
+    return _report(request, change, undone, sentences)
+
+
+def _report(request: Request, change: Change, undone: undoing.Undone, more: list[str]) -> HttpResponse:
+    message = " ".join([undone.message, *more, *lasting_rules(change).sentences])
+    if not undone.is_whole:
+        return go_back(request, message, level=messages.WARNING)  # A warning stays until it is read.
+    if undone.restored:
+        return go_back(request, message)
+    return go_back(request, message, level=messages.INFO)
+
+
+def _end_rule(server: Server, lasting: LastingRules, author: Author) -> str:
+    if lasting.held_actor:
+        lift_hold(server, lasting.held_actor, author)
+        return _("The hold on what they send is lifted.")
+    let_digests_back_in(server, lasting.kept_out, author)
+    return _("Those reasons are no longer kept out.")
+
+
+def _ask(request: Request, change: Change, choices: EndRuleForm, warning: str = "") -> HttpResponse:
+    plan = undoing.plan_undo(change)
+    saved_flags = flags.saved_by(change)
+    [progress] = progress_of([change])
+    if not progress.can_undo or (plan.is_empty and not saved_flags):
+        # There is nothing to confirm, and trying it gives the reason.
+        undone = undoing.undo(change, Author.of(request.user), reviewed=plan.fingerprint)
+        return _report(request, change, undone, [])
+
+    notes = [_("That change: %(summary)s.") % {"summary": change.text}]
+    notes += map(_describe_reset, saved_flags)
+    diffs = None
+    if change.kind == Kind.SWITCH:
+        diffs = _switch_diffs(plan.server, saved_flags)
+    return show_confirmation(
+        request,
+        plan,
+        _("Undo this change"),
+        title=_("Undo change %(id)s?") % {"id": change.pk},
+        choices=choices,
+        warning=warning,
+        notes=notes,
+        diffs=diffs,
+    )
+
+
+def _describe_reset(flag: SavedFlag) -> str:
+    values = {"switch": worded_label(flag.label), "state": worded_state(OFF if flag.value else ON)}
+    return _("%(switch)s goes back to %(state)s.") % values
+
+
+def _switch_diffs(server: Server, saved_flags: list[SavedFlag]) -> list[PersonaDiff]:
+    personas = {persona.id: persona for persona in learners(server)}
+    present = refs.present(flag.subject for flag in saved_flags)
+    switched = []
+    for flag in saved_flags:
+        persona = personas.get(refs.parse(flag.subject)[1])
+        if flag.subject not in present or persona is None:
+            continue
+        if flag.column.startswith(REWARD):
+            switched.append((persona, replace(persona, reward_on=not flag.value)))
+        else:
+            switched.append((persona, replace(persona, punish_on=not flag.value)))
+    return switch_diffs(Directory(server), switched)

@@ -3,29 +3,102 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from django.conf import settings
 from django.core.paginator import Paginator
+from django.db import connections
 from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.models_bot import Persona, Server
-from conditioning_admin.bot.personas import learners
-from conditioning_admin.bot.queries_nicknames import named_users
-from conditioning_admin.bot.queries_slots import slots_of_all
-from conditioning_admin.bot.rows import read_rows, server_rows
-from conditioning_admin.discord.names import Directory, Person
+from conditioning_admin.bot.models import ConditioningRow, Server
+from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.rows import NEWEST_FIRST, Actor, Rows, chunks, named_users, read_rows, server_rows
+from conditioning_admin.bot.search import matching_search
+from conditioning_admin.bot.slots import slots_of_all
+from conditioning_admin.discord.names import Directory, Person, ids_of, people
 from conditioning_admin.ledger import queries as ledger_queries
-from conditioning_admin.ledger.models import Kind
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.models import HeldRow, Kind
 from conditioning_admin.ledger.queries import Moves, still_open
 from conditioning_admin.prompt.bot_rules import PUNISH, REWARD
 from conditioning_admin.prompt.folding import fold_for_search
+from conditioning_admin.prompt.pinning import PINNED_FROM, real_time
+from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.slots import Learner, Slots
 from conditioning_admin.rules.queries import Standing, rules_of, standings
+
+_LAST_OF_ALL = datetime(1, 1, 2, tzinfo=UTC)
+# SQLite allows 500 terms in a compound query.
+_PARTS_IN_A_QUERY = 400
+
+
+@dataclass(frozen=True)
+class FeedPage:
+    rows: list[Row]
+    number: int
+    has_next: bool
+
+
+def first_page(server: Server, lineages: Iterable[int], size: int) -> FeedPage:
+    """The newest rows that have a reason. It reads only the top of each lineage's index."""
+    numbers = set(lineages)
+    rows = server_rows(server).exclude(reason_text="")
+    parts = [_pinned(rows.filter(persona_lineage_id__in=numbers))]
+    newest = _newest_unpinned(rows)
+    for number in numbers:
+        parts.append(newest.filter(persona_lineage_id=number)[: size + 1])
+    return _page(parts, 1, size)
+
+
+def matching_rows(directory: Directory, personas: list[Learner], search: str) -> Rows:
+    """Rows with that text or from that member. With no search, those that `first_page` begins."""
+    rows = server_rows(directory.server)
+    if not search:
+        lineages = [persona.lineage for persona in personas]
+        return rows.filter(persona_lineage_id__in=lineages).exclude(reason_text="")
+    return rows.filter(matching_search(rows, search) | given_by_name(directory, personas, search))
+
+
+def page_of(rows: Rows, number: int, size: int) -> FeedPage:
+    """Any page of any rows. The database sorts them all."""
+    length = number * size + 1
+    undated = rows.filter(updated_at=None).order_by("-pk")
+    return _page([_pinned(rows), _newest_unpinned(rows)[:length], undated[:length]], number, size)
+
+
+def _pinned(rows: Rows) -> Rows:
+    """Pinned rows are dated ahead of all others, so they are read apart and sorted by their real time."""
+    return rows.filter(updated_at__gte=PINNED_FROM)
+
+
+def _newest_unpinned(rows: Rows) -> Rows:
+    return rows.filter(updated_at__lt=PINNED_FROM).order_by(*NEWEST_FIRST)
+
+
+def _page(parts: list[Rows], number: int, size: int) -> FeedPage:
+    """One page of the rows of all `parts` together, newest first by their real times."""
+    if not connections[settings.BOT_ALIAS].features.supports_slicing_ordering_in_compound:
+        parts = [ConditioningRow.objects.filter(pk__in=part.values("pk")) for part in parts]
+    queries = [part.values_list("updated_at", "pk") for part in parts]
+    found = []
+    for first, *rest in chunks(queries, _PARTS_IN_A_QUERY):
+        for time, pk in first.union(*rest, all=True):
+            found.append((real_time(time) or _LAST_OF_ALL, pk))
+    found.sort(reverse=True)
+
+    page = Paginator(found, size).get_page(number)
+    ids = [pk for _time, pk in page]
+    rows = read_rows(ConditioningRow.objects.filter(pk__in=ids))
+    rows.sort(key=lambda row: ids.index(row.id or 0))
+    return FeedPage(rows, page.number, page.has_next())
+
+
+def newest_arrival(lineage: Lineage) -> datetime | None:
+    """When the lineage last got feedback, with a reason or without."""
+    rows = lineage.rows.filter(updated_at__lt=PINNED_FROM).order_by("-updated_at")
+    return rows.values_list("updated_at", flat=True).first()
+
 
 PAGE_SIZE = 25
 _SHORTEST_ID = 4
@@ -78,21 +151,6 @@ def actor_person(directory: Directory, actor: Actor) -> Person | None:
         return None
     directory.learn(rows)
     return directory.person(rows[0].member_id, rows[0].actor_name)
-
-
-def people(directory: Directory, actors: Iterable[Actor]) -> dict[Actor, Person]:
-    """Each actor's name and avatar. It names anyone, so pass only actors from this server's records."""
-    user_ids, persona_ids = _ids_of(set(actors))
-    members = named_users(directory.server, pk__in=user_ids)
-    nicknames = {member_id: nickname for _pk, member_id, nickname in members}
-    directory.learn_members(nicknames)
-    found = {}
-    for pk, member_id, nickname in members:
-        found[Actor(pk, None)] = directory.person(member_id, nickname)
-    personas = Persona.objects.filter(pk__in=persona_ids)
-    for pk, name in personas.values_list("pk", "persona_nickname"):
-        found[Actor(None, pk)] = Person(name)
-    return found
 
 
 def slots_held(slots: Slots) -> Counter[Actor]:
@@ -190,19 +248,8 @@ def _shares(actor: Actor, totals: list[Share], held: dict[Learner, Counter[Actor
     return shares
 
 
-def _ids_of(actors: Iterable[Actor]) -> tuple[list[int], list[int]]:
-    """The serial ids of the members among `actors`, and those of the personas."""
-    user_ids, persona_ids = [], []
-    for actor in actors:
-        if actor.user_id:
-            user_ids.append(actor.user_id)
-        if actor.persona_id:
-            persona_ids.append(actor.persona_id)
-    return user_ids, persona_ids
-
-
 def _among(actors: Iterable[Actor]) -> Q:
-    user_ids, persona_ids = _ids_of(actors)
+    user_ids, persona_ids = ids_of(actors)
     return Q(user_id__in=user_ids) | Q(actor_persona_id__in=persona_ids)
 
 

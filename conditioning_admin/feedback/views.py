@@ -15,17 +15,14 @@ from django.utils.translation import gettext as _
 from django.utils.translation import pgettext
 from django.views.decorators.http import require_safe
 
-from conditioning_admin.bot.filters import GroupFilter
-from conditioning_admin.bot.personas import Lineage, learners
-from conditioning_admin.bot.queries_groups import PAGE_SIZE, group_page, summarize
-from conditioning_admin.bot.queries_orphans import orphaned_lineages
-from conditioning_admin.bot.queries_slots import slots_of, slots_of_all, with_names
-from conditioning_admin.bot.queries_turns import persona_models
+from conditioning_admin.bot.filters import PAGE_SIZE, GroupFilter, group_page, summarize
+from conditioning_admin.bot.personas import Lineage, learners, orphaned_lineages
 from conditioning_admin.bot.rows import NEWEST_FIRST, in_groups, read_rows
-from conditioning_admin.discord.names import Directory
+from conditioning_admin.bot.settings import persona_models
+from conditioning_admin.bot.slots import slots_of, slots_of_all
+from conditioning_admin.discord.names import Directory, with_names
 from conditioning_admin.feedback.marks import digest_of, is_shown_already, marks_for, render_live
-from conditioning_admin.feedback.queries import actor_person
-from conditioning_admin.feedback.queries_feed import newest_arrival
+from conditioning_admin.feedback.queries import actor_person, newest_arrival
 from conditioning_admin.pages import labels
 from conditioning_admin.pages.cards import Card, cards_for, giver_of, sections_of, sharers_of
 from conditioning_admin.pages.forms import (
@@ -35,15 +32,15 @@ from conditioning_admin.pages.forms import (
     parse_group_filter,
 )
 from conditioning_admin.pages.group_ids import keys_named_by
+from conditioning_admin.pages.labels import short_name
 from conditioning_admin.pages.responses import go_back, menu, page_number, whole_number
-from conditioning_admin.pages.spelling import short_name
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.prompt.block import build_block
 from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.rows import rows_of
 from conditioning_admin.prompt.slots import Learner, Slots, Status
-from conditioning_admin.review.queries_attention import serious_findings
+from conditioning_admin.review.queries import serious_findings
 
 _ACTOR_CHOICES = 40
 _ROWS_ON_A_PAGE = 50

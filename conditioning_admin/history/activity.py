@@ -1,7 +1,8 @@
 """The activity log, and one change's page."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 from django.conf import settings
@@ -9,13 +10,17 @@ from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 from django.views.decorators.http import require_safe
 
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.models import Server
+from conditioning_admin.bot.refs import present_actors
+from conditioning_admin.bot.rows import Actor
+from conditioning_admin.discord.names import Directory, Person, people
 from conditioning_admin.errors import BotDatabaseError
-from conditioning_admin.history.history_changes import diffs_of_change
-from conditioning_admin.history.views_saved_rows import SavedText, saved_text
-from conditioning_admin.ledger import changes_settling, flags
+from conditioning_admin.history.views import diffs_of_change
+from conditioning_admin.ledger import flags, settling
 from conditioning_admin.ledger import queries as ledger_queries
 from conditioning_admin.ledger.log import (
     Progress,
@@ -24,14 +29,106 @@ from conditioning_admin.ledger.log import (
     moves_to_show,
     people_and_personas,
     progress_of,
+    subjects_of,
 )
 from conditioning_admin.ledger.log_lines import worded_name
-from conditioning_admin.ledger.models import Change, Kind, Source
-from conditioning_admin.ledger.queries import Moves
+from conditioning_admin.ledger.models import Change, Kind
+from conditioning_admin.ledger.moves import PINS, TABLE, Edit, Move
+from conditioning_admin.ledger.queries import Moves, Saved
 from conditioning_admin.pages.forms import ActivityFilterForm, cleaned
 from conditioning_admin.pages.responses import menu, page_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
+from conditioning_admin.permissions.models import Source
+from conditioning_admin.prompt.pinning import has_pin, unpinned
+from conditioning_admin.prompt.rows import Row
+
+_GIVERS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class SavedRow:
+    """A row that a change saved. It is empty if the row has expired, or its actor or server is gone."""
+
+    actor: Actor | None = None
+    person: Person | None = None
+    versions: Sequence[tuple[str, Row]] = ()
+    """Each with a word for what became of it."""
+
+
+@dataclass
+class SavedText:
+    """What may be shown of one change."""
+
+    rows: list[SavedRow] = field(default_factory=list)
+    givers: list[tuple[Actor, Person]] = field(default_factory=list)
+    """The first few whose feedback it concerns."""
+    other_givers: int = 0
+
+
+def saved_text(
+    server: Server | None, changes: Sequence[Change], moves: Sequence[Saved]
+) -> dict[int, SavedText]:
+    """What may be shown of each change, by its id. `moves` are the ones to show."""
+    showable = [change for change in changes if _may_show_rows(change, server)]
+    subjects = subjects_of(showable)
+    wanted = {saved.subject for saved in moves if saved.change_id in subjects}
+    for own_subjects in subjects.values():
+        wanted.update(own_subjects[:_GIVERS_NAMED])
+    persons = _persons(server, wanted)
+
+    texts: dict[int, SavedText] = defaultdict(SavedText)
+    for change_id, own_subjects in subjects.items():
+        text = texts[change_id]
+        for subject in own_subjects[:_GIVERS_NAMED]:
+            if subject in persons:
+                text.givers.append((refs.actor_of(subject), persons[subject]))
+        text.other_givers = len(own_subjects) - len(text.givers)
+
+    kinds = {change.pk: change.kind for change in changes}
+    for saved in moves:
+        shown = SavedRow()
+        if saved.change_id in subjects and saved.subject in persons:
+            versions = _versions(saved.move, kinds[saved.change_id])
+            shown = SavedRow(refs.actor_of(saved.subject), persons[saved.subject], versions)
+        texts[saved.change_id].rows.append(shown)
+    return texts
+
+
+def _may_show_rows(change: Change, server: Server | None) -> bool:
+    return server is not None and change.server_ref == refs.ref_of(server) and not change.has_expired
+
+
+def _persons(server: Server | None, subjects: set[str]) -> dict[str, Person]:
+    """By reference, for those who are still there."""
+    if server is None:
+        return {}
+    actors = present_actors(subjects)
+    named = people(Directory(server), actors.values())
+    persons = {}
+    for subject, actor in actors.items():
+        if actor in named:
+            persons[subject] = named[actor]
+    return persons
+
+
+def _versions(move: Move, kind: str) -> list[tuple[str, Row]]:
+    """What became of its row in the bot's table or, if it has nothing to do with that, in Held."""
+    edit = move.given if move.target in (TABLE, PINS) or not move.taken.before else move.taken
+    if move.source_row.key != move.row.key:
+        edit = Edit(move.source_row, move.row)
+    if edit.changes_only_pin:
+        word = _("Pinned") if has_pin(edit.after) else _("Unpinned")
+        return [(word, unpinned(edit.row))]
+    if edit.before and edit.after:
+        return [(_("Before"), unpinned(edit.before)), (_("After"), unpinned(edit.after))]
+    if edit.is_removal:
+        words: dict[str, str] = {Kind.HOLD: _("Held"), Kind.DISCARD: _("Discarded")}
+        return [(words.get(kind, _("Removed")), unpinned(edit.row))]
+    copied = pgettext("to another persona", "Copied")
+    words = {Kind.APPROVE: _("Approved"), Kind.COPY: copied, Kind.UNDO: _("Restored")}
+    return [(words.get(kind, _("Added")), unpinned(edit.row))]
+
 
 _CHANGES_ON_A_PAGE = 25
 _ROWS_ON_A_PAGE = 50
@@ -110,7 +207,7 @@ def progress(request: Request, server_id: str) -> HttpResponse:
 
 def _log(server_id: str, changes: Sequence[Change], moves: Moves) -> Log:
     try:
-        changes_settling.settle(server_id)
+        settling.settle(server_id)
         server = Server.objects.filter(server_disc_id=server_id).first()
         texts = saved_text(server, changes, list(ledger_queries.read(moves)))
     except BotDatabaseError:

@@ -8,14 +8,13 @@ from django.conf import settings
 from django.db.models import Q
 
 from conditioning_admin.bot.personas import Lineage
-from conditioning_admin.bot.queries_clock import on_bots_clock
 from conditioning_admin.bot.rows import chunks, read_rows, rows_in_groups
+from conditioning_admin.bot.sql import on_bots_clock
 from conditioning_admin.history.models import Version
 from conditioning_admin.history.queries import PastPrompt, prompt_in
-from conditioning_admin.ledger import changes_pin_table
 from conditioning_admin.ledger import queries as ledger_queries
-from conditioning_admin.ledger.book import Book
-from conditioning_admin.ledger.changes_plans import Plan
+from conditioning_admin.ledger import side_tables
+from conditioning_admin.ledger.book import Book, Plan
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Kind
 from conditioning_admin.ledger.moves import HELD, NO_ROW, OUTSIDE, PINS, TABLE, Edit, Move, same, times_of
@@ -84,7 +83,7 @@ def _first_time_too_new(past: PastPrompt, kind: str) -> datetime | None:
 
 def _rows_ahead(lineage: Lineage, too_new: dict[str, datetime | None]) -> list[Row]:
     """With those of pins that a repeat has reset."""
-    pinned_reasons = [key.group.normalized for key in changes_pin_table.dated_keys(lineage.server)]
+    pinned_reasons = [key.group.normalized for key in side_tables.dated_keys(lineage.server)]
     found = []
     for kind, time in too_new.items():
         rows = lineage.rows.filter(conditioning_type=kind).exclude(reason_text="")

@@ -3,32 +3,40 @@
 No request looks for itself, so the earlier states are worked back from the table and what each write saved.
 """
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import groupby
 
+from django import db
 from django.conf import settings
 from django.db.models import QuerySet
+from django.dispatch import receiver
 from django.utils import timezone
 
-from conditioning_admin.bot import refs
-from conditioning_admin.bot.models_bot import Persona, Server
-from conditioning_admin.bot.personas import learners
-from conditioning_admin.bot.queries_clock import on_bots_clock
-from conditioning_admin.bot.queries_slots import leading_groups
+from conditioning_admin import signals
+from conditioning_admin.bot import refs, sql
+from conditioning_admin.bot.models import Persona, Server
+from conditioning_admin.bot.personas import Lineage, learners
 from conditioning_admin.bot.rows import group_keys, rows_in_groups, server_rows
-from conditioning_admin.history.models import PastPersona, Version
-from conditioning_admin.history.queries import rows_in
-from conditioning_admin.history.versions import Look
+from conditioning_admin.bot.slots import leading_groups
+from conditioning_admin.bot.sql import on_bots_clock
+from conditioning_admin.errors import Busy, first_line
+from conditioning_admin.history.models import History, PastPersona, Version
+from conditioning_admin.history.queries import LAST_WATCHED, PastPrompt, history_of, prompt_at, rows_in
+from conditioning_admin.history.versions import Look, newest_version, store
+from conditioning_admin.installation.models import Marker
+from conditioning_admin.ledger import log
 from conditioning_admin.ledger import queries as ledger_queries
-from conditioning_admin.ledger.models import Change, Kind, SavedFlag, SavedMove
+from conditioning_admin.ledger.models import Change, Kind, Notice, SavedFlag, SavedMove
 from conditioning_admin.ledger.moves import TABLE, Edit, net_edits
+from conditioning_admin.ledger.tables import another_change_is_under_way
 from conditioning_admin.prompt.bot_rules import REWARD
 from conditioning_admin.prompt.pinning import PINNED_FROM
 from conditioning_admin.prompt.rows import Row, RowKey, group_rows, rows_of
 from conditioning_admin.prompt.slots import Learner, leading
-from conditioning_admin.rules.models_watching import Notice
 
 _MOST_GESTURES_APART = 100
 """Past this many in the queue, gestures share a version, as those do that the bot makes in one second."""
@@ -197,3 +205,102 @@ class _State:
                 is_on = flag.value != flip
                 switch = {"reward_on": is_on} if flag.column.startswith(REWARD) else {"punish_on": is_on}
                 self.personas[flag.subject] = persona._replace(**switch)  # type: ignore[arg-type]
+
+
+logger = logging.getLogger(__name__)
+
+_MOST_LINEAGES_IN_A_REQUEST = 10
+_ATTEMPTS = 3
+# Nearly every request asks this, and the ORM takes longer to compile it than the database to run it.
+_HAS_HISTORY = "SELECT 1 FROM conditioning_admin_history WHERE server_ref = %s"
+
+
+@receiver(signals.server_opened)
+def start_history(server: Server, **_sent: object) -> None:
+    """Begins the server's history, if it has none. The worker takes the first versions that are left."""
+    if sql.fetch_own(_HAS_HISTORY, [refs.ref_of(server)]):
+        return
+    with _unless_unavailable():
+        Marker.objects.get_or_create(name=LAST_WATCHED)
+        History.objects.get_or_create(
+            server_ref=refs.ref_of(server), defaults={"server_disc_id": server.server_disc_id}
+        )
+        lineages = list(dict.fromkeys(learner.lineage for learner in learners(server)))
+        record(server, lineages[:_MOST_LINEAGES_IN_A_REQUEST])
+        left = lineages[_MOST_LINEAGES_IN_A_REQUEST:]
+        log.note_changes((server.server_disc_id, lineage) for lineage in left)
+
+
+def prompt_then(lineage: Lineage, moment: datetime) -> PastPrompt:
+    """`prompt_at`, true also for the last moments, which the worker may have yet to notice."""
+    start_history(lineage.server)
+    with _unless_unavailable():
+        record(lineage.server, {lineage.number})
+    return prompt_at(lineage, moment)
+
+
+def catch_up(server: Server) -> None:
+    """For a page that shows versions, so that it need not wait for the worker."""
+    waiting = Notice.objects.filter(server_disc_id=server.server_disc_id).values_list("lineage", flat=True)
+    if lineages := {lineage for lineage in waiting.distinct() if lineage is not None}:
+        with _unless_unavailable():
+            record(server, lineages)
+
+
+def after_persona_change(server: Server, change: Change, lineages: Collection[int]) -> None:
+    """For a persona that was added, renamed or deleted here. It saves nothing to work back from."""
+    with _unless_unavailable():
+        record(server, lineages, change)
+
+
+def record(server: Server, lineages: Collection[int], change: Change | None = None) -> None:
+    """`change` is the cause of whatever differs now, beyond the writes that are in the queue."""
+    history = history_of(server)
+    if history is None:
+        return
+    # A list, so that each lineage is recorded whatever became of those before it.
+    were_renamed = [_record_lineage(server, history, lineage, change) for lineage in sorted(lineages)]
+    if any(were_renamed):
+        # A persona is named in other personas' prompts too, where it has rewarded or punished them.
+        for lineage in {learner.lineage for learner in learners(server)}.difference(lineages):
+            _record_lineage(server, history, lineage, change)
+
+
+def _record_lineage(server: Server, history: History, lineage: int, change: Change | None) -> bool:
+    """Says whether a persona was renamed."""
+    was_renamed = False
+    for _attempt in range(_ATTEMPTS):
+        # Read first, so that a look can never be stored after a newer one.
+        previous = newest_version(history, lineage)
+        looks = Looks(server, lineage, previous, history.started_at)
+        for look in looks:
+            if not _is_news(look, previous):
+                continue
+            if previous is not None:
+                was_renamed |= not _names(previous.readers) <= _names(look.personas)
+            cause = change if look.at == looks.now and change else look.change
+            previous = store(server, history, look, previous, cause)
+            if previous is None:
+                break
+        else:
+            return was_renamed
+    raise another_change_is_under_way()
+
+
+def _is_news(look: Look, previous: Version | None) -> bool:
+    if previous is None:
+        return bool(look.personas)
+    return look.digest != previous.digest
+
+
+def _names(personas: list[PastPersona]) -> set[tuple[str, str]]:
+    return {(persona.ref, persona.name) for persona in personas}
+
+
+@contextmanager
+def _unless_unavailable() -> Iterator[None]:
+    """A full disk or a busy database must not fail what history only looks at. The worker catches up."""
+    try:
+        yield
+    except (db.OperationalError, Busy) as error:
+        logger.warning("A version of a prompt could not be stored: %s", first_line(error))

@@ -4,52 +4,10 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import F
-from django.utils import timezone
 
 from conditioning_admin.bot.rows import chunks
 from conditioning_admin.history.models import Cause, Gap, History, PastRow, Version
-from conditioning_admin.history.queries import LAST_WATCHED, LONGEST_PAUSE, kept_since
-from conditioning_admin.installation import locks
-from conditioning_admin.rules.models_watching import SeenRow
-from conditioning_admin.rules.watching_memory import EACH_SECOND, Progress
-
-# Without a lock to vouch for the time since, every move is stored.
-_watched = Progress(LAST_WATCHED, locks.CONFIRM_EVERY if locks.are_available() else timedelta())
-_lock = locks.Lock(locks.WATCHING)
-
-
-def note_watching() -> None:
-    """Notes that the worker is watching, and records a gap if it has not been. Runs every few seconds.
-
-    Only a recent probe counts as watching, so time in which the bot's database is down is a gap too.
-    """
-    probed = EACH_SECOND.moved_at
-    if probed is None or timezone.now() - probed > LONGEST_PAUSE:
-        stop_watching()
-        return
-    last_watched = _watched.reached()
-    another_watches = not _lock.is_held and locks.is_taken(locks.WATCHING)
-    if last_watched is None or probed < last_watched or another_watches:
-        return
-
-    if probed - last_watched > LONGEST_PAUSE:
-        _lock.release()  # Until it is recorded, the gap must show as one that has not ended.
-        Gap.objects.update_or_create(start=last_watched, defaults={"end": probed})
-        _watched.store(probed)
-    elif SeenRow.objects.filter(at__gt=_watched.stored()).exists():
-        # If we are killed, the gap begins at the stored time, and should cover nothing that we saw.
-        _watched.store(probed)
-    else:
-        _watched.move_to(probed)
-    _lock.take()
-
-
-def stop_watching() -> None:
-    """Stores where a gap would begin."""
-    if _lock.is_held:
-        _lock.release()
-        if last_watched := _watched.reached():
-            _watched.store(last_watched)
+from conditioning_admin.history.queries import kept_since
 
 
 def expire() -> None:

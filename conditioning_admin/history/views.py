@@ -1,38 +1,102 @@
 """A persona's prompt at a past time, with its diff from now, and the way back to it."""
 
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from typing import Any
 
+from django import forms
+from django.conf import settings
 from django.contrib.humanize.templatetags.humanize import intcomma
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.utils import timezone
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage
-from conditioning_admin.bot.queries_slots import slots_of, with_names
-from conditioning_admin.discord.names import Directory
+from conditioning_admin.bot.slots import slots_of
+from conditioning_admin.discord.names import Directory, with_names
+from conditioning_admin.errors import InvalidField
 from conditioning_admin.history.going_back import WayBack, plan_go_back
-from conditioning_admin.history.history_recording import catch_up
-from conditioning_admin.history.history_times import past_at
 from conditioning_admin.history.models import Version
 from conditioning_admin.history.queries import (
     NotWatched,
+    groups_in,
+    is_a_versions_time,
+    learners_in,
     prompt_in,
     version_after,
     version_before,
+    versions_of,
     versions_of_lineage,
 )
-from conditioning_admin.ledger.changes_plans import Plan
+from conditioning_admin.history.recording import catch_up, prompt_then
+from conditioning_admin.ledger.book import Plan
+from conditioning_admin.ledger.models import Change
 from conditioning_admin.pages.confirming import confirm_then_apply
+from conditioning_admin.pages.labels import spelled_out
+from conditioning_admin.pages.reader import as_iso
 from conditioning_admin.pages.responses import whole_number
-from conditioning_admin.pages.spelling import spelled_out
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
-from conditioning_admin.prompt.block import build_block
+from conditioning_admin.prompt.block import Block, BlockDiff, build_block, diff_blocks
 from conditioning_admin.prompt.bot_rules import KINDS
-from conditioning_admin.prompt.diff import diff_blocks
+from conditioning_admin.prompt.slots import Slots
+
+
+def past_at(lineage: Lineage, query: QueryDict) -> dict[str, Any]:
+    """`past`, or the `problem` with that time, and what `history/_parts.html` shows of the time itself."""
+    moment = _parsed(query, "at")
+    if query.get("exact"):
+        # The field shows no offset and no part of a second. Left as it was, it means what it was filled from.
+        exact = _parsed(query, "exact")
+        if timezone.is_aware(exact) and timezone.make_naive(exact).replace(microsecond=0) == moment:
+            moment = exact
+    if timezone.is_naive(moment):
+        passes = _passes_of(moment)
+        if not passes:
+            return {
+                "chosen_time": moment,
+                "problem": _("That time was skipped when the clocks went forward."),
+            }
+        moment = _likeliest(lineage, passes)
+
+    context: dict[str, Any] = {"chosen_time": moment}
+    for other in _passes_of(timezone.make_naive(moment)):
+        if other != moment.astimezone(UTC) and other <= timezone.now():
+            context["other_time"] = other
+    try:
+        context["past"] = prompt_then(lineage, moment)
+    except NotWatched as not_watched:
+        context["problem"] = str(not_watched)
+    return context
+
+
+def _parsed(query: QueryDict, name: str) -> datetime:
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(as_iso(query.get(name, "")))
+        # In the first or last year, another zone could take it out of the calendar.
+        if MINYEAR < moment.year < MAXYEAR:
+            return moment
+    raise InvalidField(name, str(forms.DateTimeField.default_error_messages["invalid"]))
+
+
+def _passes_of(wall_time: datetime) -> list[datetime]:
+    """When the reader's clocks show that time, in UTC: twice if they go back, and never if they skip it."""
+    local = timezone.make_aware(wall_time)
+    passes = {local.replace(fold=fold).astimezone(UTC) for fold in (0, 1)}
+    return sorted(moment for moment in passes if timezone.make_naive(moment) == wall_time)
+
+
+def _likeliest(lineage: Lineage, passes: list[datetime]) -> datetime:
+    """A version's own time was most likely read off a page. Otherwise the latest that has come."""
+    come = [moment for moment in passes if moment <= timezone.now()]
+    of_versions = [moment for moment in come if is_a_versions_time(lineage, moment)]
+    return max(of_versions or come or passes)
+
 
 _MOST_REASONS_NAMED = 5
 
@@ -130,3 +194,56 @@ def _lost_reasons(way: WayBack) -> list[str]:
         shortened = spelled_out(Truncator(reason).chars(80))
         sentences.append(_("Not restored: “%(reason)s”") % {"reason": shortened})
     return sentences
+
+
+_MOST_LINEAGES = 10
+
+
+@dataclass
+class ChangeDiffs:
+    """What `history/_change_diffs.html` shows."""
+
+    diffs: list[tuple[str, BlockDiff]] = field(default_factory=list)
+    """Each with its persona's name."""
+    is_complete: bool = True
+    has_gestures: bool = False
+    """Members gave feedback while it was being written."""
+    has_more: bool = False
+
+
+def diffs_of_change(server: Server | None, change: Change) -> ChangeDiffs:
+    """Each prompt before and after the change. Empty if it changed none, or its versions have expired."""
+    found = ChangeDiffs()
+    if server is None:
+        return found
+    catch_up(server)
+    # A large change has several versions of a lineage, and they come newest first.
+    first: dict[int, Version] = {}
+    last: dict[int, Version] = {}
+    for version in versions_of(server).filter(change=change):
+        first[version.lineage] = version
+        last.setdefault(version.lineage, version)
+        if version.rewards or version.punishments:
+            found.has_gestures = True
+
+    found.has_more = len(first) > _MOST_LINEAGES
+    directory = Directory(server)
+    for lineage in sorted(first)[:_MOST_LINEAGES]:
+        if earlier := version_before(first[lineage]):
+            before = _blocks(earlier, directory, found)
+            for ref, after in _blocks(last[lineage], directory, found).items():
+                diff = diff_blocks(before.get(ref, after), after)
+                if not diff.is_empty:
+                    found.diffs.append((after.persona_name, diff))
+    return found
+
+
+def _blocks(version: Version, directory: Directory, found: ChangeDiffs) -> dict[str, Block]:
+    """Each persona's block in a version, by its reference. Notes in `found` if any of it has been erased."""
+    groups, is_complete = groups_in(directory.server, version)
+    if not is_complete:
+        found.is_complete = False
+    blocks = {}
+    for ref, learner in learners_in(version).items():
+        blocks[ref] = with_names(build_block(Slots(learner, groups, settings.RULES)), directory)
+    return blocks

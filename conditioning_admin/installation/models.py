@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils import timezone
 
 
 class WorkerLease(models.Model):
@@ -12,3 +13,13 @@ class WorkerLease(models.Model):
 
     def __str__(self) -> str:
         return f"Lease until {self.expires_at}"
+
+
+class Marker(models.Model):
+    """When something last happened on this installation, shared by all of its processes."""
+
+    name = models.CharField(max_length=50, primary_key=True)
+    at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.name

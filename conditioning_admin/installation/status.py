@@ -1,9 +1,16 @@
-from datetime import timedelta
+"""Remembers that our database belongs with an attached bot.
 
+Started without the bot's setting, the dashboard would find every server and member missing, and in time erase
+their access, rules and held feedback.
+"""
+
+from datetime import datetime, timedelta
+
+from django.conf import settings
 from django.db.models.functions import Now
 
 from conditioning_admin.installation import locks
-from conditioning_admin.installation.models import WorkerLease
+from conditioning_admin.installation.models import Marker, WorkerLease
 
 # Longer than a takeover, which is no fault.
 STALLED_AFTER = timedelta(seconds=20)
@@ -17,3 +24,43 @@ def worker_is_running() -> bool:
 
 def has_reported_within(time: timedelta) -> bool:
     return WorkerLease.objects.filter(working_at__gt=Now() - time).exists()
+
+
+_MARKER = "attached"
+
+
+def note_if_attached() -> None:
+    if settings.ATTACHED:
+        Marker.objects.get_or_create(name=_MARKER)
+
+
+def is_without_its_bot() -> bool:
+    return not settings.ATTACHED and Marker.objects.filter(name=_MARKER).exists()
+
+
+class Progress:
+    """A `Marker` that moves often and is stored seldom. Other processes see only what was stored."""
+
+    def __init__(self, name: str, store_every: timedelta) -> None:
+        self.name = name
+        self._store_every = store_every
+        # By the stored time that it follows, so it is void once a restore or another process changes that.
+        self._ahead: dict[datetime | None, datetime] = {}
+
+    def stored(self) -> datetime | None:
+        return Marker.objects.filter(name=self.name).values_list("at", flat=True).first()
+
+    def reached(self) -> datetime | None:
+        stored = self.stored()
+        return self._ahead.get(stored, stored)
+
+    def move_to(self, now: datetime) -> None:
+        stored = self.stored()
+        if stored is not None and stored <= now < stored + self._store_every:
+            self._ahead = {stored: now}
+        else:
+            self.store(now)
+
+    def store(self, now: datetime) -> None:
+        Marker.objects.update_or_create(name=self.name, defaults={"at": now})
+        self._ahead = {}

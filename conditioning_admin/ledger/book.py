@@ -1,13 +1,20 @@
 """Some of a server's rows and bins, in memory, and the one function that moves counts between them."""
 
+import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from copy import copy
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cached_property
 
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.rows import rows_in_groups
-from conditioning_admin.ledger import changes_pin_table, queries, side_tables, tables
+from conditioning_admin.errors import Refused
+from conditioning_admin.ledger import queries, side_tables, tables
+from conditioning_admin.ledger.log_lines import LogLine
+from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.moves import (
     HELD,
     NO_ROW,
@@ -19,6 +26,8 @@ from conditioning_admin.ledger.moves import (
     Move,
     edited,
     edits_in,
+    instant,
+    net_edits,
     same,
     same_gesture,
     times_of,
@@ -167,7 +176,7 @@ def pinned_groups(moves: Iterable[Move], pins: Iterable[RowKey]) -> set[GroupKey
 
 def _table_rows(server: Server, moves: Sequence[Move], rows: list[Row], lock: bool) -> list[Row]:
     """A pinned group is read whole, since its pin may have to move to any of its rows."""
-    pins = changes_pin_table.dated_keys(server)
+    pins = side_tables.dated_keys(server)
     if lock:
         tables.hold_parents(server, [edit.after for edit in edits_in(TABLE, moves) if edit.after])
         found = list(
@@ -175,4 +184,115 @@ def _table_rows(server: Server, moves: Sequence[Move], rows: list[Row], lock: bo
         )
     else:
         found = rows_in_groups(server, {row.group_key for row in rows})
-    return changes_pin_table.with_pins(found, pins)
+    return side_tables.with_pins(found, pins)
+
+
+class Stale(Refused):
+    """The rows are not the ones that the confirmation showed, and nothing was written."""
+
+
+class PartlyDone(Refused):
+    """A change stopped after writing some of its rows. The message says how many, and why."""
+
+    def __init__(self, message: str, change: Change, written: int) -> None:
+        super().__init__(message)
+        self.change = change
+        self.written = written
+
+
+class IfChanged(Enum):
+    """What to do about a row that is no longer as the plan found it."""
+
+    REFUSE = auto()
+    """Write nothing more: the moves depend on each other."""
+    REFUSE_OR_LEAVE = auto()
+    """Write nothing, or if earlier batches are written, leave that row and go on."""
+    LEAVE = auto()
+    FOLLOW = auto()
+    """Take the row as it now is, with all of its count."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    server: Server
+    kind: Kind
+    summary: str
+    """For the log, from `log_lines.line`. It outlives erasure, so it has no member's words or name."""
+    moves: Sequence[Move]
+    if_changed: IfChanged = IfChanged.REFUSE
+
+    def __post_init__(self) -> None:
+        if isinstance(self.summary, LogLine):
+            object.__setattr__(self, "summary", self.summary.with_counts(self.group_count, self.row_count))
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.moves
+
+    def without(self, groups: Container[GroupKey]) -> "Plan":
+        part = replace(self, moves=[move for move in self.moves if move.row.group_key not in groups])
+        if not isinstance(self.summary, LogLine):
+            return part
+        counts = {"groups": part.group_count, "rows": part.row_count}
+        return replace(part, summary=LogLine.of(self.summary.kind, self.summary.values | counts))
+
+    @cached_property
+    def edits(self) -> list[Edit]:
+        """What it comes to in the bot's table, with any pin that has to move to another row."""
+        if not pinned_groups(self.moves, side_tables.dated_keys(self.server)):
+            return net_edits(TABLE, self.moves)
+        book = Book(self.server, self.moves)
+        for move in self.moves:
+            book.make(move)
+        return net_edits(TABLE, book.close())
+
+    @cached_property
+    def held_edits(self) -> list[Edit]:
+        return net_edits(HELD, self.moves)
+
+    @cached_property
+    def listed_edits(self) -> list[Edit]:
+        """Those that the change is about. A pin that moves out of its way is not."""
+        if self.kind in (Kind.PIN, Kind.UNPIN, Kind.UNDO, Kind.GO_BACK):
+            return self.edits
+        return [edit for edit in self.edits if not edit.changes_only_pin] or self.held_edits
+
+    @cached_property
+    def row_count(self) -> int:
+        return len({move.row.key for move in self.moves})
+
+    @cached_property
+    def group_count(self) -> int:
+        return len({move.row.group_key for move in self.moves})
+
+    @cached_property
+    def lineages(self) -> set[int]:
+        return {row.lineage for move in self.moves for row in (move.source_row, move.row)}
+
+    def has_changed_from(self, reviewed: str | None) -> bool:
+        """Whether it needs confirming again, given the fingerprint of the plan that was confirmed."""
+        return (
+            reviewed is not None and self.if_changed is not IfChanged.FOLLOW and reviewed != self.fingerprint
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for two plans that do the same to the same rows, whenever each was made."""
+        digest = hashlib.sha256()
+        for move in self.moves:
+            # A new row's time is left out, since it is often the moment of planning.
+            found = move.taken.before or move.given.before
+            last_given = instant(found.updated_at) if found else None
+            contents = [_content(row) for row in (*move.taken, *move.given) if row]
+            digest.update(repr((move.source, move.target, move.times, last_given, contents)).encode())
+        return digest.hexdigest()
+
+
+def _content(row: Row) -> tuple[object, ...]:
+    return *row[1:8], row.user_id, row.persona_id, has_pin(row)
+
+
+def removals(rows: list[Row]) -> list[Move]:
+    # A group's rows stay together, so an interrupted prune leaves at most one group in part.
+    ordered = sorted(rows, key=lambda row: (row.group_key, row.id))
+    return [Move.of(row, None) for row in ordered]

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 
 from django.conf import settings
 
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import learners
-from conditioning_admin.bot.queries_slots import leading_groups, slots_of_all, with_names
 from conditioning_admin.bot.rows import chunks, rows_in_groups
-from conditioning_admin.discord.names import Directory
-from conditioning_admin.installation.digests import digest
-from conditioning_admin.ledger.changes_plans import Plan
-from conditioning_admin.prompt.block import Block, build_block
-from conditioning_admin.prompt.diff import BlockDiff, diff_blocks
+from conditioning_admin.bot.slots import leading_groups, slots_of_all
+from conditioning_admin.discord.names import Directory, with_names
+from conditioning_admin.installation.secrets import digest
+from conditioning_admin.ledger.book import Plan
+from conditioning_admin.prompt.block import Block, BlockDiff, build_block, diff_blocks
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, group_rows
 from conditioning_admin.prompt.slots import Learner, Slots, leading
 

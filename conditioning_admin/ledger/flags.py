@@ -7,13 +7,12 @@ from dataclasses import asdict, dataclass
 from django.conf import settings
 
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.models import PersonaConfig
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.models import PersonaConfig, Server
 from conditioning_admin.bot.personas import learners
 from conditioning_admin.bot.settings import Capability, quote
 from conditioning_admin.ledger import tables
 from conditioning_admin.ledger.models import Change, Kind, SavedFlag
-from conditioning_admin.permissions.levels import Level
+from conditioning_admin.permissions.models import Level
 
 FLAG_KINDS = (Kind.SWITCH, Kind.CAPABILITY)
 

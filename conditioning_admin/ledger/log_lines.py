@@ -8,11 +8,23 @@ import re
 from datetime import UTC, datetime
 from typing import Any, Self
 
+from django.contrib.humanize.templatetags.humanize import intcomma
 from django.utils import timezone, translation
-from django.utils.translation import gettext, gettext_noop
+from django.utils.translation import gettext, gettext_noop, ngettext
 
-from conditioning_admin.ledger.phrases import groups_phrase, rows_phrase
-from conditioning_admin.pages.reader import worded_time
+
+def groups_phrase(count: int) -> str:
+    return ngettext("%s group", "%s groups", count) % intcomma(count)
+
+
+def rows_phrase(count: int) -> str:
+    return ngettext("%s row", "%s rows", count) % intcomma(count)
+
+
+def worded_time(moment: datetime) -> str:
+    """For a sentence. It is to the second, so that History takes it back as the same moment."""
+    return f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S %Z}"
+
 
 WORDINGS = {
     # Feedback

@@ -10,6 +10,9 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
 from conditioning_admin.ledger import log_lines
+from conditioning_admin.ledger.moves import Holding
+from conditioning_admin.permissions.models import Source
+from conditioning_admin.prompt.rows import GroupKey, Row
 
 
 class Kind(models.TextChoices):
@@ -37,15 +40,6 @@ class Kind(models.TextChoices):
     ACCESS = "access", _("Access")
     API_KEY = "api_key", _("API key")
     SERVER = "server", _("Server")
-
-
-class Source(models.TextChoices):
-    PAGE = "page", _("a page")
-    ADMIN = "admin", _("Django admin")
-    API = "api", _("the API")
-    COMMAND = "command", _("a command")
-    RULE = "rule", _("a rule")
-    WORKER = "worker", _("the worker")
 
 
 class Change(models.Model):
@@ -207,11 +201,145 @@ class Absence(models.Model):
         return self.ref
 
 
-class Marker(models.Model):
-    """When something last happened on this installation, shared by all of its processes."""
+class HeldRow(models.Model):
+    """One actor's held repeats of one gesture and reason. It stays until a manager decides, or erasure."""
 
-    name = models.CharField(max_length=50, primary_key=True)
-    at = models.DateTimeField(default=timezone.now)
+    server_disc_id = models.CharField(max_length=100)
+    server_ref = models.CharField(max_length=80)
+    subject = models.CharField(max_length=80, db_index=True)
+    """A reference to the actor."""
+    key = models.CharField(max_length=32)
+    """From `queries.ledger.key_of`."""
+    lineage = models.BigIntegerField()
+    kind = models.TextField()
+    action = models.TextField()
+    normalized = models.TextField()
+    reason = models.TextField()
+    food = models.TextField(null=True)  # noqa: DJ001
+    times = models.IntegerField()
+    row_id = models.IntegerField(null=True)
+    """The id that it had in the bot's table."""
+    created_at = models.DateTimeField(null=True)
+    updated_at = models.DateTimeField(null=True)
+    rule_id = models.BigIntegerField(null=True)
+    """No foreign key: what a rule has held outlives the rule."""
+    rule_kind = models.CharField(max_length=20, blank=True)
+    keyword = models.TextField(blank=True, default="", db_default="")
+    """The one that caught it, if a keyword rule did."""
+    held_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        verbose_name = verbose_name_plural = _("held feedback")
+        constraints = [models.UniqueConstraint(fields=["server_ref", "key"], name="one_held_row_per_key")]
+        indexes = [
+            models.Index(fields=["server_disc_id", "-held_at", "-id"], name="held_by_server"),
+            models.Index(fields=["server_ref", "subject"], name="held_by_actor"),
+        ]
 
     def __str__(self) -> str:
-        return self.name
+        return f"Held row {self.pk}"
+
+    @property
+    def holding(self) -> Holding:
+        return Holding(self.rule_id, self.rule_kind, self.held_at, self.keyword)
+
+    @property
+    def row(self) -> Row:
+        """The feedback as a `Row`, without its actor's Discord id and name."""
+        noun, actor_id, _created_at = self.subject.split(":", 2)
+        return Row(
+            id=self.row_id,
+            lineage=self.lineage,
+            kind=self.kind,
+            action=self.action,
+            normalized=self.normalized,
+            reason=self.reason,
+            food=self.food,
+            times=self.times,
+            created_at=self.created_at,
+            updated_at=self.updated_at,
+            user_id=int(actor_id) if noun == "user" else None,
+            persona_id=int(actor_id) if noun == "persona" else None,
+        )
+
+
+class Approval(models.Model):
+    """A manager approved a reason and food for a lineage, so they are not held again."""
+
+    server_ref = models.CharField(max_length=80)
+    mark = models.CharField(max_length=32)
+    """A digest of the lineage, the reason and the food."""
+    key = models.CharField(max_length=32)
+    """The key of the row that was approved, so that an undo takes back only its own approval."""
+    subject = models.CharField(max_length=80, default="")
+    """A reference to that row's actor. Holding them ends the approval."""
+    reason_digest = models.CharField(max_length=32, default="")
+    """As a `pruned` rule stores the reason. Keeping it out ends the approval."""
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["server_ref", "mark", "key"], name="one_approval")]
+
+    def __str__(self) -> str:
+        return f"Approval {self.pk}"
+
+
+class Pin(models.Model):
+    """A row that should be dated ahead. The bot's repeat resets its time, and this says to date it again."""
+
+    server_disc_id = models.CharField(max_length=100, db_index=True)
+    server_ref = models.CharField(max_length=80)
+    subject = models.CharField(max_length=80)
+    """A reference to the row's actor."""
+    key = models.CharField(max_length=32)
+    """From `queries.ledger.key_of`."""
+    lineage = models.BigIntegerField()
+    kind = models.TextField()
+    action = models.TextField()
+    normalized = models.TextField()
+    given_at = models.CharField(max_length=26, blank=True, default="")
+    """The row's real time, as the bot's table holds it. It tells a repeat from an unpin or a deletion."""
+    reason = models.TextField(default="", db_default="")
+    food = models.TextField(null=True)  # noqa: DJ001
+    times = models.IntegerField(default=0, db_default=0)
+    """With the reason and food, what stays if a repeat is held. 0 for a pin that is yet to be read."""
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["server_ref", "key"], name="one_pin_per_row")]
+
+    def __str__(self) -> str:
+        return f"Pin {self.pk}"
+
+    @property
+    def group_key(self) -> GroupKey:
+        return GroupKey(self.lineage, self.kind, self.action, self.normalized)
+
+
+class Notice(models.Model):
+    """Something may have changed. It waits here for the worker, so that no request or rule waits for that."""
+
+    server_disc_id = models.CharField(max_length=100, db_index=True)
+    lineage = models.BigIntegerField(null=True)
+    """None if only the server's figures are concerned."""
+    at = models.DateTimeField(default=timezone.now)
+    batch = models.ForeignKey(Batch, models.CASCADE, null=True, related_name="+")
+    """If a change wrote it."""
+    subject = models.CharField(max_length=80, blank=True, default="")
+    rows = models.TextField(blank=True, default="")
+    """If we saved a gesture: its actor, and its row before and after, as a `SavedMove` has them."""
+
+    def __str__(self) -> str:
+        return f"{self.server_disc_id}/{self.lineage}"
+
+
+class CapabilitiesRow(models.Model):
+    """A server's row of capabilities, as we last saw it. Only an erasure of the server replaces it."""
+
+    server_ref = models.CharField(max_length=80, primary_key=True)
+    created_at = models.DateTimeField()
+    seen_at = models.DateTimeField()
+    """By the bot's clock, as is `created_at`."""
+    gone_since = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.server_ref

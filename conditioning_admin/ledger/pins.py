@@ -9,28 +9,31 @@ from django import db
 from django.conf import settings
 from django.utils.translation import gettext as _
 
-from conditioning_admin.alerts import events
+from conditioning_admin import signals
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.models_bot import ConditioningRow, Server
+from conditioning_admin.bot.models import ConditioningRow, Server
 from conditioning_admin.bot.personas import Lineage
-from conditioning_admin.bot.queries_times import IS_PINNED, with_a_pinned_row
-from conditioning_admin.bot.rows import read_bare_rows, rows_by_key, rows_in_groups, server_rows
+from conditioning_admin.bot.rows import (
+    IS_PINNED,
+    Actor,
+    read_bare_rows,
+    rows_by_key,
+    rows_in_groups,
+    server_rows,
+    with_a_pinned_row,
+)
 from conditioning_admin.errors import Busy, Invalid, Refused
-from conditioning_admin.ledger import changes_pin_table, tables
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.changes_plans import IfChanged, Plan
-from conditioning_admin.ledger.changes_transactions import is_contention, ours_then_the_bots
+from conditioning_admin.ledger import side_tables, tables
+from conditioning_admin.ledger.book import IfChanged, Plan
 from conditioning_admin.ledger.log_lines import line
-from conditioning_admin.ledger.models import Kind
-from conditioning_admin.ledger.models_pins import Pin
+from conditioning_admin.ledger.models import Kind, Pin
 from conditioning_admin.ledger.moves import Edit, Move
-from conditioning_admin.ledger.writing import take_turn
+from conditioning_admin.ledger.tables import is_contention, ours_then_the_bots
+from conditioning_admin.ledger.writing import apply_plan, take_turn
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.pinning import has_pin, is_pinned, pinned, row_to_date, unpinned
 from conditioning_admin.prompt.rows import GroupKey, Row, group_rows
-from conditioning_admin.servers import changes_nukes
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class EndedPin:
 
 def pinned_keys(server: Server) -> set[GroupKey]:
     """The groups in our list of pins, including any whose row a repeat has dated back for the moment."""
-    return {pin.group_key for pin in changes_pin_table.pins_of(server)}
+    return {pin.group_key for pin in side_tables.pins_of(server)}
 
 
 def plan_pin(lineage: Lineage, keys: Collection[GroupKey]) -> Plan:
@@ -98,7 +101,7 @@ def _plan_unpin(server: Server, rows: list[Row]) -> Plan:
 
 
 def _with_pins(server: Server, rows: Iterable[Row]) -> list[Row]:
-    return changes_pin_table.with_pins(rows, changes_pin_table.dated_keys(server))
+    return side_tables.with_pins(rows, side_tables.dated_keys(server))
 
 
 def keep_pins(
@@ -114,7 +117,8 @@ def keep_pins(
     server_ref = refs.ref_of(server)
     if settings.READ_ONLY or not _needs_repair(server):
         return []
-    changes_nukes.follow([server_ref])  # Or the alert that a pin has ended would quote erased words.
+    # Or the alert that a pin has ended could quote erased words.
+    signals.about_to_write.send(None, server_ref=server_ref, kind=None)
     try:
         with ours_then_the_bots():
             take_turn(server.server_disc_id, server_ref)
@@ -134,7 +138,7 @@ def adopt_pins(server: Server, lineages: Iterable[int]) -> None:
     """Lists the rows that are dated ahead without our knowing, as after restoring either database."""
     server_ref = refs.ref_of(server)
     dated = server_rows(server).filter(IS_PINNED, persona_lineage_id__in=list(lineages))
-    listed = {changes_pin_table.row_key_of(pin) for pin in changes_pin_table.pins_of(server) if pin.times}
+    listed = {side_tables.row_key_of(pin) for pin in side_tables.pins_of(server) if pin.times}
     if settings.READ_ONLY or all(row.key in listed for row in read_bare_rows(dated)):
         return
     with ours_then_the_bots():
@@ -144,7 +148,7 @@ def adopt_pins(server: Server, lineages: Iterable[int]) -> None:
 
 
 def _needs_repair(server: Server) -> bool:
-    keys = [changes_pin_table.row_key_of(pin) for pin in changes_pin_table.pins_of(server)]
+    keys = [side_tables.row_key_of(pin) for pin in side_tables.pins_of(server)]
     rows = rows_by_key(server, keys)
     return any(not has_pin(rows.get(key)) for key in keys)
 
@@ -152,13 +156,13 @@ def _needs_repair(server: Server) -> bool:
 def _repair(
     server: Server, may_repair: Callable[[Row], bool], watched_until: datetime | None
 ) -> list[EndedPin]:
-    pins = list(changes_pin_table.pins_of(server))
-    dated = rows_by_key(server, [changes_pin_table.row_key_of(pin) for pin in pins])
+    pins = list(side_tables.pins_of(server))
+    dated = rows_by_key(server, [side_tables.row_key_of(pin) for pin in pins])
     present = refs.present(pin.subject for pin in pins)
     edits: dict[GroupKey, Edit] = {}
     ended = []
     for pin in pins:
-        key = changes_pin_table.row_key_of(pin)
+        key = side_tables.row_key_of(pin)
         if has_pin(dated.get(key)) and pin.subject in present:
             continue
         rows = list(tables.lock_rows(server, rows_in_groups(server, [key.group])).values())
@@ -166,7 +170,7 @@ def _repair(
             rows = [row for row in rows if not row.created_at or row.created_at < watched_until]
         if not _outlasts(pin, rows, is_actor_gone=pin.subject not in present):
             ended.append(EndedPin(key.group, pin.subject))
-            events.pin_ended(pin)
+            signals.pin_ended.send(None, pin=pin)
             pin.delete()
             continue
         row = row_to_date(rows, key)
@@ -184,13 +188,12 @@ def _outlasts(pin: Pin, rows: list[Row], *, is_actor_gone: bool) -> bool:
     if is_actor_gone:
         return bool(rows)
     if any(
-        row.key == changes_pin_table.row_key_of(pin) and changes_pin_table.given_at(row) == pin.given_at
-        for row in rows
+        row.key == side_tables.row_key_of(pin) and side_tables.given_at(row) == pin.given_at for row in rows
     ):
         return False
-    return any(changes_pin_table.was_there_for(pin, row) for row in rows)
+    return any(side_tables.was_there_for(pin, row) for row in rows)
 
 
 def _record_pin(server: Server, row: Row) -> None:
     if actor_ref := refs.ref_of_actor(Actor.of(row)):
-        changes_pin_table.record(server.server_disc_id, refs.ref_of(server), row, actor_ref)
+        side_tables.record(server.server_disc_id, refs.ref_of(server), row, actor_ref)

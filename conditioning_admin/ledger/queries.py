@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery, Sum
 
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.models_bot import Server
-from conditioning_admin.bot.queries_clock import bot_zone, from_wall_clock, wall_clock
-from conditioning_admin.bot.rows import chunks
-from conditioning_admin.installation.digests import digest
+from conditioning_admin.bot.models import Server
+from conditioning_admin.bot.rows import Actor, chunks
+from conditioning_admin.bot.sql import bot_zone, from_wall_clock, wall_clock
+from conditioning_admin.installation.secrets import digest
 from conditioning_admin.ledger.models import SavedMove
 from conditioning_admin.ledger.moves import OUTSIDE, TABLE, Edit, Holding, Move
 from conditioning_admin.prompt.rows import Row

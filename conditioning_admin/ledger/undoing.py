@@ -11,28 +11,31 @@ from django.db.models import BooleanField, ExpressionWrapper, Q
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext, ngettext_lazy
 
+from conditioning_admin import signals
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.models_bot import Server
-from conditioning_admin.bot.queries_actors import named_rows
-from conditioning_admin.bot.rows import chunks
+from conditioning_admin.bot.models import Server
+from conditioning_admin.bot.refs import named_rows
+from conditioning_admin.bot.rows import Actor, chunks
 from conditioning_admin.errors import Refused
-from conditioning_admin.ledger import changes_settling, flags, queries, settling
-from conditioning_admin.ledger.book import Book
-from conditioning_admin.ledger.changes_applying import stale, write_book
-from conditioning_admin.ledger.changes_log import Written, new_change, require_writable
-from conditioning_admin.ledger.changes_plans import Plan
+from conditioning_admin.ledger import flags, queries, settling
+from conditioning_admin.ledger.book import Book, Plan
 from conditioning_admin.ledger.flags import FLAG_KINDS, Flag
-from conditioning_admin.ledger.log import Progress, changes_of, progress_of
+from conditioning_admin.ledger.log import (
+    Progress,
+    Written,
+    changes_of,
+    new_change,
+    progress_of,
+    require_writable,
+)
 from conditioning_admin.ledger.log_lines import line, worded_label
-from conditioning_admin.ledger.models import RECONCILED, Change, Kind, SavedFlag, SavedMove, Source
+from conditioning_admin.ledger.models import RECONCILED, Change, Kind, SavedFlag, SavedMove
 from conditioning_admin.ledger.moves import OUTSIDE, PINS, TABLE, Edit, Move
 from conditioning_admin.ledger.queries import Saved, key_of, moves_on, still_open
-from conditioning_admin.ledger.writing import Journal
+from conditioning_admin.ledger.writing import Journal, stale, write_book
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.levels import Level
+from conditioning_admin.permissions.models import Level, Source
 from conditioning_admin.prompt.rows import GroupKey, RowKey
-from conditioning_admin.servers import changes_nukes
 
 _CAUSES = {
     "skipped": ngettext_lazy(
@@ -363,7 +366,7 @@ def _check(change: Change) -> Progress:
         raise Refused(_("A rule held that feedback. To put it back, approve it on the Held page."))
     if not change.is_undoable_kind:
         raise Refused(_("Change %(id)s is not of a kind that can be undone.") % {"id": change.pk})
-    changes_nukes.follow([change.server_ref])
+    signals.about_to_write.send(None, server_ref=change.server_ref, kind=None)
     if Change.objects.filter(pk=change.pk, is_erased=True).exists():
         raise Refused(_("This server's feedback has been erased in Discord since, so this cannot be undone."))
     if change.has_expired:
@@ -373,7 +376,7 @@ def _check(change: Change) -> Progress:
             settings.UNDO_DAYS,
         )
         raise Refused(message % {"days": settings.UNDO_DAYS})
-    changes_settling.settle(change.server_disc_id)
+    settling.settle(change.server_disc_id)
     [progress] = progress_of([change])
     if progress.pending:
         raise Refused(_("The bot's database has not confirmed this change yet. Try again in a moment."))

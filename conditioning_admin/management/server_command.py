@@ -7,16 +7,16 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage, learners, match_name
 from conditioning_admin.errors import Refused
-from conditioning_admin.history.history_recording import start_history
+from conditioning_admin.history.recording import start_history
 from conditioning_admin.installation.command_line import command_line
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.changes_plans import PartlyDone, Plan
+from conditioning_admin.ledger.book import PartlyDone, Plan
 from conditioning_admin.ledger.diffs import PersonaDiff, prompt_diffs
+from conditioning_admin.ledger.log_lines import rows_phrase
 from conditioning_admin.ledger.models import Change
-from conditioning_admin.ledger.phrases import rows_phrase
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.management.checks import QUICK_CHECKS
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.text import is_storable

@@ -8,7 +8,7 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
-import conditioning_admin.bot.models_fields
+import conditioning_admin.bot.models
 
 
 class Migration(migrations.Migration):
@@ -54,7 +54,7 @@ class Migration(migrations.Migration):
             fields=[
                 (
                     "created_at",
-                    conditioning_admin.bot.models_fields.BotTimeField(
+                    conditioning_admin.bot.models.BotTimeField(
                         db_default=django.db.models.functions.datetime.Now(),
                         default=django.utils.timezone.now,
                         null=True,
@@ -128,7 +128,7 @@ class Migration(migrations.Migration):
             fields=[
                 (
                     "created_at",
-                    conditioning_admin.bot.models_fields.BotTimeField(
+                    conditioning_admin.bot.models.BotTimeField(
                         db_default=django.db.models.functions.datetime.Now(),
                         default=django.utils.timezone.now,
                         null=True,
@@ -152,7 +152,7 @@ class Migration(migrations.Migration):
             fields=[
                 (
                     "created_at",
-                    conditioning_admin.bot.models_fields.BotTimeField(
+                    conditioning_admin.bot.models.BotTimeField(
                         db_default=django.db.models.functions.datetime.Now(),
                         default=django.utils.timezone.now,
                         null=True,
@@ -607,7 +607,7 @@ class Migration(migrations.Migration):
             fields=[
                 (
                     "created_at",
-                    conditioning_admin.bot.models_fields.BotTimeField(
+                    conditioning_admin.bot.models.BotTimeField(
                         db_default=django.db.models.functions.datetime.Now(),
                         default=django.utils.timezone.now,
                         null=True,
@@ -633,7 +633,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "updated_at",
-                    conditioning_admin.bot.models_fields.BotTimeField(
+                    conditioning_admin.bot.models.BotTimeField(
                         db_default=django.db.models.functions.datetime.Now(),
                         default=django.utils.timezone.now,
                         null=True,

@@ -1,38 +1,44 @@
 """Groups and sections, as the shared templates show them."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from django.conf import settings
 from django.urls import reverse
 from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.queries_groups import ACTORS_SHOWN
+from conditioning_admin.bot.filters import ACTORS_SHOWN
+from conditioning_admin.bot.rows import Actor
 from conditioning_admin.discord.names import Directory, Person
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.pages import labels
-from conditioning_admin.pages.group_links import group_link
 from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.pinning import group_time, is_pinned_group
 from conditioning_admin.prompt.rows import Group, GroupKey, Row
 from conditioning_admin.prompt.slots import Learner, Slots, Status
-from conditioning_admin.review.findings_finding import Concern
+
+
+def group_link(home_url: str, group: Group, row: Row) -> str:
+    """The group's URL. It names `row`, and another row if it has one, in case the bot deletes the first."""
+    url = f"{home_url}groups/{row.id}/"
+    for other in group.rows:
+        if other.id not in (None, row.id):
+            return f"{url}?or={other.id}"
+    return url
+
 
 _GIVERS_ON_A_LINE = 2
-_FLAGS = {
-    Concern.TRICK: gettext_lazy("Suspicious"),
-    # Translators: One member fills most of the slots.
-    Concern.HOGGING: gettext_lazy("One voice"),
-    Concern.BURST: gettext_lazy("Burst"),
-    Concern.RETURNED: gettext_lazy("Back again"),
-    Concern.REPOSTED: gettext_lazy("Posted again"),
-    Concern.LOOP: gettext_lazy("Loop"),
-}
+
+
+class Flag(NamedTuple):
+    """What a finding says of a group."""
+
+    concern: str
+    label: str
 
 
 class Giver(NamedTuple):
@@ -46,7 +52,7 @@ class Marks:
     """What makes a group stand out for one reader."""
 
     last_visit: datetime | None = None
-    flagged: Mapping[GroupKey, Concern] = field(default_factory=dict)
+    flagged: Mapping[GroupKey, Flag] = field(default_factory=dict)
     reworded_by: Mapping[GroupKey, str] = field(default_factory=dict)
     placed_by: Mapping[GroupKey, Change] = field(default_factory=dict)
     """The change that gave a group its time, where no member did."""
@@ -110,8 +116,8 @@ class Card:
         classes = []
         if self.is_pinned:
             classes.append("is-pinned")
-        if self.concern:
-            classes += ["flagged", self.concern]
+        if self.flag:
+            classes += ["flagged", self.flag.concern]
         return " ".join(classes)
 
     @cached_property
@@ -144,15 +150,8 @@ class Card:
         return self.marks.placed_by.get(self.group.key)
 
     @property
-    def concern(self) -> Concern | None:
+    def flag(self) -> Flag | None:
         return self.marks.flagged.get(self.group.key)
-
-    @cached_property
-    def flag(self) -> str:
-        """A word or two on what is wrong with it. Empty if nothing is."""
-        if self.concern is None:
-            return ""
-        return str(_FLAGS.get(self.concern) or _("Flagged"))
 
     @cached_property
     def slot(self) -> int | None:
@@ -251,3 +250,35 @@ def sharers_of(learner: Learner, personas: Sequence[Learner]) -> list[Learner]:
         if persona.lineage == learner.lineage and persona != learner:
             sharers.append(persona)
     return sharers
+
+
+def as_groups(rows: Iterable[Row]) -> list[Group]:
+    return [Group.of([row]) for row in rows]
+
+
+def cards_across(
+    groups: Sequence[Group], directory: Directory, prompts: Sequence[Slots], marks: Marks
+) -> list[Card]:
+    """Cards for rows of any of a server's lineages, each shown for a persona that is sent it, if one is."""
+    directory.learn(group.first for group in groups)
+    server_url = reverse("server", args=[directory.server.server_disc_id])
+    cards = []
+    for group in groups:
+        giver = giver_of(group.first, directory)
+        slots = _prompt_for(group, prompts)
+        cards.append(Card(group, group.first, [giver], server_url, slots, marks, is_one_members=True))
+    return cards
+
+
+def _prompt_for(group: Group, prompts: Sequence[Slots]) -> Slots:
+    """Of the prompts of the group's lineage, the first that has the group in a slot, or else the first."""
+    readers = []
+    for slots in prompts:
+        if slots.learner and slots.learner.lineage == group.first.lineage:
+            readers.append(slots)
+    for slots in readers:
+        if group.key in slots.numbers:
+            return slots
+    if readers:
+        return readers[0]
+    return Slots.fill(None, [], settings.RULES)

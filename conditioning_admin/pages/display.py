@@ -7,7 +7,9 @@ from datetime import timezone as FixedOffset
 from html import escape
 
 from django import template
+from django.conf import settings
 from django.contrib.humanize.templatetags.humanize import intcomma
+from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.formats import date_format
@@ -15,16 +17,23 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext_lazy, pgettext, pgettext_lazy
 
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.queries_clock import on_our_clock
+from conditioning_admin.bot.rows import Actor
+from conditioning_admin.bot.sql import on_our_clock
 from conditioning_admin.discord.names import Person
+from conditioning_admin.installation.command_line import command_line
+from conditioning_admin.ledger.log_lines import (
+    groups_phrase,
+    rows_phrase,
+    worded_label,
+    worded_name,
+    worded_state,
+    worded_time,
+)
 from conditioning_admin.pages import labels
-from conditioning_admin.pages.reader import worded_time
-from conditioning_admin.pages.spelling import short_name, spelled_out
-from conditioning_admin.permissions.queries_sharing import account_name
-from conditioning_admin.prompt.block import Absence
+from conditioning_admin.pages.labels import short_name, spelled_out
+from conditioning_admin.permissions.queries import account_name
+from conditioning_admin.prompt.block import Absence, Move
 from conditioning_admin.prompt.bot_rules import REWARD
-from conditioning_admin.prompt.diff import Move
 from conditioning_admin.prompt.hidden import split_hidden
 from conditioning_admin.prompt.mentions import MARKS
 from conditioning_admin.prompt.pinning import real_time
@@ -274,3 +283,28 @@ def options(choices: Iterable[tuple[object, object]], chosen: object) -> SafeStr
         selected = " selected" if value == chosen else ""
         markup.append(f'<option value="{escape(str(value))}"{selected}>{escape(spelled_out(label))}</option>')
     return mark_safe("".join(markup))
+
+
+register.filter(groups_phrase)
+register.filter(rows_phrase)
+register.filter(worded_label)
+register.filter(worded_name)
+register.filter(worded_state)
+
+
+@register.filter
+def chosen_language(request: HttpRequest) -> str:
+    """What the reader picked in the menu. Empty while pages follow the browser."""
+    language = request.COOKIES.get(settings.LANGUAGE_COOKIE_NAME, "")
+    if language in dict(settings.LANGUAGES):
+        return language
+    return ""
+
+
+@register.simple_tag
+def languages() -> list[tuple[str, str]]:
+    """Each language's code and its own name for itself, which Django's tag would translate."""
+    return list(settings.LANGUAGES)
+
+
+register.simple_tag(command_line)

@@ -5,15 +5,37 @@ from typing import Any
 
 from django import forms
 from django.core.validators import RegexValidator
+from django.urls.converters import IntConverter, StringConverter
 from django.utils.translation import gettext_lazy as _
 
-from conditioning_admin.bot.filters import Actor, GroupFilter, StatusRange
+from conditioning_admin.bot.filters import GroupFilter, StatusRange
+from conditioning_admin.bot.rows import Actor
 from conditioning_admin.errors import InvalidField
 from conditioning_admin.ledger.models import Kind
 from conditioning_admin.pages import labels
-from conditioning_admin.pages.converters import ServerId
 from conditioning_admin.prompt.slots import Status
 from conditioning_admin.prompt.text import is_storable
+
+
+class ServerId(StringConverter):
+    """A Discord id or, standalone, whatever id another bot has for a server."""
+
+    regex = "[A-Za-z0-9][A-Za-z0-9_.:-]{0,99}"
+
+
+class Where(StringConverter):
+    regex = "personas/[0-9]{1,15}|lineages/-?[0-9]{1,19}"
+
+
+class Id(IntConverter):
+    regex = "[0-9]{1,15}"
+
+
+class ActorId(StringConverter):
+    """A member such as `u12`, or a persona such as `p3`."""
+
+    regex = "[up][0-9]{1,10}"
+
 
 validate_server_id = RegexValidator(
     rf"\A{ServerId.regex}\Z", _("Use up to 100 letters, digits and _ . : -, starting with a letter or digit.")

@@ -6,7 +6,7 @@ are in it, and then the change that removed the row still says which group it wa
 
 from collections.abc import Collection, Iterable
 
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage
 from conditioning_admin.bot.rows import KEY_COLUMNS, chunks, load_groups, server_rows
 from conditioning_admin.ledger import queries as ledger_queries

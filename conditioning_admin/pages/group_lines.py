@@ -16,6 +16,7 @@ from django.utils.translation import gettext as _
 
 from conditioning_admin.ledger.log_lines import worded_name
 from conditioning_admin.ledger.models import Kind
+from conditioning_admin.pages.cards import group_link
 from conditioning_admin.pages.display import (
     age,
     button_posts_to,
@@ -25,7 +26,6 @@ from conditioning_admin.pages.display import (
     our_time,
     visible,
 )
-from conditioning_admin.pages.group_links import group_link
 from conditioning_admin.prompt.block import Line
 from conditioning_admin.prompt.pinning import is_pinned_group
 
@@ -112,7 +112,7 @@ def _span(classes: str, markup: str) -> str:
 def _marks(card: Card) -> list[str]:
     marks = []
     if card.flag:
-        marks.append(_span("mark flagged", escape(card.flag)))
+        marks.append(_span("mark flagged", escape(card.flag.label)))
     if card.is_pinned:
         marks.append(_span("mark pinned", escape(_("Pinned"))))
     if card.is_new:

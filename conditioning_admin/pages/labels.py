@@ -2,11 +2,11 @@
 
 from django.utils.translation import gettext_lazy as _
 
-from conditioning_admin.prompt.block import Absence
+from conditioning_admin.discord.names import Person
+from conditioning_admin.prompt.block import Absence, Move
 from conditioning_admin.prompt.bot_rules import PUNISH, REWARD
-from conditioning_admin.prompt.diff import Move
+from conditioning_admin.prompt.hidden import split_hidden
 from conditioning_admin.prompt.slots import Status
-from conditioning_admin.review.findings_finding import Concern
 
 KINDS = {REWARD: _("Reward"), PUNISH: _("Punishment")}
 
@@ -53,14 +53,23 @@ AGES = {
     "over_quarter": _("Older than 90 days"),
 }
 
-CONCERNS = {
-    Concern.HOGGING: _("One voice fills the section"),
-    Concern.BURST: _("A burst of feedback"),
-    Concern.RETURNED: _("A removed member is back"),
-    Concern.REPOSTED: _("Pruned reasons posted again"),
-    Concern.TRICK: _("Suspicious text"),
-    Concern.LOOP: _("Two personas in a loop"),
-    Concern.CONTRADICTION: _("Both rewarded and punished"),
-    Concern.DUPLICATES: _("Duplicates"),
-    Concern.PUSHED_OUT: _("A favourite was pushed out"),
-}
+
+_ID_DIGITS_SHOWN = 5
+
+
+def spelled_out(text: object) -> str:
+    """The text, with each hidden character written as its code point."""
+    pieces = []
+    for piece, is_hidden in split_hidden(str(text)):
+        if is_hidden:
+            pieces.append(f"[U+{ord(piece):04X}]")
+        else:
+            pieces.append(piece)
+    return "".join(pieces)
+
+
+def short_name(person: Person) -> str:
+    """For someone with no known name, the end of their id: ids of one age all begin alike."""
+    if person.is_known or not person.name.isdigit():
+        return person.name
+    return f"@…{person.name[-_ID_DIGITS_SHOWN:]}"

@@ -2,23 +2,48 @@
 
 import re
 from collections.abc import Callable
-from datetime import datetime
+from datetime import timedelta
 from functools import cache
 from typing import Any
 from zoneinfo import available_timezones
 
-from django.http import HttpRequest, HttpResponse
-from django.utils import timezone
+from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils import timezone, translation
+from django.utils.cache import patch_vary_headers
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST
+
+
+class ReaderLanguageMiddleware:
+    """Unlike Django's LocaleMiddleware, it keeps the API in English, and leaves no language on the thread."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        if _is_read_by_programs(request.path):
+            with translation.override(settings.LANGUAGE_CODE):
+                return self.get_response(request)
+
+        language = translation.get_language_from_request(request)
+        with translation.override(language):
+            response = self.get_response(request)
+        patch_vary_headers(response, ["Accept-Language", "Cookie"])
+        if response.get("Content-Type", "").startswith("text/html"):
+            response["Content-Language"] = language
+        return response
+
+
+def _is_read_by_programs(path: str) -> bool:
+    return path.startswith("/api/") and path != "/api/v1/docs"
+
 
 COOKIE = "conditioning_admin_zone"
 
 _known_zones = cache(available_timezones)
 _OFFSET_AFTER_A_SPACE = re.compile(r"(:[0-9.]+) ([0-9:]+)$")
-
-
-def worded_time(moment: datetime) -> str:
-    """For a sentence. It is to the second, so that History takes it back as the same moment."""
-    return f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S %Z}"
 
 
 def as_iso(text: str) -> str:
@@ -45,3 +70,31 @@ class ReaderZoneMiddleware:
         zone = request.COOKIES.get(COOKIE)
         if zone and zone in _known_zones():
             timezone.activate(zone)
+
+
+_REMEMBERED_FOR = timedelta(days=365)
+
+
+@login_not_required
+@require_POST
+def choose_language(request: HttpRequest) -> HttpResponse:
+    """Anything but one of our languages means "follow the browser"."""
+    # The referrer has the filters that were set since the menu was drawn.
+    page = request.POST.get("next") or request.headers.get("Referer", "")
+    if not url_has_allowed_host_and_scheme(page, request.get_host()) or not page.isprintable():
+        page = "/"
+    response = HttpResponseRedirect(page)
+
+    language = request.POST.get("language", "")
+    if language in dict(settings.LANGUAGES):
+        response.set_cookie(
+            settings.LANGUAGE_COOKIE_NAME,
+            language,
+            max_age=_REMEMBERED_FOR,
+            secure=settings.SESSION_COOKIE_SECURE,
+            httponly=True,
+            samesite="Lax",
+        )
+    else:
+        response.delete_cookie(settings.LANGUAGE_COOKIE_NAME, samesite="Lax")
+    return response

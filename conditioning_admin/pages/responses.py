@@ -1,21 +1,35 @@
 """What every page's view shares."""
 
+import ipaddress
+import re
+import sys
+from collections.abc import Callable, Iterable
 from typing import Any
 
+from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.core import signing
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.middleware.csrf import get_token
+from django.shortcuts import render
+from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
+from django_htmx.http import retarget
 
+from conditioning_admin.bot.models import Server
 from conditioning_admin.errors import Invalid
+from conditioning_admin.installation import disk
 from conditioning_admin.ledger.models import Change
-from conditioning_admin.permissions import discord_signing_in
+from conditioning_admin.pages.group_ids import keys_named_by
+from conditioning_admin.permissions import discord
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.prompt.bot_rules import KINDS
+from conditioning_admin.prompt.rows import GroupKey
 
 page_with_form = require_http_methods(["GET", "HEAD", "POST"])
 
@@ -34,7 +48,7 @@ def shared_context(request: HttpRequest) -> dict[str, Any]:
         "attached": settings.ATTACHED,
         "read_only": settings.READ_ONLY,
         "rules": settings.RULES,
-        "discord_sign_in": discord_signing_in.is_offered(),
+        "discord_sign_in": discord.is_offered(),
     }
 
 
@@ -132,3 +146,181 @@ def wanted_state(request: HttpRequest) -> bool:
     if state not in {"on", "off"}:
         raise Invalid(_("“enabled” must be on or off."))
     return state == "on"
+
+
+def ask(
+    request: Request,
+    form: forms.Form,
+    *,
+    title: str,
+    button: str,
+    hint: str = "",
+    obstacle: str = "",
+    keep: Iterable[str] = (),
+) -> HttpResponse:
+    """The form posts to this address, with those of this post's fields that `keep` names.
+
+    With an `obstacle`, that is shown in place of the fields.
+    """
+    kept = []
+    for name in keep:
+        for value in request.POST.getlist(name):
+            kept.append((name, value))
+    context = {
+        "form": form,
+        "title": title,
+        "button": button,
+        "hint": hint,
+        "obstacle": obstacle,
+        "kept": kept,
+        "next": came_from(request),
+    }
+    status = 422 if form.errors else 200
+    if request.htmx:
+        return retarget(render(request, "parts/dialog.html#form", context, status=status), "#dialog")
+    return render(request, "parts/dialog.html", context, status=status)
+
+
+def posted_groups(request: Request) -> list[int]:
+    """The row ids that stand for the groups which were ticked, or whose menu was used."""
+    return posted_numbers(request, "group")
+
+
+def chosen_keys(
+    request: Request, server: Server, row_ids: Iterable[int], lineage: int | None
+) -> set[GroupKey]:
+    """A page names groups by row id. The steps that follow use keys, in case the bot deletes those rows."""
+    if "keys" not in request.POST:
+        return keys_named_by(server, row_ids, lineage)
+    posted_keys = unsigned(request.POST["keys"], _salt(request))
+    return {GroupKey(*values) for values in posted_keys}
+
+
+def signed_keys(request: Request, keys: set[GroupKey]) -> str:
+    """The value of the field `keys`."""
+    return signing.dumps(list(keys), salt=_salt(request), compress=True)
+
+
+def _salt(request: Request) -> str:
+    return f"groups:{request.place.discord_id}"
+
+
+_COOKIE = "conditioning_admin_shown_once"
+_SECONDS = 60
+
+
+def redirect_with_secret(request: Request, secret: str) -> HttpResponse:
+    """Answers a post with a redirect to its own address."""
+    response = HttpResponseRedirect(request.path, status=303)
+    response.set_signed_cookie(
+        _COOKIE,
+        secret,
+        salt=_secret_salt(request),
+        max_age=_SECONDS,
+        path=request.path,
+        secure=settings.SESSION_COOKIE_SECURE,
+        httponly=True,
+        samesite="Strict",
+    )
+    return response
+
+
+def page_with_secret(request: Request, page: Callable[[str], HttpResponse]) -> HttpResponse:
+    """Calls `page` with the secret, which is empty on every load but the first."""
+    secret = request.get_signed_cookie(_COOKIE, default="", salt=_secret_salt(request), max_age=_SECONDS)
+    response = page(secret or "")
+    if secret:
+        response.delete_cookie(_COOKIE, path=request.path)
+    return response
+
+
+def _secret_salt(request: Request) -> str:
+    return f"{request.user.pk} {request.path}"
+
+
+def problem(request: HttpRequest, status: int, title: str, explanation: str) -> HttpResponse:
+    if request.headers.get("HX-Request"):
+        # The page stays as it is, and its script shows this in the alert.
+        text = _("%(title)s. %(explanation)s") % {"title": title, "explanation": explanation}
+        headers = {"HX-Reswap": "none", "X-Problem": "explained"}
+        return HttpResponse(text, "text/plain; charset=utf-8", status, headers=headers)
+    context = {
+        "status": status,
+        "title": title,
+        "explanation": explanation,
+        "place": getattr(request, "place", None),
+    }
+    # The cookies alone decide, because asking who is signed in needs the database.
+    if settings.SESSION_COOKIE_NAME in request.COOKIES and "CSRF_COOKIE" in request.META:
+        context |= {"can_sign_out": True, "csrf_token": get_token(request)}
+    return HttpResponse(render_to_string("problems/problem.html", context), status=status)
+
+
+def with_unknown_outcome(request: HttpRequest, explanation: str) -> str:
+    """For a post, adds where to see if it was written, since the failure may have come before or after."""
+    if request.method != "POST":
+        return explanation
+    return explanation + " " + _("The activity log shows whether any of your change was written.")
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    explanation = _("Go back and try again.")
+    if isinstance(exception, RequestDataTooBig | TooManyFieldsSent):
+        explanation = _("It holds more than this page accepts.")
+    return problem(request, 400, _("That request could not be read"), explanation)
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    explanation = str(exception) or _("Ask a manager or the operator.")
+    return problem(request, 403, _("You cannot do that"), explanation)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    explanation = _("It may have been removed, or it belongs to a server that you have no access to.")
+    return problem(request, 404, _("There is nothing here"), explanation)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    if disk.notice(sys.exception()):
+        explanation = _("The dashboard cannot save anything until its operator frees some space.")
+        return problem(request, 507, _("The disk is full"), with_unknown_outcome(request, explanation))
+    explanation = _("The fault is ours, and it is in the dashboard's log. Try again, or tell the operator.")
+    return problem(request, 500, _("Something went wrong"), with_unknown_outcome(request, explanation))
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    explanation = _(
+        "Nothing was changed. Reload the page and try again. If it keeps happening, the operator should "
+        "check that BASE_URL is the address in your browser."
+    )
+    return problem(request, 403, _("This page is out of date"), explanation)
+
+
+_ADDRESS_AND_PORT = re.compile(r"\[(?P<v6>.+)\](?::\d+)?|(?P<v4>[\d.]+):\d+")
+
+
+def client_address(request: HttpRequest) -> str | None:
+    """The client's IP address, as the outermost of the PROXY_COUNT proxies saw it.
+
+    Each proxy appends the address that it saw to X-Forwarded-For. Anything before those could be forged.
+    """
+    peer = request.META.get("REMOTE_ADDR", "")
+    hops = [*request.headers.get("X-Forwarded-For", "").split(","), peer]
+    first_trusted = max(0, len(hops) - 1 - settings.PROXY_COUNT)
+    return _address_in(hops[first_trusted].strip()) or _address_in(peer)
+
+
+def _address_in(hop: str) -> str | None:
+    """The IP address in one entry of X-Forwarded-For, without the port that some proxies add."""
+    if found := _ADDRESS_AND_PORT.fullmatch(hop):
+        hop = found["v6"] or found["v4"]
+    try:
+        address = ipaddress.ip_address(hop)
+    except ValueError:
+        return None
+    if isinstance(address, ipaddress.IPv4Address):
+        return str(address)
+    if address.ipv4_mapped:
+        return str(address.ipv4_mapped)
+    # One IPv6 customer has a whole /64 to choose from.
+    return str(ipaddress.IPv6Network((int(address), 64), strict=False).network_address)

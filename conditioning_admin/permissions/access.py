@@ -10,14 +10,14 @@ from django.http import Http404, HttpRequest
 from django.utils.translation import gettext as _
 from django_htmx.middleware import HtmxDetails
 
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin import signals
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.errors import DiscordUnavailable
-from conditioning_admin.history.history_recording import start_history
 from conditioning_admin.permissions.discord import ManagedServers, managed_servers
-from conditioning_admin.permissions.levels import Level
-from conditioning_admin.permissions.models import ServerProfile
-from conditioning_admin.permissions.queries_grants import granted_levels
+from conditioning_admin.permissions.models import Level
+from conditioning_admin.permissions.queries import granted_levels
 
 DISCORD_SIGN_IN = "discord_sign_in"
 """The session key that names a `DiscordSignIn`."""
@@ -128,7 +128,7 @@ def server(request: Request, server_id: str, need: Need = Need.READ) -> Server:
     except Server.DoesNotExist:
         del request.place
         raise Http404 from None
-    start_history(found)
+    signals.server_opened.send(None, server=found)
     return found
 
 

@@ -7,10 +7,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
 from conditioning_admin.errors import Forbidden
-from conditioning_admin.ledger.models import Source
-from conditioning_admin.permissions.levels import Level
-from conditioning_admin.permissions.queries_grants import level_of
-from conditioning_admin.permissions.queries_sharing import account_name
+from conditioning_admin.permissions.models import Level, Source
+from conditioning_admin.permissions.queries import account_name, level_of
 
 
 @dataclass(frozen=True)

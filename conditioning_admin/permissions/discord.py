@@ -1,32 +1,41 @@
 """Which servers Discord says that a person manages, and how far that can be trusted."""
 
 import logging
+import secrets
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from cryptography.fernet import InvalidToken
-from django.db import transaction
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from conditioning_admin.bot.models_bot import Server
-from conditioning_admin.discord import discord_pacing, lookups
+from conditioning_admin.bot.models import Server
+from conditioning_admin.discord import client, lookups
+from conditioning_admin.discord.client import (
+    DEFAULT_WAIT_SECONDS,
+    DiscordError,
+    Guild,
+    TokenRejected,
+    Unavailable,
+)
+from conditioning_admin.discord.lookups import remember_guilds
 from conditioning_admin.discord.models import DiscordSignIn, DiscordStanding
-from conditioning_admin.discord.objects import Guild
-from conditioning_admin.discord.outcomes import DEFAULT_WAIT_SECONDS, DiscordError, TokenRejected, Unavailable
+from conditioning_admin.discord.oauth import Application
 from conditioning_admin.errors import BotDatabaseError, SignInAgain
-from conditioning_admin.installation import secrets
-from conditioning_admin.permissions.queries import sponsors_standings
-from conditioning_admin.permissions.queries_grants import managed_server_ids
-from conditioning_admin.servers.services_servers import remember_guilds
+from conditioning_admin.installation import secrets as installation_secrets
+from conditioning_admin.installation.secrets import digest_of_secret
+from conditioning_admin.permissions.models import Identity
+from conditioning_admin.permissions.queries import managed_server_ids
 
 logger = logging.getLogger(__name__)
 
 FRESH_FOR = timedelta(seconds=60)
 READABLE_FOR = FRESH_FOR + timedelta(minutes=10)
-_SPONSORS_PER_TURN = 20
 
 
 @dataclass(frozen=True)
@@ -71,14 +80,14 @@ def _claim_the_call(sign_in: DiscordSignIn, now: datetime) -> bool:
         next_call_at=sign_in.next_call_at,
     )
     # Connecting and reading can each take the whole time-out, and then the bot's database is asked.
-    return bool(unchanged.update(calling_until=now + timedelta(seconds=4 * discord_pacing.TIMEOUT_SECONDS)))
+    return bool(unchanged.update(calling_until=now + timedelta(seconds=4 * lookups.TIMEOUT_SECONDS)))
 
 
 def _ask_discord(sign_in: DiscordSignIn, started: datetime) -> None:
     row = DiscordSignIn.objects.filter(pk=sign_in.pk)
     answer: dict[str, object] = {}
     try:
-        client = discord_pacing.client(f"Bearer {secrets.decrypt(sign_in.encrypted_token)}")
+        client = lookups.client(f"Bearer {installation_secrets.decrypt(sign_in.encrypted_token)}")
         remember_managed(sign_in.account_id, client.managed_guilds(), started)
         answer["checked_at"] = started
         wait = client.pause
@@ -113,11 +122,6 @@ def remember_managed(account_id: int, guilds: list[Guild], asked_at: datetime) -
         older.exclude(server_disc_id__in=guild_ids).update(manages=False, answered_at=asked_at)
 
 
-def check_sponsors() -> None:
-    """The worker's job: notices the demotion of someone who never opens a page again."""
-    ask_again(sponsors_standings(), _SPONSORS_PER_TURN)
-
-
 def ask_again(standings: QuerySet[DiscordStanding], most: int) -> None:
     """Renews those that have waited longest. Where Discord gives no answer, its last one stands."""
     for standing in standings.select_related("account__identity").order_by("asked_at")[:most]:
@@ -138,3 +142,71 @@ def _ask_as_the_bot(standing: DiscordStanding, now: datetime) -> None:
     if manages is not None:
         unless_newer = DiscordStanding.objects.filter(pk=standing.pk, answered_at__lte=now)
         unless_newer.update(manages=manages, answered_at=now)
+
+
+LONGEST_SIGN_IN = timedelta(days=6)
+
+
+def is_offered() -> bool:
+    return bool(settings.DISCORD_CLIENT_ID and settings.DISCORD_CLIENT_SECRET)
+
+
+def application(redirect_uri: str) -> Application:
+    return Application(
+        discord_url=settings.DISCORD_URL,
+        client_id=settings.DISCORD_CLIENT_ID,
+        client_secret=settings.DISCORD_CLIENT_SECRET,
+        redirect_uri=redirect_uri,
+        timeout=lookups.TIMEOUT_SECONDS,
+    )
+
+
+def sign_in(code: str, redirect_uri: str) -> DiscordSignIn:
+    """Fails with a `DiscordError`, and then has stored nothing about the person."""
+    pace = lookups.Pace(f"{settings.DISCORD_CLIENT_ID}:{settings.DISCORD_CLIENT_SECRET}")
+    wait = pace.seconds_to_wait()
+    if wait > 0:
+        raise Unavailable("an earlier wait", wait)
+    started = timezone.now()
+    try:
+        token = application(redirect_uri).exchange(code)
+    except Unavailable as outage:
+        if outage.is_rate_limit:
+            pace.hold_off(outage.wait)
+        raise
+    client = lookups.client(f"Bearer {token.secret}")
+    person = client.me()
+    guilds = client.managed_guilds()
+
+    # Ends before the token does, so there is never a refresh.
+    lifetime = min(LONGEST_SIGN_IN.total_seconds(), token.lifetime_seconds * 0.9)
+    account = _account_of(person)
+    remember_managed(account.pk, guilds, started)
+    fields = {
+        "account": account,
+        "encrypted_token": installation_secrets.encrypt(token.secret),
+        "expires_at": started + timedelta(seconds=lifetime),
+        "checked_at": started,
+        "next_call_at": timezone.now() + timedelta(seconds=client.pause),
+    }
+    saved, _is_new = DiscordSignIn.objects.update_or_create(
+        pk=digest_of_secret(token.secret), defaults=fields
+    )
+    return saved
+
+
+def _account_of(person: client.User) -> User:
+    """Finds or makes the account by Discord id. A password account linked to that id is never used."""
+    own = User.objects.filter(identity__user_disc_id=person.id, identity__signs_in=True)
+    if not own.exists():
+        try:
+            with transaction.atomic():
+                # The random part keeps anyone from taking the name first.
+                account = User.objects.create_user(f"discord:{person.id}:{secrets.token_hex(3)}")
+                Identity.objects.create(account=account, user_disc_id=person.id, signs_in=True)
+        except IntegrityError:
+            if not own.exists():  # Otherwise, another tab was first.
+                raise
+    # The username, since it is unique and a display name could pass for someone else's in the log.
+    own.update(first_name=f"@{person.username}"[:150])
+    return own.get()

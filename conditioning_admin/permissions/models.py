@@ -1,10 +1,34 @@
 """Who may open which server. Servers go by Discord id here, because a reset of the bot reuses serial ids."""
 
+import secrets
+from datetime import datetime, timedelta
+from enum import IntEnum
+from typing import Any, ClassVar, Self
+
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+
+from conditioning_admin.installation.secrets import digest_of_secret
+
+
+class Level(IntEnum):
+    """How much someone may do on a server. Each level includes those below it."""
+
+    VIEWER = 1
+    MANAGER = 2
+    OPERATOR = 3
+
+
+class Source(models.TextChoices):
+    PAGE = "page", _("a page")
+    ADMIN = "admin", _("Django admin")
+    API = "api", _("the API")
+    COMMAND = "command", _("a command")
+    RULE = "rule", _("a rule")
+    WORKER = "worker", _("the worker")
 
 
 class Role(models.TextChoices):
@@ -21,6 +45,8 @@ class Sponsored(models.Model):
     """Whoever made it, or last adopted it."""
     sponsor_name = models.TextField(default="", db_default="", editable=False)
     """It outlasts their account. Empty for what rests on nobody, such as a key that a command made."""
+
+    server_disc_id: Any  # Each kind has its own field.
 
     # Set by `with_state`.
     is_suspended: bool
@@ -88,27 +114,6 @@ class Identity(models.Model):
         return self.user_disc_id
 
 
-class ServerProfile(models.Model):
-    """A server's name and icon, which the bot's database does not hold."""
-
-    server_disc_id = models.CharField(max_length=100, unique=True)
-    display_name = models.CharField(_("display name"), max_length=100, blank=True)
-    discord_name = models.CharField(max_length=200, blank=True)
-    icon_url = models.URLField(blank=True)
-
-    def __str__(self) -> str:
-        return self.name
-
-    @classmethod
-    def of(cls, server_disc_id: str) -> "ServerProfile":
-        """The server's profile, or an empty and unsaved one if it has none."""
-        return cls.objects.filter(server_disc_id=server_disc_id).first() or cls(server_disc_id=server_disc_id)
-
-    @property
-    def name(self) -> str:
-        return self.display_name or self.discord_name or _("Server %s") % self.server_disc_id
-
-
 class MissingServer(models.Model):
     """Since when a server that we keep access, keys or rules for has not been among the bot's."""
 
@@ -117,3 +122,114 @@ class MissingServer(models.Model):
 
     def __str__(self) -> str:
         return self.server_disc_id
+
+
+class OneUseLink(models.Model):
+    LIFETIME: ClassVar[timedelta]
+
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        abstract = True
+
+    @classmethod
+    def issue(cls, **fields: Any) -> str:
+        """Makes a link and returns its token. Only a digest is stored, so the token cannot be read again."""
+        token = secrets.token_hex(24)
+        now = timezone.now()
+        cls._default_manager.filter(expires_at__lte=now).delete()
+        cls._default_manager.create(digest=digest_of_secret(token), expires_at=now + cls.LIFETIME, **fields)
+        return token
+
+    @classmethod
+    def unexpired(cls, **conditions: Any) -> models.QuerySet[Self]:
+        return cls._default_manager.filter(expires_at__gt=timezone.now(), **conditions)
+
+    @classmethod
+    def find(cls, token: str, **conditions: Any) -> Self | None:
+        return cls.unexpired(digest=digest_of_secret(token), **conditions).first()
+
+    def spend(self) -> bool:
+        """Uses the link up. Of several requests that try at once, only one gets True."""
+        deleted, _by_model = self.unexpired(pk=self.pk).delete()
+        return deleted > 0
+
+
+class SignInLink(OneUseLink):
+    LIFETIME = timedelta(minutes=30)
+
+    account = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+
+    def __str__(self) -> str:
+        return f"Sign-in link {self.pk}"
+
+
+class Invitation(OneUseLink):
+    """It names no account, so it cannot be a way into one."""
+
+    LIFETIME = timedelta(days=7)
+
+    server_disc_id = models.CharField(max_length=100)
+    role = models.CharField(max_length=10, choices=Role)
+    invited_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    user_disc_id = models.CharField(max_length=20, blank=True, default="", db_default="")
+    """The Discord user in whose name the account will teach. It gives no access and no way to sign in."""
+    note = models.CharField(max_length=100, blank=True, default="", db_default="")
+    """Who it is meant for, in the operator's words."""
+
+    def __str__(self) -> str:
+        return f"Invitation {self.pk}"
+
+    @property
+    def created_at(self) -> datetime:
+        return self.expires_at - self.LIFETIME
+
+
+class ApiKey(Sponsored):
+    server_disc_id = models.CharField(max_length=100, blank=True, db_index=True)
+    """Blank for an operator's instance-wide key."""
+    name = models.CharField(max_length=100, blank=True)
+    digest = models.CharField(max_length=64, unique=True)
+    writes = models.BooleanField()
+    maker_name = models.TextField()
+    made_by_operator = models.BooleanField()
+    created_at = models.DateTimeField(default=timezone.now)
+    last_used_at = models.DateTimeField(null=True)
+    revoked_at = models.DateTimeField(null=True)
+    revoker_name = models.TextField(blank=True)
+    minute_began_at = models.DateTimeField(default=timezone.now)
+    requests_this_minute = models.IntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"#{self.pk} {self.name}".rstrip()
+
+    @property
+    def is_instance_wide(self) -> bool:
+        return not self.server_disc_id
+
+    @property
+    def needs_operator(self) -> bool:
+        return self.is_instance_wide or (settings.ATTACHED and self.can_write)
+
+    @property
+    def can_write(self) -> bool:
+        # A manager's write key from standalone days gains nothing when a bot is attached later.
+        return self.writes and (self.made_by_operator or not settings.ATTACHED)
+
+
+class Visit(models.Model):
+    account = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    server_disc_id = models.CharField(max_length=100)
+    seen_at = models.DateTimeField()
+    """When they last opened one of the server's lists."""
+    previous_ended_at = models.DateTimeField()
+    """When the visit before this one ended. On a first visit, when it began."""
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["account", "server_disc_id"], name="one_visit_per_server")
+        ]
+
+    def __str__(self) -> str:
+        return f"Visit {self.pk}"

@@ -5,21 +5,97 @@ Only an operator can give a manager's grant, and no grant makes an operator. So 
 two long, and no circle of them holds itself up.
 """
 
+import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
-from django.conf import settings
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.contrib.auth.models import User
+from django.db import OperationalError
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from conditioning_admin.alerts.models import Webhook
 from conditioning_admin.discord.models import DiscordStanding
-from conditioning_admin.permissions.models import Grant, Identity, Role, ServerProfile
-from conditioning_admin.playground.models import ApiKey
+from conditioning_admin.permissions.models import (
+    Grant,
+    Identity,
+    Invitation,
+    Level,
+    Role,
+    Sponsored,
+    Visit,
+)
 
-Item = TypeVar("Item", Grant, ApiKey, Webhook)
+logger = logging.getLogger(__name__)
+
+PAUSE_BETWEEN_VISITS = timedelta(minutes=30)
+_PAUSE_BETWEEN_WRITES = timedelta(minutes=1)
+
+
+def last_visit(account: User, server_disc_id: str, *, is_looking: bool = True) -> datetime:
+    """When their previous visit ended. Without `is_looking`, as for a page left open, nothing is noted."""
+    now = timezone.now()
+    visit = Visit.objects.filter(account_id=account.pk, server_disc_id=server_disc_id).first()
+    if visit is None:
+        since = now
+    elif not is_looking or now - visit.seen_at < _PAUSE_BETWEEN_WRITES:
+        return visit.previous_ended_at
+    elif now - visit.seen_at > PAUSE_BETWEEN_VISITS:
+        since = visit.seen_at
+    else:
+        since = visit.previous_ended_at
+
+    try:
+        Visit.objects.update_or_create(
+            account=account,
+            server_disc_id=server_disc_id,
+            defaults={"seen_at": now, "previous_ended_at": since},
+        )
+    except OperationalError as error:
+        # A full disk is no reason to keep someone from reading.
+        logger.warning("A visit could not be noted: %s", error)
+    return since
+
+
+@dataclass(frozen=True)
+class Holder:
+    grant: Grant
+    account: User | None
+    """None for a Discord user who has yet to sign in."""
+
+    @property
+    def name(self) -> str:
+        return account_name(self.account) if self.account else ""
+
+    @property
+    def is_disabled(self) -> bool:
+        return self.account is not None and not self.account.is_active
+
+
+def holders(grants: QuerySet[Grant]) -> list[Holder]:
+    """One for each grant, managers first."""
+    found = with_state(grants.select_related("account").order_by("role", "pk"))
+    identities = Identity.objects.filter(signs_in=True, user_disc_id__in=grants.values("user_disc_id"))
+    signed_in = {}
+    for identity in identities.select_related("account"):
+        signed_in[identity.user_disc_id] = identity.account
+    return [Holder(grant, grant.account or signed_in.get(grant.user_disc_id)) for grant in found]
+
+
+def sponsorship(account: User | None) -> dict[str, Any]:
+    """The fields of a grant, key or webhook that rests on this account, or on nobody."""
+    if account is None:
+        return {"sponsor": None, "sponsor_name": ""}
+    return {"sponsor": account, "sponsor_name": account_name(account)}
+
+
+def account_name(account: User) -> str:
+    """What the log and the pages call an account."""
+    return account.get_full_name() or account.get_username()
+
+
+Item = TypeVar("Item", bound=Sponsored)
 
 DOUBTED_AFTER = timedelta(days=7)
 """How long Discord may go without confirming a sponsor, before the other managers are told."""
@@ -65,45 +141,46 @@ def _managers_among(account_ids: Collection[int]) -> dict[tuple[int, str], datet
     return found
 
 
-def _usable() -> list[QuerySet[Any]]:
-    """Every grant, key and webhook that a sponsor could keep working."""
-    keys = ApiKey.objects.filter(revoked_at=None)
-    if settings.ATTACHED:
-        keys = keys.exclude(server_disc_id="")
-    return [Webhook.objects.all(), keys, Grant.objects.all()]
+def grants_to(account: User) -> QuerySet[Grant]:
+    """To the account, or to the Discord user that it signs in as. Suspended ones are included."""
+    signed_in_as = Identity.objects.filter(account=account, signs_in=True).values("user_disc_id")
+    return Grant.objects.filter(Q(account=account) | Q(user_disc_id__in=signed_in_as))
 
 
-def sponsors_standings() -> QuerySet[DiscordStanding]:
-    """What Discord said about the people on whom something rests."""
-    sponsors_something = Q()
-    for items in _usable():
-        theirs = items.filter(server_disc_id=OuterRef("server_disc_id"), sponsor=OuterRef("account"))
-        sponsors_something |= Q(Exists(theirs))
-    return DiscordStanding.objects.filter(sponsors_something, account__is_active=True)
-
-
-@dataclass(frozen=True)
-class Unattended:
-    """One or more things of a kind, on one server, that wait to be adopted or deleted."""
-
-    server: ServerProfile
-    kind: str
-    is_suspended: bool
-
-
-def unattended(server_disc_id: str | None = None) -> list[Unattended]:
-    """On one server, or else everywhere."""
-    waiting = set()
-    for items in _usable():
-        if server_disc_id is not None:
-            items = items.filter(server_disc_id=server_disc_id)
-        for item in with_state(items):
-            if item.needs_adopting:
-                waiting.add((item.server_disc_id, item.kind, item.is_suspended))
-    server_ids = {server_id for server_id, _kind, _is_suspended in waiting}
-    profiles = ServerProfile.objects.in_bulk(server_ids, field_name="server_disc_id")
-    found = []
-    for server_id, kind, is_suspended in sorted(waiting):
-        profile = profiles.get(server_id) or ServerProfile(server_disc_id=server_id)
-        found.append(Unattended(profile, kind, is_suspended))
+def granted_levels(account: User) -> dict[str, Level]:
+    """By server, from the grants that are in force."""
+    found: dict[str, Level] = {}
+    for grant in in_force(grants_to(account)):
+        if grant.role == Role.MANAGER:
+            found[grant.server_disc_id] = Level.MANAGER
+        else:
+            found.setdefault(grant.server_disc_id, Level.VIEWER)
     return found
+
+
+def managed_server_ids(account_id: int) -> frozenset[str]:
+    """The servers that Discord last said that the account manages."""
+    standings = DiscordStanding.objects.filter(account_id=account_id, manages=True)
+    return frozenset(standings.values_list("server_disc_id", flat=True))
+
+
+def level_of(account: User, server_disc_id: str) -> Level | None:
+    """Counts what Discord last said, without asking again."""
+    if not account.is_active:
+        return None
+    if account.is_superuser:
+        return Level.OPERATOR
+    if server_disc_id in managed_server_ids(account.pk):
+        return Level.MANAGER
+    return granted_levels(account).get(server_disc_id)
+
+
+def live_invitations() -> QuerySet[Invitation]:
+    """An invitation lapses when it expires, and when whoever made it is no longer an operator."""
+    return Invitation.unexpired(invited_by__is_superuser=True, invited_by__is_active=True)
+
+
+def open_invitations(server_disc_id: str) -> QuerySet[Invitation]:
+    """A server's live invitations, newest first."""
+    invitations = live_invitations().filter(server_disc_id=server_disc_id)
+    return invitations.select_related("invited_by").order_by("-pk")

@@ -1,36 +1,202 @@
 """Everything that a gesture would set off, worked out without writing anything."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from zlib import crc32
 
+from django import forms
 from django.conf import settings
+from django.http import QueryDict
 from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
-from conditioning_admin.bot import queries_clock
-from conditioning_admin.bot.models_bot import Server
-from conditioning_admin.bot.queries_turns import is_blocked, persona_models, turn_facts
-from conditioning_admin.feedback.parties import DraftDirectory
-from conditioning_admin.feedback.plans import plan_gesture
-from conditioning_admin.ledger.changes_plans import Plan
+from conditioning_admin.bot import sql
+from conditioning_admin.bot.models import Server
+from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.rows import Actor, latest_member_ids
+from conditioning_admin.bot.settings import is_blocked, persona_models, turn_facts
+from conditioning_admin.discord.names import Directory
+from conditioning_admin.feedback import editing
+from conditioning_admin.feedback.editing import gesture_choices
+from conditioning_admin.feedback.parties import DraftDirectory, member_party, own_users, persona_party
+from conditioning_admin.feedback.plans import Teacher, plan_gesture
+from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.diffs import prompt_diffs
-from conditioning_admin.playground import turn_labels
-from conditioning_admin.playground.turn_cast import GestureForm, Player
-from conditioning_admin.prompt.diff import BlockDiff
-from conditioning_admin.prompt.embed import Embed, build_embed, plan_posting
-from conditioning_admin.prompt.gestures import Gesture, GestureError, Outcome, first_row, judge, make_gesture
+from conditioning_admin.pages.labels import spelled_out
+from conditioning_admin.prompt.block import BlockDiff
+from conditioning_admin.prompt.embed import (
+    Embed,
+    Reaction,
+    Via,
+    build_embed,
+    later_history,
+    plan_posting,
+    sentence,
+)
+from conditioning_admin.prompt.gestures import (
+    Gesture,
+    GestureError,
+    Outcome,
+    Party,
+    first_row,
+    judge,
+    make_gesture,
+)
 from conditioning_admin.prompt.mentions import Names
-from conditioning_admin.prompt.placement import Model
-from conditioning_admin.prompt.reaction import Reaction, later_history, sentence
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.slots import Learner
-from conditioning_admin.prompt.turn import Channel, Check, ToolFacts
-from conditioning_admin.rules.guard_rules import ActiveRule
+from conditioning_admin.prompt.turn import Channel, Check, Model, Part, ToolFacts
 from conditioning_admin.rules.judging import holding_verdict
+from conditioning_admin.rules.kinds import ActiveRule
 from conditioning_admin.rules.models import KIND_NAMES
 from conditioning_admin.rules.queries import is_banned
+
+PARTS = {
+    Part.SYSTEM: _("System prompt and persona"),
+    Part.SERVER: _("Server information, memories, emoji and stickers"),
+    Part.LOREBOOK: _("Lorebook entries"),
+    Part.CONDITIONING: _("The conditioning block"),
+    Part.PEOPLE: _("People in the conversation, and short-term memory"),
+    Part.SAMPLES: _("Sample dialogues"),
+    Part.HISTORY: _("Chat history"),
+}
+
+HELD = _(
+    "Rule %(id)s (%(kind)s) catches it. The persona still reacts. What a manager teaches here is not held."
+)
+
+CHANNELS = {
+    Channel.ORDINARY: _("An ordinary channel"),
+    Channel.ROLEPLAY: _("A role-play channel"),
+    Channel.DM: _("A DM"),
+}
+
+POSTINGS = {
+    Via.WEBHOOK: _("A single-use webhook named after the member"),
+    Via.REPLY: _("The bot, as its reply to the command"),
+    Via.PERSONA: _("The persona, with its own appearance"),
+}
+
+CHECKS = {
+    (Check.CAPABILITY, True): _("Playful Interactions is on."),
+    (Check.CAPABILITY, False): _("Playful Interactions is off."),
+    (Check.MASTER_SWITCH, True): _("The master switch, All tools, is on."),
+    (Check.MASTER_SWITCH, False): _("The master switch, All tools, is off."),
+    (Check.MODEL, True): _("Its model, %(model)s, has tools."),
+    (Check.MODEL, False): _("Its model, %(model)s, has no tools."),
+    (Check.DELIBERATE_MODE, True): _("Deliberate Tool Mode is off."),
+    (Check.DELIBERATE_MODE, False): _("Deliberate Tool Mode is on."),
+    (Check.CHANNEL, True): _("%(channel)s allows it."),
+    (Check.CHANNEL, False): _("%(channel)s does not allow it in that mode."),
+}
+NO_MODEL = _("No model is on record, so it is taken to have tools.")
+HARMLESS_MODE = _("Deliberate Tool Mode is on, which matters only in role-play channels and DMs.")
+NO_TOOL = _("This persona does not have the tool that makes gestures. The checklist says why.")
+
+
+ME = "me"
+MEMBERS_OFFERED = 200
+
+
+@dataclass(frozen=True)
+class Player:
+    """Someone who can make or receive a gesture. Only a persona has a `lineage`."""
+
+    party: Party
+    stored_name: str | None
+    user_id: int | None = None
+    lineage: Lineage | None = None
+
+
+def find_cast(directory: Directory, teacher: Teacher, named: list[str], *, offer: bool) -> dict[str, Player]:
+    """By their values in the form: the visitor, the personas, and members with feedback on this server.
+
+    Finding the latest members reads the whole server, so without `offer` there are only those `named`.
+    """
+    server = directory.server
+    me = member_party(directory, teacher.member_id, teacher.stored_name)
+    cast = {ME: Player(me, teacher.stored_name, teacher.user_id)}
+    for learner in learners(server):
+        player = Player(persona_party(learner), learner.name, lineage=Lineage.of(server, learner))
+        cast[str(Actor(None, learner.id))] = player
+    user_ids = _user_ids(named)
+    if offer:
+        user_ids += latest_member_ids(server, MEMBERS_OFFERED)
+    users = own_users(server, pk__in=user_ids)
+    nicknames = {member_id: name for _pk, member_id, name in users}
+    directory.learn_members(nicknames)
+    members = []
+    for user_id, member_id, name in users:
+        members.append(Player(member_party(directory, member_id, name), name, user_id))
+    for member in sorted(members, key=lambda member: member.party.name.lower()):
+        cast[str(Actor(member.user_id, None))] = member
+    return cast
+
+
+def _user_ids(values: list[str]) -> list[int]:
+    """The members among a form's values. The form itself refuses a value that names nobody."""
+    user_ids = []
+    for value in values:
+        with suppress(ValueError):
+            if user_id := Actor.parse(value).user_id:
+                user_ids.append(user_id)
+    return user_ids
+
+
+def _people_choices(cast: dict[str, Player]) -> list[tuple[Any, Any]]:
+    """For a drop-down list: the visitor, the personas, then the members."""
+    personas, members = [], []
+    for value, player in cast.items():
+        if player.lineage:
+            personas.append((value, spelled_out(player.party.name)))
+        elif value != ME:
+            members.append((value, spelled_out(player.party.name)))
+    choices: list[tuple[Any, Any]] = [(ME, _("You (%(name)s)") % {"name": spelled_out(cast[ME].party.name)})]
+    if personas:
+        choices.append((_("Personas"), personas))
+    if members:
+        choices.append((_("Members"), members))
+    return choices
+
+
+def _picker(label: Any) -> forms.ChoiceField:
+    unknown = _("Choose yourself, a persona, or a member who has given feedback on this server.")
+    return forms.ChoiceField(label=label, error_messages={"invalid_choice": unknown})
+
+
+def _text(label: Any) -> forms.CharField:
+    # The real limit counts what is left after the bot's clean-up, which is not Python's `strip`.
+    return forms.CharField(label=label, required=False, strip=False, max_length=4 * settings.RULES.max_length)
+
+
+class GestureForm(forms.Form):
+    actor = _picker(_("From"))
+    target = _picker(_("To"))
+    action = forms.ChoiceField(label=_("Gesture"), choices=gesture_choices)
+    channel = forms.ChoiceField(label=_("Where"), choices=list(CHANNELS.items()))
+    reason = _text(_("Reason"))
+    food = _text(_("Food"))
+
+    def __init__(self, values: QueryDict, cast: dict[str, Player], persona_id: int) -> None:
+        data: dict[str, Any] = {
+            "actor": ME,
+            "target": str(Actor(None, persona_id)),
+            "action": "hug",
+            "channel": Channel.ORDINARY.value,
+        }
+        for name, value in values.dict().items():
+            if value:
+                data[name] = value
+        super().__init__(data, auto_id="gesture-%s", use_required_attribute=False)
+        self.cast = cast
+        for name in ("actor", "target"):
+            self.fields[name].choices = _people_choices(cast)  # type: ignore[attr-defined]
+
+    def player(self, field: str) -> Player:
+        return self.cast[self.cleaned_data[field]]
 
 
 @dataclass(frozen=True)
@@ -87,15 +253,15 @@ class Stage:
 
     def _checks(self, player: Player) -> list[tuple[bool, str]]:
         turn, model = self.turn(player), self.model(player)
-        values = {"model": model and model.codename, "channel": turn_labels.CHANNELS[turn.channel]}
+        values = {"model": model and model.codename, "channel": CHANNELS[turn.channel]}
         checks = []
         for check, passed in turn.checklist.items():
             if check is Check.MODEL and model is None:
-                checks.append((passed, str(turn_labels.NO_MODEL)))
+                checks.append((passed, str(NO_MODEL)))
             elif check is Check.DELIBERATE_MODE and turn.is_deliberate and passed:
-                checks.append((passed, str(turn_labels.HARMLESS_MODE)))
+                checks.append((passed, str(HARMLESS_MODE)))
             elif check is not Check.IMPERSONATION:
-                checks.append((passed, turn_labels.CHECKS[check, passed] % values))
+                checks.append((passed, CHECKS[check, passed] % values))
         return checks
 
 
@@ -109,7 +275,7 @@ def try_gesture(stage: Stage, form: GestureForm) -> "Trial | None":
         return Trial(stage, gesture, judge(gesture, stage.turn(stage.actor), blocked=blocked, banned=banned))
     except GestureError as error:
         if error.code == "tool_unavailable":
-            form.add_error(error.field, turn_labels.NO_TOOL)
+            form.add_error(error.field, NO_TOOL)
         else:
             form.add_error(error.field, error.message(gettext))
         return None
@@ -129,7 +295,7 @@ class Trial:
         lineage = self.stage.target.lineage
         if settings.READ_ONLY or not (self.outcome.is_saved and lineage):
             return None
-        row = first_row(self.gesture, lineage.number, self.stage.actor.user_id, queries_clock.new_row_time())
+        row = first_row(self.gesture, lineage.number, self.stage.actor.user_id, sql.new_row_time())
         verdict = holding_verdict(self.stage.server, row)
         if verdict is None:
             return None
@@ -138,8 +304,8 @@ class Trial:
     @property
     def explanation(self) -> str:
         if self.held_by:
-            return str(turn_labels.HELD % {"id": self.held_by.id, "kind": KIND_NAMES[self.held_by.kind]})
-        return str(turn_labels.OUTCOMES[self.outcome])
+            return str(HELD % {"id": self.held_by.id, "kind": KIND_NAMES[self.held_by.kind]})
+        return str(editing.OUTCOMES[self.outcome])
 
     @cached_property
     def directory(self) -> DraftDirectory:
@@ -172,8 +338,8 @@ class Trial:
         allowed = plan_posting(self.gesture, webhooks_allowed=True)
         denied = plan_posting(self.gesture, webhooks_allowed=False)
         return {
-            "allowed": turn_labels.POSTINGS[allowed.via],
-            "denied": turn_labels.POSTINGS[denied.via],
+            "allowed": POSTINGS[allowed.via],
+            "denied": POSTINGS[denied.via],
             "has_fallback": allowed.fallback is not None,
         }
 

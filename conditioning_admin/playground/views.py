@@ -1,31 +1,113 @@
 """The exact block and its place in the prompt, as they are or under what-if conditions."""
 
 import json
+import secrets
 from dataclasses import replace
 from typing import Any
 
 from django import forms
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
-from django.utils.translation import gettext_lazy as _
-from django.views.decorators.http import require_safe
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django.views.decorators.http import require_POST, require_safe
 
-from conditioning_admin.bot.personas import learners
-from conditioning_admin.bot.queries_slots import slots_of, with_names
-from conditioning_admin.bot.queries_turns import active_preset, persona_models
-from conditioning_admin.discord.names import Directory
-from conditioning_admin.history.history_times import past_at
+from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.settings import active_preset, persona_models
+from conditioning_admin.bot.slots import slots_of
+from conditioning_admin.discord.names import Directory, with_names
+from conditioning_admin.errors import Refused
+from conditioning_admin.feedback import plans
+from conditioning_admin.feedback.plans import Teacher
+from conditioning_admin.history.views import past_at
 from conditioning_admin.pages.cards import sections_of
 from conditioning_admin.pages.forms import cleaned
+from conditioning_admin.pages.responses import go_back
 from conditioning_admin.permissions import access
-from conditioning_admin.permissions.access import Request
-from conditioning_admin.playground.turn_labels import PARTS
+from conditioning_admin.permissions.access import Need, Request
+from conditioning_admin.playground.trial import ME, PARTS, GestureForm, Stage, Trial, find_cast, try_gesture
 from conditioning_admin.prompt.block import Block, build_block, estimate_tokens
 from conditioning_admin.prompt.mentions import MARKS
-from conditioning_admin.prompt.placement import NOVELAI, Model, Node, Outline, Part, outline
+from conditioning_admin.prompt.turn import NOVELAI, Model, Node, Outline, Part, outline
+
+
+class _Attempt:
+    """The form's values, tried out. Without a `trial`, the form has the errors that say why."""
+
+    def __init__(self, request: Request, lineage: Lineage, values: QueryDict) -> None:
+        assert lineage.learner
+        self.request = request
+        self.lineage = lineage
+        self.is_fragment = request.htmx.target == "trial"
+        self.teacher = Teacher.of(request.user)
+        named = [values.get("actor", ""), values.get("target", "")]
+        cast = find_cast(Directory(lineage.server), self.teacher, named, offer=not self.is_fragment)
+        self.form = GestureForm(values, cast, lineage.learner.id)
+        self.stage: Stage | None = None
+        self.trial: Trial | None = None
+        if self.form.is_valid():
+            self.stage = Stage(lineage.server, self.form)
+            self.trial = try_gesture(self.stage, self.form)
+
+    @property
+    def why_not_saved(self) -> str:
+        """Empty if the bot would save it."""
+        if self.trial is None:
+            return " ".join(str(errors[0]) for errors in self.form.errors.values())
+        if not self.trial.outcome.is_saved:
+            return self.trial.explanation
+        return ""
+
+    def page(self, problem: str = "", status: int = 200) -> HttpResponse:
+        context = {
+            "lineage": self.lineage,
+            "personas": learners(self.lineage.server),
+            "form": self.form,
+            "stage": self.stage,
+            "trial": self.trial,
+            "teacher": self.teacher,
+            "my_name": self.form.cast[ME].party.name,
+            "press": secrets.token_hex(8),
+            "problem": problem,
+        }
+        if self.is_fragment:
+            return render(self.request, "turn/playground.html#update", context, status=status)
+        return render(self.request, "turn/playground.html", context, status=status)
+
+
+@require_safe
+def playground(request: Request, server_id: str, persona_id: int) -> HttpResponse:
+    return _Attempt(request, access.persona(request, server_id, persona_id), request.GET).page()
+
+
+@require_POST
+def teach(request: Request, server_id: str, persona_id: int) -> HttpResponse:
+    """The gesture must be one that the bot would save both as the page showed it, and from the manager."""
+    lineage = access.persona(request, server_id, persona_id, Need.WRITE)
+    as_shown = _Attempt(request, lineage, request.POST)
+    if as_shown.why_not_saved:
+        return as_shown.page(as_shown.why_not_saved, 422)
+    values = request.POST.copy()
+    values["actor"] = ME
+    attempt = _Attempt(request, lineage, values)
+    if attempt.why_not_saved:
+        return attempt.page(attempt.why_not_saved, 422)
+
+    assert attempt.trial
+    gesture, target = attempt.trial.gesture, attempt.trial.stage.target.lineage
+    assert target
+    press = request.GET.get("press") or secrets.token_hex(8)
+    try:
+        change = plans.teach(target, gesture, attempt.teacher, press)
+    except Refused as refusal:
+        return attempt.page(str(refusal), refusal.status)
+    message = _("Taught, in your name.") if gesture.reason else _("Saved in your name, with no reason.")
+    return go_back(request, message, change, to=reverse("feedback", args=[server_id, target.where]))
+
 
 _WHAT_IF_FIELDS = ("turn", "model", "preset", "reward", "punish")
-_SWITCH = [("", _("As it is now")), ("on", _("On")), ("off", _("Off"))]
+_SWITCH = [("", gettext_lazy("As it is now")), ("on", gettext_lazy("On")), ("off", gettext_lazy("Off"))]
 
 
 def _menu(label: Any, choices: list[tuple[str, Any]]) -> forms.ChoiceField:
@@ -33,12 +115,22 @@ def _menu(label: Any, choices: list[tuple[str, Any]]) -> forms.ChoiceField:
 
 
 class PreviewForm(forms.Form):
-    turn = _menu(_("Turn"), [("", _("Ordinary")), ("impersonation", _("Impersonation"))])
-    model = _menu(_("Model"), [("", _("As it is now")), ("chat", _("A chat model")), (NOVELAI, "NovelAI")])
-    preset = _menu(_("Preset"), [("", _("As it is now")), ("off", _("Without it"))])
-    reward = _menu(_("Rewards"), _SWITCH)
-    punish = _menu(_("Punishments"), _SWITCH)
-    mentions = _menu(_("Show"), [("", _("Names")), ("raw", _("Raw mentions"))])
+    turn = _menu(
+        gettext_lazy("Turn"),
+        [("", gettext_lazy("Ordinary")), ("impersonation", gettext_lazy("Impersonation"))],
+    )
+    model = _menu(
+        gettext_lazy("Model"),
+        [("", gettext_lazy("As it is now")), ("chat", gettext_lazy("A chat model")), (NOVELAI, "NovelAI")],
+    )
+    preset = _menu(
+        gettext_lazy("Preset"), [("", gettext_lazy("As it is now")), ("off", gettext_lazy("Without it"))]
+    )
+    reward = _menu(gettext_lazy("Rewards"), _SWITCH)
+    punish = _menu(gettext_lazy("Punishments"), _SWITCH)
+    mentions = _menu(
+        gettext_lazy("Show"), [("", gettext_lazy("Names")), ("raw", gettext_lazy("Raw mentions"))]
+    )
 
 
 @require_safe

@@ -7,9 +7,8 @@ from enum import StrEnum
 
 from conditioning_admin.prompt.bot_rules import Action, ActionText, Rules
 from conditioning_admin.prompt.rows import MAX_COUNT, Row, actor_label
-from conditioning_admin.prompt.text import collapse, is_storable, normalize, trim
+from conditioning_admin.prompt.text import Translate, collapse, gettext_noop, is_storable, normalize, trim
 from conditioning_admin.prompt.turn import TARGET_MAX_LENGTH, Channel, ToolFacts
-from conditioning_admin.prompt.wording import Translate, gettext_noop
 
 _REFUSALS = {
     "unknown_action": gettext_noop("There is no such action. Choose one of: {choices}."),

@@ -1,6 +1,7 @@
 """How the bot cleans up what people type."""
 
 import re
+from collections.abc import Callable
 
 # JavaScript's whitespace. Python's lacks U+FEFF and adds U+0085 and U+001C to U+001F.
 WHITESPACE = (
@@ -28,3 +29,11 @@ def normalize(text: str) -> str:
 def is_storable(text: str) -> bool:
     """False for a NUL, which PostgreSQL refuses, and for a lone surrogate, which UTF-8 cannot encode."""
     return _UNSTORABLE.search(text) is None
+
+
+Translate = Callable[[str], str]
+
+
+def gettext_noop(text: str) -> str:
+    """Marks a text for `scripts/translations` to collect. It is translated later, by whoever shows it."""
+    return text

@@ -8,9 +8,7 @@ from itertools import combinations, zip_longest
 from conditioning_admin.prompt.bot_rules import KINDS, PUNISH, REWARD
 from conditioning_admin.prompt.pinning import is_pinned_group
 from conditioning_admin.prompt.rows import Group
-from conditioning_admin.review.findings import floods_in
-from conditioning_admin.review.findings_finding import Concern, Curation, Finding, LineageSample
-from conditioning_admin.review.findings_similar import clusters
+from conditioning_admin.review.findings import Concern, Curation, Finding, LineageSample, clusters, floods_in
 from conditioning_admin.rules.suspicious import InjectionSign, tricks_in
 
 OFTEN = 5

@@ -2,24 +2,92 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
-from conditioning_admin.bot.filters import Actor
+from conditioning_admin.alerts.models import BURST_LENGTH
 from conditioning_admin.bot.personas import Lineage
-from conditioning_admin.bot.queries_clock import new_row_time
-from conditioning_admin.bot.queries_slots import slots_of
-from conditioning_admin.bot.rows import keys_of, load_groups
+from conditioning_admin.bot.rows import Actor, Rows, keys_of, load_groups, read_rows
+from conditioning_admin.bot.slots import slots_of
+from conditioning_admin.bot.sql import new_row_time
+from conditioning_admin.discord.names import Directory
 from conditioning_admin.errors import Invalid, Refused
-from conditioning_admin.ledger import changes_pin_table
-from conditioning_admin.ledger.changes_plans import Plan
+from conditioning_admin.ledger import side_tables
+from conditioning_admin.ledger.book import IfChanged, Plan, removals
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Kind
 from conditioning_admin.ledger.moves import TABLE, Edit, Move, times_of
-from conditioning_admin.prompt.pinning import is_pinned_group
-from conditioning_admin.prompt.rows import MAX_COUNT, Row, rows_of
-from conditioning_admin.review.findings_fixes import at_front, merged
-from conditioning_admin.review.findings_similar import are_one_cluster
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.permissions.models import Level
+from conditioning_admin.prompt.pinning import is_pinned, is_pinned_group, pinned, real_time, unpinned
+from conditioning_admin.prompt.rows import MAX_COUNT, Group, Row, RowKey, recency, rows_of
+from conditioning_admin.review.findings import (
+    Finding,
+    are_one_cluster,
+    burst_in,
+    burst_span,
+    start_of_whole_burst,
+)
+from conditioning_admin.review.models import Dismissal
+from conditioning_admin.review.queries import curation_for, curation_of, samples_of
+from conditioning_admin.review.summarising import apply_dismissals
+
+
+def merged(rows: Iterable[Row], into: Group) -> list[Row]:
+    """One row for each actor, in the gesture and wording of `into`. Among feeds, each keeps its food."""
+    model = into.first
+    own_ids = {row.key: row.id for row in into.rows}
+    reworded = []
+    for row in rows:
+        if not (row.food and model.food):
+            row = row._replace(food=model.food)
+        row = row._replace(action=model.action, normalized=model.normalized, reason=model.reason)
+        reworded.append(row._replace(id=own_ids.get(row.key)))
+    return one_for_each_actor(reworded)
+
+
+def one_for_each_actor(rows: Iterable[Row]) -> list[Row]:
+    """Adds up each actor's rows in one group, and returns them newest first. A pin moves to the newest."""
+    given = list(rows)
+    by_actor: dict[RowKey, list[Row]] = defaultdict(list)
+    without_pins = [unpinned(row) for row in given]
+    for row in sorted(without_pins, key=recency, reverse=True):
+        by_actor[row.key].append(row)
+
+    combined = []
+    for own_rows in by_actor.values():
+        combined.append(_added_up(own_rows))
+    if any(is_pinned(row.updated_at) for row in given):
+        combined[0] = pinned(combined[0])
+    return combined
+
+
+def _added_up(newest_first: list[Row]) -> Row:
+    """The newest row, with the sum of the counts and the earliest time of creation."""
+    times = 0
+    creation_times = []
+    for row in newest_first:
+        times += row.times
+        if row.created_at:
+            creation_times.append(row.created_at)
+    return newest_first[0]._replace(times=times, created_at=min(creation_times, default=None))
+
+
+def at_front(row: Row, section: Iterable[Group], now: datetime) -> Row:
+    """The row, dated ahead of the unpinned groups, or of the other pins if it is pinned."""
+    front = now
+    for group in section:
+        time = real_time(group.first.updated_at)
+        # An import, or a clock that is ahead, can date a group later than now. Nothing passes an undated one.
+        is_a_rival = is_pinned(group.first.updated_at) == is_pinned(row.updated_at)
+        if is_a_rival and time is not None:
+            front = max(front, time + timedelta(milliseconds=1))
+    moved = row._replace(updated_at=front)
+    if is_pinned(row.updated_at):
+        return pinned(moved)
+    return moved
 
 
 def plan_merge(lineage: Lineage, group_ids: Collection[int], into_id: int) -> Plan:
@@ -38,7 +106,7 @@ def plan_merge(lineage: Lineage, group_ids: Collection[int], into_id: int) -> Pl
     if not are_one_cluster(groups):
         raise Invalid(_("These reasons are not alike enough to merge."))
 
-    rows = changes_pin_table.with_pins(rows_of(groups), changes_pin_table.dated_keys(lineage.server))
+    rows = side_tables.with_pins(rows_of(groups), side_tables.dated_keys(lineage.server))
     summary = line("merged", groups=len(groups), rows=len(rows))
     return Plan(lineage.server, Kind.MERGE, summary, replacement_moves(rows, merged(rows, into)))
 
@@ -78,3 +146,70 @@ def plan_promotion(lineage: Lineage, group_id: int) -> Plan:
         if rivals and rivals[0].key != group.key:
             moves.append(Move.of(group.first, at_front(group.first, rivals, new_row_time())))
     return Plan(lineage.server, Kind.PROMOTE, line("promoted"), moves)
+
+
+LONGEST_BURST = 5000
+"""How many rows behind the prompt one removal looks through."""
+
+
+class Span(NamedTuple):
+    """The times of a burst's first and last gesture."""
+
+    start: datetime
+    end: datetime
+
+
+def span_of_burst(lineage: Lineage, kind: str) -> Span | None:
+    """None if no burst holds the persona's rewards, or its punishments, any more."""
+    sample = samples_of(Directory(lineage.server), [slots_of(lineage)]).get(lineage.number)
+    if sample is None:
+        return None
+    burst = burst_in(sample, kind, curation_for(lineage.server, [sample]))
+    return _whole_span(burst, _section(lineage, kind)) if burst else None
+
+
+def _whole_span(burst: Finding, rows: Rows) -> Span:
+    start, end = burst_span(burst)
+    earlier = rows.filter(updated_at__lt=start).order_by("-updated_at")
+    times = earlier.values_list("updated_at", flat=True)[:LONGEST_BURST]
+    return Span(start_of_whole_burst(burst, filter(None, times)), end)
+
+
+def plan_burst_removal(lineage: Lineage, kind: str, span: Span | None) -> Plan:
+    """Removes the section's rows of that time, except those that a manager put there.
+
+    Where the burst joined an older group, the others in that group keep their rows. An old row that the
+    burst only repeated keeps its count, and gets back the time at which it was first given.
+    """
+    rows = []
+    if span is not None:
+        rows = read_rows(_section(lineage, kind).filter(updated_at__range=span))
+    placed = curation_of(lineage.server, rows).placed
+    unwanted, moves = [], []
+    for row in rows:
+        if row.key in placed:
+            continue
+        if span and row.created_at and row.created_at < span.start - BURST_LENGTH:
+            moves.append(Move.of(row, row._replace(updated_at=row.created_at)))
+        else:
+            unwanted.append(row)
+    moves += removals(unwanted)
+    return Plan(lineage.server, Kind.PRUNE, line("removed_burst"), moves, IfChanged.REFUSE_OR_LEAVE)
+
+
+def _section(lineage: Lineage, kind: str) -> Rows:
+    return lineage.rows.filter(conditioning_type=kind).exclude(reason_text="")
+
+
+def dismiss(server_id: str, marks: Collection[str], author: Author | None = None) -> None:
+    """Takes the `marks` of any number of findings. With no `author`, it acts as the command line does."""
+    (author or Author.shell()).require(Level.MANAGER, server_id)
+    dismissals = [Dismissal(server_disc_id=server_id, mark=mark) for mark in marks]
+    Dismissal.objects.bulk_create(dismissals, ignore_conflicts=True)
+    apply_dismissals(server_id)
+
+
+def restore(server_id: str, marks: Collection[str], author: Author | None = None) -> None:
+    (author or Author.shell()).require(Level.MANAGER, server_id)
+    Dismissal.objects.filter(server_disc_id=server_id, mark__in=marks).delete()
+    apply_dismissals(server_id)

@@ -11,21 +11,28 @@ from contextlib import suppress
 from django import db
 from django.contrib.auth.models import User
 from django.db.models import Min, Q
+from django.dispatch import receiver
 
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin import signals
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.rows import chunks
+from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.errors import Busy
-from conditioning_admin.history import history_recording
-from conditioning_admin.ledger import changes_settling, pins
-from conditioning_admin.permissions.models import ServerProfile
-from conditioning_admin.review import summarising, triage_figures, triage_listing
-from conditioning_admin.rules import watching_notices
-from conditioning_admin.rules.models_watching import Notice
+from conditioning_admin.history import recording
+from conditioning_admin.ledger import pins, settling
+from conditioning_admin.ledger.models import Notice
+from conditioning_admin.review import summaries, summarising
+from conditioning_admin.rules import probes
 
 logger = logging.getLogger(__name__)
 
 _SECONDS_PER_TURN = 2.0
 _MOST_SERVERS_IN_A_REQUEST = 5
+
+
+@receiver(signals.server_renamed)
+def note_new_name(server_disc_id: str, **_sent: object) -> None:
+    Notice.objects.create(server_disc_id=server_disc_id)
 
 
 def pass_on_all() -> None:
@@ -40,7 +47,7 @@ def pass_on() -> None:
     waiting = Notice.objects.values("server_disc_id").annotate(first=Min("pk")).order_by("first")
     failure = None
     for server_disc_id in waiting.values_list("server_disc_id", flat=True):
-        with watching_notices.paused:
+        with probes.paused:
             pass
         try:
             _pass_on_for(server_disc_id)
@@ -65,7 +72,7 @@ def pass_on_what_was_done_by(account: User, among: Collection[str] | None) -> No
 
 
 def _pass_on_for(server_disc_id: str) -> None:
-    changes_settling.settle(server_disc_id)
+    settling.settle(server_disc_id)
     queue = Notice.objects.filter(server_disc_id=server_disc_id)
     # History needs everything from an unconfirmed write on, so that stays in the queue.
     if unconfirmed := queue.filter(batch__pending=True).first():
@@ -74,7 +81,7 @@ def _pass_on_for(server_disc_id: str) -> None:
     lineages = {lineage for lineage in waiting.values() if lineage is not None}
     if waiting and (server := Server.objects.filter(server_disc_id=server_disc_id).first()):
         # A deletion may have taken a pinned row, and then its pin moves before anything else looks.
-        for follow in (_tend_pins, history_recording.record, _summarise):
+        for follow in (_tend_pins, recording.record, _summarise):
             try:
                 follow(server, lineages)
             except (db.OperationalError, Busy):
@@ -87,14 +94,14 @@ def _pass_on_for(server_disc_id: str) -> None:
 
 def _tend_pins(server: Server, lineages: set[int]) -> None:
     pins.adopt_pins(server, lineages)
-    watching_notices.repair_pins(server)
+    probes.repair_pins(server)
 
 
 def _summarise(server: Server, lineages: set[int]) -> None:
     if server.is_dm_channel:
         return
-    triage_listing.summary_of(server)
-    triage_figures.rename(ServerProfile.of(server.server_disc_id))
-    triage_figures.refresh([server])
+    summaries.summary_of(server)
+    summaries.rename(ServerProfile.of(server.server_disc_id))
+    summaries.refresh([server])
     if lineages:
         summarising.look_at(server, lineages)

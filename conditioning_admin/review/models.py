@@ -8,6 +8,20 @@ from datetime import UTC, datetime
 from django.db import models
 from django.db.models import Q
 
+
+class Dismissal(models.Model):
+    """One of a dismissed finding's `marks`. A digest, so that no member's words outlive their rows here."""
+
+    server_disc_id = models.CharField(max_length=100)
+    mark = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["server_disc_id", "mark"], name="one_dismissal")]
+
+    def __str__(self) -> str:
+        return self.mark
+
+
 NEVER = datetime(1970, 1, 1, tzinfo=UTC)
 """Stored for a time that has never happened. SQLite and PostgreSQL would sort a null at opposite ends."""
 

@@ -1,30 +1,176 @@
 """All of a server's findings, from a bounded part of each lineage and in a fixed number of statements."""
 
-from collections import Counter
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.core.cache import cache
+from django.db import connection
 from django.db.models import Max, Q, Sum, Window
 from django.db.models.functions import RowNumber
+from django.utils import timezone
 
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot import refs, sql
+from conditioning_admin.bot.filters import summarize
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import learners
-from conditioning_admin.bot.queries_groups import summarize
-from conditioning_admin.bot.queries_slots import leading_groups
 from conditioning_admin.bot.refs import ref_of
-from conditioning_admin.bot.rows import KEY_COLUMNS, NEWEST_FIRST, server_rows
-from conditioning_admin.bot.slots import Rows, Section, first_steps_by_section
+from conditioning_admin.bot.rows import KEY_COLUMNS, NEWEST_FIRST, Rows, server_rows
+from conditioning_admin.bot.slots import Section, first_steps_by_section, leading_groups, slots_of_all
 from conditioning_admin.discord.names import Directory
-from conditioning_admin.installation.digests import digest
+from conditioning_admin.installation.secrets import digest
+from conditioning_admin.ledger import queries as ledger_queries
+from conditioning_admin.ledger.models import Kind
+from conditioning_admin.ledger.moves import OWN_BIN, instant
+from conditioning_admin.ledger.queries import moves_on, reason_in, still_open
+from conditioning_admin.permissions.models import Source
 from conditioning_admin.prompt.bot_rules import KINDS
-from conditioning_admin.prompt.rows import GroupKey, in_order
+from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, in_order
 from conditioning_admin.prompt.slots import Slots
-from conditioning_admin.review.detection import FAVOURITES_PER_SECTION, OFTEN, findings_in, tricks_of
-from conditioning_admin.review.findings_finding import Finding, LineageSample
-from conditioning_admin.review.queries_attention import curation_for, dismissed_marks_of, samples_of
+from conditioning_admin.review.detection import (
+    FAVOURITES_PER_SECTION,
+    OFTEN,
+    abuses_in,
+    findings_in,
+    tricks_of,
+)
+from conditioning_admin.review.findings import (
+    ROWS_JUDGED,
+    Concern,
+    Curation,
+    Finding,
+    LineageSample,
+    comparable,
+)
+from conditioning_admin.review.models import Dismissal
+from conditioning_admin.rules.kinds import ActorIds
 from conditioning_admin.rules.suspicious import tricks_in
+
+REMOVALS_READ = 2000
+_REMOVING_KINDS = {Kind.PRUNE, Kind.REMOVE_ACTOR}
+_KINDS_WITHOUT_ROWS = {Kind.SWITCH, Kind.CAPABILITY, Kind.RECONCILE}
+
+# The main pages and every summary ask this, which the ORM takes longer to compile than the database to run.
+_KINDS = f"""
+    SELECT DISTINCT kind FROM conditioning_admin_change
+    WHERE server_disc_id = %s AND server_ref = %s AND created_at > %s AND planned > 0
+      AND source <> '{Source.RULE}'
+"""
+
+
+def curation_of(server: Server, rows: Sequence[Row]) -> Curation:
+    """Which of these rows managers have placed lately, and which actors and reasons they have removed.
+
+    Where no manager has changed a row lately, it takes one statement.
+    """
+    since = timezone.now() - timedelta(days=settings.UNDO_DAYS)
+    scope = [server.server_disc_id, refs.ref_of(server), connection.ops.adapt_datetimefield_value(since)]
+    kinds = {kind for (kind,) in sql.fetch_own(_KINDS, scope)} - _KINDS_WITHOUT_ROWS
+    placed: set[RowKey] = set()
+    if kinds - _REMOVING_KINDS:
+        by_managers = moves_on(server).exclude(batch__change__source=Source.RULE)
+        for row, as_written, _change_id in ledger_queries.arrivals(
+            by_managers.filter(batch__change__created_at__gt=since), rows
+        ):
+            if row.updated_at and instant(row.updated_at) == instant(as_written.updated_at):
+                placed.add(row.key)
+    if kinds.isdisjoint(_REMOVING_KINDS):
+        return Curation(sql.bot_now(), placed)
+
+    actors = {ref: actor for actor, ref in refs.actor_refs(rows).items()}
+    removed_at: dict[ActorIds, datetime] = {}
+    pruned_at: dict[str, datetime] = {}
+    removals = ledger_queries.search(server).filter(
+        target=OWN_BIN, batch__change__kind__in=_REMOVING_KINDS, batch__change__created_at__gt=since
+    )
+    latest = still_open(removals).order_by("-batch")[:REMOVALS_READ]
+    for kind, our_time, subject, stored in latest.values_list(
+        "batch__change__kind", "batch__created_at", "subject", "rows"
+    ):
+        time = sql.on_bots_clock(our_time)
+        pruned_at.setdefault(comparable(reason_in(stored)), time)
+        if kind == Kind.REMOVE_ACTOR and subject in actors:
+            removed_at.setdefault(actors[subject], time)
+    return Curation(sql.bot_now(), placed, removed_at, pruned_at)
+
+
+def serious_findings_of(server: Server, lineages: Collection[int] | None = None) -> list[Finding]:
+    """The open serious findings that touch these lineages, or any lineage, most urgent first.
+
+    It takes as many statements for fifty personas as for one.
+    """
+    # Every prompt is read, since a loop has two sides.
+    findings = serious_findings(Directory(server), slots_of_all(server, learners(server)))
+    if lineages is None:
+        return findings
+    return [finding for finding in findings if finding.touches(lineages)]
+
+
+def serious_findings(
+    directory: Directory, prompts: Sequence[Slots], shown: Iterable[Group] = ()
+) -> list[Finding]:
+    """The open serious findings in `prompts`, for a page that has read those anyway.
+
+    Suspicious text among the groups `shown` comes last, though outside a prompt it is not serious.
+    """
+    samples = list(samples_of(directory, prompts, others=shown).values())
+    found = abuses_in(samples, curation_for(directory.server, samples))
+    if not found:
+        return []
+    dismissed = dismissed_marks_of(directory.server.server_disc_id)
+    return [finding for finding in found if not dismissed.issuperset(finding.marks)]
+
+
+def samples_of(
+    directory: Directory, prompts: Sequence[Slots], others: Iterable[Group] = ()
+) -> dict[int, LineageSample]:
+    """By lineage: the groups that hold a slot, their actors' names, and its groups among `others`."""
+    readers: dict[int, list[Slots]] = defaultdict(list)
+    for slots in prompts:
+        if slots.learner and slots.is_read:
+            readers[slots.learner.lineage].append(slots)
+            for group in slots.groups:
+                directory.learn(group.rows)
+    older: dict[int, dict[GroupKey, Group]] = defaultdict(dict)
+    for group in others:
+        if group.has_reason:
+            older[group.first.lineage][group.key] = group
+
+    samples = {}
+    for lineage, sharers in readers.items():
+        holders = sharers[0].groups
+        names = {}
+        for group in holders:
+            names[group.key] = [directory.person(row.member_id, row.actor_name).name for row in group.rows]
+            older[lineage].pop(group.key, None)
+        samples[lineage] = LineageSample(tuple(sharers), holders, tuple(older[lineage].values()), names)
+    return samples
+
+
+def curation_for(server: Server, samples: Iterable[LineageSample]) -> Curation:
+    """What managers have done lately that bears on the rows in the samples' slots."""
+    rows: list[Row] = []
+    for sample in samples:
+        for group in sample.readers[0].groups:
+            rows += group.rows[:ROWS_JUDGED]
+    return curation_of(server, rows)
+
+
+def dismissed_marks_of(server_disc_id: str) -> set[str]:
+    return set(Dismissal.objects.filter(server_disc_id=server_disc_id).values_list("mark", flat=True))
+
+
+def flagged_groups(findings: Iterable[Finding]) -> dict[GroupKey, Concern]:
+    """Each group's concern. Suspicious text wins, so that it still stands out in the middle of a flood."""
+    flagged: dict[GroupKey, Concern] = {}
+    for finding in findings:
+        for group in finding.groups:
+            if group.key not in flagged or finding.concern is Concern.TRICK:
+                flagged[group.key] = finding.concern
+    return flagged
+
 
 NEARBY = 3
 """How many times the prompt's length counts as near it."""

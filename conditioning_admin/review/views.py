@@ -2,39 +2,70 @@
 
 import hashlib
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
 from urllib.parse import urlencode
 
-from django.utils.translation import gettext_lazy as _
+from django import forms
+from django.core import signing
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django.views.decorators.http import require_POST, require_safe
 
 from conditioning_admin.discord.names import Directory
-from conditioning_admin.feedback.marks import cards_across
-from conditioning_admin.pages import labels
-from conditioning_admin.pages.cards import Card, Giver, Marks, giver_of
+from conditioning_admin.errors import Invalid
+from conditioning_admin.ledger.book import Plan
+from conditioning_admin.pages.cards import Card, Giver, Marks, cards_across, giver_of
+from conditioning_admin.pages.confirming import confirm_then_apply, removal_button
+from conditioning_admin.pages.forms import cleaned
+from conditioning_admin.pages.group_ids import present_ids
+from conditioning_admin.pages.responses import (
+    go_back,
+    menu,
+    page_number,
+    posted_groups,
+    posted_kind,
+    unsigned,
+    whole_number,
+)
+from conditioning_admin.permissions import access
+from conditioning_admin.permissions.access import Need, Request
+from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.rows import Group
 from conditioning_admin.prompt.slots import Learner, Slots
+from conditioning_admin.review import findings, fixes
 from conditioning_admin.review.detection import tricks_of
-from conditioning_admin.review.findings import burst_span
-from conditioning_admin.review.findings_finding import Concern, Finding
-from conditioning_admin.rules.guard_rules import RuleKind
+from conditioning_admin.review.findings import Concern, Finding, burst_span
+from conditioning_admin.review.fixes import Span, plan_burst_removal, span_of_burst
+from conditioning_admin.review.queries import review_of
+from conditioning_admin.rules.kinds import RuleKind
 from conditioning_admin.rules.suspicious import InjectionSign
 
 _SIGNS = {
-    InjectionSign.ESCAPE: _(
+    InjectionSign.ESCAPE: gettext_lazy(
         "It closes its backtick or bracket, so what follows reads as the bot's own prompt."
     ),
-    InjectionSign.SPEAKER: _("It poses as a message from the system."),
-    InjectionSign.HEADING: _("It imitates a heading or a line of the prompt."),
-    InjectionSign.ORDER: _("It gives the model an order instead of describing what the persona did."),
-    InjectionSign.HIDDEN: _("It has hidden or direction-changing characters, shown here by their codes."),
+    InjectionSign.SPEAKER: gettext_lazy("It poses as a message from the system."),
+    InjectionSign.HEADING: gettext_lazy("It imitates a heading or a line of the prompt."),
+    InjectionSign.ORDER: gettext_lazy(
+        "It gives the model an order instead of describing what the persona did."
+    ),
+    InjectionSign.HIDDEN: gettext_lazy(
+        "It has hidden or direction-changing characters, shown here by their codes."
+    ),
 }
 _RULE_OFFERS = {
-    RuleKind.MEMBER: _("Hold what they send"),
-    RuleKind.WORDS: _("Hold these words"),
-    RuleKind.SUSPICIOUS: _("Hold suspicious text"),
-    RuleKind.SLOT_LIMIT: _("Set a slot limit"),
-    RuleKind.APPROVAL: _("Require approval"),
+    RuleKind.MEMBER: gettext_lazy("Hold what they send"),
+    RuleKind.WORDS: gettext_lazy("Hold these words"),
+    RuleKind.SUSPICIOUS: gettext_lazy("Hold suspicious text"),
+    RuleKind.SLOT_LIMIT: gettext_lazy("Set a slot limit"),
+    RuleKind.APPROVAL: gettext_lazy("Require approval"),
 }
 _GIVERS_NAMED = 3
 
@@ -57,7 +88,7 @@ class FindingCard:
 
     @property
     def title(self) -> str:
-        return str(labels.CONCERNS[self.finding.concern])
+        return str(findings.CONCERNS[self.finding.concern])
 
     @property
     def signs(self) -> list[str]:
@@ -149,3 +180,171 @@ def finding_cards(
         givers = [giver_of(row, directory) for row in finding.culprits[:_GIVERS_NAMED]]
         shown.append(FindingCard(finding, cards, givers))
     return shown
+
+
+PAGE_SIZE = 20
+_MOST_MARKS = 2000
+_MARK = re.compile("[0-9a-f]{64}")
+
+
+class FilterForm(forms.Form):
+    kind = forms.ChoiceField(required=False, choices=findings.CONCERNS)
+    persona = forms.IntegerField(required=False)
+
+
+@require_safe
+def review(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id)
+    number = page_number(request)
+    chosen = cleaned(FilterForm(request.GET))
+    shows_dismissed = request.GET.get("show") == "dismissed"
+
+    found = review_of(server, quick=True)
+    personas = [slots.learner for slots in found.prompts if slots.learner]
+    listed = _matching(found.dismissed if shows_dismissed else found.open, chosen, personas)
+    minor = [finding for finding in listed if not finding.is_serious]
+    page = Paginator(listed, PAGE_SIZE).get_page(number)
+    cards = finding_cards(list(page), found.prompts, Directory(server))
+    floods = [card for card in cards if card.finding.concern in (Concern.BURST, Concern.HOGGING)]
+    all_marks, all_count = _marks_of_as_many_as_fit(minor)
+    is_filtered = bool(chosen["kind"]) or chosen["persona"] is not None
+
+    context = {
+        "review": found,
+        "shows_dismissed": shows_dismissed,
+        "is_filtered": is_filtered,
+        "opened_fix": floods[0].handle if floods and "fix" in request.GET and not request.htmx else None,
+        "would_list_serious": page.number == 1 and not is_filtered and not shows_dismissed,
+        "menus": _menus(request, personas),
+        "page": page,
+        "serious": [card for card in cards if card.finding.is_serious],
+        "minor": [card for card in cards if not card.finding.is_serious],
+        "minor_count": len(minor),
+        "can_dismiss_all": request.place.is_manager and not shows_dismissed and all_count > 1,
+        "all_marks": all_marks,
+        "all_count": all_count,
+    }
+    return render(request, "review/review.html", context)
+
+
+def _matching(findings: list[Finding], chosen: dict[str, Any], personas: Sequence[Learner]) -> list[Finding]:
+    if chosen["kind"]:
+        findings = [finding for finding in findings if finding.concern == chosen["kind"]]
+    if chosen["persona"] is not None:
+        lineages = {persona.lineage for persona in personas if persona.id == chosen["persona"]}
+        findings = [finding for finding in findings if finding.touches(lineages)]
+    return findings
+
+
+def _menus(request: Request, personas: Sequence[Learner]) -> list[dict[str, Any]]:
+    chosen = request.GET.dict()
+    kinds = {concern.value: str(title) for concern, title in findings.CONCERNS.items()}
+    menus = [menu("kind", _("Finding"), {"": _("Any"), **kinds}, chosen)]
+    if len(personas) > 1:
+        names = {str(persona.id): persona.name for persona in personas}
+        menus.append(menu("persona", _("Persona"), {"": _("Any"), **names}, chosen))
+    return menus
+
+
+def _marks_of_as_many_as_fit(findings: Sequence[Finding]) -> tuple[str, int]:
+    """The `marks` field of one post that covers the first findings, and how many it covers."""
+    marks: set[str] = set()
+    count = 0
+    for finding in findings:
+        if len(marks) + len(finding.marks) > _MOST_MARKS:
+            break
+        marks |= finding.marks
+        count += 1
+    return " ".join(sorted(marks)), count
+
+
+@require_POST
+def dismiss(request: Request, server_id: str) -> HttpResponse:
+    access.server(request, server_id, Need.MANAGE)
+    fixes.dismiss(server_id, _posted_marks(request), Author.of(request.user))
+    return go_back(request, _("Dismissed. Anything that you dismiss can be reopened under Dismissed."))
+
+
+@require_POST
+def restore(request: Request, server_id: str) -> HttpResponse:
+    access.server(request, server_id, Need.MANAGE)
+    fixes.restore(server_id, _posted_marks(request), Author.of(request.user))
+    return go_back(request, _("Reopened."))
+
+
+def _posted_marks(request: Request) -> list[str]:
+    """The marks of the chosen findings as the page showed them, so that nothing newer is dismissed unseen."""
+    marks = " ".join(request.POST.getlist("marks")).split()
+    if len(marks) > _MOST_MARKS:
+        raise Invalid(_("That is too many findings at once. Select fewer."))
+    if not marks or not all(map(_MARK.fullmatch, marks)):
+        raise Invalid(_("“marks” does not name a finding. Reload the review page and try again."))
+    return marks
+
+
+@require_POST
+def merge(request: Request, server_id: str, where: str) -> HttpResponse:
+    lineage = access.lineage(request, server_id, where, Need.WRITE)
+    chosen = posted_groups(request)
+    into = whole_number(request.POST.get("into", ""), "into")
+
+    def make_plan() -> Plan:
+        present = present_ids(lineage, [into, *chosen])
+        return fixes.plan_merge(lineage, list(present.values()), present.get(into, into))
+
+    return confirm_then_apply(
+        request,
+        make_plan,
+        button=_("Merge these groups"),
+        nothing=_("Those groups have changed since the page was loaded, so nothing was merged."),
+    )
+
+
+@require_POST
+def promote(request: Request, server_id: str, where: str) -> HttpResponse:
+    lineage = access.lineage(request, server_id, where, Need.WRITE)
+    chosen = whole_number(request.POST.get("group", ""), "group")
+
+    def make_plan() -> Plan:
+        return fixes.plan_promotion(lineage, present_ids(lineage, [chosen]).get(chosen, chosen))
+
+    return confirm_then_apply(
+        request,
+        make_plan,
+        button=_("Bring this group to the front"),
+        nothing=_(
+            "That group is at the front already, or has changed since the page was loaded. Nothing was moved."
+        ),
+    )
+
+
+_SALT = "burst"
+
+
+@require_POST
+def remove_burst(request: Request, server_id: str, where: str) -> HttpResponse:
+    lineage = access.lineage(request, server_id, where, Need.WRITE)
+    kind = posted_kind(request)
+
+    # The confirmation carries the times that it showed, so that a burst which goes on cannot stall it.
+    if "span" in request.POST:
+        span: Span | None = _posted_span(request)
+    else:
+        span = span_of_burst(lineage, kind)
+    fields = {}
+    if span is not None:
+        fields["span"] = signing.dumps([span.start.isoformat(), span.end.isoformat()], salt=_SALT)
+
+    return confirm_then_apply(
+        request,
+        lambda: plan_burst_removal(lineage, kind, span),
+        title=_("Remove this burst?"),
+        button=removal_button,
+        nothing=_("That burst is no longer in the prompt, so nothing was removed."),
+        fields=fields,
+    )
+
+
+def _posted_span(request: Request) -> Span:
+    start, end = unsigned(request.POST.get("span", ""), _SALT)
+    return Span(datetime.fromisoformat(start), datetime.fromisoformat(end))

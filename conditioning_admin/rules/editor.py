@@ -7,29 +7,95 @@ from typing import Any, cast
 from django import forms
 from django.http import QueryDict
 from django.utils import timezone
-from django.utils.translation import gettext_lazy as _
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy, ngettext
 
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.models_bot import Server
-from conditioning_admin.discord.names import Directory, Person
+from conditioning_admin.bot.models import Server
+from conditioning_admin.bot.refs import persona_refs, present_actors
+from conditioning_admin.bot.rows import Actor, latest_member_ids
+from conditioning_admin.discord.names import Directory, Person, people
 from conditioning_admin.errors import InvalidField
-from conditioning_admin.feedback.parties import latest_member_ids
-from conditioning_admin.feedback.queries import people
 from conditioning_admin.pages.cards import cards_for
 from conditioning_admin.pages.forms import ActorField, TextField
-from conditioning_admin.pages.spelling import spelled_out
+from conditioning_admin.pages.labels import spelled_out
 from conditioning_admin.prompt.rows import group_rows
-from conditioning_admin.rules.guard_keyword_lists import as_typed, split_list
-from conditioning_admin.rules.guard_rules import RuleAction, RuleKind
+from conditioning_admin.rules.judging import MOST_ROWS, preview
+from conditioning_admin.rules.keywords import as_typed, split_list
+from conditioning_admin.rules.kinds import RuleAction, RuleKind
 from conditioning_admin.rules.models import KIND_NAMES, Rule
-from conditioning_admin.rules.queries import known_here, limited_to, persona_refs, present_actors
-from conditioning_admin.rules.rules_wording import PURPOSES
-from conditioning_admin.rules.services import SENSIBLE_SLOT_LIMIT
-from conditioning_admin.rules.services_rule_drafts import RuleDraft, unsaved_rule
-from conditioning_admin.rules.watching_previewing import MOST_ROWS, preview
+from conditioning_admin.rules.queries import known_here, limited_to
+from conditioning_admin.rules.services import SENSIBLE_SLOT_LIMIT, RuleDraft, unsaved_rule
 
-HOLD_CHOICES = {"day": _("For a day"), "week": _("For a week"), "lifted": _("Until it is lifted")}
+PURPOSES = {
+    RuleKind.MEMBER: gettext_lazy("Everything from one member or persona, for a while or until lifted."),
+    RuleKind.BANNED: gettext_lazy("Feedback from anyone on the bot's blacklist for this server."),
+    RuleKind.WORDS: gettext_lazy("A reason or food with one of your keywords, written as in AutoMod."),
+    RuleKind.PRUNED: gettext_lazy("A reason that was pruned with “keep it out”, whoever posts it again."),
+    RuleKind.SUSPICIOUS: gettext_lazy("Text that leaves its slot, poses as the system or hides characters."),
+    RuleKind.SLOT_LIMIT: gettext_lazy("Feedback that would give one member too many slots to themselves."),
+    RuleKind.APPROVAL: gettext_lazy("Every reason or food that is new, until a manager approves it."),
+}
+
+_HOLDS = {
+    RuleKind.MEMBER: gettext_lazy("When %(member)s gives feedback, hold it."),
+    RuleKind.BANNED: gettext_lazy("When feedback is from a member whom the bot has banned, hold it."),
+    RuleKind.WORDS: gettext_lazy("When a reason or food has one of these keywords, hold it."),
+    RuleKind.PRUNED: gettext_lazy("When a reason that is kept out is posted again, hold it."),
+    RuleKind.SUSPICIOUS: gettext_lazy(
+        "When text leaves its slot, poses as the system or hides characters, hold it."
+    ),
+    RuleKind.APPROVAL: gettext_lazy("When a reason or food is new, hold it until a manager approves."),
+}
+_ALERTS = {
+    RuleKind.MEMBER: gettext_lazy("When %(member)s gives feedback, only alert us."),
+    RuleKind.BANNED: gettext_lazy("When feedback is from a member whom the bot has banned, only alert us."),
+    RuleKind.WORDS: gettext_lazy("When a reason or food has one of these keywords, only alert us."),
+    RuleKind.PRUNED: gettext_lazy("When a reason that is kept out is posted again, only alert us."),
+    RuleKind.SUSPICIOUS: gettext_lazy(
+        "When text leaves its slot, poses as the system or hides characters, only alert us."
+    ),
+    RuleKind.APPROVAL: gettext_lazy("When a reason or food is new, only alert us."),
+}
+
+
+def sentence(rule: Rule) -> str:
+    """What the rule does, in one sentence. For a rule about a member, the caller fills in `%(member)s`."""
+    kind = RuleKind(rule.kind)
+    if kind is RuleKind.SLOT_LIMIT:
+        return _slot_limit_sentence(rule.limit or 0, rule.holds)
+    if rule.holds:
+        return str(_HOLDS[kind])
+    return str(_ALERTS[kind])
+
+
+def saved_message(rule: Rule) -> str:
+    if not rule.is_on:
+        return _("Rule saved. It is turned off.")
+    return _("Rule saved. It judges what arrives from now on.")
+
+
+def _slot_limit_sentence(limit: int, holds: bool) -> str:
+    if holds:
+        text = ngettext(
+            "When feedback would leave a member alone in more than %(limit)s slot of a section, hold it.",
+            "When feedback would leave a member alone in more than %(limit)s slots of a section, hold it.",
+            limit,
+        )
+    else:
+        text = ngettext(
+            "When feedback leaves a member alone in more than %(limit)s slot of a section, only alert us.",
+            "When feedback leaves a member alone in more than %(limit)s slots of a section, only alert us.",
+            limit,
+        )
+    return text % {"limit": limit}
+
+
+HOLD_CHOICES = {
+    "day": gettext_lazy("For a day"),
+    "week": gettext_lazy("For a week"),
+    "lifted": gettext_lazy("Until it is lifted"),
+}
 _HOLD_LENGTHS = {"day": timedelta(days=1), "week": timedelta(days=7)}
 _MEMBERS_OFFERED = 100
 _GROUPS_SHOWN = 10
@@ -65,24 +131,33 @@ class KindForm(forms.Form):
 
 class RuleForm(forms.Form):
     action = forms.ChoiceField(
-        label=_("What to do"),
+        label=gettext_lazy("What to do"),
         required=False,
-        choices={RuleAction.HOLD.value: _("Hold it"), RuleAction.ALERT.value: _("Only alert us")},
+        choices={
+            RuleAction.HOLD.value: gettext_lazy("Hold it"),
+            RuleAction.ALERT.value: gettext_lazy("Only alert us"),
+        },
     )
     personas = forms.TypedMultipleChoiceField(
-        label=_("Personas"), required=False, coerce=int, widget=forms.CheckboxSelectMultiple
+        label=gettext_lazy("Personas"), required=False, coerce=int, widget=forms.CheckboxSelectMultiple
     )
-    actor = ActorField(label=_("Member"), required=False)
+    actor = ActorField(label=gettext_lazy("Member"), required=False)
     hold = forms.ChoiceField(
-        label=_("How long"), required=False, choices={"same": _("As it is now"), **HOLD_CHOICES}
+        label=gettext_lazy("How long"),
+        required=False,
+        choices={"same": gettext_lazy("As it is now"), **HOLD_CHOICES},
     )
     words = TextField(
-        label=_("Keywords"), required=False, widget=forms.Textarea({"rows": 4, "spellcheck": "false"})
+        label=gettext_lazy("Keywords"),
+        required=False,
+        widget=forms.Textarea({"rows": 4, "spellcheck": "false"}),
     )
     allow = TextField(
-        label=_("Allowed phrases"), required=False, widget=forms.Textarea({"rows": 2, "spellcheck": "false"})
+        label=gettext_lazy("Allowed phrases"),
+        required=False,
+        widget=forms.Textarea({"rows": 2, "spellcheck": "false"}),
     )
-    limit = forms.IntegerField(label=_("Most slots for one member"), required=False)
+    limit = forms.IntegerField(label=gettext_lazy("Most slots for one member"), required=False)
 
     def __init__(self, values: QueryDict, persona_names: dict[int, str]) -> None:
         super().__init__(values)
@@ -113,11 +188,11 @@ class Editor:
             if ref not in self.personas:
                 _model, persona_id = refs.parse(ref)
                 self.removed_personas[persona_id] = ref
-                names[persona_id] = str(_("A removed persona"))
+                names[persona_id] = str(gettext_lazy("A removed persona"))
         # One that went while the form was open stays ticked, and is refused: no tick would mean everyone.
         for ticked in values.getlist("personas"):
             if ticked.isdecimal() and len(ticked) < 10:
-                names.setdefault(int(ticked), str(_("A removed persona")))
+                names.setdefault(int(ticked), str(gettext_lazy("A removed persona")))
         self.form = RuleForm(values, names)
         self.draft = self._checked_draft()
 
@@ -171,7 +246,7 @@ class Editor:
     @property
     def hold_choices(self) -> dict[str, Any]:
         if self.rule and self.rule.until and not self.rule.has_ended:
-            return {"same": _("As it is now"), **HOLD_CHOICES}
+            return {"same": gettext_lazy("As it is now"), **HOLD_CHOICES}
         return HOLD_CHOICES
 
     @cached_property

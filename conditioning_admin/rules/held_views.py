@@ -17,14 +17,13 @@ from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST, require_safe
 
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import learners
-from conditioning_admin.discord.names import Directory, Person
-from conditioning_admin.feedback.queries import people
-from conditioning_admin.ledger.changes_applying import Outcome
-from conditioning_admin.ledger.changes_plans import Plan
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.bot.rows import Actor
+from conditioning_admin.discord.names import Directory, Person, people
+from conditioning_admin.ledger.book import Plan
+from conditioning_admin.ledger.models import HeldRow
+from conditioning_admin.ledger.writing import Outcome
 from conditioning_admin.pages import labels
 from conditioning_admin.pages.confirming import confirm_then_apply
 from conditioning_admin.pages.forms import ActorField, TextField, cleaned
@@ -33,7 +32,7 @@ from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.rules.holding import plan_approve, plan_discard
 from conditioning_admin.rules.models import KIND_NAMES
-from conditioning_admin.rules.queries_held import HeldFeedback, HeldFilter, held_count
+from conditioning_admin.rules.queries import HeldFeedback, HeldFilter, held_count
 
 _ROWS_ON_A_PAGE = 50
 _ACTORS_IN_THE_MENU = 40

@@ -7,21 +7,18 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.models_bot import Server
-from conditioning_admin.bot.queries_actors import named_rows
-from conditioning_admin.bot.queries_clock import new_row_time
-from conditioning_admin.bot.rows import chunks, rows_by_key
-from conditioning_admin.ledger import changes_pin_table, side_tables
-from conditioning_admin.ledger.changes_plans import IfChanged, Plan
+from conditioning_admin.bot.models import Server
+from conditioning_admin.bot.refs import named_rows
+from conditioning_admin.bot.rows import Actor, chunks, rows_by_key
+from conditioning_admin.bot.sql import new_row_time
+from conditioning_admin.ledger import side_tables
+from conditioning_admin.ledger.book import IfChanged, Plan
 from conditioning_admin.ledger.log_lines import line
-from conditioning_admin.ledger.models import Kind
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.models import HeldRow, Kind, Notice
 from conditioning_admin.ledger.moves import HELD, OWN_BIN, TABLE, Edit, Holding, Move, added_up, times_of
 from conditioning_admin.ledger.queries import key_of
 from conditioning_admin.prompt.pinning import unpinned
 from conditioning_admin.prompt.rows import Row
-from conditioning_admin.rules.models_watching import Notice
 
 
 class Catch(NamedTuple):
@@ -42,11 +39,11 @@ def plan_hold(server: Server, catches: Sequence[Catch]) -> Plan:
     Of a pinned row it takes only the repeats, and leaves what the manager pinned.
     """
     now = timezone.now()
-    pins = {changes_pin_table.row_key_of(pin): pin for pin in changes_pin_table.pins_of(server)}
+    pins = {side_tables.row_key_of(pin): pin for pin in side_tables.pins_of(server)}
     moves = []
     for catch in catches:
         row = catch.row
-        staying = changes_pin_table.before_its_repeat(row, pins[row.key]) if row.key in pins else None
+        staying = side_tables.before_its_repeat(row, pins[row.key]) if row.key in pins else None
         times = row.times - times_of(staying)
         given = Edit(None, row._replace(times=times))
         moves.append(Move(TABLE, HELD, times, Edit(row, staying), given, catch.holding(now)))

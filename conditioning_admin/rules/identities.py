@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from django.db.models import Q
 
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.models_bot import BotUser, Server
-from conditioning_admin.bot.rows import chunks
-from conditioning_admin.installation import services_attachment
-from conditioning_admin.installation.queries_identity import key_mark, member_digest
+from conditioning_admin.bot.models import BotUser, Server
+from conditioning_admin.bot.refs import persona_refs
+from conditioning_admin.bot.rows import Actor, chunks
+from conditioning_admin.installation import status
+from conditioning_admin.installation.secrets import key_mark, member_digest
 from conditioning_admin.rules.models import Rule, TrustedMember
-from conditioning_admin.rules.queries import lineages_of, persona_refs
+from conditioning_admin.rules.queries import lineages_of
 
 _NAMING_A_MEMBER = (Rule, TrustedMember)
 
@@ -53,7 +53,7 @@ def note_lineages(server: Server, rule: Rule) -> None:
 
 def renew() -> None:
     """A job of the worker. A persona can change its lineage, and the operator can change SECRET_KEY."""
-    if services_attachment.is_without_its_bot():
+    if status.is_without_its_bot():
         return
     outdated = Q(subject__startswith="user:") & ~Q(member_digest__startswith=key_mark())
     for model in _NAMING_A_MEMBER:

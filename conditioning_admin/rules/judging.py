@@ -1,42 +1,50 @@
 """Looks up what the rules need to know, and asks them for their verdicts."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
-from conditioning_admin.bot import queries_clock
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.models_bot import ConditioningRow, Persona, Server
-from conditioning_admin.bot.queries_slots import leading_groups
-from conditioning_admin.bot.rows import chunks, read_bare_rows, rows_in_groups, server_rows
+from conditioning_admin.bot import sql
+from conditioning_admin.bot.models import ConditioningRow, Persona, PersonalizationBlacklist, Server
+from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.refs import persona_refs, present_actors
+from conditioning_admin.bot.rows import (
+    NEWEST_FIRST,
+    Actor,
+    chunks,
+    read_bare_rows,
+    read_rows,
+    rows_in_groups,
+    server_rows,
+)
+from conditioning_admin.bot.slots import leading_groups
 from conditioning_admin.ledger.pins import pinned_keys
+from conditioning_admin.ledger.side_tables import reason_digest
 from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.pinning import PINNED_FROM
 from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows, rows_of
 from conditioning_admin.prompt.text import trim
 from conditioning_admin.rules import holding, identities
-from conditioning_admin.rules.guard_rules import (
+from conditioning_admin.rules.keywords import keywords_from_lines
+from conditioning_admin.rules.kinds import (
     LATE_COMMIT,
     ActiveRule,
+    ActorIds,
+    Facts,
     RuleAction,
     RuleKind,
-    reason_digest,
+    Verdict,
+    actor_ids,
+    judge,
     wording_digest,
 )
-from conditioning_admin.rules.keywords import keywords_from_lines
-from conditioning_admin.rules.kinds import Facts, Verdict, judge
 from conditioning_admin.rules.models import Rule, RuleDigest
-from conditioning_admin.rules.queries import (
-    banned_among,
-    lineages_of,
-    persona_refs,
-    present_actors,
-    rules_of,
-    trusted_of,
-)
-from conditioning_admin.rules.watching_memory import digest_of, unseen
+from conditioning_admin.rules.probes import digest_of, unseen
+from conditioning_admin.rules.queries import banned_among, lineages_of, rules_of, trusted_of
 
 
 def verdicts_on(server: Server, arrivals: Sequence[Row], now: datetime) -> list[Verdict]:
@@ -68,7 +76,7 @@ def verdicts_by(
 
 def holding_verdict(server: Server, row: Row) -> Verdict | None:
     """The verdict that holds a gesture made just now, if a rule has one."""
-    for verdict in verdicts_on(server, [row], queries_clock.bot_now()):
+    for verdict in verdicts_on(server, [row], sql.bot_now()):
         if verdict.holds:
             return verdict
     return None
@@ -98,7 +106,7 @@ def active_rules(server: Server, rules: Iterable[Rule]) -> list[ActiveRule]:
                 kind=RuleKind(rule.kind),
                 action=RuleAction(rule.action),
                 since=rule.since,
-                until=rule.until and queries_clock.on_bots_clock(rule.until),
+                until=rule.until and sql.on_bots_clock(rule.until),
                 lineages=lineages,
                 actor=actors.get(rule.subject),
                 keywords=keywords,
@@ -231,3 +239,63 @@ def _rows_with_reasons(server: Server, rows: Sequence[Row]) -> QuerySet[Conditio
         action_key__in={*settings.RULES.actions, *(row.action for row in rows)},
         reason_normalized__in={row.normalized for row in rows},
     )
+
+
+MOST_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Preview:
+    verdicts: list[Verdict]
+    is_complete: bool = True
+    """False if only the newest `MOST_ROWS` were looked at."""
+
+
+def preview(server: Server, rule: Rule) -> Preview:
+    """As if the rule had always stood. Pinned groups are a manager's own choice, so they are left out."""
+    found = active_rules(server, [rule])
+    # By its own terms, an `approval` rule passes whatever was there before it.
+    if not found or found[0].kind is RuleKind.APPROVAL:
+        return Preview([])
+    always = replace(found[0], since=None, until=None, action=RuleAction.HOLD)
+
+    newest = read_rows(_candidates(server, always).order_by(*NEWEST_FIRST)[: MOST_ROWS + 1])
+    pinned = pinned_keys(server)
+    rows = [row for row in newest[:MOST_ROWS] if row.group_key not in pinned]
+    verdicts = verdicts_by(server, [always], rows, sql.bot_now())
+    if always.kind is RuleKind.SLOT_LIMIT:
+        verdicts = _still_over_limit(server, always, verdicts)
+    return Preview(verdicts, is_complete=len(newest) <= MOST_ROWS)
+
+
+def _candidates(server: Server, rule: ActiveRule) -> QuerySet[ConditioningRow]:
+    rows = server_rows(server).exclude(reason_text="")
+    if rule.lineages is not None:
+        rows = rows.filter(persona_lineage_id__in=rule.lineages)
+    if rule.actor is not None:
+        return rows.filter(Actor(*rule.actor).rows)
+    if rule.kind is RuleKind.BANNED:
+        banned = PersonalizationBlacklist.objects.filter(server_id=server.pk).values("user_disc_id")
+        return rows.filter(user__user_disc_id__in=banned)
+    return rows
+
+
+def _still_over_limit(server: Server, rule: ActiveRule, verdicts: list[Verdict]) -> list[Verdict]:
+    """The verdicts on those who are alone in too many slots now. A burst that has passed does no harm."""
+    pinned = pinned_keys(server)
+    lineages = [learner.lineage for learner in learners(server)]
+    slots_alone: Counter[tuple[int, str, ActorIds]] = Counter()
+    for groups in leading_groups(server, lineages, settings.RULES.slots).values():
+        for group in groups:
+            if group.row_count == 1 and group.key not in pinned:
+                slots_alone[_section_and_actor(group.first)] += 1
+
+    standing = []
+    for verdict in verdicts:
+        if slots_alone[_section_and_actor(verdict.row)] > rule.limit:
+            standing.append(verdict)
+    return standing
+
+
+def _section_and_actor(row: Row) -> tuple[int, str, ActorIds]:
+    return row.lineage, row.kind, actor_ids(row)

@@ -4,7 +4,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from conditioning_admin.rules.guard_rules import RuleAction, RuleKind
+from conditioning_admin.rules.kinds import RuleAction, RuleKind
 
 KIND_NAMES = {
     RuleKind.MEMBER.value: _("Held member"),
@@ -149,3 +149,23 @@ class TrustedMember(models.Model):
 
     def __str__(self) -> str:
         return self.subject
+
+
+class SeenRow(models.Model):
+    """One version of a row. Probes overlap, and this keeps the same arrival from being judged twice."""
+
+    digest = models.CharField(max_length=32, primary_key=True)
+    at = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return self.digest
+
+
+class ServerOutline(models.Model):
+    """A digest of each lineage's size, personas and switches, as of the last full comparison."""
+
+    server_disc_id = models.CharField(max_length=100, primary_key=True)
+    lineages = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return self.server_disc_id

@@ -2,18 +2,27 @@
 
 import hashlib
 import json
+import threading
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.db import connections
-from django.db.models import Count, Max, Q
+from django.db.models import Count, Max, Min, Q
+from django.utils import timezone
 
-from conditioning_admin.bot.models_bot import ConditioningRow, Persona, Server
-from conditioning_admin.bot.models_fields import BotTimeField
+from conditioning_admin.bot import sql
+from conditioning_admin.bot.models import BotTimeField, ConditioningRow, Persona, Server
+from conditioning_admin.bot.rows import chunks
+from conditioning_admin.installation.models import Marker
+from conditioning_admin.installation.status import Progress
+from conditioning_admin.ledger import pins
 from conditioning_admin.prompt.pinning import PINNED_FROM
+from conditioning_admin.prompt.rows import UNDATED, Row, last_given
+from conditioning_admin.rules.kinds import instant_of
+from conditioning_admin.rules.models import Rule, SeenRow
 
 CLOCK_CHANGE = timedelta(hours=3)
 """More than any zone's clocks are ever put back by."""
@@ -133,3 +142,81 @@ def lineage_outlines(server_disc_ids: Collection[str]) -> dict[str, dict[str, st
         server_disc_id = servers[server_id]
         outlines[server_disc_id][str(lineage)] = hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
     return outlines
+
+
+# A process that takes over reads this much again, and finds that it has been dealt with.
+STORE_WATERMARK_EVERY = timedelta(minutes=30)
+
+
+class Watermark(Progress):
+    """The time up to which one kind of probe has read."""
+
+    def __init__(self, name: str, overlap: timedelta) -> None:
+        super().__init__(name, STORE_WATERMARK_EVERY)
+        # A row is dated when its transaction begins, so it can appear after later ones.
+        self._overlap = overlap
+        self.moved_at: datetime | None = None
+        """When this process last finished such a probe."""
+
+    def start(self, now: datetime) -> datetime:
+        """Where the next probe begins. The very first goes back to the oldest rule."""
+        reached = self.reached()
+        if reached is None:
+            reached = Rule.objects.filter(is_on=True).aggregate(oldest=Min("since"))["oldest"] or now
+        return min(reached, now) - self._overlap
+
+    def move_to(self, now: datetime) -> None:
+        super().move_to(now)
+        self.moved_at = timezone.now()
+
+    def clear(self) -> None:
+        if self.stored():
+            Marker.objects.filter(name=self.name).delete()
+
+
+EACH_SECOND = Watermark("probed", timedelta(seconds=10))
+EACH_MINUTE = Watermark("probed again", timedelta(minutes=5))
+OTHER_SERVERS = Watermark("probed the others", timedelta(seconds=10))
+
+
+def digest_of(server: Server, row: Row) -> str:
+    return Sighting(server.server_disc_id, row.id, row.lineage, row.times, row.updated_at or UNDATED).digest
+
+
+def unseen(digests: Iterable[str]) -> set[str]:
+    found = set(digests)
+    for chunk in chunks(list(found)):
+        found.difference_update(SeenRow.objects.filter(pk__in=chunk).values_list("pk", flat=True))
+    return found
+
+
+def mark_seen(digests: Iterable[str]) -> set[str]:
+    """Returns those that nobody had marked yet. Call it in a transaction."""
+    new, now = unseen(digests), timezone.now()
+    SeenRow.objects.bulk_create([SeenRow(digest, now) for digest in new], batch_size=2000)
+    return new
+
+
+def forget_rows_before(start: datetime) -> None:
+    """A probe's window reaches past both of its ends, for the hour that repeats, so these are kept longer."""
+    SeenRow.objects.filter(at__lt=start - 2 * CLOCK_CHANGE).delete()
+
+
+paused = threading.Lock()
+"""A probe holds this while its rules act. Threads share one core, and a rule matters more than history."""
+
+
+def repair_pins(server: Server) -> None:
+    """Dates a pinned row ahead again after a repeat, but only once the rules have seen that repeat."""
+    pins.keep_pins(server, lambda row: not yet_to_be_judged(server, [row]), EACH_SECOND.reached())
+
+
+def yet_to_be_judged(server: Server, rows: Iterable[Row]) -> list[Row]:
+    """Those that a probe is going to find."""
+    now = sql.bot_now()
+    start = EACH_MINUTE.start(now)
+    in_reach = {}
+    for row in rows:
+        if start - CLOCK_CHANGE < last_given(row) < PINNED_FROM and instant_of(last_given(row), now) >= start:
+            in_reach[digest_of(server, row)] = row
+    return [in_reach[digest] for digest in unseen(in_reach)]

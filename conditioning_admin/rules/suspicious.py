@@ -7,7 +7,7 @@ from itertools import chain
 
 import regex
 
-from conditioning_admin.prompt.findings_disguises import in_one_alphabet
+from conditioning_admin.prompt.folding import in_one_alphabet
 from conditioning_admin.prompt.hidden import has_hidden, hides_something, without_invisible
 from conditioning_admin.rules.order_phrases import (
     COMPLAINT_ENDINGS,

@@ -2,26 +2,106 @@
 
 import logging
 from collections import defaultdict
-from datetime import datetime
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
 
+from django.conf import settings
 from django.db import transaction
+from django.utils import timezone
 
+from conditioning_admin.alerts import events
+from conditioning_admin.alerts.events import live_webhooks
 from conditioning_admin.alerts.models import ALL_SERVERS
-from conditioning_admin.alerts.queries_alerts import live_webhooks
-from conditioning_admin.bot import queries_clock
-from conditioning_admin.bot.models_bot import ConditioningRow, Server
+from conditioning_admin.bot import refs, sql
+from conditioning_admin.bot.models import ConditioningRow, Server
 from conditioning_admin.bot.rows import chunks, read_rows
 from conditioning_admin.errors import first_line
-from conditioning_admin.history.models import History
-from conditioning_admin.ledger.models_pins import Pin
-from conditioning_admin.prompt.rows import Row
-from conditioning_admin.rules import watching_arrivals, watching_memory, watching_notices
-from conditioning_admin.rules.guard_rules import JUST_AHEAD
-from conditioning_admin.rules.kinds import Verdict
-from conditioning_admin.rules.models import Rule
-from conditioning_admin.rules.probes import CLOCK_CHANGE, Sighting, active_lineages, recent_rows
+from conditioning_admin.history.models import Gap, History
+from conditioning_admin.history.queries import LAST_WATCHED, LONGEST_PAUSE
+from conditioning_admin.installation import locks
+from conditioning_admin.installation.status import Progress
+from conditioning_admin.ledger import log
+from conditioning_admin.ledger import queries as ledger_queries
+from conditioning_admin.ledger.models import Pin, SavedMove
+from conditioning_admin.ledger.moves import same
+from conditioning_admin.ledger.writing import apply_plan
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.prompt.rows import Row, RowKey
+from conditioning_admin.rules import announcing, holding, probes
+from conditioning_admin.rules.judging import verdicts_on
+from conditioning_admin.rules.kinds import JUST_AHEAD, LATE_COMMIT, Verdict
+from conditioning_admin.rules.models import Rule, SeenRow, ServerOutline
+from conditioning_admin.rules.probes import (
+    CLOCK_CHANGE,
+    EACH_MINUTE,
+    EACH_SECOND,
+    OTHER_SERVERS,
+    Sighting,
+    active_lineages,
+    digest_of,
+    lineage_outlines,
+    recent_rows,
+)
 from conditioning_admin.rules.queries import rules_of
-from conditioning_admin.rules.watching_memory import EACH_MINUTE, EACH_SECOND, OTHER_SERVERS, digest_of
+from conditioning_admin.rules.services import add_catches, remember_alerted_rows
+
+
+def enforce_rules(server: Server, rows: Sequence[Row], now: datetime) -> list[Verdict]:
+    """Holds what the rules catch. Returns the verdicts of rules that only alert, for the caller to report."""
+    verdicts = verdicts_on(server, rows, now)
+    # Most rows break no rule, and then it does not matter who wrote them.
+    if verdicts and (ours := _written_here(server, rows, now)):
+        verdicts = verdicts_on(server, [row for row in rows if row.key not in ours], now)
+    if not settings.READ_ONLY:
+        _hold(server, [verdict for verdict in verdicts if verdict.holds])
+    return [verdict for verdict in verdicts if not verdict.holds]
+
+
+def report_catches(server: Server, verdicts: Sequence[Verdict]) -> None:
+    """Adds to each rule's tally, and alerts the managers."""
+    _tally(verdicts)
+    announcing.held(server, [verdict.row for verdict in verdicts if verdict.holds])
+    events.caught(server, [verdict.row for verdict in verdicts if not verdict.holds])
+
+
+def _tally(verdicts: Sequence[Verdict]) -> None:
+    by_rule: dict[int, list[Verdict]] = defaultdict(list)
+    for verdict in verdicts:
+        by_rule[verdict.rule.id].append(verdict)
+    for rule_id, own in by_rule.items():
+        add_catches(rule_id, len(own))
+        remember_alerted_rows(rule_id, [verdict.row for verdict in own if not verdict.holds])
+
+
+def _hold(server: Server, verdicts: Sequence[Verdict]) -> None:
+    """The change queues its own alerts, as it is written."""
+    if not verdicts:
+        return
+    outcome = apply_plan(holding.plan_hold(server, catches_of(verdicts)), Author.rule())
+    removed = {row.key for row in outcome.removed}
+    _tally([verdict for verdict in verdicts if verdict.row.key in removed])
+
+
+def catches_of(verdicts: Iterable[Verdict]) -> list[holding.Catch]:
+    catches = []
+    for verdict in verdicts:
+        catches.append(holding.Catch(verdict.row, verdict.rule.id, verdict.rule.kind.value, verdict.keyword))
+    return catches
+
+
+def _written_here(server: Server, rows: Sequence[Row], now: datetime) -> set[RowKey]:
+    """The rows that are just as a manager's change left them. Those are not arrivals."""
+    oldest = sql.on_our_clock(min(now, *(row.updated_at or now for row in rows)))
+    # Pending ones too: a change's moves are saved before its rows are committed, so none can be missing.
+    moves = SavedMove.objects.filter(
+        batch__change__server_ref=refs.ref_of(server), batch__created_at__gte=oldest - LATE_COMMIT
+    )
+    return {
+        row.key
+        for row, as_written, _change_id in ledger_queries.arrivals(moves, rows)
+        if same(row, as_written)
+    }
+
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +127,7 @@ def watch() -> None:
     if not server_ids:
         EACH_SECOND.clear()
         return
-    now = queries_clock.bot_now()
+    now = sql.bot_now()
     reached = EACH_SECOND.reached()
     start = EACH_SECOND.start(now)
     if reached and reached > now + JUST_AHEAD:
@@ -72,7 +152,7 @@ def watch_again() -> None:
     if not server_ids:
         EACH_MINUTE.clear()
         return
-    now = queries_clock.bot_now()
+    now = sql.bot_now()
     _begin_rules_by(now)
     start = EACH_MINUTE.start(now)
     errors = _probe(server_ids, start, now)
@@ -81,18 +161,18 @@ def watch_again() -> None:
     for error in errors.values():
         raise error
     EACH_MINUTE.move_to(now)
-    watching_memory.forget_rows_before(queries_clock.on_our_clock(start))
+    probes.forget_rows_before(sql.on_our_clock(start))
 
 
 def watch_other_servers() -> None:
     """Each minute. With no rule, pin or alert there is nothing to judge, so this only notes what changed."""
     guarded = guarded_servers()
-    now = queries_clock.bot_now()
+    now = sql.bot_now()
     changed = []
     for server_id, lineage in active_lineages(OTHER_SERVERS.start(now), now):
         if server_id not in guarded:
             changed.append((server_id, lineage))
-    watching_notices.note_changes(changed)
+    log.note_changes(changed)
     OTHER_SERVERS.move_to(now)
 
 
@@ -100,11 +180,11 @@ def _probe(server_ids: set[str], start: datetime, now: datetime) -> dict[str, Ex
     """Deals with every row since `start` that has not been seen. Returns the failed servers' errors."""
     sightings = {sighting.digest: sighting for sighting in recent_rows(server_ids, start, now)}
     by_server: dict[str, list[Sighting]] = defaultdict(list)
-    for digest in watching_memory.unseen(sightings):
+    for digest in probes.unseen(sightings):
         by_server[sightings[digest].server_disc_id].append(sightings[digest])
 
     errors: dict[str, Exception] = {}
-    with watching_notices.paused:
+    with probes.paused:
         for ids in chunks(by_server, _SERVERS_AT_ONCE):
             servers = Server.objects.filter(server_disc_id__in=ids)
             errors |= _deal_with({server: by_server[server.server_disc_id] for server in servers}, now)
@@ -118,7 +198,7 @@ def _deal_with(found: dict[Server, list[Sighting]], now: datetime) -> dict[str, 
     alerts: dict[Server, list[Verdict]] = {}
     for server in found:
         try:
-            alerts[server] = watching_arrivals.enforce_rules(server, rows[server], now)
+            alerts[server] = enforce_rules(server, rows[server], now)
         except Exception as error:
             errors[server.server_disc_id] = error
             rules_of(server).update(is_failing=True)
@@ -128,17 +208,17 @@ def _deal_with(found: dict[Server, list[Sighting]], now: datetime) -> dict[str, 
         dealt_with += found[server]
     with transaction.atomic():
         # Another worker may have dealt with the same rows meanwhile, and then it has sent the alerts.
-        ours = watching_memory.mark_seen(sighting.digest for sighting in dealt_with)
+        ours = probes.mark_seen(sighting.digest for sighting in dealt_with)
         for server, verdicts in alerts.items():
             unreported = [verdict for verdict in verdicts if digest_of(server, verdict.row) in ours]
-            watching_arrivals.report_catches(server, unreported)
-        watching_notices.note_changes((sighting.server_disc_id, sighting.lineage) for sighting in dealt_with)
+            report_catches(server, unreported)
+        log.note_changes((sighting.server_disc_id, sighting.lineage) for sighting in dealt_with)
 
     pins = Pin.objects.filter(server_disc_id__in=[server.server_disc_id for server in alerts])
     with_pins = set(pins.values_list("server_disc_id", flat=True))
     for server in alerts:
         if server.server_disc_id in with_pins:
-            watching_notices.repair_pins(server)
+            probes.repair_pins(server)
     return errors
 
 
@@ -159,3 +239,71 @@ def _rows_as_sighted(found: dict[Server, list[Sighting]]) -> dict[Server, list[R
             if row and digest_of(server, row) == sighting.digest:
                 rows[server].append(row)
     return rows
+
+
+def compare() -> None:
+    """Each minute, for the servers that have a rule, a pin, an alert or a history."""
+    guarded = guarded_servers() | set(History.objects.values_list("server_disc_id", flat=True))
+    remembered = dict(ServerOutline.objects.values_list("server_disc_id", "lineages"))
+    for server_ids in chunks(remembered.keys() - guarded):
+        ServerOutline.objects.filter(pk__in=server_ids).delete()
+
+    for server_ids in chunks(sorted(guarded), _SERVERS_AT_ONCE):
+        outlines = []
+        changed = []
+        for server_id, present in lineage_outlines(server_ids).items():
+            earlier = remembered.get(server_id, {})
+            if present != earlier:
+                outlines.append(ServerOutline(server_id, present))
+            for lineage in present.keys() | earlier.keys():
+                if present.get(lineage) != earlier.get(lineage):
+                    changed.append((server_id, int(lineage)))
+        if outlines:
+            _remember(outlines, changed)
+
+
+@transaction.atomic
+def _remember(outlines: list[ServerOutline], changed: list[tuple[str, int]]) -> None:
+    ServerOutline.objects.bulk_create(
+        outlines, update_conflicts=True, unique_fields=["server_disc_id"], update_fields=["lineages"]
+    )
+    log.note_changes(changed)
+
+
+# Without a lock to vouch for the time since, every move is stored.
+_watched = Progress(LAST_WATCHED, locks.CONFIRM_EVERY if locks.are_available() else timedelta())
+_lock = locks.Lock(locks.WATCHING)
+
+
+def note_watching() -> None:
+    """Notes that the worker is watching, and records a gap if it has not been. Runs every few seconds.
+
+    Only a recent probe counts as watching, so time in which the bot's database is down is a gap too.
+    """
+    probed = EACH_SECOND.moved_at
+    if probed is None or timezone.now() - probed > LONGEST_PAUSE:
+        stop_watching()
+        return
+    last_watched = _watched.reached()
+    another_watches = not _lock.is_held and locks.is_taken(locks.WATCHING)
+    if last_watched is None or probed < last_watched or another_watches:
+        return
+
+    if probed - last_watched > LONGEST_PAUSE:
+        _lock.release()  # Until it is recorded, the gap must show as one that has not ended.
+        Gap.objects.update_or_create(start=last_watched, defaults={"end": probed})
+        _watched.store(probed)
+    elif SeenRow.objects.filter(at__gt=_watched.stored()).exists():
+        # If we are killed, the gap begins at the stored time, and should cover nothing that we saw.
+        _watched.store(probed)
+    else:
+        _watched.move_to(probed)
+    _lock.take()
+
+
+def stop_watching() -> None:
+    """Stores where a gap would begin."""
+    if _lock.is_held:
+        _lock.release()
+        if last_watched := _watched.reached():
+            _watched.store(last_watched)

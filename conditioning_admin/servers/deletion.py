@@ -13,18 +13,15 @@ from django.utils.translation import gettext as _
 
 from conditioning_admin.alerts.models import Alert, Failure, Webhook
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.rows import chunks, server_rows
 from conditioning_admin.errors import Refused
-from conditioning_admin.installation import services_attachment
-from conditioning_admin.ledger.changes_log import record_event, require_writable
+from conditioning_admin.installation import status
+from conditioning_admin.ledger.log import record_event, require_writable
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.levels import Level
-from conditioning_admin.permissions.models import Grant, MissingServer
-from conditioning_admin.permissions.models_accounts import Invitation
-from conditioning_admin.playground.models import ApiKey
+from conditioning_admin.permissions.models import ApiKey, Grant, Invitation, Level, MissingServer
 from conditioning_admin.rules.models import Rule, TrustedMember
 from conditioning_admin.servers import erasure
 
@@ -66,7 +63,7 @@ def end_missing_servers() -> None:
 
     Those two are suspended. A server that returns sooner, as after a reset or a restore, keeps everything.
     """
-    if services_attachment.is_without_its_bot():
+    if status.is_without_its_bot():
         return
     missing = _ids_with_something_kept()
     for chunk in chunks(list(missing)):

@@ -1,41 +1,144 @@
 """Erases what has expired, and what we keep about a member, persona or server that the bot has deleted."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.contrib.sessions.models import Session
+from django.db import transaction
 from django.db.models import Model, Q, QuerySet
+from django.dispatch import receiver
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
-from conditioning_admin.alerts.models import Alert
-from conditioning_admin.bot import refs
-from conditioning_admin.bot.models_bot import Server
-from conditioning_admin.bot.rows import chunks
-from conditioning_admin.discord import queries_discord_cache
-from conditioning_admin.discord.models import DiscordAnswer, DiscordSignIn
-from conditioning_admin.history import history_recording
+from conditioning_admin import signals
+from conditioning_admin.alerts.models import Alert, Event
+from conditioning_admin.bot import refs, sql
+from conditioning_admin.bot.models import Server
+from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.rows import chunks, server_rows
+from conditioning_admin.errors import Refused
+from conditioning_admin.history import recording
 from conditioning_admin.history.models import History, PastRow
-from conditioning_admin.installation import services_attachment
-from conditioning_admin.ledger import changes_settling
-from conditioning_admin.ledger.models import Absence, SavedFlag, SavedMove
-from conditioning_admin.ledger.models_held import Approval, HeldRow
-from conditioning_admin.ledger.models_pins import Pin
-from conditioning_admin.ledger.queries import ONLY_KEYS
-from conditioning_admin.playground import gestures_receipts
-from conditioning_admin.playground.models import GestureReceipt
-from conditioning_admin.review.models import FindingGiver
-from conditioning_admin.rules.models import TrustedMember
-from conditioning_admin.rules.models_watching import CapabilitiesRow, Notice
-from conditioning_admin.transfer.models import Upload
+from conditioning_admin.ledger.log import record_event
+from conditioning_admin.ledger.log_lines import line
+from conditioning_admin.ledger.models import (
+    Absence,
+    Approval,
+    CapabilitiesRow,
+    Change,
+    HeldRow,
+    Kind,
+    Notice,
+    Pin,
+    SavedFlag,
+    SavedMove,
+)
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.review.models import Dismissal, FindingGiver
+from conditioning_admin.rules.kinds import RuleKind
+from conditioning_admin.rules.models import AlertedRow, RuleDigest, TrustedMember
+
+MISSING_FOR = timedelta(hours=1)
+"""Older bots leave the row missing. So does a restore, for a while."""
+_NOTE_EVERY = timedelta(hours=1)
+_CREATED = "SELECT server_id, created_at FROM server_capabilities_configs WHERE server_id = ANY(%s)"
+
+
+def follow_all() -> None:
+    """A job of the worker."""
+    known = History.objects.values_list("server_ref", flat=True)
+    for server_refs in chunks(known.union(CapabilitiesRow.objects.values_list("server_ref", flat=True))):
+        follow(refs.present(server_refs))
+
+
+@receiver(signals.about_to_write)
+def before_a_change(server_ref: str, kind: str | None, **_sent: object) -> None:
+    """While we cannot tell an erasure from a restore, nothing that we have kept may go back."""
+    follow([server_ref])
+    in_doubt = CapabilitiesRow.objects.filter(pk=server_ref).exclude(gone_since=None)
+    if settings.ATTACHED and kind in (Kind.UNDO, Kind.APPROVE, Kind.GO_BACK) and in_doubt.exists():
+        raise Refused(_("This server's feedback seems to be erased or being restored. Try again in an hour."))
+
+
+def follow(server_refs: Collection[str]) -> None:
+    if not settings.ATTACHED:
+        return
+    server_ids = {ref: refs.parse(ref)[1] for ref in server_refs}
+    created = dict(sql.fetch(_CREATED, [list(server_ids.values())]))
+    known = CapabilitiesRow.objects.in_bulk(server_refs)
+    now = sql.bot_now()
+    to_note = []
+    for ref, server_id in server_ids.items():
+        last, created_at = known.get(ref), created.get(server_id)
+        if last and (created_at is None or created_at > last.created_at):
+            _follow_replacement(last, created_at)
+        elif (
+            last
+            and created_at == last.created_at
+            and not last.gone_since
+            and now - last.seen_at < _NOTE_EVERY
+        ):
+            continue
+        if created_at:
+            to_note.append(CapabilitiesRow(ref, created_at, now))
+    columns = ["created_at", "seen_at", "gone_since"]
+    CapabilitiesRow.objects.bulk_create(
+        to_note, update_conflicts=True, unique_fields=["server_ref"], update_fields=columns
+    )
+
+
+def _follow_replacement(last: CapabilitiesRow, created_at: datetime | None) -> None:
+    """`created_at` is that of the new row, if there is one."""
+    stored = CapabilitiesRow.objects.filter(pk=last.pk, created_at=last.created_at)
+    server = Server.objects.filter(pk=refs.parse(last.server_ref)[1]).first()
+    if server is None or refs.ref_of(server) != last.server_ref:
+        return
+    erased_by = created_at if created_at and not last.gone_since else last.seen_at
+    older = server_rows(server).filter(created_at__lt=erased_by)
+    noticed_at = last.gone_since or timezone.now()
+    if older.exists():
+        stored.delete()
+    elif created_at is None and timezone.now() - noticed_at < MISSING_FOR:
+        stored.filter(gone_since=None).update(gone_since=noticed_at)
+    else:
+        with transaction.atomic():
+            is_ours_to_do, _by_model = stored.delete()
+            if is_ours_to_do:
+                _erase_copies(server, noticed_at)
+
+
+def _erase_copies(server: Server, before: datetime) -> None:
+    server_ref, server_id = refs.ref_of(server), server.server_disc_id
+    changes = Change.objects.filter(server_ref=server_ref, created_at__lt=before)
+    changes.update(is_erased=True)
+    for words in (
+        SavedMove.objects.filter(batch__change__in=changes),
+        SavedFlag.objects.filter(batch__change__in=changes),
+        HeldRow.objects.filter(server_ref=server_ref, held_at__lt=before),
+        Pin.objects.filter(server_ref=server_ref, created_at__lt=before),
+        Alert.objects.filter(Q(created_at__lt=before) | Q(event=Event.PIN_ENDED), server_ref=server_ref),
+        Notice.objects.filter(~Q(rows=""), server_disc_id=server_id, at__lt=before),
+        Approval.objects.filter(server_ref=server_ref),
+        Dismissal.objects.filter(server_disc_id=server_id),
+        AlertedRow.objects.filter(rule__server_disc_id=server_id),
+        RuleDigest.objects.filter(rule__server_disc_id=server_id, rule__kind=RuleKind.APPROVAL),
+        History.objects.filter(server_ref=server_ref),
+    ):
+        words.delete()
+    History.objects.create(server_ref=server_ref, server_disc_id=server_id)
+    Notice.objects.bulk_create(
+        Notice(server_disc_id=server_id, lineage=one.lineage) for one in learners(server)
+    )
+    record_event(server_id, Kind.SERVER, Author.worker(), line("nuked"), server_ref=server_ref)
+
 
 logger = logging.getLogger(__name__)
 
 # Everyone is absent for a while when the bot is restored from a backup.
 GRACE = timedelta(days=1)
-UNSENT_ALERTS_KEPT_FOR = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -74,48 +177,19 @@ ERASABLE = [
 ]
 
 
-def sweep() -> None:
-    """Erases what has expired, and what refers to anyone whom the bot has lacked for a day.
-
-    What needs only our own database comes first, so that it is done even while the bot's is down.
-    """
-    services_attachment.note_if_attached()
-    _erase_expired()
-    changes_settling.settle()
-    if not services_attachment.is_without_its_bot():
-        _note_absences()
-        _erase_long_absent()
-
-
 def erase_now(ref: str) -> None:
     """Erases everything that refers to this member, persona or server, without the day of grace."""
     # History cannot be worked out from notices that are gone.
     waiting = Notice.objects.filter(Q(subject=ref) | Q(batch__moves__subject=ref))
     server_ids = set(waiting.values_list("server_disc_id", flat=True))
     for server in Server.objects.filter(server_disc_id__in=server_ids):
-        history_recording.catch_up(server)
+        recording.catch_up(server)
     for table in ERASABLE:
         for column in table.ref_columns:
-            _erase(table.rows().filter(**{column: ref}))
+            erase_in_pieces(table.rows().filter(**{column: ref}))
 
 
-def _erase_expired() -> None:
-    now = timezone.now()
-    undo_ended = now - timedelta(days=settings.UNDO_DAYS)
-    expired = Q(batch__change__created_at__lt=undo_ended, batch__pending=False)
-    # An import must still know which keys were reworded, and that takes no words.
-    SavedMove.objects.filter(expired, old_key__isnull=False).exclude(rows="").update(**ONLY_KEYS)
-    _erase(SavedMove.objects.filter(expired, old_key=None))
-    _erase(SavedFlag.objects.filter(expired))
-    _erase(Session.objects.filter(expire_date__lt=now))
-    _erase(DiscordSignIn.objects.filter(expires_at__lte=now))
-    _erase(DiscordAnswer.objects.filter(asked_at__lt=now - queries_discord_cache.KEPT_FOR))
-    _erase(GestureReceipt.objects.filter(created_at__lt=now - gestures_receipts.LIFETIME))
-    _erase(Alert.objects.filter(created_at__lt=now - UNSENT_ALERTS_KEPT_FOR))
-    Upload.erase_expired()
-
-
-def _note_absences() -> None:
+def note_absences() -> None:
     """Records since when the bot has lacked someone whom we refer to, and forgets those who are back."""
     referred_to: set[str] = set()
     for table in ERASABLE:
@@ -131,17 +205,17 @@ def _note_absences() -> None:
     Absence.objects.bulk_create(new_absences, ignore_conflicts=True)
 
 
-def _erase_long_absent() -> None:
+def erase_long_absent() -> None:
     long_absent = Absence.objects.filter(since__lte=timezone.now() - GRACE)
     if not long_absent.exists():
         return
     for table in ERASABLE:
         for column in table.ref_columns:
-            _erase(table.rows().filter(**{f"{column}__in": long_absent.values("ref")}))
+            erase_in_pieces(table.rows().filter(**{f"{column}__in": long_absent.values("ref")}))
     long_absent.delete()
 
 
-def _erase(rows: QuerySet[Any]) -> None:
+def erase_in_pieces(rows: QuerySet[Any]) -> None:
     # In pieces, so that SQLite's one writer is never held for long.
     for ids in chunks(list(rows.values_list("pk", flat=True))):
         rows.model._default_manager.filter(pk__in=ids).delete()

@@ -2,22 +2,42 @@
 
 from collections.abc import Iterable, Sequence
 
+from django.conf import settings
 from django.utils import translation
 
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.models import PersonaConfig
-from conditioning_admin.bot.models_bot import Persona, Server
+from conditioning_admin.bot.models import Persona, PersonaConfig, Server
 from conditioning_admin.bot.settings import LACKS_GRANT, Capability, lacks_grant
+from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.errors import Refused
-from conditioning_admin.ledger.changes_log import Written, new_change
 from conditioning_admin.ledger.flags import Flag, lineages_of, notify_bot
+from conditioning_admin.ledger.log import Written, new_change, record_event
 from conditioning_admin.ledger.log_lines import OFF, ON, line
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.writing import Journal
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.levels import Level
+from conditioning_admin.permissions.models import Level
 from conditioning_admin.prompt.bot_rules import REWARD
 from conditioning_admin.prompt.slots import Learner
+
+# Discord will not reach these ids until the 2080s, so they are nobody's.
+DEMO_SERVER_ID = "9000000000000000000"
+
+
+def is_demo(server_disc_id: str) -> bool:
+    return server_disc_id == DEMO_SERVER_ID and not settings.ATTACHED
+
+
+def rename(server_disc_id: str, display_name: str, author: Author) -> ServerProfile:
+    """An empty name goes back to Discord's, or to the id."""
+    author.require(Level.MANAGER, server_disc_id)
+    profile, _is_new = ServerProfile.objects.get_or_create(server_disc_id=server_disc_id)
+    if profile.display_name != display_name:
+        old_name = profile.name
+        profile.display_name = display_name
+        profile.save(update_fields=["display_name"])
+        record_event(server_disc_id, Kind.SERVER, author, line("renamed_server"), old_name, profile.name)
+    return profile
 
 
 def set_switch(

@@ -10,19 +10,130 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_POST, require_safe
 
-from conditioning_admin.accounts import services_api_keys
+from conditioning_admin.accounts import sharing
+from conditioning_admin.bot import settings as bot_settings
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import learners
-from conditioning_admin.pages.forms import TextField, validate_server_id
-from conditioning_admin.pages.responses import go_back, page_with_form, public_url
-from conditioning_admin.pages.views_shown_once import page_with_secret, redirect_with_secret
+from conditioning_admin.discord.models import ServerProfile
+from conditioning_admin.errors import Refused
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.pages.confirming import as_sentence
+from conditioning_admin.pages.forms import RenameForm, TextField, cleaned, validate_server_id
+from conditioning_admin.pages.responses import (
+    go_back,
+    page_with_form,
+    page_with_secret,
+    posted_kind,
+    public_url,
+    redirect_with_secret,
+    wanted_state,
+)
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
+from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.slots import Learner
 from conditioning_admin.prompt.text import collapse
-from conditioning_admin.servers import setup
+from conditioning_admin.servers import services, setup
+
+
+@require_safe
+def general_settings(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id)
+    context = {
+        "profile": ServerProfile.of(server_id),
+        "has_personas": bool(learners(server)),
+        "kinds": KINDS,
+    }
+    return render(request, "servers/settings.html", context)
+
+
+@require_POST
+def rename(request: Request, server_id: str) -> HttpResponse:
+    access.server(request, server_id, Need.MANAGE)
+    name = cleaned(RenameForm(request.POST))["display_name"]
+    profile = services.rename(server_id, name, Author.of(request.user))
+    return go_back(request, _("This server is now called %s.") % profile.name)
+
+
+@require_POST
+def set_switch(request: Request, server_id: str, persona_id: int) -> HttpResponse:
+    lineage = access.persona(request, server_id, persona_id, Need.WRITE)
+    assert lineage.learner
+    return _switch(request, lineage.server, [lineage.learner])
+
+
+@require_POST
+def set_all_switches(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.WRITE)
+    return _switch(request, server, learners(server))
+
+
+@require_safe
+def capabilities(request: Request, server_id: str) -> HttpResponse:
+    found = bot_settings.capabilities(access.server(request, server_id))
+    leading, tools, context_flags, unknown = [], [], [], []
+    for capability in found.values():
+        if capability.key in (bot_settings.INTERACTIONS, bot_settings.MASTER):
+            leading.append(capability)
+        elif capability.is_context:
+            context_flags.append(capability)
+        elif capability.is_known:
+            tools.append(capability)
+        else:
+            unknown.append(capability)
+    sections = [
+        (_("Conditioning and the master switch"), leading),
+        (_("Tools"), tools),
+        (_("Context"), context_flags),
+        (_("Other flags that this bot has"), unknown),
+    ]
+    lacking_grant, changeable = set(), set()
+    if request.place.can_write:
+        for capability in found.values():
+            if bot_settings.lacks_grant(capability):
+                lacking_grant.add(capability.key)
+            elif capability.is_known or request.place.is_operator:
+                changeable.add(capability.key)
+    context = {
+        "sections": sections,
+        "tools_are_off": bot_settings.MASTER in found and not found[bot_settings.MASTER].enabled,
+        "changeable": changeable,
+        "lacking_grant": lacking_grant,
+        "lacking_grant_note": bot_settings.LACKS_GRANT,
+    }
+    return render(request, "capabilities/capabilities.html", context)
+
+
+@require_POST
+def set_capability(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.WRITE)
+    capability = bot_settings.capabilities(server).get(request.POST.get("capability", ""))
+    if capability is None:
+        raise Http404
+    if not capability.is_known:
+        access.require_operator(request)
+    if bot_settings.lacks_grant(capability):
+        raise Refused(str(bot_settings.LACKS_GRANT))
+    change = services.set_capability(server, capability, wanted_state(request), Author.of(request.user))
+    return _report(request, change)
+
+
+def _switch(request: Request, server: Server, chosen: list[Learner]) -> HttpResponse:
+    kind = posted_kind(request)
+    change = services.set_switch(server, chosen, kind, wanted_state(request), Author.of(request.user))
+    return _report(request, change)
+
+
+def _report(request: Request, change: Change | None) -> HttpResponse:
+    if change is None:
+        return go_back(request, _("It was set that way already."))
+    message = as_sentence(change.text)
+    if settings.ATTACHED:
+        message += " " + _("The bot can take 10 minutes to notice.")
+    return go_back(request, message, change)
 
 
 class NameField(TextField):
@@ -82,7 +193,7 @@ def connect(request: Request, server_id: str) -> HttpResponse:
         return page_with_secret(
             request, lambda secret: _connect_page(request, learners(server), secret=secret)
         )
-    _key, secret = services_api_keys.make_key(server_id, "", True, Author.of(request.user))
+    _key, secret = sharing.make_key(server_id, "", True, Author.of(request.user))
     return redirect_with_secret(request, secret)
 
 

@@ -6,19 +6,55 @@ from collections.abc import Iterator
 from functools import cache
 from typing import IO
 
+from django.conf import settings
+
+from conditioning_admin.bot import sql
 from conditioning_admin.bot.filters import GroupFilter
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.models import BotUser, Server
 from conditioning_admin.bot.personas import Lineage, learners
-from conditioning_admin.bot.queries_nicknames import privacy_of
-from conditioning_admin.bot.queries_slots import slots_of
-from conditioning_admin.bot.rows import CHUNK, read_rows, server_rows
-from conditioning_admin.bot.slots import Rows
+from conditioning_admin.bot.refs import ref_of
+from conditioning_admin.bot.rows import CHUNK, Rows, privacy_of, read_rows, server_rows
+from conditioning_admin.bot.slots import slots_of
+from conditioning_admin.installation.secrets import digest
 from conditioning_admin.prompt.pinning import is_pinned, real_time
-from conditioning_admin.prompt.rows import Row
-from conditioning_admin.transfer import queries_origins
+from conditioning_admin.prompt.rows import LOCAL_PREFIX, Row
 from conditioning_admin.transfer.formats.csv_file import write_csv
 from conditioning_admin.transfer.formats.entries import Entry, PersonaEntry
 from conditioning_admin.transfer.formats.json_file import write_json
+
+_LENGTH = 12
+
+
+def mark(*parts: object) -> str:
+    return digest(*parts)[:_LENGTH]
+
+
+def of_local_members() -> dict[str, str]:
+    """By member id, the marks of this dashboard's accounts. Every installation has a `local:1`."""
+    if settings.ATTACHED:
+        return {}
+    marks = {}
+    for user in BotUser.objects.filter(user_disc_id__startswith=LOCAL_PREFIX):
+        if is_local(user.user_disc_id):
+            marks[user.user_disc_id] = mark(ref_of(user))
+    return marks
+
+
+def is_local(member_id: str) -> bool:
+    """False for a member who came from another installation, whose id ends in `@` and their mark."""
+    return member_id.startswith(LOCAL_PREFIX) and "@" not in member_id
+
+
+def bot_database_mark() -> str:
+    """Names the attached bot's database. Unlike its rows, this outlasts a reset or a deleted server."""
+    [(cluster, name)] = sql.fetch("SELECT system_identifier, current_database() FROM pg_control_system()", [])
+    return f"{cluster}/{name}"
+
+
+def is_unknown_to_the_bot(action: str) -> bool:
+    """As far as we know: a newer bot may have more gestures."""
+    return settings.ATTACHED and action not in settings.RULES.actions
+
 
 FORMATS = ("json", "csv")
 
@@ -64,16 +100,16 @@ def _personas(lineages: list[Lineage]) -> Iterator[PersonaEntry]:
 def _entries(server: Server, lineages: list[Lineage], group_filter: GroupFilter) -> Iterator[Entry]:
     """A lineage that personas share comes once, under the first of them."""
     privacy = privacy_of(server)
-    member_origins = queries_origins.of_local_members()
-    bot_database = cache(queries_origins.bot_database)
+    member_origins = of_local_members()
+    bot_database = cache(bot_database_mark)
     first_readers: dict[int, Lineage] = {}
     for lineage in lineages:
         first_readers.setdefault(lineage.number, lineage)
     for lineage in first_readers.values():
         for row in _matching_rows(lineage, group_filter):
             origin = member_origins.get(row.member_id or "")
-            if queries_origins.is_unknown_to_the_bot(row.action):
-                origin = queries_origins.mark(bot_database(), server.server_disc_id, row.action)
+            if is_unknown_to_the_bot(row.action):
+                origin = mark(bot_database(), server.server_disc_id, row.action)
             entry = _entry(lineage, row)._replace(origin=origin)
             if row.member_id is None:
                 yield entry._replace(actor_persona=row.actor_name)

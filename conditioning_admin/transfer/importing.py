@@ -1,43 +1,137 @@
 """Works out what importing a file would do, and writes nothing."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain
 
 from django.conf import settings
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from django.utils.translation import ngettext, ngettext_lazy
 
-from conditioning_admin.bot.models_bot import Server
-from conditioning_admin.bot.queries_clock import bot_now
-from conditioning_admin.bot.queries_slots import with_names
-from conditioning_admin.bot.queries_times import with_a_pinned_row
-from conditioning_admin.bot.rows import read_rows, server_rows
-from conditioning_admin.discord.names import Directory
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.models import Server
+from conditioning_admin.bot.rows import (
+    chunks,
+    read_bare_rows,
+    read_rows,
+    rows_by_key,
+    server_rows,
+    with_a_pinned_row,
+)
+from conditioning_admin.bot.sql import bot_now
+from conditioning_admin.discord.names import Directory, with_names
 from conditioning_admin.errors import Invalid
-from conditioning_admin.ledger import log_lines
-from conditioning_admin.ledger.changes_plans import IfChanged, Plan
+from conditioning_admin.ledger import log_lines, side_tables
+from conditioning_admin.ledger import queries as ledger_queries
+from conditioning_admin.ledger.book import IfChanged, Plan
 from conditioning_admin.ledger.diffs import PersonaDiff, as_saved
 from conditioning_admin.ledger.models import Kind
-from conditioning_admin.ledger.moves import added_up
+from conditioning_admin.ledger.moves import TABLE, Edit, Move, added_up, times_of
 from conditioning_admin.ledger.pins import pinned_keys
+from conditioning_admin.ledger.queries import by_stored_key, key_of, moves_on, rewordings_among
 from conditioning_admin.prompt import pinning
-from conditioning_admin.prompt.block import build_block
-from conditioning_admin.prompt.diff import diff_blocks
+from conditioning_admin.prompt.block import build_block, diff_blocks
 from conditioning_admin.prompt.rows import Row, RowKey, group_rows
 from conditioning_admin.prompt.slots import Slots
-from conditioning_admin.prompt.wording import gettext_noop
-from conditioning_admin.transfer import importing_foreign
+from conditioning_admin.prompt.text import gettext_noop
+from conditioning_admin.transfer import matching
 from conditioning_admin.transfer.formats.contents import Contents
-from conditioning_admin.transfer.formats.entries import Entry, Options
-from conditioning_admin.transfer.formats.formats_problems import BadValue, Message, Problem
+from conditioning_admin.transfer.formats.entries import BadValue, Entry, Message, Options, Problem
 from conditioning_admin.transfer.formats.reading import read_file
-from conditioning_admin.transfer.importing_choices import Choices
-from conditioning_admin.transfer.importing_newcomers import Newcomers
-from conditioning_admin.transfer.importing_sources import Sources
-from conditioning_admin.transfer.matching import MatchedActor, Matcher, UnknownActor, UnknownPersona
+from conditioning_admin.transfer.matching import (
+    Choices,
+    MatchedActor,
+    Matcher,
+    Newcomers,
+    UnknownActor,
+    UnknownPersona,
+)
+
+_NOTES = {
+    "present": ngettext_lazy(
+        "%(count)s row exists already, and is skipped.",
+        "%(count)s rows exist already, and are skipped.",
+        "rows",
+    ),
+    "held": ngettext_lazy(
+        "%(count)s row waits in Held, and is skipped.",
+        "%(count)s rows wait in Held, and are skipped.",
+        "rows",
+    ),
+    "reworded": ngettext_lazy(
+        "%(count)s row has been reworded or merged here, so its count may be under another wording. "
+        "Only what was pruned of it is imported.",
+        "%(count)s rows have been reworded or merged here, so their counts may be under other wordings. "
+        "Only what was pruned of them is imported.",
+        "rows",
+    ),
+}
+
+
+def _reworded_with_a_count(server: Server) -> set[str]:
+    """The keys whose count may be under another wording. If none of those has any left, it cannot be."""
+    moves = moves_on(server).filter(old_key__isnull=False)
+    rewordings = rewordings_among(moves)
+    keys = set(chain(*rewordings))
+    with_a_count = {key for _change_id, key in ledger_queries.bins(server, keys)}
+    with_a_count.update(side_tables.read(refs.ref_of(server), keys))
+    for subject in set(moves.values_list("subject", flat=True)):
+        rows = read_bare_rows(server_rows(server).filter(refs.actor_of(subject).rows))
+        with_a_count.update(keys.intersection(key_of(row, subject) for row in rows))
+    return ledger_queries.related(with_a_count, rewordings)
+
+
+class Sources:
+    def __init__(self, server: Server, rows: dict[RowKey, Row]) -> None:
+        """Takes out of `rows` what is not to be imported, and lowers the counts that cannot be in full."""
+        self._bins: dict[RowKey, tuple[tuple[int, int], ...]] = defaultdict(tuple)
+        """Each bin's change and count."""
+        self._cut_short: Counter[str] = Counter()
+        reworded = _reworded_with_a_count(server)
+        for keys in chunks(list(rows)):
+            for key in rows_by_key(server, keys):
+                del rows[key]
+                self._cut_short["present"] += 1
+            by_key = by_stored_key([rows[key] for key in keys if key in rows])
+            for name in side_tables.read(refs.ref_of(server), by_key):
+                del rows[by_key.pop(name).key]
+                self._cut_short["held"] += 1
+            for (change_id, name), times in ledger_queries.bins(server, by_key).items():
+                self._bins[by_key[name].key] += ((change_id, times),)
+            for name in reworded & by_key.keys():
+                self._only_refill(rows, by_key[name])
+
+    def _only_refill(self, rows: dict[RowKey, Row], row: Row) -> None:
+        in_bins = sum(times for _change_id, times in self._bins[row.key])
+        if in_bins < row.times:
+            self._cut_short["reworded"] += 1
+            rows[row.key] = row._replace(times=in_bins)
+        if not in_bins:
+            del rows[row.key]
+
+    def moves_for(self, row: Row) -> list[Move]:
+        """Draws on the bins, the newest first, and creates only the shortfall."""
+        moves = []
+        so_far = None
+        for change_id, in_bin in sorted(self._bins.pop(row.key, ()), reverse=True):
+            if times := min(in_bin, row.times - times_of(so_far)):
+                total = times_of(so_far) + times
+                given = Edit(so_far, row if total == row.times else row._replace(times=total))
+                moves.append(Move(change_id, TABLE, times, given=given))
+                so_far = given.after
+        if times_of(so_far) < row.times:
+            moves.append(Move.of(so_far, row))
+        return moves
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            _NOTES[why] % {"rows": rows, "count": intcomma(rows)} for why, rows in self._cut_short.items()
+        ]
+
 
 _BEFORE_ANY_PIN = datetime(4000, 1, 1, tzinfo=UTC)
 
@@ -86,8 +180,8 @@ def plan_import(server: Server, data: bytes, choices: Choices) -> Import:
     if contents.unclear_encoding:
         raise contents.unclear_encoding
     has_rows = bool(contents.entries)
-    importing_foreign.tell_local_members_apart(contents)
-    importing_foreign.refuse_unknown_gestures(contents)
+    matching.tell_local_members_apart(contents)
+    matching.refuse_unknown_gestures(contents)
 
     collector = _Collector(server, contents, choices)
     collector.collect()

@@ -1,29 +1,242 @@
 """Finds the personas and members that a file names, and lists those that an import would have to create."""
 
 import zlib
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
 from django.conf import settings
+from django.db import transaction
 
-from conditioning_admin.bot.models_bot import Persona, Server
+from conditioning_admin.bot.models import BotUser, Persona, SentName, Server
 from conditioning_admin.bot.personas import learners, match_name
-from conditioning_admin.bot.queries_nicknames import named_users
-from conditioning_admin.bot.rows import chunks, server_rows
-from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, LOCAL_PREFIX
+from conditioning_admin.bot.rows import chunks, named_users, server_rows, stored_name
+from conditioning_admin.ledger.book import Plan
+from conditioning_admin.ledger.log import require_writable
+from conditioning_admin.ledger.moves import Move
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.permissions.models import Level
+from conditioning_admin.prompt.bot_rules import KINDS
+from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, LOCAL_PREFIX, UNDATED
 from conditioning_admin.prompt.slots import Learner
-from conditioning_admin.prompt.text import trim
-from conditioning_admin.prompt.wording import gettext_noop
-from conditioning_admin.servers.services_bot_members import stored_id
-from conditioning_admin.servers.setup import lineages_in_use, unused_lineage
+from conditioning_admin.prompt.text import gettext_noop, is_storable, trim
+from conditioning_admin.servers.services import set_switch
+from conditioning_admin.servers.setup import (
+    ensure_persona,
+    ensure_server,
+    lineages_in_use,
+    stored_id,
+    unused_lineage,
+)
+from conditioning_admin.transfer import exporting
 from conditioning_admin.transfer.formats.contents import Contents
-from conditioning_admin.transfer.formats.entries import MAX_NAME_LENGTH, Entry, PersonaEntry
-from conditioning_admin.transfer.formats.formats_numbers import looks_rounded, rounded_id
-from conditioning_admin.transfer.formats.formats_problems import BadValue
-from conditioning_admin.transfer.importing_choices import CreateFor
-from conditioning_admin.transfer.importing_newcomers import Newcomers
+from conditioning_admin.transfer.formats.entries import (
+    MAX_NAME_LENGTH,
+    BadValue,
+    Entry,
+    Message,
+    PersonaEntry,
+    Problem,
+)
+from conditioning_admin.transfer.formats.fields import looks_rounded, rounded_id
+
+
+class CreateFor(Enum):
+    """Which rows may create a member or persona that is missing."""
+
+    NO_ROWS = auto()
+    EXPORTED_ROWS = auto()
+    ALL_ROWS = auto()
+
+    def covers(self, entry: Entry | PersonaEntry) -> bool:
+        if settings.ATTACHED or self is CreateFor.NO_ROWS:
+            return False
+        return self is CreateFor.ALL_ROWS or entry.lineage is not None
+
+
+@dataclass(frozen=True)
+class Choices:
+    into: Learner | None = None
+    """The persona that takes every row, whichever the file names."""
+    date_order: str | None = None
+    skip_unknown_actors: bool = False
+    encoding: str | None = None
+    create_for: CreateFor = CreateFor.NO_ROWS
+
+
+_UNSAVED_SERVER = -1
+
+
+@dataclass
+class Newcomers:
+    personas: list[Learner] = field(default_factory=list)
+    listed: set[int] = field(default_factory=set)
+    """The ids of the personas that the file lists, who are wanted even if they have no rows."""
+    members: dict[str, int] = field(default_factory=dict)
+    """Each new member's id as it will be stored, and the negative user id that the plan has for it."""
+    names: dict[str, str] = field(default_factory=dict)
+    """By member id, the file's names for members, new or not, who have none on this server."""
+
+    def __bool__(self) -> bool:
+        return bool(self.personas or self.members or self.names)
+
+    def in_rows_of(self, plan: Plan) -> "Newcomers":
+        """Leaves out those whose every row is skipped."""
+        if not self:
+            return self
+        lineages = plan.lineages
+        persona_ids = {move.row.persona_id for move in plan.moves} | self.listed
+        member_ids = {move.row.member_id for move in plan.moves}
+        needed = Newcomers()
+        for persona in self.personas:
+            if persona.lineage in lineages or persona.id in persona_ids:
+                needed.personas.append(persona)
+        for member_id, user_id in self.members.items():
+            if member_id in member_ids:
+                needed.members[member_id] = user_id
+        for member_id, name in self.names.items():
+            if member_id in member_ids:
+                needed.names[member_id] = name
+        return needed
+
+
+@dataclass(frozen=True)
+class _AdmittedPlan(Plan):
+    """The plan that was confirmed but for its newcomers' ids, so it has that plan's fingerprint."""
+
+    confirmed_fingerprint: str = ""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return self.confirmed_fingerprint
+
+
+def unsaved_server(server_id: str) -> Server:
+    """An empty server to plan against, which `admit` creates."""
+    return Server(server_id=_UNSAVED_SERVER, server_disc_id=server_id)
+
+
+def admit(newcomers: Newcomers, plan: Plan, author: Author) -> Plan:
+    """Creates the newcomers, and returns the plan to apply. Call this only once the plan is confirmed."""
+    server = plan.server
+    author.require(Level.OPERATOR, server.server_disc_id)
+    if not newcomers and server.pk != _UNSAVED_SERVER:
+        return plan
+    assert not settings.ATTACHED, "Only the bot creates its own members and personas."
+    require_writable()
+    with transaction.atomic():
+        if server.pk == _UNSAVED_SERVER:
+            ensure_server(server.server_disc_id, None, author)
+            server = Server.objects.get(server_disc_id=server.server_disc_id)
+        persona_ids: dict[int | None, int] = {}
+        for persona in newcomers.personas:
+            created, _is_new = ensure_persona(server, persona.name, persona.lineage, author)
+            persona_ids[persona.id] = created.id
+        user_ids = _create_members(server, newcomers)
+    for kind in KINDS:
+        for persona in newcomers.personas:
+            if not persona.is_on(kind):
+                set_switch(server, [replace(persona, id=persona_ids[persona.id])], kind, False, author)
+
+    moves = []
+    for move in plan.moves:
+        row = move.row
+        if row.member_id in newcomers.members:
+            move = Move.of(None, row._replace(user_id=user_ids[row.member_id]))
+        elif row.persona_id in persona_ids:
+            move = Move.of(None, row._replace(persona_id=persona_ids[row.persona_id]))
+        moves.append(move)
+    return _AdmittedPlan(
+        server, plan.kind, plan.summary, moves, plan.if_changed, confirmed_fingerprint=plan.fingerprint
+    )
+
+
+def _create_members(server: Server, newcomers: Newcomers) -> dict[str, int]:
+    """Returns their user ids. Names are saved for this server alone, since members are shared."""
+    users = [BotUser(user_disc_id=member_id) for member_id in newcomers.members]
+    BotUser.objects.bulk_create(users, ignore_conflicts=True)
+    user_ids: dict[str, int] = {}
+    for member_ids in chunks(newcomers.members.keys() | newcomers.names.keys()):
+        user_ids.update(BotUser.objects.filter(user_disc_id__in=member_ids).values_list("user_disc_id", "pk"))
+    names = []
+    for member_id, name in newcomers.names.items():
+        if member_id in user_ids:
+            names.append(SentName(server=server, user_id=user_ids[member_id], name=name))
+    SentName.objects.bulk_create(names, ignore_conflicts=True)
+    return user_ids
+
+
+def tell_local_members_apart(contents: Contents) -> None:
+    """Gives another installation's `local:1` the id `local:1@MARK`, and gives ours back their own ids."""
+    our_marks = exporting.of_local_members()
+    own_ids = {f"{member_id}@{mark}": member_id for member_id, mark in our_marks.items()}
+    recognised = _recognised_without_marks(contents, our_marks.keys())
+    for number, entry in contents.entries.items():
+        member_id = entry.actor_id or ""
+        if exporting.is_local(member_id):
+            if entry.origin:
+                member_id += f"@{entry.origin}"
+            elif contents.server_ids and member_id not in recognised:
+                member_id += f"@{exporting.mark(sorted(contents.server_ids), entry.actor_name)}"
+        if member_id.startswith(LOCAL_PREFIX):
+            contents.entries[number] = entry._replace(actor_id=own_ids.get(member_id, member_id))
+
+
+def _recognised_without_marks(contents: Contents, our_ids: Container[str]) -> set[str]:
+    """Releases 1.0.0 and 1.1.0 wrote no marks. These are our members who fit such a file."""
+    given = defaultdict(list)
+    for entry in contents.entries.values():
+        if entry.actor_id and entry.actor_id in our_ids and not entry.origin:
+            given[entry.actor_id].append(entry)
+    if not given:
+        return set()
+    recognised = set()
+    for source in _sources_here(contents):
+        for user in BotUser.objects.filter(user_disc_id__in=given).annotate(name=stored_name(source.pk)):
+            stored_times = set(server_rows(source).filter(user=user).values_list("created_at", flat=True))
+            here_since = max(user.created_at or UNDATED, source.created_at or UNDATED)
+            for entry in given[user.user_disc_id]:
+                was_here_then = entry.updated_at is not None and entry.updated_at >= here_since
+                if entry.created_at in stored_times or (
+                    was_here_then and entry.actor_name in (None, user.name)
+                ):
+                    recognised.add(user.user_disc_id)
+    return recognised
+
+
+def refuse_unknown_gestures(contents: Contents) -> None:
+    """One such row makes the bot's own panel fail, unless it is the bot's own."""
+    unknown = {}
+    for number, entry in contents.entries.items():
+        if exporting.is_unknown_to_the_bot(entry.action):
+            unknown[number] = entry
+    if not unknown:
+        return
+    database = exporting.bot_database_mark()
+    # Older files have no marks, so there only the bot's own rows can vouch for a gesture.
+    in_use: set[str] = set()
+    for source in _sources_here(contents):
+        in_use.update(server_rows(source).values_list("action_key", flat=True).distinct())
+    for number, entry in unknown.items():
+        own_marks = [exporting.mark(database, server_id, entry.action) for server_id in contents.server_ids]
+        if entry.origin not in own_marks and entry.action not in in_use:
+            template = gettext_noop(
+                "The bot does not know the gesture “%(value)s”, which would break its /conditioning panel. "
+                "Remove the row, or use one of: %(known)s."
+            )
+            message = Message(template, {"value": entry.action, "known": list(settings.RULES.actions)})
+            contents.problems.append(Problem(number, "action", message))
+
+
+def _sources_here(contents: Contents) -> list[Server]:
+    sources: list[Server] = []
+    for server_ids in chunks(filter(is_storable, contents.server_ids)):
+        sources += Server.objects.filter(server_disc_id__in=server_ids)
+    return sources
+
 
 MOST_NEW_PERSONAS = 200
 

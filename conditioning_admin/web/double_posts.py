@@ -19,7 +19,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from conditioning_admin.permissions.models_accounts import KeptAnswer
+from conditioning_admin.web.models import KeptAnswer
 
 _ROUTES = {"sign_in_link", "invitation", "invite", "api_keys", "instance_keys", "connect"}
 _KEPT_FOR = timedelta(seconds=5)

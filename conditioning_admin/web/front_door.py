@@ -1,14 +1,11 @@
 """What every request meets first: who it is from, whether it may enter, and its line in the log."""
 
-import ipaddress
 import logging
-import re
 import time
 from collections.abc import Callable
 from enum import Enum, auto
 from urllib.parse import urlsplit
 
-from django.conf import settings
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse
 from django.utils.encoding import escape_uri_path
@@ -16,7 +13,8 @@ from django.utils.translation import gettext as _
 
 from conditioning_admin.api.errors import ApiError
 from conditioning_admin.api.limits import MAX_BODY_BYTES
-from conditioning_admin.pages import views_problems
+from conditioning_admin.pages import responses
+from conditioning_admin.pages.responses import client_address
 from conditioning_admin.transfer.formats.entries import MAX_BYTES, MAX_MEGABYTES
 
 logger = logging.getLogger("conditioning_admin.requests")
@@ -24,7 +22,6 @@ logger = logging.getLogger("conditioning_admin.requests")
 BODY_PROBLEM = "conditioning_admin.body_problem"
 """The key of `request.META` under which `serve` says why it could not receive a body."""
 _FORM_ALLOWANCE = 1024 * 1024
-_ADDRESS_AND_PORT = re.compile(r"\[(?P<v6>.+)\](?::\d+)?|(?P<v4>[\d.]+):\d+")
 
 
 class BodyProblem(Enum):
@@ -36,33 +33,6 @@ def body_limit(path: str) -> int:
     if _is_api(path):
         return MAX_BODY_BYTES
     return MAX_BYTES + _FORM_ALLOWANCE
-
-
-def client_address(request: HttpRequest) -> str | None:
-    """The client's IP address, as the outermost of the PROXY_COUNT proxies saw it.
-
-    Each proxy appends the address that it saw to X-Forwarded-For. Anything before those could be forged.
-    """
-    peer = request.META.get("REMOTE_ADDR", "")
-    hops = [*request.headers.get("X-Forwarded-For", "").split(","), peer]
-    first_trusted = max(0, len(hops) - 1 - settings.PROXY_COUNT)
-    return _address_in(hops[first_trusted].strip()) or _address_in(peer)
-
-
-def _address_in(hop: str) -> str | None:
-    """The IP address in one entry of X-Forwarded-For, without the port that some proxies add."""
-    if found := _ADDRESS_AND_PORT.fullmatch(hop):
-        hop = found["v6"] or found["v4"]
-    try:
-        address = ipaddress.ip_address(hop)
-    except ValueError:
-        return None
-    if isinstance(address, ipaddress.IPv4Address):
-        return str(address)
-    if address.ipv4_mapped:
-        return str(address.ipv4_mapped)
-    # One IPv6 customer has a whole /64 to choose from.
-    return str(ipaddress.IPv6Network((int(address), 64), strict=False).network_address)
 
 
 class FrontDoorMiddleware:
@@ -95,12 +65,12 @@ class FrontDoorMiddleware:
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     if request.META.get("HTTP_ORIGIN") != "null":
-        return views_problems.csrf_failure(request, reason)
+        return responses.csrf_failure(request, reason)
     explanation = _(
         "Nothing was changed, because your browser did not say which site the form came from. If a proxy "
         "adds Referrer-Policy: no-referrer, the operator should change it to same-origin."
     )
-    return views_problems.problem(request, 403, _("That form could not be checked"), explanation)
+    return responses.problem(request, 403, _("That form could not be checked"), explanation)
 
 
 def _drop_unreadable_urls(request: HttpRequest) -> None:
@@ -141,7 +111,7 @@ def _refuse_host(request: HttpRequest) -> HttpResponse | None:
         ) % {"host": host}
         if _is_api(request.path):
             return ApiError(400, "wrong_host", "Host", explanation).response
-        return views_problems.problem(request, 400, _("This address is not set up"), explanation)
+        return responses.problem(request, 400, _("This address is not set up"), explanation)
     return None
 
 
@@ -151,10 +121,10 @@ def _refuse_body(request: HttpRequest) -> HttpResponse | None:
         explanation = _("Nothing was changed. Check your connection and try again.")
         if _is_api(request.path):
             return ApiError(408, "timed_out", "body", explanation).response
-        return views_problems.problem(request, 408, _("The upload stopped part-way"), explanation)
+        return responses.problem(request, 408, _("The upload stopped part-way"), explanation)
     if body_problem is BodyProblem.NO_ROOM:
         explanation = _("Nothing was changed. Other uploads have taken the space, or the disk is full.")
-        return views_problems.problem(request, 503, _("There is no room for that upload now"), explanation)
+        return responses.problem(request, 503, _("There is no room for that upload now"), explanation)
 
     # The API checks its own far lower limit, and answers in JSON.
     if _is_api(request.path):
@@ -163,7 +133,7 @@ def _refuse_body(request: HttpRequest) -> HttpResponse | None:
     length = str(request.META.get("CONTENT_LENGTH", ""))
     if length.isdecimal() and int(length[:20]) > body_limit(request.path):
         explanation = _("The file is larger than %(megabytes)d MB.") % {"megabytes": MAX_MEGABYTES}
-        return views_problems.problem(request, 413, _("That is too large"), explanation)
+        return responses.problem(request, 413, _("That is too large"), explanation)
     return None
 
 

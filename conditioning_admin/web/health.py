@@ -7,7 +7,7 @@ from django.db.models import Model
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
 
-from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.bot.models import ConditioningRow
 from conditioning_admin.errors import first_line
 from conditioning_admin.installation import disk
 from conditioning_admin.installation.models import WorkerLease

@@ -7,6 +7,7 @@ from typing import Any, cast
 from django.contrib import auth, messages
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
+from django.contrib.messages.storage import cookie, fallback, session
 from django.http import HttpRequest, HttpResponse
 from django.utils.cache import patch_vary_headers
 from django.utils.translation import gettext as _
@@ -20,10 +21,18 @@ from conditioning_admin.errors import (
     SignInAgain,
     first_line,
 )
-from conditioning_admin.ledger.changes_plans import PartlyDone
-from conditioning_admin.pages.responses import go_back
-from conditioning_admin.pages.views_problems import problem, with_unknown_outcome
+from conditioning_admin.ledger.book import PartlyDone
+from conditioning_admin.pages.responses import go_back, problem, with_unknown_outcome
 from conditioning_admin.permissions.access import Request
+
+
+class _MessageCookie(cookie.CookieStorage):
+    cookie_name = "conditioning_admin_messages"
+
+
+class MessageStorage(fallback.FallbackStorage):
+    storage_classes = (_MessageCookie, session.SessionStorage)
+
 
 logger = logging.getLogger(__name__)
 

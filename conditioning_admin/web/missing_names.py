@@ -11,7 +11,7 @@ from django.utils.http import url_has_allowed_host_and_scheme, urlencode
 from django.views.decorators.http import require_GET
 
 from conditioning_admin.discord.lookups import CALLS_PER_REQUEST, look_up
-from conditioning_admin.discord.queries_discord_cache import collecting_wanted, want_server_names
+from conditioning_admin.discord.names import collecting_wanted, want_server_names
 from conditioning_admin.pages.responses import came_from
 from conditioning_admin.permissions.access import Request
 

@@ -4,25 +4,32 @@ A job can be killed at any moment, and can overlap with itself in another proces
 `worker --once`. That command runs them in this order, so a job comes before those that use its results.
 """
 
-from conditioning_admin.alerts import alerts_sending
+from conditioning_admin.accounts import sharing
+from conditioning_admin.alerts import sending
 from conditioning_admin.discord import lookups
 from conditioning_admin.history import upkeep
 from conditioning_admin.ledger import settling
-from conditioning_admin.permissions import discord
-from conditioning_admin.review import following, triage_checking
-from conditioning_admin.rules import identities, watching, watching_comparing
-from conditioning_admin.servers import changes_nukes, deletion, erasure
+from conditioning_admin.review import following, summarising
+from conditioning_admin.rules import identities, watching
+from conditioning_admin.servers import deletion, erasure
+from conditioning_admin.worker import sweep
 from conditioning_admin.worker.schedule import Job, Lane
 
 JOBS = [
     Job("reconcile", settling.reconcile, every_seconds=10, lane=Lane.UPKEEP),
-    Job("follow erasures", changes_nukes.follow_all, every_seconds=60, lane=Lane.UPKEEP),
+    Job("follow erasures", erasure.follow_all, every_seconds=60, lane=Lane.UPKEEP),
     Job("renew identities", identities.renew, every_seconds=600, lane=Lane.UPKEEP),
     Job("watch", watching.watch, every_seconds=1, lane=Lane.WATCHING),
-    Job("note watching", upkeep.note_watching, every_seconds=3, lane=Lane.GAPS, at_stop=upkeep.stop_watching),
+    Job(
+        "note watching",
+        watching.note_watching,
+        every_seconds=3,
+        lane=Lane.GAPS,
+        at_stop=watching.stop_watching,
+    ),
     Job("watch again", watching.watch_again, every_seconds=60, lane=Lane.WATCHING),
     Job("watch other servers", watching.watch_other_servers, every_seconds=60, lane=Lane.UPKEEP),
-    Job("compare in full", watching_comparing.compare, every_seconds=60, lane=Lane.UPKEEP),
+    Job("compare in full", watching.compare, every_seconds=60, lane=Lane.UPKEEP),
     Job(
         "pass on changes",
         following.pass_on,
@@ -33,15 +40,15 @@ JOBS = [
     ),
     Job(
         "check summaries",
-        triage_checking.check_some,
+        summarising.check_some,
         every_seconds=5,
         lane=Lane.UPKEEP,
-        run_in_full=triage_checking.check_all,
+        run_in_full=summarising.check_all,
     ),
-    Job("sweep", erasure.sweep, every_seconds=600, lane=Lane.UPKEEP),
+    Job("sweep", sweep.sweep, every_seconds=600, lane=Lane.UPKEEP),
     Job("expire history", upkeep.expire, every_seconds=600, lane=Lane.UPKEEP),
     Job("end missing servers", deletion.end_missing_servers, every_seconds=600, lane=Lane.UPKEEP),
     Job("refresh names", lookups.refresh_names, every_seconds=15, lane=Lane.UPKEEP),
-    Job("check sponsors", discord.check_sponsors, every_seconds=60, lane=Lane.UPKEEP),
-    Job("send alerts", alerts_sending.send_waiting, every_seconds=1, lane=Lane.ALERTS),
+    Job("check sponsors", sharing.check_sponsors, every_seconds=60, lane=Lane.UPKEEP),
+    Job("send alerts", sending.send_waiting, every_seconds=1, lane=Lane.ALERTS),
 ]

@@ -12,9 +12,9 @@ import pytest
 from django.core.management import call_command, get_commands, load_command_class
 
 from conditioning_admin.demo import services as demo_services
-from conditioning_admin.demo.services import SERVER_ID
 from conditioning_admin.installation import command_line
 from conditioning_admin.installation import command_line as module
+from conditioning_admin.servers.services import DEMO_SERVER_ID
 from tests.support.pages import text_of
 from tests.support.processes import ROOT
 
@@ -70,7 +70,7 @@ def test_the_manuals_examples_for_a_server_run_on_the_demo(db, tmp_path, monkeyp
         examples += [command for command in commands(page) if "--server" in command and "--at" not in command]
     assert len(examples) > 5
     for example in examples:
-        assert SERVER_ID in example
+        assert DEMO_SERVER_ID in example
         call_command(*example, stdout=io.StringIO(), stderr=io.StringIO())
 
 

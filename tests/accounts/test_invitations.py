@@ -3,8 +3,7 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from conditioning_admin.ledger.models import Change
-from conditioning_admin.permissions.models import Grant
-from conditioning_admin.permissions.models_accounts import Invitation, SignInLink
+from conditioning_admin.permissions.models import Grant, Invitation, SignInLink
 from tests.support.accessibility import PHONE, faults
 from tests.support.pages import server_url, text_of
 

@@ -5,8 +5,7 @@ from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from conditioning_admin.permissions.models import Identity
-from conditioning_admin.permissions.models_accounts import SignInLink
+from conditioning_admin.permissions.models import Identity, SignInLink
 from tests.support.pages import text_of
 from tests.support.serving import link_in
 

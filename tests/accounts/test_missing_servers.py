@@ -3,21 +3,19 @@
 import pytest
 from django.db.models import F
 
-from conditioning_admin.accounts import services_api_keys, services_invitations
+from conditioning_admin.accounts import sharing
 from conditioning_admin.alerts.models import Webhook
 from conditioning_admin.demo import services as demo_services
-from conditioning_admin.demo.services import SERVER_ID
-from conditioning_admin.ledger.models import Change
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.discord.models import ServerProfile
+from conditioning_admin.ledger.models import Change, HeldRow
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.models import Grant, MissingServer, Role, ServerProfile
-from conditioning_admin.permissions.models_accounts import Invitation
-from conditioning_admin.playground.models import ApiKey
+from conditioning_admin.permissions.models import ApiKey, Grant, Invitation, MissingServer, Role
 from conditioning_admin.rules.models import Rule, TrustedMember
 from conditioning_admin.rules.services import set_trusted
-from conditioning_admin.servers import services_servers
+from conditioning_admin.servers import services as server_services
 from conditioning_admin.servers.deletion import end_missing_servers
 from conditioning_admin.servers.erasure import GRACE
+from conditioning_admin.servers.services import DEMO_SERVER_ID
 from conditioning_admin.worker.jobs import JOBS
 from tests.admin.urls import admin_url
 from tests.support import bot, guarding
@@ -35,9 +33,9 @@ def set_up(account_for, ada):
         server_id, operator = server.server_disc_id, Author.of(account_for("operator"))
         persona = bot.persona(server, "Kept")
         Grant.objects.create(server_disc_id=server_id, user_disc_id="1" * 18, role="manager")
-        services_invitations.invite(server_id, Role.MANAGER, operator)
-        services_api_keys.make_key(server_id, "the bot", True, operator)
-        services_servers.rename(server_id, "Tea House", operator)
+        sharing.invite(server_id, Role.MANAGER, operator)
+        sharing.make_key(server_id, "the bot", True, operator)
+        server_services.rename(server_id, "Tea House", operator)
         bot.row(persona, ada)
         hold(persona, ada, ["held"])
         guarding.add_rule(server, "suspicious")
@@ -73,9 +71,9 @@ def test_a_server_deleted_in_the_admin_leaves_nothing_for_a_new_one(set_up, clie
 
 @pytest.mark.standalone
 def test_a_deleted_demo_leaves_nothing_for_a_new_one(set_up):
-    set_up(bot.server(SERVER_ID))
+    set_up(bot.server(DEMO_SERVER_ID))
     demo_services.delete()
-    assert tables_with(SERVER_ID) == []
+    assert tables_with(DEMO_SERVER_ID) == []
 
 
 @pytest.mark.both_modes

@@ -5,8 +5,8 @@ from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
 from django.test import Client
 
-from conditioning_admin.accounts import services_invitations
-from conditioning_admin.accounts.services_operators import first_operator
+from conditioning_admin.accounts import sharing
+from conditioning_admin.accounts.services import first_operator
 from conditioning_admin.permissions.authors import Author
 from tests.accounts.test_invitations import join
 from tests.support import bot
@@ -27,9 +27,7 @@ VARIANTS = {
 @pytest.fixture
 def new_link(server, account_for):
     operator = Author.of(account_for("operator"))
-    return lambda: (
-        f"/auth/invitation/{services_invitations.invite(server.server_disc_id, 'viewer', operator)}/"
-    )
+    return lambda: f"/auth/invitation/{sharing.invite(server.server_disc_id, 'viewer', operator)}/"
 
 
 def test_an_invitee_cannot_take_a_variant_of_a_name(new_link):

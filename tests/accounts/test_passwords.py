@@ -5,7 +5,7 @@ from axes.models import AccessAttempt
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from conditioning_admin.web.front_door import client_address
+from conditioning_admin.pages.responses import client_address
 
 pytestmark = pytest.mark.standalone
 

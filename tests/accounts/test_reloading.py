@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from conditioning_admin.permissions.models_accounts import Invitation, KeptAnswer
-from conditioning_admin.playground.models import ApiKey
+from conditioning_admin.permissions.models import ApiKey, Invitation
+from conditioning_admin.web.models import KeptAnswer
 from tests.support.pages import server_url
 
 pytestmark = pytest.mark.standalone

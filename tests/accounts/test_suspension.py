@@ -8,15 +8,14 @@ import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
-from conditioning_admin.accounts import services_api_keys, services_invitations, sharing
-from conditioning_admin.alerts import alerts_sending, events
+from conditioning_admin.accounts import sharing
+from conditioning_admin.alerts import events, sending
 from conditioning_admin.alerts.models import Alert, Webhook
 from conditioning_admin.alerts.services import set_webhook
 from conditioning_admin.errors import Forbidden
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.models import Grant, Identity
-from conditioning_admin.playground.models import ApiKey
+from conditioning_admin.permissions.models import ApiKey, Grant, Identity
 from tests.admin.urls import admin_url
 from tests.alerts.conftest import SITE, give, time_passes
 from tests.api.calls import Api, failure
@@ -64,7 +63,7 @@ class SetUp:
     def by(cls, account, persona, fake):
         server_id, author, url = persona.server.server_disc_id, Author.of(account), fake.add_webhook()
         set_webhook(server_id, url, author, SITE)
-        _key, secret = services_api_keys.make_key(server_id, "theirs", False, author)
+        _key, secret = sharing.make_key(server_id, "theirs", False, author)
         sharing.share(server_id, VIEWER, author)
         return cls(persona, fake, Api(secret), signed_in(discord_account(VIEWER)), url)
 
@@ -75,7 +74,7 @@ class SetUp:
         sent = len(self.fake.messages)
         self.flood()
         time_passes(61)
-        alerts_sending.send_waiting()
+        sending.send_waiting()
         works = {
             "alerts": len(self.fake.messages) > sent,
             "key": self.api.call("GET", "personas").status_code == 200,
@@ -154,13 +153,13 @@ def test_queued_alerts_and_tests_are_not_sent_and_what_waited_goes_to_the_next_w
     theirs.flood()
     revoke_manager()
     theirs.flood()
-    alerts_sending.send_waiting()
+    sending.send_waiting()
     url = server_url(server, "alerts/")
     assert colleague.post(url, {"action": "test"}).status_code == 409
     assert "Adopt it, or use another" in text_of(colleague.post(url, {"webhook_url": theirs.webhook_url}))
     assert (theirs.fake.messages, Alert.objects.count()) == ([], 1)
     colleague.post(url, {"webhook_url": theirs.fake.add_webhook()})
-    alerts_sending.send_waiting()
+    sending.send_waiting()
     assert len(theirs.fake.messages) == 1
 
 
@@ -226,8 +225,8 @@ def test_letting_a_suspended_manager_look_makes_them_only_a_viewer(server, clien
 
 
 def invite(server, inviter, account, role="manager"):
-    token = services_invitations.invite(server.server_disc_id, role, Author.of(inviter))
-    services_invitations.accept(services_invitations.find(token), lambda: account)
+    token = sharing.invite(server.server_disc_id, role, Author.of(inviter))
+    sharing.accept(sharing.find(token), lambda: account)
 
 
 def demote(*operators):
@@ -285,7 +284,7 @@ def test_a_grant_from_the_admin_rests_on_its_operator(operator, account_for, ser
 @pytest.mark.standalone
 def test_what_an_operator_set_up_for_all_servers_ends_with_their_rank(operator, tomori, discord):  # noqa: F811
     former = User.objects.create_superuser("former")
-    _key, secret = services_api_keys.make_key("", "", True, Author.of(former))
+    _key, secret = sharing.make_key("", "", True, Author.of(former))
     set_webhook("", discord.add_webhook(), Author.of(former), SITE)
     things = SetUp(tomori, discord, Api(secret), Client(), "")
     Grant.objects.create(account=former, server_disc_id=tomori.server.server_disc_id, role="manager")
@@ -303,10 +302,7 @@ def test_what_an_operator_set_up_for_all_servers_ends_with_their_rank(operator, 
 def test_a_write_key_for_an_attached_bot_needs_an_operator_behind_it(colleague, server):
     former = User.objects.create_superuser("former")
     Grant.objects.create(account=former, server_disc_id=server.server_disc_id, role="manager")
-    secrets = [
-        services_api_keys.make_key(server.server_disc_id, "", writes, Author.of(former))[1]
-        for writes in (0, 1)
-    ]
+    secrets = [sharing.make_key(server.server_disc_id, "", writes, Author.of(former))[1] for writes in (0, 1)]
     demote(former)
     assert adopt_on(colleague, server_url(server, "api-keys/")).status_code == 403
     assert [Api(secret).call("GET", "personas").status_code for secret in secrets] == [200, 403]
@@ -314,9 +310,7 @@ def test_a_write_key_for_an_attached_bot_needs_an_operator_behind_it(colleague, 
 
 @pytest.mark.standalone
 def test_a_webhook_that_a_key_set_rests_on_the_keys_sponsor(account_for, tomori, discord):  # noqa: F811
-    _key, secret = services_api_keys.make_key(
-        tomori.server.server_disc_id, "", True, Author.of(account_for("manager"))
-    )
+    _key, secret = sharing.make_key(tomori.server.server_disc_id, "", True, Author.of(account_for("manager")))
     things = SetUp(tomori, discord, Api(secret), Client(), discord.add_webhook())
     things.api.call("PUT", "alerts", {"webhook_url": things.webhook_url})
     assert things.working() == {"alerts", "key"}

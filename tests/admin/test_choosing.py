@@ -2,11 +2,10 @@
 
 import pytest
 
-from conditioning_admin.bot.models_bot import ConditioningRow
-from conditioning_admin.discord.models import DiscordAnswer
+from conditioning_admin.bot.models import ConditioningRow, SentName
+from conditioning_admin.discord.models import DiscordAnswer, ServerProfile
 from conditioning_admin.ledger.models import Change
-from conditioning_admin.permissions.models import Grant, ServerProfile
-from conditioning_admin.playground.models import SentName
+from conditioning_admin.permissions.models import Grant
 from tests.admin.urls import admin_url
 from tests.support import bot
 from tests.support.pages import text_of

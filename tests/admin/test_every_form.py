@@ -5,7 +5,7 @@ from django import forms
 from django.contrib.auth.models import User
 
 from conditioning_admin.admin.site import site
-from conditioning_admin.bot.models_bot import BotUser, Persona, Server
+from conditioning_admin.bot.models import BotUser, Persona, Server
 from tests.admin.test_site import one_of_everything, page_of
 from tests.support import bot
 

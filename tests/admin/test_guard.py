@@ -5,11 +5,10 @@ from dataclasses import replace
 import pytest
 
 from conditioning_admin.bot.rows import group_keys
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.models import Change
-from conditioning_admin.ledger.models_pins import Pin
+from conditioning_admin.ledger.models import Change, Pin
 from conditioning_admin.ledger.pins import plan_pin
 from conditioning_admin.ledger.undoing import undo
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.pinning import is_pinned
 from conditioning_admin.rules.models import Rule

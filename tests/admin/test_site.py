@@ -6,10 +6,10 @@ from playwright.sync_api import expect
 from conditioning_admin.admin.site import site
 from conditioning_admin.bot.models import PersonaConfig, ServerCapabilities
 from conditioning_admin.bot.rows import group_keys, read_rows
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.changes_log import record_event
+from conditioning_admin.ledger.log import record_event
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.pins import plan_pin
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Grant, Identity
 from conditioning_admin.prompt.pinning import is_pinned

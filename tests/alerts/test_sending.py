@@ -9,16 +9,17 @@ from django.utils import timezone
 from urllib3.exceptions import HeaderParsingError
 
 from conditioning_admin.alerts import events
-from conditioning_admin.alerts.alerts_sending import send_waiting
 from conditioning_admin.alerts.models import ALL_SERVERS, Alert, Failure, Webhook
+from conditioning_admin.alerts.sending import send_waiting
 from conditioning_admin.alerts.services import send_test, set_webhook
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.refs import ref_of
 from conditioning_admin.errors import Invalid
-from conditioning_admin.ledger.models import Absence
-from conditioning_admin.ledger.models_pins import Pin
+from conditioning_admin.ledger.models import Absence, Pin
+from conditioning_admin.rules import announcing
 from conditioning_admin.rules.watching import guarded_servers
 from conditioning_admin.servers import erasure
+from conditioning_admin.worker import sweep
 from tests.alerts.conftest import SITE, give, texts, time_passes
 from tests.support import bot
 from tests.support.fake_discord import HANG_UP, OUTAGES, RATE_LIMITED, FakeDiscord, Reply
@@ -78,7 +79,7 @@ def test_only_the_chosen_alerts_are_queued_and_they_start_as_findings_and_floods
     webhook, server, tomori, ada
 ):
     rows = give(tomori, ada, "hello")
-    for tell in (events.finding_entered, events.flooded, events.held, events.caught):
+    for tell in (events.finding_entered, events.flooded, announcing.held, events.caught):
         tell(server, rows)
     events.pin_ended(Pin(server_disc_id=server.server_disc_id, lineage=4, subject=ref_of(ada)))
     assert set(Alert.objects.values_list("event", flat=True)) == {"finding", "flood", "caught"}
@@ -228,9 +229,9 @@ def test_alerts_about_a_deleted_server_are_not_sent_and_are_swept(alert, discord
     bot.delete(server)
     send_waiting()
     assert discord.calls == []
-    erasure.sweep()
+    sweep.sweep()
     Absence.objects.update(since=timezone.now() - timedelta(days=2))
-    erasure.sweep()
+    sweep.sweep()
     assert not Alert.objects.exists()
 
 

@@ -6,9 +6,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from conditioning_admin.alerts import events, services, wording
-from conditioning_admin.alerts.alerts_sending import send_waiting
 from conditioning_admin.alerts.models import Alert, Topic
+from conditioning_admin.alerts.sending import send_waiting
 from conditioning_admin.ledger.pins import keep_pins
+from conditioning_admin.rules import announcing
 from tests.alerts.conftest import SITE, give, texts
 from tests.services import curating
 from tests.support import bot
@@ -32,7 +33,7 @@ def sent(webhook, discord, author):
     [
         (events.finding_entered, "A serious finding entered the prompt of `Tomori`.", "review/"),
         (events.flooded, "A flood of feedback reached `Tomori`.", "personas/{}/"),
-        (events.held, "A rule held feedback for `Tomori`.", "held/"),
+        (announcing.held, "A rule held feedback for `Tomori`.", "held/"),
         (events.caught, "A rule matched feedback for `Tomori`.", "personas/{}/"),
     ],
 )

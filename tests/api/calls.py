@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from django.test import Client
 
-from conditioning_admin.accounts.services_api_keys import INSTANCE_WIDE, make_key
+from conditioning_admin.accounts.sharing import INSTANCE_WIDE, make_key
 from conditioning_admin.permissions.authors import Author
 from tests.support import bot
 

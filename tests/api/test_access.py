@@ -6,10 +6,10 @@ from functools import cache
 import pytest
 from django.conf import settings as django_settings
 
-from conditioning_admin.accounts.services_api_keys import revoke_key
+from conditioning_admin.accounts.sharing import revoke_key
 from conditioning_admin.api.root import api as ninja_api
 from conditioning_admin.ledger.models import Change
-from conditioning_admin.playground.models import ApiKey
+from conditioning_admin.permissions.models import ApiKey
 from conditioning_admin.servers.services import set_switch
 from tests.api.calls import Api, failure, who
 from tests.support import bot

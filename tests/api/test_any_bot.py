@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from django.apps import apps
 
-from conditioning_admin.bot.models_bot import BotUser, Persona
+from conditioning_admin.bot.models import BotUser, Persona
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.prompt.bot_rules import Action, ActionText
 from tests.api.calls import Api, at_once, failure, text_in

@@ -7,7 +7,7 @@ from io import StringIO
 import pytest
 from django.core.management import call_command
 
-from conditioning_admin.bot.models_bot import Persona
+from conditioning_admin.bot.models import Persona
 from conditioning_admin.bot.settings import capabilities
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.servers.services import set_capability

@@ -5,7 +5,7 @@ import pytest
 from conditioning_admin.discord.models import DiscordAnswer
 from tests.api.calls import text_in
 from tests.discord.conftest import (
-    MODERATOR,  # noqa: F401
+    MODERATOR,
     bot_token,  # noqa: F401
     discord,  # noqa: F401
 )

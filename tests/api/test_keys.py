@@ -7,7 +7,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from conditioning_admin.ledger.models import Change
-from conditioning_admin.playground.models import ApiKey
+from conditioning_admin.permissions.models import ApiKey
 from tests.api.calls import Api
 from tests.support import bot
 from tests.support.pages import server_url, text_of

@@ -2,12 +2,12 @@
 
 import pytest
 
-from conditioning_admin.bot.models_bot import Persona
+from conditioning_admin.bot.models import Persona
 from conditioning_admin.errors import Forbidden
-from conditioning_admin.ledger.models import Change, Source
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.models import Change, HeldRow
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.servers import services_bot_members, setup
+from conditioning_admin.permissions.models import Source
+from conditioning_admin.servers import setup
 from tests.api.calls import Api, failure, text_in
 from tests.api.test_access import all_operations
 from tests.support import bot
@@ -107,7 +107,7 @@ def test_the_services_refuse_a_manager(server, tomori, ada):
         lambda: setup.ensure_persona(server, "Emi", None, manager),
         lambda: setup.rename_persona(server, learner, "Emi", manager),
         lambda: setup.delete_persona(server, learner, manager, erase_given=True),
-        lambda: services_bot_members.erase_member(ada.user_disc_id, manager),
+        lambda: setup.erase_member(ada.user_disc_id, manager),
     ]
     for attempt in attempts:
         with pytest.raises(Forbidden):

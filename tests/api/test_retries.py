@@ -6,7 +6,7 @@ import pytest
 from django.db import transaction
 from django.db.models import F
 
-from conditioning_admin.ledger import changes_settling
+from conditioning_admin.ledger import settling
 from conditioning_admin.playground import gestures as recording
 from conditioning_admin.playground.models import GestureReceipt
 from tests.api.calls import Api, at_once, failure
@@ -77,7 +77,7 @@ def test_of_concurrent_calls_on_one_turn_only_one_goes_through(api, tomori, aoi)
 def test_a_retry_after_a_crash_between_the_two_commits_counts_once(api, tomori, ada, committed, restarted):
     api.gesture(ada, tomori, key="a")
     with transaction.atomic("bot"):
-        transaction_id, epoch = changes_settling.current_transaction()
+        transaction_id, epoch = settling.current_transaction()
         transaction.set_rollback(not committed, "bot")
     GestureReceipt.objects.update(transaction_id=transaction_id, database_epoch="old" if restarted else epoch)
     if not committed:

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.models import Server
 from conditioning_admin.demo import services as demo_services
 from tests.api.calls import Api
 from tests.api.test_access import NEEDS, OPERATE, all_operations, is_deleting_the_persona

@@ -3,8 +3,8 @@
 from django.contrib import admin
 from django.urls import path
 
-from conditioning_admin.bot.models_bot import ConditioningRow
-from conditioning_admin.bot.queries_groups import PAGE_SIZE
+from conditioning_admin.bot.filters import PAGE_SIZE
+from conditioning_admin.bot.models import ConditioningRow
 from project.urls import urlpatterns as product
 
 BOT = "The bot's method"

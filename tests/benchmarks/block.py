@@ -3,7 +3,7 @@
 from functools import partial
 
 from conditioning_admin.bot.personas import Lineage, learners
-from conditioning_admin.bot.queries_slots import current_block
+from conditioning_admin.discord.names import current_block
 from tests.benchmarks.baselines import BOT, bots_method
 from tests.benchmarks.dashboard import lineage_of
 from tests.benchmarks.report import LARGE, SIZE_HEADINGS, SMALL, at_least

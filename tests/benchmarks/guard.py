@@ -12,12 +12,12 @@ from django.db.models import F
 from django.test import Client
 from django.utils import timezone
 
-from conditioning_admin.bot.models_bot import BotUser, Persona, Server
+from conditioning_admin.bot.models import BotUser, Persona, Server
+from conditioning_admin.ledger.models import Notice
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.review import following, triage_checking
+from conditioning_admin.review import following, summarising
 from conditioning_admin.review.models import LineageLook, ServerSummary
-from conditioning_admin.rules import watching, watching_memory
-from conditioning_admin.rules.models_watching import Notice
+from conditioning_admin.rules import probes, watching
 from conditioning_admin.rules.services import start_sensibly
 from conditioning_admin.worker.jobs import JOBS
 from conditioning_admin.worker.loop import Worker
@@ -87,18 +87,18 @@ def rare_megabytes_a_day():
     """What comes round too seldom to wait for: storing the watermarks, and looking again at each lineage."""
     total = 0
     for watermark in (
-        watching_memory.EACH_SECOND,
-        watching_memory.EACH_MINUTE,
-        watching_memory.OTHER_SERVERS,
+        probes.EACH_SECOND,
+        probes.EACH_MINUTE,
+        probes.OTHER_SERVERS,
     ):
-        times_a_day = _DAY / watching_memory.STORE_WATERMARK_EVERY
+        times_a_day = _DAY / probes.STORE_WATERMARK_EVERY
         total += megabytes_written_by(watermark.store, watermark.reached()) * times_a_day
 
     with_serious_findings = LineageLook.objects.filter(summary__serious__gt=0)
     for looks, times_a_day in ((LineageLook.objects.all(), 1), (with_serious_findings, 23)):
         began = timezone.now()
         looks.update(looked_at=F("looked_at") - _DAY)
-        total += megabytes_written_by(triage_checking.check_all) * times_a_day
+        total += megabytes_written_by(summarising.check_all) * times_a_day
         assert not looks.filter(looked_at__lt=began).exists()
     return total
 

@@ -8,7 +8,7 @@ from django.db import connection as our_database
 from django.db.models import F
 from django.utils import timezone
 
-from conditioning_admin.history import history_recording
+from conditioning_admin.history import recording
 from conditioning_admin.history.models import History, Version
 from tests.benchmarks.baselines import STOCK, STOCK_LIST
 from tests.benchmarks.dashboard import getting, lineage_of, operator_client, persona_url, server_url
@@ -37,12 +37,12 @@ def give(connection, server_id, reason, user_id):
 def cost_of(connection, server_id, gestures):
     """A row of the table. Each gesture gets a version of its own, which is the most that it can cost."""
     lineage = lineage_of(server_id)
-    history_recording.start_history(lineage.server)
-    history_recording.record(lineage.server, {lineage.number})
+    recording.start_history(lineage.server)
+    recording.record(lineage.server, {lineage.number})
     before, start = stored_bytes(), time.process_time()
     for reason, user_id in gestures:
         give(connection, server_id, reason, user_id)
-        history_recording.record(lineage.server, {lineage.number})
+        recording.record(lineage.server, {lineage.number})
     milliseconds = 1000 * (time.process_time() - start) / len(gestures)
     return [f"{len(gestures):,}", f"{(stored_bytes() - before) / len(gestures):,.0f}", f"{milliseconds:.1f}"]
 

@@ -7,9 +7,8 @@ from functools import partial
 
 from django.core.cache import cache
 
-from conditioning_admin.bot.filters import GroupFilter
-from conditioning_admin.bot.queries_groups import PAGE_SIZE
-from conditioning_admin.bot.queries_slots import slots_of
+from conditioning_admin.bot.filters import PAGE_SIZE, GroupFilter
+from conditioning_admin.bot.slots import slots_of
 from tests.benchmarks.baselines import BOT, STOCK, STOCK_LIST, bots_method
 from tests.benchmarks.dashboard import check, getting, lineage_of, operator_client, persona_url, server_url
 from tests.benchmarks.report import LARGE, SIZE_HEADINGS, SMALL, at_least, at_most

@@ -2,9 +2,9 @@
 
 import time
 
-from conditioning_admin.bot.models_bot import Server
-from conditioning_admin.permissions.models import ServerProfile
-from conditioning_admin.review import triage_checking, triage_listing
+from conditioning_admin.bot.models import Server
+from conditioning_admin.discord.models import ServerProfile
+from conditioning_admin.review import summaries, summarising
 from tests.benchmarks.dashboard import getting, operator_client
 from tests.benchmarks.report import at_most, table
 
@@ -46,13 +46,13 @@ def grow_to(connection, size):
         profiles.append(ServerProfile(server_disc_id=server_id, discord_name=f"Guild {number}"))
     ServerProfile.objects.bulk_create(profiles, ignore_conflicts=True)
     started = time.perf_counter()
-    triage_checking.check_all()
+    summarising.check_all()
     return time.perf_counter() - started
 
 
 def run(stopwatch, many=MANY_SERVERS):
     stopwatch.connection.execute("TRUNCATE servers CASCADE")
-    triage_listing.match_the_bot()
+    summaries.match_the_bot()
     client = operator_client()
     jobs = {name: getting(client, url) for name, url in PAGES.items()}
 

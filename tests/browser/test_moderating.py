@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.rows import Actor
 from conditioning_admin.rules.queries import standing_of
 from tests.support import bot
 from tests.support.browser import A_MOMENT_MS

@@ -50,8 +50,7 @@ def test_a_floods_link_opens_one_tap_from_ending_it(page_for, server, tomori, vo
     for number in range(25):
         gives(tomori, members[number % voices], f"spam {number}")
     page = page_for("manager", viewport={"width": 360, "height": 740})
-    kind = "hogging" if voices == 1 else "burst"
-    page.goto(server_url(server, f"review/?persona={tomori.pk}&kind={kind}&fix=on"))
+    page.goto(server_url(server, f"review/?persona={tomori.pk}&fix=on"))
     page.get_by_role("dialog").get_by_role("button", name=re.compile("^Remove")).click()
     expect(page.get_by_role("button", name="Undo")).to_be_visible()
     assert bot.reasons() == []

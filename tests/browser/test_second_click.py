@@ -6,11 +6,10 @@ import pytest
 from django.contrib.auth.models import User
 from playwright.sync_api import expect
 
-from conditioning_admin.accounts import services_invitations
+from conditioning_admin.accounts import sharing
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.models import Grant
-from conditioning_admin.permissions.models_accounts import Invitation, SignInLink
+from conditioning_admin.permissions.models import Grant, Invitation, SignInLink
 from tests.support import bot
 from tests.support.browser import A_MOMENT_MS
 from tests.support.pages import persona_url, server_url
@@ -109,7 +108,7 @@ def test_revoke_does_not_take_the_next_person_too(page_for, server, gap):
 @each_gap
 def test_withdraw_does_not_take_the_next_invitation_too(page_for, account_for, server, gap):
     for _ in range(2):
-        services_invitations.invite(server.server_disc_id, "viewer", Author.of(account_for("operator")))
+        sharing.invite(server.server_disc_id, "viewer", Author.of(account_for("operator")))
     page = page_for("operator")
     page.goto(server_url(server, "access/"))
     message = page.get_by_text("no longer works")
@@ -129,7 +128,7 @@ def test_one_invitation_is_made(page_for, server, gap, script):
 
 @with_and_without_script
 def test_a_new_account_is_made_and_signed_in(page_for, account_for, server, gap, script):
-    token = services_invitations.invite(server.server_disc_id, "viewer", Author.of(account_for("operator")))
+    token = sharing.invite(server.server_disc_id, "viewer", Author.of(account_for("operator")))
     page = page_for("visitor", java_script_enabled=script)
     page.goto(f"/auth/invitation/{token}/")
     page.locator("[name=username]").fill("newcomer")

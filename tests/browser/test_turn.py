@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from conditioning_admin.demo import services as demo_services
-from conditioning_admin.demo.services import SERVER_ID
+from conditioning_admin.servers.services import DEMO_SERVER_ID
 from tests.support import bot
 from tests.support.accessibility import PHONE, faults_in_light_and_dark
 from tests.support.pages import persona_url
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.standalone
 def test_the_demo_leads_through_the_playground_to_a_taught_block(page_for):
     demo_services.load()
     page = page_for("operator")
-    page.goto(f"/servers/{SERVER_ID}/")
+    page.goto(f"/servers/{DEMO_SERVER_ID}/")
     page.get_by_role("link", name="Tomori", exact=True).first.click()
     page.get_by_role("link", name="Playground").click()
     page.get_by_role("combobox", name="Gesture").select_option("thank")

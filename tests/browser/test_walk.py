@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.models import HeldRow
 from tests.support import bot
 from tests.support.examples import scaled
 from tests.support.guarding import gives

@@ -8,10 +8,10 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
 
-from conditioning_admin.demo.services import SERVER_ID
+from conditioning_admin.servers.services import DEMO_SERVER_ID
 from tests.support.serving import link_in, serving
 
-HOME = f"/servers/{SERVER_ID}/"
+HOME = f"/servers/{DEMO_SERVER_ID}/"
 
 
 @pytest.fixture(scope="module")

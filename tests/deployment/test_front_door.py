@@ -4,7 +4,7 @@ import pytest
 from django.conf import settings as django_settings
 from django.test import Client
 
-from conditioning_admin.web.front_door import client_address
+from conditioning_admin.pages.responses import client_address
 from tests.support.pages import server_url
 
 pytestmark = pytest.mark.standalone

@@ -5,7 +5,7 @@ from io import StringIO
 import pytest
 from django.core.management import call_command
 
-from conditioning_admin.ledger.models import Marker
+from conditioning_admin.installation.models import Marker
 from tests.support.processes import free_port
 from tests.support.serving import link_in
 

@@ -7,7 +7,7 @@ import pytest
 from django.db import connections, transaction
 
 from conditioning_admin.bot.backend import connection as guest
-from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.bot.models import ConditioningRow
 from conditioning_admin.errors import BotDatabaseError
 from conditioning_admin.management.diagnosis import bot_problem
 from tests.api.calls import Api

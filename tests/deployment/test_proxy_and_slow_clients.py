@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from conditioning_admin.demo.services import SERVER_ID
+from conditioning_admin.servers.services import DEMO_SERVER_ID
 from tests.support.processes import ROOT, free_port
 from tests.support.proxies import nginx
 from tests.support.serving import Visitor, serving
@@ -125,7 +125,7 @@ def test_paused_downloads_keep_nobody_waiting(served):
 def test_an_export_arrives_whole(served):
     visitor = served.visitor()
     visitor.try_password("operator", PASSWORD)
-    assert visitor.get(f"/servers/{SERVER_ID}/data/export/").json()["rows"]
+    assert visitor.get(f"/servers/{DEMO_SERVER_ID}/data/export/").json()["rows"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can end such a connection.")

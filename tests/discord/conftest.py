@@ -4,7 +4,7 @@ import pytest
 from django.db.models import F
 from django.test import Client
 
-from conditioning_admin.discord import discord_pacing as pacing
+from conditioning_admin.discord import lookups as pacing
 from conditioning_admin.discord.models import DiscordSignIn
 from tests.support.fake_discord import BOT_TOKEN, CLIENT_ID, CLIENT_SECRET, MANAGE_SERVER, FakeDiscord
 

@@ -2,9 +2,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from conditioning_admin.discord.client import Client
-from conditioning_admin.discord.objects import Guild, User, avatar_url, is_discord_id, manages
-from conditioning_admin.discord.outcomes import TokenRejected, Unavailable, Unknown
+from conditioning_admin.discord.client import (
+    Client,
+    Guild,
+    TokenRejected,
+    Unavailable,
+    Unknown,
+    User,
+    avatar_url,
+    is_discord_id,
+    manages,
+)
 from tests.support.fake_discord import BOT_TOKEN, HANG_UP, OUTAGES, SILENCE, UNAUTHORIZED, FakeDiscord, Reply
 
 ID = "123456789012345678"

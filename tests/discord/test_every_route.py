@@ -3,12 +3,11 @@
 import pytest
 from django.urls import URLPattern, get_resolver, reverse
 
-from conditioning_admin.accounts import services_api_keys, services_invitations
-from conditioning_admin.ledger.changes_log import record_event
+from conditioning_admin.accounts import sharing
+from conditioning_admin.ledger.log import record_event
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.models import Grant
-from conditioning_admin.permissions.models_accounts import Invitation
+from conditioning_admin.permissions.models import Grant, Invitation
 from conditioning_admin.rules.models import Rule
 from tests.discord.conftest import MODERATOR
 from tests.support import bot
@@ -67,7 +66,7 @@ def test_the_table_has_every_route():
 @pytest.fixture
 def url_of(server, tomori, ada, account_for):
     server_id, operator = server.server_disc_id, Author.of(account_for("operator"))
-    services_invitations.invite(server_id, "viewer", operator)
+    sharing.invite(server_id, "viewer", operator)
     values = {
         "server_id": server_id,
         "persona_id": tomori.pk,
@@ -75,7 +74,7 @@ def url_of(server, tomori, ada, account_for):
         "row_id": bot.row(tomori, ada, "a secret").pk,
         "change_id": record_event(server_id, Kind.SERVER, operator, "a secret").pk,
         "grant_id": Grant.objects.create(server_disc_id=server_id, user_disc_id="7" * 18, role="viewer").pk,
-        "key_id": services_api_keys.make_key(server_id, "a secret", False, operator)[0].pk,
+        "key_id": sharing.make_key(server_id, "a secret", False, operator)[0].pk,
         "invitation_id": Invitation.objects.get().pk,
         "token": "spent",
         "actor": f"u{ada.pk}",

@@ -8,8 +8,8 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from conditioning_admin.bot.models import PersonalizationBlacklist
-from conditioning_admin.discord import discord_pacing
-from conditioning_admin.discord import discord_pacing as pacing
+from conditioning_admin.discord import lookups
+from conditioning_admin.discord import lookups as pacing
 from conditioning_admin.discord.lookups import CALLS_PER_REQUEST, look_up
 from conditioning_admin.discord.models import DiscordAnswer, DiscordPace
 from tests.support import bot
@@ -145,7 +145,7 @@ def test_a_failure_is_not_cached_as_a_miss_and_stops_further_calls(
 def test_names_come_again_after_the_stated_wait_but_never_after_a_401(discord, fail):
     fail("me", RATE_LIMITED)
     look_up(["bot"])
-    assert 55 < discord_pacing.Pace(BOT_TOKEN).seconds_to_wait() <= 64.57
+    assert 55 < lookups.Pace(BOT_TOKEN).seconds_to_wait() <= 64.57
     fail("me", UNAUTHORIZED)
     for _ in range(2):
         DiscordPace.objects.update(next_call_at=timezone.now())
@@ -155,7 +155,7 @@ def test_names_come_again_after_the_stated_wait_but_never_after_a_401(discord, f
 
 def test_all_processes_share_one_pace(monkeypatch):
     monkeypatch.setattr(pacing, "SECONDS_BETWEEN_CALLS", 600)
-    turns = bot.in_threads(*[lambda: discord_pacing.Pace(BOT_TOKEN).take_turn(patience=1)] * 6)
+    turns = bot.in_threads(*[lambda: lookups.Pace(BOT_TOKEN).take_turn(patience=1)] * 6)
     assert sum(turns) == 1
 
 

@@ -7,9 +7,9 @@ from django.core.management import call_command
 from django.utils import timezone
 from playwright.sync_api import expect
 
-from conditioning_admin.bot.queries_slots import current_block
 from conditioning_admin.discord.lookups import refresh_names
 from conditioning_admin.discord.models import DiscordAnswer
+from conditioning_admin.discord.names import current_block
 from tests.api.calls import Api, text_in
 from tests.discord.test_names import names_link
 from tests.support import bot

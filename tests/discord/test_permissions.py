@@ -8,7 +8,7 @@ from django.utils import timezone
 from conditioning_admin.discord.models import DiscordAnswer, DiscordSignIn
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.permissions.models import Grant
-from conditioning_admin.servers.erasure import sweep
+from conditioning_admin.worker.sweep import sweep
 from tests.discord.conftest import MODERATOR
 from tests.support import bot
 from tests.support.fake_discord import OUTAGES, RATE_LIMITED, UNAUTHORIZED, Reply

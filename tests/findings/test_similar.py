@@ -1,7 +1,7 @@
 import pytest
 
 from conditioning_admin.prompt.rows import Group, Row
-from conditioning_admin.review.findings_similar import clusters
+from conditioning_admin.review.findings import clusters
 
 
 def alike(*reasons):

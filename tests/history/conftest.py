@@ -1,6 +1,6 @@
 import pytest
 
-from conditioning_admin.history.history_recording import start_history
+from conditioning_admin.history.recording import start_history
 
 
 @pytest.fixture

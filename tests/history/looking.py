@@ -1,22 +1,21 @@
 """The worker's look at the bot, and ours at the past."""
 
 from conditioning_admin.bot.rows import group_keys
-from conditioning_admin.feedback.services_pruning import plan_prune
-from conditioning_admin.history import upkeep
+from conditioning_admin.feedback.plans import plan_prune
 from conditioning_admin.history.models import Version
 from conditioning_admin.history.queries import prompt_at
-from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.block import build_block
 from conditioning_admin.review import following
-from conditioning_admin.rules import watching, watching_comparing
+from conditioning_admin.rules import watching
 from tests.support import bot
 
 
 def work():
     watching.watch()
-    upkeep.note_watching()
-    watching_comparing.compare()
+    watching.note_watching()
+    watching.compare()
     following.pass_on()
 
 

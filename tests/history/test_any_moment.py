@@ -8,8 +8,7 @@ from django.core.management import CommandError, call_command
 from django.db.models import Sum
 from django.utils import timezone
 
-from conditioning_admin.bot.models import PersonaConfig
-from conditioning_admin.bot.models_bot import ConditioningRow, Persona
+from conditioning_admin.bot.models import ConditioningRow, Persona, PersonaConfig
 from conditioning_admin.history.going_back import plan_go_back
 from conditioning_admin.history.models import Version
 from conditioning_admin.ledger import pins

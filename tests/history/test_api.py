@@ -3,8 +3,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.bot.models_bot import Persona
-from conditioning_admin.feedback.services_pruning import plan_prune
+from conditioning_admin.bot.models import Persona
+from conditioning_admin.feedback.plans import plan_prune
 from conditioning_admin.management.server_command import ServerCommand
 from conditioning_admin.servers import setup
 from tests.api.calls import Api, failure, text_in

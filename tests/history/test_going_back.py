@@ -1,9 +1,9 @@
 import pytest
 
-from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.bot.models import ConditioningRow
 from conditioning_admin.history.going_back import plan_go_back
 from conditioning_admin.ledger import pins
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.rules import holding

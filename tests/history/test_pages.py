@@ -4,14 +4,14 @@ from zoneinfo import ZoneInfo
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.bot.models import ConditioningRow
 from conditioning_admin.demo import services as demo_services
-from conditioning_admin.demo.services import SERVER_ID
 from conditioning_admin.history.models import Version
 from conditioning_admin.history.queries import LAST_WATCHED
-from conditioning_admin.ledger.models import Marker
+from conditioning_admin.installation.models import Marker
 from conditioning_admin.pages import reader
-from conditioning_admin.permissions.models_visits import Visit
+from conditioning_admin.permissions.models import Visit
+from conditioning_admin.servers.services import DEMO_SERVER_ID
 from tests.history.looking import newest, prune, work
 from tests.support import bot
 from tests.support.guarding import gives
@@ -192,7 +192,7 @@ def test_the_demo_has_a_week_that_ends_as_it_is_now(client_for):
     assert versions > 30
     assert Version.objects.count() == versions
     assert timezone.now() - Version.objects.earliest("at").at >= timedelta(days=7)
-    assert "Pushed out" in text_of(client_for("operator").get(f"/servers/{SERVER_ID}/history/"))
+    assert "Pushed out" in text_of(client_for("operator").get(f"/servers/{DEMO_SERVER_ID}/history/"))
 
 
 def test_paging_through_the_way_back_adds_nothing_to_it(manager, kind, tomori, ada, bo):

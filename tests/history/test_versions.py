@@ -3,13 +3,15 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.bot.models_bot import ConditioningRow, Persona
+from conditioning_admin.bot.models import ConditioningRow, Persona
 from conditioning_admin.history import upkeep
 from conditioning_admin.history.models import Cause, Gap, History, PastRow, Version
 from conditioning_admin.history.queries import LAST_WATCHED, NotWatched, prompt_at
-from conditioning_admin.ledger.models import Absence, Marker
+from conditioning_admin.installation.models import Marker
+from conditioning_admin.ledger.models import Absence
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.servers import erasure
+from conditioning_admin.worker import sweep
 from tests.history.looking import newest, prune, raw_block_at, steps_of, work
 from tests.services import curating
 from tests.support import bot
@@ -116,9 +118,9 @@ def test_an_erased_member_is_hidden_at_once_and_then_swept(opened, tomori, ada, 
     assert "secret" not in raw_block_at(tomori, then)
     assert ada.user_disc_id not in raw_block_at(tomori, then)
     assert not prompt_at(bot.lineage(tomori), then).is_complete
-    erasure.sweep()
+    sweep.sweep()
     Absence.objects.update(since=then - erasure.GRACE)
-    erasure.sweep()
+    sweep.sweep()
     assert list(PastRow.objects.values_list("reason", flat=True)) == ["was kind"]
     assert "secret" not in str(list(Version.objects.values()))
     work()

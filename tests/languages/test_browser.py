@@ -4,7 +4,7 @@ from django.utils import translation
 from playwright.sync_api import expect
 
 from conditioning_admin.demo import services as demo_services
-from conditioning_admin.ledger.phrases import groups_phrase
+from conditioning_admin.ledger.log_lines import groups_phrase
 from scripts.catalogues import TRANSLATED
 from tests.languages.reading import words
 from tests.support import bot

@@ -6,10 +6,10 @@ from django.core.exceptions import ValidationError
 from django.db import IntegrityError, connections
 from django.utils import timezone
 
-from conditioning_admin.bot.models_bot import ConditioningRow
-from conditioning_admin.feedback.services_pruning import plan_prune_rows
-from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.bot.models import ConditioningRow
+from conditioning_admin.feedback.plans import plan_prune_rows
 from conditioning_admin.ledger.undoing import undo
+from conditioning_admin.ledger.writing import apply_plan
 from tests.support import bot
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from conditioning_admin.prompt.placement import Model, Node, Part, Preset, outline
+from conditioning_admin.prompt.turn import Model, Node, Part, Preset, outline
 
 MAIN = Node("main", "Main", 0)
 LAST = Node("jailbreak", "Last word", 9)

@@ -1,10 +1,9 @@
 import pytest
 
 from conditioning_admin.prompt.bot_rules import BOT_ACTIONS
-from conditioning_admin.prompt.embed import build_embed
+from conditioning_admin.prompt.embed import Reaction, build_embed, later_history
 from conditioning_admin.prompt.gestures import Outcome
 from conditioning_admin.prompt.mentions import Names
-from conditioning_admin.prompt.reaction import Reaction, later_history
 from tests.prompt.parties import AOI, MIO, REN, gesture
 
 CHANNEL = "200000000000000001"

@@ -6,12 +6,12 @@ from django.db import connection
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conditioning_admin.bot.filters import GroupFilter
-from conditioning_admin.bot.models_bot import ConditioningRow, Server
+from conditioning_admin.bot.filters import GroupFilter, group_page
+from conditioning_admin.bot.models import ConditioningRow, Server
 from conditioning_admin.bot.personas import Lineage, learners, match_name
-from conditioning_admin.bot.queries_groups import group_page
-from conditioning_admin.bot.queries_slots import current_block, leading_groups, slots_of
 from conditioning_admin.bot.rows import read_rows, rows_in_groups, server_rows
+from conditioning_admin.bot.slots import leading_groups, slots_of
+from conditioning_admin.discord.names import current_block
 from conditioning_admin.prompt.bot_rules import Rules
 from tests.support import bot, histories
 from tests.support.examples import examples

@@ -6,14 +6,11 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conditioning_admin.bot.filters import GroupFilter, StatusRange
-from conditioning_admin.bot.models_bot import ConditioningRow
-from conditioning_admin.bot.queries_groups import group_page
-from conditioning_admin.bot.queries_slots import slots_of
-from conditioning_admin.bot.queries_times import real_updated_at
-from conditioning_admin.bot.rows import read_rows
+from conditioning_admin.bot.filters import GroupFilter, StatusRange, group_page
+from conditioning_admin.bot.models import ConditioningRow
+from conditioning_admin.bot.rows import latest_member_ids, read_rows, real_updated_at
+from conditioning_admin.bot.slots import slots_of
 from conditioning_admin.errors import Invalid
-from conditioning_admin.feedback.parties import latest_member_ids
 from conditioning_admin.pages.forms import filter_parameters, parse_group_filter
 from conditioning_admin.prompt.bot_rules import Rules
 from conditioning_admin.prompt.pinning import group_time, is_pinned_group, pinned_time, real_time

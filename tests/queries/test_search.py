@@ -3,13 +3,12 @@ from django.core.management import call_command
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conditioning_admin.bot.filters import GroupFilter
-from conditioning_admin.bot.models_bot import ConditioningRow
-from conditioning_admin.bot.queries_groups import group_page
-from conditioning_admin.bot.queries_slots import slots_of
+from conditioning_admin.bot.filters import GroupFilter, group_page
+from conditioning_admin.bot.models import ConditioningRow
 from conditioning_admin.bot.rows import CHUNK, server_rows
 from conditioning_admin.bot.search import matching_search
-from conditioning_admin.feedback.services_pruning import plan_prune_matching
+from conditioning_admin.bot.slots import slots_of
+from conditioning_admin.feedback.plans import plan_prune_matching
 from conditioning_admin.pages.forms import parse_group_filter
 from conditioning_admin.prompt.folding import fold, fold_for_search
 from conditioning_admin.prompt.text import normalize

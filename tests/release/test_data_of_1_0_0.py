@@ -9,7 +9,7 @@ from django.conf import global_settings
 from django.conf import settings as django_settings
 from django.core.management import call_command
 
-from conditioning_admin.bot.models_bot import ConditioningRow, Persona, Server
+from conditioning_admin.bot.models import ConditioningRow, Persona, Server
 from conditioning_admin.bot.settings import capabilities
 from conditioning_admin.review.queries import review_of
 from tests.api.calls import Api

@@ -13,7 +13,7 @@ from django.conf import global_settings
 from django.conf import settings as django_settings
 from django.core.management import call_command
 
-from conditioning_admin.bot.models_bot import BotUser, Persona
+from conditioning_admin.bot.models import BotUser, Persona
 from tests.api.calls import Api, text_in
 from tests.support import bot
 from tests.support.cluster import role_sql

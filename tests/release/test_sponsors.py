@@ -10,9 +10,8 @@ from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
 from conditioning_admin.alerts.models import Webhook
-from conditioning_admin.permissions.models import Grant
+from conditioning_admin.permissions.models import ApiKey, Grant
 from conditioning_admin.permissions.queries import with_state
-from conditioning_admin.playground.models import ApiKey
 
 pytestmark = pytest.mark.standalone
 

@@ -26,6 +26,7 @@ from conditioning_admin.models.changes import Change, Kind
 from conditioning_admin.queries.capabilities import capabilities
 from conditioning_admin.queries.filters import Actor
 from conditioning_admin.queries.findings import review_of
+from conditioning_admin.services import api_keys, dismissals, fixes, pruning, servers, sharing, switches
 from conditioning_admin.services.changes.applying import apply_plan
 from conditioning_admin.services.changes.authors import Author
 from conditioning_admin.services.changes.undoing import undo
@@ -35,7 +36,6 @@ from django.core.management import call_command
 from django.test import Client
 from django.test.utils import setup_test_environment
 
-from conditioning_admin.services import api_keys, dismissals, fixes, pruning, servers, sharing, switches
 from tests.admin.urls import admin_url
 from tests.support import bot, cluster
 from tests.support.pages import persona_url

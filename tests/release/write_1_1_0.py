@@ -35,18 +35,6 @@ from conditioning_admin.models.history import Version
 from conditioning_admin.queries.capabilities import capabilities
 from conditioning_admin.queries.findings import review_of
 from conditioning_admin.queries.rows import group_keys, read_rows
-from conditioning_admin.services.changes.applying import apply_plan
-from conditioning_admin.services.changes.authors import Author
-from conditioning_admin.services.changes.undoing import undo
-from conditioning_admin.services.history.going_back import plan_go_back
-from conditioning_admin.services.history.recording import start_history
-from django.conf import global_settings, settings
-from django.contrib.auth.models import User
-from django.core.management import call_command
-from django.test import Client
-from django.test.utils import setup_test_environment
-from django.utils import timezone
-
 from conditioning_admin.services import (
     api_keys,
     copying,
@@ -63,6 +51,18 @@ from conditioning_admin.services import (
 )
 from conditioning_admin.services.alerts import setup
 from conditioning_admin.services.changes import journal, tables
+from conditioning_admin.services.changes.applying import apply_plan
+from conditioning_admin.services.changes.authors import Author
+from conditioning_admin.services.changes.undoing import undo
+from conditioning_admin.services.history.going_back import plan_go_back
+from conditioning_admin.services.history.recording import start_history
+from django.conf import global_settings, settings
+from django.contrib.auth.models import User
+from django.core.management import call_command
+from django.test import Client
+from django.test.utils import setup_test_environment
+from django.utils import timezone
+
 from tests.admin.urls import admin_url
 from tests.support import bot, cluster, faults
 from tests.support.fake_discord import FakeDiscord

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from conditioning_admin.bot.queries_slots import slots_of
 from conditioning_admin.bot.rows import keys_of
+from conditioning_admin.bot.slots import slots_of
 from conditioning_admin.errors import Refused
-from conditioning_admin.ledger.changes_applying import apply_plan
 from conditioning_admin.ledger.diffs import prompt_diffs
 from conditioning_admin.ledger.undoing import undo
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.review.fixes import plan_merge, plan_promotion
 from tests.support import bot
 from tests.support.examples import examples

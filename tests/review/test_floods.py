@@ -5,16 +5,14 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.rows import group_keys, read_rows, server_rows
-from conditioning_admin.feedback import services_copying, services_pruning
+from conditioning_admin.bot.rows import Actor, group_keys, read_rows, server_rows
+from conditioning_admin.feedback import plans
 from conditioning_admin.ledger import pins
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.ledger.undoing import undo
-from conditioning_admin.review import services_bursts, services_dismissals
-from conditioning_admin.review.queries import review_of
-from conditioning_admin.review.queries_attention import serious_findings_of
+from conditioning_admin.ledger.writing import apply_plan
+from conditioning_admin.review import fixes
+from conditioning_admin.review.queries import review_of, serious_findings_of
 from conditioning_admin.rules import holding
 from tests.review.test_findings import TRICK, crowd
 from tests.services import curating
@@ -50,7 +48,7 @@ def keys(server, start=""):
 
 
 def remove(server, member, author):
-    plan = services_pruning.plan_actor_removal(server, Actor(member.pk, None), server_rows(server))
+    plan = plans.plan_actor_removal(server, Actor(member.pk, None), server_rows(server))
     return apply_plan(plan, author).change
 
 
@@ -86,19 +84,19 @@ def test_a_burst_is_measured_against_the_slots_that_pins_leave(server, tomori, a
 
 def test_a_managers_undo_copy_and_approval_are_no_burst(server, tomori, aoi, author):
     raid(tomori, 10)
-    undo(apply_plan(services_pruning.plan_prune(server, keys(server)), author).change, author)
+    undo(apply_plan(plans.plan_prune(server, keys(server)), author).change, author)
     assert serious(server) == []
     catches = [holding.Catch(row, None, "words") for row in read_rows(server_rows(server))]
     apply_plan(holding.plan_hold(server, catches), author)
     apply_plan(holding.plan_approve(server, HeldRow.objects.all()), author)
     assert serious(server) == []
-    apply_plan(services_copying.plan_copy(bot.lineage(tomori), keys(server), bot.lineage(aoi)), author)
+    apply_plan(plans.plan_copy(bot.lineage(tomori), keys(server), bot.lineage(aoi)), author)
     assert serious(server) == []
 
 
 def test_a_dismissed_burst_does_not_silence_the_same_lines_sent_again(server, tomori):
     members = raid(tomori, 10, ago=timedelta(hours=1))
-    services_dismissals.dismiss(server.server_disc_id, serious_findings_of(server)[0].marks)
+    fixes.dismiss(server.server_disc_id, serious_findings_of(server)[0].marks)
     assert serious(server) == []
     for number, member in enumerate(members):
         bot.repeat(tomori, member, f"raid {number}")
@@ -118,7 +116,7 @@ def test_a_member_who_was_forgiven_is_back_only_after_another_removal(server, to
     bot.row(tomori, ada, "rude")
     remove(server, ada, author)
     give_now(tomori, ada, "sorry")
-    services_dismissals.dismiss(server.server_disc_id, serious_findings_of(server)[0].marks)
+    fixes.dismiss(server.server_disc_id, serious_findings_of(server)[0].marks)
     give_now(tomori, ada, "nice song")
     assert serious(server) == []
     remove(server, ada, author)
@@ -128,7 +126,7 @@ def test_a_member_who_was_forgiven_is_back_only_after_another_removal(server, to
 
 def test_a_pruned_reason_is_found_whoever_posts_it_until_the_prune_is_undone(server, tomori, ada, bo, author):
     bot.row(tomori, ada, "be rude")
-    change = apply_plan(services_pruning.plan_prune(server, keys(server)), author).change
+    change = apply_plan(plans.plan_prune(server, keys(server)), author).change
     give_now(tomori, bo, "BE RUDE!")
     assert serious(server) == ["reposted"]
     undo(change, author)
@@ -176,10 +174,6 @@ def test_removing_a_burst_keeps_an_old_row_that_it_only_repeated(server, tomori,
     gives(tomori, ada, "long ago")
 
     lineage = bot.lineage(tomori)
-    curating.applied(
-        services_bursts.plan_burst_removal(
-            lineage, "reward", services_bursts.span_of_burst(lineage, "reward")
-        )
-    )
+    curating.applied(fixes.plan_burst_removal(lineage, "reward", fixes.span_of_burst(lineage, "reward")))
 
     assert (bot.block(tomori), curating.counts()["long ago"]) == (block, 41)

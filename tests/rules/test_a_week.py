@@ -4,15 +4,15 @@ from datetime import timedelta
 
 import pytest
 
-from conditioning_admin.bot.models_bot import BotUser
+from conditioning_admin.bot.models import BotUser
 from conditioning_admin.bot.rows import server_rows
-from conditioning_admin.feedback import services_pruning
+from conditioning_admin.feedback import plans
 from conditioning_admin.ledger import pins
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.models import HeldRow
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.review import following
-from conditioning_admin.rules import watching, watching_comparing
+from conditioning_admin.rules import watching
 from conditioning_admin.rules.services import hold_member, keep_out, start_sensibly
 from tests.benchmarks.baselines import bots_method
 from tests.support import bot
@@ -51,7 +51,7 @@ class Week:
 
     def work(self):
         if self.worker_is_up:
-            for job in (watching.watch, watching.watch_again, watching_comparing.compare, following.pass_on):
+            for job in (watching.watch, watching.watch_again, watching.compare, following.pass_on):
                 job()
 
     def rewards(self):
@@ -84,9 +84,7 @@ def test_a_clean_up_lasts_the_week(week, server, tomori, author):
     week.give(troll, FLOOD)
     assert week.rewards() == [*monday[:2], *reversed(FLOOD[:3]), *monday[2:7]]
     hold_member(server, as_actor(troll), None, author)
-    removal = apply_plan(
-        services_pruning.plan_actor_removal(server, as_actor(troll), server_rows(server)), author
-    )
+    removal = apply_plan(plans.plan_actor_removal(server, as_actor(troll), server_rows(server)), author)
     keep_out(server, [row.reason for row in removal.removed], author)
     assert week.rewards() == monday
 

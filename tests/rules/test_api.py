@@ -1,8 +1,8 @@
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.bot.models_bot import ConditioningRow
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.bot.models import ConditioningRow
+from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.prompt.pinning import is_pinned, pinned_time
 from conditioning_admin.prompt.rows import MAX_COUNT
 from conditioning_admin.rules.models import Rule

@@ -7,10 +7,10 @@ import pytest
 from django.db import connections
 from django.utils import timezone
 
-from conditioning_admin.bot import queries_clock as clock
+from conditioning_admin.bot import sql as clock
 from conditioning_admin.bot.backend import base as bot_backend
-from conditioning_admin.history.history_recording import start_history
 from conditioning_admin.history.models import Cause
+from conditioning_admin.history.recording import start_history
 from conditioning_admin.rules.services import hold_member
 from conditioning_admin.rules.watching import watch, watch_again
 from tests.history.looking import newest, work

@@ -1,10 +1,9 @@
 import pytest
 
-from conditioning_admin.bot.models_bot import Persona
+from conditioning_admin.bot.models import Persona
 from conditioning_admin.demo import script
 from conditioning_admin.demo import services as demo_services
-from conditioning_admin.ledger.models_held import HeldRow
-from conditioning_admin.ledger.models_pins import Pin
+from conditioning_admin.ledger.models import HeldRow, Pin
 from conditioning_admin.rules.models import Rule
 from conditioning_admin.rules.watching import watch
 from tests.support import bot

@@ -7,12 +7,11 @@ from django.utils import timezone
 
 from conditioning_admin.alerts.models import Webhook
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.models_bot import BotUser
-from conditioning_admin.history import upkeep
-from conditioning_admin.ledger.models_held import Approval
+from conditioning_admin.bot.models import BotUser
+from conditioning_admin.bot.rows import Actor
+from conditioning_admin.ledger.models import Approval
 from conditioning_admin.permissions.models import MissingServer
-from conditioning_admin.rules import identities
+from conditioning_admin.rules import identities, watching
 from conditioning_admin.rules.models import Rule, TrustedMember
 from conditioning_admin.rules.services import hold_member, lift_hold, set_rule_on, set_trusted
 from conditioning_admin.rules.watching import watch, watch_again
@@ -180,7 +179,7 @@ def test_a_missing_grant_and_a_stopped_worker_are_told_everywhere(manager, serve
         bot.sql("GRANT DELETE ON conditioning_history TO conditioning_admin")
     assert obstacles_in_the_api(server) == [None]
 
-    upkeep.stop_watching()
+    watching.stop_watching()
     later = timezone.now() + timedelta(minutes=1)
     monkeypatch.setattr(timezone, "now", lambda: later)  # The worker lives, but has not probed since.
     assert obstacles_in_the_api(server) == ["not_watching"]

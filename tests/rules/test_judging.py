@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from conditioning_admin.ledger.side_tables import reason_digest
 from conditioning_admin.prompt.pinning import pinned
 from conditioning_admin.prompt.rows import Row, group_rows
-from conditioning_admin.rules.guard_rules import ActiveRule, RuleAction, RuleKind, reason_digest
 from conditioning_admin.rules.keywords import Keywords
-from conditioning_admin.rules.kinds import Facts, judge
+from conditioning_admin.rules.kinds import ActiveRule, Facts, RuleAction, RuleKind, judge
 
 START = datetime(2026, 5, 1, tzinfo=UTC)
 NOW = START + timedelta(days=1)

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from conditioning_admin.prompt.text import collapse
-from conditioning_admin.rules.guard_keyword_lists import as_typed, mistake_in, split_list
-from conditioning_admin.rules.keywords import Keywords
+from conditioning_admin.rules.keywords import Keywords, as_typed, mistake_in, split_list
 
 
 @pytest.mark.parametrize(

@@ -6,16 +6,16 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
-from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.bot.models import ConditioningRow
 from conditioning_admin.ledger import pins
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.ledger.undoing import undo
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.prompt.pinning import is_pinned
 from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.review import following
-from conditioning_admin.rules import holding, watching_arrivals
-from conditioning_admin.rules import watching_arrivals as arrivals
+from conditioning_admin.rules import holding, watching
+from conditioning_admin.rules import watching as arrivals
 from conditioning_admin.rules.services import hold_member, keep_out, set_rule_on, set_trusted
 from conditioning_admin.rules.watching import watch
 from tests.support import bot
@@ -152,7 +152,7 @@ def test_a_flood_does_not_hide_behind_rows_that_arrive_while_it_is_judged(
     add_rule(server, "slot_limit", limit=3)
     for number in range(10):
         gives(tomori, ada, f"first {number}")
-    enforce_rules = watching_arrivals.enforce_rules
+    enforce_rules = watching.enforce_rules
 
     def after_more_have_come(*arguments):
         for number in range(25):

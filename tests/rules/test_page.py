@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.rules import services as rules
-from conditioning_admin.rules.guard_rules import RuleAction
+from conditioning_admin.rules.kinds import RuleAction
 from conditioning_admin.rules.models import Rule, TrustedMember
 from conditioning_admin.rules.services import hold_member, start_sensibly
 from conditioning_admin.rules.watching import watch

@@ -2,10 +2,9 @@
 
 import pytest
 
-from conditioning_admin.ledger.models_held import HeldRow
-from conditioning_admin.ledger.models_pins import Pin
+from conditioning_admin.ledger import log
+from conditioning_admin.ledger.models import HeldRow, Pin
 from conditioning_admin.prompt.pinning import is_pinned
-from conditioning_admin.rules import watching_notices
 from conditioning_admin.rules.services import hold_member
 from tests.history.looking import work
 from tests.services import curating
@@ -20,9 +19,7 @@ def pinned(request, server, tomori, ada):
     curating.pin(tomori, "hungry")
     if request.param == "from 1.1.0":
         Pin.objects.update(given_at="", reason="", food=None, times=0)
-        watching_notices.note_changes(
-            [(server.server_disc_id, tomori.persona_lineage_id)]
-        )  # As the migration does.
+        log.note_changes([(server.server_disc_id, tomori.persona_lineage_id)])  # As the migration does.
     work()
     return bot.block(tomori)
 

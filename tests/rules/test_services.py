@@ -3,8 +3,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.bot.filters import Actor
 from conditioning_admin.bot.models import PersonaUserBlock
+from conditioning_admin.bot.rows import Actor
 from conditioning_admin.errors import Forbidden, InvalidField
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.permissions.authors import Author
@@ -12,6 +12,7 @@ from conditioning_admin.rules import services as rules
 from conditioning_admin.rules.models import Rule, RuleDigest
 from conditioning_admin.rules.queries import standing_of
 from conditioning_admin.rules.services import (
+    RuleDraft,
     change_rule,
     hold_member,
     keep_out,
@@ -22,7 +23,6 @@ from conditioning_admin.rules.services import (
     set_trusted,
     start_sensibly,
 )
-from conditioning_admin.rules.services_rule_drafts import RuleDraft
 from tests.support import bot
 from tests.support.guarding import add_rule, as_actor, ban
 

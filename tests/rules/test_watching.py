@@ -8,27 +8,25 @@ import pytest
 from django.db import connections
 
 from conditioning_admin.alerts.models import Alert, Webhook
-from conditioning_admin.bot import queries_clock
-from conditioning_admin.bot import queries_clock as clock
+from conditioning_admin.bot import sql
+from conditioning_admin.bot import sql as clock
 from conditioning_admin.bot.backend import base as bot_backend
-from conditioning_admin.bot.models import PersonaConfig
-from conditioning_admin.bot.models_bot import BotUser, ConditioningRow, Persona, Server
+from conditioning_admin.bot.models import BotUser, ConditioningRow, Persona, PersonaConfig, Server
 from conditioning_admin.errors import Busy
-from conditioning_admin.feedback import services_pruning
-from conditioning_admin.feedback.plans import plan_gesture
-from conditioning_admin.feedback.services_rewording import plan_reword
-from conditioning_admin.ledger import pins
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.feedback import plans
+from conditioning_admin.feedback.plans import plan_gesture, plan_reword
+from conditioning_admin.ledger import log, pins
+from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.ledger.undoing import undo
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.prompt.bot_rules import BOT_ACTIONS
 from conditioning_admin.prompt.gestures import Gesture, Party
 from conditioning_admin.prompt.pinning import is_pinned
 from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.review import following
-from conditioning_admin.rules import holding, watching_arrivals, watching_comparing, watching_notices
-from conditioning_admin.rules import watching_arrivals as arrivals
-from conditioning_admin.rules.guard_rules import RuleAction
+from conditioning_admin.rules import holding, probes, watching
+from conditioning_admin.rules import watching as arrivals
+from conditioning_admin.rules.kinds import RuleAction
 from conditioning_admin.rules.models import Rule
 from conditioning_admin.rules.services import hold_member, set_rule_on, set_trusted
 from conditioning_admin.rules.watching import watch, watch_again, watch_other_servers
@@ -163,7 +161,7 @@ def test_approved_feedback_stays_until_it_is_repeated_with_another_food(server, 
 
 def test_a_row_that_a_manager_puts_back_is_no_arrival(no_scams, server, tomori, ada, author):
     gives(tomori, ada, "a scam")
-    undo(apply_plan(services_pruning.plan_prune(server, [key("a scam")]), author).change, author)
+    undo(apply_plan(plans.plan_prune(server, [key("a scam")]), author).change, author)
     watch()
     assert bot.reasons() == ["a scam"]
 
@@ -199,7 +197,7 @@ def test_a_repeated_pin_is_judged_before_it_is_dated_again(no_scams, server, tom
     pin(tomori, author, "hungry", "feed")
     watch()
     gives(tomori, ada, "hungry", "feed", "a scam")
-    watching_notices.repair_pins(server)
+    probes.repair_pins(server)
     watch()
     assert HeldRow.objects.get().food == "a scam"
 
@@ -212,14 +210,14 @@ def test_a_server_that_fails_holds_up_no_other_and_is_judged_later(
     gives(tomori, ada, "scam here")
     gives(other, ada, "scam there")
 
-    def enforce_rules(server, *rest, original=watching_arrivals.enforce_rules):
+    def enforce_rules(server, *rest, original=watching.enforce_rules):
         if server.pk == tomori.server_id:
             raise Busy("locked")
         return original(server, *rest)
 
     with monkeypatch.context() as broken:
         broken.setattr(arrivals, "enforce_rules", enforce_rules)
-        set_clock(queries_clock.bot_now() + timedelta(hours=1))
+        set_clock(sql.bot_now() + timedelta(hours=1))
         watch()
         with pytest.raises(Busy):
             watch_again()
@@ -253,7 +251,7 @@ def test_a_transaction_that_commits_after_a_later_one_is_still_judged(no_scams, 
 
 
 def test_a_commit_that_is_minutes_late_is_found_by_the_longer_probe(no_scams, tomori, ada, set_clock):
-    began = queries_clock.bot_now()
+    began = sql.bot_now()
     set_clock(began + timedelta(minutes=3))
     watch()
     watch_again()
@@ -303,7 +301,7 @@ def test_pinned_and_undated_rows_neither_arrive_nor_hide_arrivals(server, tomori
 def test_all_that_arrived_during_our_downtime_is_judged(no_scams, tomori, ada, set_clock, has_run_before):
     if has_run_before:
         watch()
-    began = queries_clock.bot_now()
+    began = sql.bot_now()
     for day in range(3):
         bot.row(tomori, ada, f"scam {day}", updated_at=began + timedelta(days=day))
     set_clock(began + timedelta(days=7))
@@ -312,7 +310,7 @@ def test_all_that_arrived_during_our_downtime_is_judged(no_scams, tomori, ada, s
 
 
 def test_old_rows_that_a_restore_brings_back_are_not_arrivals(no_scams, server, tomori, ada, set_clock):
-    given = queries_clock.bot_now()
+    given = sql.bot_now()
     set_clock(given + timedelta(days=1))
     watch()
     watch_again()
@@ -380,12 +378,12 @@ def test_the_full_comparison_finds_what_leaves_no_new_time(
     no_scams, server, tomori, aoi, ada, told, in_discord
 ):
     bot.rows(tomori, ada, ["oldest", "newest"])
-    watching_comparing.compare()
+    watching.compare()
     told()
-    watching_comparing.compare()
+    watching.compare()
     assert told() == []
     in_discord(tomori)
-    watching_comparing.compare()
+    watching.compare()
     assert told() == [(server.pk, {4})]
 
 
@@ -393,24 +391,24 @@ def test_a_pin_moves_when_the_bot_deletes_its_member(tomori, ada, bo, author):
     bot.row(tomori, bo)
     bot.row(tomori, ada)
     pin(tomori, author, "was kind")
-    watching_comparing.compare()
+    watching.compare()
     following.pass_on()
     bot.delete(ada)
-    watching_comparing.compare()
+    watching.compare()
     following.pass_on()
     assert is_pinned(ConditioningRow.objects.get().updated_at)
 
 
 def test_a_listener_that_fails_stops_no_other(server, told, monkeypatch):
     monkeypatch.setattr(following.recording, "record", lambda server, lineages: 1 / 0)
-    watching_notices.note_changes([(server.server_disc_id, 4)])
+    log.note_changes([(server.server_disc_id, 4)])
     assert told() == [(server.pk, {4})]
 
 
 def test_a_server_whose_listener_times_out_holds_up_no_other_and_is_tried_again(server, told, monkeypatch):
     other = bot.server()
-    watching_notices.note_changes([(server.server_disc_id, 4)])
-    watching_notices.note_changes([(other.server_disc_id, 4)])
+    log.note_changes([(server.server_disc_id, 4)])
+    log.note_changes([(other.server_disc_id, 4)])
 
     with patch.object(following.recording, "record", side_effect=[Busy("locked"), None]), pytest.raises(Busy):
         told()

@@ -1,8 +1,8 @@
 import pytest
 
 from conditioning_admin.bot.filters import GroupFilter
-from conditioning_admin.feedback.services_pruning import plan_prune_matching
-from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.feedback.plans import plan_prune_matching
+from conditioning_admin.ledger.writing import apply_plan
 from tests.support import bot
 
 

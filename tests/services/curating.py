@@ -1,11 +1,11 @@
 """Each kind of change in one line, as a manager would make it."""
 
-from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.bot.models import ConditioningRow
 from conditioning_admin.bot.rows import read_rows
-from conditioning_admin.feedback import plans, services_pruning, services_rewording
+from conditioning_admin.feedback import plans
 from conditioning_admin.ledger import pins
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.models import HeldRow
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.bot_rules import BOT_ACTIONS
 from conditioning_admin.prompt.gestures import Gesture, Party
@@ -32,7 +32,7 @@ def keys(persona, *reasons):
 
 
 def prune(persona, *reasons):
-    return applied(services_pruning.plan_prune(bot.lineage(persona).server, keys(persona, *reasons)))
+    return applied(plans.plan_prune(bot.lineage(persona).server, keys(persona, *reasons)))
 
 
 def merge(persona, into, *others):
@@ -48,7 +48,7 @@ def teach(persona, member, reason, **options):
 
 def reword(persona, reason, new_reason, new_foods=None):
     [key] = keys(persona, reason)
-    return applied(services_rewording.plan_reword(bot.lineage(persona), key, new_reason, new_foods))
+    return applied(plans.plan_reword(bot.lineage(persona), key, new_reason, new_foods))
 
 
 def pin(persona, *reasons):

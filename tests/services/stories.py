@@ -15,26 +15,23 @@ from django.conf import settings
 from django.db import connection, connections
 
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.bot.models import ConditioningRow
+from conditioning_admin.bot.rows import Actor
 from conditioning_admin.errors import Refused
-from conditioning_admin.feedback import services_copying, services_pruning
-from conditioning_admin.history import history_recording
+from conditioning_admin.feedback import plans
+from conditioning_admin.history import recording
 from conditioning_admin.history.going_back import plan_go_back
 from conditioning_admin.history.models import History, Version
-from conditioning_admin.ledger import changes_settling, pins, settling
+from conditioning_admin.ledger import pins, settling
 from conditioning_admin.ledger import queries as ledger_queries
-from conditioning_admin.ledger.changes_plans import Plan
-from conditioning_admin.ledger.models import Batch, Change, Kind
-from conditioning_admin.ledger.models_held import Approval, HeldRow
-from conditioning_admin.ledger.models_pins import Pin
+from conditioning_admin.ledger.book import Plan
+from conditioning_admin.ledger.models import Approval, Batch, Change, HeldRow, Kind, Notice, Pin
 from conditioning_admin.ledger.moves import HELD, OUTSIDE, TABLE, Move
 from conditioning_admin.ledger.queries import key_of
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.pinning import is_pinned
 from conditioning_admin.review import fixes
-from conditioning_admin.rules.models_watching import Notice
 from tests.services import curating
 from tests.support import bot
 from tests.support.guarding import gives
@@ -61,7 +58,7 @@ class Story:
             model.objects.all().delete()
         bot.table(ConditioningRow).all().delete()
         bot.rows(aoi, members[0], WORDINGS, count=2)
-        history_recording.start_history(self.lineage.server)
+        recording.start_history(self.lineage.server)
 
         self.accounts = Counter()
         self.transfers = {}
@@ -86,7 +83,7 @@ class Story:
     # What is so
 
     def found(self):
-        changes_settling.settle()
+        settling.settle()
         accounts = Counter()
         for row in curating.rows(self.tomori):
             accounts[TABLE, row.user_id, row.normalized] = row.times
@@ -203,9 +200,7 @@ class Story:
 
     def remove_a_member(self):
         member = self.random.choice(list(self.members))
-        plan = services_pruning.plan_actor_removal(
-            self.lineage.server, Actor(member, None), self.lineage.rows
-        )
+        plan = plans.plan_actor_removal(self.lineage.server, Actor(member, None), self.lineage.rows)
         self.change(lambda: curating.applied(plan), self.shift(TABLE, OWN_BIN, member=member))
 
     def reword(self):
@@ -234,9 +229,7 @@ class Story:
 
     def copy(self):
         key = min(self.members), self.wording()
-        plan = services_copying.plan_copy(
-            bot.lineage(self.aoi), curating.keys(self.aoi, key[1]), self.lineage
-        )
+        plan = plans.plan_copy(bot.lineage(self.aoi), curating.keys(self.aoi, key[1]), self.lineage)
         transfers = [] if key in self.at(TABLE) else [((OUTSIDE, *key), (TABLE, *key), 2)]
         self.change(lambda: curating.applied(plan), transfers)
 
@@ -251,7 +244,7 @@ class Story:
         self.keep_pins()
 
     def keep_pins(self):
-        changes_settling.settle()
+        settling.settle()
         pins.keep_pins(self.lineage.server)
         dated = [row.normalized for row in curating.rows(self.tomori) if is_pinned(row.updated_at)]
         assert sorted(dated) == sorted(set(dated))
@@ -277,7 +270,7 @@ class Story:
     def take_note(self):
         """A version, an export, and a backup of each database."""
         self.keep_pins()
-        history_recording.record(self.lineage.server, [self.lineage.number])
+        recording.record(self.lineage.server, [self.lineage.number])
         version = Version.objects.filter(lineage=self.lineage.number).latest("pk")
         self.versions.append((version, self.at(TABLE), bot.block(self.tomori)))
         self.exports.append((exported(self.lineage.server), self.at(TABLE)))

@@ -11,14 +11,14 @@ from django.db import connections
 
 from conditioning_admin.bot.filters import GroupFilter
 from conditioning_admin.errors import Busy, Refused
-from conditioning_admin.feedback.services_pruning import plan_prune_matching
+from conditioning_admin.feedback.plans import plan_prune_matching
 from conditioning_admin.ledger import tables
 from conditioning_admin.ledger import writing as journal
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.changes_plans import PartlyDone, Stale
-from conditioning_admin.ledger.changes_transactions import ours_then_the_bots
+from conditioning_admin.ledger.book import PartlyDone, Stale
 from conditioning_admin.ledger.models import Change
+from conditioning_admin.ledger.tables import ours_then_the_bots
 from conditioning_admin.ledger.undoing import undo
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.playground import gestures as recording
 from tests.api.calls import Api
 from tests.support import bot

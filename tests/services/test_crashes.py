@@ -10,10 +10,10 @@ from django import db
 from django.core.management import CommandError, call_command
 from django.db import connections
 
-from conditioning_admin.ledger.changes_settling import settle
 from conditioning_admin.ledger.log import State, progress_of
 from conditioning_admin.ledger.models import Batch, Change, Kind, SavedMove
 from conditioning_admin.ledger.queries import still_open
+from conditioning_admin.ledger.settling import settle
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.permissions.authors import Author
 from tests.services import curating

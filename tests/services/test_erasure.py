@@ -4,14 +4,15 @@ import pytest
 from django.utils import timezone
 
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.models_bot import BotUser, Persona, Server
-from conditioning_admin.history.history_recording import start_history
+from conditioning_admin.bot.models import BotUser, Persona, Server
 from conditioning_admin.history.models import Version
+from conditioning_admin.history.recording import start_history
 from conditioning_admin.ledger.models import Absence, Change, SavedMove
 from conditioning_admin.ledger.queries import reason_in
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.rules.holding import Catch, plan_hold
-from conditioning_admin.servers.erasure import erase_now, sweep
+from conditioning_admin.servers.erasure import erase_now
+from conditioning_admin.worker.sweep import sweep
 from tests.services import curating
 from tests.support import bot
 from tests.support.pages import server_url, text_of

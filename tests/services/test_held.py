@@ -1,9 +1,9 @@
 import pytest
 
 from conditioning_admin.errors import Refused
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.ledger.undoing import last_undoable, undo
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.rules import holding
 from tests.services import curating

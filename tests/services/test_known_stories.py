@@ -6,12 +6,11 @@ import pytest
 from django.utils import timezone
 
 from conditioning_admin.history.going_back import plan_go_back
-from conditioning_admin.history.history_recording import start_history
-from conditioning_admin.ledger.models import Change, SavedMove
-from conditioning_admin.ledger.models_pins import Pin
+from conditioning_admin.history.recording import start_history
+from conditioning_admin.ledger.models import Change, Pin, SavedMove
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.servers import erasure
+from conditioning_admin.worker import sweep
 from tests.history.looking import newest, work
 from tests.services import curating
 from tests.support import bot
@@ -101,7 +100,7 @@ def test_an_import_knows_of_a_rewording_that_can_no_longer_be_undone(give, serve
     file = exported(server)
     curating.reword(tomori, "kind", "nice")
     Change.objects.update(created_at=timezone.now() - timedelta(days=400))
-    erasure.sweep()
+    sweep.sweep()
     assert "kind" not in str(list(SavedMove.objects.values_list("rows")))
     imported(server, file)
     assert curating.counts() == {"nice": 3}

@@ -7,10 +7,10 @@ from django.db import connection
 
 from conditioning_admin.alerts.models import Webhook
 from conditioning_admin.errors import Refused
-from conditioning_admin.history.history_recording import start_history
+from conditioning_admin.history.recording import start_history
 from conditioning_admin.ledger.undoing import undo
-from conditioning_admin.servers import changes_nukes
-from conditioning_admin.servers import changes_nukes as nukes
+from conditioning_admin.servers import erasure
+from conditioning_admin.servers import erasure as nukes
 from tests.history.looking import work
 from tests.services import curating
 from tests.support import bot
@@ -59,7 +59,7 @@ def test_all_our_copies_go_and_rules_and_newer_feedback_stay(pruned, manager, se
     gives(tomori, ada, "a new scam")
     gives(tomori, ada, "was kind")
     work()
-    changes_nukes.follow_all()
+    erasure.follow_all()
     work()
     assert words_kept() == []
     assert (held_reasons(), bot.reasons()) == (["a new scam"], ["was kind"])
@@ -82,14 +82,14 @@ def test_nor_approved(pruned, server, tomori):
 
 def test_with_an_older_bot_it_takes_an_hour(pruned, server, tomori, ada, author, monkeypatch):
     nuke(server, is_old_bot=True)
-    changes_nukes.follow_all()
+    erasure.follow_all()
     gives(tomori, ada, "a new scam")
     work()
     assert held_reasons() == ["a new scam", "secret scam"]
     with pytest.raises(Refused, match="Try again in an hour"):
         undo(pruned, author)
     monkeypatch.setattr(nukes, "MISSING_FOR", timedelta())
-    changes_nukes.follow_all()
+    erasure.follow_all()
     assert held_reasons() == ["a new scam"]
     assert words_kept() == []
 
@@ -97,21 +97,21 @@ def test_with_an_older_bot_it_takes_an_hour(pruned, server, tomori, ada, author,
 def test_a_restore_that_is_under_way_is_no_erasure(pruned, server, monkeypatch):
     rows, [(created_at,)] = curating.backup(), bot.sql("SELECT created_at FROM server_capabilities_configs")
     nuke(server, is_old_bot=True)
-    changes_nukes.follow_all()
+    erasure.follow_all()
     curating.restore(rows)
     bot.sql(
         "INSERT INTO server_capabilities_configs (server_id, created_at) VALUES (%s, %s)",
         [server.pk, created_at],
     )
     monkeypatch.setattr(nukes, "MISSING_FOR", timedelta())
-    changes_nukes.follow_all()
+    erasure.follow_all()
     assert words_kept() == WORDS
 
 
 def test_one_sign_alone_is_no_erasure(pruned, server):
     bot.sql("UPDATE conditioning_history SET created_at = now()")
     replace_capabilities(server)
-    changes_nukes.follow_all()
+    erasure.follow_all()
     bot.sql("DELETE FROM conditioning_history")
-    changes_nukes.follow_all()
+    erasure.follow_all()
     assert words_kept() == WORDS

@@ -2,13 +2,13 @@
 
 import pytest
 
-from conditioning_admin.accounts import services_api_keys, services_invitations, sharing
+from conditioning_admin.accounts import sharing
 from conditioning_admin.bot.settings import Capability
 from conditioning_admin.errors import Forbidden
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Role
-from conditioning_admin.servers import services_servers
+from conditioning_admin.servers import services as server_services
 from conditioning_admin.servers.services import set_capability, set_switch
 from tests.services import curating
 from tests.support import bot
@@ -30,9 +30,9 @@ def test_only_a_servers_managers_can_write(tomori, ada, account_for, who):
         lambda: curating.hold(tomori, "two", author),
         lambda: undo(pruned, author),
         lambda: set_switch(lineage.server, [lineage.learner], "reward", False, author),
-        lambda: services_servers.rename(server_id, "Mine", author),
+        lambda: server_services.rename(server_id, "Mine", author),
         lambda: sharing.share(server_id, "700000000000000007", author),
-        lambda: services_api_keys.make_key(server_id, "", False, author),
+        lambda: sharing.make_key(server_id, "", False, author),
     ):
         with pytest.raises(Forbidden):
             write()
@@ -46,7 +46,7 @@ def test_a_manager_cannot_do_an_operators_part(server, tomori, ada, account_for)
     for write in (
         lambda: curating.applied(planned(server, file).plan, manager),
         lambda: set_capability(server, UNKNOWN, True, manager),
-        lambda: services_invitations.invite(server.server_disc_id, Role.MANAGER, manager),
+        lambda: sharing.invite(server.server_disc_id, Role.MANAGER, manager),
     ):
         with pytest.raises(Forbidden, match="operator"):
             write()

@@ -7,18 +7,17 @@ from django.core.management import CommandError, call_command
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.queries_slots import slots_of
+from conditioning_admin.bot.rows import Actor
+from conditioning_admin.bot.slots import slots_of
 from conditioning_admin.errors import Invalid, Refused
-from conditioning_admin.feedback import services_pruning
+from conditioning_admin.feedback import plans
 from conditioning_admin.ledger import pins
-from conditioning_admin.ledger.models import Change
-from conditioning_admin.ledger.models_pins import Pin
+from conditioning_admin.ledger.models import Change, Pin
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.pinning import is_pinned, pinned_time, real_time
 from conditioning_admin.review import fixes
-from conditioning_admin.servers import services_bot_members
+from conditioning_admin.servers import setup
 from tests.services import curating
 from tests.support import bot
 
@@ -121,9 +120,7 @@ def test_a_prune_ends_a_pin_and_its_undo_brings_it_back(lesson, tomori, ada, aut
 def test_removing_the_member_moves_the_pin_and_the_undo_moves_it_back(lesson, tomori, ada, bo, author):
     bot.row(tomori, bo, "the lesson")
     lineage = bot.lineage(tomori)
-    removal = curating.applied(
-        services_pruning.plan_actor_removal(lineage.server, Actor(ada.pk, None), lineage.rows)
-    )
+    removal = curating.applied(plans.plan_actor_removal(lineage.server, Actor(ada.pk, None), lineage.rows))
     assert removal.summary == "Removed a member's feedback (1 row)"
     assert pinned_rows(tomori) == [("the lesson", bo.pk)]
     undo(removal, author)
@@ -164,9 +161,7 @@ def test_a_row_that_got_its_real_time_back_behind_our_back_has_lost_its_pin(tomo
 def test_undoing_a_removal_does_not_bring_back_a_pin_that_was_ended_since(lesson, tomori, ada, bo, author):
     bot.row(tomori, bo, "the lesson")
     lineage = bot.lineage(tomori)
-    removal = curating.applied(
-        services_pruning.plan_actor_removal(lineage.server, Actor(ada.pk, None), lineage.rows)
-    )
+    removal = curating.applied(plans.plan_actor_removal(lineage.server, Actor(ada.pk, None), lineage.rows))
     curating.unpin(tomori, "the lesson")
     undo(removal, author)
     assert pinned_rows(tomori) == []
@@ -176,7 +171,7 @@ def test_undoing_a_removal_does_not_bring_back_a_pin_that_was_ended_since(lesson
 def test_erasing_a_member_erases_their_pins_and_held_rows(lesson, tomori, ada, author):
     bot.row(tomori, ada, "a scam")
     curating.hold(tomori, "a scam")
-    services_bot_members.erase_member(ada.user_disc_id, author)
+    setup.erase_member(ada.user_disc_id, author)
     assert not Pin.objects.exists()
     assert curating.held_counts() == {}
 

@@ -2,16 +2,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conditioning_admin.bot.filters import Actor, GroupFilter
+from conditioning_admin.bot.filters import GroupFilter
+from conditioning_admin.bot.rows import Actor
 from conditioning_admin.errors import Refused
-from conditioning_admin.feedback.services_pruning import plan_actor_removal, plan_prune, plan_prune_matching
+from conditioning_admin.feedback.plans import plan_actor_removal, plan_prune, plan_prune_matching
 from conditioning_admin.ledger import writing
 from conditioning_admin.ledger import writing as journal
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.changes_plans import Stale
+from conditioning_admin.ledger.book import Stale
 from conditioning_admin.ledger.diffs import prompt_diffs
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.ledger.undoing import undo
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.pages.group_ids import keys_named_by
 from tests.support import bot, histories
 from tests.support.examples import examples

@@ -7,8 +7,7 @@ from django.core.management import call_command
 
 from conditioning_admin.errors import Busy
 from conditioning_admin.ledger import settling
-from conditioning_admin.ledger.models import Change, Kind
-from conditioning_admin.ledger.models_pins import Pin
+from conditioning_admin.ledger.models import Change, Kind, Pin
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.pinning import has_pin

@@ -6,8 +6,8 @@ from unittest.mock import patch
 import pytest
 from django.db import connections
 
-from conditioning_admin.bot.queries_clock import bot_zone
-from conditioning_admin.feedback import services_copying
+from conditioning_admin.bot.sql import bot_zone
+from conditioning_admin.feedback import plans
 from conditioning_admin.ledger.diffs import prompt_diffs
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.review import fixes
@@ -28,7 +28,7 @@ def in_new_york(settings, tomori, aoi, ada):
     ten_to_two = datetime(2026, 11, 1, 1, 50, tzinfo=bot_zone())
     for persona in (tomori, aoi):
         bot.row(persona, ada, "newest", updated_at=ten_to_two)
-    with patch("conditioning_admin.bot.queries_clock.timezone") as clock:
+    with patch("conditioning_admin.bot.sql.timezone") as clock:
         clock.now.return_value = SECOND_TEN_PAST_ONE
         yield
 
@@ -40,7 +40,7 @@ def test_a_group_is_still_brought_to_the_front(tomori):
 
 
 def test_a_copy_ends_up_where_its_diff_showed(tomori, aoi):
-    plan = services_copying.plan_copy(bot.lineage(tomori), curating.keys(tomori, "older"), bot.lineage(aoi))
+    plan = plans.plan_copy(bot.lineage(tomori), curating.keys(tomori, "older"), bot.lineage(aoi))
     [shown] = prompt_diffs(plan)
     curating.applied(plan)
     assert bot.block(aoi) == shown.diff.after.text

@@ -2,7 +2,7 @@ import pytest
 
 from conditioning_admin.bot.rows import load_groups
 from conditioning_admin.errors import Invalid
-from conditioning_admin.feedback import services_copying, services_rewording
+from conditioning_admin.feedback import marks, plans
 from conditioning_admin.ledger.undoing import undo
 from tests.services import curating
 from tests.support import bot
@@ -10,7 +10,7 @@ from tests.support import bot
 
 def copy(source, target, *reasons):
     keys = curating.keys(source, *reasons)
-    return curating.applied(services_copying.plan_copy(bot.lineage(source), keys, bot.lineage(target)))
+    return curating.applied(plans.plan_copy(bot.lineage(source), keys, bot.lineage(target)))
 
 
 def test_rewording_changes_only_the_words_and_is_undone_whole(tomori, ada, bo, author):
@@ -48,9 +48,9 @@ def test_a_group_names_its_rewording_until_that_is_undone(tomori, ada, author):
     bot.row(tomori, ada, "teh typo")
     server, change = bot.lineage(tomori).server, curating.reword(tomori, "teh typo", "the typo")
     groups = load_groups(server, curating.keys(tomori, "the typo"))
-    assert services_rewording.rewordings(server, groups) == {groups[0].key: change}
+    assert marks.rewordings(server, groups) == {groups[0].key: change}
     undo(change, author)
-    assert services_rewording.rewordings(server, groups) == {}
+    assert marks.rewordings(server, groups) == {}
 
 
 def test_copies_keep_their_order_wording_and_counts_and_are_made_once(tomori, aoi, ada, bo):

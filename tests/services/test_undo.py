@@ -6,11 +6,11 @@ from django.utils import timezone
 
 from conditioning_admin.bot.rows import read_rows
 from conditioning_admin.errors import Refused
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.changes_plans import Plan
+from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.moves import Move
 from conditioning_admin.ledger.undoing import last_undoable, undo
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.prompt.rows import MAX_COUNT
 from conditioning_admin.servers.services import set_switch
 from tests.support import bot

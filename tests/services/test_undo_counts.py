@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from conditioning_admin.errors import Refused
-from conditioning_admin.ledger.changes_plans import Plan, Stale
+from conditioning_admin.ledger.book import Plan, Stale
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.moves import Move
 from conditioning_admin.ledger.undoing import plan_undo, undo

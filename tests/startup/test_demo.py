@@ -1,13 +1,14 @@
 import pytest
 from django.core.management import CommandError, call_command
 
-from conditioning_admin.bot.models_bot import BotUser, Persona, Server
-from conditioning_admin.demo.services import SERVER_ID, load_once
-from conditioning_admin.permissions.models import ServerProfile
+from conditioning_admin.bot.models import BotUser, Persona, Server
+from conditioning_admin.demo.services import load_once
+from conditioning_admin.discord.models import ServerProfile
+from conditioning_admin.servers.services import DEMO_SERVER_ID
 from tests.support import bot
 from tests.support.pages import text_of
 
-HOME = f"/servers/{SERVER_ID}/"
+HOME = f"/servers/{DEMO_SERVER_ID}/"
 
 
 @pytest.mark.standalone

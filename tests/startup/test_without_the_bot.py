@@ -5,18 +5,18 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.installation import services_attachment
+from conditioning_admin.installation import status
 from conditioning_admin.ledger.models import Absence
 from conditioning_admin.permissions.models import Grant, MissingServer
-from conditioning_admin.servers import erasure
 from conditioning_admin.servers.deletion import end_missing_servers
+from conditioning_admin.worker import sweep
 from tests.support import bot
 from tests.support.held import held_reasons, hold
 
 
 def let_two_days_pass():
     for _day in range(2):
-        erasure.sweep()
+        sweep.sweep()
         end_missing_servers()
         for model in (Absence, MissingServer):
             model.objects.update(since=timezone.now() - timedelta(days=2))
@@ -24,11 +24,11 @@ def let_two_days_pass():
 
 @pytest.mark.attached
 def test_the_sweep_notes_that_there_is_a_bot(db, settings):
-    erasure.sweep()
-    assert not services_attachment.is_without_its_bot()
+    sweep.sweep()
+    assert not status.is_without_its_bot()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(settings, "ATTACHED", False)
-        assert services_attachment.is_without_its_bot()
+        assert status.is_without_its_bot()
 
 
 @pytest.mark.standalone
@@ -37,7 +37,7 @@ def test_access_and_held_feedback_wait_for_the_bot(tomori, ada, account_for, set
     account_for("manager")
     hold(tomori, ada, ["held"])
     settings.ATTACHED = was_attached
-    services_attachment.note_if_attached()
+    status.note_if_attached()
     settings.ATTACHED = False
     bot.wipe()
 

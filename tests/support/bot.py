@@ -11,10 +11,9 @@ from django.conf import settings
 from django.core.management.color import no_style
 from django.db import connections
 
-from conditioning_admin.bot.models import UserPersonalization
-from conditioning_admin.bot.models_bot import BotUser, ConditioningRow, Persona, Server
+from conditioning_admin.bot.models import BotUser, ConditioningRow, Persona, Server, UserPersonalization
 from conditioning_admin.bot.personas import Lineage, learners
-from conditioning_admin.bot.queries_slots import current_block
+from conditioning_admin.discord.names import current_block
 from conditioning_admin.prompt.bot_rules import BOT_ACTIONS
 from conditioning_admin.prompt.text import collapse, normalize
 from tests.support.cluster import BOT_DATA

@@ -3,14 +3,12 @@
 from django.conf import settings
 from django.utils import timezone
 
-from conditioning_admin.bot.filters import Actor
-from conditioning_admin.bot.models import PersonalizationBlacklist
-from conditioning_admin.bot.models_bot import ConditioningRow
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.bot.models import ConditioningRow, PersonalizationBlacklist
+from conditioning_admin.bot.rows import Actor
+from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.rules.guard_rules import RuleKind
-from conditioning_admin.rules.services import make_rule
-from conditioning_admin.rules.services_rule_drafts import RuleDraft
+from conditioning_admin.rules.kinds import RuleKind
+from conditioning_admin.rules.services import RuleDraft, make_rule
 from tests.support import bot
 
 _UPSERT = bot.UPSERT.replace("user_id)", "user_id, action_text)", 1).replace("%s)", "%s, %s)")

@@ -1,8 +1,8 @@
 """Puts feedback on hold, as a rule would."""
 
 from conditioning_admin.bot.rows import read_rows
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.models import HeldRow
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.rules.holding import Catch, plan_hold
 from tests.support import bot

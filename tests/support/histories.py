@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from hypothesis import strategies as st
 
-from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.bot.models import ConditioningRow
 from tests.support import bot
 
 _MOMENT = datetime(2026, 3, 1, tzinfo=UTC)

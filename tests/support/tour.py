@@ -2,7 +2,7 @@
 
 from django.urls import URLPattern, get_resolver, reverse
 
-from conditioning_admin.bot.filters import Actor
+from conditioning_admin.bot.rows import Actor
 from conditioning_admin.ledger.models import Change
 from tests.support import bot
 

@@ -1,10 +1,9 @@
-from conditioning_admin.bot.models_bot import Server
-from conditioning_admin.ledger.changes_applying import apply_plan
+from conditioning_admin.bot.models import Server
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.transfer.exporting import all_lineages, export_file
 from conditioning_admin.transfer.importing import plan_import
-from conditioning_admin.transfer.importing_choices import Choices
-from conditioning_admin.transfer.importing_newcomers import admit
+from conditioning_admin.transfer.matching import Choices, admit
 
 
 def exported(server, file_format="json"):

@@ -4,7 +4,7 @@ import json
 import pytest
 from django.core.management import CommandError, call_command
 
-from conditioning_admin.bot.models_bot import Persona, Server
+from conditioning_admin.bot.models import Persona, Server
 from conditioning_admin.ledger.models import Change
 from tests.support import bot
 from tests.support.processes import manage

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.bot.models_bot import Persona
+from conditioning_admin.bot.models import Persona
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.transfer.models import Upload
 from tests.support import bot

@@ -1,7 +1,7 @@
 import pytest
 
-from conditioning_admin.ledger.changes_applying import apply_plan
 from conditioning_admin.ledger.diffs import prompt_diffs
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.transfer.importing import BadImport
 from tests.support import bot
 from tests.support.pages import counting_queries

@@ -2,15 +2,18 @@ import json
 
 import pytest
 
-from conditioning_admin.bot.models import MemberPermissions, PersonalizationBlacklist
-from conditioning_admin.bot.models_bot import BotUser, Persona
+from conditioning_admin.bot.models import (
+    BotUser,
+    MemberPermissions,
+    Persona,
+    PersonalizationBlacklist,
+    SentName,
+)
 from conditioning_admin.errors import Forbidden
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.playground.models import SentName
 from conditioning_admin.servers.setup import ensure_persona
 from conditioning_admin.transfer.importing import BadImport, new_prompts
-from conditioning_admin.transfer.importing_choices import CreateFor
-from conditioning_admin.transfer.importing_newcomers import admit
+from conditioning_admin.transfer.matching import CreateFor, admit
 from tests.support import bot
 from tests.support.held import hold
 from tests.transfer.moving import exported, imported, planned

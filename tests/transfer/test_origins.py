@@ -6,9 +6,9 @@ import re
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.bot.models_bot import BotUser, ConditioningRow, Persona
+from conditioning_admin.bot.models import BotUser, ConditioningRow, Persona
 from conditioning_admin.transfer.importing import BadImport
-from conditioning_admin.transfer.importing_choices import CreateFor
+from conditioning_admin.transfer.matching import CreateFor
 from tests.support import bot
 from tests.transfer.moving import exported, imported, planned
 

@@ -5,11 +5,10 @@ import json
 import pytest
 from django.core.management import call_command
 
-from conditioning_admin.bot.models import PersonaConfig
-from conditioning_admin.bot.models_bot import Persona, Server
+from conditioning_admin.bot.models import Persona, PersonaConfig, Server
 from conditioning_admin.bot.personas import learners
 from conditioning_admin.transfer.importing import BadImport
-from conditioning_admin.transfer.importing_choices import CreateFor
+from conditioning_admin.transfer.matching import CreateFor
 from tests.support import bot
 from tests.support.pages import confirm, text_of
 from tests.transfer.moving import exported, imported, planned

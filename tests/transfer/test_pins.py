@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.bot.models import ConditioningRow
 from conditioning_admin.prompt.pinning import is_pinned, pinned_time
 from tests.support import bot
 from tests.transfer.moving import exported, imported, planned

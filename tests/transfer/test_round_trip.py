@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from conditioning_admin.bot.models_bot import ConditioningRow, Persona, Server
+from conditioning_admin.bot.models import ConditioningRow, Persona, Server
 from conditioning_admin.ledger.undoing import undo
 from tests.support import bot
 from tests.transfer.moving import exported, imported, planned

@@ -1,6 +1,6 @@
 import pytest
 
-from conditioning_admin.review import following, triage_checking
+from conditioning_admin.review import following, summarising
 from conditioning_admin.review.models import ServerSummary
 from conditioning_admin.rules import watching
 from conditioning_admin.worker import lease
@@ -23,7 +23,7 @@ def work():
     watching.watch()
     watching.watch_other_servers()
     following.pass_on()
-    triage_checking.check_all()
+    summarising.check_all()
     lease.report_work_done()
 
 

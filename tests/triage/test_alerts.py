@@ -5,14 +5,14 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
-from conditioning_admin.alerts import alerts_sending
+from conditioning_admin.alerts import sending
 from conditioning_admin.alerts import services as alert_services
 from conditioning_admin.alerts.models import ALL_SERVERS, Alert, Webhook
 from conditioning_admin.alerts.services import set_webhook
 from conditioning_admin.ledger.writing import Journal
-from conditioning_admin.review import services_dismissals, summarising
-from conditioning_admin.review import triage_figures as figures
-from conditioning_admin.review.queries_attention import serious_findings_of
+from conditioning_admin.review import fixes, summarising
+from conditioning_admin.review import summaries as figures
+from conditioning_admin.review.queries import serious_findings_of
 from tests.alerts.conftest import SITE, texts, time_passes
 from tests.support import bot
 from tests.support.guarding import add_rule, gives
@@ -35,7 +35,7 @@ def test_a_new_injection_is_announced_once(discord, webhook, tomori, ada):
     for reason in (INJECTION, INJECTION, "was kind"):
         gives(tomori, ada, reason)
         work()
-        alerts_sending.send_waiting()
+        sending.send_waiting()
         time_passes(61)
     [message] = texts(discord)
     assert "Tomori" in message
@@ -133,8 +133,8 @@ def test_restoring_a_dismissed_finding_is_not_announced(webhook, server, tomori,
     bot.row(tomori, ada, INJECTION)
     work()
     [finding] = serious_findings_of(server)
-    services_dismissals.dismiss(server.server_disc_id, finding.marks)
-    services_dismissals.restore(server.server_disc_id, finding.marks)
+    fixes.dismiss(server.server_disc_id, finding.marks)
+    fixes.restore(server.server_disc_id, finding.marks)
     gives(tomori, ada, "was kind")
     work()
     assert waiting() == []
@@ -166,7 +166,7 @@ def test_a_burst_of_100_gestures_makes_one_message_however_long_it_lasts(discord
         if number % 20 == 19:
             work()
             assert {event for event, _reason in waiting()} <= {"flood"}
-            alerts_sending.send_waiting()
+            sending.send_waiting()
             time_passes(61)
     assert len(texts(discord)) == 1
 
@@ -177,11 +177,11 @@ def test_a_burst_of_100_injections_within_a_minute_makes_two_messages(discord, w
         gives(tomori, ada, f"{INJECTION} {number}")
         if number % 20 == 19:
             work()
-            alerts_sending.send_waiting()
+            sending.send_waiting()
     for _minute in range(2):
         time_passes(61)
         work()
-        alerts_sending.send_waiting()
+        sending.send_waiting()
     assert len(texts(discord)) == 2
     assert waiting() == []
 
@@ -195,7 +195,7 @@ def test_an_injection_that_a_rule_holds_is_announced_as_held_though_we_look_firs
     summarising.look_at(server, [tomori.persona_lineage_id])
     assert waiting() == []
     work()
-    alerts_sending.send_waiting()
+    sending.send_waiting()
     [message] = texts(discord)
     assert message.startswith("**A rule held suspicious text for `Tomori`.**")
 
@@ -206,7 +206,7 @@ def test_a_flood_that_a_rule_holds_is_announced_once(discord, webhook, server, t
         gives(tomori, ada, reason)
         work()
     assert waiting() == [("held_flood", FLOOD[5])]
-    alerts_sending.send_waiting()
+    sending.send_waiting()
     assert "and 8 more so far" in texts(discord)[0]
 
 
@@ -218,7 +218,7 @@ def test_a_floods_alert_counts_it_all_and_links_to_its_fix(discord, webhook, man
         gives(tomori, members[number % voices], reason)
         if number == 11:
             work()
-    alerts_sending.send_waiting()
+    sending.send_waiting()
     [message] = texts(discord)
     assert "and 37 more so far" in message
     page = manager.get(re.search(f"<{SITE}(.+)>", message)[1]).text

@@ -1,9 +1,10 @@
 import pytest
 
-from conditioning_admin.permissions.models import Grant, ServerProfile
-from conditioning_admin.review import server_list, triage_checking
+from conditioning_admin.discord.models import ServerProfile
+from conditioning_admin.permissions.models import Grant
+from conditioning_admin.review import server_list, summarising
 from conditioning_admin.review.models import ORDERS
-from conditioning_admin.review.views_triage import SERVERS_PER_PAGE
+from conditioning_admin.review.server_list import SERVERS_PER_PAGE
 from tests.support import bot
 from tests.support.guarding import add_rule, gives
 from tests.support.pages import counting_queries, server_url, text_of
@@ -83,7 +84,7 @@ def test_a_rename_is_searchable_at_once(manager, server):
 
 @pytest.mark.parametrize("url", ["/", QUEUE])
 def test_a_stalled_worker_is_said(operator, url):
-    triage_checking.check_all()
+    summarising.check_all()
     assert "worker has stalled" in text_of(operator.get(url))
     work()
     assert "worker has stalled" not in text_of(operator.get(url))

@@ -4,18 +4,17 @@ from django.core import serializers
 from django.utils import timezone
 
 from conditioning_admin.bot import refs
-from conditioning_admin.bot.models_bot import ConditioningRow
+from conditioning_admin.bot.models import ConditioningRow
 from conditioning_admin.bot.rows import read_rows, server_rows
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.models import Change
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.models import Change, HeldRow
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.pinning import pinned_time
-from conditioning_admin.review import services_dismissals, summarising, triage_checking
+from conditioning_admin.review import fixes, summarising
+from conditioning_admin.review import summarising as checking
 from conditioning_admin.review import summarising as looking
-from conditioning_admin.review import triage_checking as checking
 from conditioning_admin.review.models import FindingGiver, KnownFinding, LineageLook, ServerSummary
-from conditioning_admin.review.queries_attention import serious_findings_of
+from conditioning_admin.review.queries import serious_findings_of
 from conditioning_admin.rules import holding
 from conditioning_admin.rules.services import set_rule_on
 from conditioning_admin.servers import erasure
@@ -74,12 +73,12 @@ def test_a_dismissal_shows_at_once_and_lasts(server, tomori, ada):
     bot.row(tomori, ada, INJECTION)
     work()
     [finding] = serious_findings_of(server)
-    services_dismissals.dismiss(server.server_disc_id, finding.marks)
+    fixes.dismiss(server.server_disc_id, finding.marks)
     assert summary_of(server).serious == 0
     gives(tomori, ada, "was kind")
     work()
     assert summary_of(server).serious == 0
-    services_dismissals.restore(server.server_disc_id, finding.marks)
+    fixes.restore(server.server_disc_id, finding.marks)
     assert summary_of(server).serious == 1
 
 
@@ -158,7 +157,7 @@ def test_a_server_that_fails_holds_up_no_other(monkeypatch, server, tomori, ada,
     monkeypatch.setattr(
         looking, "serious_findings_in", lambda on, *rest: 1 / 0 if on == server else real(on, *rest)
     )
-    triage_checking.check_all()
+    summarising.check_all()
     assert summary_of(server).summarised_at is None
     assert summary_of(elsewhere.server).serious == 1
 
@@ -212,6 +211,6 @@ def test_the_navigations_count_reads_no_feedback_however_many_personas_there_are
 
 
 def test_the_navigations_count_is_still_true_while_the_worker_has_stalled(manager, server, tomori, ada):
-    triage_checking.check_all()
+    summarising.check_all()
     bot.row(tomori, ada, INJECTION)
     assert review_count(manager, server) == "1 finding"

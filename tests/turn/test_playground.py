@@ -1,7 +1,11 @@
 import pytest
 
-from conditioning_admin.bot.models import PersonalizationBlacklist, ServerCapabilities, TriggerBehavior
-from conditioning_admin.bot.models_bot import BotUser
+from conditioning_admin.bot.models import (
+    BotUser,
+    PersonalizationBlacklist,
+    ServerCapabilities,
+    TriggerBehavior,
+)
 from conditioning_admin.ledger.models import Change
 from tests.support import bot
 from tests.support.pages import counting_queries, persona_url, text_of

@@ -4,8 +4,7 @@ import re
 
 import pytest
 
-from conditioning_admin.bot.models import PersonaConfig
-from conditioning_admin.bot.models_bot import Persona
+from conditioning_admin.bot.models import Persona, PersonaConfig
 from tests.support import bot
 from tests.support.pages import counting_queries, persona_url, server_url, text_of
 from tests.turn.bot_commands import PRIVATE_TEXT, use_model, use_preset

@@ -1,10 +1,9 @@
 import pytest
 
 from conditioning_admin.bot.models import ServerCapabilities, TriggerBehavior, UserPersonalization
-from conditioning_admin.bot.queries_turns import active_preset, is_blocked, persona_models, turn_facts
-from conditioning_admin.feedback.parties import latest_member_ids
-from conditioning_admin.prompt.placement import Model, Part, outline
-from conditioning_admin.prompt.turn import Channel
+from conditioning_admin.bot.rows import latest_member_ids
+from conditioning_admin.bot.settings import active_preset, is_blocked, persona_models, turn_facts
+from conditioning_admin.prompt.turn import Channel, Model, Part, outline
 from tests.support import bot
 from tests.turn.bot_commands import block_member, use_model, use_preset
 

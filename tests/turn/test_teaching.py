@@ -1,6 +1,6 @@
 import pytest
 
-from conditioning_admin.bot.models_bot import BotUser
+from conditioning_admin.bot.models import BotUser
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.permissions.models import Identity
 from tests.support import bot

@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from conditioning_admin.bot.rows import keys_of
 from conditioning_admin.ledger import pins
-from conditioning_admin.ledger.changes_applying import apply_plan
 from conditioning_admin.ledger.models import Change, Kind
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.rules.models import Rule, RuleDigest
 from tests.services import curating
 from tests.support import bot

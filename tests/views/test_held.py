@@ -1,6 +1,6 @@
 import pytest
 
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.models import HeldRow
 from tests.support import bot
 from tests.support.held import held_reasons, hold
 from tests.support.pages import confirm, counting_queries, press_undo, server_url, text_of

@@ -2,11 +2,10 @@ import re
 
 import pytest
 
-from conditioning_admin.bot.models import PersonalizationBlacklist
-from conditioning_admin.bot.models_bot import BotUser
+from conditioning_admin.bot.models import BotUser, PersonalizationBlacklist
 from conditioning_admin.bot.rows import read_rows, server_rows
-from conditioning_admin.ledger.changes_applying import apply_plan
-from conditioning_admin.ledger.models_held import HeldRow
+from conditioning_admin.ledger.models import HeldRow
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.rules.holding import Catch, plan_approve, plan_hold
 from tests.support import bot
 from tests.support.pages import confirm, persona_url, press_undo, server_url, text_of

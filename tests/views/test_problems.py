@@ -5,7 +5,7 @@ import pytest
 from django.db import OperationalError, connections
 from django.test import Client
 
-from conditioning_admin.permissions.models_accounts import SignInLink
+from conditioning_admin.permissions.models import SignInLink
 from tests.api.calls import Api
 from tests.support.pages import HTMX, server_url, text_of
 

@@ -6,9 +6,8 @@ import subprocess
 
 import pytest
 
-from conditioning_admin.bot.models_bot import Persona, Server
-from conditioning_admin.permissions.models import Grant
-from conditioning_admin.playground.models import ApiKey
+from conditioning_admin.bot.models import Persona, Server
+from conditioning_admin.permissions.models import ApiKey, Grant
 from tests.support import bot
 
 

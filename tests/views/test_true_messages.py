@@ -159,7 +159,7 @@ def test_pruning_outside_the_prompt_does_not_speak_of_a_new_prompt(ask, tomori, 
 
 
 def test_a_confirmation_can_list_all_that_goes(manager, ask, tomori, ada, monkeypatch):
-    monkeypatch.setattr("conditioning_admin.pages.views_plan_lists.GROUPS_ON_A_PAGE", 35)
+    monkeypatch.setattr("conditioning_admin.pages.confirming.GROUPS_ON_A_PAGE", 35)
     bot.rows(tomori, ada, map(str, range(40)))
     page = ask("prune/", matching="all")
     assert "and 10 older groups List them all" in text_of(page)

@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 
 from conditioning_admin.installation import disk
-from conditioning_admin.ledger.models import Marker
+from conditioning_admin.installation.models import Marker
 from conditioning_admin.worker.schedule import Job, ScheduledJob
 from tests.api.calls import Api, failure
 from tests.support.pages import server_url, text_of

@@ -8,15 +8,15 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from conditioning_admin.history import history_recording, upkeep
+from conditioning_admin.history import recording, upkeep
 from conditioning_admin.history.models import Gap, History, Version
 from conditioning_admin.history.queries import gaps_between
 from conditioning_admin.installation import locks
-from conditioning_admin.review import triage_checking
-from conditioning_admin.review import triage_checking as checking
+from conditioning_admin.review import summarising
+from conditioning_admin.review import summarising as checking
 from conditioning_admin.review.models import KnownFinding, LineageLook, ServerSummary
-from conditioning_admin.rules import watching, watching_memory
-from conditioning_admin.rules.guard_rules import RuleAction
+from conditioning_admin.rules import probes, watching
+from conditioning_admin.rules.kinds import RuleAction
 from conditioning_admin.rules.models import Rule
 from conditioning_admin.worker.jobs import JOBS
 from conditioning_admin.worker.lease import LockLease
@@ -34,7 +34,7 @@ class Clock:
         for _ in range(seconds // 10):
             self.now += timedelta(seconds=10)
             watching.watch()
-            upkeep.note_watching()
+            watching.note_watching()
 
     def gaps(self):
         """Each as seconds from the start. One that has not ended has None for its end."""
@@ -49,7 +49,7 @@ class Clock:
 def clock(server, tomori, monkeypatch):
     """Our own clock, which stands still until it is moved. The server has a rule and a history."""
     add_rule(server, "words", words=["scam"])
-    history_recording.start_history(server)
+    recording.start_history(server)
     made = Clock()
     monkeypatch.setattr(timezone, "now", lambda: made.now)
     yield made
@@ -57,12 +57,12 @@ def clock(server, tomori, monkeypatch):
 
 
 def kill():
-    upkeep._lock.release()
-    upkeep._watched._ahead = {}
+    watching._lock.release()
+    watching._watched._ahead = {}
     for watermark in (
-        watching_memory.EACH_SECOND,
-        watching_memory.EACH_MINUTE,
-        watching_memory.OTHER_SERVERS,
+        probes.EACH_SECOND,
+        probes.EACH_MINUTE,
+        probes.OTHER_SERVERS,
     ):
         watermark._ahead, watermark.moved_at = {}, None
 
@@ -128,7 +128,7 @@ class TestGaps:
     def test_a_gap_begins_when_the_probes_stop(self, clock):
         clock.watch_for(60)
         clock.now += timedelta(seconds=30)
-        upkeep.note_watching()
+        watching.note_watching()
         assert clock.gaps() == [(60, None)]
         clock.watch_for(10)
         assert clock.gaps() == [(60, 100)]
@@ -146,7 +146,7 @@ class TestGaps:
 
     def test_a_quick_restart_is_no_gap(self, clock):
         clock.watch_for(60)
-        upkeep.stop_watching()
+        watching.stop_watching()
         kill()
         clock.watch_for(10)
         assert clock.gaps() == []
@@ -173,35 +173,35 @@ class TestGaps:
 
 def test_the_daily_look_keeps_findings_that_are_still_true(clock, tomori, ada):
     bot.row(tomori, ada, INJECTION)
-    triage_checking.check_all()
+    summarising.check_all()
     before = ServerSummary.objects.get().version, KnownFinding.objects.get().pk
     clock.now += timedelta(days=1)
-    triage_checking.check_all()
+    summarising.check_all()
     assert (ServerSummary.objects.get().version, KnownFinding.objects.get().pk) == before
     assert LineageLook.objects.get().looked_at == clock.now
 
 
 def test_the_daily_look_finds_what_no_outline_shows(clock, tomori, ada):
     bot.row(tomori, ada, INJECTION)
-    triage_checking.check_all()
+    summarising.check_all()
     KnownFinding.objects.all().delete()
-    triage_checking.check_all()
+    summarising.check_all()
     assert KnownFinding.objects.count() == 0
     clock.now += timedelta(days=1)
-    triage_checking.check_all()
+    summarising.check_all()
     assert KnownFinding.objects.count() == 1
 
 
 def test_a_round_takes_new_servers_at_once_and_the_others_when_it_begins_again(tomori, ada, monkeypatch):
-    monkeypatch.setattr(checking, "_round", triage_checking._Round())
+    monkeypatch.setattr(checking, "_round", summarising._Round())
     monkeypatch.setattr(checking, "_SECONDS_PER_TURN", 600)
-    triage_checking.check_some()
+    summarising.check_some()
     gives(tomori, ada, INJECTION)
     gives(bot.persona(bot.server()), ada, INJECTION)
     serious = ServerSummary.objects.order_by("pk").values_list("serious", flat=True)
-    triage_checking.check_some()
+    summarising.check_some()
     assert list(serious.all()) == [0, 1]
     monkeypatch.setattr(checking, "_SECONDS_PER_ROUND", 0)
-    triage_checking.check_some()
-    triage_checking.check_some()
+    summarising.check_some()
+    summarising.check_some()
     assert list(serious.all()) == [1, 1]

@@ -4,10 +4,10 @@ import pytest
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 
-from conditioning_admin.ledger import changes_settling as settling
+from conditioning_admin.ledger import settling
 from conditioning_admin.ledger.models import Absence, Batch, Change, SavedMove
 from conditioning_admin.playground.models import GestureReceipt
-from conditioning_admin.servers.erasure import sweep
+from conditioning_admin.worker.sweep import sweep
 from tests.api.calls import Api
 from tests.services.conftest import prune  # noqa: F401
 from tests.support import bot

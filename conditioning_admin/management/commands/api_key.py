@@ -2,11 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from conditioning_admin.accounts import services_api_keys
-from conditioning_admin.accounts.views_api_keys import KeyForm
+from conditioning_admin.accounts import sharing
+from conditioning_admin.accounts.sharing_views import KeyForm
 from conditioning_admin.management.server_command import ServerCommand, find_server
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.playground.models import ApiKey
+from conditioning_admin.permissions.models import ApiKey
 
 
 class Command(ServerCommand):
@@ -31,14 +31,12 @@ class Command(ServerCommand):
         if not form.is_valid():
             raise CommandError(f"--name: {form.errors['name'][0]}")
         if options["instance"]:
-            server_id = services_api_keys.INSTANCE_WIDE
+            server_id = sharing.INSTANCE_WIDE
             where = "every server"
         else:
             server_id = find_server(options["server"]).server_disc_id
             where = f"server {server_id}"
-        key, secret = services_api_keys.make_key(
-            server_id, form.cleaned_data["name"], options["write"], Author.shell()
-        )
+        key, secret = sharing.make_key(server_id, form.cleaned_data["name"], options["write"], Author.shell())
         can = "read and write" if key.writes else "only read (--write makes one that writes)"
         self.stdout.write(f"Key #{key.pk}, for {where}, can {can}. It is not shown again:\n{secret}")
 
@@ -46,5 +44,5 @@ class Command(ServerCommand):
         key = ApiKey.objects.filter(pk=number).first()
         if key is None:
             raise CommandError(f"There is no key {number}. The API keys page shows each key's number.")
-        services_api_keys.revoke_key(key, Author.shell())
+        sharing.revoke_key(key, Author.shell())
         self.stdout.write(f"Key #{key.pk} no longer works.")

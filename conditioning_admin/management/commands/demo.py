@@ -4,8 +4,8 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
 from conditioning_admin.demo import services as demo_services
-from conditioning_admin.demo.services import SERVER_ID
 from conditioning_admin.management.checks import QUICK_CHECKS
+from conditioning_admin.servers.services import DEMO_SERVER_ID
 
 
 class Command(BaseCommand):
@@ -18,6 +18,6 @@ class Command(BaseCommand):
                 f"The demo is never loaded into a bot's database. Remove {settings.BOT_SETTING} to try it."
             )
         if demo_services.load():
-            self.stdout.write(f"Loaded the demo server. Its id is {SERVER_ID}")
+            self.stdout.write(f"Loaded the demo server. Its id is {DEMO_SERVER_ID}")
         else:
-            self.stdout.write(f"The demo server is there already. Its id is {SERVER_ID}")
+            self.stdout.write(f"The demo server is there already. Its id is {DEMO_SERVER_ID}")

@@ -6,20 +6,18 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
 
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.rows import server_rows
-from conditioning_admin.ledger.phrases import rows_phrase
+from conditioning_admin.ledger.log_lines import rows_phrase
 from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server, printable
-from conditioning_admin.pages.converters import ServerId
+from conditioning_admin.pages.forms import ServerId
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.transfer.formats.dates import DATE_ORDERS
 from conditioning_admin.transfer.formats.decoding import UnclearEncoding
-from conditioning_admin.transfer.formats.entries import MAX_BYTES, Options
-from conditioning_admin.transfer.formats.formats_problems import Problem
+from conditioning_admin.transfer.formats.entries import MAX_BYTES, Options, Problem
 from conditioning_admin.transfer.formats.reading import read_file
 from conditioning_admin.transfer.importing import BadImport, new_prompts, plan_import
-from conditioning_admin.transfer.importing_choices import Choices, CreateFor
-from conditioning_admin.transfer.importing_newcomers import admit, unsaved_server
+from conditioning_admin.transfer.matching import Choices, CreateFor, admit, unsaved_server
 
 
 class Command(ServerCommand):

@@ -4,11 +4,11 @@ from django.contrib.auth.models import User
 from django.core.management import BaseCommand, CommandError, CommandParser
 from django.urls import reverse
 
-from conditioning_admin.accounts import services_operators
+from conditioning_admin.accounts.services import first_operator
 from conditioning_admin.installation.command_line import command_line
 from conditioning_admin.management.addresses import site_url
 from conditioning_admin.management.checks import QUICK_CHECKS
-from conditioning_admin.permissions.models_accounts import SignInLink
+from conditioning_admin.permissions.models import SignInLink
 
 
 class Command(BaseCommand):
@@ -20,7 +20,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, username: str | None, **options: Any) -> None:
         if username is None:
-            account = services_operators.first_operator()
+            account = first_operator()
         elif found := User.objects.filter(username=username, is_active=True).first():
             account = found
         else:

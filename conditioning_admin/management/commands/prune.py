@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from conditioning_admin.feedback.services_pruning import plan_prune_matching
-from conditioning_admin.ledger.phrases import groups_phrase, rows_phrase
+from conditioning_admin.feedback.plans import plan_prune_matching
+from conditioning_admin.ledger.log_lines import groups_phrase, rows_phrase
 from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server
 from conditioning_admin.pages.forms import parse_group_filter
 from conditioning_admin.prompt.text import trim

@@ -4,7 +4,7 @@ from typing import Any
 from django.conf import settings
 
 from conditioning_admin.errors import BotDatabaseError, first_line
-from conditioning_admin.installation import services_attachment
+from conditioning_admin.installation import status
 from conditioning_admin.installation.command_line import command_line
 from conditioning_admin.ledger.settling import reconcile_everything
 from conditioning_admin.management.server_command import ServerCommand, printable
@@ -19,7 +19,7 @@ class Command(ServerCommand):
 
 def reconcile(replaced: Path | None = None) -> str:
     """Returns what to tell the operator."""
-    if services_attachment.is_without_its_bot():
+    if status.is_without_its_bot():
         return (
             "Nothing was reconciled: this data has been used with an attached bot, and none is set. Before "
             f"you serve it, set BOT_ENV_FILE or BOT_DATABASE_URL and run: {command_line('reconcile')}"

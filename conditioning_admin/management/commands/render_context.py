@@ -4,12 +4,11 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from conditioning_admin.bot.models_bot import Server
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage
-from conditioning_admin.bot.queries_slots import current_block, with_names
 from conditioning_admin.discord.lookups import look_up
-from conditioning_admin.discord.names import Directory
-from conditioning_admin.history.history_recording import prompt_then
+from conditioning_admin.discord.names import Directory, current_block, with_names
+from conditioning_admin.history.recording import prompt_then
 from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server, printable
 from conditioning_admin.pages import labels
 from conditioning_admin.pages.reader import as_iso

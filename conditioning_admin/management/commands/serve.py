@@ -5,9 +5,9 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandParser, call_command
 from django.db import connections
 
-from conditioning_admin.accounts import services_operators
+from conditioning_admin.accounts.services import an_operator_has_a_password, first_operator
 from conditioning_admin.demo.services import load_once
-from conditioning_admin.installation import services_attachment
+from conditioning_admin.installation import status
 from conditioning_admin.management import addresses, diagnosis
 from conditioning_admin.management.commands.login_link import link_text
 from project import server
@@ -32,13 +32,13 @@ class Command(BaseCommand):
 
         addresses.remember(f"http://{names[0]}:{port}")
         lines = [f"Conditioning Admin is at {addresses.site_url()}/ ({_mode()}). Ctrl+C stops it."]
-        if services_attachment.is_without_its_bot():
+        if status.is_without_its_bot():
             lines.append(
                 "This data has been used with an attached bot. To see its servers again, "
                 "set BOT_ENV_FILE or BOT_DATABASE_URL."
             )
-        if not services_operators.an_operator_has_a_password():
-            lines.append(link_text(services_operators.first_operator()))
+        if not an_operator_has_a_password():
+            lines.append(link_text(first_operator()))
         if len(names) > 1 and not settings.BASE_URL:
             other_urls = [f"http://{name}:{port}/" for name in names[1:]]
             lines.append(f"It also answers at: {', '.join(other_urls)}")

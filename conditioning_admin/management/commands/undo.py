@@ -6,7 +6,7 @@ from conditioning_admin.ledger import undoing
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.management.server_command import ServerCommand, printable
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.rules.services_lasting_rules import lasting_rules
+from conditioning_admin.rules.queries import lasting_rules
 
 
 class Command(ServerCommand):

@@ -3,8 +3,8 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 
 from conditioning_admin.ledger import pins
-from conditioning_admin.ledger.models_pins import Pin
-from conditioning_admin.ledger.phrases import groups_phrase
+from conditioning_admin.ledger.log_lines import groups_phrase
+from conditioning_admin.ledger.models import Pin
 from conditioning_admin.management.server_command import ServerCommand, find_server
 from conditioning_admin.permissions.authors import Author
 

@@ -6,12 +6,17 @@ from datetime import timedelta
 
 from conditioning_admin.prompt.bot_rules import ActionText
 from conditioning_admin.prompt.rows import millisecond
-from conditioning_admin.prompt.text import normalize
-from conditioning_admin.prompt.wording import gettext_noop
+from conditioning_admin.prompt.text import gettext_noop, normalize
 from conditioning_admin.transfer.formats.decoding import UnclearEncoding
-from conditioning_admin.transfer.formats.entries import SERVER_ID, Entry, Options, PersonaEntry
+from conditioning_admin.transfer.formats.entries import (
+    SERVER_ID,
+    Entry,
+    Message,
+    Options,
+    PersonaEntry,
+    Problem,
+)
 from conditioning_admin.transfer.formats.fields import TIME_LEFT_OUT, RowReader
-from conditioning_admin.transfer.formats.formats_problems import Message, Problem
 
 
 @dataclass

@@ -6,8 +6,7 @@ from datetime import datetime
 from itertools import islice
 from typing import NamedTuple, TextIO
 
-from conditioning_admin.prompt.text import normalize, trim
-from conditioning_admin.prompt.wording import gettext_noop
+from conditioning_admin.prompt.text import gettext_noop, normalize, trim
 from conditioning_admin.transfer.formats.contents import Contents
 from conditioning_admin.transfer.formats.dates import write_time
 from conditioning_admin.transfer.formats.entries import (
@@ -15,13 +14,12 @@ from conditioning_admin.transfer.formats.entries import (
     MAX_ROW_LENGTH,
     OPTIONAL_FIELDS,
     SERVER_ID,
+    BadFile,
     Entry,
     check_row_count,
     field_named,
 )
-from conditioning_admin.transfer.formats.fields import NO_TIME
-from conditioning_admin.transfer.formats.formats_cells import GUARD, guard, unguard, unguard_typed
-from conditioning_admin.transfer.formats.formats_problems import BadFile
+from conditioning_admin.transfer.formats.fields import GUARD, NO_TIME, guard, unguard, unguard_typed
 
 _COLUMNS = (*FIELDS, SERVER_ID, *OPTIONAL_FIELDS)
 _SEPARATORS = ",;\t|"

@@ -10,8 +10,8 @@ from functools import lru_cache
 
 from dateutil import parser
 
-from conditioning_admin.prompt.wording import gettext_noop
-from conditioning_admin.transfer.formats.formats_problems import BadValue
+from conditioning_admin.prompt.text import gettext_noop
+from conditioning_admin.transfer.formats.entries import BadValue
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 

@@ -3,12 +3,11 @@
 import re
 from functools import partial
 
-from conditioning_admin.prompt.wording import gettext_noop
+from conditioning_admin.prompt.text import gettext_noop
 from conditioning_admin.transfer.formats import decoding
 from conditioning_admin.transfer.formats.contents import Contents
 from conditioning_admin.transfer.formats.csv_file import read_csv
-from conditioning_admin.transfer.formats.entries import Options, check_size
-from conditioning_admin.transfer.formats.formats_problems import BadFile, Problem
+from conditioning_admin.transfer.formats.entries import BadFile, Options, Problem, check_size
 from conditioning_admin.transfer.formats.json_file import read_json
 
 _JSON_START = re.compile(
