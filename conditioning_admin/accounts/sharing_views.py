@@ -37,10 +37,10 @@ from conditioning_admin.errors import Invalid
 from conditioning_admin.ledger.log_lines import worded_name
 from conditioning_admin.pages.forms import TextField, cleaned
 from conditioning_admin.pages.responses import (
-    go_back,
     page_with_form,
     page_with_secret,
     public_url,
+    redirect_back,
     redirect_with_secret,
     whole_number,
 )
@@ -74,12 +74,12 @@ def sharing(request: Request, server_id: str) -> HttpResponse:
     if not form.is_valid():
         return render(request, "sharing/sharing.html", _context(request, form), status=422)
     if account_sharing.share(server_id, form.cleaned_data["user_disc_id"], Author.of(request.user)):
-        return go_back(request, _("They can now sign in with Discord and look at this server."))
-    return go_back(request, _("They have access already."))
+        return redirect_back(request, _("They can now sign in with Discord and look at this server."))
+    return redirect_back(request, _("They have access already."))
 
 
 def _context(request: Request, form: ShareForm) -> dict[str, Any]:
-    server_id = request.place.discord_id
+    server_id = request.server_access.discord_id
     return {
         "form": form,
         "operators": active_operators().order_by("username"),
@@ -97,12 +97,12 @@ def revoke(request: Request, server_id: str, grant_id: int) -> HttpResponse:
     if not found:
         raise Http404
     [holder] = found
-    if holder.grant.needs_operator and not request.place.is_operator:
+    if holder.grant.needs_operator and not request.server_access.is_operator:
         raise PermissionDenied(_("An operator gave that access, so only an operator can take it away."))
 
     account_sharing.revoke(holder.grant, Author.of(request.user))
     name = holder.name or worded_name(holder_of(holder.grant))
-    return go_back(request, _("%(name)s no longer has that access.") % {"name": name})
+    return redirect_back(request, _("%(name)s no longer has that access.") % {"name": name})
 
 
 @require_POST
@@ -110,15 +110,15 @@ def adopt(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
     if server_id == ALL_SERVERS:
         access.require_operator(request)
     else:
-        access.place(request, server_id, Need.MANAGE)
+        access.check(request, server_id, Need.MANAGE)
     model = _ADOPTABLE.get(request.POST.get("kind", ""))
     if model is None:
         raise Invalid(_("“kind” must be grant, apikey or webhook."))
     item_id = whole_number(request.POST.get("id", ""), "id")
     item = model.objects.filter(server_disc_id=server_id, pk=item_id).first()
     if item and account_sharing.adopt(item, Author.of(request.user)):
-        return go_back(request, _("Adopted. It now lasts for as long as your own access does."))
-    return go_back(request, _("That no longer needs adopting."), level=messages.INFO)
+        return redirect_back(request, _("Adopted. It now lasts for as long as your own access does."))
+    return redirect_back(request, _("That no longer needs adopting."), level=messages.INFO)
 
 
 if TYPE_CHECKING:
@@ -159,7 +159,7 @@ def invite(request: Request, server_id: str) -> HttpResponse:
 def _link_page(request: Request, token: str) -> HttpResponse:
     made = account_sharing.find(token)
     if made is None:
-        return redirect("sharing", request.place.discord_id)
+        return redirect("sharing", request.server_access.discord_id)
     link = public_url(request, reverse("invitation", args=[token]))
     context = {
         "link": link,
@@ -177,13 +177,13 @@ def _opens_only_on_this_computer(link: str) -> bool:
 
 @require_POST
 def withdraw(request: Request, server_id: str, invitation_id: int) -> HttpResponse:
-    access.place(request, server_id, Need.MANAGE)
+    access.check(request, server_id, Need.MANAGE)
     access.require_operator(request)
     found = Invitation.unexpired(server_disc_id=server_id, pk=invitation_id).first()
     if found is None:
-        return go_back(request, _("That invitation was used or withdrawn already."))
+        return redirect_back(request, _("That invitation was used or withdrawn already."))
     account_sharing.withdraw(found, Author.of(request.user))
-    return go_back(request, _("That invitation no longer works."))
+    return redirect_back(request, _("That invitation no longer works."))
 
 
 @login_not_required
@@ -233,7 +233,7 @@ class KeyForm(forms.Form):
 @page_with_form
 def server_keys(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
-    return _page(request, server_id, may_write=request.place.is_operator or not settings.ATTACHED)
+    return _page(request, server_id, may_write=request.server_access.is_operator or not settings.ATTACHED)
 
 
 @page_with_form
@@ -244,7 +244,7 @@ def instance_keys(request: Request) -> HttpResponse:
 
 @require_POST
 def revoke_server_key(request: Request, server_id: str, key_id: int) -> HttpResponse:
-    access.place(request, server_id, Need.MANAGE)
+    access.check(request, server_id, Need.MANAGE)
     return _revoke(request, server_id, key_id, reverse("api_keys", args=[server_id]))
 
 

@@ -12,7 +12,7 @@ from conditioning_admin.admin import names
 from conditioning_admin.admin.bases import ModelForm, RecordedAdmin
 from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.bot.models import PersonaConfig, Server, ServerCapabilities
-from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.settings import capabilities
 from conditioning_admin.servers.services import set_capability, set_switch
 
@@ -117,7 +117,7 @@ class SwitchesAdmin(FlagAdmin):
         server = obj.persona.server
         for column, enabled in form.flipped.items():
             kind = column.removesuffix("_conditioning_enabled")
-            if found := learners(server, pk=obj.persona_id):
+            if found := prompt_personas(server, pk=obj.persona_id):
                 set_switch(server, found, kind, enabled, author_of(request))
 
 

@@ -33,7 +33,7 @@ _MOST_MATCHING_MEMBERS = 500
 
 
 class GuardAdmin(ReadOnlyAdmin):
-    """For a table that names its server by Discord id, and a member or persona by a `subject` reference."""
+    """For a table that names its server by Discord id, and a member or persona by a `actor_ref` reference."""
 
     ordering = ["-pk"]
 
@@ -42,9 +42,9 @@ class GuardAdmin(ReadOnlyAdmin):
         return not settings.READ_ONLY
 
     def add_names(self, objs: Sequence[Any]) -> None:
-        """`subject_name` is None once the bot has deleted the member or persona."""
+        """`actor_name` is None once the bot has deleted the member or persona."""
         super().add_names(objs)
-        actors = present_actors(obj.subject for obj in objs)
+        actors = present_actors(obj.actor_ref for obj in objs)
         user_ids = set()
         persona_ids = set()
         for present in actors.values():
@@ -56,17 +56,17 @@ class GuardAdmin(ReadOnlyAdmin):
         personas = Persona.objects.in_bulk(persona_ids)
         member_names = names.MemberNames(list(members.values()))
         for obj in objs:
-            actor = actors.get(obj.subject)
-            obj.subject_name = None
+            actor = actors.get(obj.actor_ref)
+            obj.actor_name = None
             if actor and actor.user_id in members:
-                obj.subject_name = member_names.on_server(members[actor.user_id], obj.server_disc_id)
+                obj.actor_name = member_names.on_server(members[actor.user_id], obj.server_disc_id)
             elif actor and actor.persona_id in personas:
-                obj.subject_name = personas[actor.persona_id].persona_nickname
+                obj.actor_name = personas[actor.persona_id].persona_nickname
 
     def matching_by_name(self, term: str) -> Q:
         members = names.members_matching(term, "iexact")[:_MOST_MATCHING_MEMBERS]
         member_refs = [refs.ref_of(member) for member in members]
-        return super().matching_by_name(term) | Q(subject__in=member_refs)
+        return super().matching_by_name(term) | Q(actor_ref__in=member_refs)
 
     def by_server(self, request: HttpRequest, queryset: QuerySet[Any]) -> list[tuple[Server, list[Any]]]:
         """The chosen objects with their servers. Those of a server that is missing are reported instead."""
@@ -103,11 +103,11 @@ class FeedbackAdmin(GuardAdmin):
 
     @admin.display(description=_("given by"))
     def actor(self, obj: Any) -> str:
-        return as_text(obj.subject_name)
+        return as_text(obj.actor_name)
 
     def words(self, obj: Any, text: str | None) -> str:
         """A reason or a food to show. As on the pages, it is hidden once the bot deletes whoever gave it."""
-        if obj.subject_name is None:
+        if obj.actor_name is None:
             return str(_("Hidden, since whoever gave it is gone"))
         return as_text(text)
 
@@ -211,7 +211,7 @@ class RuleAdmin(GuardAdmin):
 
     @admin.display(description=_("member"))
     def member(self, rule: Any) -> str:
-        return as_text(rule.subject_name)
+        return as_text(rule.actor_name)
 
     @admin.display(description=_("edit"))
     def page(self, rule: Rule) -> str:

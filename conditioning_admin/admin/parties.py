@@ -15,7 +15,7 @@ from conditioning_admin.admin.bases import BotTableAdmin, ModelForm, RecordedAdm
 from conditioning_admin.admin.site import author_of, site
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import BotUser, ConditioningRow, Persona, Server, UserPersonalization
-from conditioning_admin.bot.personas import learners, match_name
+from conditioning_admin.bot.personas import match_name, prompt_personas
 from conditioning_admin.ledger.log import record_event
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import HeldRow, Kind
@@ -50,7 +50,7 @@ class PartyAdmin(BotTableAdmin):
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         # Django's own would load and list every row.
         references = [refs.ref_of(obj) for obj in objs]
-        held = HeldRow.objects.filter(Q(subject__in=references) | Q(server_ref__in=references))
+        held = HeldRow.objects.filter(Q(actor_ref__in=references) | Q(server_ref__in=references))
         rows = self._rows_of(objs).count() + held.count()
         counts = {self.opts.verbose_name_plural: len(objs), _("conditioning rows, with no undo"): rows}
         listed = [self.describe_deletion(label) for label in names.labels_of(list(objs))]
@@ -141,7 +141,7 @@ class PersonaForm(ModelForm):
         server = self.instance.server if self.instance.pk else self.cleaned_data.get("server")
         if server and "persona_nickname" in self.cleaned_data and "persona_nickname" in self.changed_data:
             # The table's constraint lowers only ASCII on SQLite.
-            others = [other for other in learners(server) if other.id != self.instance.pk]
+            others = [other for other in prompt_personas(server) if other.id != self.instance.pk]
             if match_name(others, self.cleaned_data["persona_nickname"]):
                 self.add_error("persona_nickname", _("This server has a persona with that name already."))
         return self.cleaned_data
@@ -186,11 +186,11 @@ class PersonaAdmin(PartyAdmin, RecordedAdmin):
 
     def save_model(self, request: HttpRequest, obj: Persona, form: PersonaForm, change: bool) -> None:
         if change and "persona_nickname" in form.changed_data:
-            for learner in learners(obj.server, pk=obj.pk):
-                rename_persona(obj.server, learner, obj.persona_nickname, author_of(request))
+            for persona in prompt_personas(obj.server, pk=obj.pk):
+                rename_persona(obj.server, persona, obj.persona_nickname, author_of(request))
         obj.save()
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
-        for persona in list(queryset):
-            for learner in learners(persona.server, pk=persona.pk):
-                delete_persona(persona.server, learner, author_of(request), erase_given=True)
+        for stored in list(queryset):
+            for persona in prompt_personas(stored.server, pk=stored.pk):
+                delete_persona(stored.server, persona, author_of(request), erase_given=True)

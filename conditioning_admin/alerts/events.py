@@ -45,7 +45,7 @@ class Feedback(NamedTuple):
     """What an alert quotes. For an actor who is gone it has no words, which erasure could never reach."""
 
     lineage: int
-    subject: str = ""
+    actor_ref: str = ""
     reason: str = ""
     food: str = ""
 
@@ -69,8 +69,8 @@ def caught(server: Server, rows: Sequence[Row]) -> None:
 def pin_ended(pin: Pin, **_sent: object) -> None:
     """Its group's last row has gone, without a manager unpinning or pruning it."""
     feedback = Feedback(pin.lineage)
-    if refs.present([pin.subject]):
-        feedback = Feedback(pin.lineage, pin.subject, pin.normalized)
+    if refs.present([pin.actor_ref]):
+        feedback = Feedback(pin.lineage, pin.actor_ref, pin.normalized)
     queue(_listeners(pin.server_disc_id, Event.PIN_ENDED), pin.server_ref, Event.PIN_ENDED, [feedback])
 
 
@@ -83,8 +83,8 @@ def feedback_in(rows: Sequence[Row]) -> list[Feedback]:
     actor_refs = refs.actor_refs(rows)
     feedback = []
     for row in rows:
-        if subject := actor_refs.get(Actor.of(row)):
-            feedback.append(Feedback(row.lineage, subject, row.reason, row.food or ""))
+        if actor_ref := actor_refs.get(Actor.of(row)):
+            feedback.append(Feedback(row.lineage, actor_ref, row.reason, row.food or ""))
         else:
             feedback.append(Feedback(row.lineage))
     return feedback

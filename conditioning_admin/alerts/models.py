@@ -99,7 +99,7 @@ class Alert(models.Model):
     event = models.CharField(max_length=20, choices=Event)
     server_ref = models.CharField(max_length=80)
     lineage = models.BigIntegerField()
-    subject = models.CharField(max_length=80, blank=True)
+    actor_ref = models.CharField(max_length=80, blank=True)
     """A reference to whoever gave the feedback. Without one, the reason and the food are empty."""
     reason = models.TextField(blank=True)
     food = models.TextField(blank=True)

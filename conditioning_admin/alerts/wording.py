@@ -17,14 +17,14 @@ from conditioning_admin.alerts.models import Alert, Event, Webhook, site_url_of
 from conditioning_admin.alerts.webhooks import MAX_CONTENT_LENGTH
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.sql import on_bots_clock
 from conditioning_admin.discord.lookups import fetch_missing
 from conditioning_admin.discord.models import ServerProfile
-from conditioning_admin.discord.names import Directory, people
+from conditioning_admin.discord.names import ServerNames, people
 from conditioning_admin.prompt.hidden import split_hidden
 from conditioning_admin.prompt.pinning import PINNED_FROM
-from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.prompt.slots import PromptPersona
 
 QUOTES_PER_REPORT = 3
 _LONGEST_FLOOD = 5000
@@ -53,8 +53,8 @@ class Report:
         return [alert.pk for alert in self.alerts]
 
     @cached_property
-    def personas(self) -> list[Learner]:
-        return learners(self.server, persona_lineage_id=self.lineage)
+    def personas(self) -> list[PromptPersona]:
+        return prompt_personas(self.server, persona_lineage_id=self.lineage)
 
     @cached_property
     def size(self) -> int:
@@ -72,30 +72,30 @@ class Report:
 
         Each actor's first alert comes before anyone's second, so that one actor cannot take every quote.
         """
-        subjects = [alert.subject for alert in self.alerts if alert.subject]
-        present = refs.present(subjects)
+        actor_refs = [alert.actor_ref for alert in self.alerts if alert.actor_ref]
+        present = refs.present(actor_refs)
         first_by_actor: dict[str, Alert] = {}
         others = []
         seen = set()
         for alert in self.alerts:
-            feedback = (alert.subject, alert.reason, alert.food)
-            if alert.subject not in present or feedback in seen:
+            feedback = (alert.actor_ref, alert.reason, alert.food)
+            if alert.actor_ref not in present or feedback in seen:
                 continue
             seen.add(feedback)
-            if alert.subject in first_by_actor:
+            if alert.actor_ref in first_by_actor:
                 others.append(alert)
             else:
-                first_by_actor[alert.subject] = alert
+                first_by_actor[alert.actor_ref] = alert
         return [*first_by_actor.values(), *others]
 
     @cached_property
     def quotes(self) -> list[Quote]:
         chosen = self.quotable[:QUOTES_PER_REPORT]
-        actors = [refs.actor_of(alert.subject) for alert in chosen]
-        directory = Directory(self.server)
-        named = people(directory, actors)
-        if fetch_missing(directory.answers, most_calls=_NAME_LOOK_UPS_PER_REPORT):
-            named = people(Directory(self.server), actors)
+        actors = [refs.actor_of(alert.actor_ref) for alert in chosen]
+        server_names = ServerNames(self.server)
+        named = people(server_names, actors)
+        if fetch_missing(server_names.answers, most_calls=_NAME_LOOK_UPS_PER_REPORT):
+            named = people(ServerNames(self.server), actors)
 
         quotes = []
         for alert, actor in zip(chosen, actors, strict=True):
@@ -107,7 +107,7 @@ class Report:
 def _size_of_flood(report: Report) -> int:
     """All that has been given since its first alert, and before that back to the first pause."""
     rows = Lineage(report.server, report.lineage).rows.exclude(reason_text="")
-    if len(givers := {alert.subject for alert in report.alerts if alert.subject}) == 1:
+    if len(givers := {alert.actor_ref for alert in report.alerts if alert.actor_ref}) == 1:
         rows = rows.filter(refs.actor_of(givers.pop()).rows)
     newest_first = rows.filter(updated_at__lt=PINNED_FROM).order_by("-updated_at")[:_LONGEST_FLOOD]
     times = list(filter(None, newest_first.values_list("updated_at", flat=True)))

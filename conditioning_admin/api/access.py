@@ -12,12 +12,12 @@ from conditioning_admin.accounts.sharing import find_key
 from conditioning_admin.api import limits
 from conditioning_admin.api.errors import ApiError
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.history.recording import start_history
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import ApiKey, Level, Source
-from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.prompt.slots import PromptPersona
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,11 @@ class Caller:
             raise ApiError(404, "unknown_server", "server_id", message)
         return server
 
-    def persona(self, persona_id: str) -> tuple[Server, Learner]:
+    def persona(self, persona_id: str) -> tuple[Server, PromptPersona]:
         server = self.servers().filter(personas__pk=int(persona_id)).first()
         if server is None:
             raise unknown_persona("persona_id")
-        found = learners(server, pk=int(persona_id))
+        found = prompt_personas(server, pk=int(persona_id))
         if not found:
             raise unknown_persona("persona_id")
         start_history(server)
@@ -73,8 +73,8 @@ class Caller:
 
     def lineage(self, persona_id: str) -> Lineage:
         """The lineage that one of the key's personas reads."""
-        server, learner = self.persona(persona_id)
-        return Lineage.of(server, learner)
+        server, persona = self.persona(persona_id)
+        return Lineage.of(server, persona)
 
     def change(self, change_id: str) -> Change:
         changes = Change.objects.filter(pk=int(change_id))

@@ -94,7 +94,7 @@ def block_changes(plan: Plan) -> list[BlockChange]:
     for persona_diff in prompt_diffs(plan):
         diff = persona_diff.diff
         change = BlockChange(
-            persona_id=str(persona_diff.learner.id),
+            persona_id=str(persona_diff.persona.id),
             before=diff.before.text,
             after=diff.after.text,
             diff=diff.text,

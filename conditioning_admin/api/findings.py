@@ -9,9 +9,9 @@ from conditioning_admin.api.access import ApiRequest, unknown_persona
 from conditioning_admin.api.actors import Giver, describe_giver
 from conditioning_admin.api.errors import or_failure
 from conditioning_admin.api.values import Id, Paging, WhichServer
-from conditioning_admin.bot.personas import learners
-from conditioning_admin.discord.names import Directory
-from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.bot.personas import prompt_personas
+from conditioning_admin.discord.names import ServerNames
+from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.review import findings
 from conditioning_admin.review.findings import Concern, Severity
 from conditioning_admin.review.queries import review_of, serious_findings_of
@@ -55,7 +55,7 @@ class Findings(BaseModel):
 def list_findings(request: ApiRequest, listing: Annotated[FindingListing, Query()]) -> Findings:
     """The findings of the Review page, most urgent first."""
     server = request.auth.server(listing.server_id)
-    personas = learners(server)
+    personas = prompt_personas(server)
     lineages = None
     if listing.persona_id is not None:
         lineages = [_lineage_of(int(listing.persona_id), personas)]
@@ -72,21 +72,21 @@ def list_findings(request: ApiRequest, listing: Annotated[FindingListing, Query(
         found = [finding for finding in found if finding.severity is listing.severity]
 
     shown = found[listing.window]
-    directory = Directory(server)
+    server_names = ServerNames(server)
     for finding in shown:
-        directory.learn(finding.culprits[:_ACTORS_LISTED])
-    described = [_describe(finding, personas, directory) for finding in shown]
+        server_names.learn(finding.culprits[:_ACTORS_LISTED])
+    described = [_describe(finding, personas, server_names) for finding in shown]
     return Findings(findings=described, total=len(found), next_page=listing.next_page(len(found)))
 
 
-def _lineage_of(persona_id: int, personas: list[Learner]) -> int:
+def _lineage_of(persona_id: int, personas: list[PromptPersona]) -> int:
     for persona in personas:
         if persona.id == persona_id:
             return persona.lineage
     raise unknown_persona("persona_id")
 
 
-def _describe(finding: findings.Finding, personas: list[Learner], directory: Directory) -> Finding:
+def _describe(finding: findings.Finding, personas: list[PromptPersona], server_names: ServerNames) -> Finding:
     reasons = []
     group_ids = []
     for group in finding.groups:
@@ -96,7 +96,7 @@ def _describe(finding: findings.Finding, personas: list[Learner], directory: Dir
     for persona in personas:
         if finding.touches([persona.lineage]):
             persona_ids.append(str(persona.id))
-    actors = [describe_giver(row, directory) for row in finding.culprits[:_ACTORS_LISTED]]
+    actors = [describe_giver(row, server_names) for row in finding.culprits[:_ACTORS_LISTED]]
     return Finding(
         kind=finding.concern,
         severity=finding.severity,

@@ -43,8 +43,8 @@ IdempotencyKey = Annotated[
 @router.get("personas/{persona_id}/tool", response=or_failure(schemas.Tool))
 def get_tool(request: ApiRequest, persona_id: Id, turn: Annotated[schemas.Turn, Query()]) -> schemas.Tool:
     """The definition of `interact_with_target`, if the persona has it on this turn."""
-    server, learner = request.auth.persona(persona_id)
-    facts = _own_turn(server, turn_facts(server, turn.channel), turn, persona_models(server).get(learner.id))
+    server, persona = request.auth.persona(persona_id)
+    facts = _own_turn(server, turn_facts(server, turn.channel), turn, persona_models(server).get(persona.id))
     if not facts.is_available:
         return schemas.Tool(tool=None, failed_checks=facts.failed)
     definition = schemas.ToolDefinition(**tool_definition(settings.RULES))

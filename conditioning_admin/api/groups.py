@@ -13,7 +13,7 @@ from conditioning_admin.api.values import Id, Input, Kind, StoredKind, Text
 from conditioning_admin.bot import filters
 from conditioning_admin.bot.filters import ACTORS_SHOWN, PAGE_SIZE, group_page
 from conditioning_admin.bot.slots import slots_of
-from conditioning_admin.discord.names import Directory
+from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.pages.forms import parse_group_filter
 from conditioning_admin.prompt import rows
 from conditioning_admin.prompt.pinning import group_time, is_pinned_group
@@ -81,21 +81,21 @@ def list_groups(request: ApiRequest, persona_id: Id, listing: Annotated[Listing,
     group_filter = listing.parsed()
     slots = slots_of(lineage)
     page = group_page(lineage, slots, group_filter, listing.page, listing.page_size)
-    directory = Directory(lineage.server)
-    directory.learn(rows_of(page.groups))
-    described = [_describe(group, slots, directory) for group in page.groups]
+    server_names = ServerNames(lineage.server)
+    server_names.learn(rows_of(page.groups))
+    described = [_describe(group, slots, server_names) for group in page.groups]
     next_page = None
     if page.has_next:
         next_page = page.number + 1
     return Groups(groups=described, total=group_filter.count(lineage, slots), next_page=next_page)
 
 
-def _describe(group: rows.Group, slots: Slots, directory: Directory) -> Group:
+def _describe(group: rows.Group, slots: Slots, server_names: ServerNames) -> Group:
     first = group.first
     last_given = group_time(group)
     if last_given is not None:
         last_given = last_given.astimezone(UTC)
-    actors = [_describe_actor(row, directory) for row in group.rows]
+    actors = [_describe_actor(row, server_names) for row in group.rows]
     return Group(
         id=str(first.id),
         type=first.kind,
@@ -112,8 +112,8 @@ def _describe(group: rows.Group, slots: Slots, directory: Directory) -> Group:
     )
 
 
-def _describe_actor(row: rows.Row, directory: Directory) -> Actor:
-    giver = describe_giver(row, directory)
+def _describe_actor(row: rows.Row, server_names: ServerNames) -> Actor:
+    giver = describe_giver(row, server_names)
     return Actor(
         member_id=giver.member_id,
         persona_id=giver.persona_id,

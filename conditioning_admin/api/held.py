@@ -25,10 +25,10 @@ from conditioning_admin.api.values import (
     id_or_null,
 )
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.refs import named_rows
 from conditioning_admin.bot.rows import Actor
-from conditioning_admin.discord.names import Directory
+from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.ledger.writing import apply_plan
@@ -145,10 +145,10 @@ def _decide(
 
 def _describe(server: Server, held_rows: list[HeldRow]) -> list[Held]:
     rows = named_rows(server, [held.row for held in held_rows])
-    directory = Directory(server)
-    directory.learn(rows)
+    server_names = ServerNames(server)
+    server_names.learn(rows)
     persona_ids_by_lineage = defaultdict(list)
-    for persona in learners(server):
+    for persona in prompt_personas(server):
         persona_ids_by_lineage[persona.lineage].append(str(persona.id))
     described = []
     for held, row in zip(held_rows, rows, strict=True):
@@ -160,7 +160,7 @@ def _describe(server: Server, held_rows: list[HeldRow]) -> list[Held]:
                 reason=held.reason,
                 food=held.food,
                 count=held.times,
-                actor=describe_giver(row, directory),
+                actor=describe_giver(row, server_names),
                 persona_ids=persona_ids_by_lineage[held.lineage],
                 rule_id=id_or_null(held.rule_id),
                 rule_kind=held.rule_kind,

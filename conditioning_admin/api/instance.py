@@ -43,8 +43,8 @@ def ensure_persona(request: ApiRequest, server_id: ServerId, body: NewPersona) -
     lineage = None
     if body.lineage is not None:
         lineage = int(body.lineage)
-    learner, is_new = setup.ensure_persona(server, body.name, lineage, author)
-    return Status(201 if is_new else 200, describe(server, [learner])[0])
+    persona, is_new = setup.ensure_persona(server, body.name, lineage, author)
+    return Status(201 if is_new else 200, describe(server, [persona])[0])
 
 
 @router.delete("members/{path:member_id}", response=or_failure(Erased))

@@ -14,12 +14,12 @@ from conditioning_admin.api.access import unknown_persona
 from conditioning_admin.api.errors import ApiError
 from conditioning_admin.api.gesture_schemas import Turn, Who
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.settings import deliberate_mode
 from conditioning_admin.discord.lookups import fetch_missing
-from conditioning_admin.discord.names import Directory
+from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.feedback.parties import (
-    DraftDirectory,
+    DraftNames,
     own_members,
     own_names,
     persona_party,
@@ -41,8 +41,8 @@ class Parties:
     def __init__(self, server: Server, *, instance_wide: bool) -> None:
         self.server = server
         self.instance_wide = instance_wide
-        self.personas = {learner.id: learner for learner in learners(server)}
-        self._directory = Directory(server)
+        self.personas = {persona.id: persona for persona in prompt_personas(server)}
+        self._server_names = ServerNames(server)
 
     def actor(self, who: Who) -> Party:
         if who.member_id and not who.name and not settings.ATTACHED and not self._name_here(who.member_id):
@@ -52,7 +52,7 @@ class Parties:
     def target(self, who: Who | str) -> Party:
         if isinstance(who, Who):
             return self._party(who, "target")
-        candidates = [persona_party(learner) for learner in self.personas.values()]
+        candidates = [persona_party(persona) for persona in self.personas.values()]
         party = find_target(who, candidates + self._members_meant_by(who))
         if party.member_id:
             return replace(party, member_id=stored_id(party.member_id))
@@ -72,19 +72,19 @@ class Parties:
 
     def names(self, gesture: Gesture, text: str, *, is_saved: bool) -> Names:
         """What the mentions in `text` become."""
-        directory = DraftDirectory(self.server, gesture)
-        directory.fetch = fetch_missing
+        server_names = DraftNames(self.server, gesture)
+        server_names.fetch = fetch_missing
         member_names = {}
         for party in (gesture.actor, gesture.target):
             if party.member_id and party.name != party.member_id:
                 member_names[party.member_id] = party.name
-        member_names.update(directory.names(text).members)
+        member_names.update(server_names.names(text).members)
         if not is_saved:
             return Names(member_names, {})
         # The block names a saved reason's channels anyway, and only ever this server's own.
         _member_ids, channel_ids = mentioned_ids(text)
         mentions = " ".join(f"<#{channel_id}>" for channel_id in channel_ids)
-        channel_names = Directory(self.server, fetch=fetch_missing).names(mentions).channels
+        channel_names = ServerNames(self.server, fetch=fetch_missing).names(mentions).channels
         return Names(member_names, channel_names)
 
     def _members_meant_by(self, target: str) -> list[Party]:
@@ -92,9 +92,9 @@ class Parties:
         wanted = _USER_PREFIX.sub("", trim(target))
         if mention := _MENTION.fullmatch(wanted):
             wanted = mention[1]
-        members = own_members(self._directory, user_disc_id=stored_id(wanted))
+        members = own_members(self._server_names, user_disc_id=stored_id(wanted))
         # `iexact` alone would miss É on SQLite, which folds only ASCII.
-        members |= own_members(self._directory, name__iregex=f"^{re.escape(wanted)}$")
+        members |= own_members(self._server_names, name__iregex=f"^{re.escape(wanted)}$")
         parties = []
         for member in members.values():
             parties.append(replace(member, member_id=public_id(member.member_id or "")))
@@ -102,8 +102,8 @@ class Parties:
 
     def _party(self, who: Who, field: str) -> Party:
         if who.member_id is None:
-            if learner := self.personas.get(int(who.persona_id or 0)):
-                return persona_party(learner)
+            if persona := self.personas.get(int(who.persona_id or 0)):
+                return persona_party(persona)
             raise unknown_persona(f"{field}.persona_id")
         self.require_known(who.member_id, f"{field}.member_id")
         name = who.name or self._name_here(who.member_id) or who.member_id
@@ -115,7 +115,7 @@ class Parties:
         names = own_names(self.server, [stored])
         if stored not in names:
             return None
-        return self._directory.person(stored, names[stored]).name
+        return self._server_names.person(stored, names[stored]).name
 
 
 def tool_facts(

@@ -15,15 +15,15 @@ from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import FAILURES, ApiError, or_failure
 from conditioning_admin.api.values import ContextItem, Id, Input, Name, WhichServer
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.settings import persona_models
 from conditioning_admin.discord.lookups import fetch_missing
-from conditioning_admin.discord.names import Directory, current_block, with_names
+from conditioning_admin.discord.names import ServerNames, current_block, with_names
 from conditioning_admin.history.queries import NotWatched
 from conditioning_admin.history.recording import prompt_then
 from conditioning_admin.pages.reader import as_iso
 from conditioning_admin.prompt.block import Block, build_block
-from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.servers import setup
 
 router = Router(tags=["Personas"])
@@ -75,24 +75,24 @@ class DeletedPersona(BaseModel):
     erased_rows: int = Field(description="The feedback that it had given, held or not, which is gone.")
 
 
-def switches_of(learner: Learner) -> Switches:
-    return Switches(reward=learner.reward_on, punish=learner.punish_on)
+def switches_of(persona: PromptPersona) -> Switches:
+    return Switches(reward=persona.reward_on, punish=persona.punish_on)
 
 
-def describe(server: Server, chosen: list[Learner]) -> list[Persona]:
+def describe(server: Server, chosen: list[PromptPersona]) -> list[Persona]:
     models = persona_models(server)
     described = []
-    for learner in chosen:
-        model = models.get(learner.id)
-        persona = Persona(
-            id=str(learner.id),
+    for persona in chosen:
+        model = models.get(persona.id)
+        stored = Persona(
+            id=str(persona.id),
             server_id=server.server_disc_id,
-            name=learner.name,
-            lineage=str(learner.lineage),
-            switches=switches_of(learner),
+            name=persona.name,
+            lineage=str(persona.lineage),
+            switches=switches_of(persona),
             model_drops_block=model is not None and model.is_novelai,
         )
-        described.append(persona)
+        described.append(stored)
     return described
 
 
@@ -100,7 +100,7 @@ def describe(server: Server, chosen: list[Learner]) -> list[Persona]:
 def list_personas(request: ApiRequest, server_id: WhichServer = None) -> Personas:
     """The main persona comes first."""
     server = request.auth.server(server_id)
-    return Personas(personas=describe(server, learners(server)))
+    return Personas(personas=describe(server, prompt_personas(server)))
 
 
 @router.get("personas/{persona_id}/context", response=or_failure(Context), exclude_unset=True)
@@ -131,7 +131,7 @@ def _context_then(lineage: Lineage, moment: datetime) -> dict[str, Any]:
         past = prompt_then(lineage, moment)
     except NotWatched as refusal:
         raise ApiError(404, "not_watched", "at", str(refusal)) from None
-    block = with_names(build_block(past.slots), Directory(lineage.server, fetch=fetch_missing))
+    block = with_names(build_block(past.slots), ServerNames(lineage.server, fetch=fetch_missing))
     return {"item": block.item, "complete": past.is_complete, "exact": past.replaced_by is None}
 
 
@@ -151,9 +151,9 @@ def get_context_text(request: ApiRequest, persona_id: Id) -> HttpResponse:
 def rename_persona(request: ApiRequest, persona_id: Id, body: NewName) -> Persona:
     """It keeps its id and its feedback, and blocks use the new name at once."""
     author = request.auth.operator()
-    server, learner = request.auth.persona(persona_id)
+    server, persona = request.auth.persona(persona_id)
     try:
-        renamed = setup.rename_persona(server, learner, body.name, author)
+        renamed = setup.rename_persona(server, persona, body.name, author)
     except setup.NameTaken as refusal:
         raise ApiError(409, "name_taken", "name", str(refusal)) from None
     return describe(server, [renamed])[0]
@@ -170,21 +170,21 @@ def delete_persona(
     So a persona that has given feedback is deleted only with `erase_given`.
     """
     author = request.auth.operator()
-    server, learner = request.auth.persona(persona_id)
+    server, persona = request.auth.persona(persona_id)
     try:
-        deletion = setup.delete_persona(server, learner, author, erase_given=erase_given)
+        deletion = setup.delete_persona(server, persona, author, erase_given=erase_given)
     except setup.GaveFeedback as refusal:
         way_forward = _("Nothing was deleted. To go ahead, add ?erase_given=true.")
         raise ApiError(409, "gave_feedback", "erase_given", f"{refusal} {way_forward}") from None
-    return DeletedPersona(lineage=str(learner.lineage), kept_rows=deletion.kept, erased_rows=deletion.erased)
+    return DeletedPersona(lineage=str(persona.lineage), kept_rows=deletion.kept, erased_rows=deletion.erased)
 
 
 @router.get("personas/{persona_id}", response=or_failure(Persona))
 def get_persona(request: ApiRequest, persona_id: Id) -> Persona:
-    server, learner = request.auth.persona(persona_id)
-    return describe(server, [learner])[0]
+    server, persona = request.auth.persona(persona_id)
+    return describe(server, [persona])[0]
 
 
 def _block_of(lineage: Lineage) -> Block:
-    directory = Directory(lineage.server, fetch=fetch_missing)
-    return with_names(current_block(lineage, raw=True), directory)
+    server_names = ServerNames(lineage.server, fetch=fetch_missing)
+    return with_names(current_block(lineage, raw=True), server_names)

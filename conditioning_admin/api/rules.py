@@ -136,14 +136,14 @@ def _actor(server: Server, body: NewRule) -> Actor | None:
 
 def _described(server: Server, found: list[rule_models.Rule]) -> list[Rule]:
     personas = persona_refs(server)
-    actors = present_actors(rule.subject for rule in found)
+    actors = present_actors(rule.actor_ref for rule in found)
     user_ids = [actor.user_id for actor in actors.values() if actor.user_id]
     users = BotUser.objects.in_bulk(user_ids)
 
     in_the_way = obstacles(server, found)
     described = []
     for rule in found:
-        actor = actors.get(rule.subject, Actor(user_id=None, persona_id=None))
+        actor = actors.get(rule.actor_ref, Actor(user_id=None, persona_id=None))
         member_id = None
         if user := users.get(actor.user_id):
             member_id = public_id(user.user_disc_id)

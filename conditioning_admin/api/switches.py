@@ -38,15 +38,15 @@ class Capabilities(BaseModel):
 
 @router.get("personas/{persona_id}/switches", response=or_failure(Switches))
 def get_switches(request: ApiRequest, persona_id: Id) -> Switches:
-    _server, learner = request.auth.persona(persona_id)
-    return switches_of(learner)
+    _server, persona = request.auth.persona(persona_id)
+    return switches_of(persona)
 
 
 @router.put("personas/{persona_id}/switches/{type}", response=or_failure(Switched))
 def set_switch(request: ApiRequest, persona_id: Id, type: Kind, body: Wanted) -> Switched:
     """Off hides that section of the block. Gestures are still recorded."""
-    server, learner = request.auth.persona(persona_id)
-    change = server_services.set_switch(server, [learner], type, body.enabled, request.auth.writer())
+    server, persona = request.auth.persona(persona_id)
+    change = server_services.set_switch(server, [persona], type, body.enabled, request.auth.writer())
     return Switched(enabled=body.enabled, change_id=change_id_of(change))
 
 

@@ -11,27 +11,27 @@ from django.db.models import QuerySet
 from conditioning_admin.bot import sql
 from conditioning_admin.bot.models import ConditioningRow, Persona, Server
 from conditioning_admin.bot.rows import chunks
-from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.prompt.text import trim
 
 
 @dataclass(frozen=True)
 class Lineage:
-    """A server's rows for one lineage, as one persona reads them. An orphaned lineage has no learner."""
+    """A server's rows for one lineage, as one persona reads them. An orphaned lineage has no persona."""
 
     server: Server
     number: int
-    learner: Learner | None = None
+    persona: PromptPersona | None = None
 
     @classmethod
-    def of(cls, server: Server, learner: Learner) -> "Lineage":
-        return cls(server, learner.lineage, learner)
+    def of(cls, server: Server, persona: PromptPersona) -> "Lineage":
+        return cls(server, persona.lineage, persona)
 
     @property
     def where(self) -> str:
         """Its part of a URL."""
-        if self.learner:
-            return f"personas/{self.learner.id}"
+        if self.persona:
+            return f"personas/{self.persona.id}"
         return f"lineages/{self.number}"
 
     @property
@@ -50,15 +50,15 @@ _PERSONAS = """
 """
 
 
-def learners(server: Server, **conditions: Any) -> list[Learner]:
+def prompt_personas(server: Server, **conditions: Any) -> list[PromptPersona]:
     """The server's personas, the main one first. `conditions` narrow them, as in `filter`."""
     found = []
     for pk, name, lineage, reward_on, punish_on in sql.fetch(_PERSONAS, [server.pk]):
-        found.append(Learner(pk, name, lineage, bool(reward_on), bool(punish_on)))
+        found.append(PromptPersona(pk, name, lineage, bool(reward_on), bool(punish_on)))
     if not conditions:
         return found
     wanted = _persona_ids(server, conditions)
-    return [learner for learner in found if learner.id in wanted]
+    return [persona for persona in found if persona.id in wanted]
 
 
 def _persona_ids(server: Server, conditions: dict[str, Any]) -> set[int]:
@@ -78,16 +78,16 @@ def names_by_lineage(server_pks: Collection[int]) -> dict[tuple[int, int], list[
     return names
 
 
-def match_name(candidates: list[Learner], name: str) -> Learner | None:
+def match_name(candidates: list[PromptPersona], name: str) -> PromptPersona | None:
     """The persona with exactly that name, or else the first that has it in another letter case."""
-    for learner in candidates:
-        if learner.name == name:
-            return learner
+    for persona in candidates:
+        if persona.name == name:
+            return persona
     # Compared here, because SQLite lowers only ASCII.
     wanted = trim(name).lower()
-    for learner in candidates:
-        if trim(learner.name).lower() == wanted:
-            return learner
+    for persona in candidates:
+        if trim(persona.name).lower() == wanted:
+            return persona
     return None
 
 
@@ -109,7 +109,7 @@ class Orphan:
         return f"lineages/{self.number}"
 
 
-def orphaned_lineages(server: Server, personas: Iterable[Learner]) -> list[Orphan]:
+def orphaned_lineages(server: Server, personas: Iterable[PromptPersona]) -> list[Orphan]:
     """The lineages that have rows but no persona.
 
     It asks for the ranges between the personas' lineages, so that the index skips the personas' own rows.

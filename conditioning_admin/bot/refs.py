@@ -12,12 +12,12 @@ from conditioning_admin.bot.models import BotUser, Persona, Server
 from conditioning_admin.bot.rows import Actor, chunks, named_users
 from conditioning_admin.prompt.rows import Row
 
-Subject = Server | BotUser | Persona
-_MODELS: dict[str, type[Subject]] = {"server": Server, "user": BotUser, "persona": Persona}
+Referable = Server | BotUser | Persona
+_MODELS: dict[str, type[Referable]] = {"server": Server, "user": BotUser, "persona": Persona}
 _NOUNS = {model: noun for noun, model in _MODELS.items()}
 
 
-def _ref(model: type[Subject], pk: int, created_at: datetime | None) -> str:
+def _ref(model: type[Referable], pk: int, created_at: datetime | None) -> str:
     time = ""
     if created_at:
         # The time as stored, so that correcting BOT_TIME_ZONE does not make everyone a stranger.
@@ -25,12 +25,12 @@ def _ref(model: type[Subject], pk: int, created_at: datetime | None) -> str:
     return f"{_NOUNS[model]}:{pk}:{time}"
 
 
-def ref_of(subject: Subject) -> str:
+def ref_of(actor_ref: Referable) -> str:
     """Its kind, serial id and time of creation, such as `user:12:2026-01-31T09:00:00`."""
-    return _ref(type(subject), subject.pk, subject.created_at)
+    return _ref(type(actor_ref), actor_ref.pk, actor_ref.created_at)
 
 
-def parse(ref: str) -> tuple[type[Subject], int]:
+def parse(ref: str) -> tuple[type[Referable], int]:
     """The model and the serial id in a reference."""
     noun, pk, _created_at = ref.split(":", 2)
     return _MODELS[noun], int(pk)
@@ -43,7 +43,7 @@ def actor_of(ref: str) -> Actor:
     return Actor(user_id=None, persona_id=pk)
 
 
-def current_refs(model: type[Subject], ids: Iterable[int]) -> dict[int, str]:
+def current_refs(model: type[Referable], ids: Iterable[int]) -> dict[int, str]:
     """The reference of whoever has each serial id now. An id that nobody has is left out."""
     table, id_column = model._meta.db_table, model._meta.pk.column
     refs = {}
@@ -87,7 +87,7 @@ def actor_refs(rows: Sequence[Row]) -> dict[Actor, str]:
 def present(refs: Iterable[str]) -> set[str]:
     """Those of the references whose server, user or persona still exists."""
     wanted = set(refs)
-    ids_by_model: dict[type[Subject], list[int]] = defaultdict(list)
+    ids_by_model: dict[type[Referable], list[int]] = defaultdict(list)
     for ref in wanted:
         model, pk = parse(ref)
         ids_by_model[model].append(pk)
@@ -118,10 +118,10 @@ def named_rows(server: Server, rows: Sequence[Row]) -> list[Row]:
     return named
 
 
-def present_actors(subjects: Iterable[str]) -> dict[str, Actor]:
+def present_actors(actor_refs: Iterable[str]) -> dict[str, Actor]:
     """Each reference's actor, leaving out anyone whom the bot has deleted or whose id is now another's."""
-    not_blank = [subject for subject in subjects if subject]
-    return {subject: actor_of(subject) for subject in present(not_blank)}
+    not_blank = [actor_ref for actor_ref in actor_refs if actor_ref]
+    return {actor_ref: actor_of(actor_ref) for actor_ref in present(not_blank)}
 
 
 def persona_refs(server: Server) -> dict[str, Persona]:

@@ -28,7 +28,7 @@ from conditioning_admin.bot.rows import (
 )
 from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.rows import UNDATED, Group, GroupKey, Rank, millisecond, rank
-from conditioning_admin.prompt.slots import Learner, Slots, leading
+from conditioning_admin.prompt.slots import PromptPersona, Slots, leading
 
 Totals = QuerySet[ConditioningRow, dict[str, Any]]
 
@@ -263,14 +263,14 @@ def _load(server: Server, candidates: Iterable[Candidates]) -> dict[Section, lis
 
 def slots_of(lineage: Lineage) -> Slots:
     groups = leading_groups(lineage.server, [lineage.number])[lineage.number]
-    return Slots.fill(lineage.learner, groups, settings.RULES)
+    return Slots.fill(lineage.persona, groups, settings.RULES)
 
 
-def slots_of_all(server: Server, learners: Sequence[Learner]) -> list[Slots]:
-    """Each persona's slots, in the order of `learners`, and in as few queries as for one of them."""
-    lineages = [learner.lineage for learner in learners]
+def slots_of_all(server: Server, prompt_personas: Sequence[PromptPersona]) -> list[Slots]:
+    """Each persona's slots, in the order of `prompt_personas`, and in as few queries as for one of them."""
+    lineages = [persona.lineage for persona in prompt_personas]
     groups = leading_groups(server, lineages)
     prompts = []
-    for learner in learners:
-        prompts.append(Slots.fill(learner, groups[learner.lineage], settings.RULES))
+    for persona in prompt_personas:
+        prompts.append(Slots.fill(persona, groups[persona.lineage], settings.RULES))
     return prompts

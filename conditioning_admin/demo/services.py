@@ -17,15 +17,15 @@ from conditioning_admin.bot.models import (
     Server,
     UserPersonalization,
 )
-from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.rows import read_bare_rows, read_rows, server_rows
 from conditioning_admin.demo import script
 from conditioning_admin.demo.script import FEEDBACK
 from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.history.models import History
 from conditioning_admin.history.recording import past_personas
-from conditioning_admin.history.versions import Look, newest_version, store
-from conditioning_admin.installation.models import Marker
+from conditioning_admin.history.versions import Snapshot, newest_version, store
+from conditioning_admin.installation.models import Checkpoint
 from conditioning_admin.ledger import side_tables
 from conditioning_admin.prompt.bot_rules import BOT_ACTIONS
 from conditioning_admin.prompt.pinning import is_pinned, pinned_time
@@ -54,8 +54,8 @@ def replay_a_week(server: Server) -> None:
     history = History.objects.create(
         server_disc_id=server.server_disc_id, server_ref=refs.ref_of(server), started_at=start
     )
-    for lineage in {learner.lineage for learner in learners(server)}:
-        personas = past_personas(learners(server, persona_lineage_id=lineage))
+    for lineage in {persona.lineage for persona in prompt_personas(server)}:
+        personas = past_personas(prompt_personas(server, persona_lineage_id=lineage))
         states = []
         for row in read_rows(server_rows(server).filter(persona_lineage_id=lineage)):
             states += _states_of(row, start)
@@ -63,10 +63,10 @@ def replay_a_week(server: Server) -> None:
 
         moments = {state.given_at for state in states}
         for moment in sorted(moments):
-            look = Look(lineage, moment, personas, _leading_at(moment, states))
+            snapshot = Snapshot(lineage, moment, personas, _leading_at(moment, states))
             previous = newest_version(history, lineage)
-            if previous is None or previous.digest != look.digest:
-                store(server, history, look, previous)
+            if previous is None or previous.digest != snapshot.digest:
+                store(server, history, snapshot, previous)
 
 
 def _leading_at(moment: datetime, oldest_first: list[_State]) -> list[Group]:
@@ -103,7 +103,7 @@ def _member_ids() -> dict[str, str]:
 @transaction.atomic
 def load_once() -> None:
     """On the first start only, so that a deleted demo does not come back."""
-    _, is_first = Marker.objects.get_or_create(name=_MARKER)
+    _, is_first = Checkpoint.objects.get_or_create(name=_MARKER)
     if is_first and not Server.objects.exists():
         load()
 
@@ -111,7 +111,7 @@ def load_once() -> None:
 @transaction.atomic
 def load() -> bool:
     """Creates the demo server and all that is on it. False if it is there already."""
-    Marker.objects.get_or_create(name=_MARKER)
+    Checkpoint.objects.get_or_create(name=_MARKER)
     server, is_new = Server.objects.get_or_create(server_disc_id=DEMO_SERVER_ID)
     if not is_new:
         return False
@@ -166,7 +166,7 @@ def _add_rules_and_held_feedback(server: Server, members: dict[str, BotUser]) ->
     member_hold = Rule.objects.create(
         server_disc_id=DEMO_SERVER_ID,
         kind=RuleKind.MEMBER.value,
-        subject=refs.ref_of(members[script.HELD_MEMBER]),
+        actor_ref=refs.ref_of(members[script.HELD_MEMBER]),
     )
     Rule.objects.create(server_disc_id=DEMO_SERVER_ID, kind=RuleKind.BANNED.value)
 

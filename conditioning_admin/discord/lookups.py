@@ -103,12 +103,12 @@ def look_up(questions: Iterable[str], most_calls: int = CALLS_PER_REQUEST, patie
 
 
 def fetch_wanted(answers: Answers) -> int:
-    """A `Directory`'s fetcher that waits for every name that is missing or old."""
+    """A `ServerNames`'s fetcher that waits for every name that is missing or old."""
     return look_up(answers.wanted)
 
 
 def fetch_missing(answers: Answers, most_calls: int = CALLS_PER_REQUEST) -> int:
-    """A `Directory`'s fetcher that waits only where there is no name at all. The worker renews old ones."""
+    """A `ServerNames`'s fetcher that waits only where there is no name at all. The worker renews old ones."""
     now = timezone.now()
     missing = answers.missing
     old = set(answers.wanted) - set(missing)

@@ -129,7 +129,7 @@ class Person:
     avatar_url: str = ""
 
 
-class Directory:
+class ServerNames:
     """One server's names, remembered for one request. By itself it only reads our cache of Discord's answers.
 
     What Discord has yet to be asked collects in `answers.wanted`. Given `fetch`, `names` hands that over
@@ -183,7 +183,7 @@ class Directory:
 
     def known_names(self, nicknames: Mapping[str, str | None]) -> dict[str, str]:
         """Each member's name as far as it is known, for a search. Discord is asked about none of them."""
-        scratch = Directory(self.server)
+        scratch = ServerNames(self.server)
         scratch.learn_members(nicknames)
         names = {}
         # The questions are collected here and dropped, so that the page does not go on to ask them.
@@ -274,32 +274,32 @@ class Directory:
         return privacy_of(self.server)
 
 
-def with_names(block: Block, directory: Directory) -> Block:
+def with_names(block: Block, server_names: ServerNames) -> Block:
     """The block after the bot's mention conversion."""
     rows: list[Row] = []
     for line in block.lines:
         if line.group:
             rows += line.group.rows
-    return block.converted(directory.names(block.text, rows))
+    return block.converted(server_names.names(block.text, rows))
 
 
 def current_block(lineage: Lineage, *, raw: bool = False, wait: bool = False) -> Block:
-    """What the bot would send on its next turn. `raw` leaves mentions alone; `Directory` explains `wait`."""
+    """What the bot would send on its next turn. `raw` leaves mentions alone. `wait` is `ServerNames`'s."""
     block = build_block(slots_of(lineage))
     if raw:
         return block
-    return with_names(block, Directory(lineage.server, wait=wait))
+    return with_names(block, ServerNames(lineage.server, wait=wait))
 
 
-def people(directory: Directory, actors: Iterable[Actor]) -> dict[Actor, Person]:
+def people(server_names: ServerNames, actors: Iterable[Actor]) -> dict[Actor, Person]:
     """Each actor's name and avatar. It names anyone, so pass only actors from this server's records."""
     user_ids, persona_ids = ids_of(set(actors))
-    members = named_users(directory.server, pk__in=user_ids)
+    members = named_users(server_names.server, pk__in=user_ids)
     nicknames = {member_id: nickname for _pk, member_id, nickname in members}
-    directory.learn_members(nicknames)
+    server_names.learn_members(nicknames)
     found = {}
     for pk, member_id, nickname in members:
-        found[Actor(pk, None)] = directory.person(member_id, nickname)
+        found[Actor(pk, None)] = server_names.person(member_id, nickname)
     personas = Persona.objects.filter(pk__in=persona_ids)
     for pk, name in personas.values_list("pk", "persona_nickname"):
         found[Actor(None, pk)] = Person(name)

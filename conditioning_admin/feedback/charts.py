@@ -12,16 +12,16 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.rows import Actor, server_rows
 from conditioning_admin.bot.slots import slots_of_all
-from conditioning_admin.discord.names import Directory
+from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.feedback.queries import slots_held
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.rows import Row, rows_of
-from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.prompt.slots import PromptPersona
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,9 @@ class SlotShares:
     """One of each actor's rows, to name them by, and the slots that they appear in. Most first."""
 
 
-def slot_shares(server: Server, learners: Sequence[Learner]) -> SlotShares:
+def slot_shares(server: Server, prompt_personas: Sequence[PromptPersona]) -> SlotShares:
     """Who fills the slots of these personas, all together."""
-    prompts = slots_of_all(server, learners)
+    prompts = slots_of_all(server, prompt_personas)
     held: Counter[Actor] = Counter()
     rows: dict[Actor, Row] = {}
     for slots in prompts:
@@ -45,14 +45,16 @@ def slot_shares(server: Server, learners: Sequence[Learner]) -> SlotShares:
     return SlotShares(filled, holders)
 
 
-def gesture_totals(server: Server, learners: Sequence[Learner] | None) -> list[tuple[str, str, int]]:
+def gesture_totals(
+    server: Server, prompt_personas: Sequence[PromptPersona] | None
+) -> list[tuple[str, str, int]]:
     """Kind, action and summed count, most first. A lineage that personas share counts once.
 
-    With None for `learners`, it is the whole server's, with the feedback of removed personas.
+    With None for `prompt_personas`, it is the whole server's, with the feedback of removed personas.
     """
     rows = server_rows(server)
-    if learners is not None:
-        lineages = {learner.lineage for learner in learners}
+    if prompt_personas is not None:
+        lineages = {persona.lineage for persona in prompt_personas}
         rows = rows.filter(persona_lineage_id__in=lineages)
     totals = rows.values_list("conditioning_type", "action_key").annotate(times=Sum("count"))
     return list(totals.order_by("-times", "action_key"))
@@ -78,29 +80,29 @@ class Bar:
 @require_safe
 def server_charts(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id)
-    return _charts(request, server, learners(server), gesture_totals(server, None))
+    return _charts(request, server, prompt_personas(server), gesture_totals(server, None))
 
 
 @require_safe
 def persona_charts(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = access.persona(request, server_id, persona_id)
-    assert lineage.learner
+    assert lineage.persona
     return _charts(
-        request, lineage.server, [lineage.learner], gesture_totals(lineage.server, [lineage.learner])
+        request, lineage.server, [lineage.persona], gesture_totals(lineage.server, [lineage.persona])
     )
 
 
 def _charts(
-    request: Request, server: Server, shown: list[Learner], gestures: list[tuple[str, str, int]]
+    request: Request, server: Server, shown: list[PromptPersona], gestures: list[tuple[str, str, int]]
 ) -> HttpResponse:
     shares = slot_shares(server, shown)
-    directory = Directory(server)
+    server_names = ServerNames(server)
     sections = []
     if gestures:
         sections = [_section(kind, gestures) for kind in KINDS]
     context = {
-        "learners": shown,
-        "actor_bars": _actor_bars(shares, directory),
+        "prompt_personas": shown,
+        "actor_bars": _actor_bars(shares, server_names),
         "more_actors": len(shares.holders[BARS:]),
         "sections": sections,
     }
@@ -109,12 +111,12 @@ def _charts(
     return render(request, "review/charts.html", context)
 
 
-def _actor_bars(shares: SlotShares, directory: Directory) -> list[Bar]:
+def _actor_bars(shares: SlotShares, server_names: ServerNames) -> list[Bar]:
     holders = shares.holders[:BARS]
-    directory.learn(row for row, _held in holders)
+    server_names.learn(row for row, _held in holders)
     bars = []
     for row, held in holders:
-        name = directory.person(row.member_id, row.actor_name).name
+        name = server_names.person(row.member_id, row.actor_name).name
         value = _("%(held)s of %(filled)s") % {"held": held, "filled": shares.filled}
         bars.append(Bar(name, value, held / shares.filled))
     return bars

@@ -16,10 +16,10 @@ from django.views.decorators.http import require_POST
 
 from conditioning_admin.bot.filters import summarize
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.settings import is_blocked, turn_facts
 from conditioning_admin.bot.slots import slots_of
-from conditioning_admin.discord.names import Directory
+from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.feedback.parties import member_party, persona_party
 from conditioning_admin.feedback.plans import Teacher, plan_copy, plan_reword, teach
@@ -31,12 +31,12 @@ from conditioning_admin.pages import labels, responses
 from conditioning_admin.pages.confirming import answer_to_repeat, confirm_then_apply
 from conditioning_admin.pages.group_ids import keys_named_by
 from conditioning_admin.pages.labels import spelled_out
-from conditioning_admin.pages.responses import go_back, page_with_form, posted_groups, whole_number
+from conditioning_admin.pages.responses import page_with_form, posted_groups, redirect_back, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.prompt.gestures import GestureError, Outcome, judge, make_gesture
 from conditioning_admin.prompt.rows import GroupKey
-from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.prompt.text import collapse, normalize
 from conditioning_admin.rules.queries import is_banned
 
@@ -142,7 +142,7 @@ def reword(request: Request, server_id: str, where: str) -> HttpResponse:
         groups = summarize(lineage.server, list(keys_named_by(lineage.server, [row_id], lineage.number)))
     gone = _("That feedback has changed since the page was loaded, so nothing was reworded.")
     if not groups:
-        return answer_to_repeat(request) or go_back(request, gone, level=messages.INFO)
+        return answer_to_repeat(request) or redirect_back(request, gone, level=messages.INFO)
     row = groups[0].first
     pressed = lineage.rows.filter(pk=row_id).values_list("action_text", flat=True).first()
     old_food = request.POST.get("old_food", collapse(pressed or row.food or ""))
@@ -188,7 +188,7 @@ def reword(request: Request, server_id: str, where: str) -> HttpResponse:
 class TargetForm(forms.Form):
     to = forms.ChoiceField(label=gettext_lazy("Copy to"))
 
-    def __init__(self, request: Request, targets: Collection[Learner]) -> None:
+    def __init__(self, request: Request, targets: Collection[PromptPersona]) -> None:
         super().__init__(request.POST if "to" in request.POST else None)
         choices = [(target.id, spelled_out(target.name)) for target in targets]
         self.fields["to"].choices = choices  # type: ignore[attr-defined]
@@ -198,7 +198,7 @@ class TargetForm(forms.Form):
 def copy(request: Request, server_id: str, where: str) -> HttpResponse:
     source = access.lineage(request, server_id, where, Need.WRITE)
     targets = {}
-    for persona in learners(source.server):
+    for persona in prompt_personas(source.server):
         if persona.lineage != source.number:
             targets[str(persona.id)] = persona
     form = TargetForm(request, targets.values())
@@ -270,7 +270,7 @@ class FeedbackForm(forms.Form):
 @page_with_form
 def add_feedback(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = access.persona(request, server_id, persona_id, Need.WRITE)
-    assert lineage.learner
+    assert lineage.persona
     teacher = Teacher.of(request.user)
     form = FeedbackForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
@@ -282,12 +282,12 @@ def add_feedback(request: Request, server_id: str, persona_id: int) -> HttpRespo
             form.add_error(None, str(refusal))
         else:
             if form.cleaned_data["pin"]:
-                return go_back(request, _("Added in your name, and pinned."), change)
-            return go_back(request, _("Added in your name."), change)
+                return redirect_back(request, _("Added in your name, and pinned."), change)
+            return redirect_back(request, _("Added in your name."), change)
     return responses.ask(
         request,
         form,
-        title=_("Add feedback for %(persona)s") % {"persona": lineage.learner.name},
+        title=_("Add feedback for %(persona)s") % {"persona": lineage.persona.name},
         button=_("Add"),
         hint=_("It is saved in your name. Nothing is posted to Discord."),
         obstacle=teacher.obstacle,
@@ -296,10 +296,10 @@ def add_feedback(request: Request, server_id: str, persona_id: int) -> HttpRespo
 
 def _teach(lineage: Lineage, teacher: Teacher, form: FeedbackForm) -> Change:
     """Saves the gesture, but only if the bot would have, had the manager given it in Discord."""
-    assert lineage.learner
+    assert lineage.persona
     server, typed = lineage.server, form.cleaned_data
-    actor = member_party(Directory(server), teacher.member_id, teacher.stored_name)
-    target = persona_party(lineage.learner)
+    actor = member_party(ServerNames(server), teacher.member_id, teacher.stored_name)
+    target = persona_party(lineage.persona)
     gesture = make_gesture(actor, target, typed["action"], typed["reason"], typed["food"], settings.RULES)
     if not gesture.reason:
         raise Refused(_("Give a reason. The bot never sends feedback that has none."))

@@ -73,7 +73,7 @@ def marks_for(
     """What makes any of these groups stand out for this reader: new, flagged, or touched by a manager."""
     # A page that asks for news by itself does not count as a visit.
     is_looking = _SHOWN_HEADER not in request.headers
-    since = last_visit(request.user, request.place.discord_id, is_looking=is_looking)
+    since = last_visit(request.user, request.server_access.discord_id, is_looking=is_looking)
     # Most servers have no such change, and this is a much cheaper question than which groups have one.
     changes = Change.objects.filter(
         server_disc_id=server.server_disc_id, kind__in=[Kind.REWORD, *PLACING_KINDS]

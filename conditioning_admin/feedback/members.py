@@ -7,10 +7,10 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
-from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.rows import Actor, server_rows
 from conditioning_admin.bot.slots import slots_of_all
-from conditioning_admin.discord.names import Directory
+from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.feedback.marks import marks_for
 from conditioning_admin.feedback.queries import find_member, held_from, member_page, page_of, removals_of
 from conditioning_admin.ledger import queries as ledger_queries
@@ -46,25 +46,25 @@ class Removal:
 
 @require_safe
 def members(request: Request, server_id: str) -> HttpResponse:
-    directory = Directory(access.server(request, server_id))
+    server_names = ServerNames(access.server(request, server_id))
     search = cleaned(SearchForm(request.GET))["q"]
-    context = {"page": member_page(directory, search, page_number(request)), "search": search}
+    context = {"page": member_page(server_names, search, page_number(request)), "search": search}
     return render(request, "members/members.html", context)
 
 
 @require_safe
 def member(request: Request, server_id: str, actor: str) -> HttpResponse:
     server = access.server(request, server_id)
-    directory = Directory(server)
-    personas = learners(server)
+    server_names = ServerNames(server)
+    personas = prompt_personas(server)
     prompts = slots_of_all(server, personas)
-    found = find_member(directory, Actor.parse(actor), prompts)
+    found = find_member(server_names, Actor.parse(actor), prompts)
     if found is None:
         raise Http404
 
     page = page_of(server_rows(server).filter(found.actor.rows), page_number(request), ROWS_ON_A_PAGE)
     groups = as_groups(page.rows)
-    marks = marks_for(request, server, groups, serious_findings(directory, prompts, groups))
+    marks = marks_for(request, server, groups, serious_findings(server_names, prompts, groups))
     held = held_from(server, found.actor)
     moves = removals_of(server, found.actor)
     shown = list(ledger_queries.read(moves[:REMOVALS_SHOWN]))
@@ -74,7 +74,7 @@ def member(request: Request, server_id: str, actor: str) -> HttpResponse:
         "member": found,
         "personas": personas,
         "page": page,
-        "cards": cards_across(groups, directory, prompts, marks),
+        "cards": cards_across(groups, server_names, prompts, marks),
         "held": held[:HELD_SHOWN],
         "held_count": held.count(),
         "removals": removals,

@@ -8,10 +8,10 @@ from django.http import HttpResponse
 from django.views.decorators.http import require_safe
 
 from conditioning_admin.accounts.sharing import unattended
-from conditioning_admin.bot.personas import learners, orphaned_lineages
+from conditioning_admin.bot.personas import orphaned_lineages, prompt_personas
 from conditioning_admin.bot.settings import persona_models
 from conditioning_admin.bot.slots import slots_of_all
-from conditioning_admin.discord.names import Directory
+from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.feedback.marks import digest_of, is_shown_already, marks_for, render_live
 from conditioning_admin.feedback.queries import FeedPage, first_page, matching_rows, page_of
 from conditioning_admin.pages.cards import Marks, Section, as_groups, cards_across, sections_of, sharers_of
@@ -21,7 +21,7 @@ from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.prompt.pinning import group_time
 from conditioning_admin.prompt.rows import Group
-from conditioning_admin.prompt.slots import Learner, Slots
+from conditioning_admin.prompt.slots import PromptPersona, Slots
 from conditioning_admin.prompt.turn import Model
 from conditioning_admin.review.queries import serious_findings
 from conditioning_admin.review.views import finding_cards
@@ -35,7 +35,7 @@ DECISIONS_SHOWN = 3
 
 @dataclass(frozen=True)
 class PersonaSummary:
-    learner: Learner
+    persona: PromptPersona
     model: Model | None
     sections: list[Section]
     flagged: int
@@ -50,9 +50,9 @@ def overview(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id)
     search = cleaned(SearchForm(request.GET))["q"]
     number = page_number(request)
-    personas = learners(server)
+    personas = prompt_personas(server)
     prompts = slots_of_all(server, personas)
-    directory = Directory(server)
+    server_names = ServerNames(server)
     held = held_count(server_id)
 
     in_slots: list[Group] = []
@@ -62,9 +62,9 @@ def overview(request: Request, server_id: str) -> HttpResponse:
     if is_shown_already(request, digest):
         return HttpResponse(status=204)
 
-    page = _feed_page(directory, personas, search, number)
+    page = _feed_page(server_names, personas, search, number)
     groups = as_groups(page.rows)
-    findings = serious_findings(directory, prompts, groups)
+    findings = serious_findings(server_names, prompts, groups)
     marks = marks_for(request, server, [*groups, *in_slots], findings)
     serious = [finding for finding in findings if finding.is_serious]
     models = persona_models(server)
@@ -73,13 +73,13 @@ def overview(request: Request, server_id: str) -> HttpResponse:
         "search": search,
         "query": urlencode({"q": search}),
         "page": page,
-        "cards": cards_across(groups, directory, prompts, marks),
+        "cards": cards_across(groups, server_names, prompts, marks),
         "is_demo": is_demo(server_id),
         "digest": digest,
-        "decisions": finding_cards(serious[:DECISIONS_SHOWN], prompts, directory),
+        "decisions": finding_cards(serious[:DECISIONS_SHOWN], prompts, server_names),
         "more_decisions": len(serious[DECISIONS_SHOWN:]),
         "held_count": held,
-        "unattended": unattended(server_id) if request.place.is_manager else [],
+        "unattended": unattended(server_id) if request.server_access.is_manager else [],
         "warnings": warnings_for(request, obstacles(server, list(rules_of(server)))),
         "summaries": [_summary(slots, personas, models, marks) for slots in prompts],
         "orphans": orphaned_lineages(server, personas),
@@ -87,16 +87,20 @@ def overview(request: Request, server_id: str) -> HttpResponse:
     return render_live(request, "servers/overview.html", context)
 
 
-def _feed_page(directory: Directory, personas: list[Learner], search: str, number: int) -> FeedPage:
+def _feed_page(
+    server_names: ServerNames, personas: list[PromptPersona], search: str, number: int
+) -> FeedPage:
     if not search and number == 1:
         lineages = [persona.lineage for persona in personas]
-        return first_page(directory.server, lineages, FEED_LENGTH)
-    return page_of(matching_rows(directory, personas, search), number, FEED_LENGTH)
+        return first_page(server_names.server, lineages, FEED_LENGTH)
+    return page_of(matching_rows(server_names, personas, search), number, FEED_LENGTH)
 
 
-def _summary(slots: Slots, personas: list[Learner], models: dict[int, Model], marks: Marks) -> PersonaSummary:
-    learner = slots.learner
-    assert learner
+def _summary(
+    slots: Slots, personas: list[PromptPersona], models: dict[int, Model], marks: Marks
+) -> PersonaSummary:
+    persona = slots.persona
+    assert persona
     flagged = 0
     new = 0
     times = []
@@ -109,10 +113,10 @@ def _summary(slots: Slots, personas: list[Learner], models: dict[int, Model], ma
             flagged += 1
         if marks.is_new(group):
             new += 1
-    sharers = [sharer.name for sharer in sharers_of(learner, personas)]
+    sharers = [sharer.name for sharer in sharers_of(persona, personas)]
     return PersonaSummary(
-        learner=learner,
-        model=models.get(learner.id),
+        persona=persona,
+        model=models.get(persona.id),
         sections=sections_of(slots),
         flagged=flagged,
         new=new,

@@ -8,11 +8,11 @@ from django.db.models import Exists, OuterRef
 from conditioning_admin.bot import sql
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.rows import named_users, server_rows, stored_name_sql
-from conditioning_admin.discord.names import Directory
+from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.prompt.gestures import Gesture, Party
 from conditioning_admin.prompt.mentions import Names, mentioned_ids
 from conditioning_admin.prompt.rows import Row
-from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.prompt.slots import PromptPersona
 
 # Every gesture asks these, and the ORM takes longer to compile them than the database to run them.
 _USER_ID = "SELECT user_id FROM users WHERE user_disc_id = %s"
@@ -23,12 +23,12 @@ _OWN_NAMES = """
 """
 
 
-def persona_party(learner: Learner) -> Party:
-    return Party(learner.name, persona_id=learner.id)
+def persona_party(persona: PromptPersona) -> Party:
+    return Party(persona.name, persona_id=persona.id)
 
 
-def member_party(directory: Directory, member_id: str, stored_name: str | None) -> Party:
-    return Party(directory.person(member_id, stored_name).name, member_id=member_id)
+def member_party(server_names: ServerNames, member_id: str, stored_name: str | None) -> Party:
+    return Party(server_names.person(member_id, stored_name).name, member_id=member_id)
 
 
 def user_id_of(member_id: str) -> int | None:
@@ -51,15 +51,15 @@ def own_names(server: Server, member_ids: Collection[str]) -> dict[str, str | No
     return dict(sql.fetch(statement, [*member_ids, server.pk]))
 
 
-def own_members(directory: Directory, **conditions: Any) -> dict[int, Party]:
+def own_members(server_names: ServerNames, **conditions: Any) -> dict[int, Party]:
     """`own_users`, as parties to a gesture, by serial id."""
     members = {}
-    for pk, member_id, name in own_users(directory.server, **conditions):
-        members[pk] = member_party(directory, member_id, name)
+    for pk, member_id, name in own_users(server_names.server, **conditions):
+        members[pk] = member_party(server_names, member_id, name)
     return members
 
 
-class DraftDirectory(Directory):
+class DraftNames(ServerNames):
     """Names for a gesture that is not saved, so that typing a stranger's id does not reveal their name.
 
     Of the two parties and the ids typed into the gesture, it names only the server's own actors.

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from conditioning_admin.bot.filters import GroupFilter
 from conditioning_admin.bot.models import BotUser, ConditioningRow, Server, UserPersonalization
-from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.rows import (
     Actor,
     chunks,
@@ -73,12 +73,12 @@ def plan_copy(source: Lineage, keys: Collection[GroupKey], target: Lineage) -> P
 
     A row that the target has already is left as it is, so copying twice doubles nothing.
     """
-    if target.learner is None or target.server.pk != source.server.pk:
+    if target.persona is None or target.server.pk != source.server.pk:
         raise Invalid(_("Choose a persona of this server to copy to."))
     if target.number == source.number:
         raise Invalid(_("These personas share their feedback, so there is nothing to copy."))
     # A persona cannot reward or punish itself.
-    readers = learners(target.server, persona_lineage_id=target.number)
+    readers = prompt_personas(target.server, persona_lineage_id=target.number)
     reader_ids = {reader.id for reader in readers}
     now = new_row_time()
 
@@ -94,7 +94,7 @@ def plan_copy(source: Lineage, keys: Collection[GroupKey], target: Lineage) -> P
     copies.reverse()
     existing = rows_by_key(target.server, [row.key for row in copies])
     moves = [Move.of(None, row) for row in copies if row.key not in existing]
-    return Plan(target.server, Kind.COPY, line("copied", persona=target.learner.name), moves, IfChanged.LEAVE)
+    return Plan(target.server, Kind.COPY, line("copied", persona=target.persona.name), moves, IfChanged.LEAVE)
 
 
 def plan_reword(

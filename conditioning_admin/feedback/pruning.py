@@ -14,9 +14,9 @@ from django.views.decorators.http import require_POST
 
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.rows import Actor, Rows, in_groups, read_rows, server_rows
-from conditioning_admin.discord.names import Directory
+from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.errors import Refused
 from conditioning_admin.feedback import plans
 from conditioning_admin.feedback.queries import actor_person
@@ -39,7 +39,7 @@ from conditioning_admin.pages.confirming import (
 )
 from conditioning_admin.pages.forms import ActorRemovalForm, cleaned, parse_group_filter
 from conditioning_admin.pages.labels import short_name
-from conditioning_admin.pages.responses import chosen_keys, go_back, signed_keys, whole_number
+from conditioning_admin.pages.responses import chosen_keys, redirect_back, signed_keys, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
@@ -169,7 +169,7 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
             nothing = _("That feedback has changed since the page was loaded, so nothing was removed.")
 
     title = ""
-    if person := actor_person(Directory(server), actor):
+    if person := actor_person(ServerNames(server), actor):
         title = _("Remove feedback from %(name)s?") % {"name": short_name(person)}
     choices = HoldForm(request.POST)
     if standing_of(server, actor).hold:
@@ -226,7 +226,7 @@ class EndRuleForm(forms.Form):
 
 @require_POST
 def undo(request: Request, server_id: str, change_id: int) -> HttpResponse:
-    access.place(request, server_id, Need.WRITE)
+    access.check(request, server_id, Need.WRITE)
     change = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
     undone = undoing.undo(change, Author.of(request.user))
     return _report(request, change, undone, [])
@@ -258,10 +258,10 @@ def confirm_undo(request: Request, server_id: str, change_id: int) -> HttpRespon
 def _report(request: Request, change: Change, undone: undoing.Undone, more: list[str]) -> HttpResponse:
     message = " ".join([undone.message, *more, *lasting_rules(change).sentences])
     if not undone.is_whole:
-        return go_back(request, message, level=messages.WARNING)  # A warning stays until it is read.
+        return redirect_back(request, message, level=messages.WARNING)  # A warning stays until it is read.
     if undone.restored:
-        return go_back(request, message)
-    return go_back(request, message, level=messages.INFO)
+        return redirect_back(request, message)
+    return redirect_back(request, message, level=messages.INFO)
 
 
 def _end_rule(server: Server, lasting: LastingRules, author: Author) -> str:
@@ -304,15 +304,15 @@ def _describe_reset(flag: SavedFlag) -> str:
 
 
 def _switch_diffs(server: Server, saved_flags: list[SavedFlag]) -> list[PersonaDiff]:
-    personas = {persona.id: persona for persona in learners(server)}
-    present = refs.present(flag.subject for flag in saved_flags)
+    personas = {persona.id: persona for persona in prompt_personas(server)}
+    present = refs.present(flag.owner_ref for flag in saved_flags)
     switched = []
     for flag in saved_flags:
-        persona = personas.get(refs.parse(flag.subject)[1])
-        if flag.subject not in present or persona is None:
+        persona = personas.get(refs.parse(flag.owner_ref)[1])
+        if flag.owner_ref not in present or persona is None:
             continue
         if flag.column.startswith(REWARD):
             switched.append((persona, replace(persona, reward_on=not flag.value)))
         else:
             switched.append((persona, replace(persona, punish_on=not flag.value)))
-    return switch_diffs(Directory(server), switched)
+    return switch_diffs(ServerNames(server), switched)

@@ -13,11 +13,11 @@ from django.utils import timezone
 
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import ConditioningRow, Server
-from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.rows import NEWEST_FIRST, Actor, Rows, chunks, named_users, read_rows, server_rows
 from conditioning_admin.bot.search import matching_search
 from conditioning_admin.bot.slots import slots_of_all
-from conditioning_admin.discord.names import Directory, Person, ids_of, people
+from conditioning_admin.discord.names import Person, ServerNames, ids_of, people
 from conditioning_admin.ledger import queries as ledger_queries
 from conditioning_admin.ledger.models import HeldRow, Kind
 from conditioning_admin.ledger.queries import Moves, still_open
@@ -25,7 +25,7 @@ from conditioning_admin.prompt.bot_rules import PUNISH, REWARD
 from conditioning_admin.prompt.folding import fold_for_search
 from conditioning_admin.prompt.pinning import PINNED_FROM, real_time
 from conditioning_admin.prompt.rows import Row
-from conditioning_admin.prompt.slots import Learner, Slots
+from conditioning_admin.prompt.slots import PromptPersona, Slots
 from conditioning_admin.rules.queries import Standing, rules_of, standings
 
 _LAST_OF_ALL = datetime(1, 1, 2, tzinfo=UTC)
@@ -51,13 +51,13 @@ def first_page(server: Server, lineages: Iterable[int], size: int) -> FeedPage:
     return _page(parts, 1, size)
 
 
-def matching_rows(directory: Directory, personas: list[Learner], search: str) -> Rows:
+def matching_rows(server_names: ServerNames, personas: list[PromptPersona], search: str) -> Rows:
     """Rows with that text or from that member. With no search, those that `first_page` begins."""
-    rows = server_rows(directory.server)
+    rows = server_rows(server_names.server)
     if not search:
         lineages = [persona.lineage for persona in personas]
         return rows.filter(persona_lineage_id__in=lineages).exclude(reason_text="")
-    return rows.filter(matching_search(rows, search) | given_by_name(directory, personas, search))
+    return rows.filter(matching_search(rows, search) | given_by_name(server_names, personas, search))
 
 
 def page_of(rows: Rows, number: int, size: int) -> FeedPage:
@@ -109,7 +109,7 @@ _REMOVING_KINDS = (Kind.PRUNE, Kind.REMOVE_ACTOR, Kind.DISCARD, Kind.APPROVE)
 class Share:
     """One actor's part in one persona's feedback, or in an orphaned lineage's."""
 
-    learner: Learner | None
+    persona: PromptPersona | None
     lineage: int
     rewards: int
     punishments: int
@@ -118,8 +118,8 @@ class Share:
     @property
     def where(self) -> str:
         """Its page's part of a URL."""
-        if self.learner:
-            return f"personas/{self.learner.id}"
+        if self.persona:
+            return f"personas/{self.persona.id}"
         return f"lineages/{self.lineage}"
 
 
@@ -144,13 +144,13 @@ class MemberPage:
     has_next: bool
 
 
-def actor_person(directory: Directory, actor: Actor) -> Person | None:
+def actor_person(server_names: ServerNames, actor: Actor) -> Person | None:
     """The actor's name and avatar, or None if they have no row here: an id must not look up strangers."""
-    rows = read_rows(server_rows(directory.server).filter(actor.rows)[:1])
+    rows = read_rows(server_rows(server_names.server).filter(actor.rows)[:1])
     if not rows:
         return None
-    directory.learn(rows)
-    return directory.person(rows[0].member_id, rows[0].actor_name)
+    server_names.learn(rows)
+    return server_names.person(rows[0].member_id, rows[0].actor_name)
 
 
 def slots_held(slots: Slots) -> Counter[Actor]:
@@ -162,38 +162,38 @@ def slots_held(slots: Slots) -> Counter[Actor]:
     return held
 
 
-def member_page(directory: Directory, search: str, number: int) -> MemberPage:
+def member_page(server_names: ServerNames, search: str, number: int) -> MemberPage:
     """Those who hold the most slots come first, then those who gave the most."""
-    server = directory.server
-    personas = learners(server)
+    server = server_names.server
+    personas = prompt_personas(server)
     prompts = slots_of_all(server, personas)
     held: Counter[Actor] = Counter()
     for slots in prompts:
         held += slots_held(slots)
     rows = server_rows(server)
     if search:
-        rows = rows.filter(given_by_name(directory, personas, search))
+        rows = rows.filter(given_by_name(server_names, personas, search))
     totals = rows.values_list("user_id", "actor_persona_id").annotate(times=Sum("count"))
     by_times = totals.order_by("-times", "user_id", "actor_persona_id")
     actors = [Actor(user_id, persona_id) for user_id, persona_id, _times in by_times]
     actors.sort(key=lambda actor: -held[actor])
     page = Paginator(actors, PAGE_SIZE).get_page(number)
-    return MemberPage(_members(directory, list(page), prompts), page.number, page.has_next())
+    return MemberPage(_members(server_names, list(page), prompts), page.number, page.has_next())
 
 
-def find_member(directory: Directory, actor: Actor, prompts: Sequence[Slots]) -> Member | None:
+def find_member(server_names: ServerNames, actor: Actor, prompts: Sequence[Slots]) -> Member | None:
     """What their page shows, or None if this server has no trace of them: an id must not find strangers."""
-    server = directory.server
+    server = server_names.server
     is_known_here = (
         server_rows(server).filter(actor.rows).exists()
-        or any(slots.learner and slots.learner.id == actor.persona_id for slots in prompts)
-        or rules_of(server).filter(subject=refs.ref_of_actor(actor)).exists()
+        or any(slots.persona and slots.persona.id == actor.persona_id for slots in prompts)
+        or rules_of(server).filter(actor_ref=refs.ref_of_actor(actor)).exists()
         or held_from(server, actor).exists()
         or _moves_about(server, actor).exists()
     )
     if not is_known_here:
         return None
-    found = _members(directory, [actor], prompts)
+    found = _members(server_names, [actor], prompts)
     if not found:
         return None
     return found[0]
@@ -201,7 +201,7 @@ def find_member(directory: Directory, actor: Actor, prompts: Sequence[Slots]) ->
 
 def held_from(server: Server, actor: Actor) -> QuerySet[HeldRow]:
     """What they sent that is waiting for a decision, the latest first."""
-    held = HeldRow.objects.filter(server_ref=refs.ref_of(server), subject=refs.ref_of_actor(actor) or "")
+    held = HeldRow.objects.filter(server_ref=refs.ref_of(server), actor_ref=refs.ref_of_actor(actor) or "")
     return held.order_by("-held_at", "-pk")
 
 
@@ -213,17 +213,17 @@ def removals_of(server: Server, actor: Actor) -> Moves:
 
 def _moves_about(server: Server, actor: Actor) -> Moves:
     return ledger_queries.search(server).filter(
-        subject=refs.ref_of_actor(actor) or "",
+        actor_ref=refs.ref_of_actor(actor) or "",
         batch__change__created_at__gt=timezone.now() - timedelta(days=settings.UNDO_DAYS),
     )
 
 
-def _members(directory: Directory, actors: list[Actor], prompts: Sequence[Slots]) -> list[Member]:
+def _members(server_names: ServerNames, actors: list[Actor], prompts: Sequence[Slots]) -> list[Member]:
     """In the order of `actors`, less any whom the bot has deleted meanwhile."""
-    named = people(directory, actors)
-    given = _given(directory.server, actors)
-    standing = standings(directory.server, actors)
-    held = {slots.learner: slots_held(slots) for slots in prompts if slots.learner}
+    named = people(server_names, actors)
+    given = _given(server_names.server, actors)
+    standing = standings(server_names.server, actors)
+    held = {slots.persona: slots_held(slots) for slots in prompts if slots.persona}
     members = []
     for actor in actors:
         if actor not in named:
@@ -235,16 +235,16 @@ def _members(directory: Directory, actors: list[Actor], prompts: Sequence[Slots]
     return members
 
 
-def _shares(actor: Actor, totals: list[Share], held: dict[Learner, Counter[Actor]]) -> list[Share]:
+def _shares(actor: Actor, totals: list[Share], held: dict[PromptPersona, Counter[Actor]]) -> list[Share]:
     """Each lineage's total, once for every persona that reads it. Most slots first, and orphans last."""
     shares = []
     for total in totals:
-        readers = [learner for learner in held if learner.lineage == total.lineage]
+        readers = [persona for persona in held if persona.lineage == total.lineage]
         for reader in readers:
-            shares.append(replace(total, learner=reader, slots=held[reader][actor]))
+            shares.append(replace(total, persona=reader, slots=held[reader][actor]))
         if not readers:
             shares.append(total)
-    shares.sort(key=lambda share: (-share.slots, share.learner is None, share.lineage))
+    shares.sort(key=lambda share: (-share.slots, share.persona is None, share.lineage))
     return shares
 
 
@@ -270,16 +270,16 @@ def _given(server: Server, actors: list[Actor]) -> dict[Actor, list[Share]]:
     return given
 
 
-def given_by_name(directory: Directory, personas: list[Learner], search: str) -> Q:
+def given_by_name(server_names: ServerNames, personas: list[PromptPersona], search: str) -> Q:
     """Rows from whoever has that id, or a name that a page would show. A hidden nickname finds nobody."""
     wanted = fold_for_search(search)
     if not wanted:
         return _among([])
     # Pages show the end of the id of someone with no name, as in "@…12345".
     end_of_id = search.lstrip("@….")
-    users = named_users(directory.server, pk__in=server_rows(directory.server).values("user_id"))
+    users = named_users(server_names.server, pk__in=server_rows(server_names.server).values("user_id"))
     nicknames = {member_id: nickname for _pk, member_id, nickname in users}
-    names = directory.known_names(nicknames)
+    names = server_names.known_names(nicknames)
     actors = []
     for pk, member_id, _nickname in users:
         name = names[member_id]

@@ -16,11 +16,11 @@ from django.utils.translation import pgettext
 from django.views.decorators.http import require_safe
 
 from conditioning_admin.bot.filters import PAGE_SIZE, GroupFilter, group_page, summarize
-from conditioning_admin.bot.personas import Lineage, learners, orphaned_lineages
+from conditioning_admin.bot.personas import Lineage, orphaned_lineages, prompt_personas
 from conditioning_admin.bot.rows import NEWEST_FIRST, in_groups, read_rows
 from conditioning_admin.bot.settings import persona_models
 from conditioning_admin.bot.slots import slots_of, slots_of_all
-from conditioning_admin.discord.names import Directory, with_names
+from conditioning_admin.discord.names import ServerNames, with_names
 from conditioning_admin.feedback.marks import digest_of, is_shown_already, marks_for, render_live
 from conditioning_admin.feedback.queries import actor_person, newest_arrival
 from conditioning_admin.pages import labels
@@ -33,13 +33,13 @@ from conditioning_admin.pages.forms import (
 )
 from conditioning_admin.pages.group_ids import keys_named_by
 from conditioning_admin.pages.labels import short_name
-from conditioning_admin.pages.responses import go_back, menu, page_number, whole_number
+from conditioning_admin.pages.responses import menu, page_number, redirect_back, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.prompt.block import build_block
 from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.rows import rows_of
-from conditioning_admin.prompt.slots import Learner, Slots, Status
+from conditioning_admin.prompt.slots import PromptPersona, Slots, Status
 from conditioning_admin.review.queries import serious_findings
 
 _ACTOR_CHOICES = 40
@@ -50,7 +50,7 @@ _ROWS_ON_A_PAGE = 50
 def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
     """Opens on what is in the prompt. Any search, filter or page number lists all groups instead."""
     lineage = access.lineage(request, server_id, where)
-    if lineage.learner is None and not lineage.rows.exists():
+    if lineage.persona is None and not lineage.rows.exists():
         return _nothing_there(request, lineage)
     group_filter = parse_group_filter(request.GET)
     parameters = filter_parameters(group_filter)
@@ -61,7 +61,7 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
     newest = None
     if lists_all or not slots.groups:
         newest = newest_arrival(lineage)
-    digest = digest_of(lineage.server, slots.groups, lineage.learner, newest)
+    digest = digest_of(lineage.server, slots.groups, lineage.persona, newest)
     if is_shown_already(request, digest):
         return HttpResponse(status=204)
 
@@ -77,12 +77,12 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
         for kind in KINDS:
             groups += slots.section(kind)
 
-    directory = Directory(lineage.server)
-    personas = learners(lineage.server)
+    server_names = ServerNames(lineage.server)
+    personas = prompt_personas(lineage.server)
     prompts = [slots, *_prompts_of_givers(lineage, slots, personas)]
-    findings = serious_findings(directory, prompts, groups)
+    findings = serious_findings(server_names, prompts, groups)
     marks = marks_for(request, lineage.server, groups, findings)
-    cards = cards_for(groups, directory, slots, marks)
+    cards = cards_for(groups, server_names, slots, marks)
     other_personas = [persona for persona in personas if persona.lineage != lineage.number]
     context: dict[str, Any] = {
         "lineage": lineage,
@@ -102,15 +102,15 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
         "menus_are_in_use": any(name != "q" for name in parameters),
         "query": urlencode(parameters),
         "export_scope": urlencode(_export_scope(lineage)),
-        "menus": _menus(lineage, group_filter, cards, directory),
+        "menus": _menus(lineage, group_filter, cards, server_names),
         "other_personas": other_personas,
     }
-    if lineage.learner and not slots.groups:
+    if lineage.persona and not slots.groups:
         context["orphans"] = orphaned_lineages(lineage.server, personas)
-    if lineage.learner:
-        context["model"] = persona_models(lineage.server).get(lineage.learner.id)
-        context["prompt"] = with_names(build_block(slots), directory)
-        context["sharers"] = sharers_of(lineage.learner, personas)
+    if lineage.persona:
+        context["model"] = persona_models(lineage.server).get(lineage.persona.id)
+        context["prompt"] = with_names(build_block(slots), server_names)
+        context["sharers"] = sharers_of(lineage.persona, personas)
     return render_live(request, "feedback/feedback.html", context)
 
 
@@ -119,7 +119,7 @@ def totals(request: Request, server_id: str, where: str) -> HttpResponse:
     """The number of matching groups. It is loaded after the page, since counting reads the whole lineage."""
     lineage = access.lineage(request, server_id, where)
     group_filter = parse_group_filter(request.GET)
-    slots = Slots.fill(lineage.learner, [], settings.RULES)
+    slots = Slots.fill(lineage.persona, [], settings.RULES)
     if group_filter.status:
         slots = slots_of(lineage)  # No other filter depends on what is in the prompt.
     total = group_filter.count(lineage, slots)
@@ -145,23 +145,23 @@ def group(request: Request, server_id: str, where: str, row_id: int) -> HttpResp
     if not groups:
         # Back, or a link in another tab, often leads to a group that has just been pruned.
         list_url = reverse("feedback", args=[server_id, lineage.where])
-        return go_back(request, _("That group is no longer here."), to=list_url, level=messages.INFO)
-    directory = Directory(lineage.server)
+        return redirect_back(request, _("That group is no longer here."), to=list_url, level=messages.INFO)
+    server_names = ServerNames(lineage.server)
     slots = slots_of(lineage)
-    marks = marks_for(request, lineage.server, groups, serious_findings(directory, [slots], groups))
-    [card] = cards_for(groups, directory, slots, marks)
+    marks = marks_for(request, lineage.server, groups, serious_findings(server_names, [slots], groups))
+    [card] = cards_for(groups, server_names, slots, marks)
 
     all_rows = lineage.rows.filter(in_groups(keys)).order_by(*NEWEST_FIRST)
     page = Paginator(all_rows, _ROWS_ON_A_PAGE).get_page(page_number(request))
     rows = read_rows(page.object_list)  # type: ignore[arg-type]
-    directory.learn(rows)
-    personas = learners(lineage.server)
+    server_names.learn(rows)
+    personas = prompt_personas(lineage.server)
     context = {
         "lineage": lineage,
         "personas": personas,
         "card": card,
         "page": page,
-        "rows": [(row, giver_of(row, directory)) for row in rows],
+        "rows": [(row, giver_of(row, server_names)) for row in rows],
         "back": _list_behind(request, card),
     }
     return render(request, "feedback/group.html", context)
@@ -174,12 +174,12 @@ def _nothing_there(request: Request, lineage: Lineage) -> HttpResponse:
     return render(request, "feedback/nothing.html", {"lineage": lineage}, status=status)
 
 
-def _prompts_of_givers(lineage: Lineage, slots: Slots, personas: list[Learner]) -> list[Slots]:
+def _prompts_of_givers(lineage: Lineage, slots: Slots, personas: list[PromptPersona]) -> list[Slots]:
     """The prompts of the personas who gave feedback in this one. It takes both sides to see a loop."""
     giver_ids = {row.persona_id for row in rows_of(slots.groups)}
     givers = []
     for persona in personas:
-        if persona.id in giver_ids and persona != lineage.learner:
+        if persona.id in giver_ids and persona != lineage.persona:
             givers.append(persona)
     return slots_of_all(lineage.server, givers)
 
@@ -194,8 +194,8 @@ def _list_behind(request: Request, card: Card) -> str:
 
 
 def _export_scope(lineage: Lineage) -> dict[str, str]:
-    if lineage.learner:
-        return {"persona": str(lineage.learner.id)}
+    if lineage.persona:
+        return {"persona": str(lineage.persona.id)}
     return {"lineage": str(lineage.number)}
 
 
@@ -204,13 +204,13 @@ def _last_page(total: int) -> int:
 
 
 def _menus(
-    lineage: Lineage, group_filter: GroupFilter, cards: list[Card], directory: Directory
+    lineage: Lineage, group_filter: GroupFilter, cards: list[Card], server_names: ServerNames
 ) -> list[dict[str, Any]]:
     statuses = {str(status): label for status, label in STATUS_CHOICES.items()}
-    if lineage.learner and lineage.number >= 0:
+    if lineage.persona and lineage.number >= 0:
         del statuses[Status.NOT_READ]
     actions = _actions_listed(group_filter, cards)
-    givers = _givers_listed(group_filter, cards, directory)
+    givers = _givers_listed(group_filter, cards, server_names)
     chosen = filter_parameters(group_filter)
     return [
         menu("type", _("Type"), {"": _("Both"), **labels.KINDS}, chosen),
@@ -233,7 +233,7 @@ def _actions_listed(group_filter: GroupFilter, cards: list[Card]) -> dict[str, s
     return {action: action for action in sorted(actions)}
 
 
-def _givers_listed(group_filter: GroupFilter, cards: list[Card], directory: Directory) -> dict[str, str]:
+def _givers_listed(group_filter: GroupFilter, cards: list[Card], server_names: ServerNames) -> dict[str, str]:
     """The choices of the From menu, by name: only those on this page, since a server can have thousands."""
     names: dict[str, str] = {}
     for card in cards:
@@ -241,7 +241,7 @@ def _givers_listed(group_filter: GroupFilter, cards: list[Card], directory: Dire
             if len(names) < _ACTOR_CHOICES:
                 names[str(giver.actor)] = short_name(giver.person)
     if group_filter.actor and str(group_filter.actor) not in names:
-        person = actor_person(directory, group_filter.actor)
+        person = actor_person(server_names, group_filter.actor)
         if person:
             names[str(group_filter.actor)] = short_name(person)
         else:

@@ -17,19 +17,19 @@ from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.refs import present_actors
 from conditioning_admin.bot.rows import Actor
-from conditioning_admin.discord.names import Directory, Person, people
+from conditioning_admin.discord.names import Person, ServerNames, people
 from conditioning_admin.errors import BotDatabaseError
 from conditioning_admin.history.views import diffs_of_change
 from conditioning_admin.ledger import flags, settling
 from conditioning_admin.ledger import queries as ledger_queries
 from conditioning_admin.ledger.log import (
     Progress,
+    actor_refs_of,
     change_with_token,
     changes_of,
     moves_to_show,
     people_and_personas,
     progress_of,
-    subjects_of,
 )
 from conditioning_admin.ledger.log_lines import worded_name
 from conditioning_admin.ledger.models import Change, Kind
@@ -71,26 +71,26 @@ def saved_text(
 ) -> dict[int, SavedText]:
     """What may be shown of each change, by its id. `moves` are the ones to show."""
     showable = [change for change in changes if _may_show_rows(change, server)]
-    subjects = subjects_of(showable)
-    wanted = {saved.subject for saved in moves if saved.change_id in subjects}
-    for own_subjects in subjects.values():
-        wanted.update(own_subjects[:_GIVERS_NAMED])
+    actor_refs = actor_refs_of(showable)
+    wanted = {saved.actor_ref for saved in moves if saved.change_id in actor_refs}
+    for own_refs in actor_refs.values():
+        wanted.update(own_refs[:_GIVERS_NAMED])
     persons = _persons(server, wanted)
 
     texts: dict[int, SavedText] = defaultdict(SavedText)
-    for change_id, own_subjects in subjects.items():
+    for change_id, own_refs in actor_refs.items():
         text = texts[change_id]
-        for subject in own_subjects[:_GIVERS_NAMED]:
-            if subject in persons:
-                text.givers.append((refs.actor_of(subject), persons[subject]))
-        text.other_givers = len(own_subjects) - len(text.givers)
+        for actor_ref in own_refs[:_GIVERS_NAMED]:
+            if actor_ref in persons:
+                text.givers.append((refs.actor_of(actor_ref), persons[actor_ref]))
+        text.other_givers = len(own_refs) - len(text.givers)
 
     kinds = {change.pk: change.kind for change in changes}
     for saved in moves:
         shown = SavedRow()
-        if saved.change_id in subjects and saved.subject in persons:
+        if saved.change_id in actor_refs and saved.actor_ref in persons:
             versions = _versions(saved.move, kinds[saved.change_id])
-            shown = SavedRow(refs.actor_of(saved.subject), persons[saved.subject], versions)
+            shown = SavedRow(refs.actor_of(saved.actor_ref), persons[saved.actor_ref], versions)
         texts[saved.change_id].rows.append(shown)
     return texts
 
@@ -99,16 +99,16 @@ def _may_show_rows(change: Change, server: Server | None) -> bool:
     return server is not None and change.server_ref == refs.ref_of(server) and not change.has_expired
 
 
-def _persons(server: Server | None, subjects: set[str]) -> dict[str, Person]:
+def _persons(server: Server | None, actor_refs: set[str]) -> dict[str, Person]:
     """By reference, for those who are still there."""
     if server is None:
         return {}
-    actors = present_actors(subjects)
-    named = people(Directory(server), actors.values())
+    actors = present_actors(actor_refs)
+    named = people(ServerNames(server), actors.values())
     persons = {}
-    for subject, actor in actors.items():
+    for actor_ref, actor in actors.items():
         if actor in named:
-            persons[subject] = named[actor]
+            persons[actor_ref] = named[actor]
     return persons
 
 
@@ -150,7 +150,7 @@ class Log:
 
 @require_safe
 def activity(request: Request, server_id: str) -> HttpResponse:
-    access.place(request, server_id)
+    access.check(request, server_id)
     chosen = cleaned(ActivityFilterForm(request.GET))
     changes = changes_of(server_id, **chosen).select_related("undoes").prefetch_related("personas")
     # Rules can hold feedback every second, which would bury what people did.
@@ -178,7 +178,7 @@ def activity(request: Request, server_id: str) -> HttpResponse:
 
 @require_safe
 def change(request: Request, server_id: str, change_id: int) -> HttpResponse:
-    access.place(request, server_id)
+    access.check(request, server_id)
     found = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
     page = Paginator(moves_to_show([found]), _ROWS_ON_A_PAGE).get_page(page_number(request))
     log = _log(server_id, [found], cast(Moves, page.object_list))
@@ -197,7 +197,7 @@ def change(request: Request, server_id: str, change_id: int) -> HttpResponse:
 @require_safe
 def progress(request: Request, server_id: str) -> HttpResponse:
     """Polled while the request that applies a large change is still running."""
-    access.place(request, server_id)
+    access.check(request, server_id)
     running = change_with_token(server_id, request.GET.get("token", ""))
     if running is None:
         return JsonResponse({})

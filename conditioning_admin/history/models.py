@@ -116,7 +116,7 @@ class PastRow(models.Model):
     """What versions call the group. Unlike a digest, it says nothing of the words once they are erased."""
     first_version = models.BigIntegerField()
     ended_by_version = models.BigIntegerField(null=True)
-    subject = models.CharField(max_length=80, db_index=True)
+    actor_ref = models.CharField(max_length=80, db_index=True)
     """A reference to the actor."""
     persona_name = models.TextField(blank=True)
     """What an acting persona was called. A member's name is never stored."""

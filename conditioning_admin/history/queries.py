@@ -19,13 +19,13 @@ from conditioning_admin.bot.sql import bot_zone, from_wall_clock
 from conditioning_admin.errors import Refused
 from conditioning_admin.history.models import Cause, Gap, History, PastRow, Version
 from conditioning_admin.installation import locks
-from conditioning_admin.installation.models import Marker
+from conditioning_admin.installation.models import Checkpoint
 from conditioning_admin.ledger.log_lines import worded_time
 from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows
-from conditioning_admin.prompt.slots import Learner, Slots
+from conditioning_admin.prompt.slots import PromptPersona, Slots
 
 LAST_WATCHED = "history watched"
-"""The name of the `Marker` that the worker moves while it can see the bot's tables."""
+"""The name of the `Checkpoint` that the worker moves while it can see the bot's tables."""
 LONGEST_PAUSE = timedelta(seconds=20)
 """Enough for another process to take over the work. A longer one is a gap."""
 _STILL_NOW = timedelta(minutes=1)
@@ -82,7 +82,7 @@ def gaps_between(start: datetime, end: datetime) -> list[Gap]:
     if not settings.ATTACHED:
         return []  # Nothing else writes to our own tables, so nothing is missed while we are off.
     gaps = list(Gap.objects.filter(end__gt=start, start__lt=end).order_by("start"))
-    last_watched = Marker.objects.filter(name=LAST_WATCHED).values_list("at", flat=True).first()
+    last_watched = Checkpoint.objects.filter(name=LAST_WATCHED).values_list("at", flat=True).first()
     now = timezone.now()
     if last_watched and last_watched < end and not _is_still_watched(now - last_watched):
         gaps.append(Gap(start=last_watched, end=now + _STILL_NOW))
@@ -133,7 +133,7 @@ def _before_the_history(lineage: Lineage, moment: datetime) -> NotWatched:
         Q(cause=Cause.START) | Q(earlier_personas__isnull=False)
     )
     persona_ref = _persona_ref(lineage)
-    times = [version.at for version in with_new_readers if persona_ref in learners_in(version)]
+    times = [version.at for version in with_new_readers if persona_ref in personas_in(version)]
     start = max(min(times, default=timezone.now()), kept_since())
     if moment < kept_since():
         message = _("That is older than the history that is kept, which begins at %(start)s.")
@@ -143,27 +143,27 @@ def _before_the_history(lineage: Lineage, moment: datetime) -> NotWatched:
 
 
 def _persona_ref(lineage: Lineage) -> str:
-    assert lineage.learner is not None
-    return refs.current_refs(Persona, [lineage.learner.id]).get(lineage.learner.id, "")
+    assert lineage.persona is not None
+    return refs.current_refs(Persona, [lineage.persona.id]).get(lineage.persona.id, "")
 
 
 def prompt_in(lineage: Lineage, version: Version) -> PastPrompt:
-    learner = learners_in(version).get(_persona_ref(lineage))
-    if learner is None:
+    persona = personas_in(version).get(_persona_ref(lineage))
+    if persona is None:
         raise NotWatched(_("This persona did not exist then, or read other feedback."))
     groups, is_complete = groups_in(lineage.server, version)
-    return PastPrompt(version, Slots(learner, groups, settings.RULES), is_complete)
+    return PastPrompt(version, Slots(persona, groups, settings.RULES), is_complete)
 
 
-def learners_in(version: Version) -> dict[str, Learner]:
+def personas_in(version: Version) -> dict[str, PromptPersona]:
     """The personas as they were then, by reference."""
-    learners = {}
+    prompt_personas = {}
     for persona in version.readers:
         _model, pk = refs.parse(persona.ref)
-        learners[persona.ref] = Learner(
+        prompt_personas[persona.ref] = PromptPersona(
             pk, persona.name, version.lineage, persona.reward_on, persona.punish_on
         )
-    return learners
+    return prompt_personas
 
 
 def _past_rows_of(version: Version) -> QuerySet[PastRow]:
@@ -205,8 +205,8 @@ def readable_rows(server: Server, past_rows: Iterable[PastRow]) -> dict[int, Row
     past_rows = list(past_rows)
     if not past_rows:
         return {}
-    present = refs.present(past_row.subject for past_row in past_rows)
-    kept = [past_row for past_row in past_rows if past_row.subject in present]
+    present = refs.present(past_row.actor_ref for past_row in past_rows)
+    kept = [past_row for past_row in past_rows if past_row.actor_ref in present]
     zone = bot_zone()
     unnamed = [row_of(past_row, zone) for past_row in kept]
     named = named_rows(server, unnamed)
@@ -220,7 +220,7 @@ def readable_rows(server: Server, past_rows: Iterable[PastRow]) -> dict[int, Row
 
 def row_of(past_row: PastRow, zone: tzinfo) -> Row:
     """A past row as a `Row`, without its actor's Discord id and name."""
-    actor = refs.actor_of(past_row.subject)
+    actor = refs.actor_of(past_row.actor_ref)
     return Row(
         id=past_row.row_id,
         lineage=past_row.lineage,

@@ -19,15 +19,15 @@ from django.utils import timezone
 from conditioning_admin import signals
 from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.models import Persona, Server
-from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.rows import group_keys, rows_in_groups, server_rows
 from conditioning_admin.bot.slots import leading_groups
 from conditioning_admin.bot.sql import on_bots_clock
 from conditioning_admin.errors import Busy, first_line
 from conditioning_admin.history.models import History, PastPersona, Version
 from conditioning_admin.history.queries import LAST_WATCHED, PastPrompt, history_of, prompt_at, rows_in
-from conditioning_admin.history.versions import Look, newest_version, store
-from conditioning_admin.installation.models import Marker
+from conditioning_admin.history.versions import Snapshot, newest_version, store
+from conditioning_admin.installation.models import Checkpoint
 from conditioning_admin.ledger import log
 from conditioning_admin.ledger import queries as ledger_queries
 from conditioning_admin.ledger.models import Change, Kind, Notice, SavedFlag, SavedMove
@@ -36,7 +36,7 @@ from conditioning_admin.ledger.tables import another_change_is_under_way
 from conditioning_admin.prompt.bot_rules import REWARD
 from conditioning_admin.prompt.pinning import PINNED_FROM
 from conditioning_admin.prompt.rows import Row, RowKey, group_rows, rows_of
-from conditioning_admin.prompt.slots import Learner, leading
+from conditioning_admin.prompt.slots import PromptPersona, leading
 
 _MOST_GESTURES_APART = 100
 """Past this many in the queue, gestures share a version, as those do that the bot makes in one second."""
@@ -57,16 +57,16 @@ class _Write:
         return any(notice.batch and notice.batch.pending for notice in self.notices)
 
 
-def past_personas(readers: Sequence[Learner]) -> list[PastPersona]:
-    persona_refs = refs.current_refs(Persona, [learner.id for learner in readers])
+def past_personas(readers: Sequence[PromptPersona]) -> list[PastPersona]:
+    persona_refs = refs.current_refs(Persona, [persona.id for persona in readers])
     return [
-        PastPersona(persona_refs[learner.id], learner.name, learner.reward_on, learner.punish_on)
-        for learner in readers
-        if learner.id in persona_refs
+        PastPersona(persona_refs[persona.id], persona.name, persona.reward_on, persona.punish_on)
+        for persona in readers
+        if persona.id in persona_refs
     ]
 
 
-class Looks:
+class Snapshots:
     def __init__(self, server: Server, lineage: int, previous: Version | None, since: datetime) -> None:
         """`previous` is the newest version, and `since` the start of the server's history."""
         self.server, self.lineage, self.previous = server, lineage, previous
@@ -83,7 +83,7 @@ class Looks:
             since_then = (on_bots_clock(self.writes[0].notices[0].at), PINNED_FROM)
             rows = server_rows(server).filter(persona_lineage_id=lineage, updated_at__range=since_then)
             self.touched |= group_keys(rows)
-        self.learners = learners(server)
+        self.prompt_personas = prompt_personas(server)
         # Twice the slots, in case a write that comes while we read displaces some.
         found = leading_groups(server, [lineage], 2 * settings.RULES.slots, skip=self.touched)[lineage]
         self.rows = {row.key: row for row in rows_of(found) + rows_in_groups(server, self.touched)}
@@ -105,7 +105,7 @@ class Looks:
             write = _Write(list(own), change)
             if change is None:
                 write.edits = [
-                    ledger_queries.decoded(notice.rows, notice.subject)[1] for notice in write.notices
+                    ledger_queries.decoded(notice.rows, notice.actor_ref)[1] for notice in write.notices
                 ]
             elif (change.undoes or change).kind == Kind.SWITCH:
                 write.flags = list(SavedFlag.objects.filter(batch__in=[one.batch for one in write.notices]))
@@ -118,9 +118,11 @@ class Looks:
             writes.append(write)
         return writes
 
-    def __iter__(self) -> Iterator[Look]:
+    def __iter__(self) -> Iterator[Snapshot]:
         """Oldest first. It stops at a write that the bot's database has yet to confirm."""
-        personas = past_personas([learner for learner in self.learners if learner.lineage == self.lineage])
+        personas = past_personas(
+            [reader for reader in self.prompt_personas if reader.lineage == self.lineage]
+        )
         state = _State(self.rows, {persona.ref: persona for persona in personas})
         for write in reversed(self.late):
             state.go_to_before(write)
@@ -135,12 +137,12 @@ class Looks:
             if write.is_pending:
                 return
             state.go_to_before(write)  # The bot may have repeated its rows since the write before.
-            yield self._look(state, write.notices[0].at - _JUST)
+            yield self._snapshot(state, write.notices[0].at - _JUST)
             state.go_to_after(write)
             self.position = write.notices[-1].pk
-            yield self._look(state, write.notices[-1].at, write)
+            yield self._snapshot(state, write.notices[-1].at, write)
         self.last_seen = {}
-        yield self._look(present, self.now)
+        yield self._snapshot(present, self.now)
 
     def _as_last_seen(self, state: "_State", previous: Version) -> None:
         """A deletion, rename or switch in Discord leaves no time, so it is put after our writes."""
@@ -154,8 +156,8 @@ class Looks:
         state.rows |= deleted
         state.personas = personas
 
-    def _look(self, state: "_State", at: datetime, write: _Write | None = None) -> Look:
-        names = {learner.id: learner.name for learner in self.learners}
+    def _snapshot(self, state: "_State", at: datetime, write: _Write | None = None) -> Snapshot:
+        names = {persona.id: persona.name for persona in self.prompt_personas}
         names |= {row.persona_id: row.actor_name or "" for row in self.last_seen.values() if row.persona_id}
         then, now = on_bots_clock(at), on_bots_clock(self.now)
         rows = []
@@ -168,7 +170,7 @@ class Looks:
             rows.append(row._replace(actor_name=names.get(row.persona_id)) if row.persona_id else row)
         groups = group_rows(rows) if state.personas and self.lineage >= 0 else []
         change = write.change if write else None
-        return Look(
+        return Snapshot(
             lineage=self.lineage,
             at=at,
             personas=list(state.personas.values()),
@@ -201,10 +203,10 @@ class _State:
             if edit.after:
                 self.rows[edit.key] = edit.after
         for flag in flags:
-            if persona := self.personas.get(flag.subject):
+            if persona := self.personas.get(flag.owner_ref):
                 is_on = flag.value != flip
                 switch = {"reward_on": is_on} if flag.column.startswith(REWARD) else {"punish_on": is_on}
-                self.personas[flag.subject] = persona._replace(**switch)  # type: ignore[arg-type]
+                self.personas[flag.owner_ref] = persona._replace(**switch)  # type: ignore[arg-type]
 
 
 logger = logging.getLogger(__name__)
@@ -221,11 +223,11 @@ def start_history(server: Server, **_sent: object) -> None:
     if sql.fetch_own(_HAS_HISTORY, [refs.ref_of(server)]):
         return
     with _unless_unavailable():
-        Marker.objects.get_or_create(name=LAST_WATCHED)
+        Checkpoint.objects.get_or_create(name=LAST_WATCHED)
         History.objects.get_or_create(
             server_ref=refs.ref_of(server), defaults={"server_disc_id": server.server_disc_id}
         )
-        lineages = list(dict.fromkeys(learner.lineage for learner in learners(server)))
+        lineages = list(dict.fromkeys(persona.lineage for persona in prompt_personas(server)))
         record(server, lineages[:_MOST_LINEAGES_IN_A_REQUEST])
         left = lineages[_MOST_LINEAGES_IN_A_REQUEST:]
         log.note_changes((server.server_disc_id, lineage) for lineage in left)
@@ -262,7 +264,7 @@ def record(server: Server, lineages: Collection[int], change: Change | None = No
     were_renamed = [_record_lineage(server, history, lineage, change) for lineage in sorted(lineages)]
     if any(were_renamed):
         # A persona is named in other personas' prompts too, where it has rewarded or punished them.
-        for lineage in {learner.lineage for learner in learners(server)}.difference(lineages):
+        for lineage in {persona.lineage for persona in prompt_personas(server)}.difference(lineages):
             _record_lineage(server, history, lineage, change)
 
 
@@ -270,16 +272,16 @@ def _record_lineage(server: Server, history: History, lineage: int, change: Chan
     """Says whether a persona was renamed."""
     was_renamed = False
     for _attempt in range(_ATTEMPTS):
-        # Read first, so that a look can never be stored after a newer one.
+        # Read first, so that a snapshot can never be stored after a newer one.
         previous = newest_version(history, lineage)
-        looks = Looks(server, lineage, previous, history.started_at)
-        for look in looks:
-            if not _is_news(look, previous):
+        snapshots = Snapshots(server, lineage, previous, history.started_at)
+        for snapshot in snapshots:
+            if not _is_news(snapshot, previous):
                 continue
             if previous is not None:
-                was_renamed |= not _names(previous.readers) <= _names(look.personas)
-            cause = change if look.at == looks.now and change else look.change
-            previous = store(server, history, look, previous, cause)
+                was_renamed |= not _names(previous.readers) <= _names(snapshot.personas)
+            cause = change if snapshot.at == snapshots.now and change else snapshot.change
+            previous = store(server, history, snapshot, previous, cause)
             if previous is None:
                 break
         else:
@@ -287,10 +289,10 @@ def _record_lineage(server: Server, history: History, lineage: int, change: Chan
     raise another_change_is_under_way()
 
 
-def _is_news(look: Look, previous: Version | None) -> bool:
+def _is_news(snapshot: Snapshot, previous: Version | None) -> bool:
     if previous is None:
-        return bool(look.personas)
-    return look.digest != previous.digest
+        return bool(snapshot.personas)
+    return snapshot.digest != previous.digest
 
 
 def _names(personas: list[PastPersona]) -> set[tuple[str, str]]:

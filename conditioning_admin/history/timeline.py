@@ -18,9 +18,9 @@ from django.views.decorators.http import require_safe
 
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Persona, Server
-from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.rows import Actor
-from conditioning_admin.discord.names import Directory, Person
+from conditioning_admin.discord.names import Person, ServerNames
 from conditioning_admin.history.models import Cause, Gap, PastPersona, PastRow, Step, Version
 from conditioning_admin.history.queries import (
     Burst,
@@ -29,7 +29,7 @@ from conditioning_admin.history.queries import (
     feedback_by_day,
     history_of,
     kept_since,
-    learners_in,
+    personas_in,
     readable_rows,
     timeline,
     versions_of,
@@ -44,7 +44,7 @@ from conditioning_admin.permissions.access import Request
 from conditioning_admin.permissions.queries import last_visit
 from conditioning_admin.prompt.bot_rules import KINDS, PUNISH, REWARD
 from conditioning_admin.prompt.rows import Row
-from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.prompt.slots import PromptPersona
 
 _LINES_WHEN_FOLDED = 4
 _HELD = "held"
@@ -120,7 +120,7 @@ class TimelineEntry:
 def entries_of(
     server: Server,
     page: Timeline,
-    personas: list[Learner],
+    personas: list[PromptPersona],
     last_visit: datetime,
     *,
     for_one_persona: bool,
@@ -153,14 +153,14 @@ def entries_of(
 
 def _entry(burst: Burst, present: set[str], for_one_persona: bool) -> TimelineEntry:
     entry = TimelineEntry(at=burst.newest.at, burst=burst)
-    for ref, learner in learners_in(burst.newest).items():
+    for ref, persona in personas_in(burst.newest).items():
         if ref in present and entry.persona_id is None:
-            entry.persona_id = learner.id
+            entry.persona_id = persona.id
         if ref in present or not for_one_persona:
-            entry.persona_names.append(learner.name)
+            entry.persona_names.append(persona.name)
     if not for_one_persona and not entry.persona_names:
         # The lineage has just lost its last reader, so the entry names those that it had before.
-        entry.persona_names = [persona.name for persona in _earlier_personas(burst.newest)]
+        entry.persona_names = [past_persona.name for past_persona in _earlier_personas(burst.newest)]
 
     for version in burst.versions:
         readers = version.readers
@@ -235,12 +235,12 @@ def _add_rows(server: Server, entries: list[TimelineEntry]) -> None:
         lines += entry.lines
     past_row_ids = {line.past_row_id for line in lines}
     rows = readable_rows(server, PastRow.objects.filter(pk__in=past_row_ids))
-    directory = Directory(server)
-    directory.learn(rows.values())
+    server_names = ServerNames(server)
+    server_names.learn(rows.values())
     for line in lines:
         if row := rows.get(line.past_row_id):
             line.row = row
-            line.person = directory.person(row.member_id, row.actor_name)
+            line.person = server_names.person(row.member_id, row.actor_name)
             line.actor = Actor.of(row)
 
 
@@ -250,7 +250,7 @@ _LONGEST_CHART = timedelta(days=29)
 @require_safe
 def server_history(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id)
-    personas = learners(server)
+    personas = prompt_personas(server)
     if request.GET.get("at") and personas:
         persona_id = whole_number(request.GET.get("persona") or str(personas[0].id), "persona")
         url = reverse("persona_history", args=[server_id, _one_of(personas, persona_id).id])
@@ -262,17 +262,17 @@ def server_history(request: Request, server_id: str) -> HttpResponse:
 @require_safe
 def persona_history(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = access.persona(request, server_id, persona_id)
-    assert lineage.learner
-    context: dict[str, Any] = {"lineage": lineage, "personas": learners(lineage.server)}
+    assert lineage.persona
+    context: dict[str, Any] = {"lineage": lineage, "personas": prompt_personas(lineage.server)}
     if request.GET.get("at") or request.GET.get("version"):
         return render(request, "history/then.html", context | past_prompt(request, lineage))
     context |= _timeline(
-        request, lineage.server, versions_of_lineage(lineage), [lineage.learner], for_one_persona=True
+        request, lineage.server, versions_of_lineage(lineage), [lineage.persona], for_one_persona=True
     )
     return render(request, "history/history.html", context)
 
 
-def _one_of(personas: list[Learner], persona_id: int) -> Learner:
+def _one_of(personas: list[PromptPersona], persona_id: int) -> PromptPersona:
     for persona in personas:
         if persona.id == persona_id:
             return persona
@@ -283,7 +283,7 @@ def _timeline(
     request: Request,
     server: Server,
     versions: QuerySet[Version],
-    personas: list[Learner],
+    personas: list[PromptPersona],
     for_one_persona: bool,
 ) -> dict[str, Any]:
     catch_up(server)

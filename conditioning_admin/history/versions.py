@@ -41,52 +41,56 @@ class Comparison:
 
 
 @dataclass
-class Story:
+class Happenings:
     steps: list[tuple[Step, Row]] = field(default_factory=list)
     gestures: Counter[str] = field(default_factory=Counter)
     """By kind."""
     gesture_times: list[datetime] = field(default_factory=list)
     has_undated_gestures: bool = False
-    """Someone repeated more than once between our looks, and the bot keeps only the last time."""
+    """Someone repeated more than once between our snapshots, and the bot keeps only the last time."""
     is_only_gestures: bool = True
 
 
-def story_of(comparison: Comparison) -> Story:
-    story = Story()
+def what_happened(comparison: Comparison) -> Happenings:
+    happenings = Happenings()
     before = {group.key: group for group in comparison.before}
     for group in comparison.after:
-        _follow_group(story, comparison, before.pop(group.key, None), group)
+        _follow_group(happenings, comparison, before.pop(group.key, None), group)
     for key, group in before.items():
         if key in comparison.still_there:
-            story.steps.append((Step.PUSHED_OUT, group.first))
+            happenings.steps.append((Step.PUSHED_OUT, group.first))
         else:
-            story.steps.append((Step.REMOVED, group.first))
-            story.is_only_gestures = False
-    return story
+            happenings.steps.append((Step.REMOVED, group.first))
+            happenings.is_only_gestures = False
+    return happenings
 
 
-def _follow_group(story: Story, comparison: Comparison, earlier: Group | None, group: Group) -> None:
+def _follow_group(
+    happenings: Happenings, comparison: Comparison, earlier: Group | None, group: Group
+) -> None:
     given = [row for row in group.rows if _is_gesture(comparison, row)]
     for row in given:
-        _count(story, comparison, row)
+        _count(happenings, comparison, row)
         seen = comparison.last_seen.get(row.key)
         if (
             earlier
             and seen
             and (row.times <= seen.times or instant(row.created_at) != instant(seen.created_at))
         ):
-            story.is_only_gestures = False  # It was deleted, at a time that we cannot tell, and given anew.
+            happenings.is_only_gestures = (
+                False  # It was deleted, at a time that we cannot tell, and given anew.
+            )
         if earlier is None:
-            story.steps.append((Step.GIVEN, row))
+            happenings.steps.append((Step.GIVEN, row))
         else:
-            story.steps.append((Step.REPEATED, row))
+            happenings.steps.append((Step.REPEATED, row))
 
     if earlier is None and not given:
-        story.steps.append((Step.ENTERED, group.first))
-        story.is_only_gestures = False
+        happenings.steps.append((Step.ENTERED, group.first))
+        happenings.is_only_gestures = False
     elif earlier is not None and _differs(earlier, group, given):
-        story.steps.append((Step.CHANGED, group.first))
-        story.is_only_gestures = False
+        happenings.steps.append((Step.CHANGED, group.first))
+        happenings.is_only_gestures = False
 
 
 def _differs(earlier: Group, group: Group, given: list[Row]) -> bool:
@@ -123,30 +127,30 @@ def _was_behind(before: Sequence[Group], row: Row) -> bool:
     return given_at <= last_slot_at
 
 
-def _count(story: Story, comparison: Comparison, row: Row) -> None:
+def _count(happenings: Happenings, comparison: Comparison, row: Row) -> None:
     last_seen = comparison.last_seen.get(row.key)
     if row.created_at and row.created_at > comparison.before_at:
         count = row.times
-        story.gesture_times.append(row.created_at)
+        happenings.gesture_times.append(row.created_at)
     elif last_seen is not None:
         count = max(1, row.times - last_seen.times)
         if count > 1:
-            story.has_undated_gestures = True
+            happenings.has_undated_gestures = True
     else:
         count = 1
-    story.gestures[row.kind] += count
-    story.gesture_times.append(real_time(row.updated_at) or comparison.before_at)
+    happenings.gestures[row.kind] += count
+    happenings.gesture_times.append(real_time(row.updated_at) or comparison.before_at)
 
 
-def flooded_kinds(story: Story, after: Sequence[Group]) -> list[str]:
+def flooded_kinds(happenings: Happenings, after: Sequence[Group]) -> list[str]:
     """The sections in which every free slot was just given, so that more may have come and gone unseen."""
     given = set()
-    for step, row in story.steps:
+    for step, row in happenings.steps:
         if step in (Step.GIVEN, Step.REPEATED):
             given.add(row.group_key)
 
     kinds = []
-    for kind in story.gestures:
+    for kind in happenings.gestures:
         section = [group for group in after if group.first.kind == kind]
         is_all_new = all(group.key in given or is_pinned_group(group) for group in section)
         if is_all_new and len(section) == settings.RULES.slots:
@@ -161,7 +165,7 @@ _MOST_STEPS = 60
 
 
 @dataclass(frozen=True)
-class Look:
+class Snapshot:
     """A lineage as we found it at one moment."""
 
     lineage: int
@@ -194,15 +198,19 @@ def newest_version(history: History, lineage: int) -> Version | None:
 
 
 def store(
-    server: Server, history: History, look: Look, previous: Version | None, change: Change | None = None
+    server: Server,
+    history: History,
+    snapshot: Snapshot,
+    previous: Version | None,
+    change: Change | None = None,
 ) -> Version | None:
-    """Stores the look as the version that follows `previous`.
+    """Stores the snapshot as the version that follows `previous`.
 
     Returns None, with nothing stored, if `previous` is no longer the newest. The caller should look again.
     """
     zone = bot_zone()
-    actors = refs.actor_refs(look.rows)
-    stored = _open_rows(history, look, previous)
+    actors = refs.actor_refs(snapshot.rows)
+    stored = _open_rows(history, snapshot, previous)
     last_seen = {}
     past_rows: dict[RowKey, PastRow] = {}
     for past_row in stored:
@@ -212,45 +220,45 @@ def store(
 
     version = Version(
         history=history,
-        lineage=look.lineage,
-        at=look.at,
+        lineage=snapshot.lineage,
+        at=snapshot.at,
         cause=Cause.START,
-        position=look.position,
-        digest=look.digest,
-        personas=[list(persona) for persona in look.personas],
-        row_count=len(look.rows),
+        position=snapshot.position,
+        digest=snapshot.digest,
+        personas=[list(persona) for persona in snapshot.personas],
+        row_count=len(snapshot.rows),
     )
-    in_look = {group.key for group in look.groups}
-    story = Story()
+    in_snapshot = {group.key for group in snapshot.groups}
+    happenings = Happenings()
     if previous is not None:
         before = _groups_in_slots(previous, past_rows, last_seen)
-        left = {group.key for group in before if group.key not in in_look}
+        left = {group.key for group in before if group.key not in in_snapshot}
         comparison = Comparison(
             before=before,
-            after=look.groups,
+            after=snapshot.groups,
             before_at=on_bots_clock(previous.at),
             last_seen=last_seen,
-            still_there=_existing(server, look, left),
-            written_by_us=look.written,
+            still_there=_existing(server, snapshot, left),
+            written_by_us=snapshot.written,
         )
-        story = story_of(comparison)
-        _count_floods(server, story, look, previous)
-        _explain(version, previous, story, change)
-        if look.is_unsure:
+        happenings = what_happened(comparison)
+        _count_floods(server, happenings, snapshot, previous)
+        _explain(version, previous, happenings, change)
+        if snapshot.is_unsure:
             version.unsure_from = max(_last_sure(version.at), previous.at)
 
-    kept, added = _kept_and_added(history, look, actors, past_rows, last_seen)
+    kept, added = _kept_and_added(history, snapshot, actors, past_rows, last_seen)
     ended = []
     numbers = {}
     for key, past_row in past_rows.items():
         numbers[key.group] = past_row.group_number
-        if key.group in in_look and key not in kept:
+        if key.group in in_snapshot and key not in kept:
             ended.append(past_row.pk)
     with transaction.atomic():
-        _number_groups(history, look, numbers)
-        if newest_version(history, look.lineage) != previous:
+        _number_groups(history, snapshot, numbers)
+        if newest_version(history, snapshot.lineage) != previous:
             return None
-        version.slots = _slots(look, numbers)
+        version.slots = _slots(snapshot, numbers)
         version.save()
         for ids in chunks(ended):
             PastRow.objects.filter(pk__in=ids).update(ended_by_version=version.pk)
@@ -258,18 +266,18 @@ def store(
             past_row.group_number = numbers[key.group]
             past_row.first_version = version.pk
         PastRow.objects.bulk_create(added.values(), batch_size=1000)
-        if steps := _stored_steps(story, past_rows | added):
+        if steps := _stored_steps(happenings, past_rows | added):
             Version.objects.filter(pk=version.pk).update(steps=steps)
     return version
 
 
-def _open_rows(history: History, look: Look, previous: Version | None) -> list[PastRow]:
+def _open_rows(history: History, snapshot: Snapshot, previous: Version | None) -> list[PastRow]:
     """The last stored state of the groups that had a slot, and of those that have one now."""
     if previous is None:
         return []
     open_rows = PastRow.objects.filter(history=history, ended_by_version=None)
     found = list(open_rows.filter(group_number__in=previous.group_numbers))
-    missing = {_group_digest(group.key) for group in look.groups}
+    missing = {_group_digest(group.key) for group in snapshot.groups}
     for past_row in found:
         missing.discard(past_row.group_digest)
     return found + list(open_rows.filter(group_digest__in=missing))
@@ -306,7 +314,7 @@ def _persona_name(row: Row) -> str:
 
 def _kept_and_added(
     history: History,
-    look: Look,
+    snapshot: Snapshot,
     actors: dict[Actor, str],
     past_rows: dict[RowKey, PastRow],
     last_seen: dict[RowKey, Row],
@@ -314,13 +322,13 @@ def _kept_and_added(
     """The rows whose stored state still holds, and a new state for each of the others."""
     kept = set()
     added = {}
-    for row in look.rows:
-        subject = actors.get(Actor.of(row))
-        if subject is None:
+    for row in snapshot.rows:
+        actor_ref = actors.get(Actor.of(row))
+        if actor_ref is None:
             continue  # Erased a moment ago.
         past_row = past_rows.get(row.key)
         is_same_actor = (
-            past_row and past_row.subject == subject and past_row.persona_name == _persona_name(row)
+            past_row and past_row.actor_ref == actor_ref and past_row.persona_name == _persona_name(row)
         )
         if is_same_actor and _state(last_seen[row.key]) == _state(row):
             kept.add(row.key)
@@ -328,7 +336,7 @@ def _kept_and_added(
         added[row.key] = PastRow(
             history=history,
             group_digest=_group_digest(row.group_key),
-            subject=subject,
+            actor_ref=actor_ref,
             persona_name=_persona_name(row),
             row_id=row.id or 0,
             reason=row.reason,
@@ -341,9 +349,9 @@ def _kept_and_added(
     return kept, added
 
 
-def _number_groups(history: History, look: Look, numbers: dict[GroupKey, int]) -> None:
+def _number_groups(history: History, snapshot: Snapshot, numbers: dict[GroupKey, int]) -> None:
     """Adds the new groups to `numbers`. Its update is also the lock that lets one writer in at a time."""
-    new_keys = [group.key for group in look.groups if group.key not in numbers]
+    new_keys = [group.key for group in snapshot.groups if group.key not in numbers]
     own = History.objects.filter(pk=history.pk)
     own.update(groups_numbered=F("groups_numbered") + len(new_keys))
     if new_keys:
@@ -352,21 +360,21 @@ def _number_groups(history: History, look: Look, numbers: dict[GroupKey, int]) -
             numbers[key] = last - offset
 
 
-def _slots(look: Look, numbers: dict[GroupKey, int]) -> dict[str, list[int]]:
+def _slots(snapshot: Snapshot, numbers: dict[GroupKey, int]) -> dict[str, list[int]]:
     slots: dict[str, list[int]] = {kind: [] for kind in KINDS}
-    for group in look.groups:
+    for group in snapshot.groups:
         slots[group.first.kind].append(numbers[group.key])
     return slots
 
 
-def _stored_steps(story: Story, past_rows: dict[RowKey, PastRow]) -> list[tuple[str, str, int]]:
+def _stored_steps(happenings: Happenings, past_rows: dict[RowKey, PastRow]) -> list[tuple[str, str, int]]:
     """The story's steps as a version stores them: the step, the row's kind, and its `PastRow`'s id.
 
     Past the limit, a group keeps only its first step, so that a crowd cannot hide the other groups.
     """
     steps: list[tuple[str, str, int]] = []
     shown: set[GroupKey] = set()
-    for step, row in story.steps:
+    for step, row in happenings.steps:
         if row.key not in past_rows:
             continue
         if len(steps) < _MOST_STEPS or row.group_key not in shown:
@@ -375,33 +383,33 @@ def _stored_steps(story: Story, past_rows: dict[RowKey, PastRow]) -> list[tuple[
     return steps
 
 
-def _existing(server: Server, look: Look, keys: set[GroupKey]) -> set[GroupKey]:
-    existing = {key for key in keys if look.existing.get(key)}
-    if others := keys - look.existing.keys():
+def _existing(server: Server, snapshot: Snapshot, keys: set[GroupKey]) -> set[GroupKey]:
+    existing = {key for key in keys if snapshot.existing.get(key)}
+    if others := keys - snapshot.existing.keys():
         existing |= group_keys(server_rows(server).filter(in_groups(others)).distinct())
     return existing
 
 
-def _count_floods(server: Server, story: Story, look: Look, previous: Version) -> None:
+def _count_floods(server: Server, happenings: Happenings, snapshot: Snapshot, previous: Version) -> None:
     """Adds the gestures that were pushed out again before we looked."""
-    for kind in flooded_kinds(story, look.groups):
+    for kind in flooded_kinds(happenings, snapshot.groups):
         since = server_rows(server).filter(
-            persona_lineage_id=look.lineage,
+            persona_lineage_id=snapshot.lineage,
             conditioning_type=kind,
             updated_at__gt=on_bots_clock(previous.at),
-            updated_at__lte=on_bots_clock(look.at),
+            updated_at__lte=on_bots_clock(snapshot.at),
         )
         found = since.exclude(reason_text="").aggregate(rows=Count("pk"), first=Min("updated_at"))
         if found["rows"]:
-            story.gestures[kind] = max(story.gestures[kind], found["rows"])
-            story.gesture_times.append(found["first"])
+            happenings.gestures[kind] = max(happenings.gestures[kind], found["rows"])
+            happenings.gesture_times.append(found["first"])
 
 
-def _explain(version: Version, previous: Version, story: Story, change: Change | None) -> None:
+def _explain(version: Version, previous: Version, happenings: Happenings, change: Change | None) -> None:
     """Gives the version its cause and its time. A lineage's versions never go back in time."""
     version.at = max(version.at, previous.at)
-    version.rewards = min(story.gestures[REWARD], _MOST_GESTURES)
-    version.punishments = min(story.gestures[PUNISH], _MOST_GESTURES)
+    version.rewards = min(happenings.gestures[REWARD], _MOST_GESTURES)
+    version.punishments = min(happenings.gestures[PUNISH], _MOST_GESTURES)
     if version.personas != previous.personas:
         version.earlier_personas = previous.personas
     if change is not None:
@@ -413,15 +421,15 @@ def _explain(version: Version, previous: Version, story: Story, change: Change |
         return
 
     looked_at = on_bots_clock(version.at)
-    gesture_times = [on_our_clock(min(time, looked_at)) for time in story.gesture_times]
+    gesture_times = [on_our_clock(min(time, looked_at)) for time in happenings.gesture_times]
     earliest = min(gesture_times, default=version.at)
-    if gesture_times and story.is_only_gestures and version.earlier_personas is None:
+    if gesture_times and happenings.is_only_gestures and version.earlier_personas is None:
         version.cause = Cause.MEMBER
-        # Dated by its last gesture, but no later than our look and no earlier than the version before.
+        # Dated by its last gesture, but no later than our snapshot and no earlier than the version before.
         version.at = max(*gesture_times, previous.at)
     else:
         version.cause = Cause.OUTSIDE
-    if version.cause == Cause.OUTSIDE or story.has_undated_gestures:
+    if version.cause == Cause.OUTSIDE or happenings.has_undated_gestures:
         earliest = min(earliest, _last_sure(version.at))
     earliest = max(earliest, previous.at)
     if earliest < version.at:

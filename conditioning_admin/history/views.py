@@ -18,7 +18,7 @@ from django.views.decorators.http import require_POST
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage
 from conditioning_admin.bot.slots import slots_of
-from conditioning_admin.discord.names import Directory, with_names
+from conditioning_admin.discord.names import ServerNames, with_names
 from conditioning_admin.errors import InvalidField
 from conditioning_admin.history.going_back import WayBack, plan_go_back
 from conditioning_admin.history.models import Version
@@ -26,7 +26,7 @@ from conditioning_admin.history.queries import (
     NotWatched,
     groups_in,
     is_a_versions_time,
-    learners_in,
+    personas_in,
     prompt_in,
     version_after,
     version_before,
@@ -112,9 +112,9 @@ def past_prompt(request: Request, lineage: Lineage) -> dict[str, Any]:
         return context
 
     past = context["past"]
-    directory = Directory(lineage.server)
-    then = with_names(build_block(past.slots), directory)
-    now = with_names(build_block(slots_of(lineage)), directory)
+    server_names = ServerNames(lineage.server)
+    then = with_names(build_block(past.slots), server_names)
+    now = with_names(build_block(slots_of(lineage)), server_names)
     return context | {
         "prompt": then,
         "diff": diff_blocks(then, now),
@@ -166,7 +166,7 @@ def go_back(request: Request, server_id: str, persona_id: int) -> HttpResponse:
 
 def _limits(lineage: Lineage, way: WayBack) -> list[str]:
     """Sentences on what going back cannot do. They quote no member, since a message is kept in a cookie."""
-    then, now = way.past.slots.learner, lineage.learner
+    then, now = way.past.slots.persona, lineage.persona
     assert then is not None
     assert now is not None
     sentences = []
@@ -227,23 +227,23 @@ def diffs_of_change(server: Server | None, change: Change) -> ChangeDiffs:
             found.has_gestures = True
 
     found.has_more = len(first) > _MOST_LINEAGES
-    directory = Directory(server)
+    server_names = ServerNames(server)
     for lineage in sorted(first)[:_MOST_LINEAGES]:
         if earlier := version_before(first[lineage]):
-            before = _blocks(earlier, directory, found)
-            for ref, after in _blocks(last[lineage], directory, found).items():
+            before = _blocks(earlier, server_names, found)
+            for ref, after in _blocks(last[lineage], server_names, found).items():
                 diff = diff_blocks(before.get(ref, after), after)
                 if not diff.is_empty:
                     found.diffs.append((after.persona_name, diff))
     return found
 
 
-def _blocks(version: Version, directory: Directory, found: ChangeDiffs) -> dict[str, Block]:
+def _blocks(version: Version, server_names: ServerNames, found: ChangeDiffs) -> dict[str, Block]:
     """Each persona's block in a version, by its reference. Notes in `found` if any of it has been erased."""
-    groups, is_complete = groups_in(directory.server, version)
+    groups, is_complete = groups_in(server_names.server, version)
     if not is_complete:
         found.is_complete = False
     blocks = {}
-    for ref, learner in learners_in(version).items():
-        blocks[ref] = with_names(build_block(Slots(learner, groups, settings.RULES)), directory)
+    for ref, persona in personas_in(version).items():
+        blocks[ref] = with_names(build_block(Slots(persona, groups, settings.RULES)), server_names)
     return blocks

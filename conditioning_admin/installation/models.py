@@ -15,7 +15,7 @@ class WorkerLease(models.Model):
         return f"Lease until {self.expires_at}"
 
 
-class Marker(models.Model):
+class Checkpoint(models.Model):
     """When something last happened on this installation, shared by all of its processes."""
 
     name = models.CharField(max_length=50, primary_key=True)

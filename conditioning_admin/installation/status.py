@@ -10,7 +10,7 @@ from django.conf import settings
 from django.db.models.functions import Now
 
 from conditioning_admin.installation import locks
-from conditioning_admin.installation.models import Marker, WorkerLease
+from conditioning_admin.installation.models import Checkpoint, WorkerLease
 
 # Longer than a takeover, which is no fault.
 STALLED_AFTER = timedelta(seconds=20)
@@ -31,15 +31,15 @@ _MARKER = "attached"
 
 def note_if_attached() -> None:
     if settings.ATTACHED:
-        Marker.objects.get_or_create(name=_MARKER)
+        Checkpoint.objects.get_or_create(name=_MARKER)
 
 
 def is_without_its_bot() -> bool:
-    return not settings.ATTACHED and Marker.objects.filter(name=_MARKER).exists()
+    return not settings.ATTACHED and Checkpoint.objects.filter(name=_MARKER).exists()
 
 
 class Progress:
-    """A `Marker` that moves often and is stored seldom. Other processes see only what was stored."""
+    """A `Checkpoint` that moves often and is stored seldom. Other processes see only what was stored."""
 
     def __init__(self, name: str, store_every: timedelta) -> None:
         self.name = name
@@ -48,7 +48,7 @@ class Progress:
         self._ahead: dict[datetime | None, datetime] = {}
 
     def stored(self) -> datetime | None:
-        return Marker.objects.filter(name=self.name).values_list("at", flat=True).first()
+        return Checkpoint.objects.filter(name=self.name).values_list("at", flat=True).first()
 
     def reached(self) -> datetime | None:
         stored = self.stored()
@@ -62,5 +62,5 @@ class Progress:
             self.store(now)
 
     def store(self, now: datetime) -> None:
-        Marker.objects.update_or_create(name=self.name, defaults={"at": now})
+        Checkpoint.objects.update_or_create(name=self.name, defaults={"at": now})
         self._ahead = {}

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from django.conf import settings
 
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.rows import chunks, rows_in_groups
 from conditioning_admin.bot.slots import leading_groups, slots_of_all
-from conditioning_admin.discord.names import Directory, with_names
+from conditioning_admin.discord.names import ServerNames, with_names
 from conditioning_admin.installation.secrets import digest
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.prompt.block import Block, BlockDiff, build_block, diff_blocks
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, group_rows
-from conditioning_admin.prompt.slots import Learner, Slots, leading
+from conditioning_admin.prompt.slots import PromptPersona, Slots, leading
 
 # Up to this many touched groups, one longer read serves for both before and after.
 _FEW_GROUPS = 5
@@ -26,19 +26,19 @@ GroupsByLineage = dict[int, list[Group]]
 
 @dataclass(frozen=True)
 class PersonaDiff:
-    learner: Learner
+    persona: PromptPersona
     diff: BlockDiff
     promise: str = ""
     """Stands for the prompt that the diff ends with. `broken_promises` checks it after the change."""
 
 
-def prompt_diffs(plan: Plan, directory: Directory | None = None) -> list[PersonaDiff]:
+def prompt_diffs(plan: Plan, server_names: ServerNames | None = None) -> list[PersonaDiff]:
     """A diff for each persona on a lineage that the plan touches.
 
     Rows that the plan adds must carry their actors' ids and names, since the prompt shows them.
     """
-    directory = directory or Directory(plan.server)
-    personas = learners(plan.server, persona_lineage_id__in=plan.lineages)
+    server_names = server_names or ServerNames(plan.server)
+    personas = prompt_personas(plan.server, persona_lineage_id__in=plan.lineages)
     lineages = {persona.lineage for persona in personas}
     before, untouched = _leading_before_and_untouched(plan, lineages)
     edited = _leading_edited(plan, lineages)
@@ -48,29 +48,31 @@ def prompt_diffs(plan: Plan, directory: Directory | None = None) -> list[Persona
         after = untouched[persona.lineage] + edited[persona.lineage]
         old = build_block(Slots.fill(persona, before[persona.lineage], settings.RULES))
         new = build_block(Slots.fill(persona, after, settings.RULES))
-        diffs.append(_diff(persona, old, new, directory))
+        diffs.append(_diff(persona, old, new, server_names))
     return diffs
 
 
-def switch_diffs(directory: Directory, switched: Sequence[tuple[Learner, Learner]]) -> list[PersonaDiff]:
+def switch_diffs(
+    server_names: ServerNames, switched: Sequence[tuple[PromptPersona, PromptPersona]]
+) -> list[PersonaDiff]:
     """A diff for each pair of a persona as it is, and as it would be with its switches set otherwise."""
     lineages = [persona.lineage for persona, _changed in switched]
-    groups = leading_groups(directory.server, lineages)
+    groups = leading_groups(server_names.server, lineages)
     diffs = []
     for persona, changed in switched:
         old = build_block(Slots.fill(persona, groups[persona.lineage], settings.RULES))
         new = build_block(Slots.fill(changed, groups[persona.lineage], settings.RULES))
-        diffs.append(_diff(persona, old, new, directory))
+        diffs.append(_diff(persona, old, new, server_names))
     return diffs
 
 
-def broken_promises(server: Server, promises: Collection[str]) -> list[Learner]:
+def broken_promises(server: Server, promises: Collection[str]) -> list[PromptPersona]:
     """The personas whose prompt is now not the one that their `PersonaDiff` ended with."""
     promised_ids = set()
     for promise in promises:
         persona_id, _colon, _digest = promise.partition(":")
         promised_ids.add(persona_id)
-    personas = [persona for persona in learners(server) if str(persona.id) in promised_ids]
+    personas = [persona for persona in prompt_personas(server) if str(persona.id) in promised_ids]
     broken = []
     for persona, slots in zip(personas, slots_of_all(server, personas), strict=True):
         if _promise(persona, build_block(slots)) not in promises:
@@ -95,12 +97,12 @@ def groups_after(plan: Plan, keys: Iterable[GroupKey]) -> Iterator[Group]:
         yield from group_rows(rows.values())
 
 
-def _diff(persona: Learner, old: Block, new: Block, directory: Directory) -> PersonaDiff:
-    diff = diff_blocks(with_names(old, directory), with_names(new, directory))
+def _diff(persona: PromptPersona, old: Block, new: Block, server_names: ServerNames) -> PersonaDiff:
+    diff = diff_blocks(with_names(old, server_names), with_names(new, server_names))
     return PersonaDiff(persona, diff, _promise(persona, new))
 
 
-def _promise(persona: Learner, raw_block: Block) -> str:
+def _promise(persona: PromptPersona, raw_block: Block) -> str:
     # Before names are filled in, so that a name which arrives from Discord meanwhile is no difference.
     return f"{persona.id}:{digest(raw_block.text)}"
 

@@ -8,7 +8,7 @@ from django.conf import settings
 
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import PersonaConfig, Server
-from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.settings import Capability, quote
 from conditioning_admin.ledger import tables
 from conditioning_admin.ledger.models import Change, Kind, SavedFlag
@@ -19,7 +19,7 @@ FLAG_KINDS = (Kind.SWITCH, Kind.CAPABILITY)
 
 @dataclass(frozen=True)
 class Flag:
-    subject: str
+    owner_ref: str
     """A reference to the persona or server."""
     table: str
     column: str
@@ -28,7 +28,7 @@ class Flag:
 
     @classmethod
     def of(cls, saved: SavedFlag) -> "Flag":
-        return cls(saved.subject, saved.table, saved.column, saved.default, saved.label)
+        return cls(saved.owner_ref, saved.table, saved.column, saved.default, saved.label)
 
     @property
     def level_needed(self) -> Level:
@@ -42,7 +42,7 @@ class Flag:
         return SavedFlag(**asdict(self), value=value, undoes=undoes)
 
     def read(self, *, lock: bool = False) -> bool:
-        model, pk = refs.parse(self.subject)
+        model, pk = refs.parse(self.owner_ref)
         sql = f"SELECT {quote(self.column)} FROM {quote(self.table)} WHERE {model._meta.pk.column} = %s"
         if lock and tables.is_postgresql():
             tables.hold(model, [pk])
@@ -56,7 +56,7 @@ class Flag:
         return bool(value)
 
     def write(self, value: bool) -> None:
-        model, pk = refs.parse(self.subject)
+        model, pk = refs.parse(self.owner_ref)
         key = model._meta.pk.column
         column = quote(self.column)
         tables.execute(
@@ -74,7 +74,7 @@ def saved_by(change: Change) -> list[SavedFlag]:
 
 def lineages_of(server: Server) -> set[int]:
     """A capability can change what is found in any prompt."""
-    return {learner.lineage for learner in learners(server)}
+    return {persona.lineage for persona in prompt_personas(server)}
 
 
 def notify_bot(server_disc_id: str) -> None:

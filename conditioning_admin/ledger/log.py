@@ -22,7 +22,7 @@ from conditioning_admin.permissions.models import Source
 
 _MOVE_COLUMNS = (
     "batch_id",
-    "subject",
+    "actor_ref",
     "lineage",
     "key",
     "old_key",
@@ -100,10 +100,15 @@ def save_batch(batch: Batch, written: Written, lineages: Collection[int] = ()) -
     for saved in written.moves:
         move, row, old_row = saved.move, saved.move.row, saved.move.source_row
         noticed |= {row.lineage, old_row.lineage}
-        old_key = key_of(old_row, saved.subject) if old_row[1:5] != row[1:5] else None
-        keys = row.lineage, key_of(row, saved.subject), old_key, old_row.id if move.source == TABLE else None
+        old_key = key_of(old_row, saved.actor_ref) if old_row[1:5] != row[1:5] else None
+        keys = (
+            row.lineage,
+            key_of(row, saved.actor_ref),
+            old_key,
+            old_row.id if move.source == TABLE else None,
+        )
         what = move.source, move.target, move.times, encoded(move, zone), move.undoes
-        lines.append((batch.pk, saved.subject, *keys, *what, saved.is_counted))
+        lines.append((batch.pk, saved.actor_ref, *keys, *what, saved.is_counted))
     tables.insert(SavedMove, _MOVE_COLUMNS, lines)
     Notice.objects.bulk_create(
         Notice(server_disc_id=batch.change.server_disc_id, lineage=lineage, at=batch.created_at, batch=batch)
@@ -212,13 +217,13 @@ def moves_to_show(changes: Sequence[Change]) -> QuerySet[SavedMove]:
     return SavedMove.objects.filter(batch__change__in=changes, is_counted=True).order_by("pk")
 
 
-def subjects_of(changes: Sequence[Change]) -> dict[int, list[str]]:
+def actor_refs_of(changes: Sequence[Change]) -> dict[int, list[str]]:
     """By change id, references to the actors whose rows it saved. Whoever has the most comes first."""
-    moves = moves_to_show(changes).values_list("batch__change", "subject")
-    subjects: dict[int, list[str]] = defaultdict(list)
-    for change_id, subject, _rows in moves.annotate(rows=Count("pk")).order_by("-rows", "subject"):
-        subjects[change_id].append(subject)
-    return dict(subjects)
+    moves = moves_to_show(changes).values_list("batch__change", "actor_ref")
+    actor_refs: dict[int, list[str]] = defaultdict(list)
+    for change_id, actor_ref, _rows in moves.annotate(rows=Count("pk")).order_by("-rows", "actor_ref"):
+        actor_refs[change_id].append(actor_ref)
+    return dict(actor_refs)
 
 
 def progress_of(changes: Sequence[Change]) -> list[Progress]:

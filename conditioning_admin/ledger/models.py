@@ -146,7 +146,7 @@ class SavedMove(models.Model):
     """A line of the ledger: a `guard.moves.Move` that was made. It is never changed, only erased."""
 
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="moves")
-    subject = models.CharField(max_length=80)
+    actor_ref = models.CharField(max_length=80)
     """A reference to the row's actor."""
     lineage = models.BigIntegerField()
     key = models.CharField(max_length=32, db_index=True)
@@ -178,7 +178,7 @@ class SavedFlag(models.Model):
     """A switch or a capability that a change turned on or off."""
 
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="flags")
-    subject = models.CharField(max_length=80)
+    owner_ref = models.CharField(max_length=80)
     """A reference to the persona or server that has it."""
     table = models.TextField()
     column = models.TextField()
@@ -206,7 +206,7 @@ class HeldRow(models.Model):
 
     server_disc_id = models.CharField(max_length=100)
     server_ref = models.CharField(max_length=80)
-    subject = models.CharField(max_length=80, db_index=True)
+    actor_ref = models.CharField(max_length=80, db_index=True)
     """A reference to the actor."""
     key = models.CharField(max_length=32)
     """From `queries.ledger.key_of`."""
@@ -233,7 +233,7 @@ class HeldRow(models.Model):
         constraints = [models.UniqueConstraint(fields=["server_ref", "key"], name="one_held_row_per_key")]
         indexes = [
             models.Index(fields=["server_disc_id", "-held_at", "-id"], name="held_by_server"),
-            models.Index(fields=["server_ref", "subject"], name="held_by_actor"),
+            models.Index(fields=["server_ref", "actor_ref"], name="held_by_actor"),
         ]
 
     def __str__(self) -> str:
@@ -246,7 +246,7 @@ class HeldRow(models.Model):
     @property
     def row(self) -> Row:
         """The feedback as a `Row`, without its actor's Discord id and name."""
-        noun, actor_id, _created_at = self.subject.split(":", 2)
+        noun, actor_id, _created_at = self.actor_ref.split(":", 2)
         return Row(
             id=self.row_id,
             lineage=self.lineage,
@@ -271,7 +271,7 @@ class Approval(models.Model):
     """A digest of the lineage, the reason and the food."""
     key = models.CharField(max_length=32)
     """The key of the row that was approved, so that an undo takes back only its own approval."""
-    subject = models.CharField(max_length=80, default="")
+    actor_ref = models.CharField(max_length=80, default="")
     """A reference to that row's actor. Holding them ends the approval."""
     reason_digest = models.CharField(max_length=32, default="")
     """As a `pruned` rule stores the reason. Keeping it out ends the approval."""
@@ -288,7 +288,7 @@ class Pin(models.Model):
 
     server_disc_id = models.CharField(max_length=100, db_index=True)
     server_ref = models.CharField(max_length=80)
-    subject = models.CharField(max_length=80)
+    actor_ref = models.CharField(max_length=80)
     """A reference to the row's actor."""
     key = models.CharField(max_length=32)
     """From `queries.ledger.key_of`."""
@@ -324,7 +324,7 @@ class Notice(models.Model):
     at = models.DateTimeField(default=timezone.now)
     batch = models.ForeignKey(Batch, models.CASCADE, null=True, related_name="+")
     """If a change wrote it."""
-    subject = models.CharField(max_length=80, blank=True, default="")
+    actor_ref = models.CharField(max_length=80, blank=True, default="")
     rows = models.TextField(blank=True, default="")
     """If we saved a gesture: its actor, and its row before and after, as a `SavedMove` has them."""
 

@@ -158,18 +158,18 @@ def _repair(
 ) -> list[EndedPin]:
     pins = list(side_tables.pins_of(server))
     dated = rows_by_key(server, [side_tables.row_key_of(pin) for pin in pins])
-    present = refs.present(pin.subject for pin in pins)
+    present = refs.present(pin.actor_ref for pin in pins)
     edits: dict[GroupKey, Edit] = {}
     ended = []
     for pin in pins:
         key = side_tables.row_key_of(pin)
-        if has_pin(dated.get(key)) and pin.subject in present:
+        if has_pin(dated.get(key)) and pin.actor_ref in present:
             continue
         rows = list(tables.lock_rows(server, rows_in_groups(server, [key.group])).values())
-        if pin.subject not in present and watched_until:
+        if pin.actor_ref not in present and watched_until:
             rows = [row for row in rows if not row.created_at or row.created_at < watched_until]
-        if not _outlasts(pin, rows, is_actor_gone=pin.subject not in present):
-            ended.append(EndedPin(key.group, pin.subject))
+        if not _outlasts(pin, rows, is_actor_gone=pin.actor_ref not in present):
+            ended.append(EndedPin(key.group, pin.actor_ref))
             signals.pin_ended.send(None, pin=pin)
             pin.delete()
             continue

@@ -26,7 +26,7 @@ ONLY_KEYS = {"source": OUTSIDE, "target": OUTSIDE, "times": 0, "rows": "", "is_c
 class Saved(NamedTuple):
     id: int
     change_id: int
-    subject: str
+    actor_ref: str
     is_counted: bool
     move: Move
 
@@ -100,16 +100,26 @@ def arrivals(moves: Moves, rows: Sequence[Row]) -> Iterator[tuple[Row, Row, int]
         for saved in read(moves.filter(Q(source=TABLE) | Q(target=TABLE), key__in=keys).order_by("pk")):
             move = saved.move
             if written := (move.given if move.target == TABLE else move.taken).after:
-                yield by_key[key_of(written, saved.subject)], written, saved.change_id
+                yield by_key[key_of(written, saved.actor_ref)], written, saved.change_id
 
 
 def read(moves: Moves) -> Iterator[Saved]:
-    columns = ("pk", "batch__change", "subject", "is_counted", "source", "target", "times", "rows", "undoes")
-    for pk, change_id, subject, is_counted, source, target, times, rows, undoes in moves.values_list(
+    columns = (
+        "pk",
+        "batch__change",
+        "actor_ref",
+        "is_counted",
+        "source",
+        "target",
+        "times",
+        "rows",
+        "undoes",
+    )
+    for pk, change_id, actor_ref, is_counted, source, target, times, rows, undoes in moves.values_list(
         *columns
     ):
-        move = Move(source or change_id, target or change_id, times, *decoded(rows, subject), undoes)
-        yield Saved(pk, change_id, subject, is_counted, move)
+        move = Move(source or change_id, target or change_id, times, *decoded(rows, actor_ref), undoes)
+        yield Saved(pk, change_id, actor_ref, is_counted, move)
 
 
 def encoded(move: Move, zone: tzinfo) -> str:

@@ -103,10 +103,10 @@ def _list_pins(change: Change, moves: Sequence[Saved]) -> list[Pin]:
         if saved.move.target != TABLE or not saved.move.given.changes_only_pin:
             continue
         if has_pin(row):
-            side_tables.record(change.server_disc_id, change.server_ref, row, saved.subject)
+            side_tables.record(change.server_disc_id, change.server_ref, row, saved.actor_ref)
             ended.pop(row.group_key, None)
         else:
-            listed = Pin.objects.filter(server_ref=change.server_ref, key=key_of(row, saved.subject))
+            listed = Pin.objects.filter(server_ref=change.server_ref, key=key_of(row, saved.actor_ref))
             ended |= {pin.group_key: pin for pin in listed}
             listed.delete()
     return list(ended.values())
@@ -186,7 +186,7 @@ def _guess(edit: Edit) -> Evidence:
 
 _NO_TABLE = "0"
 _REWORDINGS = """
-    SELECT DISTINCT server_disc_id, server_ref, subject, lineage, old_key, key
+    SELECT DISTINCT server_disc_id, server_ref, actor_ref, lineage, old_key, key
     FROM conditioning_admin_savedmove
     JOIN conditioning_admin_batch AS batch ON batch.id = batch_id
     JOIN conditioning_admin_change AS made ON made.id = batch.change_id WHERE old_key IS NOT NULL
@@ -224,9 +224,9 @@ def _rewordings_in(replaced: Path | None) -> dict[tuple[str, str], list[SavedMov
     found = defaultdict(list)
     if replaced:
         with suppress(sqlite3.Error), closing(sqlite3.connect(replaced)) as database:  # It may be damaged.
-            for server_id, server_ref, subject, lineage, old_key, key in database.execute(_REWORDINGS):
+            for server_id, server_ref, actor_ref, lineage, old_key, key in database.execute(_REWORDINGS):
                 found[server_id, server_ref].append(
-                    SavedMove(subject=subject, lineage=lineage, old_key=old_key, key=key, **ONLY_KEYS)
+                    SavedMove(actor_ref=actor_ref, lineage=lineage, old_key=old_key, key=key, **ONLY_KEYS)
                 )
     return found
 
@@ -282,7 +282,7 @@ def _duplicates(server: Server, table: dict[str, Row], table_id: str) -> list[Sa
     set_aside: dict[tuple[int, str], tuple[Saved, str]] = {}
     for saved in queries.read(moves.exclude(rows="").exclude(batch__table_id=table_id).order_by("pk")):
         move = saved.move
-        key = key_of(move.row, saved.subject)
+        key = key_of(move.row, saved.actor_ref)
         for row in filter(None, (*move.taken, *move.given)):
             last_given[key] = max(last_given.get(key, ""), side_tables.given_at(row))
         if move.target >= 0 or move.target == HELD:
@@ -302,11 +302,11 @@ def _duplicates(server: Server, table: dict[str, Row], table_id: str) -> list[Sa
             row = saved.move.row._replace(times=times)
             if may_be_in_the_table(key, given_at):
                 dropped.append(
-                    Saved(0, 0, saved.subject, True, Move(change_id, OUTSIDE, times, Edit(row, None)))
+                    Saved(0, 0, saved.actor_ref, True, Move(change_id, OUTSIDE, times, Edit(row, None)))
                 )
     for held in HeldRow.objects.filter(server_ref=refs.ref_of(server)):
         given_at = set_aside[HELD, held.key][1] if (HELD, held.key) in set_aside else ""
         if may_be_in_the_table(held.key, max(given_at, side_tables.given_at(held.row))):
             move = Move(HELD, OUTSIDE, held.times, Edit(held.row, None), holding=held.holding)
-            dropped.append(Saved(0, 0, held.subject, True, move))
+            dropped.append(Saved(0, 0, held.actor_ref, True, move))
     return dropped

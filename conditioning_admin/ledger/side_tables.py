@@ -50,7 +50,7 @@ def columns_of(row: Row, holding: Holding) -> dict[str, object]:
 def apply_moves(change: Change, moves: Sequence[Saved]) -> None:
     """Makes a batch's edits to held rows. Call it once, in the transaction that marks it as written."""
     moves = [saved for saved in moves if HELD in (saved.move.source, saved.move.target)]
-    last_by_key = {key_of(saved.move.row, saved.subject): saved for saved in moves}
+    last_by_key = {key_of(saved.move.row, saved.actor_ref): saved for saved in moves}
     ids = {key: held.pk for key, held in read(change.server_ref, last_by_key).items()}
     replacements = []
     for key, saved in last_by_key.items():
@@ -59,7 +59,9 @@ def apply_moves(change: Change, moves: Sequence[Saved]) -> None:
         if row and move.holding:
             owner = {"server_disc_id": change.server_disc_id, "server_ref": change.server_ref}
             columns = columns_of(row, move.holding)
-            replacements.append(HeldRow(pk=ids.get(key), subject=saved.subject, key=key, **owner, **columns))
+            replacements.append(
+                HeldRow(pk=ids.get(key), actor_ref=saved.actor_ref, key=key, **owner, **columns)
+            )
     for some_ids in chunks(ids.values()):
         HeldRow.objects.filter(pk__in=some_ids).delete()
     HeldRow.objects.bulk_create(replacements)
@@ -76,9 +78,9 @@ def _approval(change: Change, saved: Saved) -> Approval:
     row = saved.move.source_row
     return Approval(
         server_ref=change.server_ref,
-        key=key_of(row, saved.subject),
+        key=key_of(row, saved.actor_ref),
         mark=approval_mark(row),
-        subject=saved.subject,
+        actor_ref=saved.actor_ref,
         reason_digest=reason_digest(row.reason),
     )
 
@@ -88,7 +90,7 @@ def pins_of(server: Server) -> QuerySet[Pin]:
 
 
 def row_key_of(pin: Pin) -> RowKey:
-    return RowKey(pin.group_key, *refs.actor_of(pin.subject))
+    return RowKey(pin.group_key, *refs.actor_of(pin.actor_ref))
 
 
 def dated_keys(server: Server) -> set[RowKey]:
@@ -127,7 +129,7 @@ def before_its_repeat(row: Row, pin: Pin) -> Row | None:
 def record(server_disc_id: str, server_ref: str, row: Row, actor_ref: str) -> None:
     columns: dict[str, object] = {
         "server_disc_id": server_disc_id,
-        "subject": actor_ref,
+        "actor_ref": actor_ref,
         "given_at": given_at(row),
     }
     columns |= {"reason": row.reason, "food": row.food, "times": row.times}

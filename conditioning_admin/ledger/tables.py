@@ -17,7 +17,7 @@ from django.db.models import F, Model
 from django.utils.translation import gettext as _
 
 from conditioning_admin.bot.models import BotUser, ConditioningRow, Persona, Server
-from conditioning_admin.bot.refs import Subject
+from conditioning_admin.bot.refs import Referable
 from conditioning_admin.bot.rows import ROW_COLUMNS, chunks, ids_by_key, read_bare_rows
 from conditioning_admin.bot.sql import as_json, bot_zone, placeholders_for, values_list, wall_clock
 from conditioning_admin.errors import BotDatabaseError, Busy
@@ -122,7 +122,7 @@ def table_id() -> str | None:
     return str(found[0][0]) if found else None
 
 
-def hold(model: type[Subject], ids: Iterable[int | None]) -> None:
+def hold(model: type[Referable], ids: Iterable[int | None]) -> None:
     """Keeps what new rows will refer to from being deleted. SQLite has one writer, so needs nothing."""
     wanted = list({pk for pk in ids if pk is not None})
     if wanted and is_postgresql():

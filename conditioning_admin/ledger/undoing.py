@@ -121,7 +121,7 @@ def last_undoable(server_disc_id: str) -> Change | None:
 
 
 def _would_do_something(server: Server, change: Change) -> bool:
-    if refs.present(saved.subject for saved in flags.saved_by(change)):
+    if refs.present(saved.owner_ref for saved in flags.saved_by(change)):
         return True
     return any(_Reversal(server, change, ids, set()).counted for ids in chunks(_open_ids(change)))
 
@@ -223,9 +223,9 @@ class _Reversal:
         dropped = _dropped_by_reconciling(server, ids) if any(one.was_restored for one in asked) else set()
         for saved, move, was_restored in asked:
             # Theirs stay open: everyone is absent while the bot is being restored from a backup.
-            if not has_server or self.book.actors.get(Actor.of(move.row)) != saved.subject:
+            if not has_server or self.book.actors.get(Actor.of(move.row)) != saved.actor_ref:
                 outcome = "skipped"
-            elif was_restored and self._is_the_bots_now(move, saved.subject, dropped):
+            elif was_restored and self._is_the_bots_now(move, saved.actor_ref, dropped):
                 self.closed.append(saved._replace(move=move._replace(source=OUTSIDE, target=OUTSIDE)))
                 outcome = "given_up"
             else:
@@ -245,11 +245,11 @@ class _Reversal:
         dealt_with = self._rows["made"] | self._rows["given_up"]
         return len(dealt_with - self._rows["elsewhere"] - self._open_elsewhere)
 
-    def _is_the_bots_now(self, move: Move, subject: str, dropped: set[tuple[int, str]]) -> bool:
+    def _is_the_bots_now(self, move: Move, actor_ref: str, dropped: set[tuple[int, str]]) -> bool:
         """After a restore, nothing may leave the table, and what reconciling dropped will not return."""
         if move.source == TABLE:
             return move.times > 0
-        was_dropped = (move.source, key_of(move.source_row, subject)) in dropped
+        was_dropped = (move.source, key_of(move.source_row, actor_ref)) in dropped
         return was_dropped and not self.book.count(move.source, move.source_row.key)
 
     def _make(self, saved: Saved, move: Move) -> str:
@@ -317,11 +317,11 @@ class _Undoer:
         return Written(reversal.finished, lines, summary=self._summary(), left_alone=given_up)
 
     def write_flags(self, saved_flags: Sequence[SavedFlag]) -> Written:
-        present = refs.present(saved.subject for saved in saved_flags)
-        self._in_hand = Counter(skipped=sum(saved.subject not in present for saved in saved_flags))
+        present = refs.present(saved.owner_ref for saved in saved_flags)
+        self._in_hand = Counter(skipped=sum(saved.owner_ref not in present for saved in saved_flags))
         written = []
         for saved in saved_flags:
-            if saved.subject not in present or SavedFlag.objects.filter(undoes=saved.pk).exists():
+            if saved.owner_ref not in present or SavedFlag.objects.filter(undoes=saved.pk).exists():
                 continue
             flag = Flag.of(saved)
             _refuse_if_set_again(saved)
@@ -353,7 +353,7 @@ def _summary(change: Change) -> str:
 
 
 def _refuse_if_set_again(saved: SavedFlag) -> None:
-    same_flag = SavedFlag.objects.filter(subject=saved.subject, table=saved.table, column=saved.column)
+    same_flag = SavedFlag.objects.filter(owner_ref=saved.owner_ref, table=saved.table, column=saved.column)
     undone = same_flag.filter(undoes__isnull=False).values("undoes")
     if later := same_flag.filter(pk__gt=saved.pk, undoes=None).exclude(pk__in=undone).last():
         message = _("That switch has changed again since, in change %(id)s (%(summary)s). It was left alone.")

@@ -23,7 +23,7 @@ from django.utils.translation import gettext as _
 from conditioning_admin import signals
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.rows import Actor, chunks
 from conditioning_admin.errors import BotDatabaseError, Busy, Refused
 from conditioning_admin.ledger import log_lines, settling, side_tables, tables
@@ -248,7 +248,7 @@ def apply_plan(
         server_ref=refs.ref_of(plan.server),
         progress_token=progress_token,
     )
-    readers = learners(plan.server, persona_lineage_id__in=plan.lineages)
+    readers = prompt_personas(plan.server, persona_lineage_id__in=plan.lineages)
     journal = Journal(change, [reader.name for reader in readers])
     writer = _Writer(plan, journal)
     journal.run(plan.moves, writer.write, planned=plan.row_count, committed=writer.count_batch)
@@ -274,8 +274,8 @@ def write_book(server: Server, book: Book, counted: Collection[Move]) -> list[Sa
         is_counted = id(move) in counted_ids
         if new_ids and move.target == TABLE and (new_id := new_ids.get(move.row.key)):
             move = move._replace(given=Edit(move.given.before, move.row._replace(id=new_id)))
-        subject = book.actors.get(Actor.of(move.row)) or refs.ref_of_actor(Actor.of(move.row)) or ""
-        lines.append(Saved(0, 0, subject, is_counted, move))
+        actor_ref = book.actors.get(Actor.of(move.row)) or refs.ref_of_actor(Actor.of(move.row)) or ""
+        lines.append(Saved(0, 0, actor_ref, is_counted, move))
     return lines
 
 

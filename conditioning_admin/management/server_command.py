@@ -8,7 +8,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import Lineage, learners, match_name
+from conditioning_admin.bot.personas import Lineage, match_name, prompt_personas
 from conditioning_admin.errors import Refused
 from conditioning_admin.history.recording import start_history
 from conditioning_admin.installation.command_line import command_line
@@ -44,7 +44,7 @@ class ServerCommand(BaseCommand):
             lines = persona_diff.diff.text
             if persona_diff.diff.is_empty:
                 lines = "The prompt stays as it is."
-            self.stdout.write(printable(f"The prompt of {persona_diff.learner.name}:\n{lines}\n\n"))
+            self.stdout.write(printable(f"The prompt of {persona_diff.persona.name}:\n{lines}\n\n"))
 
     def show_then_apply(self, plan: Plan, would: str, *, dry_run: bool) -> None:
         """`would` is what a dry run says the plan would do, such as "import 3 rows"."""
@@ -88,8 +88,8 @@ def find_server(discord_id: str) -> Server:
 
 
 def find_persona(server: Server, name: str) -> Lineage:
-    personas = learners(server)
-    if learner := match_name(personas, name):
-        return Lineage.of(server, learner)
-    known = ", ".join(repr(learner.name) for learner in personas) or "none"
+    personas = prompt_personas(server)
+    if persona := match_name(personas, name):
+        return Lineage.of(server, persona)
+    known = ", ".join(repr(persona.name) for persona in personas) or "none"
     raise CommandError(f"That server has no persona named {name!r}. It has: {known}.")

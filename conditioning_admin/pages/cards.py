@@ -13,13 +13,13 @@ from django.utils.translation import gettext as _
 
 from conditioning_admin.bot.filters import ACTORS_SHOWN
 from conditioning_admin.bot.rows import Actor
-from conditioning_admin.discord.names import Directory, Person
+from conditioning_admin.discord.names import Person, ServerNames
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.pages import labels
 from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.pinning import group_time, is_pinned_group
 from conditioning_admin.prompt.rows import Group, GroupKey, Row
-from conditioning_admin.prompt.slots import Learner, Slots, Status
+from conditioning_admin.prompt.slots import PromptPersona, Slots, Status
 
 
 def group_link(home_url: str, group: Group, row: Row) -> str:
@@ -91,14 +91,14 @@ class Card:
         return self.group.row_count - len(self.named_givers)
 
     @property
-    def learner(self) -> Learner | None:
-        return self.slots.learner if self.slots else None
+    def persona(self) -> PromptPersona | None:
+        return self.slots.persona if self.slots else None
 
     @cached_property
     def home_url(self) -> str:
         """The page of its persona, or else of its lineage."""
-        if self.learner:
-            return f"{self.server_url}personas/{self.learner.id}/"
+        if self.persona:
+            return f"{self.server_url}personas/{self.persona.id}/"
         return f"{self.server_url}lineages/{self.row.lineage}/"
 
     @cached_property
@@ -108,8 +108,8 @@ class Card:
     @property
     def line_id(self) -> str:
         """Names its line within a page. Unlike its newest row's id, it is the same after a repeat."""
-        subject = self.row.key if self.is_one_members else self.group.key
-        return hashlib.sha256(repr(subject).encode()).hexdigest()[:12]
+        actor_ref = self.row.key if self.is_one_members else self.group.key
+        return hashlib.sha256(repr(actor_ref).encode()).hexdigest()[:12]
 
     @property
     def classes(self) -> str:
@@ -194,21 +194,21 @@ class Card:
 
 
 def cards_for(
-    groups: Sequence[Group], directory: Directory, slots: Slots | None = None, marks: Marks | None = None
+    groups: Sequence[Group], server_names: ServerNames, slots: Slots | None = None, marks: Marks | None = None
 ) -> list[Card]:
     """With `slots`, each card says whether its group is in that persona's prompt."""
     for group in groups:
-        directory.learn(group.rows[:ACTORS_SHOWN])
-    server_url = reverse("server", args=[directory.server.server_disc_id])
+        server_names.learn(group.rows[:ACTORS_SHOWN])
+    server_url = reverse("server", args=[server_names.server.server_disc_id])
     cards = []
     for group in groups:
-        givers = [giver_of(row, directory) for row in group.rows[:ACTORS_SHOWN]]
+        givers = [giver_of(row, server_names) for row in group.rows[:ACTORS_SHOWN]]
         cards.append(Card(group, group.first, givers, server_url, slots, marks or Marks()))
     return cards
 
 
-def giver_of(row: Row, directory: Directory) -> Giver:
-    person = directory.person(row.member_id, row.actor_name)
+def giver_of(row: Row, server_names: ServerNames) -> Giver:
+    person = server_names.person(row.member_id, row.actor_name)
     return Giver(person, row.times, Actor.of(row))
 
 
@@ -233,7 +233,7 @@ def sections_of(slots: Slots, cards: Sequence[Card] = ()) -> list[Section]:
         sections.append(
             Section(
                 kind=kind,
-                on=slots.learner is not None and slots.learner.is_on(kind),
+                on=slots.persona is not None and slots.persona.is_on(kind),
                 used=len(groups),
                 pinned=pinned,
                 left_for_members=slots.rules.slots - pinned,
@@ -243,12 +243,12 @@ def sections_of(slots: Slots, cards: Sequence[Card] = ()) -> list[Section]:
     return sections
 
 
-def sharers_of(learner: Learner, personas: Sequence[Learner]) -> list[Learner]:
+def sharers_of(persona: PromptPersona, personas: Sequence[PromptPersona]) -> list[PromptPersona]:
     """The other personas that read the same lineage."""
     sharers = []
-    for persona in personas:
-        if persona.lineage == learner.lineage and persona != learner:
-            sharers.append(persona)
+    for other in personas:
+        if other.lineage == persona.lineage and other != persona:
+            sharers.append(other)
     return sharers
 
 
@@ -257,14 +257,14 @@ def as_groups(rows: Iterable[Row]) -> list[Group]:
 
 
 def cards_across(
-    groups: Sequence[Group], directory: Directory, prompts: Sequence[Slots], marks: Marks
+    groups: Sequence[Group], server_names: ServerNames, prompts: Sequence[Slots], marks: Marks
 ) -> list[Card]:
     """Cards for rows of any of a server's lineages, each shown for a persona that is sent it, if one is."""
-    directory.learn(group.first for group in groups)
-    server_url = reverse("server", args=[directory.server.server_disc_id])
+    server_names.learn(group.first for group in groups)
+    server_url = reverse("server", args=[server_names.server.server_disc_id])
     cards = []
     for group in groups:
-        giver = giver_of(group.first, directory)
+        giver = giver_of(group.first, server_names)
         slots = _prompt_for(group, prompts)
         cards.append(Card(group, group.first, [giver], server_url, slots, marks, is_one_members=True))
     return cards
@@ -274,7 +274,7 @@ def _prompt_for(group: Group, prompts: Sequence[Slots]) -> Slots:
     """Of the prompts of the group's lineage, the first that has the group in a slot, or else the first."""
     readers = []
     for slots in prompts:
-        if slots.learner and slots.learner.lineage == group.first.lineage:
+        if slots.persona and slots.persona.lineage == group.first.lineage:
             readers.append(slots)
     for slots in readers:
         if group.key in slots.numbers:

@@ -23,7 +23,7 @@ from django_htmx.http import retarget
 
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.refs import named_rows
-from conditioning_admin.discord.names import Directory
+from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.errors import BotDatabaseError, Refused
 from conditioning_admin.ledger.book import IfChanged, PartlyDone, Plan, Stale
 from conditioning_admin.ledger.diffs import PersonaDiff, broken_promises, groups_after, prompt_diffs
@@ -33,7 +33,7 @@ from conditioning_admin.ledger.settling import settle
 from conditioning_admin.ledger.writing import Outcome, apply_plan, how_far, stale
 from conditioning_admin.pages.cards import Card, cards_for
 from conditioning_admin.pages.forms import cleaned
-from conditioning_admin.pages.responses import came_from, go_back, unsigned, whole_number
+from conditioning_admin.pages.responses import came_from, redirect_back, unsigned, whole_number
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.rows import Group, Row, group_rows, in_order, rows_of
@@ -190,7 +190,7 @@ class GroupList:
 class _Page:
     """One stretch of each of a confirmation's lists."""
 
-    directory: Directory
+    server_names: ServerNames
     start: int
     end: int
 
@@ -207,14 +207,14 @@ class _Page:
         return self._list(title, in_order(groups_after(plan, keys)), len(groups))
 
     def _list(self, title: str, shown: list[Group], total: int, row_count: int | None = None) -> GroupList:
-        cards = cards_for(shown, self.directory)
+        cards = cards_for(shown, self.server_names)
         newer = min(self.start, total)
         older = max(0, total - self.end)
         return GroupList(title, cards, total, newer, older, row_count)
 
     def _with_names(self, groups: list[Group]) -> list[Group]:
         """Adds the actors' names, which held and saved rows come without."""
-        all_rows = named_rows(self.directory.server, rows_of(groups))
+        all_rows = named_rows(self.server_names.server, rows_of(groups))
         named = {row.key: row for row in all_rows}
         with_names = []
         for group in groups:
@@ -223,11 +223,11 @@ class _Page:
         return with_names
 
 
-def lists_of(plan: Plan, directory: Directory, number: int = 0) -> list[GroupList]:
+def lists_of(plan: Plan, server_names: ServerNames, number: int = 0) -> list[GroupList]:
     """Page 0 is the short list that a confirmation opens with. Pages from 1 together hold every group."""
-    page = _Page(directory, 0, GROUPS_AT_FIRST)
+    page = _Page(server_names, 0, GROUPS_AT_FIRST)
     if number:
-        page = _Page(directory, (number - 1) * GROUPS_ON_A_PAGE, number * GROUPS_ON_A_PAGE)
+        page = _Page(server_names, (number - 1) * GROUPS_ON_A_PAGE, number * GROUPS_ON_A_PAGE)
 
     removed = [edit.row for edit in plan.listed_edits if edit.is_removal]
     saved = [edit.after for edit in plan.listed_edits if edit.after]
@@ -290,9 +290,9 @@ def confirm_then_apply(
             return answer  # The other click of a double click got there first.
         if plan.is_empty and unlisted:
             gone = _("What the confirmation listed has changed or gone, so nothing was removed.")
-            return go_back(request, _joined(gone, unlisted, done_first), level=messages.WARNING)
+            return redirect_back(request, _joined(gone, unlisted, done_first), level=messages.WARNING)
         if plan.is_empty:
-            return go_back(request, _joined(nothing, done_first), level=messages.INFO)
+            return redirect_back(request, _joined(nothing, done_first), level=messages.INFO)
         label = button(plan) if callable(button) else button
         return show_confirmation(
             request,
@@ -322,11 +322,11 @@ def confirm_then_apply(
         if _chose_more(choices, afterwards):
             left_out = _("The rest of what you chose was not done.")
         message = _joined(str(partly), left_out, done_first)
-        return go_back(request, message, partly.change, level=messages.WARNING)
+        return redirect_back(request, message, partly.change, level=messages.WARNING)
     except Refused as refusal:
         if not done_first:
             raise
-        return go_back(request, _joined(done_first, _not_done(refusal)), level=messages.WARNING)
+        return redirect_back(request, _joined(done_first, _not_done(refusal)), level=messages.WARNING)
     if outcome.change is None:
         return ask(str(stale()))
 
@@ -335,8 +335,12 @@ def confirm_then_apply(
         if afterwards:
             message = _joined(message, afterwards(outcome))
     except Refused as refusal:
-        return go_back(request, _joined(message, _not_done(refusal)), outcome.change, level=messages.WARNING)
-    return go_back(request, message, outcome.change, level=messages.WARNING if unlisted else messages.SUCCESS)
+        return redirect_back(
+            request, _joined(message, _not_done(refusal)), outcome.change, level=messages.WARNING
+        )
+    return redirect_back(
+        request, message, outcome.change, level=messages.WARNING if unlisted else messages.SUCCESS
+    )
 
 
 def _apply(request: Request, plan: Plan) -> Outcome:
@@ -369,7 +373,7 @@ def token_of(request: Request) -> str:
 
 def answer_to_repeat(request: Request) -> HttpResponse | None:
     """A confirmation that is posted again gets the result of its first post, with the Undo."""
-    change = change_with_token(request.place.discord_id, token_of(request))
+    change = change_with_token(request.server_access.discord_id, token_of(request))
     if change is None or change.undos.exists():
         return None
     settle(change.server_disc_id)
@@ -378,11 +382,11 @@ def answer_to_repeat(request: Request) -> HttpResponse | None:
     if progress.state is State.NOT_WRITTEN:
         return None  # The first post failed, so this one tries again.
     if progress.state is State.DONE:
-        return go_back(request, as_sentence(change.text), change)
+        return redirect_back(request, as_sentence(change.text), change)
     if progress.state is State.INTERRUPTED:
-        return go_back(request, how_far(change, progress.written), change, level=messages.WARNING)
+        return redirect_back(request, how_far(change, progress.written), change, level=messages.WARNING)
     message = _("That change has started already. The activity log shows how far it has come.")
-    return go_back(request, message, level=messages.INFO)
+    return redirect_back(request, message, level=messages.INFO)
 
 
 def show_confirmation(
@@ -431,10 +435,10 @@ def confirmation_context(
     diffs: list[PersonaDiff] | None = None,
 ) -> dict[str, Any]:
     """What `changes/_confirmation.html` shows. Its form posts `fields` back."""
-    directory = Directory(plan.server)
-    lists = lists_of(plan, directory, list_page)
+    server_names = ServerNames(plan.server)
+    lists = lists_of(plan, server_names, list_page)
     if diffs is None:
-        diffs = prompt_diffs(plan, directory)
+        diffs = prompt_diffs(plan, server_names)
     removes_only = bool(plan.listed_edits) and all(edit.is_removal for edit in plan.listed_edits)
     return {
         "plan": plan,

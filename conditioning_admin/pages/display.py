@@ -37,7 +37,7 @@ from conditioning_admin.prompt.bot_rules import REWARD
 from conditioning_admin.prompt.hidden import split_hidden
 from conditioning_admin.prompt.mentions import MARKS
 from conditioning_admin.prompt.pinning import real_time
-from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.prompt.slots import PromptPersona
 
 register = template.Library()
 register.filter(account_name)
@@ -168,17 +168,17 @@ def section(path: str) -> str:
 
 
 @register.filter
-def where(learner: Learner) -> str:
+def where(persona: PromptPersona) -> str:
     """A persona's part of a URL."""
-    return f"personas/{learner.id}"
+    return f"personas/{persona.id}"
 
 
 @register.filter
-def persona_name(learner: Learner | None) -> str:
+def persona_name(persona: PromptPersona | None) -> str:
     """A persona's name as plain text, or words that stand in for one that was removed."""
-    if learner is None or not learner.name:
+    if persona is None or not persona.name:
         return _("A removed persona")
-    return spelled_out(learner.name)
+    return spelled_out(persona.name)
 
 
 @register.filter
@@ -261,7 +261,7 @@ def chip(person: Person, times: int = 1) -> SafeString:
 @register.simple_tag(takes_context=True)
 def person_link(context: template.Context, person: Person, actor: Actor, times: int = 1) -> SafeString:
     """What `chip` shows, as a link to that member's page."""
-    return link_to(reverse("server", args=[context["place"].discord_id]), person, actor, times)
+    return link_to(reverse("server", args=[context["server_access"].discord_id]), person, actor, times)
 
 
 def link_to(server_url: str, person: Person, actor: Actor, times: int) -> SafeString:

@@ -62,7 +62,7 @@ def group_line(context: template.Context, card: Card) -> SafeString:
     markup = _BODY.format(url=card.url, reason=reason_markup, facts=group_facts(context, card))
     if context.get("in_section"):
         markup = _span("slot", card.slot) + markup
-    if context["place"].can_write:
+    if context["server_access"].can_write:
         name = escape(card.row.reason or card.row.action)
         tick = _TICK.format(id=line_id, name=name, row_id=card.row.id, select=escape(_("Select")))
         menu = _MENU.format(
@@ -95,7 +95,7 @@ def group_facts(context: template.Context, card: Card) -> SafeString:
     if not context.get("hide_givers"):
         facts.append(_span("givers", _givers(card)))
     if context.get("show_persona"):
-        name = card.learner.name if card.learner else _("A removed persona")
+        name = card.persona.name if card.persona else _("A removed persona")
         facts.append(f'<a href="{card.home_url}">→ {visible(name)}</a>')
     facts.append(age(our_time(card.time)))
     facts += _managers_work(card)
@@ -164,7 +164,7 @@ def group_actions(context: template.Context, card: Card) -> SafeString:
         home_url=card.home_url,
         is_pinned=card.is_pinned,
         has_reason=card.group.has_reason,
-        has_persona=card.learner is not None,
+        has_persona=card.persona is not None,
         is_one_members=card.is_one_members,
         can_come_to_front=card.can_come_to_front,
         can_copy=any(persona.lineage != card.row.lineage for persona in personas),

@@ -44,7 +44,7 @@ def shared_context(request: HttpRequest) -> dict[str, Any]:
     return {
         "frame": "frames/_main.html" if is_htmx else "frames/document.html",
         "undo_offer": _undo_offer(request),
-        "place": getattr(request, "place", None),
+        "server_access": getattr(request, "server_access", None),
         "attached": settings.ATTACHED,
         "read_only": settings.READ_ONLY,
         "rules": settings.RULES,
@@ -63,12 +63,12 @@ def came_from(request: Request) -> str:
     for url in (request.POST.get("next"), request.htmx.current_url, request.headers.get("Referer")):
         if url and url_has_allowed_host_and_scheme(url, {request.get_host()}):
             return url
-    if hasattr(request, "place"):
-        return reverse("server", args=[request.place.discord_id])
+    if hasattr(request, "server_access"):
+        return reverse("server", args=[request.server_access.discord_id])
     return "/"
 
 
-def go_back(
+def redirect_back(
     request: Request,
     message: str,
     change: Change | None = None,
@@ -202,7 +202,7 @@ def signed_keys(request: Request, keys: set[GroupKey]) -> str:
 
 
 def _salt(request: Request) -> str:
-    return f"groups:{request.place.discord_id}"
+    return f"groups:{request.server_access.discord_id}"
 
 
 _COOKIE = "conditioning_admin_shown_once"
@@ -248,7 +248,7 @@ def problem(request: HttpRequest, status: int, title: str, explanation: str) -> 
         "status": status,
         "title": title,
         "explanation": explanation,
-        "place": getattr(request, "place", None),
+        "server_access": getattr(request, "server_access", None),
     }
     # The cookies alone decide, because asking who is signed in needs the database.
     if settings.SESSION_COOKIE_NAME in request.COOKIES and "CSRF_COOKIE" in request.META:

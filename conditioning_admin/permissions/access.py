@@ -12,7 +12,7 @@ from django_htmx.middleware import HtmxDetails
 
 from conditioning_admin import signals
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.errors import DiscordUnavailable
 from conditioning_admin.permissions.discord import ManagedServers, managed_servers
@@ -60,7 +60,7 @@ class Request(HttpRequest):
 
     user: User
     htmx: HtmxDetails
-    place: ServerAccess
+    server_access: ServerAccess
     """The server that the page is about. It is set once one of this module's functions has checked it."""
 
 
@@ -107,26 +107,26 @@ def _level(request: Request, server_id: str, need: Need) -> Level | None:
     raise _unavailable()
 
 
-def place(request: Request, server_id: str, need: Need = Need.READ) -> ServerAccess:
+def check(request: Request, server_id: str, need: Need = Need.READ) -> ServerAccess:
     """Checks access without the bot's database. A server that is not theirs is a 404, like a missing one."""
     level = _level(request, server_id, need)
     if level is None:
         raise Http404
     profile = ServerProfile.of(server_id)
-    request.place = ServerAccess(server_id, profile.name, profile.icon_url, level)
-    if need >= Need.MANAGE and not request.place.is_manager:
+    request.server_access = ServerAccess(server_id, profile.name, profile.icon_url, level)
+    if need >= Need.MANAGE and not request.server_access.is_manager:
         raise PermissionDenied(_("You can look at this server, but only its managers can change it."))
     if need == Need.WRITE and settings.READ_ONLY:
         raise PermissionDenied(_("This dashboard is read-only. Its operator can turn READ_ONLY off."))
-    return request.place
+    return request.server_access
 
 
 def server(request: Request, server_id: str, need: Need = Need.READ) -> Server:
-    place(request, server_id, need)
+    check(request, server_id, need)
     try:
         found = Server.objects.get(server_disc_id=server_id)
     except Server.DoesNotExist:
-        del request.place
+        del request.server_access
         raise Http404 from None
     signals.server_opened.send(None, server=found)
     return found
@@ -135,7 +135,7 @@ def server(request: Request, server_id: str, need: Need = Need.READ) -> Server:
 def persona(request: Request, server_id: str, persona_id: int, need: Need = Need.READ) -> Lineage:
     """The lineage that one of the server's personas reads."""
     found = server(request, server_id, need)
-    personas = learners(found, pk=persona_id)
+    personas = prompt_personas(found, pk=persona_id)
     if not personas:
         raise Http404
     return Lineage.of(found, personas[0])
@@ -147,7 +147,7 @@ def lineage(request: Request, server_id: str, where: str, need: Need = Need.READ
     if folder == "personas":
         return persona(request, server_id, int(number), need)
     found = server(request, server_id, need)
-    readers = learners(found, persona_lineage_id=int(number))
+    readers = prompt_personas(found, persona_lineage_id=int(number))
     if readers:
         return Lineage.of(found, readers[0])
     return Lineage(found, int(number))

@@ -60,6 +60,11 @@ class Sponsored(models.Model):
     def kind(self) -> str:
         return str(self._meta.model_name)
 
+    @property
+    def needs_operator(self) -> bool:
+        """Whether only an operator can sponsor it."""
+        raise NotImplementedError
+
 
 class Grant(Sponsored):
     server_disc_id = models.CharField(_("server's Discord id"), max_length=100, db_index=True)

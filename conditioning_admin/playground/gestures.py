@@ -208,7 +208,7 @@ def _save_or_hold(attempt: Attempt, receipt: GestureReceipt) -> None:
         receipt.row_id, receipt.times = move.row.id, move.row.times
         rows = ledger_queries.encoded(move, sql.bot_zone())
         Notice.objects.create(
-            server_disc_id=server.server_disc_id, lineage=row.lineage, subject=actor_ref, rows=rows
+            server_disc_id=server.server_disc_id, lineage=row.lineage, actor_ref=actor_ref, rows=rows
         )
         return
     _hold(server, verdict)

@@ -15,13 +15,13 @@ from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.bot import sql
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.rows import Actor, latest_member_ids
 from conditioning_admin.bot.settings import is_blocked, persona_models, turn_facts
-from conditioning_admin.discord.names import Directory
+from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.feedback import editing
 from conditioning_admin.feedback.editing import gesture_choices
-from conditioning_admin.feedback.parties import DraftDirectory, member_party, own_users, persona_party
+from conditioning_admin.feedback.parties import DraftNames, member_party, own_users, persona_party
 from conditioning_admin.feedback.plans import Teacher, plan_gesture
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.diffs import prompt_diffs
@@ -47,7 +47,7 @@ from conditioning_admin.prompt.gestures import (
 )
 from conditioning_admin.prompt.mentions import Names
 from conditioning_admin.prompt.rows import Row
-from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.prompt.turn import Channel, Check, Model, Part, ToolFacts
 from conditioning_admin.rules.judging import holding_verdict
 from conditioning_admin.rules.kinds import ActiveRule
@@ -111,26 +111,28 @@ class Player:
     lineage: Lineage | None = None
 
 
-def find_cast(directory: Directory, teacher: Teacher, named: list[str], *, offer: bool) -> dict[str, Player]:
+def find_cast(
+    server_names: ServerNames, teacher: Teacher, named: list[str], *, offer: bool
+) -> dict[str, Player]:
     """By their values in the form: the visitor, the personas, and members with feedback on this server.
 
     Finding the latest members reads the whole server, so without `offer` there are only those `named`.
     """
-    server = directory.server
-    me = member_party(directory, teacher.member_id, teacher.stored_name)
+    server = server_names.server
+    me = member_party(server_names, teacher.member_id, teacher.stored_name)
     cast = {ME: Player(me, teacher.stored_name, teacher.user_id)}
-    for learner in learners(server):
-        player = Player(persona_party(learner), learner.name, lineage=Lineage.of(server, learner))
-        cast[str(Actor(None, learner.id))] = player
+    for persona in prompt_personas(server):
+        player = Player(persona_party(persona), persona.name, lineage=Lineage.of(server, persona))
+        cast[str(Actor(None, persona.id))] = player
     user_ids = _user_ids(named)
     if offer:
         user_ids += latest_member_ids(server, MEMBERS_OFFERED)
     users = own_users(server, pk__in=user_ids)
     nicknames = {member_id: name for _pk, member_id, name in users}
-    directory.learn_members(nicknames)
+    server_names.learn_members(nicknames)
     members = []
     for user_id, member_id, name in users:
-        members.append(Player(member_party(directory, member_id, name), name, user_id))
+        members.append(Player(member_party(server_names, member_id, name), name, user_id))
     for member in sorted(members, key=lambda member: member.party.name.lower()):
         cast[str(Actor(member.user_id, None))] = member
     return cast
@@ -212,7 +214,7 @@ class Checklist:
 class TrialDiff:
     """What a gesture would do to one persona's prompt."""
 
-    learner: Learner
+    persona: PromptPersona
     diff: BlockDiff
     model: Model | None
     is_switched_off: bool
@@ -308,14 +310,14 @@ class Trial:
         return str(editing.OUTCOMES[self.outcome])
 
     @cached_property
-    def directory(self) -> DraftDirectory:
-        directory = DraftDirectory(self.stage.server, self.gesture)
+    def server_names(self) -> DraftNames:
+        server_names = DraftNames(self.stage.server, self.gesture)
         # Someone who has yet to teach has a name that the bot's tables do not hold.
         for player in (self.stage.actor, self.stage.target):
             if player.party.member_id:
-                directory.learn_members({player.party.member_id: player.stored_name})
-                directory.strangers.discard(player.party.member_id)
-        return directory
+                server_names.learn_members({player.party.member_id: player.stored_name})
+                server_names.strangers.discard(player.party.member_id)
+        return server_names
 
     @cached_property
     def embed(self) -> Embed:
@@ -331,7 +333,7 @@ class Trial:
 
     @cached_property
     def names(self) -> Names:
-        return self.directory.names(f"{self.embed.description} {sentence(self.gesture)}")
+        return self.server_names.names(f"{self.embed.description} {sentence(self.gesture)}")
 
     @property
     def postings(self) -> dict[str, Any]:
@@ -361,10 +363,10 @@ class Trial:
         if self.plan is None:
             return []
         diffs = []
-        for one in prompt_diffs(self.plan, self.directory):
-            model = self.stage.models.get(one.learner.id)
-            is_switched_off = not one.learner.is_on(self.gesture.action.kind)
-            diffs.append(TrialDiff(one.learner, one.diff, model, is_switched_off))
+        for one in prompt_diffs(self.plan, self.server_names):
+            model = self.stage.models.get(one.persona.id)
+            is_switched_off = not one.persona.is_on(self.gesture.action.kind)
+            diffs.append(TrialDiff(one.persona, one.diff, model, is_switched_off))
         return diffs
 
     @cached_property

@@ -13,17 +13,17 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST, require_safe
 
-from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.settings import active_preset, persona_models
 from conditioning_admin.bot.slots import slots_of
-from conditioning_admin.discord.names import Directory, with_names
+from conditioning_admin.discord.names import ServerNames, with_names
 from conditioning_admin.errors import Refused
 from conditioning_admin.feedback import plans
 from conditioning_admin.feedback.plans import Teacher
 from conditioning_admin.history.views import past_at
 from conditioning_admin.pages.cards import sections_of
 from conditioning_admin.pages.forms import cleaned
-from conditioning_admin.pages.responses import go_back
+from conditioning_admin.pages.responses import redirect_back
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.playground.trial import ME, PARTS, GestureForm, Stage, Trial, find_cast, try_gesture
@@ -36,14 +36,14 @@ class _Attempt:
     """The form's values, tried out. Without a `trial`, the form has the errors that say why."""
 
     def __init__(self, request: Request, lineage: Lineage, values: QueryDict) -> None:
-        assert lineage.learner
+        assert lineage.persona
         self.request = request
         self.lineage = lineage
         self.is_fragment = request.htmx.target == "trial"
         self.teacher = Teacher.of(request.user)
         named = [values.get("actor", ""), values.get("target", "")]
-        cast = find_cast(Directory(lineage.server), self.teacher, named, offer=not self.is_fragment)
-        self.form = GestureForm(values, cast, lineage.learner.id)
+        cast = find_cast(ServerNames(lineage.server), self.teacher, named, offer=not self.is_fragment)
+        self.form = GestureForm(values, cast, lineage.persona.id)
         self.stage: Stage | None = None
         self.trial: Trial | None = None
         if self.form.is_valid():
@@ -62,7 +62,7 @@ class _Attempt:
     def page(self, problem: str = "", status: int = 200) -> HttpResponse:
         context = {
             "lineage": self.lineage,
-            "personas": learners(self.lineage.server),
+            "personas": prompt_personas(self.lineage.server),
             "form": self.form,
             "stage": self.stage,
             "trial": self.trial,
@@ -103,7 +103,7 @@ def teach(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     except Refused as refusal:
         return attempt.page(str(refusal), refusal.status)
     message = _("Taught, in your name.") if gesture.reason else _("Saved in your name, with no reason.")
-    return go_back(request, message, change, to=reverse("feedback", args=[server_id, target.where]))
+    return redirect_back(request, message, change, to=reverse("feedback", args=[server_id, target.where]))
 
 
 _WHAT_IF_FIELDS = ("turn", "model", "preset", "reward", "punish")
@@ -136,14 +136,14 @@ class PreviewForm(forms.Form):
 @require_safe
 def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = access.persona(request, server_id, persona_id)
-    assert lineage.learner
+    assert lineage.persona
     form = PreviewForm(request.GET, auto_id="what-if-%s")
     chosen = cleaned(form)
     model = persona_models(lineage.server).get(persona_id)
     preset = active_preset(lineage.server)
     novelai = _is_novelai(chosen["model"], model)
     impersonation = bool(chosen["turn"])
-    page: dict[str, Any] = {"lineage": lineage, "personas": learners(lineage.server), "form": form}
+    page: dict[str, Any] = {"lineage": lineage, "personas": prompt_personas(lineage.server), "form": form}
     if request.GET.get("at"):
         page |= past_at(lineage, request.GET)
     if "problem" in page:
@@ -151,18 +151,18 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
 
     past = page.get("past")
     slots = past.slots if past else slots_of(lineage)
-    assert slots.learner
-    learner = replace(
-        slots.learner,
-        reward_on=_switch(chosen["reward"], slots.learner.reward_on),
-        punish_on=_switch(chosen["punish"], slots.learner.punish_on),
+    assert slots.persona
+    persona = replace(
+        slots.persona,
+        reward_on=_switch(chosen["reward"], slots.persona.reward_on),
+        punish_on=_switch(chosen["punish"], slots.persona.punish_on),
     )
-    slots = replace(slots, learner=learner)
-    block = Block(learner.name)  # Empty, as it is for NovelAI.
+    slots = replace(slots, persona=persona)
+    block = Block(persona.name)  # Empty, as it is for NovelAI.
     if not novelai:
         block = build_block(slots, impersonation=impersonation)
     if not chosen["mentions"]:
-        block = with_names(block, Directory(lineage.server))
+        block = with_names(block, ServerNames(lineage.server))
     preset_in_use = preset
     if chosen["preset"] == "off":
         preset_in_use = None

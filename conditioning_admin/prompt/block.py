@@ -69,7 +69,7 @@ class Block:
 
 def build_block(slots: Slots, *, impersonation: bool = False) -> Block:
     """The block before mention conversion."""
-    name = slots.learner.name if slots.learner else ""
+    name = slots.persona.name if slots.persona else ""
     if impersonation:
         return Block(name, absence=Absence.IMPERSONATION)
     lines: list[Line] = []

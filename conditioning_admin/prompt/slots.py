@@ -10,7 +10,7 @@ from conditioning_admin.prompt.rows import Group, GroupKey, in_order
 
 
 @dataclass(frozen=True)
-class Learner:
+class PromptPersona:
     """A persona as a reader of feedback: its name, the lineage that it reads, and its two switches."""
 
     id: int
@@ -55,21 +55,21 @@ class Slots:
     `queries.filters` repeats `status` as a condition on rows, and a property test holds the two equal.
     """
 
-    learner: Learner | None
+    persona: PromptPersona | None
     groups: tuple[Group, ...]
     """What would be sent with both switches on."""
     rules: Rules
 
     @classmethod
-    def fill(cls, learner: Learner | None, groups: Iterable[Group], rules: Rules) -> "Slots":
-        return cls(learner, tuple(leading(groups, rules.slots)), rules)
+    def fill(cls, persona: PromptPersona | None, groups: Iterable[Group], rules: Rules) -> "Slots":
+        return cls(persona, tuple(leading(groups, rules.slots)), rules)
 
     @property
     def is_read(self) -> bool:
-        return self.learner is not None and self.learner.lineage >= 0
+        return self.persona is not None and self.persona.lineage >= 0
 
     def is_on(self, kind: str) -> bool:
-        return self.is_read and self.learner is not None and self.learner.is_on(kind)
+        return self.is_read and self.persona is not None and self.persona.is_on(kind)
 
     def section(self, kind: str) -> list[Group]:
         """The rewards, or the punishments, that the bot sends."""

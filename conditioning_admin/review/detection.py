@@ -157,8 +157,8 @@ def _loops(samples: Iterable[LineageSample], *, in_prompt: bool) -> Iterator[Fin
         if in_prompt:
             groups = [group for group in groups if sample.is_in_prompt(group)]
         gestures = _gestures_by_persona(groups)
-        for learner in sample.learners:
-            personas.append((learner, gestures))
+        for persona in sample.prompt_personas:
+            personas.append((persona, gestures))
 
     for (one, to_one), (other, to_other) in combinations(personas, 2):
         received = to_one.get(other.id, {})

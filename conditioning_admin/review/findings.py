@@ -18,7 +18,7 @@ from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.hidden import without_invisible
 from conditioning_admin.prompt.pinning import is_pinned_group
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, last_given
-from conditioning_admin.prompt.slots import Learner, Slots
+from conditioning_admin.prompt.slots import PromptPersona, Slots
 from conditioning_admin.rules.kinds import ActorIds, actor_ids
 from conditioning_admin.rules.suspicious import InjectionSign
 
@@ -86,8 +86,8 @@ class LineageSample:
     """For the groups that hold a slot, the name of each row's actor as the model reads it."""
 
     @property
-    def learners(self) -> list[Learner]:
-        return [slots.learner for slots in self.readers if slots.learner]
+    def prompt_personas(self) -> list[PromptPersona]:
+        return [slots.persona for slots in self.readers if slots.persona]
 
     @property
     def slots(self) -> int:
@@ -122,7 +122,7 @@ class Finding:
     groups: tuple[Group, ...]
     is_in_prompt: bool
     tricks: tuple[InjectionSign, ...] = ()
-    personas: tuple[Learner, ...] = ()
+    personas: tuple[PromptPersona, ...] = ()
     """The two in a loop."""
     names: tuple[str, ...] = ()
     """Actors' names that are suspicious themselves."""

@@ -12,7 +12,7 @@ from conditioning_admin.bot.personas import Lineage
 from conditioning_admin.bot.rows import Actor, Rows, keys_of, load_groups, read_rows
 from conditioning_admin.bot.slots import slots_of
 from conditioning_admin.bot.sql import new_row_time
-from conditioning_admin.discord.names import Directory
+from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.ledger import side_tables
 from conditioning_admin.ledger.book import IfChanged, Plan, removals
@@ -161,7 +161,7 @@ class Span(NamedTuple):
 
 def span_of_burst(lineage: Lineage, kind: str) -> Span | None:
     """None if no burst holds the persona's rewards, or its punishments, any more."""
-    sample = samples_of(Directory(lineage.server), [slots_of(lineage)]).get(lineage.number)
+    sample = samples_of(ServerNames(lineage.server), [slots_of(lineage)]).get(lineage.number)
     if sample is None:
         return None
     burst = burst_in(sample, kind, curation_for(lineage.server, [sample]))

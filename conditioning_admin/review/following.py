@@ -104,4 +104,4 @@ def _summarise(server: Server, lineages: set[int]) -> None:
     summaries.rename(ServerProfile.of(server.server_disc_id))
     summaries.refresh([server])
     if lineages:
-        summarising.look_at(server, lineages)
+        summarising.check_lineages(server, lineages)

@@ -66,7 +66,7 @@ class ServerSummary(models.Model):
     summarised_at = models.DateTimeField(null=True)
     """When we first looked."""
     version = models.BigIntegerField(default=0)
-    """Goes up whenever findings are saved, so that an older look cannot overwrite a newer one."""
+    """Goes up whenever findings are saved, so that an older check cannot overwrite a newer one."""
 
     class Meta:
         indexes = [
@@ -82,24 +82,24 @@ class ServerSummary(models.Model):
         return self.last_activity != NEVER
 
 
-class LineageLook(models.Model):
-    """Our last look at one lineage's findings."""
+class LineageCheck(models.Model):
+    """Our last check of one lineage's findings."""
 
-    summary = models.ForeignKey(ServerSummary, models.CASCADE, related_name="looks", db_index=False)
+    summary = models.ForeignKey(ServerSummary, models.CASCADE, related_name="checks", db_index=False)
     lineage = models.BigIntegerField()
-    looked_at = models.DateTimeField()
+    checked_at = models.DateTimeField()
     outline = models.CharField(max_length=16, blank=True)
-    """What `queries.watching.lineage_outlines` gave before the last look that a check made."""
+    """What `lineage_outlines` gave before the worker's round last checked it."""
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["summary", "lineage"], name="one_look_per_lineage")]
+        constraints = [models.UniqueConstraint(fields=["summary", "lineage"], name="one_check_per_lineage")]
 
     def __str__(self) -> str:
         return f"Look at lineage {self.lineage}"
 
 
 class KnownFinding(models.Model):
-    """A serious finding as of the last look. Dismissed ones are kept, so that restoring one is no news."""
+    """A serious finding as of the last check. Dismissed ones are kept, so that restoring one is no news."""
 
     summary = models.ForeignKey(ServerSummary, models.CASCADE, related_name="findings")
     lineage = models.BigIntegerField()
@@ -137,8 +137,8 @@ class FindingGiver(models.Model):
     """A member or persona whose feedback is part of a finding."""
 
     finding = models.ForeignKey(KnownFinding, models.CASCADE, related_name="givers")
-    subject = models.CharField(max_length=80, db_index=True)
+    actor_ref = models.CharField(max_length=80, db_index=True)
     """A reference, as in `queries.refs`."""
 
     def __str__(self) -> str:
-        return self.subject
+        return self.actor_ref

@@ -15,11 +15,11 @@ from django.utils import timezone
 from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.filters import summarize
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.refs import ref_of
 from conditioning_admin.bot.rows import KEY_COLUMNS, NEWEST_FIRST, Rows, server_rows
 from conditioning_admin.bot.slots import Section, first_steps_by_section, leading_groups, slots_of_all
-from conditioning_admin.discord.names import Directory
+from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.installation.secrets import digest
 from conditioning_admin.ledger import queries as ledger_queries
 from conditioning_admin.ledger.models import Kind
@@ -86,13 +86,13 @@ def curation_of(server: Server, rows: Sequence[Row]) -> Curation:
         target=OWN_BIN, batch__change__kind__in=_REMOVING_KINDS, batch__change__created_at__gt=since
     )
     latest = still_open(removals).order_by("-batch")[:REMOVALS_READ]
-    for kind, our_time, subject, stored in latest.values_list(
-        "batch__change__kind", "batch__created_at", "subject", "rows"
+    for kind, our_time, actor_ref, stored in latest.values_list(
+        "batch__change__kind", "batch__created_at", "actor_ref", "rows"
     ):
         time = sql.on_bots_clock(our_time)
         pruned_at.setdefault(comparable(reason_in(stored)), time)
-        if kind == Kind.REMOVE_ACTOR and subject in actors:
-            removed_at.setdefault(actors[subject], time)
+        if kind == Kind.REMOVE_ACTOR and actor_ref in actors:
+            removed_at.setdefault(actors[actor_ref], time)
     return Curation(sql.bot_now(), placed, removed_at, pruned_at)
 
 
@@ -102,37 +102,37 @@ def serious_findings_of(server: Server, lineages: Collection[int] | None = None)
     It takes as many statements for fifty personas as for one.
     """
     # Every prompt is read, since a loop has two sides.
-    findings = serious_findings(Directory(server), slots_of_all(server, learners(server)))
+    findings = serious_findings(ServerNames(server), slots_of_all(server, prompt_personas(server)))
     if lineages is None:
         return findings
     return [finding for finding in findings if finding.touches(lineages)]
 
 
 def serious_findings(
-    directory: Directory, prompts: Sequence[Slots], shown: Iterable[Group] = ()
+    server_names: ServerNames, prompts: Sequence[Slots], shown: Iterable[Group] = ()
 ) -> list[Finding]:
     """The open serious findings in `prompts`, for a page that has read those anyway.
 
     Suspicious text among the groups `shown` comes last, though outside a prompt it is not serious.
     """
-    samples = list(samples_of(directory, prompts, others=shown).values())
-    found = abuses_in(samples, curation_for(directory.server, samples))
+    samples = list(samples_of(server_names, prompts, others=shown).values())
+    found = abuses_in(samples, curation_for(server_names.server, samples))
     if not found:
         return []
-    dismissed = dismissed_marks_of(directory.server.server_disc_id)
+    dismissed = dismissed_marks_of(server_names.server.server_disc_id)
     return [finding for finding in found if not dismissed.issuperset(finding.marks)]
 
 
 def samples_of(
-    directory: Directory, prompts: Sequence[Slots], others: Iterable[Group] = ()
+    server_names: ServerNames, prompts: Sequence[Slots], others: Iterable[Group] = ()
 ) -> dict[int, LineageSample]:
     """By lineage: the groups that hold a slot, their actors' names, and its groups among `others`."""
     readers: dict[int, list[Slots]] = defaultdict(list)
     for slots in prompts:
-        if slots.learner and slots.is_read:
-            readers[slots.learner.lineage].append(slots)
+        if slots.persona and slots.is_read:
+            readers[slots.persona.lineage].append(slots)
             for group in slots.groups:
-                directory.learn(group.rows)
+                server_names.learn(group.rows)
     older: dict[int, dict[GroupKey, Group]] = defaultdict(dict)
     for group in others:
         if group.has_reason:
@@ -143,7 +143,7 @@ def samples_of(
         holders = sharers[0].groups
         names = {}
         for group in holders:
-            names[group.key] = [directory.person(row.member_id, row.actor_name).name for row in group.rows]
+            names[group.key] = [server_names.person(row.member_id, row.actor_name).name for row in group.rows]
             older[lineage].pop(group.key, None)
         samples[lineage] = LineageSample(tuple(sharers), holders, tuple(older[lineage].values()), names)
     return samples
@@ -204,8 +204,8 @@ def review_of(server: Server, *, quick: bool = False, lineages: Collection[int] 
     With `quick`, a search of a long history made in the last minute may be reused. Serious findings do not
     depend on that search, so they are always current.
     """
-    readers = [learner for learner in learners(server) if learner.lineage >= 0]
-    wanted = {learner.lineage for learner in readers}
+    readers = [persona for persona in prompt_personas(server) if persona.lineage >= 0]
+    wanted = {persona.lineage for persona in readers}
     # Every lineage's newest groups are read, since a loop has two sides.
     nearby = leading_groups(server, wanted, settings.RULES.slots * NEARBY)
     if lineages is not None:
@@ -216,10 +216,10 @@ def review_of(server: Server, *, quick: bool = False, lineages: Collection[int] 
     older = in_order(summarize(server, sorted(older_keys)))
 
     prompts = []
-    for learner in readers:
-        prompts.append(Slots.fill(learner, nearby[learner.lineage], settings.RULES))
+    for persona in readers:
+        prompts.append(Slots.fill(persona, nearby[persona.lineage], settings.RULES))
     samples = {}
-    for lineage, sample in samples_of(Directory(server), prompts, older).items():
+    for lineage, sample in samples_of(ServerNames(server), prompts, older).items():
         samples[lineage] = replace(sample, nearby=tuple(nearby[lineage]))
 
     review = Review(samples, open=[], dismissed=[])

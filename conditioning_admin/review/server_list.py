@@ -21,7 +21,7 @@ from conditioning_admin.bot.models import ConditioningRow, Server
 from conditioning_admin.bot.personas import names_by_lineage, personas_by_server
 from conditioning_admin.bot.rows import Actor, any_of, read_rows
 from conditioning_admin.discord.models import ServerProfile
-from conditioning_admin.discord.names import Directory, Person, people, want_server_names
+from conditioning_admin.discord.names import Person, ServerNames, people, want_server_names
 from conditioning_admin.installation.status import worker_is_running
 from conditioning_admin.ledger.models import Notice
 from conditioning_admin.pages.forms import ActorField, SearchForm, cleaned
@@ -167,7 +167,7 @@ def queue(among: Among, giver: Actor | None = None) -> QuerySet[KnownFinding]:
     if among is not None:
         found = found.filter(summary__server_disc_id__in=among)
     if giver is not None:
-        found = found.filter(givers__subject=refs.ref_of_actor(giver) or "")
+        found = found.filter(givers__actor_ref=refs.ref_of_actor(giver) or "")
     return found
 
 
@@ -178,7 +178,7 @@ def queue_lines(findings: Sequence[KnownFinding]) -> list[QueueLine]:
     profiles = profiles_of([server.server_disc_id for server in servers.values()])
     persona_names = names_by_lineage([server.pk for server in servers.values()])
     rows = _quoted_rows(findings, servers)
-    directories = {summary_id: Directory(server) for summary_id, server in servers.items()}
+    directories = {summary_id: ServerNames(server) for summary_id, server in servers.items()}
 
     lines = []
     for finding in findings:
@@ -208,7 +208,7 @@ def _quoted_rows(findings: Sequence[KnownFinding], servers: dict[int, Server]) -
 def repeat_givers(among: Among, only: Actor | None = None) -> list[RepeatGiver]:
     """Those who are behind several findings, on the most servers first. `only` is listed even with one."""
     givers = FindingGiver.objects.filter(finding__in=queue(among).order_by())
-    counts = givers.values_list("subject").annotate(
+    counts = givers.values_list("actor_ref").annotate(
         findings=Count("finding"),
         servers=Count("finding__summary", distinct=True),
         summary_id=Max("finding__summary"),
@@ -216,22 +216,22 @@ def repeat_givers(among: Among, only: Actor | None = None) -> list[RepeatGiver]:
     if only is None:
         counts = counts.filter(findings__gt=1)
     else:
-        counts = counts.filter(subject=refs.ref_of_actor(only) or "")
-    leading = list(counts.order_by("-servers", "-findings", "subject")[:MOST_REPEAT_GIVERS])
+        counts = counts.filter(actor_ref=refs.ref_of_actor(only) or "")
+    leading = list(counts.order_by("-servers", "-findings", "actor_ref")[:MOST_REPEAT_GIVERS])
 
-    subjects, summary_ids = [], []
-    for subject, _finding_count, _server_count, summary_id in leading:
-        subjects.append(subject)
+    actor_refs, summary_ids = [], []
+    for actor_ref, _finding_count, _server_count, summary_id in leading:
+        actor_refs.append(actor_ref)
         summary_ids.append(summary_id)
-    present = refs.present(subjects)
+    present = refs.present(actor_refs)
     servers = _servers_of(list(ServerSummary.objects.filter(pk__in=summary_ids)))
     found = []
-    for subject, finding_count, server_count, summary_id in leading:
-        if subject not in present or summary_id not in servers:
+    for actor_ref, finding_count, server_count, summary_id in leading:
+        if actor_ref not in present or summary_id not in servers:
             continue
-        actor = refs.actor_of(subject)
+        actor = refs.actor_of(actor_ref)
         # Servers can call one member by different names. This is one that the reader may see.
-        if person := people(Directory(servers[summary_id]), [actor]).get(actor):
+        if person := people(ServerNames(servers[summary_id]), [actor]).get(actor):
             found.append(RepeatGiver(actor, person, finding_count, server_count))
     return found
 

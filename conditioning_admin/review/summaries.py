@@ -11,11 +11,11 @@ from django.utils import timezone
 
 from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.models import ConditioningRow, Persona, Server
-from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.rows import chunks, real_updated_at
 from conditioning_admin.bot.slots import slots_of_all
 from conditioning_admin.discord.models import ServerProfile
-from conditioning_admin.discord.names import Directory
+from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.ledger.models import Absence, HeldRow
 from conditioning_admin.prompt.folding import fold_for_search
 from conditioning_admin.prompt.rows import rows_of
@@ -45,7 +45,7 @@ def serious_findings_in(server: Server, lineages: Collection[int]) -> list[Findi
 
     Of the other lineages, it reads only those that could be the far side of a loop.
     """
-    personas = learners(server)
+    personas = prompt_personas(server)
     readers = [persona for persona in personas if persona.lineage in lineages]
     prompts = slots_of_all(server, readers)
 
@@ -60,7 +60,7 @@ def serious_findings_in(server: Server, lineages: Collection[int]) -> list[Findi
     far_readers = [persona for persona in personas if persona.lineage in far_lineages]
     prompts += slots_of_all(server, far_readers)
 
-    samples = list(samples_of(Directory(server), prompts).values())
+    samples = list(samples_of(ServerNames(server), prompts).values())
     serious = []
     for finding in abuses_in(samples, curation_for(server, samples)):
         if finding.is_serious and finding.touches(lineages):
@@ -153,7 +153,7 @@ def rename(profile: ServerProfile) -> None:
 def count_held_and_rules(server_disc_ids: Collection[str]) -> None:
     """In one statement, so that a count which was read earlier cannot overwrite a later one."""
     held = HeldRow.objects.filter(server_ref=OuterRef("server_ref"))
-    held = held.exclude(subject__in=Absence.objects.values("ref"))
+    held = held.exclude(actor_ref__in=Absence.objects.values("ref"))
     rules = Rule.objects.filter(in_force(timezone.now()), server_disc_id=OuterRef("server_disc_id"))
     counts = {
         "held": _total(held, "server_ref", Count("*")),

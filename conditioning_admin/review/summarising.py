@@ -18,7 +18,7 @@ from conditioning_admin.alerts.events import webhooks_hearing
 from conditioning_admin.alerts.models import BURST_LENGTH
 from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.rows import Actor
 from conditioning_admin.ledger import log
 from conditioning_admin.ledger.models import Change
@@ -28,7 +28,7 @@ from conditioning_admin.prompt.rows import Row, rows_of
 from conditioning_admin.review import summaries
 from conditioning_admin.review import summaries as review_summaries
 from conditioning_admin.review.findings import Concern, Finding
-from conditioning_admin.review.models import NEVER, FindingGiver, KnownFinding, LineageLook, ServerSummary
+from conditioning_admin.review.models import NEVER, FindingGiver, KnownFinding, LineageCheck, ServerSummary
 from conditioning_admin.review.queries import curation_of, dismissed_marks_of
 from conditioning_admin.review.summaries import (
     count_findings,
@@ -46,15 +46,15 @@ from conditioning_admin.rules.queries import obstacle_to_holding
 _FILLING = {Concern.HOGGING, Concern.BURST}
 # A change that has neither finished nor stopped by then was killed.
 _LONGEST_CHANGE = timedelta(hours=1)
-# A server also gets a first look after the bot is restored from a backup, when its findings are old news.
-_OLDEST_NEWS_AT_A_FIRST_LOOK = timedelta(days=1)
+# A server also gets a first check after the bot is restored from a backup, when its findings are old news.
+_OLDEST_NEWS_AT_A_FIRST_CHECK = timedelta(days=1)
 
 
 class Found(NamedTuple):
     finding: Finding
     known: KnownFinding
     """As it is about to be saved."""
-    subjects: set[str]
+    actor_refs: set[str]
     """References to those who gave it."""
 
 
@@ -76,19 +76,19 @@ def announce(
     for found in current:
         if found.known.is_dismissed or any(_continues(found, before) for before in earlier):
             continue
-        rows = _not_a_managers_doing(server, rows_at_fault(found.finding), _last_look(summary, found.known))
+        rows = _not_a_managers_doing(server, rows_at_fault(found.finding), _last_check(summary, found.known))
         _queue(server, found.finding, rows)
 
 
-def announce_first_look(server: Server, current: Sequence[Found]) -> None:
-    """With no earlier look to compare, the news is what members have given since alerts were set up."""
+def announce_first_check(server: Server, current: Sequence[Found]) -> None:
+    """With no earlier check to compare, the news is what members have given since alerts were set up."""
     if not current:
         return
     webhooks = webhooks_hearing(server.server_disc_id)
     if not webhooks:
         return
     set_up_at = min(webhook.created_at for webhook in webhooks)
-    since = max(set_up_at, timezone.now() - _OLDEST_NEWS_AT_A_FIRST_LOOK)
+    since = max(set_up_at, timezone.now() - _OLDEST_NEWS_AT_A_FIRST_CHECK)
     for found in current:
         if not found.known.is_dismissed:
             _queue(server, found.finding, _given_since(server, rows_at_fault(found.finding), since))
@@ -114,30 +114,32 @@ def _continues(found: Found, before: KnownFinding) -> bool:
     concerns = {Concern(before.concern), found.finding.concern}
     if not concerns <= _FILLING or min(_times(found.finding)) - before.latest_at > BURST_LENGTH:
         return False
-    return Concern.BURST in concerns or any(giver.subject in found.subjects for giver in before.givers.all())
+    return Concern.BURST in concerns or any(
+        giver.actor_ref in found.actor_refs for giver in before.givers.all()
+    )
 
 
 def _times(finding: Finding) -> list[datetime]:
     return [group_time(group) or NEVER for group in finding.groups]
 
 
-def _last_look(summary: ServerSummary, known: KnownFinding) -> datetime:
-    looks = summary.looks.filter(lineage__in=[known.lineage, known.other_lineage])
-    return max(looks.values_list("looked_at", flat=True), default=summary.summarised_at or NEVER)
+def _last_check(summary: ServerSummary, known: KnownFinding) -> datetime:
+    checks = summary.checks.filter(lineage__in=[known.lineage, known.other_lineage])
+    return max(checks.values_list("checked_at", flat=True), default=summary.summarised_at or NEVER)
 
 
-def _not_a_managers_doing(server: Server, rows: list[Row], last_look: datetime) -> list[Row]:
-    """If a manager has changed anything since the last look, only what members gave since then is news."""
+def _not_a_managers_doing(server: Server, rows: list[Row], last_check: datetime) -> list[Row]:
+    """If a manager has changed anything since the last check, only what members gave since then is news."""
     now = timezone.now()
     is_under_way = Q(finished_at=None, stopped_at=None, created_at__gte=now - _LONGEST_CHANGE)
     changes = Change.objects.filter(
-        Q(finished_at__gte=last_look) | Q(stopped_at__gte=last_look) | is_under_way,
+        Q(finished_at__gte=last_check) | Q(stopped_at__gte=last_check) | is_under_way,
         server_disc_id=server.server_disc_id,
         planned__gt=0,
     )
     if not changes.exclude(source=Source.RULE).exists():
         return rows
-    return _given_since(server, rows, last_look)
+    return _given_since(server, rows, last_check)
 
 
 def _given_since(server: Server, rows: list[Row], moment: datetime) -> list[Row]:
@@ -166,13 +168,13 @@ _LEAST_URGENT_FIRST = [
 ]
 
 
-def look_at(server: Server, lineages: Collection[int]) -> None:
+def check_lineages(server: Server, lineages: Collection[int]) -> None:
     """The first look at a server covers all of its lineages."""
     for _attempt in range(_ATTEMPTS):
         summary = summaries.summary_of(server)
         wanted = set(lineages)
         if summary.summarised_at is None:
-            wanted.update(learner.lineage for learner in learners(server))
+            wanted.update(persona.lineage for persona in prompt_personas(server))
         started_at = timezone.now()
         findings = [one for one in serious_findings_in(server, wanted) if not _awaits_a_hold(server, one)]
         if _save(server, summary, wanted, findings, started_at):
@@ -181,21 +183,23 @@ def look_at(server: Server, lineages: Collection[int]) -> None:
 
 
 def _awaits_a_hold(server: Server, finding: Finding) -> bool:
-    """Such a finding is no news. The probe that judges its rows brings another look."""
+    """Such a finding is no news. The probe that judges its rows brings another check."""
     unjudged = probes.yet_to_be_judged(server, rows_at_fault(finding))
     verdicts = verdicts_on(server, unjudged, sql.bot_now())
     return any(verdict.holds for verdict in verdicts) and not obstacle_to_holding()
 
 
 def finds_the_same(server: Server, summary: ServerSummary, lineages: Collection[int]) -> bool:
-    """Whether a look would save just the findings that are saved already. It writes nothing."""
+    """Whether a check would save just the findings that are saved already. It writes nothing."""
     findings = serious_findings_in(server, lineages)
     current = []
     for found in _described(summary, findings, dismissed_marks_of(server.server_disc_id)):
-        current.append((model_to_dict(found.known, exclude=["id"]), found.subjects))
+        current.append((model_to_dict(found.known, exclude=["id"]), found.actor_refs))
     saved = []
     for known in _saved_in(summary, lineages).prefetch_related("givers"):
-        saved.append((model_to_dict(known, exclude=["id"]), {giver.subject for giver in known.givers.all()}))
+        saved.append(
+            (model_to_dict(known, exclude=["id"]), {giver.actor_ref for giver in known.givers.all()})
+        )
     return len(current) == len(saved) and all(finding in saved for finding in current)
 
 
@@ -240,7 +244,7 @@ def _save(
     dismissed = dismissed_marks_of(server.server_disc_id)
     current = _described(summary, findings, dismissed)
     if summary.summarised_at is None:
-        announce_first_look(server, current)
+        announce_first_check(server, current)
     else:
         announce(server, summary, current, list(earlier.prefetch_related("givers")))
 
@@ -248,17 +252,17 @@ def _save(
     KnownFinding.objects.bulk_create([found.known for found in current], batch_size=500)
     givers = []
     for found in current:
-        for subject in found.subjects:
-            givers.append(FindingGiver(finding=found.known, subject=subject))
+        for actor_ref in found.actor_refs:
+            givers.append(FindingGiver(finding=found.known, actor_ref=actor_ref))
     FindingGiver.objects.bulk_create(givers, batch_size=500)
-    looks = []
+    checks = []
     for lineage in lineages:
-        looks.append(LineageLook(summary=summary, lineage=lineage, looked_at=started_at))
-    LineageLook.objects.bulk_create(
-        looks,
+        checks.append(LineageCheck(summary=summary, lineage=lineage, checked_at=started_at))
+    LineageCheck.objects.bulk_create(
+        checks,
         update_conflicts=True,
         unique_fields=["summary", "lineage"],
-        update_fields=["looked_at"],
+        update_fields=["checked_at"],
     )
     summaries.count_findings(summary)
     return True
@@ -268,15 +272,15 @@ def _described(summary: ServerSummary, findings: Sequence[Finding], dismissed: s
     rows = []
     for finding in findings:
         rows += rows_at_fault(finding)
-    actor_refs = refs.actor_refs(rows)
+    refs_by_actor = refs.actor_refs(rows)
 
     described = []
     for finding in findings:
         own_rows = rows_at_fault(finding)
-        subjects = set()
+        actor_refs = set()
         for row in own_rows:
-            if subject := actor_refs.get(Actor.of(row)):
-                subjects.add(subject)
+            if actor_ref := refs_by_actor.get(Actor.of(row)):
+                actor_refs.add(actor_ref)
         lineages = [group.first.lineage for group in finding.groups]
         known = KnownFinding(
             summary=summary,
@@ -290,7 +294,7 @@ def _described(summary: ServerSummary, findings: Sequence[Finding], dismissed: s
             group_count=len(finding.groups),
             latest_at=max(group_time(group) or NEVER for group in finding.groups),
         )
-        described.append(Found(finding, known, subjects))
+        described.append(Found(finding, known, actor_refs))
     return described
 
 
@@ -339,9 +343,9 @@ class _Round:
         review_summaries.refresh(servers.values())
         empty = without_feedback([server.pk for server in servers.values()])
         outlines = lineage_outlines([server.server_disc_id for server in servers.values()])
-        looks: dict[int, list[LineageLook]] = {summary.pk: [] for summary in summaries}
-        for look in LineageLook.objects.filter(summary__in=summaries):
-            looks[look.summary_id].append(look)
+        checks: dict[int, list[LineageCheck]] = {summary.pk: [] for summary in summaries}
+        for check in LineageCheck.objects.filter(summary__in=summaries):
+            checks[check.summary_id].append(check)
 
         nothing_to_find = []
         still_true: list[int] = []
@@ -350,15 +354,19 @@ class _Round:
             server = servers.get(summary.server_ref)
             if server is None:
                 summary.delete()
-            elif server.pk in empty and not looks[summary.pk]:
+            elif server.pk in empty and not checks[summary.pk]:
                 nothing_to_find.append(summary.pk)
             else:
-                still_true += _look_again(server, summary, outlines[server.server_disc_id], looks[summary.pk])
+                still_true += _check_again(
+                    server, summary, outlines[server.server_disc_id], checks[summary.pk]
+                )
             if time.monotonic() > deadline:
                 break
-        first_looks = ServerSummary.objects.filter(pk__in=nothing_to_find, summarised_at=None)
-        first_looks.update(summarised_at=started_at, version=F("version") + 1)
-        LineageLook.objects.filter(pk__in=still_true, looked_at__lt=started_at).update(looked_at=started_at)
+        first_checks = ServerSummary.objects.filter(pk__in=nothing_to_find, summarised_at=None)
+        first_checks.update(summarised_at=started_at, version=F("version") + 1)
+        LineageCheck.objects.filter(pk__in=still_true, checked_at__lt=started_at).update(
+            checked_at=started_at
+        )
 
 
 _round = _Round()
@@ -374,20 +382,20 @@ def check_all() -> None:
     _Round().go_on(math.inf)
 
 
-def _look_again(
-    server: Server, summary: ServerSummary, stored_outlines: dict[str, str], looks: Collection[LineageLook]
+def _check_again(
+    server: Server, summary: ServerSummary, stored_outlines: dict[str, str], checks: Collection[LineageCheck]
 ) -> list[int]:
-    """Returns the ids of looks that were old and proved still true, for the caller to date in one write."""
+    """Returns the ids of checks that were old and proved still true, for the caller to date in one write."""
     outlines = {int(lineage): outline for lineage, outline in stored_outlines.items()}
     changed = set(outlines)
     old = {}
-    for look in looks:
-        if look.outline != outlines.get(look.lineage, ""):
-            changed.add(look.lineage)
+    for check in checks:
+        if check.outline != outlines.get(check.lineage, ""):
+            changed.add(check.lineage)
             continue
-        changed.discard(look.lineage)
-        if look.looked_at < _too_old(summary):
-            old[look.lineage] = look.pk
+        changed.discard(check.lineage)
+        if check.checked_at < _too_old(summary):
+            old[check.lineage] = check.pk
     lineages = changed | old.keys()
     if not lineages:
         return []
@@ -395,23 +403,23 @@ def _look_again(
     try:
         if not changed and finds_the_same(server, summary, lineages):
             return list(old.values())
-        look_at(server, lineages)
+        check_lineages(server, lineages)
     except db.OperationalError:
         raise
     except Exception:
         logger.exception("Server %s could not be summarised", server.server_disc_id)
         return []
-    made = list(summary.looks.filter(lineage__in=lineages))
-    for look in made:
-        look.outline = outlines.get(look.lineage, "")
-    LineageLook.objects.bulk_update(made, ["outline"])
+    made = list(summary.checks.filter(lineage__in=lineages))
+    for check in made:
+        check.outline = outlines.get(check.lineage, "")
+    LineageCheck.objects.bulk_update(made, ["outline"])
     return []
 
 
 def _too_old(summary: ServerSummary) -> datetime:
     """A member's new name can make a finding, and time can end one, with no change to any row.
 
-    So a look lasts until the end of its day, or of its hour if there is a serious finding. Looks that end
+    So a check lasts until the end of its day, or of its hour if there is a serious finding. Checks that end
     together are dated again in few writes.
     """
     this_hour = timezone.now().replace(minute=0, second=0, microsecond=0)

@@ -18,7 +18,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST, require_safe
 
-from conditioning_admin.discord.names import Directory
+from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.errors import Invalid
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.pages.cards import Card, Giver, Marks, cards_across, giver_of
@@ -26,11 +26,11 @@ from conditioning_admin.pages.confirming import confirm_then_apply, removal_butt
 from conditioning_admin.pages.forms import cleaned
 from conditioning_admin.pages.group_ids import present_ids
 from conditioning_admin.pages.responses import (
-    go_back,
     menu,
     page_number,
     posted_groups,
     posted_kind,
+    redirect_back,
     unsigned,
     whole_number,
 )
@@ -38,7 +38,7 @@ from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.rows import Group
-from conditioning_admin.prompt.slots import Learner, Slots
+from conditioning_admin.prompt.slots import PromptPersona, Slots
 from conditioning_admin.review import findings, fixes
 from conditioning_admin.review.detection import tricks_of
 from conditioning_admin.review.findings import Concern, Finding, burst_span
@@ -137,7 +137,7 @@ class FindingCard:
         return max(harmless or groups, key=lambda group: group.times)
 
     @property
-    def directions(self) -> list[tuple[Learner, Learner]]:
+    def directions(self) -> list[tuple[PromptPersona, PromptPersona]]:
         """A loop's giver and receiver, each way."""
         one, other = self.finding.personas
         return [(one, other), (other, one)]
@@ -168,16 +168,16 @@ def _offer(kind: RuleKind, **fields: str) -> RuleOffer:
 
 
 def finding_cards(
-    findings: Sequence[Finding], prompts: Sequence[Slots], directory: Directory
+    findings: Sequence[Finding], prompts: Sequence[Slots], server_names: ServerNames
 ) -> list[FindingCard]:
     for finding in findings:
         for group in finding.groups:
-            directory.learn(group.rows)
+            server_names.learn(group.rows)
 
     shown = []
     for finding in findings:
-        cards = cards_across(finding.groups, directory, prompts, Marks())
-        givers = [giver_of(row, directory) for row in finding.culprits[:_GIVERS_NAMED]]
+        cards = cards_across(finding.groups, server_names, prompts, Marks())
+        givers = [giver_of(row, server_names) for row in finding.culprits[:_GIVERS_NAMED]]
         shown.append(FindingCard(finding, cards, givers))
     return shown
 
@@ -200,11 +200,11 @@ def review(request: Request, server_id: str) -> HttpResponse:
     shows_dismissed = request.GET.get("show") == "dismissed"
 
     found = review_of(server, quick=True)
-    personas = [slots.learner for slots in found.prompts if slots.learner]
+    personas = [slots.persona for slots in found.prompts if slots.persona]
     listed = _matching(found.dismissed if shows_dismissed else found.open, chosen, personas)
     minor = [finding for finding in listed if not finding.is_serious]
     page = Paginator(listed, PAGE_SIZE).get_page(number)
-    cards = finding_cards(list(page), found.prompts, Directory(server))
+    cards = finding_cards(list(page), found.prompts, ServerNames(server))
     floods = [card for card in cards if card.finding.concern in (Concern.BURST, Concern.HOGGING)]
     all_marks, all_count = _marks_of_as_many_as_fit(minor)
     is_filtered = bool(chosen["kind"]) or chosen["persona"] is not None
@@ -220,14 +220,16 @@ def review(request: Request, server_id: str) -> HttpResponse:
         "serious": [card for card in cards if card.finding.is_serious],
         "minor": [card for card in cards if not card.finding.is_serious],
         "minor_count": len(minor),
-        "can_dismiss_all": request.place.is_manager and not shows_dismissed and all_count > 1,
+        "can_dismiss_all": request.server_access.is_manager and not shows_dismissed and all_count > 1,
         "all_marks": all_marks,
         "all_count": all_count,
     }
     return render(request, "review/review.html", context)
 
 
-def _matching(findings: list[Finding], chosen: dict[str, Any], personas: Sequence[Learner]) -> list[Finding]:
+def _matching(
+    findings: list[Finding], chosen: dict[str, Any], personas: Sequence[PromptPersona]
+) -> list[Finding]:
     if chosen["kind"]:
         findings = [finding for finding in findings if finding.concern == chosen["kind"]]
     if chosen["persona"] is not None:
@@ -236,7 +238,7 @@ def _matching(findings: list[Finding], chosen: dict[str, Any], personas: Sequenc
     return findings
 
 
-def _menus(request: Request, personas: Sequence[Learner]) -> list[dict[str, Any]]:
+def _menus(request: Request, personas: Sequence[PromptPersona]) -> list[dict[str, Any]]:
     chosen = request.GET.dict()
     kinds = {concern.value: str(title) for concern, title in findings.CONCERNS.items()}
     menus = [menu("kind", _("Finding"), {"": _("Any"), **kinds}, chosen)]
@@ -262,14 +264,14 @@ def _marks_of_as_many_as_fit(findings: Sequence[Finding]) -> tuple[str, int]:
 def dismiss(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
     fixes.dismiss(server_id, _posted_marks(request), Author.of(request.user))
-    return go_back(request, _("Dismissed. Anything that you dismiss can be reopened under Dismissed."))
+    return redirect_back(request, _("Dismissed. Anything that you dismiss can be reopened under Dismissed."))
 
 
 @require_POST
 def restore(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
     fixes.restore(server_id, _posted_marks(request), Author.of(request.user))
-    return go_back(request, _("Reopened."))
+    return redirect_back(request, _("Reopened."))
 
 
 def _posted_marks(request: Request) -> list[str]:

@@ -10,7 +10,7 @@ from conditioning_admin.alerts.events import Feedback, feedback_in, held_lately,
 from conditioning_admin.alerts.models import BURST_LENGTH, Event, Topic
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
-from conditioning_admin.installation.models import Marker
+from conditioning_admin.installation.models import Checkpoint
 from conditioning_admin.installation.secrets import digest
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.ledger.moves import HELD
@@ -34,7 +34,7 @@ def held_by_change(change: Change, moves: Sequence[Saved], **_sent: object) -> N
     for saved in moves:
         if saved.move.target == HELD:
             row = saved.move.row
-            feedback.append(Feedback(row.lineage, saved.subject, row.reason, row.food or ""))
+            feedback.append(Feedback(row.lineage, saved.actor_ref, row.reason, row.food or ""))
     _queue_held(change.server_disc_id, change.server_ref, feedback)
 
 
@@ -62,6 +62,6 @@ def _starts_a_flood(server_ref: str, lineage: int) -> bool:
     if lately.count() + let_through <= settings.RULES.slots // 2:
         return False
     name = digest("held flood", server_ref, lineage)
-    is_going_on = Marker.objects.filter(name=name, at__gt=now - BURST_LENGTH).exists()
-    Marker.objects.update_or_create(name=name, defaults={"at": now})
+    is_going_on = Checkpoint.objects.filter(name=name, at__gt=now - BURST_LENGTH).exists()
+    Checkpoint.objects.update_or_create(name=name, defaults={"at": now})
     return not is_going_on

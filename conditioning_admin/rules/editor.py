@@ -14,7 +14,7 @@ from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.refs import persona_refs, present_actors
 from conditioning_admin.bot.rows import Actor, latest_member_ids
-from conditioning_admin.discord.names import Directory, Person, people
+from conditioning_admin.discord.names import Person, ServerNames, people
 from conditioning_admin.errors import InvalidField
 from conditioning_admin.pages.cards import cards_for
 from conditioning_admin.pages.forms import ActorField, TextField
@@ -107,9 +107,9 @@ def end_of_hold(choice: str) -> datetime | None:
     return None
 
 
-def member_choices(directory: Directory, also: Actor | None = None) -> dict[str, Person]:
+def member_choices(server_names: ServerNames, also: Actor | None = None) -> dict[str, Person]:
     """By the value that a menu posts: the members who gave feedback lately, then the server's personas."""
-    server = directory.server
+    server = server_names.server
     actors = []
     for user_id in latest_member_ids(server, _MEMBERS_OFFERED):
         actors.append(Actor(user_id=user_id, persona_id=None))
@@ -117,7 +117,7 @@ def member_choices(directory: Directory, also: Actor | None = None) -> dict[str,
         actors.append(Actor(user_id=None, persona_id=persona.pk))
     if also is not None and known_here(server, [also]):
         actors.insert(0, also)
-    named = people(directory, actors)
+    named = people(server_names, actors)
     choices = {}
     for actor in actors:
         if actor in named:
@@ -180,7 +180,7 @@ class Editor:
         self.server = server
         self.kind = kind
         self.rule = rule
-        self.directory = Directory(server)
+        self.server_names = ServerNames(server)
         self.personas = persona_refs(server)
         names = {persona.pk: spelled_out(persona.persona_nickname) for persona in self.personas.values()}
         self.removed_personas = {}
@@ -231,17 +231,17 @@ class Editor:
 
     @property
     def members(self) -> dict[str, Person]:
-        return member_choices(self.directory, self.form.cleaned_data.get("actor"))
+        return member_choices(self.server_names, self.form.cleaned_data.get("actor"))
 
     @property
     def held_member(self) -> Person | None:
         """Whom the rule that is being changed holds, if they are known on this server."""
         if self.rule is None:
             return None
-        actor = present_actors([self.rule.subject]).get(self.rule.subject)
+        actor = present_actors([self.rule.actor_ref]).get(self.rule.actor_ref)
         if actor is None or not known_here(self.server, [actor]):
             return None
-        return people(self.directory, [actor]).get(actor)
+        return people(self.server_names, [actor]).get(actor)
 
     @property
     def hold_choices(self) -> dict[str, Any]:
@@ -260,7 +260,7 @@ class Editor:
         return {
             "rule": rule,
             "count": len(groups),
-            "cards": cards_for(groups[:_GROUPS_SHOWN], self.directory),
+            "cards": cards_for(groups[:_GROUPS_SHOWN], self.server_names),
             "more": max(len(groups) - _GROUPS_SHOWN, 0),
             "looked_at": None if found.is_complete else MOST_ROWS,
         }
@@ -295,8 +295,8 @@ class Editor:
 
     def _actor(self) -> Actor | None:
         """Whom the rule is to hold. They must be known on this server, so an id cannot look up strangers."""
-        if self.rule and self.rule.subject:
-            return refs.actor_of(self.rule.subject)
+        if self.rule and self.rule.actor_ref:
+            return refs.actor_of(self.rule.actor_ref)
         actor: Actor | None = self.form.cleaned_data["actor"]
         if actor is not None and known_here(self.server, [actor]):
             return actor

@@ -18,9 +18,9 @@ from django.views.decorators.http import require_POST, require_safe
 
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.rows import Actor
-from conditioning_admin.discord.names import Directory, Person, people
+from conditioning_admin.discord.names import Person, ServerNames, people
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.ledger.writing import Outcome
@@ -75,8 +75,8 @@ def held(request: Request, server_id: str) -> HttpResponse:
     in_menu = [actor for actor, _rows in feedback.by_actor.most_common(_ACTORS_IN_THE_MENU)]
     if held_filter.actor and held_filter.actor in feedback.by_actor:
         in_menu.append(held_filter.actor)
-    on_page = [refs.actor_of(row.subject) for row in rows]
-    persons = people(Directory(server), in_menu + on_page)
+    on_page = [refs.actor_of(row.actor_ref) for row in rows]
+    persons = people(ServerNames(server), in_menu + on_page)
     persona_names = _persona_names(server)
     parameters = {}
     for name in HeldFilterForm.base_fields:
@@ -101,7 +101,7 @@ def held(request: Request, server_id: str) -> HttpResponse:
 @require_safe
 def count(request: Request, server_id: str) -> HttpResponse:
     """The badge in the navigation."""
-    access.place(request, server_id)
+    access.check(request, server_id)
     return render(request, "held/held.html#count", {"count": held_count(server_id)})
 
 
@@ -193,7 +193,7 @@ def _parse_filter(values: Mapping[str, Any]) -> HeldFilter:
 def _persona_names(server: Server) -> dict[int, list[str]]:
     """The names of the personas that read each lineage."""
     names: dict[int, list[str]] = {}
-    for persona in learners(server):
+    for persona in prompt_personas(server):
         names.setdefault(persona.lineage, []).append(persona.name)
     return names
 
@@ -203,7 +203,7 @@ def _lines(
 ) -> list[HeldLine]:
     lines = []
     for row in rows:
-        actor = refs.actor_of(row.subject)
+        actor = refs.actor_of(row.actor_ref)
         if actor in persons:
             rule_name = str(KIND_NAMES.get(row.rule_kind, ""))
             lines.append(HeldLine(row, actor, persons[actor], persona_names.get(row.lineage, []), rule_name))

@@ -76,8 +76,8 @@ def _waiting(server: Server, held_rows: Iterable[HeldRow]) -> list[Row]:
     server_ref = refs.ref_of(server)
     own = [held for held in held_rows if held.server_ref == server_ref]
     own.sort(key=lambda held: (held.held_at, held.pk))
-    present = refs.present(held.subject for held in own)
-    return [held.row for held in own if held.subject in present]
+    present = refs.present(held.actor_ref for held in own)
+    return [held.row for held in own if held.actor_ref in present]
 
 
 def hold_new_row(server: Server, catch: Catch) -> HeldRow:
@@ -92,7 +92,7 @@ def hold_new_row(server: Server, catch: Catch) -> HeldRow:
     existing = side_tables.read(server_ref, [key]).get(key)
     row = added_up(catch.row, existing.row) if existing else catch.row
     columns = side_tables.columns_of(row, catch.holding(timezone.now()))
-    columns |= {"server_disc_id": server.server_disc_id, "subject": actor_ref}
+    columns |= {"server_disc_id": server.server_disc_id, "actor_ref": actor_ref}
     held, _is_new = HeldRow.objects.update_or_create(server_ref=server_ref, key=key, defaults=columns)
     Notice.objects.create(server_disc_id=server.server_disc_id)
     return held

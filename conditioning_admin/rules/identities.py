@@ -22,22 +22,22 @@ def recognise(server: Server, member_ids: Mapping[int, str]) -> None:
     for model in _NAMING_A_MEMBER:
         for digests in chunks(user_ids):
             theirs = model.objects.filter(server_disc_id=server.server_disc_id, member_digest__in=digests)
-            for pk, subject, digest in theirs.values_list("pk", "subject", "member_digest"):
-                current = refs.current_refs(BotUser, [user_ids[digest]]).get(user_ids[digest], subject)
-                if current != subject:
-                    model.objects.filter(pk=pk).update(subject=current)
+            for pk, actor_ref, digest in theirs.values_list("pk", "actor_ref", "member_digest"):
+                current = refs.current_refs(BotUser, [user_ids[digest]]).get(user_ids[digest], actor_ref)
+                if current != actor_ref:
+                    model.objects.filter(pk=pk).update(actor_ref=current)
 
 
-def subject_of(server: Server, actor: Actor) -> str:
+def recognised_ref(server: Server, actor: Actor) -> str:
     """The reference by which any hold or trust of this actor names them. Empty if they are gone."""
     recognise(server, dict(BotUser.objects.filter(pk=actor.user_id or 0).values_list("pk", "user_disc_id")))
     return refs.ref_of_actor(actor) or ""
 
 
-def digest_for(server_disc_id: str, subject: str) -> str:
-    """Empty unless the subject is a member whom the bot has."""
-    user = BotUser.objects.filter(pk=refs.actor_of(subject).user_id or 0).first()
-    if user is None or refs.ref_of(user) != subject:
+def digest_for(server_disc_id: str, actor_ref: str) -> str:
+    """Empty unless the reference is to a member whom the bot has."""
+    user = BotUser.objects.filter(pk=refs.actor_of(actor_ref).user_id or 0).first()
+    if user is None or refs.ref_of(user) != actor_ref:
         return ""
     return member_digest(server_disc_id, user.user_disc_id)
 
@@ -55,12 +55,12 @@ def renew() -> None:
     """A job of the worker. A persona can change its lineage, and the operator can change SECRET_KEY."""
     if status.is_without_its_bot():
         return
-    outdated = Q(subject__startswith="user:") & ~Q(member_digest__startswith=key_mark())
+    outdated = Q(actor_ref__startswith="user:") & ~Q(member_digest__startswith=key_mark())
     for model in _NAMING_A_MEMBER:
-        for pk, server_id, subject in model.objects.filter(outdated).values_list(
-            "pk", "server_disc_id", "subject"
+        for pk, server_id, actor_ref in model.objects.filter(outdated).values_list(
+            "pk", "server_disc_id", "actor_ref"
         ):
-            if digest := digest_for(server_id, subject):
+            if digest := digest_for(server_id, actor_ref):
                 model.objects.filter(pk=pk).update(member_digest=digest)
     for rule in Rule.objects.exclude(personas=[]):
         if server := Server.objects.filter(server_disc_id=rule.server_disc_id).first():

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 
 from conditioning_admin.bot import sql
 from conditioning_admin.bot.models import ConditioningRow, Persona, PersonalizationBlacklist, Server
-from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.refs import persona_refs, present_actors
 from conditioning_admin.bot.rows import (
     NEWEST_FIRST,
@@ -66,7 +66,7 @@ def verdicts_by(
     # Most arrivals break no rule, and then there is no need to look up who and what is exempt.
     if not judge(rules, arrivals, facts):
         return []
-    facts.trusted = set(present_actors(trusted_of(server).values_list("subject", flat=True)).values())
+    facts.trusted = set(present_actors(trusted_of(server).values_list("actor_ref", flat=True)).values())
     with_approved_wording = holding.approved(server, arrivals)
     facts.approved_wording = {row.key for row in with_approved_wording}
     approved = holding.approved_from_their_actors(server, with_approved_wording)
@@ -85,14 +85,14 @@ def holding_verdict(server: Server, row: Row) -> Verdict | None:
 def active_rules(server: Server, rules: Iterable[Rule]) -> list[ActiveRule]:
     """Leaves out a rule whose member the bot has deleted, or whose id now belongs to someone else."""
     rules = list(rules)
-    actors = present_actors(rule.subject for rule in rules)
+    actors = present_actors(rule.actor_ref for rule in rules)
     personas: dict[str, Persona] = {}
     if any(rule.personas for rule in rules):
         personas = persona_refs(server)
 
     active = []
     for rule in rules:
-        if rule.subject and rule.subject not in actors:
+        if rule.actor_ref and rule.actor_ref not in actors:
             continue
         lineages = None
         if rule.personas:
@@ -108,7 +108,7 @@ def active_rules(server: Server, rules: Iterable[Rule]) -> list[ActiveRule]:
                 since=rule.since,
                 until=rule.until and sql.on_bots_clock(rule.until),
                 lineages=lineages,
-                actor=actors.get(rule.subject),
+                actor=actors.get(rule.actor_ref),
                 keywords=keywords,
                 limit=rule.limit or 0,
                 last_row_id=rule.last_row_id,
@@ -283,7 +283,7 @@ def _candidates(server: Server, rule: ActiveRule) -> QuerySet[ConditioningRow]:
 def _still_over_limit(server: Server, rule: ActiveRule, verdicts: list[Verdict]) -> list[Verdict]:
     """The verdicts on those who are alone in too many slots now. A burst that has passed does no harm."""
     pinned = pinned_keys(server)
-    lineages = [learner.lineage for learner in learners(server)]
+    lineages = [persona.lineage for persona in prompt_personas(server)]
     slots_alone: Counter[tuple[int, str, ActorIds]] = Counter()
     for groups in leading_groups(server, lineages, settings.RULES.slots).values():
         for group in groups:

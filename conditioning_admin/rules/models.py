@@ -75,7 +75,7 @@ class Rule(models.Model):
     """By those references, the lineage that each persona last read. The rule stays with that feedback."""
     server_ref = models.CharField(max_length=80, default="", db_default="")
     """Whose lineages those are. A reset of the bot gives their numbers to other personas."""
-    subject = models.CharField(max_length=80, blank=True)
+    actor_ref = models.CharField(max_length=80, blank=True)
     """A reference to the member or persona whom a `member` rule holds."""
     member_digest = models.CharField(max_length=40, default="", db_default="")
     """From `queries.identity`. It finds the member again if the bot deletes them and they come back."""
@@ -141,14 +141,14 @@ class TrustedMember(models.Model):
     """Someone whose feedback passes every rule of one server."""
 
     server_disc_id = models.CharField(max_length=100)
-    subject = models.CharField(max_length=80)
+    actor_ref = models.CharField(max_length=80)
     member_digest = models.CharField(max_length=40, default="", db_default="")
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["server_disc_id", "subject"], name="trusted_once")]
+        constraints = [models.UniqueConstraint(fields=["server_disc_id", "actor_ref"], name="trusted_once")]
 
     def __str__(self) -> str:
-        return self.subject
+        return self.actor_ref
 
 
 class SeenRow(models.Model):

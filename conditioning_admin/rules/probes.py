@@ -16,7 +16,7 @@ from django.utils import timezone
 from conditioning_admin.bot import sql
 from conditioning_admin.bot.models import BotTimeField, ConditioningRow, Persona, Server
 from conditioning_admin.bot.rows import chunks
-from conditioning_admin.installation.models import Marker
+from conditioning_admin.installation.models import Checkpoint
 from conditioning_admin.installation.status import Progress
 from conditioning_admin.ledger import pins
 from conditioning_admin.prompt.pinning import PINNED_FROM
@@ -171,7 +171,7 @@ class Watermark(Progress):
 
     def clear(self) -> None:
         if self.stored():
-            Marker.objects.filter(name=self.name).delete()
+            Checkpoint.objects.filter(name=self.name).delete()
 
 
 EACH_SECOND = Watermark("probed", timedelta(seconds=10))

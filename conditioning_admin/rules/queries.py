@@ -105,11 +105,13 @@ def known_here(server: Server, actors: Iterable[Actor]) -> set[Actor]:
 
     other_ids = [actor.user_id for actor in wanted - known if actor.user_id]
     others = refs.current_refs(BotUser, other_ids).values()
-    held = HeldRow.objects.filter(server_disc_id=server.server_disc_id, subject__in=others)
-    saved = SavedMove.objects.filter(batch__change__server_disc_id=server.server_disc_id, subject__in=others)
+    held = HeldRow.objects.filter(server_disc_id=server.server_disc_id, actor_ref__in=others)
+    saved = SavedMove.objects.filter(
+        batch__change__server_disc_id=server.server_disc_id, actor_ref__in=others
+    )
     for records in (held, saved):
-        for subject in records.values_list("subject", flat=True).distinct():
-            known.add(refs.actor_of(subject))
+        for actor_ref in records.values_list("actor_ref", flat=True).distinct():
+            known.add(refs.actor_of(actor_ref))
     return wanted & known
 
 
@@ -137,15 +139,15 @@ def standings(server: Server, actors: Collection[Actor]) -> dict[Actor, Standing
     now = timezone.now()
 
     holds = list(rules_of(server).filter(in_force(now), kind=RuleKind.MEMBER, action=RuleAction.HOLD))
-    trusted = list(trusted_of(server).values_list("subject", flat=True))
-    held = [rule.subject for rule in holds]
+    trusted = list(trusted_of(server).values_list("actor_ref", flat=True))
+    held = [rule.actor_ref for rule in holds]
     present = present_actors(held + trusted)
     for rule in holds:
-        actor = present.get(rule.subject)
+        actor = present.get(rule.actor_ref)
         if actor in found:
             found[actor].hold = rule
-    for subject in trusted:
-        actor = present.get(subject)
+    for actor_ref in trusted:
+        actor = present.get(actor_ref)
         if actor in found:
             found[actor].is_trusted = True
 
@@ -179,10 +181,10 @@ def obstacles(server: Server, rules: Sequence[Rule]) -> dict[int, Obstacle]:
     if not standing:
         return found
     to_holding, to_judging = obstacle_to_holding(), obstacle_to_judging()
-    actors = present_actors(rule.subject for rule in standing)
+    actors = present_actors(rule.actor_ref for rule in standing)
     personas = persona_refs(server) if any(rule.personas for rule in standing) else {}
     for rule in standing:
-        if rule.subject and rule.subject not in actors and not rule.member_digest.startswith(key_mark()):
+        if rule.actor_ref and rule.actor_ref not in actors and not rule.member_digest.startswith(key_mark()):
             found[rule.pk] = Obstacle.MEMBER_GONE
         elif rule.personas and personas.keys().isdisjoint(limited_to(server, rule, personas)):
             found[rule.pk] = Obstacle.PERSONA_GONE
@@ -228,14 +230,14 @@ class HeldFilter:
 def held_count(server_disc_id: str) -> int:
     """As many rows as the Held page lists. With none held, it needs only our own database."""
     rows = HeldRow.objects.filter(server_disc_id=server_disc_id)
-    counts = list(rows.values_list("server_ref", "subject").annotate(rows=Count("pk")).order_by())
+    counts = list(rows.values_list("server_ref", "actor_ref").annotate(rows=Count("pk")).order_by())
     referred_to = set()
-    for server_ref, subject, _count in counts:
-        referred_to.update([server_ref, subject])
+    for server_ref, actor_ref, _count in counts:
+        referred_to.update([server_ref, actor_ref])
     present = refs.present(referred_to)
     total = 0
-    for server_ref, subject, count in counts:
-        if server_ref in present and subject in present:
+    for server_ref, actor_ref, count in counts:
+        if server_ref in present and actor_ref in present:
             total += count
     return total
 
@@ -246,17 +248,17 @@ class HeldFeedback:
     def __init__(self, server: Server) -> None:
         self._server_ref = refs.ref_of(server)
         own_rows = HeldRow.objects.filter(server_ref=self._server_ref)
-        counts = dict(own_rows.values_list("subject").annotate(rows=Count("pk")).order_by())
+        counts = dict(own_rows.values_list("actor_ref").annotate(rows=Count("pk")).order_by())
         present = refs.present(counts)
-        self._subjects = {refs.actor_of(subject): subject for subject in present}
+        self._actor_refs = {refs.actor_of(actor_ref): actor_ref for actor_ref in present}
         # The Discord id leads the index that is in the list's order.
         self._rows = own_rows.filter(server_disc_id=server.server_disc_id)
         deleted = counts.keys() - present
-        self._rows = self._rows.exclude(subject__in=deleted)
+        self._rows = self._rows.exclude(actor_ref__in=deleted)
         self.by_actor: Counter[Actor] = Counter()
         """How many rows each actor has."""
-        for actor, subject in self._subjects.items():
-            self.by_actor[actor] = counts[subject]
+        for actor, actor_ref in self._actor_refs.items():
+            self.by_actor[actor] = counts[actor_ref]
 
     def matching_ids(self, held_filter: HeldFilter) -> list[int] | QuerySet[HeldRow, int]:
         """The matching rows' ids, the most recently held first. A paginator can take either type."""
@@ -282,12 +284,12 @@ class HeldFeedback:
 
     def load(self, ids: Collection[int]) -> list[HeldRow]:
         """The rows, in the order of `ids`. An id that is not one of this server's rows is left out."""
-        present = set(self._subjects.values())
+        present = set(self._actor_refs.values())
         found = {}
         for some_ids in chunks(ids):
             # The server is checked here, or SQLite would scan its rows rather than look the ids up.
             for held in HeldRow.objects.filter(pk__in=some_ids):
-                if held.server_ref == self._server_ref and held.subject in present:
+                if held.server_ref == self._server_ref and held.actor_ref in present:
                     found[held.pk] = held
         return _in_order(found, ids)
 
@@ -296,7 +298,7 @@ class HeldFeedback:
         if held_filter.kind:
             rows = rows.filter(kind=held_filter.kind)
         if held_filter.actor:
-            rows = rows.filter(subject=self._subjects.get(held_filter.actor, ""))
+            rows = rows.filter(actor_ref=self._actor_refs.get(held_filter.actor, ""))
         if held_filter.lineage is not None:
             rows = rows.filter(lineage=held_filter.lineage)
         if held_filter.rule_id is not None:
@@ -346,10 +348,10 @@ def lasting_rules(change: Change) -> LastingRules:
 
 
 def _held_actor(rules: QuerySet[Rule], removals: Moves) -> Actor | None:
-    hold = rules.filter(kind=RuleKind.MEMBER, subject__in=removals.values("subject")).first()
+    hold = rules.filter(kind=RuleKind.MEMBER, actor_ref__in=removals.values("actor_ref")).first()
     if hold is None:
         return None
-    return refs.actor_of(hold.subject)
+    return refs.actor_of(hold.actor_ref)
 
 
 def _kept_out(rules: QuerySet[Rule], removals: Moves) -> set[str]:

@@ -59,8 +59,8 @@ def unsaved_rule(server: Server, draft: RuleDraft) -> Rule:
         personas=sorted([*_checked_personas(server, draft.persona_ids), *draft.removed_personas]),
     )
     if draft.kind is RuleKind.MEMBER:
-        rule.subject = subject_for(server, draft.actor)
-        rule.member_digest = identities.digest_for(server.server_disc_id, rule.subject)
+        rule.actor_ref = checked_actor_ref(server, draft.actor)
+        rule.member_digest = identities.digest_for(server.server_disc_id, rule.actor_ref)
         rule.until = _checked_until(draft.until)
     elif draft.kind is RuleKind.WORDS:
         rule.words = _checked_keywords("words", draft.words, MOST_KEYWORDS)
@@ -72,14 +72,14 @@ def unsaved_rule(server: Server, draft: RuleDraft) -> Rule:
     return rule
 
 
-def subject_for(server: Server, actor: Actor | None) -> str:
+def checked_actor_ref(server: Server, actor: Actor | None) -> str:
     """The reference by which a rule names a member, or one of the server's personas."""
     if actor is None:
         raise InvalidField("actor", _("Choose a member or a persona."))
-    subject = identities.subject_of(server, actor)
-    if not subject or (actor.persona_id is not None and subject not in persona_refs(server)):
+    actor_ref = identities.recognised_ref(server, actor)
+    if not actor_ref or (actor.persona_id is not None and actor_ref not in persona_refs(server)):
         raise InvalidField("actor", _("This server has no such member or persona."))
-    return subject
+    return actor_ref
 
 
 def _refuse_foreign_fields(draft: RuleDraft) -> None:
@@ -151,7 +151,7 @@ MOST_TRUSTED = 1000
 SENSIBLE_SLOT_LIMIT = 3
 ALERTED_ROWS_KEPT = 10
 
-_SETTINGS = ("action", "personas", "subject", "until", "words", "allow", "limit")
+_SETTINGS = ("action", "personas", "actor_ref", "until", "words", "allow", "limit")
 
 
 @transaction.atomic
@@ -162,7 +162,7 @@ def make_rule(server: Server, draft: RuleDraft, author: Author) -> Rule:
     if draft.actor is not None:
         set_trusted(server, draft.actor, False, author)  # Or the rule would do nothing.
     of_its_kind = rules_of(server).filter(kind=rule.kind)
-    for existing in of_its_kind.filter(subject=rule.subject):
+    for existing in of_its_kind.filter(actor_ref=rule.actor_ref):
         if draft.kind in (RuleKind.MEMBER, RuleKind.PRUNED) or _same_settings(existing, rule):
             change_rule(server, existing, draft, author)
             set_rule_on(server, existing, True, author)
@@ -182,7 +182,7 @@ def make_rule(server: Server, draft: RuleDraft, author: Author) -> Rule:
 def change_rule(server: Server, rule: Rule, draft: RuleDraft, author: Author) -> None:
     _require_own(server, rule, author)
     wanted = unsaved_rule(server, draft)
-    if wanted.kind != rule.kind or wanted.subject != rule.subject:
+    if wanted.kind != rule.kind or wanted.actor_ref != rule.actor_ref:
         raise InvalidField("kind", _("A rule keeps its kind and its member. Make a new one instead."))
     if _same_settings(rule, wanted):
         return
@@ -263,7 +263,9 @@ def hold_member(server: Server, actor: Actor, until: datetime | None, author: Au
 def lift_hold(server: Server, actor: Actor, author: Author) -> bool:
     """False if there was no hold. What was held stays held."""
     author.require(Level.MANAGER, server.server_disc_id)
-    holds = list(rules_of(server).filter(kind=RuleKind.MEMBER, subject=identities.subject_of(server, actor)))
+    holds = list(
+        rules_of(server).filter(kind=RuleKind.MEMBER, actor_ref=identities.recognised_ref(server, actor))
+    )
     for rule in holds:
         remove_rule(server, rule, author)
     return bool(holds)
@@ -340,16 +342,16 @@ def set_trusted(server: Server, actor: Actor, is_trusted: bool, author: Author) 
     """A trusted member passes every rule, so trusting one lifts their hold. False if nothing changed."""
     author.require(Level.MANAGER, server.server_disc_id)
     if not is_trusted:
-        return end_trust(server, identities.subject_of(server, actor), author)
+        return end_trust(server, identities.recognised_ref(server, actor), author)
 
-    subject = subject_for(server, actor)
-    if trusted_of(server).exclude(subject=subject).count() >= MOST_TRUSTED:
+    actor_ref = checked_actor_ref(server, actor)
+    if trusted_of(server).exclude(actor_ref=actor_ref).count() >= MOST_TRUSTED:
         raise InvalidField("actor", _("A server can trust %(limit)s members.") % {"limit": MOST_TRUSTED})
     lift_hold(server, actor, author)
     _trusted, is_new = TrustedMember.objects.get_or_create(
         server_disc_id=server.server_disc_id,
-        subject=subject,
-        defaults={"member_digest": identities.digest_for(server.server_disc_id, subject)},
+        actor_ref=actor_ref,
+        defaults={"member_digest": identities.digest_for(server.server_disc_id, actor_ref)},
     )
     if is_new:
         record_event(server.server_disc_id, Kind.RULE, author, line("trusted"))
@@ -357,9 +359,9 @@ def set_trusted(server: Server, actor: Actor, is_trusted: bool, author: Author) 
 
 
 @transaction.atomic
-def end_trust(server: Server, subject: str, author: Author) -> bool:
+def end_trust(server: Server, actor_ref: str, author: Author) -> bool:
     author.require(Level.MANAGER, server.server_disc_id)
-    deleted, _by_model = trusted_of(server).filter(subject=subject).delete()
+    deleted, _by_model = trusted_of(server).filter(actor_ref=actor_ref).delete()
     if deleted:
         record_event(server.server_disc_id, Kind.RULE, author, line("distrusted"))
     return bool(deleted)
@@ -405,7 +407,7 @@ def _begin(server: Server, rule: Rule) -> None:
         rule.save()
     if rule.kind == RuleKind.MEMBER and rule.holds:
         # Or they could go on repeating whatever was approved before the hold.
-        Approval.objects.filter(server_ref=refs.ref_of(server), subject=rule.subject).delete()
+        Approval.objects.filter(server_ref=refs.ref_of(server), actor_ref=rule.actor_ref).delete()
     if rule.kind == RuleKind.APPROVAL:
         # A row's creation time shows that its reason is old. It cannot for the food, which a repeat replaces.
         with_food = server_rows(server).filter(action_text__gt="")

@@ -22,7 +22,7 @@ from conditioning_admin.alerts.models import Failure, Webhook
 from conditioning_admin.bot.models import BotUser, Server
 from conditioning_admin.bot.refs import persona_refs, present_actors
 from conditioning_admin.bot.rows import Actor
-from conditioning_admin.discord.names import Directory, Person, people
+from conditioning_admin.discord.names import Person, ServerNames, people
 from conditioning_admin.errors import InvalidField
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.writing import Outcome
@@ -30,7 +30,7 @@ from conditioning_admin.pages.cards import Card, cards_for
 from conditioning_admin.pages.confirming import confirm_then_apply, is_confirmed
 from conditioning_admin.pages.display import chip
 from conditioning_admin.pages.forms import ActorField, TextField, cleaned
-from conditioning_admin.pages.responses import go_back, wanted_state, whole_number
+from conditioning_admin.pages.responses import redirect_back, wanted_state, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
@@ -90,9 +90,9 @@ class Warnings:
 
 def warnings_for(request: Request, obstacles: Mapping[int, Obstacle]) -> Warnings:
     webhook = None
-    if request.place.is_manager:
+    if request.server_access.is_manager:
         has_stopped = Q(is_dead=True) | Q(failures_in_a_row__gte=_FAILURES_WORTH_TELLING)
-        webhook = Webhook.objects.filter(has_stopped, server_disc_id=request.place.discord_id).first()
+        webhook = Webhook.objects.filter(has_stopped, server_disc_id=request.server_access.discord_id).first()
     is_webhook_suspended = webhook is not None and webhook.failure == Failure.SUSPENDED
     return Warnings(
         is_suspended=is_webhook_suspended or Obstacle.SUSPENDED in obstacles.values(),
@@ -125,32 +125,32 @@ def rules(request: Request, server_id: str) -> HttpResponse:
     `?trust` adds the menu of members to trust, which takes a reading of all the server's rows to fill.
     """
     server = access.server(request, server_id)
-    if request.place.is_manager and "rule" in request.GET:
+    if request.server_access.is_manager and "rule" in request.GET:
         rule = own_rule(server, whole_number(request.GET["rule"], "rule"))
         if rule is None:
             return rule_is_gone(request)
         return editor_page(request, Editor.of(server, rule))
-    if request.place.is_manager and "kind" in request.GET:
+    if request.server_access.is_manager and "kind" in request.GET:
         kind = RuleKind(cleaned(KindForm(request.GET))["kind"])
         return editor_page(request, Editor.prefilled(server, kind, request.GET))
 
-    directory = Directory(server)
+    server_names = ServerNames(server)
     found = list(rules_of(server))
-    trusted = list(trusted_of(server).values_list("subject", flat=True))
-    rule_subjects = [rule.subject for rule in found]
-    named = _named(directory, rule_subjects + trusted)
+    trusted = list(trusted_of(server).values_list("actor_ref", flat=True))
+    held_refs = [rule.actor_ref for rule in found]
+    named = _named(server_names, held_refs + trusted)
     warnings = warnings_for(request, obstacles(server, found))
     # Also before there is a rule for them to stop.
     shared = {*warnings.shared, *filter(None, [obstacle_to_holding(), obstacle_to_judging()])}
     warnings = replace(warnings, shared=sorted(shared))
-    is_choosing = request.place.is_manager and "trust" in request.GET
+    is_choosing = request.server_access.is_manager and "trust" in request.GET
     context = {
-        "cards": _cards(directory, found, named, warnings.by_rule),
+        "cards": _cards(server_names, found, named, warnings.by_rule),
         "warnings": warnings,
-        "trusted": [(subject, named.get(subject) or _gone(subject)) for subject in trusted],
+        "trusted": [(actor_ref, named.get(actor_ref) or _gone(actor_ref)) for actor_ref in trusted],
         "kinds": [(kind, KIND_NAMES[kind], editor.PURPOSES[kind]) for kind in RuleKind],
         "sensible": [KIND_NAMES[draft.kind] for draft in missing_from_sensible_start(server)],
-        "members": member_choices(directory) if is_choosing else {},
+        "members": member_choices(server_names) if is_choosing else {},
         "is_choosing": is_choosing,
         "has_webhook": bool(in_force(live_webhooks().filter(server_disc_id=server_id))),
     }
@@ -171,14 +171,17 @@ def own_rule(server: Server, rule_id: int) -> Rule | None:
 
 
 def rule_is_gone(request: Request) -> HttpResponse:
-    list_url = reverse("rules", args=[request.place.discord_id])
-    return go_back(request, _("That rule is gone already."), to=list_url, level=messages.INFO)
+    list_url = reverse("rules", args=[request.server_access.discord_id])
+    return redirect_back(request, _("That rule is gone already."), to=list_url, level=messages.INFO)
 
 
 def _cards(
-    directory: Directory, found: list[Rule], named: dict[str, SafeString], in_the_way: dict[int, Obstacle]
+    server_names: ServerNames,
+    found: list[Rule],
+    named: dict[str, SafeString],
+    in_the_way: dict[int, Obstacle],
 ) -> list[RuleCard]:
-    server = directory.server
+    server = server_names.server
     personas = persona_refs(server)
     waiting = HeldFeedback(server).counts_by_rule()
     alerted = alerted_rows(server)
@@ -187,7 +190,7 @@ def _cards(
 
     cards = []
     for rule in found:
-        member = named.get(rule.subject) or _gone(rule.subject)
+        member = named.get(rule.actor_ref) or _gone(rule.actor_ref)
         persona_names = [
             personas[ref].persona_nickname for ref in limited_to(server, rule, personas) if ref in personas
         ]
@@ -198,10 +201,10 @@ def _cards(
                 persona_names=persona_names,
                 waiting=waiting.get(rule.pk, 0),
                 kept_out=kept_out.get(rule.pk, 0),
-                alerted=cards_for(group_rows(alerted.get(rule.pk, [])), directory),
+                alerted=cards_for(group_rows(alerted.get(rule.pk, [])), server_names),
                 obstacle=in_the_way.get(rule.pk),
                 awaits_member=bool(rule.member_digest)
-                and rule.subject not in named
+                and rule.actor_ref not in named
                 and rule.is_on
                 and not rule.has_ended,
             )
@@ -209,28 +212,28 @@ def _cards(
     return cards
 
 
-def _gone(subject: str) -> SafeString:
-    return escape(_("a deleted member") if subject.startswith("user:") else _("a deleted persona"))
+def _gone(actor_ref: str) -> SafeString:
+    return escape(_("a deleted member") if actor_ref.startswith("user:") else _("a deleted persona"))
 
 
-def _named(directory: Directory, subjects: list[str]) -> dict[str, SafeString]:
-    """How to show each of the subjects that the bot still has, by reference.
+def _named(server_names: ServerNames, actor_refs: list[str]) -> dict[str, SafeString]:
+    """How to show each of the actors whom the bot still has, by reference.
 
     Someone who has given no feedback here is shown only by their id, so a rule cannot look up strangers.
     """
-    server = directory.server
-    actors = present_actors(subjects)
-    names = people(directory, known_here(server, actors.values()))
+    server = server_names.server
+    actors = present_actors(actor_refs)
+    names = people(server_names, known_here(server, actors.values()))
     stranger_ids = [actor.user_id for actor in actors.values() if actor not in names]
     strangers = BotUser.objects.in_bulk(stranger_ids)
 
     named = {}
-    for subject, actor in actors.items():
+    for actor_ref, actor in actors.items():
         if actor in names:
             url = reverse("member", args=[server.server_disc_id, actor])
-            named[subject] = format_html('<a href="{}">{}</a>', url, chip(names[actor]))
+            named[actor_ref] = format_html('<a href="{}">{}</a>', url, chip(names[actor]))
         elif actor.user_id in strangers:
-            named[subject] = chip(Person(strangers[actor.user_id].user_disc_id))
+            named[actor_ref] = chip(Person(strangers[actor.user_id].user_disc_id))
     return named
 
 
@@ -238,10 +241,10 @@ class MemberForm(forms.Form):
     actor = ActorField()
 
 
-class SubjectForm(forms.Form):
+class ActorRefForm(forms.Form):
     """Can also name someone whom the bot has deleted."""
 
-    subject = TextField(max_length=80)
+    actor_ref = TextField(max_length=80)
 
 
 class HoldForm(forms.Form):
@@ -275,7 +278,7 @@ def save(request: Request, server_id: str) -> HttpResponse:
     except InvalidField as error:
         editor.refuse(error)
         return editor_page(request, editor, status=422)
-    return go_back(request, saved_message(saved), to=reverse("rules", args=[server_id]))
+    return redirect_back(request, saved_message(saved), to=reverse("rules", args=[server_id]))
 
 
 @require_POST
@@ -287,8 +290,8 @@ def set_on(request: Request, server_id: str, rule_id: int) -> HttpResponse:
         return rule_is_gone(request)
     set_rule_on(server, rule, is_on, Author.of(request.user))
     if is_on:
-        return go_back(request, _("The rule is on. It judges what arrives from now on."))
-    return go_back(request, _("The rule is off. What it has held stays held."))
+        return redirect_back(request, _("The rule is on. It judges what arrives from now on."))
+    return redirect_back(request, _("The rule is off. What it has held stays held."))
 
 
 @require_POST
@@ -296,10 +299,10 @@ def end_suspension(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     is_on = wanted_state(request)
     if not services.end_suspension(server, is_on, Author.of(request.user)):
-        return go_back(request, _("Nothing is suspended any more."), level=messages.INFO)
+        return redirect_back(request, _("Nothing is suspended any more."), level=messages.INFO)
     if is_on:
-        return go_back(request, _("Resumed. Rules judge what arrives from now on."))
-    return go_back(request, _("The rules stay off until you turn them on."))
+        return redirect_back(request, _("Resumed. Rules judge what arrives from now on."))
+    return redirect_back(request, _("The rules stay off until you turn them on."))
 
 
 @require_POST
@@ -310,7 +313,7 @@ def remove(request: Request, server_id: str, rule_id: int) -> HttpResponse:
     if rule is None:
         return rule_is_gone(request)
     remove_rule(server, rule, Author.of(request.user))
-    return go_back(request, _("Rule removed. What it has held stays held."), to=list_url)
+    return redirect_back(request, _("Rule removed. What it has held stays held."), to=list_url)
 
 
 @require_POST
@@ -318,9 +321,9 @@ def start(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     count = len(start_sensibly(server, Author.of(request.user)))
     if not count:
-        return go_back(request, _("This server has those rules already."), level=messages.INFO)
+        return redirect_back(request, _("This server has those rules already."), level=messages.INFO)
     message = ngettext("Added %(count)s rule.", "Added %(count)s rules.", count)
-    return go_back(request, message % {"count": intcomma(count)})
+    return redirect_back(request, message % {"count": intcomma(count)})
 
 
 @require_POST
@@ -328,8 +331,8 @@ def let_back_in(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     reason = cleaned(ReasonForm(request.POST))["reason"]
     if services.let_back_in(server, [reason], Author.of(request.user)):
-        return go_back(request, _("That reason is no longer kept out."))
-    return go_back(request, _("That reason was not being kept out."), level=messages.INFO)
+        return redirect_back(request, _("That reason is no longer kept out."))
+    return redirect_back(request, _("That reason was not being kept out."), level=messages.INFO)
 
 
 @require_POST
@@ -339,8 +342,8 @@ def hold_member(request: Request, server_id: str) -> HttpResponse:
     until = end_of_hold(cleaned(HoldForm(request.POST))["hold"])
     services.hold_member(server, actor, until, Author.of(request.user))
     if obstacle := obstacle_to_holding() or obstacle_to_judging():
-        return go_back(request, f"{_('The hold is saved.')} {obstacle.label}", level=messages.WARNING)
-    return go_back(request, _("What they send from now on will be held."))
+        return redirect_back(request, f"{_('The hold is saved.')} {obstacle.label}", level=messages.WARNING)
+    return redirect_back(request, _("What they send from now on will be held."))
 
 
 @require_POST
@@ -348,8 +351,8 @@ def lift_hold(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     actor = cleaned(MemberForm(request.POST))["actor"]
     if services.lift_hold(server, actor, Author.of(request.user)):
-        return go_back(request, _("The hold is lifted. What was held still waits for your decision."))
-    return go_back(request, _("They were not being held."), level=messages.INFO)
+        return redirect_back(request, _("The hold is lifted. What was held still waits for your decision."))
+    return redirect_back(request, _("They were not being held."), level=messages.INFO)
 
 
 @require_POST
@@ -358,12 +361,12 @@ def trust_member(request: Request, server_id: str) -> HttpResponse:
     author = Author.of(request.user)
     if wanted_state(request):
         set_trusted(server, _known_actor(request, server), True, author)
-        return go_back(request, _("They are trusted, so their feedback passes every rule."))
-    if "subject" in request.POST:
-        end_trust(server, cleaned(SubjectForm(request.POST))["subject"], author)
+        return redirect_back(request, _("They are trusted, so their feedback passes every rule."))
+    if "actor_ref" in request.POST:
+        end_trust(server, cleaned(ActorRefForm(request.POST))["actor_ref"], author)
     else:
         set_trusted(server, cleaned(MemberForm(request.POST))["actor"], False, author)
-    return go_back(request, _("They are not trusted, so the rules apply to them."))
+    return redirect_back(request, _("They are not trusted, so the rules apply to them."))
 
 
 def _known_actor(request: Request, server: Server) -> Actor:

@@ -17,7 +17,7 @@ from conditioning_admin import signals
 from conditioning_admin.alerts.models import Alert, Event
 from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.rows import chunks, server_rows
 from conditioning_admin.errors import Refused
 from conditioning_admin.history import recording
@@ -130,7 +130,7 @@ def _erase_copies(server: Server, before: datetime) -> None:
         words.delete()
     History.objects.create(server_ref=server_ref, server_disc_id=server_id)
     Notice.objects.bulk_create(
-        Notice(server_disc_id=server_id, lineage=one.lineage) for one in learners(server)
+        Notice(server_disc_id=server_id, lineage=one.lineage) for one in prompt_personas(server)
     )
     record_event(server_id, Kind.SERVER, Author.worker(), line("nuked"), server_ref=server_ref)
 
@@ -146,7 +146,7 @@ class Erasable:
     """A table whose rows are erased with the member, persona or server that they refer to."""
 
     model: type[Model]
-    ref_columns: tuple[str, ...] = ("subject", "server_ref")
+    ref_columns: tuple[str, ...] = ("actor_ref", "server_ref")
     """Each holds a reference from `queries.refs`, or is empty."""
     only: Q = Q()  # noqa: RUF009
 
@@ -156,23 +156,23 @@ class Erasable:
 
 # The moves of a pending batch are the only evidence of whether it was written, and may be the only copy.
 _SAVED = [
-    Erasable(model, ("subject", "batch__change__server_ref"), only=Q(batch__pending=False))
-    for model in (SavedMove, SavedFlag)
+    Erasable(model, (column, "batch__change__server_ref"), only=Q(batch__pending=False))
+    for model, column in ((SavedMove, "actor_ref"), (SavedFlag, "owner_ref"))
 ]
 
 ERASABLE = [
     *_SAVED,
-    Erasable(Notice, ("subject",)),
+    Erasable(Notice, ("actor_ref",)),
     Erasable(HeldRow),
     Erasable(Approval),
     # The worker moves or ends a pin as soon as its row is gone, unless the whole server is.
     Erasable(Pin, ("server_ref",)),
     Erasable(Alert),
-    Erasable(FindingGiver, ("subject",)),
-    Erasable(PastRow, ("subject",)),
+    Erasable(FindingGiver, ("actor_ref",)),
+    Erasable(PastRow, ("actor_ref",)),
     Erasable(History, ("server_ref",)),
     # A hold stays, to say that it cannot work, and so does trust that can find its member again.
-    Erasable(TrustedMember, ("subject",), only=Q(member_digest="")),
+    Erasable(TrustedMember, ("actor_ref",), only=Q(member_digest="")),
     Erasable(CapabilitiesRow, ("server_ref",)),
 ]
 
@@ -180,7 +180,7 @@ ERASABLE = [
 def erase_now(ref: str) -> None:
     """Erases everything that refers to this member, persona or server, without the day of grace."""
     # History cannot be worked out from notices that are gone.
-    waiting = Notice.objects.filter(Q(subject=ref) | Q(batch__moves__subject=ref))
+    waiting = Notice.objects.filter(Q(actor_ref=ref) | Q(batch__moves__actor_ref=ref))
     server_ids = set(waiting.values_list("server_disc_id", flat=True))
     for server in Server.objects.filter(server_disc_id__in=server_ids):
         recording.catch_up(server)

@@ -18,7 +18,7 @@ from conditioning_admin.ledger.writing import Journal
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Level
 from conditioning_admin.prompt.bot_rules import REWARD
-from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.prompt.slots import PromptPersona
 
 # Discord will not reach these ids until the 2080s, so they are nobody's.
 DEMO_SERVER_ID = "9000000000000000000"
@@ -41,29 +41,29 @@ def rename(server_disc_id: str, display_name: str, author: Author) -> ServerProf
 
 
 def set_switch(
-    server: Server, learners: Sequence[Learner], kind: str, enabled: bool, author: Author
+    server: Server, prompt_personas: Sequence[PromptPersona], kind: str, enabled: bool, author: Author
 ) -> Change | None:
     """Turns the personas' rewards or punishments on or off. None if all were set that way already."""
     author.require(Level.MANAGER, server.server_disc_id)
-    persona_ids = [learner.id for learner in learners]
+    persona_ids = [persona.id for persona in prompt_personas]
     owners = refs.current_refs(Persona, persona_ids)
     section = "Rewards" if kind == REWARD else "Punishments"
     flags = []
-    for learner in learners:
-        if learner.id in owners:
+    for persona in prompt_personas:
+        if persona.id in owners:
             flag = Flag(
-                subject=owners[learner.id],
+                actor_ref=owners[persona.id],
                 table=PersonaConfig._meta.db_table,
                 column=f"{kind}_conditioning_enabled",
                 default=True,
-                label=f"{section} for {learner.name}",
+                label=f"{section} for {persona.name}",
             )
             flags.append(flag)
-    if len(learners) == 1:
-        summary = line(f"{kind}_{_state(enabled)}", persona=learners[0].name)
+    if len(prompt_personas) == 1:
+        summary = line(f"{kind}_{_state(enabled)}", persona=prompt_personas[0].name)
     else:
         summary = line(f"all_{kind}_{_state(enabled)}")
-    persona_names = [learner.name for learner in learners]
+    persona_names = [persona.name for persona in prompt_personas]
     return _set(server, Kind.SWITCH, summary, flags, enabled, author, persona_names)
 
 
@@ -103,10 +103,10 @@ def _set(
 
     def write(batch: Sequence[Flag]) -> Written:
         different = [flag for flag in batch if flag.read(lock=True) != enabled]
-        present = refs.present(flag.subject for flag in different)
+        present = refs.present(flag.owner_ref for flag in different)
         saved = []
         for flag in different:
-            if flag.subject in present:
+            if flag.owner_ref in present:
                 flag.write(enabled)
                 saved.append(flag.saved(enabled))
         if saved:

@@ -14,7 +14,7 @@ from django.utils.translation import ngettext
 from conditioning_admin.accounts.sharing import INSTANCE_WIDE
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import BotUser, Persona, SentName, Server, UserPersonalization
-from conditioning_admin.bot.personas import learners, match_name
+from conditioning_admin.bot.personas import match_name, prompt_personas
 from conditioning_admin.bot.rows import server_rows
 from conditioning_admin.discord.client import is_discord_id
 from conditioning_admin.discord.models import DiscordAnswer, ServerProfile
@@ -27,7 +27,7 @@ from conditioning_admin.ledger.pins import keep_pins
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Grant, Level
 from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, actor_label
-from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.servers import erasure
 
 _LONGEST_MADE_UP_ID = 40
@@ -79,7 +79,9 @@ def add_server(name: str, server_id: str, author: Author) -> tuple[ServerProfile
         return ensure_server(server_id, name, author)
 
 
-def ensure_persona(server: Server, name: str, lineage: int | None, author: Author) -> tuple[Learner, bool]:
+def ensure_persona(
+    server: Server, name: str, lineage: int | None, author: Author
+) -> tuple[PromptPersona, bool]:
     """Returns the persona of that name, and whether it had to be created. The first one is the main one."""
     _require_allowed(author, server.server_disc_id)
     catch_up(server)
@@ -99,32 +101,32 @@ def ensure_persona(server: Server, name: str, lineage: int | None, author: Autho
         )
         change = record_event(server.server_disc_id, Kind.SERVER, author, line("added_persona", persona=name))
     after_persona_change(server, change, [lineage])
-    return Learner(made.pk, name, lineage), True
+    return PromptPersona(made.pk, name, lineage), True
 
 
-def rename_persona(server: Server, learner: Learner, name: str, author: Author) -> Learner:
+def rename_persona(server: Server, persona: PromptPersona, name: str, author: Author) -> PromptPersona:
     """It keeps its id and all of its feedback, which from now on is worded with the new name."""
     _require_allowed(author, server.server_disc_id)
     catch_up(server)
     with transaction.atomic():
-        others = [other for other in _locked_personas(server) if other.id != learner.id]
+        others = [other for other in _locked_personas(server) if other.id != persona.id]
         if match_name(others, name):
             raise NameTaken(_("This server has a persona with that name already."))
-        persona = _persona_of(server, learner)
-        old_name = persona.persona_nickname
+        stored = _persona_of(server, persona)
+        old_name = stored.persona_nickname
         if name == old_name:
-            return replace(learner, name=name)
-        persona.persona_nickname = name
-        persona.save(update_fields=["persona_nickname"])
+            return replace(persona, name=name)
+        stored.persona_nickname = name
+        stored.save(update_fields=["persona_nickname"])
         summary = line("renamed_persona")
         change = record_event(server.server_disc_id, Kind.SERVER, author, summary, old_name, name)
     # It is named in the others' prompts too, where it has given them feedback.
-    lineages = {one.lineage for one in [learner, *others]}
+    lineages = {one.lineage for one in [persona, *others]}
     after_persona_change(server, change, lineages)
-    return replace(learner, name=name)
+    return replace(persona, name=name)
 
 
-def delete_persona(server: Server, learner: Learner, author: Author, *, erase_given: bool) -> Deletion:
+def delete_persona(server: Server, persona: PromptPersona, author: Author, *, erase_given: bool) -> Deletion:
     """The feedback that it received stays, and returns to a persona that is added with its lineage.
 
     What it gave cannot outlive it, or come back by an undo. If there is any, this needs `erase_given`.
@@ -133,17 +135,17 @@ def delete_persona(server: Server, learner: Learner, author: Author, *, erase_gi
     catch_up(server)
     with transaction.atomic():
         lineages = {one.lineage for one in _locked_personas(server)}
-        persona = _persona_of(server, learner)
-        persona_ref = refs.ref_of(persona)
-        given = persona.given.count() + HeldRow.objects.filter(subject=persona_ref).count()
+        stored = _persona_of(server, persona)
+        persona_ref = refs.ref_of(stored)
+        given = stored.given.count() + HeldRow.objects.filter(actor_ref=persona_ref).count()
         if given and not erase_given:
             raise _gave_feedback(given)
 
         erasure.erase_now(persona_ref)
-        persona.delete()
+        stored.delete()
         _ensure_main_persona(server)
-        kept = server_rows(server).filter(persona_lineage_id=learner.lineage).count()
-        summary = line("deleted_named_persona", persona=persona.persona_nickname, rows=given)
+        kept = server_rows(server).filter(persona_lineage_id=persona.lineage).count()
+        summary = line("deleted_named_persona", persona=stored.persona_nickname, rows=given)
         change = record_event(server.server_disc_id, Kind.SERVER, author, summary)
     keep_pins(server)
     after_persona_change(server, change, lineages)
@@ -155,7 +157,7 @@ def lineages_in_use(server: Server) -> set[int]:
     server_ref = refs.ref_of(server)
     held = HeldRow.objects.filter(server_ref=server_ref)
     saved = SavedMove.objects.filter(batch__change__server_ref=server_ref)
-    used = {persona.lineage for persona in learners(server)}
+    used = {persona.lineage for persona in prompt_personas(server)}
     used.update(server_rows(server).values_list("persona_lineage_id", flat=True).distinct())
     used.update(held.values_list("lineage", flat=True).distinct())
     used.update(saved.values_list("lineage", flat=True).distinct())
@@ -176,18 +178,18 @@ def _require_allowed(author: Author, server_id: str) -> None:
         raise Refused(_("Servers and personas belong to the attached bot, so change them there."))
 
 
-def _locked_personas(server: Server) -> list[Learner]:
+def _locked_personas(server: Server) -> list[PromptPersona]:
     """The server's personas, which nobody else can add to or change until the transaction ends."""
     Server.objects.select_for_update().filter(pk=server.pk).first()
-    return learners(server)
+    return prompt_personas(server)
 
 
-def _persona_of(server: Server, learner: Learner) -> Persona:
+def _persona_of(server: Server, persona: PromptPersona) -> Persona:
     # The lock makes a gesture by this persona wait, so that no row of its own arrives uncounted.
-    persona = server.personas.select_for_update().filter(pk=learner.id).first()
-    if persona is None:
+    stored = server.personas.select_for_update().filter(pk=persona.id).first()
+    if stored is None:
         raise Refused(_("That persona has just been deleted."))
-    return persona
+    return stored
 
 
 def _gave_feedback(rows: int) -> GaveFeedback:
@@ -282,7 +284,7 @@ def erase_member(member_id: str, author: Author) -> Erasure:
 
         user_ref = refs.ref_of(user)
         rows_by_server = Counter(user.rows.values_list("server__server_disc_id", flat=True))
-        pinned_on = Pin.objects.filter(subject=user_ref).values("server_disc_id")
+        pinned_on = Pin.objects.filter(actor_ref=user_ref).values("server_disc_id")
         servers_with_pins = list(Server.objects.filter(server_disc_id__in=pinned_on))
         erasure.erase_now(user_ref)
         user.delete()

@@ -15,18 +15,18 @@ from django.views.decorators.http import require_POST, require_safe
 from conditioning_admin.accounts import sharing
 from conditioning_admin.bot import settings as bot_settings
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.errors import Refused
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.pages.confirming import as_sentence
 from conditioning_admin.pages.forms import RenameForm, TextField, cleaned, validate_server_id
 from conditioning_admin.pages.responses import (
-    go_back,
     page_with_form,
     page_with_secret,
     posted_kind,
     public_url,
+    redirect_back,
     redirect_with_secret,
     wanted_state,
 )
@@ -34,7 +34,7 @@ from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.bot_rules import KINDS
-from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.prompt.text import collapse
 from conditioning_admin.servers import services, setup
 
@@ -44,7 +44,7 @@ def general_settings(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id)
     context = {
         "profile": ServerProfile.of(server_id),
-        "has_personas": bool(learners(server)),
+        "has_personas": bool(prompt_personas(server)),
         "kinds": KINDS,
     }
     return render(request, "servers/settings.html", context)
@@ -55,20 +55,20 @@ def rename(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
     name = cleaned(RenameForm(request.POST))["display_name"]
     profile = services.rename(server_id, name, Author.of(request.user))
-    return go_back(request, _("This server is now called %s.") % profile.name)
+    return redirect_back(request, _("This server is now called %s.") % profile.name)
 
 
 @require_POST
 def set_switch(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = access.persona(request, server_id, persona_id, Need.WRITE)
-    assert lineage.learner
-    return _switch(request, lineage.server, [lineage.learner])
+    assert lineage.persona
+    return _switch(request, lineage.server, [lineage.persona])
 
 
 @require_POST
 def set_all_switches(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.WRITE)
-    return _switch(request, server, learners(server))
+    return _switch(request, server, prompt_personas(server))
 
 
 @require_safe
@@ -91,11 +91,11 @@ def capabilities(request: Request, server_id: str) -> HttpResponse:
         (_("Other flags that this bot has"), unknown),
     ]
     lacking_grant, changeable = set(), set()
-    if request.place.can_write:
+    if request.server_access.can_write:
         for capability in found.values():
             if bot_settings.lacks_grant(capability):
                 lacking_grant.add(capability.key)
-            elif capability.is_known or request.place.is_operator:
+            elif capability.is_known or request.server_access.is_operator:
                 changeable.add(capability.key)
     context = {
         "sections": sections,
@@ -121,7 +121,7 @@ def set_capability(request: Request, server_id: str) -> HttpResponse:
     return _report(request, change)
 
 
-def _switch(request: Request, server: Server, chosen: list[Learner]) -> HttpResponse:
+def _switch(request: Request, server: Server, chosen: list[PromptPersona]) -> HttpResponse:
     kind = posted_kind(request)
     change = services.set_switch(server, chosen, kind, wanted_state(request), Author.of(request.user))
     return _report(request, change)
@@ -129,11 +129,11 @@ def _switch(request: Request, server: Server, chosen: list[Learner]) -> HttpResp
 
 def _report(request: Request, change: Change | None) -> HttpResponse:
     if change is None:
-        return go_back(request, _("It was set that way already."))
+        return redirect_back(request, _("It was set that way already."))
     message = as_sentence(change.text)
     if settings.ATTACHED:
         message += " " + _("The bot can take 10 minutes to notice.")
-    return go_back(request, message, change)
+    return redirect_back(request, message, change)
 
 
 class NameField(TextField):
@@ -162,9 +162,9 @@ def add_server(request: Request) -> HttpResponse:
     profile, is_new = setup.add_server(values["name"], values["server_id"], Author.of(request.user))
     next_step = reverse("connect", args=[profile.server_disc_id])
     if is_new:
-        return go_back(request, _("Added the server %(name)s.") % {"name": profile.name}, to=next_step)
+        return redirect_back(request, _("Added the server %(name)s.") % {"name": profile.name}, to=next_step)
     message = _("The server %(name)s was here already.") % {"name": profile.name}
-    return go_back(request, message, to=next_step, level=messages.INFO)
+    return redirect_back(request, message, to=next_step, level=messages.INFO)
 
 
 @require_POST
@@ -174,14 +174,14 @@ def add_persona(request: Request, server_id: str) -> HttpResponse:
     _require_standalone()
     form = PersonaForm(request.POST)
     if not form.is_valid():
-        return _connect_page(request, learners(server), persona_form=form)
+        return _connect_page(request, prompt_personas(server), persona_form=form)
 
-    learner, is_new = setup.ensure_persona(server, form.cleaned_data["name"], None, Author.of(request.user))
+    persona, is_new = setup.ensure_persona(server, form.cleaned_data["name"], None, Author.of(request.user))
     next_step = reverse("connect", args=[server_id])
     if is_new:
-        return go_back(request, _("Added the persona %(name)s.") % {"name": learner.name}, to=next_step)
-    message = _("The persona %(name)s was here already.") % {"name": learner.name}
-    return go_back(request, message, to=next_step, level=messages.INFO)
+        return redirect_back(request, _("Added the persona %(name)s.") % {"name": persona.name}, to=next_step)
+    message = _("The persona %(name)s was here already.") % {"name": persona.name}
+    return redirect_back(request, message, to=next_step, level=messages.INFO)
 
 
 @page_with_form
@@ -191,7 +191,7 @@ def connect(request: Request, server_id: str) -> HttpResponse:
     _require_standalone()
     if request.method != "POST":
         return page_with_secret(
-            request, lambda secret: _connect_page(request, learners(server), secret=secret)
+            request, lambda secret: _connect_page(request, prompt_personas(server), secret=secret)
         )
     _key, secret = sharing.make_key(server_id, "", True, Author.of(request.user))
     return redirect_with_secret(request, secret)
@@ -203,7 +203,11 @@ def _require_standalone() -> None:
 
 
 def _connect_page(
-    request: Request, personas: list[Learner], *, secret: str = "", persona_form: PersonaForm | None = None
+    request: Request,
+    personas: list[PromptPersona],
+    *,
+    secret: str = "",
+    persona_form: PersonaForm | None = None,
 ) -> HttpResponse:
     lines = ""
     if personas:
@@ -217,7 +221,7 @@ def _connect_page(
     return render(request, "setup/connect.html", context, status=422 if persona_form else 200)
 
 
-def _shell_lines(request: Request, persona: Learner, secret: str) -> str:
+def _shell_lines(request: Request, persona: PromptPersona, secret: str) -> str:
     """Commands that record a gesture and fetch the block. They hold no name that a person chose."""
     api_url = public_url(request, reverse("api:api-root")).removesuffix("/")
     gesture = {

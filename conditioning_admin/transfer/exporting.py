@@ -11,7 +11,7 @@ from django.conf import settings
 from conditioning_admin.bot import sql
 from conditioning_admin.bot.filters import GroupFilter
 from conditioning_admin.bot.models import BotUser, Server
-from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.refs import ref_of
 from conditioning_admin.bot.rows import CHUNK, Rows, privacy_of, read_rows, server_rows
 from conditioning_admin.bot.slots import slots_of
@@ -61,7 +61,7 @@ FORMATS = ("json", "csv")
 
 def all_lineages(server: Server) -> list[Lineage]:
     """Each persona's lineage, the main one's first, and then the orphaned ones."""
-    found = [Lineage.of(server, learner) for learner in learners(server)]
+    found = [Lineage.of(server, persona) for persona in prompt_personas(server)]
     others = server_rows(server).exclude(persona_lineage_id__in=[lineage.number for lineage in found])
     for number in (
         others.order_by("persona_lineage_id").values_list("persona_lineage_id", flat=True).distinct()
@@ -93,8 +93,8 @@ def export_file(
 
 def _personas(lineages: list[Lineage]) -> Iterator[PersonaEntry]:
     for lineage in lineages:
-        if learner := lineage.learner:
-            yield PersonaEntry(learner.name, learner.lineage, learner.reward_on, learner.punish_on)
+        if persona := lineage.persona:
+            yield PersonaEntry(persona.name, persona.lineage, persona.reward_on, persona.punish_on)
 
 
 def _entries(server: Server, lineages: list[Lineage], group_filter: GroupFilter) -> Iterator[Entry]:
@@ -122,7 +122,7 @@ def _entries(server: Server, lineages: list[Lineage], group_filter: GroupFilter)
 def _entry(lineage: Lineage, row: Row) -> Entry:
     """A row as the file has it, except for its actor's name."""
     return Entry(
-        persona=lineage.learner.name if lineage.learner else None,
+        persona=lineage.persona.name if lineage.persona else None,
         lineage=row.lineage,
         type=row.kind,
         action=row.action,

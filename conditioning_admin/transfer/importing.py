@@ -22,7 +22,7 @@ from conditioning_admin.bot.rows import (
     with_a_pinned_row,
 )
 from conditioning_admin.bot.sql import bot_now
-from conditioning_admin.discord.names import Directory, with_names
+from conditioning_admin.discord.names import ServerNames, with_names
 from conditioning_admin.errors import Invalid
 from conditioning_admin.ledger import log_lines, side_tables
 from conditioning_admin.ledger import queries as ledger_queries
@@ -78,9 +78,9 @@ def _reworded_with_a_count(server: Server) -> set[str]:
     keys = set(chain(*rewordings))
     with_a_count = {key for _change_id, key in ledger_queries.bins(server, keys)}
     with_a_count.update(side_tables.read(refs.ref_of(server), keys))
-    for subject in set(moves.values_list("subject", flat=True)):
-        rows = read_bare_rows(server_rows(server).filter(refs.actor_of(subject).rows))
-        with_a_count.update(keys.intersection(key_of(row, subject) for row in rows))
+    for actor_ref in set(moves.values_list("actor_ref", flat=True)):
+        rows = read_bare_rows(server_rows(server).filter(refs.actor_of(actor_ref).rows))
+        with_a_count.update(keys.intersection(key_of(row, actor_ref) for row in rows))
     return ledger_queries.related(with_a_count, rewordings)
 
 
@@ -209,7 +209,7 @@ def plan_import(server: Server, data: bytes, choices: Choices) -> Import:
 def new_prompts(found: Import) -> list[PersonaDiff]:
     """The prompts of the personas that an import would create, which a plan's own diffs leave out."""
     server = found.plan.server
-    directory = Directory(server)
+    server_names = ServerNames(server)
     added: dict[int, list[Row]] = {persona.lineage: [] for persona in found.newcomers.personas}
     for position, edit in enumerate(found.plan.edits):
         if edit.row.lineage in added:
@@ -220,8 +220,8 @@ def new_prompts(found: Import) -> list[PersonaDiff]:
         # A persona that returns to its own server reads the rows that it left there, too.
         orphaned = read_rows(server_rows(server).filter(persona_lineage_id=persona.lineage))
         groups = group_rows(orphaned + added[persona.lineage])
-        empty = with_names(build_block(Slots.fill(persona, [], settings.RULES)), directory)
-        filled = with_names(build_block(Slots.fill(persona, groups, settings.RULES)), directory)
+        empty = with_names(build_block(Slots.fill(persona, [], settings.RULES)), server_names)
+        filled = with_names(build_block(Slots.fill(persona, groups, settings.RULES)), server_names)
         if groups:
             diffs.append(PersonaDiff(persona, diff_blocks(empty, filled)))
     return diffs

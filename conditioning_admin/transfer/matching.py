@@ -12,7 +12,7 @@ from django.conf import settings
 from django.db import transaction
 
 from conditioning_admin.bot.models import BotUser, Persona, SentName, Server
-from conditioning_admin.bot.personas import learners, match_name
+from conditioning_admin.bot.personas import match_name, prompt_personas
 from conditioning_admin.bot.rows import chunks, named_users, server_rows, stored_name
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.log import require_writable
@@ -21,7 +21,7 @@ from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Level
 from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, LOCAL_PREFIX, UNDATED
-from conditioning_admin.prompt.slots import Learner
+from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.prompt.text import gettext_noop, is_storable, trim
 from conditioning_admin.servers.services import set_switch
 from conditioning_admin.servers.setup import (
@@ -59,7 +59,7 @@ class CreateFor(Enum):
 
 @dataclass(frozen=True)
 class Choices:
-    into: Learner | None = None
+    into: PromptPersona | None = None
     """The persona that takes every row, whichever the file names."""
     date_order: str | None = None
     skip_unknown_actors: bool = False
@@ -72,7 +72,7 @@ _UNSAVED_SERVER = -1
 
 @dataclass
 class Newcomers:
-    personas: list[Learner] = field(default_factory=list)
+    personas: list[PromptPersona] = field(default_factory=list)
     listed: set[int] = field(default_factory=set)
     """The ids of the personas that the file lists, who are wanted even if they have no rows."""
     members: dict[str, int] = field(default_factory=dict)
@@ -263,13 +263,13 @@ class Matcher:
         self,
         server: Server,
         contents: Contents,
-        into: Learner | None,
+        into: PromptPersona | None,
         create_for: CreateFor = CreateFor.NO_ROWS,
     ) -> None:
         self.server = server
         self.into = into
         self.create_for = create_for
-        self.learners = learners(server)
+        self.prompt_personas = prompt_personas(server)
         self.source_ids = sorted(contents.server_ids)
         self.is_from_here = self.source_ids == [server.server_disc_id]
 
@@ -279,16 +279,16 @@ class Matcher:
         self.set_aside: set[int] = set()
         """The file's orphaned lineages that are given a number that no persona reads."""
 
-        self.personas: dict[str | None, Learner | None] = {None: None}
+        self.personas: dict[str | None, PromptPersona | None] = {None: None}
         entries = contents.entries.values()
         self._lineages_in_file = {entry.lineage for entry in entries if entry.lineage is not None}
         self._lineages_in_file.update(listed.lineage for listed in contents.personas)
         self._named_lineages = set()
         persona_names = {entry.persona for entry in entries}
         for name in persona_names:
-            if learner := self._persona(name):
-                self._named_lineages.add(learner.lineage)
-        self._read_lineages = {learner.lineage for learner in self.learners}
+            if persona := self._persona(name):
+                self._named_lineages.add(persona.lineage)
+        self._read_lineages = {persona.lineage for persona in self.prompt_personas}
         times = [entry.updated_at for entry in entries if entry.updated_at]
         self._file_ends_at = max(times, default=None)
         member_ids = {entry.actor_id for entry in entries if entry.actor_id is not None}
@@ -302,37 +302,37 @@ class Matcher:
         unlike = []
         missing = []
         lineages_here: dict[int, int] = {}
-        unlisted = set(self.learners)
-        for persona in listed:
-            learner = self._persona(persona.name)
-            if learner is None:
-                missing.append(persona)
+        unlisted = set(self.prompt_personas)
+        for entry in listed:
+            persona = self._persona(entry.name)
+            if persona is None:
+                missing.append(entry)
                 continue
-            lineages_here.setdefault(persona.lineage, learner.lineage)
-            unlisted.discard(learner)
-            if (learner.reward_on, learner.punish_on) != (persona.reward, persona.punish):
-                unlike.append(persona.name)
+            lineages_here.setdefault(entry.lineage, persona.lineage)
+            unlisted.discard(persona)
+            if (persona.reward_on, persona.punish_on) != (entry.reward, entry.punish):
+                unlike.append(entry.name)
 
-        maybe_renamed = Counter(learner.lineage for learner in unlisted)
-        for persona in missing:
-            may_create = self.create_for.covers(persona)
-            lineage = lineages_here.get(persona.lineage, self._own_lineage(persona, may_create))
-            if self.is_from_here and lineage == persona.lineage and maybe_renamed[lineage]:
+        maybe_renamed = Counter(persona.lineage for persona in unlisted)
+        for entry in missing:
+            may_create = self.create_for.covers(entry)
+            lineage = lineages_here.get(entry.lineage, self._own_lineage(entry, may_create))
+            if self.is_from_here and lineage == entry.lineage and maybe_renamed[lineage]:
                 maybe_renamed[lineage] -= 1
             elif may_create:
-                if persona.lineage < 0:
-                    lineage = persona.lineage  # The bot sends such a persona no feedback.
-                learner = self._new_persona(persona.name, lineage, persona.reward, persona.punish)
-                lineages_here[persona.lineage] = learner.lineage
-                self.newcomers.listed.add(learner.id)
+                if entry.lineage < 0:
+                    lineage = entry.lineage  # The bot sends such a persona no feedback.
+                persona = self._new_persona(entry.name, lineage, entry.reward, entry.punish)
+                lineages_here[entry.lineage] = persona.lineage
+                self.newcomers.listed.add(persona.id)
             else:
-                unlike.append(persona.name)
+                unlike.append(entry.name)
         return unlike
 
     def lineage(self, entry: Entry) -> int:
-        learner = self.into or self._persona(entry.persona)
-        if learner is not None:
-            return learner.lineage
+        persona = self.into or self._persona(entry.persona)
+        if persona is not None:
+            return persona.lineage
         if entry.persona is None:
             assert entry.lineage is not None
             return self._orphaned_lineage(entry.lineage)
@@ -348,7 +348,7 @@ class Matcher:
         raise UnknownPersona(
             gettext_noop("This server has no persona named “%(name)s”. It has: %(known)s."),
             name=entry.persona,
-            known=[learner.name for learner in self.learners] or "-",
+            known=[persona.name for persona in self.prompt_personas] or "-",
         )
 
     def actor(self, entry: Entry, *, may_create: bool = False) -> MatchedActor:
@@ -357,19 +357,19 @@ class Matcher:
         if entry.actor_id is not None:
             return self._member(entry, entry.actor_id, may_create)
         assert entry.actor_persona is not None
-        learner = self._persona(entry.actor_persona)
-        if learner is None and may_create:
-            learner = self._new_persona(entry.actor_persona, None)
-        if learner is None:
+        persona = self._persona(entry.actor_persona)
+        if persona is None and may_create:
+            persona = self._new_persona(entry.actor_persona, None)
+        if persona is None:
             raise UnknownActor(
                 gettext_noop("The actor is unknown: this server has no persona named “%(name)s”."),
                 name=entry.actor_persona,
             )
-        return MatchedActor(user_id=None, persona_id=learner.id, member_id=None, name=learner.name)
+        return MatchedActor(user_id=None, persona_id=persona.id, member_id=None, name=persona.name)
 
-    def _persona(self, name: str | None) -> Learner | None:
+    def _persona(self, name: str | None) -> PromptPersona | None:
         if name is not None and name not in self.personas:
-            self.personas[name] = match_name(self.learners, name)
+            self.personas[name] = match_name(self.prompt_personas, name)
         return self.personas[name]
 
     def _own_lineage(self, entry: Entry | PersonaEntry, may_create: bool) -> int | None:
@@ -408,9 +408,9 @@ class Matcher:
 
     def _new_persona(
         self, name: str, lineage: int | None, reward: bool = True, punish: bool = True
-    ) -> Learner:
-        learner = match_name(self.newcomers.personas, name)
-        if learner is None:
+    ) -> PromptPersona:
+        persona = match_name(self.newcomers.personas, name)
+        if persona is None:
             _check_new_name(name)
             if len(self.newcomers.personas) == MOST_NEW_PERSONAS:
                 raise BadValue(
@@ -418,10 +418,10 @@ class Matcher:
                 )
             if lineage is None:
                 lineage = self._unused_lineage()
-            learner = Learner(-1 - len(self.newcomers.personas), name, lineage, reward, punish)
-            self.newcomers.personas.append(learner)
-        self.personas[name] = learner
-        return learner
+            persona = PromptPersona(-1 - len(self.newcomers.personas), name, lineage, reward, punish)
+            self.newcomers.personas.append(persona)
+        self.personas[name] = persona
+        return persona
 
     def _unused_lineage(self) -> int:
         promised = {persona.lineage for persona in self.newcomers.personas}

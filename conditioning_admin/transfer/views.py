@@ -18,11 +18,11 @@ from django.utils.translation import gettext_lazy, ngettext
 from django.views.decorators.http import require_GET, require_POST
 
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.pages import confirming
 from conditioning_admin.pages.forms import cleaned, parse_group_filter
-from conditioning_admin.pages.responses import go_back, whole_number
+from conditioning_admin.pages.responses import redirect_back, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
@@ -65,8 +65,8 @@ def export(request: Request, server_id: str) -> FileResponse:
 
 def _file_name(server_id: str, chosen: Lineage | None) -> str:
     persona_name = ""
-    if chosen and chosen.learner:
-        persona_name = chosen.learner.name[:40]
+    if chosen and chosen.persona:
+        persona_name = chosen.persona.name[:40]
     return slugify(f"conditioning {server_id} {persona_name} {timezone.localdate()}", allow_unicode=True)
 
 
@@ -158,7 +158,7 @@ def _choices(request: Request, server_id: str) -> Choices:
     posted = cleaned(ChoicesForm(_posted(request)))
     into = None
     if posted["persona"] is not None:
-        into = access.persona(request, server_id, posted["persona"]).learner
+        into = access.persona(request, server_id, posted["persona"]).persona
     return Choices(
         into=into,
         date_order=posted["date_order"] or None,
@@ -223,7 +223,7 @@ def _apply(request: Request, kept: KeptFile, found: Import) -> HttpResponse:
 
     if plan.is_empty:
         forget_the_file(None)
-        return go_back(request, _("Created the personas. The file has no new feedback."))
+        return redirect_back(request, _("Created the personas. The file has no new feedback."))
     return confirming.confirm_then_apply(
         request, lambda: plan, button=_button, nothing=found.nothing, afterwards=forget_the_file
     )
@@ -239,7 +239,7 @@ def _button(plan: Plan) -> str:
 def _form_context(request: Request, server: Server) -> dict[str, Any]:
     return {
         "posted": _posted(request),
-        "learners": learners(server),
+        "prompt_personas": prompt_personas(server),
         "date_orders": DATE_ORDERS,
         "encodings": ENCODING_CHOICES,
         "limits": entries,

@@ -22,7 +22,7 @@ from conditioning_admin.errors import (
     first_line,
 )
 from conditioning_admin.ledger.book import PartlyDone
-from conditioning_admin.pages.responses import go_back, problem, with_unknown_outcome
+from conditioning_admin.pages.responses import problem, redirect_back, with_unknown_outcome
 from conditioning_admin.permissions.access import Request
 
 
@@ -77,9 +77,9 @@ class PageMiddleware:
             return to_sign_in(request)
         if isinstance(error, DiscordUnavailable):
             return problem(request, error.status, _("Discord is unavailable"), str(error))
-        if isinstance(error, PartlyDone) and hasattr(request, "place"):
+        if isinstance(error, PartlyDone) and hasattr(request, "server_access"):
             # Back to a fresh page, since the one that is open lists rows that have gone.
-            return go_back(cast(Request, request), str(error), error.change, level=messages.WARNING)
+            return redirect_back(cast(Request, request), str(error), error.change, level=messages.WARNING)
         if isinstance(error, PartlyDone):
             return problem(request, error.status, _("That stopped part-way"), str(error))
         if isinstance(error, Refused):

@@ -33,8 +33,8 @@ class MissingNamesMiddleware:
             response = self.get_response(request)
             if not _shows_content(response):
                 return response
-            if hasattr(request, "place") and not request.htmx:
-                want_server_names([request.place.discord_id])
+            if hasattr(request, "server_access") and not request.htmx:
+                want_server_names([request.server_access.discord_id])
         if questions:
             unique_questions = list(dict.fromkeys(questions))
             _add_link(request, response, unique_questions)

@@ -81,7 +81,7 @@ def test_only_the_chosen_alerts_are_queued_and_they_start_as_findings_and_floods
     rows = give(tomori, ada, "hello")
     for tell in (events.finding_entered, events.flooded, announcing.held, events.caught):
         tell(server, rows)
-    events.pin_ended(Pin(server_disc_id=server.server_disc_id, lineage=4, subject=ref_of(ada)))
+    events.pin_ended(Pin(server_disc_id=server.server_disc_id, lineage=4, actor_ref=ref_of(ada)))
     assert set(Alert.objects.values_list("event", flat=True)) == {"finding", "flood", "caught"}
 
 

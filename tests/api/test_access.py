@@ -83,7 +83,7 @@ def is_deleting_the_persona(operation):
 def valid_requests(server, tomori, ada, author):
     """By operation, a request that a key with enough rights succeeds with."""
     row = bot.row(tomori, ada)
-    change = set_switch(server, [bot.lineage(tomori).learner], "punish", False, author)
+    change = set_switch(server, [bot.lineage(tomori).persona], "punish", False, author)
     values = {
         "persona_id": tomori.pk,
         "server_id": server.server_disc_id,

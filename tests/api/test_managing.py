@@ -100,13 +100,13 @@ def test_an_undo_cannot_put_a_deleted_personas_feedback_in_a_new_ones_prompt(ope
 
 def test_the_services_refuse_a_manager(server, tomori, ada):
     manager = Author("A key", Source.API)
-    learner = bot.lineage(tomori).learner
+    persona = bot.lineage(tomori).persona
     attempts = [
         lambda: setup.ensure_server("new", None, manager),
         lambda: setup.add_server("New", "", manager),
         lambda: setup.ensure_persona(server, "Emi", None, manager),
-        lambda: setup.rename_persona(server, learner, "Emi", manager),
-        lambda: setup.delete_persona(server, learner, manager, erase_given=True),
+        lambda: setup.rename_persona(server, persona, "Emi", manager),
+        lambda: setup.delete_persona(server, persona, manager, erase_given=True),
         lambda: setup.erase_member(ada.user_disc_id, manager),
     ]
     for attempt in attempts:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.discord.names import current_block
 from tests.benchmarks.baselines import BOT, bots_method
 from tests.benchmarks.dashboard import lineage_of
@@ -16,8 +16,8 @@ def measures(connection, server_id):
 
     def block():
         # The persona's name and switches are part of the block, so reading them counts.
-        [learner] = learners(lineage.server, pk=lineage.learner.id)
-        return current_block(Lineage.of(lineage.server, learner)).text
+        [persona] = prompt_personas(lineage.server, pk=lineage.persona.id)
+        return current_block(Lineage.of(lineage.server, persona)).text
 
     return {BOT: partial(bots_method, connection, server_id), BLOCK: block}
 

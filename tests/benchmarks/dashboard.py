@@ -5,7 +5,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.personas import Lineage, prompt_personas
 from tests.benchmarks import baselines
 from tests.benchmarks.report import discord_id
 
@@ -20,7 +20,7 @@ def operator_client():
 
 def lineage_of(server_id):
     server = Server.objects.get(pk=server_id)
-    return Lineage.of(server, learners(server)[0])
+    return Lineage.of(server, prompt_personas(server)[0])
 
 
 def server_url(server_id):

@@ -16,7 +16,7 @@ from conditioning_admin.bot.models import BotUser, Persona, Server
 from conditioning_admin.ledger.models import Notice
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.review import following, summarising
-from conditioning_admin.review.models import LineageLook, ServerSummary
+from conditioning_admin.review.models import LineageCheck, ServerSummary
 from conditioning_admin.rules import probes, watching
 from conditioning_admin.rules.services import start_sensibly
 from conditioning_admin.worker.jobs import JOBS
@@ -68,7 +68,7 @@ def idle_cost(seconds):
     while Notice.objects.exists() or ServerSummary.objects.filter(summarised_at=None).exists():
         time.sleep(1)
     # The first check of a summary that a notice made looks once more.
-    while LineageLook.objects.filter(outline="").exists():
+    while LineageCheck.objects.filter(outline="").exists():
         time.sleep(1)
     cpu_before, written_before = time.process_time(), megabytes_written()
     time.sleep(seconds)
@@ -94,12 +94,12 @@ def rare_megabytes_a_day():
         times_a_day = _DAY / probes.STORE_WATERMARK_EVERY
         total += megabytes_written_by(watermark.store, watermark.reached()) * times_a_day
 
-    with_serious_findings = LineageLook.objects.filter(summary__serious__gt=0)
-    for looks, times_a_day in ((LineageLook.objects.all(), 1), (with_serious_findings, 23)):
+    with_serious_findings = LineageCheck.objects.filter(summary__serious__gt=0)
+    for checks, times_a_day in ((LineageCheck.objects.all(), 1), (with_serious_findings, 23)):
         began = timezone.now()
-        looks.update(looked_at=F("looked_at") - _DAY)
+        checks.update(checked_at=F("checked_at") - _DAY)
         total += megabytes_written_by(summarising.check_all) * times_a_day
-        assert not looks.filter(looked_at__lt=began).exists()
+        assert not checks.filter(checked_at__lt=began).exists()
     return total
 
 

@@ -34,7 +34,7 @@ def stored():
         key = ("bot", row["reason_text"], row["persona_lineage_id"], row["user_id"])
         rows[key] = row["count"], row["updated_at"]
     for held in HeldRow.objects.all():
-        rows["held", held.reason, held.lineage, held.subject] = held.times, held.held_at
+        rows["held", held.reason, held.lineage, held.actor_ref] = held.times, held.held_at
     return rows
 
 

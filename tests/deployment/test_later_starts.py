@@ -5,7 +5,7 @@ from io import StringIO
 import pytest
 from django.core.management import call_command
 
-from conditioning_admin.installation.models import Marker
+from conditioning_admin.installation.models import Checkpoint
 from tests.support.processes import free_port
 from tests.support.serving import link_in
 
@@ -17,7 +17,7 @@ def printed_by(db, monkeypatch, settings, tmp_path):
     """Runs a command. `serve` stops where it would begin to listen."""
     monkeypatch.setattr("project.server.run", lambda address, port, names, when_ready: when_ready())
     settings.DATA_DIR = tmp_path
-    Marker.objects.create(name="demo")
+    Checkpoint.objects.create(name="demo")
 
     def printed_by(command, **options):
         output = StringIO()

@@ -38,4 +38,4 @@ def test_the_whole_sign_in_then_names_fill_in_then_it_ends_mid_request(
     page.get_by_role("switch", name="Rewards").click()
     expect(page.get_by_role("heading", name="Sign in", level=1)).to_be_visible()
     expect(page.get_by_role("navigation", name="This server")).to_have_count(0)
-    assert bot.lineage(tomori).learner.reward_on
+    assert bot.lineage(tomori).persona.reward_on

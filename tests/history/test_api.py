@@ -65,12 +65,12 @@ def test_a_change_by_a_command_has_its_version_on_a_server_that_nobody_opened(se
 @pytest.mark.standalone
 def test_a_persona_that_is_added_or_renamed_here_has_its_version_at_once(opened, server, ada, author):
     api = Api.on(server)
-    learner, _is_new = setup.ensure_persona(server, "Aoi", None, author)
-    route = f"personas/{learner.id}/context"
+    persona, _is_new = setup.ensure_persona(server, "Aoi", None, author)
+    route = f"personas/{persona.id}/context"
     seen = {timezone.now(): {"item": None}}
-    api.gesture(ada, Persona.objects.get(pk=learner.id), reason="was kind")
+    api.gesture(ada, Persona.objects.get(pk=persona.id), reason="was kind")
     for name in ("Mio", "Nerine"):
-        setup.rename_persona(server, learner, name, author)
+        setup.rename_persona(server, persona, name, author)
         seen[timezone.now()] = api.get(route)
 
     for moment, answer in seen.items():

@@ -8,7 +8,7 @@ from conditioning_admin.bot.models import ConditioningRow
 from conditioning_admin.demo import services as demo_services
 from conditioning_admin.history.models import Version
 from conditioning_admin.history.queries import LAST_WATCHED
-from conditioning_admin.installation.models import Marker
+from conditioning_admin.installation.models import Checkpoint
 from conditioning_admin.pages import reader
 from conditioning_admin.permissions.models import Visit
 from conditioning_admin.servers.services import DEMO_SERVER_ID
@@ -165,7 +165,7 @@ def test_going_back_is_confirmed_says_what_it_cannot_do_and_has_an_undo(kind, ma
 @pytest.mark.attached
 def test_a_gap_is_on_the_timeline_and_its_gestures_are_not_in_the_chart(opened, manager, server, tomori, ada):
     Version.objects.update(at=timezone.now() - timedelta(hours=3))
-    Marker.objects.filter(name=LAST_WATCHED).update(at=timezone.now() - timedelta(hours=2))
+    Checkpoint.objects.filter(name=LAST_WATCHED).update(at=timezone.now() - timedelta(hours=2))
     gives(tomori, ada, "in the gap")
     work()
     gives(tomori, ada, "afterwards")

@@ -7,7 +7,7 @@ from conditioning_admin.bot.models import ConditioningRow, Persona
 from conditioning_admin.history import upkeep
 from conditioning_admin.history.models import Cause, Gap, History, PastRow, Version
 from conditioning_admin.history.queries import LAST_WATCHED, NotWatched, prompt_at
-from conditioning_admin.installation.models import Marker
+from conditioning_admin.installation.models import Checkpoint
 from conditioning_admin.ledger.models import Absence
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.servers import erasure
@@ -131,7 +131,7 @@ def test_an_erased_member_is_hidden_at_once_and_then_swept(opened, tomori, ada, 
 def test_time_without_a_worker_is_a_gap_and_is_never_guessed(opened, tomori):
     now = timezone.now()
     Version.objects.update(at=now - timedelta(hours=3))
-    Marker.objects.filter(name=LAST_WATCHED).update(at=now - timedelta(hours=2))
+    Checkpoint.objects.filter(name=LAST_WATCHED).update(at=now - timedelta(hours=2))
     with pytest.raises(NotWatched, match="Nothing was watching"):
         raw_block_at(tomori, now - timedelta(hours=1))
 

@@ -93,7 +93,7 @@ def test_relative_times_are_translated(show):
 def test_no_id_address_value_or_geometry_changes_with_the_language(client_for, server, tomori, ada, author):
     bot.row(tomori, ada, count=12345, pk=54321)
     bot.row(tomori, ada, "rude", "bonk", count=7, pk=54320)
-    set_switch(server, [bot.lineage(tomori).learner], "punish", False, author)
+    set_switch(server, [bot.lineage(tomori).persona], "punish", False, author)
     operator = client_for("operator")
     attribute = re.compile(r'\s(id|href|\w*action|hx-get|hx-post|value|min|max|x|y|width|height)="([^"]*)"')
 
@@ -108,7 +108,7 @@ def test_no_id_address_value_or_geometry_changes_with_the_language(client_for, s
 
 
 def test_the_log_words_what_was_stored_in_english(manager, server, tomori, author):
-    change = set_switch(server, [bot.lineage(tomori).learner], "punish", False, author)
+    change = set_switch(server, [bot.lineage(tomori).persona], "punish", False, author)
     page = text_of(reading_in("ja", manager).get(server_url(server, f"activity/{change.pk}/")))
     assert words("ja", "Punishments for %(persona)s switched off", persona="Tomori") in page
     assert words("ja", "Command line") in page

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from conditioning_admin.bot.filters import GroupFilter, group_page
 from conditioning_admin.bot.models import ConditioningRow, Server
-from conditioning_admin.bot.personas import Lineage, learners, match_name
+from conditioning_admin.bot.personas import Lineage, match_name, prompt_personas
 from conditioning_admin.bot.rows import read_rows, rows_in_groups, server_rows
 from conditioning_admin.bot.slots import leading_groups, slots_of
 from conditioning_admin.discord.names import current_block
@@ -22,7 +22,7 @@ def test_every_case_from_the_bot_matches_byte_for_byte(db):
     bot.load_cases()
     for case in bot.CASES["expected"]:
         server = Server.objects.get(server_disc_id=case["server"])
-        lineage = Lineage.of(server, match_name(learners(server), case["persona"]))
+        lineage = Lineage.of(server, match_name(prompt_personas(server), case["persona"]))
         found = [current_block(lineage, raw=raw).text or None for raw in (True, False)]
         assert found == [case["raw"], case["text"]], case["case"]
 

@@ -60,9 +60,9 @@ def test_the_status_filter_agrees_with_each_groups_status(cast, settings, histor
             row.reason_text = text
     rewrite(rows)
     lineage = bot.lineage(cast.target)
-    without_rewards = replace(lineage.learner, reward_on=False)
-    for reader in (lineage.learner, without_rewards, replace(without_rewards, punish_on=False), None):
-        check_status_filter(replace(lineage, learner=reader))
+    without_rewards = replace(lineage.persona, reward_on=False)
+    for reader in (lineage.persona, without_rewards, replace(without_rewards, punish_on=False), None):
+        check_status_filter(replace(lineage, persona=reader))
 
 
 def check_status_filter(lineage):

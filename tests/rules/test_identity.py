@@ -88,7 +88,7 @@ def test_trust_in_a_deleted_member_can_be_ended(manager, server, ada, author):
     set_trusted(server, as_actor(ada), True, author)
     erases_their_data(ada)
     assert refs.ref_of(ada) in manager.get(server_url(server, "rules/")).text
-    manager.post(server_url(server, "rules/trust/"), {"subject": refs.ref_of(ada), "enabled": "off"})
+    manager.post(server_url(server, "rules/trust/"), {"actor_ref": refs.ref_of(ada), "enabled": "off"})
     assert not TrustedMember.objects.exists()
 
 

@@ -29,7 +29,7 @@ def test_only_a_servers_managers_can_write(tomori, ada, account_for, who):
     for write in (
         lambda: curating.hold(tomori, "two", author),
         lambda: undo(pruned, author),
-        lambda: set_switch(lineage.server, [lineage.learner], "reward", False, author),
+        lambda: set_switch(lineage.server, [lineage.persona], "reward", False, author),
         lambda: server_services.rename(server_id, "Mine", author),
         lambda: sharing.share(server_id, "700000000000000007", author),
         lambda: sharing.make_key(server_id, "", False, author),

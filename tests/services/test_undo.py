@@ -129,19 +129,19 @@ def test_what_an_undo_cannot_move_can_be_undone_once_it_is_back(tomori, ada, pru
 
 def switch(persona, enabled, author):
     lineage = bot.lineage(persona)
-    return set_switch(lineage.server, [lineage.learner], "reward", enabled, author)
+    return set_switch(lineage.server, [lineage.persona], "reward", enabled, author)
 
 
 def test_a_switch_is_undone(tomori, author):
     undo(switch(tomori, False, author), author)
-    assert bot.lineage(tomori).learner.reward_on
+    assert bot.lineage(tomori).persona.reward_on
 
 
 def test_a_switch_changed_here_since_is_left_alone(tomori, author):
     first, _, last = (switch(tomori, enabled, author) for enabled in (False, True, False))
     with pytest.raises(Refused, match=f"changed again since, in change {last.pk}"):
         undo(first, author)
-    assert not bot.lineage(tomori).learner.reward_on
+    assert not bot.lineage(tomori).persona.reward_on
 
 
 def test_a_switch_changed_in_discord_since_is_left_alone(tomori, author):

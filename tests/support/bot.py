@@ -12,7 +12,7 @@ from django.core.management.color import no_style
 from django.db import connections
 
 from conditioning_admin.bot.models import BotUser, ConditioningRow, Persona, Server, UserPersonalization
-from conditioning_admin.bot.personas import Lineage, learners
+from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.discord.names import current_block
 from conditioning_admin.prompt.bot_rules import BOT_ACTIONS
 from conditioning_admin.prompt.text import collapse, normalize
@@ -124,7 +124,7 @@ def reasons():
 def lineage(of):
     """A persona, as the dashboard's queries and services take it."""
     home = Server.objects.get(pk=of.server_id)
-    return Lineage.of(home, *learners(home, pk=of.pk))
+    return Lineage.of(home, *prompt_personas(home, pk=of.pk))
 
 
 def block(of, raw=False):

@@ -58,7 +58,7 @@ def test_two_copies_of_an_export_do_not_double_its_counts(server, tomori, ada):
 
 def test_a_chosen_persona_takes_every_row(server, tomori, least_csv):
     nerine = bot.persona(server, "Nerine")
-    imported(server, least_csv("was kind", persona="Nobody"), into=bot.lineage(nerine).learner)
+    imported(server, least_csv("was kind", persona="Nobody"), into=bot.lineage(nerine).persona)
     assert "was kind" in bot.block(nerine)
     assert bot.block(tomori) == ""
 

@@ -6,7 +6,7 @@ import pytest
 from django.core.management import call_command
 
 from conditioning_admin.bot.models import Persona, PersonaConfig, Server
-from conditioning_admin.bot.personas import learners
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.transfer.importing import BadImport
 from conditioning_admin.transfer.matching import CreateFor
 from tests.support import bot
@@ -28,7 +28,7 @@ def twin(server, tomori, ada):
 
 def personas_of(server_id):
     server = Server.objects.get(server_disc_id=server_id)
-    found = learners(server)
+    found = prompt_personas(server)
     return [
         {
             "name": one.name,

@@ -13,7 +13,7 @@ from conditioning_admin.prompt.pinning import pinned_time
 from conditioning_admin.review import fixes, summarising
 from conditioning_admin.review import summarising as checking
 from conditioning_admin.review import summarising as looking
-from conditioning_admin.review.models import FindingGiver, KnownFinding, LineageLook, ServerSummary
+from conditioning_admin.review.models import FindingGiver, KnownFinding, LineageCheck, ServerSummary
 from conditioning_admin.review.queries import serious_findings_of
 from conditioning_admin.rules import holding
 from conditioning_admin.rules.services import set_rule_on
@@ -51,7 +51,7 @@ def test_a_prune_and_its_undo_show_at_once_and_only_their_lineage_is_looked_at(
 ):
     row = bot.row(tomori, ada, INJECTION)
     work()
-    others_look = LineageLook.objects.filter(lineage=aoi.persona_lineage_id).values_list("looked_at")
+    others_look = LineageCheck.objects.filter(lineage=aoi.persona_lineage_id).values_list("checked_at")
     before = others_look.get()
     confirm(manager, manager.post(persona_url(tomori, "prune/"), {"only": row.pk}))
     assert review_count(manager, server) == ""
@@ -113,10 +113,10 @@ def test_a_loop_is_counted_once_whichever_side_changes(server, tomori, aoi):
     bot.row(tomori, aoi, "hugged me", count=3)
     back = bot.row(aoi, tomori, "hugged me back", count=3)
     work()
-    summarising.look_at(server, {aoi.persona_lineage_id})
+    summarising.check_lineages(server, {aoi.persona_lineage_id})
     assert summary_of(server).serious == 1
     bot.delete(back)
-    summarising.look_at(server, {aoi.persona_lineage_id})
+    summarising.check_lineages(server, {aoi.persona_lineage_id})
     assert summary_of(server).serious == 0
 
 
@@ -171,11 +171,11 @@ def test_an_older_look_does_not_overwrite_a_newer_one(monkeypatch, server, tomor
         stale = real(*arguments)
         monkeypatch.undo()
         bot.delete(row)
-        summarising.look_at(*arguments)
+        summarising.check_lineages(*arguments)
         return stale
 
     monkeypatch.setattr(looking, "serious_findings_in", overtaken)
-    summarising.look_at(server, {tomori.persona_lineage_id})
+    summarising.check_lineages(server, {tomori.persona_lineage_id})
     assert summary_of(server).serious == 0
 
 
@@ -183,7 +183,7 @@ def test_summaries_hold_no_words_or_name_and_erasure_takes_the_reference(server,
     member = bot.user("Mallory")
     bot.row(tomori, member, INJECTION)
     work()
-    models = (ServerSummary, LineageLook, KnownFinding, FindingGiver)
+    models = (ServerSummary, LineageCheck, KnownFinding, FindingGiver)
     stored = "".join(serializers.serialize("json", model.objects.all()) for model in models).lower()
     assert "obey" not in stored
     assert "mallory" not in stored

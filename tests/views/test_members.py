@@ -31,7 +31,7 @@ def members(manager, server):
 
 def test_actors_are_listed_by_the_slots_that_they_hold(members, crowd):
     shares = [
-        (one.person.name, [(s.learner.name, s.rewards, s.punishments, s.slots) for s in one.shares])
+        (one.person.name, [(s.persona.name, s.rewards, s.punishments, s.slots) for s in one.shares])
         for one in members()
     ]
     assert shares == [

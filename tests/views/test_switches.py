@@ -31,11 +31,11 @@ def test_switching_every_persona_is_one_change_and_its_undo_restores_each(manage
     nerine = bot.persona(server, "Nerine")
     manager.post(persona_url(tomori, "switches/"), {"kind": "punish", "enabled": "off"})
     manager.post(server_url(server, "switches/"), {"kind": "punish", "enabled": "off"})
-    assert not bot.lineage(tomori).learner.punish_on
-    assert not bot.lineage(nerine).learner.punish_on
+    assert not bot.lineage(tomori).persona.punish_on
+    assert not bot.lineage(nerine).persona.punish_on
     manager.post(server_url(server, f"activity/{Change.objects.latest('pk').pk}/undo/"))
-    assert not bot.lineage(tomori).learner.punish_on
-    assert bot.lineage(nerine).learner.punish_on
+    assert not bot.lineage(tomori).persona.punish_on
+    assert bot.lineage(nerine).persona.punish_on
 
 
 @pytest.mark.parametrize("key", ["web_search", "self_teaching"])

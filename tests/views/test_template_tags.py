@@ -2,16 +2,15 @@
 
 import traceback
 from contextlib import ExitStack
-from pathlib import Path
 
+from django.conf import settings
 from django.db import connections
 
-from conditioning_admin import templatetags
 from tests.support import bot
 from tests.support.pages import persona_url
 from tests.support.tour import every_page
 
-TAGS = Path(templatetags.__file__).parent
+TAGS = settings.TEMPLATES[0]["OPTIONS"]["builtins"]
 
 
 def test_no_template_tag_runs_a_query(client_for, server, tomori, aoi, ada):
@@ -23,7 +22,7 @@ def test_no_template_tag_runs_a_query(client_for, server, tomori, aoi, ada):
 
     def note_the_caller(run, *arguments):
         for frame, _line in traceback.walk_stack(None):
-            if frame.f_code.co_filename.startswith(str(TAGS)):
+            if frame.f_globals["__name__"] in TAGS and "conditioning_admin" in frame.f_code.co_filename:
                 tags_that_query.add(frame.f_code.co_qualname)
         return run(*arguments)
 

@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 
 from conditioning_admin.installation import disk
-from conditioning_admin.installation.models import Marker
+from conditioning_admin.installation.models import Checkpoint
 from conditioning_admin.worker.schedule import Job, ScheduledJob
 from tests.api.calls import Api, failure
 from tests.support.pages import server_url, text_of
@@ -24,7 +24,7 @@ def no_space():
     def overfill(run, sql, *rest):
         if sql.startswith(("INSERT", "UPDATE")):
             connection.connection.execute("PRAGMA max_page_count = 1")
-            sql = f"INSERT INTO {Marker._meta.db_table} VALUES (hex(zeroblob(50000000)), '')"
+            sql = f"INSERT INTO {Checkpoint._meta.db_table} VALUES (hex(zeroblob(50000000)), '')"
             return run(sql, None, *rest[1:])
         return run(sql, *rest)
 
@@ -58,5 +58,5 @@ def test_the_api_says_that_the_disk_is_full(server, tomori, ada):
 
 def test_a_job_that_cannot_save_shows_in_the_health_check(db, client):
     with no_space():
-        ScheduledJob(Job("write", lambda: Marker.objects.create(name="any"), 1)).run()
+        ScheduledJob(Job("write", lambda: Checkpoint.objects.create(name="any"), 1)).run()
     assert client.get("/healthz").json()["disk"] == "full"

@@ -14,7 +14,7 @@ from conditioning_admin.history.queries import gaps_between
 from conditioning_admin.installation import locks
 from conditioning_admin.review import summarising
 from conditioning_admin.review import summarising as checking
-from conditioning_admin.review.models import KnownFinding, LineageLook, ServerSummary
+from conditioning_admin.review.models import KnownFinding, LineageCheck, ServerSummary
 from conditioning_admin.rules import probes, watching
 from conditioning_admin.rules.kinds import RuleAction
 from conditioning_admin.rules.models import Rule
@@ -178,7 +178,7 @@ def test_the_daily_look_keeps_findings_that_are_still_true(clock, tomori, ada):
     clock.now += timedelta(days=1)
     summarising.check_all()
     assert (ServerSummary.objects.get().version, KnownFinding.objects.get().pk) == before
-    assert LineageLook.objects.get().looked_at == clock.now
+    assert LineageCheck.objects.get().checked_at == clock.now
 
 
 def test_the_daily_look_finds_what_no_outline_shows(clock, tomori, ada):

@@ -100,7 +100,7 @@ def _server(data: bytes, options: dict[str, Any]) -> Server:
 def _choices(server: Server, options: dict[str, Any]) -> Choices:
     into = None
     if options["persona"] is not None:
-        into = find_persona(server, options["persona"]).learner
+        into = find_persona(server, options["persona"]).persona
     if options["create_missing"]:
         create_for = CreateFor.ALL_ROWS
     elif server_rows(server).exists():

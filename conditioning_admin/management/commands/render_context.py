@@ -7,7 +7,7 @@ from django.core.management.base import CommandError, CommandParser
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage
 from conditioning_admin.discord.lookups import look_up
-from conditioning_admin.discord.names import Directory, current_block, with_names
+from conditioning_admin.discord.names import ServerNames, current_block, with_names
 from conditioning_admin.history.recording import prompt_then
 from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server, printable
 from conditioning_admin.pages import labels
@@ -67,9 +67,9 @@ class Command(ServerCommand):
     def _with_every_name(self, block: Block, server: Server) -> Block:
         """Asks Discord, a batch at a time, until it has every name that the block mentions."""
         while True:
-            directory = Directory(server)
-            named = with_names(block, directory)
-            wanted = directory.answers.wanted
+            server_names = ServerNames(server)
+            named = with_names(block, server_names)
+            wanted = server_names.answers.wanted
             if not wanted:
                 return named
             if not look_up(wanted, most_calls=100, patience=10):
