@@ -18,9 +18,9 @@ class Run(NamedTuple):
     part: str
 
 
-STANDALONE = Run("Standalone, on SQLite", "standalone", "no-browser")
+STANDALONE = Run("Standalone, on SQLite", "standalone", "not browser")
 BROWSER = Run("Standalone, in Chromium", "standalone", "browser")
-ATTACHED = Run("Attached, on a throwaway PostgreSQL", "attached", "all")
+ATTACHED = Run("Attached, on a throwaway PostgreSQL", "attached", "in_this_mode")
 
 
 def verdict(codes):
@@ -34,9 +34,19 @@ def verdict(codes):
 
 
 def start(run, arguments, output=None):
-    cache = f"cache_dir=.pytest_cache/{run.mode}-{run.part}"
-    command = [sys.executable, "-m", "pytest", "-ra", "-o", cache, *arguments]
-    environment = os.environ | {"TEST_MODE": run.mode, "TEST_PART": run.part}
+    cache = f"cache_dir=.pytest_cache/{run.mode}-{run.part.replace(' ', '-')}"
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-ra",
+        "-o",
+        cache,
+        "-m",
+        f"in_this_mode and {run.part}",
+        *arguments,
+    ]
+    environment = os.environ | {"TEST_MODE": run.mode}
     return subprocess.Popen(command, env=environment, stdout=output, stderr=output)
 
 

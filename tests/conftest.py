@@ -17,7 +17,9 @@ from conditioning_admin.permissions.models import Grant
 from tests.support import bot, histories, own_database
 from tests.support.examples import scaled
 
-pytest_plugins = ["tests.selection", "tests.support.browser"]
+pytest_plugins = ["tests.support.browser"]
+
+_MODES = {"standalone", "attached", "both_modes"}
 
 hypothesis_settings.register_profile(
     "quick",
@@ -28,6 +30,21 @@ hypothesis_settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 hypothesis_settings.load_profile("quick")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Gives each test the markers that `-m` selects it by."""
+    for item in items:
+        nearest = next((mark.name for mark in item.iter_markers() if mark.name in _MODES), "standalone")
+        if "db" not in item.fixturenames and nearest == "both_modes":
+            nearest = "standalone"
+        if nearest != ("standalone" if django_settings.ATTACHED else "attached"):
+            item.add_marker("in_this_mode")
+        if "chromium" in item.fixturenames:
+            item.add_marker("browser")
+    # Browser tests go last, because Playwright occupies this thread's event loop from the first of them on.
+    items.sort(key=lambda item: "chromium" in item.fixturenames)
 
 
 def pytest_collection_finish():

@@ -68,11 +68,11 @@ class ShareForm(forms.Form):
 def sharing(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
     if request.method != "POST":
-        return render(request, "sharing/sharing.html", _context(request, ShareForm()))
+        return render(request, "accounts/sharing.html", _context(request, ShareForm()))
 
     form = ShareForm(request.POST)
     if not form.is_valid():
-        return render(request, "sharing/sharing.html", _context(request, form), status=422)
+        return render(request, "accounts/sharing.html", _context(request, form), status=422)
     if account_sharing.share(server_id, form.cleaned_data["user_disc_id"], Author.of(request.user)):
         return redirect_back(request, _("They can now sign in with Discord and look at this server."))
     return redirect_back(request, _("They have access already."))
@@ -264,11 +264,11 @@ def _page(request: Request, server_id: str, may_write: bool) -> HttpResponse:
     context = _keys_context(request, server_id, may_write)
     if request.method != "POST":
         return page_with_secret(
-            request, lambda secret: render(request, "api/keys.html", context | {"secret": secret})
+            request, lambda secret: render(request, "accounts/keys.html", context | {"secret": secret})
         )
     form = KeyForm(request.POST)
     if not form.is_valid():
-        return render(request, "api/keys.html", context | {"form": form}, status=422)
+        return render(request, "accounts/keys.html", context | {"form": form}, status=422)
     writes = form.cleaned_data["access"] == "write"
     if writes and not may_write:
         raise PermissionDenied(_("Only an operator can make a write key for an attached bot."))

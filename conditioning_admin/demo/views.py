@@ -17,7 +17,7 @@ def delete_demo(request: Request, server_id: str) -> HttpResponse:
     if not is_demo(server_id):
         raise Http404
     if request.method != "POST":
-        return render(request, "accounts/delete_demo.html")
+        return render(request, "demo/delete_demo.html")
     services.delete()
     messages.success(request, _("The demo is deleted."))
     return redirect("servers")

@@ -107,8 +107,8 @@ def _charts(
         "sections": sections,
     }
     if request.htmx:
-        return render(request, "review/_charts.html", context)
-    return render(request, "review/charts.html", context)
+        return render(request, "feedback/_charts.html", context)
+    return render(request, "feedback/charts.html", context)
 
 
 def _actor_bars(shares: SlotShares, server_names: ServerNames) -> list[Bar]:

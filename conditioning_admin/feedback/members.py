@@ -49,7 +49,7 @@ def members(request: Request, server_id: str) -> HttpResponse:
     server_names = ServerNames(access.server(request, server_id))
     search = cleaned(SearchForm(request.GET))["q"]
     context = {"page": member_page(server_names, search, page_number(request)), "search": search}
-    return render(request, "members/members.html", context)
+    return render(request, "feedback/members.html", context)
 
 
 @require_safe
@@ -80,4 +80,4 @@ def member(request: Request, server_id: str, actor: str) -> HttpResponse:
         "removals": removals,
         "more_removals": moves.count() - len(removals),
     }
-    return render(request, "members/member.html", context)
+    return render(request, "feedback/member.html", context)

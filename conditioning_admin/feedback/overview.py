@@ -84,7 +84,7 @@ def overview(request: Request, server_id: str) -> HttpResponse:
         "summaries": [_summary(slots, personas, models, marks) for slots in prompts],
         "orphans": orphaned_lineages(server, personas),
     }
-    return render_live(request, "servers/overview.html", context)
+    return render_live(request, "feedback/overview.html", context)
 
 
 def _feed_page(

@@ -173,7 +173,7 @@ def activity(request: Request, server_id: str) -> HttpResponse:
         "menus": _menus(server_id, chosen),
         "undo_days": settings.UNDO_DAYS,
     }
-    return render(request, "activity/activity.html", context)
+    return render(request, "history/activity.html", context)
 
 
 @require_safe
@@ -191,7 +191,7 @@ def change(request: Request, server_id: str, change_id: int) -> HttpResponse:
         "switches": switches,
         "prompt_changes": diffs_of_change(log.server, found),
     }
-    return render(request, "activity/change.html", context)
+    return render(request, "history/change.html", context)
 
 
 @require_safe

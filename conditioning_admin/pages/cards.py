@@ -66,7 +66,7 @@ class Marks:
 
 @dataclass(frozen=True)
 class Card:
-    """One group, as `groups/_group.html` and the `group_line` tag show it."""
+    """One group, as `pages/groups/_group.html` and the `group_line` tag show it."""
 
     group: Group
     row: Row

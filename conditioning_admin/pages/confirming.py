@@ -422,8 +422,8 @@ def show_confirmation(
     context |= {"title": title, "choices": choices, "warning": warning, "notes_on_plan": notes}
     status = 409 if warning else 200
     if request.htmx:
-        return retarget(render(request, "changes/_confirmation.html", context, status=status), "#dialog")
-    return render(request, "changes/confirmation.html", context, status=status)
+        return retarget(render(request, "pages/_confirmation.html", context, status=status), "#dialog")
+    return render(request, "pages/confirmation.html", context, status=status)
 
 
 def confirmation_context(
@@ -434,7 +434,7 @@ def confirmation_context(
     list_page: int = 0,
     diffs: list[PersonaDiff] | None = None,
 ) -> dict[str, Any]:
-    """What `changes/_confirmation.html` shows. Its form posts `fields` back."""
+    """What `pages/_confirmation.html` shows. Its form posts `fields` back."""
     server_names = ServerNames(plan.server)
     lists = lists_of(plan, server_names, list_page)
     if diffs is None:

@@ -86,7 +86,7 @@ def reason(card: Card) -> SafeString:
 
 @register.simple_tag(takes_context=True)
 def group_facts(context: template.Context, card: Card) -> SafeString:
-    """The quiet line under a reason. `groups/_group.html` lists the options that it reads."""
+    """The quiet line under a reason. `pages/groups/_group.html` lists the options that it reads."""
     in_section = context.get("in_section")
     facts = _marks(card)
     if not in_section:
@@ -175,12 +175,12 @@ def group_actions(context: template.Context, card: Card) -> SafeString:
 @lru_cache(maxsize=500)
 def _buttons(language: str, **facts: object) -> str:
     """Most of a list's groups get the same buttons. `language` is only part of the cache's key."""
-    return render_to_string("groups/_actions.html", facts)
+    return render_to_string("pages/groups/_actions.html", facts)
 
 
 @register.simple_tag(takes_context=True)
 def prompt_line(context: template.Context, line: Line) -> SafeString:
-    """One line of the exact text. Whitespace inside it would show. See `prompt/_block.html`."""
+    """One line of the exact text. Whitespace inside it would show. See `pages/_block.html`."""
     if line.group is None:
         return mark_safe(f'<span class="line plain">{marked(line.text)}</span>')
     row = line.group.first

@@ -42,7 +42,7 @@ def shared_context(request: HttpRequest) -> dict[str, Any]:
     """What every template can use."""
     is_htmx = bool(getattr(request, "htmx", None))
     return {
-        "frame": "frames/_main.html" if is_htmx else "frames/document.html",
+        "frame": "pages/frames/_main.html" if is_htmx else "pages/frames/document.html",
         "undo_offer": _undo_offer(request),
         "server_access": getattr(request, "server_access", None),
         "attached": settings.ATTACHED,
@@ -106,7 +106,7 @@ def _undo_offer(request: HttpRequest) -> dict[str, str]:
 
 
 def menu(name: str, label: str, options: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
-    """What `parts/_menu.html` shows."""
+    """What `pages/_menu.html` shows."""
     return {"name": name, "label": label, "options": options.items(), "chosen": chosen.get(name, "")}
 
 
@@ -177,8 +177,8 @@ def ask(
     }
     status = 422 if form.errors else 200
     if request.htmx:
-        return retarget(render(request, "parts/dialog.html#form", context, status=status), "#dialog")
-    return render(request, "parts/dialog.html", context, status=status)
+        return retarget(render(request, "pages/dialog.html#form", context, status=status), "#dialog")
+    return render(request, "pages/dialog.html", context, status=status)
 
 
 def posted_groups(request: Request) -> list[int]:
@@ -253,7 +253,7 @@ def problem(request: HttpRequest, status: int, title: str, explanation: str) -> 
     # The cookies alone decide, because asking who is signed in needs the database.
     if settings.SESSION_COOKIE_NAME in request.COOKIES and "CSRF_COOKIE" in request.META:
         context |= {"can_sign_out": True, "csrf_token": get_token(request)}
-    return HttpResponse(render_to_string("problems/problem.html", context), status=status)
+    return HttpResponse(render_to_string("pages/problem.html", context), status=status)
 
 
 def with_unknown_outcome(request: HttpRequest, explanation: str) -> str:

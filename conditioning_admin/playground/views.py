@@ -72,8 +72,8 @@ class _Attempt:
             "problem": problem,
         }
         if self.is_fragment:
-            return render(self.request, "turn/playground.html#update", context, status=status)
-        return render(self.request, "turn/playground.html", context, status=status)
+            return render(self.request, "playground/playground.html#update", context, status=status)
+        return render(self.request, "playground/playground.html", context, status=status)
 
 
 @require_safe
@@ -147,7 +147,7 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     if request.GET.get("at"):
         page |= past_at(lineage, request.GET)
     if "problem" in page:
-        return render(request, "turn/preview.html", page)
+        return render(request, "playground/preview.html", page)
 
     past = page.get("past")
     slots = past.slots if past else slots_of(lineage)
@@ -181,7 +181,7 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
         "outline": placed,
         "parts": _parts(placed),
     }
-    return render(request, "turn/preview.html", context)
+    return render(request, "playground/preview.html", context)
 
 
 def _switch(choice: str, as_it_is: bool) -> bool:

@@ -324,7 +324,7 @@ def servers(request: Request) -> HttpResponse:
     }
     if request.user.is_superuser:
         context["unattended"] = unattended()
-    response = render(request, "servers/servers.html", context)
+    response = render(request, "review/servers.html", context)
     response.set_cookie(
         _INTRODUCED, "1", _INTRODUCED_FOR_SECONDS, httponly=True, samesite="Lax", secure=request.is_secure()
     )
@@ -347,7 +347,7 @@ def serious_findings(request: Request) -> HttpResponse:
         "member": member,
         "repeat_givers": repeat_givers(among, member),
     }
-    return render(request, "triage/queue.html", context)
+    return render(request, "review/queue.html", context)
 
 
 @require_safe
@@ -362,7 +362,7 @@ def review_count(request: Request, server_id: str) -> HttpResponse:
     else:
         # This is slower, but the summary is missing or may be out of date.
         count = sum(finding.is_serious for finding in serious_findings_of(server))
-    return render(request, "triage/_review_count.html", {"count": count})
+    return render(request, "review/_review_count.html", {"count": count})
 
 
 def _page_of_servers(among: Among, wanted: ServerFilter, number: int) -> Page[ServerSummary]:
@@ -376,7 +376,7 @@ def _page_of_servers(among: Among, wanted: ServerFilter, number: int) -> Page[Se
 
 
 def _standing(among: Among) -> dict[str, Any]:
-    """What `triage/_standing.html` shows."""
+    """What `review/_standing.html` shows."""
     return {"totals": totals(among), "is_stalled": not worker_is_running()}
 
 

@@ -95,14 +95,14 @@ def held(request: Request, server_id: str) -> HttpResponse:
     }
     if "rule" in parameters:
         context["fixed_filters"] = {"rule": parameters["rule"]}
-    return render(request, "held/held.html", context)
+    return render(request, "rules/held.html", context)
 
 
 @require_safe
 def count(request: Request, server_id: str) -> HttpResponse:
     """The badge in the navigation."""
     access.check(request, server_id)
-    return render(request, "held/held.html#count", {"count": held_count(server_id)})
+    return render(request, "rules/held.html#count", {"count": held_count(server_id)})
 
 
 @require_POST

@@ -104,7 +104,7 @@ def capabilities(request: Request, server_id: str) -> HttpResponse:
         "lacking_grant": lacking_grant,
         "lacking_grant_note": bot_settings.LACKS_GRANT,
     }
-    return render(request, "capabilities/capabilities.html", context)
+    return render(request, "servers/capabilities.html", context)
 
 
 @require_POST
@@ -156,7 +156,7 @@ def add_server(request: Request) -> HttpResponse:
     _require_standalone()
     form = ServerForm(request.POST)
     if not form.is_valid():
-        return render(request, "setup/add_server.html", {"server_form": form}, status=422)
+        return render(request, "servers/add_server.html", {"server_form": form}, status=422)
 
     values = form.cleaned_data
     profile, is_new = setup.add_server(values["name"], values["server_id"], Author.of(request.user))
@@ -218,7 +218,7 @@ def _connect_page(
         "secret": secret,
         "lines": lines,
     }
-    return render(request, "setup/connect.html", context, status=422 if persona_form else 200)
+    return render(request, "servers/connect.html", context, status=422 if persona_form else 200)
 
 
 def _shell_lines(request: Request, persona: PromptPersona, secret: str) -> str:

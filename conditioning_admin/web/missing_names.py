@@ -52,7 +52,7 @@ def _add_link(request: Request, response: HttpResponse, questions: list[str]) ->
     if request.method == "POST":
         # A link cannot lead back to the answer to a form, so it leads to the form.
         url += "&" + urlencode({"next": came_from(request)})
-    link = render_to_string("discord/_missing_names.html", {"url": url}).encode()
+    link = render_to_string("web/_missing_names.html", {"url": url}).encode()
     if _END_OF_MAIN in response.content:
         response.content = response.content.replace(_END_OF_MAIN, link + _END_OF_MAIN, 1)
     else:

@@ -8,6 +8,8 @@ from tests.admin.urls import admin_url
 from tests.support import bot
 from tests.support.pages import text_of
 
+pytestmark = pytest.mark.attached
+
 ROWS = "conditioningrow"
 
 

@@ -18,6 +18,8 @@ from tests.support import bot, guarding
 from tests.support.held import held_reasons, hold
 from tests.support.pages import counting_queries, text_of
 
+pytestmark = pytest.mark.attached
+
 BOT_TABLES = ["conditioningrow", "personaconfig", "servercapabilities", "server", "botuser", "persona"]
 
 

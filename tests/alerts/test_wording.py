@@ -11,7 +11,7 @@ from conditioning_admin.alerts.sending import send_waiting
 from conditioning_admin.ledger.pins import keep_pins
 from conditioning_admin.rules import announcing
 from tests.alerts.conftest import SITE, give, texts
-from tests.services import curating
+from tests.ledger import curating
 from tests.support import bot
 
 

@@ -12,9 +12,11 @@ from conditioning_admin.bot.settings import capabilities
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.servers.services import set_capability
 from tests.api.calls import Api, failure, text_in
-from tests.services import curating
+from tests.ledger import curating
+from tests.playground.bot_commands import use_model
 from tests.support import bot
-from tests.turn.bot_commands import use_model
+
+pytestmark = pytest.mark.attached
 
 
 def prune(api, persona, dry_run=False, **body):

@@ -3,11 +3,8 @@
 import asyncio
 from dataclasses import dataclass
 
-import pytest
-
-pytest.importorskip("discord", reason="pip install -r requirements-dev.txt")
-
 import discord
+import pytest
 from aiohttp.test_utils import TestServer as LoopbackServer
 from discord.ext import commands
 from discord.http import Route
@@ -15,8 +12,10 @@ from discord.http import Route
 from docs.examples.conditioning_cog import SYSTEM_PROMPT, Conditioning
 from tests.api import fake_discord
 from tests.api.fake_discord import REPLY_MESSAGE, WEBHOOK_MESSAGE, FakeDiscord
+from tests.playground.bot_commands import block_member
 from tests.support import bot
-from tests.turn.bot_commands import block_member
+
+pytest.importorskip("discord", reason="pip install -r requirements-dev.txt")
 
 BY_WEBHOOK = ["defer", "make webhook", "send", "delete webhook", "delete reply"]
 

@@ -5,9 +5,11 @@ import pytest
 from conditioning_admin.bot.models import TriggerBehavior, UserPersonalization
 from conditioning_admin.ledger.models import Change
 from tests.api.calls import failure, text_in
+from tests.playground.bot_commands import block_member, use_model
 from tests.support import bot
 from tests.support.pages import counting_queries
-from tests.turn.bot_commands import block_member, use_model
+
+pytestmark = pytest.mark.both_modes
 
 HINT = "You may use `interact_with_target` to return the gesture."
 

@@ -12,6 +12,8 @@ from tests.api.calls import Api
 from tests.support import bot
 from tests.support.pages import server_url, text_of
 
+pytestmark = pytest.mark.both_modes
+
 
 def secret_in(response):
     return re.search(r"cak_[\w-]+", response.content.decode())[0]

@@ -12,6 +12,8 @@ from conditioning_admin.playground.models import GestureReceipt
 from tests.api.calls import Api, at_once, failure
 from tests.support import bot
 
+pytestmark = pytest.mark.both_modes
+
 
 def counts():
     return [row["count"] for row in bot.all_rows()]

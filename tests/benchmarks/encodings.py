@@ -5,7 +5,7 @@ The leads in charsets.py were chosen on seeds 0 to 19. docs/export-import.md has
 
 from collections import Counter, defaultdict
 
-from tests.formats.corpus import outcome_of, samples
+from tests.transfer.formats.corpus import outcome_of, samples
 
 OUTCOMES = ("right", "asked", "garbled")
 

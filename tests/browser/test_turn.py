@@ -3,10 +3,10 @@ from playwright.sync_api import expect
 
 from conditioning_admin.demo import services as demo_services
 from conditioning_admin.servers.services import DEMO_SERVER_ID
+from tests.playground.bot_commands import use_preset
 from tests.support import bot
 from tests.support.accessibility import PHONE, faults_in_light_and_dark
 from tests.support.pages import persona_url
-from tests.turn.bot_commands import use_preset
 
 pytestmark = pytest.mark.standalone
 

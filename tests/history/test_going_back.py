@@ -8,9 +8,11 @@ from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.rules import holding
 from tests.history.looking import apply, keys_of, newest, prune, work
-from tests.services import curating
+from tests.ledger import curating
 from tests.support import bot
 from tests.support.guarding import add_rule, gives
+
+pytestmark = pytest.mark.attached
 
 
 def counts():

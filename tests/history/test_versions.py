@@ -13,10 +13,12 @@ from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.servers import erasure
 from conditioning_admin.worker import sweep
 from tests.history.looking import newest, prune, raw_block_at, steps_of, work
-from tests.services import curating
+from tests.ledger import curating
 from tests.support import bot
 from tests.support.guarding import add_rule, gives
 from tests.support.pages import server_url
+
+pytestmark = pytest.mark.both_modes
 
 
 def test_a_server_has_history_from_the_first_time_that_it_is_opened(manager, server, tomori, ada):

@@ -3,6 +3,8 @@ import pytest
 from conditioning_admin.prompt.bot_rules import BOT_ACTIONS, Rules
 from conditioning_admin.prompt.turn import Channel, Check, ToolFacts, tool_definition
 
+pytestmark = pytest.mark.both_modes
+
 
 @pytest.mark.parametrize(
     ("facts", "failed"),

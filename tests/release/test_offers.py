@@ -8,6 +8,8 @@ import pytest
 from tests.release import offers, openapi
 from tests.release.offers import losses
 
+pytestmark = pytest.mark.both_modes
+
 RELEASED = Path(__file__).parent / "offered_by_1_1_0"
 
 

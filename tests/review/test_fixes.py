@@ -16,6 +16,8 @@ from tests.support import bot
 from tests.support.examples import examples
 from tests.support.histories import history
 
+pytestmark = pytest.mark.attached
+
 
 def counts_by_actor():
     counts = Counter()

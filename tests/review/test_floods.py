@@ -14,11 +14,13 @@ from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.review import fixes
 from conditioning_admin.review.queries import review_of, serious_findings_of
 from conditioning_admin.rules import holding
+from tests.ledger import curating
 from tests.review.test_findings import TRICK, crowd
-from tests.services import curating
 from tests.support import bot
 from tests.support.guarding import gives
 from tests.support.pages import counting_queries
+
+pytestmark = pytest.mark.attached
 
 
 def raid(target, count, *, gap=timedelta(seconds=5), ago=timedelta(minutes=1), accounts=None):

@@ -14,7 +14,7 @@ from conditioning_admin.history.recording import start_history
 from conditioning_admin.rules.services import hold_member
 from conditioning_admin.rules.watching import watch, watch_again
 from tests.history.looking import newest, work
-from tests.services import curating
+from tests.ledger import curating
 from tests.support import bot
 from tests.support.guarding import add_rule, as_actor, gives, held_reasons
 from tests.support.pages import server_url, text_of

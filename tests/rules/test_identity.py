@@ -19,7 +19,7 @@ from conditioning_admin.servers.deletion import end_missing_servers
 from conditioning_admin.servers.erasure import erase_now
 from conditioning_admin.worker.lease import report_work_done
 from tests.api.calls import Api, who
-from tests.services import curating
+from tests.ledger import curating
 from tests.support import bot
 from tests.support.guarding import add_rule, as_actor, gives, held_reasons
 from tests.support.pages import server_url, text_of

@@ -22,6 +22,8 @@ from tests.support import bot
 from tests.support.guarding import add_rule, as_actor, gives, held_reasons
 from tests.support.pages import confirm, persona_url
 
+pytestmark = pytest.mark.attached
+
 
 @pytest.fixture
 def approved(server, tomori, ada, author):

@@ -7,7 +7,7 @@ from conditioning_admin.ledger.models import HeldRow, Pin
 from conditioning_admin.prompt.pinning import is_pinned
 from conditioning_admin.rules.services import hold_member
 from tests.history.looking import work
-from tests.services import curating
+from tests.ledger import curating
 from tests.support import bot
 from tests.support.guarding import add_rule, as_actor, gives
 

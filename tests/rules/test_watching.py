@@ -34,6 +34,8 @@ from tests.support import bot
 from tests.support.guarding import add_rule, as_actor, ban, gives, held_reasons
 from tests.support.pages import counting_queries
 
+pytestmark = pytest.mark.both_modes
+
 
 @pytest.fixture
 def no_scams(server, tomori):

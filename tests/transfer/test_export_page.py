@@ -6,6 +6,8 @@ from conditioning_admin.ledger.tables import execute
 from tests.support import bot
 from tests.support.pages import counting_queries, server_url, text_of
 
+pytestmark = pytest.mark.attached
+
 
 @pytest.fixture
 def export(manager, server):

@@ -18,6 +18,8 @@ from tests.support import bot
 from tests.support.held import hold
 from tests.transfer.moving import exported, imported, planned
 
+pytestmark = pytest.mark.both_modes
+
 CREATE = {"create_for": CreateFor.ALL_ROWS}
 HEADER = b"persona,action,reason,actor_id\n"
 

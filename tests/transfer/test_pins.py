@@ -8,6 +8,8 @@ from conditioning_admin.prompt.pinning import is_pinned, pinned_time
 from tests.support import bot
 from tests.transfer.moving import exported, imported, planned
 
+pytestmark = pytest.mark.both_modes
+
 GIVEN = datetime(2026, 3, 1, 12, 5, tzinfo=UTC)
 
 

@@ -20,9 +20,9 @@ from conditioning_admin.rules.kinds import RuleAction
 from conditioning_admin.rules.models import Rule
 from conditioning_admin.worker.jobs import JOBS
 from conditioning_admin.worker.lease import LockLease
+from tests.review.conftest import INJECTION
 from tests.support import bot
 from tests.support.guarding import add_rule, gives
-from tests.triage.conftest import INJECTION
 from tests.worker.test_loop import on_sqlite
 
 

@@ -9,7 +9,7 @@ from conditioning_admin.ledger.models import Absence, Batch, Change, SavedMove
 from conditioning_admin.playground.models import GestureReceipt
 from conditioning_admin.worker.sweep import sweep
 from tests.api.calls import Api
-from tests.services.conftest import prune  # noqa: F401
+from tests.ledger.conftest import prune  # noqa: F401
 from tests.support import bot
 
 pytestmark = pytest.mark.standalone
