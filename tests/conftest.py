@@ -12,6 +12,9 @@ from django.test import Client
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+from conditioning_admin.bot.filters import GroupFilter
+from conditioning_admin.feedback.plans import plan_prune_matching
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Grant
 from tests.support import bot, histories, own_database
@@ -180,3 +183,15 @@ def client_for(account_for):
 @pytest.fixture
 def manager(client_for):
     return client_for("manager")
+
+
+@pytest.fixture
+def prune(author):
+    """Prunes a persona's groups whose reason has some text, and returns the change."""
+
+    def prune(persona, search=""):
+        return apply_plan(
+            plan_prune_matching(bot.lineage(persona), GroupFilter(search=search)), author
+        ).change
+
+    return prune

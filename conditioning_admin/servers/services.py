@@ -52,7 +52,7 @@ def set_switch(
     for persona in prompt_personas:
         if persona.id in owners:
             flag = Flag(
-                actor_ref=owners[persona.id],
+                owner_ref=owners[persona.id],
                 table=PersonaConfig._meta.db_table,
                 column=f"{kind}_conditioning_enabled",
                 default=True,

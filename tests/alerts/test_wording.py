@@ -32,7 +32,7 @@ def sent(webhook, discord, author):
     ("tell", "headline", "page"),
     [
         (events.finding_entered, "A serious finding entered the prompt of `Tomori`.", "review/"),
-        (events.flooded, "A flood of feedback reached `Tomori`.", "personas/{}/"),
+        (events.flooded, "A flood of feedback reached `Tomori`.", "review/?persona={}&fix=on"),
         (announcing.held, "A rule held feedback for `Tomori`.", "held/"),
         (events.caught, "A rule matched feedback for `Tomori`.", "personas/{}/"),
     ],

@@ -22,8 +22,8 @@ from tests.support.serving import serving
 DATABASE = "conditioning_admin.sqlite3"
 DEMO = "9000000000000000000"
 RELEASE = ROOT / "tests" / "release" / "written_by_1_0_0" / "standalone"
-MARK = "INSERT INTO conditioning_admin_marker VALUES ('note: {}', '2026-01-01')"
-NOTES = "SELECT substr(name, 7) FROM conditioning_admin_marker WHERE name LIKE 'note: %' ORDER BY 1"
+MARK = "INSERT INTO conditioning_admin_checkpoint VALUES ('note: {}', '2026-01-01')"
+NOTES = "SELECT substr(name, 7) FROM conditioning_admin_checkpoint WHERE name LIKE 'note: %' ORDER BY 1"
 
 WRITE_THEN_CRASH = """
 import os, sqlite3, sys
@@ -379,7 +379,7 @@ def test_after_a_kill_nothing_starts_until_the_restore_is_run_again(original, da
 
 
 def test_data_of_an_attached_bot_is_not_called_reconciled_without_it(data):
-    sql(data.database, "INSERT INTO conditioning_admin_marker VALUES ('attached', '2026-01-01')")
+    sql(data.database, "INSERT INTO conditioning_admin_checkpoint VALUES ('attached', '2026-01-01')")
     assert data.succeeds("reconcile").startswith("Nothing was reconciled: this data has been used with an")
 
 

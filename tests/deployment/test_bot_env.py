@@ -55,7 +55,7 @@ def certificate_and_key(host):
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, host)])
     builder = x509.CertificateBuilder(
         issuer_name=name,
-        actor_name=name,
+        subject_name=name,
         public_key=key.public_key(),
         serial_number=1,
         not_valid_before=datetime.now(UTC) - timedelta(days=1),

@@ -26,7 +26,6 @@ def test_a_standalone_dashboard_on_postgresql(cluster):
         env=environment(
             TEST_DATABASE_URL=cluster.url(database="standalone"),
             TEST_MODE=None,
-            TEST_PART=None,
             DJANGO_SETTINGS_MODULE="tests.settings",
         ),
         capture_output=True,

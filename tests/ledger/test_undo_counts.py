@@ -5,6 +5,7 @@ from contextlib import suppress
 import pytest
 
 from conditioning_admin.errors import Refused
+from conditioning_admin.feedback import plans
 from conditioning_admin.ledger.book import Plan, Stale
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.moves import Move
@@ -113,7 +114,7 @@ def test_an_undo_is_refused_if_it_would_differ_from_its_confirmation(tomori, ada
 
 
 def test_an_id_that_now_belongs_to_another_server_is_not_pruned(tomori, ada):
-    plan = curating.pruning.plan_prune(bot.lineage(tomori).server, curating.keys(tomori, "good joke"))
+    plan = plans.plan_prune(bot.lineage(tomori).server, curating.keys(tomori, "good joke"))
     stranger = bot.persona(bot.server(), lineage=tomori.persona_lineage_id)
     saved = curating.backup()
     saved[0].server_id = stranger.server_id

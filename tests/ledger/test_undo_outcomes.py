@@ -5,6 +5,7 @@ from unittest.mock import patch
 import pytest
 from django.db import connection
 
+from conditioning_admin.feedback import plans
 from conditioning_admin.ledger import writing
 from conditioning_admin.ledger import writing as journal
 from conditioning_admin.ledger.log import State, progress_of
@@ -104,7 +105,7 @@ def test_four_times_the_rows_take_an_undo_about_four_times_the_work(server, ada,
         persona = bot.persona(server, f"With {size}")
         reasons = [f"reason {number}" for number in range(size)]
         bot.rows(persona, ada, reasons)
-        plan = curating.pruning.plan_prune(server, {row.group_key for row in curating.rows(persona)})
+        plan = plans.plan_prune(server, {row.group_key for row in curating.rows(persona)})
         pruned, steps = curating.applied(plan), []
         connection.connection.set_progress_handler(lambda: steps.append(1), 100)
         undo(pruned, author, reviewed=plan_undo(pruned).fingerprint)

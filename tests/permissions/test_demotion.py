@@ -7,7 +7,6 @@ from django.contrib.auth.models import User
 from django.db.models import F
 
 from conditioning_admin.discord.models import DiscordStanding
-from conditioning_admin.permissions import discord as permissions
 from conditioning_admin.permissions.models import Grant
 from conditioning_admin.worker.jobs import JOBS
 from tests.accounts.test_suspension import ALL, SetUp, adopt_on
@@ -135,7 +134,7 @@ def test_a_managers_grant_to_their_discord_id_keeps_it_working(theirs, discord, 
 
 
 def test_only_sponsors_are_asked_about_and_each_gets_a_turn(discord, sign_in, server, later, monkeypatch):
-    monkeypatch.setattr(permissions, "_SPONSORS_PER_TURN", 1)
+    monkeypatch.setattr("conditioning_admin.accounts.sharing._SPONSORS_PER_TURN", 1)
     for digit in "345":
         discord.add_user(digit * 18, f"user{digit}")
         discord.join(server.server_disc_id, digit * 18, MANAGE_SERVER)

@@ -46,7 +46,7 @@ def test_our_own_database_being_busy_is_not_blamed_on_the_bots(manager, server, 
         except sqlite3.OperationalError as error:
             raise OperationalError(error) from error
 
-    monkeypatch.setattr("conditioning_admin.permissions.access.place", meet_a_lock)
+    monkeypatch.setattr("conditioning_admin.permissions.access.check", meet_a_lock)
     page = manager.post(server_url(server, "name/"))
     assert page.status_code == 503
     assert "The dashboard's own database is busy" in text_of(page)

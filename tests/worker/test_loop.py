@@ -133,7 +133,7 @@ def test_a_second_process_takes_over_from_a_killed_one(db, has_locks):
     # The real command, with a shorter lease and one job.
     script = (
         "import django; django.setup()\n"
-        "from conditioning_admin import locks\n"
+        "from conditioning_admin.installation import locks\n"
         "from conditioning_admin.worker import jobs, lease, schedule\n"
         f"locks.are_available = lambda: {has_locks}\n"
         "lease.LEASE_SECONDS, lease.RENEW_EVERY_SECONDS = 1.5, 0.1\n"

@@ -1,0 +1,1 @@
+from tests.discord.conftest import bot_token, discord, fail, sign_in, wait  # noqa: F401
