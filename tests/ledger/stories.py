@@ -253,8 +253,19 @@ class Story:
     def hold(self):
         wording, by_a_rule = self.wording(), not self.is_calm and not Approval.objects.exists()
         author = Author.rule() if by_a_rule else None
-        transfers = self.shift(TABLE, HELD, wording)
+        transfers = [
+            (source, target, times - self.pinned_before_a_repeat(*source[1:]))
+            for source, target, times in self.shift(TABLE, HELD, wording)
+        ]
         self.change(lambda: curating.hold(self.tomori, wording, author), transfers, by_a_rule)
+
+    def pinned_before_a_repeat(self, member, wording):
+        """That much of a row stays in the table when it is held."""
+        settling.settle()
+        [row] = [row for row in curating.rows(self.tomori, wording) if row.user_id == member]
+        pins = Pin.objects.filter(normalized=wording, actor_ref=refs.ref_of(self.members[member]))
+        first_given = row.created_at.replace(tzinfo=None).isoformat()
+        return sum(pin.times for pin in pins if pin.times < row.times and first_given <= pin.given_at)
 
     def approve(self):
         wording = self.wording()

@@ -11,6 +11,8 @@ import pytest
 from conditioning_admin.ledger.moves import Move
 from tests.ledger.stories import Story
 
+pytestmark = pytest.mark.both_modes
+
 FIRST = int(os.environ.get("FIRST_STORY", "0"))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("STORIES", "6")))
 STEPS = 25
@@ -29,7 +31,7 @@ def test_every_count_is_exact_after_every_step(tell, seed):
 
 
 @pytest.mark.attached
-@pytest.mark.parametrize("seed", [71, 235])
+@pytest.mark.parametrize("seed", [71, 166, 235])
 def test_stories_that_once_went_wrong(tell, seed):
     tell(seed)
 

@@ -17,6 +17,8 @@ from django.conf import settings
 from tests.support.processes import manage
 from tests.support.serving import serving
 
+pytestmark = pytest.mark.both_modes
+
 HERE = Path(__file__).parent
 FOLDER = HERE / "written_by_1_0_0" / ("attached" if settings.ATTACHED else "standalone")
 STORY = json.loads((FOLDER / "story.json").read_text(encoding="utf-8"))
