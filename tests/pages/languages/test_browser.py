@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from conditioning_admin.demo import services as demo_services
 from conditioning_admin.ledger.log_lines import groups_phrase
-from scripts.catalogues import TRANSLATED
+from tests.pages.languages.catalogues import TRANSLATED
 from tests.pages.languages.reading import words
 from tests.support import bot
 from tests.support.pages import persona_url, server_url

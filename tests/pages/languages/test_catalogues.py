@@ -1,49 +1,53 @@
-"""When one of these fails, run scripts/translations and mend what it lists."""
+"""When one of these fails, run scripts/translations and mend what is listed here."""
 
-import io
-from functools import cache
+import gettext
+import re
+import shlex
+import shutil
 
 import pytest
 from babel.messages import Message
-from babel.messages.mofile import read_mo
+from django.core.management import call_command
 
-from scripts import catalogues
+from tests.pages.languages import catalogues
+from tests.pages.languages.catalogues import contents, load
+from tests.support.processes import ROOT
 
 every_language = pytest.mark.parametrize("language", catalogues.TRANSLATED)
-source = cache(catalogues.extract)
-load = cache(catalogues.load)
 
 
-def texts(catalogue):
-    return {(message.context, message.id) for message in catalogues.entries(catalogue)}
+@pytest.mark.skipif(not shutil.which("xgettext"), reason="GNU gettext is not installed.")
+def test_every_catalogue_has_just_the_texts_of_the_source(tmp_path, monkeypatch, settings):
+    for folder in ("conditioning_admin", "templates"):
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__", "static"))
+    monkeypatch.chdir(tmp_path)
+    settings.LOCALE_PATHS = [tmp_path / "conditioning_admin" / "locale"]
+    script = (ROOT / "scripts" / "translations").read_text(encoding="utf-8")
+    call_command("makemessages", "--locale=es", *shlex.split(re.search(r"ignored=\((.*?)\)", script, re.DOTALL)[1]), verbosity=0)
+    for language in catalogues.TRANSLATED:
+        assert contents(load(language)).keys() == contents(load("es", tmp_path)).keys()
 
 
-def contents(compiled):
-    catalogue = read_mo(io.BytesIO(compiled))
-    translations = {(entry.context, str(entry.id)): entry.string for entry in catalogues.entries(catalogue)}
-    return catalogue.plural_forms, translations
-
-
-@every_language
-def test_a_catalogue_has_just_the_texts_of_the_source(language):
-    assert texts(load(language)) == texts(source())
-    assert not load(language).obsolete
-
-
-@every_language
-def test_every_text_is_translated(language):
-    assert [message.id for message in catalogues.untranslated(load(language))] == []
+def test_no_text_is_marked_inside_an_f_string_where_gettext_cannot_find_it():
+    marked = re.compile(r"\{(?:_|\w*gettext\w*)\(")
+    sources = (ROOT / "conditioning_admin").rglob("*.py")
+    assert [path.name for path in sources if marked.search(path.read_text(encoding="utf-8"))] == []
 
 
 @every_language
-def test_no_translation_breaks_a_placeholder_a_tag_or_a_plural(language):
-    assert catalogues.faults(load(language)) == []
+def test_every_text_is_translated_with_its_placeholders_tags_and_plurals(language):
+    catalogue = load(language)
+    faults = {entry.id: catalogues.fault(entry, catalogue.num_plurals) for entry in catalogue if entry.id}
+    assert {text: fault for text, fault in faults.items() if fault} == {}
 
 
 @every_language
 def test_the_compiled_file_says_what_the_catalogue_does(language):
-    committed = catalogues.mo_path(language).read_bytes()
-    assert contents(committed) == contents(catalogues.compiled(load(language)))
+    with catalogues.po_path(language).with_suffix(".mo").open("rb") as file:
+        compiled = gettext.GNUTranslations(file)
+    for (context, english), translated in contents(load(language)).items():
+        text = f"{context}\x04{english}" if context else english
+        assert compiled.gettext(text) == translated[0]
 
 
 @pytest.mark.parametrize(
@@ -70,17 +74,3 @@ def test_the_one_form_of_a_language_without_plurals_must_keep_the_count():
     english = ("One key", "%(count)s keys")
     assert catalogues.fault(Message(english, ("キー",)), plural_forms=1)
     assert not catalogues.fault(Message(english, ("Una clave", "%(count)s claves")), plural_forms=2)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        (None, "Partly undone: %(undone)s of %(written)s"),  # In a template's partial.
-        (None, "The file is empty."),  # In a pure package.
-        (None, "persona"),  # In an f-string.
-        (None, ("%s group", "%s groups")),
-        ("days ago", "%(count)dd"),
-    ],
-)
-def test_text_is_found_wherever_it_is_marked(text):
-    assert text in texts(source())
