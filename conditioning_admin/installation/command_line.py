@@ -17,9 +17,11 @@ def command_line(arguments: str) -> str:
 
 
 def _program() -> str:
+    if settings.IS_CHECKOUT and os.name == "nt":
+        # No script makes `.venv` there, so the requirements may have been installed without one.
+        python = r".venv\Scripts\python" if (settings.BASE_DIR / ".venv").is_dir() else "python"
+        return f"{python} manage.py"
     if settings.IS_CHECKOUT:
-        if os.name == "nt":
-            return f"{_python_on_windows()} manage.py"
         return "scripts/manage"
     if _DOCKER_MARK.exists() and sys.prefix == sys.base_prefix:
         # Our image installs the package without a virtual environment.
@@ -31,10 +33,3 @@ def _program() -> str:
     if installed.is_relative_to(Path.home()):
         return "~/" + shlex.quote(str(installed.relative_to(Path.home())))
     return shlex.quote(str(installed))
-
-
-def _python_on_windows() -> str:
-    """No script makes `.venv` there, so the requirements may have been installed without one."""
-    if (settings.BASE_DIR / ".venv").is_dir():
-        return r".venv\Scripts\python"
-    return "python"

@@ -1,3 +1,5 @@
+"""What all of an installation's processes share."""
+
 from django.db import models
 from django.utils import timezone
 
@@ -11,15 +13,9 @@ class WorkerLease(models.Model):
     working_at = models.DateTimeField(null=True)
     """When a worker last reported that none of its jobs was stuck."""
 
-    def __str__(self) -> str:
-        return f"Lease until {self.expires_at}"
-
 
 class Checkpoint(models.Model):
     """When something last happened on this installation, shared by all of its processes."""
 
     name = models.CharField(max_length=50, primary_key=True)
     at = models.DateTimeField(default=timezone.now)
-
-    def __str__(self) -> str:
-        return self.name

@@ -1,4 +1,4 @@
-"""Keeps Discord's secrets unreadable in our database and its backups, with a key derived from SECRET_KEY."""
+"""Digests, and the encryption that keeps Discord's secrets unreadable in our database and its backups."""
 
 import base64
 import hashlib
@@ -21,11 +21,6 @@ def text_digest(text: str) -> str:
     return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
 
 
-def _fernet() -> Fernet:
-    key = salted_hmac("discord token", "", algorithm="sha256").digest()
-    return Fernet(base64.urlsafe_b64encode(key))
-
-
 def encrypt(secret: str) -> str:
     return _fernet().encrypt(secret.encode()).decode()
 
@@ -33,6 +28,11 @@ def encrypt(secret: str) -> str:
 def decrypt(encrypted: str) -> str:
     """Raises `InvalidToken` if SECRET_KEY has changed since."""
     return _fernet().decrypt(encrypted).decode()
+
+
+def _fernet() -> Fernet:
+    key = salted_hmac("discord token", "", algorithm="sha256").digest()
+    return Fernet(base64.urlsafe_b64encode(key))
 
 
 def member_digest(server_disc_id: str, member_id: str) -> str:

@@ -1,8 +1,4 @@
-"""Remembers that our database belongs with an attached bot.
-
-Started without the bot's setting, the dashboard would find every server and member missing, and in time erase
-their access, rules and held feedback.
-"""
+"""Whether the worker runs, how far it has come, and whether our database belongs with an attached bot."""
 
 from datetime import datetime, timedelta
 
@@ -14,6 +10,7 @@ from conditioning_admin.installation.models import Checkpoint, WorkerLease
 
 # Longer than a takeover, which is no fault.
 STALLED_AFTER = timedelta(seconds=20)
+_ATTACHED = "attached"
 
 
 def worker_is_running() -> bool:
@@ -26,16 +23,14 @@ def has_reported_within(time: timedelta) -> bool:
     return WorkerLease.objects.filter(working_at__gt=Now() - time).exists()
 
 
-_MARKER = "attached"
-
-
 def note_if_attached() -> None:
     if settings.ATTACHED:
-        Checkpoint.objects.get_or_create(name=_MARKER)
+        Checkpoint.objects.get_or_create(name=_ATTACHED)
 
 
 def is_without_its_bot() -> bool:
-    return not settings.ATTACHED and Checkpoint.objects.filter(name=_MARKER).exists()
+    """Every server and member would then seem missing, and in time lose access, rules and held feedback."""
+    return not settings.ATTACHED and Checkpoint.objects.filter(name=_ATTACHED).exists()
 
 
 class Progress:

@@ -64,23 +64,9 @@ class Request(HttpRequest):
     """The server that the page is about. It is set once one of this module's functions has checked it."""
 
 
-def managed_in_discord(request: Request) -> ManagedServers | None:
-    """None for anyone who did not sign in with Discord."""
-    digest = request.session.get(DISCORD_SIGN_IN)
-    if not digest:
-        return None
-    return managed_servers(digest)
-
-
-def _unavailable() -> DiscordUnavailable:
-    return DiscordUnavailable(
-        _("Discord is not answering, so we cannot check which servers you manage. Try again in a minute.")
-    )
-
-
 def server_ids(request: Request) -> set[str] | None:
     """The servers that this person may open. None means all."""
-    in_discord = managed_in_discord(request)
+    in_discord = _managed_in_discord(request)
     if request.user.is_superuser:
         return None
     granted = set(granted_levels(request.user))
@@ -89,22 +75,6 @@ def server_ids(request: Request) -> set[str] | None:
     if in_discord and not granted:
         raise _unavailable()
     return granted
-
-
-def _level(request: Request, server_id: str, need: Need) -> Level | None:
-    """The higher of what is granted and what Discord says. Refuses if that rests on too old an answer."""
-    in_discord = managed_in_discord(request)
-    if request.user.is_superuser:
-        return Level.OPERATOR
-    granted = granted_levels(request.user).get(server_id)
-    if granted == Level.MANAGER or in_discord is None or server_id not in in_discord.server_ids:
-        return granted
-    is_writing = need > Need.READ and request.method not in ("GET", "HEAD")
-    if in_discord.holds(for_writing=is_writing):
-        return Level.MANAGER
-    if granted and need == Need.READ:
-        return granted
-    raise _unavailable()
 
 
 def check(request: Request, server_id: str, need: Need = Need.READ) -> ServerAccess:
@@ -148,11 +118,37 @@ def lineage(request: Request, server_id: str, where: str, need: Need = Need.READ
         return persona(request, server_id, int(number), need)
     found = server(request, server_id, need)
     readers = prompt_personas(found, persona_lineage_id=int(number))
-    if readers:
-        return Lineage.of(found, readers[0])
-    return Lineage(found, int(number))
+    return Lineage.of(found, readers[0]) if readers else Lineage(found, int(number))
 
 
 def require_operator(request: Request) -> None:
     if not request.user.is_superuser:
         raise PermissionDenied(_("Only an operator of this dashboard can do that."))
+
+
+def _level(request: Request, server_id: str, need: Need) -> Level | None:
+    """The higher of what is granted and what Discord says. Refuses if that rests on too old an answer."""
+    in_discord = _managed_in_discord(request)
+    if request.user.is_superuser:
+        return Level.OPERATOR
+    granted = granted_levels(request.user).get(server_id)
+    if granted == Level.MANAGER or in_discord is None or server_id not in in_discord.server_ids:
+        return granted
+    is_writing = need > Need.READ and request.method not in ("GET", "HEAD")
+    if in_discord.holds(for_writing=is_writing):
+        return Level.MANAGER
+    if granted and need == Need.READ:
+        return granted
+    raise _unavailable()
+
+
+def _managed_in_discord(request: Request) -> ManagedServers | None:
+    """None for anyone who did not sign in with Discord."""
+    digest = request.session.get(DISCORD_SIGN_IN)
+    return managed_servers(digest) if digest else None
+
+
+def _unavailable() -> DiscordUnavailable:
+    return DiscordUnavailable(
+        _("Discord is not answering, so we cannot check which servers you manage. Try again in a minute.")
+    )

@@ -1,4 +1,4 @@
-"""Which servers Discord says that a person manages, and how far that can be trusted."""
+"""Signing in with Discord, which servers it says that a person manages, and how far that can be trusted."""
 
 import logging
 import secrets
@@ -16,19 +16,11 @@ from django.utils import timezone
 
 from conditioning_admin.bot.models import Server
 from conditioning_admin.discord import client, lookups
-from conditioning_admin.discord.client import (
-    DEFAULT_WAIT_SECONDS,
-    DiscordError,
-    Guild,
-    TokenRejected,
-    Unavailable,
-)
-from conditioning_admin.discord.lookups import remember_guilds
+from conditioning_admin.discord.client import DiscordError, Guild, TokenRejected, Unavailable
 from conditioning_admin.discord.models import DiscordSignIn, DiscordStanding
 from conditioning_admin.discord.oauth import Application
 from conditioning_admin.errors import BotDatabaseError, SignInAgain
-from conditioning_admin.installation import secrets as installation_secrets
-from conditioning_admin.installation.secrets import digest_of_secret
+from conditioning_admin.installation.secrets import decrypt, digest_of_secret, encrypt
 from conditioning_admin.permissions.models import Identity
 from conditioning_admin.permissions.queries import managed_server_ids
 
@@ -36,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 FRESH_FOR = timedelta(seconds=60)
 READABLE_FOR = FRESH_FOR + timedelta(minutes=10)
+LONGEST_SIGN_IN = timedelta(days=6)
 
 
 @dataclass(frozen=True)
@@ -48,9 +41,7 @@ class ManagedServers:
 
     def holds(self, *, for_writing: bool) -> bool:
         """Whether the answer is recent enough to act on."""
-        if for_writing:
-            return self.age < FRESH_FOR
-        return self.age < READABLE_FOR
+        return self.age < (FRESH_FOR if for_writing else READABLE_FOR)
 
 
 def managed_servers(digest: str) -> ManagedServers:
@@ -87,30 +78,28 @@ def _ask_discord(sign_in: DiscordSignIn, started: datetime) -> None:
     row = DiscordSignIn.objects.filter(pk=sign_in.pk)
     answer: dict[str, object] = {}
     try:
-        client = lookups.client(f"Bearer {installation_secrets.decrypt(sign_in.encrypted_token)}")
-        remember_managed(sign_in.account_id, client.managed_guilds(), started)
+        discord = lookups.client(f"Bearer {decrypt(sign_in.encrypted_token)}")
+        _remember_managed(sign_in.account_id, discord.managed_guilds(), started)
         answer["checked_at"] = started
-        wait = client.pause
+        wait = discord.pause
     except (TokenRejected, InvalidToken):
         row.delete()
         return
     except DiscordError as error:
-        wait = DEFAULT_WAIT_SECONDS
-        if isinstance(error, Unavailable):
-            wait = error.wait
+        wait = error.wait if isinstance(error, Unavailable) else client.DEFAULT_WAIT_SECONDS
         logger.warning("Discord is unavailable (%s). Asking again in %.0f seconds.", error, wait)
     now = timezone.now()
     row.update(**answer, calling_until=now, next_call_at=now + timedelta(seconds=wait))
 
 
-def remember_managed(account_id: int, guilds: list[Guild], asked_at: datetime) -> None:
+def _remember_managed(account_id: int, guilds: list[Guild], asked_at: datetime) -> None:
     """Stores Discord's list of the servers that someone manages. A new one counts if the bot is in it."""
     guild_ids = [guild.id for guild in guilds]
     servers = Server.objects.filter(server_disc_id__in=guild_ids)
     present: set[str] = set()
     with suppress(BotDatabaseError):
         present = set(servers.values_list("server_disc_id", flat=True))
-    remember_guilds([guild for guild in guilds if guild.id in present])
+    lookups.remember_guilds([guild for guild in guilds if guild.id in present])
 
     new = [
         DiscordStanding(account_id=account_id, server_disc_id=one, answered_at=asked_at) for one in present
@@ -144,9 +133,6 @@ def _ask_as_the_bot(standing: DiscordStanding, now: datetime) -> None:
         unless_newer.update(manages=manages, answered_at=now)
 
 
-LONGEST_SIGN_IN = timedelta(days=6)
-
-
 def is_offered() -> bool:
     return bool(settings.DISCORD_CLIENT_ID and settings.DISCORD_CLIENT_SECRET)
 
@@ -174,24 +160,23 @@ def sign_in(code: str, redirect_uri: str) -> DiscordSignIn:
         if outage.is_rate_limit:
             pace.hold_off(outage.wait)
         raise
-    client = lookups.client(f"Bearer {token.secret}")
-    person = client.me()
-    guilds = client.managed_guilds()
+    discord = lookups.client(f"Bearer {token.secret}")
+    person = discord.me()
+    guilds = discord.managed_guilds()
 
     # Ends before the token does, so there is never a refresh.
     lifetime = min(LONGEST_SIGN_IN.total_seconds(), token.lifetime_seconds * 0.9)
     account = _account_of(person)
-    remember_managed(account.pk, guilds, started)
+    _remember_managed(account.pk, guilds, started)
     fields = {
         "account": account,
-        "encrypted_token": installation_secrets.encrypt(token.secret),
+        "encrypted_token": encrypt(token.secret),
         "expires_at": started + timedelta(seconds=lifetime),
         "checked_at": started,
-        "next_call_at": timezone.now() + timedelta(seconds=client.pause),
+        "next_call_at": timezone.now() + timedelta(seconds=discord.pause),
     }
-    saved, _is_new = DiscordSignIn.objects.update_or_create(
-        pk=digest_of_secret(token.secret), defaults=fields
-    )
+    digest = digest_of_secret(token.secret)
+    saved, _is_new = DiscordSignIn.objects.update_or_create(pk=digest, defaults=fields)
     return saved
 
 

@@ -37,7 +37,7 @@ class Role(models.TextChoices):
 
 
 class Sponsored(models.Model):
-    """Something that works only while the person behind it keeps their access. See `queries/sponsors.py`."""
+    """Something that works only while the person behind it keeps their access. See `queries.with_state`."""
 
     sponsor = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, editable=False, related_name="+"
@@ -124,9 +124,6 @@ class MissingServer(models.Model):
 
     server_disc_id = models.CharField(max_length=100, primary_key=True)
     since = models.DateTimeField(default=timezone.now)
-
-    def __str__(self) -> str:
-        return self.server_disc_id
 
 
 class OneUseLink(models.Model):

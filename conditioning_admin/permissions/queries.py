@@ -1,5 +1,6 @@
-"""A grant, an API key or a webhook is in force only while its sponsor could still make it.
+"""Who has what access to a server, and when they last visited it.
 
+A grant, an API key or a webhook is in force only while its sponsor could still make it.
 That is worked out at each use and never stored, so no way of losing access has to remember to suspend it.
 Only an operator can give a manager's grant, and no grant makes an operator. So a chain of grants is at most
 two long, and no circle of them holds itself up.
@@ -17,88 +18,25 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from conditioning_admin.discord.models import DiscordStanding
-from conditioning_admin.permissions.models import (
-    Grant,
-    Identity,
-    Invitation,
-    Level,
-    Role,
-    Sponsored,
-    Visit,
-)
+from conditioning_admin.permissions.models import Grant, Identity, Invitation, Level, Role, Sponsored, Visit
 
+Item = TypeVar("Item", bound=Sponsored)
 logger = logging.getLogger(__name__)
 
+DOUBTED_AFTER = timedelta(days=7)
+"""How long Discord may go without confirming a sponsor, before the other managers are told."""
 PAUSE_BETWEEN_VISITS = timedelta(minutes=30)
 _PAUSE_BETWEEN_WRITES = timedelta(minutes=1)
 
 
-def last_visit(account: User, server_disc_id: str, *, is_looking: bool = True) -> datetime:
-    """When their previous visit ended. Without `is_looking`, as for a page left open, nothing is noted."""
-    now = timezone.now()
-    visit = Visit.objects.filter(account_id=account.pk, server_disc_id=server_disc_id).first()
-    if visit is None:
-        since = now
-    elif not is_looking or now - visit.seen_at < _PAUSE_BETWEEN_WRITES:
-        return visit.previous_ended_at
-    elif now - visit.seen_at > PAUSE_BETWEEN_VISITS:
-        since = visit.seen_at
-    else:
-        since = visit.previous_ended_at
-
-    try:
-        Visit.objects.update_or_create(
-            account=account,
-            server_disc_id=server_disc_id,
-            defaults={"seen_at": now, "previous_ended_at": since},
-        )
-    except OperationalError as error:
-        # A full disk is no reason to keep someone from reading.
-        logger.warning("A visit could not be noted: %s", error)
-    return since
-
-
-@dataclass(frozen=True)
-class Holder:
-    grant: Grant
-    account: User | None
-    """None for a Discord user who has yet to sign in."""
-
-    @property
-    def name(self) -> str:
-        return account_name(self.account) if self.account else ""
-
-    @property
-    def is_disabled(self) -> bool:
-        return self.account is not None and not self.account.is_active
-
-
-def holders(grants: QuerySet[Grant]) -> list[Holder]:
-    """One for each grant, managers first."""
-    found = with_state(grants.select_related("account").order_by("role", "pk"))
-    identities = Identity.objects.filter(signs_in=True, user_disc_id__in=grants.values("user_disc_id"))
-    signed_in = {}
-    for identity in identities.select_related("account"):
-        signed_in[identity.user_disc_id] = identity.account
-    return [Holder(grant, grant.account or signed_in.get(grant.user_disc_id)) for grant in found]
-
-
 def sponsorship(account: User | None) -> dict[str, Any]:
     """The fields of a grant, key or webhook that rests on this account, or on nobody."""
-    if account is None:
-        return {"sponsor": None, "sponsor_name": ""}
-    return {"sponsor": account, "sponsor_name": account_name(account)}
+    return {"sponsor": account, "sponsor_name": account_name(account) if account else ""}
 
 
 def account_name(account: User) -> str:
     """What the log and the pages call an account."""
     return account.get_full_name() or account.get_username()
-
-
-Item = TypeVar("Item", bound=Sponsored)
-
-DOUBTED_AFTER = timedelta(days=7)
-"""How long Discord may go without confirming a sponsor, before the other managers are told."""
 
 
 def with_state(queryset: QuerySet[Item]) -> list[Item]:
@@ -128,11 +66,10 @@ def in_force(queryset: QuerySet[Item]) -> list[Item]:
 
 def _managers_among(account_ids: Collection[int]) -> dict[tuple[int, str], datetime]:
     """By account and server, when it was last known that the one manages the other."""
-    found: dict[tuple[int, str], datetime] = {}
     if not account_ids:
-        return found
-    for standing in DiscordStanding.objects.filter(account__in=account_ids, manages=True):
-        found[standing.account_id, standing.server_disc_id] = standing.answered_at
+        return {}
+    standings = DiscordStanding.objects.filter(account__in=account_ids, manages=True)
+    found = {(standing.account_id, standing.server_disc_id): standing.answered_at for standing in standings}
     identities = Identity.objects.filter(account__in=account_ids, signs_in=True)
     signing_in = dict(identities.values_list("user_disc_id", "account"))
     theirs = Q(account__in=account_ids) | Q(user_disc_id__in=signing_in)
@@ -175,6 +112,29 @@ def level_of(account: User, server_disc_id: str) -> Level | None:
     return granted_levels(account).get(server_disc_id)
 
 
+@dataclass(frozen=True)
+class Holder:
+    grant: Grant
+    account: User | None
+    """None for a Discord user who has yet to sign in."""
+
+    @property
+    def name(self) -> str:
+        return account_name(self.account) if self.account else ""
+
+    @property
+    def is_disabled(self) -> bool:
+        return self.account is not None and not self.account.is_active
+
+
+def holders(grants: QuerySet[Grant]) -> list[Holder]:
+    """One for each grant, managers first."""
+    found = with_state(grants.select_related("account").order_by("role", "pk"))
+    identities = Identity.objects.filter(signs_in=True, user_disc_id__in=grants.values("user_disc_id"))
+    signed_in = {identity.user_disc_id: identity.account for identity in identities.select_related("account")}
+    return [Holder(grant, grant.account or signed_in.get(grant.user_disc_id)) for grant in found]
+
+
 def live_invitations() -> QuerySet[Invitation]:
     """An invitation lapses when it expires, and when whoever made it is no longer an operator."""
     return Invitation.unexpired(invited_by__is_superuser=True, invited_by__is_active=True)
@@ -184,3 +144,25 @@ def open_invitations(server_disc_id: str) -> QuerySet[Invitation]:
     """A server's live invitations, newest first."""
     invitations = live_invitations().filter(server_disc_id=server_disc_id)
     return invitations.select_related("invited_by").order_by("-pk")
+
+
+def last_visit(account: User, server_disc_id: str, *, is_looking: bool = True) -> datetime:
+    """When their previous visit ended. Without `is_looking`, as for a page left open, nothing is noted."""
+    now = timezone.now()
+    visit = Visit.objects.filter(account_id=account.pk, server_disc_id=server_disc_id).first()
+    if visit is None:
+        since = now
+    elif not is_looking or now - visit.seen_at < _PAUSE_BETWEEN_WRITES:
+        return visit.previous_ended_at
+    elif now - visit.seen_at > PAUSE_BETWEEN_VISITS:
+        since = visit.seen_at
+    else:
+        since = visit.previous_ended_at
+
+    try:
+        times = {"seen_at": now, "previous_ended_at": since}
+        Visit.objects.update_or_create(account=account, server_disc_id=server_disc_id, defaults=times)
+    except OperationalError as error:
+        # A full disk is no reason to keep someone from reading.
+        logger.warning("A visit could not be noted: %s", error)
+    return since

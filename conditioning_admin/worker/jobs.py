@@ -13,12 +13,12 @@ from conditioning_admin.review import following, summarising
 from conditioning_admin.rules import identities, watching
 from conditioning_admin.servers import deletion, erasure
 from conditioning_admin.worker import sweep
-from conditioning_admin.worker.schedule import Job, Lane
+from conditioning_admin.worker.loop import Job, Lane
 
 JOBS = [
-    Job("reconcile", settling.reconcile, every_seconds=10, lane=Lane.UPKEEP),
-    Job("follow erasures", erasure.follow_all, every_seconds=60, lane=Lane.UPKEEP),
-    Job("renew identities", identities.renew, every_seconds=600, lane=Lane.UPKEEP),
+    Job("reconcile", settling.reconcile, every_seconds=10),
+    Job("follow erasures", erasure.follow_all, every_seconds=60),
+    Job("renew identities", identities.renew, every_seconds=600),
     Job("watch", watching.watch, every_seconds=1, lane=Lane.WATCHING),
     Job(
         "note watching",
@@ -28,8 +28,8 @@ JOBS = [
         at_stop=watching.stop_watching,
     ),
     Job("watch again", watching.watch_again, every_seconds=60, lane=Lane.WATCHING),
-    Job("watch other servers", watching.watch_other_servers, every_seconds=60, lane=Lane.UPKEEP),
-    Job("compare in full", watching.compare, every_seconds=60, lane=Lane.UPKEEP),
+    Job("watch other servers", watching.watch_other_servers, every_seconds=60),
+    Job("compare in full", watching.compare, every_seconds=60),
     Job(
         "pass on changes",
         following.pass_on,
@@ -38,17 +38,11 @@ JOBS = [
         share_of_a_core=0.2,
         run_in_full=following.pass_on_all,
     ),
-    Job(
-        "check summaries",
-        summarising.check_some,
-        every_seconds=5,
-        lane=Lane.UPKEEP,
-        run_in_full=summarising.check_all,
-    ),
-    Job("sweep", sweep.sweep, every_seconds=600, lane=Lane.UPKEEP),
-    Job("expire history", upkeep.expire, every_seconds=600, lane=Lane.UPKEEP),
-    Job("end missing servers", deletion.end_missing_servers, every_seconds=600, lane=Lane.UPKEEP),
-    Job("refresh names", lookups.refresh_names, every_seconds=15, lane=Lane.UPKEEP),
-    Job("check sponsors", sharing.check_sponsors, every_seconds=60, lane=Lane.UPKEEP),
+    Job("check summaries", summarising.check_some, every_seconds=5, run_in_full=summarising.check_all),
+    Job("sweep", sweep.sweep, every_seconds=600),
+    Job("expire history", upkeep.expire, every_seconds=600),
+    Job("end missing servers", deletion.end_missing_servers, every_seconds=600),
+    Job("refresh names", lookups.refresh_names, every_seconds=15),
+    Job("check sponsors", sharing.check_sponsors, every_seconds=60),
     Job("send alerts", sending.send_waiting, every_seconds=1, lane=Lane.ALERTS),
 ]

@@ -18,18 +18,14 @@ RENEW_EVERY_SECONDS = 2.0
 _ROW_ID = 1
 
 
-class LockLease:
+class LockLease(locks.Lock):
     """One process's claim on SQLite. It lasts as long as the process."""
 
     def __init__(self) -> None:
-        self._lock = locks.Lock(locks.WORKING)
-
-    @property
-    def is_held(self) -> bool:
-        return self._lock.is_held
+        super().__init__(locks.WORKING)
 
     def take_or_renew(self, *, is_working: bool = True) -> None:
-        self._lock.take()
+        self.take()
         if not self.is_held:
             return
         if not is_working:
@@ -39,7 +35,7 @@ class LockLease:
             report_work_done()
 
     def release(self) -> None:
-        self._lock.release()
+        super().release()
         # So that the health check allows time for a takeover or a restart.
         WorkerLease.objects.exclude(working_at=None).update(working_at=Now())
 
@@ -59,7 +55,7 @@ class RowLease:
     def take_or_renew(self, *, is_working: bool = True) -> None:
         started = time.monotonic()
         available = WorkerLease.objects.filter(Q(holder=self._holder) | Q(expires_at__lte=Now()))
-        # A process that only stands by reads, and so never waits for SQLite's one writer.
+        # A process that only stands by reads, and so never waits for a writer.
         if not available.exists():
             self._held_until = 0.0
             _, was_created = WorkerLease.objects.get_or_create(pk=_ROW_ID, defaults={"expires_at": Now()})

@@ -1,3 +1,5 @@
+"""Erases what has expired, and what refers to anyone whom the bot has lacked for a day."""
+
 from datetime import timedelta
 
 from django.conf import settings
@@ -21,10 +23,7 @@ UNSENT_ALERTS_KEPT_FOR = timedelta(days=7)
 
 
 def sweep() -> None:
-    """Erases what has expired, and what refers to anyone whom the bot has lacked for a day.
-
-    What needs only our own database comes first, so that it is done even while the bot's is down.
-    """
+    """What needs only our own database comes first, so that it is done even while the bot's is down."""
     status.note_if_attached()
     _erase_expired()
     settling.settle()

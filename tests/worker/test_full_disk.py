@@ -5,7 +5,7 @@ from django.db import connection
 
 from conditioning_admin.installation import disk
 from conditioning_admin.installation.models import Checkpoint
-from conditioning_admin.worker.schedule import Job, ScheduledJob
+from conditioning_admin.worker.loop import Job, ScheduledJob
 from tests.api.calls import Api, failure
 from tests.support.pages import server_url, text_of
 

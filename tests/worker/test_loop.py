@@ -15,10 +15,9 @@ from conditioning_admin.errors import BotDatabaseError
 from conditioning_admin.installation import locks
 from conditioning_admin.installation.models import WorkerLease
 from conditioning_admin.installation.status import STALLED_AFTER, worker_is_running
-from conditioning_admin.worker import lease, schedule
+from conditioning_admin.worker import lease, loop
 from conditioning_admin.worker.lease import LockLease, RowLease
-from conditioning_admin.worker.loop import Worker
-from conditioning_admin.worker.schedule import Job, Lane, ScheduledJob
+from conditioning_admin.worker.loop import Job, Lane, ScheduledJob, Worker
 from tests.support import bot
 from tests.support.processes import ROOT, environment
 
@@ -134,10 +133,10 @@ def test_a_second_process_takes_over_from_a_killed_one(db, has_locks):
     script = (
         "import django; django.setup()\n"
         "from conditioning_admin.installation import locks\n"
-        "from conditioning_admin.worker import jobs, lease, schedule\n"
+        "from conditioning_admin.worker import jobs, lease, loop\n"
         f"locks.are_available = lambda: {has_locks}\n"
         "lease.LEASE_SECONDS, lease.RENEW_EVERY_SECONDS = 1.5, 0.1\n"
-        "jobs.JOBS[:] = [schedule.Job('say', lambda: print('at work', flush=True), 600)]\n"
+        "jobs.JOBS[:] = [loop.Job('say', lambda: print('at work', flush=True), 600)]\n"
         "from django.core.management import call_command; call_command('worker')"
     )
     with ExitStack() as stack:
@@ -165,7 +164,7 @@ def test_a_second_process_takes_over_from_a_killed_one(db, has_locks):
 
 def test_a_stuck_job_shows_as_a_stalled_worker(start_worker, monkeypatch):
     began, may_end = threading.Event(), threading.Event()
-    monkeypatch.setattr(schedule, "STUCK_AFTER_SECONDS", 0)
+    monkeypatch.setattr(loop, "STUCK_AFTER_SECONDS", 0)
     start_worker(Job("stuck", lambda: (began.set(), may_end.wait()), 600))
     assert began.wait(60)
 
@@ -240,8 +239,8 @@ def test_the_health_check_says_whether_a_worker_is_running(db, client):
 
 def test_a_costly_job_rests_long_enough_to_keep_to_its_share(monkeypatch):
     readings = iter([10.0, 12.0])
-    monkeypatch.setattr(schedule.time, "thread_time", lambda: next(readings))
-    monkeypatch.setattr(schedule.time, "monotonic", lambda: 100.0)
+    monkeypatch.setattr(loop.time, "thread_time", lambda: next(readings))
+    monkeypatch.setattr(loop.time, "monotonic", lambda: 100.0)
     scheduled = ScheduledJob(Job("costly", lambda: None, every_seconds=1, share_of_a_core=0.25))
     scheduled.run()
     assert scheduled.due_at == 108
