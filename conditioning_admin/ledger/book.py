@@ -1,4 +1,4 @@
-"""Some of a server's rows and bins, in memory, and the one function that moves counts between them."""
+"""A plan of moves, and the book: some of a server's rows and bins in memory, in which moves are made."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -13,7 +13,7 @@ from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.rows import rows_in_groups
 from conditioning_admin.errors import Refused
 from conditioning_admin.ledger import queries, side_tables, tables
-from conditioning_admin.ledger.log_lines import LogLine
+from conditioning_admin.ledger.log_lines import LogLine, line
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.moves import (
     HELD,
@@ -32,7 +32,6 @@ from conditioning_admin.ledger.moves import (
     same_gesture,
     times_of,
 )
-from conditioning_admin.ledger.queries import by_stored_key
 from conditioning_admin.prompt.pinning import has_pin, pinned, row_to_date, unpinned
 from conditioning_admin.prompt.rows import MAX_COUNT, GroupKey, Row, RowKey
 
@@ -56,7 +55,7 @@ class Book:
 
         from_bins = any(move.source > 0 for move in moves)
         with_held = any(HELD in (move.source, move.target) for move in moves)
-        by_key = by_stored_key(rows, self.actors) if from_bins or with_held else {}
+        by_key = queries.by_stored_key(rows, self.actors) if from_bins or with_held else {}
         if with_held:
             for held in side_tables.read(refs.ref_of(server), by_key).values():
                 self.rows[HELD][held.row.key] = held.row
@@ -163,7 +162,7 @@ class Book:
         return [*pins_off, *self.made, *pins_on]
 
 
-def pinned_groups(moves: Iterable[Move], pins: Iterable[RowKey]) -> set[GroupKey]:
+def _pinned_groups(moves: Iterable[Move], pins: Iterable[RowKey]) -> set[GroupKey]:
     """The groups that these moves touch, and that have a pin or get one."""
     listed = {key.group for key in pins}
     groups = set()
@@ -177,14 +176,11 @@ def pinned_groups(moves: Iterable[Move], pins: Iterable[RowKey]) -> set[GroupKey
 def _table_rows(server: Server, moves: Sequence[Move], rows: list[Row], lock: bool) -> list[Row]:
     """A pinned group is read whole, since its pin may have to move to any of its rows."""
     pins = side_tables.dated_keys(server)
-    if lock:
-        tables.hold_parents(server, [edit.after for edit in edits_in(TABLE, moves) if edit.after])
-        found = list(
-            tables.lock_rows(server, rows + rows_in_groups(server, pinned_groups(moves, pins))).values()
-        )
-    else:
-        found = rows_in_groups(server, {row.group_key for row in rows})
-    return side_tables.with_pins(found, pins)
+    if not lock:
+        return side_tables.with_pins(rows_in_groups(server, {row.group_key for row in rows}), pins)
+    tables.hold_parents(server, [edit.after for edit in edits_in(TABLE, moves) if edit.after])
+    locked = tables.lock_rows(server, rows + rows_in_groups(server, _pinned_groups(moves, pins)))
+    return side_tables.with_pins(locked.values(), pins)
 
 
 class Stale(Refused):
@@ -223,7 +219,8 @@ class Plan:
 
     def __post_init__(self) -> None:
         if isinstance(self.summary, LogLine):
-            object.__setattr__(self, "summary", self.summary.with_counts(self.group_count, self.row_count))
+            values = {"groups": self.group_count, "rows": self.row_count} | self.summary.values
+            object.__setattr__(self, "summary", line(self.summary.kind, **values))
 
     @property
     def is_empty(self) -> bool:
@@ -233,13 +230,12 @@ class Plan:
         part = replace(self, moves=[move for move in self.moves if move.row.group_key not in groups])
         if not isinstance(self.summary, LogLine):
             return part
-        counts = {"groups": part.group_count, "rows": part.row_count}
-        return replace(part, summary=LogLine.of(self.summary.kind, self.summary.values | counts))
+        return replace(part, summary=self.summary.with_counts(part.group_count, part.row_count))
 
     @cached_property
     def edits(self) -> list[Edit]:
         """What it comes to in the bot's table, with any pin that has to move to another row."""
-        if not pinned_groups(self.moves, side_tables.dated_keys(self.server)):
+        if not _pinned_groups(self.moves, side_tables.dated_keys(self.server)):
             return net_edits(TABLE, self.moves)
         book = Book(self.server, self.moves)
         for move in self.moves:
@@ -271,9 +267,8 @@ class Plan:
 
     def has_changed_from(self, reviewed: str | None) -> bool:
         """Whether it needs confirming again, given the fingerprint of the plan that was confirmed."""
-        return (
-            reviewed is not None and self.if_changed is not IfChanged.FOLLOW and reviewed != self.fingerprint
-        )
+        is_checked = reviewed is not None and self.if_changed is not IfChanged.FOLLOW
+        return is_checked and reviewed != self.fingerprint
 
     @cached_property
     def fingerprint(self) -> str:
@@ -283,13 +278,10 @@ class Plan:
             # A new row's time is left out, since it is often the moment of planning.
             found = move.taken.before or move.given.before
             last_given = instant(found.updated_at) if found else None
-            contents = [_content(row) for row in (*move.taken, *move.given) if row]
+            rows = filter(None, (*move.taken, *move.given))
+            contents = [(*row[1:8], row.user_id, row.persona_id, has_pin(row)) for row in rows]
             digest.update(repr((move.source, move.target, move.times, last_given, contents)).encode())
         return digest.hexdigest()
-
-
-def _content(row: Row) -> tuple[object, ...]:
-    return *row[1:8], row.user_id, row.persona_id, has_pin(row)
 
 
 def removals(rows: list[Row]) -> list[Move]:

@@ -40,8 +40,9 @@ def prompt_diffs(plan: Plan, server_names: ServerNames | None = None) -> list[Pe
     server_names = server_names or ServerNames(plan.server)
     personas = prompt_personas(plan.server, persona_lineage_id__in=plan.lineages)
     lineages = {persona.lineage for persona in personas}
-    before, untouched = _leading_before_and_untouched(plan, lineages)
-    edited = _leading_edited(plan, lineages)
+    touched = {edit.row.group_key for edit in plan.edits}
+    before, untouched = _leading_before_and_untouched(plan.server, lineages, touched)
+    edited = _leading_edited(plan, [key for key in touched if key.lineage in lineages])
 
     diffs = []
     for persona in personas:
@@ -68,16 +69,10 @@ def switch_diffs(
 
 def broken_promises(server: Server, promises: Collection[str]) -> list[PromptPersona]:
     """The personas whose prompt is now not the one that their `PersonaDiff` ended with."""
-    promised_ids = set()
-    for promise in promises:
-        persona_id, _colon, _digest = promise.partition(":")
-        promised_ids.add(persona_id)
+    promised_ids = {promise.partition(":")[0] for promise in promises}
     personas = [persona for persona in prompt_personas(server) if str(persona.id) in promised_ids]
-    broken = []
-    for persona, slots in zip(personas, slots_of_all(server, personas), strict=True):
-        if _promise(persona, build_block(slots)) not in promises:
-            broken.append(persona)
-    return broken
+    now = zip(personas, slots_of_all(server, personas), strict=True)
+    return [persona for persona, slots in now if _promise(persona, build_block(slots)) not in promises]
 
 
 def groups_after(plan: Plan, keys: Iterable[GroupKey]) -> Iterator[Group]:
@@ -97,6 +92,11 @@ def groups_after(plan: Plan, keys: Iterable[GroupKey]) -> Iterator[Group]:
         yield from group_rows(rows.values())
 
 
+def as_saved(row: Row, position: int) -> Row:
+    """Gives a new row an id that sorts as its real one will: in the plan's order. Ids break ties in time."""
+    return row._replace(id=_FIRST_UNSAVED_ID + position) if row.id is None else row
+
+
 def _diff(persona: PromptPersona, old: Block, new: Block, server_names: ServerNames) -> PersonaDiff:
     diff = diff_blocks(with_names(old, server_names), with_names(new, server_names))
     return PersonaDiff(persona, diff, _promise(persona, new))
@@ -107,27 +107,22 @@ def _promise(persona: PromptPersona, raw_block: Block) -> str:
     return f"{persona.id}:{digest(raw_block.text)}"
 
 
-def _leading_before_and_untouched(plan: Plan, lineages: set[int]) -> tuple[GroupsByLineage, GroupsByLineage]:
-    """The groups that lead now, and those that would lead if the plan's groups were not there."""
-    touched = _touched(plan)
+def _leading_before_and_untouched(
+    server: Server, lineages: set[int], touched: set[GroupKey]
+) -> tuple[GroupsByLineage, GroupsByLineage]:
+    """The groups that lead now, and those that would lead if the touched ones were not there."""
     if len(touched) > _FEW_GROUPS:
-        before = leading_groups(plan.server, lineages)
-        return before, leading_groups(plan.server, lineages, skip=touched)
+        return leading_groups(server, lineages), leading_groups(server, lineages, skip=touched)
 
-    before = leading_groups(plan.server, lineages, settings.RULES.slots + len(touched))
+    before = leading_groups(server, lineages, settings.RULES.slots + len(touched))
     untouched = {}
     for lineage, groups in before.items():
         untouched[lineage] = [group for group in groups if group.key not in touched]
     return before, untouched
 
 
-def _touched(plan: Plan) -> set[GroupKey]:
-    return {edit.row.group_key for edit in plan.edits}
-
-
-def _leading_edited(plan: Plan, lineages: set[int]) -> GroupsByLineage:
-    """Of the groups that the plan touches, those that could hold a slot afterwards."""
-    keys = [key for key in _touched(plan) if key.lineage in lineages]
+def _leading_edited(plan: Plan, keys: list[GroupKey]) -> GroupsByLineage:
+    """Of these groups, those that could hold a slot after the plan."""
     best: GroupsByLineage = defaultdict(list)
     # A piece at a time, so that a large import's groups are never all in memory.
     for groups in chunks(groups_after(plan, keys)):
@@ -136,10 +131,3 @@ def _leading_edited(plan: Plan, lineages: set[int]) -> GroupsByLineage:
         for lineage, candidates in best.items():
             best[lineage] = leading(candidates, settings.RULES.slots)
     return best
-
-
-def as_saved(row: Row, position: int) -> Row:
-    """Gives a new row an id that sorts as its real one will: in the plan's order. Ids break ties in time."""
-    if row.id is None:
-        return row._replace(id=_FIRST_UNSAVED_ID + position)
-    return row

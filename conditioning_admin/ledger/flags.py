@@ -48,12 +48,8 @@ class Flag:
             tables.hold(model, [pk])
             sql += " FOR UPDATE NOWAIT"
         found = tables.execute(sql, [pk])
-        if not found:
-            return self.default
-        [value] = found[0]
-        if value is None:
-            return self.default
-        return bool(value)
+        value = found[0][0] if found else None
+        return self.default if value is None else bool(value)
 
     def write(self, value: bool) -> None:
         model, pk = refs.parse(self.owner_ref)

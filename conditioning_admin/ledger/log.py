@@ -1,4 +1,4 @@
-"""The activity log. It needs the bot's database only to show saved text."""
+"""Writes and reads the activity log. It needs the bot's database only to show saved text."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -20,6 +20,9 @@ from conditioning_admin.ledger.queries import Saved, encoded, key_of
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Source
 
+# A change that is still running commits a batch every second or so.
+_SILENCE = timedelta(seconds=30)
+_RECENT_CHANGES = 20
 _MOVE_COLUMNS = (
     "batch_id",
     "actor_ref",
@@ -101,12 +104,8 @@ def save_batch(batch: Batch, written: Written, lineages: Collection[int] = ()) -
         move, row, old_row = saved.move, saved.move.row, saved.move.source_row
         noticed |= {row.lineage, old_row.lineage}
         old_key = key_of(old_row, saved.actor_ref) if old_row[1:5] != row[1:5] else None
-        keys = (
-            row.lineage,
-            key_of(row, saved.actor_ref),
-            old_key,
-            old_row.id if move.source == TABLE else None,
-        )
+        row_id = old_row.id if move.source == TABLE else None
+        keys = row.lineage, key_of(row, saved.actor_ref), old_key, row_id
         what = move.source, move.target, move.times, encoded(move, zone), move.undoes
         lines.append((batch.pk, saved.actor_ref, *keys, *what, saved.is_counted))
     tables.insert(SavedMove, _MOVE_COLUMNS, lines)
@@ -116,9 +115,10 @@ def save_batch(batch: Batch, written: Written, lineages: Collection[int] = ()) -
     )
 
 
-# A change that is still running commits a batch every second or so.
-_SILENCE = timedelta(seconds=30)
-_RECENT_CHANGES = 20
+def note_changes(lineages: Iterable[tuple[str, int]]) -> None:
+    """Takes each lineage as its server's Discord id and its number."""
+    waiting = [Notice(server_disc_id=server_id, lineage=number) for server_id, number in set(lineages)]
+    Notice.objects.bulk_create(waiting, batch_size=2000)
 
 
 class State(StrEnum):
@@ -143,8 +143,8 @@ class Progress:
     undone: int
     """The rows that an undo has dealt with, including those that it left alone."""
     last_batch_at: datetime | None
-    left_alone: int = 0
-    has_moved_back: bool = False
+    left_alone: int
+    has_moved_back: bool
     """An undo has taken something back, if only part of one row's count."""
 
     @property
@@ -228,13 +228,13 @@ def actor_refs_of(changes: Sequence[Change]) -> dict[int, list[str]]:
 
 def progress_of(changes: Sequence[Change]) -> list[Progress]:
     """How far each change has come, in the order of `changes`."""
-    batches = Batch.objects.filter(change__in=changes).values("change")
+    batches = Batch.objects.filter(change__in=changes).values_list("change")
     totals = batches.annotate(
         written=Sum("size", filter=Q(pending=False), default=0),
         waiting=Count("pk", filter=Q(pending=True)),
         last=Max("created_at"),
     )
-    by_change = {total["change"]: total for total in totals}
+    by_change = {change_id: rest for change_id, *rest in totals}
     undos = Batch.objects.filter(change__undoes__in=changes, pending=False).values_list("change__undoes")
     has_moves = Exists(SavedMove.objects.filter(batch=OuterRef("pk"), is_counted=True))
     sums = undos.annotate(rows=Sum("size"), left=Sum("left_alone"), moved=Count("pk", filter=Q(has_moves)))
@@ -242,26 +242,8 @@ def progress_of(changes: Sequence[Change]) -> list[Progress]:
 
     found = []
     for change in changes:
-        if total := by_change.get(change.pk):
-            rows, left_alone, moved = undone.get(change.pk, (0, 0, 0))
-            progress = Progress(
-                change,
-                written=total["written"],
-                pending=total["waiting"],
-                undone=rows,
-                last_batch_at=total["last"],
-                left_alone=left_alone,
-                has_moved_back=rows > left_alone or moved > 0,
-            )
-        else:
-            progress = Progress(change, written=0, pending=0, undone=0, last_batch_at=None)
-        found.append(progress)
+        written, pending, last_batch_at = by_change.get(change.pk, (0, 0, None))
+        rows, left_alone, moved = undone.get(change.pk, (0, 0, 0))
+        has_moved_back = rows > left_alone or moved > 0
+        found.append(Progress(change, written, pending, rows, last_batch_at, left_alone, has_moved_back))
     return found
-
-
-def note_changes(lineages: Iterable[tuple[str, int]]) -> None:
-    """Takes each lineage as its server's Discord id and its number."""
-    waiting = []
-    for server_disc_id, number in set(lineages):
-        waiting.append(Notice(server_disc_id=server_disc_id, lineage=number))
-    Notice.objects.bulk_create(waiting, batch_size=2000)

@@ -6,25 +6,11 @@ stored, so they are only ever added to.
 
 import re
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Any
 
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.utils import timezone, translation
 from django.utils.translation import gettext, gettext_noop, ngettext
-
-
-def groups_phrase(count: int) -> str:
-    return ngettext("%s group", "%s groups", count) % intcomma(count)
-
-
-def rows_phrase(count: int) -> str:
-    return ngettext("%s row", "%s rows", count) % intcomma(count)
-
-
-def worded_time(moment: datetime) -> str:
-    """For a sentence. It is to the second, so that History takes it back as the same moment."""
-    return f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S %Z}"
-
 
 WORDINGS = {
     # Feedback
@@ -142,15 +128,8 @@ class LogLine(str):
     kind: str
     values: dict[str, Any]
 
-    @classmethod
-    def of(cls, kind: str, values: dict[str, Any]) -> Self:
-        made = cls(for_programs({"kind": kind, "values": values}))
-        made.kind = kind
-        made.values = values
-        return made
-
-    def with_counts(self, groups: int, rows: int) -> Self:
-        return self.of(self.kind, {"groups": groups, "rows": rows} | self.values)
+    def with_counts(self, groups: int, rows: int) -> "LogLine":
+        return line(self.kind, **self.values | {"groups": groups, "rows": rows})
 
 
 def line(kind: str, /, **values: Any) -> LogLine:
@@ -159,7 +138,9 @@ def line(kind: str, /, **values: Any) -> LogLine:
     Some values are translated too: the counts `groups` and `rows`, an English `label`, and an `inner` line.
     A plan's line may leave its counts out. They are then filled in from what is really written.
     """
-    return LogLine.of(kind, values)
+    made = LogLine(for_programs({"kind": kind, "values": values}))
+    made.kind, made.values = kind, values
+    return made
 
 
 def stored(summary: str) -> dict[str, Any]:
@@ -173,7 +154,22 @@ def worded(saved: dict[str, Any]) -> str:
     """A saved line in the reader's language and zone."""
     if "text" in saved:
         return str(saved["text"])
-    return _worded(saved["kind"], saved["values"])
+    values = saved["values"]
+    words = dict(values)
+    words["groups"] = groups_phrase(values.get("groups", 0))
+    words["rows"] = rows_phrase(values.get("rows", 0))
+    if "label" in values:
+        words["label"] = gettext(values["label"])
+    if "holder" in values:
+        words["holder"] = worded_name(values["holder"])
+    if "at" in values:
+        words["time"] = worded_time(datetime.fromisoformat(values["at"]))
+    if "time" in values:  # Release 1.1.0 stored only the minute, in UTC.
+        minute = datetime.fromisoformat(values["time"]).replace(tzinfo=UTC)
+        words["time"] = f"{timezone.localtime(minute):%Y-%m-%d %H:%M %Z}"
+    if "inner" in values:
+        words["inner"] = worded(values["inner"])
+    return gettext(WORDINGS[saved["kind"]]) % words
 
 
 def for_programs(saved: dict[str, Any]) -> str:
@@ -184,9 +180,7 @@ def for_programs(saved: dict[str, Any]) -> str:
 
 def worded_state(state: str) -> str:
     """What a switch or a grant was or became, in the reader's language."""
-    if state in STATES:
-        return gettext(state)
-    return state
+    return gettext(state) if state in STATES else state
 
 
 def worded_name(name: str) -> str:
@@ -210,19 +204,14 @@ def worded_label(label: str) -> str:
     return gettext("Punishments for %(persona)s") % found.groupdict()
 
 
-def _worded(kind: str, values: dict[str, Any]) -> str:
-    words = dict(values)
-    words["groups"] = groups_phrase(values.get("groups", 0))
-    words["rows"] = rows_phrase(values.get("rows", 0))
-    if "label" in values:
-        words["label"] = gettext(values["label"])
-    if "holder" in values:
-        words["holder"] = worded_name(values["holder"])
-    if "at" in values:
-        words["time"] = worded_time(datetime.fromisoformat(values["at"]))
-    if "time" in values:  # Release 1.1.0 stored only the minute, in UTC.
-        minute = datetime.fromisoformat(values["time"]).replace(tzinfo=UTC)
-        words["time"] = f"{timezone.localtime(minute):%Y-%m-%d %H:%M %Z}"
-    if "inner" in values:
-        words["inner"] = worded(values["inner"])
-    return gettext(WORDINGS[kind]) % words
+def groups_phrase(count: int) -> str:
+    return ngettext("%s group", "%s groups", count) % intcomma(count)
+
+
+def rows_phrase(count: int) -> str:
+    return ngettext("%s row", "%s rows", count) % intcomma(count)
+
+
+def worded_time(moment: datetime) -> str:
+    """For a sentence. It is to the second, so that History takes it back as the same moment."""
+    return f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S %Z}"

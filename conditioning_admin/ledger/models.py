@@ -1,4 +1,4 @@
-"""The record of every change: the activity log, and what undo works from."""
+"""The record of every change, which the log and undo work from, and the held rows and pins beside it."""
 
 from datetime import timedelta
 from typing import Any
@@ -13,6 +13,8 @@ from conditioning_admin.ledger import log_lines
 from conditioning_admin.ledger.moves import Holding
 from conditioning_admin.permissions.models import Source
 from conditioning_admin.prompt.rows import GroupKey, Row
+
+RECONCILED = "reconciled"
 
 
 class Kind(models.TextChoices):
@@ -112,12 +114,6 @@ class ChangedPersona(models.Model):
     change = models.ForeignKey(Change, models.CASCADE, related_name="personas")
     name = models.TextField()
 
-    def __str__(self) -> str:
-        return self.name
-
-
-RECONCILED = "reconciled"
-
 
 class Batch(models.Model):
     """One transaction on the bot's tables. Pending until it is known to have committed."""
@@ -138,19 +134,16 @@ class Batch(models.Model):
     class Meta:
         indexes = [models.Index(fields=["id"], condition=models.Q(pending=True), name="pending_batches")]
 
-    def __str__(self) -> str:
-        return f"Batch {self.pk}"
-
 
 class SavedMove(models.Model):
-    """A line of the ledger: a `guard.moves.Move` that was made. It is never changed, only erased."""
+    """A line of the ledger: a `moves.Move` that was made. It is never changed, only erased."""
 
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="moves")
     actor_ref = models.CharField(max_length=80)
     """A reference to the row's actor."""
     lineage = models.BigIntegerField()
     key = models.CharField(max_length=32, db_index=True)
-    """From `queries.ledger.key_of`."""
+    """From `queries.key_of`."""
     old_key = models.CharField(max_length=32, null=True)  # noqa: DJ001
     """The key that the count left, if that is another."""
     row_id = models.BigIntegerField(null=True)
@@ -170,9 +163,6 @@ class SavedMove(models.Model):
             models.Index(fields=["old_key"], condition=models.Q(old_key__isnull=False), name="rewordings"),
         ]
 
-    def __str__(self) -> str:
-        return f"Move {self.pk}"
-
 
 class SavedFlag(models.Model):
     """A switch or a capability that a change turned on or off."""
@@ -187,18 +177,12 @@ class SavedFlag(models.Model):
     value = models.BooleanField()
     undoes = models.BigIntegerField(null=True, unique=True)
 
-    def __str__(self) -> str:
-        return self.label
-
 
 class Absence(models.Model):
     """Since when a server, user or persona that our tables refer to has been missing from the bot."""
 
     ref = models.CharField(max_length=80, primary_key=True)
     since = models.DateTimeField(default=timezone.now)
-
-    def __str__(self) -> str:
-        return self.ref
 
 
 class HeldRow(models.Model):
@@ -209,7 +193,7 @@ class HeldRow(models.Model):
     actor_ref = models.CharField(max_length=80, db_index=True)
     """A reference to the actor."""
     key = models.CharField(max_length=32)
-    """From `queries.ledger.key_of`."""
+    """From `queries.key_of`."""
     lineage = models.BigIntegerField()
     kind = models.TextField()
     action = models.TextField()
@@ -279,9 +263,6 @@ class Approval(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["server_ref", "mark", "key"], name="one_approval")]
 
-    def __str__(self) -> str:
-        return f"Approval {self.pk}"
-
 
 class Pin(models.Model):
     """A row that should be dated ahead. The bot's repeat resets its time, and this says to date it again."""
@@ -291,7 +272,7 @@ class Pin(models.Model):
     actor_ref = models.CharField(max_length=80)
     """A reference to the row's actor."""
     key = models.CharField(max_length=32)
-    """From `queries.ledger.key_of`."""
+    """From `queries.key_of`."""
     lineage = models.BigIntegerField()
     kind = models.TextField()
     action = models.TextField()
@@ -328,9 +309,6 @@ class Notice(models.Model):
     rows = models.TextField(blank=True, default="")
     """If we saved a gesture: its actor, and its row before and after, as a `SavedMove` has them."""
 
-    def __str__(self) -> str:
-        return f"{self.server_disc_id}/{self.lineage}"
-
 
 class CapabilitiesRow(models.Model):
     """A server's row of capabilities, as we last saw it. Only an erasure of the server replaces it."""
@@ -340,6 +318,3 @@ class CapabilitiesRow(models.Model):
     seen_at = models.DateTimeField()
     """By the bot's clock, as is `created_at`."""
     gone_since = models.DateTimeField(null=True)
-
-    def __str__(self) -> str:
-        return self.server_ref

@@ -1,8 +1,8 @@
-"""Pins: groups that stay in the prompt under any flood. `guard.pins` says how a row is marked."""
+"""Pins: groups that stay in the prompt under any flood. `prompt.pinning` says how a row is marked."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from contextlib import suppress
 from datetime import datetime
 
 from django import db
@@ -34,14 +34,6 @@ from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.pinning import has_pin, is_pinned, pinned, row_to_date, unpinned
 from conditioning_admin.prompt.rows import GroupKey, Row, group_rows
-
-
-@dataclass(frozen=True)
-class EndedPin:
-    """A pinned group that was deleted or unpinned behind our back."""
-
-    group: GroupKey
-    actor_ref: str
 
 
 def pinned_keys(server: Server) -> set[GroupKey]:
@@ -108,7 +100,7 @@ def keep_pins(
     server: Server,
     may_repair: Callable[[Row], bool] = lambda row: True,
     watched_until: datetime | None = None,
-) -> list[EndedPin]:
+) -> None:
     """Dates again each pinned row that its actor has repeated, and moves or ends a pin whose row is gone.
 
     This is no change: it is not logged, and it blocks no undo. A row that `may_repair` refuses waits.
@@ -116,22 +108,18 @@ def keep_pins(
     """
     server_ref = refs.ref_of(server)
     if settings.READ_ONLY or not _needs_repair(server):
-        return []
+        return
     # Or the alert that a pin has ended could quote erased words.
     signals.about_to_write.send(None, server_ref=server_ref, kind=None)
     try:
-        with ours_then_the_bots():
+        with suppress(Busy), ours_then_the_bots():
             take_turn(server.server_disc_id, server_ref)
             # While the bot is being restored from a backup, its rows are missing but not gone.
-            if not refs.present([server_ref]):
-                return []
-            return _repair(server, may_repair, watched_until)
-    except Busy:
-        return []
+            if refs.present([server_ref]):
+                _repair(server, may_repair, watched_until)
     except db.Error as error:
-        if is_contention(error):
-            return []
-        raise
+        if not is_contention(error):
+            raise
 
 
 def adopt_pins(server: Server, lineages: Iterable[int]) -> None:
@@ -148,19 +136,16 @@ def adopt_pins(server: Server, lineages: Iterable[int]) -> None:
 
 
 def _needs_repair(server: Server) -> bool:
-    keys = [side_tables.row_key_of(pin) for pin in side_tables.pins_of(server)]
-    rows = rows_by_key(server, keys)
+    keys = side_tables.dated_keys(server)
+    rows = rows_by_key(server, list(keys))
     return any(not has_pin(rows.get(key)) for key in keys)
 
 
-def _repair(
-    server: Server, may_repair: Callable[[Row], bool], watched_until: datetime | None
-) -> list[EndedPin]:
+def _repair(server: Server, may_repair: Callable[[Row], bool], watched_until: datetime | None) -> None:
     pins = list(side_tables.pins_of(server))
     dated = rows_by_key(server, [side_tables.row_key_of(pin) for pin in pins])
     present = refs.present(pin.actor_ref for pin in pins)
     edits: dict[GroupKey, Edit] = {}
-    ended = []
     for pin in pins:
         key = side_tables.row_key_of(pin)
         if has_pin(dated.get(key)) and pin.actor_ref in present:
@@ -169,7 +154,6 @@ def _repair(
         if pin.actor_ref not in present and watched_until:
             rows = [row for row in rows if not row.created_at or row.created_at < watched_until]
         if not _outlasts(pin, rows, is_actor_gone=pin.actor_ref not in present):
-            ended.append(EndedPin(key.group, pin.actor_ref))
             signals.pin_ended.send(None, pin=pin)
             pin.delete()
             continue
@@ -180,16 +164,14 @@ def _repair(
             _record_pin(server, row)
     tables.hold_parents(server, [edit.row for edit in edits.values()])
     tables.write_rows(server, list(edits.values()))
-    return ended
 
 
 def _outlasts(pin: Pin, rows: list[Row], *, is_actor_gone: bool) -> bool:
     """False if its group was deleted or unpinned behind our back, even if someone has given it again."""
     if is_actor_gone:
         return bool(rows)
-    if any(
-        row.key == side_tables.row_key_of(pin) and side_tables.given_at(row) == pin.given_at for row in rows
-    ):
+    key = side_tables.row_key_of(pin)
+    if any(row.key == key and side_tables.given_at(row) == pin.given_at for row in rows):
         return False
     return any(side_tables.was_there_for(pin, row) for row in rows)
 

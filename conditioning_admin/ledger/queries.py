@@ -67,11 +67,9 @@ def still_open(moves: Moves) -> QuerySet[Any]:
 def bins(server: Server, keys: Iterable[str]) -> Counter[tuple[int, str]]:
     """The count in each change's bin, by the change's id and the key."""
     counts: Counter[tuple[int, str]] = Counter()
+    moves = moves_on(server).values_list("batch__change", "key", "source", "target", "times")
     for some_keys in chunks(keys):
-        moves = moves_on(server).filter(key__in=some_keys)
-        for change_id, key, source, target, times in moves.values_list(
-            "batch__change", "key", "source", "target", "times"
-        ):
+        for change_id, key, source, target, times in moves.filter(key__in=some_keys):
             if source >= 0:
                 counts[source or change_id, key] -= times
             if target >= 0:
@@ -104,20 +102,10 @@ def arrivals(moves: Moves, rows: Sequence[Row]) -> Iterator[tuple[Row, Row, int]
 
 
 def read(moves: Moves) -> Iterator[Saved]:
-    columns = (
-        "pk",
-        "batch__change",
-        "actor_ref",
-        "is_counted",
-        "source",
-        "target",
-        "times",
-        "rows",
-        "undoes",
+    found = moves.values_list(
+        "pk", "batch__change", "actor_ref", "is_counted", "source", "target", "times", "rows", "undoes"
     )
-    for pk, change_id, actor_ref, is_counted, source, target, times, rows, undoes in moves.values_list(
-        *columns
-    ):
+    for pk, change_id, actor_ref, is_counted, source, target, times, rows, undoes in found:
         move = Move(source or change_id, target or change_id, times, *decoded(rows, actor_ref), undoes)
         yield Saved(pk, change_id, actor_ref, is_counted, move)
 

@@ -1,4 +1,7 @@
-"""After a restore of either database, the bot's table wins: what it may hold is no longer set aside too."""
+"""Catches up with the bot's database: which pending batches it committed, and whether it was restored.
+
+After a restore of either database, the bot's table wins: what it may hold is no longer set aside too.
+"""
 
 import sqlite3
 from collections import Counter, defaultdict
@@ -26,7 +29,6 @@ from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import RECONCILED, Batch, Change, HeldRow, Kind, Pin, SavedMove
 from conditioning_admin.ledger.moves import HELD, OUTSIDE, TABLE, Edit, Move, instant, net_edits, same
 from conditioning_admin.ledger.queries import ONLY_KEYS, Saved, by_stored_key, key_of, rewordings_among
-from conditioning_admin.ledger.tables import execute
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Source
 from conditioning_admin.prompt.pinning import has_pin
@@ -36,6 +38,13 @@ from conditioning_admin.prompt.rows import GroupKey, Row
 # but recovery resets the statistics.
 _EPOCH = """concat(extract(epoch FROM pg_postmaster_start_time()), '/',
                    (SELECT extract(epoch FROM stats_reset) FROM pg_stat_bgwriter))"""
+_NO_TABLE = "0"
+_REWORDINGS = """
+    SELECT DISTINCT server_disc_id, server_ref, actor_ref, lineage, old_key, key
+    FROM conditioning_admin_savedmove
+    JOIN conditioning_admin_batch AS batch ON batch.id = batch_id
+    JOIN conditioning_admin_change AS made ON made.id = batch.change_id WHERE old_key IS NOT NULL
+"""
 
 
 class Evidence(Enum):
@@ -50,7 +59,7 @@ class Evidence(Enum):
 
 def current_transaction() -> tuple[str, str]:
     """The id of the open transaction on the bot's database, and the epoch in which that id is unique."""
-    [(transaction_id, epoch)] = execute(f"SELECT pg_current_xact_id()::text, {_EPOCH}")
+    [(transaction_id, epoch)] = tables.execute(f"SELECT pg_current_xact_id()::text, {_EPOCH}")
     return transaction_id, epoch
 
 
@@ -90,9 +99,8 @@ def complete(batch: Batch, moves: Sequence[Saved]) -> None:
         for pin in ended_pins:
             signals.pin_ended.send(None, pin=pin)
     if batch.line and batch.line != change.line:
-        Change.objects.filter(pk=change.pk).update(
-            summary=log_lines.for_programs(batch.line), line=batch.line
-        )
+        summary = log_lines.for_programs(batch.line)
+        Change.objects.filter(pk=change.pk).update(summary=summary, line=batch.line)
 
 
 def _list_pins(change: Change, moves: Sequence[Saved]) -> list[Pin]:
@@ -114,10 +122,10 @@ def _list_pins(change: Change, moves: Sequence[Saved]) -> list[Pin]:
 
 def has_committed(transaction_id: str, epoch: str, judge: Callable[[], bool | None]) -> bool | None:
     """None when it is too early to say. `judge` looks at the rows, when the id cannot be trusted."""
-    [(current_epoch,)] = execute(f"SELECT {_EPOCH}")
+    [(current_epoch,)] = tables.execute(f"SELECT {_EPOCH}")
     try:
         with transaction.atomic(settings.BOT_ALIAS):
-            [(status,)] = execute("SELECT pg_xact_status(%s::xid8)", [transaction_id])
+            [(status,)] = tables.execute("SELECT pg_xact_status(%s::xid8)", [transaction_id])
     except db.DataError:  # The id is in the future: the database has lost it.
         status = None
     if status == "in progress":
@@ -136,11 +144,8 @@ def _judge_by_rows(batch: Batch) -> bool | None:
         return any(Flag.of(saved).read() == saved.value for saved in saved_flags)
 
     edits = net_edits(TABLE, [saved.move for saved in queries.read(batch.moves.order_by("pk"))])
-    keys = [edit.key for edit in edits]
-    current = rows_by_key(server, keys)
-    found: Counter[Evidence] = Counter()
-    for edit in edits:
-        found[_evidence(edit, current.get(edit.key))] += 1
+    current = rows_by_key(server, [edit.key for edit in edits])
+    found = Counter(_evidence(edit, current.get(edit.key)) for edit in edits)
     if found[Evidence.WRITTEN] != found[Evidence.NOT_WRITTEN]:
         return found[Evidence.WRITTEN] > found[Evidence.NOT_WRITTEN]
     # A tie counts as written, which keeps the saved rows.
@@ -182,15 +187,6 @@ def _guess(edit: Edit) -> Evidence:
     if edit.is_addition:
         return Evidence.PROBABLY_NOT_WRITTEN
     return Evidence.NONE
-
-
-_NO_TABLE = "0"
-_REWORDINGS = """
-    SELECT DISTINCT server_disc_id, server_ref, actor_ref, lineage, old_key, key
-    FROM conditioning_admin_savedmove
-    JOIN conditioning_admin_batch AS batch ON batch.id = batch_id
-    JOIN conditioning_admin_change AS made ON made.id = batch.change_id WHERE old_key IS NOT NULL
-"""
 
 
 def before_a_restore(table_id: str) -> Q:
@@ -299,11 +295,9 @@ def _duplicates(server: Server, table: dict[str, Row], table_id: str) -> list[Sa
     for account, times in queries.bins(server, {key for _place, key in set_aside}).items():
         if account in set_aside:
             (change_id, key), (saved, given_at) = account, set_aside[account]
-            row = saved.move.row._replace(times=times)
             if may_be_in_the_table(key, given_at):
-                dropped.append(
-                    Saved(0, 0, saved.actor_ref, True, Move(change_id, OUTSIDE, times, Edit(row, None)))
-                )
+                move = Move(change_id, OUTSIDE, times, Edit(saved.move.row._replace(times=times), None))
+                dropped.append(Saved(0, 0, saved.actor_ref, True, move))
     for held in HeldRow.objects.filter(server_ref=refs.ref_of(server)):
         given_at = set_aside[HELD, held.key][1] if (HELD, held.key) in set_aside else ""
         if may_be_in_the_table(held.key, max(given_at, side_tables.given_at(held.row))):

@@ -1,4 +1,4 @@
-"""Reads and writes our table of held feedback, and the approvals that go with it."""
+"""Reads and writes our tables beside the bot's: held feedback, its approvals, and the list of pins."""
 
 from collections.abc import Collection, Container, Iterable, Sequence
 
@@ -24,6 +24,7 @@ def reason_digest(reason: str) -> str:
 
 
 def read(server_ref: str, keys: Iterable[str]) -> dict[str, HeldRow]:
+    """The held rows with these keys."""
     found = {}
     for some_keys in chunks(keys):
         for held in HeldRow.objects.filter(server_ref=server_ref, key__in=some_keys):
@@ -52,16 +53,14 @@ def apply_moves(change: Change, moves: Sequence[Saved]) -> None:
     moves = [saved for saved in moves if HELD in (saved.move.source, saved.move.target)]
     last_by_key = {key_of(saved.move.row, saved.actor_ref): saved for saved in moves}
     ids = {key: held.pk for key, held in read(change.server_ref, last_by_key).items()}
+    owner = {"server_disc_id": change.server_disc_id, "server_ref": change.server_ref}
     replacements = []
     for key, saved in last_by_key.items():
         move = saved.move
         row = (move.given if move.target == HELD else move.taken).after
         if row and move.holding:
-            owner = {"server_disc_id": change.server_disc_id, "server_ref": change.server_ref}
-            columns = columns_of(row, move.holding)
-            replacements.append(
-                HeldRow(pk=ids.get(key), actor_ref=saved.actor_ref, key=key, **owner, **columns)
-            )
+            columns = owner | columns_of(row, move.holding)
+            replacements.append(HeldRow(pk=ids.get(key), actor_ref=saved.actor_ref, key=key, **columns))
     for some_ids in chunks(ids.values()):
         HeldRow.objects.filter(pk__in=some_ids).delete()
     HeldRow.objects.bulk_create(replacements)
@@ -111,9 +110,8 @@ def given_at(row: Row) -> str:
 def was_there_for(pin: Pin, row: Row) -> bool:
     """False for a row that was first given after the pinned one, perhaps after its group was deleted."""
     zone = bot_zone()
-    return wall_clock(row.created_at, zone) <= (
-        pin.given_at or wall_clock(on_bots_clock(pin.created_at), zone)
-    )
+    pinned_row_given_at = pin.given_at or wall_clock(on_bots_clock(pin.created_at), zone)
+    return wall_clock(row.created_at, zone) <= pinned_row_given_at
 
 
 def before_its_repeat(row: Row, pin: Pin) -> Row | None:
@@ -127,12 +125,8 @@ def before_its_repeat(row: Row, pin: Pin) -> Row | None:
 
 
 def record(server_disc_id: str, server_ref: str, row: Row, actor_ref: str) -> None:
-    columns: dict[str, object] = {
-        "server_disc_id": server_disc_id,
-        "actor_ref": actor_ref,
-        "given_at": given_at(row),
-    }
-    columns |= {"reason": row.reason, "food": row.food, "times": row.times}
-    Pin.objects.update_or_create(
-        server_ref=server_ref, key=key_of(row, actor_ref), defaults=columns | row.group_key._asdict()
-    )
+    """Lists the row as its group's pin."""
+    owner = {"server_disc_id": server_disc_id, "actor_ref": actor_ref}
+    gesture = {"reason": row.reason, "food": row.food, "times": row.times, "given_at": given_at(row)}
+    columns = row.group_key._asdict() | owner | gesture
+    Pin.objects.update_or_create(server_ref=server_ref, key=key_of(row, actor_ref), defaults=columns)

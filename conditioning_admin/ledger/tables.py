@@ -12,7 +12,7 @@ from typing import Any
 import psycopg
 from django import db
 from django.conf import settings
-from django.db import OperationalError, connections, router, transaction
+from django.db import connections, router, transaction
 from django.db.models import F, Model
 from django.utils.translation import gettext as _
 
@@ -23,6 +23,9 @@ from conditioning_admin.bot.sql import as_json, bot_zone, placeholders_for, valu
 from conditioning_admin.errors import BotDatabaseError, Busy
 from conditioning_admin.ledger.moves import Edit
 from conditioning_admin.prompt.rows import Row, RowKey
+
+_OUR_LOCKS = int.from_bytes(b"cadm")
+_TABLE_ID = "'conditioning_history'::regclass::oid"
 
 
 class ServerIsTaken(db.OperationalError):
@@ -56,11 +59,11 @@ def _begin(ours: ExitStack) -> None:
         ours.enter_context(transaction.atomic(durable=True))
     except db.OperationalError as error:
         if getattr(error.__cause__, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-            raise own_database_is_busy() from error
+            raise _own_database_is_busy() from error
         raise
 
 
-def own_database_is_busy() -> Busy:
+def _own_database_is_busy() -> Busy:
     return Busy(_("The dashboard's own database is busy. Try again in a moment."))
 
 
@@ -74,17 +77,13 @@ def refusal_for(contention: db.Error) -> Busy:
         return another_change_is_under_way()
     if isinstance(contention, BotDatabaseError | db.IntegrityError):
         return Busy(_("The bot is busy with these rows. Try again in a moment."))
-    return own_database_is_busy()
+    return _own_database_is_busy()
 
 
 def is_contention(error: db.Error) -> bool:
     """A row was locked, or someone else inserted the same key first. Trying again sees their work."""
     lost_race = psycopg.errors.LockNotAvailable | psycopg.errors.UniqueViolation
     return isinstance(error.__cause__, lost_race | psycopg.errors.DeadlockDetected)
-
-
-_OUR_LOCKS = int.from_bytes(b"cadm")
-_TABLE_ID = "'conditioning_history'::regclass::oid"
 
 
 def execute(sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
@@ -108,7 +107,7 @@ def lock_server(server_id: int) -> str:
     try:
         lock = "pg_advisory_xact_lock(%s::integer, %s::integer)"
         return str(execute(f"SELECT {_TABLE_ID}, {lock}", [_OUR_LOCKS, server_id])[0][0])
-    except OperationalError as error:
+    except db.OperationalError as error:
         if is_contention(error):
             raise ServerIsTaken(*error.args) from error.__cause__
         raise
@@ -159,10 +158,8 @@ def write_rows(server: Server, edits: Sequence[Edit]) -> dict[RowKey, int]:
     """Each edit's `before` is a row that this transaction has locked. Returns the ids that are new."""
     # Replace a row rather than update it: the bot's trigger would overwrite updated_at.
     if old_ids := [edit.before.id for edit in edits if edit.before]:
-        execute(
-            f'DELETE FROM "conditioning_history" WHERE conditioning_id IN ({placeholders_for(old_ids)})',
-            old_ids,
-        )
+        placeholders = placeholders_for(old_ids)
+        execute(f'DELETE FROM "conditioning_history" WHERE conditioning_id IN ({placeholders})', old_ids)
 
     # A reworded row keeps its id, so both wordings can claim it. The row that stays comes first.
     rows = [edit.after for edit in sorted(edits, key=lambda edit: edit.is_addition) if edit.after]
@@ -173,12 +170,9 @@ def write_rows(server: Server, edits: Sequence[Edit]) -> dict[RowKey, int]:
     for row in rows:
         (keeping if row.id in free else new).append(row)
         free.discard(row.id or 0)
-    insert(
-        ConditioningRow, ("server_id", *ROW_COLUMNS), [(server.pk, row.id, *_values(row)) for row in keeping]
-    )
-    ids = insert(
-        ConditioningRow, ("server_id", *ROW_COLUMNS[1:]), [(server.pk, *_values(row)) for row in new]
-    )
+    with_id, without_id = ("server_id", *ROW_COLUMNS), ("server_id", *ROW_COLUMNS[1:])
+    insert(ConditioningRow, with_id, [(server.pk, row.id, *_values(row)) for row in keeping])
+    ids = insert(ConditioningRow, without_id, [(server.pk, *_values(row)) for row in new])
     return {row.key: row_id for row, row_id in zip(new, ids, strict=True)}
 
 

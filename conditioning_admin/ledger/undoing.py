@@ -14,20 +14,12 @@ from django.utils.translation import ngettext, ngettext_lazy
 from conditioning_admin import signals
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.refs import named_rows
 from conditioning_admin.bot.rows import Actor, chunks
 from conditioning_admin.errors import Refused
-from conditioning_admin.ledger import flags, queries, settling
+from conditioning_admin.ledger import flags, log, queries, settling
 from conditioning_admin.ledger.book import Book, Plan
 from conditioning_admin.ledger.flags import FLAG_KINDS, Flag
-from conditioning_admin.ledger.log import (
-    Progress,
-    Written,
-    changes_of,
-    new_change,
-    progress_of,
-    require_writable,
-)
+from conditioning_admin.ledger.log import Progress, Written
 from conditioning_admin.ledger.log_lines import line, worded_label
 from conditioning_admin.ledger.models import RECONCILED, Change, Kind, SavedFlag, SavedMove
 from conditioning_admin.ledger.moves import OUTSIDE, PINS, TABLE, Edit, Move
@@ -89,9 +81,8 @@ class Undone:
         if settings.ATTACHED and self.change and self.change.undoes and self.change.undoes.kind in FLAG_KINDS:
             sentences.append(_("The bot can take 10 minutes to notice."))
         if self.was_running:
-            sentences.append(
-                _("That change had not finished. Undo it again for whatever it wrote after this.")
-            )
+            advice = _("That change had not finished. Undo it again for whatever it wrote after this.")
+            sentences.append(advice)
         for cause, sentence in _CAUSES.items():
             if count := getattr(self, cause):
                 sentences.append(sentence % {"count": count, "rows": intcomma(count)})
@@ -112,8 +103,9 @@ class Undone:
 def last_undoable(server_disc_id: str) -> Change | None:
     """The newest change that a person made and that an undo would do something about."""
     settling.reconcile(server_disc_id)
-    for changes in chunks(changes_of(server_disc_id).exclude(source=Source.RULE).filter(planned__gt=0), 50):
-        for progress in progress_of(changes):
+    by_people = log.changes_of(server_disc_id).exclude(source=Source.RULE).filter(planned__gt=0)
+    for changes in chunks(by_people, 50):
+        for progress in log.progress_of(changes):
             server = refs.current_server(server_disc_id, progress.change.server_ref)
             if server and progress.can_undo and _would_do_something(server, progress.change):
                 return progress.change
@@ -138,7 +130,7 @@ def plan_undo(change: Change) -> Plan:
     for ids in chunks(_open_ids(change)):
         moves += _Reversal(server, change, ids, moved).book.made
     # The diff shows the actors' names, and none are saved.
-    named = named_rows(server, [move.row for move in moves])
+    named = refs.named_rows(server, [move.row for move in moves])
     for position, (move, row) in enumerate(zip(moves, named, strict=True)):
         taken, given = (
             Edit(before, after and after._replace(member_id=row.member_id, actor_name=row.actor_name))
@@ -153,7 +145,7 @@ def undo(change: Change, author: Author, *, progress_token: str = "", reviewed: 
 
     Raises `PartlyDone` if it stops part-way. Undoing again then does the rest.
     """
-    require_writable()
+    log.require_writable()
     saved_flags = flags.saved_by(change)
     # Undoing a switch takes as much as setting it.
     needed = max((Flag.of(saved).level_needed for saved in saved_flags), default=Level.MANAGER)
@@ -168,7 +160,7 @@ def undo(change: Change, author: Author, *, progress_token: str = "", reviewed: 
     if server is None:
         return Undone(skipped=rows_left)
 
-    record = new_change(
+    record = log.new_change(
         change.server_disc_id,
         Kind.UNDO,
         author,
@@ -189,8 +181,8 @@ def undo(change: Change, author: Author, *, progress_token: str = "", reviewed: 
         journal.run(_open_ids(change), undoer.write_moves, planned=rows_left, committed=undoer.count_batch)
         kept = SavedMove.objects.filter(batch__change=change, is_counted=True).count()
     erased = progress.written - kept  # With their actors, perhaps after an earlier undo.
-    still_open = undoer.outcomes["skipped"] + undoer.outcomes["elsewhere"]
-    undoer.outcomes["skipped"] += max(0, min(erased, rows_left - journal.written - still_open))
+    left_open = undoer.outcomes["skipped"] + undoer.outcomes["elsewhere"]
+    undoer.outcomes["skipped"] += max(0, min(erased, rows_left - journal.written - left_open))
     return Undone(
         record if journal.has_written else None,
         left_earlier=progress.left_alone,
@@ -285,8 +277,8 @@ def _still_asked(change: Change, ids: Sequence[int]) -> tuple[list[_Asked], set[
     """Also gives those of their rows that have an open move in another batch."""
     # Asked again here, since another undo may have come first.
     keys = SavedMove.objects.filter(pk__in=ids).values("key")
-    still_open = queries.still_open(SavedMove.objects.filter(key__in=keys, batch__change=change))
-    states = {pk: rest for pk, *rest in still_open.values_list("pk", "undone", "batch__table_id")}
+    open_moves = still_open(SavedMove.objects.filter(key__in=keys, batch__change=change))
+    states = {pk: rest for pk, *rest in open_moves.values_list("pk", "undone", "batch__table_id")}
     by_id = {saved.id: saved for saved in queries.read(SavedMove.objects.filter(pk__in=states))}
     asked = []
     for saved in sorted((by_id.pop(pk) for pk in ids if pk in by_id), key=_only_follows):
@@ -377,7 +369,7 @@ def _check(change: Change) -> Progress:
         )
         raise Refused(message % {"days": settings.UNDO_DAYS})
     settling.settle(change.server_disc_id)
-    [progress] = progress_of([change])
+    [progress] = log.progress_of([change])
     if progress.pending:
         raise Refused(_("The bot's database has not confirmed this change yet. Try again in a moment."))
     if progress.last_batch_at is None:

@@ -39,6 +39,7 @@ from conditioning_admin.permissions.models import Level, Source
 from conditioning_admin.prompt.rows import Row, RowKey
 
 Item = TypeVar("Item")
+Write = Callable[[Sequence[Item]], Written]
 logger = logging.getLogger(__name__)
 
 BATCH_SIZE = 2000
@@ -84,7 +85,7 @@ class Journal:
     def run(
         self,
         items: Sequence[Item],
-        write: Callable[[Sequence[Item]], Written],
+        write: Write[Item],
         *,
         planned: int | None = None,
         committed: Callable[[], None] = lambda: None,
@@ -104,12 +105,7 @@ class Journal:
         if self.has_written:
             self._finish()
 
-    def _drain(
-        self,
-        waiting: deque[list[Item]],
-        write: Callable[[Sequence[Item]], Written],
-        committed: Callable[[], None],
-    ) -> None:
+    def _drain(self, waiting: deque[list[Item]], write: Write[Item], committed: Callable[[], None]) -> None:
         failures = 0
         while waiting:
             items = waiting.popleft()
@@ -140,7 +136,7 @@ class Journal:
         else:
             waiting.append(items)
 
-    def _commit(self, items: Sequence[Item], write: Callable[[Sequence[Item]], Written]) -> None:
+    def _commit(self, items: Sequence[Item], write: Write[Item]) -> None:
         is_first = self.change.pk is None
         try:
             with ours_then_the_bots():
@@ -237,27 +233,18 @@ def apply_plan(
 
     Raises `PartlyDone` if it stops part-way. Any other refusal means that nothing was written.
     """
-    author.require(Level.OPERATOR if plan.kind == Kind.IMPORT else Level.MANAGER, plan.server.server_disc_id)
+    server_id = plan.server.server_disc_id
+    author.require(Level.OPERATOR if plan.kind == Kind.IMPORT else Level.MANAGER, server_id)
     if plan.has_changed_from(reviewed):
         raise stale()
-    change = new_change(
-        plan.server.server_disc_id,
-        plan.kind,
-        author,
-        plan.summary,
-        server_ref=refs.ref_of(plan.server),
-        progress_token=progress_token,
-    )
+    fields = {"server_ref": refs.ref_of(plan.server), "progress_token": progress_token}
+    change = new_change(server_id, plan.kind, author, plan.summary, **fields)
     readers = prompt_personas(plan.server, persona_lineage_id__in=plan.lineages)
     journal = Journal(change, [reader.name for reader in readers])
     writer = _Writer(plan, journal)
     journal.run(plan.moves, writer.write, planned=plan.row_count, committed=writer.count_batch)
-    return Outcome(
-        change=change if journal.has_written else None,
-        written=journal.written,
-        skipped=plan.row_count - journal.written,
-        removed=writer.removed,
-    )
+    skipped = plan.row_count - journal.written
+    return Outcome(change if journal.has_written else None, journal.written, skipped, writer.removed)
 
 
 def stale() -> Stale:
@@ -348,8 +335,7 @@ class _Writer:
             return summary
         if not isinstance(summary, LogLine) or self.plan.if_changed is IfChanged.REFUSE:
             return log_lines.line("partly", inner=log_lines.stored(summary))
-        groups = self._groups_done + self._groups_completed()
-        return LogLine.of(summary.kind, summary.values | {"groups": groups, "rows": rows})
+        return summary.with_counts(self._groups_done + self._groups_completed(), rows)
 
 
 def _followed(move: Move, book: Book) -> Move | None:

@@ -12,14 +12,13 @@ from django.db import connections
 from conditioning_admin.bot.filters import GroupFilter
 from conditioning_admin.errors import Busy, Refused
 from conditioning_admin.feedback.plans import plan_prune_matching
-from conditioning_admin.ledger import tables
-from conditioning_admin.ledger import writing as journal
+from conditioning_admin.ledger import tables, writing
 from conditioning_admin.ledger.book import PartlyDone, Stale
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.ledger.tables import ours_then_the_bots
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.ledger.writing import apply_plan
-from conditioning_admin.playground import gestures as recording
+from conditioning_admin.playground import gestures
 from tests.api.calls import Api
 from tests.support import bot
 from tests.support.guarding import add_rule
@@ -66,7 +65,7 @@ def test_a_busy_bot_loses_no_count_and_none_of_its_statements_fails(cluster, tom
 def test_we_give_way_rather_than_wait_for_the_bots_lock(
     cluster, tomori, ada, prune, author, monkeypatch, held
 ):
-    monkeypatch.setattr(journal, "_ATTEMPTS", 3)
+    monkeypatch.setattr(writing, "_ATTEMPTS", 3)
     bot.row(tomori, ada)
     change = prune(tomori) if held == "users" else None
     with cluster.connect(autocommit=False) as connection:
@@ -79,8 +78,8 @@ def test_we_give_way_rather_than_wait_for_the_bots_lock(
 def test_waiting_for_another_change_of_ours_is_not_blamed_on_the_bot(
     cluster, server, tomori, ada, prune, monkeypatch
 ):
-    monkeypatch.setattr(journal, "_ATTEMPTS", 1)
-    monkeypatch.setattr(recording, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(writing, "_ATTEMPTS", 1)
+    monkeypatch.setattr(gestures, "_PATIENCE_SECONDS", 0)
     bot.row(tomori, ada)
     add_rule(server, "words", words=["scam"])  # Only a gesture that is held waits for its turn.
     with cluster.connect(autocommit=False) as other_change:
@@ -94,7 +93,7 @@ def test_waiting_for_another_change_of_ours_is_not_blamed_on_the_bot(
 
 
 def test_a_gesture_does_not_blame_the_bot_for_our_own_database(server, tomori, ada, monkeypatch):
-    monkeypatch.setattr(recording, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(gestures, "_PATIENCE_SECONDS", 0)
     api = Api.on(server)
     ours = connections["default"]
     ours.cursor().execute("PRAGMA busy_timeout = 50")
@@ -104,7 +103,7 @@ def test_a_gesture_does_not_blame_the_bot_for_our_own_database(server, tomori, a
             other_writer.execute("BEGIN IMMEDIATE")
             return ours_then_the_bots()
 
-        monkeypatch.setattr(recording, "ours_then_the_bots", lock_our_database_first)
+        monkeypatch.setattr(gestures, "ours_then_the_bots", lock_our_database_first)
         reply = api.gesture(ada, tomori)
     assert reply.status_code == 503
     assert "own database is busy" in reply.text
@@ -113,8 +112,8 @@ def test_a_gesture_does_not_blame_the_bot_for_our_own_database(server, tomori, a
 def test_a_prune_that_the_bot_stops_part_way_says_how_far_it_got(
     cluster, tomori, ada, bo, author, monkeypatch
 ):
-    monkeypatch.setattr(journal, "_ATTEMPTS", 12)
-    monkeypatch.setattr(journal, "_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(writing, "_ATTEMPTS", 12)
+    monkeypatch.setattr(writing, "_PAUSE_SECONDS", 0)
     reasons = [f"reason {number:03}" for number in range(300)]
     bot.rows(tomori, ada, reasons[:-1])
     bot.row(tomori, bo, reasons[-1])

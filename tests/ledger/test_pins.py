@@ -7,6 +7,7 @@ from django.core.management import CommandError, call_command
 from hypothesis import given
 from hypothesis import strategies as st
 
+from conditioning_admin import signals
 from conditioning_admin.bot.rows import Actor
 from conditioning_admin.bot.slots import slots_of
 from conditioning_admin.errors import Invalid, Refused
@@ -44,7 +45,18 @@ def pinned_rows(persona):
 
 
 def keep_pins(persona):
-    return pins.keep_pins(bot.lineage(persona).server)
+    """Returns the pins that ended."""
+    ended = []
+
+    def note(pin, **_rest):
+        ended.append(pin)
+
+    signals.pin_ended.connect(note)
+    try:
+        pins.keep_pins(bot.lineage(persona).server)
+    finally:
+        signals.pin_ended.disconnect(note)
+    return ended
 
 
 zones = st.sampled_from([UTC, ZoneInfo("Europe/Berlin"), ZoneInfo("Asia/Tokyo")])
@@ -135,7 +147,7 @@ def test_a_pin_moves_when_the_bot_deletes_its_member_and_ends_with_the_last(less
     assert keep_pins(tomori) == []
     assert pinned_rows(tomori) == [("the lesson", bo.pk)]
     bot.delete(bo)
-    assert [ended.group.normalized for ended in keep_pins(tomori)] == ["the lesson"]
+    assert [ended.normalized for ended in keep_pins(tomori)] == ["the lesson"]
     assert not Pin.objects.exists()
 
 

@@ -7,7 +7,6 @@ from django.db import connection
 
 from conditioning_admin.feedback import plans
 from conditioning_admin.ledger import writing
-from conditioning_admin.ledger import writing as journal
 from conditioning_admin.ledger.log import State, progress_of
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.ledger.undoing import plan_undo, undo
@@ -89,7 +88,7 @@ def test_an_undo_from_a_second_tab_says_that_the_change_is_still_running(tomori,
     def undo_between_batches(seconds):
         messages.append(undo(Change.objects.get(), author).message)
 
-    with patch.object(journal, "BATCH_SIZE", 2), patch.object(writing.time, "sleep", undo_between_batches):
+    with patch.object(writing, "BATCH_SIZE", 2), patch.object(writing.time, "sleep", undo_between_batches):
         pruned = curating.prune(tomori, *"abcd")
     assert messages[0].startswith("Partly undone. That change had not finished.")
     assert undo(pruned, author).message == "Undone."
@@ -98,8 +97,8 @@ def test_an_undo_from_a_second_tab_says_that_the_change_is_still_running(tomori,
 
 @pytest.mark.standalone
 def test_four_times_the_rows_take_an_undo_about_four_times_the_work(server, ada, author, monkeypatch):
-    monkeypatch.setattr(journal, "BATCH_SIZE", 20)
-    monkeypatch.setattr(journal, "_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(writing, "BATCH_SIZE", 20)
+    monkeypatch.setattr(writing, "_PAUSE_SECONDS", 0)
 
     def database_steps(size):
         persona = bot.persona(server, f"With {size}")

@@ -13,7 +13,6 @@ from conditioning_admin.history.models import Gap, History, Version
 from conditioning_admin.history.queries import gaps_between
 from conditioning_admin.installation import locks
 from conditioning_admin.review import summarising
-from conditioning_admin.review import summarising as checking
 from conditioning_admin.review.models import KnownFinding, LineageCheck, ServerSummary
 from conditioning_admin.rules import probes, watching
 from conditioning_admin.rules.kinds import RuleAction
@@ -193,15 +192,15 @@ def test_the_daily_look_finds_what_no_outline_shows(clock, tomori, ada):
 
 
 def test_a_round_takes_new_servers_at_once_and_the_others_when_it_begins_again(tomori, ada, monkeypatch):
-    monkeypatch.setattr(checking, "_round", summarising._Round())
-    monkeypatch.setattr(checking, "_SECONDS_PER_TURN", 600)
+    monkeypatch.setattr(summarising, "_round", summarising._Round())
+    monkeypatch.setattr(summarising, "_SECONDS_PER_TURN", 600)
     summarising.check_some()
     gives(tomori, ada, INJECTION)
     gives(bot.persona(bot.server()), ada, INJECTION)
     serious = ServerSummary.objects.order_by("pk").values_list("serious", flat=True)
     summarising.check_some()
     assert list(serious.all()) == [0, 1]
-    monkeypatch.setattr(checking, "_SECONDS_PER_ROUND", 0)
+    monkeypatch.setattr(summarising, "_SECONDS_PER_ROUND", 0)
     summarising.check_some()
     summarising.check_some()
     assert list(serious.all()) == [1, 1]
