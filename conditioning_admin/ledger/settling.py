@@ -162,9 +162,9 @@ def _evidence(edit: Edit, current: Row | None) -> Evidence:
         return Evidence.WRITTEN
     if could_be_before and not could_be_after:
         return Evidence.NOT_WRITTEN
-    if _is_exactly(current, edit.after):
+    if Edit(edit.after, current).changes_nothing:
         return Evidence.WRITTEN
-    if _is_exactly(current, edit.before):
+    if Edit(edit.before, current).changes_nothing:
         return Evidence.NOT_WRITTEN
     return _guess(edit)
 
@@ -174,10 +174,6 @@ def _is_descendant(current: Row, earlier: Row) -> bool:
     if instant(current.created_at) != instant(earlier.created_at) or earlier.id not in (None, current.id):
         return False
     return current.times > earlier.times or same(current, earlier)
-
-
-def _is_exactly(current: Row, version: Row | None) -> bool:
-    return same(current, version) and has_pin(current) == has_pin(version)
 
 
 def _guess(edit: Edit) -> Evidence:

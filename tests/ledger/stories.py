@@ -23,11 +23,10 @@ from conditioning_admin.history import recording
 from conditioning_admin.history.going_back import plan_go_back
 from conditioning_admin.history.models import History, Version
 from conditioning_admin.ledger import pins, settling
-from conditioning_admin.ledger import queries as ledger_queries
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.models import Approval, Batch, Change, HeldRow, Kind, Notice, Pin
 from conditioning_admin.ledger.moves import HELD, OUTSIDE, TABLE, Move
-from conditioning_admin.ledger.queries import key_of
+from conditioning_admin.ledger.queries import bins, key_of
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.pinning import is_pinned
@@ -93,7 +92,7 @@ class Story:
         for member, wording in self.keys:
             row = curating.A_ROW._replace(lineage=self.lineage.number, normalized=wording)
             names[key_of(row, refs.ref_of(self.members[member]))] = member, wording
-        for (change_id, name), times in ledger_queries.bins(self.lineage.server, names).items():
+        for (change_id, name), times in bins(self.lineage.server, names).items():
             accounts[change_id, *names[name]] = times
         return accounts
 

@@ -9,7 +9,6 @@ from conditioning_admin.ledger.models import Absence, Batch, Change, SavedMove
 from conditioning_admin.playground.models import GestureReceipt
 from conditioning_admin.worker.sweep import sweep
 from tests.api.calls import Api
-from tests.ledger.conftest import prune  # noqa: F401
 from tests.support import bot
 
 pytestmark = pytest.mark.standalone
@@ -19,9 +18,9 @@ def days_ago(days):
     return timezone.now() - timedelta(days=days)
 
 
-def test_a_pending_batch_keeps_its_entries_however_old_and_whoever_is_gone(request, tomori, ada, monkeypatch):
+def test_a_pending_batch_keeps_its_entries_however_old_and_whoever_is_gone(prune, tomori, ada, monkeypatch):
     bot.row(tomori, ada)
-    request.getfixturevalue("prune")(tomori)
+    prune(tomori)
     Batch.objects.update(pending=True)
     monkeypatch.setattr(settling, "settle", lambda: None)
     Change.objects.update(created_at=days_ago(365))
