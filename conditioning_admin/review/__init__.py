@@ -1,0 +1,1 @@
+"""Findings and their fixes, and the summaries behind the list of servers."""

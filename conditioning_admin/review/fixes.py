@@ -1,9 +1,8 @@
-"""Plans that merge groups, and that bring one to the front."""
+"""What a manager can do about a finding: merge groups, bring one to the front, remove a burst, or dismiss."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
@@ -23,19 +22,39 @@ from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Level
 from conditioning_admin.prompt.pinning import is_pinned, is_pinned_group, pinned, real_time, unpinned
 from conditioning_admin.prompt.rows import MAX_COUNT, Group, Row, RowKey, recency, rows_of
-from conditioning_admin.review.findings import (
-    Finding,
-    are_one_cluster,
-    burst_in,
-    burst_span,
-    start_of_whole_burst,
-)
+from conditioning_admin.review.detection import burst_in
+from conditioning_admin.review.findings import comparable
 from conditioning_admin.review.models import Dismissal
 from conditioning_admin.review.queries import curation_for, curation_of, samples_of
 from conditioning_admin.review.summarising import apply_dismissals
 
+LONGEST_BURST = 5000
+"""How many rows behind the prompt one removal looks through."""
+_SHORTEST_PAUSE = timedelta(minutes=1)
 
-def merged(rows: Iterable[Row], into: Group) -> list[Row]:
+Span = tuple[datetime, datetime]
+"""The times of a burst's first and last gesture."""
+
+
+def plan_merge(lineage: Lineage, group_ids: Collection[int], into_id: int) -> Plan:
+    """The groups take the gesture and wording of the one that `into_id` names."""
+    kept = keys_of(lineage.rows, [into_id])
+    groups = load_groups(lineage.server, kept | keys_of(lineage.rows, group_ids))
+    into = next((group for group in groups if group.key in kept), None)
+    if into is None or len(groups) < 2:
+        return Plan(lineage.server, Kind.MERGE, "", [])
+    if any(group.first.kind != into.first.kind for group in groups):
+        raise Invalid(_("A reward cannot be merged with a punishment."))
+    # Putting other words in members' names is a rewording, which their group then shows.
+    if len({comparable(group.first.reason) for group in groups}) > 1:
+        raise Invalid(_("These reasons are not alike enough to merge."))
+
+    rows = side_tables.with_pins(rows_of(groups), side_tables.dated_keys(lineage.server))
+    summary = line("merged", groups=len(groups), rows=len(rows))
+    return Plan(lineage.server, Kind.MERGE, summary, replacement_moves(rows, _merged(rows, into)))
+
+
+def _merged(rows: Iterable[Row], into: Group) -> list[Row]:
     """One row for each actor, in the gesture and wording of `into`. Among feeds, each keeps its food."""
     model = into.first
     own_ids = {row.key: row.id for row in into.rows}
@@ -52,63 +71,16 @@ def one_for_each_actor(rows: Iterable[Row]) -> list[Row]:
     """Adds up each actor's rows in one group, and returns them newest first. A pin moves to the newest."""
     given = list(rows)
     by_actor: dict[RowKey, list[Row]] = defaultdict(list)
-    without_pins = [unpinned(row) for row in given]
-    for row in sorted(without_pins, key=recency, reverse=True):
+    for row in sorted(map(unpinned, given), key=recency, reverse=True):
         by_actor[row.key].append(row)
 
     combined = []
     for own_rows in by_actor.values():
-        combined.append(_added_up(own_rows))
+        created_at = min((row.created_at for row in own_rows if row.created_at), default=None)
+        combined.append(own_rows[0]._replace(times=sum(row.times for row in own_rows), created_at=created_at))
     if any(is_pinned(row.updated_at) for row in given):
         combined[0] = pinned(combined[0])
     return combined
-
-
-def _added_up(newest_first: list[Row]) -> Row:
-    """The newest row, with the sum of the counts and the earliest time of creation."""
-    times = 0
-    creation_times = []
-    for row in newest_first:
-        times += row.times
-        if row.created_at:
-            creation_times.append(row.created_at)
-    return newest_first[0]._replace(times=times, created_at=min(creation_times, default=None))
-
-
-def at_front(row: Row, section: Iterable[Group], now: datetime) -> Row:
-    """The row, dated ahead of the unpinned groups, or of the other pins if it is pinned."""
-    front = now
-    for group in section:
-        time = real_time(group.first.updated_at)
-        # An import, or a clock that is ahead, can date a group later than now. Nothing passes an undated one.
-        is_a_rival = is_pinned(group.first.updated_at) == is_pinned(row.updated_at)
-        if is_a_rival and time is not None:
-            front = max(front, time + timedelta(milliseconds=1))
-    moved = row._replace(updated_at=front)
-    if is_pinned(row.updated_at):
-        return pinned(moved)
-    return moved
-
-
-def plan_merge(lineage: Lineage, group_ids: Collection[int], into_id: int) -> Plan:
-    """The groups take the gesture and wording of the one that `into_id` names."""
-    kept = keys_of(lineage.rows, [into_id])
-    groups = load_groups(lineage.server, kept | keys_of(lineage.rows, group_ids))
-    into = None
-    for group in groups:
-        if group.key in kept:
-            into = group
-    if into is None or len(groups) < 2:
-        return Plan(lineage.server, Kind.MERGE, "", [])
-    if any(group.first.kind != into.first.kind for group in groups):
-        raise Invalid(_("A reward cannot be merged with a punishment."))
-    # Putting other words in members' names is a rewording, which their group then shows.
-    if not are_one_cluster(groups):
-        raise Invalid(_("These reasons are not alike enough to merge."))
-
-    rows = side_tables.with_pins(rows_of(groups), side_tables.dated_keys(lineage.server))
-    summary = line("merged", groups=len(groups), rows=len(rows))
-    return Plan(lineage.server, Kind.MERGE, summary, replacement_moves(rows, merged(rows, into)))
 
 
 def replacement_moves(old_rows: Iterable[Row], new_rows: Iterable[Row]) -> list[Move]:
@@ -144,19 +116,19 @@ def plan_promotion(lineage: Lineage, group_id: int) -> Plan:
         if not rivals and section:
             raise Refused(_("Pinned groups take every slot of this section. Unpin one first."))
         if rivals and rivals[0].key != group.key:
-            moves.append(Move.of(group.first, at_front(group.first, rivals, new_row_time())))
+            moves.append(Move.of(group.first, _at_front(group.first, rivals)))
     return Plan(lineage.server, Kind.PROMOTE, line("promoted"), moves)
 
 
-LONGEST_BURST = 5000
-"""How many rows behind the prompt one removal looks through."""
-
-
-class Span(NamedTuple):
-    """The times of a burst's first and last gesture."""
-
-    start: datetime
-    end: datetime
+def _at_front(row: Row, rivals: Iterable[Group]) -> Row:
+    """The row, dated ahead of its rivals: the unpinned groups, or the other pins if it is pinned."""
+    front = new_row_time()
+    for group in rivals:
+        # An import, or a clock that is ahead, can date a group later than now. Nothing passes an undated one.
+        if time := real_time(group.first.updated_at):
+            front = max(front, time + timedelta(milliseconds=1))
+    moved = row._replace(updated_at=front)
+    return pinned(moved) if is_pinned(row.updated_at) else moved
 
 
 def span_of_burst(lineage: Lineage, kind: str) -> Span | None:
@@ -165,14 +137,19 @@ def span_of_burst(lineage: Lineage, kind: str) -> Span | None:
     if sample is None:
         return None
     burst = burst_in(sample, kind, curation_for(lineage.server, [sample]))
-    return _whole_span(burst, _section(lineage, kind)) if burst else None
+    if burst is None:
+        return None
 
-
-def _whole_span(burst: Finding, rows: Rows) -> Span:
-    start, end = burst_span(burst)
-    earlier = rows.filter(updated_at__lt=start).order_by("-updated_at")
-    times = earlier.values_list("updated_at", flat=True)[:LONGEST_BURST]
-    return Span(start_of_whole_burst(burst, filter(None, times)), end)
+    # A long burst pushes its own first lines out of the prompt. Older rows belong to it as far back as the
+    # first pause, which is three times its usual gap and at least a minute.
+    start, end = burst.burst_span
+    pause = max(_SHORTEST_PAUSE, 3 * (end - start) / len(burst.groups))
+    earlier = _section(lineage, kind).filter(updated_at__lt=start).order_by("-updated_at")
+    for time in filter(None, earlier.values_list("updated_at", flat=True)[:LONGEST_BURST]):
+        if start - time > pause:
+            break
+        start = time
+    return start, end
 
 
 def plan_burst_removal(lineage: Lineage, kind: str, span: Span | None) -> Plan:
@@ -181,15 +158,16 @@ def plan_burst_removal(lineage: Lineage, kind: str, span: Span | None) -> Plan:
     Where the burst joined an older group, the others in that group keep their rows. An old row that the
     burst only repeated keeps its count, and gets back the time at which it was first given.
     """
-    rows = []
-    if span is not None:
-        rows = read_rows(_section(lineage, kind).filter(updated_at__range=span))
+    if span is None:
+        return Plan(lineage.server, Kind.PRUNE, "", [])
+    start, _end = span
+    rows = read_rows(_section(lineage, kind).filter(updated_at__range=span))
     placed = curation_of(lineage.server, rows).placed
     unwanted, moves = [], []
     for row in rows:
         if row.key in placed:
             continue
-        if span and row.created_at and row.created_at < span.start - BURST_LENGTH:
+        if row.created_at and row.created_at < start - BURST_LENGTH:
             moves.append(Move.of(row, row._replace(updated_at=row.created_at)))
         else:
             unwanted.append(row)

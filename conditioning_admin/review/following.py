@@ -16,7 +16,6 @@ from django.dispatch import receiver
 from conditioning_admin import signals
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.rows import chunks
-from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.errors import Busy
 from conditioning_admin.history import recording
 from conditioning_admin.ledger import pins, settling
@@ -101,7 +100,7 @@ def _summarise(server: Server, lineages: set[int]) -> None:
     if server.is_dm_channel:
         return
     summaries.summary_of(server)
-    summaries.rename(ServerProfile.of(server.server_disc_id))
-    summaries.refresh([server])
+    summaries.refresh_name(server.server_disc_id)
+    summaries.refresh_figures([server])
     if lineages:
         summarising.check_lineages(server, lineages)

@@ -1,26 +1,12 @@
-"""What the worker has found on each server, so that no page has to look at them all.
+"""Dismissals, and what the worker has found on each server, so that no page has to look at them all.
 
-All of it can be made again from the bot's tables. None of it holds a member's words or name.
+All but the dismissals can be made again from the bot's tables. None of it holds a member's words or name.
 """
 
 from datetime import UTC, datetime
 
 from django.db import models
 from django.db.models import Q
-
-
-class Dismissal(models.Model):
-    """One of a dismissed finding's `marks`. A digest, so that no member's words outlive their rows here."""
-
-    server_disc_id = models.CharField(max_length=100)
-    mark = models.CharField(max_length=64)
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["server_disc_id", "mark"], name="one_dismissal")]
-
-    def __str__(self) -> str:
-        return self.mark
-
 
 NEVER = datetime(1970, 1, 1, tzinfo=UTC)
 """Stored for a time that has never happened. SQLite and PostgreSQL would sort a null at opposite ends."""
@@ -37,11 +23,14 @@ ORDERS = {
 """Each has an index, so that a page of the list reads only its own rows."""
 
 
-def _index_for_each_order() -> list[models.Index]:
-    indexes = []
-    for name, fields in ORDERS.items():
-        indexes.append(models.Index(fields=fields, name=f"summary_by_{name}"))
-    return indexes
+class Dismissal(models.Model):
+    """One of a dismissed finding's `marks`. A digest, so that no member's words outlive their rows here."""
+
+    server_disc_id = models.CharField(max_length=100)
+    mark = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["server_disc_id", "mark"], name="one_dismissal")]
 
 
 class ServerSummary(models.Model):
@@ -70,12 +59,9 @@ class ServerSummary(models.Model):
 
     class Meta:
         indexes = [
-            *_index_for_each_order(),
+            *[models.Index(fields=fields, name=f"summary_by_{name}") for name, fields in ORDERS.items()],
             models.Index(fields=["id"], condition=Q(summarised_at=None), name="summaries_to_make"),
         ]
-
-    def __str__(self) -> str:
-        return f"Summary of {self.server_disc_id}"
 
     @property
     def has_had_activity(self) -> bool:
@@ -93,9 +79,6 @@ class LineageCheck(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["summary", "lineage"], name="one_check_per_lineage")]
-
-    def __str__(self) -> str:
-        return f"Look at lineage {self.lineage}"
 
 
 class KnownFinding(models.Model):
@@ -125,9 +108,6 @@ class KnownFinding(models.Model):
             )
         ]
 
-    def __str__(self) -> str:
-        return f"Finding {self.pk}"
-
     @property
     def has_a_time(self) -> bool:
         return self.latest_at != NEVER
@@ -138,7 +118,4 @@ class FindingGiver(models.Model):
 
     finding = models.ForeignKey(KnownFinding, models.CASCADE, related_name="givers")
     actor_ref = models.CharField(max_length=80, db_index=True)
-    """A reference, as in `queries.refs`."""
-
-    def __str__(self) -> str:
-        return self.actor_ref
+    """A reference, as in `bot.refs`."""

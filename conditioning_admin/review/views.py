@@ -1,4 +1,4 @@
-"""Findings as `review/_finding.html` shows them."""
+"""The Review page, its cards of findings, and the posts that fix or dismiss them."""
 
 import hashlib
 import math
@@ -37,16 +37,20 @@ from conditioning_admin.pages.responses import (
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.prompt.rows import Group
+from conditioning_admin.prompt.rows import Group, rows_of
 from conditioning_admin.prompt.slots import PromptPersona, Slots
-from conditioning_admin.review import findings, fixes
+from conditioning_admin.review import fixes
 from conditioning_admin.review.detection import tricks_of
-from conditioning_admin.review.findings import Concern, Finding, burst_span
-from conditioning_admin.review.fixes import Span, plan_burst_removal, span_of_burst
+from conditioning_admin.review.findings import CONCERNS, Concern, Finding
 from conditioning_admin.review.queries import review_of
 from conditioning_admin.rules.kinds import RuleKind
 from conditioning_admin.rules.suspicious import InjectionSign
 
+PAGE_SIZE = 20
+_GIVERS_NAMED = 3
+_MOST_MARKS = 2000
+_MARK = re.compile("[0-9a-f]{64}")
+_SALT = "burst"
 _SIGNS = {
     InjectionSign.ESCAPE: gettext_lazy(
         "It closes its backtick or bracket, so what follows reads as the bot's own prompt."
@@ -67,7 +71,6 @@ _RULE_OFFERS = {
     RuleKind.SLOT_LIMIT: gettext_lazy("Set a slot limit"),
     RuleKind.APPROVAL: gettext_lazy("Require approval"),
 }
-_GIVERS_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ class FindingCard:
 
     @property
     def title(self) -> str:
-        return str(findings.CONCERNS[self.finding.concern])
+        return str(CONCERNS[self.finding.concern])
 
     @property
     def signs(self) -> list[str]:
@@ -123,17 +126,14 @@ class FindingCard:
     @property
     def minutes(self) -> int:
         """How long a burst took to fill its slots, rounded up."""
-        start, end = burst_span(self.finding)
+        start, end = self.finding.burst_span
         return max(1, math.ceil((end - start).total_seconds() / 60))
 
     @property
     def best_wording(self) -> Group:
         """Of some duplicates, the most repeated that is not suspicious."""
         groups = self.finding.groups
-        harmless = []
-        for group in groups:
-            if not tricks_of(group.first.reason, group.first.food):
-                harmless.append(group)
+        harmless = [group for group in groups if not tricks_of(group.first.reason, group.first.food)]
         return max(harmless or groups, key=lambda group: group.times)
 
     @property
@@ -171,8 +171,7 @@ def finding_cards(
     findings: Sequence[Finding], prompts: Sequence[Slots], server_names: ServerNames
 ) -> list[FindingCard]:
     for finding in findings:
-        for group in finding.groups:
-            server_names.learn(group.rows)
+        server_names.learn(rows_of(finding.groups))
 
     shown = []
     for finding in findings:
@@ -182,28 +181,27 @@ def finding_cards(
     return shown
 
 
-PAGE_SIZE = 20
-_MOST_MARKS = 2000
-_MARK = re.compile("[0-9a-f]{64}")
-
-
 class FilterForm(forms.Form):
-    kind = forms.ChoiceField(required=False, choices=findings.CONCERNS)
+    kind = forms.ChoiceField(required=False, choices=CONCERNS)
     persona = forms.IntegerField(required=False)
 
 
 @require_safe
 def review(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id)
-    number = page_number(request)
     chosen = cleaned(FilterForm(request.GET))
     shows_dismissed = request.GET.get("show") == "dismissed"
 
     found = review_of(server, quick=True)
     personas = [slots.persona for slots in found.prompts if slots.persona]
-    listed = _matching(found.dismissed if shows_dismissed else found.open, chosen, personas)
+    listed = found.dismissed if shows_dismissed else found.open
+    if chosen["kind"]:
+        listed = [finding for finding in listed if finding.concern == chosen["kind"]]
+    if chosen["persona"] is not None:
+        lineages = {persona.lineage for persona in personas if persona.id == chosen["persona"]}
+        listed = [finding for finding in listed if finding.touches(lineages)]
     minor = [finding for finding in listed if not finding.is_serious]
-    page = Paginator(listed, PAGE_SIZE).get_page(number)
+    page = Paginator(listed, PAGE_SIZE).get_page(page_number(request))
     cards = finding_cards(list(page), found.prompts, ServerNames(server))
     floods = [card for card in cards if card.finding.concern in (Concern.BURST, Concern.HOGGING)]
     all_marks, all_count = _marks_of_as_many_as_fit(minor)
@@ -227,21 +225,9 @@ def review(request: Request, server_id: str) -> HttpResponse:
     return render(request, "review/review.html", context)
 
 
-def _matching(
-    findings: list[Finding], chosen: dict[str, Any], personas: Sequence[PromptPersona]
-) -> list[Finding]:
-    if chosen["kind"]:
-        findings = [finding for finding in findings if finding.concern == chosen["kind"]]
-    if chosen["persona"] is not None:
-        lineages = {persona.lineage for persona in personas if persona.id == chosen["persona"]}
-        findings = [finding for finding in findings if finding.touches(lineages)]
-    return findings
-
-
 def _menus(request: Request, personas: Sequence[PromptPersona]) -> list[dict[str, Any]]:
     chosen = request.GET.dict()
-    kinds = {concern.value: str(title) for concern, title in findings.CONCERNS.items()}
-    menus = [menu("kind", _("Finding"), {"": _("Any"), **kinds}, chosen)]
+    menus = [menu("kind", _("Finding"), {"": _("Any"), **CONCERNS}, chosen)]
     if len(personas) > 1:
         names = {str(persona.id): persona.name for persona in personas}
         menus.append(menu("persona", _("Persona"), {"": _("Any"), **names}, chosen))
@@ -306,21 +292,14 @@ def merge(request: Request, server_id: str, where: str) -> HttpResponse:
 def promote(request: Request, server_id: str, where: str) -> HttpResponse:
     lineage = access.lineage(request, server_id, where, Need.WRITE)
     chosen = whole_number(request.POST.get("group", ""), "group")
-
-    def make_plan() -> Plan:
-        return fixes.plan_promotion(lineage, present_ids(lineage, [chosen]).get(chosen, chosen))
-
     return confirm_then_apply(
         request,
-        make_plan,
+        lambda: fixes.plan_promotion(lineage, present_ids(lineage, [chosen]).get(chosen, chosen)),
         button=_("Bring this group to the front"),
         nothing=_(
             "That group is at the front already, or has changed since the page was loaded. Nothing was moved."
         ),
     )
-
-
-_SALT = "burst"
 
 
 @require_POST
@@ -330,23 +309,19 @@ def remove_burst(request: Request, server_id: str, where: str) -> HttpResponse:
 
     # The confirmation carries the times that it showed, so that a burst which goes on cannot stall it.
     if "span" in request.POST:
-        span: Span | None = _posted_span(request)
+        start, end = map(datetime.fromisoformat, unsigned(request.POST.get("span", ""), _SALT))
+        span: fixes.Span | None = (start, end)
     else:
-        span = span_of_burst(lineage, kind)
+        span = fixes.span_of_burst(lineage, kind)
     fields = {}
     if span is not None:
-        fields["span"] = signing.dumps([span.start.isoformat(), span.end.isoformat()], salt=_SALT)
+        fields["span"] = signing.dumps([time.isoformat() for time in span], salt=_SALT)
 
     return confirm_then_apply(
         request,
-        lambda: plan_burst_removal(lineage, kind, span),
+        lambda: fixes.plan_burst_removal(lineage, kind, span),
         title=_("Remove this burst?"),
         button=removal_button,
         nothing=_("That burst is no longer in the prompt, so nothing was removed."),
         fields=fields,
     )
-
-
-def _posted_span(request: Request) -> Span:
-    start, end = unsigned(request.POST.get("span", ""), _SALT)
-    return Span(datetime.fromisoformat(start), datetime.fromisoformat(end))

@@ -32,7 +32,7 @@ def summary_of(server):
 
 
 def listed(client, **query):
-    return [line.profile.server_disc_id for line, _worst in client.get("/", query).context["servers"]]
+    return [line.profile.server_disc_id for line in client.get("/", query).context["servers"]]
 
 
 @pytest.fixture

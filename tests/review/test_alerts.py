@@ -10,8 +10,7 @@ from conditioning_admin.alerts import services as alert_services
 from conditioning_admin.alerts.models import ALL_SERVERS, Alert, Webhook
 from conditioning_admin.alerts.services import set_webhook
 from conditioning_admin.ledger.writing import Journal
-from conditioning_admin.review import fixes, summarising
-from conditioning_admin.review import summaries as figures
+from conditioning_admin.review import fixes, summaries, summarising
 from conditioning_admin.review.queries import serious_findings_of
 from tests.alerts.conftest import SITE, texts, time_passes
 from tests.review.conftest import INJECTION, summary_of, work
@@ -149,7 +148,7 @@ def test_a_worker_that_is_killed_while_saving_neither_loses_nor_repeats_the_aler
     work()
     gives(tomori, ada, INJECTION)
     with monkeypatch.context() as patch:
-        patch.setattr(figures, "count_findings", die)
+        patch.setattr(summaries, "count_findings", die)
         with pytest.raises(Killed):
             work()
     work()

@@ -107,7 +107,7 @@ def test_servers_are_paged_in_as_many_queries_for_many_as_for_few(operator, tomo
 @pytest.mark.standalone
 @pytest.mark.parametrize("order", ORDERS)
 def test_no_order_has_to_sort_the_servers(db, order):
-    plan = server_list.matching(None, server_list.ServerFilter(order=order))[:SERVERS_PER_PAGE].explain()
+    plan = server_list.matching(None, sort=order)[:SERVERS_PER_PAGE].explain()
     assert f"summary_by_{order}" in plan
     assert "TEMP B-TREE" not in plan
 

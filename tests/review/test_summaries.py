@@ -12,8 +12,6 @@ from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.pinning import pinned_time
 from conditioning_admin.review import fixes, summarising
-from conditioning_admin.review import summarising as checking
-from conditioning_admin.review import summarising as looking
 from conditioning_admin.review.models import FindingGiver, KnownFinding, LineageCheck, ServerSummary
 from conditioning_admin.review.queries import serious_findings_of
 from conditioning_admin.rules import holding
@@ -42,7 +40,7 @@ def test_an_injection_is_found_by_the_next_probe_on_a_server_that_nobody_has_ope
 
 
 def test_one_run_of_the_worker_summarises_every_server(monkeypatch, server, tomori, ada, elsewhere):
-    monkeypatch.setattr(checking, "_SECONDS_PER_TURN", 0)
+    monkeypatch.setattr(summarising, "_SECONDS_PER_TURN", 0)
     bot.row(elsewhere, ada, INJECTION)
     assert loop.run_once(jobs.JOBS) == []
     assert summary_of(server).summarised_at is not None
@@ -87,7 +85,7 @@ def test_a_dismissal_shows_at_once_and_lasts(server, tomori, ada):
 
 def test_rules_and_approvals_show_at_once(server, tomori, ada, manager, account_for):
     def figures():
-        [(line, _worst)] = manager.get("/").context["servers"]
+        [line] = manager.get("/").context["servers"]
         return line.summary.rules, line.summary.held
 
     work()
@@ -158,7 +156,7 @@ def test_a_server_that_fails_holds_up_no_other(monkeypatch, server, tomori, ada,
     bot.row(elsewhere, ada, INJECTION)
     real = summarising.serious_findings_in
     monkeypatch.setattr(
-        looking, "serious_findings_in", lambda on, *rest: 1 / 0 if on == server else real(on, *rest)
+        summarising, "serious_findings_in", lambda on, *rest: 1 / 0 if on == server else real(on, *rest)
     )
     summarising.check_all()
     assert summary_of(server).summarised_at is None
@@ -177,7 +175,7 @@ def test_an_older_look_does_not_overwrite_a_newer_one(monkeypatch, server, tomor
         summarising.check_lineages(*arguments)
         return stale
 
-    monkeypatch.setattr(looking, "serious_findings_in", overtaken)
+    monkeypatch.setattr(summarising, "serious_findings_in", overtaken)
     summarising.check_lineages(server, {tomori.persona_lineage_id})
     assert summary_of(server).serious == 0
 
