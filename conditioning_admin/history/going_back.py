@@ -25,7 +25,7 @@ from conditioning_admin.prompt.rows import Row, RowKey, last_given, millisecond,
 from conditioning_admin.prompt.text import trim
 
 Account = tuple[int, RowKey]
-"""A place and a key."""
+"""One of the ledger's places, such as `TABLE`, and a key."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,8 @@ def plan_go_back(lineage: Lineage, version: Version) -> WayBack:
     too_new = {kind: _first_time_too_new(past, kind) for kind in kinds}
     in_view = [*wanted.values(), *_rows_ahead(lineage, too_new)]
     wanted_groups = {key.group for key in wanted}
-    backwards = _moves_since(
-        lineage, version, [*wanted.values(), *rows_in_groups(lineage.server, wanted_groups)]
-    )
+    in_wanted_groups = [*wanted.values(), *rows_in_groups(lineage.server, wanted_groups)]
+    backwards = _moves_since(lineage, version, in_wanted_groups)
     book = Book(lineage.server, [*backwards, *(Move.of(None, row) for row in in_view)])
 
     _return_counts(book, backwards, wanted)

@@ -1,6 +1,7 @@
 """Past versions of each lineage's slots. Members' words are only in `PastRow`, where erasure reaches them."""
 
 from enum import StrEnum
+from itertools import chain
 from typing import NamedTuple
 
 from django.db import models
@@ -17,9 +18,6 @@ class History(models.Model):
     server_ref = models.CharField(max_length=80, unique=True)
     started_at = models.DateTimeField(default=timezone.now)
     groups_numbered = models.BigIntegerField(default=0)
-
-    def __str__(self) -> str:
-        return f"History of {self.server_disc_id}"
 
 
 class Cause(models.TextChoices):
@@ -89,19 +87,17 @@ class Version(models.Model):
             models.Index(fields=["history", "at", "id"], name="versions_of_server"),
         ]
 
-    def __str__(self) -> str:
-        return f"Version {self.pk}"
-
     @property
     def group_numbers(self) -> list[int]:
-        numbers = []
-        for section in self.slots.values():
-            numbers += section
-        return numbers
+        return list(chain.from_iterable(self.slots.values()))
 
     @property
     def readers(self) -> list[PastPersona]:
         return [PastPersona(*persona) for persona in self.personas]
+
+    @property
+    def earlier_readers(self) -> list[PastPersona]:
+        return [PastPersona(*persona) for persona in self.earlier_personas or []]
 
 
 class PastRow(models.Model):
@@ -142,15 +138,9 @@ class PastRow(models.Model):
             ),
         ]
 
-    def __str__(self) -> str:
-        return f"Past row {self.pk}"
-
 
 class Gap(models.Model):
     """A time in which no worker could see the bot's tables."""
 
     start = models.DateTimeField()
     end = models.DateTimeField(db_index=True)
-
-    def __str__(self) -> str:
-        return f"Gap {self.pk}"

@@ -1,20 +1,17 @@
 """Reads past versions of a prompt. Whatever an erased member wrote is left out as it is read."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from datetime import date, datetime, time, timedelta, tzinfo
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta, tzinfo
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
-from django.db.models.functions import TruncDate
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Persona, Server
 from conditioning_admin.bot.personas import Lineage
-from conditioning_admin.bot.refs import named_rows
 from conditioning_admin.bot.sql import bot_zone, from_wall_clock
 from conditioning_admin.errors import Refused
 from conditioning_admin.history.models import Cause, Gap, History, PastRow, Version
@@ -114,7 +111,7 @@ def prompt_at(lineage: Lineage, moment: datetime) -> PastPrompt:
     past = prompt_in(lineage, version)
     following = version_after(version)
     if following and following.unsure_from and following.unsure_from <= last:
-        return PastPrompt(version, past.slots, past.is_complete, replaced_by=following)
+        return replace(past, replaced_by=following)
     return past
 
 
@@ -157,13 +154,11 @@ def prompt_in(lineage: Lineage, version: Version) -> PastPrompt:
 
 def personas_in(version: Version) -> dict[str, PromptPersona]:
     """The personas as they were then, by reference."""
-    prompt_personas = {}
-    for persona in version.readers:
-        _model, pk = refs.parse(persona.ref)
-        prompt_personas[persona.ref] = PromptPersona(
-            pk, persona.name, version.lineage, persona.reward_on, persona.punish_on
-        )
-    return prompt_personas
+    personas = {}
+    for ref, name, reward_on, punish_on in version.readers:
+        _model, pk = refs.parse(ref)
+        personas[ref] = PromptPersona(pk, name, version.lineage, reward_on, punish_on)
+    return personas
 
 
 def _past_rows_of(version: Version) -> QuerySet[PastRow]:
@@ -178,43 +173,35 @@ def _past_rows_of(version: Version) -> QuerySet[PastRow]:
 def rows_in(version: Version) -> dict[RowKey, Row]:
     """Not for showing, since it has those of erased members too."""
     zone = bot_zone()
-    rows = [
-        row_of(stored, zone)._replace(actor_name=stored.persona_name) for stored in _past_rows_of(version)
-    ]
+    rows = [row_of(one, zone)._replace(actor_name=one.persona_name) for one in _past_rows_of(version)]
     return {row.key: row for row in rows}
 
 
 def groups_in(server: Server, version: Version) -> tuple[tuple[Group, ...], bool]:
     """The groups in the order of their slots, and whether none of their rows has been erased."""
-    past_rows = list(_past_rows_of(version))
-    readable = readable_rows(server, past_rows)
+    readable = readable_rows(server, _past_rows_of(version))
     by_number: dict[int, list[Row]] = defaultdict(list)
-    for past_row in past_rows:
-        if past_row.pk in readable:
-            by_number[past_row.group_number].append(readable[past_row.pk])
+    for past_row, row in readable.items():
+        by_number[past_row.group_number].append(row)
     groups = []
     for number in version.group_numbers:
-        for group in group_rows(by_number[number]):
-            if group.has_reason:
-                groups.append(group)
+        groups += [group for group in group_rows(by_number[number]) if group.has_reason]
     return tuple(groups), len(readable) == version.row_count
 
 
-def readable_rows(server: Server, past_rows: Iterable[PastRow]) -> dict[int, Row]:
-    """By `PastRow` id, those whose actor the bot still has. Members have the names that they have today."""
-    past_rows = list(past_rows)
+def readable_rows(server: Server, past_rows: QuerySet[PastRow]) -> dict[PastRow, Row]:
+    """Those whose actor the bot still has. Members have the names that they have today."""
     if not past_rows:
         return {}
     present = refs.present(past_row.actor_ref for past_row in past_rows)
     kept = [past_row for past_row in past_rows if past_row.actor_ref in present]
     zone = bot_zone()
-    unnamed = [row_of(past_row, zone) for past_row in kept]
-    named = named_rows(server, unnamed)
+    named = refs.named_rows(server, [row_of(past_row, zone) for past_row in kept])
     rows = {}
     for past_row, row in zip(kept, named, strict=True):
         if row.persona_id is not None:
             row = row._replace(actor_name=past_row.persona_name)
-        rows[past_row.pk] = row
+        rows[past_row] = row
     return rows
 
 
@@ -235,103 +222,3 @@ def row_of(past_row: PastRow, zone: tzinfo) -> Row:
         user_id=actor.user_id,
         persona_id=actor.persona_id,
     )
-
-
-_VERSIONS_ON_A_PAGE = 150
-_BURSTS_ON_A_PAGE = 20
-_PAUSE_BETWEEN_BURSTS = timedelta(minutes=5)
-_LONGEST_BURST = timedelta(hours=1)
-_FOLDED = (Cause.MEMBER, Cause.RULE)
-
-
-@dataclass
-class Burst:
-    """Versions of one lineage that followed each other closely, newest first. Most have only one."""
-
-    versions: list[Version]
-
-    @property
-    def newest(self) -> Version:
-        return self.versions[0]
-
-    @property
-    def oldest(self) -> Version:
-        return self.versions[-1]
-
-    def takes(self, older: Version, last_visit: datetime) -> bool:
-        """Whether the version before `oldest` belongs in this burst. No burst spans the last visit."""
-        if older.cause not in _FOLDED or self.oldest.cause not in _FOLDED:
-            return False
-        if older.at <= last_visit < self.oldest.at:
-            return False
-        pause = self.oldest.at - older.at
-        length = self.newest.at - older.at
-        return pause < _PAUSE_BETWEEN_BURSTS and length < _LONGEST_BURST
-
-
-@dataclass
-class Timeline:
-    bursts: list[Burst] = field(default_factory=list)
-    gaps: list[Gap] = field(default_factory=list)
-    continues_at: Version | None = None
-    """The first version of the next page."""
-
-
-def timeline(
-    versions: QuerySet[Version], start: Version | None, last_visit: datetime, fold: bool
-) -> Timeline:
-    """One page of `versions`, which are newest first, from `start` on."""
-    if start is not None:
-        versions = versions.filter(Q(at__lt=start.at) | Q(pk__lte=start.pk), at__lte=start.at)
-    page = Timeline()
-    open_bursts: dict[int, Burst] = {}
-    for number, version in enumerate(versions.defer("slots", "digest")[: _VERSIONS_ON_A_PAGE + 1]):
-        burst = open_bursts.get(version.lineage)
-        joins = fold and burst is not None and burst.takes(version, last_visit)
-        if number == _VERSIONS_ON_A_PAGE or (not joins and len(page.bursts) == _BURSTS_ON_A_PAGE):
-            page.continues_at = version
-            break
-        if burst is not None and joins:
-            burst.versions.append(version)
-        else:
-            open_bursts[version.lineage] = Burst([version])
-            page.bursts.append(open_bursts[version.lineage])
-
-    if page.bursts:
-        since = (page.continues_at or page.bursts[-1].oldest).at
-        until = start.at if start else timezone.now()
-        page.gaps = gaps_between(since, until)
-    return page
-
-
-@dataclass
-class Day:
-    date: date
-    rewards: int = 0
-    punishments: int = 0
-    has_gap: bool = False
-
-
-def feedback_by_day(versions: QuerySet[Version], since: datetime) -> list[Day]:
-    """Every day from then until today, in the reader's zone. What was given during a gap is left out."""
-    now = timezone.now()
-    first, today = timezone.localdate(since), timezone.localdate(now)
-    days = {}
-    for offset in range((today - first).days + 1):
-        day = first + timedelta(days=offset)
-        days[day] = Day(day)
-
-    gaps = gaps_between(since, now)
-    for day_total in days.values():
-        begins = timezone.make_aware(datetime.combine(day_total.date, time()))
-        ends = begins + timedelta(days=1)
-        day_total.has_gap = any(gap.start < ends and gap.end > begins for gap in gaps)
-
-    in_a_gap = Gap.objects.filter(start__lt=OuterRef("at"), end__gt=OuterRef("at"))
-    watched = versions.filter(~Exists(in_a_gap), at__gte=since).order_by()
-    totals = watched.values_list(TruncDate("at")).annotate(Sum("rewards"), Sum("punishments"))
-    for day, rewards, punishments in totals:
-        if day in days:
-            days[day].rewards = rewards
-            days[day].punishments = punishments
-    return list(days.values())

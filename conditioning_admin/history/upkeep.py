@@ -1,4 +1,4 @@
-"""The worker's jobs for history: noting when it was not watching, and dropping what is too old."""
+"""The worker's job that drops what is too old."""
 
 from datetime import datetime, timedelta
 
@@ -30,11 +30,9 @@ def _expire_lineage(history: History, lineage: int, cut: datetime) -> None:
     versions = history.versions.filter(lineage=lineage)
     in_force = versions.filter(at__lte=cut).latest("at", "id")
     rows = PastRow.objects.filter(history=history, lineage=lineage)
-    older_version_ids = list(versions.filter(pk__lt=in_force.pk).values_list("pk", flat=True))
-    for ids in chunks(older_version_ids):
+    for ids in chunks(versions.filter(pk__lt=in_force.pk).values_list("pk", flat=True)):
         Version.objects.filter(pk__in=ids).delete()
-    ended_row_ids = list(rows.filter(ended_by_version__lte=in_force.pk).values_list("pk", flat=True))
-    for ids in chunks(ended_row_ids):
+    for ids in chunks(rows.filter(ended_by_version__lte=in_force.pk).values_list("pk", flat=True)):
         PastRow.objects.filter(pk__in=ids).delete()
 
     with transaction.atomic():
@@ -42,8 +40,7 @@ def _expire_lineage(history: History, lineage: int, cut: datetime) -> None:
         History.objects.filter(pk=history.pk).update(groups_numbered=F("groups_numbered"))
         unused = set(rows.filter(first_version__lt=in_force.pk).values_list("group_number", flat=True))
         for slots in versions.values_list("slots", flat=True).iterator():
-            for section in slots.values():
-                unused.difference_update(section)
+            unused.difference_update(*slots.values())
         for numbers in chunks(unused):
             rows.filter(group_number__in=numbers).delete()
         versions.filter(pk=in_force.pk).update(

@@ -1,7 +1,7 @@
-"""Stores a version of a lineage's slots, sharing every row that has not changed."""
+"""Stores a version of a lineage's slots, with what happened since the last, sharing every unchanged row."""
 
 from collections import Counter
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -22,142 +22,10 @@ from conditioning_admin.ledger.moves import instant, same
 from conditioning_admin.permissions.models import Source
 from conditioning_admin.prompt.bot_rules import KINDS, PUNISH, REWARD
 from conditioning_admin.prompt.pinning import is_pinned_group, real_time
-from conditioning_admin.prompt.rows import UNDATED, Group, GroupKey, Row, RowKey, group_rows, rows_of
+from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows, last_given, rows_of
 
 # A row is dated when its transaction begins, so it can appear after a version that is dated later.
 _USUAL_COMMIT_DELAY = timedelta(seconds=10)
-
-
-@dataclass(frozen=True)
-class Comparison:
-    before: Sequence[Group]
-    after: Sequence[Group]
-    before_at: datetime
-    last_seen: Mapping[RowKey, Row]
-    """Each row of those groups, as it was when its group last had a slot."""
-    still_there: Collection[GroupKey]
-    """Which of the groups that left the slots are still in the bot's table."""
-    written_by_us: Container[RowKey]
-
-
-@dataclass
-class Happenings:
-    steps: list[tuple[Step, Row]] = field(default_factory=list)
-    gestures: Counter[str] = field(default_factory=Counter)
-    """By kind."""
-    gesture_times: list[datetime] = field(default_factory=list)
-    has_undated_gestures: bool = False
-    """Someone repeated more than once between our snapshots, and the bot keeps only the last time."""
-    is_only_gestures: bool = True
-
-
-def what_happened(comparison: Comparison) -> Happenings:
-    happenings = Happenings()
-    before = {group.key: group for group in comparison.before}
-    for group in comparison.after:
-        _follow_group(happenings, comparison, before.pop(group.key, None), group)
-    for key, group in before.items():
-        if key in comparison.still_there:
-            happenings.steps.append((Step.PUSHED_OUT, group.first))
-        else:
-            happenings.steps.append((Step.REMOVED, group.first))
-            happenings.is_only_gestures = False
-    return happenings
-
-
-def _follow_group(
-    happenings: Happenings, comparison: Comparison, earlier: Group | None, group: Group
-) -> None:
-    given = [row for row in group.rows if _is_gesture(comparison, row)]
-    for row in given:
-        _count(happenings, comparison, row)
-        seen = comparison.last_seen.get(row.key)
-        if (
-            earlier
-            and seen
-            and (row.times <= seen.times or instant(row.created_at) != instant(seen.created_at))
-        ):
-            happenings.is_only_gestures = (
-                False  # It was deleted, at a time that we cannot tell, and given anew.
-            )
-        if earlier is None:
-            happenings.steps.append((Step.GIVEN, row))
-        else:
-            happenings.steps.append((Step.REPEATED, row))
-
-    if earlier is None and not given:
-        happenings.steps.append((Step.ENTERED, group.first))
-        happenings.is_only_gestures = False
-    elif earlier is not None and _differs(earlier, group, given):
-        happenings.steps.append((Step.CHANGED, group.first))
-        happenings.is_only_gestures = False
-
-
-def _differs(earlier: Group, group: Group, given: list[Row]) -> bool:
-    """Whether anything but these gestures has changed its rows."""
-    old_rows = {row.key: row for row in earlier.rows}
-    new_rows = {row.key: row for row in group.rows}
-    given_keys = {row.key for row in given}
-    for key in old_rows.keys() | new_rows.keys():
-        if key not in given_keys and not same(old_rows.get(key), new_rows.get(key)):
-            return True
-    return False
-
-
-def _is_gesture(comparison: Comparison, row: Row) -> bool:
-    """Whether its actor has given or repeated the row since the version before."""
-    given_at = real_time(row.updated_at)
-    if given_at is None or given_at < comparison.before_at - _USUAL_COMMIT_DELAY:
-        return False
-    last_seen = comparison.last_seen.get(row.key)
-    if last_seen is not None and given_at <= (real_time(last_seen.updated_at) or given_at):
-        return False
-    if given_at <= comparison.before_at and _was_behind(comparison.before, row):
-        return False
-    return row.key not in comparison.written_by_us
-
-
-def _was_behind(before: Sequence[Group], row: Row) -> bool:
-    """Whether the row could have been there already, older than every slot of a full section."""
-    section = [group for group in before if group.first.kind == row.kind]
-    if len(section) < settings.RULES.slots:
-        return False
-    given_at = real_time(row.updated_at) or UNDATED
-    last_slot_at = section[-1].first.updated_at or UNDATED
-    return given_at <= last_slot_at
-
-
-def _count(happenings: Happenings, comparison: Comparison, row: Row) -> None:
-    last_seen = comparison.last_seen.get(row.key)
-    if row.created_at and row.created_at > comparison.before_at:
-        count = row.times
-        happenings.gesture_times.append(row.created_at)
-    elif last_seen is not None:
-        count = max(1, row.times - last_seen.times)
-        if count > 1:
-            happenings.has_undated_gestures = True
-    else:
-        count = 1
-    happenings.gestures[row.kind] += count
-    happenings.gesture_times.append(real_time(row.updated_at) or comparison.before_at)
-
-
-def flooded_kinds(happenings: Happenings, after: Sequence[Group]) -> list[str]:
-    """The sections in which every free slot was just given, so that more may have come and gone unseen."""
-    given = set()
-    for step, row in happenings.steps:
-        if step in (Step.GIVEN, Step.REPEATED):
-            given.add(row.group_key)
-
-    kinds = []
-    for kind in happenings.gestures:
-        section = [group for group in after if group.first.kind == kind]
-        is_all_new = all(group.key in given or is_pinned_group(group) for group in section)
-        if is_all_new and len(section) == settings.RULES.slots:
-            kinds.append(kind)
-    return kinds
-
-
 # What leaves no time behind is found by the comparison each minute, which may itself run late.
 _NOTICED_WITHIN = timedelta(minutes=2)
 _MOST_GESTURES = 1_000_000_000
@@ -187,9 +55,7 @@ class Snapshot:
 
     @cached_property
     def digest(self) -> str:
-        states = []
-        for row in self.rows:
-            states.append((row.key, _state(row), _persona_name(row)))
+        states = [(row.key, _state(row), _persona_name(row)) for row in self.rows]
         return digest(self.personas, states)[:16]
 
 
@@ -209,14 +75,13 @@ def store(
     Returns None, with nothing stored, if `previous` is no longer the newest. The caller should look again.
     """
     zone = bot_zone()
-    actors = refs.actor_refs(snapshot.rows)
-    stored = _open_rows(history, snapshot, previous)
-    last_seen = {}
+    last_seen: dict[RowKey, Row] = {}
     past_rows: dict[RowKey, PastRow] = {}
-    for past_row in stored:
+    for past_row in _open_rows(history, snapshot, previous):
         row = row_of(past_row, zone)
         last_seen[row.key] = row
         past_rows[row.key] = past_row
+    numbers = {key.group: past_row.group_number for key, past_row in past_rows.items()}
 
     version = Version(
         history=history,
@@ -228,37 +93,24 @@ def store(
         personas=[list(persona) for persona in snapshot.personas],
         row_count=len(snapshot.rows),
     )
-    in_snapshot = {group.key for group in snapshot.groups}
-    happenings = Happenings()
+    steps = []
     if previous is not None:
-        before = _groups_in_slots(previous, past_rows, last_seen)
-        left = {group.key for group in before if group.key not in in_snapshot}
-        comparison = Comparison(
-            before=before,
-            after=snapshot.groups,
-            before_at=on_bots_clock(previous.at),
-            last_seen=last_seen,
-            still_there=_existing(server, snapshot, left),
-            written_by_us=snapshot.written,
-        )
-        happenings = what_happened(comparison)
-        _count_floods(server, happenings, snapshot, previous)
-        _explain(version, previous, happenings, change)
+        in_slots = set(previous.group_numbers)
+        before = group_rows(row for key, row in last_seen.items() if past_rows[key].group_number in in_slots)
+        comparison = _Comparison(server, previous, snapshot, before, last_seen)
+        comparison.explain(version, change)
+        steps = comparison.steps
         if snapshot.is_unsure:
             version.unsure_from = max(_last_sure(version.at), previous.at)
 
-    kept, added = _kept_and_added(history, snapshot, actors, past_rows, last_seen)
-    ended = []
-    numbers = {}
-    for key, past_row in past_rows.items():
-        numbers[key.group] = past_row.group_number
-        if key.group in in_snapshot and key not in kept:
-            ended.append(past_row.pk)
+    ended, added = _ended_and_added(history, snapshot, past_rows, last_seen)
     with transaction.atomic():
         _number_groups(history, snapshot, numbers)
         if newest_version(history, snapshot.lineage) != previous:
             return None
-        version.slots = _slots(snapshot, numbers)
+        version.slots = {kind: [] for kind in KINDS}
+        for group in snapshot.groups:
+            version.slots[group.first.kind].append(numbers[group.key])
         version.save()
         for ids in chunks(ended):
             PastRow.objects.filter(pk__in=ids).update(ended_by_version=version.pk)
@@ -266,8 +118,8 @@ def store(
             past_row.group_number = numbers[key.group]
             past_row.first_version = version.pk
         PastRow.objects.bulk_create(added.values(), batch_size=1000)
-        if steps := _stored_steps(happenings, past_rows | added):
-            Version.objects.filter(pk=version.pk).update(steps=steps)
+        if stored_steps := _stored_steps(steps, past_rows | added):
+            Version.objects.filter(pk=version.pk).update(steps=stored_steps)
     return version
 
 
@@ -277,21 +129,41 @@ def _open_rows(history: History, snapshot: Snapshot, previous: Version | None) -
         return []
     open_rows = PastRow.objects.filter(history=history, ended_by_version=None)
     found = list(open_rows.filter(group_number__in=previous.group_numbers))
-    missing = {_group_digest(group.key) for group in snapshot.groups}
-    for past_row in found:
-        missing.discard(past_row.group_digest)
+    missing = {_group_digest(group.key) for group in snapshot.groups} - {row.group_digest for row in found}
     return found + list(open_rows.filter(group_digest__in=missing))
 
 
-def _groups_in_slots(
-    version: Version, past_rows: dict[RowKey, PastRow], last_seen: dict[RowKey, Row]
-) -> list[Group]:
-    in_slots = set(version.group_numbers)
-    rows = []
-    for key, past_row in past_rows.items():
-        if past_row.group_number in in_slots:
-            rows.append(last_seen[key])
-    return group_rows(rows)
+def _ended_and_added(
+    history: History, snapshot: Snapshot, past_rows: dict[RowKey, PastRow], last_seen: dict[RowKey, Row]
+) -> tuple[Iterable[int], dict[RowKey, PastRow]]:
+    """The ids of the stored states that no longer hold, and a new state for each row that needs one."""
+    actor_refs = refs.actor_refs(snapshot.rows)
+    in_slots = {group.key for group in snapshot.groups}
+    ended = {key: past_row.pk for key, past_row in past_rows.items() if key.group in in_slots}
+    added = {}
+    for row in snapshot.rows:
+        actor_ref = actor_refs.get(Actor.of(row))
+        if actor_ref is None:
+            continue  # Erased a moment ago.
+        stored = past_rows.get(row.key)
+        is_same_actor = stored and stored.actor_ref == actor_ref and stored.persona_name == _persona_name(row)
+        if is_same_actor and _state(last_seen[row.key]) == _state(row):
+            ended.pop(row.key, None)
+            continue
+        added[row.key] = PastRow(
+            history=history,
+            group_digest=_group_digest(row.group_key),
+            actor_ref=actor_ref,
+            persona_name=_persona_name(row),
+            row_id=row.id or 0,
+            reason=row.reason,
+            food=row.food,
+            times=row.times,
+            created_at=_wall_clock(row.created_at),
+            updated_at=_wall_clock(row.updated_at),
+            **row.group_key._asdict(),
+        )
+    return ended.values(), added
 
 
 def _group_digest(key: GroupKey) -> str:
@@ -312,43 +184,6 @@ def _persona_name(row: Row) -> str:
     return row.actor_name or ""
 
 
-def _kept_and_added(
-    history: History,
-    snapshot: Snapshot,
-    actors: dict[Actor, str],
-    past_rows: dict[RowKey, PastRow],
-    last_seen: dict[RowKey, Row],
-) -> tuple[set[RowKey], dict[RowKey, PastRow]]:
-    """The rows whose stored state still holds, and a new state for each of the others."""
-    kept = set()
-    added = {}
-    for row in snapshot.rows:
-        actor_ref = actors.get(Actor.of(row))
-        if actor_ref is None:
-            continue  # Erased a moment ago.
-        past_row = past_rows.get(row.key)
-        is_same_actor = (
-            past_row and past_row.actor_ref == actor_ref and past_row.persona_name == _persona_name(row)
-        )
-        if is_same_actor and _state(last_seen[row.key]) == _state(row):
-            kept.add(row.key)
-            continue
-        added[row.key] = PastRow(
-            history=history,
-            group_digest=_group_digest(row.group_key),
-            actor_ref=actor_ref,
-            persona_name=_persona_name(row),
-            row_id=row.id or 0,
-            reason=row.reason,
-            food=row.food,
-            times=row.times,
-            created_at=_wall_clock(row.created_at),
-            updated_at=_wall_clock(row.updated_at),
-            **row.group_key._asdict(),
-        )
-    return kept, added
-
-
 def _number_groups(history: History, snapshot: Snapshot, numbers: dict[GroupKey, int]) -> None:
     """Adds the new groups to `numbers`. Its update is also the lock that lets one writer in at a time."""
     new_keys = [group.key for group in snapshot.groups if group.key not in numbers]
@@ -360,21 +195,13 @@ def _number_groups(history: History, snapshot: Snapshot, numbers: dict[GroupKey,
             numbers[key] = last - offset
 
 
-def _slots(snapshot: Snapshot, numbers: dict[GroupKey, int]) -> dict[str, list[int]]:
-    slots: dict[str, list[int]] = {kind: [] for kind in KINDS}
-    for group in snapshot.groups:
-        slots[group.first.kind].append(numbers[group.key])
-    return slots
-
-
-def _stored_steps(happenings: Happenings, past_rows: dict[RowKey, PastRow]) -> list[tuple[str, str, int]]:
-    """The story's steps as a version stores them: the step, the row's kind, and its `PastRow`'s id.
-
-    Past the limit, a group keeps only its first step, so that a crowd cannot hide the other groups.
-    """
+def _stored_steps(
+    found: list[tuple[Step, Row]], past_rows: dict[RowKey, PastRow]
+) -> list[tuple[str, str, int]]:
+    """Past the limit, a group keeps only its first step, so that a crowd cannot hide the other groups."""
     steps: list[tuple[str, str, int]] = []
     shown: set[GroupKey] = set()
-    for step, row in happenings.steps:
+    for step, row in found:
         if row.key not in past_rows:
             continue
         if len(steps) < _MOST_STEPS or row.group_key not in shown:
@@ -383,62 +210,139 @@ def _stored_steps(happenings: Happenings, past_rows: dict[RowKey, PastRow]) -> l
     return steps
 
 
-def _existing(server: Server, snapshot: Snapshot, keys: set[GroupKey]) -> set[GroupKey]:
-    existing = {key for key in keys if snapshot.existing.get(key)}
-    if others := keys - snapshot.existing.keys():
-        existing |= group_keys(server_rows(server).filter(in_groups(others)).distinct())
-    return existing
+class _Comparison:
+    """What happened between a version and the snapshot that follows it."""
 
+    def __init__(
+        self, server: Server, previous: Version, after: Snapshot, before: list[Group], seen: dict[RowKey, Row]
+    ) -> None:
+        """`before` has the version's groups, and `seen` each row as it was when its group last had a slot."""
+        self.previous, self.after, self.before, self.seen = previous, after, before, seen
+        self.before_at = on_bots_clock(previous.at)
+        self.table = server_rows(server)
+        self.steps: list[tuple[Step, Row]] = []
+        self.gestures_by_kind: Counter[str] = Counter()
+        self.gesture_times: list[datetime] = []
+        self.has_undated_gestures = False
+        self.is_only_gestures = True
 
-def _count_floods(server: Server, happenings: Happenings, snapshot: Snapshot, previous: Version) -> None:
-    """Adds the gestures that were pushed out again before we looked."""
-    for kind in flooded_kinds(happenings, snapshot.groups):
-        since = server_rows(server).filter(
-            persona_lineage_id=snapshot.lineage,
-            conditioning_type=kind,
-            updated_at__gt=on_bots_clock(previous.at),
-            updated_at__lte=on_bots_clock(snapshot.at),
-        )
-        found = since.exclude(reason_text="").aggregate(rows=Count("pk"), first=Min("updated_at"))
-        if found["rows"]:
-            happenings.gestures[kind] = max(happenings.gestures[kind], found["rows"])
-            happenings.gesture_times.append(found["first"])
+        left = {group.key: group for group in before}
+        for group in after.groups:
+            self._follow(left.pop(group.key, None), group)
+        self._follow_out(left)
+        self._count_floods()
 
+    def _follow(self, earlier: Group | None, group: Group) -> None:
+        given = [row for row in group.rows if self._is_gesture(row)]
+        for row in given:
+            self._count(row)
+            self.steps.append((Step.REPEATED if earlier else Step.GIVEN, row))
+            if earlier and self._was_given_anew(row):
+                self.is_only_gestures = False
+        if earlier is None and not given:
+            self.steps.append((Step.ENTERED, group.first))
+            self.is_only_gestures = False
+        elif earlier is not None and _differs(earlier, group, given):
+            self.steps.append((Step.CHANGED, group.first))
+            self.is_only_gestures = False
 
-def _explain(version: Version, previous: Version, happenings: Happenings, change: Change | None) -> None:
-    """Gives the version its cause and its time. A lineage's versions never go back in time."""
-    version.at = max(version.at, previous.at)
-    version.rewards = min(happenings.gestures[REWARD], _MOST_GESTURES)
-    version.punishments = min(happenings.gestures[PUNISH], _MOST_GESTURES)
-    if version.personas != previous.personas:
-        version.earlier_personas = previous.personas
-    if change is not None:
-        if change.source == Source.RULE:
-            version.cause = Cause.RULE
+    def _follow_out(self, left: dict[GroupKey, Group]) -> None:
+        """A group that has left the slots was pushed out if it is still in the bot's table."""
+        still_there = {key for key in left if self.after.existing.get(key)}
+        if others := left.keys() - self.after.existing.keys():
+            still_there |= group_keys(self.table.filter(in_groups(others)).distinct())
+        for key, group in left.items():
+            if key in still_there:
+                self.steps.append((Step.PUSHED_OUT, group.first))
+            else:
+                self.steps.append((Step.REMOVED, group.first))
+                self.is_only_gestures = False
+
+    def _is_gesture(self, row: Row) -> bool:
+        """Whether its actor has given or repeated the row since the version before."""
+        given_at = real_time(row.updated_at)
+        if given_at is None or given_at < self.before_at - _USUAL_COMMIT_DELAY:
+            return False
+        seen = self.seen.get(row.key)
+        if seen is not None and given_at <= (real_time(seen.updated_at) or given_at):
+            return False
+        if given_at <= self.before_at:
+            section = [group for group in self.before if group.first.kind == row.kind]
+            if len(section) >= settings.RULES.slots and given_at <= last_given(section[-1].first):
+                return False  # It could have been there already, older than every slot of a full section.
+        return row.key not in self.after.written
+
+    def _was_given_anew(self, row: Row) -> bool:
+        """Whether the row was deleted before this gesture, at a time that we cannot tell."""
+        seen = self.seen.get(row.key)
+        if seen is None:
+            return False
+        return row.times <= seen.times or instant(row.created_at) != instant(seen.created_at)
+
+    def _count(self, row: Row) -> None:
+        count = 1
+        if row.created_at and row.created_at > self.before_at:
+            count = row.times
+            self.gesture_times.append(row.created_at)
+        elif (seen := self.seen.get(row.key)) and row.times > seen.times + 1:
+            count = row.times - seen.times
+            self.has_undated_gestures = True  # The bot keeps only the time of the last repeat.
+        self.gestures_by_kind[row.kind] += count
+        self.gesture_times.append(real_time(row.updated_at) or self.before_at)
+
+    def _count_floods(self) -> None:
+        """Where every free slot was just given, adds the gestures that were pushed out before we looked."""
+        given = {row.group_key for step, row in self.steps if step in (Step.GIVEN, Step.REPEATED)}
+        for kind, count in self.gestures_by_kind.items():
+            section = [group for group in self.after.groups if group.first.kind == kind]
+            is_all_new = all(group.key in given or is_pinned_group(group) for group in section)
+            if not is_all_new or len(section) != settings.RULES.slots:
+                continue
+            rows = self.table.filter(persona_lineage_id=self.after.lineage, conditioning_type=kind)
+            since = rows.filter(updated_at__gt=self.before_at, updated_at__lte=on_bots_clock(self.after.at))
+            found = since.exclude(reason_text="").aggregate(rows=Count("pk"), first=Min("updated_at"))
+            if found["rows"]:
+                self.gestures_by_kind[kind] = max(count, found["rows"])
+                self.gesture_times.append(found["first"])
+
+    def explain(self, version: Version, change: Change | None) -> None:
+        """Gives the version its cause and its time. A lineage's versions never go back in time."""
+        previous = self.previous
+        version.at = max(version.at, previous.at)
+        version.rewards = min(self.gestures_by_kind[REWARD], _MOST_GESTURES)
+        version.punishments = min(self.gestures_by_kind[PUNISH], _MOST_GESTURES)
+        if version.personas != previous.personas:
+            version.earlier_personas = previous.personas
+        if change is not None:
+            version.cause = Cause.RULE if change.source == Source.RULE else Cause.CHANGE
+            version.change = change
+            return
+
+        looked_at = on_bots_clock(version.at)
+        gesture_times = [on_our_clock(min(time, looked_at)) for time in self.gesture_times]
+        earliest = min(gesture_times, default=version.at)
+        if gesture_times and self.is_only_gestures and version.earlier_personas is None:
+            version.cause = Cause.MEMBER
+            # Dated by its last gesture, but no later than our snapshot or earlier than the version before.
+            version.at = max(*gesture_times, previous.at)
         else:
-            version.cause = Cause.CHANGE
-        version.change = change
-        return
+            version.cause = Cause.OUTSIDE
+        if version.cause == Cause.OUTSIDE or self.has_undated_gestures:
+            earliest = min(earliest, _last_sure(version.at))
+        earliest = max(earliest, previous.at)
+        if earliest < version.at:
+            version.unsure_from = earliest
 
-    looked_at = on_bots_clock(version.at)
-    gesture_times = [on_our_clock(min(time, looked_at)) for time in happenings.gesture_times]
-    earliest = min(gesture_times, default=version.at)
-    if gesture_times and happenings.is_only_gestures and version.earlier_personas is None:
-        version.cause = Cause.MEMBER
-        # Dated by its last gesture, but no later than our snapshot and no earlier than the version before.
-        version.at = max(*gesture_times, previous.at)
-    else:
-        version.cause = Cause.OUTSIDE
-    if version.cause == Cause.OUTSIDE or happenings.has_undated_gestures:
-        earliest = min(earliest, _last_sure(version.at))
-    earliest = max(earliest, previous.at)
-    if earliest < version.at:
-        version.unsure_from = earliest
+
+def _differs(earlier: Group, group: Group, given: list[Row]) -> bool:
+    """Whether anything but these gestures has changed its rows."""
+    old_rows = {row.key: row for row in earlier.rows}
+    new_rows = {row.key: row for row in group.rows}
+    others = (old_rows.keys() | new_rows.keys()) - {row.key for row in given}
+    return any(not same(old_rows.get(key), new_rows.get(key)) for key in others)
 
 
 def _last_sure(now: datetime) -> datetime:
     """The latest moment at which something that we only notice now cannot have happened yet."""
     sure = now - _NOTICED_WITHIN
-    for gap in gaps_between(sure, now):
-        sure = min(sure, gap.start)
-    return sure
+    return min([sure, *(gap.start for gap in gaps_between(sure, now))])

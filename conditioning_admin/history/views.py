@@ -1,12 +1,10 @@
 """A persona's prompt at a past time, with its diff from now, and the way back to it."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from typing import Any
 
 from django import forms
-from django.conf import settings
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.http import HttpResponse, QueryDict
 from django.utils import timezone
@@ -15,36 +13,63 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
-from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage
 from conditioning_admin.bot.slots import slots_of
 from conditioning_admin.discord.names import ServerNames, with_names
 from conditioning_admin.errors import InvalidField
+from conditioning_admin.history import queries
 from conditioning_admin.history.going_back import WayBack, plan_go_back
 from conditioning_admin.history.models import Version
-from conditioning_admin.history.queries import (
-    NotWatched,
-    groups_in,
-    is_a_versions_time,
-    personas_in,
-    prompt_in,
-    version_after,
-    version_before,
-    versions_of,
-    versions_of_lineage,
-)
+from conditioning_admin.history.queries import NotWatched
 from conditioning_admin.history.recording import catch_up, prompt_then
 from conditioning_admin.ledger.book import Plan
-from conditioning_admin.ledger.models import Change
 from conditioning_admin.pages.confirming import confirm_then_apply
 from conditioning_admin.pages.labels import spelled_out
 from conditioning_admin.pages.reader import as_iso
 from conditioning_admin.pages.responses import whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
-from conditioning_admin.prompt.block import Block, BlockDiff, build_block, diff_blocks
+from conditioning_admin.prompt.block import build_block, diff_blocks
 from conditioning_admin.prompt.bot_rules import KINDS
-from conditioning_admin.prompt.slots import Slots
+
+_MOST_REASONS_NAMED = 5
+
+
+def past_prompt(request: Request, lineage: Lineage) -> dict[str, Any]:
+    """What `history/then.html` shows, for the time or the version in the address."""
+    catch_up(lineage.server)
+    if request.GET.get("at"):
+        context = past_at(lineage, request.GET)
+    else:
+        context = _past_in_version(lineage, request.GET.get("version", ""))
+    if "problem" in context:
+        return context
+
+    past = context["past"]
+    server_names = ServerNames(lineage.server)
+    then = with_names(build_block(past.slots), server_names)
+    now = with_names(build_block(slots_of(lineage)), server_names)
+    return context | {
+        "prompt": then,
+        "diff": diff_blocks(then, now),
+        "earlier": queries.version_before(past.version),
+        "later": queries.version_after(past.version),
+    }
+
+
+def _past_in_version(lineage: Lineage, version_id: str) -> dict[str, Any]:
+    try:
+        past = queries.prompt_in(lineage, _version(lineage, version_id))
+    except NotWatched as not_watched:
+        return {"problem": str(not_watched), "chosen_time": timezone.now()}
+    return {"past": past, "chosen_time": past.version.at}
+
+
+def _version(lineage: Lineage, version_id: str) -> Version:
+    version = queries.versions_of_lineage(lineage).filter(pk=whole_number(version_id, "version")).first()
+    if version is None:
+        raise NotWatched(_("That version is not kept for this persona."))
+    return version
 
 
 def past_at(lineage: Lineage, query: QueryDict) -> dict[str, Any]:
@@ -58,10 +83,8 @@ def past_at(lineage: Lineage, query: QueryDict) -> dict[str, Any]:
     if timezone.is_naive(moment):
         passes = _passes_of(moment)
         if not passes:
-            return {
-                "chosen_time": moment,
-                "problem": _("That time was skipped when the clocks went forward."),
-            }
+            problem = _("That time was skipped when the clocks went forward.")
+            return {"chosen_time": moment, "problem": problem}
         moment = _likeliest(lineage, passes)
 
     context: dict[str, Any] = {"chosen_time": moment}
@@ -94,48 +117,8 @@ def _passes_of(wall_time: datetime) -> list[datetime]:
 def _likeliest(lineage: Lineage, passes: list[datetime]) -> datetime:
     """A version's own time was most likely read off a page. Otherwise the latest that has come."""
     come = [moment for moment in passes if moment <= timezone.now()]
-    of_versions = [moment for moment in come if is_a_versions_time(lineage, moment)]
+    of_versions = [moment for moment in come if queries.is_a_versions_time(lineage, moment)]
     return max(of_versions or come or passes)
-
-
-_MOST_REASONS_NAMED = 5
-
-
-def past_prompt(request: Request, lineage: Lineage) -> dict[str, Any]:
-    """What `history/then.html` shows, for the time or the version in the address."""
-    catch_up(lineage.server)
-    if request.GET.get("at"):
-        context = past_at(lineage, request.GET)
-    else:
-        context = _past_in_version(lineage, request.GET.get("version", ""))
-    if "problem" in context:
-        return context
-
-    past = context["past"]
-    server_names = ServerNames(lineage.server)
-    then = with_names(build_block(past.slots), server_names)
-    now = with_names(build_block(slots_of(lineage)), server_names)
-    return context | {
-        "prompt": then,
-        "diff": diff_blocks(then, now),
-        "earlier": version_before(past.version),
-        "later": version_after(past.version),
-    }
-
-
-def _past_in_version(lineage: Lineage, version_id: str) -> dict[str, Any]:
-    try:
-        past = prompt_in(lineage, _version(lineage, version_id))
-    except NotWatched as not_watched:
-        return {"problem": str(not_watched), "chosen_time": timezone.now()}
-    return {"past": past, "chosen_time": past.version.at}
-
-
-def _version(lineage: Lineage, version_id: str) -> Version:
-    version = versions_of_lineage(lineage).filter(pk=whole_number(version_id, "version")).first()
-    if version is None:
-        raise NotWatched(_("That version is not kept for this persona."))
-    return version
 
 
 @require_POST
@@ -170,8 +153,7 @@ def _limits(lineage: Lineage, way: WayBack) -> list[str]:
     assert then is not None
     assert now is not None
     sentences = []
-    lost_groups = {row.group_key for row in way.lost}
-    if lost := len(lost_groups):
+    if lost := len({row.group_key for row in way.lost}):
         sentence = ngettext(
             "%(count)s group cannot be restored in full: it was deleted, or is no longer saved.",
             "%(count)s groups cannot be restored in full: they were deleted, or are no longer saved.",
@@ -194,56 +176,3 @@ def _lost_reasons(way: WayBack) -> list[str]:
         shortened = spelled_out(Truncator(reason).chars(80))
         sentences.append(_("Not restored: “%(reason)s”") % {"reason": shortened})
     return sentences
-
-
-_MOST_LINEAGES = 10
-
-
-@dataclass
-class ChangeDiffs:
-    """What `history/_change_diffs.html` shows."""
-
-    diffs: list[tuple[str, BlockDiff]] = field(default_factory=list)
-    """Each with its persona's name."""
-    is_complete: bool = True
-    has_gestures: bool = False
-    """Members gave feedback while it was being written."""
-    has_more: bool = False
-
-
-def diffs_of_change(server: Server | None, change: Change) -> ChangeDiffs:
-    """Each prompt before and after the change. Empty if it changed none, or its versions have expired."""
-    found = ChangeDiffs()
-    if server is None:
-        return found
-    catch_up(server)
-    # A large change has several versions of a lineage, and they come newest first.
-    first: dict[int, Version] = {}
-    last: dict[int, Version] = {}
-    for version in versions_of(server).filter(change=change):
-        first[version.lineage] = version
-        last.setdefault(version.lineage, version)
-        if version.rewards or version.punishments:
-            found.has_gestures = True
-
-    found.has_more = len(first) > _MOST_LINEAGES
-    server_names = ServerNames(server)
-    for lineage in sorted(first)[:_MOST_LINEAGES]:
-        if earlier := version_before(first[lineage]):
-            before = _blocks(earlier, server_names, found)
-            for ref, after in _blocks(last[lineage], server_names, found).items():
-                diff = diff_blocks(before.get(ref, after), after)
-                if not diff.is_empty:
-                    found.diffs.append((after.persona_name, diff))
-    return found
-
-
-def _blocks(version: Version, server_names: ServerNames, found: ChangeDiffs) -> dict[str, Block]:
-    """Each persona's block in a version, by its reference. Notes in `found` if any of it has been erased."""
-    groups, is_complete = groups_in(server_names.server, version)
-    if not is_complete:
-        found.is_complete = False
-    blocks = {}
-    for ref, persona in personas_in(version).items():
-        blocks[ref] = with_names(build_block(Slots(persona, groups, settings.RULES)), server_names)
-    return blocks

@@ -276,7 +276,7 @@ def _repeat_givers(among: Among, only: Actor | None = None) -> list[RepeatGiver]
     leading = counts.order_by("-servers", "-findings", "actor_ref")[:MOST_REPEAT_GIVERS]
 
     actors = refs.present_actors(actor_ref for actor_ref, *_counts in leading)
-    servers = servers_of(ServerSummary.objects.filter(pk__in=[pk for *_others, pk in leading]))
+    servers = servers_of(list(ServerSummary.objects.filter(pk__in=[pk for *_others, pk in leading])))
     found = []
     for actor_ref, finding_count, server_count, summary_id in leading:
         if actor_ref in actors and summary_id in servers:

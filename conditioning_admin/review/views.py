@@ -227,7 +227,8 @@ def review(request: Request, server_id: str) -> HttpResponse:
 
 def _menus(request: Request, personas: Sequence[PromptPersona]) -> list[dict[str, Any]]:
     chosen = request.GET.dict()
-    menus = [menu("kind", _("Finding"), {"": _("Any"), **CONCERNS}, chosen)]
+    kinds = {concern.value: title for concern, title in CONCERNS.items()}
+    menus = [menu("kind", _("Finding"), {"": _("Any"), **kinds}, chosen)]
     if len(personas) > 1:
         names = {str(persona.id): persona.name for persona in personas}
         menus.append(menu("persona", _("Persona"), {"": _("Any"), **names}, chosen))
