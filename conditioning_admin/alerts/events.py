@@ -1,4 +1,4 @@
-"""Puts what happened in the outbox of each webhook that asked for it. Nothing here calls Discord.
+"""The events that raise an alert. Each goes in the outbox of the webhooks that asked for it.
 
 Call these before recording that the event has been dealt with, or in the same transaction. A crash in between
 then repeats an alert rather than losing it, and repeats in one message are shown once.
@@ -56,7 +56,6 @@ def finding_entered(server: Server, rows: Sequence[Row]) -> None:
 
 
 def flooded(server: Server, rows: Sequence[Row]) -> None:
-    """These rows arrived as a flood."""
     _queue_rows(server, Event.FLOOD, rows)
 
 
@@ -100,11 +99,7 @@ def queue(webhooks: list[Webhook], server_ref: str, event: Event, feedback: list
 
 def _listeners(server_disc_id: str, event: Event) -> list[Webhook]:
     webhooks = webhooks_hearing(server_disc_id)
-    return [webhook for webhook in webhooks if _wants(webhook, event)]
-
-
-def _wants(webhook: Webhook, event: Event) -> bool:
-    if event != Event.CAUGHT:
-        return event in webhook.topics
-    # Making a rule that only alerts is itself the server's request to be told.
-    return not webhook.is_for_all_servers or Topic.HELD in webhook.topics
+    if event == Event.CAUGHT:
+        # Making a rule that only alerts is itself the server's request to be told.
+        return [one for one in webhooks if not one.is_for_all_servers or Topic.HELD in one.topics]
+    return [one for one in webhooks if event in one.topics]

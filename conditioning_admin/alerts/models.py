@@ -10,8 +10,6 @@ from django.utils.translation import gettext_lazy as _
 from conditioning_admin.permissions.models import Sponsored
 
 BURST_LENGTH = timedelta(minutes=10)
-
-
 ALL_SERVERS = ""
 """In place of a server's id, for the operator's webhook."""
 
@@ -88,6 +86,10 @@ class Webhook(Sponsored):
         return self.server_disc_id == ALL_SERVERS
 
     @property
+    def base_url(self) -> str:
+        return settings.BASE_URL or self.site_url
+
+    @property
     def needs_operator(self) -> bool:
         return self.is_for_all_servers
 
@@ -104,10 +106,3 @@ class Alert(models.Model):
     reason = models.TextField(blank=True)
     food = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
-
-    def __str__(self) -> str:
-        return f"Alert {self.pk}"
-
-
-def site_url_of(webhook: Webhook) -> str:
-    return settings.BASE_URL or webhook.site_url

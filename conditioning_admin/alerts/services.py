@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from conditioning_admin.alerts import sending, wording
 from conditioning_admin.alerts.events import webhook_of
 from conditioning_admin.alerts.models import ALL_SERVERS, Failure, Topic, Webhook
-from conditioning_admin.alerts.webhooks import NotAWebhook, OtherHost, WebhookAddress
+from conditioning_admin.alerts.sending import WebhookAddress
 from conditioning_admin.discord import lookups
 from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.ledger.log import record_event
@@ -30,15 +30,17 @@ def set_webhook(server_disc_id: str, url: str, author: Author, site_url: str) ->
     `site_url` is where the author reached the dashboard. A new webhook takes the author's language.
     """
     _require_permission(server_disc_id, author)
-    address = _usable_address(url)
+    address = WebhookAddress.parse(url, settings.DISCORD_URL)
+    if address.pace.is_rejected():
+        raise Invalid(str(Failure.GONE.label))
     existing = webhook_of(server_disc_id)
-    if existing and not existing.is_dead and sending.address_of(existing) == address:
+    if existing and not existing.is_dead and WebhookAddress.of(existing) == address:
         if existing.is_suspended:
             raise Invalid(_("That is the suspended webhook. Adopt it, or use another."))
         return existing
 
     fields = {
-        "encrypted_address": sending.encrypt_address(address),
+        "encrypted_address": address.encrypted(),
         "site_url": site_url,
         "is_dead": False,
         "next_send_at": timezone.now(),
@@ -48,16 +50,12 @@ def set_webhook(server_disc_id: str, url: str, author: Author, site_url: str) ->
         "failures_in_a_row": 0,
         **sponsorship(author.sponsor),
     }
-    language = translation.get_supported_language_variant(
-        translation.get_language() or settings.LANGUAGE_CODE
-    )
+    active = translation.get_language() or settings.LANGUAGE_CODE
+    language = translation.get_supported_language_variant(active)
     webhook, is_new = Webhook.objects.update_or_create(
         server_disc_id=server_disc_id, defaults=fields, create_defaults={**fields, "language": language}
     )
-    if is_new:
-        record_event(server_disc_id, Kind.ALERTS, author, line("added_webhook"))
-    else:
-        record_event(server_disc_id, Kind.ALERTS, author, line("replaced_webhook"))
+    record_event(server_disc_id, Kind.ALERTS, author, line("added_webhook" if is_new else "replaced_webhook"))
     return webhook
 
 
@@ -75,15 +73,12 @@ def choose(webhook: Webhook, topics: Iterable[str], language: str, author: Autho
 
     for topic in Topic:
         is_on = topic in chosen
-        was_on = topic in webhook.topics
-        if is_on == was_on:
+        if is_on == (topic in webhook.topics):
             continue
         with translation.override(None):
             label = str(topic.label)
-        if is_on:
-            record_event(server_disc_id, Kind.ALERTS, author, line("alert_on", label=label))
-        else:
-            record_event(server_disc_id, Kind.ALERTS, author, line("alert_off", label=label))
+        summary = line("alert_on" if is_on else "alert_off", label=label)
+        record_event(server_disc_id, Kind.ALERTS, author, summary)
     if language != webhook.language:
         record_event(server_disc_id, Kind.ALERTS, author, line("alert_language"), webhook.language, language)
 
@@ -125,21 +120,4 @@ def send_test(webhook: Webhook, author: Author) -> Failure | None:
 
 
 def _require_permission(server_disc_id: str, author: Author) -> None:
-    if server_disc_id == ALL_SERVERS:
-        author.require(Level.OPERATOR, server_disc_id)
-    else:
-        author.require(Level.MANAGER, server_disc_id)
-
-
-def _usable_address(url: str) -> WebhookAddress:
-    start = {"start": f"{settings.DISCORD_URL}/api/webhooks/"}
-    try:
-        address = WebhookAddress.parse(url, settings.DISCORD_URL)
-    except OtherHost:
-        raise Invalid(_("Alerts go only to Discord. The URL must start with %(start)s") % start) from None
-    except NotAWebhook:
-        message = _("That is not a webhook's URL. Copy it from Discord: it starts with %(start)s")
-        raise Invalid(message % start) from None
-    if sending.pace_of(address).is_rejected():
-        raise Invalid(str(Failure.GONE.label))
-    return address
+    author.require(Level.OPERATOR if server_disc_id == ALL_SERVERS else Level.MANAGER, server_disc_id)

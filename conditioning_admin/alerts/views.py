@@ -11,7 +11,6 @@ from django.views.decorators.debug import sensitive_post_parameters
 from conditioning_admin.alerts import services
 from conditioning_admin.alerts.events import webhook_of
 from conditioning_admin.alerts.models import ALL_SERVERS, Topic, Webhook
-from conditioning_admin.alerts.services import remove_webhook, send_test, set_webhook
 from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.installation.status import worker_is_running
 from conditioning_admin.pages.forms import cleaned
@@ -44,18 +43,27 @@ def _respond(request: Request, server_id: str) -> HttpResponse:
     if request.method != "POST":
         return _page(request, server_id)
 
+    author = Author.of(request.user)
     match request.POST.get("action", "save_url"):
         case "save_url":
+            site_url = public_url(request, "/").removesuffix("/")
             try:
-                _save_url(request, server_id)
+                services.set_webhook(server_id, request.POST.get("webhook_url", ""), author, site_url)
             except Invalid as refusal:
                 return _page(request, server_id, url_error=str(refusal))
+            messages.success(request, _("The webhook is saved. Send a test to see that it works."))
         case "choose":
-            _choose(request, _existing_webhook(server_id))
+            webhook = _existing_webhook(server_id)
+            chosen = cleaned(ChoicesForm(request.POST))
+            services.choose(webhook, chosen["topics"], chosen["language"], author)
+            messages.success(request, _("Your choices are saved."))
         case "test":
-            _send_test(request, _existing_webhook(server_id))
+            if failure := services.send_test(_existing_webhook(server_id), author):
+                messages.error(request, _("The test failed. %(cause)s") % {"cause": failure.label})
+            else:
+                messages.success(request, _("Discord has posted the test message."))
         case "remove":
-            remove_webhook(server_id, Author.of(request.user))
+            services.remove_webhook(server_id, author)
             messages.success(request, _("The webhook is removed, so no more alerts are sent to it."))
         case _unknown:
             raise Invalid(_("“action” must be save_url, choose, test or remove."))
@@ -69,38 +77,15 @@ def _existing_webhook(server_id: str) -> Webhook:
     return webhook
 
 
-def _save_url(request: Request, server_id: str) -> None:
-    site_url = public_url(request, "/").removesuffix("/")
-    set_webhook(server_id, request.POST.get("webhook_url", ""), Author.of(request.user), site_url)
-    messages.success(request, _("The webhook is saved. Send a test to see that it works."))
-
-
-def _choose(request: Request, webhook: Webhook) -> None:
-    chosen = cleaned(ChoicesForm(request.POST))
-    services.choose(webhook, chosen["topics"], chosen["language"], Author.of(request.user))
-    messages.success(request, _("Your choices are saved."))
-
-
-def _send_test(request: Request, webhook: Webhook) -> None:
-    failure = send_test(webhook, Author.of(request.user))
-    if failure is None:
-        messages.success(request, _("Discord has posted the test message."))
-    else:
-        messages.error(request, _("The test failed. %(cause)s") % {"cause": failure.label})
-
-
 def _page(request: Request, server_id: str, url_error: str = "") -> HttpResponse:
     webhook = webhook_of(server_id)
-    context: dict[str, object] = {
+    context = {
         "webhook": webhook,
+        "waiting": webhook and webhook.waiting.count(),
+        "worker_is_running": webhook and worker_is_running(),
         "is_for_all_servers": server_id == ALL_SERVERS,
         "topics": Topic.choices,
         "languages": settings.LANGUAGES,
         "url_error": url_error,
     }
-    if webhook is not None:
-        context["waiting"] = webhook.waiting.count()
-        context["worker_is_running"] = worker_is_running()
-    if url_error:
-        return render(request, "alerts/alerts.html", context, status=422)
-    return render(request, "alerts/alerts.html", context)
+    return render(request, "alerts/alerts.html", context, status=422 if url_error else 200)

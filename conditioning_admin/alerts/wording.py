@@ -10,11 +10,10 @@ from urllib.parse import urlencode
 
 from django.urls import reverse
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from django.utils.translation import gettext_lazy, ngettext
 
 from conditioning_admin.alerts.events import held_lately
-from conditioning_admin.alerts.models import Alert, Event, Webhook, site_url_of
-from conditioning_admin.alerts.webhooks import MAX_CONTENT_LENGTH
+from conditioning_admin.alerts.models import Alert, Event, Webhook
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage, prompt_personas
@@ -26,17 +25,30 @@ from conditioning_admin.prompt.hidden import split_hidden
 from conditioning_admin.prompt.pinning import PINNED_FROM
 from conditioning_admin.prompt.slots import PromptPersona
 
-QUOTES_PER_REPORT = 3
+_HEADLINES = {
+    Event.FINDING: gettext_lazy("A serious finding entered the prompt of %(persona)s."),
+    Event.FLOOD: gettext_lazy("A flood of feedback reached %(persona)s."),
+    Event.HELD_FINDING: gettext_lazy("A rule held suspicious text for %(persona)s."),
+    Event.HELD_FLOOD: gettext_lazy("A rule held a flood of feedback for %(persona)s."),
+    Event.HELD: gettext_lazy("A rule held feedback for %(persona)s."),
+    Event.CAUGHT: gettext_lazy(
+        "A rule matched feedback for %(persona)s. It only alerts, so it held nothing."
+    ),
+    Event.PIN_ENDED: gettext_lazy("A pin ended for %(persona)s."),
+}
+
+# Lengths are in Discord's units. With these, any one report fits in a message.
+_MESSAGE_LENGTH = 2000
+_NAME_LENGTH = 50
+_REASON_LENGTH = 200
+_PERSONAS_NAMED = 3
+_QUOTES_PER_REPORT = 3
 _LONGEST_FLOOD = 5000
 _PAUSE_IN_A_FLOOD = timedelta(minutes=1)
-_NAME_LOOK_UPS_PER_REPORT = 3
 
-
-@dataclass(frozen=True)
-class Quote:
-    name: str
-    reason: str
-    food: str
+_ZERO_WIDTH_SPACE = "\N{ZERO WIDTH SPACE}"
+_STARTS_A_PING_OR_LINK = re.compile(r"@|<(?=#)|:(?=//)|\](?=\()|\.(?=gg/)", re.IGNORECASE)
+_STAR_BEFORE_A_STAR = re.compile(r"\*(?=\*)")
 
 
 @dataclass
@@ -47,10 +59,6 @@ class Report:
     server: Server
     lineage: int
     alerts: list[Alert]
-
-    @property
-    def alert_ids(self) -> list[int]:
-        return [alert.pk for alert in self.alerts]
 
     @cached_property
     def personas(self) -> list[PromptPersona]:
@@ -72,36 +80,25 @@ class Report:
 
         Each actor's first alert comes before anyone's second, so that one actor cannot take every quote.
         """
-        actor_refs = [alert.actor_ref for alert in self.alerts if alert.actor_ref]
-        present = refs.present(actor_refs)
+        present = refs.present_actors(alert.actor_ref for alert in self.alerts)
+        distinct = {(alert.actor_ref, alert.reason, alert.food): alert for alert in self.alerts}
         first_by_actor: dict[str, Alert] = {}
         others = []
-        seen = set()
-        for alert in self.alerts:
-            feedback = (alert.actor_ref, alert.reason, alert.food)
-            if alert.actor_ref not in present or feedback in seen:
-                continue
-            seen.add(feedback)
+        for alert in distinct.values():
             if alert.actor_ref in first_by_actor:
                 others.append(alert)
-            else:
+            elif alert.actor_ref in present:
                 first_by_actor[alert.actor_ref] = alert
         return [*first_by_actor.values(), *others]
 
     @cached_property
-    def quotes(self) -> list[Quote]:
-        chosen = self.quotable[:QUOTES_PER_REPORT]
-        actors = [refs.actor_of(alert.actor_ref) for alert in chosen]
+    def quotes(self) -> list[str]:
+        chosen = {alert: refs.actor_of(alert.actor_ref) for alert in self.quotable[:_QUOTES_PER_REPORT]}
         server_names = ServerNames(self.server)
-        named = people(server_names, actors)
-        if fetch_missing(server_names.answers, most_calls=_NAME_LOOK_UPS_PER_REPORT):
-            named = people(ServerNames(self.server), actors)
-
-        quotes = []
-        for alert, actor in zip(chosen, actors, strict=True):
-            if actor in named:
-                quotes.append(Quote(named[actor].name, alert.reason, alert.food))
-        return quotes
+        named = people(server_names, chosen.values())
+        if fetch_missing(server_names.answers, most_calls=_QUOTES_PER_REPORT):
+            named = people(ServerNames(self.server), chosen.values())
+        return [_quote(alert, named[actor].name) for alert, actor in chosen.items() if actor in named]
 
 
 def _size_of_flood(report: Report) -> int:
@@ -120,44 +117,21 @@ def _size_of_flood(report: Report) -> int:
 
 def reports_for(webhook: Webhook) -> list[Report]:
     """Most urgent first. Alerts about a server that the bot lacks stay waiting, as it may be restoring."""
-    grouped: dict[tuple[str, str, int], list[Alert]] = defaultdict(list)
-    for alert in webhook.waiting.order_by("pk"):
-        grouped[alert.event, alert.server_ref, alert.lineage].append(alert)
-
-    server_ids = set()
-    for _event, server_ref, _lineage in grouped:
-        _model, server_id = refs.parse(server_ref)
-        server_ids.add(server_id)
-    servers = {}
-    for server in Server.objects.in_bulk(server_ids).values():
-        servers[refs.ref_of(server)] = server
-
-    reports = []
-    for (event, server_ref, lineage), alerts in grouped.items():
-        if server_ref in servers:
-            reports.append(Report(Event(event), servers[server_ref], lineage, alerts))
-    most_urgent_first = list(Event)
-    return sorted(reports, key=lambda report: most_urgent_first.index(report.event))
-
-
-# In Discord's units. With these, any one report fits in a message.
-_NAME_LENGTH = 50
-_REASON_LENGTH = 200
-_PERSONAS_NAMED = 3
-
-_ZERO_WIDTH_SPACE = "\N{ZERO WIDTH SPACE}"
-_STARTS_A_PING_OR_LINK = re.compile(r"@|<(?=#)|:(?=//)|\](?=\()|\.(?=gg/)", re.IGNORECASE)
-_STAR_BEFORE_A_STAR = re.compile(r"\*(?=\*)")
+    alerts = list(webhook.waiting.order_by("pk"))
+    server_ids = {refs.parse(alert.server_ref)[1] for alert in alerts}
+    servers = {refs.ref_of(server): server for server in Server.objects.in_bulk(server_ids).values()}
+    grouped = defaultdict(list)
+    for alert in alerts:
+        if alert.server_ref in servers:
+            grouped[Event(alert.event), servers[alert.server_ref], alert.lineage].append(alert)
+    reports = [Report(event, server, lineage, own) for (event, server, lineage), own in grouped.items()]
+    return sorted(reports, key=lambda report: list(Event).index(report.event))
 
 
 def as_text(text: str, longest: int = _NAME_LENGTH) -> str:
     """Someone's text as a code span on one line, inside which Discord formats and links nothing."""
-    shown = ""
-    for piece, is_hidden in split_hidden(" ".join(text.split())):
-        if is_hidden:
-            shown += f"[U+{ord(piece):04X}]"
-        else:
-            shown += piece
+    pieces = split_hidden(" ".join(text.split()))
+    shown = "".join(f"[U+{ord(piece):04X}]" if is_hidden else piece for piece, is_hidden in pieces)
     # Nothing escapes a backtick inside a code span.
     shown = shown.replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}")
     # Broken as well, for notifications and bridges, which drop the code span.
@@ -165,13 +139,14 @@ def as_text(text: str, longest: int = _NAME_LENGTH) -> str:
     # Two stars would end a headline's bold text, and with it the code span.
     shown = _STAR_BEFORE_A_STAR.sub(f"*{_ZERO_WIDTH_SPACE}", shown)
     if _length(shown) > longest:
-        shown = _cut(shown, longest) + "…"
+        # A character that would be cut in half is left out.
+        shown = shown.encode("utf-16-le")[: 2 * longest].decode("utf-16-le", errors="ignore") + "…"
     return f"`{shown or ' '}`"
 
 
 def message(webhook: Webhook, reports: list[Report], *, with_quotes: bool = True) -> str:
     """As many reports as fit, then a count of the rest. Without quotes, it holds nothing a member wrote."""
-    room = MAX_CONTENT_LENGTH - _length(_the_rest(webhook, len(reports)))
+    room = _MESSAGE_LENGTH - _length(_the_rest(webhook, len(reports)))
     paragraphs = []
     for report in reports:
         paragraph = _paragraph(webhook, report, with_quotes)
@@ -179,8 +154,7 @@ def message(webhook: Webhook, reports: list[Report], *, with_quotes: bool = True
         if room < 0:
             break
         paragraphs.append(paragraph)
-    left_out = len(reports) - len(paragraphs)
-    if left_out:
+    if left_out := len(reports) - len(paragraphs):
         paragraphs.append(_the_rest(webhook, left_out))
     return "\n\n".join(paragraphs)
 
@@ -198,11 +172,14 @@ def _paragraph(webhook: Webhook, report: Report, with_quotes: bool) -> str:
     if webhook.is_for_all_servers:
         server = as_text(ServerProfile.of(report.server.server_disc_id).name)
         lines.append(_("On %(server)s:") % {"server": server})
-    lines.append(f"**{_headline(report)}**")
+    names = [as_text(persona.name) for persona in report.personas[:_PERSONAS_NAMED]]
+    if len(report.personas) > _PERSONAS_NAMED:
+        names.append("…")
+    headline = _HEADLINES[report.event] % {"persona": ", ".join(names) or _("a deleted persona")}
+    lines.append(f"**{headline}**")
 
     if with_quotes:
-        for quote in report.quotes:
-            lines.append(f"- {_quote_line(quote)}")
+        lines += [f"- {quote}" for quote in report.quotes]
         more = report.size - len(report.quotes)
         if more and report.event in (Event.FLOOD, Event.HELD_FLOOD):
             text = ngettext("and %(count)d more so far", "and %(count)d more so far", more)
@@ -211,42 +188,21 @@ def _paragraph(webhook: Webhook, report: Report, with_quotes: bool) -> str:
             lines.append("- " + ngettext("and %(count)d more", "and %(count)d more", more) % {"count": more})
     else:
         lines.append(_("Discord would not post the details."))
-
-    lines.append(_link_line(webhook, report))
-    return "\n".join(lines)
+    return "\n".join([*lines, _link_line(webhook, report)])
 
 
-def _headline(report: Report) -> str:
-    headlines = {
-        Event.FINDING: _("A serious finding entered the prompt of %(persona)s."),
-        Event.FLOOD: _("A flood of feedback reached %(persona)s."),
-        Event.HELD_FINDING: _("A rule held suspicious text for %(persona)s."),
-        Event.HELD_FLOOD: _("A rule held a flood of feedback for %(persona)s."),
-        Event.HELD: _("A rule held feedback for %(persona)s."),
-        Event.CAUGHT: _("A rule matched feedback for %(persona)s. It only alerts, so it held nothing."),
-        Event.PIN_ENDED: _("A pin ended for %(persona)s."),
-    }
-    names = [as_text(persona.name) for persona in report.personas[:_PERSONAS_NAMED]]
-    if len(report.personas) > _PERSONAS_NAMED:
-        names.append("…")
-    return headlines[report.event] % {"persona": ", ".join(names) or _("a deleted persona")}
-
-
-def _quote_line(quote: Quote) -> str:
-    values = {
-        "name": as_text(quote.name),
-        "reason": as_text(quote.reason, _REASON_LENGTH),
-        "food": as_text(quote.food),
-    }
-    if not quote.reason:
+def _quote(alert: Alert, name: str) -> str:
+    values = {"name": as_text(name), "reason": as_text(alert.reason, _REASON_LENGTH)}
+    if not alert.reason:
         return _("From %(name)s, with no reason") % values
-    if quote.food:
+    if alert.food:
+        values["food"] = as_text(alert.food)
         return _("From %(name)s: %(reason)s, with the food %(food)s") % values
     return _("From %(name)s: %(reason)s") % values
 
 
 def _link_line(webhook: Webhook, report: Report) -> str:
-    server_url = site_url_of(webhook) + reverse("server", args=[report.server.server_disc_id])
+    server_url = webhook.base_url + reverse("server", args=[report.server.server_disc_id])
     if report.event == Event.FINDING:
         return _("Review it: %(link)s") % {"link": f"<{server_url}review/>"}
     if report.event == Event.FLOOD and report.personas:
@@ -254,9 +210,7 @@ def _link_line(webhook: Webhook, report: Report) -> str:
         return _("End it: %(link)s") % {"link": f"<{server_url}review/?{query}>"}
     if report.event in (Event.HELD, Event.HELD_FINDING, Event.HELD_FLOOD):
         return _("Approve or discard it: %(link)s") % {"link": f"<{server_url}held/>"}
-    page = f"lineages/{report.lineage}/"
-    if report.personas:
-        page = f"personas/{report.personas[0].id}/"
+    page = f"personas/{report.personas[0].id}/" if report.personas else f"lineages/{report.lineage}/"
     return _("See the feedback: %(link)s") % {"link": f"<{server_url}{page}>"}
 
 
@@ -270,13 +224,7 @@ def _the_rest(webhook: Webhook, count: int) -> str:
         "%(count)d more alerts did not fit here: %(link)s",
         count,
     )
-    return text % {"count": count, "link": f"<{site_url_of(webhook)}{path}>"}
-
-
-def _cut(text: str, length: int) -> str:
-    """The start of the text, by `_length`. A character that would be cut in half is left out."""
-    start = text.encode("utf-16-le")[: 2 * length]
-    return start.decode("utf-16-le", errors="ignore")
+    return text % {"count": count, "link": f"<{webhook.base_url}{path}>"}
 
 
 def _length(text: str) -> int:

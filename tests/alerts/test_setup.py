@@ -4,8 +4,8 @@ from playwright.sync_api import expect
 
 from conditioning_admin.alerts import events, services
 from conditioning_admin.alerts.models import ALL_SERVERS, Alert, Webhook
+from conditioning_admin.alerts.sending import WebhookAddress
 from conditioning_admin.alerts.services import remove_webhook, send_test, set_webhook
-from conditioning_admin.alerts.webhooks import WebhookAddress
 from conditioning_admin.errors import Forbidden
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.permissions.authors import Author
