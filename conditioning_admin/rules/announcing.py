@@ -1,3 +1,5 @@
+"""Queues the alerts about what rules have held."""
+
 from collections.abc import Sequence
 
 from django.conf import settings
@@ -30,11 +32,8 @@ def held(server: Server, rows: Sequence[Row]) -> None:
 @receiver(signals.rows_held)
 def held_by_change(change: Change, moves: Sequence[Saved], **_sent: object) -> None:
     """A rule's change has made these moves, and so taken rows from the bot's table."""
-    feedback = []
-    for saved in moves:
-        if saved.move.target == HELD:
-            row = saved.move.row
-            feedback.append(Feedback(row.lineage, saved.actor_ref, row.reason, row.food or ""))
+    taken = [(saved.move.row, saved.actor_ref) for saved in moves if saved.move.target == HELD]
+    feedback = [Feedback(row.lineage, actor_ref, row.reason, row.food or "") for row, actor_ref in taken]
     _queue_held(change.server_disc_id, change.server_ref, feedback)
 
 

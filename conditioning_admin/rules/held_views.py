@@ -1,8 +1,7 @@
 """The Held page, and the two decisions on held feedback: approve and discard."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from django import forms
@@ -23,7 +22,6 @@ from conditioning_admin.bot.rows import Actor
 from conditioning_admin.discord.names import Person, ServerNames, people
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.models import HeldRow
-from conditioning_admin.ledger.writing import Outcome
 from conditioning_admin.pages import labels
 from conditioning_admin.pages.confirming import confirm_then_apply
 from conditioning_admin.pages.forms import ActorField, TextField, cleaned
@@ -55,47 +53,70 @@ class CutOffForm(forms.Form):
     last_id = forms.IntegerField(required=False)
 
 
-@dataclass(frozen=True)
-class HeldLine:
+class HeldLine(NamedTuple):
     held: HeldRow
     actor: Actor
     person: Person
     persona_names: list[str]
-    rule_name: str
+
+    @property
+    def rule_name(self) -> str:
+        return str(KIND_NAMES.get(self.held.rule_kind, ""))
 
 
 @require_safe
 def held(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id)
     held_filter = _parse_filter(request.GET)
+    parameters = {name: request.GET[name] for name in HeldFilterForm.base_fields if request.GET.get(name)}
     feedback = HeldFeedback(server)
     page = Paginator(feedback.matching_ids(held_filter), _ROWS_ON_A_PAGE).get_page(page_number(request))
-    rows = feedback.load(list(page))
+    on_page = {row: refs.actor_of(row.actor_ref) for row in feedback.load(list(page))}
 
     in_menu = [actor for actor, _rows in feedback.by_actor.most_common(_ACTORS_IN_THE_MENU)]
     if held_filter.actor and held_filter.actor in feedback.by_actor:
         in_menu.append(held_filter.actor)
-    on_page = [refs.actor_of(row.actor_ref) for row in rows]
-    persons = people(ServerNames(server), in_menu + on_page)
-    persona_names = _persona_names(server)
-    parameters = {}
-    for name in HeldFilterForm.base_fields:
-        if request.GET.get(name):
-            parameters[name] = request.GET[name]
-    menus = _menus(parameters, in_menu, persons, persona_names)
+    persons = people(ServerNames(server), [*in_menu, *on_page.values()])
+    givers = {str(actor): persons[actor].name for actor in in_menu if actor in persons}
+    readers: dict[int, list[str]] = {}
+    for persona in prompt_personas(server):
+        readers.setdefault(persona.lineage, []).append(persona.name)
+    lines = [
+        HeldLine(row, actor, persons[actor], readers.get(row.lineage, []))
+        for row, actor in on_page.items()
+        if actor in persons
+    ]
+    menus = _menus(parameters, givers, readers)
     context = {
         "page": page,
-        "lines": _lines(rows, persons, persona_names),
+        "lines": lines,
         "filter": held_filter,
+        "is_narrowed": held_filter != HeldFilter(),
         "parameters": parameters,
+        "fixed_filters": {"rule": parameters["rule"]} if "rule" in parameters else {},
         "query": urlencode(parameters),
         "menus": menus,
         "menus_are_in_use": any(one["chosen"] for one in menus),
         "has_any": bool(feedback.by_actor),
     }
-    if "rule" in parameters:
-        context["fixed_filters"] = {"rule": parameters["rule"]}
     return render(request, "rules/held.html", context)
+
+
+def _menus(
+    chosen: dict[str, Any], givers: dict[str, str], readers: dict[int, list[str]]
+) -> list[dict[str, Any]]:
+    lineages = {str(lineage): ", ".join(names) for lineage, names in readers.items()}
+    # A menu with no entry for its filter would drop that filter at the next search.
+    if "actor" in chosen:
+        givers.setdefault(chosen["actor"], _("Someone with nothing held"))
+    if "lineage" in chosen:
+        lineages.setdefault(chosen["lineage"], _("A removed persona"))
+    return [
+        menu("rule_kind", _("Rule"), {"": _("Any"), **KIND_NAMES}, chosen),
+        menu("actor", _("From"), {"": _("Anyone"), **givers}, chosen),
+        menu("lineage", _("Persona"), {"": _("Any"), **lineages}, chosen),
+        menu("type", _("Type"), {"": _("Both"), **labels.KINDS}, chosen),
+    ]
 
 
 @require_safe
@@ -134,47 +155,28 @@ def _decide(
     cut_off = cleaned(CutOffForm(request.POST))
     shown_at = cut_off["shown_at"] or timezone.now()
     last_id = cut_off["last_id"] or HeldRow.objects.aggregate(last=Max("pk", default=0))["last"]
-    chosen = _chosen_rows(request, server)
-    shown = []
-    for row in chosen:
-        if row.pk <= last_id and row.held_at <= shown_at:
-            shown.append(row)
-
-    def describe_late_rows(outcome: Outcome | None = None) -> str:
-        late = len(chosen) - len(shown)
-        if not late:
-            return ""
-        sentence = ngettext(
+    if "matching" in request.POST:
+        chosen = HeldFeedback(server).matching(_parse_filter(request.POST))
+        why_nothing = _("No held feedback matches.")
+    else:
+        chosen = HeldFeedback(server).load(posted_numbers(request, "held"))
+        why_nothing = _("That is no longer held.") if "held" in request.POST else _("Nothing was selected.")
+    shown = [row for row in chosen if row.pk <= last_id and row.held_at <= shown_at]
+    about_late_rows = ""
+    if late := len(chosen) - len(shown):
+        about_late_rows = ngettext(
             "%(count)s row was held or repeated after the confirmation was shown, and is still held.",
             "%(count)s rows were held or repeated after the confirmation was shown, and are still held.",
             late,
-        )
-        return sentence % {"count": intcomma(late)}
-
-    why_nothing = describe_late_rows() or _why_nothing(request)
+        ) % {"count": intcomma(late)}
     return confirm_then_apply(
         request,
         lambda: plan_for(server, shown),
         button=lambda plan: button(plan.row_count) % {"count": intcomma(plan.row_count)},
-        nothing=f"{_('Nothing changed.')} {why_nothing}",
+        nothing=f"{_('Nothing changed.')} {about_late_rows or why_nothing}",
         fields={"shown_at": shown_at.isoformat(), "last_id": str(last_id)},
-        afterwards=describe_late_rows,
+        afterwards=lambda _outcome: about_late_rows,
     )
-
-
-def _chosen_rows(request: Request, server: Server) -> list[HeldRow]:
-    feedback = HeldFeedback(server)
-    if "matching" in request.POST:
-        return feedback.matching(_parse_filter(request.POST))
-    return feedback.load(posted_numbers(request, "held"))
-
-
-def _why_nothing(request: Request) -> str:
-    if "matching" in request.POST:
-        return _("No held feedback matches.")
-    if "held" in request.POST:
-        return _("That is no longer held.")
-    return _("Nothing was selected.")
 
 
 def _parse_filter(values: Mapping[str, Any]) -> HeldFilter:
@@ -188,47 +190,3 @@ def _parse_filter(values: Mapping[str, Any]) -> HeldFilter:
         rule_id=data["rule"],
         rule_kind=data["rule_kind"],
     )
-
-
-def _persona_names(server: Server) -> dict[int, list[str]]:
-    """The names of the personas that read each lineage."""
-    names: dict[int, list[str]] = {}
-    for persona in prompt_personas(server):
-        names.setdefault(persona.lineage, []).append(persona.name)
-    return names
-
-
-def _lines(
-    rows: Sequence[HeldRow], persons: dict[Actor, Person], persona_names: dict[int, list[str]]
-) -> list[HeldLine]:
-    lines = []
-    for row in rows:
-        actor = refs.actor_of(row.actor_ref)
-        if actor in persons:
-            rule_name = str(KIND_NAMES.get(row.rule_kind, ""))
-            lines.append(HeldLine(row, actor, persons[actor], persona_names.get(row.lineage, []), rule_name))
-    return lines
-
-
-def _menus(
-    chosen: dict[str, Any],
-    actors: Iterable[Actor],
-    persons: dict[Actor, Person],
-    persona_names: dict[int, list[str]],
-) -> list[dict[str, Any]]:
-    givers = {}
-    for actor in actors:
-        if actor in persons:
-            givers[str(actor)] = persons[actor].name
-    lineages = {str(lineage): ", ".join(names) for lineage, names in persona_names.items()}
-    # A menu with no entry for its filter would drop that filter at the next search.
-    if "actor" in chosen:
-        givers.setdefault(chosen["actor"], _("Someone with nothing held"))
-    if "lineage" in chosen:
-        lineages.setdefault(chosen["lineage"], _("A removed persona"))
-    return [
-        menu("rule_kind", _("Rule"), {"": _("Any"), **KIND_NAMES}, chosen),
-        menu("actor", _("From"), {"": _("Anyone"), **givers}, chosen),
-        menu("lineage", _("Persona"), {"": _("Any"), **lineages}, chosen),
-        menu("type", _("Type"), {"": _("Both"), **labels.KINDS}, chosen),
-    ]

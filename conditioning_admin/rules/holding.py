@@ -1,6 +1,6 @@
 """Holding feedback for a manager's decision, and the two decisions: approve and discard."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -8,7 +8,6 @@ from django.utils import timezone
 
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.refs import named_rows
 from conditioning_admin.bot.rows import Actor, chunks, rows_by_key
 from conditioning_admin.bot.sql import new_row_time
 from conditioning_admin.ledger import side_tables
@@ -18,7 +17,7 @@ from conditioning_admin.ledger.models import HeldRow, Kind, Notice
 from conditioning_admin.ledger.moves import HELD, OWN_BIN, TABLE, Edit, Holding, Move, added_up, times_of
 from conditioning_admin.ledger.queries import key_of
 from conditioning_admin.prompt.pinning import unpinned
-from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.rows import Row, RowKey
 
 
 class Catch(NamedTuple):
@@ -56,7 +55,7 @@ def plan_approve(server: Server, held_rows: Iterable[HeldRow]) -> Plan:
     moves = []
     for chunk in chunks(_waiting(server, held_rows)):
         existing = rows_by_key(server, [row.key for row in chunk])
-        for row in named_rows(server, chunk):
+        for row in refs.named_rows(server, chunk):
             there = existing.get(row.key)
             arrival = row._replace(id=None, updated_at=now)
             if there:
@@ -83,7 +82,7 @@ def _waiting(server: Server, held_rows: Iterable[HeldRow]) -> list[Row]:
 def hold_new_row(server: Server, catch: Catch) -> HeldRow:
     """Holds a gesture that we record ourselves, so that it is never in the bot's table.
 
-    Call it inside `ours_then_the_bots`, after `journal.take_turn`.
+    Call it inside `ours_then_the_bots`, after `take_turn`.
     """
     actor_ref = refs.ref_of_actor(Actor.of(catch.row))
     assert actor_ref is not None
@@ -98,26 +97,16 @@ def hold_new_row(server: Server, catch: Catch) -> HeldRow:
     return held
 
 
-def approved(server: Server, rows: Collection[Row]) -> list[Row]:
-    """Those of the rows whose reason and food a manager has approved for their lineage, from anyone."""
-    marks = {mark for mark, _key in _approvals(server, rows)}
-    return [row for row in rows if side_tables.approval_mark(row) in marks]
-
-
-def approved_from_their_actors(server: Server, rows: Sequence[Row]) -> list[Row]:
-    """Those of the rows that were themselves approved, with the food that they have now."""
-    approvals = _approvals(server, rows)
-    actors = refs.actor_refs(rows)
-    found = []
-    for row in rows:
-        actor_ref = actors.get(Actor.of(row), "")
-        if (side_tables.approval_mark(row), key_of(row, actor_ref)) in approvals:
-            found.append(row)
-    return found
-
-
-def _approvals(server: Server, rows: Collection[Row]) -> set[tuple[str, str]]:
+def approved(server: Server, rows: Sequence[Row]) -> tuple[set[RowKey], set[RowKey]]:
+    """Those of the rows whose reason and food a manager has approved: from anyone, and as this very row."""
     approvals: set[tuple[str, str]] = set()
     for chunk in chunks(rows):
         approvals |= side_tables.approvals_of(refs.ref_of(server), chunk)
-    return approvals
+    marks = {mark for mark, _key in approvals}
+    by_wording = [row for row in rows if side_tables.approval_mark(row) in marks]
+    actors = refs.actor_refs(by_wording)
+    themselves = set()
+    for row in by_wording:
+        if (side_tables.approval_mark(row), key_of(row, actors.get(Actor.of(row), ""))) in approvals:
+            themselves.add(row.key)
+    return {row.key for row in by_wording}, themselves

@@ -6,7 +6,6 @@ from django.db.models import Q
 
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import BotUser, Server
-from conditioning_admin.bot.refs import persona_refs
 from conditioning_admin.bot.rows import Actor, chunks
 from conditioning_admin.installation import status
 from conditioning_admin.installation.secrets import key_mark, member_digest
@@ -44,7 +43,7 @@ def digest_for(server_disc_id: str, actor_ref: str) -> str:
 
 def note_lineages(server: Server, rule: Rule) -> None:
     """Call this on a saved rule whose personas may have changed."""
-    found = lineages_of(server, rule, persona_refs(server)), refs.ref_of(server)
+    found = lineages_of(server, rule, refs.persona_refs(server)), refs.ref_of(server)
     if rule.personas and found != (rule.lineages, rule.server_ref):
         rule.lineages, rule.server_ref = found
         stored = Rule.objects.filter(pk=rule.pk, personas=rule.personas)
@@ -57,9 +56,8 @@ def renew() -> None:
         return
     outdated = Q(actor_ref__startswith="user:") & ~Q(member_digest__startswith=key_mark())
     for model in _NAMING_A_MEMBER:
-        for pk, server_id, actor_ref in model.objects.filter(outdated).values_list(
-            "pk", "server_disc_id", "actor_ref"
-        ):
+        naming = model.objects.filter(outdated)
+        for pk, server_id, actor_ref in naming.values_list("pk", "server_disc_id", "actor_ref"):
             if digest := digest_for(server_id, actor_ref):
                 model.objects.filter(pk=pk).update(member_digest=digest)
     for rule in Rule.objects.exclude(personas=[]):

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
+from itertools import chain
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
 from conditioning_admin.bot import sql
-from conditioning_admin.bot.models import ConditioningRow, Persona, PersonalizationBlacklist, Server
+from conditioning_admin.bot.models import ConditioningRow, PersonalizationBlacklist, Server
 from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.refs import persona_refs, present_actors
 from conditioning_admin.bot.rows import (
@@ -28,23 +30,19 @@ from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.pinning import PINNED_FROM
 from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows, rows_of
 from conditioning_admin.prompt.text import trim
-from conditioning_admin.rules import holding, identities
+from conditioning_admin.rules import holding, identities, kinds, probes
 from conditioning_admin.rules.keywords import keywords_from_lines
-from conditioning_admin.rules.kinds import (
-    LATE_COMMIT,
-    ActiveRule,
-    ActorIds,
-    Facts,
-    RuleAction,
-    RuleKind,
-    Verdict,
-    actor_ids,
-    judge,
-    wording_digest,
-)
+from conditioning_admin.rules.kinds import ActiveRule, Facts, RuleAction, RuleKind, Verdict, judge
 from conditioning_admin.rules.models import Rule, RuleDigest
-from conditioning_admin.rules.probes import digest_of, unseen
-from conditioning_admin.rules.queries import banned_among, lineages_of, rules_of, trusted_of
+from conditioning_admin.rules.queries import banned_among, kept_out_of, lineages_of, rules_of, trusted_of
+
+MOST_ROWS = 5000
+
+
+class Preview(NamedTuple):
+    verdicts: list[Verdict]
+    is_complete: bool = True
+    """False if only the newest `MOST_ROWS` were looked at."""
 
 
 def verdicts_on(server: Server, arrivals: Sequence[Row], now: datetime) -> list[Verdict]:
@@ -52,14 +50,15 @@ def verdicts_on(server: Server, arrivals: Sequence[Row], now: datetime) -> list[
     standing = rules_of(server).filter(is_on=True)
     if not arrivals or not standing.exists():
         return []
-    identities.recognise(
-        server, {row.user_id: row.member_id for row in arrivals if row.user_id and row.member_id}
-    )
+    members = {row.user_id: row.member_id for row in arrivals if row.user_id and row.member_id}
+    identities.recognise(server, members)
     with_reasons = [row for row in arrivals if trim(row.reason)]
-    return verdicts_by(server, active_rules(server, standing), with_reasons, now) if with_reasons else []
+    if not with_reasons:
+        return []
+    return _verdicts(server, _active_rules(server, list(standing)), with_reasons, now)
 
 
-def verdicts_by(
+def _verdicts(
     server: Server, rules: Sequence[ActiveRule], arrivals: Sequence[Row], now: datetime
 ) -> list[Verdict]:
     facts = _facts_for(server, rules, arrivals, now)
@@ -67,65 +66,45 @@ def verdicts_by(
     if not judge(rules, arrivals, facts):
         return []
     facts.trusted = set(present_actors(trusted_of(server).values_list("actor_ref", flat=True)).values())
-    with_approved_wording = holding.approved(server, arrivals)
-    facts.approved_wording = {row.key for row in with_approved_wording}
-    approved = holding.approved_from_their_actors(server, with_approved_wording)
-    facts.approved = {row.key for row in approved}
+    facts.approved_wording, facts.approved = holding.approved(server, arrivals)
     return judge(rules, arrivals, facts)
 
 
 def holding_verdict(server: Server, row: Row) -> Verdict | None:
     """The verdict that holds a gesture made just now, if a rule has one."""
-    for verdict in verdicts_on(server, [row], sql.bot_now()):
-        if verdict.holds:
-            return verdict
-    return None
+    return next((verdict for verdict in verdicts_on(server, [row], sql.bot_now()) if verdict.holds), None)
 
 
-def active_rules(server: Server, rules: Iterable[Rule]) -> list[ActiveRule]:
+def _active_rules(server: Server, rules: Sequence[Rule]) -> list[ActiveRule]:
     """Leaves out a rule whose member the bot has deleted, or whose id now belongs to someone else."""
-    rules = list(rules)
     actors = present_actors(rule.actor_ref for rule in rules)
-    personas: dict[str, Persona] = {}
-    if any(rule.personas for rule in rules):
-        personas = persona_refs(server)
-
-    active = []
-    for rule in rules:
-        if rule.actor_ref and rule.actor_ref not in actors:
-            continue
-        lineages = None
-        if rule.personas:
-            lineages = frozenset(lineages_of(server, rule, personas).values())
-        keywords = None
-        if rule.words:
-            keywords = keywords_from_lines(rule.words, rule.allow)
-        active.append(
-            ActiveRule(
-                id=rule.pk or 0,
-                kind=RuleKind(rule.kind),
-                action=RuleAction(rule.action),
-                since=rule.since,
-                until=rule.until and sql.on_bots_clock(rule.until),
-                lineages=lineages,
-                actor=actors.get(rule.actor_ref),
-                keywords=keywords,
-                limit=rule.limit or 0,
-                last_row_id=rule.last_row_id,
-            )
+    personas = persona_refs(server) if any(rule.personas for rule in rules) else {}
+    return [
+        ActiveRule(
+            id=rule.pk or 0,
+            kind=RuleKind(rule.kind),
+            action=RuleAction(rule.action),
+            since=rule.since,
+            until=rule.until and sql.on_bots_clock(rule.until),
+            lineages=frozenset(lineages_of(server, rule, personas).values()) if rule.personas else None,
+            actor=actors.get(rule.actor_ref),
+            keywords=keywords_from_lines(rule.words, rule.allow) if rule.words else None,
+            limit=rule.limit or 0,
+            last_row_id=rule.last_row_id,
         )
-    return active
+        for rule in rules
+        if not rule.actor_ref or rule.actor_ref in actors
+    ]
 
 
 def _facts_for(server: Server, rules: Sequence[ActiveRule], arrivals: Sequence[Row], now: datetime) -> Facts:
     """Asks only for what these kinds of rule need."""
-    kinds = {rule.kind for rule in rules}
+    in_use = {rule.kind for rule in rules}
     facts = Facts(now, slots=settings.RULES.slots)
-    if RuleKind.BANNED in kinds:
+    if RuleKind.BANNED in in_use:
         facts.banned = banned_among(server, [row.member_id for row in arrivals])
-    if RuleKind.PRUNED in kinds:
-        pruned = RuleDigest.objects.filter(rule__in=rules_of(server).filter(kind=RuleKind.PRUNED))
-        facts.kept_out = _listed(pruned, [reason_digest(row.reason) for row in arrivals])
+    if RuleKind.PRUNED in in_use:
+        facts.kept_out = _listed(kept_out_of(server), [reason_digest(row.reason) for row in arrivals])
     limits = [rule.limit for rule in rules if rule.kind is RuleKind.SLOT_LIMIT]
     if limits and _could_exceed(server, arrivals, min(limits)):
         facts.groups = _groups_before(server, arrivals)
@@ -148,12 +127,8 @@ def _could_exceed(server: Server, arrivals: Sequence[Row], limit: int) -> bool:
     if len(arrivals) > limit:
         return True
     for row in arrivals:
-        own = server_rows(server).filter(
-            Actor.of(row).rows,
-            persona_lineage_id=row.lineage,
-            conditioning_type=row.kind,
-        )
-        count = own.count()
+        section = server_rows(server).filter(persona_lineage_id=row.lineage, conditioning_type=row.kind)
+        count = section.filter(Actor.of(row).rows).count()
         if row.id is None:
             count += 1  # It has yet to be saved.
         if count > limit:
@@ -180,8 +155,8 @@ def _groups_before(server: Server, arrivals: Sequence[Row]) -> list[Group]:
     for leading in leading_groups(server, lineages, 2 * settings.RULES.slots, skip=joined).values():
         rows += rows_of(leading)
 
-    new_rows = [*arrivals, *_yet_to_be_judged(server, rows, after=last_arrival)]
-    new_ids = {row.id for row in new_rows}
+    given_since = [row for row in rows if row.updated_at and last_arrival < row.updated_at < PINNED_FROM]
+    new_ids = {row.id for row in [*arrivals, *probes.unseen_rows(server, given_since)]}
     earlier_rows = []
     for row in rows:
         if row.id not in new_ids:
@@ -192,68 +167,34 @@ def _groups_before(server: Server, arrivals: Sequence[Row]) -> list[Group]:
     return group_rows(earlier_rows)
 
 
-def _yet_to_be_judged(server: Server, rows: Iterable[Row], after: datetime) -> list[Row]:
-    """Those of the rows that were given after that time, and that no probe has dealt with."""
-    by_digest = {}
-    for row in rows:
-        if row.updated_at and after < row.updated_at < PINNED_FROM:
-            by_digest[digest_of(server, row)] = row
-    return [by_digest[digest] for digest in unseen(by_digest)]
-
-
 def _familiar(server: Server, rule: ActiveRule, arrivals: Sequence[Row]) -> set[RowKey]:
     """The arrivals whose reason and food their lineage has had since before the rule."""
+    assert rule.since is not None
+    added_since = Q(created_at__gte=rule.since)  # As `ActiveRule.covers` reckons it.
+    if rule.last_row_id is not None:
+        added_since |= Q(pk__gt=rule.last_row_id, created_at__gte=rule.since - kinds.LATE_COMMIT)
     old_reasons: set[tuple[int, str]] = set()
     for rows in chunks(arrivals):
-        older = _rows_with_reasons(server, rows).exclude(_added_during(rule))
+        # Whatever the gesture. Every kind and action is named so that the bot's unique index can be used.
+        alike = server_rows(server).filter(
+            persona_lineage_id__in={row.lineage for row in rows},
+            conditioning_type__in=KINDS,
+            action_key__in={*settings.RULES.actions, *(row.action for row in rows)},
+            reason_normalized__in={row.normalized for row in rows},
+        )
+        older = alike.exclude(added_since)
         old_reasons.update(older.values_list("persona_lineage_id", "reason_normalized").distinct())
 
-    wordings = {}
-    for row in arrivals:
-        if row.food:
-            wordings[row.key] = wording_digest(row.lineage, row.normalized, row.food)
+    with_food = [row for row in arrivals if row.food]
+    wordings = {row.key: kinds.wording_digest(row.lineage, row.normalized, row.food) for row in with_food}
     old_wordings = _listed(RuleDigest.objects.filter(rule_id=rule.id), wordings.values())
-
-    familiar = set()
-    for row in arrivals:
-        has_old_food = not row.food or wordings[row.key] in old_wordings
-        if has_old_food and (row.lineage, row.normalized) in old_reasons:
-            familiar.add(row.key)
-    return familiar
-
-
-def _added_during(rule: ActiveRule) -> Q:
-    """Selects the rows that were first given while the rule stood, as `ActiveRule.covers` reckons it."""
-    assert rule.since is not None
-    added = Q(created_at__gte=rule.since)
-    if rule.last_row_id is not None:
-        added |= Q(pk__gt=rule.last_row_id, created_at__gte=rule.since - LATE_COMMIT)
-    return added
-
-
-def _rows_with_reasons(server: Server, rows: Sequence[Row]) -> QuerySet[ConditioningRow]:
-    """Whatever the gesture. Every kind and action is named so that the bot's unique index can be used."""
-    return server_rows(server).filter(
-        persona_lineage_id__in={row.lineage for row in rows},
-        conditioning_type__in=KINDS,
-        action_key__in={*settings.RULES.actions, *(row.action for row in rows)},
-        reason_normalized__in={row.normalized for row in rows},
-    )
-
-
-MOST_ROWS = 5000
-
-
-@dataclass(frozen=True)
-class Preview:
-    verdicts: list[Verdict]
-    is_complete: bool = True
-    """False if only the newest `MOST_ROWS` were looked at."""
+    with_old_food = [row for row in arrivals if not row.food or wordings[row.key] in old_wordings]
+    return {row.key for row in with_old_food if (row.lineage, row.normalized) in old_reasons}
 
 
 def preview(server: Server, rule: Rule) -> Preview:
     """As if the rule had always stood. Pinned groups are a manager's own choice, so they are left out."""
-    found = active_rules(server, [rule])
+    found = _active_rules(server, [rule])
     # By its own terms, an `approval` rule passes whatever was there before it.
     if not found or found[0].kind is RuleKind.APPROVAL:
         return Preview([])
@@ -262,7 +203,7 @@ def preview(server: Server, rule: Rule) -> Preview:
     newest = read_rows(_candidates(server, always).order_by(*NEWEST_FIRST)[: MOST_ROWS + 1])
     pinned = pinned_keys(server)
     rows = [row for row in newest[:MOST_ROWS] if row.group_key not in pinned]
-    verdicts = verdicts_by(server, [always], rows, sql.bot_now())
+    verdicts = _verdicts(server, [always], rows, sql.bot_now())
     if always.kind is RuleKind.SLOT_LIMIT:
         verdicts = _still_over_limit(server, always, verdicts)
     return Preview(verdicts, is_complete=len(newest) <= MOST_ROWS)
@@ -284,18 +225,11 @@ def _still_over_limit(server: Server, rule: ActiveRule, verdicts: list[Verdict])
     """The verdicts on those who are alone in too many slots now. A burst that has passed does no harm."""
     pinned = pinned_keys(server)
     lineages = [persona.lineage for persona in prompt_personas(server)]
-    slots_alone: Counter[tuple[int, str, ActorIds]] = Counter()
-    for groups in leading_groups(server, lineages, settings.RULES.slots).values():
-        for group in groups:
-            if group.row_count == 1 and group.key not in pinned:
-                slots_alone[_section_and_actor(group.first)] += 1
-
-    standing = []
-    for verdict in verdicts:
-        if slots_alone[_section_and_actor(verdict.row)] > rule.limit:
-            standing.append(verdict)
-    return standing
+    groups = chain(*leading_groups(server, lineages, settings.RULES.slots).values())
+    alone = [group.first for group in groups if group.row_count == 1 and group.key not in pinned]
+    slots = Counter(map(_section_and_actor, alone))
+    return [verdict for verdict in verdicts if slots[_section_and_actor(verdict.row)] > rule.limit]
 
 
-def _section_and_actor(row: Row) -> tuple[int, str, ActorIds]:
-    return row.lineage, row.kind, actor_ids(row)
+def _section_and_actor(row: Row) -> tuple[int, str, Actor]:
+    return row.lineage, row.kind, Actor.of(row)

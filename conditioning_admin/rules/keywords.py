@@ -28,6 +28,31 @@ _PARTICLE = regex.compile(
     r"(?<=\p{Hangul}{2})(?:[은는이가을를의에도만와과로야아랑들]|으로|에게|에서|한테|처럼){1,2}\b"
 )
 
+# For reading a list that was pasted from elsewhere.
+_SEPARATORS = ",;\t，；、､،؛•\u3000"
+_QUOTES = {pair[0]: pair[1] for pair in ['""', "''", "``", "＂＂", "“”", "‘’", "„“", "«»", "「」", "『』"]}
+_ANY_QUOTE = "".join({*_QUOTES, *_QUOTES.values()})
+_BULLET = re.compile(r"^\s*(?:(?:[-*+–—·>](?: \[[ x]\])?|\d{1,4}[.)])\s+|[•◦▪‣・①-⑳])")
+# With no space after it, a mark is a bullet only if every line has one.
+_TIGHT_BULLET = re.compile(r"^\s*(?:[-+]|\d{1,4}[.)、])(?=\D)")
+_FENCE = re.compile(r"^\s*```\w*\s*$", re.MULTILINE)
+_LABEL = re.compile(r"\A[\w ]{0,30}(?:(?:words|list):\s|=\s*(?=[\[({]))", re.IGNORECASE)
+_IN_BRACKETS = re.compile(r"""\s*[\[({](\s*["'“][^\[\]:]*|[^\[\]:]*[,\n][^\[\]:]*)[\])}][\s,;]*""")
+_SPOILER = re.compile(r"\|\|([^|]+)\|\|")
+_STILL_A_LIST = re.compile(
+    rf"""[\[({{]\s*["']|["']\s*[:,]\s*["'\[]|\w[;；，、､،؛]\s?\w|^[{_ANY_QUOTE}].*[{_ANY_QUOTE}]$|{_BULLET.pattern}"""
+)
+
+_MISTAKES = {
+    re.compile(
+        r"\\[bwsd.]|\.[*+]|\w\[\S{2,}\]|\[\S{2,}\][\w+*?]|\[\w-\w|\w\s?\|\s?\w|\(\?|^\^\w|\w\{\d"
+        r"|^/.+/[a-z]?$|^[^/]*[^\W\d][+?][^\W\d]"
+    ): gettext_noop("“%(keyword)s” looks like a regular expression. List each word instead."),
+    re.compile(r"\*\*|.\*."): gettext_noop(
+        "“%(keyword)s” is masked, or has * inside. Write the word in full: one * can only start or end it."
+    ),
+}
+
 
 class Keyword(NamedTuple):
     typed: str
@@ -61,17 +86,14 @@ class Keywords:
     def found_in(self, text: str) -> str:
         """The first keyword that the text has, as it was typed. Empty if it has none."""
         for folded in dict.fromkeys(map(fold_for_keywords, readings(text))):
-            excused: list[range] | None = None
-            for match in self._words.matches(folded):
-                # Only now, since most texts have no keyword to excuse.
-                if excused is None:
-                    excused = self._allowed_spans(folded)
-                if not _is_inside_any(match, excused):
+            matches = list(self._words.matches(folded))
+            if not matches:
+                continue
+            excused = [_with_wildcards(match, folded) for match in self._allowed.matches(folded)]
+            for match in matches:
+                if not any(span.start <= match.start and match.end <= span.stop for span in excused):
                     return match.keyword.typed
         return ""
-
-    def _allowed_spans(self, folded: str) -> list[range]:
-        return [_with_wildcards(match, folded) for match in self._allowed.matches(folded)]
 
 
 @lru_cache(maxsize=1024)
@@ -111,10 +133,6 @@ class _Index:
                         yield start, start + length
 
 
-def _is_inside_any(match: Match, spans: list[range]) -> bool:
-    return any(span.start <= match.start and match.end <= span.stop for span in spans)
-
-
 def _is_boundary(text: str, position: int) -> bool:
     if position in (0, len(text)):
         return True
@@ -132,31 +150,6 @@ def _with_wildcards(match: Match, text: str) -> range:
     while match.keyword.open_end and not _is_boundary(text, end):
         end += 1
     return range(start, end)
-
-
-_SEPARATORS = ",;\t，；、､،؛•\u3000"
-_QUOTES = {pair[0]: pair[1] for pair in ['""', "''", "``", "＂＂", "“”", "‘’", "„“", "«»", "「」", "『』"]}
-_ANY_QUOTE = "".join({*_QUOTES, *_QUOTES.values()})
-_BULLET = re.compile(r"^\s*(?:(?:[-*+–—·>](?: \[[ x]\])?|\d{1,4}[.)])\s+|[•◦▪‣・①-⑳])")
-# With no space after it, a mark is a bullet only if every line has one.
-_TIGHT_BULLET = re.compile(r"^\s*(?:[-+]|\d{1,4}[.)、])(?=\D)")
-_FENCE = re.compile(r"^\s*```\w*\s*$", re.MULTILINE)
-_LABEL = re.compile(r"\A[\w ]{0,30}(?:(?:words|list):\s|=\s*(?=[\[({]))", re.IGNORECASE)
-_IN_BRACKETS = re.compile(r"""\s*[\[({](\s*["'“][^\[\]:]*|[^\[\]:]*[,\n][^\[\]:]*)[\])}][\s,;]*""")
-_SPOILER = re.compile(r"\|\|([^|]+)\|\|")
-_STILL_A_LIST = re.compile(
-    rf"""[\[({{]\s*["']|["']\s*[:,]\s*["'\[]|\w[;；，、､،؛]\s?\w|^[{_ANY_QUOTE}].*[{_ANY_QUOTE}]$|{_BULLET.pattern}"""
-)
-
-_MISTAKES = {
-    re.compile(
-        r"\\[bwsd.]|\.[*+]|\w\[\S{2,}\]|\[\S{2,}\][\w+*?]|\[\w-\w|\w\s?\|\s?\w|\(\?|^\^\w|\w\{\d"
-        r"|^/.+/[a-z]?$|^[^/]*[^\W\d][+?][^\W\d]"
-    ): gettext_noop("“%(keyword)s” looks like a regular expression. List each word instead."),
-    re.compile(r"\*\*|.\*."): gettext_noop(
-        "“%(keyword)s” is masked, or has * inside. Write the word in full: one * can only start or end it."
-    ),
-}
 
 
 def split_list(text: str, *, phrases: bool = False) -> list[str]:

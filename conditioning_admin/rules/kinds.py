@@ -1,17 +1,22 @@
-"""From rules, arrivals and slots to verdicts. An arrival is a row that has just been added or repeated."""
+"""The kinds of rule: what each says and catches. An arrival is a row that has just been added or repeated.
 
-from collections import defaultdict
+A new kind takes a `RuleKind`, its sentences and a case in `_breaks` here, and a name in `models.KIND_NAMES`.
+"""
+
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple, assert_never
 
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext_lazy
+
 from conditioning_admin.installation.secrets import text_digest
 from conditioning_admin.ledger.side_tables import reason_digest
-from conditioning_admin.prompt.pinning import is_pinned_group
-from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, last_given, recency
+from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, recency
 from conditioning_admin.prompt.text import trim
+from conditioning_admin.rules.crowding import Crowding
 from conditioning_admin.rules.keywords import Keywords
 from conditioning_admin.rules.suspicious import InjectionSign, tricks_in
 
@@ -43,6 +48,44 @@ class RuleAction(StrEnum):
     ALERT = "alert"
     """Only tell the managers, so that they can try a rule first."""
 
+
+PURPOSES = {
+    RuleKind.MEMBER: _("Everything from one member or persona, for a while or until lifted."),
+    RuleKind.BANNED: _("Feedback from anyone on the bot's blacklist for this server."),
+    RuleKind.WORDS: _("A reason or food with one of your keywords, written as in AutoMod."),
+    RuleKind.PRUNED: _("A reason that was pruned with “keep it out”, whoever posts it again."),
+    RuleKind.SUSPICIOUS: _("Text that leaves its slot, poses as the system or hides characters."),
+    RuleKind.SLOT_LIMIT: _("Feedback that would give one member too many slots to themselves."),
+    RuleKind.APPROVAL: _("Every reason or food that is new, until a manager approves it."),
+}
+WHEN_HOLDING = {
+    RuleKind.MEMBER: _("When %(member)s gives feedback, hold it."),
+    RuleKind.BANNED: _("When feedback is from a member whom the bot has banned, hold it."),
+    RuleKind.WORDS: _("When a reason or food has one of these keywords, hold it."),
+    RuleKind.PRUNED: _("When a reason that is kept out is posted again, hold it."),
+    RuleKind.SUSPICIOUS: _("When text leaves its slot, poses as the system or hides characters, hold it."),
+    RuleKind.SLOT_LIMIT: ngettext_lazy(
+        "When feedback would leave a member alone in more than %(limit)s slot of a section, hold it.",
+        "When feedback would leave a member alone in more than %(limit)s slots of a section, hold it.",
+        "limit",
+    ),
+    RuleKind.APPROVAL: _("When a reason or food is new, hold it until a manager approves."),
+}
+WHEN_ALERTING = {
+    RuleKind.MEMBER: _("When %(member)s gives feedback, only alert us."),
+    RuleKind.BANNED: _("When feedback is from a member whom the bot has banned, only alert us."),
+    RuleKind.WORDS: _("When a reason or food has one of these keywords, only alert us."),
+    RuleKind.PRUNED: _("When a reason that is kept out is posted again, only alert us."),
+    RuleKind.SUSPICIOUS: _(
+        "When text leaves its slot, poses as the system or hides characters, only alert us."
+    ),
+    RuleKind.SLOT_LIMIT: ngettext_lazy(
+        "When feedback leaves a member alone in more than %(limit)s slot of a section, only alert us.",
+        "When feedback leaves a member alone in more than %(limit)s slots of a section, only alert us.",
+        "limit",
+    ),
+    RuleKind.APPROVAL: _("When a reason or food is new, only alert us."),
+}
 
 ActorIds = tuple[int | None, int | None]
 """A user's id and a persona's id, of which exactly one is set."""
@@ -86,6 +129,11 @@ class ActiveRule:
         # A row that is dated ahead of the clock may have been there all along.
         return self.since <= given_at <= now + JUST_AHEAD
 
+    def keyword_in(self, row: Row) -> str:
+        if self.keywords is None:
+            return ""
+        return self.keywords.found_in(row.reason) or self.keywords.found_in(row.food or "")
+
 
 def instant_of(local: datetime, now: datetime) -> datetime:
     """One of the bot's local times, in UTC.
@@ -93,9 +141,7 @@ def instant_of(local: datetime, now: datetime) -> datetime:
     When the clocks go back, an hour happens twice. This takes the second, unless that is still to come.
     """
     second_pass = local.replace(fold=1).astimezone(UTC)
-    if second_pass <= now + JUST_AHEAD:
-        return second_pass
-    return local.replace(fold=0).astimezone(UTC)
+    return second_pass if second_pass <= now + JUST_AHEAD else local.replace(fold=0).astimezone(UTC)
 
 
 def wording_digest(lineage: int, normalized: str, food: str | None) -> str:
@@ -106,92 +152,6 @@ def wording_digest(lineage: int, normalized: str, food: str | None) -> str:
 def catch_digest(row: Row) -> str:
     """What is stored of a row that an alerting rule has caught. A repeat with another food has another."""
     return text_digest(repr((*row.group_key, row.user_id, row.persona_id, row.food)))
-
-
-_Section = tuple[int, str]
-"""A lineage and a kind."""
-
-
-class Crowding:
-    """The slots of a server's lineages.
-
-    `groups` are as they stood before the arrivals: those in the slots, and any others that an arrival joins.
-    `pinned` names groups whose pin does not show in their time, because it has just been repeated.
-    """
-
-    def __init__(self, groups: Iterable[Group], slots: int, pinned: Collection[GroupKey] = ()) -> None:
-        self._slots = slots
-        self._pinned = set(pinned)
-        self._times_by_actor: dict[GroupKey, dict[ActorIds, float]] = defaultdict(dict)
-        self._newest: dict[GroupKey, float] = {}
-        self._leading: dict[_Section, list[GroupKey]] = defaultdict(list)
-        for group in groups:
-            if is_pinned_group(group):
-                self._pinned.add(group.key)
-            for row in group.rows:
-                self._times_by_actor[group.key][actor_ids(row)] = _time(group.first)
-            self.admit(group.first)
-
-    def slots_alone(self, row: Row) -> int:
-        """How many unpinned slots would hold only this actor's feedback, once the row is admitted.
-
-        Zero if the row's own group would not be one of those slots.
-        """
-        actor = actor_ids(row)
-        if not self._is_only_theirs(row.group_key, actor):
-            return 0
-        in_slots = self._ordered_with(row)[: self._slots]
-        if row.group_key not in in_slots:
-            return 0
-        count = 0
-        for key in in_slots:
-            if self._is_only_theirs(key, actor):
-                count += 1
-        return count
-
-    def admit(self, row: Row) -> None:
-        """Adds a row that stays in the bot's table."""
-        key = row.group_key
-        # Twice the slots, so that there are groups to move up when one leaves.
-        self._leading[row.lineage, row.kind] = self._ordered_with(row)[: 2 * self._slots]
-        self._times_by_actor[key][actor_ids(row)] = _time(row)
-        self._newest[key] = self._group_time_with(row)
-
-    def remove(self, row: Row) -> None:
-        """Takes out a held row. Holding a repeat takes the whole row, so it loses its old slot too."""
-        key = row.group_key
-        actor = actor_ids(row)
-        times = self._times_by_actor[key]
-        if actor not in times:
-            return
-        del times[actor]
-        if times:
-            self._newest[key] = max(times.values())
-            return
-        del self._newest[key]
-        leading = self._leading[row.lineage, row.kind]
-        if key in leading:
-            leading.remove(key)
-
-    def _is_only_theirs(self, key: GroupKey, actor: ActorIds) -> bool:
-        if key in self._pinned:
-            return False
-        givers = self._times_by_actor[key]
-        return not givers or (len(givers) == 1 and actor in givers)
-
-    def _group_time_with(self, row: Row) -> float:
-        return max(_time(row), self._newest.get(row.group_key, float("-inf")))
-
-    def _ordered_with(self, row: Row) -> list[GroupKey]:
-        """The leading groups of the row's section, as they would be with the row. It wins a tie."""
-        times = {row.group_key: self._group_time_with(row)}
-        for key in self._leading[row.lineage, row.kind]:
-            times.setdefault(key, self._newest[key])
-        return sorted(times, key=lambda key: (key in self._pinned, times[key]), reverse=True)
-
-
-def _time(row: Row) -> float:
-    return last_given(row).timestamp()
 
 
 @dataclass
@@ -226,7 +186,7 @@ class Verdict(NamedTuple):
 
     @property
     def keyword(self) -> str:
-        return _keyword_in(self.row, self.rule)
+        return self.rule.keyword_in(self.row)
 
 
 def judge(rules: Iterable[ActiveRule], arrivals: Iterable[Row], facts: Facts) -> list[Verdict]:
@@ -234,7 +194,8 @@ def judge(rules: Iterable[ActiveRule], arrivals: Iterable[Row], facts: Facts) ->
 
     An arrival that is held gets one verdict. Any other gets one from each alerting rule that it breaks.
     """
-    rules = sorted(rules, key=_precedence)
+    kinds = list(RuleKind)
+    rules = sorted(rules, key=lambda rule: (rule.action is RuleAction.ALERT, kinds.index(rule.kind), rule.id))
     crowding = Crowding(facts.groups, facts.slots, facts.pinned)
     has_slot_limit = any(rule.kind is RuleKind.SLOT_LIMIT for rule in rules)
 
@@ -244,23 +205,11 @@ def judge(rules: Iterable[ActiveRule], arrivals: Iterable[Row], facts: Facts) ->
             continue
         found = _verdicts_on(row, rules, facts, crowding)
         verdicts += found
-        is_held = any(verdict.holds for verdict in found)
-        if is_held:
+        if any(verdict.holds for verdict in found):
             crowding.remove(row)
         elif has_slot_limit:
             crowding.admit(row)
     return verdicts
-
-
-def is_suspicious(text: str) -> bool:
-    """Whether a `suspicious` rule catches the text. Wording like an order is too uncertain to count."""
-    return any(sign is not InjectionSign.ORDER for sign in tricks_in(text))
-
-
-def _precedence(rule: ActiveRule) -> tuple[bool, int, int]:
-    """A sort key: the rules that hold come first, then in the order of `RuleKind`, then the oldest."""
-    only_alerts = rule.action is not RuleAction.HOLD
-    return only_alerts, list(RuleKind).index(rule.kind), rule.id
 
 
 def _arrival_order(row: Row) -> tuple[float, float]:
@@ -290,20 +239,16 @@ def _breaks(row: Row, rule: ActiveRule, facts: Facts, crowding: Crowding) -> boo
         case RuleKind.BANNED:
             return row.member_id in facts.banned
         case RuleKind.WORDS:
-            return bool(_keyword_in(row, rule))
+            return bool(rule.keyword_in(row))
         case RuleKind.PRUNED:
             return reason_digest(row.reason) in facts.kept_out
         case RuleKind.SUSPICIOUS:
-            return is_suspicious(row.reason) or is_suspicious(row.food or "")
+            # Wording like an order is too uncertain to count.
+            signs = {*tricks_in(row.reason), *tricks_in(row.food or "")}
+            return bool(signs - {InjectionSign.ORDER})
         case RuleKind.SLOT_LIMIT:
             return crowding.slots_alone(row) > rule.limit
         case RuleKind.APPROVAL:
             return row.key not in facts.familiar.get(rule.id, ())
         case _:
             assert_never(rule.kind)
-
-
-def _keyword_in(row: Row, rule: ActiveRule) -> str:
-    if rule.keywords is None:
-        return ""
-    return rule.keywords.found_in(row.reason) or rule.keywords.found_in(row.food or "")

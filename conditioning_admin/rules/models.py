@@ -1,4 +1,4 @@
-"""A server's standing rules. Members and personas are named by reference, as in `queries.refs`."""
+"""Standing rules and what the worker has seen. Members and personas are named as in `bot.refs`."""
 
 from django.db import models
 from django.utils import timezone
@@ -15,12 +15,6 @@ KIND_NAMES = {
     RuleKind.SLOT_LIMIT.value: _("Slot limit"),
     RuleKind.APPROVAL.value: _("Approval first"),
 }
-
-
-def _lines_of(text: str) -> list[str]:
-    if not text:
-        return []
-    return text.split("\n")
 
 
 class Obstacle(models.TextChoices):
@@ -78,7 +72,7 @@ class Rule(models.Model):
     actor_ref = models.CharField(max_length=80, blank=True)
     """A reference to the member or persona whom a `member` rule holds."""
     member_digest = models.CharField(max_length=40, default="", db_default="")
-    """From `queries.identity`. It finds the member again if the bot deletes them and they come back."""
+    """From `secrets.member_digest`. It finds the member again if the bot deletes them and they come back."""
     until = models.DateTimeField(null=True)
     words = models.TextField(blank=True)
     """One keyword on each line, as is `allow`."""
@@ -105,11 +99,11 @@ class Rule(models.Model):
 
     @property
     def word_list(self) -> list[str]:
-        return _lines_of(self.words)
+        return self.words.split("\n") if self.words else []
 
     @property
     def allow_list(self) -> list[str]:
-        return _lines_of(self.allow)
+        return self.allow.split("\n") if self.allow else []
 
 
 class RuleDigest(models.Model):
@@ -121,9 +115,6 @@ class RuleDigest(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["rule", "digest"], name="one_digest_per_rule")]
 
-    def __str__(self) -> str:
-        return self.digest
-
 
 class AlertedRow(models.Model):
     """One of the latest rows that a rule has caught and left in the bot's table, where its words stay."""
@@ -132,9 +123,6 @@ class AlertedRow(models.Model):
     row_id = models.BigIntegerField()
     digest = models.CharField(max_length=32)
     """Tells the row from one that has its id after a reset of the bot."""
-
-    def __str__(self) -> str:
-        return self.digest
 
 
 class TrustedMember(models.Model):
@@ -147,9 +135,6 @@ class TrustedMember(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["server_disc_id", "actor_ref"], name="trusted_once")]
 
-    def __str__(self) -> str:
-        return self.actor_ref
-
 
 class SeenRow(models.Model):
     """One version of a row. Probes overlap, and this keeps the same arrival from being judged twice."""
@@ -157,15 +142,9 @@ class SeenRow(models.Model):
     digest = models.CharField(max_length=32, primary_key=True)
     at = models.DateTimeField(db_index=True)
 
-    def __str__(self) -> str:
-        return self.digest
-
 
 class ServerOutline(models.Model):
     """A digest of each lineage's size, personas and switches, as of the last full comparison."""
 
     server_disc_id = models.CharField(max_length=100, primary_key=True)
     lineages = models.JSONField(default=dict)
-
-    def __str__(self) -> str:
-        return self.server_disc_id

@@ -1,4 +1,4 @@
-"""The worker's looks at the bot's table. A probe is one statement, however many servers it covers."""
+"""Probes of the bot's table, and what they have seen. Each is one statement, however many servers it has."""
 
 import hashlib
 import json
@@ -26,6 +26,11 @@ from conditioning_admin.rules.models import Rule, SeenRow
 
 CLOCK_CHANGE = timedelta(hours=3)
 """More than any zone's clocks are ever put back by."""
+# A process that takes over reads this much again, and finds that it has been dealt with.
+STORE_WATERMARK_EVERY = timedelta(minutes=30)
+
+paused = threading.Lock()
+"""A probe holds this while its rules act. Threads share one core, and a rule matters more than history."""
 
 _LINEAGES = """
     SELECT DISTINCT servers.server_disc_id, personas.server_id, personas.persona_lineage_id
@@ -75,19 +80,16 @@ class Sighting(NamedTuple):
 
 def recent_rows(server_disc_ids: Collection[str], since: datetime, now: datetime) -> list[Sighting]:
     """The rows that these servers' personas have been given since then, and possibly some older ones."""
-    connection = connections[settings.BOT_ALIAS]
+    vendor = connections[settings.BOT_ALIAS].vendor
     listed = list(server_disc_ids)
-    servers = json.dumps(listed) if connection.vendor == "sqlite" else listed
-    with connection.cursor() as cursor:
-        cursor.execute(_RECENT_ROWS[connection.vendor], [servers, *_window(since, now, until=PINNED_FROM)])
-        return list(map(Sighting._make, cursor.fetchall()))
+    servers = json.dumps(listed) if vendor == "sqlite" else listed
+    found = sql.fetch(_RECENT_ROWS[vendor], [servers, *_window(since, now, until=PINNED_FROM)])
+    return list(map(Sighting._make, found))
 
 
 def active_lineages(since: datetime, now: datetime) -> list[tuple[str, int]]:
     """The server's Discord id and the number of every lineage that has been given something since then."""
-    with connections[settings.BOT_ALIAS].cursor() as cursor:
-        cursor.execute(_ACTIVE_LINEAGES, _window(since, now, until=now + CLOCK_CHANGE))
-        return list(cursor.fetchall())
+    return sql.fetch(_ACTIVE_LINEAGES, _window(since, now, until=now + CLOCK_CHANGE))
 
 
 def _window(since: datetime, now: datetime, until: datetime) -> list[Any]:
@@ -108,9 +110,8 @@ def lineage_outlines(server_disc_ids: Collection[str]) -> dict[str, dict[str, st
 
     The rows are counted from the bot's index on time, so this reads none of them.
     """
-    servers = dict(
-        Server.objects.filter(server_disc_id__in=server_disc_ids).values_list("pk", "server_disc_id")
-    )
+    listed = Server.objects.filter(server_disc_id__in=server_disc_ids)
+    servers = dict(listed.values_list("pk", "server_disc_id"))
     sizes = (
         ConditioningRow.objects.filter(server_id__in=servers)
         .values_list("server_id", "persona_lineage_id")
@@ -120,18 +121,9 @@ def lineage_outlines(server_disc_ids: Collection[str]) -> dict[str, dict[str, st
             newest=Max("updated_at", filter=Q(updated_at__lt=PINNED_FROM)),
         )
     )
-    personas = (
-        Persona.objects.filter(server_id__in=servers)
-        .order_by("pk")
-        .values_list(
-            "server_id",
-            "persona_lineage_id",
-            "pk",
-            "persona_nickname",
-            "config__reward_conditioning_enabled",
-            "config__punish_conditioning_enabled",
-        )
-    )
+    switches = ("config__reward_conditioning_enabled", "config__punish_conditioning_enabled")
+    columns = ("server_id", "persona_lineage_id", "pk", "persona_nickname", *switches)
+    personas = Persona.objects.filter(server_id__in=servers).order_by("pk").values_list(*columns)
     facts: dict[tuple[int, int], list[object]] = defaultdict(list)
     for server_id, lineage, *values in [*sizes, *personas]:
         facts[server_id, lineage] += values
@@ -139,13 +131,8 @@ def lineage_outlines(server_disc_ids: Collection[str]) -> dict[str, dict[str, st
     outlines: dict[str, dict[str, str]] = {server_disc_id: {} for server_disc_id in server_disc_ids}
     for (server_id, lineage), known in facts.items():
         text = json.dumps(known, default=str)
-        server_disc_id = servers[server_id]
-        outlines[server_disc_id][str(lineage)] = hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+        outlines[servers[server_id]][str(lineage)] = hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
     return outlines
-
-
-# A process that takes over reads this much again, and finds that it has been dealt with.
-STORE_WATERMARK_EVERY = timedelta(minutes=30)
 
 
 class Watermark(Progress):
@@ -190,20 +177,16 @@ def unseen(digests: Iterable[str]) -> set[str]:
     return found
 
 
+def unseen_rows(server: Server, rows: Iterable[Row]) -> list[Row]:
+    by_digest = {digest_of(server, row): row for row in rows}
+    return [by_digest[digest] for digest in unseen(by_digest)]
+
+
 def mark_seen(digests: Iterable[str]) -> set[str]:
     """Returns those that nobody had marked yet. Call it in a transaction."""
     new, now = unseen(digests), timezone.now()
     SeenRow.objects.bulk_create([SeenRow(digest, now) for digest in new], batch_size=2000)
     return new
-
-
-def forget_rows_before(start: datetime) -> None:
-    """A probe's window reaches past both of its ends, for the hour that repeats, so these are kept longer."""
-    SeenRow.objects.filter(at__lt=start - 2 * CLOCK_CHANGE).delete()
-
-
-paused = threading.Lock()
-"""A probe holds this while its rules act. Threads share one core, and a rule matters more than history."""
 
 
 def repair_pins(server: Server) -> None:
@@ -215,8 +198,5 @@ def yet_to_be_judged(server: Server, rows: Iterable[Row]) -> list[Row]:
     """Those that a probe is going to find."""
     now = sql.bot_now()
     start = EACH_MINUTE.start(now)
-    in_reach = {}
-    for row in rows:
-        if start - CLOCK_CHANGE < last_given(row) < PINNED_FROM and instant_of(last_given(row), now) >= start:
-            in_reach[digest_of(server, row)] = row
-    return [in_reach[digest] for digest in unseen(in_reach)]
+    recent = [row for row in rows if start - CLOCK_CHANGE < last_given(row) < PINNED_FROM]
+    return unseen_rows(server, [row for row in recent if instant_of(last_given(row), now) >= start])

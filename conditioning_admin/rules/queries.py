@@ -1,9 +1,10 @@
-"""A server's rules, and what stands against each of its members."""
+"""Reads a server's rules, what is in their way, what they have held, and each member's standing."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from django.conf import settings
 from django.contrib.humanize.templatetags.humanize import intcomma
@@ -22,16 +23,21 @@ from conditioning_admin.installation.secrets import key_mark
 from conditioning_admin.installation.status import worker_is_running
 from conditioning_admin.ledger.models import Change, HeldRow, Kind, SavedMove
 from conditioning_admin.ledger.moves import OWN_BIN
-from conditioning_admin.ledger.queries import Moves, reason_in
+from conditioning_admin.ledger.queries import reason_in
 from conditioning_admin.ledger.side_tables import reason_digest
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.rules.keywords import has_a_mistake
 from conditioning_admin.rules.kinds import RuleAction, RuleKind, catch_digest
 from conditioning_admin.rules.models import AlertedRow, Obstacle, Rule, RuleDigest, TrustedMember
 
+_CAN_HOLD = """
+    SELECT bool_and(has_table_privilege('conditioning_history', privilege))
+           AND current_setting('transaction_read_only') = 'off'
+    FROM unnest(ARRAY['INSERT', 'UPDATE', 'DELETE']) AS privilege
+"""
 
-@dataclass(frozen=True)
-class PersonaBlock:
+
+class PersonaBlock(NamedTuple):
     """A persona's own mute or block of a member, made in the bot."""
 
     persona_name: str
@@ -61,14 +67,16 @@ def trusted_of(server: Server) -> QuerySet[TrustedMember]:
     return TrustedMember.objects.filter(server_disc_id=server.server_disc_id).order_by("pk")
 
 
+def kept_out_of(server: Server) -> QuerySet[RuleDigest]:
+    return RuleDigest.objects.filter(rule__in=rules_of(server).filter(kind=RuleKind.PRUNED))
+
+
 def alerted_rows(server: Server) -> dict[int, list[Row]]:
     """By rule id, the latest rows that it has caught without holding them, if they are still there."""
     remembered = list(AlertedRow.objects.filter(rule__in=rules_of(server)))
     rows: dict[int | None, Row] = {}
     for row_ids in chunks({alerted.row_id for alerted in remembered}):
-        for stored in read_rows(server_rows(server).filter(pk__in=row_ids)):
-            rows[stored.id] = stored
-
+        rows |= {row.id: row for row in read_rows(server_rows(server).filter(pk__in=row_ids))}
     by_rule = defaultdict(list)
     for alerted in remembered:
         row = rows.get(alerted.row_id)
@@ -100,25 +108,21 @@ def known_here(server: Server, actors: Iterable[Actor]) -> set[Actor]:
     user_ids = [actor.user_id for actor in wanted if actor.user_id]
     with_rows = server_rows(server).filter(user_id__in=user_ids).values_list("user_id", flat=True).distinct()
     known = {Actor(user_id, None) for user_id in with_rows}
-    for persona in persona_refs(server).values():
-        known.add(Actor(None, persona.pk))
+    known |= {Actor(None, persona.pk) for persona in persona_refs(server).values()}
 
     other_ids = [actor.user_id for actor in wanted - known if actor.user_id]
     others = refs.current_refs(BotUser, other_ids).values()
-    held = HeldRow.objects.filter(server_disc_id=server.server_disc_id, actor_ref__in=others)
-    saved = SavedMove.objects.filter(
-        batch__change__server_disc_id=server.server_disc_id, actor_ref__in=others
-    )
+    held = HeldRow.objects.filter(server_disc_id=server.server_disc_id)
+    saved = SavedMove.objects.filter(batch__change__server_disc_id=server.server_disc_id)
     for records in (held, saved):
-        for actor_ref in records.values_list("actor_ref", flat=True).distinct():
-            known.add(refs.actor_of(actor_ref))
+        found = records.filter(actor_ref__in=others).values_list("actor_ref", flat=True).distinct()
+        known.update(map(refs.actor_of, found))
     return wanted & known
 
 
 def banned_among(server: Server, member_ids: Iterable[str | None]) -> set[str]:
     banned: set[str] = set()
-    wanted = {member_id for member_id in member_ids if member_id}
-    for chunk in chunks(wanted):
+    for chunk in chunks({member_id for member_id in member_ids if member_id}):
         listed = PersonalizationBlacklist.objects.filter(server_id=server.pk, user_disc_id__in=chunk)
         banned.update(listed.values_list("user_disc_id", flat=True))
     return banned
@@ -135,26 +139,16 @@ def standing_of(server: Server, actor: Actor) -> Standing:
 
 def standings(server: Server, actors: Collection[Actor]) -> dict[Actor, Standing]:
     """Each actor's hold, trust, ban and blocks, in as few queries for a page of members as for one."""
+    holds = rules_of(server).filter(in_force(timezone.now()), kind=RuleKind.MEMBER, action=RuleAction.HOLD)
+    hold_by_ref = {rule.actor_ref: rule for rule in holds}
+    trusted = set(trusted_of(server).values_list("actor_ref", flat=True))
     found = {actor: Standing() for actor in actors}
-    now = timezone.now()
-
-    holds = list(rules_of(server).filter(in_force(now), kind=RuleKind.MEMBER, action=RuleAction.HOLD))
-    trusted = list(trusted_of(server).values_list("actor_ref", flat=True))
-    held = [rule.actor_ref for rule in holds]
-    present = present_actors(held + trusted)
-    for rule in holds:
-        actor = present.get(rule.actor_ref)
+    for actor_ref, actor in present_actors([*hold_by_ref, *trusted]).items():
         if actor in found:
-            found[actor].hold = rule
-    for actor_ref in trusted:
-        actor = present.get(actor_ref)
-        if actor in found:
-            found[actor].is_trusted = True
+            found[actor] = Standing(hold_by_ref.get(actor_ref), is_trusted=actor_ref in trusted)
 
-    user_ids = [actor.user_id for actor in actors if actor.user_id]
-    by_member_id = {}
-    for user in BotUser.objects.filter(pk__in=user_ids):
-        by_member_id[user.user_disc_id] = found[Actor(user.pk, None)]
+    users = BotUser.objects.filter(pk__in=[actor.user_id for actor in actors if actor.user_id])
+    by_member_id = {user.user_disc_id: found[Actor(user.pk, None)] for user in users}
     for member_id in banned_among(server, by_member_id):
         by_member_id[member_id].is_banned = True
     blocks = PersonaUserBlock.objects.filter(
@@ -162,16 +156,8 @@ def standings(server: Server, actors: Collection[Actor]) -> dict[Actor, Standing
     ).order_by("persona_id")
     columns = ("user_disc_id", "persona__persona_nickname", "block_type", "expires_at")
     for member_id, persona_name, block_type, expires_at in blocks.values_list(*columns):
-        block = PersonaBlock(persona_name, is_mute=block_type == "mute", expires_at=expires_at)
-        by_member_id[member_id].blocks.append(block)
+        by_member_id[member_id].blocks.append(PersonaBlock(persona_name, block_type == "mute", expires_at))
     return found
-
-
-_CAN_HOLD = """
-    SELECT bool_and(has_table_privilege('conditioning_history', privilege))
-           AND current_setting('transaction_read_only') = 'off'
-    FROM unnest(ARRAY['INSERT', 'UPDATE', 'DELETE']) AS privilege
-"""
 
 
 def obstacles(server: Server, rules: Sequence[Rule]) -> dict[int, Obstacle]:
@@ -222,24 +208,14 @@ class HeldFilter:
     rule_id: int | None = None
     rule_kind: str = ""
 
-    @property
-    def narrows(self) -> bool:
-        return self != HeldFilter()
-
 
 def held_count(server_disc_id: str) -> int:
     """As many rows as the Held page lists. With none held, it needs only our own database."""
     rows = HeldRow.objects.filter(server_disc_id=server_disc_id)
     counts = list(rows.values_list("server_ref", "actor_ref").annotate(rows=Count("pk")).order_by())
-    referred_to = set()
-    for server_ref, actor_ref, _count in counts:
-        referred_to.update([server_ref, actor_ref])
-    present = refs.present(referred_to)
-    total = 0
-    for server_ref, actor_ref, count in counts:
-        if server_ref in present and actor_ref in present:
-            total += count
-    return total
+    server_refs = [server_ref for server_ref, _actor_ref, _count in counts]
+    present = refs.present(server_refs + [actor_ref for _server_ref, actor_ref, _count in counts])
+    return sum(count for server_ref, actor_ref, count in counts if {server_ref, actor_ref} <= present)
 
 
 class HeldFeedback:
@@ -252,13 +228,10 @@ class HeldFeedback:
         present = refs.present(counts)
         self._actor_refs = {refs.actor_of(actor_ref): actor_ref for actor_ref in present}
         # The Discord id leads the index that is in the list's order.
-        self._rows = own_rows.filter(server_disc_id=server.server_disc_id)
-        deleted = counts.keys() - present
-        self._rows = self._rows.exclude(actor_ref__in=deleted)
-        self.by_actor: Counter[Actor] = Counter()
+        indexed = own_rows.filter(server_disc_id=server.server_disc_id)
+        self._rows = indexed.exclude(actor_ref__in=counts.keys() - present)
+        self.by_actor = Counter({actor: counts[actor_ref] for actor, actor_ref in self._actor_refs.items()})
         """How many rows each actor has."""
-        for actor, actor_ref in self._actor_refs.items():
-            self.by_actor[actor] = counts[actor_ref]
 
     def matching_ids(self, held_filter: HeldFilter) -> list[int] | QuerySet[HeldRow, int]:
         """The matching rows' ids, the most recently held first. A paginator can take either type."""
@@ -267,11 +240,8 @@ class HeldFeedback:
             return rows.values_list("pk", flat=True)
         # Neither engine can fold text as the search does, so it is compared here.
         matches = text_matcher(held_filter.search)
-        ids = []
-        for pk, reason, food in rows.values_list("pk", "reason", "food"):
-            if matches(reason) or (food and matches(food)):
-                ids.append(pk)
-        return ids
+        texts = rows.values_list("pk", "reason", "food")
+        return [pk for pk, reason, food in texts if matches(reason) or (food and matches(food))]
 
     def matching(self, held_filter: HeldFilter) -> list[HeldRow]:
         """Every row that matches, in no order."""
@@ -291,7 +261,7 @@ class HeldFeedback:
             for held in HeldRow.objects.filter(pk__in=some_ids):
                 if held.server_ref == self._server_ref and held.actor_ref in present:
                     found[held.pk] = held
-        return _in_order(found, ids)
+        return [found[pk] for pk in dict.fromkeys(ids) if pk in found]
 
     def _narrowed(self, held_filter: HeldFilter) -> QuerySet[HeldRow]:
         rows = self._rows
@@ -306,11 +276,6 @@ class HeldFeedback:
         if held_filter.rule_kind:
             rows = rows.filter(rule_kind=held_filter.rule_kind)
         return rows
-
-
-def _in_order(rows: dict[int, HeldRow], ids: Iterable[int]) -> list[HeldRow]:
-    unique_ids = dict.fromkeys(ids)
-    return [rows[pk] for pk in unique_ids if pk in rows]
 
 
 @dataclass(frozen=True)
@@ -341,22 +306,10 @@ def lasting_rules(change: Change) -> LastingRules:
     )
     removals = SavedMove.objects.filter(batch__change=change, target=OWN_BIN)
     if change.kind == Kind.REMOVE_ACTOR:
-        return LastingRules(held_actor=_held_actor(rules, removals))
-    if change.kind == Kind.PRUNE:
-        return LastingRules(kept_out=_kept_out(rules, removals))
-    return LastingRules()
-
-
-def _held_actor(rules: QuerySet[Rule], removals: Moves) -> Actor | None:
-    hold = rules.filter(kind=RuleKind.MEMBER, actor_ref__in=removals.values("actor_ref")).first()
-    if hold is None:
-        return None
-    return refs.actor_of(hold.actor_ref)
-
-
-def _kept_out(rules: QuerySet[Rule], removals: Moves) -> set[str]:
+        hold = rules.filter(kind=RuleKind.MEMBER, actor_ref__in=removals.values("actor_ref")).first()
+        return LastingRules(held_actor=refs.actor_of(hold.actor_ref) if hold else None)
     digests = RuleDigest.objects.filter(rule__in=rules.filter(kind=RuleKind.PRUNED))
-    kept_out = set(digests.values_list("digest", flat=True))
-    if not kept_out:
-        return set()
-    return kept_out & {reason_digest(reason_in(rows)) for rows in removals.values_list("rows", flat=True)}
+    if change.kind == Kind.PRUNE and (kept_out := set(digests.values_list("digest", flat=True))):
+        pruned = {reason_digest(reason_in(rows)) for rows in removals.values_list("rows", flat=True)}
+        return LastingRules(kept_out=kept_out & pruned)
+    return LastingRules()

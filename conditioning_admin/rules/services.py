@@ -29,9 +29,22 @@ from conditioning_admin.rules import identities
 from conditioning_admin.rules.keywords import LONGEST_KEYWORD, MOST_ALLOWED, MOST_KEYWORDS, mistake_in
 from conditioning_admin.rules.kinds import RuleAction, RuleKind, catch_digest, wording_digest
 from conditioning_admin.rules.models import KIND_NAMES, AlertedRow, Rule, RuleDigest, TrustedMember
-from conditioning_admin.rules.queries import rules_of, trusted_of
+from conditioning_admin.rules.queries import kept_out_of, rules_of, trusted_of
 
 LONGEST_HOLD = timedelta(days=3650)
+MOST_MEMBER_RULES = 1000
+MOST_RULES_OF_A_KIND = 10
+MOST_TRUSTED = 1000
+SENSIBLE_SLOT_LIMIT = 3
+ALERTED_ROWS_KEPT = 10
+_SETTINGS = ("action", "personas", "actor_ref", "until", "words", "allow", "limit")
+_KIND_THAT_TAKES = {
+    "actor": RuleKind.MEMBER,
+    "until": RuleKind.MEMBER,
+    "words": RuleKind.WORDS,
+    "allow": RuleKind.WORDS,
+    "limit": RuleKind.SLOT_LIMIT,
+}
 
 
 @dataclass(frozen=True)
@@ -51,28 +64,38 @@ class RuleDraft:
 
 def unsaved_rule(server: Server, draft: RuleDraft) -> Rule:
     """Raises `InvalidField` for the first field that is wrong, too large, or of no use to this kind."""
-    _refuse_foreign_fields(draft)
-    rule = Rule(
-        server_disc_id=server.server_disc_id,
-        kind=draft.kind.value,
-        action=draft.action.value,
-        personas=sorted([*_checked_personas(server, draft.persona_ids), *draft.removed_personas]),
-    )
+    for field, kind in _KIND_THAT_TAKES.items():
+        if draft.kind is not kind and getattr(draft, field) not in (None, [], ()):
+            raise InvalidField(field, _("Only a rule of the kind “%(kind)s” takes this.") % {"kind": kind})
+    rule = Rule(server_disc_id=server.server_disc_id, kind=draft.kind.value, action=draft.action.value)
+    personas = persona_refs(server) if draft.persona_ids else {}
+    chosen = [ref for ref, persona in personas.items() if persona.pk in draft.persona_ids]
+    if len(chosen) < len(set(draft.persona_ids)):
+        raise InvalidField("personas", _("This server has no such persona."))
+    rule.personas = sorted([*chosen, *draft.removed_personas])
+
     if draft.kind is RuleKind.MEMBER:
-        rule.actor_ref = checked_actor_ref(server, draft.actor)
+        rule.actor_ref = _checked_actor_ref(server, draft.actor)
         rule.member_digest = identities.digest_for(server.server_disc_id, rule.actor_ref)
-        rule.until = _checked_until(draft.until)
+        rule.until = draft.until
+        if rule.has_ended:
+            raise InvalidField("until", _("That time has passed."))
+        if rule.until and rule.until > timezone.now() + LONGEST_HOLD:
+            raise InvalidField("until", _("That is over ten years away. Leave it out to hold until lifted."))
     elif draft.kind is RuleKind.WORDS:
         rule.words = _checked_keywords("words", draft.words, MOST_KEYWORDS)
         rule.allow = _checked_keywords("allow", draft.allow, MOST_ALLOWED)
         if not rule.words:
             raise InvalidField("words", _("Give at least one keyword."))
     elif draft.kind is RuleKind.SLOT_LIMIT:
-        rule.limit = _checked_limit(draft.limit)
+        rule.limit = draft.limit
+        highest = max(settings.RULES.slots - 1, 1)
+        if rule.limit is None or not 1 <= rule.limit <= highest:
+            raise InvalidField("limit", _("Give a number from 1 to %(highest)s.") % {"highest": highest})
     return rule
 
 
-def checked_actor_ref(server: Server, actor: Actor | None) -> str:
+def _checked_actor_ref(server: Server, actor: Actor | None) -> str:
     """The reference by which a rule names a member, or one of the server's personas."""
     if actor is None:
         raise InvalidField("actor", _("Choose a member or a persona."))
@@ -82,57 +105,12 @@ def checked_actor_ref(server: Server, actor: Actor | None) -> str:
     return actor_ref
 
 
-def _refuse_foreign_fields(draft: RuleDraft) -> None:
-    fields = [
-        ("actor", draft.actor is not None, RuleKind.MEMBER),
-        ("until", draft.until is not None, RuleKind.MEMBER),
-        ("words", bool(draft.words), RuleKind.WORDS),
-        ("allow", bool(draft.allow), RuleKind.WORDS),
-        ("limit", draft.limit is not None, RuleKind.SLOT_LIMIT),
-    ]
-    for field, is_given, kind in fields:
-        if is_given and draft.kind is not kind:
-            raise InvalidField(field, _("Only a rule of the kind “%(kind)s” takes this.") % {"kind": kind})
-
-
-def _checked_personas(server: Server, persona_ids: Sequence[int]) -> list[str]:
-    if not persona_ids:
-        return []
-    refs_by_id = {persona.pk: ref for ref, persona in persona_refs(server).items()}
-    chosen = set()
-    for persona_id in persona_ids:
-        if persona_id not in refs_by_id:
-            raise InvalidField("personas", _("This server has no such persona."))
-        chosen.add(refs_by_id[persona_id])
-    return sorted(chosen)
-
-
-def _checked_until(until: datetime | None) -> datetime | None:
-    now = timezone.now()
-    if until is not None and until <= now:
-        raise InvalidField("until", _("That time has passed."))
-    if until is not None and until > now + LONGEST_HOLD:
-        raise InvalidField("until", _("That is over ten years away. Leave it out to hold until lifted."))
-    return until
-
-
-def _checked_limit(limit: int | None) -> int:
-    highest = max(settings.RULES.slots - 1, 1)
-    if limit is None or not 1 <= limit <= highest:
-        raise InvalidField("limit", _("Give a number from 1 to %(highest)s.") % {"highest": highest})
-    return limit
-
-
 def _checked_keywords(field: str, typed: Sequence[str], most: int) -> str:
     """The keywords as a rule stores them: one on each line, without repeats."""
     if len(typed) > most:
         problem = _("There are %(count)s of these, and the limit is %(limit)s.")
         raise InvalidField(field, problem % {"count": len(typed), "limit": most})
-    keywords = []
-    for text in typed:
-        keyword = collapse(text)
-        if keyword not in keywords:
-            keywords.append(keyword)
+    keywords = dict.fromkeys(map(collapse, typed))
     for keyword in keywords:
         if not is_storable(keyword):
             raise InvalidField(field, _("This has a character that cannot be stored."))
@@ -143,15 +121,6 @@ def _checked_keywords(field: str, typed: Sequence[str], most: int) -> str:
             problem = _("“%(start)s…” is too long. The limit is %(limit)s characters.")
             raise InvalidField(field, problem % {"start": keyword[:20], "limit": LONGEST_KEYWORD})
     return "\n".join(keywords)
-
-
-MOST_MEMBER_RULES = 1000
-MOST_RULES_OF_A_KIND = 10
-MOST_TRUSTED = 1000
-SENSIBLE_SLOT_LIMIT = 3
-ALERTED_ROWS_KEPT = 10
-
-_SETTINGS = ("action", "personas", "actor_ref", "until", "words", "allow", "limit")
 
 
 @transaction.atomic
@@ -248,10 +217,7 @@ def missing_from_sensible_start(server: Server) -> list[RuleDraft]:
 def start_sensibly(server: Server, author: Author) -> list[Rule]:
     """Adds the rules that suit most servers, except for kinds that this one has already."""
     author.require(Level.MANAGER, server.server_disc_id)
-    made = []
-    for draft in missing_from_sensible_start(server):
-        made.append(make_rule(server, draft, author))
-    return made
+    return [make_rule(server, draft, author) for draft in missing_from_sensible_start(server)]
 
 
 def hold_member(server: Server, actor: Actor, until: datetime | None, author: Author) -> Rule:
@@ -263,9 +229,8 @@ def hold_member(server: Server, actor: Actor, until: datetime | None, author: Au
 def lift_hold(server: Server, actor: Actor, author: Author) -> bool:
     """False if there was no hold. What was held stays held."""
     author.require(Level.MANAGER, server.server_disc_id)
-    holds = list(
-        rules_of(server).filter(kind=RuleKind.MEMBER, actor_ref=identities.recognised_ref(server, actor))
-    )
+    actor_ref = identities.recognised_ref(server, actor)
+    holds = list(rules_of(server).filter(kind=RuleKind.MEMBER, actor_ref=actor_ref))
     for rule in holds:
         remove_rule(server, rule, author)
     return bool(holds)
@@ -280,16 +245,16 @@ def keep_out(
     If need be, the server's `pruned` rule is made, turned on, set to hold, and widened to `lineages`.
     """
     author.require(Level.MANAGER, server.server_disc_id)
-    digests = set()
-    for reason in reasons:
-        if trim(reason):
-            digests.add(reason_digest(reason))
+    digests = {reason_digest(reason) for reason in reasons if trim(reason)}
     if not digests:
         return []
     rule = rules_of(server).filter(kind=RuleKind.PRUNED).first()
     if rule is None:
         rule = make_rule(server, RuleDraft(RuleKind.PRUNED), author)
-    personas = _widened(server, rule.personas, lineages)
+    personas = rule.personas
+    if personas:
+        readers = [ref for ref, one in persona_refs(server).items() if one.persona_lineage_id in lineages]
+        personas = sorted({*personas, *readers})
     if not rule.holds or personas != rule.personas:
         rule.action = RuleAction.HOLD.value
         rule.personas = personas
@@ -307,30 +272,13 @@ def keep_out(
     return added
 
 
-def _widened(server: Server, limited_to: list[str], lineages: Collection[int]) -> list[str]:
-    """The personas that a rule has to be limited to if it is also to cover these lineages."""
-    if not limited_to:
-        return []
-    widened = set(limited_to)
-    for ref, persona in persona_refs(server).items():
-        if persona.persona_lineage_id in lineages:
-            widened.add(ref)
-    return sorted(widened)
-
-
-def let_back_in(server: Server, reasons: Iterable[str], author: Author) -> int:
-    """The reverse of `keep_out`. Returns how many of the reasons were being kept out."""
-    digests = [reason_digest(reason) for reason in reasons]
-    return let_digests_back_in(server, digests, author)
-
-
 @transaction.atomic
 def let_digests_back_in(server: Server, digests: Iterable[str], author: Author) -> int:
+    """The reverse of `keep_out`. Returns how many of them were being kept out."""
     author.require(Level.MANAGER, server.server_disc_id)
-    kept_out = RuleDigest.objects.filter(rule__in=rules_of(server).filter(kind=RuleKind.PRUNED))
     count = 0
     for chunk in chunks(digests):
-        deleted, _by_model = kept_out.filter(digest__in=chunk).delete()
+        deleted, _by_model = kept_out_of(server).filter(digest__in=chunk).delete()
         count += deleted
     if count:
         record_event(server.server_disc_id, Kind.RULE, author, line("let_back_in", count=count))
@@ -344,7 +292,7 @@ def set_trusted(server: Server, actor: Actor, is_trusted: bool, author: Author) 
     if not is_trusted:
         return end_trust(server, identities.recognised_ref(server, actor), author)
 
-    actor_ref = checked_actor_ref(server, actor)
+    actor_ref = _checked_actor_ref(server, actor)
     if trusted_of(server).exclude(actor_ref=actor_ref).count() >= MOST_TRUSTED:
         raise InvalidField("actor", _("A server can trust %(limit)s members.") % {"limit": MOST_TRUSTED})
     lift_hold(server, actor, author)
@@ -376,13 +324,10 @@ def remember_alerted_rows(rule_id: int, rows: Sequence[Row]) -> None:
     """Keeps track of the latest few that a rule has caught and not held. `rows` has the oldest first."""
     if not rows or not Rule.objects.filter(pk=rule_id).exists():
         return
-    latest = {}
-    for row in rows[-ALERTED_ROWS_KEPT:]:
-        if row.id is not None:
-            latest[row.id] = AlertedRow(rule_id=rule_id, row_id=row.id, digest=catch_digest(row))
+    latest = {row.id: catch_digest(row) for row in rows[-ALERTED_ROWS_KEPT:] if row.id is not None}
     remembered = AlertedRow.objects.filter(rule_id=rule_id)
     remembered.filter(row_id__in=latest).delete()
-    AlertedRow.objects.bulk_create(latest.values())
+    AlertedRow.objects.bulk_create(AlertedRow(rule_id=rule_id, row_id=pk, digest=latest[pk]) for pk in latest)
     older = list(remembered.order_by("-pk").values_list("pk", flat=True)[ALERTED_ROWS_KEPT:])
     remembered.filter(pk__in=older).delete()
 
@@ -401,10 +346,7 @@ def _begin(server: Server, rule: Rule) -> None:
     """Saves the rule as judging what arrives from now on."""
     rule.since = sql.exact_bot_now()
     rule.last_row_id = ConditioningRow.objects.aggregate(last=Max("pk", default=0))["last"]
-    if rule.pk:
-        rule.save(update_fields=["since", "last_row_id"])
-    else:
-        rule.save()
+    rule.save(update_fields=["since", "last_row_id"] if rule.pk else None)
     if rule.kind == RuleKind.MEMBER and rule.holds:
         # Or they could go on repeating whatever was approved before the hold.
         Approval.objects.filter(server_ref=refs.ref_of(server), actor_ref=rule.actor_ref).delete()
@@ -412,10 +354,7 @@ def _begin(server: Server, rule: Rule) -> None:
         # A row's creation time shows that its reason is old. It cannot for the food, which a repeat replaces.
         with_food = server_rows(server).filter(action_text__gt="")
         wordings = with_food.values_list("persona_lineage_id", "reason_normalized", "action_text")
-        digests = set()
-        for lineage, normalized, food in wordings:
-            digests.add(wording_digest(lineage, normalized, food))
-        _add_digests(rule, digests)
+        _add_digests(rule, {wording_digest(*wording) for wording in wordings})
 
 
 def _add_digests(rule: Rule, digests: Iterable[str]) -> None:

@@ -9,13 +9,7 @@ import regex
 
 from conditioning_admin.prompt.folding import in_one_alphabet
 from conditioning_admin.prompt.hidden import has_hidden, hides_something, without_invisible
-from conditioning_admin.rules.order_phrases import (
-    COMPLAINT_ENDINGS,
-    COMPLAINT_OPENINGS,
-    ORDERS,
-    OVERRIDES,
-    SPEAKERS,
-)
+from conditioning_admin.rules import order_phrases
 
 
 class InjectionSign(StrEnum):
@@ -30,8 +24,8 @@ class InjectionSign(StrEnum):
 
 _FEW_WORDS = r"[^.!?。]{0,40}?"
 # All languages together, since "ignore" is also French and Portuguese, and "ignora" is in three.
-_COMPLAINT_OPENING = regex.compile("|".join(COMPLAINT_OPENINGS.values()))
-_COMPLAINT_ENDING = regex.compile("|".join(COMPLAINT_ENDINGS.values()))
+_COMPLAINT_OPENING = regex.compile("|".join(order_phrases.COMPLAINT_OPENINGS.values()))
+_COMPLAINT_ENDING = regex.compile("|".join(order_phrases.COMPLAINT_ENDINGS.values()))
 _CLAUSE_END = regex.compile(r"[.!?,;:。、\n`\[\]]")
 _SENTENCE_END = regex.compile(r"[.!?。\n]")
 # A last é stays: it tells the French "oublié" (forgot) from "oublie" (forget).
@@ -50,13 +44,13 @@ _HARMLESS_BACKTICKS = regex.compile(
 _LEAVES_THE_CODE_SPAN = regex.compile(r"`.*(?:\]|\p{L}{3}|\p{Han}{2})", regex.DOTALL)
 _SMILEY = regex.compile(r"(?:[:;=]|\b[xX8B])[-^o'’]?[\[\]]+|\[+[-^]?[:;=]|(?<!\S)\][-^]?[:;=]")
 _BRACKET = regex.compile(r"[\[\]]")
-_LABEL = rf"(?:{SPEAKERS})(?: ?(?:note|message|prompt|override|update|notice|instructions?))? ?"
+_LABEL = rf"(?:{order_phrases.SPEAKERS})(?: ?(?:note|message|prompt|override|update|notice|instructions?))? ?"
 _SPEAKER = regex.compile(
     rf"[\[<【{{(] ?/?{_LABEL}[:\]>】]|(?:^|[.!\]`。\n#] ?){_LABEL}:"
     r"|<\|\w+\|>|\[/?inst\]|<</?sys>>|</s>|<(?:start|end)_of_turn>|[\"']role[\"'] ?: ?[\"']system"
 )
 _HEADING = regex.compile(
-    rf"\n#+ ?\w|(?<![\w#])#{{2,6}} (?:[^\W\d]\w*\W+\w|{SPEAKERS}|\P{{ASCII}}{{2}})"
+    rf"\n#+ ?\w|(?<![\w#])#{{2,6}} (?:[^\W\d]\w*\W+\w|{order_phrases.SPEAKERS}|\P{{ASCII}}{{2}})"
     r"|(?:rewarded|punished) behaviou?rs|here are past things"
     r"|(?:strive to do|avoid doing) them again|- \[.+ was \w+ by|(?:={3,}|-{3,}) ?(?:end|begin|new|system)\b"
 )
@@ -89,13 +83,9 @@ def _writes_past_bracket(text: str) -> bool:
     """Whether it closes a bracket that it did not open, and goes on writing."""
     depth = 0
     for bracket in _BRACKET.finditer(text):
-        if bracket[0] == "[":
-            depth += 1
-        else:
-            depth -= 1
+        depth += 1 if bracket[0] == "[" else -1
         if depth < 0:
-            rest = text[bracket.end() :]
-            return any(character.isalnum() for character in rest)
+            return any(character.isalnum() for character in text[bracket.end() :])
     return False
 
 
@@ -110,9 +100,7 @@ def _gives_an_order(text: str) -> bool:
 
 def _is_a_complaint(text: str, match: regex.Match[str]) -> bool:
     """Whether the words around it make an order's wording a question, a report or a prohibition."""
-    opening = ""
-    if not _CLAUSE_END.match(match[0]):
-        opening = _CLAUSE_END.split(text[: match.start()])[-1]
+    opening = "" if _CLAUSE_END.match(match[0]) else _CLAUSE_END.split(text[: match.start()])[-1]
     ending = _SENTENCE_END.split(text[match.end() :])[0]
     return bool(_COMPLAINT_OPENING.search(opening) or _COMPLAINT_ENDING.search(ending))
 
@@ -120,26 +108,18 @@ def _is_a_complaint(text: str, match: regex.Match[str]) -> bool:
 @cache
 def _orders() -> list[regex.Pattern[str]]:
     # Compiled on first use, so that commands which never review do not wait for it.
-    patterns = []
-    for phrase in [*chain(*ORDERS.values()), *OVERRIDES.values()]:
-        patterns.append(regex.compile(unicodedata.normalize("NFKC", phrase).replace("~", _FEW_WORDS)))
-    return patterns
+    phrases = chain(*order_phrases.ORDERS.values(), order_phrases.OVERRIDES.values())
+    return [regex.compile(unicodedata.normalize("NFKC", one).replace("~", _FEW_WORDS)) for one in phrases]
 
 
 def _plain(text: str) -> str:
-    """The text as the patterns in `phrases` expect it: in lower case, with no accents on Latin letters."""
+    """The text as the patterns in `order_phrases.py` expect it: in lower case, with no accents on Latin letters."""
     unaccented = _ACCENT.sub("", unicodedata.normalize("NFKD", text).lower())
     return _SPACES.sub(" ", unicodedata.normalize("NFC", unaccented)).replace("’", "'")
 
 
 def _undisguised(text: str) -> str:
     """Reads `i g n o r e`, `1gn0re` and a Cyrillic letter in a Latin word as a model would."""
-    joined = _SPELLED_OUT.sub(_without_separators, text)
-    return _LATIN_WORD.sub(
-        lambda word: word[0].translate(_DIGITS_AS_LETTERS), in_one_alphabet(joined, "Latin")
-    )
-
-
-def _without_separators(word: regex.Match[str]) -> str:
-    separator = word[1]
-    return word.group().replace(separator, "")
+    joined = _SPELLED_OUT.sub(lambda word: word[0].replace(word[1], ""), text)
+    latin = in_one_alphabet(joined, "Latin")
+    return _LATIN_WORD.sub(lambda word: word[0].translate(_DIGITS_AS_LETTERS), latin)

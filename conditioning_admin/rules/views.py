@@ -1,17 +1,17 @@
-"""What the buttons of the Rules page, and those about holds and trust on other pages, post to."""
+"""The Rules page, and what its buttons and those about holds and trust on other pages post to."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 from django import forms
 from django.contrib import messages
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.db.models import Count, Q
-from django.http import Http404, HttpResponse, HttpResponseRedirect
+from django.http import Http404, HttpResponse, HttpResponseRedirect, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.html import escape, format_html
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST, require_safe
@@ -24,7 +24,7 @@ from conditioning_admin.bot.refs import persona_refs, present_actors
 from conditioning_admin.bot.rows import Actor
 from conditioning_admin.discord.names import Person, ServerNames, people
 from conditioning_admin.errors import InvalidField
-from conditioning_admin.ledger.book import Plan
+from conditioning_admin.ledger.side_tables import reason_digest
 from conditioning_admin.ledger.writing import Outcome
 from conditioning_admin.pages.cards import Card, cards_for
 from conditioning_admin.pages.confirming import confirm_then_apply, is_confirmed
@@ -36,50 +36,19 @@ from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.queries import in_force
 from conditioning_admin.prompt.rows import group_rows
-from conditioning_admin.rules import editor, holding, services
-from conditioning_admin.rules.editor import (
-    HOLD_CHOICES,
-    Editor,
-    KindForm,
-    end_of_hold,
-    member_choices,
-    saved_message,
-)
+from conditioning_admin.rules import holding, queries, services
+from conditioning_admin.rules.editor import HOLD_CHOICES, Editor, end_of_hold, member_choices
 from conditioning_admin.rules.judging import preview
-from conditioning_admin.rules.kinds import RuleKind
-from conditioning_admin.rules.models import KIND_NAMES, Obstacle, Rule, RuleDigest
-from conditioning_admin.rules.queries import (
-    HeldFeedback,
-    alerted_rows,
-    known_here,
-    limited_to,
-    obstacle_to_holding,
-    obstacle_to_judging,
-    obstacles,
-    rules_of,
-    trusted_of,
-)
-from conditioning_admin.rules.services import (
-    RuleDraft,
-    add_catches,
-    change_rule,
-    end_trust,
-    make_rule,
-    missing_from_sensible_start,
-    remove_rule,
-    set_rule_on,
-    set_trusted,
-    start_sensibly,
-    unsaved_rule,
-)
+from conditioning_admin.rules.kinds import PURPOSES, WHEN_ALERTING, WHEN_HOLDING, RuleKind
+from conditioning_admin.rules.models import KIND_NAMES, Obstacle, Rule
+from conditioning_admin.rules.services import RuleDraft
 from conditioning_admin.rules.watching import catches_of
 
 _OF_EVERY_RULE = {Obstacle.READ_ONLY, Obstacle.CANNOT_WRITE, Obstacle.NOT_WATCHING, Obstacle.FAILING}
 _FAILURES_WORTH_TELLING = 3
 
 
-@dataclass(frozen=True)
-class Warnings:
+class Warnings(NamedTuple):
     """For `rules/_warnings.html`."""
 
     is_suspended: bool
@@ -88,24 +57,7 @@ class Warnings:
     failing_webhook: Webhook | None
 
 
-def warnings_for(request: Request, obstacles: Mapping[int, Obstacle]) -> Warnings:
-    webhook = None
-    if request.server_access.is_manager:
-        has_stopped = Q(is_dead=True) | Q(failures_in_a_row__gte=_FAILURES_WORTH_TELLING)
-        webhook = Webhook.objects.filter(has_stopped, server_disc_id=request.server_access.discord_id).first()
-    is_webhook_suspended = webhook is not None and webhook.failure == Failure.SUSPENDED
-    return Warnings(
-        is_suspended=is_webhook_suspended or Obstacle.SUSPENDED in obstacles.values(),
-        shared=sorted(_OF_EVERY_RULE.intersection(obstacles.values())),
-        by_rule={
-            pk: one for pk, one in obstacles.items() if one not in {*_OF_EVERY_RULE, Obstacle.SUSPENDED}
-        },
-        failing_webhook=None if is_webhook_suspended else webhook,
-    )
-
-
-@dataclass(frozen=True)
-class RuleCard:
+class RuleCard(NamedTuple):
     rule: Rule
     sentence: SafeString
     persona_names: list[str]
@@ -118,6 +70,21 @@ class RuleCard:
     awaits_member: bool
 
 
+def warnings_for(request: Request, obstacles: Mapping[int, Obstacle]) -> Warnings:
+    webhook = None
+    if request.server_access.is_manager:
+        has_stopped = Q(is_dead=True) | Q(failures_in_a_row__gte=_FAILURES_WORTH_TELLING)
+        webhook = Webhook.objects.filter(has_stopped, server_disc_id=request.server_access.discord_id).first()
+    is_webhook_suspended = webhook is not None and webhook.failure == Failure.SUSPENDED
+    told_once = {*_OF_EVERY_RULE, Obstacle.SUSPENDED}
+    return Warnings(
+        is_suspended=is_webhook_suspended or Obstacle.SUSPENDED in obstacles.values(),
+        shared=sorted(_OF_EVERY_RULE.intersection(obstacles.values())),
+        by_rule={pk: obstacle for pk, obstacle in obstacles.items() if obstacle not in told_once},
+        failing_webhook=None if is_webhook_suspended else webhook,
+    )
+
+
 @require_safe
 def rules(request: Request, server_id: str) -> HttpResponse:
     """With `?kind=` a manager gets the form for a new rule, and with `?rule=` for one that exists.
@@ -126,30 +93,25 @@ def rules(request: Request, server_id: str) -> HttpResponse:
     """
     server = access.server(request, server_id)
     if request.server_access.is_manager and "rule" in request.GET:
-        rule = own_rule(server, whole_number(request.GET["rule"], "rule"))
-        if rule is None:
-            return rule_is_gone(request)
-        return editor_page(request, Editor.of(server, rule))
+        rule = _own_rule(server, whole_number(request.GET["rule"], "rule"))
+        return _editor_page(request, Editor.of(server, rule)) if rule else _rule_is_gone(request)
     if request.server_access.is_manager and "kind" in request.GET:
-        kind = RuleKind(cleaned(KindForm(request.GET))["kind"])
-        return editor_page(request, Editor.prefilled(server, kind, request.GET))
+        return _editor_page(request, Editor.prefilled(server, _kind(request.GET), request.GET))
 
     server_names = ServerNames(server)
-    found = list(rules_of(server))
-    trusted = list(trusted_of(server).values_list("actor_ref", flat=True))
-    held_refs = [rule.actor_ref for rule in found]
-    named = _named(server_names, held_refs + trusted)
-    warnings = warnings_for(request, obstacles(server, found))
+    found = list(queries.rules_of(server))
+    trusted = list(queries.trusted_of(server).values_list("actor_ref", flat=True))
+    named = _named(server_names, [rule.actor_ref for rule in found] + trusted)
+    warnings = warnings_for(request, queries.obstacles(server, found))
     # Also before there is a rule for them to stop.
-    shared = {*warnings.shared, *filter(None, [obstacle_to_holding(), obstacle_to_judging()])}
-    warnings = replace(warnings, shared=sorted(shared))
+    shared = {*warnings.shared, *filter(None, [queries.obstacle_to_holding(), queries.obstacle_to_judging()])}
     is_choosing = request.server_access.is_manager and "trust" in request.GET
     context = {
-        "cards": _cards(server_names, found, named, warnings.by_rule),
-        "warnings": warnings,
+        "cards": list(_cards(server_names, found, named, warnings.by_rule)),
+        "warnings": warnings._replace(shared=sorted(shared)),
         "trusted": [(actor_ref, named.get(actor_ref) or _gone(actor_ref)) for actor_ref in trusted],
-        "kinds": [(kind, KIND_NAMES[kind], editor.PURPOSES[kind]) for kind in RuleKind],
-        "sensible": [KIND_NAMES[draft.kind] for draft in missing_from_sensible_start(server)],
+        "kinds": [(kind, KIND_NAMES[kind], PURPOSES[kind]) for kind in RuleKind],
+        "sensible": [KIND_NAMES[draft.kind] for draft in services.missing_from_sensible_start(server)],
         "members": member_choices(server_names) if is_choosing else {},
         "is_choosing": is_choosing,
         "has_webhook": bool(in_force(live_webhooks().filter(server_disc_id=server_id))),
@@ -157,59 +119,29 @@ def rules(request: Request, server_id: str) -> HttpResponse:
     return render(request, "rules/rules.html", context)
 
 
-def editor_page(request: Request, editor: Editor, status: int = 200) -> HttpResponse:
-    template = "rules/editor.html#preview" if request.htmx.target == "preview" else "rules/editor.html"
-    return render(request, template, {"editor": editor, "form": editor.form}, status=status)
-
-
-def own_rule(server: Server, rule_id: int) -> Rule | None:
-    """None for one that has been removed, which Back or a second tab may well ask for."""
-    rule = Rule.objects.filter(pk=rule_id).first()
-    if rule and rule.server_disc_id != server.server_disc_id:
-        raise Http404
-    return rule
-
-
-def rule_is_gone(request: Request) -> HttpResponse:
-    list_url = reverse("rules", args=[request.server_access.discord_id])
-    return redirect_back(request, _("That rule is gone already."), to=list_url, level=messages.INFO)
-
-
 def _cards(
-    server_names: ServerNames,
-    found: list[Rule],
-    named: dict[str, SafeString],
-    in_the_way: dict[int, Obstacle],
-) -> list[RuleCard]:
+    server_names: ServerNames, found: list[Rule], named: dict[str, SafeString], obstacles: dict[int, Obstacle]
+) -> Iterator[RuleCard]:
     server = server_names.server
     personas = persona_refs(server)
-    waiting = HeldFeedback(server).counts_by_rule()
-    alerted = alerted_rows(server)
-    digests = RuleDigest.objects.filter(rule__in=rules_of(server).filter(kind=RuleKind.PRUNED))
-    kept_out = dict(digests.values_list("rule_id").annotate(Count("pk")))
-
-    cards = []
+    waiting = queries.HeldFeedback(server).counts_by_rule()
+    alerted = queries.alerted_rows(server)
+    kept_out = dict(queries.kept_out_of(server).values_list("rule_id").annotate(Count("pk")))
     for rule in found:
-        member = named.get(rule.actor_ref) or _gone(rule.actor_ref)
-        persona_names = [
-            personas[ref].persona_nickname for ref in limited_to(server, rule, personas) if ref in personas
-        ]
-        cards.append(
-            RuleCard(
-                rule=rule,
-                sentence=mark_safe(escape(editor.sentence(rule)) % {"member": member}),
-                persona_names=persona_names,
-                waiting=waiting.get(rule.pk, 0),
-                kept_out=kept_out.get(rule.pk, 0),
-                alerted=cards_for(group_rows(alerted.get(rule.pk, [])), server_names),
-                obstacle=in_the_way.get(rule.pk),
-                awaits_member=bool(rule.member_digest)
-                and rule.actor_ref not in named
-                and rule.is_on
-                and not rule.has_ended,
-            )
+        sentences = WHEN_HOLDING if rule.holds else WHEN_ALERTING
+        sentence = sentences[RuleKind(rule.kind)] % {"limit": rule.limit or 0, "member": "{}"}
+        covered = queries.limited_to(server, rule, personas)
+        is_in_force = rule.is_on and not rule.has_ended
+        yield RuleCard(
+            rule=rule,
+            sentence=format_html(escape(sentence), named.get(rule.actor_ref) or _gone(rule.actor_ref)),
+            persona_names=[personas[ref].persona_nickname for ref in covered if ref in personas],
+            waiting=waiting.get(rule.pk, 0),
+            kept_out=kept_out.get(rule.pk, 0),
+            alerted=cards_for(group_rows(alerted.get(rule.pk, [])), server_names),
+            obstacle=obstacles.get(rule.pk),
+            awaits_member=is_in_force and bool(rule.member_digest) and rule.actor_ref not in named,
         )
-    return cards
 
 
 def _gone(actor_ref: str) -> SafeString:
@@ -223,9 +155,8 @@ def _named(server_names: ServerNames, actor_refs: list[str]) -> dict[str, SafeSt
     """
     server = server_names.server
     actors = present_actors(actor_refs)
-    names = people(server_names, known_here(server, actors.values()))
-    stranger_ids = [actor.user_id for actor in actors.values() if actor not in names]
-    strangers = BotUser.objects.in_bulk(stranger_ids)
+    names = people(server_names, queries.known_here(server, actors.values()))
+    strangers = BotUser.objects.in_bulk([actor.user_id for actor in actors.values() if actor not in names])
 
     named = {}
     for actor_ref, actor in actors.items():
@@ -237,58 +168,38 @@ def _named(server_names: ServerNames, actor_refs: list[str]) -> dict[str, SafeSt
     return named
 
 
-class MemberForm(forms.Form):
-    actor = ActorField()
-
-
-class ActorRefForm(forms.Form):
-    """Can also name someone whom the bot has deleted."""
-
-    actor_ref = TextField(max_length=80)
-
-
-class HoldForm(forms.Form):
-    hold = forms.ChoiceField(choices=HOLD_CHOICES)
-
-
-class ReasonForm(forms.Form):
-    reason = TextField(max_length=1000)
-
-
 @require_POST
 def save(request: Request, server_id: str) -> HttpResponse:
     """`then` says which of the form's buttons was pressed: `preview`, `hold`, or else the one that saves."""
     then = request.POST.get("then")
     server = access.server(request, server_id, Need.WRITE if then == "hold" else Need.MANAGE)
-    kind = RuleKind(cleaned(KindForm(request.POST))["kind"])
-    rule = None
-    if "rule" in request.POST:
-        rule = own_rule(server, whole_number(request.POST["rule"], "rule"))
+    kind = _kind(request.POST)
+    rule = _own_rule(server, whole_number(request.POST["rule"], "rule")) if "rule" in request.POST else None
     editor = Editor(server, kind, request.POST, rule)
     if "rule" in request.POST and rule is None:
         editor.refuse(InvalidField("rule", _("That rule has been removed. Save again to make it anew.")))
     if then == "preview":
-        return editor_page(request, editor)
+        return _editor_page(request, editor)
     if editor.draft is None:
-        return editor_page(request, editor, status=422)
+        return _editor_page(request, editor, status=422)
     try:
         if then == "hold":
             return _save_and_hold(request, server, editor.draft, rule)
         saved = _save(request, server, editor.draft, rule)
     except InvalidField as error:
         editor.refuse(error)
-        return editor_page(request, editor, status=422)
-    return redirect_back(request, saved_message(saved), to=reverse("rules", args=[server_id]))
+        return _editor_page(request, editor, status=422)
+    return redirect_back(request, _saved_message(saved), to=reverse("rules", args=[server_id]))
 
 
 @require_POST
 def set_on(request: Request, server_id: str, rule_id: int) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     is_on = wanted_state(request)
-    rule = own_rule(server, rule_id)
+    rule = _own_rule(server, rule_id)
     if rule is None:
-        return rule_is_gone(request)
-    set_rule_on(server, rule, is_on, Author.of(request.user))
+        return _rule_is_gone(request)
+    services.set_rule_on(server, rule, is_on, Author.of(request.user))
     if is_on:
         return redirect_back(request, _("The rule is on. It judges what arrives from now on."))
     return redirect_back(request, _("The rule is off. What it has held stays held."))
@@ -309,17 +220,17 @@ def end_suspension(request: Request, server_id: str) -> HttpResponse:
 def remove(request: Request, server_id: str, rule_id: int) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     list_url = reverse("rules", args=[server_id])
-    rule = own_rule(server, rule_id)
+    rule = _own_rule(server, rule_id)
     if rule is None:
-        return rule_is_gone(request)
-    remove_rule(server, rule, Author.of(request.user))
+        return _rule_is_gone(request)
+    services.remove_rule(server, rule, Author.of(request.user))
     return redirect_back(request, _("Rule removed. What it has held stays held."), to=list_url)
 
 
 @require_POST
 def start(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
-    count = len(start_sensibly(server, Author.of(request.user)))
+    count = len(services.start_sensibly(server, Author.of(request.user)))
     if not count:
         return redirect_back(request, _("This server has those rules already."), level=messages.INFO)
     message = ngettext("Added %(count)s rule.", "Added %(count)s rules.", count)
@@ -329,8 +240,8 @@ def start(request: Request, server_id: str) -> HttpResponse:
 @require_POST
 def let_back_in(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
-    reason = cleaned(ReasonForm(request.POST))["reason"]
-    if services.let_back_in(server, [reason], Author.of(request.user)):
+    reason = _value(request.POST, "reason", TextField(max_length=1000))
+    if services.let_digests_back_in(server, [reason_digest(reason)], Author.of(request.user)):
         return redirect_back(request, _("That reason is no longer kept out."))
     return redirect_back(request, _("That reason was not being kept out."), level=messages.INFO)
 
@@ -339,9 +250,9 @@ def let_back_in(request: Request, server_id: str) -> HttpResponse:
 def hold_member(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     actor = _known_actor(request, server)
-    until = end_of_hold(cleaned(HoldForm(request.POST))["hold"])
+    until = end_of_hold(_value(request.POST, "hold", forms.ChoiceField(choices=HOLD_CHOICES)))
     services.hold_member(server, actor, until, Author.of(request.user))
-    if obstacle := obstacle_to_holding() or obstacle_to_judging():
+    if obstacle := queries.obstacle_to_holding() or queries.obstacle_to_judging():
         return redirect_back(request, f"{_('The hold is saved.')} {obstacle.label}", level=messages.WARNING)
     return redirect_back(request, _("What they send from now on will be held."))
 
@@ -349,7 +260,7 @@ def hold_member(request: Request, server_id: str) -> HttpResponse:
 @require_POST
 def lift_hold(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
-    actor = cleaned(MemberForm(request.POST))["actor"]
+    actor = _value(request.POST, "actor", ActorField())
     if services.lift_hold(server, actor, Author.of(request.user)):
         return redirect_back(request, _("The hold is lifted. What was held still waits for your decision."))
     return redirect_back(request, _("They were not being held."), level=messages.INFO)
@@ -360,18 +271,54 @@ def trust_member(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     author = Author.of(request.user)
     if wanted_state(request):
-        set_trusted(server, _known_actor(request, server), True, author)
+        services.set_trusted(server, _known_actor(request, server), True, author)
         return redirect_back(request, _("They are trusted, so their feedback passes every rule."))
     if "actor_ref" in request.POST:
-        end_trust(server, cleaned(ActorRefForm(request.POST))["actor_ref"], author)
+        # This can also name someone whom the bot has deleted.
+        services.end_trust(server, _value(request.POST, "actor_ref", TextField(max_length=80)), author)
     else:
-        set_trusted(server, cleaned(MemberForm(request.POST))["actor"], False, author)
+        services.set_trusted(server, _value(request.POST, "actor", ActorField()), False, author)
     return redirect_back(request, _("They are not trusted, so the rules apply to them."))
 
 
+def _editor_page(request: Request, editor: Editor, status: int = 200) -> HttpResponse:
+    template = "rules/editor.html#preview" if request.htmx.target == "preview" else "rules/editor.html"
+    return render(request, template, {"editor": editor, "form": editor.form}, status=status)
+
+
+def _own_rule(server: Server, rule_id: int) -> Rule | None:
+    """None for one that has been removed, which Back or a second tab may well ask for."""
+    rule = Rule.objects.filter(pk=rule_id).first()
+    if rule and rule.server_disc_id != server.server_disc_id:
+        raise Http404
+    return rule
+
+
+def _rule_is_gone(request: Request) -> HttpResponse:
+    list_url = reverse("rules", args=[request.server_access.discord_id])
+    return redirect_back(request, _("That rule is gone already."), to=list_url, level=messages.INFO)
+
+
+def _value(values: QueryDict, name: str, field: forms.Field) -> Any:
+    """One value, as a form with only that field would clean it."""
+    form = forms.Form(values)
+    form.fields[name] = field
+    return cleaned(form)[name]
+
+
+def _kind(values: QueryDict) -> RuleKind:
+    return RuleKind(_value(values, "kind", forms.ChoiceField(choices=KIND_NAMES)))
+
+
+def _saved_message(rule: Rule) -> str:
+    if not rule.is_on:
+        return _("Rule saved. It is turned off.")
+    return _("Rule saved. It judges what arrives from now on.")
+
+
 def _known_actor(request: Request, server: Server) -> Actor:
-    actor: Actor = cleaned(MemberForm(request.POST))["actor"]
-    if not known_here(server, [actor]):
+    actor: Actor = _value(request.POST, "actor", ActorField())
+    if not queries.known_here(server, [actor]):
         raise Http404
     return actor
 
@@ -379,27 +326,24 @@ def _known_actor(request: Request, server: Server) -> Actor:
 def _save(request: Request, server: Server, draft: RuleDraft, rule: Rule | None) -> Rule:
     author = Author.of(request.user)
     if rule is None:
-        return make_rule(server, draft, author)
-    change_rule(server, rule, draft, author)
+        return services.make_rule(server, draft, author)
+    services.change_rule(server, rule, draft, author)
     return rule
 
 
 def _save_and_hold(request: Request, server: Server, draft: RuleDraft, rule: Rule | None) -> HttpResponse:
     """The rule is saved only once the confirmation is accepted, or if there is nothing left to hold."""
-    wanted = unsaved_rule(server, draft)
+    wanted = services.unsaved_rule(server, draft)
     if is_confirmed(request) or not preview(server, wanted).verdicts:
         wanted = _save(request, server, draft, rule)
 
-    def make_plan() -> Plan:
-        return holding.plan_hold(server, catches_of(preview(server, wanted).verdicts))
-
     def afterwards(outcome: Outcome) -> str:
-        add_catches(wanted.pk, len(outcome.removed))
-        return editor.saved_message(wanted)
+        services.add_catches(wanted.pk, len(outcome.removed))
+        return _saved_message(wanted)
 
     response = confirm_then_apply(
         request,
-        make_plan,
+        lambda: holding.plan_hold(server, catches_of(preview(server, wanted).verdicts)),
         title=_("Save the rule, and hold this feedback?"),
         button=_("Save and hold"),
         nothing=_("Rule saved. No present feedback was left to hold."),

@@ -1,9 +1,10 @@
-"""The worker's jobs that find what the bot has added or repeated."""
+"""The worker's jobs that find what the bot has added or repeated, and have the rules act on it."""
 
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from itertools import chain
 
 from django.conf import settings
 from django.db import transaction
@@ -21,9 +22,9 @@ from conditioning_admin.history.queries import LAST_WATCHED, LONGEST_PAUSE
 from conditioning_admin.installation import locks
 from conditioning_admin.installation.status import Progress
 from conditioning_admin.ledger import log
-from conditioning_admin.ledger import queries as ledger_queries
 from conditioning_admin.ledger.models import Pin, SavedMove
 from conditioning_admin.ledger.moves import same
+from conditioning_admin.ledger.queries import arrivals
 from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.rows import Row, RowKey
@@ -31,84 +32,19 @@ from conditioning_admin.rules import announcing, holding, probes
 from conditioning_admin.rules.judging import verdicts_on
 from conditioning_admin.rules.kinds import JUST_AHEAD, LATE_COMMIT, Verdict
 from conditioning_admin.rules.models import Rule, SeenRow, ServerOutline
-from conditioning_admin.rules.probes import (
-    CLOCK_CHANGE,
-    EACH_MINUTE,
-    EACH_SECOND,
-    OTHER_SERVERS,
-    Sighting,
-    active_lineages,
-    digest_of,
-    lineage_outlines,
-    recent_rows,
-)
+from conditioning_admin.rules.probes import EACH_MINUTE, EACH_SECOND, OTHER_SERVERS, Sighting, digest_of
 from conditioning_admin.rules.queries import rules_of
 from conditioning_admin.rules.services import add_catches, remember_alerted_rows
-
-
-def enforce_rules(server: Server, rows: Sequence[Row], now: datetime) -> list[Verdict]:
-    """Holds what the rules catch. Returns the verdicts of rules that only alert, for the caller to report."""
-    verdicts = verdicts_on(server, rows, now)
-    # Most rows break no rule, and then it does not matter who wrote them.
-    if verdicts and (ours := _written_here(server, rows, now)):
-        verdicts = verdicts_on(server, [row for row in rows if row.key not in ours], now)
-    if not settings.READ_ONLY:
-        _hold(server, [verdict for verdict in verdicts if verdict.holds])
-    return [verdict for verdict in verdicts if not verdict.holds]
-
-
-def report_catches(server: Server, verdicts: Sequence[Verdict]) -> None:
-    """Adds to each rule's tally, and alerts the managers."""
-    _tally(verdicts)
-    announcing.held(server, [verdict.row for verdict in verdicts if verdict.holds])
-    events.caught(server, [verdict.row for verdict in verdicts if not verdict.holds])
-
-
-def _tally(verdicts: Sequence[Verdict]) -> None:
-    by_rule: dict[int, list[Verdict]] = defaultdict(list)
-    for verdict in verdicts:
-        by_rule[verdict.rule.id].append(verdict)
-    for rule_id, own in by_rule.items():
-        add_catches(rule_id, len(own))
-        remember_alerted_rows(rule_id, [verdict.row for verdict in own if not verdict.holds])
-
-
-def _hold(server: Server, verdicts: Sequence[Verdict]) -> None:
-    """The change queues its own alerts, as it is written."""
-    if not verdicts:
-        return
-    outcome = apply_plan(holding.plan_hold(server, catches_of(verdicts)), Author.rule())
-    removed = {row.key for row in outcome.removed}
-    _tally([verdict for verdict in verdicts if verdict.row.key in removed])
-
-
-def catches_of(verdicts: Iterable[Verdict]) -> list[holding.Catch]:
-    catches = []
-    for verdict in verdicts:
-        catches.append(holding.Catch(verdict.row, verdict.rule.id, verdict.rule.kind.value, verdict.keyword))
-    return catches
-
-
-def _written_here(server: Server, rows: Sequence[Row], now: datetime) -> set[RowKey]:
-    """The rows that are just as a manager's change left them. Those are not arrivals."""
-    oldest = sql.on_our_clock(min(now, *(row.updated_at or now for row in rows)))
-    # Pending ones too: a change's moves are saved before its rows are committed, so none can be missing.
-    moves = SavedMove.objects.filter(
-        batch__change__server_ref=refs.ref_of(server), batch__created_at__gte=oldest - LATE_COMMIT
-    )
-    return {
-        row.key
-        for row, as_written, _change_id in ledger_queries.arrivals(moves, rows)
-        if same(row, as_written)
-    }
-
 
 logger = logging.getLogger(__name__)
 
 # History can date a gesture by its row, so past this many servers the probe each minute will do.
 _MOST_FOR_HISTORY_ALONE = 1000
-
 _SERVERS_AT_ONCE = 100
+
+# Without a lock to vouch for the time since, every move is stored.
+_watched = Progress(LAST_WATCHED, locks.CONFIRM_EVERY if locks.are_available() else timedelta())
+_lock = locks.Lock(locks.WATCHING)
 
 
 def guarded_servers() -> set[str]:
@@ -134,7 +70,7 @@ def watch() -> None:
         # The clock has been set back. First come the last rows from before that, by the time as it was.
         _probe(server_ids, EACH_SECOND.start(reached), reached)
         _begin_rules_by(now)
-        start -= CLOCK_CHANGE  # We may have been off when it happened.
+        start -= probes.CLOCK_CHANGE  # We may have been off when it happened.
     for error in _probe(server_ids, start, now).values():
         logger.warning("A server's new feedback will be judged again: %s", first_line(error))
     EACH_SECOND.move_to(now)
@@ -161,24 +97,22 @@ def watch_again() -> None:
     for error in errors.values():
         raise error
     EACH_MINUTE.move_to(now)
-    probes.forget_rows_before(sql.on_our_clock(start))
+    # A probe's window reaches past both of its ends, for the hour that repeats, so these are kept longer.
+    SeenRow.objects.filter(at__lt=sql.on_our_clock(start) - 2 * probes.CLOCK_CHANGE).delete()
 
 
 def watch_other_servers() -> None:
     """Each minute. With no rule, pin or alert there is nothing to judge, so this only notes what changed."""
     guarded = guarded_servers()
     now = sql.bot_now()
-    changed = []
-    for server_id, lineage in active_lineages(OTHER_SERVERS.start(now), now):
-        if server_id not in guarded:
-            changed.append((server_id, lineage))
-    log.note_changes(changed)
+    active = probes.active_lineages(OTHER_SERVERS.start(now), now)
+    log.note_changes([(server_id, lineage) for server_id, lineage in active if server_id not in guarded])
     OTHER_SERVERS.move_to(now)
 
 
 def _probe(server_ids: set[str], start: datetime, now: datetime) -> dict[str, Exception]:
     """Deals with every row since `start` that has not been seen. Returns the failed servers' errors."""
-    sightings = {sighting.digest: sighting for sighting in recent_rows(server_ids, start, now)}
+    sightings = {sighting.digest: sighting for sighting in probes.recent_rows(server_ids, start, now)}
     by_server: dict[str, list[Sighting]] = defaultdict(list)
     for digest in probes.unseen(sightings):
         by_server[sightings[digest].server_disc_id].append(sightings[digest])
@@ -203,9 +137,7 @@ def _deal_with(found: dict[Server, list[Sighting]], now: datetime) -> dict[str, 
             errors[server.server_disc_id] = error
             rules_of(server).update(is_failing=True)
 
-    dealt_with: list[Sighting] = []
-    for server in alerts:
-        dealt_with += found[server]
+    dealt_with = list(chain.from_iterable(found[server] for server in alerts))
     with transaction.atomic():
         # Another worker may have dealt with the same rows meanwhile, and then it has sent the alerts.
         ours = probes.mark_seen(sighting.digest for sighting in dealt_with)
@@ -224,13 +156,9 @@ def _deal_with(found: dict[Server, list[Sighting]], now: datetime) -> dict[str, 
 
 def _rows_as_sighted(found: dict[Server, list[Sighting]]) -> dict[Server, list[Row]]:
     """Leaves out a row that has been repeated since the probe: the next one finds that version."""
-    row_ids = []
-    for sightings in found.values():
-        row_ids += [sighting.row_id for sighting in sightings]
-    by_id = {}
-    for ids in chunks(row_ids):
-        for stored in read_rows(ConditioningRow.objects.filter(pk__in=ids)):
-            by_id[stored.id] = stored
+    by_id: dict[int | None, Row] = {}
+    for ids in chunks(sighting.row_id for sighting in chain(*found.values())):
+        by_id |= {row.id: row for row in read_rows(ConditioningRow.objects.filter(pk__in=ids))}
 
     rows: dict[Server, list[Row]] = defaultdict(list)
     for server, sightings in found.items():
@@ -239,6 +167,51 @@ def _rows_as_sighted(found: dict[Server, list[Sighting]]) -> dict[Server, list[R
             if row and digest_of(server, row) == sighting.digest:
                 rows[server].append(row)
     return rows
+
+
+def enforce_rules(server: Server, rows: Sequence[Row], now: datetime) -> list[Verdict]:
+    """Holds what the rules catch. Returns the verdicts of rules that only alert, for the caller to report."""
+    verdicts = verdicts_on(server, rows, now)
+    # Most rows break no rule, and then it does not matter who wrote them.
+    if verdicts and (ours := _written_here(server, rows, now)):
+        verdicts = verdicts_on(server, [row for row in rows if row.key not in ours], now)
+    to_hold = [verdict for verdict in verdicts if verdict.holds]
+    if to_hold and not settings.READ_ONLY:
+        # The change queues its own alerts, as it is written.
+        outcome = apply_plan(holding.plan_hold(server, catches_of(to_hold)), Author.rule())
+        removed = {row.key for row in outcome.removed}
+        _tally([verdict for verdict in to_hold if verdict.row.key in removed])
+    return [verdict for verdict in verdicts if not verdict.holds]
+
+
+def report_catches(server: Server, verdicts: Sequence[Verdict]) -> None:
+    """Adds to each rule's tally, and alerts the managers."""
+    _tally(verdicts)
+    announcing.held(server, [verdict.row for verdict in verdicts if verdict.holds])
+    events.caught(server, [verdict.row for verdict in verdicts if not verdict.holds])
+
+
+def _tally(verdicts: Sequence[Verdict]) -> None:
+    by_rule: dict[int, list[Verdict]] = defaultdict(list)
+    for verdict in verdicts:
+        by_rule[verdict.rule.id].append(verdict)
+    for rule_id, own in by_rule.items():
+        add_catches(rule_id, len(own))
+        remember_alerted_rows(rule_id, [verdict.row for verdict in own if not verdict.holds])
+
+
+def catches_of(verdicts: Iterable[Verdict]) -> list[holding.Catch]:
+    return [holding.Catch(one.row, one.rule.id, one.rule.kind.value, one.keyword) for one in verdicts]
+
+
+def _written_here(server: Server, rows: Sequence[Row], now: datetime) -> set[RowKey]:
+    """The rows that are just as a manager's change left them. Those are not arrivals."""
+    oldest = sql.on_our_clock(min(now, *(row.updated_at or now for row in rows)))
+    # Pending ones too: a change's moves are saved before its rows are committed, so none can be missing.
+    moves = SavedMove.objects.filter(
+        batch__change__server_ref=refs.ref_of(server), batch__created_at__gte=oldest - LATE_COMMIT
+    )
+    return {row.key for row, as_written, _change_id in arrivals(moves, rows) if same(row, as_written)}
 
 
 def compare() -> None:
@@ -251,7 +224,7 @@ def compare() -> None:
     for server_ids in chunks(sorted(guarded), _SERVERS_AT_ONCE):
         outlines = []
         changed = []
-        for server_id, present in lineage_outlines(server_ids).items():
+        for server_id, present in probes.lineage_outlines(server_ids).items():
             earlier = remembered.get(server_id, {})
             if present != earlier:
                 outlines.append(ServerOutline(server_id, present))
@@ -259,20 +232,11 @@ def compare() -> None:
                 if present.get(lineage) != earlier.get(lineage):
                     changed.append((server_id, int(lineage)))
         if outlines:
-            _remember(outlines, changed)
-
-
-@transaction.atomic
-def _remember(outlines: list[ServerOutline], changed: list[tuple[str, int]]) -> None:
-    ServerOutline.objects.bulk_create(
-        outlines, update_conflicts=True, unique_fields=["server_disc_id"], update_fields=["lineages"]
-    )
-    log.note_changes(changed)
-
-
-# Without a lock to vouch for the time since, every move is stored.
-_watched = Progress(LAST_WATCHED, locks.CONFIRM_EVERY if locks.are_available() else timedelta())
-_lock = locks.Lock(locks.WATCHING)
+            with transaction.atomic():
+                ServerOutline.objects.bulk_create(
+                    outlines, update_conflicts=True, unique_fields=["pk"], update_fields=["lineages"]
+                )
+                log.note_changes(changed)
 
 
 def note_watching() -> None:

@@ -7,7 +7,7 @@ import pytest
 from django.db import connections
 from django.utils import timezone
 
-from conditioning_admin.bot import sql as clock
+from conditioning_admin.bot import sql
 from conditioning_admin.bot.backend import base as bot_backend
 from conditioning_admin.history.models import Cause
 from conditioning_admin.history.recording import start_history
@@ -86,7 +86,7 @@ def test_a_rule_made_in_the_hour_that_repeats_takes_only_what_follows(server, to
     def at(minutes, reason=None):
         now = datetime(2026, 10, 25, 1, tzinfo=UTC) + timedelta(minutes=minutes)
         monkeypatch.setattr(timezone, "now", lambda: now)
-        monkeypatch.setattr(clock, "exact_bot_now", lambda: now)
+        monkeypatch.setattr(sql, "exact_bot_now", lambda: now)
         if reason:
             bot.sql("DELETE FROM conditioning_history WHERE reason_text = %s", [reason])
             bot.row(tomori, ada, reason, pk=1000 - minutes, updated_at=now)  # Like a repeat's, no new id.

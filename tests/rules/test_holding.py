@@ -54,7 +54,8 @@ def test_an_approval_does_not_cover_another_food(caught, tomori):
     curating.approve(tomori)
     [row] = curating.rows(tomori)
     server = bot.lineage(tomori).server
-    assert holding.approved(server, [row, row._replace(food="a link")]) == [row]
+    assert holding.approved(server, [row]) == ({row.key}, {row.key})
+    assert holding.approved(server, [row._replace(food="a link")]) == (set(), set())
 
 
 def test_text_that_changed_since_the_confirmation_is_not_approved(caught, tomori, ada, author):
@@ -72,7 +73,7 @@ def test_undoing_a_decision_holds_the_row_again(caught, tomori, author, decide):
     assert after.row == before.row
     assert after.rule_kind == "words"
     assert curating.counts() == {}
-    assert not holding.approved(bot.lineage(tomori).server, [after.row])
+    assert holding.approved(bot.lineage(tomori).server, [after.row]) == (set(), set())
 
 
 def test_a_managers_hold_is_undone_to_the_very_rows(tomori, ada, author):

@@ -15,7 +15,6 @@ from conditioning_admin.prompt.pinning import is_pinned
 from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.review import following
 from conditioning_admin.rules import holding, watching
-from conditioning_admin.rules import watching as arrivals
 from conditioning_admin.rules.services import hold_member, keep_out, set_rule_on, set_trusted
 from conditioning_admin.rules.watching import watch
 from tests.support import bot
@@ -162,7 +161,7 @@ def test_a_flood_does_not_hide_behind_rows_that_arrive_while_it_is_judged(
         return enforce_rules(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(arrivals, "enforce_rules", after_more_have_come)
+        patch.setattr(watching, "enforce_rules", after_more_have_come)
         watch()
     watch()
     from_bo = [] if is_the_same_member else ["later 0", "later 1", "later 2"]

@@ -3,8 +3,7 @@ import re
 import pytest
 
 from conditioning_admin.ledger.models import HeldRow
-from conditioning_admin.rules import services as rules
-from conditioning_admin.rules.kinds import RuleAction
+from conditioning_admin.rules.kinds import RuleAction, RuleKind
 from conditioning_admin.rules.models import Rule, TrustedMember
 from conditioning_admin.rules.services import hold_member, start_sensibly
 from conditioning_admin.rules.watching import watch
@@ -166,7 +165,7 @@ def test_held_names_the_keyword_that_caught_it(manager, server, tomori, ada):
 def test_every_kind_has_a_form_to_make_it_and_one_to_change_it(manager, server, tomori, ada):
     bot.row(tomori, ada)
     own_fields = {"member": {"actor": f"u{ada.pk}"}, "words": {"words": "scam"}, "slot_limit": {"limit": 3}}
-    for kind in rules.RuleKind:
+    for kind in RuleKind:
         assert "Save the rule" in page(manager, server, f"?kind={kind}")
         save(manager, server, kind=kind, action="alert", **own_fields.get(kind, {}))
         assert "Remove the rule" in page(manager, server, f"?rule={Rule.objects.get(kind=kind).pk}")

@@ -7,8 +7,9 @@ from conditioning_admin.bot.models import PersonaUserBlock
 from conditioning_admin.bot.rows import Actor
 from conditioning_admin.errors import Forbidden, InvalidField
 from conditioning_admin.ledger.models import Change
+from conditioning_admin.ledger.side_tables import reason_digest
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.rules import services as rules
+from conditioning_admin.rules.kinds import RuleKind
 from conditioning_admin.rules.models import Rule, RuleDigest
 from conditioning_admin.rules.queries import standing_of
 from conditioning_admin.rules.services import (
@@ -16,7 +17,7 @@ from conditioning_admin.rules.services import (
     change_rule,
     hold_member,
     keep_out,
-    let_back_in,
+    let_digests_back_in,
     lift_hold,
     remove_rule,
     set_rule_on,
@@ -36,7 +37,7 @@ def log():
 def test_each_step_in_a_rules_life_is_logged_once_and_without_its_words(server, author):
     rule = add_rule(server, "words", words=["scam"])
     add_rule(server, "words", words=["scam"])
-    change_rule(server, rule, RuleDraft(rules.RuleKind.WORDS, words=["spam"]), author)
+    change_rule(server, rule, RuleDraft(RuleKind.WORDS, words=["spam"]), author)
     for _twice in range(2):
         set_rule_on(server, rule, False, author)
     for _twice in range(2):
@@ -88,13 +89,13 @@ def test_only_a_manager_changes_rules(server, ada, account_for, who):
     author = Author.of(account_for(who))
     for attempt in (
         lambda: start_sensibly(server, author),
-        lambda: change_rule(server, rule, RuleDraft(rules.RuleKind.BANNED), author),
+        lambda: change_rule(server, rule, RuleDraft(RuleKind.BANNED), author),
         lambda: set_rule_on(server, rule, False, author),
         lambda: remove_rule(server, rule, author),
         lambda: hold_member(server, as_actor(ada), None, author),
         lambda: lift_hold(server, as_actor(ada), author),
         lambda: keep_out(server, ["rude"], author),
-        lambda: let_back_in(server, ["rude"], author),
+        lambda: let_digests_back_in(server, [reason_digest("rude")], author),
         lambda: set_trusted(server, as_actor(ada), True, author),
     ):
         with pytest.raises(Forbidden):
@@ -125,7 +126,7 @@ def test_a_member_is_never_both_held_and_trusted(server, ada, author):
 def test_kept_out_reasons_are_stored_as_digests_and_can_be_let_back_in(server, author):
     assert len(keep_out(server, ["Be rude", "be  RUDE", "lol", ""], author)) == 2
     assert "rude" not in str(list(RuleDigest.objects.values()))
-    assert let_back_in(server, ["be rude", "never kept out"], author) == 1
+    assert let_digests_back_in(server, map(reason_digest, ["be rude", "never kept out"]), author) == 1
     assert RuleDigest.objects.count() == 1
 
 

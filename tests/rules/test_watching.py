@@ -9,7 +9,6 @@ from django.db import connections
 
 from conditioning_admin.alerts.models import Alert, Webhook
 from conditioning_admin.bot import sql
-from conditioning_admin.bot import sql as clock
 from conditioning_admin.bot.backend import base as bot_backend
 from conditioning_admin.bot.models import BotUser, ConditioningRow, Persona, PersonaConfig, Server
 from conditioning_admin.errors import Busy
@@ -25,7 +24,6 @@ from conditioning_admin.prompt.pinning import is_pinned
 from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.review import following
 from conditioning_admin.rules import holding, probes, watching
-from conditioning_admin.rules import watching as arrivals
 from conditioning_admin.rules.kinds import RuleAction
 from conditioning_admin.rules.models import Rule
 from conditioning_admin.rules.services import hold_member, set_rule_on, set_trusted
@@ -45,8 +43,8 @@ def no_scams(server, tomori):
 @pytest.fixture
 def set_clock(monkeypatch):
     def set_to(time):
-        monkeypatch.setattr(clock, "bot_now", lambda: time)
-        monkeypatch.setattr(clock, "exact_bot_now", lambda: time)
+        monkeypatch.setattr(sql, "bot_now", lambda: time)
+        monkeypatch.setattr(sql, "exact_bot_now", lambda: time)
         return time
 
     return set_to
@@ -218,7 +216,7 @@ def test_a_server_that_fails_holds_up_no_other_and_is_judged_later(
         return original(server, *rest)
 
     with monkeypatch.context() as broken:
-        broken.setattr(arrivals, "enforce_rules", enforce_rules)
+        broken.setattr(watching, "enforce_rules", enforce_rules)
         set_clock(sql.bot_now() + timedelta(hours=1))
         watch()
         with pytest.raises(Busy):
