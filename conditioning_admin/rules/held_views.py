@@ -1,7 +1,8 @@
 """The Held page, and the two decisions on held feedback: approve and discard."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlencode
 
 from django import forms
@@ -53,7 +54,8 @@ class CutOffForm(forms.Form):
     last_id = forms.IntegerField(required=False)
 
 
-class HeldLine(NamedTuple):
+@dataclass(frozen=True)
+class HeldLine:
     held: HeldRow
     actor: Actor
     person: Person

@@ -82,7 +82,7 @@ def _waiting(server: Server, held_rows: Iterable[HeldRow]) -> list[Row]:
 def hold_new_row(server: Server, catch: Catch) -> HeldRow:
     """Holds a gesture that we record ourselves, so that it is never in the bot's table.
 
-    Call it inside `ours_then_the_bots`, after `take_turn`.
+    Call it inside `ours_then_the_bots`, after `writing.take_turn`.
     """
     actor_ref = refs.ref_of_actor(Actor.of(catch.row))
     assert actor_ref is not None

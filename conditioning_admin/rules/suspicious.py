@@ -113,7 +113,7 @@ def _orders() -> list[regex.Pattern[str]]:
 
 
 def _plain(text: str) -> str:
-    """The text as the patterns in `order_phrases.py` expect it: in lower case, with no accents on Latin letters."""
+    """The text as `order_phrases.py` expects it: in lower case, with no accents on Latin letters."""
     unaccented = _ACCENT.sub("", unicodedata.normalize("NFKD", text).lower())
     return _SPACES.sub(" ", unicodedata.normalize("NFC", unaccented)).replace("’", "'")
 

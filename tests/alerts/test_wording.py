@@ -1,7 +1,6 @@
 import re
 
 import pytest
-from django.utils import translation
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -102,14 +101,13 @@ def test_what_does_not_fit_is_counted_and_the_most_urgent_comes_first(sent, serv
 
 
 def test_a_message_is_worded_in_the_webhooks_language(
-    webhook, discord, server, tomori, ada, author, settings, monkeypatch
+    webhook, discord, server, tomori, ada, author, settings
 ):
     settings.LANGUAGES = [("en", "English"), ("ja", "Japanese")]
     events.flooded(server, give(tomori, ada, "hello"))
     services.choose(webhook, ["flood"], "ja", author)
-    monkeypatch.setattr(wording, "_", lambda text: f"[{translation.get_language()}] {text}")
     send_waiting()
-    assert texts(discord)[0].startswith("**[ja] A flood")
+    assert texts(discord)[0].startswith("**`Tomori`にフィードバックが連投されました。**")
 
 
 MARKUP = ["`", "```", "\n# ", "@everyone", "<@1>", "<#1>", "https://a.example", "[a](b)", "\u202e", "\\", " "]

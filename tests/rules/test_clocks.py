@@ -8,7 +8,7 @@ from django.db import connections
 from django.utils import timezone
 
 from conditioning_admin.bot import sql
-from conditioning_admin.bot.backend import base as bot_backend
+from conditioning_admin.bot.backend import base
 from conditioning_admin.history.models import Cause
 from conditioning_admin.history.recording import start_history
 from conditioning_admin.rules.services import hold_member
@@ -80,7 +80,7 @@ def test_what_we_write_and_show_goes_by_that_clock(set_lead, manager, ada, bo, s
 
 
 def test_a_rule_made_in_the_hour_that_repeats_takes_only_what_follows(server, tomori, ada, monkeypatch):
-    monkeypatch.setattr(bot_backend, "_zone_of", lambda *_: ZoneInfo("Europe/Berlin"))
+    monkeypatch.setattr(base, "_zone_of", lambda *_: ZoneInfo("Europe/Berlin"))
     connections.close_all()
 
     def at(minutes, reason=None):

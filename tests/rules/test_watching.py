@@ -9,7 +9,7 @@ from django.db import connections
 
 from conditioning_admin.alerts.models import Alert, Webhook
 from conditioning_admin.bot import sql
-from conditioning_admin.bot.backend import base as bot_backend
+from conditioning_admin.bot.backend import base
 from conditioning_admin.bot.models import BotUser, ConditioningRow, Persona, PersonaConfig, Server
 from conditioning_admin.errors import Busy
 from conditioning_admin.feedback import plans
@@ -264,7 +264,7 @@ def test_a_commit_that_is_minutes_late_is_found_by_the_longer_probe(no_scams, to
 
 @pytest.mark.attached
 def test_the_hour_that_repeats_each_autumn_is_judged_once(server, tomori, ada, set_clock, monkeypatch):
-    monkeypatch.setattr(bot_backend, "_zone_of", lambda *_: ZoneInfo("Europe/Berlin"))
+    monkeypatch.setattr(base, "_zone_of", lambda *_: ZoneInfo("Europe/Berlin"))
     connections.close_all()
     clocks_go_back = datetime(2026, 10, 25, 1, tzinfo=UTC)
 
