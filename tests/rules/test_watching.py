@@ -9,8 +9,7 @@ from django.db import connections
 
 from conditioning_admin.alerts.models import Alert, Webhook
 from conditioning_admin.bot import sql
-from conditioning_admin.bot import sql as clock
-from conditioning_admin.bot.backend import base as bot_backend
+from conditioning_admin.bot.backend import base
 from conditioning_admin.bot.models import BotUser, ConditioningRow, Persona, PersonaConfig, Server
 from conditioning_admin.errors import Busy
 from conditioning_admin.feedback import plans
@@ -25,7 +24,6 @@ from conditioning_admin.prompt.pinning import is_pinned
 from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.review import following
 from conditioning_admin.rules import holding, probes, watching
-from conditioning_admin.rules import watching as arrivals
 from conditioning_admin.rules.kinds import RuleAction
 from conditioning_admin.rules.models import Rule
 from conditioning_admin.rules.services import hold_member, set_rule_on, set_trusted
@@ -45,8 +43,8 @@ def no_scams(server, tomori):
 @pytest.fixture
 def set_clock(monkeypatch):
     def set_to(time):
-        monkeypatch.setattr(clock, "bot_now", lambda: time)
-        monkeypatch.setattr(clock, "exact_bot_now", lambda: time)
+        monkeypatch.setattr(sql, "bot_now", lambda: time)
+        monkeypatch.setattr(sql, "exact_bot_now", lambda: time)
         return time
 
     return set_to
@@ -218,7 +216,7 @@ def test_a_server_that_fails_holds_up_no_other_and_is_judged_later(
         return original(server, *rest)
 
     with monkeypatch.context() as broken:
-        broken.setattr(arrivals, "enforce_rules", enforce_rules)
+        broken.setattr(watching, "enforce_rules", enforce_rules)
         set_clock(sql.bot_now() + timedelta(hours=1))
         watch()
         with pytest.raises(Busy):
@@ -266,7 +264,7 @@ def test_a_commit_that_is_minutes_late_is_found_by_the_longer_probe(no_scams, to
 
 @pytest.mark.attached
 def test_the_hour_that_repeats_each_autumn_is_judged_once(server, tomori, ada, set_clock, monkeypatch):
-    monkeypatch.setattr(bot_backend, "_zone_of", lambda *_: ZoneInfo("Europe/Berlin"))
+    monkeypatch.setattr(base, "_zone_of", lambda *_: ZoneInfo("Europe/Berlin"))
     connections.close_all()
     clocks_go_back = datetime(2026, 10, 25, 1, tzinfo=UTC)
 
