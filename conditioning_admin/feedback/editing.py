@@ -1,18 +1,21 @@
-"""Rewording a group: first the new wording, then the usual confirmation."""
+"""The views that pin, reword, copy and add feedback."""
 
 import secrets
-from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
+from django.shortcuts import render
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy, ngettext
+from django.utils.translation import gettext_lazy, ngettext, ngettext_lazy
 from django.views.decorators.http import require_POST
+from django_htmx.http import retarget
 
 from conditioning_admin.bot.filters import summarize
 from conditioning_admin.bot.models import Server
@@ -29,30 +32,18 @@ from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.pages import labels, responses
 from conditioning_admin.pages.confirming import answer_to_repeat, confirm_then_apply
-from conditioning_admin.pages.group_ids import keys_named_by
-from conditioning_admin.pages.labels import spelled_out
+from conditioning_admin.pages.group_ids import chosen_keys, keys_named_by, signed_keys
 from conditioning_admin.pages.responses import page_with_form, posted_groups, redirect_back, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.prompt.gestures import GestureError, Outcome, judge, make_gesture
 from conditioning_admin.prompt.rows import GroupKey
-from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.prompt.text import collapse, normalize
 from conditioning_admin.rules.queries import is_banned
 
+PinPlanner = Callable[[Lineage, Collection[GroupKey]], Plan]
 
-def gesture_choices() -> list[tuple[Any, list[tuple[str, str]]]]:
-    """For a drop-down list: the rewards, then the punishments."""
-    choices = []
-    for kind, label in labels.KINDS.items():
-        gestures = []
-        for key, action in settings.RULES.actions.items():
-            if action.kind == kind:
-                gestures.append((key, key))
-        choices.append((label, gestures))
-    return choices
-
-
+_LONGEST_TYPED = 4 * settings.RULES.max_length
 OUTCOMES = {
     Outcome.SAVED: gettext_lazy("It has a reason and its target is a persona, who reacts."),
     Outcome.SAVED_BLANK: gettext_lazy("The persona reacts, but with no reason it never reaches the block."),
@@ -69,51 +60,52 @@ OUTCOMES = {
 @require_POST
 def pin(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.WRITE)
-
-    def button(plan: Plan) -> str:
-        count = plan.group_count
-        return ngettext("Pin %(count)s group", "Pin %(count)s groups", count) % {"count": count}
-
-    return confirm_then_apply(
-        request,
-        lambda: _over_lineages(server, posted_groups(request), pins.plan_pin, line("pinned")),
-        button=button,
-        nothing=_("There was nothing to pin: what you chose is pinned already, or has changed."),
-    )
+    button = ngettext_lazy("Pin %(count)s group", "Pin %(count)s groups", "count")
+    nothing = _("There was nothing to pin: what you chose is pinned already, or has changed.")
+    return _confirm_pins(request, server, pins.plan_pin, line("pinned"), button, nothing)
 
 
 @require_POST
 def unpin(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.WRITE)
+    button = ngettext_lazy("Unpin %(count)s group", "Unpin %(count)s groups", "count")
+    nothing = _("There was nothing to unpin: what you chose is not pinned, or has changed.")
+    return _confirm_pins(request, server, pins.plan_unpin, line("unpinned"), button, nothing)
 
-    def button(plan: Plan) -> str:
-        count = plan.group_count
-        return ngettext("Unpin %(count)s group", "Unpin %(count)s groups", count) % {"count": count}
+
+def _confirm_pins(
+    request: Request, server: Server, plan_for: PinPlanner, summary: str, button: Any, nothing: str
+) -> HttpResponse:
+    def make_plan() -> Plan:
+        """One plan for groups that may belong to several personas."""
+        by_lineage = groupby(sorted(keys_named_by(server, posted_groups(request))), lambda key: key.lineage)
+        plans = [plan_for(Lineage(server, number), list(keys)) for number, keys in by_lineage]
+        if not plans:
+            return plan_for(Lineage(server, 0), [])  # An empty plan, for which any lineage will do.
+        return replace(plans[0], summary=summary, moves=[move for plan in plans for move in plan.moves])
 
     return confirm_then_apply(
-        request,
-        lambda: _over_lineages(server, posted_groups(request), pins.plan_unpin, line("unpinned")),
-        button=button,
-        nothing=_("There was nothing to unpin: what you chose is not pinned, or has changed."),
+        request, make_plan, button=lambda plan: button % {"count": plan.group_count}, nothing=nothing
     )
 
 
-def _over_lineages(
-    server: Server,
-    row_ids: list[int],
-    make_plan: Callable[[Lineage, Collection[GroupKey]], Plan],
-    summary: str,
-) -> Plan:
-    """One plan for groups that may belong to several personas."""
-    keys_by_lineage = defaultdict(list)
-    for key in sorted(keys_named_by(server, row_ids)):
-        keys_by_lineage[key.lineage].append(key)
-    plans = []
-    for number, keys in keys_by_lineage.items():
-        plans.append(make_plan(Lineage(server, number), keys))
-    if not plans:
-        return make_plan(Lineage(server, 0), [])  # An empty plan, for which any lineage will do.
-    return replace(plans[0], summary=summary, moves=[move for plan in plans for move in plan.moves])
+def _ask(
+    request: Request, form: forms.Form, title: str, button: str, hint: str, obstacle: str = ""
+) -> HttpResponse:
+    """A dialog whose form posts to this address, for the same groups. An `obstacle` replaces its fields."""
+    context = {
+        "form": form,
+        "title": title,
+        "button": button,
+        "hint": hint,
+        "obstacle": obstacle,
+        "kept": {name: request.POST.getlist(name) for name in ("group", "in_prompt")},
+        "next": responses.came_from(request),
+    }
+    status = 422 if form.errors else 200
+    if request.htmx:
+        return retarget(render(request, "feedback/dialog.html#form", context, status=status), "#dialog")
+    return render(request, "feedback/dialog.html", context, status=status)
 
 
 class RewordForm(forms.Form):
@@ -135,7 +127,7 @@ class RewordForm(forms.Form):
 def reword(request: Request, server_id: str, where: str) -> HttpResponse:
     lineage = access.lineage(request, server_id, where, Need.WRITE)
     row_id = whole_number(request.POST.get("group", ""), "group")
-    keys = responses.chosen_keys(request, lineage.server, [row_id], lineage.number)
+    keys = chosen_keys(request, lineage.server, [row_id], lineage.number)
     groups = summarize(lineage.server, [key for key in keys if key.lineage == lineage.number])
     if not groups:
         # Its rows keep their ids if someone else has reworded it meanwhile.
@@ -146,12 +138,8 @@ def reword(request: Request, server_id: str, where: str) -> HttpResponse:
     row = groups[0].first
     pressed = lineage.rows.filter(pk=row_id).values_list("action_text", flat=True).first()
     old_food = request.POST.get("old_food", collapse(pressed or row.food or ""))
-    initial = {
-        "reason": row.reason,
-        "food": old_food,
-        "old_food": old_food,
-        "keys": responses.signed_keys(request, keys),
-    }
+    signed = signed_keys(lineage.server, keys)
+    initial = {"reason": row.reason, "food": old_food, "old_food": old_food, "keys": signed}
     form = RewordForm(request.POST if "reason" in request.POST else None, initial=initial)
     if not old_food:
         del form.fields["food"]
@@ -175,77 +163,59 @@ def reword(request: Request, server_id: str, where: str) -> HttpResponse:
             return confirm_then_apply(request, make_plan, button=button, nothing=nothing, notes=notes)
         except Invalid as problem:
             form.add_error(None, str(problem))
-    return responses.ask(
-        request,
-        form,
-        title=_("Reword"),
-        button=_("Continue"),
-        hint=_("It keeps its slot, counts and pin, and shows that you reworded it."),
-        keep=["group"],
-    )
+    hint = _("It keeps its slot, counts and pin, and shows that you reworded it.")
+    return _ask(request, form, _("Reword"), _("Continue"), hint)
 
 
 class TargetForm(forms.Form):
     to = forms.ChoiceField(label=gettext_lazy("Copy to"))
 
-    def __init__(self, request: Request, targets: Collection[PromptPersona]) -> None:
-        super().__init__(request.POST if "to" in request.POST else None)
-        choices = [(target.id, spelled_out(target.name)) for target in targets]
-        self.fields["to"].choices = choices  # type: ignore[attr-defined]
-
 
 @require_POST
 def copy(request: Request, server_id: str, where: str) -> HttpResponse:
     source = access.lineage(request, server_id, where, Need.WRITE)
-    targets = {}
-    for persona in prompt_personas(source.server):
-        if persona.lineage != source.number:
-            targets[str(persona.id)] = persona
-    form = TargetForm(request, targets.values())
+    targets = {one.id: one for one in prompt_personas(source.server) if one.lineage != source.number}
+    form = TargetForm(request.POST if "to" in request.POST else None)
+    choices = [(one.id, labels.spelled_out(one.name)) for one in targets.values()]
+    form.fields["to"].choices = choices  # type: ignore[attr-defined]
     if not form.is_valid():
-        obstacle = ""
-        if not targets:
-            obstacle = _("This server has no other persona with feedback of its own.")
-        return responses.ask(
-            request,
-            form,
-            title=_("Copy to another persona"),
-            button=_("Continue"),
-            hint=_("The copies become its newest feedback, without pins."),
-            obstacle=obstacle,
-            keep=["group", "in_prompt"],
-        )
-    target = targets[form.cleaned_data["to"]]
+        hint = _("The copies become its newest feedback, without pins.")
+        obstacle = "" if targets else _("This server has no other persona with feedback of its own.")
+        return _ask(request, form, _("Copy to another persona"), _("Continue"), hint, obstacle)
+    target = targets[int(form.cleaned_data["to"])]
 
     def button(plan: Plan) -> str:
-        count = plan.group_count
-        wording = ngettext(
-            "Copy %(count)s group to %(persona)s", "Copy %(count)s groups to %(persona)s", count
-        )
-        return wording % {"count": count, "persona": target.name}
+        return ngettext(
+            "Copy %(count)s group to %(persona)s", "Copy %(count)s groups to %(persona)s", plan.group_count
+        ) % {"count": plan.group_count, "persona": target.name}
 
-    keys = _chosen(request, source)
+    keys = _keys_to_copy(request, source)
     if "in_prompt" in request.POST and not keys:
         nothing = _("That prompt has no feedback in it, so nothing was copied.")
     else:
         nothing = _("Nothing was copied: %(persona)s has it already or gave it, or it has changed.")
         nothing %= {"persona": target.name}
-    return confirm_then_apply(
-        request,
-        lambda: plan_copy(source, keys, Lineage.of(source.server, target)),
-        button=button,
-        nothing=nothing,
-    )
+    make_plan = partial(plan_copy, source, keys, Lineage.of(source.server, target))
+    return confirm_then_apply(request, make_plan, button=button, nothing=nothing)
 
 
-def _chosen(request: Request, source: Lineage) -> Collection[GroupKey]:
+def _keys_to_copy(request: Request, source: Lineage) -> Collection[GroupKey]:
     if "in_prompt" not in request.POST:
-        return keys_named_by(source.server, responses.posted_groups(request), source.number)
+        return keys_named_by(source.server, posted_groups(request), source.number)
     slots = slots_of(source)
     if slots.is_read:
         return list(slots.numbers)
     # A removed persona has no prompt, so these are the groups that it would be sent.
     return [group.key for group in slots.groups]
+
+
+def gesture_choices() -> list[tuple[Any, list[tuple[str, str]]]]:
+    """For a drop-down list: the rewards, then the punishments."""
+    choices = []
+    for kind, label in labels.KINDS.items():
+        gestures = [(key, key) for key, action in settings.RULES.actions.items() if action.kind == kind]
+        choices.append((label, gestures))
+    return choices
 
 
 class FeedbackForm(forms.Form):
@@ -254,14 +224,9 @@ class FeedbackForm(forms.Form):
         label=gettext_lazy("Reason"),
         help_text=gettext_lazy("Say what the persona did, such as “explained it step by step”."),
         strip=False,
-        max_length=4 * settings.RULES.max_length,
+        max_length=_LONGEST_TYPED,
     )
-    food = forms.CharField(
-        label=gettext_lazy("Food"),
-        required=False,
-        strip=False,
-        max_length=4 * settings.RULES.max_length,
-    )
+    food = forms.CharField(label=gettext_lazy("Food"), required=False, strip=False, max_length=_LONGEST_TYPED)
     pin = forms.BooleanField(label=gettext_lazy("Pin it, so that it stays in the prompt"), required=False)
     press = forms.CharField(widget=forms.HiddenInput, required=False, initial=lambda: secrets.token_hex(8))
     """Made anew for each form, so that both posts of a double click have the same one and count once."""
@@ -284,14 +249,9 @@ def add_feedback(request: Request, server_id: str, persona_id: int) -> HttpRespo
             if form.cleaned_data["pin"]:
                 return redirect_back(request, _("Added in your name, and pinned."), change)
             return redirect_back(request, _("Added in your name."), change)
-    return responses.ask(
-        request,
-        form,
-        title=_("Add feedback for %(persona)s") % {"persona": lineage.persona.name},
-        button=_("Add"),
-        hint=_("It is saved in your name. Nothing is posted to Discord."),
-        obstacle=teacher.obstacle,
-    )
+    title = _("Add feedback for %(persona)s") % {"persona": lineage.persona.name}
+    hint = _("It is saved in your name. Nothing is posted to Discord.")
+    return _ask(request, form, title, _("Add"), hint, teacher.obstacle)
 
 
 def _teach(lineage: Lineage, teacher: Teacher, form: FeedbackForm) -> Change:
@@ -303,12 +263,8 @@ def _teach(lineage: Lineage, teacher: Teacher, form: FeedbackForm) -> Change:
     gesture = make_gesture(actor, target, typed["action"], typed["reason"], typed["food"], settings.RULES)
     if not gesture.reason:
         raise Refused(_("Give a reason. The bot never sends feedback that has none."))
-    outcome = judge(
-        gesture,
-        turn_facts(server),
-        blocked=is_blocked(server, target.persona_id, actor.member_id),
-        banned=is_banned(server, actor.member_id),
-    )
+    blocked = is_blocked(server, target.persona_id, actor.member_id)
+    outcome = judge(gesture, turn_facts(server), blocked=blocked, banned=is_banned(server, actor.member_id))
     if outcome is not Outcome.SAVED:
         raise Refused(str(OUTCOMES[outcome]))
     return teach(lineage, gesture, teacher, typed["press"] or secrets.token_hex(8), pin=typed["pin"])

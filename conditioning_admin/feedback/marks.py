@@ -11,9 +11,8 @@ from django.utils.translation import gettext_lazy
 
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.sql import on_bots_clock
-from conditioning_admin.ledger import queries as ledger_queries
 from conditioning_admin.ledger.models import Change, Kind
-from conditioning_admin.ledger.queries import moves_on, still_open
+from conditioning_admin.ledger.queries import arrivals, moves_on, search, still_open
 from conditioning_admin.pages.cards import Flag, Marks
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.permissions.queries import last_visit
@@ -22,40 +21,9 @@ from conditioning_admin.prompt.rows import Group, GroupKey, rows_of
 from conditioning_admin.review.findings import Concern, Finding
 from conditioning_admin.review.queries import flagged_groups
 
-PLACING_KINDS = (Kind.PROMOTE, Kind.COPY)
-
-
-def placements(server: Server, groups: Iterable[Group]) -> dict[GroupKey, Change]:
-    """The change that brought each group to the front or copied it, unless it has been repeated since."""
-    listed = {group.key: group for group in groups}
-    moves = still_open(moves_on(server).filter(batch__change__kind__in=PLACING_KINDS))
-    change_ids = {}
-    for row, as_written, change_id in ledger_queries.arrivals(
-        moves, [group.first for group in listed.values()]
-    ):
-        if real_time(as_written.updated_at) == group_time(listed[row.group_key]):
-            change_ids[row.group_key] = change_id
-    return changes_by_group(change_ids)
-
-
-def changes_by_group(change_ids: dict[GroupKey, int]) -> dict[GroupKey, Change]:
-    changes = Change.objects.in_bulk(set(change_ids.values()))
-    return {key: changes[change_id] for key, change_id in change_ids.items()}
-
-
-def rewordings(server: Server, groups: Iterable[Group]) -> dict[GroupKey, Change]:
-    """For those of the groups that a manager has reworded, the newest change that did."""
-    moves = ledger_queries.search(server).filter(batch__change__kind=Kind.REWORD, is_counted=True)
-    if not moves.exists():
-        return {}
-    written = ledger_queries.arrivals(still_open(moves), rows_of(groups))
-    return changes_by_group({row.group_key: change_id for row, _as_written, change_id in written})
-
-
+_PLACING_KINDS = (Kind.PROMOTE, Kind.COPY)
 _SHOWN_HEADER = "X-Shown"
 """An open page sends the digest of what it shows, to ask whether there is anything newer."""
-
-
 _FLAGS = {
     Concern.TRICK: gettext_lazy("Suspicious"),
     # Translators: One member fills most of the slots.
@@ -71,21 +39,14 @@ def marks_for(
     request: Request, server: Server, groups: Sequence[Group], findings: Iterable[Finding]
 ) -> Marks:
     """What makes any of these groups stand out for this reader: new, flagged, or touched by a manager."""
+    server_id = server.server_disc_id
     # A page that asks for news by itself does not count as a visit.
-    is_looking = _SHOWN_HEADER not in request.headers
-    since = last_visit(request.user, request.server_access.discord_id, is_looking=is_looking)
+    since = last_visit(request.user, server_id, is_looking=_SHOWN_HEADER not in request.headers)
     # Most servers have no such change, and this is a much cheaper question than which groups have one.
-    changes = Change.objects.filter(
-        server_disc_id=server.server_disc_id, kind__in=[Kind.REWORD, *PLACING_KINDS]
-    )
+    changes = Change.objects.filter(server_disc_id=server_id, kind__in=[Kind.REWORD, *_PLACING_KINDS])
     kinds = set(changes.order_by().values_list("kind", flat=True).distinct())
-    reworded_by = {}
-    if Kind.REWORD in kinds:
-        for key, change in rewordings(server, groups).items():
-            reworded_by[key] = change.author_name
-    placed_by = {}
-    if kinds.intersection(PLACING_KINDS):
-        placed_by = placements(server, groups)
+    reworded_by = rewordings(server, groups) if Kind.REWORD in kinds else {}
+    placed_by = _placements(server, groups) if kinds.intersection(_PLACING_KINDS) else {}
     flagged = {
         key: Flag(concern, str(_FLAGS.get(concern) or _("Flagged")))
         for key, concern in flagged_groups(findings).items()
@@ -93,13 +54,36 @@ def marks_for(
     return Marks(on_bots_clock(since), flagged, reworded_by, placed_by)
 
 
+def rewordings(server: Server, groups: Iterable[Group]) -> dict[GroupKey, Change]:
+    """For those of the groups that a manager has reworded, the newest change that did."""
+    moves = search(server).filter(batch__change__kind=Kind.REWORD, is_counted=True)
+    if not moves.exists():
+        return {}
+    written = arrivals(still_open(moves), rows_of(groups))
+    return _changes({row.group_key: change_id for row, _as_written, change_id in written})
+
+
+def _placements(server: Server, groups: Iterable[Group]) -> dict[GroupKey, Change]:
+    """The change that brought each group to the front or copied it, unless it has been repeated since."""
+    listed = {group.key: group for group in groups}
+    moves = still_open(moves_on(server).filter(batch__change__kind__in=_PLACING_KINDS))
+    change_ids = {}
+    for row, as_written, change_id in arrivals(moves, [group.first for group in listed.values()]):
+        if real_time(as_written.updated_at) == group_time(listed[row.group_key]):
+            change_ids[row.group_key] = change_id
+    return _changes(change_ids)
+
+
+def _changes(change_ids: dict[GroupKey, int]) -> dict[GroupKey, Change]:
+    changes = Change.objects.in_bulk(set(change_ids.values()))
+    return {key: changes[change_id] for key, change_id in change_ids.items()}
+
+
 def digest_of(server: Server, groups: Iterable[Group], *others: object) -> str:
     """A short text that changes when any of the groups does, or any of `others`, or after any change."""
     changes = Change.objects.filter(server_disc_id=server.server_disc_id).order_by("-pk")
     latest_change = changes.values_list("pk", "finished_at").first()
-    facts = []
-    for group in groups:
-        facts.append((group.first.id, group.first.updated_at, group.times, group.row_count))
+    facts = [(group.first.id, group.first.updated_at, group.times, group.row_count) for group in groups]
     return hashlib.sha256(repr((facts, latest_change, others)).encode()).hexdigest()[:16]
 
 

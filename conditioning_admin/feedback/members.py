@@ -1,10 +1,8 @@
 """The table of a server's members, and each one's page."""
 
-from dataclasses import dataclass
-
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
 from conditioning_admin.bot.personas import prompt_personas
@@ -15,33 +13,23 @@ from conditioning_admin.feedback.marks import marks_for
 from conditioning_admin.feedback.queries import find_member, held_from, member_page, page_of, removals_of
 from conditioning_admin.ledger import queries as ledger_queries
 from conditioning_admin.ledger.models import Change, Kind
-from conditioning_admin.pages.cards import as_groups, cards_across
+from conditioning_admin.pages.cards import cards_across
 from conditioning_admin.pages.forms import SearchForm, cleaned
 from conditioning_admin.pages.responses import page_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
-from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.rows import Group
 from conditioning_admin.review.queries import serious_findings
 
 ROWS_ON_A_PAGE = 20
 HELD_SHOWN = 5
 REMOVALS_SHOWN = 10
-
-
-@dataclass(frozen=True)
-class Removal:
-    row: Row
-    change: Change
-
-    @property
-    def fate(self) -> str:
-        if self.change.kind == Kind.APPROVE:
-            return _("Held, then approved")
-        if self.change.kind == Kind.DISCARD:
-            return _("Held, then discarded")
-        if self.change.kind == Kind.PRUNE:
-            return _("Pruned")
-        return _("Removed")
+_FATES = {
+    Kind.APPROVE: _("Held, then approved"),
+    Kind.DISCARD: _("Held, then discarded"),
+    Kind.PRUNE: _("Pruned"),
+    Kind.REMOVE_ACTOR: _("Removed"),
+}
 
 
 @require_safe
@@ -63,13 +51,13 @@ def member(request: Request, server_id: str, actor: str) -> HttpResponse:
         raise Http404
 
     page = page_of(server_rows(server).filter(found.actor.rows), page_number(request), ROWS_ON_A_PAGE)
-    groups = as_groups(page.rows)
+    groups = [Group.of([row]) for row in page]
     marks = marks_for(request, server, groups, serious_findings(server_names, prompts, groups))
     held = held_from(server, found.actor)
     moves = removals_of(server, found.actor)
     shown = list(ledger_queries.read(moves[:REMOVALS_SHOWN]))
     changes = Change.objects.in_bulk([saved.change_id for saved in shown])
-    removals = [Removal(saved.move.source_row, changes[saved.change_id]) for saved in shown]
+    removals = [(saved.move.source_row, changes[saved.change_id]) for saved in shown]
     context = {
         "member": found,
         "personas": personas,
@@ -77,7 +65,7 @@ def member(request: Request, server_id: str, actor: str) -> HttpResponse:
         "cards": cards_across(groups, server_names, prompts, marks),
         "held": held[:HELD_SHOWN],
         "held_count": held.count(),
-        "removals": removals,
+        "removals": [(row, change, _FATES[Kind(change.kind)]) for row, change in removals],
         "more_removals": moves.count() - len(removals),
     }
     return render(request, "feedback/member.html", context)

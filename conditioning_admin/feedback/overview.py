@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 from urllib.parse import urlencode
 
 from django.http import HttpResponse
@@ -13,8 +14,8 @@ from conditioning_admin.bot.settings import persona_models
 from conditioning_admin.bot.slots import slots_of_all
 from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.feedback.marks import digest_of, is_shown_already, marks_for, render_live
-from conditioning_admin.feedback.queries import FeedPage, first_page, matching_rows, page_of
-from conditioning_admin.pages.cards import Marks, Section, as_groups, cards_across, sections_of, sharers_of
+from conditioning_admin.feedback.queries import feed_page
+from conditioning_admin.pages.cards import Marks, Section, cards_across, sections_of, sharers_of
 from conditioning_admin.pages.forms import SearchForm, cleaned
 from conditioning_admin.pages.responses import page_number
 from conditioning_admin.permissions import access
@@ -29,7 +30,6 @@ from conditioning_admin.rules.queries import held_count, obstacles, rules_of
 from conditioning_admin.rules.views import warnings_for
 from conditioning_admin.servers.services import is_demo
 
-FEED_LENGTH = 10
 DECISIONS_SHOWN = 3
 
 
@@ -54,16 +54,13 @@ def overview(request: Request, server_id: str) -> HttpResponse:
     prompts = slots_of_all(server, personas)
     server_names = ServerNames(server)
     held = held_count(server_id)
-
-    in_slots: list[Group] = []
-    for slots in prompts:
-        in_slots += slots.groups
+    in_slots = list(chain.from_iterable(slots.groups for slots in prompts))
     digest = digest_of(server, in_slots, personas, held)
     if is_shown_already(request, digest):
         return HttpResponse(status=204)
 
-    page = _feed_page(server_names, personas, search, number)
-    groups = as_groups(page.rows)
+    page = feed_page(server_names, personas, search, number)
+    groups = [Group.of([row]) for row in page]
     findings = serious_findings(server_names, prompts, groups)
     marks = marks_for(request, server, [*groups, *in_slots], findings)
     serious = [finding for finding in findings if finding.is_serious]
@@ -87,39 +84,18 @@ def overview(request: Request, server_id: str) -> HttpResponse:
     return render_live(request, "feedback/overview.html", context)
 
 
-def _feed_page(
-    server_names: ServerNames, personas: list[PromptPersona], search: str, number: int
-) -> FeedPage:
-    if not search and number == 1:
-        lineages = [persona.lineage for persona in personas]
-        return first_page(server_names.server, lineages, FEED_LENGTH)
-    return page_of(matching_rows(server_names, personas, search), number, FEED_LENGTH)
-
-
 def _summary(
     slots: Slots, personas: list[PromptPersona], models: dict[int, Model], marks: Marks
 ) -> PersonaSummary:
     persona = slots.persona
     assert persona
-    flagged = 0
-    new = 0
-    times = []
-    for group in slots.groups:
-        if time := group_time(group):
-            times.append(time)
-        if group.key not in slots.numbers:
-            continue  # The bot does not send it.
-        if group.key in marks.flagged:
-            flagged += 1
-        if marks.is_new(group):
-            new += 1
-    sharers = [sharer.name for sharer in sharers_of(persona, personas)]
+    sent = [group for group in slots.groups if group.key in slots.numbers]
     return PersonaSummary(
         persona=persona,
         model=models.get(persona.id),
         sections=sections_of(slots),
-        flagged=flagged,
-        new=new,
-        newest=max(times, default=None),
-        sharers=", ".join(sharers),
+        flagged=sum(group.key in marks.flagged for group in sent),
+        new=sum(map(marks.is_new, sent)),
+        newest=max(filter(None, map(group_time, slots.groups)), default=None),
+        sharers=", ".join(sharer.name for sharer in sharers_of(persona, personas)),
     )

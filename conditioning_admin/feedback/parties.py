@@ -53,10 +53,8 @@ def own_names(server: Server, member_ids: Collection[str]) -> dict[str, str | No
 
 def own_members(server_names: ServerNames, **conditions: Any) -> dict[int, Party]:
     """`own_users`, as parties to a gesture, by serial id."""
-    members = {}
-    for pk, member_id, name in own_users(server_names.server, **conditions):
-        members[pk] = member_party(server_names, member_id, name)
-    return members
+    users = own_users(server_names.server, **conditions)
+    return {pk: member_party(server_names, member_id, name) for pk, member_id, name in users}
 
 
 class DraftNames(ServerNames):

@@ -1,4 +1,4 @@
-"""A manager's own gesture, recorded as a change."""
+"""The plans of what a manager does to feedback by hand: prune, remove, copy, reword and teach."""
 
 import hashlib
 from collections.abc import Collection, Mapping
@@ -8,14 +8,14 @@ from datetime import timedelta
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from conditioning_admin.bot.filters import GroupFilter
-from conditioning_admin.bot.models import BotUser, ConditioningRow, Server, UserPersonalization
+from conditioning_admin.bot.models import BotUser, Server, UserPersonalization
 from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.rows import (
     Actor,
+    Rows,
     chunks,
     load_groups,
     read_rows,
@@ -61,7 +61,7 @@ def plan_prune_matching(lineage: Lineage, group_filter: GroupFilter) -> Plan:
     return plan_prune(lineage.server, group_filter.keys(lineage, slots_of(lineage)))
 
 
-def plan_actor_removal(server: Server, actor: Actor, within: QuerySet[ConditioningRow]) -> Plan:
+def plan_actor_removal(server: Server, actor: Actor, within: Rows) -> Plan:
     """Removes the actor's rows with whatever count they have by then, so that repeats cannot stall it."""
     rows = read_rows(within.filter(actor.rows, server_id=server.pk))
     line_kind = "removed_persona" if actor.user_id is None else "removed_member"
@@ -83,10 +83,9 @@ def plan_copy(source: Lineage, keys: Collection[GroupKey], target: Lineage) -> P
     now = new_row_time()
 
     copies = []
-    source_keys = [key for key in keys if key.lineage == source.number]
-    groups = load_groups(source.server, source_keys)
-    for place, group in enumerate(groups):
-        time = now - timedelta(milliseconds=place)
+    groups = load_groups(source.server, [key for key in keys if key.lineage == source.number])
+    for position, group in enumerate(groups):
+        time = now - timedelta(milliseconds=position)
         for row in group.rows:
             if row.persona_id not in reader_ids:
                 copies.append(row._replace(id=None, lineage=target.number, created_at=now, updated_at=time))
@@ -105,21 +104,15 @@ def plan_reword(
     Each row keeps its own food, unless `new_foods` has a correction for that food.
     """
     reason = _checked(collapse(reason), _("Give a reason. To take the group out, prune it."))
-    corrections = {}
-    for old, new in (new_foods or {}).items():
-        corrections[old] = _checked(trim(new), _("Give a food."))
+    corrections = {old: _checked(trim(new), _("Give a food.")) for old, new in (new_foods or {}).items()}
     new_key = key._replace(normalized=normalize(reason))
-    rows = side_tables.with_pins(
-        rows_in_groups(lineage.server, {key, new_key}), side_tables.dated_keys(lineage.server)
-    )
+    rows = rows_in_groups(lineage.server, {key, new_key})
+    rows = side_tables.with_pins(rows, side_tables.dated_keys(lineage.server))
     own_rows = [row for row in rows if row.group_key == key]
     if not own_rows:
         return Plan(lineage.server, Kind.REWORD, line("reworded"), [])
 
-    existing_ids = {}
-    for row in rows:
-        if row.group_key == new_key:
-            existing_ids[row.key] = row.id
+    existing_ids = {row.key: row.id for row in rows if row.group_key == new_key}
     reworded = []
     for row in rows:
         if row.food and row.group_key == key:
@@ -156,9 +149,7 @@ class Teacher:
         member_id = linked or f"{LOCAL_PREFIX}{account.pk}"
         known = BotUser.objects.filter(user_disc_id=member_id)
         found = known.values_list("pk", "personalization__user_nickname").first()
-        if found is None:
-            return cls(account, member_id, None, Author.of(account).name)
-        user_id, name = found
+        user_id, name = found or (None, Author.of(account).name)
         return cls(account, member_id, user_id, name)
 
     @property
@@ -202,8 +193,7 @@ def plan_gesture(
         require_free_slots(target, [row.group_key])
     if pin or has_pin(existing):
         row = pinned(row)
-    line_kind = "taught_and_pinned" if pin else "taught"
-    summary = line(line_kind, action=gesture.action.key)
+    summary = line("taught_and_pinned" if pin else "taught", action=gesture.action.key)
     return Plan(target.server, Kind.TEACH, summary, [Move.of(existing, row)])
 
 
@@ -219,8 +209,7 @@ def teach(target: Lineage, gesture: Gesture, teacher: Teacher, press: str, *, pi
     user_id = teacher.user_id or _create_member(teacher)
     plan = plan_gesture(target, gesture, user_id, teacher.stored_name, pin=pin)
     [move] = plan.moves
-    this_press = repr((press, move.row.key, gesture.food))
-    token = hashlib.sha256(this_press.encode()).hexdigest()
+    token = hashlib.sha256(repr((press, move.row.key, gesture.food)).encode()).hexdigest()
     with_token = Change.objects.filter(server_disc_id=target.server.server_disc_id, progress_token=token)
     # A press that failed between the two databases' commits has left a record too, but no written batch.
     done = with_token.filter(batches__pending=False, undos=None)

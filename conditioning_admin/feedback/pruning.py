@@ -1,7 +1,8 @@
-"""Pruning groups, and removing what one member or persona gave."""
+"""The views that prune groups, remove what one member or persona gave, and undo a change."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from django import forms
 from django.contrib import messages
@@ -29,17 +30,10 @@ from conditioning_admin.ledger.log_lines import OFF, ON, groups_phrase, worded_l
 from conditioning_admin.ledger.models import Change, Kind, SavedFlag
 from conditioning_admin.ledger.writing import Outcome, apply_plan
 from conditioning_admin.pages import confirming
-from conditioning_admin.pages.confirming import (
-    Shown,
-    confirm_then_apply,
-    is_confirmed,
-    removal_button,
-    show_confirmation,
-    token_of,
-)
-from conditioning_admin.pages.forms import ActorRemovalForm, cleaned, parse_group_filter
+from conditioning_admin.pages.forms import ActorField, cleaned, parse_group_filter
+from conditioning_admin.pages.group_ids import chosen_keys, signed_keys
 from conditioning_admin.pages.labels import short_name
-from conditioning_admin.pages.responses import chosen_keys, redirect_back, signed_keys, whole_number
+from conditioning_admin.pages.responses import redirect_back, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
@@ -49,7 +43,6 @@ from conditioning_admin.rules import services as rule_services
 from conditioning_admin.rules.editor import HOLD_CHOICES, end_of_hold
 from conditioning_admin.rules.holding import Catch, plan_hold
 from conditioning_admin.rules.queries import LastingRules, lasting_rules, standing_of
-from conditioning_admin.rules.services import add_catches, hold_member, let_digests_back_in, lift_hold
 
 
 class KeepOutForm(forms.Form):
@@ -60,28 +53,16 @@ class KeepOutForm(forms.Form):
     )
 
 
-class HoldForm(forms.Form):
-    hold = forms.ChoiceField(
-        required=False,
-        label=gettext_lazy("And hold what they send"),
-        choices=[("", gettext_lazy("No")), *HOLD_CHOICES.items()],
-    )
-
-
 @require_POST
 def prune(request: Request, server_id: str, where: str) -> HttpResponse:
     lineage = access.lineage(request, server_id, where, Need.WRITE)
     if "matching" not in request.POST:
         return _prune_chosen(request, lineage.server, lineage.number)
-
-    group_filter = parse_group_filter(request.POST)
-    if is_confirmed(request):
+    make_plan = partial(plans.plan_prune_matching, lineage, parse_group_filter(request.POST))
+    nothing = _("No groups match, so nothing changed.")
+    if confirming.is_confirmed(request):
         nothing = _("Those groups no longer match, so nothing was pruned.")
-    else:
-        nothing = _("No groups match, so nothing changed.")
-    return _confirm_prune(
-        request, lineage.server, lambda: plans.plan_prune_matching(lineage, group_filter), nothing
-    )
+    return _confirm_prune(request, lineage.server, make_plan, nothing)
 
 
 @require_POST
@@ -94,27 +75,21 @@ def _prune_chosen(request: Request, server: Server, lineage: int | None) -> Http
     # A group's own button wins over whatever else is ticked.
     chosen = request.POST.getlist("only") or request.POST.getlist("group")
     row_ids = [whole_number(text, "group") for text in chosen]
-    changed = _("That feedback has changed since the page was loaded, so nothing was pruned.")
+    nothing = _("That feedback has changed since the page was loaded, so nothing was pruned.")
     if row_ids and "only_theirs" in request.POST:
-        return _confirm_prune(request, server, lambda: plans.plan_prune_rows(server, row_ids), changed)
+        return _confirm_prune(request, server, lambda: plans.plan_prune_rows(server, row_ids), nothing)
+    # If the bot has deleted the row that stood for a group, nothing says whether the group went too.
     keys = chosen_keys(request, server, row_ids, lineage)
     if keys:
         nothing = _("That is gone already.")
-    elif chosen:
-        # The bot deleted the row that stood for the group, so nothing says whether the group went too.
-        nothing = changed
-    else:
+    elif not chosen:
         nothing = _("No groups were selected, so nothing changed.")
-    fields = {"keys": signed_keys(request, keys)}
-    return _confirm_prune(request, server, lambda: plans.plan_prune(server, keys), nothing, fields)
+    signed = signed_keys(server, keys)
+    return _confirm_prune(request, server, lambda: plans.plan_prune(server, keys), nothing, keys=signed)
 
 
 def _confirm_prune(
-    request: Request,
-    server: Server,
-    make_plan: Callable[[], Plan],
-    nothing: str,
-    fields: Mapping[str, str] | None = None,
+    request: Request, server: Server, make_plan: Callable[[], Plan], nothing: str, **fields: str
 ) -> HttpResponse:
     choices = KeepOutForm(request.POST)
 
@@ -127,15 +102,13 @@ def _confirm_prune(
         return _("If the same is given again, it will be held.")
 
     def button(plan: Plan) -> str:
-        if "only_theirs" in request.POST:
-            count = plan.row_count
-            wording = ngettext(
-                "Prune %(count)s piece of feedback", "Prune %(count)s pieces of feedback", count
-            )
-            return wording % {"count": intcomma(count)}
-        return _("Prune %(groups)s") % {"groups": groups_phrase(plan.group_count)}
+        if "only_theirs" not in request.POST:
+            return _("Prune %(groups)s") % {"groups": groups_phrase(plan.group_count)}
+        count = plan.row_count
+        wording = ngettext("Prune %(count)s piece of feedback", "Prune %(count)s pieces of feedback", count)
+        return wording % {"count": intcomma(count)}
 
-    return confirm_then_apply(
+    return confirming.confirm_then_apply(
         request,
         make_plan,
         button=button,
@@ -143,6 +116,20 @@ def _confirm_prune(
         fields=fields,
         choices=choices,
         afterwards=keep_out,
+    )
+
+
+class ActorRemovalForm(forms.Form):
+    actor = ActorField()
+    lineage = forms.IntegerField(required=False, min_value=-(2**63), max_value=2**63 - 1)
+    group = forms.IntegerField(required=False, min_value=0, max_value=2**63 - 1)
+
+
+class HoldForm(forms.Form):
+    hold = forms.ChoiceField(
+        required=False,
+        label=gettext_lazy("And hold what they send"),
+        choices=[("", gettext_lazy("No")), *HOLD_CHOICES.items()],
     )
 
 
@@ -164,7 +151,7 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
     if posted["group"] is not None:
         keys = chosen_keys(request, server, [posted["group"]], posted["lineage"])
         within = within.filter(in_groups(keys))
-        fields["keys"] = signed_keys(request, keys)
+        fields["keys"] = signed_keys(server, keys)
         if not keys:
             nothing = _("That feedback has changed since the page was loaded, so nothing was removed.")
 
@@ -173,13 +160,12 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
         title = _("Remove feedback from %(name)s?") % {"name": short_name(person)}
     choices = HoldForm(request.POST)
     if standing_of(server, actor).hold:
-        choices.fields["hold"].help_text = _(
-            "What they send is held already. A choice here replaces that hold."
-        )
-    return confirm_then_apply(
+        note = _("What they send is held already. A choice here replaces that hold.")
+        choices.fields["hold"].help_text = note
+    return confirming.confirm_then_apply(
         request,
         lambda: plans.plan_actor_removal(server, actor, within),
-        button=removal_button,
+        button=confirming.removal_button,
         nothing=nothing,
         title=title,
         fields=fields,
@@ -193,20 +179,26 @@ def _hold(request: Request, server: Server, actor: Actor, within: Rows, length: 
     if not length:
         return ""
     author = Author.of(request.user)
-    rule = hold_member(server, actor, end_of_hold(length), author)
+    rule = rule_services.hold_member(server, actor, end_of_hold(length), author)
     # The hold reaches back to the confirmation, since the removal leaves what that did not list.
-    listed = Shown.posted(request.POST).counts or {}
-    late = [
-        Catch(row, rule.pk, rule.kind) for row in read_rows(within.filter(actor.rows)) if row.id not in listed
-    ]
+    listed = confirming.listed_counts(request) or {}
+    rows = read_rows(within.filter(actor.rows))
+    late = [Catch(row, rule.pk, rule.kind) for row in rows if row.id not in listed]
     if late:
-        add_catches(rule.pk, apply_plan(plan_hold(server, late), author).written)
+        rule_services.add_catches(rule.pk, apply_plan(plan_hold(server, late), author).written)
     sentences = {
         "day": _("What they send is held for a day."),
         "week": _("What they send is held for a week."),
         "lifted": _("What they send is held until you lift that."),
     }
     return sentences[length]
+
+
+@require_POST
+def undo(request: Request, server_id: str, change_id: int) -> HttpResponse:
+    access.check(request, server_id, Need.WRITE)
+    change = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
+    return _report_undo(request, change, undoing.undo(change, Author.of(request.user)))
 
 
 class EndRuleForm(forms.Form):
@@ -225,82 +217,53 @@ class EndRuleForm(forms.Form):
 
 
 @require_POST
-def undo(request: Request, server_id: str, change_id: int) -> HttpResponse:
-    access.check(request, server_id, Need.WRITE)
-    change = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
-    undone = undoing.undo(change, Author.of(request.user))
-    return _report(request, change, undone, [])
-
-
-@require_POST
 def confirm_undo(request: Request, server_id: str, change_id: int) -> HttpResponse:
     server = access.server(request, server_id, Need.WRITE)
     change = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
     lasting = lasting_rules(change)
     choices = EndRuleForm(request, lasting)
-    if not is_confirmed(request):
-        return _ask(request, change, choices)
+    if not confirming.is_confirmed(request):
+        return _ask_to_undo(request, change, choices)
 
-    author = Author.of(request.user)
-    shown = confirming.Shown.posted(request.POST)
+    author, token = Author.of(request.user), confirming.token_of(request)
     try:
-        undone = undoing.undo(
-            change, author, reviewed=request.POST["reviewed"], progress_token=token_of(request)
-        )
+        undone = undoing.undo(change, author, reviewed=request.POST["reviewed"], progress_token=token)
     except Stale as stale:
-        return _ask(request, change, choices, str(stale))
-    sentences = confirming.describe_prompts(server, shown)
-    if cleaned(choices).get("end_rule"):
-        sentences.append(_end_rule(server, lasting, author))
-    return _report(request, change, undone, sentences)
+        return _ask_to_undo(request, change, choices, str(stale))
+    sentences = [confirming.describe_prompts(request, server)]
+    ends_rule = cleaned(choices).get("end_rule")
+    if ends_rule and lasting.held_actor:
+        rule_services.lift_hold(server, lasting.held_actor, author)
+        sentences.append(_("The hold on what they send is lifted."))
+    elif ends_rule:
+        rule_services.let_digests_back_in(server, lasting.kept_out, author)
+        sentences.append(_("Those reasons are no longer kept out."))
+    return _report_undo(request, change, undone, *sentences)
 
 
-def _report(request: Request, change: Change, undone: undoing.Undone, more: list[str]) -> HttpResponse:
-    message = " ".join([undone.message, *more, *lasting_rules(change).sentences])
+def _report_undo(request: Request, change: Change, undone: undoing.Undone, *more: str) -> HttpResponse:
+    message = " ".join(filter(None, [undone.message, *more, *lasting_rules(change).sentences]))
     if not undone.is_whole:
         return redirect_back(request, message, level=messages.WARNING)  # A warning stays until it is read.
-    if undone.restored:
-        return redirect_back(request, message)
-    return redirect_back(request, message, level=messages.INFO)
+    return redirect_back(request, message, level=messages.SUCCESS if undone.restored else messages.INFO)
 
 
-def _end_rule(server: Server, lasting: LastingRules, author: Author) -> str:
-    if lasting.held_actor:
-        lift_hold(server, lasting.held_actor, author)
-        return _("The hold on what they send is lifted.")
-    let_digests_back_in(server, lasting.kept_out, author)
-    return _("Those reasons are no longer kept out.")
-
-
-def _ask(request: Request, change: Change, choices: EndRuleForm, warning: str = "") -> HttpResponse:
+def _ask_to_undo(request: Request, change: Change, choices: EndRuleForm, warning: str = "") -> HttpResponse:
     plan = undoing.plan_undo(change)
     saved_flags = flags.saved_by(change)
     [progress] = progress_of([change])
     if not progress.can_undo or (plan.is_empty and not saved_flags):
         # There is nothing to confirm, and trying it gives the reason.
         undone = undoing.undo(change, Author.of(request.user), reviewed=plan.fingerprint)
-        return _report(request, change, undone, [])
+        return _report_undo(request, change, undone)
 
     notes = [_("That change: %(summary)s.") % {"summary": change.text}]
-    notes += map(_describe_reset, saved_flags)
-    diffs = None
-    if change.kind == Kind.SWITCH:
-        diffs = _switch_diffs(plan.server, saved_flags)
-    return show_confirmation(
-        request,
-        plan,
-        _("Undo this change"),
-        title=_("Undo change %(id)s?") % {"id": change.pk},
-        choices=choices,
-        warning=warning,
-        notes=notes,
-        diffs=diffs,
-    )
-
-
-def _describe_reset(flag: SavedFlag) -> str:
-    values = {"switch": worded_label(flag.label), "state": worded_state(OFF if flag.value else ON)}
-    return _("%(switch)s goes back to %(state)s.") % values
+    for flag in saved_flags:
+        values = {"switch": worded_label(flag.label), "state": worded_state(OFF if flag.value else ON)}
+        notes.append(_("%(switch)s goes back to %(state)s.") % values)
+    diffs = _switch_diffs(plan.server, saved_flags) if change.kind == Kind.SWITCH else None
+    button, title = _("Undo this change"), _("Undo change %(id)s?") % {"id": change.pk}
+    return confirming.show_confirmation(request, plan, button, title, choices, warning, notes, diffs=diffs)
 
 
 def _switch_diffs(server: Server, saved_flags: list[SavedFlag]) -> list[PersonaDiff]:

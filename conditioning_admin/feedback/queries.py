@@ -1,12 +1,13 @@
-"""Who gave a server's feedback, and how much of each prompt is theirs."""
+"""A server's newest rows, who gave them, and how much of each prompt is theirs."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from django.conf import settings
-from django.core.paginator import Paginator
+from django.core.paginator import Page, Paginator
 from django.db import connections
 from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
@@ -24,43 +25,39 @@ from conditioning_admin.ledger.queries import Moves, still_open
 from conditioning_admin.prompt.bot_rules import PUNISH, REWARD
 from conditioning_admin.prompt.folding import fold_for_search
 from conditioning_admin.prompt.pinning import PINNED_FROM, real_time
-from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.rows import Row, rows_of
 from conditioning_admin.prompt.slots import PromptPersona, Slots
 from conditioning_admin.rules.queries import Standing, rules_of, standings
 
+MEMBERS_ON_A_PAGE = 25
+FEED_LENGTH = 10
+_SHORTEST_ID = 4
+_REMOVING_KINDS = (Kind.PRUNE, Kind.REMOVE_ACTOR, Kind.DISCARD, Kind.APPROVE)
 _LAST_OF_ALL = datetime(1, 1, 2, tzinfo=UTC)
 # SQLite allows 500 terms in a compound query.
 _PARTS_IN_A_QUERY = 400
 
 
-@dataclass(frozen=True)
-class FeedPage:
-    rows: list[Row]
-    number: int
-    has_next: bool
-
-
-def first_page(server: Server, lineages: Iterable[int], size: int) -> FeedPage:
-    """The newest rows that have a reason. It reads only the top of each lineage's index."""
-    numbers = set(lineages)
-    rows = server_rows(server).exclude(reason_text="")
-    parts = [_pinned(rows.filter(persona_lineage_id__in=numbers))]
-    newest = _newest_unpinned(rows)
-    for number in numbers:
-        parts.append(newest.filter(persona_lineage_id=number)[: size + 1])
-    return _page(parts, 1, size)
-
-
-def matching_rows(server_names: ServerNames, personas: list[PromptPersona], search: str) -> Rows:
-    """Rows with that text or from that member. With no search, those that `first_page` begins."""
+def feed_page(
+    server_names: ServerNames, personas: list[PromptPersona], search: str, number: int
+) -> Page[Row]:
+    """The newest rows with that text or from that member. With no search, those with a reason."""
     rows = server_rows(server_names.server)
-    if not search:
-        lineages = [persona.lineage for persona in personas]
-        return rows.filter(persona_lineage_id__in=lineages).exclude(reason_text="")
-    return rows.filter(matching_search(rows, search) | given_by_name(server_names, personas, search))
+    if search:
+        matches = matching_search(rows, search) | _given_by_name(server_names, personas, search)
+        return page_of(rows.filter(matches), number, FEED_LENGTH)
+    lineages = {persona.lineage for persona in personas}
+    with_reason = rows.exclude(reason_text="")
+    listed = with_reason.filter(persona_lineage_id__in=lineages)
+    if number > 1:
+        return page_of(listed, number, FEED_LENGTH)
+    # The first page reads only the top of each lineage's index.
+    newest = _newest_unpinned(with_reason)
+    tops = [newest.filter(persona_lineage_id=lineage)[: FEED_LENGTH + 1] for lineage in lineages]
+    return _page([_pinned(listed), *tops], 1, FEED_LENGTH)
 
 
-def page_of(rows: Rows, number: int, size: int) -> FeedPage:
+def page_of(rows: Rows, number: int, size: int) -> Page[Row]:
     """Any page of any rows. The database sorts them all."""
     length = number * size + 1
     undated = rows.filter(updated_at=None).order_by("-pk")
@@ -76,7 +73,7 @@ def _newest_unpinned(rows: Rows) -> Rows:
     return rows.filter(updated_at__lt=PINNED_FROM).order_by(*NEWEST_FIRST)
 
 
-def _page(parts: list[Rows], number: int, size: int) -> FeedPage:
+def _page(parts: list[Rows], number: int, size: int) -> Page[Row]:
     """One page of the rows of all `parts` together, newest first by their real times."""
     if not connections[settings.BOT_ALIAS].features.supports_slicing_ordering_in_compound:
         parts = [ConditioningRow.objects.filter(pk__in=part.values("pk")) for part in parts]
@@ -87,11 +84,11 @@ def _page(parts: list[Rows], number: int, size: int) -> FeedPage:
             found.append((real_time(time) or _LAST_OF_ALL, pk))
     found.sort(reverse=True)
 
-    page = Paginator(found, size).get_page(number)
+    page: Page[Any] = Paginator(found, size).get_page(number)
     ids = [pk for _time, pk in page]
     rows = read_rows(ConditioningRow.objects.filter(pk__in=ids))
     rows.sort(key=lambda row: ids.index(row.id or 0))
-    return FeedPage(rows, page.number, page.has_next())
+    return Page(rows, page.number, page.paginator)
 
 
 def newest_arrival(lineage: Lineage) -> datetime | None:
@@ -100,48 +97,29 @@ def newest_arrival(lineage: Lineage) -> datetime | None:
     return rows.values_list("updated_at", flat=True).first()
 
 
-PAGE_SIZE = 25
-_SHORTEST_ID = 4
-_REMOVING_KINDS = (Kind.PRUNE, Kind.REMOVE_ACTOR, Kind.DISCARD, Kind.APPROVE)
-
-
 @dataclass(frozen=True)
 class Share:
     """One actor's part in one persona's feedback, or in an orphaned lineage's."""
 
-    persona: PromptPersona | None
-    lineage: int
+    lineage: Lineage
     rewards: int
     punishments: int
     slots: int
 
-    @property
-    def where(self) -> str:
-        """Its page's part of a URL."""
-        if self.persona:
-            return f"personas/{self.persona.id}"
-        return f"lineages/{self.lineage}"
 
-
-@dataclass(frozen=True)
+@dataclass
 class Member:
     actor: Actor
     person: Person
-    rewards: int
-    punishments: int
-    shares: list[Share]
-    standing: Standing = field(default_factory=Standing)
+    standing: Standing
+    rewards: int = 0
+    punishments: int = 0
+    shares: list[Share] = field(default_factory=list)
+    """Most slots first, and orphans last."""
 
     @property
     def slots(self) -> int:
         return sum(share.slots for share in self.shares)
-
-
-@dataclass(frozen=True)
-class MemberPage:
-    members: list[Member]
-    number: int
-    has_next: bool
 
 
 def actor_person(server_names: ServerNames, actor: Actor) -> Person | None:
@@ -153,32 +131,30 @@ def actor_person(server_names: ServerNames, actor: Actor) -> Person | None:
     return server_names.person(rows[0].member_id, rows[0].actor_name)
 
 
-def slots_held(slots: Slots) -> Counter[Actor]:
-    """How many of the prompt's slots each actor appears in."""
+def slots_held(*prompts: Slots) -> Counter[Actor]:
+    """How many of these prompts' slots each actor appears in."""
     held: Counter[Actor] = Counter()
-    for group in slots.groups:
-        if group.key in slots.numbers:
-            held.update(Actor.of(row) for row in group.rows)
+    for slots in prompts:
+        sent = [group for group in slots.groups if group.key in slots.numbers]
+        held.update(map(Actor.of, rows_of(sent)))
     return held
 
 
-def member_page(server_names: ServerNames, search: str, number: int) -> MemberPage:
+def member_page(server_names: ServerNames, search: str, number: int) -> Page[Member]:
     """Those who hold the most slots come first, then those who gave the most."""
     server = server_names.server
     personas = prompt_personas(server)
     prompts = slots_of_all(server, personas)
-    held: Counter[Actor] = Counter()
-    for slots in prompts:
-        held += slots_held(slots)
+    held = slots_held(*prompts)
     rows = server_rows(server)
     if search:
-        rows = rows.filter(given_by_name(server_names, personas, search))
+        rows = rows.filter(_given_by_name(server_names, personas, search))
     totals = rows.values_list("user_id", "actor_persona_id").annotate(times=Sum("count"))
     by_times = totals.order_by("-times", "user_id", "actor_persona_id")
     actors = [Actor(user_id, persona_id) for user_id, persona_id, _times in by_times]
     actors.sort(key=lambda actor: -held[actor])
-    page = Paginator(actors, PAGE_SIZE).get_page(number)
-    return MemberPage(_members(server_names, list(page), prompts), page.number, page.has_next())
+    page: Page[Any] = Paginator(actors, MEMBERS_ON_A_PAGE).get_page(number)
+    return Page(_members(server_names, list(page), prompts), page.number, page.paginator)
 
 
 def find_member(server_names: ServerNames, actor: Actor, prompts: Sequence[Slots]) -> Member | None:
@@ -191,12 +167,8 @@ def find_member(server_names: ServerNames, actor: Actor, prompts: Sequence[Slots
         or held_from(server, actor).exists()
         or _moves_about(server, actor).exists()
     )
-    if not is_known_here:
-        return None
-    found = _members(server_names, [actor], prompts)
-    if not found:
-        return None
-    return found[0]
+    found = _members(server_names, [actor], prompts) if is_known_here else []
+    return found[0] if found else None
 
 
 def held_from(server: Server, actor: Actor) -> QuerySet[HeldRow]:
@@ -220,32 +192,30 @@ def _moves_about(server: Server, actor: Actor) -> Moves:
 
 def _members(server_names: ServerNames, actors: list[Actor], prompts: Sequence[Slots]) -> list[Member]:
     """In the order of `actors`, less any whom the bot has deleted meanwhile."""
+    server = server_names.server
     named = people(server_names, actors)
-    given = _given(server_names.server, actors)
-    standing = standings(server_names.server, actors)
+    standing = standings(server, actors)
+    members = {actor: Member(actor, named[actor], standing[actor]) for actor in actors if actor in named}
     held = {slots.persona: slots_held(slots) for slots in prompts if slots.persona}
-    members = []
-    for actor in actors:
-        if actor not in named:
-            continue
-        shares = _shares(actor, given[actor], held)
-        rewards = sum(total.rewards for total in given[actor])
-        punishments = sum(total.punishments for total in given[actor])
-        members.append(Member(actor, named[actor], rewards, punishments, shares, standing[actor]))
-    return members
-
-
-def _shares(actor: Actor, totals: list[Share], held: dict[PromptPersona, Counter[Actor]]) -> list[Share]:
-    """Each lineage's total, once for every persona that reads it. Most slots first, and orphans last."""
-    shares = []
-    for total in totals:
-        readers = [persona for persona in held if persona.lineage == total.lineage]
+    rows = server_rows(server).filter(_among(members))
+    totals = rows.values_list("user_id", "actor_persona_id", "persona_lineage_id").annotate(
+        rewards=Sum("count", filter=Q(conditioning_type=REWARD), default=0),
+        punishments=Sum("count", filter=Q(conditioning_type=PUNISH), default=0),
+    )
+    for user_id, persona_id, number, rewards, punishments in totals:
+        member = members[Actor(user_id, persona_id)]
+        member.rewards += rewards
+        member.punishments += punishments
+        # A lineage's total is listed once for every persona that reads it.
+        readers = [persona for persona in held if persona.lineage == number]
         for reader in readers:
-            shares.append(replace(total, persona=reader, slots=held[reader][actor]))
+            slots = held[reader][member.actor]
+            member.shares.append(Share(Lineage.of(server, reader), rewards, punishments, slots))
         if not readers:
-            shares.append(total)
-    shares.sort(key=lambda share: (-share.slots, share.persona is None, share.lineage))
-    return shares
+            member.shares.append(Share(Lineage(server, number), rewards, punishments, slots=0))
+    for member in members.values():
+        member.shares.sort(key=lambda one: (-one.slots, one.lineage.persona is None, one.lineage.number))
+    return list(members.values())
 
 
 def _among(actors: Iterable[Actor]) -> Q:
@@ -253,24 +223,7 @@ def _among(actors: Iterable[Actor]) -> Q:
     return Q(user_id__in=user_ids) | Q(actor_persona_id__in=persona_ids)
 
 
-def _given(server: Server, actors: list[Actor]) -> dict[Actor, list[Share]]:
-    """What each gave to each lineage, as if no persona read it."""
-    totals = (
-        server_rows(server)
-        .filter(_among(actors))
-        .values_list("user_id", "actor_persona_id", "persona_lineage_id")
-        .annotate(
-            rewards=Sum("count", filter=Q(conditioning_type=REWARD), default=0),
-            punishments=Sum("count", filter=Q(conditioning_type=PUNISH), default=0),
-        )
-    )
-    given = defaultdict(list)
-    for user_id, persona_id, lineage, rewards, punishments in totals:
-        given[Actor(user_id, persona_id)].append(Share(None, lineage, rewards, punishments, slots=0))
-    return given
-
-
-def given_by_name(server_names: ServerNames, personas: list[PromptPersona], search: str) -> Q:
+def _given_by_name(server_names: ServerNames, personas: list[PromptPersona], search: str) -> Q:
     """Rows from whoever has that id, or a name that a page would show. A hidden nickname finds nobody."""
     wanted = fold_for_search(search)
     if not wanted:

@@ -23,23 +23,16 @@ from conditioning_admin.bot.slots import slots_of, slots_of_all
 from conditioning_admin.discord.names import ServerNames, with_names
 from conditioning_admin.feedback.marks import digest_of, is_shown_already, marks_for, render_live
 from conditioning_admin.feedback.queries import actor_person, newest_arrival
-from conditioning_admin.pages import labels
+from conditioning_admin.pages import forms, labels
 from conditioning_admin.pages.cards import Card, cards_for, giver_of, sections_of, sharers_of
-from conditioning_admin.pages.forms import (
-    PINNED_CHOICES,
-    STATUS_CHOICES,
-    filter_parameters,
-    parse_group_filter,
-)
 from conditioning_admin.pages.group_ids import keys_named_by
-from conditioning_admin.pages.labels import short_name
 from conditioning_admin.pages.responses import menu, page_number, redirect_back, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.prompt.block import build_block
-from conditioning_admin.prompt.bot_rules import KINDS
+from conditioning_admin.prompt.bot_rules import PUNISH, REWARD
 from conditioning_admin.prompt.rows import rows_of
-from conditioning_admin.prompt.slots import PromptPersona, Slots, Status
+from conditioning_admin.prompt.slots import Slots, Status
 from conditioning_admin.review.queries import serious_findings
 
 _ACTOR_CHOICES = 40
@@ -51,16 +44,16 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
     """Opens on what is in the prompt. Any search, filter or page number lists all groups instead."""
     lineage = access.lineage(request, server_id, where)
     if lineage.persona is None and not lineage.rows.exists():
-        return _nothing_there(request, lineage)
-    group_filter = parse_group_filter(request.GET)
-    parameters = filter_parameters(group_filter)
+        # After the prune that empties an orphaned lineage, this must still be swapped in, with its Undo.
+        status = 200 if request.htmx else 404
+        return render(request, "feedback/nothing.html", {"lineage": lineage}, status=status)
+    group_filter = forms.parse_group_filter(request.GET)
+    parameters = forms.filter_parameters(group_filter)
     url = reverse("feedback", args=[server_id, lineage.where])
     slots = slots_of(lineage)
     is_on_list_tab = request.GET.get("show") == "all" or not slots.is_read
     lists_all = is_on_list_tab or bool(parameters) or "page" in request.GET
-    newest = None
-    if lists_all or not slots.groups:
-        newest = newest_arrival(lineage)
+    newest = newest_arrival(lineage) if lists_all or not slots.groups else None
     digest = digest_of(lineage.server, slots.groups, lineage.persona, newest)
     if is_shown_already(request, digest):
         return HttpResponse(status=204)
@@ -73,17 +66,16 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
             return redirect(f"{url}?{urlencode(parameters | {'page': last})}")
         groups = page.groups
     else:
-        groups = []
-        for kind in KINDS:
-            groups += slots.section(kind)
+        groups = [*slots.section(REWARD), *slots.section(PUNISH)]
 
     server_names = ServerNames(lineage.server)
     personas = prompt_personas(lineage.server)
-    prompts = [slots, *_prompts_of_givers(lineage, slots, personas)]
-    findings = serious_findings(server_names, prompts, groups)
+    # It takes both sides to see a loop, so the prompts of personas who gave feedback here are read too.
+    giver_ids = {row.persona_id for row in rows_of(slots.groups)}
+    givers = [persona for persona in personas if persona.id in giver_ids and persona != lineage.persona]
+    findings = serious_findings(server_names, [slots, *slots_of_all(lineage.server, givers)], groups)
     marks = marks_for(request, lineage.server, groups, findings)
     cards = cards_for(groups, server_names, slots, marks)
-    other_personas = [persona for persona in personas if persona.lineage != lineage.number]
     context: dict[str, Any] = {
         "lineage": lineage,
         "personas": personas,
@@ -101,9 +93,9 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
         "parameters": parameters,
         "menus_are_in_use": any(name != "q" for name in parameters),
         "query": urlencode(parameters),
-        "export_scope": urlencode(_export_scope(lineage)),
+        "export_scope": f"persona={lineage.persona.id}" if lineage.persona else f"lineage={lineage.number}",
         "menus": _menus(lineage, group_filter, cards, server_names),
-        "other_personas": other_personas,
+        "other_personas": [persona for persona in personas if persona.lineage != lineage.number],
     }
     if lineage.persona and not slots.groups:
         context["orphans"] = orphaned_lineages(lineage.server, personas)
@@ -118,16 +110,12 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
 def totals(request: Request, server_id: str, where: str) -> HttpResponse:
     """The number of matching groups. It is loaded after the page, since counting reads the whole lineage."""
     lineage = access.lineage(request, server_id, where)
-    group_filter = parse_group_filter(request.GET)
-    slots = Slots.fill(lineage.persona, [], settings.RULES)
-    if group_filter.status:
-        slots = slots_of(lineage)  # No other filter depends on what is in the prompt.
+    group_filter = forms.parse_group_filter(request.GET)
+    # No other filter depends on what is in the prompt.
+    slots = slots_of(lineage) if group_filter.status else Slots.fill(lineage.persona, [], settings.RULES)
     total = group_filter.count(lineage, slots)
-    context = {
-        "total": total,
-        "last_page": _last_page(total),
-        "url": reverse("feedback", args=[server_id, lineage.where]),
-    }
+    url = reverse("feedback", args=[server_id, lineage.where])
+    context = {"total": total, "last_page": _last_page(total), "url": url}
     return render(request, "feedback/_groups.html#totals", context)
 
 
@@ -155,33 +143,15 @@ def group(request: Request, server_id: str, where: str, row_id: int) -> HttpResp
     page = Paginator(all_rows, _ROWS_ON_A_PAGE).get_page(page_number(request))
     rows = read_rows(page.object_list)  # type: ignore[arg-type]
     server_names.learn(rows)
-    personas = prompt_personas(lineage.server)
     context = {
         "lineage": lineage,
-        "personas": personas,
+        "personas": prompt_personas(lineage.server),
         "card": card,
         "page": page,
         "rows": [(row, giver_of(row, server_names)) for row in rows],
         "back": _list_behind(request, card),
     }
     return render(request, "feedback/group.html", context)
-
-
-def _nothing_there(request: Request, lineage: Lineage) -> HttpResponse:
-    """For a number with neither a persona nor feedback, as an orphaned lineage has once it is pruned."""
-    # After that prune, the page must still be swapped in, with its message and Undo.
-    status = 200 if request.htmx else 404
-    return render(request, "feedback/nothing.html", {"lineage": lineage}, status=status)
-
-
-def _prompts_of_givers(lineage: Lineage, slots: Slots, personas: list[PromptPersona]) -> list[Slots]:
-    """The prompts of the personas who gave feedback in this one. It takes both sides to see a loop."""
-    giver_ids = {row.persona_id for row in rows_of(slots.groups)}
-    givers = []
-    for persona in personas:
-        if persona.id in giver_ids and persona != lineage.persona:
-            givers.append(persona)
-    return slots_of_all(lineage.server, givers)
 
 
 def _list_behind(request: Request, card: Card) -> str:
@@ -193,12 +163,6 @@ def _list_behind(request: Request, card: Card) -> str:
     return card.home_url
 
 
-def _export_scope(lineage: Lineage) -> dict[str, str]:
-    if lineage.persona:
-        return {"persona": str(lineage.persona.id)}
-    return {"lineage": str(lineage.number)}
-
-
 def _last_page(total: int) -> int:
     return max(1, math.ceil(total / PAGE_SIZE))
 
@@ -206,31 +170,24 @@ def _last_page(total: int) -> int:
 def _menus(
     lineage: Lineage, group_filter: GroupFilter, cards: list[Card], server_names: ServerNames
 ) -> list[dict[str, Any]]:
-    statuses = {str(status): label for status, label in STATUS_CHOICES.items()}
+    statuses = {str(status): label for status, label in forms.STATUS_CHOICES.items()}
     if lineage.persona and lineage.number >= 0:
         del statuses[Status.NOT_READ]
-    actions = _actions_listed(group_filter, cards)
+    # The bot's gestures, any others on this page, and the chosen one.
+    listed = {*settings.RULES.actions, *(card.row.action for card in cards), group_filter.action}
+    actions = {action: action for action in sorted(listed) if action}
     givers = _givers_listed(group_filter, cards, server_names)
-    chosen = filter_parameters(group_filter)
+    pins = {"": _("Either"), **forms.PINNED_CHOICES}
+    chosen = forms.filter_parameters(group_filter)
     return [
         menu("type", _("Type"), {"": _("Both"), **labels.KINDS}, chosen),
         menu("status", _("Status"), {"": _("Any"), **statuses}, chosen),
         menu("action", _("Gesture"), {"": _("Any"), **actions}, chosen),
         menu("actor", _("From"), {"": _("Anyone"), **givers}, chosen),
         menu("age", pgettext("filter: how old", "Age"), {"": _("Any"), **labels.AGES}, chosen),
-        menu("pinned", pgettext("filter: pinned or not", "Pin"), {"": _("Either"), **PINNED_CHOICES}, chosen),
+        menu("pinned", pgettext("filter: pinned or not", "Pin"), pins, chosen),
         menu("sort", pgettext("sorting", "Order"), {"": _("Newest"), "count": _("Most repeated")}, chosen),
     ]
-
-
-def _actions_listed(group_filter: GroupFilter, cards: list[Card]) -> dict[str, str]:
-    """The choices of the Gesture menu: the bot's gestures, any others on this page, and the chosen one."""
-    actions = set(settings.RULES.actions)
-    for card in cards:
-        actions.add(card.row.action)
-    actions.add(group_filter.action)
-    actions.discard("")
-    return {action: action for action in sorted(actions)}
 
 
 def _givers_listed(group_filter: GroupFilter, cards: list[Card], server_names: ServerNames) -> dict[str, str]:
@@ -239,12 +196,9 @@ def _givers_listed(group_filter: GroupFilter, cards: list[Card], server_names: S
     for card in cards:
         for giver in card.actors:
             if len(names) < _ACTOR_CHOICES:
-                names[str(giver.actor)] = short_name(giver.person)
+                names[str(giver.actor)] = labels.short_name(giver.person)
     if group_filter.actor and str(group_filter.actor) not in names:
         person = actor_person(server_names, group_filter.actor)
-        if person:
-            names[str(group_filter.actor)] = short_name(person)
-        else:
-            names[str(group_filter.actor)] = _("Someone with no feedback here")
-    actors = sorted(names, key=lambda actor: names[actor].casefold())
-    return {actor: names[actor] for actor in actors}
+        name = labels.short_name(person) if person else _("Someone with no feedback here")
+        names[str(group_filter.actor)] = name
+    return {actor: names[actor] for actor in sorted(names, key=lambda actor: names[actor].casefold())}

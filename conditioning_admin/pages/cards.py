@@ -1,7 +1,6 @@
 """Groups and sections, as the shared templates show them."""
 
-import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -20,18 +19,6 @@ from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.pinning import group_time, is_pinned_group
 from conditioning_admin.prompt.rows import Group, GroupKey, Row
 from conditioning_admin.prompt.slots import PromptPersona, Slots, Status
-
-
-def group_link(home_url: str, group: Group, row: Row) -> str:
-    """The group's URL. It names `row`, and another row if it has one, in case the bot deletes the first."""
-    url = f"{home_url}groups/{row.id}/"
-    for other in group.rows:
-        if other.id not in (None, row.id):
-            return f"{url}?or={other.id}"
-    return url
-
-
-_GIVERS_ON_A_LINE = 2
 
 
 class Flag(NamedTuple):
@@ -53,7 +40,7 @@ class Marks:
 
     last_visit: datetime | None = None
     flagged: Mapping[GroupKey, Flag] = field(default_factory=dict)
-    reworded_by: Mapping[GroupKey, str] = field(default_factory=dict)
+    reworded_by: Mapping[GroupKey, Change] = field(default_factory=dict)
     placed_by: Mapping[GroupKey, Change] = field(default_factory=dict)
     """The change that gave a group its time, where no member did."""
 
@@ -73,22 +60,11 @@ class Card:
     actors: list[Giver]
     """The first few who gave it."""
     server_url: str
-    slots: Slots | None = None
+    slots: Slots | None
     """The slots of the persona that it is shown for."""
-    marks: Marks = field(default_factory=Marks)
+    marks: Marks
     is_one_members: bool = False
     """It shows one member's row of the group, as a feed does."""
-
-    @property
-    def named_givers(self) -> list[Giver]:
-        if self.group.row_count == 1:
-            # Their count is the group's, which the line shows already.
-            return [giver._replace(times=1) for giver in self.actors]
-        return self.actors[:_GIVERS_ON_A_LINE]
-
-    @property
-    def other_givers(self) -> int:
-        return self.group.row_count - len(self.named_givers)
 
     @property
     def persona(self) -> PromptPersona | None:
@@ -106,25 +82,6 @@ class Card:
         return group_link(self.home_url, self.group, self.row)
 
     @property
-    def line_id(self) -> str:
-        """Names its line within a page. Unlike its newest row's id, it is the same after a repeat."""
-        actor_ref = self.row.key if self.is_one_members else self.group.key
-        return hashlib.sha256(repr(actor_ref).encode()).hexdigest()[:12]
-
-    @property
-    def classes(self) -> str:
-        classes = []
-        if self.is_pinned:
-            classes.append("is-pinned")
-        if self.flag:
-            classes += ["flagged", self.flag.concern]
-        return " ".join(classes)
-
-    @cached_property
-    def time(self) -> datetime | None:
-        return group_time(self.group)
-
-    @property
     def is_new(self) -> bool:
         return self.marks.is_new(self.group)
 
@@ -136,18 +93,7 @@ class Card:
             return False
         # A feed shows one member's row, and the pin may be on another's.
         key = self.group.key
-        for whole_group in self.slots.groups:
-            if whole_group.key == key:
-                return is_pinned_group(whole_group)
-        return False
-
-    @property
-    def reworded_by(self) -> str:
-        return self.marks.reworded_by.get(self.group.key, "")
-
-    @property
-    def placed_by(self) -> Change | None:
-        return self.marks.placed_by.get(self.group.key)
+        return any(whole.key == key and is_pinned_group(whole) for whole in self.slots.groups)
 
     @property
     def flag(self) -> Flag | None:
@@ -155,15 +101,11 @@ class Card:
 
     @cached_property
     def slot(self) -> int | None:
-        if self.slots is None:
-            return None
-        return self.slots.numbers.get(self.group.key)
+        return self.slots.numbers.get(self.group.key) if self.slots else None
 
     @cached_property
     def status(self) -> Status | None:
-        if self.slots is None:
-            return None
-        return self.slots.status(self.group)
+        return self.slots.status(self.group) if self.slots else None
 
     @property
     def status_text(self) -> str:
@@ -173,14 +115,6 @@ class Card:
             values = {"slot": self.slot, "slots": self.slots.rules.slots}
             return _("In the prompt, slot %(slot)s of %(slots)s") % values
         return f"{labels.STATUSES[self.status]}: {labels.STATUS_REASONS[self.status]}"
-
-    @property
-    def short_status(self) -> str:
-        if self.status == Status.IN_PROMPT:
-            return _("Slot %(slot)s") % {"slot": self.slot}
-        if self.status is None:
-            return ""
-        return str(labels.STATUSES[self.status])
 
     @property
     def can_come_to_front(self) -> bool:
@@ -207,9 +141,40 @@ def cards_for(
     return cards
 
 
+def cards_across(
+    groups: Sequence[Group], server_names: ServerNames, prompts: Sequence[Slots], marks: Marks
+) -> list[Card]:
+    """Cards for rows of any of a server's lineages, each shown for a persona that is sent it, if one is."""
+    server_names.learn(group.first for group in groups)
+    server_url = reverse("server", args=[server_names.server.server_disc_id])
+    cards = []
+    for group in groups:
+        giver = giver_of(group.first, server_names)
+        slots = _prompt_for(group, prompts)
+        cards.append(Card(group, group.first, [giver], server_url, slots, marks, is_one_members=True))
+    return cards
+
+
+def _prompt_for(group: Group, prompts: Sequence[Slots]) -> Slots:
+    """Of the prompts of the group's lineage, the first that has the group in a slot, or else the first."""
+    readers = [slots for slots in prompts if slots.persona and slots.persona.lineage == group.first.lineage]
+    for slots in readers:
+        if group.key in slots.numbers:
+            return slots
+    return readers[0] if readers else Slots.fill(None, [], settings.RULES)
+
+
+def group_link(home_url: str, group: Group, row: Row) -> str:
+    """The group's URL. It names `row`, and another row if it has one, in case the bot deletes the first."""
+    url = f"{home_url}groups/{row.id}/"
+    for other in group.rows:
+        if other.id not in (None, row.id):
+            return f"{url}?or={other.id}"
+    return url
+
+
 def giver_of(row: Row, server_names: ServerNames) -> Giver:
-    person = server_names.person(row.member_id, row.actor_name)
-    return Giver(person, row.times, Actor.of(row))
+    return Giver(server_names.person(row.member_id, row.actor_name), row.times, Actor.of(row))
 
 
 @dataclass(frozen=True)
@@ -229,56 +194,12 @@ def sections_of(slots: Slots, cards: Sequence[Card] = ()) -> list[Section]:
     for kind in KINDS:
         groups = slots.section(kind)
         pinned = sum(map(is_pinned_group, groups))
+        is_on = slots.persona is not None and slots.persona.is_on(kind)
         own_cards = [card for card in cards if card.row.kind == kind]
-        sections.append(
-            Section(
-                kind=kind,
-                on=slots.persona is not None and slots.persona.is_on(kind),
-                used=len(groups),
-                pinned=pinned,
-                left_for_members=slots.rules.slots - pinned,
-                cards=own_cards,
-            )
-        )
+        sections.append(Section(kind, is_on, len(groups), pinned, slots.rules.slots - pinned, own_cards))
     return sections
 
 
 def sharers_of(persona: PromptPersona, personas: Sequence[PromptPersona]) -> list[PromptPersona]:
     """The other personas that read the same lineage."""
-    sharers = []
-    for other in personas:
-        if other.lineage == persona.lineage and other != persona:
-            sharers.append(other)
-    return sharers
-
-
-def as_groups(rows: Iterable[Row]) -> list[Group]:
-    return [Group.of([row]) for row in rows]
-
-
-def cards_across(
-    groups: Sequence[Group], server_names: ServerNames, prompts: Sequence[Slots], marks: Marks
-) -> list[Card]:
-    """Cards for rows of any of a server's lineages, each shown for a persona that is sent it, if one is."""
-    server_names.learn(group.first for group in groups)
-    server_url = reverse("server", args=[server_names.server.server_disc_id])
-    cards = []
-    for group in groups:
-        giver = giver_of(group.first, server_names)
-        slots = _prompt_for(group, prompts)
-        cards.append(Card(group, group.first, [giver], server_url, slots, marks, is_one_members=True))
-    return cards
-
-
-def _prompt_for(group: Group, prompts: Sequence[Slots]) -> Slots:
-    """Of the prompts of the group's lineage, the first that has the group in a slot, or else the first."""
-    readers = []
-    for slots in prompts:
-        if slots.persona and slots.persona.lineage == group.first.lineage:
-            readers.append(slots)
-    for slots in readers:
-        if group.key in slots.numbers:
-            return slots
-    if readers:
-        return readers[0]
-    return Slots.fill(None, [], settings.RULES)
+    return [other for other in personas if other.lineage == persona.lineage and other != persona]

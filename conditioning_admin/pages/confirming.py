@@ -6,8 +6,8 @@ planned again, for another page of its list or after a refusal, it keeps to the 
 """
 
 import secrets
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -15,7 +15,7 @@ from django import forms
 from django.contrib import messages
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.core import signing
-from django.http import HttpResponse, QueryDict
+from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
@@ -36,123 +36,7 @@ from conditioning_admin.pages.forms import cleaned
 from conditioning_admin.pages.responses import came_from, redirect_back, unsigned, whole_number
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.prompt.rows import Group, Row, group_rows, in_order, rows_of
-
-FIELDS = ("promised", "shown_counts")
-_SALT = "listed rows"
-_REMOVING_KINDS = (Kind.PRUNE, Kind.REMOVE_ACTOR, Kind.HOLD, Kind.GO_BACK)
-
-
-@dataclass(frozen=True)
-class Shown:
-    """What a confirmation showed. It travels in that confirmation's form."""
-
-    promises: list[str]
-    """The `promise` of each persona's diff."""
-    counts: dict[int, int] | None = None
-    """The count of each row that it listed, by id. Only for a plan that takes feedback out of the bot."""
-
-    @classmethod
-    def of(cls, plan: Plan, diffs: Sequence[PersonaDiff]) -> "Shown":
-        promises = [one.promise for one in diffs]
-        if plan.kind not in _REMOVING_KINDS:
-            return cls(promises)
-        counts = {}
-        for edit in plan.edits:
-            if edit.row.id:
-                counts[edit.row.id] = edit.row.times
-        return cls(promises, counts)
-
-    @classmethod
-    def posted(cls, post: QueryDict) -> "Shown":
-        promises = post.get("promised", "").split()
-        if "shown_counts" not in post:
-            return cls(promises)
-        steps, counts = unsigned(post.get("shown_counts", ""), _SALT)
-        return cls(promises, dict(zip(accumulate(steps), counts, strict=True)))
-
-    def as_fields(self) -> list[tuple[str, str]]:
-        fields = [("promised", " ".join(self.promises))]
-        if self.counts is not None:
-            ids = sorted(self.counts)
-            # The steps between ids compress far better than the ids, and a form's size is limited.
-            steps = [later - earlier for earlier, later in pairwise([0, *ids])]
-            counts = [self.counts[row_id] for row_id in ids]
-            fields.append(("shown_counts", signing.dumps([steps, counts], salt=_SALT, compress=True)))
-        return fields
-
-    def listed_part(self, plan: Plan) -> Plan:
-        """The plan without the groups that have come under it since the confirmation first listed it."""
-        if self.counts is None:
-            return plan
-        listed = [edit for edit in plan.edits if edit.is_addition or edit.row.id in self.counts]
-        unlisted = {edit.row.group_key for edit in plan.edits} - {edit.row.group_key for edit in listed}
-        return plan.without(unlisted) if unlisted else plan
-
-    def gestures_not_shown(self, outcome: Outcome) -> int:
-        """How many of the gestures that were removed were made after the confirmation."""
-        if self.counts is None:
-            return 0
-        late = 0
-        for row in outcome.removed:
-            late += max(0, row.times - self.counts.get(row.id or 0, 0))
-        return late
-
-
-def as_sentence(summary: str) -> str:
-    # Translators: Ends a line of the log, such as "Pruned 2 groups", with a full stop.
-    return _("%(summary)s.") % {"summary": summary}
-
-
-def describe(plan: Plan, outcome: Outcome, shown: Shown) -> list[str]:
-    """The sentences of the message that follows a change."""
-    sentences = [as_sentence(outcome.summary)]
-    if late := shown.gestures_not_shown(outcome):
-        sentence = ngettext(
-            "That includes %(count)s gesture made after the confirmation was shown.",
-            "That includes %(count)s gestures made after the confirmation was shown.",
-            late,
-        )
-        sentences.append(sentence % {"count": intcomma(late)})
-    # Where a plan follows its rows, those that it skips are gone.
-    if outcome.skipped and not (plan.if_changed is IfChanged.FOLLOW and plan.kind in _REMOVING_KINDS):
-        sentence = ngettext(
-            "%(count)s row changed meanwhile, and was left alone.",
-            "%(count)s rows changed meanwhile, and were left alone.",
-            outcome.skipped,
-        )
-        sentences.append(sentence % {"count": intcomma(outcome.skipped)})
-    return sentences + describe_prompts(plan.server, shown)
-
-
-def describe_unlisted(count: int) -> str:
-    if not count:
-        return ""
-    sentence = ngettext(
-        "%(count)s more group was not in the confirmation, and is left alone.",
-        "%(count)s more groups were not in the confirmation, and are left alone.",
-        count,
-    )
-    return sentence % {"count": intcomma(count)}
-
-
-def describe_prompts(server: Server, shown: Shown) -> list[str]:
-    """A sentence if any prompt has ended up other than its diff showed."""
-    try:
-        personas = broken_promises(server, shown.promises)
-    except BotDatabaseError:
-        # The change is written, so this must not become a page that says it failed.
-        return [_("The bot's database then stopped answering, so the prompt could not be checked.")]
-    if not personas:
-        return []
-    sentence = ngettext(
-        "Something else changed meanwhile, so the prompt of %(names)s is not as the confirmation showed.",
-        "Something else changed meanwhile, so the prompts of %(names)s are not as the confirmation showed.",
-        len(personas),
-    )
-    names = ", ".join(persona.name for persona in personas)
-    return [sentence % {"names": names}]
-
+from conditioning_admin.prompt.rows import Group, group_rows, in_order, rows_of
 
 GROUPS_AT_FIRST = 30
 GROUPS_ON_A_PAGE = 300
@@ -172,82 +56,10 @@ _TITLES_FOR_SAVED = {
     Kind.UNDO: gettext_lazy("What is restored"),
     Kind.GO_BACK: gettext_lazy("What is restored"),
 }
-
-
-@dataclass(frozen=True)
-class GroupList:
-    title: str
-    cards: list[Card]
-    group_count: int
-    newer: int
-    """How many groups are on earlier pages."""
-    older: int
-    """How many groups are on later pages."""
-    row_count: int | None = None
-
-
-@dataclass(frozen=True)
-class _Page:
-    """One stretch of each of a confirmation's lists."""
-
-    server_names: ServerNames
-    start: int
-    end: int
-
-    def of_rows(self, title: str, rows: list[Row]) -> GroupList:
-        """Lists just these rows, whoever else is in their groups."""
-        groups = group_rows(rows)
-        shown = groups[self.start : self.end]
-        return self._list(title, self._with_names(shown), len(groups), len(rows))
-
-    def of_results(self, title: str, rows: list[Row], plan: Plan) -> GroupList:
-        """Lists the whole groups that these rows end up in."""
-        groups = group_rows(rows)
-        keys = [group.key for group in groups[self.start : self.end]]
-        return self._list(title, in_order(groups_after(plan, keys)), len(groups))
-
-    def _list(self, title: str, shown: list[Group], total: int, row_count: int | None = None) -> GroupList:
-        cards = cards_for(shown, self.server_names)
-        newer = min(self.start, total)
-        older = max(0, total - self.end)
-        return GroupList(title, cards, total, newer, older, row_count)
-
-    def _with_names(self, groups: list[Group]) -> list[Group]:
-        """Adds the actors' names, which held and saved rows come without."""
-        all_rows = named_rows(self.server_names.server, rows_of(groups))
-        named = {row.key: row for row in all_rows}
-        with_names = []
-        for group in groups:
-            rows = tuple(named[row.key] for row in group.rows)
-            with_names.append(replace(group, rows=rows))
-        return with_names
-
-
-def lists_of(plan: Plan, server_names: ServerNames, number: int = 0) -> list[GroupList]:
-    """Page 0 is the short list that a confirmation opens with. Pages from 1 together hold every group."""
-    page = _Page(server_names, 0, GROUPS_AT_FIRST)
-    if number:
-        page = _Page(server_names, (number - 1) * GROUPS_ON_A_PAGE, number * GROUPS_ON_A_PAGE)
-
-    removed = [edit.row for edit in plan.listed_edits if edit.is_removal]
-    saved = [edit.after for edit in plan.listed_edits if edit.after]
-    held_again = [edit.after for edit in plan.held_edits if edit.after]
-
-    lists = []
-    if plan.kind == Kind.UNDO and held_again:
-        # These are the rows that it removes, if it undoes an approval.
-        lists.append(page.of_rows(_("What is held again"), held_again))
-    elif removed:
-        title = _TITLES_FOR_REMOVED.get(plan.kind, _("What goes"))
-        lists.append(page.of_rows(str(title), removed))
-    if saved:
-        title = _TITLES_FOR_SAVED.get(plan.kind, _("What is saved"))
-        lists.append(page.of_results(str(title), saved, plan))
-    return lists
-
-
+_REMOVING_KINDS = (Kind.PRUNE, Kind.REMOVE_ACTOR, Kind.HOLD, Kind.GO_BACK)
 # What the confirmation's form adds. `reviewed` holds the fingerprint, under its released name.
-_OWN_FIELDS = {"csrfmiddlewaretoken", "next", "reviewed", "progress", "list_page", *FIELDS}
+_OWN_FIELDS = {"csrfmiddlewaretoken", "next", "reviewed", "progress", "list_page", "promised", "shown_counts"}
+_SALT = "listed rows"
 
 
 def confirm_then_apply(
@@ -276,16 +88,10 @@ def confirm_then_apply(
         return answer
 
     done_first = ""  # The sentence from `beforehand`, once that has run.
-    shown = Shown.posted(request.POST)
-
-    def listed_plan() -> tuple[Plan, str]:
-        """Also gives a sentence on the groups that it leaves out, if there are any."""
-        whole = make_plan()
-        plan = shown.listed_part(whole)
-        return plan, describe_unlisted(whole.group_count - plan.group_count)
+    counts = listed_counts(request)
 
     def ask(warning: str = "") -> HttpResponse:
-        plan, unlisted = listed_plan()
+        plan, unlisted = _listed_part(make_plan(), counts)
         if warning and (answer := answer_to_repeat(request)):
             return answer  # The other click of a double click got there first.
         if plan.is_empty and unlisted:
@@ -294,16 +100,8 @@ def confirm_then_apply(
         if plan.is_empty:
             return redirect_back(request, _joined(nothing, done_first), level=messages.INFO)
         label = button(plan) if callable(button) else button
-        return show_confirmation(
-            request,
-            plan,
-            label,
-            title=title,
-            fields=fields,
-            choices=choices,
-            notes=notes(),
-            warning=_joined(warning, done_first),
-        )
+        warning = _joined(warning, done_first)
+        return show_confirmation(request, plan, label, title, choices, warning, notes(), fields=fields)
 
     if not is_confirmed(request):
         return ask()
@@ -312,14 +110,15 @@ def confirm_then_apply(
         cleaned(choices)  # Refuses a bad choice before anything is written.
     if beforehand:
         done_first = beforehand()
-    plan, unlisted = listed_plan()
+    plan, unlisted = _listed_part(make_plan(), counts)
+    author, reviewed = Author.of(request.user), request.POST["reviewed"]
     try:
-        outcome = _apply(request, plan)
+        outcome = apply_plan(plan, author, reviewed=reviewed, progress_token=token_of(request))
     except Stale as refusal:
         return ask(str(refusal))
     except PartlyDone as partly:
         left_out = ""
-        if _chose_more(choices, afterwards):
+        if afterwards and choices is not None and choices.has_changed():
             left_out = _("The rest of what you chose was not done.")
         message = _joined(str(partly), left_out, done_first)
         return redirect_back(request, message, partly.change, level=messages.WARNING)
@@ -330,35 +129,16 @@ def confirm_then_apply(
     if outcome.change is None:
         return ask(str(stale()))
 
-    message = _joined(*describe(plan, outcome, shown), unlisted, done_first)
+    prompts = describe_prompts(request, plan.server)
+    sentences = [*_describe(plan, outcome, counts), prompts, unlisted, done_first]
+    level = messages.WARNING if unlisted else messages.SUCCESS
     try:
         if afterwards:
-            message = _joined(message, afterwards(outcome))
+            sentences.append(afterwards(outcome))
     except Refused as refusal:
-        return redirect_back(
-            request, _joined(message, _not_done(refusal)), outcome.change, level=messages.WARNING
-        )
-    return redirect_back(
-        request, message, outcome.change, level=messages.WARNING if unlisted else messages.SUCCESS
-    )
-
-
-def _apply(request: Request, plan: Plan) -> Outcome:
-    author = Author.of(request.user)
-    return apply_plan(plan, author, reviewed=request.POST["reviewed"], progress_token=token_of(request))
-
-
-def _chose_more(choices: forms.Form | None, afterwards: Callable[[Outcome], str] | None) -> bool:
-    """Whether the manager chose something that `afterwards` would have done."""
-    return afterwards is not None and choices is not None and choices.has_changed()
-
-
-def _not_done(refusal: Refused) -> str:
-    return _("The rest was not done: %(cause)s") % {"cause": refusal}
-
-
-def _joined(*sentences: str) -> str:
-    return " ".join(filter(None, sentences))
+        sentences.append(_not_done(refusal))
+        level = messages.WARNING
+    return redirect_back(request, _joined(*sentences), outcome.change, level=level)
 
 
 def is_confirmed(request: Request) -> bool:
@@ -369,6 +149,39 @@ def is_confirmed(request: Request) -> bool:
 def token_of(request: Request) -> str:
     """Each confirmation has a token of its own, which the change that it starts is saved with."""
     return request.POST.get("progress", "")[:64]
+
+
+def listed_counts(request: Request) -> dict[int, int] | None:
+    """The count of each row that the confirmation listed, by id, if its plan removes feedback."""
+    if "shown_counts" not in request.POST:
+        return None
+    steps, counts = unsigned(request.POST["shown_counts"], _SALT)
+    return dict(zip(accumulate(steps), counts, strict=True))
+
+
+def _signed_counts(plan: Plan) -> str:
+    counts = {edit.row.id: edit.row.times for edit in plan.edits if edit.row.id}
+    ids = sorted(counts)
+    # The steps between ids compress far better than the ids, and a form's size is limited.
+    steps = [later - earlier for earlier, later in pairwise([0, *ids])]
+    return signing.dumps([steps, [counts[row_id] for row_id in ids]], salt=_SALT, compress=True)
+
+
+def _listed_part(whole: Plan, counts: dict[int, int] | None) -> tuple[Plan, str]:
+    """The plan without the groups that came under it after it was listed, and a sentence on those."""
+    if counts is None:
+        return whole, ""
+    listed = {edit.row.group_key for edit in whole.edits if edit.is_addition or edit.row.id in counts}
+    unlisted = {edit.row.group_key for edit in whole.edits} - listed
+    plan = whole.without(unlisted) if unlisted else whole
+    count = whole.group_count - plan.group_count
+    if not count:
+        return plan, ""
+    return plan, ngettext(
+        "%(count)s more group was not in the confirmation, and is left alone.",
+        "%(count)s more groups were not in the confirmation, and are left alone.",
+        count,
+    ) % {"count": intcomma(count)}
 
 
 def answer_to_repeat(request: Request) -> HttpResponse | None:
@@ -393,12 +206,12 @@ def show_confirmation(
     request: Request,
     plan: Plan,
     button: str,
+    title: str,
+    choices: forms.Form | None,
+    warning: str,
+    notes: Sequence[str],
     *,
-    title: str = "",
     fields: Mapping[str, str] | None = None,
-    choices: forms.Form | None = None,
-    warning: str = "",
-    notes: Sequence[str] = (),
     diffs: list[PersonaDiff] | None = None,
 ) -> HttpResponse:
     """In the dialog for htmx, and otherwise as a page. `warning` says why it is shown a second time.
@@ -414,8 +227,7 @@ def show_confirmation(
     posted_back = list(fields.items())
     for name, values in request.POST.lists():
         if name not in left_out:
-            for value in values:
-                posted_back.append((name, value))
+            posted_back += [(name, value) for value in values]
 
     list_page = whole_number(request.POST.get("list_page", "0"), "list_page")
     context = confirmation_context(plan, button, posted_back, came_from(request), list_page, diffs)
@@ -436,9 +248,12 @@ def confirmation_context(
 ) -> dict[str, Any]:
     """What `pages/_confirmation.html` shows. Its form posts `fields` back."""
     server_names = ServerNames(plan.server)
-    lists = lists_of(plan, server_names, list_page)
+    lists = _group_lists(plan, server_names, list_page)
     if diffs is None:
         diffs = prompt_diffs(plan, server_names)
+    shown = [("promised", " ".join(one.promise for one in diffs))]
+    if plan.kind in _REMOVING_KINDS:
+        shown.append(("shown_counts", _signed_counts(plan)))
     removes_only = bool(plan.listed_edits) and all(edit.is_removal for edit in plan.listed_edits)
     return {
         "plan": plan,
@@ -450,13 +265,102 @@ def confirmation_context(
         "removes_only": removes_only,
         "lowers_statistics": removes_only and bool(plan.edits),
         "button": button,
-        "fields": [*fields, *Shown.of(plan, diffs).as_fields()],
+        "fields": [*fields, *shown],
         "progress": secrets.token_hex(16),
         "next": next_url,
     }
+
+
+@dataclass(frozen=True)
+class GroupList:
+    title: str
+    cards: list[Card]
+    group_count: int
+    newer: int
+    older: int
+    """These two count the groups on earlier and on later pages."""
+    row_count: int | None
+
+
+def _group_lists(plan: Plan, server_names: ServerNames, page: int) -> list[GroupList]:
+    """Page 0 is the short list that a confirmation opens with. Pages from 1 together hold every group."""
+    start, end = 0, GROUPS_AT_FIRST
+    if page:
+        start, end = (page - 1) * GROUPS_ON_A_PAGE, page * GROUPS_ON_A_PAGE
+
+    def group_list(title: object, shown: list[Group], total: int, row_count: int | None = None) -> GroupList:
+        cards = cards_for(shown, server_names)
+        return GroupList(str(title), cards, total, min(start, total), max(0, total - end), row_count)
+
+    title = _TITLES_FOR_REMOVED.get(plan.kind, _("What goes"))
+    removed = [edit.row for edit in plan.listed_edits if edit.is_removal]
+    held_again = [edit.after for edit in plan.held_edits if edit.after]
+    if plan.kind == Kind.UNDO and held_again:
+        # These are the rows that it removes, if it undoes an approval.
+        title, removed = _("What is held again"), held_again
+    lists = []
+    if groups := group_rows(removed):
+        # Just these rows, whoever else is in their groups. Held and saved rows come without names.
+        named = {row.key: row for row in named_rows(plan.server, rows_of(groups[start:end]))}
+        shown = [Group.of([named[row.key] for row in group.rows]) for group in groups[start:end]]
+        lists.append(group_list(title, shown, len(groups), len(removed)))
+    if groups := group_rows(edit.after for edit in plan.listed_edits if edit.after):
+        # The whole groups that these rows end up in.
+        shown = in_order(groups_after(plan, [group.key for group in groups[start:end]]))
+        lists.append(group_list(_TITLES_FOR_SAVED.get(plan.kind, _("What is saved")), shown, len(groups)))
+    return lists
 
 
 def removal_button(plan: Plan) -> str:
     count = plan.row_count
     wording = ngettext("Remove %(count)s piece of feedback", "Remove %(count)s pieces of feedback", count)
     return wording % {"count": intcomma(count)}
+
+
+def as_sentence(summary: str) -> str:
+    # Translators: Ends a line of the log, such as "Pruned 2 groups", with a full stop.
+    return _("%(summary)s.") % {"summary": summary}
+
+
+def _describe(plan: Plan, outcome: Outcome, counts: dict[int, int] | None) -> Iterator[str]:
+    yield as_sentence(outcome.summary)
+    late = 0
+    if counts is not None:
+        late = sum(max(0, row.times - counts.get(row.id or 0, 0)) for row in outcome.removed)
+    if late:
+        yield ngettext(
+            "That includes %(count)s gesture made after the confirmation was shown.",
+            "That includes %(count)s gestures made after the confirmation was shown.",
+            late,
+        ) % {"count": intcomma(late)}
+    # Where a plan follows its rows, those that it skips are gone.
+    if outcome.skipped and not (plan.if_changed is IfChanged.FOLLOW and plan.kind in _REMOVING_KINDS):
+        yield ngettext(
+            "%(count)s row changed meanwhile, and was left alone.",
+            "%(count)s rows changed meanwhile, and were left alone.",
+            outcome.skipped,
+        ) % {"count": intcomma(outcome.skipped)}
+
+
+def describe_prompts(request: Request, server: Server) -> str:
+    """A sentence if any prompt has ended up other than the confirmation's diff showed."""
+    try:
+        personas = broken_promises(server, request.POST.get("promised", "").split())
+    except BotDatabaseError:
+        # The change is written, so this must not become a page that says it failed.
+        return _("The bot's database then stopped answering, so the prompt could not be checked.")
+    if not personas:
+        return ""
+    return ngettext(
+        "Something else changed meanwhile, so the prompt of %(names)s is not as the confirmation showed.",
+        "Something else changed meanwhile, so the prompts of %(names)s are not as the confirmation showed.",
+        len(personas),
+    ) % {"names": ", ".join(persona.name for persona in personas)}
+
+
+def _not_done(refusal: Refused) -> str:
+    return _("The rest was not done: %(cause)s") % {"cause": refusal}
+
+
+def _joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))

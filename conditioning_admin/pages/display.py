@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta
 from datetime import timezone as FixedOffset
 from html import escape
+from typing import Any
 
 from django import template
 from django.conf import settings
@@ -21,14 +22,7 @@ from conditioning_admin.bot.rows import Actor
 from conditioning_admin.bot.sql import on_our_clock
 from conditioning_admin.discord.names import Person
 from conditioning_admin.installation.command_line import command_line
-from conditioning_admin.ledger.log_lines import (
-    groups_phrase,
-    rows_phrase,
-    worded_label,
-    worded_name,
-    worded_state,
-    worded_time,
-)
+from conditioning_admin.ledger import log_lines
 from conditioning_admin.pages import labels
 from conditioning_admin.pages.labels import short_name, spelled_out
 from conditioning_admin.permissions.queries import account_name
@@ -43,6 +37,11 @@ register = template.Library()
 register.filter(account_name)
 register.filter(short_name)
 register.filter(spelled_out)
+register.filter(log_lines.groups_phrase)
+register.filter(log_lines.worded_label)
+register.filter(log_lines.worded_name)
+register.filter(log_lines.worded_state)
+register.simple_tag(command_line)
 
 _AGO = (
     (365 * 86400, ngettext_lazy("%(count)d year ago", "%(count)d years ago", "count")),
@@ -67,13 +66,7 @@ def _code_point(character: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    pieces = []
-    for piece, is_hidden in split_hidden(text):
-        if is_hidden:
-            pieces.append(_code_point(piece))
-        else:
-            pieces.append(escape(piece))
-    return "".join(pieces)
+    return "".join(_code_point(piece) if hidden else escape(piece) for piece, hidden in split_hidden(text))
 
 
 @register.filter
@@ -96,7 +89,7 @@ def marked(text: str) -> SafeString:
 
 
 def _time_element(time: datetime, words: str) -> SafeString:
-    exact = worded_time(time)
+    exact = log_lines.worded_time(time)
     universal = f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
     return mark_safe(f'<time datetime="{universal}" title="{exact}">{escape(words)}</time>')
 
@@ -123,14 +116,14 @@ def our_time(time: datetime | None) -> datetime | None:
 
 
 @register.filter
-def ago(time: datetime | None) -> SafeString:
+def ago(time: datetime | None, phrases: Iterable[tuple[int, Any]] = _AGO) -> SafeString:
     """How long ago, with the exact time as a tooltip."""
     if time is None:
         return moment(time)
     seconds = int((timezone.now() - time).total_seconds())
     if seconds <= -60:
         return moment(time)
-    for unit, phrase in _AGO:
+    for unit, phrase in phrases:
         if seconds >= unit:
             return _time_element(time, phrase % {"count": seconds // unit})
     return _time_element(time, _("just now"))
@@ -139,20 +132,13 @@ def ago(time: datetime | None) -> SafeString:
 @register.filter
 def age(time: datetime | None) -> SafeString:
     """What `ago` says, in a few letters, for a line that has little room."""
-    if time is not None:
-        seconds = int((timezone.now() - time).total_seconds())
-        for unit, phrase in _AGES:
-            if seconds >= unit:
-                return _time_element(time, phrase % {"count": seconds // unit})
-    return ago(time)
+    return ago(time, _AGES)
 
 
 @register.filter
 def tab_count(count: int) -> str:
     """A count for a tab's badge, short enough to stay clear of the next tab."""
-    if count > 99:
-        return "99+"
-    return str(count)
+    return "99+" if count > 99 else str(count)
 
 
 @register.filter
@@ -188,9 +174,7 @@ def kind_label(kind: str) -> str:
 
 @register.filter
 def section_label(kind: str) -> str:
-    if kind == REWARD:
-        return _("Rewards")
-    return _("Punishments")
+    return _("Rewards") if kind == REWARD else _("Punishments")
 
 
 @register.filter
@@ -285,26 +269,14 @@ def options(choices: Iterable[tuple[object, object]], chosen: object) -> SafeStr
     return mark_safe("".join(markup))
 
 
-register.filter(groups_phrase)
-register.filter(rows_phrase)
-register.filter(worded_label)
-register.filter(worded_name)
-register.filter(worded_state)
-
-
 @register.filter
 def chosen_language(request: HttpRequest) -> str:
     """What the reader picked in the menu. Empty while pages follow the browser."""
     language = request.COOKIES.get(settings.LANGUAGE_COOKIE_NAME, "")
-    if language in dict(settings.LANGUAGES):
-        return language
-    return ""
+    return language if language in dict(settings.LANGUAGES) else ""
 
 
 @register.simple_tag
 def languages() -> list[tuple[str, str]]:
     """Each language's code and its own name for itself, which Django's tag would translate."""
     return list(settings.LANGUAGES)
-
-
-register.simple_tag(command_line)

@@ -1,4 +1,4 @@
-"""Turns posted and queried values into the values that queries and services take."""
+"""The converters, fields and forms that turn a request's values into those that queries and services take."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,11 +16,21 @@ from conditioning_admin.pages import labels
 from conditioning_admin.prompt.slots import Status
 from conditioning_admin.prompt.text import is_storable
 
+STATUS_CHOICES: dict[str, Any] = {status.value: label for status, label in labels.STATUSES.items()}
+STATUS_CHOICES[StatusRange.NOT_IN_PROMPT] = _("Not in the prompt")
+PINNED_CHOICES = {"true": _("Pinned"), "false": _("Not pinned")}
+_STATUSES: dict[str, Status | StatusRange] = {status.value: status for status in (*Status, *StatusRange)}
+
 
 class ServerId(StringConverter):
     """A Discord id or, standalone, whatever id another bot has for a server."""
 
     regex = "[A-Za-z0-9][A-Za-z0-9_.:-]{0,99}"
+
+
+validate_server_id = RegexValidator(
+    rf"\A{ServerId.regex}\Z", _("Use up to 100 letters, digits and _ . : -, starting with a letter or digit.")
+)
 
 
 class Where(StringConverter):
@@ -35,11 +45,6 @@ class ActorId(StringConverter):
     """A member such as `u12`, or a persona such as `p3`."""
 
     regex = "[up][0-9]{1,10}"
-
-
-validate_server_id = RegexValidator(
-    rf"\A{ServerId.regex}\Z", _("Use up to 100 letters, digits and _ . : -, starting with a letter or digit.")
-)
 
 
 def cleaned(form: forms.Form) -> dict[str, Any]:
@@ -64,17 +69,10 @@ class ActorField(forms.CharField):
 
     def clean(self, value: Any) -> Actor | None:
         text = super().clean(value)
-        if not text:
-            return None
         try:
-            return Actor.parse(text)
+            return Actor.parse(text) if text else None
         except ValueError:
             raise forms.ValidationError(_("Write a member like u12, or a persona like p3.")) from None
-
-
-STATUS_CHOICES: dict[str, Any] = {status.value: label for status, label in labels.STATUSES.items()}
-STATUS_CHOICES[StatusRange.NOT_IN_PROMPT] = _("Not in the prompt")
-PINNED_CHOICES = {"true": _("Pinned"), "false": _("Not pinned")}
 
 
 class GroupFilterForm(forms.Form):
@@ -88,40 +86,23 @@ class GroupFilterForm(forms.Form):
     sort = forms.ChoiceField(required=False, choices=[("newest", _("Newest")), ("count", _("Most repeated"))])
 
 
-class ActorRemovalForm(forms.Form):
-    actor = ActorField()
-    lineage = forms.IntegerField(required=False, min_value=-(2**63), max_value=2**63 - 1)
-    group = forms.IntegerField(required=False, min_value=0, max_value=2**63 - 1)
-
-
 def parse_group_filter(values: Mapping[str, Any], *, wide_search: bool = True) -> GroupFilter:
     """Reads a filter from query parameters. A bad value is refused, since ignoring it would widen a prune.
 
     The API and commands turn `wide_search` off, since scripts delete what their search finds.
     """
     data = cleaned(GroupFilterForm(values))
-    pinned = None
-    if data["pinned"]:
-        pinned = data["pinned"] == "true"
     return GroupFilter(
         kind=data["type"],
-        status=_parse_status(data["status"]),
+        status=_STATUSES.get(data["status"]),
         action=data["action"],
         search=data["q"],
         actor=data["actor"],
         age=data["age"],
         by_count=data["sort"] == "count",
-        pinned=pinned,
+        pinned={"true": True, "false": False}.get(data["pinned"]),
         wide_search=wide_search,
     )
-
-
-def _parse_status(text: str) -> Status | StatusRange | None:
-    if not text:
-        return None
-    if text == StatusRange.NOT_IN_PROMPT:
-        return StatusRange.NOT_IN_PROMPT
-    return Status(text)
 
 
 def filter_parameters(group_filter: GroupFilter) -> dict[str, str]:
@@ -138,19 +119,11 @@ def filter_parameters(group_filter: GroupFilter) -> dict[str, str]:
         values["pinned"] = str(group_filter.pinned).lower()
     if group_filter.by_count:
         values["sort"] = "count"
-    parameters = {}
-    for name, value in values.items():
-        if value:
-            parameters[name] = str(value)
-    return parameters
+    return {name: str(value) for name, value in values.items() if value}
 
 
 class SearchForm(forms.Form):
     q = TextField(required=False, max_length=1000)
-
-
-class RenameForm(forms.Form):
-    display_name = TextField(required=False, max_length=100)
 
 
 class ActivityFilterForm(forms.Form):

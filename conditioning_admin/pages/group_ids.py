@@ -4,12 +4,16 @@ Links, forms and the API name a group by its newest row. The group outlives that
 are in it, and then the change that removed the row still says which group it was in.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+
+from django.core import signing
 
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage
 from conditioning_admin.bot.rows import KEY_COLUMNS, chunks, load_groups, server_rows
 from conditioning_admin.ledger import queries as ledger_queries
+from conditioning_admin.pages.responses import unsigned
+from conditioning_admin.permissions.access import Request
 from conditioning_admin.prompt.rows import GroupKey
 
 
@@ -21,16 +25,26 @@ def keys_named_by(server: Server, row_ids: Iterable[int], lineage: int | None = 
     return set(_keys_by_id(server, set(row_ids), lineage).values())
 
 
+def chosen_keys(
+    request: Request, server: Server, row_ids: Iterable[int], lineage: int | None
+) -> set[GroupKey]:
+    """A page names groups by row id. The steps that follow use keys, in case the bot deletes those rows."""
+    if "keys" not in request.POST:
+        return keys_named_by(server, row_ids, lineage)
+    return {GroupKey(*values) for values in unsigned(request.POST["keys"], f"groups:{server.server_disc_id}")}
+
+
+def signed_keys(server: Server, keys: set[GroupKey]) -> str:
+    """The value of the field `keys`."""
+    return signing.dumps(list(keys), salt=f"groups:{server.server_disc_id}", compress=True)
+
+
 def present_ids(lineage: Lineage, row_ids: Iterable[int]) -> dict[int, int]:
     """For each id whose group still exists, the id of that group's newest row."""
     keys = _keys_by_id(lineage.server, set(row_ids), lineage.number)
     groups = load_groups(lineage.server, keys.values())
-    newest = {group.key: group.first.id for group in groups}
-    present = {}
-    for row_id, key in keys.items():
-        if newest_id := newest.get(key):
-            present[row_id] = newest_id
-    return present
+    newest = {group.key: group.first.id for group in groups if group.first.id}
+    return {row_id: newest[key] for row_id, key in keys.items() if key in newest}
 
 
 def _keys_by_id(server: Server, row_ids: set[int], lineage: int | None) -> dict[int, GroupKey]:
@@ -38,17 +52,8 @@ def _keys_by_id(server: Server, row_ids: set[int], lineage: int | None) -> dict[
     for some_ids in chunks(row_ids):
         for row_id, *key in server_rows(server).filter(pk__in=some_ids).values_list("pk", *KEY_COLUMNS):
             keys[row_id] = GroupKey(*key)
-    keys |= _keys_of_removed_rows(server, row_ids - keys.keys())
-    if lineage is None:
-        return keys
-    return {row_id: key for row_id, key in keys.items() if key.lineage == lineage}
-
-
-def _keys_of_removed_rows(server: Server, row_ids: Collection[int]) -> dict[int, GroupKey]:
-    keys = {}
-    for some_ids in chunks(row_ids):
-        for saved in ledger_queries.read(
-            ledger_queries.search(server).filter(row_id__in=some_ids).order_by("pk")
-        ):
+    for removed_ids in chunks(row_ids - keys.keys()):
+        moves = ledger_queries.search(server).filter(row_id__in=removed_ids).order_by("pk")
+        for saved in ledger_queries.read(moves):
             keys[saved.move.source_row.id or 0] = saved.move.source_row.group_key
-    return keys
+    return {row_id: key for row_id, key in keys.items() if lineage in (None, key.lineage)}

@@ -3,9 +3,9 @@
 These are built in Python because a page has dozens, and as templates they took most of its time.
 """
 
+import hashlib
 from functools import lru_cache
 from html import escape
-from typing import Any
 
 from django import template
 from django.contrib.humanize.templatetags.humanize import intcomma
@@ -15,24 +15,17 @@ from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from conditioning_admin.ledger.log_lines import worded_name
-from conditioning_admin.ledger.models import Kind
-from conditioning_admin.pages.cards import group_link
-from conditioning_admin.pages.display import (
-    age,
-    button_posts_to,
-    kind_label,
-    link_to,
-    marked,
-    our_time,
-    visible,
-)
+from conditioning_admin.ledger.models import Change, Kind
+from conditioning_admin.pages import labels
+from conditioning_admin.pages.cards import Card, group_link
+from conditioning_admin.pages.display import age, button_posts_to, link_to, marked, our_time, visible
 from conditioning_admin.prompt.block import Line
-from conditioning_admin.prompt.pinning import is_pinned_group
+from conditioning_admin.prompt.pinning import group_time, is_pinned_group
+from conditioning_admin.prompt.slots import Status
 
 register = template.Library()
 
-Card = Any
-"""A `views.cards.Card`. Template tags import no views."""
+_GIVERS_ON_A_LINE = 2
 
 _TICK = """
 <label class="tick"><input type="checkbox" form="ticked" name="group" value="{row_id}" id="tick-{id}"
@@ -57,11 +50,13 @@ _MENU = """
 @register.simple_tag(takes_context=True)
 def group_line(context: template.Context, card: Card) -> SafeString:
     """A whole list item. Every value is markup already, or is escaped here."""
-    line_id = card.line_id
+    # Unlike its newest row's id, this is the same after a repeat.
+    key = card.row.key if card.is_one_members else card.group.key
+    line_id = hashlib.sha256(repr(key).encode()).hexdigest()[:12]
     reason_markup = reason(card)
     markup = _BODY.format(url=card.url, reason=reason_markup, facts=group_facts(context, card))
     if context.get("in_section"):
-        markup = _span("slot", card.slot) + markup
+        markup = _span("slot", str(card.slot)) + markup
     if context["server_access"].can_write:
         name = escape(card.row.reason or card.row.action)
         tick = _TICK.format(id=line_id, name=name, row_id=card.row.id, select=escape(_("Select")))
@@ -74,7 +69,10 @@ def group_line(context: template.Context, card: Card) -> SafeString:
             buttons=group_actions(context, card),
         )
         markup = tick + markup + menu
-    return mark_safe(f'<li class="group line-of-group {card.classes}" id="line-{line_id}">{markup}</li>')
+    classes = ["is-pinned"] if card.is_pinned else []
+    if card.flag:
+        classes += ["flagged", card.flag.concern]
+    return mark_safe(f'<li class="group line-of-group {" ".join(classes)}" id="line-{line_id}">{markup}</li>')
 
 
 @register.filter
@@ -90,18 +88,23 @@ def group_facts(context: template.Context, card: Card) -> SafeString:
     in_section = context.get("in_section")
     facts = _marks(card)
     if not in_section:
-        facts.append(_span(f"kind {card.row.kind}", escape(kind_label(card.row.kind))))
+        facts.append(
+            _span(f"kind {card.row.kind}", escape(str(labels.KINDS.get(card.row.kind, card.row.kind))))
+        )
     facts.append(_span("gesture", _gesture(card)))
     if not context.get("hide_givers"):
         facts.append(_span("givers", _givers(card)))
     if context.get("show_persona"):
         name = card.persona.name if card.persona else _("A removed persona")
         facts.append(f'<a href="{card.home_url}">→ {visible(name)}</a>')
-    facts.append(age(our_time(card.time)))
+    facts.append(age(our_time(group_time(card.group))))
     facts += _managers_work(card)
     if card.status and not in_section and not context.get("hide_status"):
+        status = str(labels.STATUSES[card.status])
+        if card.status == Status.IN_PROMPT:
+            status = _("Slot %(slot)s") % {"slot": card.slot}
         title = escape(card.status_text)
-        facts.append(f'<span class="status {card.status}" title="{title}">{escape(card.short_status)}</span>')
+        facts.append(f'<span class="status {card.status}" title="{title}">{escape(status)}</span>')
     return mark_safe(" ".join(facts))
 
 
@@ -123,17 +126,18 @@ def _marks(card: Card) -> list[str]:
 def _managers_work(card: Card) -> list[str]:
     """What a manager did to the group, which would otherwise pass for its members' doing."""
     notes = []
-    if card.placed_by and card.placed_by.kind == Kind.COPY:
-        notes.append(_note(_("copied by %(name)s"), card.placed_by.author_name))
-    elif card.placed_by:
-        notes.append(_note(_("brought to the front by %(name)s"), card.placed_by.author_name))
-    if card.reworded_by:
-        notes.append(_note(_("reworded by %(name)s"), card.reworded_by))
+    if change := card.marks.placed_by.get(card.group.key):
+        wording = (
+            _("copied by %(name)s") if change.kind == Kind.COPY else _("brought to the front by %(name)s")
+        )
+        notes.append(_note(wording, change))
+    if change := card.marks.reworded_by.get(card.group.key):
+        notes.append(_note(_("reworded by %(name)s"), change))
     return notes
 
 
-def _note(wording: str, author_name: str) -> str:
-    return _span("by-manager", escape(wording) % {"name": visible(worded_name(author_name))})
+def _note(wording: str, change: Change) -> str:
+    return _span("by-manager", escape(wording) % {"name": visible(worded_name(change.author_name))})
 
 
 def _gesture(card: Card) -> str:
@@ -147,10 +151,11 @@ def _gesture(card: Card) -> str:
 
 def _givers(card: Card) -> str:
     links = []
-    for giver in card.named_givers:
-        links.append(link_to(card.server_url, giver.person, giver.actor, giver.times))
-    if card.other_givers:
-        return f"{', '.join(links)} +{intcomma(card.other_givers)}"
+    for person, times, actor in card.actors[:_GIVERS_ON_A_LINE]:
+        # A lone giver's count is the group's, which the line shows already.
+        links.append(link_to(card.server_url, person, actor, times if card.group.row_count > 1 else 1))
+    if others := card.group.row_count - len(links):
+        return f"{', '.join(links)} +{intcomma(others)}"
     return ", ".join(links)
 
 
@@ -187,14 +192,9 @@ def prompt_line(context: template.Context, line: Line) -> SafeString:
     link = group_link(context["groups_url"], line.group, row)
     markup = f'<a class="line {line.kind}" href="{link}">{marked(line.text)}</a>'
     if context.get("with_pins"):
+        classes, verb, url = "pin-button", _("Pin"), context["pin_url"]
         if is_pinned_group(line.group):
-            classes = "pin-button is-pinned"
-            verb = _("Unpin")
-            url = context["unpin_url"]
-        else:
-            classes = "pin-button"
-            verb = _("Pin")
-            url = context["pin_url"]
+            classes, verb, url = "pin-button is-pinned", _("Unpin"), context["unpin_url"]
         label = escape(f"{verb}: {row.reason}")
         markup += (
             f'<button class="{classes}" form="line-pins" name="group" value="{row.id}" '

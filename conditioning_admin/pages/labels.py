@@ -1,4 +1,4 @@
-"""Plain words for the values that the rules work with."""
+"""Plain words for the values that the bot's rules work with, and for people."""
 
 from django.utils.translation import gettext_lazy as _
 
@@ -53,19 +53,13 @@ AGES = {
     "over_quarter": _("Older than 90 days"),
 }
 
-
 _ID_DIGITS_SHOWN = 5
 
 
 def spelled_out(text: object) -> str:
     """The text, with each hidden character written as its code point."""
-    pieces = []
-    for piece, is_hidden in split_hidden(str(text)):
-        if is_hidden:
-            pieces.append(f"[U+{ord(piece):04X}]")
-        else:
-            pieces.append(piece)
-    return "".join(pieces)
+    pieces = split_hidden(str(text))
+    return "".join(f"[U+{ord(piece):04X}]" if is_hidden else piece for piece, is_hidden in pieces)
 
 
 def short_name(person: Person) -> str:

@@ -1,4 +1,4 @@
-"""Shows and reads times in the zone of the reader's browser, which `zone.js` puts in a cookie."""
+"""The reader's language, and the time zone of their browser, which `zone.js` puts in a cookie."""
 
 import re
 from collections.abc import Callable
@@ -15,6 +15,11 @@ from django.utils.cache import patch_vary_headers
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 
+COOKIE = "conditioning_admin_zone"
+_known_zones = cache(available_timezones)
+_OFFSET_AFTER_A_SPACE = re.compile(r"(:[0-9.]+) ([0-9:]+)$")
+_LANGUAGE_KEPT_FOR = timedelta(days=365)
+
 
 class ReaderLanguageMiddleware:
     """Unlike Django's LocaleMiddleware, it keeps the API in English, and leaves no language on the thread."""
@@ -23,7 +28,7 @@ class ReaderLanguageMiddleware:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
-        if _is_read_by_programs(request.path):
+        if request.path.startswith("/api/") and request.path != "/api/v1/docs":
             with translation.override(settings.LANGUAGE_CODE):
                 return self.get_response(request)
 
@@ -34,21 +39,6 @@ class ReaderLanguageMiddleware:
         if response.get("Content-Type", "").startswith("text/html"):
             response["Content-Language"] = language
         return response
-
-
-def _is_read_by_programs(path: str) -> bool:
-    return path.startswith("/api/") and path != "/api/v1/docs"
-
-
-COOKIE = "conditioning_admin_zone"
-
-_known_zones = cache(available_timezones)
-_OFFSET_AFTER_A_SPACE = re.compile(r"(:[0-9.]+) ([0-9:]+)$")
-
-
-def as_iso(text: str) -> str:
-    """Mends a time whose `+` an address has turned into a space, or that `worded_time` gave in UTC."""
-    return _OFFSET_AFTER_A_SPACE.sub(r"\1+\2", text.strip().replace(" UTC", "Z"))
 
 
 class ReaderZoneMiddleware:
@@ -72,9 +62,6 @@ class ReaderZoneMiddleware:
             timezone.activate(zone)
 
 
-_REMEMBERED_FOR = timedelta(days=365)
-
-
 @login_not_required
 @require_POST
 def choose_language(request: HttpRequest) -> HttpResponse:
@@ -90,7 +77,7 @@ def choose_language(request: HttpRequest) -> HttpResponse:
         response.set_cookie(
             settings.LANGUAGE_COOKIE_NAME,
             language,
-            max_age=_REMEMBERED_FOR,
+            max_age=_LANGUAGE_KEPT_FOR,
             secure=settings.SESSION_COOKIE_SECURE,
             httponly=True,
             samesite="Lax",
@@ -98,3 +85,8 @@ def choose_language(request: HttpRequest) -> HttpResponse:
     else:
         response.delete_cookie(settings.LANGUAGE_COOKIE_NAME, samesite="Lax")
     return response
+
+
+def as_iso(text: str) -> str:
+    """Mends a time whose `+` an address has turned into a space, or that `worded_time` gave in UTC."""
+    return _OFFSET_AFTER_A_SPACE.sub(r"\1+\2", text.strip().replace(" UTC", "Z"))

@@ -1,41 +1,38 @@
-"""What every page's view shares."""
+"""What every page's view shares: reading a request, and answering with a redirect, a secret or a problem."""
 
 import ipaddress
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
-from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.core import signing
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.middleware.csrf import get_token
-from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
-from django_htmx.http import retarget
 
-from conditioning_admin.bot.models import Server
 from conditioning_admin.errors import Invalid
 from conditioning_admin.installation import disk
 from conditioning_admin.ledger.models import Change
-from conditioning_admin.pages.group_ids import keys_named_by
 from conditioning_admin.permissions import discord
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.prompt.bot_rules import KINDS
-from conditioning_admin.prompt.rows import GroupKey
 
 page_with_form = require_http_methods(["GET", "HEAD", "POST"])
 
 # Django's messages carry only text, so the change that a message offers to undo travels beside it.
 _UNDO_COOKIE = "conditioning_undo"
 _UNDO_COOKIE_SECONDS = 300
+_SECRET_COOKIE = "conditioning_admin_shown_once"
+_SECRET_SECONDS = 60
+_ADDRESS_AND_PORT = re.compile(r"\[(?P<v6>.+)\](?::\d+)?|(?P<v4>[\d.]+):\d+")
 
 
 def shared_context(request: HttpRequest) -> dict[str, Any]:
@@ -148,75 +145,19 @@ def wanted_state(request: HttpRequest) -> bool:
     return state == "on"
 
 
-def ask(
-    request: Request,
-    form: forms.Form,
-    *,
-    title: str,
-    button: str,
-    hint: str = "",
-    obstacle: str = "",
-    keep: Iterable[str] = (),
-) -> HttpResponse:
-    """The form posts to this address, with those of this post's fields that `keep` names.
-
-    With an `obstacle`, that is shown in place of the fields.
-    """
-    kept = []
-    for name in keep:
-        for value in request.POST.getlist(name):
-            kept.append((name, value))
-    context = {
-        "form": form,
-        "title": title,
-        "button": button,
-        "hint": hint,
-        "obstacle": obstacle,
-        "kept": kept,
-        "next": came_from(request),
-    }
-    status = 422 if form.errors else 200
-    if request.htmx:
-        return retarget(render(request, "pages/dialog.html#form", context, status=status), "#dialog")
-    return render(request, "pages/dialog.html", context, status=status)
-
-
 def posted_groups(request: Request) -> list[int]:
     """The row ids that stand for the groups which were ticked, or whose menu was used."""
     return posted_numbers(request, "group")
-
-
-def chosen_keys(
-    request: Request, server: Server, row_ids: Iterable[int], lineage: int | None
-) -> set[GroupKey]:
-    """A page names groups by row id. The steps that follow use keys, in case the bot deletes those rows."""
-    if "keys" not in request.POST:
-        return keys_named_by(server, row_ids, lineage)
-    posted_keys = unsigned(request.POST["keys"], _salt(request))
-    return {GroupKey(*values) for values in posted_keys}
-
-
-def signed_keys(request: Request, keys: set[GroupKey]) -> str:
-    """The value of the field `keys`."""
-    return signing.dumps(list(keys), salt=_salt(request), compress=True)
-
-
-def _salt(request: Request) -> str:
-    return f"groups:{request.server_access.discord_id}"
-
-
-_COOKIE = "conditioning_admin_shown_once"
-_SECONDS = 60
 
 
 def redirect_with_secret(request: Request, secret: str) -> HttpResponse:
     """Answers a post with a redirect to its own address."""
     response = HttpResponseRedirect(request.path, status=303)
     response.set_signed_cookie(
-        _COOKIE,
+        _SECRET_COOKIE,
         secret,
         salt=_secret_salt(request),
-        max_age=_SECONDS,
+        max_age=_SECRET_SECONDS,
         path=request.path,
         secure=settings.SESSION_COOKIE_SECURE,
         httponly=True,
@@ -227,10 +168,10 @@ def redirect_with_secret(request: Request, secret: str) -> HttpResponse:
 
 def page_with_secret(request: Request, page: Callable[[str], HttpResponse]) -> HttpResponse:
     """Calls `page` with the secret, which is empty on every load but the first."""
-    secret = request.get_signed_cookie(_COOKIE, default="", salt=_secret_salt(request), max_age=_SECONDS)
+    secret = request.get_signed_cookie(_SECRET_COOKIE, "", _secret_salt(request), max_age=_SECRET_SECONDS)
     response = page(secret or "")
     if secret:
-        response.delete_cookie(_COOKIE, path=request.path)
+        response.delete_cookie(_SECRET_COOKIE, path=request.path)
     return response
 
 
@@ -294,9 +235,6 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
         "check that BASE_URL is the address in your browser."
     )
     return problem(request, 403, _("This page is out of date"), explanation)
-
-
-_ADDRESS_AND_PORT = re.compile(r"\[(?P<v6>.+)\](?::\d+)?|(?P<v4>[\d.]+):\d+")
 
 
 def client_address(request: HttpRequest) -> str | None:

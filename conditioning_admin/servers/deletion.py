@@ -65,7 +65,10 @@ def end_missing_servers() -> None:
     """
     if status.is_without_its_bot():
         return
-    missing = _ids_with_something_kept()
+    missing: set[str] = set()
+    for table in _tables_by_server():
+        missing.update(_to_be_ended(table).order_by().values_list("server_disc_id", flat=True).distinct())
+    missing.discard("")  # The id of the operator's keys and webhook for all servers.
     for chunk in chunks(list(missing)):
         present = Server.objects.filter(server_disc_id__in=chunk)
         missing -= set(present.values_list("server_disc_id", flat=True))
@@ -77,8 +80,7 @@ def end_missing_servers() -> None:
         if server_id not in missing_since:
             MissingServer.objects.get_or_create(server_disc_id=server_id)
             logger.warning(
-                "Server %s is missing. Unless it returns within a day, its access and keys end.",
-                server_id,
+                "Server %s is missing. Unless it returns within a day, its access and keys end.", server_id
             )
         elif timezone.now() - missing_since[server_id] >= erasure.GRACE:
             _end_missing_server(server_id)
@@ -108,14 +110,6 @@ def _tables_by_server() -> list[type[Model]]:
         if has_the_id and model not in (Server, Change):
             tables.append(model)
     return tables
-
-
-def _ids_with_something_kept() -> set[str]:
-    server_ids: set[str] = set()
-    for table in _tables_by_server():
-        server_ids.update(_to_be_ended(table).order_by().values_list("server_disc_id", flat=True).distinct())
-    # The operator's keys and webhook for all servers have an empty id.
-    return server_ids - {""}
 
 
 def _to_be_ended(table: type[Model]) -> QuerySet[Any]:

@@ -1,14 +1,15 @@
-"""Erases what has expired, and what we keep about a member, persona or server that the bot has deleted."""
+"""Erases what we keep about a member, persona or server that the bot has deleted.
 
-import logging
+The bot erases a server's feedback without telling us, but it replaces that server's row of capabilities too.
+"""
+
 from collections.abc import Collection
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.dispatch import receiver
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -41,10 +42,31 @@ from conditioning_admin.review.models import Dismissal, FindingGiver
 from conditioning_admin.rules.kinds import RuleKind
 from conditioning_admin.rules.models import AlertedRow, RuleDigest, TrustedMember
 
+GRACE = timedelta(days=1)
+"""Everyone is absent for a while when the bot is restored from a backup."""
 MISSING_FOR = timedelta(hours=1)
 """Older bots leave the row missing. So does a restore, for a while."""
 _NOTE_EVERY = timedelta(hours=1)
 _CREATED = "SELECT server_id, created_at FROM server_capabilities_configs WHERE server_id = ANY(%s)"
+
+# Rows that are erased with whom they refer to, and their columns that hold a reference from `bot.refs`.
+ERASABLE: list[tuple[QuerySet[Any], list[str]]] = [
+    # The moves of a pending batch are the only evidence of whether it was written, and may be the only copy.
+    (SavedMove.objects.filter(batch__pending=False), ["actor_ref", "batch__change__server_ref"]),
+    (SavedFlag.objects.filter(batch__pending=False), ["owner_ref", "batch__change__server_ref"]),
+    (Notice.objects.all(), ["actor_ref"]),
+    (HeldRow.objects.all(), ["actor_ref", "server_ref"]),
+    (Approval.objects.all(), ["actor_ref", "server_ref"]),
+    # The worker moves or ends a pin as soon as its row is gone, unless the whole server is.
+    (Pin.objects.all(), ["server_ref"]),
+    (Alert.objects.all(), ["actor_ref", "server_ref"]),
+    (FindingGiver.objects.all(), ["actor_ref"]),
+    (PastRow.objects.all(), ["actor_ref"]),
+    (History.objects.all(), ["server_ref"]),
+    # A hold stays, to say that it cannot work, and so does trust that can find its member again.
+    (TrustedMember.objects.filter(member_digest=""), ["actor_ref"]),
+    (CapabilitiesRow.objects.all(), ["server_ref"]),
+]
 
 
 def follow_all() -> None:
@@ -75,14 +97,9 @@ def follow(server_refs: Collection[str]) -> None:
         last, created_at = known.get(ref), created.get(server_id)
         if last and (created_at is None or created_at > last.created_at):
             _follow_replacement(last, created_at)
-        elif (
-            last
-            and created_at == last.created_at
-            and not last.gone_since
-            and now - last.seen_at < _NOTE_EVERY
-        ):
-            continue
-        if created_at:
+        is_same = last and created_at == last.created_at and not last.gone_since
+        is_noted = last and is_same and now - last.seen_at < _NOTE_EVERY
+        if created_at and not is_noted:
             to_note.append(CapabilitiesRow(ref, created_at, now))
     columns = ["created_at", "seen_at", "gone_since"]
     CapabilitiesRow.objects.bulk_create(
@@ -135,48 +152,6 @@ def _erase_copies(server: Server, before: datetime) -> None:
     record_event(server_id, Kind.SERVER, Author.worker(), line("nuked"), server_ref=server_ref)
 
 
-logger = logging.getLogger(__name__)
-
-# Everyone is absent for a while when the bot is restored from a backup.
-GRACE = timedelta(days=1)
-
-
-@dataclass(frozen=True)
-class Erasable:
-    """A table whose rows are erased with the member, persona or server that they refer to."""
-
-    model: type[Model]
-    ref_columns: tuple[str, ...] = ("actor_ref", "server_ref")
-    """Each holds a reference from `queries.refs`, or is empty."""
-    only: Q = Q()  # noqa: RUF009
-
-    def rows(self) -> QuerySet[Any]:
-        return self.model._default_manager.filter(self.only)
-
-
-# The moves of a pending batch are the only evidence of whether it was written, and may be the only copy.
-_SAVED = [
-    Erasable(model, (column, "batch__change__server_ref"), only=Q(batch__pending=False))
-    for model, column in ((SavedMove, "actor_ref"), (SavedFlag, "owner_ref"))
-]
-
-ERASABLE = [
-    *_SAVED,
-    Erasable(Notice, ("actor_ref",)),
-    Erasable(HeldRow),
-    Erasable(Approval),
-    # The worker moves or ends a pin as soon as its row is gone, unless the whole server is.
-    Erasable(Pin, ("server_ref",)),
-    Erasable(Alert),
-    Erasable(FindingGiver, ("actor_ref",)),
-    Erasable(PastRow, ("actor_ref",)),
-    Erasable(History, ("server_ref",)),
-    # A hold stays, to say that it cannot work, and so does trust that can find its member again.
-    Erasable(TrustedMember, ("actor_ref",), only=Q(member_digest="")),
-    Erasable(CapabilitiesRow, ("server_ref",)),
-]
-
-
 def erase_now(ref: str) -> None:
     """Erases everything that refers to this member, persona or server, without the day of grace."""
     # History cannot be worked out from notices that are gone.
@@ -184,34 +159,32 @@ def erase_now(ref: str) -> None:
     server_ids = set(waiting.values_list("server_disc_id", flat=True))
     for server in Server.objects.filter(server_disc_id__in=server_ids):
         recording.catch_up(server)
-    for table in ERASABLE:
-        for column in table.ref_columns:
-            erase_in_pieces(table.rows().filter(**{column: ref}))
+    for rows, columns in ERASABLE:
+        for column in columns:
+            erase_in_pieces(rows.filter(**{column: ref}))
 
 
 def note_absences() -> None:
     """Records since when the bot has lacked someone whom we refer to, and forgets those who are back."""
     referred_to: set[str] = set()
-    for table in ERASABLE:
-        for column in table.ref_columns:
-            found = table.rows().order_by().values_list(column, flat=True).distinct()
-            referred_to.update(filter(None, found))
+    for rows, columns in ERASABLE:
+        for column in columns:
+            referred_to.update(filter(None, rows.order_by().values_list(column, flat=True).distinct()))
     absent = referred_to - refs.present(referred_to)
     noted = set(Absence.objects.values_list("ref", flat=True))
 
     for returned in chunks(noted - absent):
         Absence.objects.filter(ref__in=returned).delete()
-    new_absences = [Absence(ref=ref) for ref in absent - noted]
-    Absence.objects.bulk_create(new_absences, ignore_conflicts=True)
+    Absence.objects.bulk_create([Absence(ref=ref) for ref in absent - noted], ignore_conflicts=True)
 
 
 def erase_long_absent() -> None:
     long_absent = Absence.objects.filter(since__lte=timezone.now() - GRACE)
     if not long_absent.exists():
         return
-    for table in ERASABLE:
-        for column in table.ref_columns:
-            erase_in_pieces(table.rows().filter(**{f"{column}__in": long_absent.values("ref")}))
+    for rows, columns in ERASABLE:
+        for column in columns:
+            erase_in_pieces(rows.filter(**{f"{column}__in": long_absent.values("ref")}))
     long_absent.delete()
 
 

@@ -1,4 +1,4 @@
-"""A persona's reward and punish switches, and a server's capabilities."""
+"""What a manager sets for a server: its name, its capabilities and its personas' switches."""
 
 from collections.abc import Iterable, Sequence
 
@@ -45,26 +45,20 @@ def set_switch(
 ) -> Change | None:
     """Turns the personas' rewards or punishments on or off. None if all were set that way already."""
     author.require(Level.MANAGER, server.server_disc_id)
-    persona_ids = [persona.id for persona in prompt_personas]
-    owners = refs.current_refs(Persona, persona_ids)
+    owners = refs.current_refs(Persona, [persona.id for persona in prompt_personas])
     section = "Rewards" if kind == REWARD else "Punishments"
-    flags = []
-    for persona in prompt_personas:
-        if persona.id in owners:
-            flag = Flag(
-                owner_ref=owners[persona.id],
-                table=PersonaConfig._meta.db_table,
-                column=f"{kind}_conditioning_enabled",
-                default=True,
-                label=f"{section} for {persona.name}",
-            )
-            flags.append(flag)
+    table, column = PersonaConfig._meta.db_table, f"{kind}_conditioning_enabled"
+    flags = [
+        Flag(owners[persona.id], table, column, default=True, label=f"{section} for {persona.name}")
+        for persona in prompt_personas
+        if persona.id in owners
+    ]
     if len(prompt_personas) == 1:
         summary = line(f"{kind}_{_state(enabled)}", persona=prompt_personas[0].name)
     else:
         summary = line(f"all_{kind}_{_state(enabled)}")
     persona_names = [persona.name for persona in prompt_personas]
-    return _set(server, Kind.SWITCH, summary, flags, enabled, author, persona_names)
+    return _set_flags(server, Kind.SWITCH, summary, flags, enabled, author, persona_names)
 
 
 def set_capability(server: Server, capability: Capability, enabled: bool, author: Author) -> Change | None:
@@ -75,14 +69,14 @@ def set_capability(server: Server, capability: Capability, enabled: bool, author
     if lacks_grant(capability):
         raise Refused(str(LACKS_GRANT))
     summary = line(f"capability_{_state(enabled)}", label=label)
-    return _set(server, Kind.CAPABILITY, summary, [flag], enabled, author)
+    return _set_flags(server, Kind.CAPABILITY, summary, [flag], enabled, author)
 
 
 def _state(enabled: bool) -> str:
     return ON if enabled else OFF
 
 
-def _set(
+def _set_flags(
     server: Server,
     kind: Kind,
     summary: str,
@@ -91,14 +85,10 @@ def _set(
     author: Author,
     persona_names: Iterable[str] = (),
 ) -> Change | None:
+    before, after = _state(not enabled), _state(enabled)
+    server_ref = refs.ref_of(server)
     change = new_change(
-        server.server_disc_id,
-        kind,
-        author,
-        summary,
-        server_ref=refs.ref_of(server),
-        before=_state(not enabled),
-        after=_state(enabled),
+        server.server_disc_id, kind, author, summary, server_ref=server_ref, before=before, after=after
     )
 
     def write(batch: Sequence[Flag]) -> Written:

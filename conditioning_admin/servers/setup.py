@@ -1,4 +1,4 @@
-"""Standalone, the servers and personas that an operator sets up. Declaring one again changes nothing."""
+"""Standalone, the servers, personas and members that we keep in place of a bot."""
 
 from collections import Counter
 from collections.abc import Container
@@ -93,12 +93,8 @@ def ensure_persona(
             return existing, False
         if lineage is None:
             lineage = unused_lineage(lineages_in_use(server))
-        made = Persona.objects.create(
-            server=server,
-            persona_nickname=name,
-            is_alter=server.personas.filter(is_alter=False).exists(),
-            persona_lineage_id=lineage,
-        )
+        is_alter = server.personas.filter(is_alter=False).exists()
+        made = server.personas.create(persona_nickname=name, is_alter=is_alter, persona_lineage_id=lineage)
         change = record_event(server.server_disc_id, Kind.SERVER, author, line("added_persona", persona=name))
     after_persona_change(server, change, [lineage])
     return PromptPersona(made.pk, name, lineage), True
@@ -121,8 +117,7 @@ def rename_persona(server: Server, persona: PromptPersona, name: str, author: Au
         summary = line("renamed_persona")
         change = record_event(server.server_disc_id, Kind.SERVER, author, summary, old_name, name)
     # It is named in the others' prompts too, where it has given them feedback.
-    lineages = {one.lineage for one in [persona, *others]}
-    after_persona_change(server, change, lineages)
+    after_persona_change(server, change, {one.lineage for one in [persona, *others]})
     return replace(persona, name=name)
 
 
@@ -139,7 +134,12 @@ def delete_persona(server: Server, persona: PromptPersona, author: Author, *, er
         persona_ref = refs.ref_of(stored)
         given = stored.given.count() + HeldRow.objects.filter(actor_ref=persona_ref).count()
         if given and not erase_given:
-            raise _gave_feedback(given)
+            message = ngettext(
+                "This persona has given %(count)s row of feedback, which would be erased with it for good.",
+                "This persona has given %(count)s rows of feedback, which would be erased with it for good.",
+                given,
+            )
+            raise GaveFeedback(message % {"count": intcomma(given)})
 
         erasure.erase_now(persona_ref)
         stored.delete()
@@ -192,15 +192,6 @@ def _persona_of(server: Server, persona: PromptPersona) -> Persona:
     return stored
 
 
-def _gave_feedback(rows: int) -> GaveFeedback:
-    message = ngettext(
-        "This persona has given %(count)s row of feedback, which would be erased with it for good.",
-        "This persona has given %(count)s rows of feedback, which would be erased with it for good.",
-        rows,
-    )
-    return GaveFeedback(message % {"count": intcomma(rows)})
-
-
 def _ensure_main_persona(server: Server) -> None:
     """When the main persona is gone, the oldest of the others takes its place."""
     if server.personas.filter(is_alter=False).exists():
@@ -233,10 +224,8 @@ def _unused_server_id(name: str) -> str:
 
 def _was_ever_used(server_id: str) -> bool:
     """A new server must not inherit what a deleted one left behind, such as its log."""
-    for model in (Server, ServerProfile, Change, Grant):
-        if model._default_manager.filter(server_disc_id=server_id).exists():
-            return True
-    return False
+    tables = (Server, ServerProfile, Change, Grant)
+    return any(table._default_manager.filter(server_disc_id=server_id).exists() for table in tables)
 
 
 def stored_id(member_id: str) -> str:

@@ -1,4 +1,4 @@
-"""Standalone, the way from an empty dashboard to a bot that uses it: a server, a persona and a key."""
+"""A server's settings and, standalone, the way to a bot that uses it: a server, a persona and a key."""
 
 import json
 import shlex
@@ -17,19 +17,11 @@ from conditioning_admin.bot import settings as bot_settings
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.discord.models import ServerProfile
-from conditioning_admin.errors import Refused
 from conditioning_admin.ledger.models import Change
+from conditioning_admin.pages import responses
 from conditioning_admin.pages.confirming import as_sentence
-from conditioning_admin.pages.forms import RenameForm, TextField, cleaned, validate_server_id
-from conditioning_admin.pages.responses import (
-    page_with_form,
-    page_with_secret,
-    posted_kind,
-    public_url,
-    redirect_back,
-    redirect_with_secret,
-    wanted_state,
-)
+from conditioning_admin.pages.forms import TextField, cleaned, validate_server_id
+from conditioning_admin.pages.responses import page_with_form, redirect_back, wanted_state
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
@@ -41,13 +33,13 @@ from conditioning_admin.servers import services, setup
 
 @require_safe
 def general_settings(request: Request, server_id: str) -> HttpResponse:
-    server = access.server(request, server_id)
-    context = {
-        "profile": ServerProfile.of(server_id),
-        "has_personas": bool(prompt_personas(server)),
-        "kinds": KINDS,
-    }
+    personas = prompt_personas(access.server(request, server_id))
+    context = {"profile": ServerProfile.of(server_id), "has_personas": bool(personas), "kinds": KINDS}
     return render(request, "servers/settings.html", context)
+
+
+class RenameForm(forms.Form):
+    display_name = TextField(required=False, max_length=100)
 
 
 @require_POST
@@ -69,6 +61,12 @@ def set_switch(request: Request, server_id: str, persona_id: int) -> HttpRespons
 def set_all_switches(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.WRITE)
     return _switch(request, server, prompt_personas(server))
+
+
+def _switch(request: Request, server: Server, chosen: list[PromptPersona]) -> HttpResponse:
+    kind = responses.posted_kind(request)
+    change = services.set_switch(server, chosen, kind, wanted_state(request), Author.of(request.user))
+    return _report(request, change)
 
 
 @require_safe
@@ -115,15 +113,7 @@ def set_capability(request: Request, server_id: str) -> HttpResponse:
         raise Http404
     if not capability.is_known:
         access.require_operator(request)
-    if bot_settings.lacks_grant(capability):
-        raise Refused(str(bot_settings.LACKS_GRANT))
     change = services.set_capability(server, capability, wanted_state(request), Author.of(request.user))
-    return _report(request, change)
-
-
-def _switch(request: Request, server: Server, chosen: list[PromptPersona]) -> HttpResponse:
-    kind = posted_kind(request)
-    change = services.set_switch(server, chosen, kind, wanted_state(request), Author.of(request.user))
     return _report(request, change)
 
 
@@ -174,7 +164,7 @@ def add_persona(request: Request, server_id: str) -> HttpResponse:
     _require_standalone()
     form = PersonaForm(request.POST)
     if not form.is_valid():
-        return _connect_page(request, prompt_personas(server), persona_form=form)
+        return _connect_page(request, server, form=form)
 
     persona, is_new = setup.ensure_persona(server, form.cleaned_data["name"], None, Author.of(request.user))
     next_step = reverse("connect", args=[server_id])
@@ -190,11 +180,9 @@ def connect(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     _require_standalone()
     if request.method != "POST":
-        return page_with_secret(
-            request, lambda secret: _connect_page(request, prompt_personas(server), secret=secret)
-        )
+        return responses.page_with_secret(request, lambda secret: _connect_page(request, server, secret))
     _key, secret = sharing.make_key(server_id, "", True, Author.of(request.user))
-    return redirect_with_secret(request, secret)
+    return responses.redirect_with_secret(request, secret)
 
 
 def _require_standalone() -> None:
@@ -203,36 +191,24 @@ def _require_standalone() -> None:
 
 
 def _connect_page(
-    request: Request,
-    personas: list[PromptPersona],
-    *,
-    secret: str = "",
-    persona_form: PersonaForm | None = None,
+    request: Request, server: Server, secret: str = "", form: PersonaForm | None = None
 ) -> HttpResponse:
-    lines = ""
-    if personas:
-        lines = _shell_lines(request, personas[0], secret)
-    context = {
-        "personas": personas,
-        "persona_form": persona_form,
-        "secret": secret,
-        "lines": lines,
-    }
-    return render(request, "servers/connect.html", context, status=422 if persona_form else 200)
+    personas = prompt_personas(server)
+    lines = _shell_lines(request, personas[0], secret) if personas else ""
+    context = {"personas": personas, "persona_form": form, "secret": secret, "lines": lines}
+    return render(request, "servers/connect.html", context, status=422 if form else 200)
 
 
 def _shell_lines(request: Request, persona: PromptPersona, secret: str) -> str:
     """Commands that record a gesture and fetch the block. They hold no name that a person chose."""
-    api_url = public_url(request, reverse("api:api-root")).removesuffix("/")
+    api_url = responses.public_url(request, reverse("api:api-root")).removesuffix("/")
     gesture = {
         "actor": {"member_id": "example-member", "name": "Zoe"},
         "target": {"persona_id": str(persona.id)},
         "action": "thank",
         "reason": "cited a source",
     }
-    lines = []
-    if secret:
-        lines.append(f"KEY={secret}")
+    lines = [f"KEY={secret}"] if secret else []
     lines += [
         f"API={shlex.quote(api_url)}",
         'curl -sS "$API/gestures" -H "Authorization: Bearer $KEY" -w "\\n\\n" \\',

@@ -28,12 +28,12 @@ def crowd(server, tomori, ada, bo):
 
 @pytest.fixture
 def members(manager, server):
-    return lambda **query: manager.get(server_url(server, "members/"), query).context["page"].members
+    return lambda **query: manager.get(server_url(server, "members/"), query).context["page"]
 
 
 def test_actors_are_listed_by_the_slots_that_they_hold(members, crowd):
     shares = [
-        (one.person.name, [(s.persona.name, s.rewards, s.punishments, s.slots) for s in one.shares])
+        (one.person.name, [(s.lineage.persona.name, s.rewards, s.punishments, s.slots) for s in one.shares])
         for one in members()
     ]
     assert shares == [

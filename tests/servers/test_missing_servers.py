@@ -12,10 +12,9 @@ from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import ApiKey, Grant, Invitation, MissingServer, Role
 from conditioning_admin.rules.models import Rule, TrustedMember
 from conditioning_admin.rules.services import set_trusted
-from conditioning_admin.servers import services as server_services
 from conditioning_admin.servers.deletion import end_missing_servers
 from conditioning_admin.servers.erasure import GRACE
-from conditioning_admin.servers.services import DEMO_SERVER_ID
+from conditioning_admin.servers.services import DEMO_SERVER_ID, rename
 from conditioning_admin.worker.jobs import JOBS
 from tests.admin.urls import admin_url
 from tests.support import bot, guarding
@@ -35,7 +34,7 @@ def set_up(account_for, ada):
         Grant.objects.create(server_disc_id=server_id, user_disc_id="1" * 18, role="manager")
         sharing.invite(server_id, Role.MANAGER, operator)
         sharing.make_key(server_id, "the bot", True, operator)
-        server_services.rename(server_id, "Tea House", operator)
+        rename(server_id, "Tea House", operator)
         bot.row(persona, ada)
         hold(persona, ada, ["held"])
         guarding.add_rule(server, "suspicious")

@@ -10,7 +10,6 @@ from conditioning_admin.errors import Refused
 from conditioning_admin.history.recording import start_history
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.servers import erasure
-from conditioning_admin.servers import erasure as nukes
 from tests.history.looking import work
 from tests.ledger import curating
 from tests.support import bot
@@ -88,7 +87,7 @@ def test_with_an_older_bot_it_takes_an_hour(pruned, server, tomori, ada, author,
     assert held_reasons() == ["a new scam", "secret scam"]
     with pytest.raises(Refused, match="Try again in an hour"):
         undo(pruned, author)
-    monkeypatch.setattr(nukes, "MISSING_FOR", timedelta())
+    monkeypatch.setattr(erasure, "MISSING_FOR", timedelta())
     erasure.follow_all()
     assert held_reasons() == ["a new scam"]
     assert words_kept() == []
@@ -103,7 +102,7 @@ def test_a_restore_that_is_under_way_is_no_erasure(pruned, server, monkeypatch):
         "INSERT INTO server_capabilities_configs (server_id, created_at) VALUES (%s, %s)",
         [server.pk, created_at],
     )
-    monkeypatch.setattr(nukes, "MISSING_FOR", timedelta())
+    monkeypatch.setattr(erasure, "MISSING_FOR", timedelta())
     erasure.follow_all()
     assert words_kept() == WORDS
 
