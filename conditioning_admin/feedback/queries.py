@@ -33,6 +33,8 @@ MEMBERS_ON_A_PAGE = 25
 FEED_LENGTH = 10
 _SHORTEST_ID = 4
 _REMOVING_KINDS = (Kind.PRUNE, Kind.REMOVE_ACTOR, Kind.DISCARD, Kind.APPROVE)
+# Pinned rows are dated ahead of all others, so they are read apart and sorted by their real time.
+_IS_PINNED = Q(updated_at__gte=PINNED_FROM)
 _LAST_OF_ALL = datetime(1, 1, 2, tzinfo=UTC)
 # SQLite allows 500 terms in a compound query.
 _PARTS_IN_A_QUERY = 400
@@ -54,19 +56,15 @@ def feed_page(
     # The first page reads only the top of each lineage's index.
     newest = _newest_unpinned(with_reason)
     tops = [newest.filter(persona_lineage_id=lineage)[: FEED_LENGTH + 1] for lineage in lineages]
-    return _page([_pinned(listed), *tops], 1, FEED_LENGTH)
+    return _page([listed.filter(_IS_PINNED), *tops], 1, FEED_LENGTH)
 
 
 def page_of(rows: Rows, number: int, size: int) -> Page[Row]:
     """Any page of any rows. The database sorts them all."""
     length = number * size + 1
+    pinned = rows.filter(_IS_PINNED)
     undated = rows.filter(updated_at=None).order_by("-pk")
-    return _page([_pinned(rows), _newest_unpinned(rows)[:length], undated[:length]], number, size)
-
-
-def _pinned(rows: Rows) -> Rows:
-    """Pinned rows are dated ahead of all others, so they are read apart and sorted by their real time."""
-    return rows.filter(updated_at__gte=PINNED_FROM)
+    return _page([pinned, _newest_unpinned(rows)[:length], undated[:length]], number, size)
 
 
 def _newest_unpinned(rows: Rows) -> Rows:

@@ -106,6 +106,7 @@ def confirm_then_apply(
     if not is_confirmed(request):
         return ask()
 
+    not_done = _("The rest was not done: %(cause)s")
     if choices is not None:
         cleaned(choices)  # Refuses a bad choice before anything is written.
     if beforehand:
@@ -125,7 +126,8 @@ def confirm_then_apply(
     except Refused as refusal:
         if not done_first:
             raise
-        return redirect_back(request, _joined(done_first, _not_done(refusal)), level=messages.WARNING)
+        message = _joined(done_first, not_done % {"cause": refusal})
+        return redirect_back(request, message, level=messages.WARNING)
     if outcome.change is None:
         return ask(str(stale()))
 
@@ -136,7 +138,7 @@ def confirm_then_apply(
         if afterwards:
             sentences.append(afterwards(outcome))
     except Refused as refusal:
-        sentences.append(_not_done(refusal))
+        sentences.append(not_done % {"cause": refusal})
         level = messages.WARNING
     return redirect_back(request, _joined(*sentences), outcome.change, level=level)
 
@@ -356,10 +358,6 @@ def describe_prompts(request: Request, server: Server) -> str:
         "Something else changed meanwhile, so the prompts of %(names)s are not as the confirmation showed.",
         len(personas),
     ) % {"names": ", ".join(persona.name for persona in personas)}
-
-
-def _not_done(refusal: Refused) -> str:
-    return _("The rest was not done: %(cause)s") % {"cause": refusal}
 
 
 def _joined(*sentences: str) -> str:

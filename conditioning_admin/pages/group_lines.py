@@ -16,9 +16,9 @@ from django.utils.translation import gettext as _
 
 from conditioning_admin.ledger.log_lines import worded_name
 from conditioning_admin.ledger.models import Change, Kind
-from conditioning_admin.pages import labels
+from conditioning_admin.pages import display, labels
 from conditioning_admin.pages.cards import Card, group_link
-from conditioning_admin.pages.display import age, button_posts_to, link_to, marked, our_time, visible
+from conditioning_admin.pages.display import button_posts_to, link_to, marked, visible
 from conditioning_admin.prompt.block import Line
 from conditioning_admin.prompt.pinning import group_time, is_pinned_group
 from conditioning_admin.prompt.slots import Status
@@ -88,16 +88,14 @@ def group_facts(context: template.Context, card: Card) -> SafeString:
     in_section = context.get("in_section")
     facts = _marks(card)
     if not in_section:
-        facts.append(
-            _span(f"kind {card.row.kind}", escape(str(labels.KINDS.get(card.row.kind, card.row.kind))))
-        )
+        facts.append(_span(f"kind {card.row.kind}", escape(display.kind_label(card.row.kind))))
     facts.append(_span("gesture", _gesture(card)))
     if not context.get("hide_givers"):
         facts.append(_span("givers", _givers(card)))
     if context.get("show_persona"):
         name = card.persona.name if card.persona else _("A removed persona")
         facts.append(f'<a href="{card.home_url}">→ {visible(name)}</a>')
-    facts.append(age(our_time(group_time(card.group))))
+    facts.append(display.age(display.our_time(group_time(card.group))))
     facts += _managers_work(card)
     if card.status and not in_section and not context.get("hide_status"):
         status = str(labels.STATUSES[card.status])
@@ -127,9 +125,8 @@ def _managers_work(card: Card) -> list[str]:
     """What a manager did to the group, which would otherwise pass for its members' doing."""
     notes = []
     if change := card.marks.placed_by.get(card.group.key):
-        wording = (
-            _("copied by %(name)s") if change.kind == Kind.COPY else _("brought to the front by %(name)s")
-        )
+        is_copy = change.kind == Kind.COPY
+        wording = _("copied by %(name)s") if is_copy else _("brought to the front by %(name)s")
         notes.append(_note(wording, change))
     if change := card.marks.reworded_by.get(card.group.key):
         notes.append(_note(_("reworded by %(name)s"), change))

@@ -1,6 +1,8 @@
 """Erases what we keep about a member, persona or server that the bot has deleted.
 
-The bot erases a server's feedback without telling us, but it replaces that server's row of capabilities too.
+A manager's /nuke can also keep the server and erase all of its feedback, and `follow` looks for that. Its
+sign is that the older feedback is gone, and the server's row of capabilities is new or missing. Every change
+looks for that first, so whatever we had stored when we noticed is from before the erasure.
 """
 
 from collections.abc import Collection
@@ -92,14 +94,15 @@ def follow(server_refs: Collection[str]) -> None:
     created = dict(sql.fetch(_CREATED, [list(server_ids.values())]))
     known = CapabilitiesRow.objects.in_bulk(server_refs)
     now = sql.bot_now()
+    lately = now - _NOTE_EVERY
     to_note = []
     for ref, server_id in server_ids.items():
         last, created_at = known.get(ref), created.get(server_id)
         if last and (created_at is None or created_at > last.created_at):
             _follow_replacement(last, created_at)
-        is_same = last and created_at == last.created_at and not last.gone_since
-        is_noted = last and is_same and now - last.seen_at < _NOTE_EVERY
-        if created_at and not is_noted:
+        elif last and created_at == last.created_at and not last.gone_since and last.seen_at > lately:
+            continue
+        if created_at:
             to_note.append(CapabilitiesRow(ref, created_at, now))
     columns = ["created_at", "seen_at", "gone_since"]
     CapabilitiesRow.objects.bulk_create(

@@ -143,7 +143,11 @@ def delete_persona(server: Server, persona: PromptPersona, author: Author, *, er
 
         erasure.erase_now(persona_ref)
         stored.delete()
-        _ensure_main_persona(server)
+        # When the main persona is gone, the oldest of the others takes its place.
+        has_main = server.personas.filter(is_alter=False).exists()
+        if not has_main and (oldest := server.personas.order_by("pk").first()):
+            oldest.is_alter = False
+            oldest.save(update_fields=["is_alter"])
         kept = server_rows(server).filter(persona_lineage_id=persona.lineage).count()
         summary = line("deleted_named_persona", persona=stored.persona_nickname, rows=given)
         change = record_event(server.server_disc_id, Kind.SERVER, author, summary)
@@ -190,15 +194,6 @@ def _persona_of(server: Server, persona: PromptPersona) -> Persona:
     if stored is None:
         raise Refused(_("That persona has just been deleted."))
     return stored
-
-
-def _ensure_main_persona(server: Server) -> None:
-    """When the main persona is gone, the oldest of the others takes its place."""
-    if server.personas.filter(is_alter=False).exists():
-        return
-    if oldest := server.personas.order_by("pk").first():
-        oldest.is_alter = False
-        oldest.save(update_fields=["is_alter"])
 
 
 def _id_of_server_named(name: str) -> str | None:
