@@ -33,9 +33,7 @@ class Caller:
         if settings.READ_ONLY:
             message = _("This dashboard is read-only. Its operator can turn READ_ONLY off.")
             raise ApiError(403, "read_only", None, message)
-        level = Level.MANAGER
-        if self.key.is_instance_wide:
-            level = Level.OPERATOR
+        level = Level.OPERATOR if self.key.is_instance_wide else Level.MANAGER
         return Author(_("API key %s") % self.key, Source.API, level=level, sponsor=self.key.sponsor)
 
     def operator(self) -> Author:
@@ -63,18 +61,14 @@ class Caller:
 
     def persona(self, persona_id: str) -> tuple[Server, PromptPersona]:
         server = self.servers().filter(personas__pk=int(persona_id)).first()
-        if server is None:
-            raise unknown_persona("persona_id")
-        found = prompt_personas(server, pk=int(persona_id))
-        if not found:
+        if server is None or not (found := prompt_personas(server, pk=int(persona_id))):
             raise unknown_persona("persona_id")
         start_history(server)
         return server, found[0]
 
     def lineage(self, persona_id: str) -> Lineage:
         """The lineage that one of the key's personas reads."""
-        server, persona = self.persona(persona_id)
-        return Lineage.of(server, persona)
+        return Lineage.of(*self.persona(persona_id))
 
     def change(self, change_id: str) -> Change:
         changes = Change.objects.filter(pk=int(change_id))

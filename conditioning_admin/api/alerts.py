@@ -8,10 +8,9 @@ from django.db import transaction
 from ninja import Router
 from pydantic import BaseModel, Field, StrictStr
 
-from conditioning_admin.alerts import services as alert_services
+from conditioning_admin.alerts import services
 from conditioning_admin.alerts.events import webhook_of
 from conditioning_admin.alerts.models import Topic
-from conditioning_admin.alerts.services import remove_webhook, set_webhook
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.values import Input, ShortText, WhichServer
@@ -23,9 +22,7 @@ router = Router(tags=["Alerts"])
 class WantedAlerts(Input):
     webhook_url: Annotated[StrictStr, Field(max_length=500, description="A Discord webhook's URL.")]
     topics: list[Topic] | None = Field(
-        default=None,
-        max_length=20,
-        description="Left out, they stay as they are: at first `finding` and `flood`.",
+        None, max_length=20, description="Left out, they stay as they are: at first `finding` and `flood`."
     )
     language: ShortText | None = Field(default=None, description="The messages' language, such as `en`.")
 
@@ -54,15 +51,12 @@ def set_alerts(request: ApiRequest, body: WantedAlerts, server_id: WhichServer =
     site_url = settings.BASE_URL or request.build_absolute_uri("/").removesuffix("/")
     with transaction.atomic():
         try:
-            webhook = set_webhook(server_disc_id, body.webhook_url, author, site_url)
+            webhook = services.set_webhook(server_disc_id, body.webhook_url, author, site_url)
         except Invalid as refusal:
             raise ApiError(422, "invalid", "webhook_url", str(refusal)) from None
-
-        topics = webhook.topics
-        if body.topics is not None:
-            topics = body.topics
+        topics = webhook.topics if body.topics is None else body.topics
         try:
-            alert_services.choose(webhook, topics, body.language or webhook.language, author)
+            services.choose(webhook, topics, body.language or webhook.language, author)
         except Invalid as refusal:
             raise ApiError(422, "invalid", "language", str(refusal)) from None
     return _describe(server_disc_id)
@@ -72,7 +66,7 @@ def set_alerts(request: ApiRequest, body: WantedAlerts, server_id: WhichServer =
 def remove_alerts(request: ApiRequest, server_id: WhichServer = None) -> Alerts:
     """Forgets the webhook, and the alerts that were waiting for it."""
     server_disc_id = request.auth.server(server_id).server_disc_id
-    remove_webhook(server_disc_id, request.auth.writer())
+    services.remove_webhook(server_disc_id, request.auth.writer())
     return _describe(server_disc_id)
 
 

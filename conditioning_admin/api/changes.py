@@ -1,14 +1,17 @@
-"""Prune and undo."""
+"""The activity log, and the two changes that belong to no other route: prune and undo."""
+
+from datetime import UTC, datetime
+from typing import Annotated
 
 from django.utils.translation import gettext as _
-from ninja import Router
+from ninja import Query, Router
 from pydantic import BaseModel, Field, StrictBool
 
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.groups import Filter
 from conditioning_admin.api.switches import require_known
-from conditioning_admin.api.values import Id, Input, ShortText, change_id_of
+from conditioning_admin.api.values import Id, Input, Paging, ShortText, WhichServer, change_id_of, id_or_null
 from conditioning_admin.bot.personas import Lineage
 from conditioning_admin.bot.settings import Capability
 from conditioning_admin.errors import InvalidField
@@ -16,14 +19,42 @@ from conditioning_admin.feedback import plans
 from conditioning_admin.ledger import flags, undoing
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.diffs import prompt_diffs
+from conditioning_admin.ledger.log import Progress, State, changes_of, progress_of
 from conditioning_admin.ledger.models import Kind
 from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.pages.group_ids import keys_named_by
+from conditioning_admin.permissions.models import Source
 from conditioning_admin.prompt.text import collapse
 from conditioning_admin.rules.queries import lasting_rules
 from conditioning_admin.rules.services import keep_out
 
+log_router = Router(tags=["Changes"])
 router = Router(tags=["Changes"])
+
+
+class ChangeListing(Paging):
+    server_id: WhichServer = None
+    kind: Kind | None = None
+
+
+class LoggedChange(BaseModel):
+    id: str
+    kind: Kind
+    summary: str
+    before: str | None = Field(description="What a switch, a grant or a name was.")
+    after: str | None
+    author: str
+    source: Source
+    created_at: datetime
+    state: State
+    can_undo: bool = Field(description="Some of it is left to undo, and its time for that has not run out.")
+    undoes: str | None = Field(description="For an undo, the id of the change that it took back.")
+
+
+class Changes(BaseModel):
+    changes: list[LoggedChange]
+    total: int = Field(description="How many match, on all pages.")
+    next_page: int | None
 
 
 class Prune(Input):
@@ -62,13 +93,38 @@ class Undone(BaseModel):
     message: str
 
 
+@log_router.get("changes", response=or_failure(Changes))
+def list_changes(request: ApiRequest, listing: Annotated[ChangeListing, Query()]) -> Changes:
+    """The server's activity log, the newest first."""
+    server = request.auth.server(listing.server_id)
+    changes = changes_of(server.server_disc_id, kind=listing.kind or "")
+    listed = [_describe(progress) for progress in progress_of(list(changes[listing.window]))]
+    total = changes.count()
+    return Changes(changes=listed, total=total, next_page=listing.next_page(total))
+
+
+def _describe(progress: Progress) -> LoggedChange:
+    change = progress.change
+    return LoggedChange(
+        id=str(change.pk),
+        kind=Kind(change.kind),
+        summary=change.summary,
+        before=change.before or None,
+        after=change.after or None,
+        author=change.author_name,
+        source=Source(change.source),
+        created_at=change.created_at.astimezone(UTC),
+        state=progress.state,
+        can_undo=progress.can_undo,
+        undoes=id_or_null(change.undoes_id),
+    )
+
+
 @router.post("personas/{persona_id}/prune", response=or_failure(Pruned))
 def prune(request: ApiRequest, persona_id: Id, body: Prune) -> Pruned:
     """Removes whole groups, as a change that can be undone."""
     lineage = request.auth.lineage(persona_id)
-    author = None
-    if not body.dry_run:
-        author = request.auth.writer()
+    author = None if body.dry_run else request.auth.writer()
     plan = _plan(lineage, body)
     reply = Pruned(
         change_id=None,
@@ -84,22 +140,16 @@ def prune(request: ApiRequest, persona_id: Id, body: Prune) -> Pruned:
     reply.skipped = outcome.skipped
     reply.change_id = change_id_of(outcome.change)
     if body.keep_out:
-        reasons = {row.reason for row in outcome.removed}
-        keep_out(lineage.server, reasons, author, [lineage.number])
+        keep_out(lineage.server, {row.reason for row in outcome.removed}, author, [lineage.number])
     return reply
 
 
 def block_changes(plan: Plan) -> list[BlockChange]:
     changes = []
     for persona_diff in prompt_diffs(plan):
-        diff = persona_diff.diff
-        change = BlockChange(
-            persona_id=str(persona_diff.persona.id),
-            before=diff.before.text,
-            after=diff.after.text,
-            diff=diff.text,
-        )
-        changes.append(change)
+        persona_id, diff = str(persona_diff.persona.id), persona_diff.diff
+        before, after = diff.before.text, diff.after.text
+        changes.append(BlockChange(persona_id=persona_id, before=before, after=after, diff=diff.text))
     return changes
 
 

@@ -61,10 +61,7 @@ FAILURES: dict[int, Any] = dict.fromkeys((400, 401, 403, 404, 409, 411, 413, 422
 
 def or_failure(model: type[BaseModel], *statuses: int) -> dict[int, Any]:
     """An operation's responses: `model` with 200 or one of `statuses`, or else a failure."""
-    responses: dict[int, Any] = {200: model}
-    for status in statuses:
-        responses[status] = model
-    return responses | FAILURES
+    return dict.fromkeys((200, *statuses), model) | FAILURES
 
 
 class ApiError(Exception):
@@ -73,29 +70,12 @@ class ApiError(Exception):
     ) -> None:
         super().__init__(message)
         self.status = status
-        self.code = code
-        self.field = field
+        self.problem: dict[str, object] = {"code": code, "field": field, "message": message}
         self.headers = headers
 
     @property
     def response(self) -> HttpResponse:
         return JsonResponse({"error": self.problem}, status=self.status, headers=self.headers)
-
-    @property
-    def problem(self) -> dict[str, object]:
-        return {"code": self.code, "field": self.field, "message": str(self)}
-
-
-class _PartlyDoneError(ApiError):
-    def __init__(self, stop: PartlyDone) -> None:
-        super().__init__(stop.status, "partly_done", None, str(stop))
-        self.stop = stop
-
-    @property
-    def problem(self) -> dict[str, object]:
-        # An undo that stopped is finished by undoing the same change again.
-        change = self.stop.change.undoes or self.stop.change
-        return super().problem | {"change_id": str(change.pk), "written": self.stop.written}
 
 
 def respond(request: HttpRequest, error: Any) -> HttpResponse:
@@ -123,7 +103,11 @@ def _explain(error: Exception) -> ApiError:
         case KeyReused():
             return ApiError(409, "key_reused", "Idempotency-Key", str(error))
         case PartlyDone():
-            return _PartlyDoneError(error)
+            # An undo that stopped is finished by undoing the same change again.
+            change = error.change.undoes or error.change
+            failure = ApiError(error.status, "partly_done", None, str(error))
+            failure.problem.update(change_id=str(change.pk), written=error.written)
+            return failure
         case Stale():
             return ApiError(409, "stale", None, str(error))
         case Busy():
@@ -178,7 +162,6 @@ def _expected_id(field: str, pattern: str) -> str:
     if "persona_id" in field:
         return _("A persona's id is a number of up to 15 digits, not its name. GET personas lists the ids.")
     message = _("This id is a number of up to 15 digits.")
-    outermost_field = field.split(".")[0]
-    if route := _LISTED_BY.get(outermost_field):
+    if route := _LISTED_BY.get(field.split(".")[0]):
         message += " " + _("%(route)s lists the ids.") % {"route": route}
     return message

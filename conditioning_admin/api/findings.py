@@ -6,9 +6,8 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from conditioning_admin.api.access import ApiRequest, unknown_persona
-from conditioning_admin.api.actors import Giver, describe_giver
 from conditioning_admin.api.errors import or_failure
-from conditioning_admin.api.values import Id, Paging, WhichServer
+from conditioning_admin.api.values import Giver, Id, Paging, WhichServer, describe_giver
 from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.prompt.slots import PromptPersona
@@ -58,7 +57,9 @@ def list_findings(request: ApiRequest, listing: Annotated[FindingListing, Query(
     personas = prompt_personas(server)
     lineages = None
     if listing.persona_id is not None:
-        lineages = [_lineage_of(int(listing.persona_id), personas)]
+        lineages = [persona.lineage for persona in personas if persona.id == int(listing.persona_id)]
+        if not lineages:
+            raise unknown_persona("persona_id")
 
     if listing.dismissed:
         found = review_of(server, quick=True, lineages=lineages).dismissed
@@ -79,32 +80,15 @@ def list_findings(request: ApiRequest, listing: Annotated[FindingListing, Query(
     return Findings(findings=described, total=len(found), next_page=listing.next_page(len(found)))
 
 
-def _lineage_of(persona_id: int, personas: list[PromptPersona]) -> int:
-    for persona in personas:
-        if persona.id == persona_id:
-            return persona.lineage
-    raise unknown_persona("persona_id")
-
-
 def _describe(finding: findings.Finding, personas: list[PromptPersona], server_names: ServerNames) -> Finding:
-    reasons = []
-    group_ids = []
-    for group in finding.groups:
-        reasons.append(group.first.reason)
-        group_ids.append(str(group.first.id))
-    persona_ids = []
-    for persona in personas:
-        if finding.touches([persona.lineage]):
-            persona_ids.append(str(persona.id))
-    actors = [describe_giver(row, server_names) for row in finding.culprits[:_ACTORS_LISTED]]
     return Finding(
         kind=finding.concern,
         severity=finding.severity,
         in_prompt=finding.is_in_prompt,
-        reasons=reasons,
-        group_ids=group_ids,
-        persona_ids=persona_ids,
-        actors=actors,
+        reasons=[group.first.reason for group in finding.groups],
+        group_ids=[str(group.first.id) for group in finding.groups],
+        persona_ids=[str(persona.id) for persona in personas if finding.touches([persona.lineage])],
+        actors=[describe_giver(row, server_names) for row in finding.culprits[:_ACTORS_LISTED]],
         signs=list(finding.tricks),
         names=list(finding.names),
     )

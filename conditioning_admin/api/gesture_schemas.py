@@ -39,14 +39,11 @@ class Who(Input):
 
 
 def _form_of_target(value: object) -> str:
-    if isinstance(value, str):
-        return "<text>"
-    return "<object>"
+    return "<text>" if isinstance(value, str) else "<object>"
 
 
 Target = Annotated[
-    Annotated[Who, Tag("<object>")] | Annotated[ShortText, Tag("<text>")],
-    Discriminator(_form_of_target),
+    Annotated[Who, Tag("<object>")] | Annotated[ShortText, Tag("<text>")], Discriminator(_form_of_target)
 ]
 
 

@@ -1,6 +1,5 @@
 """Feedback that rules have held, and the two decisions on it."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Annotated
@@ -10,10 +9,10 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field, StrictBool
 
 from conditioning_admin.api.access import ApiRequest
-from conditioning_admin.api.actors import Giver, describe_giver
 from conditioning_admin.api.changes import BlockChange, block_changes
 from conditioning_admin.api.errors import or_failure
 from conditioning_admin.api.values import (
+    Giver,
     Id,
     Input,
     Kind,
@@ -22,6 +21,7 @@ from conditioning_admin.api.values import (
     Text,
     WhichServer,
     change_id_of,
+    describe_giver,
     id_or_null,
 )
 from conditioning_admin.bot.models import Server
@@ -38,6 +38,8 @@ from conditioning_admin.rules.queries import HeldFeedback, HeldFilter
 
 router = Router(tags=["Held feedback"])
 
+_Planner = Callable[[Server, Iterable[HeldRow]], Plan]
+
 
 class HeldListing(Paging):
     server_id: WhichServer = None
@@ -48,17 +50,11 @@ class HeldListing(Paging):
     rule_kind: RuleKind | None = None
 
     def parsed(self) -> HeldFilter:
-        actor = None
-        if self.actor:
-            actor = Actor.parse(self.actor)
-        rule_id = None
-        if self.rule_id:
-            rule_id = int(self.rule_id)
         return HeldFilter(
             search=self.q.strip(),
             kind=self.type or "",
-            actor=actor,
-            rule_id=rule_id,
+            actor=Actor.parse(self.actor) if self.actor else None,
+            rule_id=int(self.rule_id) if self.rule_id else None,
             rule_kind=self.rule_kind or "",
         )
 
@@ -119,53 +115,38 @@ def discard_held(request: ApiRequest, body: Decision, server_id: WhichServer = N
     return _decide(request, server_id, body, plan_discard)
 
 
-def _decide(
-    request: ApiRequest,
-    server_id: str | None,
-    body: Decision,
-    plan_for: Callable[[Server, Iterable[HeldRow]], Plan],
-) -> Decided:
+def _decide(request: ApiRequest, server_id: str | None, body: Decision, plan_for: _Planner) -> Decided:
     server = request.auth.server(server_id)
-    author = None
-    if not body.dry_run:
-        author = request.auth.writer()
+    author = None if body.dry_run else request.auth.writer()
     ids = {int(held_id) for held_id in body.ids}
     plan = plan_for(server, HeldFeedback(server).load(ids))
     blocks = block_changes(plan)
-    if author is None:
-        return Decided(change_id=None, rows=plan.row_count, skipped=len(ids) - plan.row_count, blocks=blocks)
-    outcome = apply_plan(plan, author)
-    return Decided(
-        change_id=change_id_of(outcome.change),
-        rows=outcome.written,
-        skipped=len(ids) - outcome.written,
-        blocks=blocks,
-    )
+    change, rows = None, plan.row_count
+    if author is not None:
+        outcome = apply_plan(plan, author)
+        change, rows = outcome.change, outcome.written
+    return Decided(change_id=change_id_of(change), rows=rows, skipped=len(ids) - rows, blocks=blocks)
 
 
 def _describe(server: Server, held_rows: list[HeldRow]) -> list[Held]:
     rows = named_rows(server, [held.row for held in held_rows])
     server_names = ServerNames(server)
     server_names.learn(rows)
-    persona_ids_by_lineage = defaultdict(list)
-    for persona in prompt_personas(server):
-        persona_ids_by_lineage[persona.lineage].append(str(persona.id))
-    described = []
-    for held, row in zip(held_rows, rows, strict=True):
-        described.append(
-            Held(
-                id=str(held.pk),
-                type=held.kind,
-                action=held.action,
-                reason=held.reason,
-                food=held.food,
-                count=held.times,
-                actor=describe_giver(row, server_names),
-                persona_ids=persona_ids_by_lineage[held.lineage],
-                rule_id=id_or_null(held.rule_id),
-                rule_kind=held.rule_kind,
-                keyword=held.keyword or None,
-                held_at=held.held_at.astimezone(UTC),
-            )
+    personas = prompt_personas(server)
+    return [
+        Held(
+            id=str(held.pk),
+            type=held.kind,
+            action=held.action,
+            reason=held.reason,
+            food=held.food,
+            count=held.times,
+            actor=describe_giver(row, server_names),
+            persona_ids=[str(persona.id) for persona in personas if persona.lineage == held.lineage],
+            rule_id=id_or_null(held.rule_id),
+            rule_kind=held.rule_kind,
+            keyword=held.keyword or None,
+            held_at=held.held_at.astimezone(UTC),
         )
-    return described
+        for held, row in zip(held_rows, rows, strict=True)
+    ]

@@ -38,6 +38,12 @@ _TEXT_RESPONSES = {
     304: {"description": "The text is still the one that `If-None-Match` names."},
 }
 
+_Impersonation = Annotated[bool, Query(description="A turn that impersonates a user has no block.")]
+_Moment = Annotated[
+    Annotated[datetime, BeforeValidator(as_iso)] | None,
+    Query(description="As it was at this time, which is UTC if it has no offset."),
+]
+
 
 class Switches(BaseModel):
     reward: bool
@@ -81,19 +87,17 @@ def switches_of(persona: PromptPersona) -> Switches:
 
 def describe(server: Server, chosen: list[PromptPersona]) -> list[Persona]:
     models = persona_models(server)
-    described = []
-    for persona in chosen:
-        model = models.get(persona.id)
-        stored = Persona(
+    return [
+        Persona(
             id=str(persona.id),
             server_id=server.server_disc_id,
             name=persona.name,
             lineage=str(persona.lineage),
             switches=switches_of(persona),
-            model_drops_block=model is not None and model.is_novelai,
+            model_drops_block=persona.id in models and models[persona.id].is_novelai,
         )
-        described.append(stored)
-    return described
+        for persona in chosen
+    ]
 
 
 @router.get("personas", response=or_failure(Personas))
@@ -105,15 +109,7 @@ def list_personas(request: ApiRequest, server_id: WhichServer = None) -> Persona
 
 @router.get("personas/{persona_id}/context", response=or_failure(Context), exclude_unset=True)
 def get_context(
-    request: ApiRequest,
-    persona_id: Id,
-    impersonation: Annotated[
-        bool, Query(description="A turn that impersonates a user has no block.")
-    ] = False,
-    at: Annotated[
-        Annotated[datetime, BeforeValidator(as_iso)] | None,
-        Query(description="As it was at this time, which is UTC if it has no offset."),
-    ] = None,
+    request: ApiRequest, persona_id: Id, impersonation: _Impersonation = False, at: _Moment = None
 ) -> dict[str, Any]:
     """The conditioning block, for the system prompt of the persona's next turn."""
     lineage = request.auth.lineage(persona_id)
@@ -123,12 +119,8 @@ def get_context(
         return {"item": _block_of(lineage).item}
     if at.tzinfo is None:
         at = at.replace(tzinfo=UTC)
-    return _context_then(lineage, at)
-
-
-def _context_then(lineage: Lineage, moment: datetime) -> dict[str, Any]:
     try:
-        past = prompt_then(lineage, moment)
+        past = prompt_then(lineage, at)
     except NotWatched as refusal:
         raise ApiError(404, "not_watched", "at", str(refusal)) from None
     block = with_names(build_block(past.slots), ServerNames(lineage.server, fetch=fetch_missing))
@@ -186,5 +178,4 @@ def get_persona(request: ApiRequest, persona_id: Id) -> Persona:
 
 
 def _block_of(lineage: Lineage) -> Block:
-    server_names = ServerNames(lineage.server, fetch=fetch_missing)
-    return with_names(current_block(lineage, raw=True), server_names)
+    return with_names(current_block(lineage, raw=True), ServerNames(lineage.server, fetch=fetch_missing))

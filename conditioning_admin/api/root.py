@@ -23,10 +23,8 @@ from conditioning_admin.api import (
     gestures,
     groups,
     held,
-    instance,
     limits,
     personas,
-    pins,
     rules,
     samples,
     servers,
@@ -66,21 +64,12 @@ api = _Api(
     docs=_Docs(),
     docs_decorator=require_safe,
 )
-for _part in (
-    servers,
-    personas,
-    gestures,
-    groups,
-    pins,
-    findings,
-    changes,
-    held,
-    switches,
-    rules,
-    alerts,
-    instance,
-):
+# In the order that the reference lists them.
+api.add_router("", servers.router)
+api.add_router("", changes.log_router)
+for _part in (personas, gestures, groups, findings, changes, held, switches, rules, alerts):
     api.add_router("", _part.router)
+api.add_router("", servers.instance_router)
 for _kind in (Exception, Http404, ninja.HttpError, ninja.ValidationError):
     api.add_exception_handler(_kind, errors.respond)
 
@@ -116,8 +105,5 @@ def gated_urls() -> tuple[list[Any], str, str]:
     patterns, app_name, namespace = api.urls
     for pattern in patterns:
         assert isinstance(pattern, URLPattern)
-        if pattern.name == "api-root":
-            pattern.callback = no_such_route
-        else:
-            pattern.callback = _gate(pattern.callback)
+        pattern.callback = no_such_route if pattern.name == "api-root" else _gate(pattern.callback)
     return patterns, app_name, namespace

@@ -1,6 +1,5 @@
 """A server's standing rules."""
 
-from collections.abc import Mapping
 from datetime import datetime
 
 from django.conf import settings
@@ -12,17 +11,14 @@ from pydantic import AwareDatetime, BaseModel, Field, StrictInt
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.values import Id, Input, MemberId, Text, WhichServer, id_or_null
-from conditioning_admin.bot.models import BotUser, Persona, Server
+from conditioning_admin.bot.models import BotUser, Server
 from conditioning_admin.bot.refs import persona_refs, present_actors
 from conditioning_admin.bot.rows import Actor
 from conditioning_admin.errors import InvalidField
-from conditioning_admin.rules import models as rule_models
-from conditioning_admin.rules import services as rule_services
+from conditioning_admin.rules import models, services
 from conditioning_admin.rules.keywords import LONGEST_KEYWORD, MOST_ALLOWED, MOST_KEYWORDS
 from conditioning_admin.rules.kinds import RuleAction, RuleKind
-from conditioning_admin.rules.models import Obstacle
 from conditioning_admin.rules.queries import limited_to, obstacles, rules_of
-from conditioning_admin.rules.services import RuleDraft
 from conditioning_admin.servers.setup import admit_member, public_id
 
 router = Router(tags=["Rules"])
@@ -47,7 +43,7 @@ class Rule(BaseModel):
     kind: RuleKind
     action: RuleAction
     enabled: bool
-    obstacle: Obstacle | None = Field(description="Why it cannot work. Null if nothing is in its way.")
+    obstacle: models.Obstacle | None = Field(description="Why it cannot work. Null if nothing is in its way.")
     persona_ids: list[str] | None = Field(description="Null when it covers all personas.")
     member_id: str | None
     persona_id: str | None
@@ -66,7 +62,7 @@ class Rules(BaseModel):
 @router.get("rules", response=or_failure(Rules))
 def list_rules(request: ApiRequest, server_id: WhichServer = None) -> Rules:
     server = request.auth.server(server_id)
-    return Rules(rules=_described(server, list(rules_of(server))))
+    return Rules(rules=_describe(server, list(rules_of(server))))
 
 
 @router.post("rules", response=or_failure(Rule))
@@ -76,10 +72,11 @@ def make_rule(request: ApiRequest, body: NewRule, server_id: WhichServer = None)
     author = request.auth.writer()
     try:
         with transaction.atomic():
-            rule = rule_services.make_rule(server, _draft(server, body), author)
+            rule = services.make_rule(server, _draft(server, body), author)
     except InvalidField as error:
-        raise InvalidField(_field_in_body(error.field, body), error.problem) from None
-    return _described(server, [rule])[0]
+        names_in_body = {"personas": "persona_ids", "actor": "persona_id" if body.persona_id else "member_id"}
+        raise InvalidField(names_in_body.get(error.field, error.field), error.problem) from None
+    return _describe(server, [rule])[0]
 
 
 @router.delete("rules/{rule_id}", response=or_failure(Rule))
@@ -90,23 +87,12 @@ def remove_rule(request: ApiRequest, rule_id: Id, server_id: WhichServer = None)
     rule = rules_of(server).filter(pk=int(rule_id)).first()
     if rule is None:
         raise ApiError(404, "unknown_rule", "rule_id", _("This key's server has no such rule."))
-    rule_services.remove_rule(server, rule, author)
-    return _described(server, [rule])[0]
+    services.remove_rule(server, rule, author)
+    return _describe(server, [rule])[0]
 
 
-def _field_in_body(draft_field: str, body: NewRule) -> str:
-    """What the request calls a field of `RuleDraft`."""
-    if draft_field == "personas":
-        return "persona_ids"
-    if draft_field != "actor":
-        return draft_field
-    if body.persona_id is None:
-        return "member_id"
-    return "persona_id"
-
-
-def _draft(server: Server, body: NewRule) -> RuleDraft:
-    return RuleDraft(
+def _draft(server: Server, body: NewRule) -> services.RuleDraft:
+    return services.RuleDraft(
         kind=body.kind,
         action=body.action,
         persona_ids=[int(persona_id) for persona_id in body.persona_ids],
@@ -134,19 +120,18 @@ def _actor(server: Server, body: NewRule) -> Actor | None:
     raise ApiError(404, "unknown_member", "member_id", _("The bot has no member with that id."))
 
 
-def _described(server: Server, found: list[rule_models.Rule]) -> list[Rule]:
+def _describe(server: Server, found: list[models.Rule]) -> list[Rule]:
     personas = persona_refs(server)
     actors = present_actors(rule.actor_ref for rule in found)
-    user_ids = [actor.user_id for actor in actors.values() if actor.user_id]
-    users = BotUser.objects.in_bulk(user_ids)
-
+    users = BotUser.objects.in_bulk([actor.user_id for actor in actors.values() if actor.user_id])
     in_the_way = obstacles(server, found)
     described = []
     for rule in found:
         actor = actors.get(rule.actor_ref, Actor(user_id=None, persona_id=None))
-        member_id = None
-        if user := users.get(actor.user_id):
-            member_id = public_id(user.user_disc_id)
+        user = users.get(actor.user_id)
+        covered = None
+        if rule.personas:
+            covered = [str(personas[ref].pk) for ref in limited_to(server, rule, personas) if ref in personas]
         described.append(
             Rule(
                 id=str(rule.pk),
@@ -154,8 +139,8 @@ def _described(server: Server, found: list[rule_models.Rule]) -> list[Rule]:
                 action=RuleAction(rule.action),
                 enabled=rule.is_on,
                 obstacle=in_the_way.get(rule.pk),
-                persona_ids=_covered_persona_ids(server, rule, personas),
-                member_id=member_id,
+                persona_ids=covered,
+                member_id=public_id(user.user_disc_id) if user else None,
                 persona_id=id_or_null(actor.persona_id),
                 until=rule.until,
                 words=rule.word_list,
@@ -166,16 +151,3 @@ def _described(server: Server, found: list[rule_models.Rule]) -> list[Rule]:
             )
         )
     return described
-
-
-def _covered_persona_ids(
-    server: Server, rule: rule_models.Rule, personas_by_ref: Mapping[str, Persona]
-) -> list[str] | None:
-    """None for a rule that covers every persona. Personas that have been deleted are left out."""
-    if not rule.personas:
-        return None
-    return [
-        str(personas_by_ref[ref].pk)
-        for ref in limited_to(server, rule, personas_by_ref)
-        if ref in personas_by_ref
-    ]

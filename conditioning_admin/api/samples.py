@@ -43,14 +43,10 @@ def add_samples(document: dict[str, Any]) -> None:
     """Puts them into an OpenAPI document. Without one, Swagger UI makes up a value for every field."""
     for operations in document["paths"].values():
         for operation in operations.values():
-            _add_sample(operation)
-
-
-def _add_sample(operation: dict[str, Any]) -> None:
-    name = operation["operationId"]
-    values = _PATH_VALUES | _OWN_PATH_VALUES.get(name, {})
-    for parameter in operation["parameters"]:
-        if parameter["in"] == "path" and parameter["name"] in values:
-            parameter["example"] = values[parameter["name"]]
-    if name in _BODIES:
-        operation["requestBody"]["content"]["application/json"]["example"] = _BODIES[name]
+            name = operation["operationId"]
+            values = _PATH_VALUES | _OWN_PATH_VALUES.get(name, {})
+            for parameter in operation["parameters"]:
+                if parameter["in"] == "path" and parameter["name"] in values:
+                    parameter["example"] = values[parameter["name"]]
+            if name in _BODIES:
+                operation["requestBody"]["content"]["application/json"]["example"] = _BODIES[name]

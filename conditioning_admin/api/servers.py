@@ -1,20 +1,20 @@
-"""The servers that a key reaches, and each one's activity log."""
+"""The servers that a key reaches, and how an instance-wide key adds to them and erases members."""
 
-from datetime import UTC, datetime
 from typing import Annotated
 
 from ninja import Query, Router
+from ninja.responses import Status
 from pydantic import BaseModel, Field
 
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import or_failure
-from conditioning_admin.api.values import Paging, WhichServer, id_or_null
-from conditioning_admin.ledger.log import Progress, State, changes_of, progress_of
-from conditioning_admin.ledger.models import Kind
-from conditioning_admin.permissions.models import Source
+from conditioning_admin.api.personas import INSTANCE_WIDE_TAGS, Persona, describe
+from conditioning_admin.api.values import Input, Lineage, MemberId, Name, Paging, ServerId
 from conditioning_admin.review.summaries import profiles_of
+from conditioning_admin.servers import setup
 
-router = Router()
+router = Router(tags=["Servers"])
+instance_router = Router(tags=INSTANCE_WIDE_TAGS)
 
 
 class Server(BaseModel):
@@ -28,67 +28,50 @@ class Servers(BaseModel):
     next_page: int | None
 
 
-class ChangeListing(Paging):
-    server_id: WhichServer = None
-    kind: Kind | None = None
+class NewServer(Input):
+    name: Name | None = None
 
 
-class LoggedChange(BaseModel):
-    id: str
-    kind: Kind
-    summary: str
-    before: str | None = Field(description="What a switch, a grant or a name was.")
-    after: str | None
-    author: str
-    source: Source
-    created_at: datetime
-    state: State
-    can_undo: bool = Field(description="Some of it is left to undo, and its time for that has not run out.")
-    undoes: str | None = Field(description="For an undo, the id of the change that it took back.")
+class NewPersona(Input):
+    name: Name
+    lineage: Lineage | None = Field(None, description="Another persona's, to share its feedback.")
 
 
-class Changes(BaseModel):
-    changes: list[LoggedChange]
-    total: int = Field(description="How many match, on all pages.")
-    next_page: int | None
+class Erased(BaseModel):
+    was_known: bool
+    rows: int
 
 
-@router.get("servers", response=or_failure(Servers), tags=["Servers"])
+@router.get("servers", response=or_failure(Servers))
 def list_servers(request: ApiRequest, paging: Annotated[Paging, Query()]) -> Servers:
     """The oldest first. A server's own key is told of that server alone."""
     servers = request.auth.servers().order_by("pk")
     server_ids = list(servers.values_list("server_disc_id", flat=True)[paging.window])
     profiles = profiles_of(server_ids)
-    listed = []
-    for server_id in server_ids:
-        listed.append(Server(id=server_id, name=profiles[server_id].name))
+    listed = [Server(id=server_id, name=profiles[server_id].name) for server_id in server_ids]
     total = servers.count()
     return Servers(servers=listed, total=total, next_page=paging.next_page(total))
 
 
-@router.get("changes", response=or_failure(Changes), tags=["Changes"])
-def list_changes(request: ApiRequest, listing: Annotated[ChangeListing, Query()]) -> Changes:
-    """The server's activity log, the newest first."""
-    server = request.auth.server(listing.server_id)
-    changes = changes_of(server.server_disc_id, kind=listing.kind or "")
-    on_this_page = list(changes[listing.window])
-    listed = [_describe(progress) for progress in progress_of(on_this_page)]
-    total = changes.count()
-    return Changes(changes=listed, total=total, next_page=listing.next_page(total))
+@instance_router.put("servers/{server_id}", response=or_failure(Server, 201))
+def ensure_server(request: ApiRequest, server_id: ServerId, body: NewServer) -> Status[Server]:
+    """Answers 201 if it is new."""
+    profile, is_new = setup.ensure_server(server_id, body.name, request.auth.operator())
+    return Status(201 if is_new else 200, Server(id=server_id, name=profile.name))
 
 
-def _describe(progress: Progress) -> LoggedChange:
-    change = progress.change
-    return LoggedChange(
-        id=str(change.pk),
-        kind=Kind(change.kind),
-        summary=change.summary,
-        before=change.before or None,
-        after=change.after or None,
-        author=change.author_name,
-        source=Source(change.source),
-        created_at=change.created_at.astimezone(UTC),
-        state=progress.state,
-        can_undo=progress.can_undo,
-        undoes=id_or_null(change.undoes_id),
-    )
+@instance_router.post("servers/{server_id}/personas", response=or_failure(Persona, 201))
+def ensure_persona(request: ApiRequest, server_id: ServerId, body: NewPersona) -> Status[Persona]:
+    """Answers 201 if it is new, and otherwise the persona that has this name in any case."""
+    author = request.auth.operator()
+    server = request.auth.server(server_id)
+    lineage = int(body.lineage) if body.lineage else None
+    persona, is_new = setup.ensure_persona(server, body.name, lineage, author)
+    return Status(201 if is_new else 200, describe(server, [persona])[0])
+
+
+@instance_router.delete("members/{path:member_id}", response=or_failure(Erased))
+def erase_member(request: ApiRequest, member_id: MemberId) -> Erased:
+    """Deletes their name and feedback on every server, and the copies kept for undo. It cannot be undone."""
+    erasure = setup.erase_member(member_id, request.auth.operator())
+    return Erased(was_known=erasure.was_known, rows=erasure.rows)

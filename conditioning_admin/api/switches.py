@@ -9,7 +9,7 @@ from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.personas import Switches, switches_of
 from conditioning_admin.api.values import Id, Input, Kind, ShortText, WhichServer, change_id_of
 from conditioning_admin.bot import settings
-from conditioning_admin.servers import services as server_services
+from conditioning_admin.servers import services
 
 router = Router(tags=["Switches"])
 
@@ -46,17 +46,15 @@ def get_switches(request: ApiRequest, persona_id: Id) -> Switches:
 def set_switch(request: ApiRequest, persona_id: Id, type: Kind, body: Wanted) -> Switched:
     """Off hides that section of the block. Gestures are still recorded."""
     server, persona = request.auth.persona(persona_id)
-    change = server_services.set_switch(server, [persona], type, body.enabled, request.auth.writer())
+    change = services.set_switch(server, [persona], type, body.enabled, request.auth.writer())
     return Switched(enabled=body.enabled, change_id=change_id_of(change))
 
 
 @router.get("capabilities", response=or_failure(Capabilities))
 def list_capabilities(request: ApiRequest, server_id: WhichServer = None) -> Capabilities:
     server = request.auth.server(server_id)
-    described = []
-    for capability in settings.capabilities(server).values():
-        described.append(Capability.model_validate(capability, from_attributes=True))
-    return Capabilities(capabilities=described)
+    found = settings.capabilities(server).values()
+    return Capabilities(capabilities=[Capability.model_validate(one, from_attributes=True) for one in found])
 
 
 @router.put("capabilities/{key}", response=or_failure(Switched))
@@ -67,14 +65,10 @@ def set_capability(
     author = request.auth.writer()
     capability = settings.capabilities(server).get(key)
     if capability is None:
-        raise ApiError(
-            404,
-            "unknown_capability",
-            "key",
-            _("There is no such capability. GET capabilities lists the keys."),
-        )
+        message = _("There is no such capability. GET capabilities lists the keys.")
+        raise ApiError(404, "unknown_capability", "key", message)
     require_known(capability, "key")
-    change = server_services.set_capability(server, capability, body.enabled, author)
+    change = services.set_capability(server, capability, body.enabled, author)
     return Switched(enabled=body.enabled, change_id=change_id_of(change))
 
 

@@ -1,4 +1,4 @@
-"""The kinds of value that requests and replies are made of."""
+"""The values that several routes' requests and replies are made of."""
 
 from typing import Annotated, Literal
 
@@ -6,10 +6,17 @@ from django.utils.translation import gettext as _
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic_core import PydanticCustomError
 
+from conditioning_admin.bot.rows import Actor
+from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.ledger.models import Change
-from conditioning_admin.pages import forms as page_forms
+from conditioning_admin.pages import forms
 from conditioning_admin.prompt.bot_rules import KINDS
+from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.text import WHITESPACE, collapse, is_storable
+from conditioning_admin.servers.setup import public_id
+
+SERVER_ID_PATTERN = f"^{forms.ServerId.regex}$"
+LINEAGE_PATTERN = "^[0-9]{1,18}$"
 
 
 class Input(BaseModel):
@@ -36,17 +43,11 @@ def _one_word(text: str) -> str:
     return text
 
 
-ID_PATTERN = f"^{page_forms.Id.regex}$"
-SERVER_ID_PATTERN = f"^{page_forms.ServerId.regex}$"
-LINEAGE_PATTERN = "^[0-9]{1,18}$"
-
-_Short = Field(min_length=1, max_length=100)
-
 Text = Annotated[str, AfterValidator(_storable)]
-ShortText = Annotated[str, _Short, AfterValidator(_storable)]
+ShortText = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_storable)]
 Name = Annotated[ShortText, AfterValidator(_one_line)]
 MemberId = Annotated[ShortText, AfterValidator(_one_word)]
-Id = Annotated[str, Field(pattern=ID_PATTERN)]
+Id = Annotated[str, Field(pattern=f"^{forms.Id.regex}$")]
 ServerId = Annotated[str, Field(pattern=SERVER_ID_PATTERN)]
 Lineage = Annotated[str, Field(pattern=LINEAGE_PATTERN)]
 Kind = Literal["reward", "punish"]
@@ -58,15 +59,11 @@ WhichServer = Annotated[
 
 def id_or_null(pk: int | None) -> str | None:
     """An id as a reply gives it. Ids are strings, since JavaScript would round a large number."""
-    if not pk:
-        return None
-    return str(pk)
+    return str(pk) if pk else None
 
 
 def change_id_of(change: Change | None) -> str | None:
-    if change is None:
-        return None
-    return str(change.pk)
+    return str(change.pk) if change else None
 
 
 class Paging(Input):
@@ -94,3 +91,19 @@ class ContextItem(BaseModel):
     role: Literal["system", "user"]
     metadataTag: str
     parts: list[TextPart]
+
+
+class Giver(BaseModel):
+    member_id: str | None
+    persona_id: str | None
+    name: str
+    filter_id: str
+
+
+def describe_giver(row: Row, server_names: ServerNames) -> Giver:
+    return Giver(
+        member_id=public_id(row.member_id) if row.member_id else None,
+        persona_id=id_or_null(row.persona_id),
+        name=server_names.person(row.member_id, row.actor_name).name,
+        filter_id=str(Actor.of(row)),
+    )
