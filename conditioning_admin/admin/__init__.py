@@ -1,5 +1,5 @@
 """Django admin, for operators. Importing a module registers its models with `site.site`."""
 
-from conditioning_admin.admin import accounts, flags, guard, log, parties, rows
+from conditioning_admin.admin import accounts, flags, moderation, parties, rows
 
-__all__ = ["accounts", "flags", "guard", "log", "parties", "rows"]
+__all__ = ["accounts", "flags", "moderation", "parties", "rows"]

@@ -17,17 +17,9 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from conditioning_admin.accounts import sharing
-from conditioning_admin.accounts.services import (
-    active_operators,
-    note_new_password,
-    signs_in_with_discord,
-    validate_name,
-)
-from conditioning_admin.accounts.sharing import unattended
+from conditioning_admin.accounts import services, sharing
 from conditioning_admin.admin import names
-from conditioning_admin.admin.bases import ModelAdmin, ModelForm, NamingAdmin, as_text
-from conditioning_admin.admin.site import author_of, site
+from conditioning_admin.admin.site import ModelAdmin, ModelForm, NamingAdmin, as_text, author_of, site
 from conditioning_admin.bot.models import Server
 from conditioning_admin.ledger.log_lines import worded_name
 from conditioning_admin.pages.labels import spelled_out
@@ -47,11 +39,8 @@ class DiscordIdForm(ModelForm):
 
 def _server_choices() -> list[tuple[str, str]]:
     labels = names.server_labels(Server.objects.values_list("server_disc_id", flat=True))
-    shown = {server_id: spelled_out(label) for server_id, label in labels.items()}
-    choices = [("", "---------")]
-    for server_id in sorted(shown, key=lambda server_id: shown[server_id].casefold()):
-        choices.append((server_id, shown[server_id]))
-    return choices
+    choices = [(server_id, spelled_out(label)) for server_id, label in labels.items()]
+    return [("", "---------"), *sorted(choices, key=lambda choice: choice[1].casefold())]
 
 
 @transaction.atomic
@@ -64,10 +53,13 @@ class AccessAdmin(ModelAdmin):
     """For a table in which a change can take away someone's access, and so suspend what they set up."""
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        if request.method == "GET" and any(waiting.is_suspended for waiting in unattended()):
+        if request.method == "GET" and any(waiting.is_suspended for waiting in sharing.unattended()):
             warning = _("Some grants, API keys or alerts are suspended. The list of servers says which.")
             messages.warning(request, format_html('<a href="{}">{}</a>', reverse("servers"), warning))
         return super().changelist_view(request, extra_context)
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        self.delete_queryset(request, self.model.objects.filter(pk=obj.pk))
 
 
 @admin.register(Grant, site=site)
@@ -99,10 +91,8 @@ class GrantAdmin(AccessAdmin, NamingAdmin):
         return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        if obj is None:
-            return []
         # Moving a grant would hide a revocation from the log.
-        return ["server_disc_id", "account", "user_disc_id"]
+        return ["server_disc_id", "account", "user_disc_id"] if obj else []
 
     def save_model(self, request: HttpRequest, obj: Grant, form: DiscordIdForm, change: bool) -> None:
         if not form.has_changed():
@@ -111,9 +101,6 @@ class GrantAdmin(AccessAdmin, NamingAdmin):
         obj.sponsor, obj.sponsor_name = author.sponsor, author.name
         obj.save()
         sharing.record_grant(obj, author, old_role=form.initial["role"] if change else None)
-
-    def delete_model(self, request: HttpRequest, obj: Grant) -> None:
-        _revoke(request, Grant.objects.filter(pk=obj.pk))
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         _revoke(request, queryset)
@@ -127,6 +114,9 @@ class IdentityAdmin(AccessAdmin, NamingAdmin):
     list_filter = ["signs_in"]
     search_fields = ["user_disc_id", "account__username", "account__first_name"]
 
+    def add_names(self, objs: Sequence[Any]) -> None:
+        """An identity has no server to name."""
+
     def matching_by_name(self, term: str) -> Q:
         return Q(account__in=names.accounts_matching(term, "icontains"))
 
@@ -138,7 +128,7 @@ class IdentityAdmin(AccessAdmin, NamingAdmin):
 class NewAccountForm(auth_forms.AdminUserCreationForm):
     def clean_username(self) -> str:
         name: str = self.cleaned_data["username"]
-        validate_name(name)
+        services.validate_name(name)
         return name
 
 
@@ -152,13 +142,13 @@ class AccountForm(auth_forms.UserChangeForm):  # type: ignore[type-arg]
     def _checked_name(self, field: str) -> str:
         name: str = self.cleaned_data[field]
         if field in self.changed_data:
-            validate_name(name, self.instance)
+            services.validate_name(name, self.instance)
         return name
 
     def clean(self) -> dict[str, Any]:
         super().clean()
         stays_an_operator = self.cleaned_data["is_superuser"] and self.cleaned_data["is_active"]
-        if not stays_an_operator and not active_operators().exclude(pk=self.instance.pk).exists():
+        if not stays_an_operator and not services.active_operators().exclude(pk=self.instance.pk).exists():
             self.add_error(None, _("This is the only operator. Make someone else an operator first."))
         return self.cleaned_data
 
@@ -166,7 +156,7 @@ class AccountForm(auth_forms.UserChangeForm):  # type: ignore[type-arg]
 class PasswordResetForm(auth_forms.AdminPasswordChangeForm):  # type: ignore[type-arg]
     def save(self, commit: bool = True) -> Any:
         account = super().save(commit)
-        note_new_password(account)
+        services.note_new_password(account)
         return account
 
 
@@ -183,28 +173,25 @@ class AccountAdmin(AccessAdmin, UserAdmin):  # type: ignore[type-arg]
     search_fields = ["username", "first_name", "identity__user_disc_id"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
-        if obj and signs_in_with_discord(obj):
+        if obj and services.signs_in_with_discord(obj):
             return [(None, {"fields": ["username", "first_name", "is_active", "is_superuser"]})]
         return super().get_fieldsets(request, obj)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        if obj and signs_in_with_discord(obj):
+        if obj and services.signs_in_with_discord(obj):
             # Signing in sets both, and the username has colons, which Django's form would refuse.
             return ["username", "first_name"]
         return []
 
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> Any:
         account = self.get_object(request, id)
-        if account and signs_in_with_discord(account):
+        if account and services.signs_in_with_discord(account):
             raise PermissionDenied(_("This account signs in with Discord, so it has no password."))
         return super().user_change_password(request, id, form_url)
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         """Nobody deletes their own account, so an operator is always left."""
         return bool(obj != request.user)
-
-    def delete_model(self, request: HttpRequest, obj: User) -> None:
-        self.delete_queryset(request, User.objects.filter(pk=obj.pk))
 
     @transaction.atomic
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:

@@ -4,13 +4,10 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import Q
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from conditioning_admin.admin import names
-from conditioning_admin.admin.bases import ModelForm, RecordedAdmin
-from conditioning_admin.admin.site import author_of, site
+from conditioning_admin.admin.site import ModelForm, RecordedAdmin, author_of, site
 from conditioning_admin.bot.models import PersonaConfig, Server, ServerCapabilities
 from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.settings import capabilities
@@ -27,11 +24,7 @@ class FlagForm(ModelForm):
     @property
     def flipped(self) -> dict[str, bool]:
         """The new state of each box that was changed, by its column."""
-        states = {}
-        for name in self.changed_data:
-            if name in self.declared_fields:
-                states[name] = self.cleaned_data[name]
-        return states
+        return {name: self.cleaned_data[name] for name in self.changed_data if name in self.declared_fields}
 
     def clean(self) -> dict[str, Any]:
         super().clean()
@@ -60,28 +53,21 @@ class FlagAdmin(RecordedAdmin):
         return [self.owner, "state"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        if obj is None:
-            return []
-        return [self.owner, "state"]
+        return [self.owner, "state"] if obj else []
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         # The form is made for each request, since an attached bot's capabilities are read from its table.
         form: type = FlagForm
         if self.is_writable():
             form = type("FormWithBoxes", (FlagForm,), self.boxes(obj))
-        model_fields = []
-        if obj is None:
-            model_fields = [self.owner]
-        return super().get_form(request, obj, change, form=form, fields=model_fields)
+        return super().get_form(request, obj, change, form=form, fields=[] if obj else [self.owner])
 
     @admin.display(description=_("state"))
     def state(self, obj: Any) -> str:
         states = []
         for box in self.boxes(obj).values():
-            if box.initial:
-                states.append(_("%(label)s: on") % {"label": box.label})
-            else:
-                states.append(_("%(label)s: off") % {"label": box.label})
+            wording = _("%(label)s: on") if box.initial else _("%(label)s: off")
+            states.append(wording % {"label": box.label})
         return ", ".join(states)
 
 
@@ -92,16 +78,11 @@ def _box(label: Any, enabled: bool, description: str = "") -> forms.BooleanField
 @admin.register(PersonaConfig, site=site)
 class SwitchesAdmin(FlagAdmin):
     owner = "persona"
+    server_id_path = "persona__server__server_disc_id"
     list_display = ["persona", "server_named", "state"]
     list_select_related = ["persona__server"]
     list_filter = ["reward_conditioning_enabled", "punish_conditioning_enabled"]
-    search_fields = ["persona__persona_nickname", "persona__server__server_disc_id"]
-
-    def server_id_of(self, obj: PersonaConfig) -> str:
-        return obj.persona.server.server_disc_id
-
-    def matching_by_name(self, term: str) -> Q:
-        return Q(persona__server__server_disc_id__in=names.server_ids_named(term, "icontains"))
+    search_fields = ["persona__persona_nickname", server_id_path]
 
     def boxes(self, obj: Any) -> dict[str, forms.BooleanField]:
         # A switch that is NULL, or has no row, is on.
@@ -124,27 +105,16 @@ class SwitchesAdmin(FlagAdmin):
 @admin.register(ServerCapabilities, site=site)
 class CapabilitiesAdmin(FlagAdmin):
     owner = "server"
+    server_id_path = "server__server_disc_id"
     list_display = ["server", "server_named"]
+    list_select_related = ["server"]
     list_filter = ["server__is_dm_channel"]
-    search_fields = ["server__server_disc_id"]
-
-    def get_queryset(self, request: HttpRequest) -> Any:
-        return super().get_queryset(request).select_related("server")
-
-    def server_id_of(self, obj: ServerCapabilities) -> str:
-        return obj.server.server_disc_id
-
-    def matching_by_name(self, term: str) -> Q:
-        return Q(server__server_disc_id__in=names.server_ids_named(term, "icontains"))
+    search_fields = [server_id_path]
 
     def boxes(self, obj: Any) -> dict[str, forms.BooleanField]:
-        server = Server(pk=-1)  # One that does not exist has the defaults.
-        if obj is not None:
-            server = obj.server
-        boxes = {}
-        for capability in capabilities(server).values():
-            boxes[capability.column] = _box(capability.label, capability.enabled, capability.description)
-        return boxes
+        server = obj.server if obj else Server(pk=-1)  # One that does not exist has the defaults.
+        found = capabilities(server).values()
+        return {flag.column: _box(flag.label, flag.enabled, flag.description) for flag in found}
 
     def save_model(self, request: HttpRequest, obj: ServerCapabilities, form: FlagForm, change: bool) -> None:
         for capability in capabilities(obj.server).values():

@@ -1,6 +1,7 @@
 """Servers, users and personas. An attached bot's are its own, and only shown."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from django.conf import settings
@@ -11,8 +12,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.admin import names
-from conditioning_admin.admin.bases import BotTableAdmin, ModelForm, RecordedAdmin, as_text
-from conditioning_admin.admin.site import author_of, site
+from conditioning_admin.admin.site import BotTableAdmin, ModelForm, RecordedAdmin, as_text, author_of, site
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import BotUser, ConditioningRow, Persona, Server, UserPersonalization
 from conditioning_admin.bot.personas import match_name, prompt_personas
@@ -37,9 +37,7 @@ class PartyAdmin(BotTableAdmin):
         return super().is_writable() and not settings.ATTACHED
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        if obj is None:
-            return ["created_at"]
-        return ["created_at", *self.fixed_fields]
+        return ["created_at", *self.fixed_fields] if obj else ["created_at"]
 
     def _rows_of(self, objs: Any) -> QuerySet[ConditioningRow]:
         return ConditioningRow.objects.filter(**{f"{self.row_field}__in": objs})
@@ -54,9 +52,7 @@ class PartyAdmin(BotTableAdmin):
         rows = self._rows_of(objs).count() + held.count()
         counts = {self.opts.verbose_name_plural: len(objs), _("conditioning rows, with no undo"): rows}
         listed = [self.describe_deletion(label) for label in names.labels_of(list(objs))]
-        missing_permissions: set[str] = set()
-        protected: list[str] = []
-        return listed, counts, missing_permissions, protected
+        return listed, counts, set(), []  # No permission is missing, and nothing is protected.
 
 
 @admin.register(Server, site=site)
@@ -103,14 +99,10 @@ class BotUserAdmin(PartyAdmin):
 
     def add_names(self, objs: Sequence[Any]) -> None:
         member_names = names.MemberNames(objs)
-        server_ids: set[str] = set()
-        for member in objs:
-            server_ids.update(member_names.on_servers(member))
-        server_names = names.server_names(server_ids)
-        for member in objs:
-            member.listed_names = []
-            for server_id, name in member_names.on_servers(member).items():
-                member.listed_names.append(f"{name} ({server_names[server_id]})")
+        on_servers = {member: member_names.on_servers(member) for member in objs}
+        server_names = names.server_names(chain.from_iterable(on_servers.values()))
+        for member, known_as in on_servers.items():
+            member.listed_names = [f"{name} ({server_names[server]})" for server, name in known_as.items()]
 
     @admin.display(description=_("nickname"), ordering="personalization__user_nickname")
     def nickname(self, member: BotUser) -> str:
@@ -159,22 +151,17 @@ class PersonaAdmin(PartyAdmin, RecordedAdmin):
     form = PersonaForm
     row_field = "actor_persona"
     fixed_fields = ["server"]
+    server_id_path = "server__server_disc_id"
     list_display = ["persona_nickname", "server_named", "persona_lineage_id", "is_alter"]
+    list_select_related = ["server"]
     list_filter = ["is_alter"]
-    search_fields = ["persona_nickname", "server__server_disc_id", "persona_lineage_id__exact"]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).select_related("server")
-
-    def server_id_of(self, obj: Persona) -> str:
-        return obj.server.server_disc_id
+    search_fields = ["persona_nickname", server_id_path, "persona_lineage_id__exact"]
 
     def matching_by_name(self, term: str) -> Q:
         """Each word may be in the persona's name or its server's, since many servers have a Tomori."""
         wanted = Q()
         for word in term.split()[:_MOST_WORDS]:
-            on_such_a_server = Q(server__server_disc_id__in=names.server_ids_named(word, "icontains"))
-            wanted &= Q(persona_nickname__icontains=word) | on_such_a_server
+            wanted &= Q(persona_nickname__icontains=word) | super().matching_by_name(word)
         return wanted
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:

@@ -13,11 +13,11 @@ from django.contrib.admin.widgets import AdminTextInputWidget
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from conditioning_admin.admin.bases import ModelForm
-from conditioning_admin.admin.choosing import ChoiceByName, chooser_for
-from conditioning_admin.admin.site import site
+from conditioning_admin.admin.names import ChoiceByName, Chooser
+from conditioning_admin.admin.site import ModelForm, site
 from conditioning_admin.bot.models import ConditioningRow, Persona, Server
 from conditioning_admin.bot.personas import Lineage
+from conditioning_admin.bot.rows import ROW_COLUMNS
 from conditioning_admin.bot.settings import persona_models, turn_facts
 from conditioning_admin.errors import Refused
 from conditioning_admin.installation.secrets import digest
@@ -34,26 +34,7 @@ from conditioning_admin.rules.queries import is_banned
 
 
 def row_of(instance: ConditioningRow) -> Row:
-    return Row(
-        id=instance.conditioning_id,
-        lineage=instance.persona_lineage_id,
-        kind=instance.conditioning_type,
-        action=instance.action_key,
-        normalized=instance.reason_normalized,
-        reason=instance.reason_text,
-        food=instance.action_text,
-        times=instance.count,
-        created_at=instance.created_at,
-        updated_at=instance.updated_at,
-        user_id=instance.user_id,
-        persona_id=instance.actor_persona_id,
-    )
-
-
-def row_with_pin(instance: ConditioningRow) -> Row:
-    """The row, dated ahead if it is pinned, even when the bot's repeat has just reset its time."""
-    [row] = side_tables.with_pins([row_of(instance)], side_tables.dated_keys(instance.server))
-    return row
+    return Row(*(getattr(instance, column) for column in ROW_COLUMNS))
 
 
 class RowTextField(forms.CharField):
@@ -75,7 +56,7 @@ class RowForm(ModelForm):
         label=_("Persona"),
         help_text=_("Whose prompt the feedback is for. Search by its name, its server's, or both."),
         required=False,
-        widget=chooser_for(ConditioningRow._meta.get_field("actor_persona"), site),
+        widget=Chooser(ConditioningRow._meta.get_field("actor_persona"), site),
     )
     action_key = forms.ChoiceField(label=_("Action"))
     reason_text = RowTextField(label=_("Reason"))
@@ -87,7 +68,9 @@ class RowForm(ModelForm):
         super().__init__(*args, **kwargs)
         self.before: Row | None = None
         if self.instance.pk:
-            self.before = row_with_pin(self.instance)
+            # Dated ahead if it is pinned, even when the bot's repeat has just reset its time.
+            dated_keys = side_tables.dated_keys(self.instance.server)
+            self.before = side_tables.with_pins([row_of(self.instance)], dated_keys)[0]
             readers = self.instance.server.personas.filter(persona_lineage_id=self.before.lineage)
             self.initial["persona"] = readers.order_by("pk").values_list("pk", flat=True).first()
         self.initial["version"] = digest(self.before)
@@ -101,8 +84,7 @@ class RowForm(ModelForm):
     def _offer_actions(self) -> None:
         choices: list[Any] = [("", "---------")]
         for kind, label in KINDS.items():
-            options = [(key, key) for key in settings.RULES.action_keys(kind)]
-            choices.append((label, options))
+            choices.append((label, [(key, key) for key in settings.RULES.action_keys(kind)]))
         field = self.fields["action_key"]
         assert isinstance(field, forms.ChoiceField)
         if self.before and self.before.action not in settings.RULES.actions:
@@ -210,9 +192,7 @@ class RowForm(ModelForm):
         """Takes the server and lineage from the persona, unless only a lineage was entered or changed."""
         values = self.cleaned_data
         persona, number = values["persona"], values["persona_lineage_id"]
-        server = values.get("server")
-        if self.before:
-            server = self.instance.server
+        server = self.instance.server if self.before else values.get("server")
         has_new_number = number is not None and "persona_lineage_id" in self.changed_data
 
         if persona and ("persona" in self.changed_data or number is None):
@@ -249,16 +229,12 @@ class RowForm(ModelForm):
         if self.before is None or not has_pin(self.before):
             return
         values = self.cleaned_data
-        key = GroupKey(
-            lineage=values["persona_lineage_id"],
-            kind=values["conditioning_type"],
-            action=values["action_key"],
-            normalized=self.instance.reason_normalized,
-        )
-        if key.lineage == self.before.lineage and key.kind == self.before.kind:
+        lineage, kind = values["persona_lineage_id"], values["conditioning_type"]
+        if lineage == self.before.lineage and kind == self.before.kind:
             return
+        key = GroupKey(lineage, kind, values["action_key"], self.instance.reason_normalized)
         try:
-            require_free_slots(Lineage(self.instance.server, key.lineage), [key])
+            require_free_slots(Lineage(self.instance.server, lineage), [key])
         except Refused as refusal:
             self.add_error(None, str(refusal))
 

@@ -1,7 +1,6 @@
 """The bot's conditioning rows. Every edit and deletion is a change, which is logged and can be undone."""
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 from typing import Any
 
 from django.conf import settings
@@ -13,10 +12,10 @@ from django.utils.formats import localize
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.admin import names
-from conditioning_admin.admin.bases import RecordedAdmin, as_text
 from conditioning_admin.admin.row_form import RowForm, row_of
-from conditioning_admin.admin.site import author_of, site
+from conditioning_admin.admin.site import RecordedAdmin, as_text, author_of, site
 from conditioning_admin.bot.models import ConditioningRow, Server
+from conditioning_admin.bot.personas import names_by_lineage
 from conditioning_admin.bot.rows import IS_PINNED, Actor, ids_by_key, read_bare_rows, real_updated_at
 from conditioning_admin.errors import Refused
 from conditioning_admin.ledger.book import IfChanged, PartlyDone, Plan, removals
@@ -68,10 +67,8 @@ class RealTimeFilter(admin.DateFieldListFilter):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.title = _("last given")
-        renamed = {}
-        for name, value in self.used_parameters.items():
-            renamed[name.replace("updated_at", "real_time")] = value
-        self.used_parameters = renamed
+        used = self.used_parameters
+        self.used_parameters = {name.replace("updated_at", "real_time"): used[name] for name in used}
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
         return super().queryset(request, queryset.alias(real_time=real_updated_at()))
@@ -80,7 +77,9 @@ class RealTimeFilter(admin.DateFieldListFilter):
 @admin.register(ConditioningRow, site=site)
 class RowAdmin(RecordedAdmin):
     form = RowForm
+    server_id_path = "server__server_disc_id"
     list_display = ["__str__", "reason", "actor", "count", "read_by", "server_named", "last_given"]
+    list_select_related = ["server", "user", "actor_persona"]
     list_filter = [
         "conditioning_type",
         ActionFilter,
@@ -88,23 +87,17 @@ class RowAdmin(RecordedAdmin):
         PinnedFilter,
         ("updated_at", RealTimeFilter),
     ]
+    readonly_fields = ["read_by", "actor", "server_named", "reason_normalized", "created_at", "last_given"]
     search_fields = ["reason_normalized"]
     search_help_text = _("Part of a reason or a food, or a member's or server's whole name or Discord id.")
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).select_related("server", "user", "actor_persona")
-
-    def server_id_of(self, obj: ConditioningRow) -> str:
-        return obj.server.server_disc_id
-
     def add_names(self, objs: Sequence[Any]) -> None:
         super().add_names(objs)
-        users = {row.user for row in objs if row.user}
-        server_pks = {row.server_id for row in objs}
-        members = names.MemberNames(users)
-        lineages = names.LineageNames(server_pks)
+        members = names.MemberNames({row.user for row in objs if row.user})
+        readers = names_by_lineage({row.server_id for row in objs})
         for row in objs:
-            row.lineage_name = lineages.label(row.server_id, row.persona_lineage_id)
+            lineage = row.persona_lineage_id
+            row.lineage_name = names.lineage_label(readers[row.server_id, lineage], lineage)
             if row.user:
                 row.actor_name = members.on_server(row.user, row.server.server_disc_id)
             else:
@@ -114,50 +107,27 @@ class RowAdmin(RecordedAdmin):
     def reason(self, row: ConditioningRow) -> str:
         return as_text(row.reason_text)
 
-    @admin.display(description=_("given by"))
-    def actor(self, row: Any) -> str:
-        return as_text(row.actor_name)
-
-    @admin.display(description=_("persona"))
-    def read_by(self, row: Any) -> str:
-        return as_text(row.lineage_name)
-
     @admin.display(description=_("last given"), ordering=real_updated_at())
     def last_given(self, row: ConditioningRow) -> str:
-        time = self._shown_time(real_time(row.updated_at))
+        time = real_time(row.updated_at)
+        shown = localize(timezone.localtime(time)) if time else self.get_empty_value_display()
         if is_pinned(row.updated_at):
-            return _("%(time)s (pinned)") % {"time": time}
-        return time
-
-    def _shown_time(self, time: datetime | None) -> str:
-        if time is None:
-            return self.get_empty_value_display()
-        return localize(timezone.localtime(time))
+            return _("%(time)s (pinned)") % {"time": shown}
+        return shown
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         feedback = ["action_key", "conditioning_type", "reason_text", "action_text", "count"]
+        stored = ["server_named", "persona_lineage_id", "reason_normalized", "created_at", "last_given"]
         if not self.is_writable():
-            stored = ["server_named", "persona_lineage_id", "reason_normalized", "created_at", "last_given"]
             return [(None, {"fields": ["read_by", *feedback, "actor", *stored]})]
 
-        fieldsets = [
-            (None, {"fields": ["persona", *feedback, "version"]}),
-            (
-                _("Given by"),
-                {"fields": ["user", "actor_persona"], "description": _("Choose one of the two.")},
-            ),
-        ]
-        if obj is None:
-            description = _("Only for feedback whose persona is gone. Otherwise the persona above sets both.")
-            fields = ["server", "persona_lineage_id"]
-            fieldsets.append((_("Lineage"), {"fields": fields, "description": description}))
-        else:
-            fields = ["server_named", "persona_lineage_id", "reason_normalized", "created_at", "last_given"]
-            fieldsets.append((_("As stored"), {"fields": fields}))
-        return fieldsets
-
-    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        return ["read_by", "actor", "server_named", "reason_normalized", "created_at", "last_given"]
+        given_by = {"fields": ["user", "actor_persona"], "description": _("Choose one of the two.")}
+        fieldsets = [(None, {"fields": ["persona", *feedback, "version"]}), (_("Given by"), given_by)]
+        if obj is not None:
+            return [*fieldsets, (_("As stored"), {"fields": stored})]
+        description = _("Only for feedback whose persona is gone. Otherwise the persona above sets both.")
+        lineage = {"fields": ["server", "persona_lineage_id"], "description": description}
+        return [*fieldsets, (_("Lineage"), lineage)]
 
     def formfield_for_choice_field(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.name == "conditioning_type":
@@ -195,9 +165,8 @@ class RowAdmin(RecordedAdmin):
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         count = objs.count() if isinstance(objs, QuerySet) else len(objs)
         listed = [f"{row}: {row.reason_text}" for row in objs[:_LISTED_FOR_DELETION]]
-        missing_permissions: set[str] = set()
-        protected: list[str] = []
-        return listed, {self.opts.verbose_name_plural: count}, missing_permissions, protected
+        # No permission is missing, and nothing is protected.
+        return listed, {self.opts.verbose_name_plural: count}, set(), []
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         """Makes one change for each server."""

@@ -1,4 +1,4 @@
-"""Pins, held feedback and rules. They have no forms here: the actions call the services, like the pages."""
+"""The activity log, pins, held feedback and rules. They have no forms, and actions call the services."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -14,28 +14,52 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from conditioning_admin.admin import names
-from conditioning_admin.admin.bases import ReadOnlyAdmin, as_text
-from conditioning_admin.admin.site import author_of, site
+from conditioning_admin.admin.site import NamingAdmin, as_text, author_of, site
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import BotUser, Persona, Server
-from conditioning_admin.bot.personas import Lineage
-from conditioning_admin.bot.refs import present_actors
+from conditioning_admin.bot.personas import Lineage, names_by_lineage
 from conditioning_admin.errors import Refused
 from conditioning_admin.ledger import pins
 from conditioning_admin.ledger.book import Plan
-from conditioning_admin.ledger.models import HeldRow, Pin
+from conditioning_admin.ledger.log_lines import worded_name
+from conditioning_admin.ledger.models import Change, HeldRow, Pin
 from conditioning_admin.ledger.writing import apply_plan
-from conditioning_admin.rules import holding
+from conditioning_admin.rules.holding import plan_approve, plan_discard
 from conditioning_admin.rules.models import KIND_NAMES, Rule
 from conditioning_admin.rules.services import set_rule_on
 
 _MOST_MATCHING_MEMBERS = 500
+_Planner = Callable[[Server, list[Any]], list[Plan]]
 
 
-class GuardAdmin(ReadOnlyAdmin):
-    """For a table that names its server by Discord id, and a member or persona by a `actor_ref` reference."""
+@admin.register(Change, site=site)
+class ChangeAdmin(NamingAdmin):
+    """Shows changes but not their rows, since only the activity log checks what may still be shown."""
+
+    list_display = ("id", "created_at", "server_named", "author", "source", "what")
+    fields = [*list_display, "kind", "before", "after", "planned", "skipped", "finished_at", "stopped_at"]
+    list_filter = ["kind", "source", "created_at"]
+    search_fields = ["server_disc_id", "author_name", "summary"]
+
+    def is_writable(self) -> bool:
+        return False
+
+    @admin.display(description=_("author"), ordering="author_name")
+    def author(self, change: Change) -> str:
+        return as_text(worded_name(change.author_name))
+
+    @admin.display(description=_("summary"))
+    def what(self, change: Change) -> str:
+        return as_text(change.text)
+
+
+class ModerationAdmin(NamingAdmin):
+    """For a table that names its server by Discord id, and a member or persona by its `actor_ref`."""
 
     ordering = ["-pk"]
+
+    def is_writable(self) -> bool:
+        return False
 
     def has_write_permission(self, request: HttpRequest) -> bool:
         """What the actions ask for, with `permissions=["write"]`."""
@@ -44,16 +68,9 @@ class GuardAdmin(ReadOnlyAdmin):
     def add_names(self, objs: Sequence[Any]) -> None:
         """`actor_name` is None once the bot has deleted the member or persona."""
         super().add_names(objs)
-        actors = present_actors(obj.actor_ref for obj in objs)
-        user_ids = set()
-        persona_ids = set()
-        for present in actors.values():
-            if present.user_id:
-                user_ids.add(present.user_id)
-            if present.persona_id:
-                persona_ids.add(present.persona_id)
-        members = BotUser.objects.in_bulk(user_ids)
-        personas = Persona.objects.in_bulk(persona_ids)
+        actors = refs.present_actors(obj.actor_ref for obj in objs)
+        members = BotUser.objects.in_bulk({actor.user_id for actor in actors.values()} - {None})
+        personas = Persona.objects.in_bulk({actor.persona_id for actor in actors.values()} - {None})
         member_names = names.MemberNames(list(members.values()))
         for obj in objs:
             actor = actors.get(obj.actor_ref)
@@ -65,8 +82,7 @@ class GuardAdmin(ReadOnlyAdmin):
 
     def matching_by_name(self, term: str) -> Q:
         members = names.members_matching(term, "iexact")[:_MOST_MATCHING_MEMBERS]
-        member_refs = [refs.ref_of(member) for member in members]
-        return super().matching_by_name(term) | Q(actor_ref__in=member_refs)
+        return super().matching_by_name(term) | Q(actor_ref__in=[refs.ref_of(member) for member in members])
 
     def by_server(self, request: HttpRequest, queryset: QuerySet[Any]) -> list[tuple[Server, list[Any]]]:
         """The chosen objects with their servers. Those of a server that is missing are reported instead."""
@@ -82,28 +98,18 @@ class GuardAdmin(ReadOnlyAdmin):
         return found
 
 
-class FeedbackAdmin(GuardAdmin):
+class FeedbackAdmin(ModerationAdmin):
     """For a table that keeps a member's words for one lineage."""
 
     def add_names(self, objs: Sequence[Any]) -> None:
         super().add_names(objs)
-        server_pks = {}
-        for server_ref in refs.present(obj.server_ref for obj in objs):
-            _model, pk = refs.parse(server_ref)
-            server_pks[server_ref] = pk
-        lineages = names.LineageNames(list(server_pks.values()))
+        present = refs.present(obj.server_ref for obj in objs)
+        server_pks = {server_ref: refs.parse(server_ref)[1] for server_ref in present}
+        readers = names_by_lineage(list(server_pks.values()))
         for obj in objs:
             obj.lineage_name = None
-            if obj.server_ref in server_pks:
-                obj.lineage_name = lineages.label(server_pks[obj.server_ref], obj.lineage)
-
-    @admin.display(description=_("persona"))
-    def read_by(self, obj: Any) -> str:
-        return as_text(obj.lineage_name)
-
-    @admin.display(description=_("given by"))
-    def actor(self, obj: Any) -> str:
-        return as_text(obj.actor_name)
+            if server_pk := server_pks.get(obj.server_ref):
+                obj.lineage_name = names.lineage_label(readers[server_pk, obj.lineage], obj.lineage)
 
     def words(self, obj: Any, text: str | None) -> str:
         """A reason or a food to show. As on the pages, it is hidden once the bot deletes whoever gave it."""
@@ -111,12 +117,7 @@ class FeedbackAdmin(GuardAdmin):
             return str(_("Hidden, since whoever gave it is gone"))
         return as_text(text)
 
-    def apply_on_each_server(
-        self,
-        request: HttpRequest,
-        queryset: QuerySet[Any],
-        plan_for: Callable[[Server, list[Any]], list[Plan]],
-    ) -> None:
+    def apply_on_each_server(self, request: HttpRequest, queryset: QuerySet[Any], plan_for: _Planner) -> None:
         for server, objs in self.by_server(request, queryset):
             try:
                 for plan in plan_for(server, objs):
@@ -136,9 +137,8 @@ class FeedbackAdmin(GuardAdmin):
 
 @admin.register(Pin, site=site)
 class PinAdmin(FeedbackAdmin):
-    _listed = ("pinned_reason", "action", "read_by", "actor", "server_named", "created_at")
-    list_display = _listed
-    fields = [*_listed, "kind"]
+    list_display = ("pinned_reason", "action", "read_by", "actor", "server_named", "created_at")
+    fields = [*list_display, "kind"]
     list_filter = ["kind"]
     search_fields = ["normalized", "server_disc_id"]
     actions = ["unpin"]
@@ -156,25 +156,13 @@ def _plans_to_unpin(server: Server, chosen: list[Pin]) -> list[Plan]:
     keys_by_lineage = defaultdict(set)
     for pin in chosen:
         keys_by_lineage[pin.lineage].add(pin.group_key)
-    plans = []
-    for number, keys in keys_by_lineage.items():
-        plans.append(pins.plan_unpin(Lineage(server, number), keys))
-    return plans
-
-
-def _plans_to_approve(server: Server, chosen: list[HeldRow]) -> list[Plan]:
-    return [holding.plan_approve(server, chosen)]
-
-
-def _plans_to_discard(server: Server, chosen: list[HeldRow]) -> list[Plan]:
-    return [holding.plan_discard(server, chosen)]
+    return [pins.plan_unpin(Lineage(server, number), keys) for number, keys in keys_by_lineage.items()]
 
 
 @admin.register(HeldRow, site=site)
 class HeldRowAdmin(FeedbackAdmin):
-    _listed = ("held_reason", "action", "actor", "times", "read_by", "server_named", "rule", "held_at")
-    list_display = _listed
-    fields = [*_listed, "kind", "held_food"]
+    list_display = ("held_reason", "action", "actor", "times", "read_by", "server_named", "rule", "held_at")
+    fields = [*list_display, "kind", "held_food"]
     list_filter = ["kind", "held_at"]
     search_fields = ["reason", "food", "server_disc_id"]
     actions = ["approve", "discard"]
@@ -193,18 +181,17 @@ class HeldRowAdmin(FeedbackAdmin):
 
     @admin.action(description=_("Approve"), permissions=["write"])
     def approve(self, request: HttpRequest, queryset: QuerySet[HeldRow]) -> None:
-        self.apply_on_each_server(request, queryset, _plans_to_approve)
+        self.apply_on_each_server(request, queryset, lambda server, rows: [plan_approve(server, rows)])
 
     @admin.action(description=_("Discard"), permissions=["write"])
     def discard(self, request: HttpRequest, queryset: QuerySet[HeldRow]) -> None:
-        self.apply_on_each_server(request, queryset, _plans_to_discard)
+        self.apply_on_each_server(request, queryset, lambda server, rows: [plan_discard(server, rows)])
 
 
 @admin.register(Rule, site=site)
-class RuleAdmin(GuardAdmin):
-    _listed = ("kind", "server_named", "is_on", "action", "member", "caught", "page")
-    list_display = _listed
-    fields = [*_listed, "words", "allow", "limit", "until", "created_at", "last_caught_at"]
+class RuleAdmin(ModerationAdmin):
+    list_display = ("kind", "server_named", "is_on", "action", "member", "caught", "page")
+    fields = [*list_display, "words", "allow", "limit", "until", "created_at", "last_caught_at"]
     list_filter = ["kind", "is_on"]
     search_fields = ["words", "server_disc_id"]
     actions = ["turn_on", "turn_off"]
@@ -215,9 +202,8 @@ class RuleAdmin(GuardAdmin):
 
     @admin.display(description=_("edit"))
     def page(self, rule: Rule) -> str:
-        return format_html(
-            '<a href="{}">{}</a>', reverse("rules", args=[rule.server_disc_id]), _("Rules page")
-        )
+        url = reverse("rules", args=[rule.server_disc_id])
+        return format_html('<a href="{}">{}</a>', url, _("Rules page"))
 
     @admin.action(description=_("Turn on"), permissions=["write"])
     def turn_on(self, request: HttpRequest, queryset: QuerySet[Rule]) -> None:
