@@ -33,20 +33,16 @@ def validate_name(name: str, account: User | None = None) -> None:
     with transaction.atomic():
         # Everyone who names an account takes turns at the oldest one's lock.
         User.objects.select_for_update(no_key=True).order_by("pk").first()
-        if name and is_taken(name, account):
+        if name and _is_taken(name, account):
             raise ValidationError(_("Someone here goes by that name already."))
 
 
-def is_taken(name: str, but_by: User | None = None) -> bool:
+def _is_taken(name: str, but_by: User | None = None) -> bool:
     """Compared here, since SQLite folds only ASCII. The log shows a first name in place of a username."""
-    others = User.objects.all()
-    if but_by is not None:
-        others = others.exclude(pk=but_by.pk)
+    others = User.objects.exclude(pk=but_by.pk) if but_by else User.objects.all()
     wanted = _folded(name)
-    for username, first_name in others.values_list("username", "first_name"):
-        if wanted in (_folded(username), _folded(first_name)):
-            return True
-    return False
+    taken = others.values_list("username", "first_name")
+    return any(wanted in (_folded(username), _folded(first_name)) for username, first_name in taken)
 
 
 def _folded(name: str) -> str:
@@ -66,8 +62,7 @@ def active_operators() -> QuerySet[User]:
 
 
 def an_operator_has_a_password() -> bool:
-    with_a_password = active_operators().exclude(password="")
-    return any(account.has_usable_password() for account in with_a_password)
+    return any(account.has_usable_password() for account in active_operators().exclude(password=""))
 
 
 def first_operator() -> User:
@@ -79,7 +74,7 @@ def first_operator() -> User:
     name = "operator"
     number = 1
     while (found := active_operators().first()) is None:
-        if not is_taken(name):
+        if not _is_taken(name):
             User.objects.get_or_create(username=name, defaults=fields)
         number += 1
         name = f"operator{number}"

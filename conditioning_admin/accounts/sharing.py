@@ -1,4 +1,4 @@
-"""Grants and revokes access to a server, and checks who manages it in Discord."""
+"""Grants, invitations and API keys: making and ending them, and adopting those whose sponsor has gone."""
 
 import secrets
 from collections.abc import Callable
@@ -21,11 +21,15 @@ from conditioning_admin.installation.secrets import digest_of_secret
 from conditioning_admin.ledger.log import record_event
 from conditioning_admin.ledger.log_lines import NO_ACCESS, line
 from conditioning_admin.ledger.models import Kind
-from conditioning_admin.permissions import discord
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.discord import ask_again
 from conditioning_admin.permissions.models import ApiKey, Grant, Identity, Invitation, Level, Role
 from conditioning_admin.permissions.queries import in_force, live_invitations, sponsorship, with_state
+
+INSTANCE_WIDE = ""
+"""In place of a server's id."""
+_MOST_CALLS_TO_DISCORD = 5
+_SPONSORS_PER_TURN = 20
 
 
 def _usable() -> list[QuerySet[Any]]:
@@ -36,13 +40,13 @@ def _usable() -> list[QuerySet[Any]]:
     return [Webhook.objects.all(), keys, Grant.objects.all()]
 
 
-def sponsors_standings() -> QuerySet[DiscordStanding]:
-    """What Discord said about the people on whom something rests."""
+def check_sponsors() -> None:
+    """The worker's job: notices the demotion of a sponsor who never opens a page again."""
     sponsors_something = Q()
     for items in _usable():
         theirs = items.filter(server_disc_id=OuterRef("server_disc_id"), sponsor=OuterRef("account"))
         sponsors_something |= Q(Exists(theirs))
-    return DiscordStanding.objects.filter(sponsors_something, account__is_active=True)
+    ask_again(DiscordStanding.objects.filter(sponsors_something, account__is_active=True), _SPONSORS_PER_TURN)
 
 
 @dataclass(frozen=True)
@@ -70,9 +74,6 @@ def unattended(server_disc_id: str | None = None) -> list[Unattended]:
         profile = profiles.get(server_id) or ServerProfile(server_disc_id=server_id)
         found.append(Unattended(profile, kind, is_suspended))
     return found
-
-
-_MOST_CALLS_TO_DISCORD = 5
 
 
 def holder_of(grant: Grant) -> str:
@@ -154,7 +155,7 @@ def managers_in_discord(server_disc_id: str) -> QuerySet[DiscordStanding]:
     managers = DiscordStanding.objects.filter(
         server_disc_id=server_disc_id, manages=True, account__in=signed_in.values("account")
     )
-    discord.ask_again(managers, _MOST_CALLS_TO_DISCORD)
+    ask_again(managers, _MOST_CALLS_TO_DISCORD)
     return managers.select_related("account").order_by("account__first_name")
 
 
@@ -181,8 +182,7 @@ def find(token: str) -> Invitation | None:
 def withdraw(invitation: Invitation, author: Author) -> None:
     author.require(Level.OPERATOR, invitation.server_disc_id)
     if invitation.spend():
-        summary = line(f"withdrew_{invitation.role}")
-        record_event(invitation.server_disc_id, Kind.ACCESS, author, summary)
+        record_event(invitation.server_disc_id, Kind.ACCESS, author, line(f"withdrew_{invitation.role}"))
 
 
 @transaction.atomic
@@ -205,10 +205,6 @@ def accept(invitation: Invitation, get_account: Callable[[], User]) -> User:
     summary = line("accepted", inviter=Author.of(invitation.invited_by).name)
     record_event(server_id, Kind.ACCESS, Author.of(account), summary, before, after)
     return account
-
-
-INSTANCE_WIDE = ""
-"""In place of a server's id."""
 
 
 def keys_of(server_disc_id: str) -> QuerySet[ApiKey]:
@@ -243,8 +239,7 @@ def make_key(server_disc_id: str, name: str, writes: bool, author: Author) -> tu
             made_by_operator=is_operator,
             **sponsorship(author.sponsor),
         )
-        line_kind = "made_write_key" if writes else "made_read_key"
-        summary = line(line_kind, key=str(key))
+        summary = line("made_write_key" if writes else "made_read_key", key=str(key))
         record_event(server_disc_id, Kind.API_KEY, author, summary)
     return key, secret
 
@@ -255,11 +250,3 @@ def revoke_key(key: ApiKey, author: Author) -> None:
     with transaction.atomic():
         if live.update(revoked_at=timezone.now(), revoker_name=author.name):
             record_event(key.server_disc_id, Kind.API_KEY, author, line("revoked_key", key=str(key)))
-
-
-_SPONSORS_PER_TURN = 20
-
-
-def check_sponsors() -> None:
-    """The worker's job: notices the demotion of someone who never opens a page again."""
-    ask_again(sponsors_standings(), _SPONSORS_PER_TURN)

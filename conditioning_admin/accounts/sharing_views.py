@@ -1,13 +1,12 @@
-"""Making, withdrawing and accepting an invitation to a server."""
+"""The pages that give access to a server: grants, invitations and API keys."""
 
-from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from django import forms
 from django.conf import settings
 from django.contrib import messages
-from django.contrib.auth import forms as auth_forms
 from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
@@ -18,38 +17,25 @@ from django.utils.translation import gettext as _
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
-from conditioning_admin.accounts import sharing as account_sharing
+from conditioning_admin.accounts import sharing as sharing_services
 from conditioning_admin.accounts.services import active_operators, validate_name
-from conditioning_admin.accounts.sharing import (
-    INSTANCE_WIDE,
-    holder_of,
-    keys_of,
-    make_key,
-    managers_in_discord,
-    revoke_key,
-    unattended,
-)
+from conditioning_admin.accounts.sharing import INSTANCE_WIDE, holder_of, keys_of, make_key, revoke_key
 from conditioning_admin.accounts.sign_in_views import start_session
 from conditioning_admin.alerts.models import ALL_SERVERS, Webhook
 from conditioning_admin.discord.client import is_discord_id
 from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.errors import Invalid
 from conditioning_admin.ledger.log_lines import worded_name
+from conditioning_admin.pages import responses
 from conditioning_admin.pages.forms import TextField, cleaned
-from conditioning_admin.pages.responses import (
-    page_with_form,
-    page_with_secret,
-    public_url,
-    redirect_back,
-    redirect_with_secret,
-    whole_number,
-)
+from conditioning_admin.pages.responses import page_with_form, redirect_back
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import ApiKey, Grant, Invitation, Role
 from conditioning_admin.permissions.queries import holders, in_force, open_invitations, with_state
 
+_REVOKED_KEYS_SHOWN = 20
 _ADOPTABLE: dict[str, type[Grant | ApiKey | Webhook]] = {"grant": Grant, "apikey": ApiKey, "webhook": Webhook}
 
 
@@ -64,30 +50,46 @@ class ShareForm(forms.Form):
         return text
 
 
+class NoteForm(forms.Form):
+    note = TextField(required=False, max_length=100)
+
+
+class NewAccountForm(UserCreationForm):  # type: ignore[type-arg]
+    def clean_username(self) -> str:
+        name: str = self.cleaned_data["username"]
+        validate_name(name)
+        return name
+
+
+class KeyForm(forms.Form):
+    name = TextField(required=False, max_length=100)
+    access = forms.ChoiceField(required=False, choices=[("read", "read"), ("write", "write")])
+
+
 @page_with_form
 def sharing(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
     if request.method != "POST":
-        return render(request, "accounts/sharing.html", _context(request, ShareForm()))
-
+        return _sharing_page(request, ShareForm())
     form = ShareForm(request.POST)
     if not form.is_valid():
-        return render(request, "accounts/sharing.html", _context(request, form), status=422)
-    if account_sharing.share(server_id, form.cleaned_data["user_disc_id"], Author.of(request.user)):
+        return _sharing_page(request, form, status=422)
+    if sharing_services.share(server_id, form.cleaned_data["user_disc_id"], Author.of(request.user)):
         return redirect_back(request, _("They can now sign in with Discord and look at this server."))
     return redirect_back(request, _("They have access already."))
 
 
-def _context(request: Request, form: ShareForm) -> dict[str, Any]:
+def _sharing_page(request: Request, form: ShareForm, status: int = 200) -> HttpResponse:
     server_id = request.server_access.discord_id
-    return {
+    context = {
         "form": form,
         "operators": active_operators().order_by("username"),
-        "discord_managers": managers_in_discord(server_id),
+        "discord_managers": sharing_services.managers_in_discord(server_id),
         "holders": holders(Grant.objects.filter(server_disc_id=server_id)),
-        "unattended": unattended(server_id),
+        "unattended": sharing_services.unattended(server_id),
         "invitations": open_invitations(server_id),
     }
+    return render(request, "accounts/sharing.html", context, status=status)
 
 
 @require_POST
@@ -100,7 +102,7 @@ def revoke(request: Request, server_id: str, grant_id: int) -> HttpResponse:
     if holder.grant.needs_operator and not request.server_access.is_operator:
         raise PermissionDenied(_("An operator gave that access, so only an operator can take it away."))
 
-    account_sharing.revoke(holder.grant, Author.of(request.user))
+    sharing_services.revoke(holder.grant, Author.of(request.user))
     name = holder.name or worded_name(holder_of(holder.grant))
     return redirect_back(request, _("%(name)s no longer has that access.") % {"name": name})
 
@@ -114,28 +116,11 @@ def adopt(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
     model = _ADOPTABLE.get(request.POST.get("kind", ""))
     if model is None:
         raise Invalid(_("“kind” must be grant, apikey or webhook."))
-    item_id = whole_number(request.POST.get("id", ""), "id")
+    item_id = responses.whole_number(request.POST.get("id", ""), "id")
     item = model.objects.filter(server_disc_id=server_id, pk=item_id).first()
-    if item and account_sharing.adopt(item, Author.of(request.user)):
+    if item and sharing_services.adopt(item, Author.of(request.user)):
         return redirect_back(request, _("Adopted. It now lasts for as long as your own access does."))
     return redirect_back(request, _("That no longer needs adopting."), level=messages.INFO)
-
-
-if TYPE_CHECKING:
-    UserCreationForm = auth_forms.UserCreationForm[User]
-else:
-    UserCreationForm = auth_forms.UserCreationForm
-
-
-class NoteForm(forms.Form):
-    note = TextField(required=False, max_length=100)
-
-
-class NewAccountForm(UserCreationForm):
-    def clean_username(self) -> str:
-        name: str = self.cleaned_data["username"]
-        validate_name(name)
-        return name
 
 
 @page_with_form
@@ -143,7 +128,7 @@ def invite(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
     access.require_operator(request)
     if request.method != "POST":
-        return page_with_secret(request, lambda token: _link_page(request, token))
+        return responses.page_with_secret(request, lambda token: _link_page(request, token))
     if request.POST.get("role") not in Role.values:
         raise Invalid(_("“role” must be viewer or manager."))
     role = Role(request.POST["role"])
@@ -152,27 +137,19 @@ def invite(request: Request, server_id: str) -> HttpResponse:
         raise Invalid(_("A Discord id is a number of 17 to 20 digits, not a username."))
     note = cleaned(NoteForm(request.POST))["note"]
 
-    token = account_sharing.invite(server_id, role, Author.of(request.user), user_disc_id, note)
-    return redirect_with_secret(request, token)
+    token = sharing_services.invite(server_id, role, Author.of(request.user), user_disc_id, note)
+    return responses.redirect_with_secret(request, token)
 
 
 def _link_page(request: Request, token: str) -> HttpResponse:
-    made = account_sharing.find(token)
+    made = sharing_services.find(token)
     if made is None:
         return redirect("sharing", request.server_access.discord_id)
-    link = public_url(request, reverse("invitation", args=[token]))
-    context = {
-        "link": link,
-        "invitation": made,
-        "days": Invitation.LIFETIME.days,
-        "is_local": _opens_only_on_this_computer(link),
-    }
-    return render(request, "accounts/invited.html", context)
-
-
-def _opens_only_on_this_computer(link: str) -> bool:
+    link = responses.public_url(request, reverse("invitation", args=[token]))
     host = urlsplit(link).hostname or ""
-    return host in ("localhost", "::1") or host.startswith("127.")
+    is_local = host in ("localhost", "::1") or host.startswith("127.")
+    context = {"link": link, "invitation": made, "days": Invitation.LIFETIME.days, "is_local": is_local}
+    return render(request, "accounts/invited.html", context)
 
 
 @require_POST
@@ -182,7 +159,7 @@ def withdraw(request: Request, server_id: str, invitation_id: int) -> HttpRespon
     found = Invitation.unexpired(server_disc_id=server_id, pk=invitation_id).first()
     if found is None:
         return redirect_back(request, _("That invitation was used or withdrawn already."))
-    account_sharing.withdraw(found, Author.of(request.user))
+    sharing_services.withdraw(found, Author.of(request.user))
     return redirect_back(request, _("That invitation no longer works."))
 
 
@@ -191,7 +168,7 @@ def withdraw(request: Request, server_id: str, invitation_id: int) -> HttpRespon
 @page_with_form
 def invitation(request: HttpRequest, token: str) -> HttpResponse:
     """A visitor makes a new account. Someone who is signed in adds the server to their own."""
-    found = account_sharing.find(token)
+    found = sharing_services.find(token)
     if found is None:
         return render(request, "accounts/dead_link.html", {"is_invitation": True}, status=410)
     account = request.user
@@ -199,7 +176,7 @@ def invitation(request: HttpRequest, token: str) -> HttpResponse:
         return _accept_as_new_account(request, found)
     if request.method != "POST":
         return _invitation_page(request, found, form=None)
-    account_sharing.accept(found, lambda: account)
+    sharing_services.accept(found, lambda: account)
     return redirect("server", found.server_disc_id)
 
 
@@ -210,7 +187,7 @@ def _accept_as_new_account(request: HttpRequest, found: Invitation) -> HttpRespo
     with transaction.atomic():
         if not form.is_valid():
             return _invitation_page(request, found, form, status=422)
-        account = account_sharing.accept(found, form.save)
+        account = sharing_services.accept(found, form.save)
     start_session(request, account)
     return redirect("server", found.server_disc_id)
 
@@ -222,36 +199,30 @@ def _invitation_page(
     return render(request, "accounts/invitation.html", context, status=status)
 
 
-_REVOKED_KEYS_SHOWN = 20
-
-
-class KeyForm(forms.Form):
-    name = TextField(required=False, max_length=100)
-    access = forms.ChoiceField(required=False, choices=[("read", "read"), ("write", "write")])
-
-
 @page_with_form
 def server_keys(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
-    return _page(request, server_id, may_write=request.server_access.is_operator or not settings.ATTACHED)
+    return _keys_page(
+        request, server_id, may_write=request.server_access.is_operator or not settings.ATTACHED
+    )
 
 
 @page_with_form
 def instance_keys(request: Request) -> HttpResponse:
     _require_instance(request)
-    return _page(request, INSTANCE_WIDE, may_write=True)
+    return _keys_page(request, INSTANCE_WIDE, may_write=True)
 
 
 @require_POST
 def revoke_server_key(request: Request, server_id: str, key_id: int) -> HttpResponse:
     access.check(request, server_id, Need.MANAGE)
-    return _revoke(request, server_id, key_id, reverse("api_keys", args=[server_id]))
+    return _revoke_key(request, server_id, key_id, reverse("api_keys", args=[server_id]))
 
 
 @require_POST
 def revoke_instance_key(request: Request, key_id: int) -> HttpResponse:
     _require_instance(request)
-    return _revoke(request, INSTANCE_WIDE, key_id, reverse("instance_keys"))
+    return _revoke_key(request, INSTANCE_WIDE, key_id, reverse("instance_keys"))
 
 
 def _require_instance(request: Request) -> None:
@@ -260,10 +231,19 @@ def _require_instance(request: Request) -> None:
         raise Http404
 
 
-def _page(request: Request, server_id: str, may_write: bool) -> HttpResponse:
-    context = _keys_context(request, server_id, may_write)
+def _keys_page(request: Request, server_id: str, may_write: bool) -> HttpResponse:
+    keys = keys_of(server_id)
+    for_all_servers = keys_of(INSTANCE_WIDE).filter(revoked_at=None)
+    context = {
+        "form": KeyForm(),
+        "may_write": may_write,
+        "keys": with_state(keys.filter(revoked_at=None)),
+        "revoked": keys.exclude(revoked_at=None).order_by("-revoked_at")[:_REVOKED_KEYS_SHOWN],
+        "api_url": request.build_absolute_uri(reverse("api:api-root")),
+        "has_instance_keys": not settings.ATTACHED and bool(in_force(for_all_servers)),
+    }
     if request.method != "POST":
-        return page_with_secret(
+        return responses.page_with_secret(
             request, lambda secret: render(request, "accounts/keys.html", context | {"secret": secret})
         )
     form = KeyForm(request.POST)
@@ -273,23 +253,10 @@ def _page(request: Request, server_id: str, may_write: bool) -> HttpResponse:
     if writes and not may_write:
         raise PermissionDenied(_("Only an operator can make a write key for an attached bot."))
     _key, secret = make_key(server_id, form.cleaned_data["name"], writes, Author.of(request.user))
-    return redirect_with_secret(request, secret)
+    return responses.redirect_with_secret(request, secret)
 
 
-def _keys_context(request: Request, server_id: str, may_write: bool) -> dict[str, Any]:
-    keys = keys_of(server_id)
-    for_all_servers = keys_of(INSTANCE_WIDE).filter(revoked_at=None)
-    return {
-        "form": KeyForm(),
-        "may_write": may_write,
-        "keys": with_state(keys.filter(revoked_at=None)),
-        "revoked": keys.exclude(revoked_at=None).order_by("-revoked_at")[:_REVOKED_KEYS_SHOWN],
-        "api_url": request.build_absolute_uri(reverse("api:api-root")),
-        "has_instance_keys": not settings.ATTACHED and bool(in_force(for_all_servers)),
-    }
-
-
-def _revoke(request: Request, server_id: str, key_id: int, page_url: str) -> HttpResponse:
+def _revoke_key(request: Request, server_id: str, key_id: int, page_url: str) -> HttpResponse:
     key = get_object_or_404(keys_of(server_id), pk=key_id)
     revoke_key(key, Author.of(request.user))
     messages.success(request, _("The key %(key)s no longer works.") % {"key": key})

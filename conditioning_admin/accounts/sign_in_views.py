@@ -1,4 +1,4 @@
-"""Sends someone to Discord to sign in, and receives them when they come back."""
+"""Signing in with a password, a one-time link or Discord, and choosing a password."""
 
 import ipaddress
 import logging
@@ -37,6 +37,10 @@ from conditioning_admin.permissions.models import SignInLink
 
 logger = logging.getLogger(__name__)
 
+_ATTEMPT_SECONDS = 600
+# Keys of the session.
+_ATTEMPT = "discord_attempt"
+_ASK_AGAIN = "discord_ask_again"
 _LINK_USED_AT = "link_used_at"
 
 
@@ -90,7 +94,10 @@ def password(request: Request) -> HttpResponse:
     account = request.user
     if signs_in_with_discord(account):
         raise PermissionDenied(_("You sign in with Discord, so this account has no password."))
-    form_class = _password_form_class(request)
+    # The old password is not asked of someone who has none, or who has just used a link to get back in.
+    has_used_a_link = time.time() - request.session.get(_LINK_USED_AT, 0) < SignInLink.LIFETIME.seconds
+    asks_for_old = account.has_usable_password() and not has_used_a_link
+    form_class = PasswordChangeForm if asks_for_old else SetPasswordForm
     if request.method != "POST":
         return render(request, "accounts/password.html", {"form": form_class(account)})
     form = form_class(account, request.POST)
@@ -102,21 +109,6 @@ def password(request: Request) -> HttpResponse:
     request.session.pop(_LINK_USED_AT, None)
     messages.success(request, _("Your password is saved, and your other devices are signed out."))
     return redirect("servers")
-
-
-def _password_form_class(request: Request) -> "type[SetPasswordForm[User]]":
-    """The old password is not asked of someone who has none, or who has just used a link to get back in."""
-    seconds_since_link = time.time() - request.session.get(_LINK_USED_AT, 0)
-    if seconds_since_link < SignInLink.LIFETIME.seconds or not request.user.has_usable_password():
-        return SetPasswordForm
-    return PasswordChangeForm
-
-
-# Keys of the session.
-_ATTEMPT = "discord_attempt"
-_ASK_AGAIN = "discord_ask_again"
-
-_ATTEMPT_SECONDS = 600
 
 
 @login_not_required
