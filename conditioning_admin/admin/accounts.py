@@ -52,6 +52,9 @@ def _revoke(request: HttpRequest, grants: QuerySet[Grant]) -> None:
 class AccessAdmin(ModelAdmin):
     """For a table in which a change can take away someone's access, and so suspend what they set up."""
 
+    def is_writable(self) -> bool:
+        return True
+
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if request.method == "GET" and any(waiting.is_suspended for waiting in sharing.unattended()):
             warning = _("Some grants, API keys or alerts are suspended. The list of servers says which.")

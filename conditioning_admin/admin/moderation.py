@@ -41,9 +41,6 @@ class ChangeAdmin(NamingAdmin):
     list_filter = ["kind", "source", "created_at"]
     search_fields = ["server_disc_id", "author_name", "summary"]
 
-    def is_writable(self) -> bool:
-        return False
-
     @admin.display(description=_("author"), ordering="author_name")
     def author(self, change: Change) -> str:
         return as_text(worded_name(change.author_name))
@@ -57,9 +54,6 @@ class ModerationAdmin(NamingAdmin):
     """For a table that names its server by Discord id, and a member or persona by its `actor_ref`."""
 
     ordering = ["-pk"]
-
-    def is_writable(self) -> bool:
-        return False
 
     def has_write_permission(self, request: HttpRequest) -> bool:
         """What the actions ask for, with `permissions=["write"]`."""
@@ -218,9 +212,8 @@ class RuleAdmin(ModerationAdmin):
         messages.success(request, message % {"count": count})
 
     def _set_on(self, request: HttpRequest, queryset: QuerySet[Rule], is_on: bool) -> int:
-        count = 0
-        for server, chosen in self.by_server(request, queryset):
+        by_server = self.by_server(request, queryset)
+        for server, chosen in by_server:
             for rule in chosen:
                 set_rule_on(server, rule, is_on, author_of(request))
-                count += 1
-        return count
+        return sum(len(chosen) for _server, chosen in by_server)

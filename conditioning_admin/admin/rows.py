@@ -1,34 +1,268 @@
 """The bot's conditioning rows. Every edit and deletion is a change, which is logged and can be undone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+from django import forms
 from django.conf import settings
 from django.contrib import admin
+from django.contrib.admin.widgets import AdminTextInputWidget
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.formats import localize
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.admin import names
-from conditioning_admin.admin.row_form import RowForm, row_of
-from conditioning_admin.admin.site import RecordedAdmin, as_text, author_of, site
-from conditioning_admin.bot.models import ConditioningRow, Server
-from conditioning_admin.bot.personas import names_by_lineage
-from conditioning_admin.bot.rows import IS_PINNED, Actor, ids_by_key, read_bare_rows, real_updated_at
+from conditioning_admin.admin.site import ModelForm, RecordedAdmin, as_text, author_of, site
+from conditioning_admin.bot.models import ConditioningRow, Persona, Server
+from conditioning_admin.bot.personas import Lineage, names_by_lineage
+from conditioning_admin.bot.rows import (
+    IS_PINNED,
+    ROW_COLUMNS,
+    Actor,
+    ids_by_key,
+    read_bare_rows,
+    real_updated_at,
+)
+from conditioning_admin.bot.settings import persona_models, turn_facts
 from conditioning_admin.errors import Refused
+from conditioning_admin.installation.secrets import digest
+from conditioning_admin.ledger import side_tables
 from conditioning_admin.ledger.book import IfChanged, PartlyDone, Plan, removals
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Kind
 from conditioning_admin.ledger.moves import TABLE, Edit, Move
+from conditioning_admin.ledger.pins import require_free_slots
 from conditioning_admin.ledger.writing import apply_plan
+from conditioning_admin.pages.labels import KINDS, spelled_out
+from conditioning_admin.prompt import gestures
+from conditioning_admin.prompt.bot_rules import Action, ActionText
+from conditioning_admin.prompt.gestures import GestureError, Party
 from conditioning_admin.prompt.pinning import has_pin, is_pinned, real_time, unpinned
-from conditioning_admin.prompt.rows import Row
-from conditioning_admin.prompt.text import normalize
+from conditioning_admin.prompt.rows import MAX_COUNT, GroupKey, Row
+from conditioning_admin.prompt.text import normalize, trim
+from conditioning_admin.rules.queries import is_banned
 
 _LISTED_FOR_DELETION = 100
 _MOST_MATCHING_IDS = 500
+
+
+def _row_of(instance: ConditioningRow) -> Row:
+    return Row(*(getattr(instance, column) for column in ROW_COLUMNS))
+
+
+class RowTextField(forms.CharField):
+    widget = AdminTextInputWidget
+
+    def __init__(self, **kwargs: Any) -> None:
+        # Python's idea of whitespace is not the bot's.
+        super().__init__(required=False, strip=False, **kwargs)
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        """A browser drops line breaks from a one-line box, which is no edit."""
+        stored = initial or ""
+        return (data or "") not in (stored, stored.replace("\r", "").replace("\n", ""))
+
+
+class RowForm(ModelForm):
+    """What is entered is checked as in the playground. What the row held already is kept, however odd."""
+
+    persona = names.ChoiceByName(
+        Persona.objects.all(),
+        label=_("Persona"),
+        help_text=_("Whose prompt the feedback is for. Search by its name, its server's, or both."),
+        required=False,
+        widget=names.Chooser(ConditioningRow._meta.get_field("actor_persona"), site),
+    )
+    action_key = forms.ChoiceField(label=_("Action"))
+    reason_text = RowTextField(label=_("Reason"))
+    action_text = RowTextField(label=_("Food"))
+    count = forms.IntegerField(label=_("Count"), min_value=1, max_value=MAX_COUNT, initial=1)
+    version = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.before: Row | None = None
+        if self.instance.pk:
+            # Dated ahead if it is pinned, even when the bot's repeat has just reset its time.
+            dated_keys = side_tables.dated_keys(self.instance.server)
+            self.before = side_tables.with_pins([_row_of(self.instance)], dated_keys)[0]
+            readers = self.instance.server.personas.filter(persona_lineage_id=self.before.lineage)
+            self.initial["persona"] = readers.order_by("pk").values_list("pk", flat=True).first()
+        self.initial["version"] = digest(self.before)
+
+        # `clean` fills these in from the persona and the action.
+        for name in ("server", "persona_lineage_id", "conditioning_type"):
+            if name in self.fields:
+                self.fields[name].required = False
+        self._offer_actions()
+
+    def _offer_actions(self) -> None:
+        choices: list[Any] = [("", "---------")]
+        for kind, label in KINDS.items():
+            choices.append((label, [(key, key) for key in settings.RULES.action_keys(kind)]))
+        field = self.fields["action_key"]
+        assert isinstance(field, forms.ChoiceField)
+        if self.before and self.before.action not in settings.RULES.actions:
+            choices.append((_("As it is stored"), [(self.before.action, spelled_out(self.before.action))]))
+            field.required = bool(self.before.action)
+        field.choices = choices
+
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        if self.cleaned_data.get("version") not in (None, "", digest(self.before)):
+            self.add_error(None, _("This row has changed since you opened it. Open it again."))
+        self._settle_type()
+        if not self._has_error_in("persona", "server", "persona_lineage_id"):
+            self._settle_server_and_lineage()
+        self._settle_reason()
+        if not self._has_error_in("action_key", "action_text"):
+            self._settle_food()
+        if not self.errors:
+            self._check_parties()
+        if not self.errors:
+            self._check_room_for_pin()
+        return self.cleaned_data
+
+    def _is_new(self, *fields: str) -> bool:
+        return self.before is None or any(field in self.changed_data for field in fields)
+
+    @contextmanager
+    def _refusing(self, field: str | None) -> Iterator[None]:
+        """Shows the playground's refusal at a field."""
+        try:
+            yield
+        except GestureError as error:
+            self.add_error(field, error.message(gettext))
+
+    def _settle_reason(self) -> None:
+        values = self.cleaned_data
+        if self.before and not self._is_new("reason_text"):
+            values["reason_text"] = self.before.reason
+        elif "reason_text" in values:
+            with self._refusing("reason_text"):
+                values["reason_text"] = reason = gestures.clean_reason(values["reason_text"], settings.RULES)
+                self.instance.reason_normalized = normalize(reason)
+                if not reason and has_pin(self.before):
+                    message = _("This row is pinned, and the bot never sends one with no reason.")
+                    self.add_error("reason_text", message)
+
+    def _settle_food(self) -> None:
+        values = self.cleaned_data
+        if self.before and not self._is_new("action_key", "action_text"):
+            values["action_text"] = self.before.food
+            return
+        key, typed = values["action_key"], trim(values["action_text"])
+        # A stored action that the bot does not know has no rule about food.
+        action = settings.RULES.actions.get(key, Action(key, "", key, ActionText.OPTIONAL))
+        with self._refusing("action_text"):
+            values["action_text"] = gestures.clean_food(typed, action, settings.RULES)
+            if typed and action.text is ActionText.IGNORED:
+                self.add_error("action_text", _("The action %(action)s takes no food.") % {"action": key})
+
+    def _check_parties(self) -> None:
+        values = self.cleaned_data
+        is_moved = self._is_new("persona", "persona_lineage_id")
+        if not is_moved and not self._is_new("user", "actor_persona"):
+            return
+        if is_moved and settings.ATTACHED:
+            # An action that the bot does not know would break its panel for one more persona.
+            with self._refusing("action_key"):
+                gestures.find_action(values["action_key"], settings.RULES)
+        if bool(values["user"]) == bool(values["actor_persona"]):
+            return  # The table's own constraint says so.
+
+        server = self.instance.server if self.before else values["server"]
+        if values["user"]:
+            actor = Party("", member_id=values["user"].user_disc_id)
+        else:
+            actor = Party("", persona_id=values["actor_persona"].pk)
+        readers = server.personas.filter(persona_lineage_id=values["persona_lineage_id"]).order_by("pk")
+        target = values["persona"] if values["persona"] in readers else readers.first()
+        model = persona_models(server).get(actor.persona_id or 0)
+        turn = turn_facts(server, member_id=actor.member_id).with_model(model)
+        with self._refusing(None):
+            if target:
+                gestures.check_target(actor, Party("", persona_id=target.pk))
+            gestures.check_actor(actor, turn, banned=is_banned(server, actor.member_id))
+
+    def _has_error_in(self, *fields: str) -> bool:
+        return any(field in self.errors for field in fields)
+
+    def _settle_type(self) -> None:
+        """An empty type becomes the action's own."""
+        if self._has_error_in("action_key", "conditioning_type"):
+            return
+        kind = self.cleaned_data["conditioning_type"]
+        action = settings.RULES.actions.get(self.cleaned_data["action_key"])
+        was_edited = "action_key" in self.changed_data or "conditioning_type" in self.changed_data
+        if not kind and action:
+            self.cleaned_data["conditioning_type"] = action.kind
+        elif not kind:
+            self.add_error("conditioning_type", _("The bot does not know this action, so choose its type."))
+        elif action and kind != action.kind and was_edited:
+            message = _("The type of %(action)s is %(type)s.") % {"action": action.key, "type": action.kind}
+            self.add_error("conditioning_type", message)
+
+    def _settle_server_and_lineage(self) -> None:
+        """Takes the server and lineage from the persona, unless only a lineage was entered or changed."""
+        values = self.cleaned_data
+        persona, number = values["persona"], values["persona_lineage_id"]
+        server = self.instance.server if self.before else values.get("server")
+        has_new_number = number is not None and "persona_lineage_id" in self.changed_data
+
+        if persona and ("persona" in self.changed_data or number is None):
+            if server and server.pk != persona.server_id:
+                self.add_error("persona", _("This persona belongs to another server."))
+                return
+            if has_new_number and number != persona.persona_lineage_id:
+                self.add_error("persona_lineage_id", _("That is not this persona's lineage. Leave it empty."))
+                return
+            server = persona.server
+            values["persona_lineage_id"] = persona.persona_lineage_id
+        elif server is None or number is None:
+            self.add_error("persona", _("Choose the persona that this feedback is for."))
+            return
+        elif has_new_number:
+            self._check_lineage(server, number)
+
+        if not self.before:
+            values["server"] = server
+        actor = values.get("actor_persona")
+        if actor and "actor_persona" in self.changed_data and actor.server_id != server.pk:
+            self.add_error("actor_persona", _("This persona belongs to another server."))
+
+    def _check_lineage(self, server: Server, number: int) -> None:
+        """A lineage that no persona reads is allowed only if it has rows already."""
+        has_reader = server.personas.filter(persona_lineage_id=number).exists()
+        if has_reader or Lineage(server, number).rows.exists():
+            return
+        message = _("No persona on this server has the lineage %(number)s. Choose a persona above instead.")
+        self.add_error("persona_lineage_id", message % {"number": number})
+
+    def _check_room_for_pin(self) -> None:
+        """A pinned row takes its pin along to another persona or section."""
+        if self.before is None or not has_pin(self.before):
+            return
+        values = self.cleaned_data
+        lineage, kind = values["persona_lineage_id"], values["conditioning_type"]
+        if lineage == self.before.lineage and kind == self.before.kind:
+            return
+        key = GroupKey(lineage, kind, values["action_key"], self.instance.reason_normalized)
+        try:
+            require_free_slots(Lineage(self.instance.server, lineage), [key])
+        except Refused as refusal:
+            self.add_error(None, str(refusal))
+
+    def _get_validation_exclusions(self) -> set[str]:
+        """Django skips a unique key that has a column which is not on the form, or was left empty on it."""
+        excluded: set[str] = super()._get_validation_exclusions()  # type: ignore[misc]
+        if self.errors:
+            return excluded
+        return excluded - {"server", "reason_normalized", "user", "actor_persona"}
 
 
 class ActionFilter(admin.SimpleListFilter):
@@ -143,7 +377,7 @@ class RowAdmin(RecordedAdmin):
 
     def save_model(self, request: HttpRequest, obj: ConditioningRow, form: RowForm, change: bool) -> None:
         before = form.before
-        after = row_of(obj)
+        after = _row_of(obj)
         if before is None:
             summary = line("added_row")
             moves = [Move.of(None, after)]

@@ -70,13 +70,13 @@ def as_text(text: str | None) -> SafeString:
 
 
 class NamingAdmin(ModelAdmin):
-    """Shows, searches and chooses servers, members and personas by name."""
+    """Shows, searches and chooses servers, members and personas by name. It is read-only by default."""
 
     server_id_path = "server_disc_id"
     """The lookup that leads from an object to the Discord id of its server."""
 
     def is_writable(self) -> bool:
-        return True
+        return False
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return self.is_writable() and super().has_add_permission(request)

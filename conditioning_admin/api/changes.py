@@ -1,4 +1,4 @@
-"""The activity log, and the two changes that belong to no other route: prune and undo."""
+"""The activity log, pruning and undo."""
 
 from datetime import UTC, datetime
 from typing import Annotated
@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, StrictBool
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.groups import Filter
-from conditioning_admin.api.switches import require_known
+from conditioning_admin.api.servers import require_known
 from conditioning_admin.api.values import Id, Input, Paging, ShortText, WhichServer, change_id_of, id_or_null
 from conditioning_admin.bot.personas import Lineage
 from conditioning_admin.bot.settings import Capability

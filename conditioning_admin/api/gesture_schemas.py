@@ -42,9 +42,9 @@ def _form_of_target(value: object) -> str:
     return "<text>" if isinstance(value, str) else "<object>"
 
 
-Target = Annotated[
-    Annotated[Who, Tag("<object>")] | Annotated[ShortText, Tag("<text>")], Discriminator(_form_of_target)
-]
+_ById = Annotated[Who, Tag("<object>")]
+_ByText = Annotated[ShortText, Tag("<text>")]
+Target = Annotated[_ById | _ByText, Discriminator(_form_of_target)]
 
 
 class NewGesture(Turn):

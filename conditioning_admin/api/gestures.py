@@ -22,14 +22,7 @@ from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.feedback.parties import DraftNames, own_members, own_names, persona_party, user_id_of
 from conditioning_admin.playground import gestures
 from conditioning_admin.playground.models import GestureReceipt
-from conditioning_admin.prompt.embed import (
-    Embed,
-    Reaction,
-    build_embed,
-    later_history,
-    plan_posting,
-    sentence,
-)
+from conditioning_admin.prompt.embed import Reaction, build_embed, later_history, plan_posting, sentence
 from conditioning_admin.prompt.gestures import Gesture, Outcome, Party, find_target, make_gesture
 from conditioning_admin.prompt.mentions import Names, mentioned_ids
 from conditioning_admin.prompt.text import trim
@@ -100,8 +93,7 @@ class Parties:
         # The block names a saved reason's channels anyway, and only ever this server's own.
         _member_ids, channel_ids = mentioned_ids(text)
         mentions = " ".join(f"<#{channel_id}>" for channel_id in channel_ids)
-        channel_names = ServerNames(self.server, fetch=fetch_missing).names(mentions).channels
-        return Names(member_names, channel_names)
+        return Names(member_names, ServerNames(self.server, fetch=fetch_missing).names(mentions).channels)
 
     def _members_meant_by(self, target: str) -> list[Party]:
         """The server's members with that id, mention or name, under the ids that the calling bot knows."""
@@ -179,7 +171,10 @@ def record_gesture(
     names = parties.names(gesture, f"{embed.description} {sentence(gesture)}", is_saved=is_kept)
     reaction = None
     if outcome.has_reaction:
-        reaction = _reaction(server, facts, gesture, embed, names, body, models.get(target.persona_id or 0))
+        member_id = body.actor.member_id or body.started_by
+        model = models.get(target.persona_id or 0)
+        has_tool = _tool_facts(server, facts, body, member_id, model).is_available
+        reaction = _reaction(Reaction(gesture, embed, names, has_tool, body.started_by), member_id, model)
     return schemas.Recorded(
         outcome=outcome,
         is_retry=is_retry,
@@ -247,21 +242,10 @@ def _post(gesture: Gesture, body: schemas.NewGesture) -> schemas.Post:
     return schemas.Post(via=posting.via, fallback=posting.fallback, credited_to=poster, sprite=sprite)
 
 
-def _reaction(
-    server: Server,
-    facts: ToolFacts,
-    gesture: Gesture,
-    embed: Embed,
-    names: Names,
-    body: schemas.NewGesture,
-    model: Model | None,
-) -> schemas.Reaction:
-    member_id = body.actor.member_id or body.started_by
-    facts = _tool_facts(server, facts, body, member_id, model)
-    reaction = Reaction(gesture, embed, names, facts.is_available, body.started_by)
+def _reaction(reaction: Reaction, member_id: str | None, model: Model | None) -> schemas.Reaction:
     novelai = model is not None and model.is_novelai
     return schemas.Reaction(
-        persona_id=str(gesture.target.persona_id),
+        persona_id=str(reaction.gesture.target.persona_id),
         item=schemas.ReactionItem(**reaction.item(novelai=novelai)),
         item_replacing_embed=schemas.ReactionItem(**reaction.item(novelai=novelai, embed_in_history=True)),
         completion_text=reaction.text(novelai=True),

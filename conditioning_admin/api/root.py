@@ -1,9 +1,10 @@
-"""Puts the routers together, behind a gate that answers in JSON whatever goes wrong."""
+"""Puts the routers and their reference together, behind a gate that answers in JSON whatever goes wrong."""
 
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -15,25 +16,46 @@ from ninja import NinjaAPI
 from ninja import errors as ninja
 from ninja.openapi.docs import DocsBase
 
-from conditioning_admin.api import (
-    alerts,
-    changes,
-    errors,
-    findings,
-    gestures,
-    groups,
-    held,
-    limits,
-    personas,
-    rules,
-    samples,
-    servers,
-    switches,
-)
+from conditioning_admin.api import alerts, changes, findings, gestures, groups, personas, rules, servers
 from conditioning_admin.api.access import Key
-from conditioning_admin.api.errors import ApiError
+from conditioning_admin.api.errors import ApiError, respond
+from conditioning_admin.api.limits import check_size
+from conditioning_admin.servers.services import DEMO_SERVER_ID
 
 View = Callable[..., HttpResponse]
+
+# The reference's sample requests. Each succeeds on the demo of a fresh install, which a test checks.
+# Only an earlier answer can supply a `change_id`, so it has no sample.
+_PATH_VALUES = {
+    "server_id": DEMO_SERVER_ID,
+    "persona_id": "1",
+    "group_id": "1",
+    "rule_id": "3",
+    "member_id": "example-member",
+    "type": "reward",
+    "key": "web_search",
+}
+# The demo's second persona has given no feedback, so trying these two costs none.
+_OWN_PATH_VALUES = {"rename_persona": {"persona_id": "2"}, "delete_persona": {"persona_id": "2"}}
+
+_BODIES = {
+    "record_gesture": {
+        "actor": {"member_id": "example-member", "name": "Zoe"},
+        "target": "Tomori",
+        "action": "hug",
+        "reason": "cited a source",
+    },
+    "prune": {"filter": {"q": "pizza"}, "dry_run": True},
+    "approve_held": {"ids": ["4"], "dry_run": True},
+    "discard_held": {"ids": ["1"], "dry_run": True},
+    "set_switch": {"enabled": True},
+    "set_capability": {"enabled": True},
+    "make_rule": {"kind": "words", "words": ["*scam*"], "allow": ["scampi"]},
+    "set_alerts": {"webhook_url": f"{settings.DISCORD_URL}/api/webhooks/9000000000000000000/your-token"},
+    "ensure_server": {"name": "Demo server"},
+    "ensure_persona": {"name": "Emi"},
+    "rename_persona": {"name": "Drowsy Tomori"},
+}
 
 
 class _Docs(DocsBase):
@@ -46,8 +68,17 @@ class _Api(NinjaAPI):
         return str(operation.view_func.__name__)
 
     def get_openapi_schema(self, **options: Any) -> Any:
+        """With the samples. Without one, Swagger UI makes up a value for every field."""
         document = super().get_openapi_schema(**options)
-        samples.add_samples(document)
+        for operations in document["paths"].values():
+            for operation in operations.values():
+                name = operation["operationId"]
+                values = _PATH_VALUES | _OWN_PATH_VALUES.get(name, {})
+                for parameter in operation["parameters"]:
+                    if parameter["in"] == "path" and parameter["name"] in values:
+                        parameter["example"] = values[parameter["name"]]
+                if name in _BODIES:
+                    operation["requestBody"]["content"]["application/json"]["example"] = _BODIES[name]
         return document
 
 
@@ -67,11 +98,18 @@ api = _Api(
 # In the order that the reference lists them.
 api.add_router("", servers.router)
 api.add_router("", changes.log_router)
-for _part in (personas, gestures, groups, findings, changes, held, switches, rules, alerts):
-    api.add_router("", _part.router)
+api.add_router("", personas.router)
+api.add_router("", gestures.router)
+api.add_router("", groups.router)
+api.add_router("", findings.router)
+api.add_router("", changes.router)
+api.add_router("", rules.held_router)
+api.add_router("", servers.switch_router)
+api.add_router("", rules.router)
+api.add_router("", alerts.router)
 api.add_router("", servers.instance_router)
 for _kind in (Exception, Http404, ninja.HttpError, ninja.ValidationError):
-    api.add_exception_handler(_kind, errors.respond)
+    api.add_exception_handler(_kind, respond)
 
 
 def _gate(view: View) -> View:
@@ -83,10 +121,10 @@ def _gate(view: View) -> View:
     @wraps(view)
     def gated(request: HttpRequest, **parameters: str) -> HttpResponse:
         try:
-            limits.check_size(request)
+            check_size(request)
             response = view(request, **parameters)
         except Exception as error:
-            return errors.respond(request, error)
+            return respond(request, error)
         if response.status_code != 405:
             return response
         message = _("This route takes %s.") % response["Allow"]

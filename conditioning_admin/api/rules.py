@@ -1,29 +1,42 @@
-"""A server's standing rules."""
+"""A server's standing rules, and the feedback that they have held."""
 
-from datetime import datetime
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from typing import Annotated
 
 from django.conf import settings
+from django.core.paginator import Paginator
 from django.db import transaction
 from django.utils.translation import gettext as _
-from ninja import Router
-from pydantic import AwareDatetime, BaseModel, Field, StrictInt
+from ninja import Query, Router
+from pydantic import AwareDatetime, BaseModel, Field, StrictBool, StrictInt
 
+from conditioning_admin.api import values
 from conditioning_admin.api.access import ApiRequest
+from conditioning_admin.api.changes import BlockChange, block_changes
 from conditioning_admin.api.errors import ApiError, or_failure
-from conditioning_admin.api.values import Id, Input, MemberId, Text, WhichServer, id_or_null
+from conditioning_admin.api.values import Id, Input, Kind, MemberId, Paging, StoredKind, Text, WhichServer
 from conditioning_admin.bot.models import BotUser, Server
-from conditioning_admin.bot.refs import persona_refs, present_actors
+from conditioning_admin.bot.personas import prompt_personas
+from conditioning_admin.bot.refs import named_rows, persona_refs, present_actors
 from conditioning_admin.bot.rows import Actor
+from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.errors import InvalidField
+from conditioning_admin.ledger.book import Plan
+from conditioning_admin.ledger.models import HeldRow
+from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.rules import models, services
+from conditioning_admin.rules.holding import plan_approve, plan_discard
 from conditioning_admin.rules.keywords import LONGEST_KEYWORD, MOST_ALLOWED, MOST_KEYWORDS
 from conditioning_admin.rules.kinds import RuleAction, RuleKind
-from conditioning_admin.rules.queries import limited_to, obstacles, rules_of
+from conditioning_admin.rules.queries import HeldFeedback, HeldFilter, limited_to, obstacles, rules_of
 from conditioning_admin.servers.setup import admit_member, public_id
 
 router = Router(tags=["Rules"])
+held_router = Router(tags=["Held feedback"])
 
 _AS_IN_AUTOMOD = f"As in AutoMod: `cat`, `cat*`, `*cat` or `*cat*`, of up to {LONGEST_KEYWORD} characters."
+_Planner = Callable[[Server, Iterable[HeldRow]], Plan]
 
 
 class NewRule(Input):
@@ -59,10 +72,61 @@ class Rules(BaseModel):
     rules: list[Rule]
 
 
+class HeldListing(Paging):
+    server_id: WhichServer = None
+    q: Text = Field("", max_length=1000, description="Part of the reason or food, as on the Held page.")
+    type: Kind | None = None
+    actor: str | None = Field(None, pattern="^[up][0-9]{1,10}$", description="An actor's `filter_id`.")
+    rule_id: Id | None = None
+    rule_kind: RuleKind | None = None
+
+    def parsed(self) -> HeldFilter:
+        return HeldFilter(
+            search=self.q.strip(),
+            kind=self.type or "",
+            actor=Actor.parse(self.actor) if self.actor else None,
+            rule_id=int(self.rule_id) if self.rule_id else None,
+            rule_kind=self.rule_kind or "",
+        )
+
+
+class Held(BaseModel):
+    id: str
+    type: StoredKind
+    action: str
+    reason: str
+    food: str | None
+    count: int
+    actor: values.Giver
+    persona_ids: list[str] = Field(description="The personas whose feedback it would join.")
+    rule_id: str | None = Field(description="The rule that held it last, which may have been removed since.")
+    rule_kind: str
+    keyword: str | None = Field(description="The one that caught it, if a `words` rule did.")
+    held_at: datetime
+
+
+class HeldPage(BaseModel):
+    held: list[Held]
+    total: int = Field(description="How many match, on all pages.")
+    next_page: int | None
+
+
+class Decision(Input):
+    ids: list[Id] = Field(max_length=1000)
+    dry_run: StrictBool = Field(False, description="A dry run writes nothing, so a read key can make one.")
+
+
+class Decided(BaseModel):
+    change_id: str | None = Field(description="For undo. Null when nothing was written.")
+    rows: int = Field(description="How many were decided, or would be.")
+    skipped: int = Field(description="Ids that are not held on this server, or whose text changed meanwhile.")
+    blocks: list[BlockChange] = Field(description="For each persona that they were given to.")
+
+
 @router.get("rules", response=or_failure(Rules))
 def list_rules(request: ApiRequest, server_id: WhichServer = None) -> Rules:
     server = request.auth.server(server_id)
-    return Rules(rules=_describe(server, list(rules_of(server))))
+    return Rules(rules=_describe_rules(server, list(rules_of(server))))
 
 
 @router.post("rules", response=or_failure(Rule))
@@ -76,7 +140,7 @@ def make_rule(request: ApiRequest, body: NewRule, server_id: WhichServer = None)
     except InvalidField as error:
         names_in_body = {"personas": "persona_ids", "actor": "persona_id" if body.persona_id else "member_id"}
         raise InvalidField(names_in_body.get(error.field, error.field), error.problem) from None
-    return _describe(server, [rule])[0]
+    return _describe_rules(server, [rule])[0]
 
 
 @router.delete("rules/{rule_id}", response=or_failure(Rule))
@@ -88,7 +152,7 @@ def remove_rule(request: ApiRequest, rule_id: Id, server_id: WhichServer = None)
     if rule is None:
         raise ApiError(404, "unknown_rule", "rule_id", _("This key's server has no such rule."))
     services.remove_rule(server, rule, author)
-    return _describe(server, [rule])[0]
+    return _describe_rules(server, [rule])[0]
 
 
 def _draft(server: Server, body: NewRule) -> services.RuleDraft:
@@ -120,7 +184,7 @@ def _actor(server: Server, body: NewRule) -> Actor | None:
     raise ApiError(404, "unknown_member", "member_id", _("The bot has no member with that id."))
 
 
-def _describe(server: Server, found: list[models.Rule]) -> list[Rule]:
+def _describe_rules(server: Server, found: list[models.Rule]) -> list[Rule]:
     personas = persona_refs(server)
     actors = present_actors(rule.actor_ref for rule in found)
     users = BotUser.objects.in_bulk([actor.user_id for actor in actors.values() if actor.user_id])
@@ -141,7 +205,7 @@ def _describe(server: Server, found: list[models.Rule]) -> list[Rule]:
                 obstacle=in_the_way.get(rule.pk),
                 persona_ids=covered,
                 member_id=public_id(user.user_disc_id) if user else None,
-                persona_id=id_or_null(actor.persona_id),
+                persona_id=values.id_or_null(actor.persona_id),
                 until=rule.until,
                 words=rule.word_list,
                 allow=rule.allow_list,
@@ -151,3 +215,63 @@ def _describe(server: Server, found: list[models.Rule]) -> list[Rule]:
             )
         )
     return described
+
+
+@held_router.get("held", response=or_failure(HeldPage))
+def list_held(request: ApiRequest, listing: Annotated[HeldListing, Query()]) -> HeldPage:
+    """The most recently held first."""
+    server = request.auth.server(listing.server_id)
+    feedback = HeldFeedback(server)
+    ids = feedback.matching_ids(listing.parsed())
+    total = Paginator(ids, listing.page_size).count  # `ids` is a list or a query, and this counts either.
+    rows = feedback.load(list(ids[listing.window]))
+    return HeldPage(held=_describe_held(server, rows), total=total, next_page=listing.next_page(total))
+
+
+@held_router.post("held/approve", response=or_failure(Decided))
+def approve_held(request: ApiRequest, body: Decision, server_id: WhichServer = None) -> Decided:
+    """Puts each one back as if it had just been given. With that reason and food, it is not held again."""
+    return _decide(request, server_id, body, plan_approve)
+
+
+@held_router.post("held/discard", response=or_failure(Decided))
+def discard_held(request: ApiRequest, body: Decision, server_id: WhichServer = None) -> Decided:
+    """Removes each one, as a change that can be undone."""
+    return _decide(request, server_id, body, plan_discard)
+
+
+def _decide(request: ApiRequest, server_id: str | None, body: Decision, plan_for: _Planner) -> Decided:
+    server = request.auth.server(server_id)
+    author = None if body.dry_run else request.auth.writer()
+    ids = {int(held_id) for held_id in body.ids}
+    plan = plan_for(server, HeldFeedback(server).load(ids))
+    blocks = block_changes(plan)
+    change, rows = None, plan.row_count
+    if author is not None:
+        outcome = apply_plan(plan, author)
+        change, rows = outcome.change, outcome.written
+    return Decided(change_id=values.change_id_of(change), rows=rows, skipped=len(ids) - rows, blocks=blocks)
+
+
+def _describe_held(server: Server, held_rows: list[HeldRow]) -> list[Held]:
+    rows = named_rows(server, [held.row for held in held_rows])
+    server_names = ServerNames(server)
+    server_names.learn(rows)
+    personas = prompt_personas(server)
+    return [
+        Held(
+            id=str(held.pk),
+            type=held.kind,
+            action=held.action,
+            reason=held.reason,
+            food=held.food,
+            count=held.times,
+            actor=values.describe_giver(row, server_names),
+            persona_ids=[str(persona.id) for persona in personas if persona.lineage == held.lineage],
+            rule_id=values.id_or_null(held.rule_id),
+            rule_kind=held.rule_kind,
+            keyword=held.keyword or None,
+            held_at=held.held_at.astimezone(UTC),
+        )
+        for held, row in zip(held_rows, rows, strict=True)
+    ]

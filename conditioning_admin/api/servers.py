@@ -1,19 +1,23 @@
-"""The servers that a key reaches, and how an instance-wide key adds to them and erases members."""
+"""The servers that a key reaches, their switches and capabilities, and setting them up when standalone."""
 
 from typing import Annotated
 
+from django.utils.translation import gettext as _
 from ninja import Query, Router
 from ninja.responses import Status
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StrictBool
 
+from conditioning_admin.api import values
 from conditioning_admin.api.access import ApiRequest
-from conditioning_admin.api.errors import or_failure
-from conditioning_admin.api.personas import INSTANCE_WIDE_TAGS, Persona, describe
-from conditioning_admin.api.values import Input, Lineage, MemberId, Name, Paging, ServerId
+from conditioning_admin.api.errors import ApiError, or_failure
+from conditioning_admin.api.personas import INSTANCE_WIDE_TAGS, Persona, Switches, describe, switches_of
+from conditioning_admin.api.values import Id, Input, Kind, Name, Paging, ServerId, WhichServer
+from conditioning_admin.bot import settings
 from conditioning_admin.review.summaries import profiles_of
-from conditioning_admin.servers import setup
+from conditioning_admin.servers import services, setup
 
 router = Router(tags=["Servers"])
+switch_router = Router(tags=["Switches"])
 instance_router = Router(tags=INSTANCE_WIDE_TAGS)
 
 
@@ -34,12 +38,34 @@ class NewServer(Input):
 
 class NewPersona(Input):
     name: Name
-    lineage: Lineage | None = Field(None, description="Another persona's, to share its feedback.")
+    lineage: values.Lineage | None = Field(None, description="Another persona's, to share its feedback.")
 
 
 class Erased(BaseModel):
     was_known: bool
     rows: int
+
+
+class Wanted(Input):
+    enabled: StrictBool
+
+
+class Switched(BaseModel):
+    enabled: bool
+    change_id: str | None = Field(description="For undo. Null if it was set that way already.")
+
+
+class Capability(BaseModel):
+    key: str
+    label: str
+    description: str
+    enabled: bool
+    overridden: bool = Field(description="It is a tool, and the master switch, `tool_use`, is off.")
+    is_known: bool = Field(description="Only an operator can change a flag that the dashboard does not know.")
+
+
+class Capabilities(BaseModel):
+    capabilities: list[Capability]
 
 
 @router.get("servers", response=or_failure(Servers))
@@ -51,6 +77,50 @@ def list_servers(request: ApiRequest, paging: Annotated[Paging, Query()]) -> Ser
     listed = [Server(id=server_id, name=profiles[server_id].name) for server_id in server_ids]
     total = servers.count()
     return Servers(servers=listed, total=total, next_page=paging.next_page(total))
+
+
+@switch_router.get("personas/{persona_id}/switches", response=or_failure(Switches))
+def get_switches(request: ApiRequest, persona_id: Id) -> Switches:
+    _server, persona = request.auth.persona(persona_id)
+    return switches_of(persona)
+
+
+@switch_router.put("personas/{persona_id}/switches/{type}", response=or_failure(Switched))
+def set_switch(request: ApiRequest, persona_id: Id, type: Kind, body: Wanted) -> Switched:
+    """Off hides that section of the block. Gestures are still recorded."""
+    server, persona = request.auth.persona(persona_id)
+    change = services.set_switch(server, [persona], type, body.enabled, request.auth.writer())
+    return Switched(enabled=body.enabled, change_id=values.change_id_of(change))
+
+
+@switch_router.get("capabilities", response=or_failure(Capabilities))
+def list_capabilities(request: ApiRequest, server_id: WhichServer = None) -> Capabilities:
+    server = request.auth.server(server_id)
+    found = settings.capabilities(server).values()
+    return Capabilities(capabilities=[Capability.model_validate(one, from_attributes=True) for one in found])
+
+
+@switch_router.put("capabilities/{key}", response=or_failure(Switched))
+def set_capability(
+    request: ApiRequest, key: values.ShortText, body: Wanted, server_id: WhichServer = None
+) -> Switched:
+    server = request.auth.server(server_id)
+    author = request.auth.writer()
+    capability = settings.capabilities(server).get(key)
+    if capability is None:
+        message = _("There is no such capability. GET capabilities lists the keys.")
+        raise ApiError(404, "unknown_capability", "key", message)
+    require_known(capability, "key")
+    change = services.set_capability(server, capability, body.enabled, author)
+    return Switched(enabled=body.enabled, change_id=values.change_id_of(change))
+
+
+def require_known(capability: settings.Capability, field: str) -> None:
+    if not capability.is_known:
+        message = _(
+            "This dashboard does not know what that flag does, so an operator changes it on the page."
+        )
+        raise ApiError(403, "operator_only", field, message)
 
 
 @instance_router.put("servers/{server_id}", response=or_failure(Server, 201))
@@ -71,7 +141,7 @@ def ensure_persona(request: ApiRequest, server_id: ServerId, body: NewPersona) -
 
 
 @instance_router.delete("members/{path:member_id}", response=or_failure(Erased))
-def erase_member(request: ApiRequest, member_id: MemberId) -> Erased:
+def erase_member(request: ApiRequest, member_id: values.MemberId) -> Erased:
     """Deletes their name and feedback on every server, and the copies kept for undo. It cannot be undone."""
     erasure = setup.erase_member(member_id, request.auth.operator())
     return Erased(was_known=erasure.was_known, rows=erasure.rows)

@@ -77,9 +77,7 @@ class Paging(Input):
         return slice(start, start + self.page_size)
 
     def next_page(self, total: int) -> int | None:
-        if self.page * self.page_size < total:
-            return self.page + 1
-        return None
+        return self.page + 1 if self.window.stop < total else None
 
 
 class TextPart(BaseModel):
