@@ -136,7 +136,6 @@ def invite(request: Request, server_id: str) -> HttpResponse:
     if user_disc_id and not is_discord_id(user_disc_id):
         raise Invalid(_("A Discord id is a number of 17 to 20 digits, not a username."))
     note = cleaned(NoteForm(request.POST))["note"]
-
     token = sharing_services.invite(server_id, role, Author.of(request.user), user_disc_id, note)
     return responses.redirect_with_secret(request, token)
 
@@ -172,23 +171,17 @@ def invitation(request: HttpRequest, token: str) -> HttpResponse:
     if found is None:
         return render(request, "accounts/dead_link.html", {"is_invitation": True}, status=410)
     account = request.user
-    if not isinstance(account, User):
-        return _accept_as_new_account(request, found)
     if request.method != "POST":
-        return _invitation_page(request, found, form=None)
-    sharing_services.accept(found, lambda: account)
-    return redirect("server", found.server_disc_id)
-
-
-def _accept_as_new_account(request: HttpRequest, found: Invitation) -> HttpResponse:
-    if request.method != "POST":
-        return _invitation_page(request, found, NewAccountForm())
-    form = NewAccountForm(request.POST)
-    with transaction.atomic():
-        if not form.is_valid():
-            return _invitation_page(request, found, form, status=422)
-        account = sharing_services.accept(found, form.save)
-    start_session(request, account)
+        return _invitation_page(request, found, None if account.is_authenticated else NewAccountForm())
+    if isinstance(account, User):
+        sharing_services.accept(found, lambda: account)
+    else:
+        form = NewAccountForm(request.POST)
+        with transaction.atomic():
+            if not form.is_valid():
+                return _invitation_page(request, found, form, status=422)
+            new_account = sharing_services.accept(found, form.save)
+        start_session(request, new_account)
     return redirect("server", found.server_disc_id)
 
 

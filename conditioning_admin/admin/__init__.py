@@ -1,5 +1,5 @@
 """Django admin, for operators. Importing a module registers its models with `site.site`."""
 
-from conditioning_admin.admin import accounts, flags, moderation, parties, rows
+from conditioning_admin.admin import accounts, moderation, rows, servers
 
-__all__ = ["accounts", "flags", "moderation", "parties", "rows"]
+__all__ = ["accounts", "moderation", "rows", "servers"]

@@ -61,29 +61,26 @@ class MemberNames:
     def __init__(self, members: Collection[BotUser]) -> None:
         stored = UserPersonalization.objects.filter(user__in=members)
         self._nicknames = dict(stored.values_list("user_id", "user_nickname"))
-        self._by_server: dict[str, dict[str, str]] = defaultdict(dict)
+        self.on_servers: dict[str, dict[str, str]] = defaultdict(dict)
+        """By the Discord ids of the member and then of the server."""
         for chunk in chunks(members, _MEMBERS_PER_QUERY):
             about_each = [Q(question__endswith=f":{member.user_disc_id}") for member in chunk]
             for cached in _cached_members().filter(any_of(about_each)):
                 _kind, server_id, member_id = cached.question.split(":")
                 if cached.answer:
-                    self._by_server[member_id][server_id] = cached.answer["name"]
+                    self.on_servers[member_id][server_id] = cached.answer["name"]
         if not settings.ATTACHED:
             for sent in SentName.objects.filter(user__in=members).select_related("server", "user"):
-                self._by_server[sent.user.user_disc_id][sent.server.server_disc_id] = sent.name
-
-    def on_servers(self, member: BotUser) -> dict[str, str]:
-        """By each server's Discord id."""
-        return self._by_server[member.user_disc_id]
+                self.on_servers[sent.user.user_disc_id][sent.server.server_disc_id] = sent.name
 
     def on_server(self, member: BotUser, server_disc_id: str) -> str:
         """That server's name for them and then the nickname, or failing both their id."""
-        names = [self.on_servers(member).get(server_disc_id), self._nicknames.get(member.pk)]
+        names = [self.on_servers[member.user_disc_id].get(server_disc_id), self._nicknames.get(member.pk)]
         return _joined(names) or member.user_disc_id
 
     def label(self, member: BotUser) -> str:
         """Every name that they have, and their id."""
-        names = [self._nicknames.get(member.pk), *self.on_servers(member).values()]
+        names = [self._nicknames.get(member.pk), *self.on_servers[member.user_disc_id].values()]
         return _with_id(_joined(names), member.user_disc_id)
 
 

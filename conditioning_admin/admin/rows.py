@@ -19,14 +19,7 @@ from conditioning_admin.admin import names
 from conditioning_admin.admin.site import ModelForm, RecordedAdmin, as_text, author_of, site
 from conditioning_admin.bot.models import ConditioningRow, Persona, Server
 from conditioning_admin.bot.personas import Lineage, names_by_lineage
-from conditioning_admin.bot.rows import (
-    IS_PINNED,
-    ROW_COLUMNS,
-    Actor,
-    ids_by_key,
-    read_bare_rows,
-    real_updated_at,
-)
+from conditioning_admin.bot.rows import IS_PINNED, ROW_COLUMNS, ids_by_key, read_bare_rows, real_updated_at
 from conditioning_admin.bot.settings import persona_models, turn_facts
 from conditioning_admin.errors import Refused
 from conditioning_admin.installation.secrets import digest
@@ -237,8 +230,10 @@ class RowForm(ModelForm):
 
     def _check_lineage(self, server: Server, number: int) -> None:
         """A lineage that no persona reads is allowed only if it has rows already."""
-        has_reader = server.personas.filter(persona_lineage_id=number).exists()
-        if has_reader or Lineage(server, number).rows.exists():
+        if (
+            server.personas.filter(persona_lineage_id=number).exists()
+            or Lineage(server, number).rows.exists()
+        ):
             return
         message = _("No persona on this server has the lineage %(number)s. Choose a persona above instead.")
         self.add_error("persona_lineage_id", message % {"number": number})
@@ -423,7 +418,7 @@ class RowAdmin(RecordedAdmin):
 def _edit_moves(before: Row, after: Row) -> list[Move]:
     if before.key == after.key:
         return [Move.of(before, after)]
-    if Actor.of(before) == Actor.of(after):
+    if before.user_id == after.user_id and before.persona_id == after.persona_id:
         moved = after._replace(times=before.times)
         moves = [Move(TABLE, TABLE, before.times, Edit(before, None), Edit(None, moved))]
         moves += [Move.of(moved, after)] if moved != after else []

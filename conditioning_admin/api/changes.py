@@ -155,8 +155,7 @@ def block_changes(plan: Plan) -> list[BlockChange]:
 
 def _plan(lineage: Lineage, body: Prune) -> Plan:
     if body.group_ids is not None and body.filter is None:
-        group_ids = [int(group_id) for group_id in body.group_ids]
-        keys = keys_named_by(lineage.server, group_ids, lineage.number)
+        keys = keys_named_by(lineage.server, [int(group_id) for group_id in body.group_ids], lineage.number)
         return plans.plan_prune(lineage.server, keys)
     if body.filter is None or body.group_ids is not None:
         raise ApiError(422, "invalid", "group_ids", _("Give either group_ids or filter."))

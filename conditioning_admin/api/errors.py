@@ -6,18 +6,11 @@ from typing import Any
 from django.core.exceptions import SuspiciousOperation
 from django.http import HttpRequest, HttpResponse, JsonResponse, UnreadablePostError
 from django.utils.translation import gettext as _
-from ninja import errors as ninja
+from ninja.errors import AuthenticationError, HttpError, ValidationError
 from pydantic import BaseModel, Field
 
+from conditioning_admin import errors
 from conditioning_admin.api import values
-from conditioning_admin.errors import (
-    BotDatabaseError,
-    BotSchemaError,
-    Busy,
-    InvalidField,
-    Refused,
-    first_line,
-)
 from conditioning_admin.installation import disk
 from conditioning_admin.ledger.book import PartlyDone, Stale
 from conditioning_admin.playground.gestures import KeyReused
@@ -25,6 +18,7 @@ from conditioning_admin.prompt.gestures import GestureError
 
 logger = logging.getLogger(__name__)
 
+_Headers = dict[str, str] | None
 _DEPEND_ON_STATE = {"tool_unavailable", "tool_already_used", "banned"}
 # Pydantic's names for what the docs give a code of its own.
 _CODES = {
@@ -66,16 +60,11 @@ def or_failure(model: type[BaseModel], *statuses: int) -> dict[int, Any]:
 
 class ApiError(Exception):
     def __init__(
-        self, status: int, code: str, field: str | None, message: str, headers: dict[str, str] | None = None
+        self, status: int, code: str, field: str | None, message: str, headers: _Headers = None, **extra: Any
     ) -> None:
         super().__init__(message)
-        self.status = status
-        self.problem: dict[str, object] = {"code": code, "field": field, "message": message}
-        self.headers = headers
-
-    @property
-    def response(self) -> HttpResponse:
-        return JsonResponse({"error": self.problem}, status=self.status, headers=self.headers)
+        problem = {"code": code, "field": field, "message": message, **extra}
+        self.response = JsonResponse({"error": problem}, status=status, headers=headers)
 
 
 def respond(request: HttpRequest, error: Any) -> HttpResponse:
@@ -86,38 +75,37 @@ def _explain(error: Exception) -> ApiError:
     match error:
         case ApiError():
             return error
-        case ninja.ValidationError():
+        case ValidationError():
             return _invalid(error.errors[0])
-        case ninja.AuthenticationError():
+        case AuthenticationError():
             message = _("Send “Authorization: Bearer KEY”, with a key that has not been revoked.")
             return ApiError(401, "unauthorized", "Authorization", message, {"WWW-Authenticate": "Bearer"})
-        case ninja.HttpError() | UnreadablePostError():
+        case HttpError() | UnreadablePostError():
             return ApiError(400, "unreadable", "body", _("The body must be JSON, in UTF-8."))
         case SuspiciousOperation():
             return ApiError(400, "unreadable", None, _("The request holds more than the API accepts."))
         case GestureError():
             status = 409 if error.code in _DEPEND_ON_STATE else 422
             return ApiError(status, error.code, error.field, error.message(_))
-        case InvalidField():
+        case errors.InvalidField():
             return ApiError(422, "invalid", error.field, error.problem)
         case KeyReused():
             return ApiError(409, "key_reused", "Idempotency-Key", str(error))
         case PartlyDone():
             # An undo that stopped is finished by undoing the same change again.
             change = error.change.undoes or error.change
-            failure = ApiError(error.status, "partly_done", None, str(error))
-            failure.problem.update(change_id=str(change.pk), written=error.written)
-            return failure
+            progress: dict[str, Any] = {"change_id": str(change.pk), "written": error.written}
+            return ApiError(error.status, "partly_done", None, str(error), **progress)
         case Stale():
             return ApiError(409, "stale", None, str(error))
-        case Busy():
+        case errors.Busy():
             return ApiError(503, "busy", None, str(error), {"Retry-After": "1"})
-        case Refused():
+        case errors.Refused():
             return ApiError(error.status, "refused", None, str(error))
-        case BotDatabaseError():
-            logger.error("The bot's database failed: %s", first_line(error))
+        case errors.BotDatabaseError():
+            logger.error("The bot's database failed: %s", errors.first_line(error))
             message = _("The bot's database is not answering. Try again in a moment.")
-            if isinstance(error, BotSchemaError):
+            if isinstance(error, errors.BotSchemaError):
                 message = _("The bot's database is not as expected") + f". {error.advice}"
             return ApiError(503, "bot_database", None, message, {"Retry-After": "10"})
     if disk.notice(error):
@@ -129,23 +117,17 @@ def _explain(error: Exception) -> ApiError:
 
 def _invalid(details: dict[str, Any]) -> ApiError:
     """From the first of pydantic's complaints about a request."""
-    field = _field_at(details["loc"])
+    source, *path = [str(part) for part in details["loc"]]
+    if source == "body":
+        path = path[1:]  # Ninja puts the name of the view's parameter first.
+    # A dotted name, such as `actor.member_id`, without the tag of a union's branch, such as `<object>`.
+    field = ".".join(name for name in path if not name.startswith("<")) or source
     message = details["msg"]
     if details["type"] == "string_pattern_mismatch":
         message = _expected_id(field, details["ctx"]["pattern"])
     elif details["type"] == "string_type":
         message = _("This must be a string, in quotes. Ids are strings too.")
     return ApiError(422, _CODES.get(details["type"], "invalid"), field, message)
-
-
-def _field_at(location: tuple[str | int, ...]) -> str:
-    """The dotted name of the field that pydantic complains about, such as `actor.member_id`."""
-    source, *path = [str(part) for part in location]
-    if source == "body":
-        path = path[1:]  # Ninja puts the name of the view's parameter first.
-    # Pydantic adds the tag of a union's branch, such as `<object>`.
-    names = [name for name in path if not name.startswith("<")]
-    return ".".join(names) or source
 
 
 def _expected_id(field: str, pattern: str) -> str:

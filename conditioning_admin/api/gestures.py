@@ -169,6 +169,9 @@ def record_gesture(
     embed = build_embed(gesture, outcome, choose=random.Random(claim.retry_digest).choice)
     is_kept = outcome.is_saved or outcome is Outcome.HELD
     names = parties.names(gesture, f"{embed.description} {sentence(gesture)}", is_saved=is_kept)
+    held_by = None
+    if receipt.rule_id is not None:
+        held_by = schemas.HeldBy(rule_id=str(receipt.rule_id), rule_kind=RuleKind(receipt.rule_kind))
     reaction = None
     if outcome.has_reaction:
         member_id = body.actor.member_id or body.started_by
@@ -179,7 +182,7 @@ def record_gesture(
         outcome=outcome,
         is_retry=is_retry,
         saved=_saved(gesture, receipt),
-        held=_held_by(receipt),
+        held=held_by,
         embed=schemas.Embed.model_validate({"footer": None} | embed.payload),
         post=_post(gesture, body),
         reaction=reaction,
@@ -222,12 +225,6 @@ def _saved(gesture: Gesture, receipt: GestureReceipt) -> schemas.Saved | None:
         food=gesture.food,
         count=receipt.times,
     )
-
-
-def _held_by(receipt: GestureReceipt) -> schemas.HeldBy | None:
-    if receipt.rule_id is None:
-        return None
-    return schemas.HeldBy(rule_id=str(receipt.rule_id), rule_kind=RuleKind(receipt.rule_kind))
 
 
 def _post(gesture: Gesture, body: schemas.NewGesture) -> schemas.Post:

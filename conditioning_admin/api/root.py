@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_safe
 from ninja import NinjaAPI
-from ninja import errors as ninja
+from ninja.errors import HttpError, ValidationError
 from ninja.openapi.docs import DocsBase
 
 from conditioning_admin.api import alerts, changes, findings, gestures, groups, personas, rules, servers
@@ -108,7 +108,7 @@ api.add_router("", servers.switch_router)
 api.add_router("", rules.router)
 api.add_router("", alerts.router)
 api.add_router("", servers.instance_router)
-for _kind in (Exception, Http404, ninja.HttpError, ninja.ValidationError):
+for _kind in (Exception, Http404, HttpError, ValidationError):
     api.add_exception_handler(_kind, respond)
 
 

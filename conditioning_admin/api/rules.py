@@ -136,7 +136,17 @@ def make_rule(request: ApiRequest, body: NewRule, server_id: WhichServer = None)
     author = request.auth.writer()
     try:
         with transaction.atomic():
-            rule = services.make_rule(server, _draft(server, body), author)
+            draft = services.RuleDraft(
+                kind=body.kind,
+                action=body.action,
+                persona_ids=[int(persona_id) for persona_id in body.persona_ids],
+                actor=_actor(server, body),
+                until=body.until,
+                words=body.words,
+                allow=body.allow,
+                limit=body.limit,
+            )
+            rule = services.make_rule(server, draft, author)
     except InvalidField as error:
         names_in_body = {"personas": "persona_ids", "actor": "persona_id" if body.persona_id else "member_id"}
         raise InvalidField(names_in_body.get(error.field, error.field), error.problem) from None
@@ -153,19 +163,6 @@ def remove_rule(request: ApiRequest, rule_id: Id, server_id: WhichServer = None)
         raise ApiError(404, "unknown_rule", "rule_id", _("This key's server has no such rule."))
     services.remove_rule(server, rule, author)
     return _describe_rules(server, [rule])[0]
-
-
-def _draft(server: Server, body: NewRule) -> services.RuleDraft:
-    return services.RuleDraft(
-        kind=body.kind,
-        action=body.action,
-        persona_ids=[int(persona_id) for persona_id in body.persona_ids],
-        actor=_actor(server, body),
-        until=body.until,
-        words=body.words,
-        allow=body.allow,
-        limit=body.limit,
-    )
 
 
 def _actor(server: Server, body: NewRule) -> Actor | None:
@@ -196,24 +193,23 @@ def _describe_rules(server: Server, found: list[models.Rule]) -> list[Rule]:
         covered = None
         if rule.personas:
             covered = [str(personas[ref].pk) for ref in limited_to(server, rule, personas) if ref in personas]
-        described.append(
-            Rule(
-                id=str(rule.pk),
-                kind=RuleKind(rule.kind),
-                action=RuleAction(rule.action),
-                enabled=rule.is_on,
-                obstacle=in_the_way.get(rule.pk),
-                persona_ids=covered,
-                member_id=public_id(user.user_disc_id) if user else None,
-                persona_id=values.id_or_null(actor.persona_id),
-                until=rule.until,
-                words=rule.word_list,
-                allow=rule.allow_list,
-                limit=rule.limit,
-                caught=rule.caught,
-                created_at=rule.created_at,
-            )
+        reply = Rule(
+            id=str(rule.pk),
+            kind=RuleKind(rule.kind),
+            action=RuleAction(rule.action),
+            enabled=rule.is_on,
+            obstacle=in_the_way.get(rule.pk),
+            persona_ids=covered,
+            member_id=public_id(user.user_disc_id) if user else None,
+            persona_id=values.id_or_null(actor.persona_id),
+            until=rule.until,
+            words=rule.word_list,
+            allow=rule.allow_list,
+            limit=rule.limit,
+            caught=rule.caught,
+            created_at=rule.created_at,
         )
+        described.append(reply)
     return described
 
 

@@ -55,7 +55,7 @@ class Switched(BaseModel):
     change_id: str | None = Field(description="For undo. Null if it was set that way already.")
 
 
-class Capability(BaseModel):
+class Capability(BaseModel, from_attributes=True):
     key: str
     label: str
     description: str
@@ -96,8 +96,8 @@ def set_switch(request: ApiRequest, persona_id: Id, type: Kind, body: Wanted) ->
 @switch_router.get("capabilities", response=or_failure(Capabilities))
 def list_capabilities(request: ApiRequest, server_id: WhichServer = None) -> Capabilities:
     server = request.auth.server(server_id)
-    found = settings.capabilities(server).values()
-    return Capabilities(capabilities=[Capability.model_validate(one, from_attributes=True) for one in found])
+    flags = settings.capabilities(server).values()
+    return Capabilities(capabilities=[Capability.model_validate(flag) for flag in flags])
 
 
 @switch_router.put("capabilities/{key}", response=or_failure(Switched))

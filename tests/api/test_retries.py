@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import F
 
 from conditioning_admin.ledger import settling
-from conditioning_admin.playground import gestures as recording
+from conditioning_admin.playground import gestures
 from conditioning_admin.playground.models import GestureReceipt
 from tests.api.calls import Api, at_once, failure
 from tests.support import bot
@@ -90,7 +90,7 @@ def test_a_retry_after_a_crash_between_the_two_commits_counts_once(api, tomori, 
 
 @pytest.mark.attached
 def test_a_row_that_the_bot_keeps_locked_gives_503_and_the_retry_counts(api, tomori, ada, monkeypatch):
-    monkeypatch.setattr(recording, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(gestures, "_PATIENCE_SECONDS", 0)
     bot.row(tomori, ada)
     with transaction.atomic("owner"):
         bot.repeat(tomori, ada)

@@ -1,9 +1,10 @@
-"""Servers, users and personas. An attached bot's are its own, and only shown."""
+"""Servers, users and personas, which are only shown when attached, and their switches and capabilities."""
 
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
+from django import forms
 from django.conf import settings
 from django.contrib import admin
 from django.db import transaction
@@ -13,15 +14,17 @@ from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.admin import names
 from conditioning_admin.admin.site import BotTableAdmin, ModelForm, RecordedAdmin, as_text, author_of, site
-from conditioning_admin.bot import refs
-from conditioning_admin.bot.models import BotUser, ConditioningRow, Persona, Server, UserPersonalization
+from conditioning_admin.bot import models, refs
+from conditioning_admin.bot.models import BotUser, Persona, PersonaConfig, Server, ServerCapabilities
 from conditioning_admin.bot.personas import match_name, prompt_personas
+from conditioning_admin.bot.settings import capabilities
 from conditioning_admin.ledger.log import record_event
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import HeldRow, Kind
 from conditioning_admin.pages.forms import validate_server_id
 from conditioning_admin.servers import erasure
 from conditioning_admin.servers.deletion import delete_server
+from conditioning_admin.servers.services import set_capability, set_switch
 from conditioning_admin.servers.setup import delete_persona, rename_persona
 
 _MOST_WORDS = 5
@@ -39,8 +42,8 @@ class PartyAdmin(BotTableAdmin):
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
         return ["created_at", *self.fixed_fields] if obj else ["created_at"]
 
-    def _rows_of(self, objs: Any) -> QuerySet[ConditioningRow]:
-        return ConditioningRow.objects.filter(**{f"{self.row_field}__in": objs})
+    def _rows_of(self, objs: Any) -> QuerySet[models.ConditioningRow]:
+        return models.ConditioningRow.objects.filter(**{f"{self.row_field}__in": objs})
 
     def describe_deletion(self, label: str) -> str:
         return label
@@ -80,7 +83,7 @@ class ServerAdmin(PartyAdmin):
 
 
 class NicknameInline(admin.StackedInline):  # type: ignore[type-arg]
-    model = UserPersonalization
+    model = models.UserPersonalization
     fields = ["user_nickname"]
     formfield_overrides = BotTableAdmin.formfield_overrides
     verbose_name = _("nickname")
@@ -98,10 +101,10 @@ class BotUserAdmin(PartyAdmin):
     search_fields = ["user_disc_id", "personalization__user_nickname"]
 
     def add_names(self, objs: Sequence[Any]) -> None:
-        member_names = names.MemberNames(objs)
-        on_servers = {member: member_names.on_servers(member) for member in objs}
+        on_servers = names.MemberNames(objs).on_servers
         server_names = names.server_names(chain.from_iterable(on_servers.values()))
-        for member, known_as in on_servers.items():
+        for member in objs:
+            known_as = on_servers[member.user_disc_id]
             member.listed_names = [f"{name} ({server_names[server]})" for server, name in known_as.items()]
 
     @admin.display(description=_("nickname"), ordering="personalization__user_nickname")
@@ -181,3 +184,111 @@ class PersonaAdmin(PartyAdmin, RecordedAdmin):
         for stored in list(queryset):
             for persona in prompt_personas(stored.server, pk=stored.pk):
                 delete_persona(stored.server, persona, author_of(request), erase_given=True)
+
+
+class FlagForm(ModelForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name in self.declared_fields:
+            # Compared with what the page showed, so that an old page does not undo the bot's changes.
+            self.fields[name].show_hidden_initial = not self.is_bound or f"initial-{name}" in self.data
+
+    @property
+    def flipped(self) -> dict[str, bool]:
+        """The new state of each box that was changed, by its column."""
+        return {name: self.cleaned_data[name] for name in self.changed_data if name in self.declared_fields}
+
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        if self.instance._state.adding and not self.flipped:
+            self.add_error(None, _("These are the defaults, which apply without a row. Change at least one."))
+        return self.cleaned_data
+
+
+class FlagAdmin(RecordedAdmin):
+    """For a table of the bot's settings, with some columns as boxes. Each box that is flipped is a change."""
+
+    owner: str
+    """The field that names the persona or server."""
+
+    def boxes(self, obj: Any) -> dict[str, forms.BooleanField]:
+        """By column, ticked as `obj` has them, or as the defaults are if it is None."""
+        raise NotImplementedError
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        # The bot keeps other settings in the same row.
+        return False
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        if self.is_writable():
+            return [self.owner, *self.boxes(obj)]
+        return [self.owner, "state"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return [self.owner, "state"] if obj else []
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        # The form is made for each request, since an attached bot's capabilities are read from its table.
+        form: type = FlagForm
+        if self.is_writable():
+            form = type("FormWithBoxes", (FlagForm,), self.boxes(obj))
+        return super().get_form(request, obj, change, form=form, fields=[] if obj else [self.owner])
+
+    @admin.display(description=_("state"))
+    def state(self, obj: Any) -> str:
+        states = []
+        for box in self.boxes(obj).values():
+            wording = _("%(label)s: on") if box.initial else _("%(label)s: off")
+            states.append(wording % {"label": box.label})
+        return ", ".join(states)
+
+
+def _box(label: Any, enabled: bool, description: str = "") -> forms.BooleanField:
+    return forms.BooleanField(label=label, initial=enabled, help_text=description, required=False)
+
+
+@admin.register(PersonaConfig, site=site)
+class SwitchesAdmin(FlagAdmin):
+    owner = "persona"
+    server_id_path = "persona__server__server_disc_id"
+    list_display = ["persona", "server_named", "state"]
+    list_select_related = ["persona__server"]
+    list_filter = ["reward_conditioning_enabled", "punish_conditioning_enabled"]
+    search_fields = ["persona__persona_nickname", server_id_path]
+
+    def boxes(self, obj: Any) -> dict[str, forms.BooleanField]:
+        # A switch that is NULL, or has no row, is on.
+        config = obj or PersonaConfig()
+        reward_on = config.reward_conditioning_enabled is not False
+        punish_on = config.punish_conditioning_enabled is not False
+        return {
+            "reward_conditioning_enabled": _box(_("Rewards"), reward_on),
+            "punish_conditioning_enabled": _box(_("Punishments"), punish_on),
+        }
+
+    def save_model(self, request: HttpRequest, obj: PersonaConfig, form: FlagForm, change: bool) -> None:
+        server = obj.persona.server
+        for column, enabled in form.flipped.items():
+            kind = column.removesuffix("_conditioning_enabled")
+            if found := prompt_personas(server, pk=obj.persona_id):
+                set_switch(server, found, kind, enabled, author_of(request))
+
+
+@admin.register(ServerCapabilities, site=site)
+class CapabilitiesAdmin(FlagAdmin):
+    owner = "server"
+    server_id_path = "server__server_disc_id"
+    list_display = ["server", "server_named"]
+    list_select_related = ["server"]
+    list_filter = ["server__is_dm_channel"]
+    search_fields = [server_id_path]
+
+    def boxes(self, obj: Any) -> dict[str, forms.BooleanField]:
+        server = obj.server if obj else Server(pk=-1)  # One that does not exist has the defaults.
+        found = capabilities(server).values()
+        return {flag.column: _box(flag.label, flag.enabled, flag.description) for flag in found}
+
+    def save_model(self, request: HttpRequest, obj: ServerCapabilities, form: FlagForm, change: bool) -> None:
+        for capability in capabilities(obj.server).values():
+            if capability.column in form.flipped:
+                set_capability(obj.server, capability, form.flipped[capability.column], author_of(request))
