@@ -39,15 +39,12 @@ class Who(Input):
 
 
 def _form_of_target(value: object) -> str:
-    if isinstance(value, str):
-        return "<text>"
-    return "<object>"
+    return "<text>" if isinstance(value, str) else "<object>"
 
 
-Target = Annotated[
-    Annotated[Who, Tag("<object>")] | Annotated[ShortText, Tag("<text>")],
-    Discriminator(_form_of_target),
-]
+_ById = Annotated[Who, Tag("<object>")]
+_ByText = Annotated[ShortText, Tag("<text>")]
+Target = Annotated[_ById | _ByText, Discriminator(_form_of_target)]
 
 
 class NewGesture(Turn):

@@ -1,9 +1,10 @@
-"""Puts the routers together, behind a gate that answers in JSON whatever goes wrong."""
+"""Puts the routers and their reference together, behind a gate that answers in JSON whatever goes wrong."""
 
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -12,30 +13,49 @@ from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_safe
 from ninja import NinjaAPI
-from ninja import errors as ninja
+from ninja.errors import HttpError, ValidationError
 from ninja.openapi.docs import DocsBase
 
-from conditioning_admin.api import (
-    alerts,
-    changes,
-    errors,
-    findings,
-    gestures,
-    groups,
-    held,
-    instance,
-    limits,
-    personas,
-    pins,
-    rules,
-    samples,
-    servers,
-    switches,
-)
+from conditioning_admin.api import alerts, changes, findings, gestures, groups, personas, rules, servers
 from conditioning_admin.api.access import Key
-from conditioning_admin.api.errors import ApiError
+from conditioning_admin.api.errors import ApiError, respond
+from conditioning_admin.api.limits import check_size
+from conditioning_admin.servers.services import DEMO_SERVER_ID
 
 View = Callable[..., HttpResponse]
+
+# The reference's sample requests. Each succeeds on the demo of a fresh install, which a test checks.
+# Only an earlier answer can supply a `change_id`, so it has no sample.
+_PATH_VALUES = {
+    "server_id": DEMO_SERVER_ID,
+    "persona_id": "1",
+    "group_id": "1",
+    "rule_id": "3",
+    "member_id": "example-member",
+    "type": "reward",
+    "key": "web_search",
+}
+# The demo's second persona has given no feedback, so trying these two costs none.
+_OWN_PATH_VALUES = {"rename_persona": {"persona_id": "2"}, "delete_persona": {"persona_id": "2"}}
+
+_BODIES = {
+    "record_gesture": {
+        "actor": {"member_id": "example-member", "name": "Zoe"},
+        "target": "Tomori",
+        "action": "hug",
+        "reason": "cited a source",
+    },
+    "prune": {"filter": {"q": "pizza"}, "dry_run": True},
+    "approve_held": {"ids": ["4"], "dry_run": True},
+    "discard_held": {"ids": ["1"], "dry_run": True},
+    "set_switch": {"enabled": True},
+    "set_capability": {"enabled": True},
+    "make_rule": {"kind": "words", "words": ["*scam*"], "allow": ["scampi"]},
+    "set_alerts": {"webhook_url": f"{settings.DISCORD_URL}/api/webhooks/9000000000000000000/your-token"},
+    "ensure_server": {"name": "Demo server"},
+    "ensure_persona": {"name": "Emi"},
+    "rename_persona": {"name": "Drowsy Tomori"},
+}
 
 
 class _Docs(DocsBase):
@@ -48,8 +68,17 @@ class _Api(NinjaAPI):
         return str(operation.view_func.__name__)
 
     def get_openapi_schema(self, **options: Any) -> Any:
+        """With the samples. Without one, Swagger UI makes up a value for every field."""
         document = super().get_openapi_schema(**options)
-        samples.add_samples(document)
+        for operations in document["paths"].values():
+            for operation in operations.values():
+                name = operation["operationId"]
+                values = _PATH_VALUES | _OWN_PATH_VALUES.get(name, {})
+                for parameter in operation["parameters"]:
+                    if parameter["in"] == "path" and parameter["name"] in values:
+                        parameter["example"] = values[parameter["name"]]
+                if name in _BODIES:
+                    operation["requestBody"]["content"]["application/json"]["example"] = _BODIES[name]
         return document
 
 
@@ -66,23 +95,21 @@ api = _Api(
     docs=_Docs(),
     docs_decorator=require_safe,
 )
-for _part in (
-    servers,
-    personas,
-    gestures,
-    groups,
-    pins,
-    findings,
-    changes,
-    held,
-    switches,
-    rules,
-    alerts,
-    instance,
-):
-    api.add_router("", _part.router)
-for _kind in (Exception, Http404, ninja.HttpError, ninja.ValidationError):
-    api.add_exception_handler(_kind, errors.respond)
+# In the order that the reference lists them.
+api.add_router("", servers.router)
+api.add_router("", changes.log_router)
+api.add_router("", personas.router)
+api.add_router("", gestures.router)
+api.add_router("", groups.router)
+api.add_router("", findings.router)
+api.add_router("", changes.router)
+api.add_router("", rules.held_router)
+api.add_router("", servers.switch_router)
+api.add_router("", rules.router)
+api.add_router("", alerts.router)
+api.add_router("", servers.instance_router)
+for _kind in (Exception, Http404, HttpError, ValidationError):
+    api.add_exception_handler(_kind, respond)
 
 
 def _gate(view: View) -> View:
@@ -94,10 +121,10 @@ def _gate(view: View) -> View:
     @wraps(view)
     def gated(request: HttpRequest, **parameters: str) -> HttpResponse:
         try:
-            limits.check_size(request)
+            check_size(request)
             response = view(request, **parameters)
         except Exception as error:
-            return errors.respond(request, error)
+            return respond(request, error)
         if response.status_code != 405:
             return response
         message = _("This route takes %s.") % response["Allow"]
@@ -116,8 +143,5 @@ def gated_urls() -> tuple[list[Any], str, str]:
     patterns, app_name, namespace = api.urls
     for pattern in patterns:
         assert isinstance(pattern, URLPattern)
-        if pattern.name == "api-root":
-            pattern.callback = no_such_route
-        else:
-            pattern.callback = _gate(pattern.callback)
+        pattern.callback = no_such_route if pattern.name == "api-root" else _gate(pattern.callback)
     return patterns, app_name, namespace
