@@ -1,0 +1,1 @@
+"""The bot's tables: their models, and the ways to read them."""

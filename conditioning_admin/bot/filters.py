@@ -1,6 +1,5 @@
-"""Which groups a list, a count, a prune, an export or the API is about."""
+"""Which groups a list, a count, a prune, an export or the API is about, and one page of them."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -32,7 +31,7 @@ from conditioning_admin.bot.search import matching_search
 from conditioning_admin.bot.slots import Totals
 from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.pinning import real_time
-from conditioning_admin.prompt.rows import UNDATED, Group, GroupKey, Rank, Row, rank, recency
+from conditioning_admin.prompt.rows import UNDATED, Group, GroupKey, Rank, group_rows, rank
 from conditioning_admin.prompt.slots import Slots, Status
 from conditioning_admin.prompt.text import WHITESPACE
 
@@ -45,6 +44,11 @@ AGES: dict[str, tuple[str, int]] = {
     "over_quarter": ("lt", 90),
 }
 """How a group's time must compare with the time so many days ago."""
+
+PAGE_SIZE = 25
+ACTORS_SHOWN = 4
+# Further down a list than this, adding up every group is quicker than reading all that come before the page.
+_DEEPEST_WALK = 110
 
 
 class StatusRange(StrEnum):
@@ -103,9 +107,7 @@ class GroupFilter:
         if self.age:
             comparison, days = AGES[self.age]
             groups = groups.filter(**{f"newest__{comparison}": sql.bot_now() - timedelta(days=days)})
-        if self.by_count:
-            return groups.order_by("-times", "-newest", "-highest_id")
-        return groups
+        return groups.order_by("-times", "-newest", "-highest_id") if self.by_count else groups
 
     def groups(self, lineage: Lineage, slots: Slots) -> Totals:
         return self.totals(self.rows(lineage, slots))
@@ -128,8 +130,7 @@ def _with_status(status: Status | StatusRange, lineage: Lineage, slots: Slots) -
         return ~in_prompt
 
     has_reason = _has_reason(lineage)
-    kinds_on = [kind for kind in KINDS if slots.is_on(kind)]
-    is_on = Q(conditioning_type__in=kinds_on)
+    is_on = Q(conditioning_type__in=[kind for kind in KINDS if slots.is_on(kind)])
     if status == Status.NO_REASON:
         return ~has_reason
     if status == Status.NOT_READ and not slots.is_read:
@@ -150,23 +151,11 @@ def _has_reason(lineage: Lineage) -> Q:
     blank_key = Q(reason_normalized="")
     may_lack_text = ~blank_key & Q(first_character__in=["", *WHITESPACE])
     may_have_text = blank_key & ~Q(reason_text="")
-    doubtful = lineage.rows.alias(first_character=Left("reason_text", 1)).filter(
-        may_lack_text | may_have_text
-    )
-
-    with_reason, without_reason = [], []
-    for group in load_groups(lineage.server, group_keys(doubtful)):
-        if group.has_reason:
-            with_reason.append(group.key)
-        else:
-            without_reason.append(group.key)
+    rows = lineage.rows.alias(first_character=Left("reason_text", 1))
+    groups = load_groups(lineage.server, group_keys(rows.filter(may_lack_text | may_have_text)))
+    with_reason = [group.key for group in groups if group.has_reason]
+    without_reason = [group.key for group in groups if not group.has_reason]
     return (~blank_key & ~in_groups(without_reason)) | in_groups(with_reason)
-
-
-PAGE_SIZE = 25
-ACTORS_SHOWN = 4
-# Further down a list than this, adding up every group is quicker than reading all that come before the page.
-_DEEPEST_WALK = 110
 
 
 @dataclass(frozen=True)
@@ -204,8 +193,7 @@ def _newest_by_walking(server: Server, rows: Rows, wanted: int) -> list[Group] |
     if candidates is None:
         return None
     summaries = _summaries(server, [*pinned, *candidates.keys]).values()
-    newest_first = sorted(summaries, key=attrgetter("rank"), reverse=True)
-    return [summary.group for summary in newest_first]
+    return [summary.group for summary in sorted(summaries, key=attrgetter("rank"), reverse=True)]
 
 
 def summarize(server: Server, keys: list[GroupKey]) -> list[Group]:
@@ -227,18 +215,12 @@ def _summaries(server: Server, keys: Iterable[GroupKey]) -> dict[GroupKey, _Summ
         )
         .filter(place__lte=ACTORS_SHOWN)
     )
-    totals_by_row: dict[int | None, list[int]] = {}
-    for row_id, *totals in first_rows.values_list("pk", "times", "row_count", "highest_id"):
-        totals_by_row[row_id] = totals
-
-    rows_by_group: dict[GroupKey, list[Row]] = defaultdict(list)
-    for row in read_rows(ConditioningRow.objects.filter(pk__in=totals_by_row)):
-        rows_by_group[row.group_key].append(row)
+    results = first_rows.values_list("pk", "times", "row_count", "highest_id")
+    totals_by_row: dict[int | None, list[int]] = {row_id: totals for row_id, *totals in results}
 
     summaries = {}
-    for key, rows in rows_by_group.items():
-        rows.sort(key=recency, reverse=True)
-        times, row_count, highest_id = totals_by_row[rows[0].id]
-        newest = max(real_time(row.updated_at) or UNDATED for row in rows)
-        summaries[key] = _Summary(Group(tuple(rows), times, row_count), rank(newest, times, highest_id))
+    for group in group_rows(read_rows(ConditioningRow.objects.filter(pk__in=totals_by_row))):
+        times, row_count, highest_id = totals_by_row[group.first.id]
+        newest = max(real_time(row.updated_at) or UNDATED for row in group.rows)
+        summaries[group.key] = _Summary(Group(group.rows, times, row_count), rank(newest, times, highest_id))
     return summaries

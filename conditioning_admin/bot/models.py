@@ -1,4 +1,4 @@
-"""The bot's settings for a persona, a server or a user. A missing row means the defaults."""
+"""The bot's tables, as far as we use them. Among its settings, a missing row means the defaults."""
 
 from __future__ import annotations
 
@@ -19,14 +19,14 @@ if TYPE_CHECKING:
 else:
     _DateTimeField = models.DateTimeField
 
+_GROUP_COLUMNS = ["server", "persona_lineage_id", "conditioning_type", "action_key", "reason_normalized"]
+
 
 class BotTimeField(_DateTimeField):
     """Aware in Python. In an attached bot's database, naive and in that database's own zone."""
 
     def db_type(self, connection: Any) -> str | None:
-        if _is_naive(connection):
-            return "timestamp"
-        return super().db_type(connection)
+        return "timestamp" if _is_naive(connection) else super().db_type(connection)
 
     def from_db_value(self, value: datetime | None, expression: Any, connection: Any) -> datetime | None:
         return in_zone(value, connection.timezone)
@@ -48,9 +48,6 @@ def in_zone(value: datetime | None, zone: tzinfo | None) -> datetime | None:
 
 def _is_naive(connection: Any) -> bool:
     return getattr(connection, "has_naive_timestamps", False)
-
-
-_GROUP_COLUMNS = ["server", "persona_lineage_id", "conditioning_type", "action_key", "reason_normalized"]
 
 
 class BotModel(models.Model):
@@ -185,9 +182,6 @@ class Llm(BotModel):
     class Meta:
         db_table = "llms"
 
-    def __str__(self) -> str:
-        return self.llm_codename
-
 
 class PersonaConfig(BotModel):
     persona = models.OneToOneField(Persona, models.CASCADE, primary_key=True, related_name="config")
@@ -205,7 +199,7 @@ class PersonaConfig(BotModel):
 
 class CapabilitiesManager(models.Manager["ServerCapabilities"]):
     def get_queryset(self) -> models.QuerySet[ServerCapabilities]:
-        # An attached bot may have other flags than these. `queries.capabilities` finds the real ones.
+        # An attached bot may have other flags than these. `bot.settings.capabilities` finds the real ones.
         return super().get_queryset().only("server")
 
 
@@ -330,6 +324,3 @@ class SentName(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["server", "user"], name="one_sent_name_per_server")]
-
-    def __str__(self) -> str:
-        return self.name

@@ -14,6 +14,22 @@ from conditioning_admin.bot.rows import chunks
 from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.prompt.text import trim
 
+# Nearly every request asks this, and the ORM takes longer to compile it than the database to run it.
+# A switch that is NULL, or has no row, is on.
+_PERSONAS = """
+    SELECT persona_id, persona_nickname, persona_lineage_id,
+           coalesce(reward_conditioning_enabled, true), coalesce(punish_conditioning_enabled, true)
+    FROM personas LEFT JOIN persona_configs USING (persona_id)
+    WHERE server_id = %s
+    ORDER BY is_alter, persona_id
+"""
+_LINEAGES_IN_A_RANGE = """
+    SELECT DISTINCT persona_lineage_id FROM conditioning_history
+    WHERE server_id = %s AND persona_lineage_id BETWEEN %s AND %s
+"""
+_RANGES_IN_A_QUERY = 200
+_LOWEST, _HIGHEST = -(2**63), 2**63 - 1
+
 
 @dataclass(frozen=True)
 class Lineage:
@@ -30,24 +46,11 @@ class Lineage:
     @property
     def where(self) -> str:
         """Its part of a URL."""
-        if self.persona:
-            return f"personas/{self.persona.id}"
-        return f"lineages/{self.number}"
+        return f"personas/{self.persona.id}" if self.persona else f"lineages/{self.number}"
 
     @property
     def rows(self) -> QuerySet[ConditioningRow]:
         return ConditioningRow.objects.filter(server_id=self.server.pk, persona_lineage_id=self.number)
-
-
-# Nearly every request asks this, and the ORM takes longer to compile it than the database to run it.
-# A switch that is NULL, or has no row, is on.
-_PERSONAS = """
-    SELECT persona_id, persona_nickname, persona_lineage_id,
-           coalesce(reward_conditioning_enabled, true), coalesce(punish_conditioning_enabled, true)
-    FROM personas LEFT JOIN persona_configs USING (persona_id)
-    WHERE server_id = %s
-    ORDER BY is_alter, persona_id
-"""
 
 
 def prompt_personas(server: Server, **conditions: Any) -> list[PromptPersona]:
@@ -57,23 +60,18 @@ def prompt_personas(server: Server, **conditions: Any) -> list[PromptPersona]:
         found.append(PromptPersona(pk, name, lineage, bool(reward_on), bool(punish_on)))
     if not conditions:
         return found
-    wanted = _persona_ids(server, conditions)
-    return [persona for persona in found if persona.id in wanted]
-
-
-def _persona_ids(server: Server, conditions: dict[str, Any]) -> set[int]:
     if conditions.keys() == {"pk"} and isinstance(conditions["pk"], int):
-        return {conditions["pk"]}
-    return set(Persona.objects.filter(server_id=server.pk, **conditions).values_list("pk", flat=True))
+        wanted = {conditions["pk"]}
+    else:
+        wanted = set(Persona.objects.filter(server_id=server.pk, **conditions).values_list("pk", flat=True))
+    return [persona for persona in found if persona.id in wanted]
 
 
 def names_by_lineage(server_pks: Collection[int]) -> dict[tuple[int, int], list[str]]:
     """The names of the personas that read each lineage, by the server's serial id and the lineage."""
     personas = Persona.objects.filter(server_id__in=server_pks).order_by("pk")
     names = defaultdict(list)
-    for server_pk, lineage, name in personas.values_list(
-        "server_id", "persona_lineage_id", "persona_nickname"
-    ):
+    for server_pk, lineage, name in personas.values_list("server", "persona_lineage_id", "persona_nickname"):
         names[server_pk, lineage].append(name)
     return names
 
@@ -91,25 +89,7 @@ def match_name(candidates: list[PromptPersona], name: str) -> PromptPersona | No
     return None
 
 
-_LOWEST, _HIGHEST = -(2**63), 2**63 - 1
-_RANGES_IN_A_QUERY = 200
-_LINEAGES_IN_A_RANGE = """
-    SELECT DISTINCT persona_lineage_id FROM conditioning_history
-    WHERE server_id = %s AND persona_lineage_id BETWEEN %s AND %s
-"""
-
-
-@dataclass(frozen=True)
-class Orphan:
-    number: int
-
-    @property
-    def where(self) -> str:
-        """Its page's part of a URL."""
-        return f"lineages/{self.number}"
-
-
-def orphaned_lineages(server: Server, personas: Iterable[PromptPersona]) -> list[Orphan]:
+def orphaned_lineages(server: Server, personas: Iterable[PromptPersona]) -> list[Lineage]:
     """The lineages that have rows but no persona.
 
     It asks for the ranges between the personas' lineages, so that the index skips the personas' own rows.
@@ -119,12 +99,11 @@ def orphaned_lineages(server: Server, personas: Iterable[PromptPersona]) -> list
     for below, above in pairwise([_LOWEST - 1, *taken, _HIGHEST + 1]):
         if above - below > 1:
             gaps.append((server.pk, below + 1, above - 1))
-    orphans: list[Orphan] = []
+    orphans: list[Lineage] = []
     for some_gaps in chunks(gaps, _RANGES_IN_A_QUERY):
         statement = " UNION ALL ".join([_LINEAGES_IN_A_RANGE] * len(some_gaps))
-        parameters = list(chain.from_iterable(some_gaps))
-        for (number,) in sorted(sql.fetch(statement, parameters)):
-            orphans.append(Orphan(number))
+        numbers = sql.fetch(statement, list(chain.from_iterable(some_gaps)))
+        orphans += [Lineage(server, number) for (number,) in sorted(numbers)]
     return orphans
 
 

@@ -18,16 +18,14 @@ _NOUNS = {model: noun for noun, model in _MODELS.items()}
 
 
 def _ref(model: type[Referable], pk: int, created_at: datetime | None) -> str:
-    time = ""
-    if created_at:
-        # The time as stored, so that correcting BOT_TIME_ZONE does not make everyone a stranger.
-        time = created_at.replace(tzinfo=None).isoformat()
+    # The time as stored, so that correcting BOT_TIME_ZONE does not make everyone a stranger.
+    time = created_at.replace(tzinfo=None).isoformat() if created_at else ""
     return f"{_NOUNS[model]}:{pk}:{time}"
 
 
-def ref_of(actor_ref: Referable) -> str:
+def ref_of(stored: Referable) -> str:
     """Its kind, serial id and time of creation, such as `user:12:2026-01-31T09:00:00`."""
-    return _ref(type(actor_ref), actor_ref.pk, actor_ref.created_at)
+    return _ref(type(stored), stored.pk, stored.created_at)
 
 
 def parse(ref: str) -> tuple[type[Referable], int]:
@@ -58,9 +56,7 @@ def current_refs(model: type[Referable], ids: Iterable[int]) -> dict[int, str]:
 def current_server(server_disc_id: str, server_ref: str) -> Server | None:
     """The server that a record is about. None if the bot has deleted it, or has made it again since."""
     server = Server.objects.filter(server_disc_id=server_disc_id).first()
-    if server is None or ref_of(server) != server_ref:
-        return None
-    return server
+    return server if server and ref_of(server) == server_ref else None
 
 
 def ref_of_actor(actor: Actor) -> str | None:
@@ -120,8 +116,7 @@ def named_rows(server: Server, rows: Sequence[Row]) -> list[Row]:
 
 def present_actors(actor_refs: Iterable[str]) -> dict[str, Actor]:
     """Each reference's actor, leaving out anyone whom the bot has deleted or whose id is now another's."""
-    not_blank = [actor_ref for actor_ref in actor_refs if actor_ref]
-    return {actor_ref: actor_of(actor_ref) for actor_ref in present(not_blank)}
+    return {ref: actor_of(ref) for ref in present(ref for ref in actor_refs if ref)}
 
 
 def persona_refs(server: Server) -> dict[str, Persona]:

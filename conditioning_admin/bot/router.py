@@ -8,9 +8,7 @@ class BotRouter:
     """Sends the mirror models to the bot's database, when there is one."""
 
     def db_for_read(self, model: type[Model], **hints: Any) -> str:
-        if getattr(model, "belongs_to_bot", False):
-            return settings.BOT_ALIAS
-        return "default"
+        return settings.BOT_ALIAS if getattr(model, "belongs_to_bot", False) else "default"
 
     db_for_write = db_for_read
 

@@ -1,5 +1,6 @@
-"""Conditioning rows as `Row` values."""
+"""Reads conditioning rows, as `Row` values with their actors' names, and builds conditions on them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -16,10 +17,27 @@ from conditioning_admin.prompt.pinning import PINNED_FROM, PINNED_UNTIL, pinned_
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows
 
 Rows = QuerySet[ConditioningRow]
+Item = TypeVar("Item")
 
-
-_SHARED_NAME = "(SELECT user_nickname FROM user_personalization_configs WHERE user_id = {user})"
-_SENT_NAME = "(SELECT name FROM conditioning_admin_sentname WHERE server_id = {server} AND user_id = {user})"
+KEY_COLUMNS = ("persona_lineage_id", "conditioning_type", "action_key", "reason_normalized")
+"""In the order of `GroupKey`'s fields."""
+_KEY_TYPES = ("bigint", "text", "text", "text")
+ROW_COLUMNS = (
+    "conditioning_id",
+    *KEY_COLUMNS,
+    "reason_text",
+    "action_text",
+    "count",
+    "created_at",
+    "updated_at",
+    "user_id",
+    "actor_persona_id",
+)
+"""In the order of `Row`'s fields."""
+NEWEST_FIRST = (F("updated_at").desc(nulls_first=True), F("conditioning_id").desc())
+IS_PINNED = Q(updated_at__gte=PINNED_FROM, updated_at__lt=PINNED_UNTIL)
+# Short enough for SQLite's limit on parameters, and for one statement to stay quick.
+CHUNK = 2000
 
 # One result for each blacklisted member, and one with no member if the server has turned nicknames off.
 _PRIVACY = """
@@ -54,20 +72,17 @@ def stored_name(server: Any, user: str = "") -> Any:
 
 def stored_name_sql(server_column: str, user_column: str) -> str:
     """`stored_name`, for a statement that is written in SQL."""
-    shared = _SHARED_NAME.format(user=user_column)
+    shared = f"(SELECT user_nickname FROM user_personalization_configs WHERE user_id = {user_column})"
     if settings.ATTACHED:
         return shared
-    sent = _SENT_NAME.format(server=server_column, user=user_column)
-    return f"coalesce({sent}, {shared})"
+    is_theirs = f"server_id = {server_column} AND user_id = {user_column}"
+    return f"coalesce((SELECT name FROM conditioning_admin_sentname WHERE {is_theirs}), {shared})"
 
 
 def named_users(server: Server, *tests: Any, **conditions: Any) -> list[tuple[int, str, str | None]]:
     """The serial id, member id and stored name of each user that the arguments select, as in `filter`."""
     users = BotUser.objects.annotate(name=stored_name(server.pk)).filter(*tests, **conditions)
     return list(users.values_list("pk", "user_disc_id", "name"))
-
-
-_MOST_DIGITS_IN_AN_ID = 10
 
 
 class Actor(NamedTuple):
@@ -77,9 +92,7 @@ class Actor(NamedTuple):
     persona_id: int | None
 
     def __str__(self) -> str:
-        if self.user_id is None:
-            return f"p{self.persona_id}"
-        return f"u{self.user_id}"
+        return f"p{self.persona_id}" if self.user_id is None else f"u{self.user_id}"
 
     @classmethod
     def of(cls, row: Row) -> "Actor":
@@ -87,42 +100,14 @@ class Actor(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Actor":
-        letter, digits = text[:1], text[1:]
-        if digits.isascii() and digits.isdigit() and len(digits) <= _MOST_DIGITS_IN_AN_ID:
-            if letter == "u":
-                return cls(user_id=int(digits), persona_id=None)
-            if letter == "p":
-                return cls(user_id=None, persona_id=int(digits))
-        raise ValueError(text)
+        if not re.fullmatch("[up][0-9]{1,10}", text):
+            raise ValueError(text)
+        pk = int(text[1:])
+        return cls(user_id=pk, persona_id=None) if text[0] == "u" else cls(user_id=None, persona_id=pk)
 
     @property
     def rows(self) -> Q:
-        if self.user_id is None:
-            return Q(actor_persona_id=self.persona_id)
-        return Q(user_id=self.user_id)
-
-
-Item = TypeVar("Item")
-
-KEY_COLUMNS = ("persona_lineage_id", "conditioning_type", "action_key", "reason_normalized")
-"""In the order of `GroupKey`'s fields."""
-_KEY_TYPES = ("bigint", "text", "text", "text")
-ROW_COLUMNS = (
-    "conditioning_id",
-    *KEY_COLUMNS,
-    "reason_text",
-    "action_text",
-    "count",
-    "created_at",
-    "updated_at",
-    "user_id",
-    "actor_persona_id",
-)
-"""In the order of `Row`'s fields."""
-NEWEST_FIRST = (F("updated_at").desc(nulls_first=True), F("conditioning_id").desc())
-
-# Short enough for SQLite's limit on parameters, and for one statement to stay quick.
-CHUNK = 2000
+        return Q(actor_persona_id=self.persona_id) if self.user_id is None else Q(user_id=self.user_id)
 
 
 def chunks(items: Iterable[Item], size: int = CHUNK) -> Iterator[list[Item]]:
@@ -131,28 +116,25 @@ def chunks(items: Iterable[Item], size: int = CHUNK) -> Iterator[list[Item]]:
         yield chunk
 
 
-def server_rows(server: Server) -> QuerySet[ConditioningRow]:
+def server_rows(server: Server) -> Rows:
     return ConditioningRow.objects.filter(server_id=server.pk)
 
 
-def read_rows(rows: QuerySet[ConditioningRow]) -> list[Row]:
+def read_rows(rows: Rows) -> list[Row]:
     """The rows, with each actor's id and stored name."""
     member_name = stored_name(OuterRef("server_id"), "user__")
     actor_name = Coalesce("actor_persona__persona_nickname", member_name)
     return list(map(Row._make, rows.values_list(*ROW_COLUMNS, "user__user_disc_id", actor_name)))
 
 
-def read_bare_rows(rows: QuerySet[ConditioningRow]) -> list[Row]:
+def read_bare_rows(rows: Rows) -> list[Row]:
     """The rows without their actors' ids and names, which saves the joins."""
     return [Row(*values) for values in rows.values_list(*ROW_COLUMNS)]
 
 
 def any_of(conditions: Iterable[Q]) -> Q:
     """Joins conditions with OR. With none, it matches nothing, where an empty `Q` would match everything."""
-    listed = list(conditions)
-    if not listed:
-        return Q(pk__in=[])
-    return Q(*listed, _connector=Q.OR)
+    return Q(*conditions, _connector=Q.OR) or Q(pk__in=[])
 
 
 def with_reason_among(reasons: Sequence[str]) -> Q:
@@ -172,10 +154,7 @@ def in_groups(keys: Iterable[GroupKey]) -> Q:
     by_lineage: dict[int, list[GroupKey]] = defaultdict(list)
     for key in sorted(keys):
         by_lineage[key.lineage].append(key)
-    conditions = []
-    for lineage, own_keys in by_lineage.items():
-        conditions.append(Q(_in_lineage(own_keys), persona_lineage_id=lineage))
-    return any_of(conditions)
+    return any_of(Q(_in_lineage(own), persona_lineage_id=lineage) for lineage, own in by_lineage.items())
 
 
 def _in_lineage(keys: list[GroupKey]) -> Q:
@@ -228,16 +207,11 @@ def rows_in_groups(server: Server, keys: Iterable[GroupKey]) -> list[Row]:
     for chunk in chunks(set(keys)):
         wanted, parameters = sql.values_table(chunk, _KEY_TYPES)
         statement = _ROWS_IN_GROUPS.format(keys=wanted, group=group, member_name=member_name)
-        rows += _as_rows(sql.fetch(statement, [*parameters, server.pk]))
-    return rows
-
-
-def _as_rows(results: list[tuple[Any, ...]]) -> list[Row]:
-    zone = sql.time_zone()
-    rows = []
-    for *gesture, created_at, updated_at, user_id, persona_id, member_id, actor_name in results:
-        times = in_zone(created_at, zone), in_zone(updated_at, zone)
-        rows.append(Row._make((*gesture, *times, user_id, persona_id, member_id, actor_name)))
+        results = sql.fetch(statement, [*parameters, server.pk])
+        zone = sql.time_zone()
+        for *gesture, created_at, updated_at, user_id, persona_id, member_id, actor_name in results:
+            times = in_zone(created_at, zone), in_zone(updated_at, zone)
+            rows.append(Row._make((*gesture, *times, user_id, persona_id, member_id, actor_name)))
     return rows
 
 
@@ -246,7 +220,7 @@ def load_groups(server: Server, keys: Iterable[GroupKey]) -> list[Group]:
     return group_rows(rows_in_groups(server, keys))
 
 
-def keys_of(rows: QuerySet[ConditioningRow], row_ids: Iterable[int]) -> set[GroupKey]:
+def keys_of(rows: Rows, row_ids: Iterable[int]) -> set[GroupKey]:
     """The groups that the rows with these ids belong to. Ids outside `rows` are ignored."""
     keys: set[GroupKey] = set()
     for chunk in chunks(row_ids):
@@ -254,7 +228,7 @@ def keys_of(rows: QuerySet[ConditioningRow], row_ids: Iterable[int]) -> set[Grou
     return keys
 
 
-def group_keys(rows: QuerySet[ConditioningRow]) -> set[GroupKey]:
+def group_keys(rows: Rows) -> set[GroupKey]:
     """The groups that these rows belong to."""
     return set(map(GroupKey._make, rows.values_list(*KEY_COLUMNS)))
 
@@ -273,12 +247,8 @@ _FIND_IDS = """
 
 def ids_by_key(server: Server, keys: Sequence[RowKey]) -> list[int]:
     """The ids of those rows that exist."""
-    by_members, by_personas = [], []
-    for key in keys:
-        if key.user_id is None:
-            by_personas.append((*key.group, key.persona_id))
-        else:
-            by_members.append((*key.group, key.user_id))
+    by_members = [(*key.group, key.user_id) for key in keys if key.user_id is not None]
+    by_personas = [(*key.group, key.persona_id) for key in keys if key.user_id is None]
     return _find_ids(server, "user_id", by_members) + _find_ids(server, "actor_persona_id", by_personas)
 
 
@@ -287,9 +257,7 @@ def _find_ids(server: Server, actor_column: str, keys: Sequence[Sequence[object]
     for chunk in chunks(keys):
         wanted, parameters = sql.values_table(chunk, (*_KEY_TYPES, "integer"))
         statement = _FIND_IDS.format(actor=actor_column, keys=wanted)
-        for (row_id,) in sql.fetch(statement, [server.pk, *parameters]):
-            if row_id is not None:
-                ids.append(row_id)
+        ids += [row_id for (row_id,) in sql.fetch(statement, [server.pk, *parameters]) if row_id is not None]
     return ids
 
 
@@ -300,9 +268,6 @@ def rows_by_key(server: Server, keys: Sequence[RowKey]) -> dict[RowKey, Row]:
         for row in read_bare_rows(ConditioningRow.objects.filter(pk__in=ids)):
             found[row.key] = row
     return found
-
-
-IS_PINNED = Q(updated_at__gte=PINNED_FROM, updated_at__lt=PINNED_UNTIL)
 
 
 class _WithoutShift(Func):

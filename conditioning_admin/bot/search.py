@@ -1,6 +1,6 @@
 """Finds the groups whose text, once folded, contains a search.
 
-Neither engine can fold as `guard.folding` does, and we create no function in the bot's database. But a reason
+Neither engine can fold as `prompt.folding` does, and we create no function in the bot's database. But a reason
 in unformatted ASCII is stored folded already, so LIKE answers for it. Of the other texts, a regular
 expression (the sieve) picks out the few that could match, and only those are read and folded here.
 """
@@ -153,18 +153,13 @@ def _any_character(characters: Iterable[str]) -> str:
     codes = set(map(ord, characters))
     firsts = sorted(code for code in codes if code - 1 not in codes)
     lasts = sorted(code for code in codes if code + 1 not in codes)
-    ranges = []
+    ranges = ""
     for first, last in zip(firsts, lasts, strict=True):
-        if first == last:
-            ranges.append(_escaped(first))
-        else:
-            ranges.append(f"{_escaped(first)}-{_escaped(last)}")
-    return f"[{''.join(ranges)}]"
+        ranges += _escaped(first) if first == last else f"{_escaped(first)}-{_escaped(last)}"
+    return f"[{ranges}]"
 
 
 def _escaped(code: int) -> str:
     """Escapes no more than it must, since SQLite hands the whole pattern to Python for every row."""
     character = chr(code)
-    if character.isascii() and not character.isalnum():
-        return rf"\u{code:04x}"
-    return character
+    return rf"\u{code:04x}" if character.isascii() and not character.isalnum() else character

@@ -1,4 +1,4 @@
-"""A server's capability flags, found by looking at the table, because they differ between bot versions."""
+"""The bot's settings for a server: its capability flags, models and preset, and who is blocked."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -9,13 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.bot import models as bot_models
 from conditioning_admin.bot import sql
-from conditioning_admin.bot.models import (
-    MemberPermissions,
-    Server,
-    ServerCapabilities,
-    UserPersonalization,
-    in_zone,
-)
+from conditioning_admin.bot.models import MemberPermissions, Server, ServerCapabilities, UserPersonalization
 from conditioning_admin.prompt.turn import Channel, Model, Node, Preset, ToolFacts
 
 if TYPE_CHECKING:
@@ -68,6 +62,8 @@ _KNOWN: dict[str, tuple["StrOrPromise", "StrOrPromise"]] = {
 }
 _CONTEXT = {"emoji_usage", "time_awareness", PERSONALIZATION}
 _TOOLS = _KNOWN.keys() - _CONTEXT - {MASTER}
+# The bot lists these two among the others, but keeps them in another table.
+_MEMBER_FLAG_DEFAULTS = {f"{SELF_TEACHING}_enabled": True, f"{PERSONALIZATION}_enabled": True}
 
 _BOOLEAN_COLUMNS = """
     SELECT attname, coalesce(pg_get_expr(adbin, adrelid) = 'true', false)
@@ -82,6 +78,21 @@ _MAY_WRITE = """
     SELECT has_column_privilege(%s::text, %s::text, 'INSERT')
        AND has_column_privilege(%s::text, %s::text, 'UPDATE')
 """
+
+# Every gesture asks these three, and the ORM takes longer to compile them than the database to run them.
+_PERSONA_MODELS = """
+    SELECT personas.persona_id, llm_provider, llm_codename, has_tools, own.llm_id IS NOT NULL
+    FROM personas
+    LEFT JOIN persona_configs AS own ON own.persona_id = personas.persona_id
+    LEFT JOIN server_model_configs AS shared ON shared.server_id = personas.server_id
+    JOIN llms ON llms.llm_id = coalesce(own.llm_id, shared.llm_id)
+    WHERE personas.server_id = %s
+"""
+_IS_DELIBERATE = "SELECT 1 FROM server_trigger_behavior_configs WHERE server_id = %s AND deliberate_tool_mode"
+_BLOCK_END = """
+    SELECT expires_at FROM persona_user_blocks WHERE server_id = %s AND persona_id = %s AND user_disc_id = %s
+"""
+_AT_A_DEPTH = 1  # A preset node's `injection_position`.
 
 
 @dataclass(frozen=True)
@@ -109,17 +120,11 @@ class Capability:
 
     @property
     def label(self) -> str:
-        if not self.is_known:
-            return self.key.replace("_", " ").capitalize()
-        label, _description = _KNOWN[self.key]
-        return str(label)
+        return str(_KNOWN[self.key][0]) if self.is_known else self.key.replace("_", " ").capitalize()
 
     @property
     def description(self) -> str:
-        if not self.is_known:
-            return ""
-        _label, description = _KNOWN[self.key]
-        return str(description)
+        return str(_KNOWN[self.key][1]) if self.is_known else ""
 
 
 def quote(name: str) -> str:
@@ -127,59 +132,36 @@ def quote(name: str) -> str:
     return '"' + name.replace('"', '""').replace("%", "%%") + '"'
 
 
-def flag_defaults() -> dict[str, bool]:
-    """The default of each boolean column that the table of capabilities really has."""
+def _flag_defaults() -> dict[str, bool]:
+    """The default of each boolean column that the table really has. They differ between bot versions."""
     if settings.ATTACHED:
         return dict(sql.fetch(_BOOLEAN_COLUMNS, [ServerCapabilities._meta.db_table]))
-    defaults = {}
-    for field in ServerCapabilities._meta.fields:
-        if isinstance(field, models.BooleanField):
-            defaults[field.name] = bool(field.default)
-    return defaults
+    fields = ServerCapabilities._meta.fields
+    return {field.name: bool(field.default) for field in fields if isinstance(field, models.BooleanField)}
 
 
 def capabilities(server: Server) -> dict[str, Capability]:
     """The server's flags by key, Playful Interactions first and those that we do not know last."""
-    flags = {}
-    for flag in table_flags(server) + _member_flags(server):
-        flags[flag.key] = flag
-    tools_are_off = MASTER in flags and not flags[MASTER].enabled
-
-    ordered = {}
-    for key in _KNOWN:
-        if key not in flags:
-            continue
-        flag = flags.pop(key)
-        if tools_are_off and key in _TOOLS:
-            flag = replace(flag, overridden=True)
-        ordered[key] = flag
-    ordered.update(flags)
-    return ordered
+    flags = _read_flags(server, ServerCapabilities._meta.db_table, _flag_defaults())
+    flags |= _read_flags(server, MemberPermissions._meta.db_table, _MEMBER_FLAG_DEFAULTS)
+    if MASTER in flags and not flags[MASTER].enabled:
+        for key in _TOOLS & flags.keys():
+            flags[key] = replace(flags[key], overridden=True)
+    known = {key: flags[key] for key in _KNOWN if key in flags}
+    return known | flags
 
 
-def table_flags(server: Server) -> list[Capability]:
-    """The flags in the table of capabilities: all but Self-teaching and Personalization."""
-    table = ServerCapabilities._meta.db_table
-    defaults = flag_defaults()
+def _read_flags(server: Server, table: str, defaults: dict[str, bool]) -> dict[str, Capability]:
+    """By key, the flags in these columns of one table. One that is NULL, or has no row, has its default."""
     columns = ["server_id", *defaults]
     statement = f"SELECT {', '.join(map(quote, columns))} FROM {table} WHERE server_id = %s"
-    stored = {}
-    for values in sql.fetch(statement, [server.pk]):
-        stored = dict(zip(columns, values, strict=True))
-    flags = []
+    found = sql.fetch(statement, [server.pk])
+    stored = dict(zip(columns, found[0], strict=True)) if found else {}
+    flags = {}
     for column, default in defaults.items():
-        flags.append(_flag(table, column, default, stored.get(column)))
-    return flags
-
-
-def _member_flags(server: Server) -> list[Capability]:
-    """Self-teaching and Personalization, which the bot lists among the others but keeps in another table."""
-    table = MemberPermissions._meta.db_table
-    columns = [f"{SELF_TEACHING}_enabled", f"{PERSONALIZATION}_enabled"]
-    stored = MemberPermissions.objects.filter(pk=server.pk).values(*columns).first() or {}
-    flags = []
-    for column in columns:
-        flags.append(_flag(table, column, default=True, stored=stored.get(column)))
+        value = stored.get(column)
+        flag = Capability(table, column, default, enabled=default if value is None else bool(value))
+        flags[flag.key] = flag
     return flags
 
 
@@ -194,35 +176,12 @@ def lacks_grant(capability: Capability) -> bool:
     return not may_write
 
 
-def _flag(table: str, column: str, default: bool, stored: bool | None) -> Capability:
-    if stored is None:
-        return Capability(table, column, default, enabled=default)
-    return Capability(table, column, default, enabled=bool(stored))
-
-
-_AT_A_DEPTH = 1
-
-# Every gesture asks these, and the ORM takes longer to compile them than the database to run them.
-_PERSONA_MODELS = """
-    SELECT personas.persona_id, llm_provider, llm_codename, has_tools, own.llm_id IS NOT NULL
-    FROM personas
-    LEFT JOIN persona_configs AS own ON own.persona_id = personas.persona_id
-    LEFT JOIN server_model_configs AS shared ON shared.server_id = personas.server_id
-    JOIN llms ON llms.llm_id = coalesce(own.llm_id, shared.llm_id)
-    WHERE personas.server_id = %s
-"""
-_IS_DELIBERATE = "SELECT 1 FROM server_trigger_behavior_configs WHERE server_id = %s AND deliberate_tool_mode"
-_BLOCK_END = """
-    SELECT expires_at FROM persona_user_blocks WHERE server_id = %s AND persona_id = %s AND user_disc_id = %s
-"""
-
-
 def persona_models(server: Server) -> dict[int, Model]:
     """By persona id, in one query. A persona is left out if neither it nor the server has a model."""
-    models = {}
+    found = {}
     for persona_id, provider, codename, has_tools, is_own in sql.fetch(_PERSONA_MODELS, [server.pk]):
-        models[persona_id] = Model(provider, codename, bool(has_tools), is_personas_own=bool(is_own))
-    return models
+        found[persona_id] = Model(provider, codename, bool(has_tools), is_personas_own=bool(is_own))
+    return found
 
 
 def active_preset(server: Server) -> Preset | None:
@@ -251,11 +210,11 @@ def turn_facts(
 
     The result holds for any of the server's personas. Add one's model with `ToolFacts.with_model`.
     """
-    flags = {flag.key: flag.enabled for flag in table_flags(server)}
+    flags = _read_flags(server, ServerCapabilities._meta.db_table, _flag_defaults())
     return ToolFacts(
         # A bot too old to have a flag has no way to turn that off.
-        capability_on=flags.get(INTERACTIONS, True),
-        master_switch_on=flags.get(MASTER, True),
+        capability_on=INTERACTIONS not in flags or flags[INTERACTIONS].enabled,
+        master_switch_on=MASTER not in flags or flags[MASTER].enabled,
         server_is_deliberate=bool(sql.fetch(_IS_DELIBERATE, [server.pk])),
         member_deliberate_mode=deliberate_mode(member_id),
         channel=Channel.DM if server.is_dm_channel else channel,
@@ -275,5 +234,5 @@ def is_blocked(server: Server, persona_id: int | None, member_id: str | None) ->
     if persona_id is None or member_id is None:
         return False
     found = sql.fetch(_BLOCK_END, [server.pk, persona_id, member_id])
-    expires_at = in_zone(found[0][0], sql.time_zone()) if found else None
+    expires_at = bot_models.in_zone(found[0][0], sql.time_zone()) if found else None
     return expires_at is not None and expires_at > sql.bot_now()

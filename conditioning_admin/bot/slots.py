@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 from django.conf import settings
@@ -17,15 +18,7 @@ from django.db.models.functions import Coalesce
 from conditioning_admin.bot import sql
 from conditioning_admin.bot.models import BotTimeField, ConditioningRow, Server, in_zone
 from conditioning_admin.bot.personas import Lineage
-from conditioning_admin.bot.rows import (
-    KEY_COLUMNS,
-    NEWEST_FIRST,
-    Rows,
-    chunks,
-    in_groups,
-    load_groups,
-    server_rows,
-)
+from conditioning_admin.bot.rows import KEY_COLUMNS, NEWEST_FIRST, Rows, chunks, in_groups, load_groups
 from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.rows import UNDATED, Group, GroupKey, Rank, millisecond, rank
 from conditioning_admin.prompt.slots import PromptPersona, Slots, leading
@@ -36,6 +29,7 @@ ROWS_PER_GROUP = 4
 """How many rows a walk reads at a time for each group that it wants."""
 _WALKS = 3
 _MOST_KEYS_TO_STEP_OVER = 500
+_HAS_REASON = ~Q(reason_text="")
 
 
 class Section(NamedTuple):
@@ -82,16 +76,6 @@ def totals(rows: Rows, time: Expression | None = None) -> Totals:
     return groups.order_by(_Millisecond("newest").desc(), "-times", "-newest", "-highest_id")
 
 
-def first_steps(scopes: Sequence[Rows], length: int) -> list[Step]:
-    """The `length` newest rows of each scope, all together and newest first."""
-    steps = []
-    for scope in scopes:
-        newest = scope.order_by(*NEWEST_FIRST).values_list("updated_at", *KEY_COLUMNS)
-        for time, *key in newest[:length]:
-            steps.append(Step(millisecond(time), GroupKey(*key)))
-    return sorted(steps, reverse=True)
-
-
 # Every block is read with one of these, which the ORM would take longer to compile than the database to run.
 _STEPS_ON_SQLITE = """
     SELECT section.column1, section.column2, action_key, reason_normalized, updated_at
@@ -123,8 +107,7 @@ def first_steps_by_section(
     steps: dict[Section, list[Step]] = defaultdict(list)
     for chunk in chunks(sections):
         placeholders, parameters = sql.values_list(chunk)
-        statement = template.format(sections=placeholders)
-        results = sql.fetch(statement, [*parameters, server.pk, length])
+        results = sql.fetch(template.format(sections=placeholders), [*parameters, server.pk, length])
         zone = sql.time_zone()
         for lineage, kind, action, normalized, time in results:
             key = GroupKey(lineage, kind, action, normalized)
@@ -146,9 +129,10 @@ def walk(
     unmet = rows
     for _ in range(_WALKS):
         if steps is None:
-            steps = first_steps([unmet], length)
+            newest = unmet.order_by(*NEWEST_FIRST).values_list("updated_at", *KEY_COLUMNS)[:length]
+            steps = sorted((Step(millisecond(time), GroupKey(*key)) for time, *key in newest), reverse=True)
         walked += steps
-        if found := candidates_among(walked, wanted, skip, is_all=len(steps) < length):
+        if found := _candidates_among(walked, wanted, skip, is_all=len(steps) < length):
             return found
         met = {step.key for step in walked}
         if len(met) > _MOST_KEYS_TO_STEP_OVER:
@@ -159,7 +143,7 @@ def walk(
     return None
 
 
-def candidates_among(
+def _candidates_among(
     steps: Iterable[Step], wanted: int, skip: Collection[GroupKey], *, is_all: bool
 ) -> Candidates | None:
     """What `walk` returns, if these steps are enough to tell. `is_all` says that no row comes after them."""
@@ -171,12 +155,7 @@ def candidates_among(
         if key not in skip and key not in found:
             found[key] = None
             last_time = time
-    if is_all:
-        return Candidates(list(found))
-    return None
-
-
-_HAS_REASON = ~Q(reason_text="")
+    return Candidates(list(found)) if is_all else None
 
 
 def leading_groups(
@@ -187,33 +166,25 @@ def leading_groups(
     The groups are whole, and in the bot's order. It usually takes two statements, however many lineages.
     """
     limit = limit or settings.RULES.slots
-    result: dict[int, list[Group]] = {}
-    unsettled = []
-    for lineage in set(lineages):
-        result[lineage] = []
-        unsettled += [Section(lineage, kind) for kind in KINDS]
-
+    result: dict[int, list[Group]] = {lineage: [] for lineage in lineages}
+    unsettled = [Section(*pair) for pair in product(result, KINDS)]
     wanted = limit
     while unsettled:
         candidates = _candidates(server, unsettled, wanted, skip)
-        groups = _load(server, candidates.values())
+        groups = defaultdict(list)
+        for group in load_groups(server, chain.from_iterable(found.keys for found in candidates.values())):
+            groups[Section(group.first.lineage, group.first.kind)].append(group)
         unsettled = []
         for section, found in candidates.items():
             best = leading(groups[section], limit)
-            if _no_other_can_beat(best, found, limit):
+            no_other_can_beat = found.floor is None or (len(best) == limit and best[-1].rank >= found.floor)
+            if no_other_can_beat:
                 result[section.lineage] += best
             else:
                 # A candidate fell out: its newest row is blank, or it has just been pruned.
                 unsettled.append(section)
         wanted *= 4
     return result
-
-
-def _no_other_can_beat(best: list[Group], candidates: Candidates, limit: int) -> bool:
-    """Whether `best` are certainly the section's first groups, although only the candidates were read."""
-    if candidates.floor is None:
-        return True
-    return len(best) == limit and best[-1].rank >= candidates.floor
 
 
 def _candidates(
@@ -225,14 +196,10 @@ def _candidates(
     candidates = {}
     for section in sections:
         steps = first_steps[section]
-        found = candidates_among(steps, wanted, skip, is_all=len(steps) < length)
+        found = _candidates_among(steps, wanted, skip, is_all=len(steps) < length)
         if found is None:
-            rows = server_rows(server).filter(
-                persona_lineage_id=section.lineage, conditioning_type=section.kind
-            )
-            found = walk(rows.filter(_HAS_REASON), wanted, skip, steps)
-            if found is None:
-                found = _added_up(rows, wanted, skip)
+            rows = Lineage(server, section.lineage).rows.filter(conditioning_type=section.kind)
+            found = walk(rows.filter(_HAS_REASON), wanted, skip, steps) or _added_up(rows, wanted, skip)
         candidates[section] = found
     return candidates
 
@@ -251,16 +218,6 @@ def _added_up(rows: Rows, wanted: int, skip: Collection[GroupKey]) -> Candidates
     return Candidates(keys)
 
 
-def _load(server: Server, candidates: Iterable[Candidates]) -> dict[Section, list[Group]]:
-    keys = []
-    for found in candidates:
-        keys += found.keys
-    groups = defaultdict(list)
-    for group in load_groups(server, keys):
-        groups[Section(group.first.lineage, group.first.kind)].append(group)
-    return groups
-
-
 def slots_of(lineage: Lineage) -> Slots:
     groups = leading_groups(lineage.server, [lineage.number])[lineage.number]
     return Slots.fill(lineage.persona, groups, settings.RULES)
@@ -268,9 +225,5 @@ def slots_of(lineage: Lineage) -> Slots:
 
 def slots_of_all(server: Server, prompt_personas: Sequence[PromptPersona]) -> list[Slots]:
     """Each persona's slots, in the order of `prompt_personas`, and in as few queries as for one of them."""
-    lineages = [persona.lineage for persona in prompt_personas]
-    groups = leading_groups(server, lineages)
-    prompts = []
-    for persona in prompt_personas:
-        prompts.append(Slots.fill(persona, groups[persona.lineage], settings.RULES))
-    return prompts
+    groups = leading_groups(server, [persona.lineage for persona in prompt_personas])
+    return [Slots.fill(persona, groups[persona.lineage], settings.RULES) for persona in prompt_personas]

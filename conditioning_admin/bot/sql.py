@@ -1,4 +1,4 @@
-"""Runs the few statements that are written in SQL, for speed or for a certain plan."""
+"""Runs the few statements that are written in SQL, and tells the time as the bot's database does."""
 
 import json
 from collections.abc import Sequence, Sized
@@ -17,21 +17,16 @@ def is_sqlite() -> bool:
     return connections[settings.BOT_ALIAS].vendor == "sqlite"
 
 
-def fetch(statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
+def fetch(statement: str, parameters: Sequence[Any], alias: str = "") -> list[tuple[Any, ...]]:
     """From the bot's tables. Pass the times in the results through `in_zone`, with `time_zone()`."""
-    return _fetch(settings.BOT_ALIAS, statement, parameters)
+    with connections[alias or settings.BOT_ALIAS].cursor() as cursor:
+        cursor.execute(statement, parameters)
+        return list(cursor.fetchall())
 
 
 def fetch_own(statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
     """From our own tables. JSON comes as text, and times in UTC, on SQLite with no zone."""
-    return _fetch(DEFAULT_DB_ALIAS, statement, parameters)
-
-
-def _fetch(alias: str, statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
-    with connections[alias].cursor() as cursor:
-        cursor.execute(statement, parameters)
-        results: list[tuple[Any, ...]] = cursor.fetchall()
-    return results
+    return fetch(statement, parameters, DEFAULT_DB_ALIAS)
 
 
 def time_zone() -> tzinfo | None:
@@ -46,9 +41,7 @@ def placeholders_for(values: Sized) -> str:
 def values_list(rows: Sequence[Sequence[object]]) -> tuple[str, list[Any]]:
     """The placeholders and parameters of a VALUES list. Both engines call its columns column1, column2…"""
     one_row = f"({placeholders_for(rows[0])})"
-    placeholders = ", ".join([one_row] * len(rows))
-    parameters = list(chain.from_iterable(rows))
-    return placeholders, parameters
+    return ", ".join([one_row] * len(rows)), list(chain.from_iterable(rows))
 
 
 def values_table(rows: Sequence[Sequence[object]], types: Sequence[str]) -> tuple[str, list[Any]]:

@@ -1,0 +1,1 @@
+"""A made-up server, for trying the dashboard without a bot."""

@@ -1,1 +1,1 @@
-"""The only code that calls Discord. It keeps no state: callers store answers and waits."""
+"""Calls to Discord, the pace that they keep, and the names that they bring."""

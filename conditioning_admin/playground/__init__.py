@@ -1,0 +1,1 @@
+"""Gestures, tried out or saved, and the preview of the prompt."""

@@ -1,4 +1,4 @@
-"""The conditioning block, exactly as the bot words it."""
+"""The conditioning block, exactly as the bot words it, and how two blocks differ."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from typing import Any
 
 from conditioning_admin.prompt.bot_rules import KINDS, PUNISH, REWARD, Rules
 from conditioning_admin.prompt.mentions import Names, convert_mentions, expand_macros, starts_conversion
-from conditioning_admin.prompt.rows import Group, GroupKey, actor_label
+from conditioning_admin.prompt.rows import Group, actor_label
 from conditioning_admin.prompt.slots import Slots
 
 ROLE = "system"
@@ -49,6 +49,10 @@ class Block:
         return "\n".join(line.text for line in self.lines)
 
     @property
+    def groups(self) -> list[Group]:
+        return [line.group for line in self.lines if line.group]
+
+    @property
     def item(self) -> dict[str, Any] | None:
         """The block as one of the bot's context items."""
         if not self.lines:
@@ -81,8 +85,7 @@ def build_block(slots: Slots, *, impersonation: bool = False) -> Block:
             lines.append(Line(""))
         lines.append(Line(_HEADINGS[kind], kind))
         lines.append(Line(_INTRODUCTIONS[kind].format(name), kind))
-        for group in groups:
-            lines.append(Line(_group_line(group, name, slots.rules), kind, group))
+        lines += [Line(_group_line(group, name, slots.rules), kind, group) for group in groups]
     if not lines:
         return Block(name, absence=_absence(slots))
     return Block(name, tuple(lines))
@@ -101,14 +104,8 @@ def _group_line(group: Group, name: str, rules: Rules) -> str:
 
 def _actors(group: Group) -> str:
     """Members come before personas, and each in the order of their rows."""
-    members, personas = [], []
-    for row in group.rows:
-        label = actor_label(row.member_id, row.actor_name)
-        if row.member_id is None:
-            personas.append(label)
-        else:
-            members.append(label)
-    return ", ".join(members + personas)
+    rows = sorted(group.rows, key=lambda row: row.member_id is None)
+    return ", ".join(actor_label(row.member_id, row.actor_name) for row in rows)
 
 
 def _absence(slots: Slots) -> Absence:
@@ -148,9 +145,7 @@ class DiffLine:
 
     @property
     def sign(self) -> str:
-        if self.new_slot is not None:
-            return "↕"
-        return _SIGNS[self.move]
+        return _SIGNS[self.move] if self.new_slot is None else "↕"
 
 
 @dataclass(frozen=True)
@@ -175,28 +170,26 @@ class BlockDiff:
         steps = []
         for entry in self.lines:
             only_moves = entry.line.text in old_texts and entry.line.text in new_texts
-            if only_moves and entry.move is Move.WAS:
-                continue
             if only_moves and entry.move is Move.BECOMES:
-                steps.append(DiffLine(entry.move, entry.line, new_slot=_slot_of(entry.line, self.after)))
-            else:
+                steps.append(replace(entry, new_slot=_slot_of(entry.line, self.after)))
+            elif not (only_moves and entry.move is Move.WAS):
                 steps.append(entry)
         return steps
 
 
 def diff_blocks(before: Block, after: Block) -> BlockDiff:
     """Compares the texts, and tells a group that leaves or enters from one that only changes or moves."""
-    kept_keys = _group_keys(before) & _group_keys(after)
+    kept_keys = {group.key for group in before.groups} & {group.key for group in after.groups}
 
     def is_kept(line: Line) -> bool:
         return line.group is not None and line.group.key in kept_keys
 
-    matcher = SequenceMatcher(None, _texts(before), _texts(after), autojunk=False)
+    old_texts, new_texts = [line.text for line in before.lines], [line.text for line in after.lines]
+    matcher = SequenceMatcher(None, old_texts, new_texts, autojunk=False)
     lines = []
     for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         if tag == "equal":
-            for line in after.lines[new_start:new_end]:
-                lines.append(DiffLine(Move.STAYS, line))
+            lines += [DiffLine(Move.STAYS, line) for line in after.lines[new_start:new_end]]
             continue
         for line in before.lines[old_start:old_end]:
             lines.append(DiffLine(Move.WAS if is_kept(line) else Move.LEAVES, line))
@@ -208,11 +201,3 @@ def diff_blocks(before: Block, after: Block) -> BlockDiff:
 def _slot_of(line: Line, block: Block) -> int:
     section = [other for other in block.lines if other.group and other.kind == line.kind]
     return section.index(line) + 1
-
-
-def _group_keys(block: Block) -> set[GroupKey]:
-    return {line.group.key for line in block.lines if line.group}
-
-
-def _texts(block: Block) -> list[str]:
-    return [line.text for line in block.lines]

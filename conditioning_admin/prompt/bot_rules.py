@@ -60,7 +60,4 @@ class Rules:
         return [action.key for action in self.actions.values() if action.kind == kind]
 
     def participle(self, action_key: str) -> str:
-        action = self.actions.get(action_key)
-        if action is None:
-            return action_key
-        return action.participle
+        return self.actions[action_key].participle if action_key in self.actions else action_key

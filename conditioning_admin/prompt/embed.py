@@ -1,4 +1,4 @@
-"""The message that shows a gesture in the channel, and who posts it."""
+"""How a gesture is told: its message in the channel, who posts that, and what a persona reads of it."""
 
 import random
 import re
@@ -16,7 +16,7 @@ from conditioning_admin.prompt.turn import TOOL_NAME
 COLOURS = {REWARD: 0xFF10CB, PUNISH: 0xE74C3C}
 IGNORED_COLOURS = {REWARD: 0x7F0865, PUNISH: 0x73261E}
 
-TITLES = {
+TITLES: dict[str, Sequence[str]] = {
     REWARD: (
         gettext_noop("Well earned"),
         gettext_noop("More of that, please"),
@@ -48,6 +48,12 @@ _FOOTERS = {
 # A backslash inside a custom emoji or a link would break it, and Discord reads no Markdown there.
 _MARKDOWN = re.compile(r"(?P<verbatim><a?:\w+:[0-9]+>|https?://[\w./?=&%#:@+-]+)|[\\*_~`|\[\]]", re.ASCII)
 
+# Of the message that tells a persona about a gesture.
+ROLE = "user"
+TAG = "DIALOGUE_HISTORY"
+HINT = f"You may use `{TOOL_NAME}` to return the gesture."
+RETURNABLE_ACTIONS = ("hug", "kiss")
+
 
 @dataclass(frozen=True)
 class Embed:
@@ -66,12 +72,7 @@ class Embed:
 
 
 def escape_markdown(text: str) -> str:
-    def escaped(found: re.Match[str]) -> str:
-        if found["verbatim"]:
-            return found["verbatim"]
-        return "\\" + found.group()
-
-    return _MARKDOWN.sub(escaped, text)
+    return _MARKDOWN.sub(lambda found: found["verbatim"] or "\\" + found.group(), text)
 
 
 def build_embed(
@@ -83,28 +84,15 @@ def build_embed(
 ) -> Embed:
     """`choose` picks one of several titles, as the bot does at random."""
     kind = gesture.action.kind
-    titles: Sequence[str]
+    titles, colour, wording = TITLES[kind], COLOURS[kind], _DONE
     if outcome is Outcome.IGNORED:
-        titles = IGNORED_TITLES
-        colour = IGNORED_COLOURS[kind]
-        sentence = _IGNORED
-    else:
-        titles = TITLES[kind]
-        colour = COLOURS[kind]
-        sentence = _DONE
-    footer = None
-    if gesture.reason:
-        footer = translate(_FOOTERS[outcome]).format(target=gesture.target.name)
-    return Embed(
-        title=translate(choose(titles)),
-        description=_description(gesture, sentence, translate),
-        colour=colour,
-        footer=footer,
-    )
+        titles, colour, wording = IGNORED_TITLES, IGNORED_COLOURS[kind], _IGNORED
+    footer = translate(_FOOTERS[outcome]).format(target=gesture.target.name) if gesture.reason else None
+    return Embed(translate(choose(titles)), _description(gesture, wording, translate), colour, footer)
 
 
-def _description(gesture: Gesture, sentence: str, translate: Translate) -> str:
-    text = translate(sentence).format(
+def _description(gesture: Gesture, wording: str, translate: Translate) -> str:
+    text = translate(wording).format(
         actor=escape_markdown(gesture.actor.label),
         participle=gesture.action.participle,
         target=escape_markdown(gesture.target.label),
@@ -143,12 +131,6 @@ def plan_posting(gesture: Gesture, *, webhooks_allowed: bool = True) -> Posting:
     return Posting(Via.REPLY, gesture.actor)
 
 
-ROLE = "user"
-TAG = "DIALOGUE_HISTORY"
-HINT = f"You may use `{TOOL_NAME}` to return the gesture."
-RETURNABLE_ACTIONS = ("hug", "kiss")
-
-
 @dataclass(frozen=True)
 class Reaction:
     """The message that tells a persona about a gesture that it has just received.
@@ -170,9 +152,7 @@ class Reaction:
 
     @property
     def hint(self) -> str | None:
-        if self.is_returnable and self.tool_available:
-            return HINT
-        return None
+        return HINT if self.is_returnable and self.tool_available else None
 
     @property
     def access_member_id(self) -> str | None:
@@ -218,6 +198,4 @@ def sentence(gesture: Gesture) -> str:
 def later_history(embed: Embed, names: Names, *, novelai: bool = False) -> str:
     """How the gesture reads in the history of the turns after the reaction."""
     description = convert_mentions(embed.description, names)
-    if novelai:
-        return f"_{description}_"
-    return f"[System: {description}]"
+    return f"_{description}_" if novelai else f"[System: {description}]"

@@ -23,6 +23,27 @@ _WORD_WITH_A_LETTER_OF = {
     for script in _ALPHABETS
 }
 
+# The two quotation marks, the reversed one, three modifier letters, the prime, and two lone acute accents.
+_APOSTROPHES = re.compile("[\u2018\u2019\u201b\u02b9\u02bb\u02bc\u2032\u00b4\u1ffd]")
+_DOTLESS_I = "\u0131"
+_I_WITH_ADDED_DOTS = re.compile("i\u0307+")
+
+# What never tells words apart: lines through, under and around a letter, the Arabic tatweel, and the vowel
+# points that Hebrew and Arabic usually leave out.
+_ORNAMENTS = re.compile(
+    "[\u0305\u0332-\u0338\u033f\u035c-\u0362\u0488\u0489\u20d0-\u20f0"
+    "\u0640\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u0652\u0670]"
+)
+# Of Latin, Greek and Cyrillic. Other marks make another letter, as in Japanese, Thai and the Indic scripts.
+_ACCENT = "[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\ufe20-\ufe2f]"
+_ACCENTS = re.compile(_ACCENT)
+_HEAPED_ACCENTS = re.compile(_ACCENT + "{3,}")
+# Vietnamese writes the tone of oa, oe and uy on either vowel.
+_EARLY_TONE = re.compile("(o(?=.[ae])|u(?=.y))([\u0300\u0301\u0303\u0309\u0323])(.)")
+_KATAKANA_AS_HIRAGANA = {code: code - 0x60 for code in [*range(0x30A1, 0x30F7), 0x30FD, 0x30FE]}
+# Unicode does not take these apart into a letter and an accent.
+_STROKED_LETTERS = str.maketrans("đðħłø", "ddhlo")
+
 
 def readings(text: str) -> list[str]:
     """The text itself comes first. A word in one alphabet is never read as a word of another."""
@@ -59,28 +80,6 @@ def _lookalikes(script: str) -> dict[int, str]:
 
 def _alike(character: str) -> set[str]:
     return {entry["c"] for entry in confusables_data.get(character, ()) if len(entry["c"]) == 1}
-
-
-# The two quotation marks, the reversed one, three modifier letters, the prime, and two lone acute accents.
-_APOSTROPHES = re.compile("[\u2018\u2019\u201b\u02b9\u02bb\u02bc\u2032\u00b4\u1ffd]")
-_DOTLESS_I = "\u0131"
-_I_WITH_ADDED_DOTS = re.compile("i\u0307+")
-
-# What never tells words apart: lines through, under and around a letter, the Arabic tatweel, and the vowel
-# points that Hebrew and Arabic usually leave out.
-_ORNAMENTS = re.compile(
-    "[\u0305\u0332-\u0338\u033f\u035c-\u0362\u0488\u0489\u20d0-\u20f0"
-    "\u0640\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u0652\u0670]"
-)
-# Of Latin, Greek and Cyrillic. Other marks make another letter, as in Japanese, Thai and the Indic scripts.
-_ACCENT = "[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\ufe20-\ufe2f]"
-_ACCENTS = re.compile(_ACCENT)
-_HEAPED_ACCENTS = re.compile(_ACCENT + "{3,}")
-# Vietnamese writes the tone of oa, oe and uy on either vowel.
-_EARLY_TONE = re.compile("(o(?=.[ae])|u(?=.y))([\u0300\u0301\u0303\u0309\u0323])(.)")
-_KATAKANA_AS_HIRAGANA = {code: code - 0x60 for code in [*range(0x30A1, 0x30F7), 0x30FD, 0x30FE]}
-# Unicode does not take these apart into a letter and an accent.
-_STROKED_LETTERS = str.maketrans("đðħłø", "ddhlo")
 
 
 def fold(text: str) -> str:

@@ -39,20 +39,13 @@ def starts_conversion(text: str) -> bool:
 
 
 def _links_as_mentions(text: str) -> str:
-    if "://" not in text:
-        return text
-    return _LINK.sub(r"<#\1>", text)
+    return _LINK.sub(r"<#\1>", text) if "://" in text else text
 
 
 def mentioned_ids(text: str) -> tuple[set[str], set[str]]:
     """The member ids and the channel ids that conversion will look up."""
-    members, channels = set(), set()
-    for member, channel in _MENTION.findall(_links_as_mentions(text)):
-        if member:
-            members.add(member)
-        else:
-            channels.add(channel)
-    return members, channels
+    found = _MENTION.findall(_links_as_mentions(text))
+    return {member for member, _ in found if member}, {channel for _, channel in found if channel}
 
 
 def convert_mentions(text: str, names: Names) -> str:

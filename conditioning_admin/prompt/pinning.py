@@ -50,9 +50,7 @@ def pinned(row: Row) -> Row:
 
 
 def unpinned(row: Row) -> Row:
-    if not is_pinned(row.updated_at):
-        return row
-    return row._replace(updated_at=real_time(row.updated_at))
+    return row._replace(updated_at=real_time(row.updated_at)) if has_pin(row) else row
 
 
 def row_to_date(rows: Collection[Row], *preferred: RowKey | None) -> Row:
@@ -72,9 +70,5 @@ def group_time(group: Group) -> datetime | None:
     """When the group was last given. Someone may have repeated it since another's row was pinned."""
     if not is_pinned_group(group):
         return group.first.updated_at
-    times = []
-    for row in group.rows:
-        time = real_time(row.updated_at)
-        if time is not None:
-            times.append(time)
-    return max(times, default=None)
+    times = [real_time(row.updated_at) for row in group.rows]
+    return max((time for time in times if time is not None), default=None)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain
 from typing import NamedTuple
 
 from conditioning_admin.prompt.text import trim
@@ -21,6 +22,8 @@ _BRIDGED_ID = re.compile(r"@[^:]+:.|p[kb]:")
 
 UNDATED = datetime(9000, 1, 1, tzinfo=UTC)
 """Stands in for a missing time when rows are compared: the bot's query puts such a row before all others."""
+
+Rank = tuple[datetime, int, datetime, float]
 
 
 class GroupKey(NamedTuple):
@@ -99,13 +102,8 @@ def recency(row: Row) -> tuple[datetime, float]:
 
 
 def _id_or_highest(row: Row) -> float:
-    if row.id is None:
-        # A row that is not saved yet will get the highest id.
-        return math.inf
-    return row.id
-
-
-Rank = tuple[datetime, int, datetime, float]
+    # A row that is not saved yet will get the highest id.
+    return math.inf if row.id is None else row.id
 
 
 def rank(time: datetime | None, times: int, row_id: float) -> Rank:
@@ -149,11 +147,7 @@ def in_order(groups: Iterable[Group]) -> list[Group]:
 
 
 def rows_of(groups: Iterable[Group]) -> list[Row]:
-    """The rows of all these groups, in one list."""
-    rows: list[Row] = []
-    for group in groups:
-        rows += group.rows
-    return rows
+    return list(chain.from_iterable(group.rows for group in groups))
 
 
 def group_rows(rows: Iterable[Row]) -> list[Group]:
@@ -162,8 +156,4 @@ def group_rows(rows: Iterable[Row]) -> list[Group]:
     for row in rows:
         # A plain tuple, since making a `GroupKey` for each of 100,000 rows is several times slower.
         by_group[row.lineage, row.kind, row.action, row.normalized].append(row)
-    groups = []
-    for own_rows in by_group.values():
-        own_rows.sort(key=recency, reverse=True)
-        groups.append(Group.of(own_rows))
-    return in_order(groups)
+    return in_order(Group.of(sorted(own, key=recency, reverse=True)) for own in by_group.values())

@@ -20,9 +20,7 @@ class PromptPersona:
     punish_on: bool = True
 
     def is_on(self, kind: str) -> bool:
-        if kind == REWARD:
-            return self.reward_on
-        return self.punish_on
+        return self.reward_on if kind == REWARD else self.punish_on
 
 
 class Status(StrEnum):
@@ -36,8 +34,7 @@ class Status(StrEnum):
 
 def leading(groups: Iterable[Group], limit: int) -> list[Group]:
     """The first `limit` groups with a reason, of each kind, from one lineage."""
-    with_reason = [group for group in groups if group.has_reason]
-    ordered = in_order(with_reason)
+    ordered = in_order(group for group in groups if group.has_reason)
     found = []
     for kind in KINDS:
         found += _of_kind(ordered, kind)[:limit]
@@ -52,7 +49,7 @@ def _of_kind(groups: Iterable[Group], kind: str) -> list[Group]:
 class Slots:
     """The groups in one persona's prompt. Lists, the preview, diffs and the API ask it for a group's status.
 
-    `queries.filters` repeats `status` as a condition on rows, and a property test holds the two equal.
+    `bot.filters` repeats `status` as a condition on rows, and a property test holds the two equal.
     """
 
     persona: PromptPersona | None
@@ -73,9 +70,7 @@ class Slots:
 
     def section(self, kind: str) -> list[Group]:
         """The rewards, or the punishments, that the bot sends."""
-        if not self.is_on(kind):
-            return []
-        return _of_kind(self.groups, kind)
+        return _of_kind(self.groups, kind) if self.is_on(kind) else []
 
     @cached_property
     def numbers(self) -> dict[GroupKey, int]:

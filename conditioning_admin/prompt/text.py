@@ -1,4 +1,4 @@
-"""How the bot cleans up what people type."""
+"""How the bot cleans up what people type, and how this package marks its own texts for translation."""
 
 import re
 from collections.abc import Callable
@@ -10,6 +10,8 @@ WHITESPACE = (
 )
 _WHITESPACE_RUN = re.compile(f"[{WHITESPACE}]+")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+Translate = Callable[[str], str]
 
 
 def trim(text: str) -> str:
@@ -29,9 +31,6 @@ def normalize(text: str) -> str:
 def is_storable(text: str) -> bool:
     """False for a NUL, which PostgreSQL refuses, and for a lone surrogate, which UTF-8 cannot encode."""
     return _UNSTORABLE.search(text) is None
-
-
-Translate = Callable[[str], str]
 
 
 def gettext_noop(text: str) -> str:

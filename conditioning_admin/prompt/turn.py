@@ -1,4 +1,4 @@
-"""The tool that lets a persona make gestures, and when it has it."""
+"""A persona's turn: whether it has the tool that makes gestures, and where the block goes in its prompt."""
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -8,6 +8,8 @@ from conditioning_admin.prompt.bot_rules import KINDS, ActionText, Rules
 
 TOOL_NAME = "interact_with_target"
 TARGET_MAX_LENGTH = 100
+NOVELAI = "novelai"
+ANCHORS = ("dialogueExamples", "chatHistory")
 
 
 class Channel(StrEnum):
@@ -26,6 +28,22 @@ class Check(StrEnum):
 
 
 @dataclass(frozen=True)
+class Model:
+    provider: str
+    codename: str
+    declares_tools: bool = True
+    is_personas_own: bool = False
+
+    @property
+    def is_novelai(self) -> bool:
+        return self.provider == NOVELAI
+
+    @property
+    def has_tools(self) -> bool:
+        return self.declares_tools and not self.is_novelai
+
+
+@dataclass(frozen=True)
 class ToolFacts:
     """One persona's turn, as far as the tool depends on it."""
 
@@ -37,7 +55,7 @@ class ToolFacts:
     member_deliberate_mode: str = "follow"
     channel: Channel = Channel.ORDINARY
 
-    def with_model(self, model: "Model | None") -> "ToolFacts":
+    def with_model(self, model: Model | None) -> "ToolFacts":
         """These facts for a turn on `model`. None means that the bot chooses one, taken to have tools."""
         return replace(self, model_has_tools=model is None or model.has_tools)
 
@@ -67,11 +85,7 @@ class ToolFacts:
 
     @property
     def failed(self) -> list[Check]:
-        failed = []
-        for check, passed in self.checklist.items():
-            if not passed:
-                failed.append(check)
-        return failed
+        return [check for check, passed in self.checklist.items() if not passed]
 
     @property
     def is_available(self) -> bool:
@@ -80,6 +94,7 @@ class ToolFacts:
 
 def tool_definition(rules: Rules) -> dict[str, Any]:
     """A name, a description and a JSON Schema: the part that every provider's tool format shares."""
+    actions_by_kind = " ".join(f"To {kind}: {', '.join(rules.action_keys(kind))}." for kind in KINDS)
     return {
         "name": TOOL_NAME,
         "description": (
@@ -94,7 +109,7 @@ def tool_definition(rules: Rules) -> dict[str, Any]:
                     minLength=1,
                     maxLength=TARGET_MAX_LENGTH,
                 ),
-                "action": _text(_actions_by_kind(rules), enum=list(rules.actions)),
+                "action": _text(actions_by_kind, enum=list(rules.actions)),
                 "reason": _text("What they did to earn it.", maxLength=rules.max_length),
                 "food": _text(_food_description(rules), maxLength=rules.max_length),
                 "sprite": _text("The variant of your appearance to post it with."),
@@ -102,13 +117,6 @@ def tool_definition(rules: Rules) -> dict[str, Any]:
             "required": ["target", "action"],
         },
     }
-
-
-def _actions_by_kind(rules: Rules) -> str:
-    sentences = []
-    for kind in KINDS:
-        sentences.append(f"To {kind}: {', '.join(rules.action_keys(kind))}.")
-    return " ".join(sentences)
 
 
 def _food_description(rules: Rules) -> str:
@@ -122,26 +130,6 @@ def _food_description(rules: Rules) -> str:
 
 def _text(description: str, **limits: object) -> dict[str, object]:
     return {"type": "string", "description": description, **limits}
-
-
-NOVELAI = "novelai"
-ANCHORS = ("dialogueExamples", "chatHistory")
-
-
-@dataclass(frozen=True)
-class Model:
-    provider: str
-    codename: str
-    declares_tools: bool = True
-    is_personas_own: bool = False
-
-    @property
-    def is_novelai(self) -> bool:
-        return self.provider == NOVELAI
-
-    @property
-    def has_tools(self) -> bool:
-        return self.declares_tools and not self.is_novelai
 
 
 @dataclass(frozen=True)
@@ -195,13 +183,10 @@ class Outline:
 def outline(preset: Preset | None, *, novelai: bool = False, impersonation: bool = False) -> Outline:
     """The parts of one turn's prompt. With a preset, the block goes before its first anchor, or else last."""
     if novelai or impersonation:
-        parts = list(Part)
-        parts.remove(Part.CONDITIONING)
-        return Outline(tuple(parts))
+        return Outline(tuple(part for part in Part if part is not Part.CONDITIONING))
     if preset is None:
         return Outline(tuple(Part))
-    nodes = [node for node in preset.nodes if node.runs_in_place]
-    nodes.sort(key=lambda node: node.order)
+    nodes = sorted((node for node in preset.nodes if node.runs_in_place), key=lambda node: node.order)
     for place, node in enumerate(nodes):
         if node.is_anchor:
             return Outline((*nodes[:place], Part.CONDITIONING, *nodes[place:]), preset, anchor=node)

@@ -1,3 +1,5 @@
+"""Django's PostgreSQL backend, made to work in the bot's time zone and to name the bot's failures."""
+
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cached_property
 from typing import Any

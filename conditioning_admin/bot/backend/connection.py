@@ -86,8 +86,7 @@ class GuestCursor(base.Cursor):  # type: ignore[name-defined, misc]
     connection: GuestConnection
 
     def execute(self, query: Any, params: Any = None, **options: Any) -> Self:
-        is_in_transaction = self.connection.pgconn.transaction_status != TransactionStatus.IDLE
-        if is_in_transaction:
+        if self.connection.pgconn.transaction_status != TransactionStatus.IDLE:
             super().execute(query, params, **options)
             return self
         if isinstance(query, sql.Composable):
