@@ -19,10 +19,6 @@ class ConditioningAdminConfig(AppConfig):
     verbose_name = _("Conditioning")
 
     def ready(self) -> None:
-        # Imported here, since they need the models.
-        from conditioning_admin.discord import lookups, names
-
-        names.set_waiting_fetcher(lookups.fetch_wanted)
         for module in _WITH_RECEIVERS:
             import_module(f"{self.name}.{module}")
         # At Python's own threshold, a third of a large change's time goes on searching its rows for cycles.

@@ -140,7 +140,6 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "conditioning_admin.web.stack_room.StackRoomMiddleware",
     "django.middleware.gzip.GZipMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

@@ -1,7 +1,7 @@
 """Finds the groups whose text, once folded, contains a search.
 
-Neither engine can fold as `prompt.folding` does, and we create no function in the bot's database. But a reason
-in unformatted ASCII is stored folded already, so LIKE answers for it. Of the other texts, a regular
+Neither engine can fold as `prompt.folding` does, and we create no function in the bot's database. But a
+reason in unformatted ASCII is stored folded already, so LIKE answers for it. Of the other texts, a regular
 expression (the sieve) picks out the few that could match, and only those are read and folded here.
 """
 

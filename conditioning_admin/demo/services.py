@@ -1,7 +1,8 @@
-"""A made-up server, for trying the dashboard without a bot."""
+"""Loads the demo server, with a week of history, and deletes it."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import partial
 from typing import NamedTuple
 
 from django.conf import settings
@@ -20,7 +21,6 @@ from conditioning_admin.bot.models import (
 from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.rows import read_bare_rows, read_rows, server_rows
 from conditioning_admin.demo import script
-from conditioning_admin.demo.script import FEEDBACK
 from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.history.models import History
 from conditioning_admin.history.recording import past_personas
@@ -28,6 +28,7 @@ from conditioning_admin.history.versions import Snapshot, newest_version, store
 from conditioning_admin.installation.models import Checkpoint
 from conditioning_admin.ledger import side_tables
 from conditioning_admin.prompt.bot_rules import BOT_ACTIONS
+from conditioning_admin.prompt.gestures import Gesture, Party, first_row
 from conditioning_admin.prompt.pinning import is_pinned, pinned_time
 from conditioning_admin.prompt.rows import Group, Row, group_rows
 from conditioning_admin.prompt.slots import leading
@@ -40,70 +41,13 @@ from conditioning_admin.servers import deletion
 from conditioning_admin.servers.services import DEMO_SERVER_ID
 
 _WEEK = timedelta(days=7)
-
-
-class _State(NamedTuple):
-    """A row as one of its gestures left it."""
-
-    given_at: datetime
-    row: Row
-
-
-def replay_a_week(server: Server) -> None:
-    start = timezone.now() - _WEEK
-    history = History.objects.create(
-        server_disc_id=server.server_disc_id, server_ref=refs.ref_of(server), started_at=start
-    )
-    for lineage in {persona.lineage for persona in prompt_personas(server)}:
-        personas = past_personas(prompt_personas(server, persona_lineage_id=lineage))
-        states = []
-        for row in read_rows(server_rows(server).filter(persona_lineage_id=lineage)):
-            states += _states_of(row, start)
-        states.sort(key=lambda state: state.given_at)
-
-        moments = {state.given_at for state in states}
-        for moment in sorted(moments):
-            snapshot = Snapshot(lineage, moment, personas, _leading_at(moment, states))
-            previous = newest_version(history, lineage)
-            if previous is None or previous.digest != snapshot.digest:
-                store(server, history, snapshot, previous)
-
-
-def _leading_at(moment: datetime, oldest_first: list[_State]) -> list[Group]:
-    rows = {}
-    for state in oldest_first:
-        if state.given_at <= moment:
-            rows[state.row.key] = state.row
-    return leading(group_rows(rows.values()), settings.RULES.slots)
-
-
-def _states_of(row: Row, start: datetime) -> list[_State]:
-    """The row after each of its gestures, which are evenly spaced. Those before `start` are dated then."""
-    if row.created_at is None or row.updated_at is None or is_pinned(row.updated_at):
-        return [_State(start, row)]
-    pause = (row.updated_at - row.created_at) / max(1, row.times - 1)
-    states = []
-    for times in range(1, row.times + 1):
-        given_at = row.updated_at - pause * (row.times - times)
-        states.append(_State(max(given_at, start), row._replace(times=times, updated_at=given_at)))
-    return states
-
-
-_MARKER = "demo"
-
-
-def _member_ids() -> dict[str, str]:
-    """Each member's id, by name."""
-    ids = {}
-    for number, name in enumerate(script.MEMBERS, start=1):
-        ids[name] = str(int(DEMO_SERVER_ID) + number)
-    return ids | script.BRIDGED
+_CHECKPOINT = "demo"
 
 
 @transaction.atomic
 def load_once() -> None:
     """On the first start only, so that a deleted demo does not come back."""
-    _, is_first = Checkpoint.objects.get_or_create(name=_MARKER)
+    _, is_first = Checkpoint.objects.get_or_create(name=_CHECKPOINT)
     if is_first and not Server.objects.exists():
         load()
 
@@ -111,7 +55,7 @@ def load_once() -> None:
 @transaction.atomic
 def load() -> bool:
     """Creates the demo server and all that is on it. False if it is there already."""
-    Checkpoint.objects.get_or_create(name=_MARKER)
+    Checkpoint.objects.get_or_create(name=_CHECKPOINT)
     server, is_new = Server.objects.get_or_create(server_disc_id=DEMO_SERVER_ID)
     if not is_new:
         return False
@@ -123,8 +67,22 @@ def load() -> bool:
     ConditioningRow.objects.bulk_create(_rows(server, personas, members))
     _pin_a_lesson(server)
     _add_rules_and_held_feedback(server, members)
-    replay_a_week(server)
+    _replay_a_week(server)
     return True
+
+
+@transaction.atomic
+def delete() -> None:
+    """With its grants, keys and log, and those of its members who have taught nothing elsewhere."""
+    for server in Server.objects.filter(server_disc_id=DEMO_SERVER_ID):
+        deletion.erase_server(server)
+    BotUser.objects.filter(user_disc_id__in=_member_ids().values(), rows=None).delete()
+
+
+def _member_ids() -> dict[str, str]:
+    """Each member's id, by name."""
+    numbered = enumerate(script.MEMBERS, start=int(DEMO_SERVER_ID) + 1)
+    return {name: str(member_id) for member_id, name in numbered} | script.BRIDGED
 
 
 def _add_personas(server: Server) -> dict[str, Persona]:
@@ -160,34 +118,17 @@ def _pin_a_lesson(server: Server) -> None:
 def _add_rules_and_held_feedback(server: Server, members: dict[str, BotUser]) -> None:
     """The sensible start is left for the visitor to press."""
     now = timezone.now()
-    keywords = Rule.objects.create(
-        server_disc_id=DEMO_SERVER_ID, kind=RuleKind.WORDS.value, words="\n".join(script.KEYWORDS)
-    )
-    member_hold = Rule.objects.create(
-        server_disc_id=DEMO_SERVER_ID,
-        kind=RuleKind.MEMBER.value,
-        actor_ref=refs.ref_of(members[script.HELD_MEMBER]),
-    )
-    Rule.objects.create(server_disc_id=DEMO_SERVER_ID, kind=RuleKind.BANNED.value)
+    add_rule = partial(Rule.objects.create, server_disc_id=DEMO_SERVER_ID)
+    keywords = add_rule(kind=RuleKind.WORDS.value, words="\n".join(script.KEYWORDS))
+    member_hold = add_rule(kind=RuleKind.MEMBER.value, actor_ref=refs.ref_of(members[script.HELD_MEMBER]))
+    add_rule(kind=RuleKind.BANNED.value)
 
     for feedback in script.HELD:
         [(name, times)] = feedback.actors.items()
         rule = member_hold if name == script.HELD_MEMBER else keywords
         given_at = now - timedelta(minutes=feedback.minutes_ago)
-        row = Row(
-            id=None,
-            lineage=script.TOMORI,
-            kind=BOT_ACTIONS[feedback.action].kind,
-            action=feedback.action,
-            normalized=normalize(feedback.reason),
-            reason=feedback.reason,
-            food=feedback.food,
-            times=times,
-            created_at=given_at,
-            updated_at=given_at,
-            user_id=members[name].pk,
-            persona_id=None,
-        )
+        gesture = Gesture(Party(name), Party("Tomori"), BOT_ACTIONS[feedback.action], feedback.reason)
+        row = first_row(gesture, script.TOMORI, members[name].pk, given_at)._replace(times=times)
         held = hold_new_row(server, Catch(row, rule.pk, rule.kind))
         held.held_at = given_at
         held.save()
@@ -198,7 +139,7 @@ def _rows(
     server: Server, personas: dict[str, Persona], members: dict[str, BotUser]
 ) -> Iterator[ConditioningRow]:
     now = timezone.now()
-    for lineage, given in FEEDBACK.items():
+    for lineage, given in script.FEEDBACK.items():
         for feedback in given:
             for place, (actor, times) in enumerate(feedback.actors.items()):
                 latest = now - timedelta(minutes=feedback.minutes_ago, hours=17 * place)
@@ -218,9 +159,43 @@ def _rows(
                 )
 
 
-@transaction.atomic
-def delete() -> None:
-    """With its grants, keys and log, and those of its members who have taught nothing elsewhere."""
-    for server in Server.objects.filter(server_disc_id=DEMO_SERVER_ID):
-        deletion.erase_server(server)
-    BotUser.objects.filter(user_disc_id__in=_member_ids().values(), rows=None).delete()
+class _State(NamedTuple):
+    """A row as one of its gestures left it."""
+
+    given_at: datetime
+    row: Row
+
+
+def _replay_a_week(server: Server) -> None:
+    start = timezone.now() - _WEEK
+    history = History.objects.create(
+        server_disc_id=server.server_disc_id, server_ref=refs.ref_of(server), started_at=start
+    )
+    for lineage in {persona.lineage for persona in prompt_personas(server)}:
+        personas = past_personas(prompt_personas(server, persona_lineage_id=lineage))
+        states = []
+        for row in read_rows(server_rows(server).filter(persona_lineage_id=lineage)):
+            states += _states_of(row, start)
+        states.sort(key=lambda state: state.given_at)
+        for moment in sorted({state.given_at for state in states}):
+            snapshot = Snapshot(lineage, moment, personas, _leading_at(moment, states))
+            previous = newest_version(history, lineage)
+            if previous is None or previous.digest != snapshot.digest:
+                store(server, history, snapshot, previous)
+
+
+def _leading_at(moment: datetime, oldest_first: list[_State]) -> list[Group]:
+    rows = {state.row.key: state.row for state in oldest_first if state.given_at <= moment}
+    return leading(group_rows(rows.values()), settings.RULES.slots)
+
+
+def _states_of(row: Row, start: datetime) -> list[_State]:
+    """The row after each of its gestures, which are evenly spaced. Those before `start` are dated then."""
+    if row.created_at is None or row.updated_at is None or is_pinned(row.updated_at):
+        return [_State(start, row)]
+    pause = (row.updated_at - row.created_at) / max(1, row.times - 1)
+    states = []
+    for times in range(1, row.times + 1):
+        given_at = row.updated_at - pause * (row.times - times)
+        states.append(_State(max(given_at, start), row._replace(times=times, updated_at=given_at)))
+    return states

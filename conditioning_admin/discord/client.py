@@ -17,6 +17,17 @@ LONGEST_WAIT_SECONDS = 24 * 3600.0
 # Discord's error codes for an unknown channel, server, member and user, and for missing access.
 _UNKNOWN_CODES = (10003, 10004, 10007, 10013, 50001)
 
+API_PATH = "/api/v10"
+_MEMBER = "/guilds/{}/members/{}"
+CDN_URL = "https://cdn.discordapp.com"
+ADMINISTRATOR = 1 << 3
+MANAGE_GUILD = 1 << 5
+_THREAD_TYPES = (10, 11, 12)
+# Text, voice, announcement and stage channels hold messages. Categories and forums do not.
+_TEXT_TYPES = (0, 2, 5, 13, *_THREAD_TYPES)
+
+T = TypeVar("T")
+
 
 class DiscordError(Exception):
     pass
@@ -46,9 +57,7 @@ def _seconds(value: object) -> float | None:
         seconds = float(str(value))
     except ValueError:
         return None
-    if not math.isfinite(seconds) or seconds < 0:
-        return None
-    return min(seconds, LONGEST_WAIT_SECONDS)
+    return min(seconds, LONGEST_WAIT_SECONDS) if 0 <= seconds < math.inf else None
 
 
 def json_object(response: Response) -> dict[str, Any]:
@@ -57,9 +66,7 @@ def json_object(response: Response) -> dict[str, Any]:
         body = response.json()
     except ValueError:
         return {}
-    if not isinstance(body, dict):
-        return {}
-    return body
+    return body if isinstance(body, dict) else {}
 
 
 def pause_after(response: Response) -> float:
@@ -71,43 +78,15 @@ def pause_after(response: Response) -> float:
 
 def unavailable(response: Response) -> Unavailable:
     body = json_object(response)
-    cause = f"HTTP {response.status_code}"
-    if response.status_code == 200:
-        cause = "an unreadable reply"
-    wait = max(_wait_after_failure(response), pause_after(response), 1.0)
+    cause = "an unreadable reply" if response.status_code == 200 else f"HTTP {response.status_code}"
+    wait = _seconds(body.get("retry_after"))
+    if wait is None:
+        wait = _seconds(response.headers.get("Retry-After"))
+    if wait is None:
+        wait = UNSTATED_RATE_LIMIT_SECONDS if response.status_code == 429 else DEFAULT_WAIT_SECONDS
+    wait = max(wait, pause_after(response), 1.0)
     # A limit that is not JSON comes from in front of Discord, where the whole host is counted.
     return Unavailable(cause, wait, is_global=not body or body.get("global") is True)
-
-
-def _wait_after_failure(response: Response) -> float:
-    for stated in (json_object(response).get("retry_after"), response.headers.get("Retry-After")):
-        seconds = _seconds(stated)
-        if seconds is not None:
-            return seconds
-    if response.status_code == 429:
-        return UNSTATED_RATE_LIMIT_SECONDS
-    return DEFAULT_WAIT_SECONDS
-
-
-def raise_for_failure(response: Response) -> None:
-    if response.status_code == 200:
-        return
-    if response.status_code == 401:
-        raise TokenRejected("HTTP 401")
-    # Without one of Discord's own error codes, a 403 or 404 came from something in front of Discord.
-    code = json_object(response).get("code")
-    if response.status_code in (403, 404) and code in _UNKNOWN_CODES:
-        raise Unknown(f"error code {code}")
-    raise unavailable(response)
-
-
-CDN_URL = "https://cdn.discordapp.com"
-ADMINISTRATOR = 1 << 3
-MANAGE_GUILD = 1 << 5
-
-_THREAD_TYPES = (10, 11, 12)
-# Text, voice, announcement and stage channels hold messages. Categories and forums do not.
-_TEXT_TYPES = (0, 2, 5, 13, *_THREAD_TYPES)
 
 
 def is_discord_id(text: str) -> bool:
@@ -125,24 +104,11 @@ def _text(value: str) -> str:
     return value.replace("\0", "").encode(errors="replace").decode()
 
 
-def _image_hash(value: str | None) -> str:
-    """It becomes part of a URL, so anything odd counts as no image."""
-    if value and re.fullmatch(r"\w{1,64}", value, re.ASCII):
-        return value
+def _image_url(folder: str, owner_id: str, image_hash: str | None) -> str:
+    """The hash becomes part of a URL, so anything odd counts as no image."""
+    if image_hash and re.fullmatch(r"\w{1,64}", image_hash, re.ASCII):
+        return f"{CDN_URL}/{folder}/{owner_id}/{image_hash}.png"
     return ""
-
-
-def avatar_url(user_id: str, avatar: str) -> str:
-    if avatar:
-        return f"{CDN_URL}/avatars/{user_id}/{avatar}.png"
-    default_avatar = (int(user_id) >> 22) % 6  # Discord's own formula.
-    return f"{CDN_URL}/embed/avatars/{default_avatar}.png"
-
-
-def icon_url(guild_id: str, icon: str) -> str:
-    if not icon:
-        return ""
-    return f"{CDN_URL}/icons/{guild_id}/{icon}.png"
 
 
 @dataclass(frozen=True)
@@ -151,23 +117,16 @@ class User:
     username: str
     display_name: str
     avatar_url: str
-
-    @classmethod
-    def parse(cls, body: Any) -> Self:
-        user_id = _id(body["id"])
-        username = _text(body["username"])
-        display_name = _text(body.get("global_name") or username)
-        return cls(user_id, username, display_name, avatar_url(user_id, _image_hash(body.get("avatar"))))
-
-
-@dataclass(frozen=True)
-class Member:
-    user: User
     nickname: str
+    """On one server, if they were asked about as its member."""
 
     @classmethod
-    def parse(cls, body: Any) -> Self:
-        return cls(User.parse(body["user"]), _text(body.get("nick") or ""))
+    def parse(cls, body: Any, nickname: str | None = None) -> Self:
+        user_id, username = _id(body["id"]), _text(body["username"])
+        default_avatar = f"{CDN_URL}/embed/avatars/{(int(user_id) >> 22) % 6}.png"  # Discord's own formula.
+        avatar = _image_url("avatars", user_id, body.get("avatar")) or default_avatar
+        display_name = _text(body.get("global_name") or username)
+        return cls(user_id, username, display_name, avatar, _text(nickname or ""))
 
 
 @dataclass(frozen=True)
@@ -179,7 +138,7 @@ class Guild:
     @classmethod
     def parse(cls, body: Any) -> Self:
         guild_id = _id(body["id"])
-        return cls(guild_id, _text(body["name"]), icon_url(guild_id, _image_hash(body.get("icon"))))
+        return cls(guild_id, _text(body["name"]), _image_url("icons", guild_id, body.get("icon")))
 
 
 def manages(entry: Any) -> bool:
@@ -189,9 +148,7 @@ def manages(entry: Any) -> bool:
         raise ValueError("not a permissions value")
     # The value has any length and int() refuses very long ones. 10**6 is a multiple of 2**6, so
     # the last six digits decide the lowest six bits.
-    permissions = int(digits[-6:])
-    has_permission = bool(permissions & (ADMINISTRATOR | MANAGE_GUILD))
-    return has_permission or entry.get("owner") is True
+    return bool(int(digits[-6:]) & (ADMINISTRATOR | MANAGE_GUILD)) or entry.get("owner") is True
 
 
 @dataclass(frozen=True)
@@ -213,20 +170,13 @@ class Channel:
         )
 
 
-API_PATH = "/api/v10"
-
-T = TypeVar("T")
-
-
 def user_agent(site_url: str) -> str:
     return f"DiscordBot ({site_url}, {__version__})"
 
 
 def unreachable(error: Exception) -> Unavailable:
     # The error's own text is left out, because it can quote a header or a webhook's URL.
-    if isinstance(error, requests.Timeout):
-        return Unavailable("a time-out")
-    return Unavailable("no connection")
+    return Unavailable("a time-out" if isinstance(error, requests.Timeout) else "no connection")
 
 
 def _entries(body: Any) -> list[Any]:
@@ -236,11 +186,7 @@ def _entries(body: Any) -> list[Any]:
 
 
 def _parse_managed_guilds(body: Any) -> list[Guild]:
-    guilds = []
-    for entry in _entries(body):
-        if manages(entry):
-            guilds.append(Guild.parse(entry))
-    return guilds
+    return [Guild.parse(entry) for entry in _entries(body) if manages(entry)]
 
 
 def _parse_channels(body: Any) -> list[Channel]:
@@ -252,20 +198,16 @@ def _parse_managing_ids(guild: Any) -> set[str]:
     return {guild["owner_id"], *role_ids}
 
 
-def _parse_role_ids(member: Any) -> set[str]:
-    return set(_entries(member["roles"]))
-
-
+@dataclass(repr=False)
 class Client:
     """Each method makes one call, never retries, and fails only with a `DiscordError`."""
 
-    def __init__(self, discord_url: str, authorization: str, site_url: str, timeout: float) -> None:
-        self._api_url = discord_url + API_PATH
-        self._authorization = authorization
-        self._site_url = site_url
-        self._timeout = timeout
-        self.pause = 0.0
-        """Seconds that the last reply asked us to leave before the next call."""
+    discord_url: str
+    authorization: str
+    site_url: str
+    timeout: float
+    pause: float = 0.0
+    """Seconds that the last reply asked us to leave before the next call."""
 
     def me(self) -> User:
         return self._get("/users/@me", User.parse)
@@ -283,8 +225,8 @@ class Client:
     def channel(self, channel_id: str) -> Channel:
         return self._get("/channels/{}", Channel.parse, channel_id)
 
-    def member(self, guild_id: str, user_id: str) -> Member:
-        return self._get("/guilds/{}/members/{}", Member.parse, guild_id, user_id)
+    def member(self, guild_id: str, user_id: str) -> User:
+        return self._get(_MEMBER, lambda body: User.parse(body["user"], body.get("nick")), guild_id, user_id)
 
     def managing_ids(self, guild_id: str) -> set[str]:
         """The ids of the server's owner, and of the roles that make someone a manager."""
@@ -292,33 +234,38 @@ class Client:
 
     def role_ids(self, guild_id: str, user_id: str) -> set[str]:
         """A member's roles. Discord leaves out @everyone, whose id is the server's."""
-        return self._get("/guilds/{}/members/{}", _parse_role_ids, guild_id, user_id)
+        return self._get(_MEMBER, lambda body: set(_entries(body["roles"])), guild_id, user_id)
 
     def user(self, user_id: str) -> User:
         return self._get("/users/{}", User.parse, user_id)
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         # Given as a plain header, it would be replaced by an entry in the host's .netrc.
-        request.headers["Authorization"] = self._authorization
+        request.headers["Authorization"] = self.authorization
         return request
 
     def _get(self, route: str, parse: Callable[[Any], T], *ids: str) -> T:
         self.pause = 0.0
-        for discord_id in ids:
-            if not is_discord_id(discord_id):
-                raise Unknown("not a Discord id")
+        if not all(map(is_discord_id, ids)):
+            raise Unknown("not a Discord id")
         try:
             response = requests.get(
-                self._api_url + route.format(*ids),
+                self.discord_url + API_PATH + route.format(*ids),
                 auth=self._sign,
-                headers={"User-Agent": user_agent(self._site_url)},
-                timeout=self._timeout,
+                headers={"User-Agent": user_agent(self.site_url)},
+                timeout=self.timeout,
                 allow_redirects=False,
             )
         except (requests.RequestException, ValueError) as error:
             raise unreachable(error) from None
         self.pause = pause_after(response)
-        raise_for_failure(response)
+        if response.status_code == 401:
+            raise TokenRejected("HTTP 401")
+        # Without one of Discord's own error codes, a 403 or 404 came from something in front of Discord.
+        if response.status_code in (403, 404) and json_object(response).get("code") in _UNKNOWN_CODES:
+            raise Unknown(f"error code {response.json()['code']}")
+        if response.status_code != 200:
+            raise unavailable(response)
         try:
             return parse(response.json())
         except (AttributeError, KeyError, TypeError, ValueError):

@@ -20,6 +20,15 @@ from conditioning_admin.installation.secrets import digest_of_secret
 TIMEOUT_SECONDS = 4.0
 SECONDS_BETWEEN_CALLS = 0.2
 
+CALLS_PER_REQUEST = 10
+CALLS_PER_REFRESH = 25
+REFRESHED_FOR = timedelta(days=1)
+"""How long the worker keeps a name fresh after someone needed it."""
+LONGEST_SERVER_NAME = 200
+
+Found = TypeVar("Found")
+logger = logging.getLogger(__name__)
+
 
 def client(authorization: str) -> Client:
     site_url = settings.BASE_URL or "http://localhost"
@@ -71,15 +80,6 @@ class Pace:
         return self._row.filter(rejected=True).exists()
 
 
-Found = TypeVar("Found")
-logger = logging.getLogger(__name__)
-
-CALLS_PER_REQUEST = 10
-CALLS_PER_REFRESH = 25
-REFRESHED_FOR = timedelta(days=1)
-"""How long the worker keeps a name fresh after someone needed it."""
-
-
 class _MustStop(Exception):
     """No more calls may be made for now. What is left stays unknown."""
 
@@ -102,17 +102,11 @@ def look_up(questions: Iterable[str], most_calls: int = CALLS_PER_REQUEST, patie
     return answered
 
 
-def fetch_wanted(answers: Answers) -> int:
-    """A `ServerNames`'s fetcher that waits for every name that is missing or old."""
-    return look_up(answers.wanted)
-
-
 def fetch_missing(answers: Answers, most_calls: int = CALLS_PER_REQUEST) -> int:
-    """A `ServerNames`'s fetcher that waits only where there is no name at all. The worker renews old ones."""
+    """A `fetch` for `ServerNames` that waits only where there is no name at all. The worker renews old ones."""
     now = timezone.now()
     missing = answers.missing
-    old = set(answers.wanted) - set(missing)
-    if old:
+    if old := set(answers.wanted) - set(missing):
         unmarked = DiscordAnswer.objects.filter(pk__in=old).exclude(needed_at__gt=now - FRESH_FOR)
         # Read first, so that a bot's every turn does not queue for SQLite's one writer.
         if unmarked.exists():
@@ -153,19 +147,32 @@ class _Asker:
         self._client = client(f"Bot {settings.DISCORD_BOT_TOKEN}")
 
     def ask(self, question: str) -> Any:
-        """Returns the answer as it is cached. `discord_cache` lists the questions."""
+        """Returns the answer as it is cached."""
         match question.split(":"):
             case ["bot"]:
-                return self._bot()
+                if bot := self._call(self._client.me):
+                    return {"id": bot.id, "name": bot.display_name}
             case ["server", server_id]:
-                return self._server(server_id)
+                # The name and icon go to the server's profile, so only whether it exists is cached.
+                if guild := self._call(self._client.guild, server_id):
+                    remember_guilds([guild])
+                return guild is not None
             case ["member", server_id, user_id]:
-                return self._member(server_id, user_id)
+                member = self._call(self._client.member, server_id, user_id)
+                # Someone who has left the server is still a user.
+                if user := member or self._call(self._client.user, user_id):
+                    return {"name": user.nickname or user.username, "avatar_url": user.avatar_url}
             case ["channels", server_id]:
-                return self._channels(server_id)
+                listed = self._call(self._client.channels, server_id) or []
+                return {channel.id: _cached_channel(channel) for channel in listed}
             case ["channel", server_id, channel_id]:
-                return self._channel(server_id, channel_id)
-        raise ValueError(f"{question!r} is not a question for Discord.")
+                channel = self._call(self._client.channel, channel_id)
+                # The bot's token also sees other servers' channels, which are not this server's to know.
+                if channel and channel.guild_id == server_id:
+                    return _cached_channel(channel)
+            case _:
+                raise ValueError(f"{question!r} is not a question for Discord.")
+        return None
 
     def manages(self, server_id: str, user_id: str) -> bool | None:
         role_ids = self._call(self._client.role_ids, server_id, user_id)
@@ -173,44 +180,7 @@ class _Asker:
         managing_ids = self._call(self._client.managing_ids, server_id)
         if managing_ids is None:
             return None
-        if role_ids is None:
-            return False
-        return not managing_ids.isdisjoint({user_id, server_id, *role_ids})
-
-    def _bot(self) -> dict[str, str] | None:
-        user = self._call(self._client.me)
-        if user is None:
-            return None
-        return {"id": user.id, "name": user.display_name}
-
-    def _server(self, server_id: str) -> bool:
-        """The name and icon go to the server's profile, so only whether it exists is cached."""
-        guild = self._call(self._client.guild, server_id)
-        if guild is None:
-            return False
-        remember_guilds([guild])
-        return True
-
-    def _member(self, server_id: str, user_id: str) -> dict[str, str] | None:
-        member = self._call(self._client.member, server_id, user_id)
-        if member is not None:
-            return {"name": member.nickname or member.user.username, "avatar_url": member.user.avatar_url}
-        # They have left the server.
-        user = self._call(self._client.user, user_id)
-        if user is None:
-            return None
-        return {"name": user.username, "avatar_url": user.avatar_url}
-
-    def _channels(self, server_id: str) -> dict[str, Any]:
-        listed = self._call(self._client.channels, server_id) or []
-        return {channel.id: _cached_channel(channel) for channel in listed}
-
-    def _channel(self, server_id: str, channel_id: str) -> dict[str, Any] | None:
-        channel = self._call(self._client.channel, channel_id)
-        # The bot's token also sees other servers' channels, which are not this server's to know.
-        if channel is None or channel.guild_id != server_id:
-            return None
-        return _cached_channel(channel)
+        return role_ids is not None and not managing_ids.isdisjoint({user_id, server_id, *role_ids})
 
     def _call(self, method: Callable[..., Found], *ids: str) -> Found | None:
         """None if Discord says that there is no such thing."""
@@ -235,18 +205,12 @@ class _Asker:
 
 
 def _cached_channel(channel: Channel) -> dict[str, Any] | None:
-    if not channel.holds_text:
-        return None
-    return {"name": channel.name, "is_thread": channel.is_thread}
-
-
-LONGEST_SERVER_NAME = 200
+    return {"name": channel.name, "is_thread": channel.is_thread} if channel.holds_text else None
 
 
 def remember_guilds(guilds: Sequence[Guild]) -> None:
     """Keeps Discord's names and icons, and writes only those that changed."""
-    guild_ids = [guild.id for guild in guilds]
-    profiles = ServerProfile.objects.filter(server_disc_id__in=guild_ids)
+    profiles = ServerProfile.objects.filter(server_disc_id__in=[guild.id for guild in guilds])
     known = set(profiles.values_list("server_disc_id", "discord_name", "icon_url"))
     for guild in guilds:
         name = guild.name[:LONGEST_SERVER_NAME]

@@ -18,9 +18,6 @@ class DiscordSignIn(models.Model):
     calling_until = models.DateTimeField(default=timezone.now)
     """One request is asking Discord, and until then the others wait for its answer."""
 
-    def __str__(self) -> str:
-        return f"Sign-in of {self.account_id}"
-
 
 class DiscordStanding(models.Model):
     """Discord's last word on whether someone manages a server. It outlasts their sign-in."""
@@ -37,9 +34,6 @@ class DiscordStanding(models.Model):
             models.UniqueConstraint(fields=["account", "server_disc_id"], name="one_standing_per_server")
         ]
 
-    def __str__(self) -> str:
-        return f"{self.account_id} on {self.server_disc_id}"
-
 
 class DiscordPace(models.Model):
     """When the bot's token, or the application's secret, may next be used."""
@@ -47,9 +41,6 @@ class DiscordPace(models.Model):
     digest = models.CharField(max_length=64, primary_key=True)
     next_call_at = models.DateTimeField(default=timezone.now)
     rejected = models.BooleanField(default=False)
-
-    def __str__(self) -> str:
-        return f"Next call at {self.next_call_at}"
 
 
 class DiscordAnswer(models.Model):
@@ -61,9 +52,6 @@ class DiscordAnswer(models.Model):
     needed_at = models.DateTimeField(null=True)
     """When a page or the API last found it missing or old. The worker renews those needed lately."""
 
-    def __str__(self) -> str:
-        return self.question
-
 
 class ServerProfile(models.Model):
     """A server's name and icon, which the bot's database does not hold."""
@@ -72,9 +60,6 @@ class ServerProfile(models.Model):
     display_name = models.CharField(_("display name"), max_length=100, blank=True)
     discord_name = models.CharField(max_length=200, blank=True)
     icon_url = models.URLField(blank=True)
-
-    def __str__(self) -> str:
-        return self.name
 
     @classmethod
     def of(cls, server_disc_id: str) -> "ServerProfile":

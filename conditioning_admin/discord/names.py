@@ -19,7 +19,7 @@ from conditioning_admin.discord.client import is_discord_id
 from conditioning_admin.discord.models import DiscordAnswer
 from conditioning_admin.prompt.block import Block, build_block
 from conditioning_admin.prompt.mentions import Names, mentioned_ids
-from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, LOCAL_PREFIX, Row, actor_label
+from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, LOCAL_PREFIX, Row, actor_label, rows_of
 
 FRESH_FOR = timedelta(hours=1)
 KEPT_FOR = timedelta(days=7)
@@ -79,21 +79,15 @@ class Answers:
         if not all(map(is_discord_id, ids)):
             return None
         if want and not self.is_fresh(question):
-            self._want(question)
+            self._wanted[question] = None
+            if (collected := _collected.get()) is not None:
+                collected.append(question)
         cached = self._load(question)
-        if cached is None:
-            return None
-        return cached.answer
+        return cached.answer if cached else None
 
     def is_fresh(self, question: str) -> bool:
         cached = self._load(question)
         return cached is not None and timezone.now() - cached.asked_at < FRESH_FOR
-
-    def _want(self, question: str) -> None:
-        self._wanted[question] = None
-        collected = _collected.get()
-        if collected is not None:
-            collected.append(question)
 
     def _load(self, question: str) -> DiscordAnswer | None:
         if question not in self._loaded:
@@ -107,15 +101,6 @@ class Answers:
 
 
 Fetcher = Callable[[Answers], int]
-"""Puts what is wanted into the cache, and returns how many answers it got. `services.discord` has them."""
-
-_waiting_fetcher: Fetcher | None = None
-
-
-def set_waiting_fetcher(fetcher: Fetcher) -> None:
-    """Says what `Directory(wait=True)` fetches with. The app does so as it starts."""
-    global _waiting_fetcher
-    _waiting_fetcher = fetcher
 
 
 @dataclass(frozen=True)
@@ -132,24 +117,19 @@ class Person:
 class ServerNames:
     """One server's names, remembered for one request. By itself it only reads our cache of Discord's answers.
 
-    What Discord has yet to be asked collects in `answers.wanted`. Given `fetch`, `names` hands that over
-    before it answers. `wait` is short for the fetcher that waits for every missing or old name.
+    What Discord has yet to be asked collects in `answers.wanted`. Given `fetch`, which fills the cache and
+    returns how many answers it got, `names` hands that over before it answers. `wait` is ignored.
     """
 
     def __init__(self, server: Server, *, wait: bool = False, fetch: Fetcher | None = None) -> None:
         self.server = server
-        self.wait = wait
         self.fetch = fetch
         self.answers = Answers()
         self._stored_names: dict[str, str | None] = {}
 
     def learn(self, rows: Iterable[Row]) -> None:
         """Call this with all of a page's rows before asking for each `person`, to save a query for each."""
-        nicknames = {}
-        for row in rows:
-            if row.member_id is not None:
-                nicknames[row.member_id] = row.actor_name
-        self.learn_members(nicknames)
+        self.learn_members({row.member_id: row.actor_name for row in rows if row.member_id is not None})
 
     def learn_members(self, nicknames: Mapping[str, str | None]) -> None:
         self._stored_names.update(nicknames)
@@ -161,7 +141,7 @@ class ServerNames:
         member_ids, channel_ids = mentioned_ids(text)
         self._read_stored_names(member_ids)
         names = Names(self._member_names(member_ids), self._channel_names(channel_ids))
-        if self._fetch_wanted():
+        if self.fetch and self.answers.wanted and self.fetch(self.answers):
             self.answers = Answers()
             self.answers.expect(map(self._member_question, member_ids))
             names = Names(self._member_names(member_ids), self._channel_names(channel_ids))
@@ -177,28 +157,15 @@ class ServerNames:
             return Person(member_id, member_id, is_known=False)
         # An avatar is shown if it is cached, but is not worth a call of its own.
         in_discord = self.answers.get(self._member_question(member_id), want=False)
-        if in_discord is None:
-            return Person(name, member_id)
-        return Person(name, member_id, avatar_url=in_discord["avatar_url"])
+        return Person(name, member_id, avatar_url=in_discord["avatar_url"] if in_discord else "")
 
     def known_names(self, nicknames: Mapping[str, str | None]) -> dict[str, str]:
         """Each member's name as far as it is known, for a search. Discord is asked about none of them."""
         scratch = ServerNames(self.server)
         scratch.learn_members(nicknames)
-        names = {}
         # The questions are collected here and dropped, so that the page does not go on to ask them.
         with collecting_wanted():
-            for member_id, nickname in nicknames.items():
-                names[member_id] = scratch.person(member_id, nickname).name
-        return names
-
-    def _fetch_wanted(self) -> bool:
-        fetch = self.fetch
-        if fetch is None and self.wait:
-            fetch = _waiting_fetcher
-        if fetch is None or not self.answers.wanted:
-            return False
-        return fetch(self.answers) > 0
+            return {member_id: scratch.person(member_id, name).name for member_id, name in nicknames.items()}
 
     def _read_stored_names(self, member_ids: set[str]) -> None:
         for unread in chunks(member_ids - self._stored_names.keys()):
@@ -224,12 +191,8 @@ class ServerNames:
         nickname = self._stored_names.get(member_id)
         if nickname and self._privacy.allows_nicknames and member_id not in self._privacy.blacklisted_ids:
             return nickname
-        if not self._has_bot_token:
-            return None
         in_discord = self.answers.get(self._member_question(member_id))
-        if in_discord is None:
-            return None
-        return str(in_discord["name"])
+        return str(in_discord["name"]) if in_discord else None
 
     def _member_question(self, member_id: str) -> str:
         return f"member:{self.server.server_disc_id}:{member_id}"
@@ -243,13 +206,9 @@ class ServerNames:
             return {}
 
         # A server's list leaves out its threads, so those are asked about one by one.
-        unlisted = {}
-        for thread_id in channel_ids - listed.keys():
-            unlisted[thread_id] = f"channel:{server_id}:{thread_id}"
+        unlisted = {thread: f"channel:{server_id}:{thread}" for thread in channel_ids - listed.keys()}
         self.answers.expect(unlisted.values())
-        channels = dict(listed)
-        for thread_id, question in unlisted.items():
-            channels[thread_id] = self.answers.get(question)
+        channels = listed | {thread: self.answers.get(question) for thread, question in unlisted.items()}
 
         every_name = [channel["name"] for channel in channels.values() if channel]
         names = {}
@@ -266,42 +225,28 @@ class ServerNames:
         return names
 
     @cached_property
-    def _has_bot_token(self) -> bool:
-        return bool(settings.DISCORD_BOT_TOKEN)
-
-    @cached_property
     def _privacy(self) -> Privacy:
         return privacy_of(self.server)
 
 
 def with_names(block: Block, server_names: ServerNames) -> Block:
     """The block after the bot's mention conversion."""
-    rows: list[Row] = []
-    for line in block.lines:
-        if line.group:
-            rows += line.group.rows
-    return block.converted(server_names.names(block.text, rows))
+    return block.converted(server_names.names(block.text, rows_of(block.groups)))
 
 
-def current_block(lineage: Lineage, *, raw: bool = False, wait: bool = False) -> Block:
-    """What the bot would send on its next turn. `raw` leaves mentions alone. `wait` is `ServerNames`'s."""
+def current_block(lineage: Lineage, *, raw: bool = False) -> Block:
+    """What the bot would send on its next turn. `raw` leaves mentions alone."""
     block = build_block(slots_of(lineage))
-    if raw:
-        return block
-    return with_names(block, ServerNames(lineage.server, wait=wait))
+    return block if raw else with_names(block, ServerNames(lineage.server))
 
 
 def people(server_names: ServerNames, actors: Iterable[Actor]) -> dict[Actor, Person]:
     """Each actor's name and avatar. It names anyone, so pass only actors from this server's records."""
     user_ids, persona_ids = ids_of(set(actors))
     members = named_users(server_names.server, pk__in=user_ids)
-    nicknames = {member_id: nickname for _pk, member_id, nickname in members}
-    server_names.learn_members(nicknames)
-    found = {}
-    for pk, member_id, nickname in members:
-        found[Actor(pk, None)] = server_names.person(member_id, nickname)
-    personas = Persona.objects.filter(pk__in=persona_ids)
-    for pk, name in personas.values_list("pk", "persona_nickname"):
+    server_names.learn_members({member_id: nickname for _pk, member_id, nickname in members})
+    found = {Actor(pk, None): server_names.person(member_id, nickname) for pk, member_id, nickname in members}
+    for pk, name in Persona.objects.filter(pk__in=persona_ids).values_list("pk", "persona_nickname"):
         found[Actor(None, pk)] = Person(name)
     return found
 

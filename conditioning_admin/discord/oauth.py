@@ -67,9 +67,7 @@ class Application:
 
     def authorization_url(self, state: str, *, ask_again: bool = False) -> str:
         """Discord skips its screen for a returning person, unless `ask_again`."""
-        prompt = "none"
-        if ask_again:
-            prompt = "consent"
+        prompt = "consent" if ask_again else "none"
         page = f"{self.discord_url}/oauth2/authorize"
         with self._session() as session:
             url, _state = session.create_authorization_url(page, state, prompt=prompt)
@@ -90,8 +88,6 @@ class Application:
                 )
             except requests.RequestException as error:
                 raise unreachable(error) from None
-        granted = token["scope"].split()
-        for scope in SCOPES:
-            if scope not in granted:
-                raise ScopeMissing
+        if not set(SCOPES).issubset(token["scope"].split()):
+            raise ScopeMissing
         return Token(token["access_token"], token["expires_in"])

@@ -23,12 +23,7 @@ from conditioning_admin.ledger import settling, tables
 from conditioning_admin.ledger.log import require_writable
 from conditioning_admin.ledger.models import Notice
 from conditioning_admin.ledger.moves import Edit, Move
-from conditioning_admin.ledger.tables import (
-    another_change_is_under_way,
-    is_contention,
-    ours_then_the_bots,
-    refusal_for,
-)
+from conditioning_admin.ledger.tables import is_contention, ours_then_the_bots, refusal_for
 from conditioning_admin.ledger.writing import take_turn
 from conditioning_admin.playground.models import GestureReceipt
 from conditioning_admin.prompt.gestures import Gesture, Outcome, first_row, judge, upserted
@@ -37,16 +32,12 @@ from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.turn import ToolFacts
 from conditioning_admin.rules import holding
 from conditioning_admin.rules.judging import holding_verdict, verdicts_on
-from conditioning_admin.rules.kinds import Verdict
 from conditioning_admin.rules.queries import is_banned
 from conditioning_admin.rules.watching import catches_of, report_catches
 from conditioning_admin.servers import erasure
 
 LIFETIME = timedelta(hours=24)
-
-
-class StillWriting(Exception):
-    """A rival request has the claim, and its transaction has not ended."""
+_PATIENCE_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -69,12 +60,8 @@ class Claim:
     @property
     def columns(self) -> dict[str, str]:
         """The unique columns that this claim fills. Empty for a request with no key and no turn."""
-        columns = {}
-        if self.retry_digest:
-            columns["retry_digest"] = self.retry_digest
-        if self.turn_digest:
-            columns["turn_digest"] = self.turn_digest
-        return columns
+        digests = {"retry_digest": self.retry_digest, "turn_digest": self.turn_digest}
+        return {column: value for column, value in digests.items() if value}
 
     def holders(self) -> list[GestureReceipt]:
         """Gestures that went through with this key or on this turn."""
@@ -108,7 +95,7 @@ def confirm(receipt: GestureReceipt) -> None:
 
 
 def _went_through(receipt: GestureReceipt) -> bool:
-    """Whether the bot's transaction committed. Raises `StillWriting` if it has yet to end."""
+    """Whether the bot's transaction committed. Raises `Busy` if it has yet to end."""
     if not receipt.transaction_id:
         return True
 
@@ -117,11 +104,8 @@ def _went_through(receipt: GestureReceipt) -> bool:
 
     committed = settling.has_committed(receipt.transaction_id, receipt.database_epoch, row_shows_it)
     if committed is None:
-        raise StillWriting
+        raise tables.another_change_is_under_way()
     return committed
-
-
-_PATIENCE_SECONDS = 3
 
 
 class KeyReused(Refused):
@@ -152,8 +136,6 @@ def record_gesture(attempt: Attempt, claim: Claim) -> tuple[GestureReceipt, bool
     while True:
         try:
             return _record(attempt, claim)
-        except StillWriting:
-            refusal = another_change_is_under_way()
         except Busy as busy:
             refusal = busy
         except db.Error as error:
@@ -173,12 +155,9 @@ def _record(attempt: Attempt, claim: Claim) -> tuple[GestureReceipt, bool]:
                 raise KeyReused(_("This key was used for a different gesture. Give each one its own."))
             return earlier, True
 
+    banned = is_banned(attempt.server, attempt.gesture.actor.member_id)
     outcome = judge(
-        attempt.gesture,
-        attempt.facts,
-        blocked=attempt.blocked,
-        tool_used=bool(holders),
-        banned=is_banned(attempt.server, attempt.gesture.actor.member_id),
+        attempt.gesture, attempt.facts, blocked=attempt.blocked, tool_used=bool(holders), banned=banned
     )
     receipt = GestureReceipt(outcome=outcome)
     with ours_then_the_bots():
@@ -211,18 +190,14 @@ def _save_or_hold(attempt: Attempt, receipt: GestureReceipt) -> None:
             server_disc_id=server.server_disc_id, lineage=row.lineage, actor_ref=actor_ref, rows=rows
         )
         return
-    _hold(server, verdict)
-    receipt.outcome = Outcome.HELD
-    receipt.rule_id = verdict.rule.id
-    receipt.rule_kind = verdict.rule.kind.value
-
-
-def _hold(server: Server, verdict: Verdict) -> None:
     take_turn(server.server_disc_id, refs.ref_of(server))
     erasure.follow([refs.ref_of(server)])
     [catch] = catches_of([verdict])
     holding.hold_new_row(server, catch)
     report_catches(server, [verdict])
+    receipt.outcome = Outcome.HELD
+    receipt.rule_id = verdict.rule.id
+    receipt.rule_kind = verdict.rule.kind.value
 
 
 def _upsert(server: Server, row: Row) -> Move:

@@ -1,4 +1,4 @@
-"""API keys, and what a bot's retries are recognised by. Shared by every process, so they are tables."""
+"""What a bot's retries are recognised by. Every process shares it, so it is a table."""
 
 from django.db import models
 from django.utils import timezone
@@ -23,6 +23,3 @@ class GestureReceipt(models.Model):
     """The bot's transaction, until it is known to have committed."""
     database_epoch = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
-
-    def __str__(self) -> str:
-        return f"Receipt {self.pk}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 from zlib import crc32
@@ -48,21 +48,11 @@ from conditioning_admin.prompt.gestures import (
 from conditioning_admin.prompt.mentions import Names
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.slots import PromptPersona
-from conditioning_admin.prompt.turn import Channel, Check, Model, Part, ToolFacts
+from conditioning_admin.prompt.turn import Channel, Check, Model, ToolFacts
 from conditioning_admin.rules.judging import holding_verdict
 from conditioning_admin.rules.kinds import ActiveRule
 from conditioning_admin.rules.models import KIND_NAMES
 from conditioning_admin.rules.queries import is_banned
-
-PARTS = {
-    Part.SYSTEM: _("System prompt and persona"),
-    Part.SERVER: _("Server information, memories, emoji and stickers"),
-    Part.LOREBOOK: _("Lorebook entries"),
-    Part.CONDITIONING: _("The conditioning block"),
-    Part.PEOPLE: _("People in the conversation, and short-term memory"),
-    Part.SAMPLES: _("Sample dialogues"),
-    Part.HISTORY: _("Chat history"),
-}
 
 HELD = _(
     "Rule %(id)s (%(kind)s) catches it. The persona still reacts. What a manager teaches here is not held."
@@ -96,7 +86,6 @@ NO_MODEL = _("No model is on record, so it is taken to have tools.")
 HARMLESS_MODE = _("Deliberate Tool Mode is on, which matters only in role-play channels and DMs.")
 NO_TOOL = _("This persona does not have the tool that makes gestures. The checklist says why.")
 
-
 ME = "me"
 MEMBERS_OFFERED = 200
 
@@ -109,6 +98,23 @@ class Player:
     stored_name: str | None
     user_id: int | None = None
     lineage: Lineage | None = None
+    model: Model | None = None
+    turn: ToolFacts = field(default_factory=ToolFacts)
+    """This and `model` are filled in by the `Stage`."""
+
+    @property
+    def checks(self) -> list[tuple[bool, str]]:
+        """Each condition for having the tool that makes gestures: whether it is met, and its wording."""
+        values = {"model": self.model and self.model.codename, "channel": CHANNELS[self.turn.channel]}
+        checks = []
+        for check, passed in self.turn.checklist.items():
+            if check is Check.MODEL and self.model is None:
+                checks.append((passed, str(NO_MODEL)))
+            elif check is Check.DELIBERATE_MODE and self.turn.is_deliberate and passed:
+                checks.append((passed, str(HARMLESS_MODE)))
+            elif check is not Check.IMPERSONATION:
+                checks.append((passed, CHECKS[check, passed] % values))
+        return checks
 
 
 def find_cast(
@@ -128,11 +134,8 @@ def find_cast(
     if offer:
         user_ids += latest_member_ids(server, MEMBERS_OFFERED)
     users = own_users(server, pk__in=user_ids)
-    nicknames = {member_id: name for _pk, member_id, name in users}
-    server_names.learn_members(nicknames)
-    members = []
-    for user_id, member_id, name in users:
-        members.append(Player(member_party(server_names, member_id, name), name, user_id))
+    server_names.learn_members({member_id: name for _pk, member_id, name in users})
+    members = [Player(member_party(server_names, member_id, name), name, pk) for pk, member_id, name in users]
     for member in sorted(members, key=lambda member: member.party.name.lower()):
         cast[str(Actor(member.user_id, None))] = member
     return cast
@@ -183,31 +186,13 @@ class GestureForm(forms.Form):
     food = _text(_("Food"))
 
     def __init__(self, values: QueryDict, cast: dict[str, Player], persona_id: int) -> None:
-        data: dict[str, Any] = {
-            "actor": ME,
-            "target": str(Actor(None, persona_id)),
-            "action": "hug",
-            "channel": Channel.ORDINARY.value,
-        }
-        for name, value in values.dict().items():
-            if value:
-                data[name] = value
+        target = str(Actor(None, persona_id))
+        defaults = {"actor": ME, "target": target, "action": "hug", "channel": Channel.ORDINARY.value}
+        data = defaults | {name: value for name, value in values.dict().items() if value}
         super().__init__(data, auto_id="gesture-%s", use_required_attribute=False)
         self.cast = cast
         for name in ("actor", "target"):
             self.fields[name].choices = _people_choices(cast)  # type: ignore[attr-defined]
-
-    def player(self, field: str) -> Player:
-        return self.cast[self.cleaned_data[field]]
-
-
-@dataclass(frozen=True)
-class Checklist:
-    """Whether a persona has the tool that makes gestures, and each condition with its wording."""
-
-    name: str
-    is_available: bool
-    checks: list[tuple[bool, str]]
 
 
 @dataclass(frozen=True)
@@ -226,45 +211,19 @@ class Stage:
 
     def __init__(self, server: Server, form: GestureForm) -> None:
         self.server = server
-        self.actor, self.target = form.player("actor"), form.player("target")
         self.models = persona_models(server)
-        self._turn = turn_facts(server, Channel(form.cleaned_data["channel"]), self.actor.party.member_id)
+        actor, target = form.cast[form.cleaned_data["actor"]], form.cast[form.cleaned_data["target"]]
+        turn = turn_facts(server, Channel(form.cleaned_data["channel"]), actor.party.member_id)
+        self.actor, self.target = self._on_turn(actor, turn), self._on_turn(target, turn)
 
-    def model(self, player: Player) -> Model | None:
-        return self.models.get(player.party.persona_id or 0)
-
-    def turn(self, player: Player) -> ToolFacts:
-        return self._turn.with_model(self.model(player))
+    def _on_turn(self, player: Player, turn: ToolFacts) -> Player:
+        model = self.models.get(player.party.persona_id or 0)
+        return replace(player, model=model, turn=turn.with_model(model))
 
     @property
-    def target_model(self) -> Model | None:
-        return self.model(self.target)
-
-    def checklists(self) -> list[Checklist]:
-        """One for each persona that takes part."""
-        players = [self.actor]
-        if self.target.party != self.actor.party:
-            players.append(self.target)
-        checklists = []
-        for player in players:
-            if player.party.is_persona:
-                checklists.append(
-                    Checklist(player.party.name, self.turn(player).is_available, self._checks(player))
-                )
-        return checklists
-
-    def _checks(self, player: Player) -> list[tuple[bool, str]]:
-        turn, model = self.turn(player), self.model(player)
-        values = {"model": model and model.codename, "channel": CHANNELS[turn.channel]}
-        checks = []
-        for check, passed in turn.checklist.items():
-            if check is Check.MODEL and model is None:
-                checks.append((passed, str(NO_MODEL)))
-            elif check is Check.DELIBERATE_MODE and turn.is_deliberate and passed:
-                checks.append((passed, str(HARMLESS_MODE)))
-            elif check is not Check.IMPERSONATION:
-                checks.append((passed, CHECKS[check, passed] % values))
-        return checks
+    def personas(self) -> list[Player]:
+        players = [self.actor] if self.target.party == self.actor.party else [self.actor, self.target]
+        return [player for player in players if player.party.is_persona]
 
 
 def try_gesture(stage: Stage, form: GestureForm) -> "Trial | None":
@@ -274,12 +233,9 @@ def try_gesture(stage: Stage, form: GestureForm) -> "Trial | None":
         gesture = make_gesture(actor, target, typed["action"], typed["reason"], typed["food"], settings.RULES)
         blocked = is_blocked(stage.server, target.persona_id, actor.member_id)
         banned = is_banned(stage.server, actor.member_id)
-        return Trial(stage, gesture, judge(gesture, stage.turn(stage.actor), blocked=blocked, banned=banned))
+        return Trial(stage, gesture, judge(gesture, stage.actor.turn, blocked=blocked, banned=banned))
     except GestureError as error:
-        if error.code == "tool_unavailable":
-            form.add_error(error.field, NO_TOOL)
-        else:
-            form.add_error(error.field, error.message(gettext))
+        form.add_error(error.field, NO_TOOL if error.code == "tool_unavailable" else error.message(gettext))
         return None
 
 
@@ -299,9 +255,7 @@ class Trial:
             return None
         row = first_row(self.gesture, lineage.number, self.stage.actor.user_id, sql.new_row_time())
         verdict = holding_verdict(self.stage.server, row)
-        if verdict is None:
-            return None
-        return verdict.rule
+        return verdict.rule if verdict else None
 
     @property
     def explanation(self) -> str:
@@ -326,9 +280,7 @@ class Trial:
             return titles[crc32(self.gesture.action.key.encode()) % len(titles)]
 
         # An attached bot posts its embed before a rule has seen the gesture.
-        outcome = self.outcome
-        if self.held_by and not settings.ATTACHED:
-            outcome = Outcome.HELD
+        outcome = Outcome.HELD if self.held_by and not settings.ATTACHED else self.outcome
         return build_embed(self.gesture, outcome, choose=steady)
 
     @cached_property
@@ -354,9 +306,7 @@ class Trial:
 
     @property
     def row(self) -> Row | None:
-        if self.plan is None:
-            return None
-        return self.plan.moves[0].row
+        return None if self.plan is None else self.plan.moves[0].row
 
     @cached_property
     def diffs(self) -> list[TrialDiff]:
@@ -373,8 +323,7 @@ class Trial:
     def reaction(self) -> Reaction | None:
         if not self.outcome.has_reaction:
             return None
-        has_tool = self.stage.turn(self.stage.target).is_available
-        return Reaction(self.gesture, self.embed, self.names, has_tool)
+        return Reaction(self.gesture, self.embed, self.names, self.stage.target.turn.is_available)
 
     @cached_property
     def texts(self) -> dict[str, dict[str, str]]:

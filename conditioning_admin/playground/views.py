@@ -1,4 +1,4 @@
-"""The exact block and its place in the prompt, as they are or under what-if conditions."""
+"""The playground, where a gesture is tried out or taught, and the preview of the block in its prompt."""
 
 import json
 import secrets
@@ -9,8 +9,8 @@ from django import forms
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST, require_safe
 
 from conditioning_admin.bot.personas import Lineage, prompt_personas
@@ -26,10 +26,22 @@ from conditioning_admin.pages.forms import cleaned
 from conditioning_admin.pages.responses import redirect_back
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
-from conditioning_admin.playground.trial import ME, PARTS, GestureForm, Stage, Trial, find_cast, try_gesture
+from conditioning_admin.playground.trial import ME, GestureForm, Stage, Trial, find_cast, try_gesture
 from conditioning_admin.prompt.block import Block, build_block, estimate_tokens
 from conditioning_admin.prompt.mentions import MARKS
-from conditioning_admin.prompt.turn import NOVELAI, Model, Node, Outline, Part, outline
+from conditioning_admin.prompt.turn import NOVELAI, Node, Outline, Part, outline
+
+_PARTS = {
+    Part.SYSTEM: _("System prompt and persona"),
+    Part.SERVER: _("Server information, memories, emoji and stickers"),
+    Part.LOREBOOK: _("Lorebook entries"),
+    Part.CONDITIONING: _("The conditioning block"),
+    Part.PEOPLE: _("People in the conversation, and short-term memory"),
+    Part.SAMPLES: _("Sample dialogues"),
+    Part.HISTORY: _("Chat history"),
+}
+_WHAT_IF_FIELDS = ("turn", "model", "preset", "reward", "punish")
+_SWITCH = [("", _("As it is now")), ("on", _("On")), ("off", _("Off"))]
 
 
 class _Attempt:
@@ -55,9 +67,7 @@ class _Attempt:
         """Empty if the bot would save it."""
         if self.trial is None:
             return " ".join(str(errors[0]) for errors in self.form.errors.values())
-        if not self.trial.outcome.is_saved:
-            return self.trial.explanation
-        return ""
+        return "" if self.trial.outcome.is_saved else self.trial.explanation
 
     def page(self, problem: str = "", status: int = 200) -> HttpResponse:
         context = {
@@ -102,12 +112,10 @@ def teach(request: Request, server_id: str, persona_id: int) -> HttpResponse:
         change = plans.teach(target, gesture, attempt.teacher, press)
     except Refused as refusal:
         return attempt.page(str(refusal), refusal.status)
-    message = _("Taught, in your name.") if gesture.reason else _("Saved in your name, with no reason.")
+    message = gettext("Taught, in your name.")
+    if not gesture.reason:
+        message = gettext("Saved in your name, with no reason.")
     return redirect_back(request, message, change, to=reverse("feedback", args=[server_id, target.where]))
-
-
-_WHAT_IF_FIELDS = ("turn", "model", "preset", "reward", "punish")
-_SWITCH = [("", gettext_lazy("As it is now")), ("on", gettext_lazy("On")), ("off", gettext_lazy("Off"))]
 
 
 def _menu(label: Any, choices: list[tuple[str, Any]]) -> forms.ChoiceField:
@@ -115,22 +123,12 @@ def _menu(label: Any, choices: list[tuple[str, Any]]) -> forms.ChoiceField:
 
 
 class PreviewForm(forms.Form):
-    turn = _menu(
-        gettext_lazy("Turn"),
-        [("", gettext_lazy("Ordinary")), ("impersonation", gettext_lazy("Impersonation"))],
-    )
-    model = _menu(
-        gettext_lazy("Model"),
-        [("", gettext_lazy("As it is now")), ("chat", gettext_lazy("A chat model")), (NOVELAI, "NovelAI")],
-    )
-    preset = _menu(
-        gettext_lazy("Preset"), [("", gettext_lazy("As it is now")), ("off", gettext_lazy("Without it"))]
-    )
-    reward = _menu(gettext_lazy("Rewards"), _SWITCH)
-    punish = _menu(gettext_lazy("Punishments"), _SWITCH)
-    mentions = _menu(
-        gettext_lazy("Show"), [("", gettext_lazy("Names")), ("raw", gettext_lazy("Raw mentions"))]
-    )
+    turn = _menu(_("Turn"), [("", _("Ordinary")), ("impersonation", _("Impersonation"))])
+    model = _menu(_("Model"), [("", _("As it is now")), ("chat", _("A chat model")), (NOVELAI, "NovelAI")])
+    preset = _menu(_("Preset"), [("", _("As it is now")), ("off", _("Without it"))])
+    reward = _menu(_("Rewards"), _SWITCH)
+    punish = _menu(_("Punishments"), _SWITCH)
+    mentions = _menu(_("Show"), [("", _("Names")), ("raw", _("Raw mentions"))])
 
 
 @require_safe
@@ -141,7 +139,7 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     chosen = cleaned(form)
     model = persona_models(lineage.server).get(persona_id)
     preset = active_preset(lineage.server)
-    novelai = _is_novelai(chosen["model"], model)
+    novelai = chosen["model"] == NOVELAI if chosen["model"] else bool(model and model.is_novelai)
     impersonation = bool(chosen["turn"])
     page: dict[str, Any] = {"lineage": lineage, "personas": prompt_personas(lineage.server), "form": form}
     if request.GET.get("at"):
@@ -158,14 +156,10 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
         punish_on=_switch(chosen["punish"], slots.persona.punish_on),
     )
     slots = replace(slots, persona=persona)
-    block = Block(persona.name)  # Empty, as it is for NovelAI.
-    if not novelai:
-        block = build_block(slots, impersonation=impersonation)
+    block = Block(persona.name) if novelai else build_block(slots, impersonation=impersonation)
     if not chosen["mentions"]:
         block = with_names(block, ServerNames(lineage.server))
-    preset_in_use = preset
-    if chosen["preset"] == "off":
-        preset_in_use = None
+    preset_in_use = None if chosen["preset"] == "off" else preset
     placed = outline(preset_in_use, novelai=novelai, impersonation=impersonation)
     context = page | {
         "is_what_if": any(chosen[name] for name in _WHAT_IF_FIELDS),
@@ -185,15 +179,7 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
 
 
 def _switch(choice: str, as_it_is: bool) -> bool:
-    if not choice:
-        return as_it_is
-    return choice == "on"
-
-
-def _is_novelai(choice: str, model: Model | None) -> bool:
-    if choice:
-        return choice == NOVELAI
-    return model is not None and model.is_novelai
+    return {"on": True, "off": False}.get(choice, as_it_is)
 
 
 def _parts(placed: Outline) -> list[dict[str, Any]]:
@@ -203,5 +189,5 @@ def _parts(placed: Outline) -> list[dict[str, Any]]:
         if isinstance(part, Node):
             parts.append({"name": part.name or part.identifier, "is_marker": part.is_marker})
         else:
-            parts.append({"name": str(PARTS[part]), "is_block": part is Part.CONDITIONING})
+            parts.append({"name": str(_PARTS[part]), "is_block": part is Part.CONDITIONING})
     return parts

@@ -7,7 +7,6 @@ most forms. For those in `_ROUTES`, that response holds a new session or a secre
 import base64
 import json
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
@@ -18,6 +17,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
+from django.utils.deprecation import MiddlewareMixin
 
 from conditioning_admin.web.models import KeptAnswer
 
@@ -26,14 +26,10 @@ _KEPT_FOR = timedelta(seconds=5)
 _PAUSE_SECONDS = 0.05
 
 
-class DoublePostMiddleware:
+class DoublePostMiddleware(MiddlewareMixin):
     """Replays a response. It goes before the session and CSRF middleware, to replay their cookies too."""
 
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
-        self.get_response = get_response
-
-    def __call__(self, request: HttpRequest) -> HttpResponse:
-        response = self.get_response(request)
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         if post := getattr(request, "first_post", None):
             # The view's work is done, and its response must get through whether or not it can be kept.
             with suppress(db.Error):

@@ -30,9 +30,7 @@ class BodyProblem(Enum):
 
 
 def body_limit(path: str) -> int:
-    if _is_api(path):
-        return MAX_BODY_BYTES
-    return MAX_BYTES + _FORM_ALLOWANCE
+    return MAX_BODY_BYTES if _is_api(path) else MAX_BYTES + _FORM_ALLOWANCE
 
 
 class FrontDoorMiddleware:
@@ -47,12 +45,10 @@ class FrontDoorMiddleware:
             _restore_origin(request)
             response = self.get_response(request)
 
-        level = logging.INFO
-        if request.path == "/healthz" and response.status_code == 200:
-            level = logging.DEBUG
+        is_routine = request.path == "/healthz" and response.status_code == 200
         # No query string: it can hold an OAuth code, or a member's words in a search.
         logger.log(
-            level,
+            logging.DEBUG if is_routine else logging.INFO,
             "%s %s %s %s %.0f ms",
             client_address(request),
             request.method,

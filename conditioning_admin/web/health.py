@@ -1,3 +1,5 @@
+"""Tells a proxy or a monitor whether the dashboard works."""
+
 import logging
 
 from django import db

@@ -1,7 +1,6 @@
 """What every page's request passes through: the sign-in check, and the failures that we can explain."""
 
 import logging
-from collections.abc import Callable
 from typing import Any, cast
 
 from django.contrib import auth, messages
@@ -10,6 +9,7 @@ from django.contrib.auth.views import redirect_to_login
 from django.contrib.messages.storage import cookie, fallback, session
 from django.http import HttpRequest, HttpResponse
 from django.utils.cache import patch_vary_headers
+from django.utils.deprecation import MiddlewareMixin
 from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRedirect
 
@@ -25,6 +25,8 @@ from conditioning_admin.ledger.book import PartlyDone
 from conditioning_admin.pages.responses import problem, redirect_back, with_unknown_outcome
 from conditioning_admin.permissions.access import Request
 
+logger = logging.getLogger(__name__)
+
 
 class _MessageCookie(cookie.CookieStorage):
     cookie_name = "conditioning_admin_messages"
@@ -34,23 +36,11 @@ class MessageStorage(fallback.FallbackStorage):
     storage_classes = (_MessageCookie, session.SessionStorage)
 
 
-logger = logging.getLogger(__name__)
-
-
 def to_sign_in(request: Any) -> HttpResponse:
     """Sends the browser to the sign-in page. Given a plain redirect, htmx would swap that into a panel."""
     if request.htmx:
-        return HttpResponseClientRedirect(redirect_to_login(_page_of_htmx_request(request)).url)
-    if request.method == "GET":
-        return redirect_to_login(request.get_full_path())
-    return redirect_to_login("/")
-
-
-def _page_of_htmx_request(request: Any) -> str:
-    try:
-        return request.htmx.current_url_abs_path or "/"
-    except ValueError:  # The header is not a URL.
-        return "/"
+        return HttpResponseClientRedirect(redirect_to_login(request.htmx.current_url_abs_path or "/").url)
+    return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
 
 
 class SignInRequiredMiddleware(LoginRequiredMiddleware):
@@ -58,14 +48,10 @@ class SignInRequiredMiddleware(LoginRequiredMiddleware):
         return to_sign_in(request)
 
 
-class PageMiddleware:
+class PageMiddleware(MiddlewareMixin):
     """Keeps pages out of caches, and turns the failures that we expect into pages that explain them."""
 
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
-        self.get_response = get_response
-
-    def __call__(self, request: HttpRequest) -> HttpResponse:
-        response = self.get_response(request)
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         patch_vary_headers(response, ["HX-Request", "HX-Target"])
         response.headers.setdefault("Cache-Control", "no-store")
         return response

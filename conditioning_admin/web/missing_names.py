@@ -36,8 +36,7 @@ class MissingNamesMiddleware:
             if hasattr(request, "server_access") and not request.htmx:
                 want_server_names([request.server_access.discord_id])
         if questions:
-            unique_questions = list(dict.fromkeys(questions))
-            _add_link(request, response, unique_questions)
+            _add_link(request, response, list(dict.fromkeys(questions)))
         return response
 
 
@@ -48,7 +47,9 @@ def _shows_content(response: HttpResponse) -> bool:
 
 
 def _add_link(request: Request, response: HttpResponse, questions: list[str]) -> None:
-    url = lookup_url(request, questions)
+    # Signed, so that nobody can ask about anyone else.
+    wanted = signing.dumps(questions[:CALLS_PER_REQUEST], salt=_salt(request), compress=True)
+    url = f"{reverse('names')}?wanted={wanted}"
     if request.method == "POST":
         # A link cannot lead back to the answer to a form, so it leads to the form.
         url += "&" + urlencode({"next": came_from(request)})
@@ -59,22 +60,13 @@ def _add_link(request: Request, response: HttpResponse, questions: list[str]) ->
         response.content += link
 
 
-def lookup_url(request: Request, questions: list[str]) -> str:
-    """The address that fetches these names. It is signed, so nobody can ask about anyone else."""
-    wanted = signing.dumps(questions[:CALLS_PER_REQUEST], salt=_salt(request), compress=True)
-    return f"{reverse('names')}?wanted={wanted}"
-
-
 @require_GET
 def names(request: Request) -> HttpResponse:
     try:
         questions = signing.loads(request.GET.get("wanted", ""), salt=_salt(request), max_age=_SECONDS_VALID)
     except signing.BadSignature:
         raise Http404 from None
-    answered = 0
-    if settings.DISCORD_BOT_TOKEN:
-        answered = look_up(questions)
-
+    answered = look_up(questions) if settings.DISCORD_BOT_TOKEN else 0
     if request.headers.get("Accept") == "application/json":
         return JsonResponse({"answered": answered})
     next_url = request.GET.get("next", "")

@@ -11,6 +11,3 @@ class KeptAnswer(models.Model):
     encrypted_response = models.TextField(blank=True)
     """Empty while the first post is still running. Its key is made from that post, and is never stored."""
     created_at = models.DateTimeField(default=timezone.now)
-
-    def __str__(self) -> str:
-        return f"Kept answer {self.pk}"

@@ -4,7 +4,7 @@ import pytest
 from django.db.models import F
 from django.test import Client
 
-from conditioning_admin.discord import lookups as pacing
+from conditioning_admin.discord import lookups
 from conditioning_admin.discord.models import DiscordSignIn
 from tests.support.fake_discord import BOT_TOKEN, CLIENT_ID, CLIENT_SECRET, MANAGE_SERVER, FakeDiscord
 
@@ -14,7 +14,7 @@ MODERATOR = "80351110224678912"
 @pytest.fixture
 def discord(server, settings, monkeypatch):
     """Knows `server`, and one person who manages it."""
-    monkeypatch.setattr(pacing, "SECONDS_BETWEEN_CALLS", 0)
+    monkeypatch.setattr(lookups, "SECONDS_BETWEEN_CALLS", 0)
     with FakeDiscord() as fake:
         settings.DISCORD_URL = fake.url
         settings.DISCORD_CLIENT_ID, settings.DISCORD_CLIENT_SECRET = CLIENT_ID, CLIENT_SECRET
@@ -34,7 +34,7 @@ def fail(discord, monkeypatch):
     def fail(route, reply):
         discord.replies[route] = reply
         if not reply.status:
-            monkeypatch.setattr(pacing, "TIMEOUT_SECONDS", 0.5)
+            monkeypatch.setattr(lookups, "TIMEOUT_SECONDS", 0.5)
 
     return fail
 

@@ -9,7 +9,6 @@ from conditioning_admin.discord.client import (
     Unavailable,
     Unknown,
     User,
-    avatar_url,
     is_discord_id,
     manages,
 )
@@ -128,4 +127,5 @@ def test_images_come_from_discords_cdn_and_an_odd_hash_is_ignored():
     assert Guild.parse({"id": ID, "name": "A", "icon": "a_1f"}).icon_url == f"{cdn}/icons/{ID}/a_1f.png"
     assert Guild.parse({"id": ID, "name": "A", "icon": "../x"}).icon_url == ""
     assert User.parse({"id": ID, "username": "a", "avatar": "1f"}).avatar_url == f"{cdn}/avatars/{ID}/1f.png"
-    assert avatar_url(str(11 << 22), "") == f"{cdn}/embed/avatars/5.png"
+    plain = User.parse({"id": str((6 * 10**10 + 5) << 22), "username": "a"})
+    assert plain.avatar_url == f"{cdn}/embed/avatars/5.png"

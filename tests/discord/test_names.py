@@ -9,7 +9,6 @@ from django.utils import timezone
 
 from conditioning_admin.bot.models import PersonalizationBlacklist
 from conditioning_admin.discord import lookups
-from conditioning_admin.discord import lookups as pacing
 from conditioning_admin.discord.lookups import CALLS_PER_REQUEST, look_up
 from conditioning_admin.discord.models import DiscordAnswer, DiscordPace
 from tests.support import bot
@@ -154,7 +153,7 @@ def test_names_come_again_after_the_stated_wait_but_never_after_a_401(discord, f
 
 
 def test_all_processes_share_one_pace(monkeypatch):
-    monkeypatch.setattr(pacing, "SECONDS_BETWEEN_CALLS", 600)
+    monkeypatch.setattr(lookups, "SECONDS_BETWEEN_CALLS", 600)
     turns = bot.in_threads(*[lambda: lookups.Pace(BOT_TOKEN).take_turn(patience=1)] * 6)
     assert sum(turns) == 1
 

@@ -9,7 +9,6 @@ from playwright.sync_api import expect
 
 from conditioning_admin.discord.lookups import refresh_names
 from conditioning_admin.discord.models import DiscordAnswer
-from conditioning_admin.discord.names import current_block
 from tests.api.calls import Api, text_in
 from tests.discord.test_names import names_link
 from tests.support import bot
@@ -54,11 +53,6 @@ def test_the_api_uses_an_old_name_without_waiting_and_the_worker_renews_it(
 def test_a_name_that_nobody_needs_is_not_renewed(renamed_days_ago, discord):
     refresh_names()
     assert discord.calls == []
-
-
-def test_a_caller_who_asks_to_wait_gets_the_new_name(renamed_days_ago, tomori):
-    assert "by Mio." in current_block(bot.lineage(tomori)).text
-    assert "by Renamed." in current_block(bot.lineage(tomori), wait=True).text
 
 
 def test_the_charts_link_to_the_names_that_they_lack(mio, manager, server):
