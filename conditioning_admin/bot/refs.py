@@ -36,9 +36,7 @@ def parse(ref: str) -> tuple[type[Referable], int]:
 
 def actor_of(ref: str) -> Actor:
     model, pk = parse(ref)
-    if model is BotUser:
-        return Actor(user_id=pk, persona_id=None)
-    return Actor(user_id=None, persona_id=pk)
+    return Actor(user_id=pk, persona_id=None) if model is BotUser else Actor(user_id=None, persona_id=pk)
 
 
 def current_refs(model: type[Referable], ids: Iterable[int]) -> dict[int, str]:
@@ -72,12 +70,8 @@ def actor_refs(rows: Sequence[Row]) -> dict[Actor, str]:
     """The reference of each row's actor. Leaves out actors who are gone."""
     user_ids = {row.user_id for row in rows if row.user_id is not None}
     persona_ids = {row.persona_id for row in rows if row.persona_id is not None}
-    refs = {}
-    for pk, ref in current_refs(BotUser, user_ids).items():
-        refs[Actor(user_id=pk, persona_id=None)] = ref
-    for pk, ref in current_refs(Persona, persona_ids).items():
-        refs[Actor(user_id=None, persona_id=pk)] = ref
-    return refs
+    members = {Actor(pk, None): ref for pk, ref in current_refs(BotUser, user_ids).items()}
+    return members | {Actor(None, pk): ref for pk, ref in current_refs(Persona, persona_ids).items()}
 
 
 def present(refs: Iterable[str]) -> set[str]:

@@ -208,7 +208,7 @@ def rows_in_groups(server: Server, keys: Iterable[GroupKey]) -> list[Row]:
         wanted, parameters = sql.values_table(chunk, _KEY_TYPES)
         statement = _ROWS_IN_GROUPS.format(keys=wanted, group=group, member_name=member_name)
         results = sql.fetch(statement, [*parameters, server.pk])
-        zone = sql.time_zone()
+        zone = sql.bot_zone()
         for *gesture, created_at, updated_at, user_id, persona_id, member_id, actor_name in results:
             times = in_zone(created_at, zone), in_zone(updated_at, zone)
             rows.append(Row._make((*gesture, *times, user_id, persona_id, member_id, actor_name)))
@@ -229,7 +229,6 @@ def keys_of(rows: Rows, row_ids: Iterable[int]) -> set[GroupKey]:
 
 
 def group_keys(rows: Rows) -> set[GroupKey]:
-    """The groups that these rows belong to."""
     return set(map(GroupKey._make, rows.values_list(*KEY_COLUMNS)))
 
 
@@ -263,10 +262,9 @@ def _find_ids(server: Server, actor_column: str, keys: Sequence[Sequence[object]
 
 def rows_by_key(server: Server, keys: Sequence[RowKey]) -> dict[RowKey, Row]:
     """Those of the rows that exist, without their actors' names."""
-    found = {}
+    found: dict[RowKey, Row] = {}
     for ids in chunks(ids_by_key(server, keys)):
-        for row in read_bare_rows(ConditioningRow.objects.filter(pk__in=ids)):
-            found[row.key] = row
+        found |= {row.key: row for row in read_bare_rows(ConditioningRow.objects.filter(pk__in=ids))}
     return found
 
 

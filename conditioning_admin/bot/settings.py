@@ -120,11 +120,13 @@ class Capability:
 
     @property
     def label(self) -> str:
-        return str(_KNOWN[self.key][0]) if self.is_known else self.key.replace("_", " ").capitalize()
+        label, _description = _KNOWN.get(self.key, (self.key.replace("_", " ").capitalize(), ""))
+        return str(label)
 
     @property
     def description(self) -> str:
-        return str(_KNOWN[self.key][1]) if self.is_known else ""
+        _label, description = _KNOWN.get(self.key, ("", ""))
+        return str(description)
 
 
 def quote(name: str) -> str:
@@ -234,5 +236,5 @@ def is_blocked(server: Server, persona_id: int | None, member_id: str | None) ->
     if persona_id is None or member_id is None:
         return False
     found = sql.fetch(_BLOCK_END, [server.pk, persona_id, member_id])
-    expires_at = bot_models.in_zone(found[0][0], sql.time_zone()) if found else None
+    expires_at = bot_models.in_zone(found[0][0], sql.bot_zone()) if found else None
     return expires_at is not None and expires_at > sql.bot_now()

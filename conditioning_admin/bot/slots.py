@@ -108,7 +108,7 @@ def first_steps_by_section(
     for chunk in chunks(sections):
         placeholders, parameters = sql.values_list(chunk)
         results = sql.fetch(template.format(sections=placeholders), [*parameters, server.pk, length])
-        zone = sql.time_zone()
+        zone = sql.bot_zone()
         for lineage, kind, action, normalized, time in results:
             key = GroupKey(lineage, kind, action, normalized)
             steps[Section(lineage, kind)].append(Step(millisecond(in_zone(time, zone)), key))

@@ -18,7 +18,7 @@ def is_sqlite() -> bool:
 
 
 def fetch(statement: str, parameters: Sequence[Any], alias: str = "") -> list[tuple[Any, ...]]:
-    """From the bot's tables. Pass the times in the results through `in_zone`, with `time_zone()`."""
+    """From the bot's tables. Pass the times in the results through `in_zone`, with `bot_zone()`."""
     with connections[alias or settings.BOT_ALIAS].cursor() as cursor:
         cursor.execute(statement, parameters)
         return list(cursor.fetchall())
@@ -27,11 +27,6 @@ def fetch(statement: str, parameters: Sequence[Any], alias: str = "") -> list[tu
 def fetch_own(statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
     """From our own tables. JSON comes as text, and times in UTC, on SQLite with no zone."""
     return fetch(statement, parameters, DEFAULT_DB_ALIAS)
-
-
-def time_zone() -> tzinfo | None:
-    """The zone of the stored times. It is only known once a statement has run."""
-    return connections[settings.BOT_ALIAS].timezone
 
 
 def placeholders_for(values: Sized) -> str:
@@ -60,6 +55,7 @@ def as_json(value: object) -> str:
 
 
 def bot_zone() -> tzinfo:
+    """The zone of the stored times."""
     connection = connections[settings.BOT_ALIAS]
     connection.ensure_connection()  # The zone is only known once connected.
     return connection.timezone or UTC

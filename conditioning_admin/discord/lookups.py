@@ -103,7 +103,7 @@ def look_up(questions: Iterable[str], most_calls: int = CALLS_PER_REQUEST, patie
 
 
 def fetch_missing(answers: Answers, most_calls: int = CALLS_PER_REQUEST) -> int:
-    """A `fetch` for `ServerNames` that waits only where there is no name at all. The worker renews old ones."""
+    """A fetcher for `ServerNames`. It waits only where there is no name: the worker renews old ones."""
     now = timezone.now()
     missing = answers.missing
     if old := set(answers.wanted) - set(missing):

@@ -5,14 +5,8 @@ from dataclasses import dataclass, field
 import requests
 from authlib.integrations.requests_client import OAuth2Session
 
-from conditioning_admin.discord.client import (
-    API_PATH,
-    DiscordError,
-    json_object,
-    unavailable,
-    unreachable,
-    user_agent,
-)
+from conditioning_admin.discord import client
+from conditioning_admin.discord.client import API_PATH, DiscordError
 
 SCOPES = ("identify", "guilds")
 
@@ -37,7 +31,7 @@ class Token:
 
 def _checked(response: requests.Response) -> requests.Response:
     """Raises our own error for a failed reply. Authlib's would not carry its status or how long to wait."""
-    body = json_object(response)
+    body = client.json_object(response)
     if response.status_code == 401 or body.get("error") == "invalid_client":
         raise ApplicationRejected
     if response.status_code == 400 and "error" in body:
@@ -48,7 +42,7 @@ def _checked(response: requests.Response) -> requests.Response:
         and isinstance(body.get("scope"), str)
     )
     if response.status_code != 200 or "error" in body or not is_complete:
-        raise unavailable(response)
+        raise client.unavailable(response)
     return response
 
 
@@ -76,7 +70,7 @@ class Application:
     def exchange(self, code: str) -> Token:
         """Trades the code for an access token. A sign-in ends before that does, so it is never refreshed."""
         with self._session() as session:
-            session.headers["User-Agent"] = user_agent(self.redirect_uri)
+            session.headers["User-Agent"] = client.user_agent(self.redirect_uri)
             session.register_compliance_hook("access_token_response", _checked)
             try:
                 token = session.fetch_token(
@@ -87,7 +81,7 @@ class Application:
                     allow_redirects=False,
                 )
             except requests.RequestException as error:
-                raise unreachable(error) from None
+                raise client.unreachable(error) from None
         if not set(SCOPES).issubset(token["scope"].split()):
             raise ScopeMissing
         return Token(token["access_token"], token["expires_in"])

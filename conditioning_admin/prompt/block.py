@@ -113,9 +113,7 @@ def _absence(slots: Slots) -> Absence:
         return Absence.NEGATIVE_LINEAGE
     if not slots.is_on(REWARD) and not slots.is_on(PUNISH):
         return Absence.SWITCHED_OFF
-    if slots.groups:
-        return Absence.HIDDEN_SECTION
-    return Absence.NO_REASONS
+    return Absence.HIDDEN_SECTION if slots.groups else Absence.NO_REASONS
 
 
 def estimate_tokens(text: str) -> int:
@@ -171,7 +169,8 @@ class BlockDiff:
         for entry in self.lines:
             only_moves = entry.line.text in old_texts and entry.line.text in new_texts
             if only_moves and entry.move is Move.BECOMES:
-                steps.append(replace(entry, new_slot=_slot_of(entry.line, self.after)))
+                section = [line for line in self.after.lines if line.group and line.kind == entry.line.kind]
+                steps.append(replace(entry, new_slot=section.index(entry.line) + 1))
             elif not (only_moves and entry.move is Move.WAS):
                 steps.append(entry)
         return steps
@@ -196,8 +195,3 @@ def diff_blocks(before: Block, after: Block) -> BlockDiff:
         for line in after.lines[new_start:new_end]:
             lines.append(DiffLine(Move.BECOMES if is_kept(line) else Move.ENTERS, line))
     return BlockDiff(before, after, tuple(lines))
-
-
-def _slot_of(line: Line, block: Block) -> int:
-    section = [other for other in block.lines if other.group and other.kind == line.kind]
-    return section.index(line) + 1

@@ -10,39 +10,22 @@ from typing import Any
 from conditioning_admin.prompt.bot_rules import PUNISH, REWARD
 from conditioning_admin.prompt.gestures import Gesture, Outcome, Party
 from conditioning_admin.prompt.mentions import Names, convert_mentions
-from conditioning_admin.prompt.text import Translate, collapse, gettext_noop
+from conditioning_admin.prompt.text import collapse
 from conditioning_admin.prompt.turn import TOOL_NAME
 
 COLOURS = {REWARD: 0xFF10CB, PUNISH: 0xE74C3C}
 IGNORED_COLOURS = {REWARD: 0x7F0865, PUNISH: 0x73261E}
 
 TITLES: dict[str, Sequence[str]] = {
-    REWARD: (
-        gettext_noop("Well earned"),
-        gettext_noop("More of that, please"),
-        gettext_noop("Credit where it is due"),
-        gettext_noop("Somebody noticed"),
-    ),
-    PUNISH: (
-        gettext_noop("That had it coming"),
-        gettext_noop("Less of that, please"),
-        gettext_noop("Actions, meet consequences"),
-        gettext_noop("Caught in the act"),
-    ),
+    REWARD: ("Well earned", "More of that, please", "Credit where it is due", "Somebody noticed"),
+    PUNISH: ("That had it coming", "Less of that, please", "Actions, meet consequences", "Caught in the act"),
 }
-IGNORED_TITLES = (
-    gettext_noop("The cold shoulder"),
-    gettext_noop("Not even a glance"),
-    gettext_noop("It went unanswered"),
-)
-_DONE = gettext_noop("{actor} just {participle} {target}")
-_IGNORED = gettext_noop("{target} paid no attention when {actor} {participle} them")
-_WITH = gettext_noop("{gesture} with {food}")
+IGNORED_TITLES = ("The cold shoulder", "Not even a glance", "It went unanswered")
 _FOOTERS = {
-    Outcome.SAVED: gettext_noop("{target} will keep this in mind."),
-    Outcome.HELD: gettext_noop("This is waiting for a manager's approval."),
-    Outcome.EMBED_ONLY: gettext_noop("Just for fun: nothing was saved."),
-    Outcome.IGNORED: gettext_noop("{target} is not listening, so nothing was saved."),
+    Outcome.SAVED: "{target} will keep this in mind.",
+    Outcome.HELD: "This is waiting for a manager's approval.",
+    Outcome.EMBED_ONLY: "Just for fun: nothing was saved.",
+    Outcome.IGNORED: "{target} is not listening, so nothing was saved.",
 }
 
 # A backslash inside a custom emoji or a link would break it, and Discord reads no Markdown there.
@@ -76,35 +59,28 @@ def escape_markdown(text: str) -> str:
 
 
 def build_embed(
-    gesture: Gesture,
-    outcome: Outcome,
-    *,
-    choose: Callable[[Sequence[str]], str] = random.choice,
-    translate: Translate = gettext_noop,
+    gesture: Gesture, outcome: Outcome, *, choose: Callable[[Sequence[str]], str] = random.choice
 ) -> Embed:
     """`choose` picks one of several titles, as the bot does at random."""
     kind = gesture.action.kind
-    titles, colour, wording = TITLES[kind], COLOURS[kind], _DONE
+    titles, colour = TITLES[kind], COLOURS[kind]
     if outcome is Outcome.IGNORED:
-        titles, colour, wording = IGNORED_TITLES, IGNORED_COLOURS[kind], _IGNORED
-    footer = translate(_FOOTERS[outcome]).format(target=gesture.target.name) if gesture.reason else None
-    return Embed(translate(choose(titles)), _description(gesture, wording, translate), colour, footer)
+        titles, colour = IGNORED_TITLES, IGNORED_COLOURS[kind]
+    footer = _FOOTERS[outcome].format(target=gesture.target.name) if gesture.reason else None
+    return Embed(choose(titles), _description(gesture, outcome), colour, footer)
 
 
-def _description(gesture: Gesture, wording: str, translate: Translate) -> str:
-    text = translate(wording).format(
-        actor=escape_markdown(gesture.actor.label),
-        participle=gesture.action.participle,
-        target=escape_markdown(gesture.target.label),
-    )
+def _description(gesture: Gesture, outcome: Outcome) -> str:
+    actor, target = escape_markdown(gesture.actor.label), escape_markdown(gesture.target.label)
+    text = f"{actor} just {gesture.action.participle} {target}"
+    if outcome is Outcome.IGNORED:
+        text = f"{target} paid no attention when {actor} {gesture.action.participle} them"
     if gesture.food:
-        text = translate(_WITH).format(gesture=text, food=escape_markdown(collapse(gesture.food)))
+        text += f" with {escape_markdown(collapse(gesture.food))}"
     if text.startswith(("#", ">", "-")):
         # A name at the start of the line would otherwise open a heading, a quote or a list.
         text = f"\\{text}"
-    if gesture.reason:
-        return f"{text}: *{escape_markdown(gesture.reason)}*"
-    return f"{text}."
+    return f"{text}: *{escape_markdown(gesture.reason)}*" if gesture.reason else f"{text}."
 
 
 class Via(StrEnum):

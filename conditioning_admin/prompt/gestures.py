@@ -1,13 +1,13 @@
 """What makes a gesture valid, and what comes of it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
 from conditioning_admin.prompt.bot_rules import Action, ActionText, Rules
 from conditioning_admin.prompt.rows import MAX_COUNT, Row, actor_label
-from conditioning_admin.prompt.text import Translate, collapse, gettext_noop, is_storable, normalize, trim
+from conditioning_admin.prompt.text import collapse, gettext_noop, is_storable, normalize, trim
 from conditioning_admin.prompt.turn import TARGET_MAX_LENGTH, Channel, ToolFacts
 
 _REFUSALS = {
@@ -34,7 +34,7 @@ class GestureError(ValueError):
         self.details = details
         super().__init__(self.message())
 
-    def message(self, translate: Translate = gettext_noop) -> str:
+    def message(self, translate: Callable[[str], str] = gettext_noop) -> str:
         return translate(_REFUSALS[self.code]).format(**self.details)
 
 

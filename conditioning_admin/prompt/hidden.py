@@ -43,12 +43,8 @@ def split_hidden(text: str) -> list[tuple[str, bool]]:
         return []
     if (text.isascii() and text.isprintable()) or not _ANY_INVISIBLE.search(text):
         return [(text, False)]
-    pieces = []
-    for index, piece in enumerate(_HIDDEN.split(text)):
-        is_hidden = index % 2 == 1  # `split` puts what the pattern captured at every second place.
-        if piece:
-            pieces.append((piece, is_hidden))
-    return pieces
+    # `split` puts what the pattern captured at every second place.
+    return [(piece, index % 2 == 1) for index, piece in enumerate(_HIDDEN.split(text)) if piece]
 
 
 def has_hidden(text: str) -> bool:

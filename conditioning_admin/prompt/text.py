@@ -1,7 +1,6 @@
 """How the bot cleans up what people type, and how this package marks its own texts for translation."""
 
 import re
-from collections.abc import Callable
 
 # JavaScript's whitespace. Python's lacks U+FEFF and adds U+0085 and U+001C to U+001F.
 WHITESPACE = (
@@ -10,8 +9,6 @@ WHITESPACE = (
 )
 _WHITESPACE_RUN = re.compile(f"[{WHITESPACE}]+")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-
-Translate = Callable[[str], str]
 
 
 def trim(text: str) -> str:

@@ -52,15 +52,6 @@ def test_there_is_a_footer_only_with_a_reason(outcome):
     assert "footer" not in embed(outcome).payload
 
 
-def test_the_wording_can_be_localised():
-    french = {"{actor} just {participle} {target}": "{target} ← {actor}", "Well earned": "Bien mérité"}
-    found = build_embed(
-        gesture(AOI), Outcome.NO_REASON, choose=lambda titles: titles[0], translate=french.get
-    )
-    assert found.title == "Bien mérité"
-    assert found.description == "Tomori ← Aoi."
-
-
 @pytest.mark.parametrize(
     ("actor", "allowed", "via", "fallback"),
     [
