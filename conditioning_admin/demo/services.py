@@ -127,7 +127,8 @@ def _add_rules_and_held_feedback(server: Server, members: dict[str, BotUser]) ->
         [(name, times)] = feedback.actors.items()
         rule = member_hold if name == script.HELD_MEMBER else keywords
         given_at = now - timedelta(minutes=feedback.minutes_ago)
-        gesture = Gesture(Party(name), Party("Tomori"), BOT_ACTIONS[feedback.action], feedback.reason)
+        action = BOT_ACTIONS[feedback.action]
+        gesture = Gesture(Party(name), Party("Tomori"), action, feedback.reason, feedback.food)
         row = first_row(gesture, script.TOMORI, members[name].pk, given_at)._replace(times=times)
         held = hold_new_row(server, Catch(row, rule.pk, rule.kind))
         held.held_at = given_at

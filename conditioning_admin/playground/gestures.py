@@ -155,10 +155,9 @@ def _record(attempt: Attempt, claim: Claim) -> tuple[GestureReceipt, bool]:
                 raise KeyReused(_("This key was used for a different gesture. Give each one its own."))
             return earlier, True
 
-    banned = is_banned(attempt.server, attempt.gesture.actor.member_id)
-    outcome = judge(
-        attempt.gesture, attempt.facts, blocked=attempt.blocked, tool_used=bool(holders), banned=banned
-    )
+    gesture = attempt.gesture
+    banned = is_banned(attempt.server, gesture.actor.member_id)
+    outcome = judge(gesture, attempt.facts, blocked=attempt.blocked, tool_used=bool(holders), banned=banned)
     receipt = GestureReceipt(outcome=outcome)
     with ours_then_the_bots():
         if outcome.is_saved:

@@ -19,8 +19,7 @@ from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.rows import Actor, latest_member_ids
 from conditioning_admin.bot.settings import is_blocked, persona_models, turn_facts
 from conditioning_admin.discord.names import ServerNames
-from conditioning_admin.feedback import editing
-from conditioning_admin.feedback.editing import gesture_choices
+from conditioning_admin.feedback.editing import OUTCOMES, gesture_choices
 from conditioning_admin.feedback.parties import DraftNames, member_party, own_users, persona_party
 from conditioning_admin.feedback.plans import Teacher, plan_gesture
 from conditioning_admin.ledger.book import Plan
@@ -261,7 +260,7 @@ class Trial:
     def explanation(self) -> str:
         if self.held_by:
             return str(HELD % {"id": self.held_by.id, "kind": KIND_NAMES[self.held_by.kind]})
-        return str(editing.OUTCOMES[self.outcome])
+        return str(OUTCOMES[self.outcome])
 
     @cached_property
     def server_names(self) -> DraftNames:

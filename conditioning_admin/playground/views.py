@@ -9,7 +9,6 @@ from django import forms
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
-from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST, require_safe
 
@@ -112,10 +111,10 @@ def teach(request: Request, server_id: str, persona_id: int) -> HttpResponse:
         change = plans.teach(target, gesture, attempt.teacher, press)
     except Refused as refusal:
         return attempt.page(str(refusal), refusal.status)
-    message = gettext("Taught, in your name.")
-    if not gesture.reason:
-        message = gettext("Saved in your name, with no reason.")
-    return redirect_back(request, message, change, to=reverse("feedback", args=[server_id, target.where]))
+    message = _("Taught, in your name.") if gesture.reason else _("Saved in your name, with no reason.")
+    return redirect_back(
+        request, str(message), change, to=reverse("feedback", args=[server_id, target.where])
+    )
 
 
 def _menu(label: Any, choices: list[tuple[str, Any]]) -> forms.ChoiceField:
@@ -139,7 +138,9 @@ def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     chosen = cleaned(form)
     model = persona_models(lineage.server).get(persona_id)
     preset = active_preset(lineage.server)
-    novelai = chosen["model"] == NOVELAI if chosen["model"] else bool(model and model.is_novelai)
+    novelai = model is not None and model.is_novelai
+    if chosen["model"]:
+        novelai = chosen["model"] == NOVELAI
     impersonation = bool(chosen["turn"])
     page: dict[str, Any] = {"lineage": lineage, "personas": prompt_personas(lineage.server), "form": form}
     if request.GET.get("at"):

@@ -13,14 +13,7 @@ from django.utils.deprecation import MiddlewareMixin
 from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRedirect
 
-from conditioning_admin.errors import (
-    BotDatabaseError,
-    BotSchemaError,
-    DiscordUnavailable,
-    Refused,
-    SignInAgain,
-    first_line,
-)
+from conditioning_admin import errors
 from conditioning_admin.ledger.book import PartlyDone
 from conditioning_admin.pages.responses import problem, redirect_back, with_unknown_outcome
 from conditioning_admin.permissions.access import Request
@@ -57,22 +50,22 @@ class PageMiddleware(MiddlewareMixin):
         return response
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if isinstance(error, SignInAgain):
+        if isinstance(error, errors.SignInAgain):
             auth.logout(request)
             messages.info(request, _("Your Discord sign-in has ended. Sign in again to go on."))
             return to_sign_in(request)
-        if isinstance(error, DiscordUnavailable):
+        if isinstance(error, errors.DiscordUnavailable):
             return problem(request, error.status, _("Discord is unavailable"), str(error))
         if isinstance(error, PartlyDone) and hasattr(request, "server_access"):
             # Back to a fresh page, since the one that is open lists rows that have gone.
             return redirect_back(cast(Request, request), str(error), error.change, level=messages.WARNING)
         if isinstance(error, PartlyDone):
             return problem(request, error.status, _("That stopped part-way"), str(error))
-        if isinstance(error, Refused):
+        if isinstance(error, errors.Refused):
             return problem(request, error.status, _("That was not done"), str(error))
-        if isinstance(error, BotDatabaseError):
-            logger.error("The bot's database failed: %s", first_line(error))
-            if isinstance(error, BotSchemaError):
+        if isinstance(error, errors.BotDatabaseError):
+            logger.error("The bot's database failed: %s", errors.first_line(error))
+            if isinstance(error, errors.BotSchemaError):
                 return _try_later(request, _("The bot's database is not as expected"), str(error.advice))
             explanation = _("It may be restarting, or locked for an upgrade. Try again in a moment.")
             return _try_later(request, _("The bot's database is not answering"), explanation)
