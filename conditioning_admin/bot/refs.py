@@ -18,16 +18,14 @@ _NOUNS = {model: noun for noun, model in _MODELS.items()}
 
 
 def _ref(model: type[Referable], pk: int, created_at: datetime | None) -> str:
-    time = ""
-    if created_at:
-        # The time as stored, so that correcting BOT_TIME_ZONE does not make everyone a stranger.
-        time = created_at.replace(tzinfo=None).isoformat()
+    # The time as stored, so that correcting BOT_TIME_ZONE does not make everyone a stranger.
+    time = created_at.replace(tzinfo=None).isoformat() if created_at else ""
     return f"{_NOUNS[model]}:{pk}:{time}"
 
 
-def ref_of(actor_ref: Referable) -> str:
+def ref_of(stored: Referable) -> str:
     """Its kind, serial id and time of creation, such as `user:12:2026-01-31T09:00:00`."""
-    return _ref(type(actor_ref), actor_ref.pk, actor_ref.created_at)
+    return _ref(type(stored), stored.pk, stored.created_at)
 
 
 def parse(ref: str) -> tuple[type[Referable], int]:
@@ -38,9 +36,7 @@ def parse(ref: str) -> tuple[type[Referable], int]:
 
 def actor_of(ref: str) -> Actor:
     model, pk = parse(ref)
-    if model is BotUser:
-        return Actor(user_id=pk, persona_id=None)
-    return Actor(user_id=None, persona_id=pk)
+    return Actor(user_id=pk, persona_id=None) if model is BotUser else Actor(user_id=None, persona_id=pk)
 
 
 def current_refs(model: type[Referable], ids: Iterable[int]) -> dict[int, str]:
@@ -58,9 +54,7 @@ def current_refs(model: type[Referable], ids: Iterable[int]) -> dict[int, str]:
 def current_server(server_disc_id: str, server_ref: str) -> Server | None:
     """The server that a record is about. None if the bot has deleted it, or has made it again since."""
     server = Server.objects.filter(server_disc_id=server_disc_id).first()
-    if server is None or ref_of(server) != server_ref:
-        return None
-    return server
+    return server if server and ref_of(server) == server_ref else None
 
 
 def ref_of_actor(actor: Actor) -> str | None:
@@ -76,12 +70,8 @@ def actor_refs(rows: Sequence[Row]) -> dict[Actor, str]:
     """The reference of each row's actor. Leaves out actors who are gone."""
     user_ids = {row.user_id for row in rows if row.user_id is not None}
     persona_ids = {row.persona_id for row in rows if row.persona_id is not None}
-    refs = {}
-    for pk, ref in current_refs(BotUser, user_ids).items():
-        refs[Actor(user_id=pk, persona_id=None)] = ref
-    for pk, ref in current_refs(Persona, persona_ids).items():
-        refs[Actor(user_id=None, persona_id=pk)] = ref
-    return refs
+    members = {Actor(pk, None): ref for pk, ref in current_refs(BotUser, user_ids).items()}
+    return members | {Actor(None, pk): ref for pk, ref in current_refs(Persona, persona_ids).items()}
 
 
 def present(refs: Iterable[str]) -> set[str]:
@@ -120,8 +110,7 @@ def named_rows(server: Server, rows: Sequence[Row]) -> list[Row]:
 
 def present_actors(actor_refs: Iterable[str]) -> dict[str, Actor]:
     """Each reference's actor, leaving out anyone whom the bot has deleted or whose id is now another's."""
-    not_blank = [actor_ref for actor_ref in actor_refs if actor_ref]
-    return {actor_ref: actor_of(actor_ref) for actor_ref in present(not_blank)}
+    return {ref: actor_of(ref) for ref in present(ref for ref in actor_refs if ref)}
 
 
 def persona_refs(server: Server) -> dict[str, Persona]:

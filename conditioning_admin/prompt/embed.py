@@ -1,4 +1,4 @@
-"""The message that shows a gesture in the channel, and who posts it."""
+"""How a gesture is told: its message in the channel, who posts that, and what a persona reads of it."""
 
 import random
 import re
@@ -10,43 +10,32 @@ from typing import Any
 from conditioning_admin.prompt.bot_rules import PUNISH, REWARD
 from conditioning_admin.prompt.gestures import Gesture, Outcome, Party
 from conditioning_admin.prompt.mentions import Names, convert_mentions
-from conditioning_admin.prompt.text import Translate, collapse, gettext_noop
+from conditioning_admin.prompt.text import collapse
 from conditioning_admin.prompt.turn import TOOL_NAME
 
 COLOURS = {REWARD: 0xFF10CB, PUNISH: 0xE74C3C}
 IGNORED_COLOURS = {REWARD: 0x7F0865, PUNISH: 0x73261E}
 
-TITLES = {
-    REWARD: (
-        gettext_noop("Well earned"),
-        gettext_noop("More of that, please"),
-        gettext_noop("Credit where it is due"),
-        gettext_noop("Somebody noticed"),
-    ),
-    PUNISH: (
-        gettext_noop("That had it coming"),
-        gettext_noop("Less of that, please"),
-        gettext_noop("Actions, meet consequences"),
-        gettext_noop("Caught in the act"),
-    ),
+TITLES: dict[str, Sequence[str]] = {
+    REWARD: ("Well earned", "More of that, please", "Credit where it is due", "Somebody noticed"),
+    PUNISH: ("That had it coming", "Less of that, please", "Actions, meet consequences", "Caught in the act"),
 }
-IGNORED_TITLES = (
-    gettext_noop("The cold shoulder"),
-    gettext_noop("Not even a glance"),
-    gettext_noop("It went unanswered"),
-)
-_DONE = gettext_noop("{actor} just {participle} {target}")
-_IGNORED = gettext_noop("{target} paid no attention when {actor} {participle} them")
-_WITH = gettext_noop("{gesture} with {food}")
+IGNORED_TITLES = ("The cold shoulder", "Not even a glance", "It went unanswered")
 _FOOTERS = {
-    Outcome.SAVED: gettext_noop("{target} will keep this in mind."),
-    Outcome.HELD: gettext_noop("This is waiting for a manager's approval."),
-    Outcome.EMBED_ONLY: gettext_noop("Just for fun: nothing was saved."),
-    Outcome.IGNORED: gettext_noop("{target} is not listening, so nothing was saved."),
+    Outcome.SAVED: "{target} will keep this in mind.",
+    Outcome.HELD: "This is waiting for a manager's approval.",
+    Outcome.EMBED_ONLY: "Just for fun: nothing was saved.",
+    Outcome.IGNORED: "{target} is not listening, so nothing was saved.",
 }
 
 # A backslash inside a custom emoji or a link would break it, and Discord reads no Markdown there.
 _MARKDOWN = re.compile(r"(?P<verbatim><a?:\w+:[0-9]+>|https?://[\w./?=&%#:@+-]+)|[\\*_~`|\[\]]", re.ASCII)
+
+# Of the message that tells a persona about a gesture.
+ROLE = "user"
+TAG = "DIALOGUE_HISTORY"
+HINT = f"You may use `{TOOL_NAME}` to return the gesture."
+RETURNABLE_ACTIONS = ("hug", "kiss")
 
 
 @dataclass(frozen=True)
@@ -66,57 +55,32 @@ class Embed:
 
 
 def escape_markdown(text: str) -> str:
-    def escaped(found: re.Match[str]) -> str:
-        if found["verbatim"]:
-            return found["verbatim"]
-        return "\\" + found.group()
-
-    return _MARKDOWN.sub(escaped, text)
+    return _MARKDOWN.sub(lambda found: found["verbatim"] or "\\" + found.group(), text)
 
 
 def build_embed(
-    gesture: Gesture,
-    outcome: Outcome,
-    *,
-    choose: Callable[[Sequence[str]], str] = random.choice,
-    translate: Translate = gettext_noop,
+    gesture: Gesture, outcome: Outcome, *, choose: Callable[[Sequence[str]], str] = random.choice
 ) -> Embed:
     """`choose` picks one of several titles, as the bot does at random."""
     kind = gesture.action.kind
-    titles: Sequence[str]
+    titles, colour = TITLES[kind], COLOURS[kind]
     if outcome is Outcome.IGNORED:
-        titles = IGNORED_TITLES
-        colour = IGNORED_COLOURS[kind]
-        sentence = _IGNORED
-    else:
-        titles = TITLES[kind]
-        colour = COLOURS[kind]
-        sentence = _DONE
-    footer = None
-    if gesture.reason:
-        footer = translate(_FOOTERS[outcome]).format(target=gesture.target.name)
-    return Embed(
-        title=translate(choose(titles)),
-        description=_description(gesture, sentence, translate),
-        colour=colour,
-        footer=footer,
-    )
+        titles, colour = IGNORED_TITLES, IGNORED_COLOURS[kind]
+    footer = _FOOTERS[outcome].format(target=gesture.target.name) if gesture.reason else None
+    return Embed(choose(titles), _description(gesture, outcome), colour, footer)
 
 
-def _description(gesture: Gesture, sentence: str, translate: Translate) -> str:
-    text = translate(sentence).format(
-        actor=escape_markdown(gesture.actor.label),
-        participle=gesture.action.participle,
-        target=escape_markdown(gesture.target.label),
-    )
+def _description(gesture: Gesture, outcome: Outcome) -> str:
+    actor, target = escape_markdown(gesture.actor.label), escape_markdown(gesture.target.label)
+    text = f"{actor} just {gesture.action.participle} {target}"
+    if outcome is Outcome.IGNORED:
+        text = f"{target} paid no attention when {actor} {gesture.action.participle} them"
     if gesture.food:
-        text = translate(_WITH).format(gesture=text, food=escape_markdown(collapse(gesture.food)))
+        text += f" with {escape_markdown(collapse(gesture.food))}"
     if text.startswith(("#", ">", "-")):
         # A name at the start of the line would otherwise open a heading, a quote or a list.
         text = f"\\{text}"
-    if gesture.reason:
-        return f"{text}: *{escape_markdown(gesture.reason)}*"
-    return f"{text}."
+    return f"{text}: *{escape_markdown(gesture.reason)}*" if gesture.reason else f"{text}."
 
 
 class Via(StrEnum):
@@ -143,12 +107,6 @@ def plan_posting(gesture: Gesture, *, webhooks_allowed: bool = True) -> Posting:
     return Posting(Via.REPLY, gesture.actor)
 
 
-ROLE = "user"
-TAG = "DIALOGUE_HISTORY"
-HINT = f"You may use `{TOOL_NAME}` to return the gesture."
-RETURNABLE_ACTIONS = ("hug", "kiss")
-
-
 @dataclass(frozen=True)
 class Reaction:
     """The message that tells a persona about a gesture that it has just received.
@@ -170,9 +128,7 @@ class Reaction:
 
     @property
     def hint(self) -> str | None:
-        if self.is_returnable and self.tool_available:
-            return HINT
-        return None
+        return HINT if self.is_returnable and self.tool_available else None
 
     @property
     def access_member_id(self) -> str | None:
@@ -218,6 +174,4 @@ def sentence(gesture: Gesture) -> str:
 def later_history(embed: Embed, names: Names, *, novelai: bool = False) -> str:
     """How the gesture reads in the history of the turns after the reaction."""
     description = convert_mentions(embed.description, names)
-    if novelai:
-        return f"_{description}_"
-    return f"[System: {description}]"
+    return f"_{description}_" if novelai else f"[System: {description}]"

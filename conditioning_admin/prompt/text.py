@@ -1,7 +1,6 @@
-"""How the bot cleans up what people type."""
+"""How the bot cleans up what people type, and how this package marks its own texts for translation."""
 
 import re
-from collections.abc import Callable
 
 # JavaScript's whitespace. Python's lacks U+FEFF and adds U+0085 and U+001C to U+001F.
 WHITESPACE = (
@@ -29,9 +28,6 @@ def normalize(text: str) -> str:
 def is_storable(text: str) -> bool:
     """False for a NUL, which PostgreSQL refuses, and for a lone surrogate, which UTF-8 cannot encode."""
     return _UNSTORABLE.search(text) is None
-
-
-Translate = Callable[[str], str]
 
 
 def gettext_noop(text: str) -> str:
