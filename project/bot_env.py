@@ -28,9 +28,8 @@ def database(path: Path) -> dict[str, Any]:
         path = path / ".env"
     try:
         written = env_file.read_utf8(path, checked=[*_DEFAULTS, "RUN_ENV"])
-        values = {}
-        for name in (*_DEFAULTS, *_TLS_NAMES):
-            values[name] = env_file.expand(name, written) or _DEFAULTS.get(name, "")
+        names = (*_DEFAULTS, *_TLS_NAMES)
+        values = {name: env_file.expand(name, written) or _DEFAULTS.get(name, "") for name in names}
     except ImproperlyConfigured as error:
         raise ImproperlyConfigured(f"BOT_ENV_FILE: {error} It should be the bot's own .env file.") from None
 
@@ -47,7 +46,10 @@ def database(path: Path) -> dict[str, Any]:
     if _demands_tls(values):
         options["sslmode"] = "verify-full"
         options["sslrootcert"] = _trusted_certificates(values["POSTGRES_CA_CERT_PATH"], path)
-    second_login = _login_in_docker(written, values)
+    # In Docker, Compose reads the file instead of Bun. It has another default user, and can pass the
+    # password on as it is written.
+    docker_user = values["POSTGRES_USER"] if written.get("POSTGRES_USER") else _DOCKER_USER
+    second_login = {"user": docker_user, "password": written.get("POSTGRES_PASSWORD", "")}
     if second_login != {"user": values["POSTGRES_USER"], "password": values["POSTGRES_PASSWORD"]}:
         options["second_login"] = second_login
 
@@ -59,18 +61,6 @@ def database(path: Path) -> dict[str, Any]:
         "NAME": values["POSTGRES_DB"],
         "OPTIONS": options,
     }
-
-
-def _login_in_docker(written: dict[str, str], values: dict[str, str]) -> dict[str, str]:
-    """The user and password that the bot would have if it ran in Docker.
-
-    There, Compose reads the file instead of Bun. It has another default user, and can pass the password on
-    as it is written.
-    """
-    user = values["POSTGRES_USER"]
-    if not written.get("POSTGRES_USER"):
-        user = _DOCKER_USER
-    return {"user": user, "password": written.get("POSTGRES_PASSWORD", "")}
 
 
 def _demands_tls(values: dict[str, str]) -> bool:

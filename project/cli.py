@@ -19,7 +19,7 @@ def main() -> None:
     try:
         # Read now: Django would put a configuration error aside, and fail later in some other way.
         settings.INSTALLED_APPS  # noqa: B018
-        _run()
+        execute_from_command_line()
         sys.stdout.flush()
     except ImproperlyConfigured as error:
         sys.exit(str(error))
@@ -27,11 +27,6 @@ def main() -> None:
         # Python flushes once more at exit, which would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit("Stopped, because the output was closed before its end.")
-
-
-def _run() -> None:
-    try:
-        execute_from_command_line()
     except (db.OperationalError, db.ProgrammingError, db.NotSupportedError) as error:
         if "--traceback" in sys.argv:
             raise

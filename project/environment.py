@@ -67,11 +67,9 @@ def _home(value: str) -> Path:
 
 def flag(name: str) -> bool:
     value = text(name, "false").lower()
-    if value in _TRUE:
-        return True
-    if value in _FALSE:
-        return False
-    raise ImproperlyConfigured(f"{name} is {value!r}. Set it to true or false.")
+    if value not in _TRUE + _FALSE:
+        raise ImproperlyConfigured(f"{name} is {value!r}. Set it to true or false.")
+    return value in _TRUE
 
 
 def number(name: str, default: int, least: int = 1, most: int = 1_000_000) -> int:
@@ -116,10 +114,7 @@ def time_zone(name: str) -> str:
 
 def extra_actions(name: str) -> dict[str, Action]:
     actions = {}
-    for written in text(name).split(","):
-        entry = written.strip()
-        if not entry:
-            continue
+    for entry in filter(None, map(str.strip, text(name).split(","))):
         parts = [part.strip() for part in entry.split(":")]
         if len(parts) != 3 or not all(parts) or parts[0] not in KINDS:
             raise ImproperlyConfigured(

@@ -117,9 +117,7 @@ class SpoolingFront:
 
         def start_response(status: str, headers: list[tuple[str, str]], exc_info: Any = None) -> Any:
             start["status"] = int(status.split()[0])
-            start["headers"] = []
-            for name, value in headers:
-                start["headers"].append((name.encode("latin-1"), value.encode("latin-1")))
+            start["headers"] = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
             return content.write
 
         response = self.site(environ, start_response)

@@ -18,11 +18,8 @@ def claim(host: str, port: int) -> str:
     """The IP address to bind. Granian shares a busy port silently, so it is tried here first."""
     if not 0 < port < 65536:
         raise ImproperlyConfigured(f"--port is {port}. Choose a number from 1 to 65535.")
-    family = socket.AF_INET
-    if ":" in host:
-        family = socket.AF_INET6
     try:
-        with socket.socket(family) as probe:
+        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
             if os.name == "posix":  # On Windows, this option would allow a busy port.
                 probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             probe.bind((host, port))

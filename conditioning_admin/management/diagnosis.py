@@ -1,6 +1,6 @@
 """Says in one line why a database cannot be used: the setting, the cause and the fix."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import psycopg
 from django import db
@@ -14,27 +14,19 @@ from conditioning_admin.bot.models import ServerCapabilities
 from conditioning_admin.errors import BotDatabaseError
 from conditioning_admin.installation.command_line import command_line
 
-
-class _Need(NamedTuple):
-    """A privilege on some columns of a table, or on all of it if none are named."""
-
-    privilege: str
-    table: str
-    columns: tuple[str, ...] = ()
-
-
 _SWITCHES = ("reward_conditioning_enabled", "punish_conditioning_enabled")
-# What every version of role.sql has granted. A feature that needs more says so on its own page.
+# What every version of role.sql has granted, on some columns or else on the whole table.
+# A feature that needs more says so on its own page.
 _WRITES = (
-    _Need("INSERT", "conditioning_history"),
-    _Need("UPDATE", "conditioning_history"),
-    _Need("DELETE", "conditioning_history"),
-    _Need("INSERT", "server_capabilities_configs"),
-    _Need("UPDATE", "server_capabilities_configs"),
-    _Need("INSERT", "persona_configs", ("persona_id", *_SWITCHES)),
-    _Need("UPDATE", "persona_configs", _SWITCHES),
-    _Need("INSERT", "server_member_permissions_configs", ("server_id", "self_teaching_enabled")),
-    _Need("UPDATE", "server_member_permissions_configs", ("self_teaching_enabled",)),
+    ("INSERT", "conditioning_history", ()),
+    ("UPDATE", "conditioning_history", ()),
+    ("DELETE", "conditioning_history", ()),
+    ("INSERT", "server_capabilities_configs", ()),
+    ("UPDATE", "server_capabilities_configs", ()),
+    ("INSERT", "persona_configs", ("persona_id", *_SWITCHES)),
+    ("UPDATE", "persona_configs", _SWITCHES),
+    ("INSERT", "server_member_permissions_configs", ("server_id", "self_teaching_enabled")),
+    ("UPDATE", "server_member_permissions_configs", ("self_teaching_enabled",)),
 )
 _COLUMNS = """
     SELECT relname, array_agg(attname::text) FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid
@@ -43,9 +35,7 @@ _COLUMNS = """
 """
 _ROLE_FILE = "docs/examples/role.sql"
 _OLDEST_POSTGRESQL = 14  # Django's own minimum.
-_DOCKER_HINT = (
-    " If the bot is in Docker, set BOT_DATABASE_URL=postgres://tomori:PASSWORD@localhost:15432/tomodb"
-)
+_DOCKER_URL = "postgres://tomori:PASSWORD@localhost:15432/tomodb"
 
 
 def explain(error: db.Error) -> str:
@@ -55,9 +45,7 @@ def explain(error: db.Error) -> str:
         return bot_problem() or f"{settings.BOT_SETTING}: the bot's database failed ({cause}). Try again."
 
     own = connections["default"]
-    setting = "DATA_DIR"
-    if own.vendor == "postgresql":
-        setting = "DATABASE_URL"
+    setting = "DATABASE_URL" if own.vendor == "postgresql" else "DATA_DIR"
     if isinstance(error, db.NotSupportedError):
         return f"{setting}: {cause}. Upgrade it."
     try:
@@ -77,13 +65,11 @@ def bot_problem() -> str | None:
     try:
         with GuestConnection.connect(**parameters, autocommit=True) as connection:
             problem = (
-                _version_problem(connection) or _schema_problem(connection) or _privilege_problem(connection)
+                _version_problem(connection) or _schema_problem(connection) or _grant_problem(connection)
             )
     except psycopg.Error as error:
         problem = _connection_problem("bot", error)
-    if problem is None:
-        return None
-    return f"{settings.BOT_SETTING}: {problem}"
+    return problem and f"{settings.BOT_SETTING}: {problem}"
 
 
 def _first_line(error: Exception) -> str:
@@ -101,7 +87,9 @@ def _connection_problem(alias: str, error: Exception) -> str:
     is_from_bots_file = alias == "bot" and settings.BOT_SETTING == "BOT_ENV_FILE"
     docker_hint = ""
     if is_from_bots_file:
-        docker_hint = f"{_DOCKER_HINT} in place of BOT_ENV_FILE."
+        docker_hint = (
+            f" If the bot is in Docker, set BOT_DATABASE_URL={_DOCKER_URL} in place of BOT_ENV_FILE."
+        )
     elif alias == "bot":
         docker_hint = " From outside Docker, the bot's Docker set-up is at localhost:15432, as user tomori."
 
@@ -157,9 +145,7 @@ def _schema_problem(connection: GuestConnection) -> str | None:
 
     missing = []
     for table, columns in _mirrored_columns().items():
-        for column in columns:
-            if column not in tables.get(table, ()):
-                missing.append(f"{table}.{column}")
+        missing += [f"{table}.{column}" for column in columns if column not in tables.get(table, ())]
     if missing:
         return f"{name!r} lacks {_some(missing)}. Update the bot or, if it is the newer one, the dashboard."
     return None
@@ -170,16 +156,16 @@ def _mirrored_columns() -> dict[str, tuple[str, ...]]:
     columns = {}
     for model in apps.get_models():
         if getattr(model, "belongs_to_bot", False):
-            names = [str(field.column) for field in model._meta.concrete_fields]
-            columns[model._meta.db_table] = tuple(names)
+            columns[model._meta.db_table] = tuple(str(field.column) for field in model._meta.concrete_fields)
     # Capability flags differ between versions of the bot, and are discovered instead.
     columns[ServerCapabilities._meta.db_table] = ("server_id",)
     return columns
 
 
-def _privilege_problem(connection: GuestConnection) -> str | None:
+def _grant_problem(connection: GuestConnection) -> str | None:
     lacks = f"the role {connection.info.user!r} lacks"
-    if missing := _missing_reads(connection):
+    reads = _mirrored_columns() | {ServerCapabilities._meta.db_table: ()}
+    if missing := _not_granted(connection, [("SELECT", table, columns) for table, columns in reads.items()]):
         return f"{lacks} {_some(missing)}. Run the grants in {_ROLE_FILE}."
     if settings.READ_ONLY:
         return None
@@ -190,22 +176,8 @@ def _privilege_problem(connection: GuestConnection) -> str | None:
     return None
 
 
-def _missing_reads(connection: GuestConnection) -> list[str]:
-    missing = []
-    for table, columns in _mirrored_columns().items():
-        need = _Need("SELECT", table, columns)
-        if table == ServerCapabilities._meta.db_table:
-            need = _Need("SELECT", table)
-        if not _is_granted(connection, need):
-            missing.append(f"SELECT on {table}")
-    return missing
-
-
 def _missing_writes(connection: GuestConnection) -> list[str]:
-    missing = []
-    for need in _WRITES:
-        if not _is_granted(connection, need):
-            missing.append(f"{need.privilege} on {need.table}")
+    missing = _not_granted(connection, _WRITES)
     for table in ("servers", "users", "personas"):
         if not _holds(connection, "has_any_column_privilege(%s, 'UPDATE')", table):
             missing.append(f"UPDATE (updated_at) on {table}")
@@ -215,13 +187,17 @@ def _missing_writes(connection: GuestConnection) -> list[str]:
     return missing
 
 
-def _is_granted(connection: GuestConnection, need: _Need) -> bool:
-    if not need.columns:
-        return _holds(connection, "has_table_privilege(%s, %s)", need.table, need.privilege)
-    for column in need.columns:
-        if not _holds(connection, "has_column_privilege(%s, %s, %s)", need.table, column, need.privilege):
-            return False
-    return True
+def _not_granted(connection: GuestConnection, needs: Iterable[tuple[str, str, tuple[str, ...]]]) -> list[str]:
+    missing = []
+    for privilege, table, columns in needs:
+        if columns:
+            condition = "has_column_privilege(%s, %s, %s)"
+            is_granted = all(_holds(connection, condition, table, column, privilege) for column in columns)
+        else:
+            is_granted = _holds(connection, "has_table_privilege(%s, %s)", table, privilege)
+        if not is_granted:
+            missing.append(f"{privilege} on {table}")
+    return missing
 
 
 def _holds(connection: GuestConnection, condition: str, *parameters: str) -> bool:

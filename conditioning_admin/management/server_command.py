@@ -1,10 +1,11 @@
-"""What the commands that act on a server share."""
+"""What our commands share: their output, their refusals, and finding a server or persona."""
 
 import io
 import re
 import sys
 from typing import Any
 
+from django.core.checks import Tags
 from django.core.management.base import BaseCommand, CommandError
 
 from conditioning_admin.bot.models import Server
@@ -15,9 +16,7 @@ from conditioning_admin.installation.command_line import command_line
 from conditioning_admin.ledger.book import PartlyDone, Plan
 from conditioning_admin.ledger.diffs import PersonaDiff, prompt_diffs
 from conditioning_admin.ledger.log_lines import rows_phrase
-from conditioning_admin.ledger.models import Change
 from conditioning_admin.ledger.writing import apply_plan
-from conditioning_admin.management.checks import QUICK_CHECKS
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.text import is_storable
 
@@ -26,7 +25,8 @@ _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 class ServerCommand(BaseCommand):
-    requires_system_checks = QUICK_CHECKS
+    # All of Django's checks would import every page, and an empty list would take `--skip-checks` away.
+    requires_system_checks = [Tags.models]
 
     def execute(self, *args: Any, **options: Any) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -35,15 +35,16 @@ class ServerCommand(BaseCommand):
         try:
             return super().execute(*args, **options)
         except PartlyDone as stop:
-            raise CommandError(f"{stop} {_what_next(stop.change)}") from None
+            undo = command_line("undo")
+            if undoes := stop.change.undoes_id:
+                raise CommandError(f"{stop} To do the rest, run {undo} {undoes} again.") from None
+            raise CommandError(f"{stop} To take that part back, run: {undo} {stop.change.pk}") from None
         except Refused as refusal:
             raise CommandError(refusal) from None
 
     def print_diffs(self, diffs: list[PersonaDiff]) -> None:
         for persona_diff in diffs:
-            lines = persona_diff.diff.text
-            if persona_diff.diff.is_empty:
-                lines = "The prompt stays as it is."
+            lines = "The prompt stays as it is." if persona_diff.diff.is_empty else persona_diff.diff.text
             self.stdout.write(printable(f"The prompt of {persona_diff.persona.name}:\n{lines}\n\n"))
 
     def show_then_apply(self, plan: Plan, would: str, *, dry_run: bool) -> None:
@@ -66,24 +67,12 @@ class ServerCommand(BaseCommand):
 
 def printable(text: str) -> str:
     """With control characters spelled out. A reason can hold escape codes, which a terminal would obey."""
-    return _CONTROLS.sub(_hex_escape, text)
-
-
-def _hex_escape(control: re.Match[str]) -> str:
-    return f"\\x{ord(control.group()):02x}"
-
-
-def _what_next(stopped: Change) -> str:
-    if stopped.undoes_id:
-        return f"To do the rest, run {command_line('undo')} {stopped.undoes_id} again."
-    return f"To take that part back, run: {command_line('undo')} {stopped.pk}"
+    return _CONTROLS.sub(lambda control: f"\\x{ord(control[0]):02x}", text)
 
 
 def find_server(discord_id: str) -> Server:
-    if is_storable(discord_id):
-        server = Server.objects.filter(server_disc_id=discord_id).first()
-        if server is not None:
-            return server
+    if is_storable(discord_id) and (server := Server.objects.filter(server_disc_id=discord_id).first()):
+        return server
     raise CommandError(f"There is no server with the id {discord_id!r}. The server list shows each id.")
 
 

@@ -1,0 +1,1 @@
+"""Exports a server's feedback as a file, and imports one."""

@@ -6,55 +6,17 @@ from collections.abc import Iterator
 from functools import cache
 from typing import IO
 
-from django.conf import settings
-
-from conditioning_admin.bot import sql
 from conditioning_admin.bot.filters import GroupFilter
-from conditioning_admin.bot.models import BotUser, Server
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage, prompt_personas
-from conditioning_admin.bot.refs import ref_of
 from conditioning_admin.bot.rows import CHUNK, Rows, privacy_of, read_rows, server_rows
 from conditioning_admin.bot.slots import slots_of
-from conditioning_admin.installation.secrets import digest
 from conditioning_admin.prompt.pinning import is_pinned, real_time
-from conditioning_admin.prompt.rows import LOCAL_PREFIX, Row
+from conditioning_admin.prompt.rows import Row
+from conditioning_admin.transfer import origins
 from conditioning_admin.transfer.formats.csv_file import write_csv
 from conditioning_admin.transfer.formats.entries import Entry, PersonaEntry
 from conditioning_admin.transfer.formats.json_file import write_json
-
-_LENGTH = 12
-
-
-def mark(*parts: object) -> str:
-    return digest(*parts)[:_LENGTH]
-
-
-def of_local_members() -> dict[str, str]:
-    """By member id, the marks of this dashboard's accounts. Every installation has a `local:1`."""
-    if settings.ATTACHED:
-        return {}
-    marks = {}
-    for user in BotUser.objects.filter(user_disc_id__startswith=LOCAL_PREFIX):
-        if is_local(user.user_disc_id):
-            marks[user.user_disc_id] = mark(ref_of(user))
-    return marks
-
-
-def is_local(member_id: str) -> bool:
-    """False for a member who came from another installation, whose id ends in `@` and their mark."""
-    return member_id.startswith(LOCAL_PREFIX) and "@" not in member_id
-
-
-def bot_database_mark() -> str:
-    """Names the attached bot's database. Unlike its rows, this outlasts a reset or a deleted server."""
-    [(cluster, name)] = sql.fetch("SELECT system_identifier, current_database() FROM pg_control_system()", [])
-    return f"{cluster}/{name}"
-
-
-def is_unknown_to_the_bot(action: str) -> bool:
-    """As far as we know: a newer bot may have more gestures."""
-    return settings.ATTACHED and action not in settings.RULES.actions
-
 
 FORMATS = ("json", "csv")
 
@@ -63,11 +25,8 @@ def all_lineages(server: Server) -> list[Lineage]:
     """Each persona's lineage, the main one's first, and then the orphaned ones."""
     found = [Lineage.of(server, persona) for persona in prompt_personas(server)]
     others = server_rows(server).exclude(persona_lineage_id__in=[lineage.number for lineage in found])
-    for number in (
-        others.order_by("persona_lineage_id").values_list("persona_lineage_id", flat=True).distinct()
-    ):
-        found.append(Lineage(server, number))
-    return found
+    orphaned = others.order_by("persona_lineage_id").values_list("persona_lineage_id", flat=True).distinct()
+    return found + [Lineage(server, number) for number in orphaned]
 
 
 def export_file(
@@ -100,42 +59,35 @@ def _personas(lineages: list[Lineage]) -> Iterator[PersonaEntry]:
 def _entries(server: Server, lineages: list[Lineage], group_filter: GroupFilter) -> Iterator[Entry]:
     """A lineage that personas share comes once, under the first of them."""
     privacy = privacy_of(server)
-    member_origins = of_local_members()
-    bot_database = cache(bot_database_mark)
+    member_origins = origins.marks_of_local_members()
+    bot_database = cache(origins.bot_database_name)
     first_readers: dict[int, Lineage] = {}
     for lineage in lineages:
         first_readers.setdefault(lineage.number, lineage)
     for lineage in first_readers.values():
         for row in _matching_rows(lineage, group_filter):
             origin = member_origins.get(row.member_id or "")
-            if is_unknown_to_the_bot(row.action):
-                origin = mark(bot_database(), server.server_disc_id, row.action)
-            entry = _entry(lineage, row)._replace(origin=origin)
-            if row.member_id is None:
-                yield entry._replace(actor_persona=row.actor_name)
-            elif not privacy.allows_nicknames or row.member_id in privacy.blacklisted_ids:
-                yield entry
-            else:
-                yield entry._replace(actor_name=row.actor_name or None)
-
-
-def _entry(lineage: Lineage, row: Row) -> Entry:
-    """A row as the file has it, except for its actor's name."""
-    return Entry(
-        persona=lineage.persona.name if lineage.persona else None,
-        lineage=row.lineage,
-        type=row.kind,
-        action=row.action,
-        reason=row.reason,
-        food=row.food,
-        actor_id=row.member_id,
-        actor_persona=None,
-        times=row.times,
-        created_at=row.created_at,
-        updated_at=real_time(row.updated_at),
-        reason_normalized=row.normalized,
-        pinned=is_pinned(row.updated_at),
-    )
+            if origins.is_unknown_to_the_bot(row.action):
+                origin = origins.mark(bot_database(), server.server_disc_id, row.action)
+            is_member = row.member_id is not None
+            is_named = is_member and privacy.allows_nicknames and row.member_id not in privacy.blacklisted_ids
+            yield Entry(
+                persona=lineage.persona.name if lineage.persona else None,
+                lineage=row.lineage,
+                type=row.kind,
+                action=row.action,
+                reason=row.reason,
+                food=row.food,
+                actor_id=row.member_id,
+                actor_persona=None if is_member else row.actor_name,
+                times=row.times,
+                created_at=row.created_at,
+                updated_at=real_time(row.updated_at),
+                reason_normalized=row.normalized,
+                actor_name=row.actor_name if is_named and row.actor_name else None,
+                pinned=is_pinned(row.updated_at),
+                origin=origin,
+            )
 
 
 def _matching_rows(lineage: Lineage, group_filter: GroupFilter) -> Iterator[Row]:

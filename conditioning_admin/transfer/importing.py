@@ -1,7 +1,6 @@
 """Works out what importing a file would do, and writes nothing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import chain
@@ -25,31 +24,25 @@ from conditioning_admin.bot.sql import bot_now
 from conditioning_admin.discord.names import ServerNames, with_names
 from conditioning_admin.errors import Invalid
 from conditioning_admin.ledger import log_lines, side_tables
-from conditioning_admin.ledger import queries as ledger_queries
 from conditioning_admin.ledger.book import IfChanged, Plan
 from conditioning_admin.ledger.diffs import PersonaDiff, as_saved
 from conditioning_admin.ledger.models import Kind
 from conditioning_admin.ledger.moves import TABLE, Edit, Move, added_up, times_of
 from conditioning_admin.ledger.pins import pinned_keys
-from conditioning_admin.ledger.queries import by_stored_key, key_of, moves_on, rewordings_among
+from conditioning_admin.ledger.queries import bins, by_stored_key, key_of, moves_on, related, rewordings_among
 from conditioning_admin.prompt import pinning
 from conditioning_admin.prompt.block import build_block, diff_blocks
 from conditioning_admin.prompt.rows import Row, RowKey, group_rows
 from conditioning_admin.prompt.slots import Slots
 from conditioning_admin.prompt.text import gettext_noop
-from conditioning_admin.transfer import matching
+from conditioning_admin.transfer import origins
 from conditioning_admin.transfer.formats.contents import Contents
-from conditioning_admin.transfer.formats.entries import BadValue, Entry, Message, Options, Problem
+from conditioning_admin.transfer.formats.entries import Entry, Options
+from conditioning_admin.transfer.formats.problems import BadValue, Message, Problem
 from conditioning_admin.transfer.formats.reading import read_file
-from conditioning_admin.transfer.matching import (
-    Choices,
-    MatchedActor,
-    Matcher,
-    Newcomers,
-    UnknownActor,
-    UnknownPersona,
-)
+from conditioning_admin.transfer.matching import Choices, Matcher, Newcomers, UnknownActor, UnknownPersona
 
+_BEFORE_ANY_PIN = datetime(4000, 1, 1, tzinfo=UTC)
 _NOTES = {
     "present": ngettext_lazy(
         "%(count)s row exists already, and is skipped.",
@@ -71,85 +64,18 @@ _NOTES = {
 }
 
 
-def _reworded_with_a_count(server: Server) -> set[str]:
-    """The keys whose count may be under another wording. If none of those has any left, it cannot be."""
-    moves = moves_on(server).filter(old_key__isnull=False)
-    rewordings = rewordings_among(moves)
-    keys = set(chain(*rewordings))
-    with_a_count = {key for _change_id, key in ledger_queries.bins(server, keys)}
-    with_a_count.update(side_tables.read(refs.ref_of(server), keys))
-    for actor_ref in set(moves.values_list("actor_ref", flat=True)):
-        rows = read_bare_rows(server_rows(server).filter(refs.actor_of(actor_ref).rows))
-        with_a_count.update(keys.intersection(key_of(row, actor_ref) for row in rows))
-    return ledger_queries.related(with_a_count, rewordings)
-
-
-class Sources:
-    def __init__(self, server: Server, rows: dict[RowKey, Row]) -> None:
-        """Takes out of `rows` what is not to be imported, and lowers the counts that cannot be in full."""
-        self._bins: dict[RowKey, tuple[tuple[int, int], ...]] = defaultdict(tuple)
-        """Each bin's change and count."""
-        self._cut_short: Counter[str] = Counter()
-        reworded = _reworded_with_a_count(server)
-        for keys in chunks(list(rows)):
-            for key in rows_by_key(server, keys):
-                del rows[key]
-                self._cut_short["present"] += 1
-            by_key = by_stored_key([rows[key] for key in keys if key in rows])
-            for name in side_tables.read(refs.ref_of(server), by_key):
-                del rows[by_key.pop(name).key]
-                self._cut_short["held"] += 1
-            for (change_id, name), times in ledger_queries.bins(server, by_key).items():
-                self._bins[by_key[name].key] += ((change_id, times),)
-            for name in reworded & by_key.keys():
-                self._only_refill(rows, by_key[name])
-
-    def _only_refill(self, rows: dict[RowKey, Row], row: Row) -> None:
-        in_bins = sum(times for _change_id, times in self._bins[row.key])
-        if in_bins < row.times:
-            self._cut_short["reworded"] += 1
-            rows[row.key] = row._replace(times=in_bins)
-        if not in_bins:
-            del rows[row.key]
-
-    def moves_for(self, row: Row) -> list[Move]:
-        """Draws on the bins, the newest first, and creates only the shortfall."""
-        moves = []
-        so_far = None
-        for change_id, in_bin in sorted(self._bins.pop(row.key, ()), reverse=True):
-            if times := min(in_bin, row.times - times_of(so_far)):
-                total = times_of(so_far) + times
-                given = Edit(so_far, row if total == row.times else row._replace(times=total))
-                moves.append(Move(change_id, TABLE, times, given=given))
-                so_far = given.after
-        if times_of(so_far) < row.times:
-            moves.append(Move.of(so_far, row))
-        return moves
-
-    @property
-    def notes(self) -> list[str]:
-        return [
-            _NOTES[why] % {"rows": rows, "count": intcomma(rows)} for why, rows in self._cut_short.items()
-        ]
-
-
-_BEFORE_ANY_PIN = datetime(4000, 1, 1, tzinfo=UTC)
-
-
 class BadImport(Invalid):
     """`notes` say how the file was decoded. `could_create` is whether a problem is only someone missing."""
 
-    def __init__(
-        self, problems: list[Problem], notes: Sequence[str] = (), could_create: bool = False
-    ) -> None:
+    def __init__(self, contents: Contents, could_create: bool) -> None:
         text = ngettext(
             "Nothing was imported: the file has %(count)s problem.",
             "Nothing was imported: the file has %(count)s problems.",
-            len(problems),
+            len(contents.problems),
         )
-        super().__init__(text % {"count": intcomma(len(problems))})
-        self.problems = sorted(problems, key=lambda problem: problem.row or 0)
-        self.notes = notes
+        super().__init__(text % {"count": intcomma(len(contents.problems))})
+        self.problems = sorted(contents.problems, key=lambda problem: problem.row or 0)
+        self.notes = [contents.encoding_note.text(_)] if contents.encoding_note else []
         self.could_create = could_create
 
 
@@ -179,31 +105,23 @@ def plan_import(server: Server, data: bytes, choices: Choices) -> Import:
     contents = read_file(data, options)
     if contents.unclear_encoding:
         raise contents.unclear_encoding
-    has_rows = bool(contents.entries)
-    matching.tell_local_members_apart(contents)
-    matching.refuse_unknown_gestures(contents)
+    nothing = _("There is nothing new to import.") if contents.entries else _("The file has no rows.")
+    origins.tell_local_members_apart(contents)
+    origins.refuse_unknown_gestures(contents)
 
     collector = _Collector(server, contents, choices)
     collector.collect()
     if contents.problems:
-        notes = []
-        if contents.encoding_note:
-            notes.append(contents.encoding_note.text(_))
-        raise BadImport(contents.problems, notes, collector.could_create)
+        raise BadImport(contents, collector.could_create)
 
-    sources = Sources(server, collector.rows)
-    pin_count, left_unpinned = _pin(server, collector.rows, collector.marked)
+    sources = _Sources(server, collector.rows)
+    notes = [_NOTES[why] % {"rows": rows, "count": intcomma(rows)} for why, rows in sources.cut_short.items()]
+    notes += _pin(server, collector.rows, collector.marked)
     moves = [move for row in collector.rows.values() for move in sources.moves_for(row)]
     plan = Plan(server, Kind.IMPORT, log_lines.line("imported"), moves, IfChanged.LEAVE)
     newcomers = collector.matcher.newcomers.in_rows_of(plan)
-
-    notes = sources.notes + _pin_notes(pin_count, left_unpinned)
-    notes += _newcomer_notes(newcomers)
-    for note in contents.notes:
-        notes.append(note.text(_))
-    if not has_rows:
-        return Import(plan, notes, _("The file has no rows."), newcomers)
-    return Import(plan, notes, _("There is nothing new to import."), newcomers)
+    notes += _newcomer_notes(newcomers) + [note.text(_) for note in contents.notes]
+    return Import(plan, notes, nothing, newcomers)
 
 
 def new_prompts(found: Import) -> list[PersonaDiff]:
@@ -232,8 +150,8 @@ class _Collector:
 
     def __init__(self, server: Server, contents: Contents, choices: Choices) -> None:
         self.contents = contents
-        self.skips_unknown_actors = choices.skip_unknown_actors
-        self.matcher = Matcher(server, contents, choices.into, choices.create_for)
+        self.choices = choices
+        self.matcher = Matcher(server, contents, choices)
         self.rows: dict[RowKey, Row] = {}
         self.marked: set[RowKey] = set()
         """The rows that the file marks as pinned."""
@@ -244,30 +162,39 @@ class _Collector:
 
     def collect(self) -> None:
         """Empties `contents.entries` as it goes, so that a large file is not held twice."""
-        if self.matcher.into is None:
-            self._place_personas()
+        if self.choices.into is None:
+            self._add_personas()
         entries = self.contents.entries
-        lineages = {}
-        for number, entry in entries.items():
-            lineages[number] = self._lineage(number, entry)
+        lineages = {number: self._lineage(number, entry) for number, entry in entries.items()}
         for number, lineage in lineages.items():
-            entry = entries.pop(number)
-            actor = self._actor(number, entry)
-            if lineage is not None and actor is not None:
-                self._add(number, entry, _row_of(entry, lineage, actor))
-        self._add_notes()
+            self._add(number, entries.pop(number), lineage)
 
-    def _place_personas(self) -> None:
+        note = self.contents.note
+        note(gettext_noop("Skipped for an unknown actor: row %(rows)s."), rows=self._unknown_actors)
+        note(gettext_noop("Combined with an earlier row that it repeats: row %(rows)s."), rows=self._repeats)
+        note(
+            gettext_noop(
+                "A time this far ahead would act as a pin, so it becomes the year 4000: row %(rows)s."
+            ),
+            rows=self._dated_like_pins,
+        )
+        note(
+            gettext_noop("Rows that name no persona of this server keep their lineage: %(lineages)s."),
+            lineages=sorted(self.matcher.kept_lineages),
+        )
+        note(
+            gettext_noop("Feedback that had no persona stays out of every prompt: lineage %(lineages)s."),
+            lineages=sorted(self.matcher.set_aside),
+        )
+
+    def _add_personas(self) -> None:
+        template = gettext_noop(
+            "These personas are missing here or have other switches, and are left so: %(names)s."
+        )
         try:
-            unlike = self.matcher.place(self.contents.personas)
+            self.contents.note(template, names=self.matcher.add_listed(self.contents.personas))
         except BadValue as error:
             self._refuse(None, "personas", error)
-            return
-        if unlike:
-            template = gettext_noop(
-                "These personas are missing here or have other switches, and are left so: %(names)s."
-            )
-            self.contents.note(template, names=unlike)
 
     def _lineage(self, number: int, entry: Entry) -> int | None:
         try:
@@ -276,112 +203,135 @@ class _Collector:
             self._refuse(number, "persona", error)
             return None
 
-    def _actor(self, number: int, entry: Entry) -> MatchedActor | None:
-        try:
-            return self.matcher.actor(entry, may_create=not self.skips_unknown_actors)
-        except BadValue as error:
-            if self.skips_unknown_actors and isinstance(error, UnknownActor):
-                self._unknown_actors.append(number)
-            elif entry.actor_id is None:
-                self._refuse(number, "actor_persona", error)
-            else:
-                self._refuse(number, "actor_id", error)
-            return None
-
     def _refuse(self, number: int | None, field_name: str, error: BadValue) -> None:
         self.contents.problems.append(Problem(number, field_name, error.message))
         if isinstance(error, UnknownActor | UnknownPersona) and not settings.ATTACHED:
             self.could_create = True
 
-    def _add(self, number: int, entry: Entry, row: Row) -> None:
-        if pinning.is_pinned(row.updated_at):
+    def _add(self, number: int, entry: Entry, lineage: int | None) -> None:
+        try:
+            actor = self.matcher.actor(entry)
+        except BadValue as error:
+            if self.choices.skip_unknown_actors and isinstance(error, UnknownActor):
+                self._unknown_actors.append(number)
+            else:
+                self._refuse(number, "actor_persona" if entry.actor_id is None else "actor_id", error)
+            return
+        if lineage is None:
+            return
+        if pinning.is_pinned(entry.updated_at):
             self._dated_like_pins.append(number)
-            row = row._replace(updated_at=_BEFORE_ANY_PIN)
+            entry = entry._replace(updated_at=_BEFORE_ANY_PIN)
+        row = Row(
+            id=None,
+            lineage=lineage,
+            kind=entry.type,
+            action=entry.action,
+            normalized=entry.reason_normalized,
+            reason=entry.reason,
+            food=entry.food,
+            times=entry.times,
+            created_at=entry.created_at,
+            updated_at=entry.updated_at,
+            user_id=actor.user_id,
+            persona_id=actor.persona_id,
+            member_id=actor.member_id,
+            actor_name=actor.name,
+        )
         key = row.key
         if entry.pinned:
             self.marked.add(key)
-        earlier = self.rows.get(key)
-        if earlier is None:
-            self.rows[key] = row
-            return
-        self._repeats.append(number)
-        # An exported row that is there twice is one row, where a typed one is two gestures.
-        if entry.lineage is None or earlier != row:
-            self.rows[key] = added_up(row, earlier)
-
-    def _add_notes(self) -> None:
-        contents = self.contents
-        contents.note_rows(gettext_noop("Skipped for an unknown actor: row %(rows)s."), self._unknown_actors)
-        contents.note_rows(
-            gettext_noop("Combined with an earlier row that it repeats: row %(rows)s."), self._repeats
-        )
-        contents.note_rows(
-            gettext_noop(
-                "A time this far ahead would act as a pin, so it becomes the year 4000: row %(rows)s."
-            ),
-            self._dated_like_pins,
-        )
-        if self.matcher.kept_lineages:
-            contents.note(
-                gettext_noop("Rows that name no persona of this server keep their lineage: %(lineages)s."),
-                lineages=sorted(self.matcher.kept_lineages),
-            )
-        if self.matcher.set_aside:
-            contents.note(
-                gettext_noop("Feedback that had no persona stays out of every prompt: lineage %(lineages)s."),
-                lineages=sorted(self.matcher.set_aside),
-            )
+        if earlier := self.rows.get(key):
+            self._repeats.append(number)
+            # An exported row that is there twice is one row, where a typed one is two gestures.
+            if entry.lineage is None or earlier != row:
+                row = added_up(row, earlier)
+        self.rows[key] = row
 
 
-def _row_of(entry: Entry, lineage: int, actor: MatchedActor) -> Row:
-    return Row(
-        id=None,
-        lineage=lineage,
-        kind=entry.type,
-        action=entry.action,
-        normalized=entry.reason_normalized,
-        reason=entry.reason,
-        food=entry.food,
-        times=entry.times,
-        created_at=entry.created_at,
-        updated_at=entry.updated_at,
-        user_id=actor.user_id,
-        persona_id=actor.persona_id,
-        member_id=actor.member_id,
-        actor_name=actor.name,
-    )
+class _Sources:
+    """Where the counts of a file's rows come from: the bins of earlier prunes, or nowhere."""
+
+    def __init__(self, server: Server, rows: dict[RowKey, Row]) -> None:
+        """Takes out of `rows` what is not to be imported, and lowers the counts that cannot be in full."""
+        self._bins: dict[RowKey, tuple[tuple[int, int], ...]] = defaultdict(tuple)
+        """Each bin's change and count."""
+        self.cut_short: Counter[str] = Counter()
+        reworded = _reworded_with_a_count(server)
+        for keys in chunks(list(rows)):
+            for key in rows_by_key(server, keys):
+                del rows[key]
+                self.cut_short["present"] += 1
+            by_key = by_stored_key([rows[key] for key in keys if key in rows])
+            for name in side_tables.read(refs.ref_of(server), by_key):
+                del rows[by_key.pop(name).key]
+                self.cut_short["held"] += 1
+            for (change_id, name), times in bins(server, by_key).items():
+                self._bins[by_key[name].key] += ((change_id, times),)
+            for name in reworded & by_key.keys():
+                self._only_refill(rows, by_key[name])
+
+    def _only_refill(self, rows: dict[RowKey, Row], row: Row) -> None:
+        in_bins = sum(times for _change_id, times in self._bins[row.key])
+        if in_bins < row.times:
+            self.cut_short["reworded"] += 1
+            rows[row.key] = row._replace(times=in_bins)
+        if not in_bins:
+            del rows[row.key]
+
+    def moves_for(self, row: Row) -> list[Move]:
+        """Draws on the bins, the newest first, and creates only the shortfall."""
+        moves = []
+        so_far = None
+        for change_id, in_bin in sorted(self._bins.pop(row.key, ()), reverse=True):
+            if times := min(in_bin, row.times - times_of(so_far)):
+                total = times_of(so_far) + times
+                given = Edit(so_far, row if total == row.times else row._replace(times=total))
+                moves.append(Move(change_id, TABLE, times, given=given))
+                so_far = given.after
+        if times_of(so_far) < row.times:
+            moves.append(Move.of(so_far, row))
+        return moves
 
 
-def _pin(server: Server, new_rows: dict[RowKey, Row], marked: set[RowKey]) -> tuple[int, int]:
+def _reworded_with_a_count(server: Server) -> set[str]:
+    """The keys whose count may be under another wording. If none of those has any left, it cannot be."""
+    moves = moves_on(server).filter(old_key__isnull=False)
+    rewordings = rewordings_among(moves)
+    keys = set(chain(*rewordings))
+    with_a_count = {key for _change_id, key in bins(server, keys)}
+    with_a_count.update(side_tables.read(refs.ref_of(server), keys))
+    for actor_ref in set(moves.values_list("actor_ref", flat=True)):
+        rows = read_bare_rows(server_rows(server).filter(refs.actor_of(actor_ref).rows))
+        with_a_count.update(keys.intersection(key_of(row, actor_ref) for row in rows))
+    return related(with_a_count, rewordings)
+
+
+def _pin(server: Server, new_rows: dict[RowKey, Row], marked: set[RowKey]) -> list[str]:
     """Pins one marked row of each group that has no pin yet, the newest groups first, while slots are free.
 
-    Returns how many groups it pinned, and how many it could not.
+    Returns the notes about that.
     """
     if not marked:
-        return 0, 0
+        return []
     already_pinned = pinned_keys(server) | with_a_pinned_row(server_rows(server))
     pins_by_section = Counter((key.lineage, key.kind) for key in already_pinned)
-    candidates = []
-    for key, row in new_rows.items():
-        if key in marked and key.group not in already_pinned:
-            candidates.append(row)
-    groups = group_rows(candidates)
-    pin_count = 0
+    groups = group_rows(
+        [row for key, row in new_rows.items() if key in marked and key.group not in already_pinned]
+    )
+    pinned = 0
     for group in groups:
         row = group.first
         if group.has_reason and pins_by_section[row.lineage, row.kind] < settings.RULES.slots:
             new_rows[row.key] = pinning.pinned(row)
             pins_by_section[row.lineage, row.kind] += 1
-            pin_count += 1
-    return pin_count, len(groups) - pin_count
+            pinned += 1
 
-
-def _pin_notes(pinned: int, left_unpinned: int) -> list[str]:
     notes = []
     if pinned:
         text = ngettext("It pins %(count)s group.", "It pins %(count)s groups.", pinned)
         notes.append(text % {"count": intcomma(pinned)})
-    if left_unpinned:
+    if left_unpinned := len(groups) - pinned:
         text = ngettext(
             "%(count)s group is not pinned, since it has no reason or its section is full of pins.",
             "%(count)s groups are not pinned, since they have no reason or their section is full of pins.",
@@ -394,41 +344,26 @@ def _pin_notes(pinned: int, left_unpinned: int) -> list[str]:
 def _newcomer_notes(newcomers: Newcomers) -> list[str]:
     personas = [persona.name for persona in newcomers.personas]
     members = [newcomers.names.get(member_id, member_id) for member_id in newcomers.members]
-    names = []
-    for member_id, name in newcomers.names.items():
-        if member_id not in newcomers.members:
-            names.append(name)
-
-    notes = []
-    if personas:
-        text = ngettext(
-            "It creates %(count)s persona: %(names)s.",
-            "It creates %(count)s personas: %(names)s.",
-            len(personas),
-        )
-        notes.append(_with_names(text, personas))
-    if members:
-        text = ngettext(
-            "It creates %(count)s member: %(names)s.",
-            "It creates %(count)s members: %(names)s.",
-            len(members),
-        )
-        notes.append(_with_names(text, members))
-    if names:
-        text = ngettext(
-            "It names %(count)s member who has no name here: %(names)s.",
-            "It names %(count)s members who have no name here: %(names)s.",
-            len(names),
-        )
-        notes.append(_with_names(text, names))
-    if switched_off := [one.name for one in newcomers.personas if not (one.reward_on and one.punish_on)]:
-        notes.append(
-            _with_names(_("It turns switches off, as the file has them, for: %(names)s."), switched_off)
-        )
+    named = [name for member_id, name in newcomers.names.items() if member_id not in newcomers.members]
+    switched_off = [one.name for one in newcomers.personas if not (one.reward_on and one.punish_on)]
+    of_personas = ngettext(
+        "It creates %(count)s persona: %(names)s.", "It creates %(count)s personas: %(names)s.", len(personas)
+    )
+    of_members = ngettext(
+        "It creates %(count)s member: %(names)s.", "It creates %(count)s members: %(names)s.", len(members)
+    )
+    of_named = ngettext(
+        "It names %(count)s member who has no name here: %(names)s.",
+        "It names %(count)s members who have no name here: %(names)s.",
+        len(named),
+    )
+    of_switches = _("It turns switches off, as the file has them, for: %(names)s.")
+    lists = [(of_personas, personas), (of_members, members), (of_named, named), (of_switches, switched_off)]
+    notes = [
+        Message(text, {"count": intcomma(len(names)), "names": names}).text()
+        for text, names in lists
+        if names
+    ]
     if notes:
         notes.append(_("An undo removes the imported feedback, and leaves the personas, members and names."))
     return notes
-
-
-def _with_names(text: str, names: list[str]) -> str:
-    return Message(text, {"count": intcomma(len(names)), "names": names}).text()

@@ -19,9 +19,6 @@ class Upload(models.Model):
 
     objects: ClassVar[models.Manager["Upload"]] = models.Manager()
 
-    def __str__(self) -> str:
-        return f"Upload {self.pk}"
-
     @property
     def content(self) -> bytes:
         return zlib.decompress(self.compressed)

@@ -18,7 +18,7 @@ from django.utils.translation import gettext_lazy, ngettext
 from django.views.decorators.http import require_GET, require_POST
 
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import Lineage, prompt_personas
+from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.pages import confirming
 from conditioning_admin.pages.forms import cleaned, parse_group_filter
@@ -35,41 +35,6 @@ from conditioning_admin.transfer.models import Upload
 
 _CONTENT_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8"}
 _BLOCK_SIZE = 1 << 16
-
-
-class ExportForm(forms.Form):
-    format = forms.ChoiceField(required=False, choices=[(name, name) for name in FORMATS])
-    persona = forms.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
-    lineage = forms.IntegerField(required=False, min_value=-(2**63), max_value=2**63 - 1)
-
-
-@require_GET
-def export(request: Request, server_id: str) -> FileResponse:
-    server = access.server(request, server_id)
-    wanted = cleaned(ExportForm(request.GET))
-    chosen = None
-    if wanted["persona"] is not None:
-        chosen = access.persona(request, server_id, wanted["persona"])
-    elif wanted["lineage"] is not None:
-        chosen = access.lineage(request, server_id, f"lineages/{wanted['lineage']}")
-    lineages = [chosen] if chosen else all_lineages(server)
-    file_format = wanted["format"] or "json"
-    file = export_file(server, lineages, file_format, parse_group_filter(request.GET))
-    name = _file_name(server_id, chosen)
-    response = FileResponse(
-        file, as_attachment=True, filename=f"{name}.{file_format}", content_type=_CONTENT_TYPES[file_format]
-    )
-    response.block_size = _BLOCK_SIZE
-    return response
-
-
-def _file_name(server_id: str, chosen: Lineage | None) -> str:
-    persona_name = ""
-    if chosen and chosen.persona:
-        persona_name = chosen.persona.name[:40]
-    return slugify(f"conditioning {server_id} {persona_name} {timezone.localdate()}", allow_unicode=True)
-
-
 PROBLEMS_SHOWN = 500
 DATE_ORDERS = [
     # Translators: What to do about ambiguous dates: refuse the file, and list them.
@@ -95,6 +60,12 @@ ENCODING_CHOICES = [
 ]
 
 
+class ExportForm(forms.Form):
+    format = forms.ChoiceField(required=False, choices=[(name, name) for name in FORMATS])
+    persona = forms.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
+    lineage = forms.IntegerField(required=False, min_value=-(2**63), max_value=2**63 - 1)
+
+
 class ChoicesForm(forms.Form):
     persona = forms.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
     date_order = forms.ChoiceField(required=False, choices=DATE_ORDERS)
@@ -108,6 +79,27 @@ class ChoicesForm(forms.Form):
 class KeptFile:
     upload: Upload
     name: str
+
+
+@require_GET
+def export(request: Request, server_id: str) -> FileResponse:
+    server = access.server(request, server_id)
+    wanted = cleaned(ExportForm(request.GET))
+    chosen = None
+    if wanted["persona"] is not None:
+        chosen = access.persona(request, server_id, wanted["persona"])
+    elif wanted["lineage"] is not None:
+        chosen = access.lineage(request, server_id, f"lineages/{wanted['lineage']}")
+    lineages = [chosen] if chosen else all_lineages(server)
+    file_format = wanted["format"] or "json"
+    file = export_file(server, lineages, file_format, parse_group_filter(request.GET))
+    persona_name = chosen.persona.name[:40] if chosen and chosen.persona else ""
+    name = slugify(f"conditioning {server_id} {persona_name} {timezone.localdate()}", allow_unicode=True)
+    response = FileResponse(
+        file, as_attachment=True, filename=f"{name}.{file_format}", content_type=_CONTENT_TYPES[file_format]
+    )
+    response.block_size = _BLOCK_SIZE
+    return response
 
 
 @require_GET
@@ -132,11 +124,21 @@ def import_file(request: Request, server_id: str) -> HttpResponse:
     try:
         found = plan_import(server, kept.upload.content, choices)
     except UnclearEncoding as unclear:
-        return _page(
-            request, server, 422, kept=kept, refusal=unclear.message.text(_), readings=unclear.readings
-        )
+        refusal = unclear.message.text(_)
+        return _page(request, server, 422, kept=kept, refusal=refusal, readings=unclear.readings)
     except BadImport as bad:
-        return _problems(request, server, kept, bad)
+        shown = [(row, field, message.text(_)) for row, field, message in bad.problems[:PROBLEMS_SHOWN]]
+        more = len(bad.problems) - len(shown)
+        return _page(
+            request,
+            server,
+            422,
+            kept=kept,
+            refusal=str(bad),
+            notes=bad.notes,
+            problems=shown,
+            more_problems=more,
+        )
     if found.is_empty:
         return _page(request, server, kept=kept, nothing=found.nothing, notes=found.notes)
     if not confirming.is_confirmed(request):
@@ -180,26 +182,9 @@ def _kept_file(request: Request, server: Server) -> KeptFile | None:
         # One byte past the limit is enough for the reader to refuse it.
         upload = Upload.keep(files[0].read(entries.MAX_BYTES + 1), **owner)
         return KeptFile(upload, files[0].name or "")
-    waiting = earlier.first()
-    if waiting is None:
-        return None
-    return KeptFile(waiting, request.POST.get("file_name", "")[:255])
-
-
-def _problems(request: Request, server: Server, kept: KeptFile, bad: BadImport) -> HttpResponse:
-    shown = []
-    for problem in bad.problems[:PROBLEMS_SHOWN]:
-        shown.append({"row": problem.row, "field": problem.field, "text": problem.message.text(_)})
-    return _page(
-        request,
-        server,
-        422,
-        kept=kept,
-        refusal=str(bad),
-        notes=bad.notes,
-        problems=shown,
-        more_problems=len(bad.problems) - len(shown),
-    )
+    if waiting := earlier.first():
+        return KeptFile(waiting, request.POST.get("file_name", "")[:255])
+    return None
 
 
 def _dry_run(request: Request, kept: KeptFile, found: Import, warning: str = "") -> HttpResponse:

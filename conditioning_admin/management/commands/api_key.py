@@ -21,12 +21,9 @@ class Command(ServerCommand):
         parser.add_argument("--name", default="", help="what it is for")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        if options["revoke"] is None:
-            self._make(options)
-        else:
+        if options["revoke"] is not None:
             self._revoke(options["revoke"])
-
-    def _make(self, options: dict[str, Any]) -> None:
+            return
         form = KeyForm({"name": options["name"]})
         if not form.is_valid():
             raise CommandError(f"--name: {form.errors['name'][0]}")

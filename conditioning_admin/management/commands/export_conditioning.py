@@ -1,7 +1,7 @@
 import codecs
 import shutil
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
@@ -23,24 +23,15 @@ class Command(ServerCommand):
         lineages = all_lineages(server)
         if options["persona"] is not None:
             lineages = [find_persona(server, options["persona"])]
-        output = options["output"]
-        with export_file(server, lineages, options["format"] or _format_of(output)) as file:
-            if output:
-                _save(file, Path(output))
-            else:
+        output = Path(options["output"]) if options["output"] else None
+        named_format = "csv" if output and output.suffix.lower() == ".csv" else "json"
+        with export_file(server, lineages, options["format"] or named_format) as file:
+            if output is None:
                 for line in codecs.iterdecode(file, "utf-8"):
                     self.stdout.write(line, ending="")
-
-
-def _format_of(output: Path | str | None) -> str:
-    if output and Path(output).suffix.lower() == ".csv":
-        return "csv"
-    return "json"
-
-
-def _save(file: IO[bytes], path: Path) -> None:
-    try:
-        with path.open("wb") as saved:
-            shutil.copyfileobj(file, saved)
-    except OSError as error:
-        raise CommandError(f"Cannot write {path}: {error.strerror}.") from error
+                return
+            try:
+                with output.open("wb") as saved:
+                    shutil.copyfileobj(file, saved)
+            except OSError as error:
+                raise CommandError(f"Cannot write {output}: {error.strerror}.") from error

@@ -14,7 +14,7 @@ from conditioning_admin.pages.forms import ServerId
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.transfer.formats.dates import DATE_ORDERS
 from conditioning_admin.transfer.formats.decoding import UnclearEncoding
-from conditioning_admin.transfer.formats.entries import MAX_BYTES, Options, Problem
+from conditioning_admin.transfer.formats.entries import MAX_BYTES, Options
 from conditioning_admin.transfer.formats.reading import read_file
 from conditioning_admin.transfer.importing import BadImport, new_prompts, plan_import
 from conditioning_admin.transfer.matching import Choices, CreateFor, admit, unsaved_server
@@ -47,7 +47,8 @@ class Command(ServerCommand):
         try:
             found = plan_import(server, data, _choices(server, options))
         except UnclearEncoding as unclear:
-            raise CommandError(_question(unclear)) from None
+            lines = [f"  --encoding {one.encoding:<13} {printable(one.sample)}" for one in unclear.readings]
+            raise CommandError("\n".join([str(unclear), *lines])) from None
         except BadImport as bad:
             raise CommandError(_report(bad)) from None
         del data  # Up to 50 MB, which the rest of the import does not need.
@@ -116,25 +117,14 @@ def _choices(server: Server, options: dict[str, Any]) -> Choices:
     )
 
 
-def _question(unclear: UnclearEncoding) -> str:
-    lines = [str(unclear)]
-    for reading in unclear.readings:
-        lines.append(f"  --encoding {reading.encoding:<13} {printable(reading.sample)}")
-    return "\n".join(lines)
-
-
 def _report(bad: BadImport) -> str:
     lines = [str(bad)]
-    for problem in bad.problems:
-        lines.append(_line(problem))
+    for row, field, message in bad.problems:
+        where = "File" if row is None else f"Row {row}"
+        if field:
+            where += f", {field}"
+        lines.append(f"{where}: {message.text()}")
     lines += bad.notes
     if bad.could_create:
         lines.append("To create the missing members and personas, add --create-missing.")
     return "\n".join(lines)
-
-
-def _line(problem: Problem) -> str:
-    place = "File" if problem.row is None else f"Row {problem.row}"
-    if problem.field:
-        place += f", {problem.field}"
-    return f"{place}: {problem.message.text()}"

@@ -1,29 +1,26 @@
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.management import CommandError, CommandParser
 from django.urls import reverse
 
 from conditioning_admin.accounts.services import first_operator
 from conditioning_admin.installation.command_line import command_line
 from conditioning_admin.management.addresses import site_url
-from conditioning_admin.management.checks import QUICK_CHECKS
+from conditioning_admin.management.server_command import ServerCommand
 from conditioning_admin.permissions.models import SignInLink
 
 
-class Command(BaseCommand):
+class Command(ServerCommand):
     help = "Prints a link that signs someone in once. It also lets them choose a new password."
-    requires_system_checks = QUICK_CHECKS
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("username", nargs="?", help="the first operator, if left out")
 
     def handle(self, *args: Any, username: str | None, **options: Any) -> None:
-        if username is None:
-            account = first_operator()
-        elif found := User.objects.filter(username=username, is_active=True).first():
-            account = found
-        else:
+        active = User.objects.filter(is_active=True)
+        account = first_operator() if username is None else active.filter(username=username).first()
+        if account is None:
             raise CommandError(
                 f"No active account is named {username!r}. Leave the name out for the first operator, "
                 f"or make an account with: {command_line('createsuperuser')}"

@@ -15,16 +15,6 @@ from conditioning_admin.pages.reader import as_iso
 from conditioning_admin.prompt.block import Block, build_block
 
 
-def _iso_time(text: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(as_iso(text))
-    except ValueError:
-        raise CommandError(f"--at takes a time like 2026-03-01T22:15:00+01:00, not {text!r}.") from None
-    if moment.tzinfo is None:
-        return moment.replace(tzinfo=UTC)
-    return moment
-
-
 class Command(ServerCommand):
     help = "Prints the conditioning block that the bot sends for a persona."
 
@@ -49,11 +39,9 @@ class Command(ServerCommand):
             self.stderr.write(f"No block. {labels.ABSENCES[block.absence]}")
         if options["json"]:
             self.stdout.write(json.dumps(block.item, ensure_ascii=False))
-        elif block.lines and self.stdout.isatty():
-            self.stdout.write(printable(block.text))
         elif block.lines:
             # A program or a file gets exactly what the bot sends.
-            self.stdout.write(block.text)
+            self.stdout.write(printable(block.text) if self.stdout.isatty() else block.text)
 
     def _block_then(self, lineage: Lineage, moment: datetime) -> Block:
         past = prompt_then(lineage, moment)
@@ -75,3 +63,11 @@ class Command(ServerCommand):
             if not look_up(wanted, most_calls=100, patience=10):
                 self.stderr.write("Discord did not answer, so some mentions may be left as they are.")
                 return named
+
+
+def _iso_time(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(as_iso(text))
+    except ValueError:
+        raise CommandError(f"--at takes a time like 2026-03-01T22:15:00+01:00, not {text!r}.") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC)

@@ -31,7 +31,10 @@ class Command(BaseCommand):
             load_once()
 
         addresses.remember(f"http://{names[0]}:{port}")
-        lines = [f"Conditioning Admin is at {addresses.site_url()}/ ({_mode()}). Ctrl+C stops it."]
+        mode = f"attached to {settings.DATABASES['bot']['NAME']}" if settings.ATTACHED else "standalone"
+        if settings.READ_ONLY:
+            mode += ", read-only"
+        lines = [f"Conditioning Admin is at {addresses.site_url()}/ ({mode}). Ctrl+C stops it."]
         if status.is_without_its_bot():
             lines.append(
                 "This data has been used with an attached bot. To see its servers again, "
@@ -50,12 +53,3 @@ class Command(BaseCommand):
         # Workers would inherit these. The bot's pool has not been opened: the diagnosis goes around it.
         connections.close_all()
         server.run(address, port, names, announce)
-
-
-def _mode() -> str:
-    mode = "standalone"
-    if settings.ATTACHED:
-        mode = f"attached to {settings.DATABASES['bot']['NAME']}"
-    if settings.READ_ONLY:
-        mode += ", read-only"
-    return mode

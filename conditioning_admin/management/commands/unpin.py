@@ -20,9 +20,7 @@ class Command(ServerCommand):
         if not options["all"]:
             raise CommandError("Add --all to end every pin. To unpin one group, use its page.")
         servers = [find_server(options["server"])] if options["server"] else pins.servers_with_pins()
-        groups = 0
-        for server in servers:
-            groups += pins.unpin_all(server, Author.shell())
+        groups = sum(pins.unpin_all(server, Author.shell()) for server in servers)
         if groups:
             self.stdout.write(f"Unpinned {groups_phrase(groups)}.")
         if not options["server"] and Pin.objects.exists():

@@ -18,14 +18,9 @@ class Command(BaseCommand):
         parser.add_argument("--once", action="store_true", help="run every job now, then exit")
 
     def handle(self, *args: Any, once: bool, **options: Any) -> None:
-        if once:
-            self._run_once()
-        else:
+        if not once:
             self._run_until_stopped()
-
-    def _run_once(self) -> None:
-        failed = run_once(JOBS)
-        if failed:
+        elif failed := run_once(JOBS):
             names = ", ".join(job.name for job in failed)
             raise CommandError(f"These jobs failed, and the log says why: {names}.")
 

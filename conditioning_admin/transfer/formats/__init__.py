@@ -1,0 +1,1 @@
+"""Reads and writes the JSON and CSV files, with no database."""

@@ -1,8 +1,8 @@
 """The CSV format: written for Excel, and read however it was saved."""
 
 import csv
+import re
 from collections.abc import Callable, Container, Iterable, Iterator
-from datetime import datetime
 from itertools import islice
 from typing import NamedTuple, TextIO
 
@@ -14,12 +14,12 @@ from conditioning_admin.transfer.formats.entries import (
     MAX_ROW_LENGTH,
     OPTIONAL_FIELDS,
     SERVER_ID,
-    BadFile,
     Entry,
     check_row_count,
     field_named,
 )
-from conditioning_admin.transfer.formats.fields import GUARD, NO_TIME, guard, unguard, unguard_typed
+from conditioning_admin.transfer.formats.fields import NO_TIME
+from conditioning_admin.transfer.formats.problems import BadFile
 
 _COLUMNS = (*FIELDS, SERVER_ID, *OPTIONAL_FIELDS)
 _SEPARATORS = ",;\t|"
@@ -27,6 +27,19 @@ _LINES_ABOVE_HEADER = 100
 _LONGEST_HEADER = 10_000
 # Excel shows a longer number as 1.2E+11, and saves what it shows.
 _PLAIN_NUMBERS = range(10**11)
+
+_GUARD = "'"
+
+_FORMULA = "[=+\\-@＝＋－＠]"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# Formulas, then what would become a number, a date, an error or a truth value, and lose its spelling.
+_CHANGED_BY_SPREADSHEET = re.compile(
+    rf"{_FORMULA}|['#\s\x00-\x1f]|[$€£¥(., ]*\d|{_MONTH}[ ./-]*\d[\d ,./:-]*$|(true|false)$", re.IGNORECASE
+)
+# Where the list separator is a semicolon, Excel starts a new cell in the middle of ours.
+_INNER_FORMULA = re.compile(rf"(?<=[;\t\r\n])(?=[ \"]*{_FORMULA}|')")
+_INNER_GUARD = re.compile(r"(?<=[;\t\r\n])'")
+_GUARDED_FORMULA = re.compile(_GUARD + _FORMULA)
 
 # The bot's schema sets no limit on a reason, and the module's own is 128 kB.
 csv.field_size_limit(MAX_ROW_LENGTH)
@@ -72,73 +85,85 @@ def write_csv(entries: Iterable[Entry], out: TextIO, server_id: str) -> None:
     out.write("\ufeff")
     writer = csv.writer(out)
     writer.writerow(_COLUMNS)
-    server_cell = guard(server_id)
-    for entry in entries:
-        writer.writerow(_cells(entry, server_cell))
+    server_cell = _guard(server_id)
+    writer.writerows(_cells(entry, server_cell) for entry in entries)
 
 
 def _cells(entry: Entry, server_cell: str) -> tuple[object, ...]:
+    # Left empty where it follows from the reason, so that editing the reason is enough.
+    follows_from_reason = entry.reason_normalized == normalize(entry.reason)
     return (
-        guard(entry.persona),
+        _guard(entry.persona),
         _lineage_cell(entry.lineage),
         entry.type,
-        guard(entry.action),
-        guard(entry.reason or None),
-        guard(entry.food),
-        guard(entry.actor_id),
-        guard(entry.actor_persona),
+        _guard(entry.action),
+        _guard(entry.reason or None),
+        _guard(entry.food),
+        _guard(entry.actor_id),
+        _guard(entry.actor_persona),
         entry.times,
-        _time_cell(entry.created_at),
-        _time_cell(entry.updated_at),
-        _normalized_cell(entry),
+        write_time(entry.created_at) if entry.created_at else NO_TIME,
+        write_time(entry.updated_at) if entry.updated_at else NO_TIME,
+        "" if follows_from_reason else _guard(entry.reason_normalized),
         server_cell,
-        guard(entry.actor_name),
+        _guard(entry.actor_name),
         "yes" if entry.pinned else "",
-        guard(entry.origin),
+        _guard(entry.origin),
     )
 
 
-def _lineage_cell(lineage: int | None) -> str:
-    if lineage is None:
+def _lineage_cell(lineage: int | None) -> int | str | None:
+    if lineage is None or lineage in _PLAIN_NUMBERS:
+        return lineage
+    return f"{_GUARD}{lineage}"
+
+
+def _guard(text: str | None) -> str:
+    """The cell to write for a text. None becomes an empty cell, and empty text becomes a lone apostrophe."""
+    if text is None:
         return ""
-    if lineage in _PLAIN_NUMBERS:
-        return str(lineage)
-    return f"{GUARD}{lineage}"
+    cell = _INNER_FORMULA.sub(_GUARD, text)
+    if _needs_guard(text):
+        return _GUARD + cell
+    return cell
 
 
-def _time_cell(time: datetime | None) -> str:
-    if time is None:
-        return NO_TIME
-    return write_time(time)
+def _unguard(cell: str) -> str | None:
+    """The text that `_guard` was given."""
+    if _GUARD not in cell:
+        return trim(cell) or None
+    text = _INNER_GUARD.sub("", cell)
+    if text.startswith(_GUARD) and _needs_guard(text.removeprefix(_GUARD)):
+        return text.removeprefix(_GUARD)
+    return trim(text)
 
 
-def _normalized_cell(entry: Entry) -> str:
-    """Empty where it follows from the reason, so that editing the reason is enough."""
-    if entry.reason_normalized == normalize(entry.reason):
-        return ""
-    return guard(entry.reason_normalized)
+def _unguard_typed(cell: str) -> str | None:
+    """Like `_unguard`, for a row that a person typed. There, the apostrophe of `'90s music` is text."""
+    text = trim(cell)
+    if _GUARDED_FORMULA.match(text):
+        return text.removeprefix(_GUARD)
+    return text or None
+
+
+def _needs_guard(text: str) -> bool:
+    return not text or text != trim(text) or _CHANGED_BY_SPREADSHEET.match(text) is not None
 
 
 def read_csv(open_file: Callable[[], TextIO], contents: Contents) -> None:
     header = _find_header(open_file())
     _check_header(header, contents)
-    # Counting is many times faster than reading, so a file with too many rows is refused at once.
-    for count, _record in enumerate(_records(open_file(), header), 1):
-        check_row_count(count)
+    check_row_count(_records(open_file(), header))
     for number, cells in _records(open_file(), header):
-        extra_cells = cells[len(header.fields) :]
-        if trim("".join(extra_cells)):
-            contents.refuse(
-                number,
-                gettext_noop("This row has more cells than the header. Quote any text that has “%(mark)s”."),
-                mark=header.separator,
-            )
-            continue
         values = _values(header, cells)
-        if not values.get("lineage") and _swallows_a_row(cells, header, contents.options.rules.actions):
-            contents.refuse(
-                number, gettext_noop("A quotation mark here runs on into the next row. Close or remove it.")
+        if trim("".join(cells[len(header.fields) :])):
+            template = gettext_noop(
+                "This row has more cells than the header. Quote any text that has “%(mark)s”."
             )
+            contents.refuse(number, template, mark=header.separator)
+        elif not values.get("lineage") and _swallows_a_row(cells, header, contents.options.rules.actions):
+            template = gettext_noop("A quotation mark here runs on into the next row. Close or remove it.")
+            contents.refuse(number, template)
         else:
             contents.add(number, values)
 
@@ -148,29 +173,23 @@ def _swallows_a_row(cells: list[str], header: _Header, gestures: Container[str])
 
     Such a cell differs from honest text of several lines in having a gesture just where its column would be.
     """
+    action = header.fields.index("action")
     for column, cell in enumerate(cells):
         lines = cell.splitlines()
         if len(lines) < 2 or cell.count(header.separator) < len(cells) - 1:
             continue
         first_row = cells[:column] + lines[0].split(header.separator)
         last_row = lines[-1].split(header.separator) + cells[column + 1 :]
-        if _has_gesture(first_row, header, gestures) and _has_gesture(last_row, header, gestures):
+        if all(action < len(row) and trim(row[action]).lower() in gestures for row in (first_row, last_row)):
             return True
     return False
 
 
-def _has_gesture(cells: list[str], header: _Header, gestures: Container[str]) -> bool:
-    column = header.fields.index("action")
-    return column < len(cells) and trim(cells[column]).lower() in gestures
-
-
 def _values(header: _Header, cells: list[str]) -> dict[str, str | None]:
     by_field = {"reason": ""}
-    for field, cell in zip(header.fields, cells, strict=False):
-        if field:
-            by_field[field] = cell
+    by_field.update((field, cell) for field, cell in zip(header.fields, cells, strict=False) if field)
     is_exported = trim(by_field.get("lineage", "") + by_field.get(SERVER_ID, ""))
-    read = unguard if is_exported else unguard_typed
+    read = _unguard if is_exported else _unguard_typed
     return {field: read(cell) for field, cell in by_field.items()}
 
 
@@ -181,7 +200,10 @@ def _records(file: TextIO, header: _Header) -> Iterator[tuple[int, list[str]]]:
         lines.end_row()
     try:
         for cells in csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True):
-            if _holds_feedback(cells, header):
+            # Text copied from a chat ends with a code fence.
+            is_blank = trim("".join(cells)) in ("", "```")
+            # Files that were joined repeat the header, with a byte-order mark in its first cell.
+            if not is_blank and cells[1:] != header.headings[1:]:
                 yield lines.row_number, cells
             lines.end_row()
     except csv.Error:
@@ -192,14 +214,6 @@ def _records(file: TextIO, header: _Header) -> Iterator[tuple[int, list[str]]]:
             ),
             row=lines.row_number,
         ) from None
-
-
-def _holds_feedback(cells: list[str], header: _Header) -> bool:
-    # Text copied from a chat ends with a code fence.
-    if trim("".join(cells)) in ("", "```"):
-        return False
-    # Files that were joined repeat the header, with a byte-order mark in its first cell.
-    return cells[1:] != header.headings[1:]
 
 
 def _find_header(file: TextIO) -> _Header:
@@ -217,16 +231,13 @@ def _find_header(file: TextIO) -> _Header:
                 nearest = header
         lines.end_row()
     if _known_fields(nearest) < 2:
-        raise BadFile(
-            gettext_noop("No header was found. A CSV file needs the columns %(names)s."),
-            names=["persona", "action", "reason", "actor_id"],
-        )
+        template = gettext_noop("No header was found. A CSV file needs the columns %(names)s.")
+        raise BadFile(template, names=["persona", "action", "reason", "actor_id"])
     return nearest
 
 
 def _known_fields(header: _Header) -> int:
-    known = {field for field in header.fields if field is not None}
-    return len(known)
+    return len(set(header.fields) - {None})
 
 
 def _check_header(header: _Header, contents: Contents) -> None:
@@ -236,25 +247,13 @@ def _check_header(header: _Header, contents: Contents) -> None:
         needed.insert(0, "persona")
     if "actor_persona" not in fields:
         needed.append("actor_id")
-    missing = [field for field in needed if field not in fields]
-    if missing:
-        raise BadFile(
-            gettext_noop("The header in row %(row)s lacks these columns: %(names)s."),
-            row=header.line,
-            names=missing,
-        )
-    repeated = [field for field in (*FIELDS, *OPTIONAL_FIELDS) if fields.count(field) > 1]
-    if repeated:
-        raise BadFile(
-            gettext_noop("The header in row %(row)s has these columns twice: %(names)s."),
-            row=header.line,
-            names=repeated,
-        )
-    unknown = []
-    for heading in header.headings:
-        if trim(heading) and not field_named(heading):
-            unknown.append(heading)
-    contents.note_ignored(unknown)
+    if missing := [field for field in needed if field not in fields]:
+        template = gettext_noop("The header in row %(row)s lacks these columns: %(names)s.")
+        raise BadFile(template, row=header.line, names=missing)
+    if repeated := [field for field in (*FIELDS, *OPTIONAL_FIELDS) if fields.count(field) > 1]:
+        template = gettext_noop("The header in row %(row)s has these columns twice: %(names)s.")
+        raise BadFile(template, row=header.line, names=repeated)
+    contents.note_ignored([name for name in header.headings if trim(name) and not field_named(name)])
     # A trailing separator adds a nameless column, which must not hide a row that has slipped to the right.
     while not trim(header.headings[len(fields) - 1]):
         fields.pop()

@@ -11,7 +11,7 @@ from functools import lru_cache
 from dateutil import parser
 
 from conditioning_admin.prompt.text import gettext_noop
-from conditioning_admin.transfer.formats.entries import BadValue
+from conditioning_admin.transfer.formats.problems import BadValue
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
@@ -99,11 +99,8 @@ def _possible_days(text: str, chosen_order: str | None) -> list[date]:
     parts = _SEPARATOR.split(text)
     if len(parts) != 3:
         return []
-    days = set()
-    for order in _possible_orders(text, parts, chosen_order):
-        if day := _day_in_order(parts, order):
-            days.add(day)
-    return sorted(days)
+    days = {_day_in_order(parts, order) for order in _possible_orders(text, parts, chosen_order)}
+    return sorted(day for day in days if day)
 
 
 def _possible_orders(text: str, parts: list[str], chosen_order: str | None) -> tuple[str, ...]:
@@ -128,11 +125,9 @@ def _day_in_order(parts: list[str], order: str) -> date | None:
     written_day = parts[order.index("d")]
     if len(written_year) not in (2, 4) or len(written_day) > 2:
         return None
-    try:
+    with suppress(ValueError):
         day = parser.parse("/".join(parts), dayfirst=order == "dmy", yearfirst=order == "ymd").date()
         # Where the order that it was given fits no date, dateutil quietly takes another.
         if day.day == int(written_day) and f"{day.year:04}".endswith(f"{int(written_year):02}"):
             return day
-    except ValueError:
-        pass
     return None

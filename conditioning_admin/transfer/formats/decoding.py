@@ -9,7 +9,7 @@ from typing import NamedTuple, TextIO
 import chardet
 
 from conditioning_admin.prompt.text import gettext_noop
-from conditioning_admin.transfer.formats.entries import BadFile
+from conditioning_admin.transfer.formats.problems import BadFile, Message
 
 CODE_PAGES = {
     "cp1252": "Windows-1252",
@@ -29,17 +29,8 @@ CODE_PAGES = {
 }
 """Python's names and people's."""
 
-_UNICODE = (
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "utf-32-le",
-    "utf-32-be",
-)
+_WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", *_WIDE)
 _WINDOWS_LATIN = ("cp1252", "cp1250", "cp1254", "cp1258")
 _LATIN = (*_WINDOWS_LATIN, "mac-roman", "cp850")
 
@@ -53,6 +44,35 @@ _ASCII = bytes(range(128))
 # A double quote inside a word is a letter of another code page.
 _PUNCTUATION = re.compile("[‘’“–—…]|”(?![a-z])".encode("cp1252"))
 _BYTES_IN_A_LETTER = 3
+_BYTE_ORDER_MARK = "\ufeff"
+_PIECE_LENGTH = 1 << 16
+_SAMPLES = 3
+_LONGEST_SAMPLE = 250
+_NOT_ASCII = re.compile(r"[^\x00-\x7f\ufeff]")
+_PHRASE = re.compile(r'[^,;|"\t\r\n\ufeff]+')
+# No code page has these bytes inside a letter, so a phrase can be decoded by itself.
+_RAW_PHRASE = re.compile(rb'[^,;"\t\r\n]+')
+
+
+class Reading(NamedTuple):
+    encoding: str
+    label: str
+    sample: str
+
+
+class UnclearEncoding(BadFile):
+    """The file can be read in several ways, and a person must say which is right."""
+
+    def __init__(self, readings: list[Reading], line: int) -> None:
+        super().__init__(
+            gettext_noop(
+                "The file's encoding is not clear, so nothing was imported. "
+                "Choose the reading that is right. If none is, the file may be damaged: "
+                "line %(line)s is the first that is not UTF-8."
+            ),
+            line=line,
+        )
+        self.readings = readings
 
 
 def possible_encodings(data: bytes) -> list[str]:
@@ -94,11 +114,8 @@ def _decoded_as(data: bytes, encodings: list[str]) -> dict[str, str]:
     first_by_text: dict[int, str] = {}
     readings = {}
     for encoding in encodings:
-        try:
-            text_hash = hash(data.decode(encoding))
-        except UnicodeError:
-            continue
-        readings[encoding] = first_by_text.setdefault(text_hash, encoding)
+        with suppress(UnicodeError):
+            readings[encoding] = first_by_text.setdefault(hash(data.decode(encoding)), encoding)
     return readings
 
 
@@ -107,37 +124,6 @@ def _may_be_damaged_utf8(data: bytes) -> bool:
     not_ascii = data.translate(None, _ASCII)
     bad_bytes = len(data) - len(data.decode(errors="ignore").encode())
     return bad_bytes <= max(_BYTES_IN_A_LETTER, len(not_ascii) / 3)
-
-
-_BYTE_ORDER_MARK = "\ufeff"
-_PIECE_LENGTH = 1 << 16
-_SAMPLES = 3
-_LONGEST_SAMPLE = 250
-_NOT_ASCII = re.compile(r"[^\x00-\x7f\ufeff]")
-_PHRASE = re.compile(r'[^,;|"\t\r\n\ufeff]+')
-# No code page has these bytes inside a letter, so a phrase can be decoded by itself.
-_RAW_PHRASE = re.compile(rb'[^,;"\t\r\n]+')
-
-
-class Reading(NamedTuple):
-    encoding: str
-    label: str
-    sample: str
-
-
-class UnclearEncoding(BadFile):
-    """The file can be read in several ways, and a person must say which is right."""
-
-    def __init__(self, readings: list[Reading], line: int) -> None:
-        super().__init__(
-            gettext_noop(
-                "The file's encoding is not clear, so nothing was imported. "
-                "Choose the reading that is right. If none is, the file may be damaged: "
-                "line %(line)s is the first that is not UTF-8."
-            ),
-            line=line,
-        )
-        self.readings = readings
 
 
 def find_encoding(data: bytes) -> str:
@@ -170,10 +156,10 @@ def _readings(data: bytes, encodings: list[str]) -> list[Reading]:
             samples, distinct = longer, len(set(longer))
         if distinct == len(encodings):
             break
-    return list(map(Reading, encodings, map(encoding_label, encodings), samples))
+    return list(map(Reading, encodings, map(_label, encodings), samples))
 
 
-def encoding_label(encoding: str) -> str:
+def _label(encoding: str) -> str:
     name = codecs.lookup(encoding).name.removesuffix("-sig")
     return CODE_PAGES.get(name, name.upper())
 
@@ -193,30 +179,31 @@ def open_text(data: bytes, encoding: str) -> TextIO:
     return text
 
 
-def sample_phrases(text: TextIO) -> list[str]:
-    """The first few phrases that are not plain ASCII, in which a wrong encoding would show."""
+def encoding_note(text: TextIO, encoding: str) -> Message | None:
+    """Quotes the first few phrases that are not plain ASCII, in which a wrong encoding would show."""
     samples: list[str] = []
-    while piece := text.read(_PIECE_LENGTH):
-        if not _NOT_ASCII.search(piece):
+    while len(samples) < _SAMPLES and (piece := text.read(_PIECE_LENGTH)):
+        if piece.isascii():
             continue
         for phrase in _PHRASE.findall(piece):
-            letter = _NOT_ASCII.search(phrase)
-            if letter is None:
-                continue
-            start = max(0, letter.start() - 25)
-            sample = phrase[start : start + 55].strip()
-            if sample not in samples:
-                samples.append(sample)
-            if len(samples) == _SAMPLES:
-                return samples
-    return samples
+            if letter := _NOT_ASCII.search(phrase):
+                start = max(0, letter.start() - 25)
+                sample = phrase[start : start + 55].strip()
+                if sample not in samples and len(samples) < _SAMPLES:
+                    samples.append(sample)
+    if not samples:
+        return None
+    template = gettext_noop(
+        "The file was read as %(encoding)s. If these letters look wrong, choose another encoding: %(samples)s"
+    )
+    return Message(template, {"encoding": _label(encoding), "samples": samples})
 
 
 def undecodable(data: bytes, encoding: str) -> BadFile:
     return BadFile(
         gettext_noop("Line %(line)s is damaged, or is not in %(encoding)s. Choose the file's encoding."),
         line=_first_bad_line(data, encoding),
-        encoding=encoding_label(encoding),
+        encoding=_label(encoding),
     )
 
 
@@ -225,6 +212,9 @@ def _first_bad_line(data: bytes, encoding: str) -> int:
         try:
             data.decode(encoding)
         except UnicodeDecodeError as error:
-            good = error.object[: error.start].decode(encoding, errors="replace")
-            return 1 + good.count("\n") + good.count("\r") - good.count("\r\n")
+            return 1 + line_ends(error.object[: error.start].decode(encoding, errors="replace"))
     return 1
+
+
+def line_ends(text: str) -> int:
+    return text.count("\n") + text.count("\r") - text.count("\r\n")

@@ -11,132 +11,8 @@ from conditioning_admin.prompt.bot_rules import KINDS, ActionText
 from conditioning_admin.prompt.rows import MAX_COUNT
 from conditioning_admin.prompt.text import collapse, gettext_noop, is_storable, normalize, trim
 from conditioning_admin.transfer.formats.dates import parse_time
-from conditioning_admin.transfer.formats.entries import (
-    MAX_NAME_LENGTH,
-    BadValue,
-    Entry,
-    Options,
-    PersonaEntry,
-    Problem,
-)
-
-GUARD = "'"
-
-_FORMULA = "[=+\\-@＝＋－＠]"
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-# Formulas, then what would become a number, a date, an error or a truth value, and lose its spelling.
-_CHANGED_BY_SPREADSHEET = re.compile(
-    rf"{_FORMULA}|['#\s\x00-\x1f]|[$€£¥(., ]*\d|{_MONTH}[ ./-]*\d[\d ,./:-]*$|(true|false)$", re.IGNORECASE
-)
-# Where the list separator is a semicolon, Excel starts a new cell in the middle of ours.
-_INNER_FORMULA = re.compile(rf"(?<=[;\t\r\n])(?=[ \"]*{_FORMULA}|')")
-_INNER_GUARD = re.compile(r"(?<=[;\t\r\n])'")
-_GUARDED_FORMULA = re.compile(GUARD + _FORMULA)
-
-
-def guard(text: str | None) -> str:
-    """The cell to write for a text. None becomes an empty cell, and empty text becomes a lone apostrophe."""
-    if text is None:
-        return ""
-    cell = _INNER_FORMULA.sub(GUARD, text)
-    if _needs_guard(text):
-        return GUARD + cell
-    return cell
-
-
-def unguard(cell: str) -> str | None:
-    """The text that `guard` was given."""
-    if GUARD not in cell:
-        return trim(cell) or None
-    text = _INNER_GUARD.sub("", cell)
-    if text.startswith(GUARD) and _needs_guard(text.removeprefix(GUARD)):
-        return text.removeprefix(GUARD)
-    return trim(text)
-
-
-def unguard_typed(cell: str) -> str | None:
-    """Like `unguard`, for a row that a person typed. There, the apostrophe of `'90s music` is text."""
-    text = trim(cell)
-    if _GUARDED_FORMULA.match(text):
-        return text.removeprefix(GUARD)
-    return text or None
-
-
-def _needs_guard(text: str) -> bool:
-    return not text or text != trim(text) or _CHANGED_BY_SPREADSHEET.match(text) is not None
-
-
-_WHOLE = re.compile(r"([+-]?\d{1,19})(?:[.,]0{1,2})?")
-_GROUPED = re.compile(r"\d{1,3}(?P<separator>[,. '’\xa0\u202f])\d{3}(?:(?P=separator)\d{3}){0,5}")
-# 1.000 is one in London and a thousand in Berlin, and 1,000 the other way round.
-_THOUSANDS_OR_DECIMALS = re.compile(r"\d{1,3}[.,]000")
-_FLOAT = re.compile(r"\d+([.,]\d+)?e\+?\d+|\d{16,}[.,]\d+", re.IGNORECASE)
-_EXPONENT = re.compile(r"(?P<first>\d)[.,]?(?P<decimals>\d*)e\+?(?P<places>\d\d?)", re.IGNORECASE)
-# A mention, a spreadsheet's formula for text, or digits with or without its apostrophe.
-_WRAPPED_ID = re.compile(r"<@!?(\d+)>|=\"(\d+)\"|'?(\d+)")
-_SPREADSHEET_DIGITS = 15
-
-
-def parse_whole(text: str, lowest: int, highest: int) -> int:
-    if _THOUSANDS_OR_DECIMALS.fullmatch(text):
-        raise BadValue(gettext_noop("“%(value)s” is ambiguous. Write it with digits only."), value=text)
-    whole = _WHOLE.fullmatch(_without_exponent(_ungrouped(text)))
-    if not whole or not lowest <= int(whole[1]) <= highest:
-        raise BadValue(
-            gettext_noop("“%(value)s” is not a whole number from %(lowest)s to %(highest)s."),
-            value=text,
-            lowest=lowest,
-            highest=highest,
-        )
-    return int(whole[1])
-
-
-def parse_member_id(text: str) -> str:
-    """Takes a Discord id out of its wrapping. Other text is kept, since bridges have ids of their own."""
-    bare = text.strip()
-    if wrapped := _WRAPPED_ID.fullmatch(_ungrouped(bare)):
-        return wrapped[1] or wrapped[2] or wrapped[3]
-    if _FLOAT.fullmatch(bare):
-        raise rounded_id(bare)
-    return text
-
-
-def looks_rounded(member_id: str) -> bool:
-    """Whether the id ends in zeros, as a spreadsheet leaves it. A real id can too, so this is only a hint."""
-    tail = member_id[_SPREADSHEET_DIGITS:]
-    return member_id.isdecimal() and len(tail) > 1 and not tail.strip("0")
-
-
-def rounded_id(text: str) -> BadValue:
-    return BadValue(
-        gettext_noop(
-            "“%(value)s” is an id that a spreadsheet rounded. "
-            "Format the column as text and enter the id again."
-        ),
-        value=text,
-    )
-
-
-def _without_exponent(text: str) -> str:
-    """Writes 1.254E+03 as 1254.0. It leaves 1.25E+03 as it is, since that may have been rounded."""
-    found = _EXPONENT.fullmatch(text)
-    if found is None:
-        return text
-    decimals = found["decimals"]
-    places = int(found["places"])
-    if len(decimals) < places:
-        return text
-    whole = found["first"] + decimals[:places]
-    fraction = decimals[places:].rstrip("0") or "0"
-    return f"{whole}.{fraction}"
-
-
-def _ungrouped(text: str) -> str:
-    """Takes the separators out of 1,250,000."""
-    if grouped := _GROUPED.fullmatch(text):
-        return text.replace(grouped["separator"], "")
-    return text
-
+from conditioning_admin.transfer.formats.entries import MAX_NAME_LENGTH, Entry, Options, PersonaEntry
+from conditioning_admin.transfer.formats.problems import BadValue, Problem
 
 NO_TIME = "none"
 """Spells a time that the database holds as NULL."""
@@ -148,6 +24,16 @@ _MAX_KEY_BYTES = 2704
 _YES = ("true", "yes", "y", "x", "1")
 _NO = ("false", "no", "n", "0", "")
 T = TypeVar("T")
+
+_WHOLE = re.compile(r"([+-]?\d{1,19})(?:[.,]0{1,2})?")
+_GROUPED = re.compile(r"\d{1,3}(?P<separator>[,. '’\xa0\u202f])\d{3}(?:(?P=separator)\d{3}){0,5}")
+# 1.000 is one in London and a thousand in Berlin, and 1,000 the other way round.
+_THOUSANDS_OR_DECIMALS = re.compile(r"\d{1,3}[.,]000")
+_FLOAT = re.compile(r"\d+([.,]\d+)?e\+?\d+|\d{16,}[.,]\d+", re.IGNORECASE)
+_EXPONENT = re.compile(r"(?P<first>\d)[.,]?(?P<decimals>\d*)e\+?(?P<places>\d\d?)", re.IGNORECASE)
+# A mention, a spreadsheet's formula for text, or digits with or without its apostrophe.
+_WRAPPED_ID = re.compile(r"<@!?(\d+)>|=\"(\d+)\"|'?(\d+)")
+_SPREADSHEET_DIGITS = 15
 
 
 class RowReader:
@@ -178,6 +64,7 @@ class RowReader:
             created_at = updated_at
         elif updated_at is TIME_LEFT_OUT:
             updated_at = created_at
+        pinned = self.values.get("pinned")
         entry = Entry(
             persona=self._read("persona", self._persona),
             lineage=self._read("lineage", _lineage),
@@ -192,12 +79,10 @@ class RowReader:
             updated_at=updated_at,
             reason_normalized=normalized or "",
             actor_name=self._read("actor_name", self._actor_name),
-            pinned=self._pinned(),
+            pinned=pinned if isinstance(pinned, bool) else bool(self._read("pinned", _yes_or_no)),
             origin=self._read("origin", self._name),
         )
-        if self.problems:
-            return None
-        return entry
+        return None if self.problems else entry
 
     def _read(self, field: str, parse: Callable[[str | None], T]) -> T | None:
         try:
@@ -210,20 +95,12 @@ class RowReader:
         """A name or an id. It is interned to save memory, because most rows repeat the same few."""
         if text is not None and not self.is_exact:
             text = trim(text) or None
-        if text is None:
-            return None
-        return sys.intern(text)
+        return text and sys.intern(text)
 
     def _actor_name(self, text: str | None) -> str | None:
         if text is not None and not self.is_exact:
             text = _within(MAX_NAME_LENGTH, collapse(text))
         return self._name(text)
-
-    def _pinned(self) -> bool:
-        value = self.values.get("pinned")
-        if value is None or isinstance(value, bool):
-            return bool(value)
-        return bool(self._read("pinned", _yes_or_no))
 
     def _persona(self, text: str | None) -> str | None:
         name = self._name(text)
@@ -238,11 +115,8 @@ class RowReader:
         if self.is_exact:
             return action
         if action.lower() not in self.options.rules.actions:
-            raise BadValue(
-                gettext_noop("“%(value)s” is not a gesture. Use one of: %(known)s."),
-                value=action,
-                known=list(self.options.rules.actions),
-            )
+            template = gettext_noop("“%(value)s” is not a gesture. Use one of: %(known)s.")
+            raise BadValue(template, value=action, known=list(self.options.rules.actions))
         return sys.intern(action.lower())
 
     def _type(self, text: str | None, action: str) -> str:
@@ -253,12 +127,8 @@ class RowReader:
         if kind not in KINDS and (kind or self.is_exact):
             raise BadValue(gettext_noop("“%(value)s” is neither reward nor punish."), value=text or "")
         if known and known.kind != kind and not self.is_exact:
-            raise BadValue(
-                gettext_noop("The type of %(action)s is %(kind)s, not %(value)s."),
-                action=action,
-                kind=known.kind,
-                value=kind,
-            )
+            template = gettext_noop("The type of %(action)s is %(kind)s, not %(value)s.")
+            raise BadValue(template, action=action, kind=known.kind, value=kind)
         return sys.intern(kind)
 
     def _reason(self, text: str | None) -> str:
@@ -290,9 +160,7 @@ class RowReader:
             raise BadValue(gettext_noop("Give the Discord id of the member who did it."))
         if member_id is not None and actor_persona is not None:
             raise BadValue(gettext_noop("A row has one actor: fill in actor_id or actor_persona, not both."))
-        if member_id is None:
-            return None
-        return sys.intern(parse_member_id(member_id))
+        return member_id and sys.intern(_member_id(member_id))
 
     def _time(self, text: str | None) -> datetime | None:
         text = trim(text or "").removeprefix("'")
@@ -315,11 +183,8 @@ def read_persona(values: Mapping[str, object]) -> PersonaEntry:
 
 def _within(limit: int, text: str) -> str:
     if len(text) > limit:
-        raise BadValue(
-            gettext_noop("This has %(length)s characters, and the most is %(limit)s."),
-            length=len(text),
-            limit=limit,
-        )
+        template = gettext_noop("This has %(length)s characters, and the most is %(limit)s.")
+        raise BadValue(template, length=len(text), limit=limit)
     return text
 
 
@@ -353,8 +218,59 @@ def _fits_the_index(text: str) -> bool:
 def _lineage(text: str | None) -> int | None:
     if text is None:
         return None
-    return parse_whole(trim(text), -_MAX_LINEAGE - 1, _MAX_LINEAGE)
+    return _whole_number(trim(text), -_MAX_LINEAGE - 1, _MAX_LINEAGE)
 
 
 def _count(text: str | None) -> int:
-    return parse_whole(trim(text or "") or "1", 1, MAX_COUNT)
+    return _whole_number(trim(text or "") or "1", 1, MAX_COUNT)
+
+
+def _whole_number(text: str, lowest: int, highest: int) -> int:
+    if _THOUSANDS_OR_DECIMALS.fullmatch(text):
+        raise BadValue(gettext_noop("“%(value)s” is ambiguous. Write it with digits only."), value=text)
+    whole = _WHOLE.fullmatch(_without_exponent(_ungrouped(text)))
+    if not whole or not lowest <= int(whole[1]) <= highest:
+        template = gettext_noop("“%(value)s” is not a whole number from %(lowest)s to %(highest)s.")
+        raise BadValue(template, value=text, lowest=lowest, highest=highest)
+    return int(whole[1])
+
+
+def _member_id(text: str) -> str:
+    """Takes a Discord id out of its wrapping. Other text is kept, since bridges have ids of their own."""
+    bare = text.strip()
+    if wrapped := _WRAPPED_ID.fullmatch(_ungrouped(bare)):
+        return wrapped[1] or wrapped[2] or wrapped[3]
+    if _FLOAT.fullmatch(bare):
+        raise rounded_id(bare)
+    return text
+
+
+def looks_rounded(member_id: str) -> bool:
+    """Whether the id ends in zeros, as a spreadsheet leaves it. A real id can too, so this is only a hint."""
+    tail = member_id[_SPREADSHEET_DIGITS:]
+    return member_id.isdecimal() and len(tail) > 1 and not tail.strip("0")
+
+
+def rounded_id(text: str) -> BadValue:
+    template = gettext_noop(
+        "“%(value)s” is an id that a spreadsheet rounded. Format the column as text and enter the id again."
+    )
+    return BadValue(template, value=text)
+
+
+def _without_exponent(text: str) -> str:
+    """Writes 1.254E+03 as 1254.0. It leaves 1.25E+03 as it is, since that may have been rounded."""
+    found = _EXPONENT.fullmatch(text)
+    if found is None or len(found["decimals"]) < int(found["places"]):
+        return text
+    decimals, places = found["decimals"], int(found["places"])
+    whole = found["first"] + decimals[:places]
+    fraction = decimals[places:].rstrip("0") or "0"
+    return f"{whole}.{fraction}"
+
+
+def _ungrouped(text: str) -> str:
+    """Takes the separators out of 1,250,000."""
+    if grouped := _GROUPED.fullmatch(text):
+        return text.replace(grouped["separator"], "")
+    return text

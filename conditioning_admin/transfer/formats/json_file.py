@@ -4,161 +4,35 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from decimal import Decimal
 from functools import lru_cache
-from typing import Any, TextIO
-
-import ijson
+from typing import Any, NoReturn, TextIO
 
 from conditioning_admin.prompt.text import gettext_noop
 from conditioning_admin.transfer.formats.contents import Contents
 from conditioning_admin.transfer.formats.dates import write_time
+from conditioning_admin.transfer.formats.decoding import line_ends
 from conditioning_admin.transfer.formats.entries import (
     FIELDS,
     MAX_ROW_LENGTH,
     OPTIONAL_FIELDS,
     SERVER_ID,
-    BadFile,
-    BadValue,
     Entry,
     PersonaEntry,
-    Problem,
     check_row_count,
     field_named,
 )
 from conditioning_admin.transfer.formats.fields import NO_TIME, read_persona
-
-NESTED = object()
-"""Stands for a list or an object where the format has no use for one."""
-
-Event = tuple[str, Any]
-
-_PIECE_LENGTH = 1 << 14
-_DEEPEST = 100
-_PAIR_LENGTH = len(r"\ud83c\udf38")
-_CODE_FENCE = re.compile(r"```\w*\s*")
-_ESCAPES = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(?P<half>\\ud[89a-f]\w\w)", re.IGNORECASE)
-
-
-class JsonStream:
-    """ijson's events for a file, with a limit on the length of a row. Call `end_row` after each row."""
-
-    def __init__(self, file: TextIO) -> None:
-        self._file = file
-        self._line = 1
-        self._row_length = 0
-        self.events = self._parse()
-
-    def end_row(self) -> None:
-        self._row_length = 0
-
-    def object_keys(self) -> Iterator[str]:
-        """The keys of the object that has just started. The caller reads each one's value."""
-        for kind, key in self.events:
-            if kind == "end_map":
-                return
-            yield key
-
-    def value(self, event: Event) -> object:
-        """The text, number, truth value or null of this event. A list or an object is passed over."""
-        kind, value = event
-        if kind in ("start_map", "start_array"):
-            self._pass_over_nested()
-            return NESTED
-        if isinstance(value, Decimal):
-            return float(value)
-        return value
-
-    def _pass_over_nested(self) -> None:
-        depth = 1
-        while depth:
-            kind, _value = next(self.events)
-            if kind in ("start_map", "start_array"):
-                depth += 1
-            elif kind in ("end_map", "end_array"):
-                depth -= 1
-            if depth > _DEEPEST:
-                raise BadFile(gettext_noop("The JSON is nested too deeply."))
-
-    def _parse(self) -> Iterator[Event]:
-        # ijson does not say where an error is, so it is given one line at a time.
-        events = ijson.sendable_list()
-        parser = ijson.basic_parse_coro(events)
-        starts_a_line = True
-        try:
-            while piece := self._read_piece():
-                # Text copied from a chat is wrapped in a code fence.
-                if not (starts_a_line and _CODE_FENCE.fullmatch(piece)):
-                    parser.send(_ESCAPES.sub(_mark_half_character, piece).encode())
-                yield from events
-                events.clear()
-                starts_a_line = piece.endswith(("\n", "\r"))
-                if starts_a_line:
-                    self._line += 1
-            parser.close()
-        except ijson.JSONError as error:
-            raise _syntax_error(error, self._line) from None
-        except (ArithmeticError, SystemError):
-            raise BadFile(
-                gettext_noop("Line %(line)s has a number that is too long."), line=self._line
-            ) from None
-        yield from events
-
-    def _read_piece(self) -> str:
-        """A line, or as much of a long one as ends outside an escape."""
-        piece = more = self._file.readline(_PIECE_LENGTH)
-        while more and "\\" in piece[-_PAIR_LENGTH:] and not piece.endswith(("\n", "\r")):
-            more = self._file.readline(_PIECE_LENGTH)
-            piece += more
-            self._check_length(len(piece))
-        self._row_length += len(piece)
-        self._check_length(self._row_length)
-        return piece
-
-    def _check_length(self, length: int) -> None:
-        if length > MAX_ROW_LENGTH:
-            raise BadFile(
-                gettext_noop("The row at line %(line)s is longer than %(limit)s characters."),
-                line=self._line,
-                limit=f"{MAX_ROW_LENGTH:,}",
-            )
-
-
-def _syntax_error(error: Exception, line: int) -> BadFile:
-    """ijson's message has the cause on its first line, and the text around the error on its second."""
-    (message,) = error.args
-    if isinstance(message, bytes):
-        message = message.decode(errors="replace")
-    first_line, _newline, rest = message.partition("\n")
-    explanation = first_line.split("error: ")[-1]
-    cause = explanation.split(",")[0].rstrip(".")
-    nearby = rest.split("\n")[0].strip()
-    if not nearby:
-        return BadFile(gettext_noop("Line %(line)s is not valid JSON: %(cause)s."), line=line, cause=cause)
-    return BadFile(
-        gettext_noop("Line %(line)s is not valid JSON: %(cause)s, near “%(text)s”."),
-        line=line,
-        cause=cause,
-        text=nearby,
-    )
-
-
-def _mark_half_character(escape: re.Match[str]) -> str:
-    """ijson would read half a surrogate pair as "?". As a NUL it is refused, with its row and field."""
-    if escape["half"]:
-        return r"\u0000"
-    return escape[0]
-
+from conditioning_admin.transfer.formats.problems import BadFile, BadValue, Problem
 
 FORMAT = "conditioning-admin"
 VERSION = 1
 
-Pairs = list[tuple[str, object]]
-"""An object's keys and values, as a list, so that a repeated key can be seen."""
-
 _KNOWN_FIELDS = {*FIELDS, *OPTIONAL_FIELDS}
-_HEAD_KEYS = ("format", "version", SERVER_ID)
 _MOST_IGNORED_KEYS = 100
+_LOOK_AHEAD = MAX_ROW_LENGTH + 100  # So that a word which is cut off starts past the limit.
+_PIECE_LENGTH = 1 << 18
+# Text copied from a chat is wrapped in a code fence.
+_SPACE = re.compile(r"(?:[ \t\r\n]+|(?<![^\r\n])```\w*)*+")
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=write_time).encode
 _field_named = lru_cache(maxsize=256)(field_named)
 
@@ -171,132 +45,161 @@ def write_json(
     out.write(_encode(head).removesuffix("}") + ',"rows":[')
     separator = "\n"
     for entry in entries:
-        out.write(separator + _encode(_as_object(entry)))
+        row = dict(zip((*FIELDS, *OPTIONAL_FIELDS), entry, strict=True))
+        for field, default in Entry._field_defaults.items():
+            if row[field] == default:
+                del row[field]
+        out.write(separator + _encode(row))
         separator = ",\n"
     out.write("\n]}\n")
-
-
-def _as_object(entry: Entry) -> dict[str, object]:
-    values: dict[str, object] = {
-        "persona": entry.persona,
-        "lineage": entry.lineage,
-        "type": entry.type,
-        "action": entry.action,
-        "reason": entry.reason,
-        "food": entry.food,
-        "actor_id": entry.actor_id,
-        "actor_persona": entry.actor_persona,
-        "count": entry.times,
-        "created_at": entry.created_at,
-        "updated_at": entry.updated_at,
-        "reason_normalized": entry.reason_normalized,
-    }
-    if entry.actor_name is not None:
-        values["actor_name"] = entry.actor_name
-    if entry.pinned:
-        values["pinned"] = True
-    if entry.origin is not None:
-        values["origin"] = entry.origin
-    return values
 
 
 def read_json(open_file: Callable[[], TextIO], contents: Contents) -> None:
     # A first pass checks the syntax, the size and the version, which may come after the rows.
     head: dict[str, Any] = {}
-    for count, _row in enumerate(_rows(open_file(), head), 1):
-        check_row_count(count)
+    check_row_count(_rows(open_file(), head))
     _check_head(head)
     if head.get(SERVER_ID) is not None:
         contents.server_ids.add(str(head[SERVER_ID]))
-    for pairs in head.get("personas", []):
+    for persona in head.get("personas", []):
         try:
-            contents.personas.append(read_persona(dict(pairs or [])))
+            contents.personas.append(
+                read_persona(dict(persona.pairs) if isinstance(persona, _Object) else {})
+            )
         except BadValue as error:
             contents.problems.append(Problem(None, "personas", error.message))
 
     ignored: set[str] = set()
-    for number, pairs in enumerate(_rows(open_file(), {}), 1):
-        if pairs is None:
+    for number, row in enumerate(_rows(open_file(), {}), 1):
+        if not isinstance(row, _Object):
             contents.refuse(number, gettext_noop("A row must be an object."))
             continue
-        values = dict(pairs)
-        if len(values) < len(pairs):
-            contents.refuse(number, gettext_noop("This row has “%(name)s” twice."), name=_repeated_key(pairs))
+        values = dict(row.pairs)
+        if len(values) < len(row.pairs):
+            [(repeated, _count)] = Counter(key for key, _value in row.pairs).most_common(1)
+            contents.refuse(number, gettext_noop("This row has “%(name)s” twice."), name=repeated)
             continue
         if len(ignored) < _MOST_IGNORED_KEYS:
             ignored.update(values.keys() - _KNOWN_FIELDS)
-        _spell_out_null_times(values)
+        # In an exported row, null means that the database had no time, not that the time was left out.
+        for field in ("created_at", "updated_at"):
+            if field in values and values[field] is None and values.get("lineage") is not None:
+                values[field] = NO_TIME
         contents.add(number, values)
     contents.note_ignored(sorted(ignored))
 
 
-def _repeated_key(pairs: Pairs) -> str:
-    counts = Counter(key for key, _value in pairs)
-    [(key, _count)] = counts.most_common(1)
-    return key
-
-
-def _spell_out_null_times(values: dict[str, object]) -> None:
-    """In an exported row, null means that the database had no time, not that the time was left out."""
-    if values.get("lineage") is None:
+def _rows(file: TextIO, head: dict[str, Any]) -> Iterator[object]:
+    """Yields each row, and fills `head` with the document's other keys."""
+    reader = _Reader(file)
+    if not reader.takes("{"):
         return
-    for field in ("created_at", "updated_at"):
-        if field in values and values[field] is None:
-            values[field] = NO_TIME
-
-
-def _rows(file: TextIO, head: dict[str, object]) -> Iterator[Pairs | None]:
-    """Yields each row, or None for one that is no object. Fills `head` with the document's other keys."""
-    stream = JsonStream(file)
-    kind, _value = next(stream.events)
-    if kind != "start_map":
-        return
-    for key in stream.object_keys():
-        event = next(stream.events)
-        if key == "rows" and event == ("start_array", None):
+    for _member in reader.items_until("}"):
+        key = reader.key()
+        if key == "rows" and reader.takes("["):
             head["has_rows"] = True
-            for row in _listed_objects(stream):
-                yield row
-                stream.end_row()
-        elif key == "personas" and event == ("start_array", None):
-            head[key] = list(_listed_objects(stream))
-        elif key in _HEAD_KEYS:
-            head[key] = stream.value(event)
-        else:
-            stream.value(event)
-    # Reading to the end finds any text after the document.
-    next(stream.events, None)
-
-
-def _listed_objects(stream: JsonStream) -> Iterator[Pairs | None]:
-    for event in stream.events:
-        kind, _value = event
-        if kind == "end_array":
-            return
-        if kind == "start_map":
-            yield _pairs(stream)
-        else:
-            stream.value(event)
-            yield None
-
-
-def _pairs(stream: JsonStream) -> Pairs:
-    pairs = []
-    for key in stream.object_keys():
-        value = stream.value(next(stream.events))
-        pairs.append((_field_named(key) or key, value))
-    return pairs
+            yield from (reader.value() for _row in reader.items_until("]"))
+            continue
+        value = reader.value()
+        if key in ("format", "version", SERVER_ID) or (key == "personas" and isinstance(value, list)):
+            head[key] = value
+    if reader.peek():
+        reader.fail("trailing garbage")
 
 
 def _check_head(head: dict[str, object]) -> None:
     is_ours = head.get("format", FORMAT) == FORMAT and isinstance(head.get("version"), int | float | str)
     if is_ours and str(head["version"]) not in (str(VERSION), f"{VERSION}.0"):
-        raise BadFile(
-            gettext_noop("The file has format version %(found)s, and this dashboard reads %(known)s."),
-            found=head["version"],
-            known=VERSION,
-        )
+        template = gettext_noop("The file has format version %(found)s, and this dashboard reads %(known)s.")
+        raise BadFile(template, found=head["version"], known=VERSION)
     if not is_ours or "has_rows" not in head:
         raise BadFile(
             gettext_noop("This JSON is not a conditioning export, which has “version” and a list of “rows”.")
         )
+
+
+class _Object:
+    """Keeps its keys and values as a list, so that a repeated key can be seen."""
+
+    def __init__(self, pairs: list[tuple[str, object]]) -> None:
+        self.pairs = [(_field_named(key) or key, value) for key, value in pairs]
+
+
+class _Reader:
+    """Gives `json` one row at a time. Parsed whole, a file of 50 MB with one emoji takes 300 MB more."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+        self._decoder = json.JSONDecoder(object_pairs_hook=_Object, parse_constant=self._refuse_constant)
+        self._text = ""
+        """A part of the file. From `_at` on, it has more than the longest row, or all that is left."""
+        self._at = 0
+        self._first_line = 1
+        self._move_to(0)
+
+    def peek(self) -> str:
+        """The next character after any space. Empty at the end of the file."""
+        while (space := _SPACE.match(self._text, self._at)) and space[0]:
+            self._move_to(space.end())
+        return self._text[self._at : self._at + 1]
+
+    def takes(self, mark: str) -> bool:
+        if self.peek() != mark:
+            return False
+        self._move_to(self._at + 1)
+        return True
+
+    def items_until(self, closing: str) -> Iterator[None]:
+        """Stops before each item of the list or object that has just started, for the caller to read it."""
+        if self.takes(closing):
+            return
+        yield
+        while self.takes(","):
+            yield
+        if not self.takes(closing):
+            self.fail(f"Expecting ',' or '{closing}'")
+
+    def key(self) -> object:
+        if self.peek() != '"':
+            self.fail("Expecting property name enclosed in double quotes")
+        key = self.value()
+        if not self.takes(":"):
+            self.fail("Expecting ':' delimiter")
+        return key
+
+    def value(self) -> object:
+        self.peek()
+        try:
+            value, end = self._decoder.raw_decode(self._text, self._at)
+        except json.JSONDecodeError as error:
+            # If only our part of the file has ended, the row is too long, and moving there says so.
+            self._move_to(len(self._text) if error.msg.startswith("Unterminated") else error.pos)
+            self.fail(error.msg.removesuffix(" at").removesuffix(" starting"))
+        except RecursionError:
+            raise BadFile(gettext_noop("The JSON is nested too deeply.")) from None
+        except ValueError:
+            template = gettext_noop("Line %(line)s has a number that is too long.")
+            raise BadFile(template, line=self._line()) from None
+        self._move_to(end)
+        return value
+
+    def fail(self, cause: str) -> NoReturn:
+        template = gettext_noop("Line %(line)s is not valid JSON: %(cause)s, near “%(text)s”.")
+        nearby = " ".join(self._text[max(0, self._at - 30) : self._at + 30].split())
+        raise BadFile(template, line=self._line(), cause=cause, text=nearby)
+
+    def _refuse_constant(self, name: str) -> NoReturn:
+        self._at = self._text.index(name, self._at)
+        self.fail(f"{name} is not a number")
+
+    def _move_to(self, place: int) -> None:
+        if place - self._at > MAX_ROW_LENGTH:
+            template = gettext_noop("The row at line %(line)s is longer than %(limit)s characters.")
+            raise BadFile(template, line=self._line(), limit=f"{MAX_ROW_LENGTH:,}")
+        self._at = place
+        while len(self._text) - self._at < _LOOK_AHEAD and (more := self._file.read(_PIECE_LENGTH)):
+            self._first_line = self._line()
+            self._text, self._at = self._text[self._at :] + more, 0
+
+    def _line(self) -> int:
+        return self._first_line + line_ends(self._text[: self._at])

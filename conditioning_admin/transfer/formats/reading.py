@@ -7,8 +7,9 @@ from conditioning_admin.prompt.text import gettext_noop
 from conditioning_admin.transfer.formats import decoding
 from conditioning_admin.transfer.formats.contents import Contents
 from conditioning_admin.transfer.formats.csv_file import read_csv
-from conditioning_admin.transfer.formats.entries import BadFile, Options, Problem, check_size
+from conditioning_admin.transfer.formats.entries import MAX_BYTES, MAX_MEGABYTES, Options
 from conditioning_admin.transfer.formats.json_file import read_json
+from conditioning_admin.transfer.formats.problems import BadFile, Problem
 
 _JSON_START = re.compile(
     r"""
@@ -34,22 +35,19 @@ def read_file(data: bytes, options: Options) -> Contents:
 
 
 def _read(data: bytes, contents: Contents) -> None:
-    check_size(len(data))
+    if len(data) > MAX_BYTES:
+        template = gettext_noop("The file is larger than %(limit)s MB. Split it into smaller files.")
+        raise BadFile(template, limit=MAX_MEGABYTES)
     encoding = contents.options.encoding or decoding.find_encoding(data)
+    open_file = partial(decoding.open_text, data, encoding)
     try:
-        _read_text(data, encoding, contents)
+        start = open_file().read(10_000)
+        if not start.strip():
+            raise BadFile(gettext_noop("The file is empty."))
+        if note := decoding.encoding_note(open_file(), encoding):
+            contents.encoding_note = note
+            contents.notes.append(note)
+        read = read_json if _JSON_START.match(start) else read_csv
+        read(open_file, contents)
     except UnicodeError:
         raise decoding.undecodable(data, encoding) from None
-
-
-def _read_text(data: bytes, encoding: str, contents: Contents) -> None:
-    open_file = partial(decoding.open_text, data, encoding)
-    start = open_file().read(10_000)
-    if not start.strip():
-        raise BadFile(gettext_noop("The file is empty."))
-    if samples := decoding.sample_phrases(open_file()):
-        contents.note_encoding(decoding.encoding_label(encoding), samples)
-    if _JSON_START.match(start):
-        read_json(open_file, contents)
-    else:
-        read_csv(open_file, contents)

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from conditioning_admin.transfer.formats.dates import parse_time
-from conditioning_admin.transfer.formats.entries import BadValue
+from conditioning_admin.transfer.formats.problems import BadValue
 
 
 @pytest.mark.parametrize(
