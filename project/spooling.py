@@ -10,12 +10,12 @@ import io
 import sys
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 from urllib.parse import unquote_to_bytes
-from wsgiref.types import WSGIApplication, WSGIEnvironment
+from wsgiref.types import WSGIEnvironment
 
 from conditioning_admin.web.front_door import BODY_PROBLEM, BodyProblem, body_limit
 
@@ -45,23 +45,27 @@ class _Upload:
 
 
 class SpoolingFront:
-    def __init__(self, site: WSGIApplication, threads: int) -> None:
+    def __init__(self, site: Callable[..., Any], threads: int) -> None:
         self.site = site
         self.threads = ThreadPoolExecutor(threads, thread_name_prefix="request")
         self.bytes_on_disk = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        environ = _environ_of(scope)
         with SpooledTemporaryFile(_MEMORY_BYTES) as content, suppress(_ClientLeft):
-            start = await self._answer(environ, receive, content)
+            start = await self._answer(_environ_of(scope), receive, content)
             await _send_response(send, start, content)
 
     async def _answer(self, environ: WSGIEnvironment, receive: Receive, content: IO[bytes]) -> Message:
         upload = _Upload(SpooledTemporaryFile(_MEMORY_BYTES))  # noqa: SIM115
         try:
-            if _may_have_body(environ):
+            announces_body = "CONTENT_LENGTH" in environ or "HTTP_TRANSFER_ENCODING" in environ
+            if announces_body or environ["REQUEST_METHOD"] not in {"GET", "HEAD"}:
                 await self._receive_body(environ, receive, upload)
-            _attach(upload, environ)
+            # The site gets a known length, even if the body came in chunks.
+            environ.pop("HTTP_TRANSFER_ENCODING", None)
+            environ["CONTENT_LENGTH"] = str(upload.length)
+            environ[BODY_PROBLEM] = upload.problem
+            environ["wsgi.input"] = upload.file if upload.is_whole else io.BytesIO()
             loop = asyncio.get_running_loop()
             return await loop.run_in_executor(self.threads, self._run_site, environ, content)
         finally:
@@ -89,10 +93,11 @@ class SpoolingFront:
             upload.length += len(piece)
             if upload.length > limit:
                 return
-            if self._keep(piece, upload):
-                upload.is_whole = not message.get("more_body")
-            else:
+            if not self._keep(piece, upload):
                 upload.problem = BodyProblem.NO_ROOM
+            elif not message.get("more_body"):
+                upload.is_whole = True
+                upload.file.seek(0)
 
     def _keep(self, piece: bytes, upload: _Upload) -> bool:
         """Adds a piece of the body to the upload's file. Returns whether there was room for it."""
@@ -120,13 +125,9 @@ class SpoolingFront:
             start["headers"] = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
             return content.write
 
-        response = self.site(environ, start_response)
-        try:
+        with closing(self.site(environ, start_response)) as response:
             for piece in response:
                 content.write(piece)
-        finally:
-            if hasattr(response, "close"):
-                response.close()
         return start
 
 
@@ -163,24 +164,6 @@ def _environ_of(scope: Scope) -> WSGIEnvironment:
         else:
             environ[key] += f",{value}"
     return environ
-
-
-def _may_have_body(environ: WSGIEnvironment) -> bool:
-    if environ["REQUEST_METHOD"] not in {"GET", "HEAD"}:
-        return True
-    return "CONTENT_LENGTH" in environ or "HTTP_TRANSFER_ENCODING" in environ
-
-
-def _attach(upload: _Upload, environ: WSGIEnvironment) -> None:
-    """Makes the upload the request's body, with a known length even if it came in chunks."""
-    environ.pop("HTTP_TRANSFER_ENCODING", None)
-    environ["CONTENT_LENGTH"] = str(upload.length)
-    environ[BODY_PROBLEM] = upload.problem
-    if upload.is_whole:
-        upload.file.seek(0)
-        environ["wsgi.input"] = upload.file
-    else:
-        environ["wsgi.input"] = io.BytesIO()
 
 
 async def _send_response(send: Send, start: Message, content: IO[bytes]) -> None:

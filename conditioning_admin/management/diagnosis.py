@@ -35,7 +35,7 @@ _COLUMNS = """
 """
 _ROLE_FILE = "docs/examples/role.sql"
 _OLDEST_POSTGRESQL = 14  # Django's own minimum.
-_DOCKER_URL = "postgres://tomori:PASSWORD@localhost:15432/tomodb"
+_IN_DOCKER = "BOT_DATABASE_URL=postgres://tomori:PASSWORD@localhost:15432/tomodb"
 
 
 def explain(error: db.Error) -> str:
@@ -64,9 +64,7 @@ def bot_problem() -> str | None:
     parameters = connections["bot"].get_connection_params()
     try:
         with GuestConnection.connect(**parameters, autocommit=True) as connection:
-            problem = (
-                _version_problem(connection) or _schema_problem(connection) or _grant_problem(connection)
-            )
+            problem = _schema_problem(connection) or _grant_problem(connection)
     except psycopg.Error as error:
         problem = _connection_problem("bot", error)
     return problem and f"{settings.BOT_SETTING}: {problem}"
@@ -87,9 +85,7 @@ def _connection_problem(alias: str, error: Exception) -> str:
     is_from_bots_file = alias == "bot" and settings.BOT_SETTING == "BOT_ENV_FILE"
     docker_hint = ""
     if is_from_bots_file:
-        docker_hint = (
-            f" If the bot is in Docker, set BOT_DATABASE_URL={_DOCKER_URL} in place of BOT_ENV_FILE."
-        )
+        docker_hint = f" If the bot is in Docker, set {_IN_DOCKER} in place of BOT_ENV_FILE."
     elif alias == "bot":
         docker_hint = " From outside Docker, the bot's Docker set-up is at localhost:15432, as user tomori."
 
@@ -117,17 +113,13 @@ def _connection_problem(alias: str, error: Exception) -> str:
     )
 
 
-def _version_problem(connection: GuestConnection) -> str | None:
-    major = connection.info.server_version // 10000
-    if major >= _OLDEST_POSTGRESQL:
-        return None
-    return (
-        f"the bot's database is PostgreSQL {major}, and the dashboard needs {_OLDEST_POSTGRESQL} or later. "
-        "Upgrade PostgreSQL."
-    )
-
-
 def _schema_problem(connection: GuestConnection) -> str | None:
+    major = connection.info.server_version // 10000
+    if major < _OLDEST_POSTGRESQL:
+        return (
+            f"the bot's database is PostgreSQL {major}, and the dashboard needs {_OLDEST_POSTGRESQL} "
+            "or later. Upgrade PostgreSQL."
+        )
     tables: dict[str, list[str]] = dict(connection.execute(_COLUMNS).fetchall())
     name, user = connection.info.dbname, connection.info.user
     update = "Update the bot to v0.8.1.40 or later, and start it once."

@@ -40,7 +40,7 @@ from conditioning_admin.transfer.formats.contents import Contents
 from conditioning_admin.transfer.formats.entries import Entry, Options
 from conditioning_admin.transfer.formats.problems import BadValue, Message, Problem
 from conditioning_admin.transfer.formats.reading import read_file
-from conditioning_admin.transfer.matching import Choices, Matcher, Newcomers, UnknownActor, UnknownPersona
+from conditioning_admin.transfer.matching import Choices, Matcher, Newcomers, Unknown
 
 _BEFORE_ANY_PIN = datetime(4000, 1, 1, tzinfo=UTC)
 _NOTES = {
@@ -82,7 +82,7 @@ class BadImport(Invalid):
 @dataclass(frozen=True)
 class Import:
     plan: Plan
-    """If there are newcomers, apply the plan that `newcomers.admit` returns for it."""
+    """If there are newcomers, apply the plan that `matching.admit` returns for it."""
     notes: list[str]
     nothing: str
     """What to say if it is empty."""
@@ -205,14 +205,14 @@ class _Collector:
 
     def _refuse(self, number: int | None, field_name: str, error: BadValue) -> None:
         self.contents.problems.append(Problem(number, field_name, error.message))
-        if isinstance(error, UnknownActor | UnknownPersona) and not settings.ATTACHED:
+        if isinstance(error, Unknown) and not settings.ATTACHED:
             self.could_create = True
 
     def _add(self, number: int, entry: Entry, lineage: int | None) -> None:
         try:
             actor = self.matcher.actor(entry)
         except BadValue as error:
-            if self.choices.skip_unknown_actors and isinstance(error, UnknownActor):
+            if self.choices.skip_unknown_actors and isinstance(error, Unknown):
                 self._unknown_actors.append(number)
             else:
                 self._refuse(number, "actor_persona" if entry.actor_id is None else "actor_id", error)
@@ -316,9 +316,8 @@ def _pin(server: Server, new_rows: dict[RowKey, Row], marked: set[RowKey]) -> li
         return []
     already_pinned = pinned_keys(server) | with_a_pinned_row(server_rows(server))
     pins_by_section = Counter((key.lineage, key.kind) for key in already_pinned)
-    groups = group_rows(
-        [row for key, row in new_rows.items() if key in marked and key.group not in already_pinned]
-    )
+    candidates = [row for key, row in new_rows.items() if key in marked and key.group not in already_pinned]
+    groups = group_rows(candidates)
     pinned = 0
     for group in groups:
         row = group.first
@@ -359,11 +358,10 @@ def _newcomer_notes(newcomers: Newcomers) -> list[str]:
     )
     of_switches = _("It turns switches off, as the file has them, for: %(names)s.")
     lists = [(of_personas, personas), (of_members, members), (of_named, named), (of_switches, switched_off)]
-    notes = [
-        Message(text, {"count": intcomma(len(names)), "names": names}).text()
-        for text, names in lists
-        if names
-    ]
+    notes = []
+    for text, names in lists:
+        if names:
+            notes.append(Message(text, {"count": intcomma(len(names)), "names": names}).text())
     if notes:
         notes.append(_("An undo removes the imported feedback, and leaves the personas, members and names."))
     return notes

@@ -150,12 +150,8 @@ def _create_members(server: Server, newcomers: Newcomers) -> dict[str, int]:
     return user_ids
 
 
-class UnknownActor(BadValue):
-    pass
-
-
-class UnknownPersona(BadValue):
-    pass
+class Unknown(BadValue):
+    """The file names a persona or member who is not here."""
 
 
 class MatchedActor(NamedTuple):
@@ -244,7 +240,7 @@ class Matcher:
             return self._new_persona(entry.persona, own_lineage).lineage
         template = gettext_noop("This server has no persona named “%(name)s”. It has: %(known)s.")
         known = [persona.name for persona in self.prompt_personas]
-        raise UnknownPersona(template, name=entry.persona, known=known or "-")
+        raise Unknown(template, name=entry.persona, known=known or "-")
 
     def actor(self, entry: Entry) -> MatchedActor:
         """Ask for every row's lineage first, so that a new persona has the lineage of its own rows."""
@@ -257,7 +253,7 @@ class Matcher:
             persona = self._new_persona(entry.actor_persona, None)
         if persona is None:
             template = gettext_noop("The actor is unknown: this server has no persona named “%(name)s”.")
-            raise UnknownActor(template, name=entry.actor_persona)
+            raise Unknown(template, name=entry.actor_persona)
         return MatchedActor(persona_id=persona.id, name=persona.name)
 
     def _persona(self, name: str | None) -> PromptPersona | None:
@@ -315,14 +311,13 @@ class Matcher:
 
     def _check_new_persona(self, name: str) -> None:
         if not trim(name) or len(name) > MAX_NAME_LENGTH or len(name.splitlines()) > 1:
-            template = gettext_noop(
-                "A new persona needs a name of one line and at most %(limit)s characters."
-            )
-            raise BadValue(template, limit=MAX_NAME_LENGTH)
-        if len(self.newcomers.personas) == MOST_NEW_PERSONAS:
             raise BadValue(
-                gettext_noop("An import creates at most %(limit)s personas."), limit=MOST_NEW_PERSONAS
+                gettext_noop("A new persona needs a name of one line and at most %(limit)s characters."),
+                limit=MAX_NAME_LENGTH,
             )
+        if len(self.newcomers.personas) == MOST_NEW_PERSONAS:
+            template = gettext_noop("An import creates at most %(limit)s personas.")
+            raise BadValue(template, limit=MOST_NEW_PERSONAS)
 
     @cached_property
     def _lineages_in_use(self) -> set[int]:
@@ -337,7 +332,7 @@ class Matcher:
                 raise rounded_id(given_id)
             if not may_create:
                 template = gettext_noop("The actor is unknown: the bot has no member with the id “%(id)s”.")
-                raise UnknownActor(template, id=given_id)
+                raise Unknown(template, id=given_id)
             member = self._new_member(given_id, is_exported)
         if member.member_id and entry.actor_name and not member.name and not settings.ATTACHED:
             first_name_in_file = self.newcomers.names.setdefault(member.member_id, entry.actor_name)

@@ -98,9 +98,8 @@ def refuse_unknown_gestures(contents: Contents) -> None:
                 "The bot does not know the gesture “%(value)s”, which would break its /conditioning panel. "
                 "Remove the row, or use one of: %(known)s."
             )
-            contents.refuse(
-                number, template, "action", value=entry.action, known=list(settings.RULES.actions)
-            )
+            known = list(settings.RULES.actions)
+            contents.refuse(number, template, "action", value=entry.action, known=known)
 
 
 def _sources_here(contents: Contents) -> list[Server]:

@@ -128,17 +128,8 @@ def import_file(request: Request, server_id: str) -> HttpResponse:
         return _page(request, server, 422, kept=kept, refusal=refusal, readings=unclear.readings)
     except BadImport as bad:
         shown = [(row, field, message.text(_)) for row, field, message in bad.problems[:PROBLEMS_SHOWN]]
-        more = len(bad.problems) - len(shown)
-        return _page(
-            request,
-            server,
-            422,
-            kept=kept,
-            refusal=str(bad),
-            notes=bad.notes,
-            problems=shown,
-            more_problems=more,
-        )
+        listed = {"notes": bad.notes, "problems": shown, "more_problems": len(bad.problems) - len(shown)}
+        return _page(request, server, 422, kept=kept, refusal=str(bad), **listed)
     if found.is_empty:
         return _page(request, server, kept=kept, nothing=found.nothing, notes=found.notes)
     if not confirming.is_confirmed(request):

@@ -17,9 +17,8 @@ class Command(ServerCommand):
         parser.add_argument("--last", action="store_true", help="the newest change that is not undone yet")
         parser.add_argument("--server", metavar="DISCORD_ID")
 
-    def handle(
-        self, *args: Any, change_id: int | None, last: bool, server: str | None, **options: Any
-    ) -> None:
+    def handle(self, *args: Any, change_id: int | None, last: bool, **options: Any) -> None:
+        server = options["server"]
         if last and server and change_id is None:
             change = undoing.last_undoable(server)
             if change is None:

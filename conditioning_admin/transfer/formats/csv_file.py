@@ -7,21 +7,14 @@ from itertools import islice
 from typing import NamedTuple, TextIO
 
 from conditioning_admin.prompt.text import gettext_noop, normalize, trim
+from conditioning_admin.transfer.formats import entries
 from conditioning_admin.transfer.formats.contents import Contents
 from conditioning_admin.transfer.formats.dates import write_time
-from conditioning_admin.transfer.formats.entries import (
-    FIELDS,
-    MAX_ROW_LENGTH,
-    OPTIONAL_FIELDS,
-    SERVER_ID,
-    Entry,
-    check_row_count,
-    field_named,
-)
+from conditioning_admin.transfer.formats.entries import ALL_FIELDS, SERVER_ID, Entry
 from conditioning_admin.transfer.formats.fields import NO_TIME
 from conditioning_admin.transfer.formats.problems import BadFile
 
-_COLUMNS = (*FIELDS, SERVER_ID, *OPTIONAL_FIELDS)
+_COLUMNS = (*entries.FIELDS, SERVER_ID, *entries.OPTIONAL_FIELDS)
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 100
 _LONGEST_HEADER = 10_000
@@ -42,7 +35,7 @@ _INNER_GUARD = re.compile(r"(?<=[;\t\r\n])'")
 _GUARDED_FORMULA = re.compile(_GUARD + _FORMULA)
 
 # The bot's schema sets no limit on a reason, and the module's own is 128 kB.
-csv.field_size_limit(MAX_ROW_LENGTH)
+csv.field_size_limit(entries.MAX_ROW_LENGTH)
 
 
 class _Header(NamedTuple):
@@ -52,6 +45,10 @@ class _Header(NamedTuple):
     fields: list[str | None]
     """What each heading stands for, or None where it is not known."""
 
+    @property
+    def known(self) -> int:
+        return len(set(self.fields) - {None})
+
 
 class _Lines:
     """A file's lines, with a limit on the length of a row. The reader calls `end_row` after each row."""
@@ -59,34 +56,31 @@ class _Lines:
     def __init__(self, file: TextIO) -> None:
         self.row_number = 1
         self._file = file
-        self._room = MAX_ROW_LENGTH
+        self._room = entries.MAX_ROW_LENGTH
 
     def __iter__(self) -> Iterator[str]:
         while line := self._file.readline(self._room + 1):
             self._room -= len(line)
             if self._room < 0:
-                raise BadFile(
-                    gettext_noop(
-                        "Row %(row)s is longer than %(limit)s characters, "
-                        "or has a quotation mark that is not closed."
-                    ),
-                    row=self.row_number,
-                    limit=f"{MAX_ROW_LENGTH:,}",
+                template = gettext_noop(
+                    "Row %(row)s is longer than %(limit)s characters, "
+                    "or has a quotation mark that is not closed."
                 )
+                raise BadFile(template, row=self.row_number, limit=f"{entries.MAX_ROW_LENGTH:,}")
             yield line
 
     def end_row(self) -> None:
         self.row_number += 1
-        self._room = MAX_ROW_LENGTH
+        self._room = entries.MAX_ROW_LENGTH
 
 
-def write_csv(entries: Iterable[Entry], out: TextIO, server_id: str) -> None:
+def write_csv(rows: Iterable[Entry], out: TextIO, server_id: str) -> None:
     # Without the mark, Excel reads the file in the machine's own code page.
     out.write("\ufeff")
     writer = csv.writer(out)
     writer.writerow(_COLUMNS)
     server_cell = _guard(server_id)
-    writer.writerows(_cells(entry, server_cell) for entry in entries)
+    writer.writerows(_cells(entry, server_cell) for entry in rows)
 
 
 def _cells(entry: Entry, server_cell: str) -> tuple[object, ...]:
@@ -153,7 +147,7 @@ def _needs_guard(text: str) -> bool:
 def read_csv(open_file: Callable[[], TextIO], contents: Contents) -> None:
     header = _find_header(open_file())
     _check_header(header, contents)
-    check_row_count(_records(open_file(), header))
+    entries.check_row_count(_records(open_file(), header))
     for number, cells in _records(open_file(), header):
         values = _values(header, cells)
         if trim("".join(cells[len(header.fields) :])):
@@ -207,13 +201,11 @@ def _records(file: TextIO, header: _Header) -> Iterator[tuple[int, list[str]]]:
                 yield lines.row_number, cells
             lines.end_row()
     except csv.Error:
-        raise BadFile(
-            gettext_noop(
-                "Row %(row)s has a quotation mark that is not closed, or text after a closing one. "
-                "Inside quoted text, write each quotation mark twice."
-            ),
-            row=lines.row_number,
-        ) from None
+        template = gettext_noop(
+            "Row %(row)s has a quotation mark that is not closed, or text after a closing one. "
+            "Inside quoted text, write each quotation mark twice."
+        )
+        raise BadFile(template, row=lines.row_number) from None
 
 
 def _find_header(file: TextIO) -> _Header:
@@ -223,21 +215,17 @@ def _find_header(file: TextIO) -> _Header:
     for line in islice(lines, _LINES_ABOVE_HEADER):
         for separator in _SEPARATORS:
             headings = next(csv.reader([line[:_LONGEST_HEADER]], delimiter=separator, skipinitialspace=True))
-            fields = [field_named(heading) for heading in headings]
+            fields = [entries.field_named(heading) for heading in headings]
             header = _Header(lines.row_number, separator, headings, fields)
             if "action" in fields and "reason" in fields and "actor_id" in fields:
                 return header
-            if _known_fields(header) > _known_fields(nearest):
+            if header.known > nearest.known:
                 nearest = header
         lines.end_row()
-    if _known_fields(nearest) < 2:
+    if nearest.known < 2:
         template = gettext_noop("No header was found. A CSV file needs the columns %(names)s.")
         raise BadFile(template, names=["persona", "action", "reason", "actor_id"])
     return nearest
-
-
-def _known_fields(header: _Header) -> int:
-    return len(set(header.fields) - {None})
 
 
 def _check_header(header: _Header, contents: Contents) -> None:
@@ -250,10 +238,10 @@ def _check_header(header: _Header, contents: Contents) -> None:
     if missing := [field for field in needed if field not in fields]:
         template = gettext_noop("The header in row %(row)s lacks these columns: %(names)s.")
         raise BadFile(template, row=header.line, names=missing)
-    if repeated := [field for field in (*FIELDS, *OPTIONAL_FIELDS) if fields.count(field) > 1]:
+    if repeated := [field for field in ALL_FIELDS if fields.count(field) > 1]:
         template = gettext_noop("The header in row %(row)s has these columns twice: %(names)s.")
         raise BadFile(template, row=header.line, names=repeated)
-    contents.note_ignored([name for name in header.headings if trim(name) and not field_named(name)])
+    contents.note_ignored([name for name in header.headings if trim(name) and not entries.field_named(name)])
     # A trailing separator adds a nameless column, which must not hide a row that has slipped to the right.
     while not trim(header.headings[len(fields) - 1]):
         fields.pop()

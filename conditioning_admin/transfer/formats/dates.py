@@ -45,10 +45,8 @@ def parse_time(text: str, order: str | None = None) -> datetime:
                 moment = moment.replace(tzinfo=UTC)
             if _EARLIEST <= moment <= _LATEST:
                 return moment.astimezone(UTC)
-    raise BadValue(
-        gettext_noop("“%(value)s” is not a date that can be read. Write it like 2026-01-31 14:05."),
-        value=text,
-    )
+    template = gettext_noop("“%(value)s” is not a date that can be read. Write it like 2026-01-31 14:05.")
+    raise BadValue(template, value=text)
 
 
 def _machine_time(text: str) -> datetime | None:
@@ -76,15 +74,11 @@ def _written_time(text: str, order: str | None) -> datetime:
     if not days:
         raise ValueError(text)
     if len(days) > 1:
-        raise BadValue(
-            gettext_noop(
-                "“%(value)s” is ambiguous: it could be %(first)s or %(second)s. "
-                "Write it that way, or choose a date order."
-            ),
-            value=text,
-            first=days[0],
-            second=days[1],
+        template = gettext_noop(
+            "“%(value)s” is ambiguous: it could be %(first)s or %(second)s. "
+            "Write it that way, or choose a date order."
         )
+        raise BadValue(template, value=text, first=days[0], second=days[1])
     return datetime.combine(days[0], time_of_day)
 
 

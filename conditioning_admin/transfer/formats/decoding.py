@@ -64,14 +64,11 @@ class UnclearEncoding(BadFile):
     """The file can be read in several ways, and a person must say which is right."""
 
     def __init__(self, readings: list[Reading], line: int) -> None:
-        super().__init__(
-            gettext_noop(
-                "The file's encoding is not clear, so nothing was imported. "
-                "Choose the reading that is right. If none is, the file may be damaged: "
-                "line %(line)s is the first that is not UTF-8."
-            ),
-            line=line,
+        template = gettext_noop(
+            "The file's encoding is not clear, so nothing was imported. Choose the reading that is right. "
+            "If none is, the file may be damaged: line %(line)s is the first that is not UTF-8."
         )
+        super().__init__(template, line=line)
         self.readings = readings
 
 
@@ -169,11 +166,8 @@ def open_text(data: bytes, encoding: str) -> TextIO:
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding=encoding, newline="")
     except (LookupError, ValueError):
-        raise BadFile(
-            gettext_noop("“%(name)s” is not an encoding. Use a name such as %(known)s."),
-            name=encoding,
-            known=["utf-8", "utf-16", *CODE_PAGES],
-        ) from None
+        template = gettext_noop("“%(name)s” is not an encoding. Use a name such as %(known)s.")
+        raise BadFile(template, name=encoding, known=["utf-8", "utf-16", *CODE_PAGES]) from None
     if text.read(1) != _BYTE_ORDER_MARK:
         text.seek(0)
     return text
@@ -200,11 +194,10 @@ def encoding_note(text: TextIO, encoding: str) -> Message | None:
 
 
 def undecodable(data: bytes, encoding: str) -> BadFile:
-    return BadFile(
-        gettext_noop("Line %(line)s is damaged, or is not in %(encoding)s. Choose the file's encoding."),
-        line=_first_bad_line(data, encoding),
-        encoding=_label(encoding),
+    template = gettext_noop(
+        "Line %(line)s is damaged, or is not in %(encoding)s. Choose the file's encoding."
     )
+    return BadFile(template, line=_first_bad_line(data, encoding), encoding=_label(encoding))
 
 
 def _first_bad_line(data: bytes, encoding: str) -> int:

@@ -50,8 +50,9 @@ class PersonaEntry(NamedTuple):
     punish: bool
 
 
+ALL_FIELDS = tuple(name.replace("times", "count") for name in Entry._fields)
 OPTIONAL_FIELDS = tuple(Entry._field_defaults)
-FIELDS = tuple(name.replace("times", "count") for name in Entry._fields if name not in OPTIONAL_FIELDS)
+FIELDS = tuple(name for name in ALL_FIELDS if name not in OPTIONAL_FIELDS)
 """What every exported row has."""
 SERVER_ID = "server_id"
 """Where an export came from: once in JSON, and as a column in CSV."""
@@ -67,7 +68,7 @@ _OTHER_NAMES = {
     "discord_id": "actor_id",
     "user_disc_id": "actor_id",
 }
-_NAMES = {name: name for name in (*FIELDS, *OPTIONAL_FIELDS, SERVER_ID)} | _OTHER_NAMES
+_NAMES = {name: name for name in (*ALL_FIELDS, SERVER_ID)} | _OTHER_NAMES
 _SPELLINGS = {spelling.replace("_", ""): name for spelling, name in _NAMES.items()}
 
 

@@ -8,44 +8,35 @@ from functools import lru_cache
 from typing import Any, NoReturn, TextIO
 
 from conditioning_admin.prompt.text import gettext_noop
+from conditioning_admin.transfer.formats import entries
 from conditioning_admin.transfer.formats.contents import Contents
 from conditioning_admin.transfer.formats.dates import write_time
 from conditioning_admin.transfer.formats.decoding import line_ends
-from conditioning_admin.transfer.formats.entries import (
-    FIELDS,
-    MAX_ROW_LENGTH,
-    OPTIONAL_FIELDS,
-    SERVER_ID,
-    Entry,
-    PersonaEntry,
-    check_row_count,
-    field_named,
-)
+from conditioning_admin.transfer.formats.entries import ALL_FIELDS, SERVER_ID, Entry, PersonaEntry
 from conditioning_admin.transfer.formats.fields import NO_TIME, read_persona
 from conditioning_admin.transfer.formats.problems import BadFile, BadValue, Problem
 
 FORMAT = "conditioning-admin"
 VERSION = 1
 
-_KNOWN_FIELDS = {*FIELDS, *OPTIONAL_FIELDS}
 _MOST_IGNORED_KEYS = 100
-_LOOK_AHEAD = MAX_ROW_LENGTH + 100  # So that a word which is cut off starts past the limit.
+_LOOK_AHEAD = entries.MAX_ROW_LENGTH + 100  # So that a word which is cut off starts past the limit.
 _PIECE_LENGTH = 1 << 18
 # Text copied from a chat is wrapped in a code fence.
 _SPACE = re.compile(r"(?:[ \t\r\n]+|(?<![^\r\n])```\w*)*+")
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=write_time).encode
-_field_named = lru_cache(maxsize=256)(field_named)
+_field_named = lru_cache(maxsize=256)(entries.field_named)
 
 
 def write_json(
-    entries: Iterable[Entry], out: TextIO, server_id: str, personas: Iterable[PersonaEntry] = ()
+    rows: Iterable[Entry], out: TextIO, server_id: str, personas: Iterable[PersonaEntry] = ()
 ) -> None:
     listed = [persona._asdict() for persona in personas]
     head = {"format": FORMAT, "version": VERSION, SERVER_ID: server_id, "personas": listed}
     out.write(_encode(head).removesuffix("}") + ',"rows":[')
     separator = "\n"
-    for entry in entries:
-        row = dict(zip((*FIELDS, *OPTIONAL_FIELDS), entry, strict=True))
+    for entry in rows:
+        row = dict(zip(ALL_FIELDS, entry, strict=True))
         for field, default in Entry._field_defaults.items():
             if row[field] == default:
                 del row[field]
@@ -57,15 +48,14 @@ def write_json(
 def read_json(open_file: Callable[[], TextIO], contents: Contents) -> None:
     # A first pass checks the syntax, the size and the version, which may come after the rows.
     head: dict[str, Any] = {}
-    check_row_count(_rows(open_file(), head))
+    entries.check_row_count(_rows(open_file(), head))
     _check_head(head)
     if head.get(SERVER_ID) is not None:
         contents.server_ids.add(str(head[SERVER_ID]))
     for persona in head.get("personas", []):
         try:
-            contents.personas.append(
-                read_persona(dict(persona.pairs) if isinstance(persona, _Object) else {})
-            )
+            pairs = persona.pairs if isinstance(persona, _Object) else []
+            contents.personas.append(read_persona(dict(pairs)))
         except BadValue as error:
             contents.problems.append(Problem(None, "personas", error.message))
 
@@ -80,7 +70,7 @@ def read_json(open_file: Callable[[], TextIO], contents: Contents) -> None:
             contents.refuse(number, gettext_noop("This row has “%(name)s” twice."), name=repeated)
             continue
         if len(ignored) < _MOST_IGNORED_KEYS:
-            ignored.update(values.keys() - _KNOWN_FIELDS)
+            ignored.update(values.keys() - ALL_FIELDS)
         # In an exported row, null means that the database had no time, not that the time was left out.
         for field in ("created_at", "updated_at"):
             if field in values and values[field] is None and values.get("lineage") is not None:
@@ -193,9 +183,9 @@ class _Reader:
         self.fail(f"{name} is not a number")
 
     def _move_to(self, place: int) -> None:
-        if place - self._at > MAX_ROW_LENGTH:
+        if place - self._at > entries.MAX_ROW_LENGTH:
             template = gettext_noop("The row at line %(line)s is longer than %(limit)s characters.")
-            raise BadFile(template, line=self._line(), limit=f"{MAX_ROW_LENGTH:,}")
+            raise BadFile(template, line=self._line(), limit=f"{entries.MAX_ROW_LENGTH:,}")
         self._at = place
         while len(self._text) - self._at < _LOOK_AHEAD and (more := self._file.read(_PIECE_LENGTH)):
             self._first_line = self._line()

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from conditioning_admin.transfer.formats.entries import Entry
+from conditioning_admin.transfer.formats.entries import MAX_ROW_LENGTH, Entry
 from tests.support.examples import examples
 from tests.transfer.formats.files import ADA, HUG, entries_of, only_problem, read, written
 
@@ -115,7 +115,13 @@ def test_a_damaged_file_gives_rows_or_printable_problems(file_format, place, len
 
 
 def test_json_reads_the_same_wherever_a_piece_of_the_file_ends():
-    entry = HUG._replace(reason='🌸 "x"', times=1234567)
-    document = json.dumps(json.loads(written([entry], "json")) | {"version": 1.0}, sort_keys=True)
-    for cut in range(len(document)):
-        assert entries_of('{"padding":"' + " " * (2**14 - 13 - cut) + '",' + document[1:]) == [entry]
+    entries = [HUG._replace(reason='🌸 "x"' * length, times=1234567) for length in range(1000)]
+    document = json.dumps(json.loads(written(entries, "json")) | {"version": 1.0}, sort_keys=True)
+    assert len(document) > 3 * MAX_ROW_LENGTH
+    assert entries_of(document) == entries
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_json_error_far_into_a_file_has_its_line(line_end):
+    row = f'{{"reason": "{"a" * 1000}"}},{line_end}'
+    assert "Line 3001 is not valid JSON" in only_problem('{"rows": [' + row * 3000 + '{"reason" 1}]}')[2]
