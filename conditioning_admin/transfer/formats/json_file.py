@@ -23,7 +23,7 @@ _MOST_IGNORED_KEYS = 100
 _LOOK_AHEAD = entries.MAX_ROW_LENGTH + 100  # So that a word which is cut off starts past the limit.
 _PIECE_LENGTH = 1 << 18
 # Text copied from a chat is wrapped in a code fence.
-_SPACE = re.compile(r"(?:[ \t\r\n]+|(?<![^\r\n])```\w*)*+")
+_SPACE = re.compile(r"[ \t\r\n]+|(?<![^\r\n])```\w*")
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=write_time).encode
 _field_named = lru_cache(maxsize=256)(entries.field_named)
 
@@ -82,8 +82,10 @@ def read_json(open_file: Callable[[], TextIO], contents: Contents) -> None:
 def _rows(file: TextIO, head: dict[str, Any]) -> Iterator[object]:
     """Yields each row, and fills `head` with the document's other keys."""
     reader = _Reader(file)
-    if not reader.takes("{"):
+    if reader.peek() == "[":
         return
+    if not reader.takes("{"):
+        reader.fail("Expecting '{'")
     for _member in reader.items_until("}"):
         key = reader.key()
         if key == "rows" and reader.takes("["):
@@ -129,7 +131,7 @@ class _Reader:
 
     def peek(self) -> str:
         """The next character after any space. Empty at the end of the file."""
-        while (space := _SPACE.match(self._text, self._at)) and space[0]:
+        while space := _SPACE.match(self._text, self._at):
             self._move_to(space.end())
         return self._text[self._at : self._at + 1]
 
