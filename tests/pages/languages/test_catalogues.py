@@ -19,11 +19,18 @@ every_language = pytest.mark.parametrize("language", catalogues.TRANSLATED)
 @pytest.mark.skipif(not shutil.which("xgettext"), reason="GNU gettext is not installed.")
 def test_every_catalogue_has_just_the_texts_of_the_source(tmp_path, monkeypatch, settings):
     for folder in ("conditioning_admin", "templates"):
-        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__", "static"))
+        shutil.copytree(
+            ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__", "static")
+        )
     monkeypatch.chdir(tmp_path)
     settings.LOCALE_PATHS = [tmp_path / "conditioning_admin" / "locale"]
     script = (ROOT / "scripts" / "translations").read_text(encoding="utf-8")
-    call_command("makemessages", "--locale=es", *shlex.split(re.search(r"ignored=\((.*?)\)", script, re.DOTALL)[1]), verbosity=0)
+    call_command(
+        "makemessages",
+        "--locale=es",
+        *shlex.split(re.search(r"ignored=\((.*?)\)", script, re.DOTALL)[1]),
+        verbosity=0,
+    )
     for language in catalogues.TRANSLATED:
         assert contents(load(language)).keys() == contents(load("es", tmp_path)).keys()
 
