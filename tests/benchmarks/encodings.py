@@ -1,6 +1,6 @@
 """How short files are read: python -m tests.benchmarks.encodings
 
-The leads in charsets.py were chosen on seeds 0 to 19. docs/export-import.md has the figures for others.
+The leads in decoding.py were chosen on seeds 0 to 19. docs/export-import.md has the figures for others.
 """
 
 from collections import Counter, defaultdict
