@@ -1,4 +1,4 @@
-"""Tests commit for real, since changes span two databases and other processes. Each starts empty."""
+"""Each test starts empty. It rolls back, unless it is attached, in a browser, or marked `commits`."""
 
 import gc
 import os
@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 from django.conf import settings as django_settings
 from django.contrib.auth.models import User
-from django.db import connections
+from django.db import connections, transaction
 from django.test import Client
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
@@ -92,8 +92,15 @@ def connections_to_the_bot():
 
 
 @pytest.fixture
-def db(django_db_setup, django_db_blocker):
+def db(request, django_db_setup, django_db_blocker):
     with django_db_blocker.unblock():
+        if _can_roll_back(request):
+            outermost = transaction.atomic()
+            outermost._from_testcase = True  # As Django's TestCase marks its own, to allow durable blocks.
+            with outermost:
+                yield
+                transaction.set_rollback(True)
+            return
         yield
         connections.close_all()
         own_database.empty()
@@ -102,6 +109,12 @@ def db(django_db_setup, django_db_blocker):
         # Browser tests keep connections of their own, which a later restart of PostgreSQL would leave dead.
         for connection in connections_to_the_bot():
             connection.close()
+
+
+def _can_roll_back(request):
+    """Not if another connection must see the test's rows, as the bot's and a live server's must."""
+    is_shared = django_settings.ATTACHED or "live_server" in request.fixturenames
+    return not (is_shared or request.node.get_closest_marker("commits"))
 
 
 @pytest.fixture

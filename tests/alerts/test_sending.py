@@ -62,6 +62,7 @@ def test_two_senders_at_once_send_one_message(alert, discord):
     assert len(discord.messages) == 1
 
 
+@pytest.mark.commits
 def test_a_worker_that_is_killed_while_sending_loses_nothing(alert, discord):
     discord.replies["webhook"] = OUTAGES["time-out"]
     command = [sys.executable, ROOT / "manage.py", "worker", "--once"]

@@ -11,7 +11,7 @@ from conditioning_admin.prompt.bot_rules import Action, ActionText
 from tests.api.calls import Api, at_once, failure, text_in
 from tests.support import bot
 
-pytestmark = pytest.mark.standalone
+pytestmark = [pytest.mark.standalone, pytest.mark.commits]
 
 MEMBER_IDS = ["42", "irc/zoë", "123456789012345678"]
 

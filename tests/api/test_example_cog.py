@@ -15,6 +15,8 @@ from tests.api.fake_discord import REPLY_MESSAGE, WEBHOOK_MESSAGE, FakeDiscord
 from tests.playground.bot_commands import block_member
 from tests.support import bot
 
+pytestmark = pytest.mark.commits
+
 pytest.importorskip("discord", reason="pip install -r requirements-dev.txt")
 
 BY_WEBHOOK = ["defer", "make webhook", "send", "delete webhook", "delete reply"]

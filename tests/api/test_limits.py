@@ -67,6 +67,7 @@ def test_a_bad_filter_names_its_parameter(api, tomori, query):
     assert failure(api.call("GET", f"personas/{tomori.pk}/groups", **query))[::2] == (422, *query)
 
 
+@pytest.mark.commits
 def test_a_key_gets_exactly_its_requests_each_minute(api, server, settings):
     settings.API_REQUESTS_PER_MINUTE = 5
     replies = at_once(12, lambda _: api.call("GET", "personas"))

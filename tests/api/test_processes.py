@@ -3,11 +3,14 @@
 import json
 from collections import Counter
 
+import pytest
 import requests
 
 from tests.api.calls import Api, at_once, failure, who
 from tests.support import bot
 from tests.support.serving import serving
+
+pytestmark = pytest.mark.commits
 
 
 def test_retries_turns_and_the_rate_limit_hold_across_processes(

@@ -55,18 +55,21 @@ def test_a_receipt_holds_nothing_that_a_member_wrote(api, tomori, ada):
     assert not any(word in stored for word in ("my ", "Ada", ada.user_disc_id))
 
 
+@pytest.mark.commits
 def test_concurrent_repeats_lose_no_count(api, tomori, ada):
     replies = at_once(16, lambda number: api.gesture(ada, tomori, key=f"key {number}").json())
     assert sorted(reply["saved"]["count"] for reply in replies) == list(range(1, 17))
     assert counts() == [16]
 
 
+@pytest.mark.commits
 def test_concurrent_retries_count_once(api, tomori, aoi):
     replies = at_once(8, lambda _: api.gesture(aoi, tomori, key="a", turn_id="1").json())
     assert sorted(reply["is_retry"] for reply in replies) == [False] + [True] * 7
     assert counts() == [1]
 
 
+@pytest.mark.commits
 def test_of_concurrent_calls_on_one_turn_only_one_goes_through(api, tomori, aoi):
     statuses = at_once(8, lambda n: api.gesture(aoi, tomori, reason=f"reason {n}", turn_id="1").status_code)
     assert sorted(statuses) == [200] + [409] * 7

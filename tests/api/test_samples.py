@@ -37,6 +37,7 @@ def test_every_sample_of_the_reference_succeeds_on_a_fresh_demo(operator_api):
     assert failed == {}
 
 
+@pytest.mark.commits
 def test_the_ten_line_example_records_a_gesture_and_prints_the_block(live_server, api, tomori):
     example = ROOT / "docs" / "examples" / "first_gesture.py"
     environment = os.environ | {"API": f"{live_server.url}/api/v1", "KEY": api.secret}

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from tests.support.pages import persona_url
 from tests.support.processes import manage
 from tests.support.serving import serving
@@ -20,6 +22,7 @@ def test_check_deploy_is_clean_for_an_https_base_url(tmp_path):
     assert done.stderr == ""
 
 
+@pytest.mark.commits
 def test_an_https_base_url_brings_secure_cookies_hsts_and_trust_in_the_proxy(db):
     with serving(BASE_URL="https://bot.example") as served:
         plain, proxied = (

@@ -141,6 +141,7 @@ def test_a_sign_in_ends_before_its_token(discord, sign_in):
     assert 800 < sign_in().session.get_expiry_age() <= 900
 
 
+@pytest.mark.commits
 def test_the_token_is_in_no_table_page_or_log_and_goes_at_sign_out(discord, sign_in, caplog):
     caplog.set_level("INFO")
     client = sign_in()

@@ -163,6 +163,7 @@ def test_a_group_that_is_deleted_in_discord_and_given_again_has_lost_its_pin(les
     assert pinned_rows(tomori) == []
 
 
+@pytest.mark.commits
 def test_a_row_that_got_its_real_time_back_behind_our_back_has_lost_its_pin(tomori, ada):
     bot.row(tomori, ada, "the lesson")
     saved = curating.backup()

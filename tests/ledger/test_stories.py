@@ -11,7 +11,7 @@ import pytest
 from conditioning_admin.ledger.moves import Move
 from tests.ledger.stories import Story
 
-pytestmark = pytest.mark.both_modes
+pytestmark = [pytest.mark.both_modes, pytest.mark.commits]
 
 FIRST = int(os.environ.get("FIRST_STORY", "0"))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("STORIES", "6")))

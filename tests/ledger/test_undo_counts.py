@@ -113,6 +113,7 @@ def test_an_undo_is_refused_if_it_would_differ_from_its_confirmation(tomori, ada
     assert curating.total() == 8
 
 
+@pytest.mark.commits
 def test_an_id_that_now_belongs_to_another_server_is_not_pruned(tomori, ada):
     plan = plans.plan_prune(bot.lineage(tomori).server, curating.keys(tomori, "good joke"))
     stranger = bot.persona(bot.server(), lineage=tomori.persona_lineage_id)

@@ -16,7 +16,7 @@ from tests.api.calls import Api
 from tests.support import bot
 from tests.support.pages import text_of
 
-pytestmark = pytest.mark.both_modes
+pytestmark = [pytest.mark.both_modes, pytest.mark.commits]
 
 WRITTEN = Path(__file__).parent / "written_by_1_0_0"
 FOLDER = WRITTEN / ("attached" if django_settings.ATTACHED else "standalone")

@@ -21,7 +21,7 @@ from tests.support.fake_discord import FakeDiscord
 from tests.support.guarding import gives
 from tests.support.pages import confirm, text_of
 
-pytestmark = pytest.mark.both_modes
+pytestmark = [pytest.mark.both_modes, pytest.mark.commits]
 
 HERE = Path(__file__).parent
 FOLDER = HERE / "written_by_1_1_0" / ("attached" if django_settings.ATTACHED else "standalone")

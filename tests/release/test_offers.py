@@ -8,7 +8,7 @@ import pytest
 from tests.release import offers, openapi
 from tests.release.offers import losses
 
-pytestmark = pytest.mark.both_modes
+pytestmark = [pytest.mark.both_modes, pytest.mark.commits]
 
 RELEASED = Path(__file__).parent / "offered_by_1_1_0"
 

@@ -13,7 +13,7 @@ from conditioning_admin.alerts.models import Webhook
 from conditioning_admin.permissions.models import ApiKey, Grant
 from conditioning_admin.permissions.queries import with_state
 
-pytestmark = pytest.mark.standalone
+pytestmark = [pytest.mark.standalone, pytest.mark.commits]
 
 BEFORE = ("conditioning_admin", "0002_guard")
 _numbers = count(1)

@@ -17,7 +17,7 @@ from django.conf import settings
 from tests.support.processes import manage
 from tests.support.serving import serving
 
-pytestmark = pytest.mark.both_modes
+pytestmark = [pytest.mark.both_modes, pytest.mark.commits]
 
 HERE = Path(__file__).parent
 FOLDER = HERE / "written_by_1_0_0" / ("attached" if settings.ATTACHED else "standalone")

@@ -70,6 +70,7 @@ def test_a_flood_is_announced_though_its_member_had_most_slots_already(webhook, 
     assert {event for event, _reason in waiting()} == {"flood"}
 
 
+@pytest.mark.commits
 def test_a_worker_that_is_killed_just_after_a_hold_loses_no_alert(
     monkeypatch, webhook, server, tomori, ada, author
 ):
@@ -139,6 +140,7 @@ def test_restoring_a_dismissed_finding_is_not_announced(webhook, server, tomori,
     assert waiting() == []
 
 
+@pytest.mark.commits
 def test_a_worker_that_is_killed_while_saving_neither_loses_nor_repeats_the_alert(
     monkeypatch, webhook, tomori, ada
 ):

@@ -74,6 +74,7 @@ def test_a_held_gesture_is_never_in_the_bots_table_and_the_answer_says_so(api, s
     assert held_reasons() == ["a scam"]
 
 
+@pytest.mark.commits
 def test_retries_of_a_held_gesture_count_once_and_repeats_add_up(api, server, tomori, ada):
     add_rule(server, "approval")
     answers = at_once(4, lambda _: api.gesture(ada, tomori, key="a").json())

@@ -16,6 +16,7 @@ def operator(client_for):
     return client_for("operator")
 
 
+@pytest.mark.commits
 @pytest.mark.standalone
 def test_names_alone_lead_to_lines_that_work_as_pasted(operator, live_server, settings):
     settings.BASE_URL = live_server.url

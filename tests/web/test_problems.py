@@ -37,6 +37,7 @@ def test_a_visitors_error_page_offers_no_sign_out(client_for):
     assert "Sign out" not in text_of(client_for("visitor").get("/no/such/page/"))
 
 
+@pytest.mark.commits
 def test_our_own_database_being_busy_is_not_blamed_on_the_bots(manager, server, monkeypatch, tmp_path):
     def meet_a_lock(*arguments):
         holder = sqlite3.connect(tmp_path / "locked")

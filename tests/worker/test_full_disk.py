@@ -9,7 +9,7 @@ from conditioning_admin.worker.loop import Job, ScheduledJob
 from tests.api.calls import Api, failure
 from tests.support.pages import server_url, text_of
 
-pytestmark = pytest.mark.standalone
+pytestmark = [pytest.mark.standalone, pytest.mark.commits]
 
 
 @pytest.fixture(autouse=True)

@@ -24,6 +24,8 @@ from tests.support import bot
 from tests.support.guarding import add_rule, gives
 from tests.worker.test_loop import on_sqlite
 
+pytestmark = pytest.mark.commits
+
 
 class Clock:
     def __init__(self):

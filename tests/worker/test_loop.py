@@ -21,7 +21,7 @@ from conditioning_admin.worker.loop import Job, Lane, ScheduledJob, Worker
 from tests.support import bot
 from tests.support.processes import ROOT, environment
 
-pytestmark = pytest.mark.standalone
+pytestmark = [pytest.mark.standalone, pytest.mark.commits]
 on_sqlite = pytest.mark.skipif(not locks.are_available(), reason="Our own tables are on PostgreSQL.")
 
 
