@@ -222,11 +222,11 @@ def _name_and_count(person: Person, times: int) -> str:
     """The inside of a chip. It is not a template, because a page can have a hundred."""
     name: str = visible(short_name(person))
     if person.member_id is None:
-        name += f" <small>{_('persona')}</small>"
+        name += " <small>" + _("persona") + "</small>"
     else:
         member_id = escape(person.member_id)
         if not person.is_known:
-            note = f'<span class="unseen"> {_("name unknown")}</span>'
+            note = '<span class="unseen"> ' + _("name unknown") + "</span>"
             name = f'<span class="unnamed" title="{member_id}">{name}{note}</span>'
         if person.avatar_url:
             name = f'<img class="avatar" src="{escape(person.avatar_url)}" alt="" loading="lazy">{name}'

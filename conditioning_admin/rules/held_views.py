@@ -175,7 +175,7 @@ def _decide(
         request,
         lambda: plan_for(server, shown),
         button=lambda plan: button(plan.row_count) % {"count": intcomma(plan.row_count)},
-        nothing=f"{_('Nothing changed.')} {about_late_rows or why_nothing}",
+        nothing=_("Nothing changed.") + " " + (about_late_rows or why_nothing),
         fields={"shown_at": shown_at.isoformat(), "last_id": str(last_id)},
         afterwards=lambda _outcome: about_late_rows,
     )

@@ -253,7 +253,8 @@ def hold_member(request: Request, server_id: str) -> HttpResponse:
     until = end_of_hold(_value(request.POST, "hold", forms.ChoiceField(choices=HOLD_CHOICES)))
     services.hold_member(server, actor, until, Author.of(request.user))
     if obstacle := queries.obstacle_to_holding() or queries.obstacle_to_judging():
-        return redirect_back(request, f"{_('The hold is saved.')} {obstacle.label}", level=messages.WARNING)
+        saved = _("The hold is saved.")
+        return redirect_back(request, f"{saved} {obstacle.label}", level=messages.WARNING)
     return redirect_back(request, _("What they send from now on will be held."))
 
 
