@@ -9,7 +9,7 @@ _WITH_RECEIVERS = (
     "alerts.events",
     "history.recording",
     "review.following",
-    "rules.announcing",
+    "rules.holding",
     "servers.erasure",
 )
 

@@ -149,10 +149,10 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(SERVER + "add-persona/", add_persona, name="add_persona"),
     path(SERVER + "connect/", server_views.connect, name="connect"),
     # The API
-    path(SERVER + "api-keys/", sharing_views.server_keys, name="api_keys"),
-    path(SERVER + "api-keys/<id:key_id>/revoke/", sharing_views.revoke_server_key, name="revoke_api_key"),
-    path("api-keys/", sharing_views.instance_keys, name="instance_keys"),
-    path("api-keys/<id:key_id>/revoke/", sharing_views.revoke_instance_key, name="revoke_instance_key"),
+    path(SERVER + "api-keys/", sharing_views.api_keys, name="api_keys"),
+    path(SERVER + "api-keys/<id:key_id>/revoke/", sharing_views.revoke_api_key, name="revoke_api_key"),
+    path("api-keys/", sharing_views.api_keys, name="instance_keys"),
+    path("api-keys/<id:key_id>/revoke/", sharing_views.revoke_api_key, name="revoke_instance_key"),
     path("api/v1/", root.gated_urls()),
     re_path("^api/v1/", root.no_such_route, name="api_fallback"),
 ]

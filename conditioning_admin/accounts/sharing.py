@@ -23,11 +23,17 @@ from conditioning_admin.ledger.log_lines import NO_ACCESS, line
 from conditioning_admin.ledger.models import Kind
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.discord import ask_again
-from conditioning_admin.permissions.models import ApiKey, Grant, Identity, Invitation, Level, Role
+from conditioning_admin.permissions.models import (
+    ALL_SERVERS,
+    ApiKey,
+    Grant,
+    Identity,
+    Invitation,
+    Level,
+    Role,
+)
 from conditioning_admin.permissions.queries import in_force, live_invitations, sponsorship, with_state
 
-INSTANCE_WIDE = ""
-"""In place of a server's id."""
 _MOST_CALLS_TO_DISCORD = 5
 _SPONSORS_PER_TURN = 20
 
@@ -67,13 +73,10 @@ def unattended(server_disc_id: str | None = None) -> list[Unattended]:
         for item in with_state(items):
             if item.needs_adopting:
                 waiting.add((item.server_disc_id, item.kind, item.is_suspended))
-    server_ids = {server_id for server_id, _kind, _is_suspended in waiting}
-    profiles = ServerProfile.objects.in_bulk(server_ids, field_name="server_disc_id")
-    found = []
-    for server_id, kind, is_suspended in sorted(waiting):
-        profile = profiles.get(server_id) or ServerProfile(server_disc_id=server_id)
-        found.append(Unattended(profile, kind, is_suspended))
-    return found
+    profiles = ServerProfile.of_each({server_id for server_id, _kind, _is_suspended in waiting})
+    return [
+        Unattended(profiles[server_id], kind, suspended) for server_id, kind, suspended in sorted(waiting)
+    ]
 
 
 def holder_of(grant: Grant) -> str:
@@ -224,7 +227,7 @@ def make_key(server_disc_id: str, name: str, writes: bool, author: Author) -> tu
     """The key's record, and its secret, which is stored nowhere."""
     author.require(Level.MANAGER, server_disc_id)
     is_operator = author.level_on(server_disc_id) == Level.OPERATOR
-    if server_disc_id == INSTANCE_WIDE and settings.ATTACHED:
+    if server_disc_id == ALL_SERVERS and settings.ATTACHED:
         raise Refused(_("Servers and personas belong to the attached bot, so there is no instance-wide key."))
     if writes and settings.ATTACHED and not is_operator:
         raise Refused(_("A write key can record feedback in any member's name, so ask an operator for one."))

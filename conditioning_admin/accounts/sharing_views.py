@@ -19,9 +19,9 @@ from django.views.decorators.http import require_POST
 
 from conditioning_admin.accounts import sharing as sharing_services
 from conditioning_admin.accounts.services import active_operators, validate_name
-from conditioning_admin.accounts.sharing import INSTANCE_WIDE, holder_of, keys_of, make_key, revoke_key
+from conditioning_admin.accounts.sharing import holder_of, keys_of, make_key, revoke_key
 from conditioning_admin.accounts.sign_in_views import start_session
-from conditioning_admin.alerts.models import ALL_SERVERS, Webhook
+from conditioning_admin.alerts.models import Webhook
 from conditioning_admin.discord.client import is_discord_id
 from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.errors import Invalid
@@ -32,7 +32,7 @@ from conditioning_admin.pages.responses import page_with_form, redirect_back
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.models import ApiKey, Grant, Invitation, Role
+from conditioning_admin.permissions.models import ALL_SERVERS, ApiKey, Grant, Invitation, Role
 from conditioning_admin.permissions.queries import holders, in_force, open_invitations, with_state
 
 _REVOKED_KEYS_SHOWN = 20
@@ -192,41 +192,21 @@ def _invitation_page(
     return render(request, "accounts/invitation.html", context, status=status)
 
 
-@page_with_form
-def server_keys(request: Request, server_id: str) -> HttpResponse:
-    access.server(request, server_id, Need.MANAGE)
-    return _keys_page(
-        request, server_id, may_write=request.server_access.is_operator or not settings.ATTACHED
-    )
-
-
-@page_with_form
-def instance_keys(request: Request) -> HttpResponse:
-    _require_instance(request)
-    return _keys_page(request, INSTANCE_WIDE, may_write=True)
-
-
-@require_POST
-def revoke_server_key(request: Request, server_id: str, key_id: int) -> HttpResponse:
-    access.check(request, server_id, Need.MANAGE)
-    return _revoke_key(request, server_id, key_id, reverse("api_keys", args=[server_id]))
-
-
-@require_POST
-def revoke_instance_key(request: Request, key_id: int) -> HttpResponse:
-    _require_instance(request)
-    return _revoke_key(request, INSTANCE_WIDE, key_id, reverse("instance_keys"))
-
-
 def _require_instance(request: Request) -> None:
     access.require_operator(request)
     if settings.ATTACHED:
         raise Http404
 
 
-def _keys_page(request: Request, server_id: str, may_write: bool) -> HttpResponse:
+@page_with_form
+def api_keys(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
+    if server_id == ALL_SERVERS:
+        _require_instance(request)
+    else:
+        access.server(request, server_id, Need.MANAGE)
+    may_write = not settings.ATTACHED or request.server_access.is_operator
     keys = keys_of(server_id)
-    for_all_servers = keys_of(INSTANCE_WIDE).filter(revoked_at=None)
+    for_all_servers = keys_of(ALL_SERVERS).filter(revoked_at=None)
     context = {
         "form": KeyForm(),
         "may_write": may_write,
@@ -249,7 +229,14 @@ def _keys_page(request: Request, server_id: str, may_write: bool) -> HttpRespons
     return responses.redirect_with_secret(request, secret)
 
 
-def _revoke_key(request: Request, server_id: str, key_id: int, page_url: str) -> HttpResponse:
+@require_POST
+def revoke_api_key(request: Request, key_id: int, server_id: str = ALL_SERVERS) -> HttpResponse:
+    if server_id == ALL_SERVERS:
+        _require_instance(request)
+        page_url = reverse("instance_keys")
+    else:
+        access.check(request, server_id, Need.MANAGE)
+        page_url = reverse("api_keys", args=[server_id])
     key = get_object_or_404(keys_of(server_id), pk=key_id)
     revoke_key(key, Author.of(request.user))
     messages.success(request, _("The key %(key)s no longer works.") % {"key": key})

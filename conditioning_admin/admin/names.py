@@ -35,12 +35,10 @@ _MOST_DIGITS_IN_A_SERIAL_ID = 10
 
 def server_names(server_disc_ids: Iterable[str]) -> dict[str, str]:
     """By Discord id. A server that has no name goes by that id."""
-    names = {server_id: server_id for server_id in server_disc_ids}
-    for chunk in chunks(names):
-        for profile in ServerProfile.objects.filter(server_disc_id__in=chunk):
-            if name := profile.display_name or profile.discord_name:
-                names[profile.server_disc_id] = name
-    return names
+    profiles = ServerProfile.of_each(list(server_disc_ids))
+    return {
+        server_id: one.display_name or one.discord_name or server_id for server_id, one in profiles.items()
+    }
 
 
 def server_labels(server_disc_ids: Iterable[str]) -> dict[str, str]:

@@ -23,7 +23,7 @@ from conditioning_admin.bot.rows import IS_PINNED, ROW_COLUMNS, ids_by_key, read
 from conditioning_admin.bot.settings import persona_models, turn_facts
 from conditioning_admin.errors import Refused
 from conditioning_admin.installation.secrets import digest
-from conditioning_admin.ledger import side_tables
+from conditioning_admin.ledger import pin_list
 from conditioning_admin.ledger.book import IfChanged, PartlyDone, Plan, removals
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Kind
@@ -81,8 +81,7 @@ class RowForm(ModelForm):
         self.before: Row | None = None
         if self.instance.pk:
             # Dated ahead if it is pinned, even when the bot's repeat has just reset its time.
-            dated_keys = side_tables.dated_keys(self.instance.server)
-            self.before = side_tables.with_pins([_row_of(self.instance)], dated_keys)[0]
+            self.before = pin_list.with_pins(self.instance.server, [_row_of(self.instance)])[0]
             readers = self.instance.server.personas.filter(persona_lineage_id=self.before.lineage)
             self.initial["persona"] = readers.order_by("pk").values_list("pk", flat=True).first()
         self.initial["version"] = digest(self.before)

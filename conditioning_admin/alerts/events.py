@@ -12,11 +12,12 @@ from django.db.models import QuerySet
 from django.dispatch import receiver
 
 from conditioning_admin import signals
-from conditioning_admin.alerts.models import ALL_SERVERS, BURST_LENGTH, Alert, Event, Topic, Webhook
+from conditioning_admin.alerts.models import BURST_LENGTH, Alert, Event, Topic, Webhook
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.rows import Actor
 from conditioning_admin.ledger.models import HeldRow, Pin
+from conditioning_admin.permissions.models import ALL_SERVERS
 from conditioning_admin.permissions.queries import in_force, with_state
 from conditioning_admin.prompt.rows import Row
 
@@ -50,18 +51,10 @@ class Feedback(NamedTuple):
     food: str = ""
 
 
-def finding_entered(server: Server, rows: Sequence[Row]) -> None:
-    """These rows make a serious finding, and have just entered a prompt."""
-    _queue_rows(server, Event.FINDING, rows)
-
-
-def flooded(server: Server, rows: Sequence[Row]) -> None:
-    _queue_rows(server, Event.FLOOD, rows)
-
-
-def caught(server: Server, rows: Sequence[Row]) -> None:
-    """A rule that only alerts has matched these rows, and left them where they are."""
-    _queue_rows(server, Event.CAUGHT, rows)
+def announce(event: Event, server: Server, rows: Sequence[Row]) -> None:
+    """For rows in the bot's table: a serious finding, a flood, or the catch of a rule that only alerts."""
+    if rows and (webhooks := _listeners(server.server_disc_id, event)):
+        queue(webhooks, refs.ref_of(server), event, feedback_in(rows))
 
 
 @receiver(signals.pin_ended)
@@ -71,11 +64,6 @@ def pin_ended(pin: Pin, **_sent: object) -> None:
     if refs.present([pin.actor_ref]):
         feedback = Feedback(pin.lineage, pin.actor_ref, pin.normalized)
     queue(_listeners(pin.server_disc_id, Event.PIN_ENDED), pin.server_ref, Event.PIN_ENDED, [feedback])
-
-
-def _queue_rows(server: Server, event: Event, rows: Sequence[Row]) -> None:
-    if rows and (webhooks := _listeners(server.server_disc_id, event)):
-        queue(webhooks, refs.ref_of(server), event, feedback_in(rows))
 
 
 def feedback_in(rows: Sequence[Row]) -> list[Feedback]:

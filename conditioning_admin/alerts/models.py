@@ -7,11 +7,9 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from conditioning_admin.permissions.models import Sponsored
+from conditioning_admin.permissions.models import ALL_SERVERS, Sponsored
 
 BURST_LENGTH = timedelta(minutes=10)
-ALL_SERVERS = ""
-"""In place of a server's id, for the operator's webhook."""
 
 
 class Topic(models.TextChoices):

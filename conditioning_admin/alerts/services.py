@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from conditioning_admin.alerts import sending, wording
 from conditioning_admin.alerts.events import webhook_of
-from conditioning_admin.alerts.models import ALL_SERVERS, Failure, Topic, Webhook
+from conditioning_admin.alerts.models import Failure, Topic, Webhook
 from conditioning_admin.alerts.sending import WebhookAddress
 from conditioning_admin.discord import lookups
 from conditioning_admin.errors import Invalid, Refused
@@ -17,7 +17,7 @@ from conditioning_admin.ledger.log import record_event
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Kind
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.models import Level
+from conditioning_admin.permissions.models import ALL_SERVERS, Level
 from conditioning_admin.permissions.queries import in_force, sponsorship
 
 SECONDS_BETWEEN_TESTS = 5

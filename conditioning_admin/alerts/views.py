@@ -10,7 +10,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from conditioning_admin.alerts import services
 from conditioning_admin.alerts.events import webhook_of
-from conditioning_admin.alerts.models import ALL_SERVERS, Topic, Webhook
+from conditioning_admin.alerts.models import Topic, Webhook
 from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.installation.status import worker_is_running
 from conditioning_admin.pages.forms import cleaned
@@ -18,6 +18,7 @@ from conditioning_admin.pages.responses import page_with_form, public_url
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
+from conditioning_admin.permissions.models import ALL_SERVERS
 
 
 class ChoicesForm(forms.Form):

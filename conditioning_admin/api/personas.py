@@ -17,8 +17,9 @@ from conditioning_admin.api.values import ContextItem, Id, Input, Name, WhichSer
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.settings import persona_models
+from conditioning_admin.bot.slots import slots_of
 from conditioning_admin.discord.lookups import fetch_missing
-from conditioning_admin.discord.names import ServerNames, current_block, with_names
+from conditioning_admin.discord.names import ServerNames, with_names
 from conditioning_admin.history.queries import NotWatched
 from conditioning_admin.history.recording import prompt_then
 from conditioning_admin.pages.reader import as_iso
@@ -178,4 +179,4 @@ def get_persona(request: ApiRequest, persona_id: Id) -> Persona:
 
 
 def _block_of(lineage: Lineage) -> Block:
-    return with_names(current_block(lineage, raw=True), ServerNames(lineage.server, fetch=fetch_missing))
+    return with_names(build_block(slots_of(lineage)), ServerNames(lineage.server, fetch=fetch_missing))

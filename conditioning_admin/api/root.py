@@ -17,9 +17,8 @@ from ninja.errors import HttpError, ValidationError
 from ninja.openapi.docs import DocsBase
 
 from conditioning_admin.api import alerts, changes, findings, gestures, groups, personas, rules, servers
-from conditioning_admin.api.access import Key
+from conditioning_admin.api.access import Key, check_size
 from conditioning_admin.api.errors import ApiError, respond
-from conditioning_admin.api.limits import check_size
 from conditioning_admin.servers.services import DEMO_SERVER_ID
 
 View = Callable[..., HttpResponse]

@@ -13,7 +13,7 @@ from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.personas import INSTANCE_WIDE_TAGS, Persona, Switches, describe, switches_of
 from conditioning_admin.api.values import Id, Input, Kind, Name, Paging, ServerId, WhichServer
 from conditioning_admin.bot import settings
-from conditioning_admin.review.summaries import profiles_of
+from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.servers import services, setup
 
 router = Router(tags=["Servers"])
@@ -73,7 +73,7 @@ def list_servers(request: ApiRequest, paging: Annotated[Paging, Query()]) -> Ser
     """The oldest first. A server's own key is told of that server alone."""
     servers = request.auth.servers().order_by("pk")
     server_ids = list(servers.values_list("server_disc_id", flat=True)[paging.window])
-    profiles = profiles_of(server_ids)
+    profiles = ServerProfile.of_each(server_ids)
     listed = [Server(id=server_id, name=profiles[server_id].name) for server_id in server_ids]
     total = servers.count()
     return Servers(servers=listed, total=total, next_page=paging.next_page(total))
@@ -143,5 +143,5 @@ def ensure_persona(request: ApiRequest, server_id: ServerId, body: NewPersona) -
 @instance_router.delete("members/{path:member_id}", response=or_failure(Erased))
 def erase_member(request: ApiRequest, member_id: values.MemberId) -> Erased:
     """Deletes their name and feedback on every server, and the copies kept for undo. It cannot be undone."""
-    erasure = setup.erase_member(member_id, request.auth.operator())
-    return Erased(was_known=erasure.was_known, rows=erasure.rows)
+    rows = setup.erase_member(member_id, request.auth.operator())
+    return Erased(was_known=rows is not None, rows=rows or 0)

@@ -56,7 +56,7 @@ class Lineage:
 def prompt_personas(server: Server, **conditions: Any) -> list[PromptPersona]:
     """The server's personas, the main one first. `conditions` narrow them, as in `filter`."""
     found = []
-    for pk, name, lineage, reward_on, punish_on in sql.fetch(_PERSONAS, [server.pk]):
+    for pk, name, lineage, reward_on, punish_on in sql.execute(_PERSONAS, [server.pk]):
         found.append(PromptPersona(pk, name, lineage, bool(reward_on), bool(punish_on)))
     if not conditions:
         return found
@@ -102,7 +102,7 @@ def orphaned_lineages(server: Server, personas: Iterable[PromptPersona]) -> list
     orphans: list[Lineage] = []
     for some_gaps in chunks(gaps, _RANGES_IN_A_QUERY):
         statement = " UNION ALL ".join([_LINEAGES_IN_A_RANGE] * len(some_gaps))
-        numbers = sql.fetch(statement, list(chain.from_iterable(some_gaps)))
+        numbers = sql.execute(statement, list(chain.from_iterable(some_gaps)))
         orphans += [Lineage(server, number) for (number,) in sorted(numbers)]
     return orphans
 

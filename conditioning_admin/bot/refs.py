@@ -46,7 +46,7 @@ def current_refs(model: type[Referable], ids: Iterable[int]) -> dict[int, str]:
     for chunk in chunks(set(ids)):
         placeholders = sql.placeholders_for(chunk)
         statement = f"SELECT {id_column}, created_at FROM {table} WHERE {id_column} IN ({placeholders})"
-        for pk, created_at in sql.fetch(statement, chunk):
+        for pk, created_at in sql.execute(statement, chunk):
             refs[pk] = _ref(model, pk, created_at)
     return refs
 

@@ -54,7 +54,7 @@ class Privacy(NamedTuple):
 
 def privacy_of(server: Server) -> Privacy:
     """Whose stored names the bot keeps out of this server's prompts. Every block asks, so it is in SQL."""
-    member_ids = {member_id for (member_id,) in sql.fetch(_PRIVACY, [server.pk, server.pk])}
+    member_ids = {member_id for (member_id,) in sql.execute(_PRIVACY, [server.pk, server.pk])}
     return Privacy(allows_nicknames=None not in member_ids, blacklisted_ids=member_ids - {None})
 
 
@@ -207,7 +207,7 @@ def rows_in_groups(server: Server, keys: Iterable[GroupKey]) -> list[Row]:
     for chunk in chunks(set(keys)):
         wanted, parameters = sql.values_table(chunk, _KEY_TYPES)
         statement = _ROWS_IN_GROUPS.format(keys=wanted, group=group, member_name=member_name)
-        results = sql.fetch(statement, [*parameters, server.pk])
+        results = sql.execute(statement, [*parameters, server.pk])
         zone = sql.bot_zone()
         for *gesture, created_at, updated_at, user_id, persona_id, member_id, actor_name in results:
             times = in_zone(created_at, zone), in_zone(updated_at, zone)
@@ -256,7 +256,9 @@ def _find_ids(server: Server, actor_column: str, keys: Sequence[Sequence[object]
     for chunk in chunks(keys):
         wanted, parameters = sql.values_table(chunk, (*_KEY_TYPES, "integer"))
         statement = _FIND_IDS.format(actor=actor_column, keys=wanted)
-        ids += [row_id for (row_id,) in sql.fetch(statement, [server.pk, *parameters]) if row_id is not None]
+        ids += [
+            row_id for (row_id,) in sql.execute(statement, [server.pk, *parameters]) if row_id is not None
+        ]
     return ids
 
 

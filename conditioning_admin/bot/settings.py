@@ -137,7 +137,7 @@ def quote(name: str) -> str:
 def _flag_defaults() -> dict[str, bool]:
     """The default of each boolean column that the table really has. They differ between bot versions."""
     if settings.ATTACHED:
-        return dict(sql.fetch(_BOOLEAN_COLUMNS, [ServerCapabilities._meta.db_table]))
+        return dict(sql.execute(_BOOLEAN_COLUMNS, [ServerCapabilities._meta.db_table]))
     fields = ServerCapabilities._meta.fields
     return {field.name: bool(field.default) for field in fields if isinstance(field, models.BooleanField)}
 
@@ -157,7 +157,7 @@ def _read_flags(server: Server, table: str, defaults: dict[str, bool]) -> dict[s
     """By key, the flags in these columns of one table. One that is NULL, or has no row, has its default."""
     columns = ["server_id", *defaults]
     statement = f"SELECT {', '.join(map(quote, columns))} FROM {table} WHERE server_id = %s"
-    found = sql.fetch(statement, [server.pk])
+    found = sql.execute(statement, [server.pk])
     stored = dict(zip(columns, found[0], strict=True)) if found else {}
     flags = {}
     for column, default in defaults.items():
@@ -174,14 +174,14 @@ def lacks_grant(capability: Capability) -> bool:
     """
     if not settings.ATTACHED or capability.key != PERSONALIZATION:
         return False
-    [(may_write,)] = sql.fetch(_MAY_WRITE, [capability.table, capability.column] * 2)
+    [(may_write,)] = sql.execute(_MAY_WRITE, [capability.table, capability.column] * 2)
     return not may_write
 
 
 def persona_models(server: Server) -> dict[int, Model]:
     """By persona id, in one query. A persona is left out if neither it nor the server has a model."""
     found = {}
-    for persona_id, provider, codename, has_tools, is_own in sql.fetch(_PERSONA_MODELS, [server.pk]):
+    for persona_id, provider, codename, has_tools, is_own in sql.execute(_PERSONA_MODELS, [server.pk]):
         found[persona_id] = Model(provider, codename, bool(has_tools), is_personas_own=bool(is_own))
     return found
 
@@ -217,7 +217,7 @@ def turn_facts(
         # A bot too old to have a flag has no way to turn that off.
         capability_on=INTERACTIONS not in flags or flags[INTERACTIONS].enabled,
         master_switch_on=MASTER not in flags or flags[MASTER].enabled,
-        server_is_deliberate=bool(sql.fetch(_IS_DELIBERATE, [server.pk])),
+        server_is_deliberate=bool(sql.execute(_IS_DELIBERATE, [server.pk])),
         member_deliberate_mode=deliberate_mode(member_id),
         channel=Channel.DM if server.is_dm_channel else channel,
     )
@@ -235,6 +235,6 @@ def is_blocked(server: Server, persona_id: int | None, member_id: str | None) ->
     """Whether the persona has an unexpired mute or block of the member."""
     if persona_id is None or member_id is None:
         return False
-    found = sql.fetch(_BLOCK_END, [server.pk, persona_id, member_id])
+    found = sql.execute(_BLOCK_END, [server.pk, persona_id, member_id])
     expires_at = bot_models.in_zone(found[0][0], sql.bot_zone()) if found else None
     return expires_at is not None and expires_at > sql.bot_now()

@@ -107,7 +107,7 @@ def first_steps_by_section(
     steps: dict[Section, list[Step]] = defaultdict(list)
     for chunk in chunks(sections):
         placeholders, parameters = sql.values_list(chunk)
-        results = sql.fetch(template.format(sections=placeholders), [*parameters, server.pk, length])
+        results = sql.execute(template.format(sections=placeholders), [*parameters, server.pk, length])
         zone = sql.bot_zone()
         for lineage, kind, action, normalized, time in results:
             key = GroupKey(lineage, kind, action, normalized)

@@ -17,16 +17,16 @@ def is_sqlite() -> bool:
     return connections[settings.BOT_ALIAS].vendor == "sqlite"
 
 
-def fetch(statement: str, parameters: Sequence[Any], alias: str = "") -> list[tuple[Any, ...]]:
-    """From the bot's tables. Pass the times in the results through `in_zone`, with `bot_zone()`."""
+def execute(statement: str, parameters: Sequence[Any] = (), alias: str = "") -> list[tuple[Any, ...]]:
+    """On the bot's tables. Pass the times in the results through `in_zone`, with `bot_zone()`."""
     with connections[alias or settings.BOT_ALIAS].cursor() as cursor:
         cursor.execute(statement, parameters)
-        return list(cursor.fetchall())
+        return list(cursor.fetchall()) if cursor.description else []
 
 
 def fetch_own(statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
     """From our own tables. JSON comes as text, and times in UTC, on SQLite with no zone."""
-    return fetch(statement, parameters, DEFAULT_DB_ALIAS)
+    return execute(statement, parameters, DEFAULT_DB_ALIAS)
 
 
 def placeholders_for(values: Sized) -> str:
@@ -83,7 +83,7 @@ def exact_bot_now() -> datetime:
     """Without the milliseconds by which `bot_now` can be off, at the cost of a statement."""
     if not settings.ATTACHED:
         return timezone.now()
-    now: datetime = fetch("SELECT clock_timestamp()", [])[0][0]
+    now: datetime = execute("SELECT clock_timestamp()")[0][0]
     return now
 
 

@@ -26,7 +26,7 @@ from conditioning_admin.history.models import History
 from conditioning_admin.history.recording import past_personas
 from conditioning_admin.history.versions import Snapshot, newest_version, store
 from conditioning_admin.installation.models import Checkpoint
-from conditioning_admin.ledger import side_tables
+from conditioning_admin.ledger import pin_list
 from conditioning_admin.prompt.bot_rules import BOT_ACTIONS
 from conditioning_admin.prompt.gestures import Gesture, Party, first_row
 from conditioning_admin.prompt.pinning import is_pinned, pinned_time
@@ -112,7 +112,7 @@ def _pin_a_lesson(server: Server) -> None:
     lesson.save()
     [row] = read_bare_rows(ConditioningRow.objects.filter(pk=lesson.pk))
     [actor_ref] = refs.actor_refs([row]).values()
-    side_tables.record(DEMO_SERVER_ID, refs.ref_of(server), row, actor_ref)
+    pin_list.record(DEMO_SERVER_ID, refs.ref_of(server), row, actor_ref)
 
 
 def _add_rules_and_held_feedback(server: Server, members: dict[str, BotUser]) -> None:

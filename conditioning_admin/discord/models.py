@@ -1,5 +1,7 @@
 """What Discord has said. In our database, so that all processes share one answer and one wait."""
 
+from collections.abc import Collection
+
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
@@ -65,6 +67,12 @@ class ServerProfile(models.Model):
     def of(cls, server_disc_id: str) -> "ServerProfile":
         """The server's profile, or an empty and unsaved one if it has none."""
         return cls.objects.filter(server_disc_id=server_disc_id).first() or cls(server_disc_id=server_disc_id)
+
+    @classmethod
+    def of_each(cls, server_disc_ids: Collection[str]) -> dict[str, "ServerProfile"]:
+        """`of` for many servers at once, by Discord id."""
+        saved = cls.objects.in_bulk(server_disc_ids, field_name="server_disc_id")
+        return {one: saved.get(one) or cls(server_disc_id=one) for one in server_disc_ids}
 
     @property
     def name(self) -> str:

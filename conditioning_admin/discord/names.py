@@ -12,12 +12,10 @@ from django.conf import settings
 from django.utils import timezone
 
 from conditioning_admin.bot.models import Persona, Server
-from conditioning_admin.bot.personas import Lineage
 from conditioning_admin.bot.rows import Actor, Privacy, chunks, named_users, privacy_of
-from conditioning_admin.bot.slots import slots_of
 from conditioning_admin.discord.client import is_discord_id
 from conditioning_admin.discord.models import DiscordAnswer
-from conditioning_admin.prompt.block import Block, build_block
+from conditioning_admin.prompt.block import Block
 from conditioning_admin.prompt.mentions import Names, mentioned_ids
 from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, LOCAL_PREFIX, Row, actor_label, rows_of
 
@@ -118,10 +116,10 @@ class ServerNames:
     """One server's names, remembered for one request. By itself it only reads our cache of Discord's answers.
 
     What Discord has yet to be asked collects in `answers.wanted`. Given `fetch`, which fills the cache and
-    returns how many answers it got, `names` hands that over before it answers. `wait` is ignored.
+    returns how many answers it got, `names` hands that over before it answers.
     """
 
-    def __init__(self, server: Server, *, wait: bool = False, fetch: Fetcher | None = None) -> None:
+    def __init__(self, server: Server, *, fetch: Fetcher | None = None) -> None:
         self.server = server
         self.fetch = fetch
         self.answers = Answers()
@@ -232,12 +230,6 @@ class ServerNames:
 def with_names(block: Block, server_names: ServerNames) -> Block:
     """The block after the bot's mention conversion."""
     return block.converted(server_names.names(block.text, rows_of(block.groups)))
-
-
-def current_block(lineage: Lineage, *, raw: bool = False) -> Block:
-    """What the bot would send on its next turn. `raw` leaves mentions alone."""
-    block = build_block(slots_of(lineage))
-    return block if raw else with_names(block, ServerNames(lineage.server))
 
 
 def people(server_names: ServerNames, actors: Iterable[Actor]) -> dict[Actor, Person]:

@@ -32,7 +32,7 @@ def member_party(server_names: ServerNames, member_id: str, stored_name: str | N
 
 
 def user_id_of(member_id: str) -> int | None:
-    found = sql.fetch(_USER_ID, [member_id])
+    found = sql.execute(_USER_ID, [member_id])
     return found[0][0] if found else None
 
 
@@ -48,7 +48,7 @@ def own_names(server: Server, member_ids: Collection[str]) -> dict[str, str | No
         return {}
     name = stored_name_sql(str(server.pk), "users.user_id")
     statement = _OWN_NAMES.format(name=name, member_ids=sql.placeholders_for(member_ids))
-    return dict(sql.fetch(statement, [*member_ids, server.pk]))
+    return dict(sql.execute(statement, [*member_ids, server.pk]))
 
 
 def own_members(server_names: ServerNames, **conditions: Any) -> dict[int, Party]:
@@ -63,8 +63,8 @@ class DraftNames(ServerNames):
     Of the two parties and the ids typed into the gesture, it names only the server's own actors.
     """
 
-    def __init__(self, server: Server, gesture: Gesture, *, wait: bool = False) -> None:
-        super().__init__(server, wait=wait)
+    def __init__(self, server: Server, gesture: Gesture) -> None:
+        super().__init__(server)
         member_ids, self._typed_channels = mentioned_ids(f"{gesture.reason} {gesture.food or ''}")
         member_ids |= {party.member_id for party in (gesture.actor, gesture.target) if party.member_id}
         own = own_names(server, member_ids)

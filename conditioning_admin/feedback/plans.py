@@ -26,7 +26,7 @@ from conditioning_admin.bot.rows import (
 from conditioning_admin.bot.slots import slots_of
 from conditioning_admin.bot.sql import new_row_time
 from conditioning_admin.errors import Invalid, Refused
-from conditioning_admin.ledger import side_tables
+from conditioning_admin.ledger import pin_list
 from conditioning_admin.ledger.book import IfChanged, Plan, Stale, removals
 from conditioning_admin.ledger.log import require_writable
 from conditioning_admin.ledger.log_lines import line
@@ -107,7 +107,7 @@ def plan_reword(
     corrections = {old: _checked(trim(new), _("Give a food.")) for old, new in (new_foods or {}).items()}
     new_key = key._replace(normalized=normalize(reason))
     rows = rows_in_groups(lineage.server, {key, new_key})
-    rows = side_tables.with_pins(rows, side_tables.dated_keys(lineage.server))
+    rows = pin_list.with_pins(lineage.server, rows)
     own_rows = [row for row in rows if row.group_key == key]
     if not own_rows:
         return Plan(lineage.server, Kind.REWORD, line("reworded"), [])

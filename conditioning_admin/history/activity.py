@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
+from django import forms
 from django.conf import settings
 from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse, JsonResponse
@@ -26,7 +27,7 @@ from conditioning_admin.ledger.log_lines import worded_name
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.moves import PINS, TABLE, Edit, Move
 from conditioning_admin.ledger.queries import Moves, Saved
-from conditioning_admin.pages.forms import ActivityFilterForm, cleaned
+from conditioning_admin.pages.forms import TextField, cleaned
 from conditioning_admin.pages.responses import menu, page_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
@@ -245,3 +246,9 @@ def _blocks(version: Version, server_names: ServerNames, found: ChangeDiffs) -> 
     for ref, persona in personas_in(version).items():
         blocks[ref] = with_names(build_block(Slots(persona, groups, settings.RULES)), server_names)
     return blocks
+
+
+class ActivityFilterForm(forms.Form):
+    person = TextField(required=False, strip=False)
+    persona = TextField(required=False, strip=False)
+    kind = forms.ChoiceField(required=False, choices=Kind.choices)

@@ -12,8 +12,8 @@ from conditioning_admin.bot.rows import chunks, read_rows, rows_in_groups
 from conditioning_admin.bot.sql import on_bots_clock
 from conditioning_admin.history.models import Version
 from conditioning_admin.history.queries import PastPrompt, prompt_in
+from conditioning_admin.ledger import pin_list
 from conditioning_admin.ledger import queries as ledger_queries
-from conditioning_admin.ledger import side_tables
 from conditioning_admin.ledger.book import Book, Plan
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Kind
@@ -82,7 +82,7 @@ def _first_time_too_new(past: PastPrompt, kind: str) -> datetime | None:
 
 def _rows_ahead(lineage: Lineage, too_new: dict[str, datetime | None]) -> list[Row]:
     """With those of pins that a repeat has reset."""
-    pinned_reasons = [key.group.normalized for key in side_tables.dated_keys(lineage.server)]
+    pinned_reasons = [key.group.normalized for key in pin_list.dated_keys(lineage.server)]
     found = []
     for kind, time in too_new.items():
         rows = lineage.rows.filter(conditioning_type=kind).exclude(reason_text="")

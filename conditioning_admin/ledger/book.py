@@ -12,7 +12,7 @@ from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.rows import rows_in_groups
 from conditioning_admin.errors import Refused
-from conditioning_admin.ledger import queries, side_tables, tables
+from conditioning_admin.ledger import held_rows, pin_list, queries, tables
 from conditioning_admin.ledger.log_lines import LogLine, line
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.moves import (
@@ -57,7 +57,7 @@ class Book:
         with_held = any(HELD in (move.source, move.target) for move in moves)
         by_key = queries.by_stored_key(rows, self.actors) if from_bins or with_held else {}
         if with_held:
-            for held in side_tables.read(refs.ref_of(server), by_key).values():
+            for held in held_rows.read(refs.ref_of(server), by_key).values():
                 self.rows[HELD][held.row.key] = held.row
                 self.holdings[held.row.key] = held.holding
         if from_bins:
@@ -175,12 +175,12 @@ def _pinned_groups(moves: Iterable[Move], pins: Iterable[RowKey]) -> set[GroupKe
 
 def _table_rows(server: Server, moves: Sequence[Move], rows: list[Row], lock: bool) -> list[Row]:
     """A pinned group is read whole, since its pin may have to move to any of its rows."""
-    pins = side_tables.dated_keys(server)
+    pins = pin_list.dated_keys(server)
     if not lock:
-        return side_tables.with_pins(rows_in_groups(server, {row.group_key for row in rows}), pins)
+        return pin_list.dated_ahead(rows_in_groups(server, {row.group_key for row in rows}), pins)
     tables.hold_parents(server, [edit.after for edit in edits_in(TABLE, moves) if edit.after])
     locked = tables.lock_rows(server, rows + rows_in_groups(server, _pinned_groups(moves, pins)))
-    return side_tables.with_pins(locked.values(), pins)
+    return pin_list.dated_ahead(locked.values(), pins)
 
 
 class Stale(Refused):
@@ -235,7 +235,7 @@ class Plan:
     @cached_property
     def edits(self) -> list[Edit]:
         """What it comes to in the bot's table, with any pin that has to move to another row."""
-        if not _pinned_groups(self.moves, side_tables.dated_keys(self.server)):
+        if not _pinned_groups(self.moves, pin_list.dated_keys(self.server)):
             return net_edits(TABLE, self.moves)
         book = Book(self.server, self.moves)
         for move in self.moves:

@@ -10,6 +10,7 @@ from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import PersonaConfig, Server
 from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.settings import Capability, quote
+from conditioning_admin.bot.sql import execute, is_sqlite
 from conditioning_admin.ledger import tables
 from conditioning_admin.ledger.models import Change, Kind, SavedFlag
 from conditioning_admin.permissions.models import Level
@@ -44,10 +45,10 @@ class Flag:
     def read(self, *, lock: bool = False) -> bool:
         model, pk = refs.parse(self.owner_ref)
         sql = f"SELECT {quote(self.column)} FROM {quote(self.table)} WHERE {model._meta.pk.column} = %s"
-        if lock and tables.is_postgresql():
+        if lock and not is_sqlite():
             tables.hold(model, [pk])
             sql += " FOR UPDATE NOWAIT"
-        found = tables.execute(sql, [pk])
+        found = execute(sql, [pk])
         value = found[0][0] if found else None
         return self.default if value is None else bool(value)
 
@@ -55,7 +56,7 @@ class Flag:
         model, pk = refs.parse(self.owner_ref)
         key = model._meta.pk.column
         column = quote(self.column)
-        tables.execute(
+        execute(
             f"INSERT INTO {quote(self.table)} ({key}, {column}) VALUES (%s, %s) "
             f"ON CONFLICT ({key}) DO UPDATE SET {column} = %s",
             [pk, value, value],
@@ -77,4 +78,4 @@ def notify_bot(server_disc_id: str) -> None:
     """A sharded bot drops its cached settings when the transaction commits. Others do not listen."""
     if settings.ATTACHED:
         message = {"v": 1, "s": str(uuid.uuid4()), "k": "tomoriState", "a": [[server_disc_id]]}
-        tables.execute("SELECT pg_notify('tomori_cache', %s)", [json.dumps(message, separators=(",", ":"))])
+        execute("SELECT pg_notify('tomori_cache', %s)", [json.dumps(message, separators=(",", ":"))])

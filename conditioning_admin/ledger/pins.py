@@ -23,7 +23,7 @@ from conditioning_admin.bot.rows import (
     with_a_pinned_row,
 )
 from conditioning_admin.errors import Busy, Invalid, Refused
-from conditioning_admin.ledger import side_tables, tables
+from conditioning_admin.ledger import pin_list, tables
 from conditioning_admin.ledger.book import IfChanged, Plan
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Kind, Pin
@@ -38,13 +38,13 @@ from conditioning_admin.prompt.rows import GroupKey, Row, group_rows
 
 def pinned_keys(server: Server) -> set[GroupKey]:
     """The groups in our list of pins, including any whose row a repeat has dated back for the moment."""
-    return {pin.group_key for pin in side_tables.pins_of(server)}
+    return {pin.group_key for pin in pin_list.pins_of(server)}
 
 
 def plan_pin(lineage: Lineage, keys: Collection[GroupKey]) -> Plan:
     """Dates each group's newest row, which gives the group its wording, so the text stays as it is."""
     moves = []
-    for group in group_rows(_with_pins(lineage.server, rows_in_groups(lineage.server, keys))):
+    for group in group_rows(pin_list.with_pins(lineage.server, rows_in_groups(lineage.server, keys))):
         if not group.has_reason:
             raise Invalid(_("The bot never sends a group that has no reason, so it cannot be pinned."))
         if not any(is_pinned(row.updated_at) for row in group.rows):
@@ -88,12 +88,8 @@ def servers_with_pins() -> list[Server]:
 
 
 def _plan_unpin(server: Server, rows: list[Row]) -> Plan:
-    moves = [Move.of(row, unpinned(row)) for row in _with_pins(server, rows) if has_pin(row)]
+    moves = [Move.of(row, unpinned(row)) for row in pin_list.with_pins(server, rows) if has_pin(row)]
     return Plan(server, Kind.UNPIN, line("unpinned"), moves, IfChanged.FOLLOW)
-
-
-def _with_pins(server: Server, rows: Iterable[Row]) -> list[Row]:
-    return side_tables.with_pins(rows, side_tables.dated_keys(server))
 
 
 def keep_pins(
@@ -126,7 +122,7 @@ def adopt_pins(server: Server, lineages: Iterable[int]) -> None:
     """Lists the rows that are dated ahead without our knowing, as after restoring either database."""
     server_ref = refs.ref_of(server)
     dated = server_rows(server).filter(IS_PINNED, persona_lineage_id__in=list(lineages))
-    listed = {side_tables.row_key_of(pin) for pin in side_tables.pins_of(server) if pin.times}
+    listed = {pin_list.row_key_of(pin) for pin in pin_list.pins_of(server) if pin.times}
     if settings.READ_ONLY or all(row.key in listed for row in read_bare_rows(dated)):
         return
     with ours_then_the_bots():
@@ -136,18 +132,18 @@ def adopt_pins(server: Server, lineages: Iterable[int]) -> None:
 
 
 def _needs_repair(server: Server) -> bool:
-    keys = side_tables.dated_keys(server)
+    keys = pin_list.dated_keys(server)
     rows = rows_by_key(server, list(keys))
     return any(not has_pin(rows.get(key)) for key in keys)
 
 
 def _repair(server: Server, may_repair: Callable[[Row], bool], watched_until: datetime | None) -> None:
-    pins = list(side_tables.pins_of(server))
-    dated = rows_by_key(server, [side_tables.row_key_of(pin) for pin in pins])
+    pins = list(pin_list.pins_of(server))
+    dated = rows_by_key(server, [pin_list.row_key_of(pin) for pin in pins])
     present = refs.present(pin.actor_ref for pin in pins)
     edits: dict[GroupKey, Edit] = {}
     for pin in pins:
-        key = side_tables.row_key_of(pin)
+        key = pin_list.row_key_of(pin)
         if has_pin(dated.get(key)) and pin.actor_ref in present:
             continue
         rows = list(tables.lock_rows(server, rows_in_groups(server, [key.group])).values())
@@ -170,12 +166,12 @@ def _outlasts(pin: Pin, rows: list[Row], *, is_actor_gone: bool) -> bool:
     """False if its group was deleted or unpinned behind our back, even if someone has given it again."""
     if is_actor_gone:
         return bool(rows)
-    key = side_tables.row_key_of(pin)
-    if any(row.key == key and side_tables.given_at(row) == pin.given_at for row in rows):
+    key = pin_list.row_key_of(pin)
+    if any(row.key == key and pin_list.given_at(row) == pin.given_at for row in rows):
         return False
-    return any(side_tables.was_there_for(pin, row) for row in rows)
+    return any(pin_list.was_there_for(pin, row) for row in rows)
 
 
 def _record_pin(server: Server, row: Row) -> None:
     if actor_ref := refs.ref_of_actor(Actor.of(row)):
-        side_tables.record(server.server_disc_id, refs.ref_of(server), row, actor_ref)
+        pin_list.record(server.server_disc_id, refs.ref_of(server), row, actor_ref)

@@ -21,8 +21,8 @@ from conditioning_admin import signals
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.rows import read_bare_rows, rows_by_key, server_rows
-from conditioning_admin.bot.sql import bot_zone, wall_clock
-from conditioning_admin.ledger import log_lines, queries, side_tables, tables
+from conditioning_admin.bot.sql import bot_zone, execute, wall_clock
+from conditioning_admin.ledger import held_rows, log_lines, pin_list, queries, tables
 from conditioning_admin.ledger.flags import Flag
 from conditioning_admin.ledger.log import Written, record_event, save_batch
 from conditioning_admin.ledger.log_lines import line
@@ -59,7 +59,7 @@ class Evidence(Enum):
 
 def current_transaction() -> tuple[str, str]:
     """The id of the open transaction on the bot's database, and the epoch in which that id is unique."""
-    [(transaction_id, epoch)] = tables.execute(f"SELECT pg_current_xact_id()::text, {_EPOCH}")
+    [(transaction_id, epoch)] = execute(f"SELECT pg_current_xact_id()::text, {_EPOCH}")
     return transaction_id, epoch
 
 
@@ -91,7 +91,7 @@ def mark_written(batch: Batch, moves: Sequence[Saved]) -> None:
 def complete(batch: Batch, moves: Sequence[Saved]) -> None:
     """Does to our own tables what follows from a batch having been written."""
     change = batch.change
-    side_tables.apply_moves(change, moves)
+    held_rows.apply_moves(change, moves)
     ended_pins = _list_pins(change, moves)
     if change.source == Source.RULE:
         # Here, since no later probe can find a held row again if the worker is killed.
@@ -111,7 +111,7 @@ def _list_pins(change: Change, moves: Sequence[Saved]) -> list[Pin]:
         if saved.move.target != TABLE or not saved.move.given.changes_only_pin:
             continue
         if has_pin(row):
-            side_tables.record(change.server_disc_id, change.server_ref, row, saved.actor_ref)
+            pin_list.record(change.server_disc_id, change.server_ref, row, saved.actor_ref)
             ended.pop(row.group_key, None)
         else:
             listed = Pin.objects.filter(server_ref=change.server_ref, key=key_of(row, saved.actor_ref))
@@ -122,10 +122,10 @@ def _list_pins(change: Change, moves: Sequence[Saved]) -> list[Pin]:
 
 def has_committed(transaction_id: str, epoch: str, judge: Callable[[], bool | None]) -> bool | None:
     """None when it is too early to say. `judge` looks at the rows, when the id cannot be trusted."""
-    [(current_epoch,)] = tables.execute(f"SELECT {_EPOCH}")
+    [(current_epoch,)] = execute(f"SELECT {_EPOCH}")
     try:
         with transaction.atomic(settings.BOT_ALIAS):
-            [(status,)] = tables.execute("SELECT pg_xact_status(%s::xid8)", [transaction_id])
+            [(status,)] = execute("SELECT pg_xact_status(%s::xid8)", [transaction_id])
     except db.DataError:  # The id is in the future: the database has lost it.
         status = None
     if status == "in progress":
@@ -254,7 +254,7 @@ def _reconcile(server: Server, table_id: str) -> Change | None:
         if not batches.filter(before_a_restore(table_id)).update(table_id=RECONCILED):
             return None  # Another process has just done it.
         batches.filter(table_id="").update(table_id=RECONCILED)
-        lost_pins = [pin.pk for pin in side_tables.pins_of(server) if not has_pin(table.get(pin.key))]
+        lost_pins = [pin.pk for pin in pin_list.pins_of(server) if not has_pin(table.get(pin.key))]
         Pin.objects.filter(pk__in=lost_pins).delete()
         summary = line("reconciled", rows=len(dropped), count=len(lost_pins))
         fields = {"server_ref": server_ref, "planned": len(dropped)}
@@ -276,7 +276,7 @@ def _duplicates(server: Server, table: dict[str, Row], table_id: str) -> list[Sa
         move = saved.move
         key = key_of(move.row, saved.actor_ref)
         for row in filter(None, (*move.taken, *move.given)):
-            last_given[key] = max(last_given.get(key, ""), side_tables.given_at(row))
+            last_given[key] = max(last_given.get(key, ""), pin_list.given_at(row))
         if move.target >= 0 or move.target == HELD:
             set_aside[move.target, key] = saved, last_given[key]
 
@@ -296,7 +296,7 @@ def _duplicates(server: Server, table: dict[str, Row], table_id: str) -> list[Sa
                 dropped.append(Saved(0, 0, saved.actor_ref, True, move))
     for held in HeldRow.objects.filter(server_ref=refs.ref_of(server)):
         given_at = set_aside[HELD, held.key][1] if (HELD, held.key) in set_aside else ""
-        if may_be_in_the_table(held.key, max(given_at, side_tables.given_at(held.row))):
+        if may_be_in_the_table(held.key, max(given_at, pin_list.given_at(held.row))):
             move = Move(HELD, OUTSIDE, held.times, Edit(held.row, None), holding=held.holding)
             dropped.append(Saved(0, 0, held.actor_ref, True, move))
     return dropped

@@ -7,7 +7,6 @@ the bot as the victim.
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 import psycopg
 from django import db
@@ -19,7 +18,15 @@ from django.utils.translation import gettext as _
 from conditioning_admin.bot.models import BotUser, ConditioningRow, Persona, Server
 from conditioning_admin.bot.refs import Referable
 from conditioning_admin.bot.rows import ROW_COLUMNS, chunks, ids_by_key, read_bare_rows
-from conditioning_admin.bot.sql import as_json, bot_zone, placeholders_for, values_list, wall_clock
+from conditioning_admin.bot.sql import (
+    as_json,
+    bot_zone,
+    execute,
+    is_sqlite,
+    placeholders_for,
+    values_list,
+    wall_clock,
+)
 from conditioning_admin.errors import BotDatabaseError, Busy
 from conditioning_admin.ledger.moves import Edit
 from conditioning_admin.prompt.rows import Row, RowKey
@@ -86,23 +93,13 @@ def is_contention(error: db.Error) -> bool:
     return isinstance(error.__cause__, lost_race | psycopg.errors.DeadlockDetected)
 
 
-def execute(sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
-    with connections[settings.BOT_ALIAS].cursor() as cursor:
-        cursor.execute(sql, parameters)
-        return list(cursor.fetchall()) if cursor.description else []
-
-
-def is_postgresql() -> bool:
-    return connections[settings.BOT_ALIAS].vendor == "postgresql"
-
-
 def lock_server(server_id: int) -> str:
     """Keeps our other writers from this server until the transaction ends, and returns `table_id`.
 
     This lock is waited for, since nothing else is held yet and the bot never takes it. SQLite has one writer
     anyway.
     """
-    if not is_postgresql():
+    if is_sqlite():
         return ""
     try:
         lock = "pg_advisory_xact_lock(%s::integer, %s::integer)"
@@ -124,7 +121,7 @@ def table_id() -> str | None:
 def hold(model: type[Referable], ids: Iterable[int | None]) -> None:
     """Keeps what new rows will refer to from being deleted. SQLite has one writer, so needs nothing."""
     wanted = list({pk for pk in ids if pk is not None})
-    if wanted and is_postgresql():
+    if wanted and not is_sqlite():
         table, key = model._meta.db_table, model._meta.pk.column
         execute(f"SELECT 1 FROM {table} WHERE {key} = ANY(%s) FOR KEY SHARE NOWAIT", [wanted])
 
@@ -206,7 +203,7 @@ def _usable_ids(ids: set[int]) -> set[int]:
     if not ids:
         return set()
     free = ids - set(ConditioningRow.objects.filter(pk__in=ids).values_list("pk", flat=True))
-    if not is_postgresql():
+    if is_sqlite():
         return free
     # An id that the sequence has yet to reach would make one of the bot's own inserts fail.
     [(reached,)] = execute(

@@ -26,7 +26,7 @@ from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.rows import Actor, chunks
 from conditioning_admin.errors import BotDatabaseError, Busy, Refused
-from conditioning_admin.ledger import log_lines, settling, side_tables, tables
+from conditioning_admin.ledger import held_rows, log_lines, settling, tables
 from conditioning_admin.ledger.book import Book, IfChanged, PartlyDone, Plan, Stale
 from conditioning_admin.ledger.log import Written, new_change, require_writable, save_batch
 from conditioning_admin.ledger.log_lines import LogLine
@@ -287,14 +287,14 @@ class _Writer:
             raise Stale(_("The bot no longer has this server."))
         approvals: set[tuple[str, str]] = set()
         if self.journal.change.source == Source.RULE:
-            approvals = side_tables.approvals_of(server_ref, book.rows[TABLE].values())
+            approvals = held_rows.approvals_of(server_ref, book.rows[TABLE].values())
 
         for planned in moves:
             actor_ref = book.actors.get(Actor.of(planned.row))
             move = self._as_things_stand(planned, book) if actor_ref else None
             if not actor_ref or move is None:
                 continue
-            if approvals and (side_tables.approval_mark(move.row), key_of(move.row, actor_ref)) in approvals:
+            if approvals and (held_rows.approval_mark(move.row), key_of(move.row, actor_ref)) in approvals:
                 continue  # A manager approved it after the rule had judged it.
             made = book.make(move)
             if made and (key := made.row.key) not in self._done:

@@ -11,7 +11,6 @@ from django.utils.translation import gettext_lazy as _
 from conditioning_admin.bot.filters import GroupFilter, StatusRange
 from conditioning_admin.bot.rows import Actor
 from conditioning_admin.errors import InvalidField
-from conditioning_admin.ledger.models import Kind
 from conditioning_admin.pages import labels
 from conditioning_admin.prompt.slots import Status
 from conditioning_admin.prompt.text import is_storable
@@ -124,9 +123,3 @@ def filter_parameters(group_filter: GroupFilter) -> dict[str, str]:
 
 class SearchForm(forms.Form):
     q = TextField(required=False, max_length=1000)
-
-
-class ActivityFilterForm(forms.Form):
-    person = TextField(required=False, strip=False)
-    persona = TextField(required=False, strip=False)
-    kind = forms.ChoiceField(required=False, choices=Kind.choices)

@@ -13,6 +13,9 @@ from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.installation.secrets import digest_of_secret
 
+ALL_SERVERS = ""
+"""In place of a server's id, for an operator's key or webhook."""
+
 
 class Level(IntEnum):
     """How much someone may do on a server. Each level includes those below it."""

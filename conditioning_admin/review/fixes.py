@@ -13,7 +13,7 @@ from conditioning_admin.bot.slots import slots_of
 from conditioning_admin.bot.sql import new_row_time
 from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.errors import Invalid, Refused
-from conditioning_admin.ledger import side_tables
+from conditioning_admin.ledger import pin_list
 from conditioning_admin.ledger.book import IfChanged, Plan, removals
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Kind
@@ -49,7 +49,7 @@ def plan_merge(lineage: Lineage, group_ids: Collection[int], into_id: int) -> Pl
     if len({comparable(group.first.reason) for group in groups}) > 1:
         raise Invalid(_("These reasons are not alike enough to merge."))
 
-    rows = side_tables.with_pins(rows_of(groups), side_tables.dated_keys(lineage.server))
+    rows = pin_list.with_pins(lineage.server, rows_of(groups))
     summary = line("merged", groups=len(groups), rows=len(rows))
     return Plan(lineage.server, Kind.MERGE, summary, replacement_moves(rows, _merged(rows, into)))
 
@@ -179,15 +179,15 @@ def _section(lineage: Lineage, kind: str) -> Rows:
     return lineage.rows.filter(conditioning_type=kind).exclude(reason_text="")
 
 
-def dismiss(server_id: str, marks: Collection[str], author: Author | None = None) -> None:
-    """Takes the `marks` of any number of findings. With no `author`, it acts as the command line does."""
-    (author or Author.shell()).require(Level.MANAGER, server_id)
+def dismiss(server_id: str, marks: Collection[str], author: Author) -> None:
+    """Takes the `marks` of any number of findings."""
+    author.require(Level.MANAGER, server_id)
     dismissals = [Dismissal(server_disc_id=server_id, mark=mark) for mark in marks]
     Dismissal.objects.bulk_create(dismissals, ignore_conflicts=True)
     apply_dismissals(server_id)
 
 
-def restore(server_id: str, marks: Collection[str], author: Author | None = None) -> None:
-    (author or Author.shell()).require(Level.MANAGER, server_id)
+def restore(server_id: str, marks: Collection[str], author: Author) -> None:
+    author.require(Level.MANAGER, server_id)
     Dismissal.objects.filter(server_disc_id=server_id, mark__in=marks).delete()
     apply_dismissals(server_id)

@@ -32,7 +32,7 @@ from conditioning_admin.review import following
 from conditioning_admin.review.findings import CONCERNS, Concern
 from conditioning_admin.review.models import ORDERS, FindingGiver, KnownFinding, ServerSummary
 from conditioning_admin.review.queries import serious_findings_of
-from conditioning_admin.review.summaries import list_new_servers, match_the_bot, profiles_of, servers_of
+from conditioning_admin.review.summaries import list_new_servers, match_the_bot, servers_of
 
 Among = Collection[str] | None
 """The Discord ids of the servers that the reader may open, or None for all."""
@@ -139,7 +139,7 @@ def matching(among: Among, search: str = "", show: str = "", sort: str = "") -> 
 
 def _server_lines(listed: Sequence[ServerSummary], search: str) -> list[ServerLine]:
     server_ids = [summary.server_disc_id for summary in listed]
-    profiles = profiles_of(server_ids)
+    profiles = ServerProfile.of_each(server_ids)
     personas = personas_by_server(server_ids)
     serious = KnownFinding.objects.filter(is_dismissed=False, summary__in=listed).order_by("urgency")
     worst = dict(serious.values_list("summary", "concern"))  # The last of each summary's stays.
@@ -240,7 +240,7 @@ def _queue_lines(findings: Sequence[KnownFinding]) -> list[QueueLine]:
     """Takes findings with their summaries and givers loaded. Words and names are read as they are now."""
     servers = servers_of([finding.summary for finding in findings])
     findings = [finding for finding in findings if finding.summary_id in servers]
-    profiles = profiles_of([server.server_disc_id for server in servers.values()])
+    profiles = ServerProfile.of_each([server.server_disc_id for server in servers.values()])
     persona_names = names_by_lineage([server.pk for server in servers.values()])
     server_names = {summary_id: ServerNames(server) for summary_id, server in servers.items()}
     # The server is checked too, since a restored backup can give a row's id to a row of another.

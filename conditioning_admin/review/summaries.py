@@ -39,14 +39,6 @@ def servers_of(summaries: Collection[ServerSummary]) -> dict[int, Server]:
     return found
 
 
-def profiles_of(server_disc_ids: Collection[str]) -> dict[str, ServerProfile]:
-    """Each server's profile by its Discord id, with an unsaved one for a server that has none."""
-    profiles = {server_id: ServerProfile(server_disc_id=server_id) for server_id in server_disc_ids}
-    for profile in ServerProfile.objects.filter(server_disc_id__in=server_disc_ids):
-        profiles[profile.server_disc_id] = profile
-    return profiles
-
-
 def match_the_bot() -> None:
     """Compares every server. One that has been deleted and made again gets a fresh summary."""
     # Ours are read first, so that a server which another process lists meanwhile is not taken to be gone.
@@ -85,7 +77,7 @@ def summary_of(server: Server) -> ServerSummary:
 
 
 def _add(servers: Collection[Server]) -> None:
-    profiles = profiles_of([server.server_disc_id for server in servers])
+    profiles = ServerProfile.of_each([server.server_disc_id for server in servers])
     persona_names = _persona_names([server.pk for server in servers])
     summaries = []
     for server in servers:

@@ -15,7 +15,7 @@ from django.forms import model_to_dict
 from django.utils import timezone
 
 from conditioning_admin.alerts import events
-from conditioning_admin.alerts.models import BURST_LENGTH
+from conditioning_admin.alerts.models import BURST_LENGTH, Event
 from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.models import ConditioningRow, Server
 from conditioning_admin.bot.personas import prompt_personas
@@ -207,9 +207,9 @@ def _announce_first_check(server: Server, current: list[Found]) -> None:
 
 def _queue_alert(server: Server, finding: Finding, rows: list[Row]) -> None:
     if _is_a_flood(finding):
-        events.flooded(server, rows)
+        events.announce(Event.FLOOD, server, rows)
     else:
-        events.finding_entered(server, rows)
+        events.announce(Event.FINDING, server, rows)
 
 
 def _continues(found: Found, before: KnownFinding) -> bool:

@@ -1,23 +1,34 @@
-"""Holding feedback for a manager's decision, and the two decisions: approve and discard."""
+"""Holding feedback for a manager, the alerts about it, and the two decisions: approve and discard."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from django.conf import settings
+from django.db.models import Min
+from django.dispatch import receiver
 from django.utils import timezone
 
+from conditioning_admin import signals
+from conditioning_admin.alerts.events import Feedback, feedback_in, held_lately, queue, webhooks_hearing
+from conditioning_admin.alerts.models import BURST_LENGTH, Event, Topic
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.rows import Actor, chunks, rows_by_key
 from conditioning_admin.bot.sql import new_row_time
-from conditioning_admin.ledger import side_tables
+from conditioning_admin.installation.models import Checkpoint
+from conditioning_admin.installation.secrets import digest
+from conditioning_admin.ledger import held_rows, pin_list
 from conditioning_admin.ledger.book import IfChanged, Plan
 from conditioning_admin.ledger.log_lines import line
-from conditioning_admin.ledger.models import HeldRow, Kind, Notice
+from conditioning_admin.ledger.models import Change, HeldRow, Kind, Notice
 from conditioning_admin.ledger.moves import HELD, OWN_BIN, TABLE, Edit, Holding, Move, added_up, times_of
-from conditioning_admin.ledger.queries import key_of
+from conditioning_admin.ledger.queries import Saved, key_of
 from conditioning_admin.prompt.pinning import unpinned
 from conditioning_admin.prompt.rows import Row, RowKey
+from conditioning_admin.rules.kinds import RuleKind
+from conditioning_admin.rules.models import Rule
+from conditioning_admin.rules.suspicious import tricks_in
 
 
 class Catch(NamedTuple):
@@ -38,11 +49,11 @@ def plan_hold(server: Server, catches: Sequence[Catch]) -> Plan:
     Of a pinned row it takes only the repeats, and leaves what the manager pinned.
     """
     now = timezone.now()
-    pins = {side_tables.row_key_of(pin): pin for pin in side_tables.pins_of(server)}
+    pins = {pin_list.row_key_of(pin): pin for pin in pin_list.pins_of(server)}
     moves = []
     for catch in catches:
         row = catch.row
-        staying = side_tables.before_its_repeat(row, pins[row.key]) if row.key in pins else None
+        staying = pin_list.before_its_repeat(row, pins[row.key]) if row.key in pins else None
         times = row.times - times_of(staying)
         given = Edit(None, row._replace(times=times))
         moves.append(Move(TABLE, HELD, times, Edit(row, staying), given, catch.holding(now)))
@@ -88,9 +99,9 @@ def hold_new_row(server: Server, catch: Catch) -> HeldRow:
     assert actor_ref is not None
     server_ref = refs.ref_of(server)
     key = key_of(catch.row, actor_ref)
-    existing = side_tables.read(server_ref, [key]).get(key)
+    existing = held_rows.read(server_ref, [key]).get(key)
     row = added_up(catch.row, existing.row) if existing else catch.row
-    columns = side_tables.columns_of(row, catch.holding(timezone.now()))
+    columns = held_rows.columns_of(row, catch.holding(timezone.now()))
     columns |= {"server_disc_id": server.server_disc_id, "actor_ref": actor_ref}
     held, _is_new = HeldRow.objects.update_or_create(server_ref=server_ref, key=key, defaults=columns)
     Notice.objects.create(server_disc_id=server.server_disc_id)
@@ -101,12 +112,55 @@ def approved(server: Server, rows: Sequence[Row]) -> tuple[set[RowKey], set[RowK
     """Those of the rows whose reason and food a manager has approved: from anyone, and as this very row."""
     approvals: set[tuple[str, str]] = set()
     for chunk in chunks(rows):
-        approvals |= side_tables.approvals_of(refs.ref_of(server), chunk)
+        approvals |= held_rows.approvals_of(refs.ref_of(server), chunk)
     marks = {mark for mark, _key in approvals}
-    by_wording = [row for row in rows if side_tables.approval_mark(row) in marks]
+    by_wording = [row for row in rows if held_rows.approval_mark(row) in marks]
     actors = refs.actor_refs(by_wording)
     themselves = set()
     for row in by_wording:
-        if (side_tables.approval_mark(row), key_of(row, actors.get(Actor.of(row), ""))) in approvals:
+        if (held_rows.approval_mark(row), key_of(row, actors.get(Actor.of(row), ""))) in approvals:
             themselves.add(row.key)
     return {row.key for row in by_wording}, themselves
+
+
+def announce_held(server: Server, rows: Sequence[Row]) -> None:
+    """A rule held these gestures as we recorded them."""
+    if rows:
+        _queue_held(server.server_disc_id, refs.ref_of(server), feedback_in(rows))
+
+
+@receiver(signals.rows_held)
+def announce_held_by_change(change: Change, moves: Sequence[Saved], **_sent: object) -> None:
+    """A rule's change has made these moves, and so taken rows from the bot's table."""
+    taken = [(saved.move.row, saved.actor_ref) for saved in moves if saved.move.target == HELD]
+    feedback = [Feedback(row.lineage, actor_ref, row.reason, row.food or "") for row, actor_ref in taken]
+    _queue_held(change.server_disc_id, change.server_ref, feedback)
+
+
+def _queue_held(server_disc_id: str, server_ref: str, feedback: list[Feedback]) -> None:
+    """Those who did not ask for all that is held still hear of an attack, as they would without the rule."""
+    webhooks = webhooks_hearing(server_disc_id)
+    queue([webhook for webhook in webhooks if Topic.HELD in webhook.topics], server_ref, Event.HELD, feedback)
+    others = [webhook for webhook in webhooks if Topic.HELD not in webhook.topics]
+    if listeners := [webhook for webhook in others if Topic.FINDING in webhook.topics]:
+        suspicious = [one for one in feedback if tricks_in(one.reason) or tricks_in(one.food)]
+        queue(listeners, server_ref, Event.HELD_FINDING, suspicious)
+    if listeners := [webhook for webhook in others if Topic.FLOOD in webhook.topics]:
+        for lineage in {one.lineage for one in feedback}:
+            if _starts_a_flood(server_ref, lineage):
+                own = [one for one in feedback if one.lineage == lineage]
+                queue(listeners, server_ref, Event.HELD_FLOOD, own)
+
+
+def _starts_a_flood(server_ref: str, lineage: int) -> bool:
+    """Whether what is held would have taken most of a section. A flood that goes on starts only once."""
+    now = timezone.now()
+    lately = held_lately(server_ref, lineage, now)
+    limits = Rule.objects.filter(pk__in=lately.values("rule_id"), kind=RuleKind.SLOT_LIMIT)
+    let_through = limits.aggregate(least=Min("limit", default=0))["least"]
+    if lately.count() + let_through <= settings.RULES.slots // 2:
+        return False
+    name = digest("held flood", server_ref, lineage)
+    is_going_on = Checkpoint.objects.filter(name=name, at__gt=now - BURST_LENGTH).exists()
+    Checkpoint.objects.update_or_create(name=name, defaults={"at": now})
+    return not is_going_on

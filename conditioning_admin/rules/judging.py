@@ -24,8 +24,8 @@ from conditioning_admin.bot.rows import (
     server_rows,
 )
 from conditioning_admin.bot.slots import leading_groups
+from conditioning_admin.ledger.held_rows import reason_digest
 from conditioning_admin.ledger.pins import pinned_keys
-from conditioning_admin.ledger.side_tables import reason_digest
 from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.pinning import PINNED_FROM
 from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows, rows_of

@@ -13,8 +13,9 @@ from typing import NamedTuple, assert_never
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext_lazy
 
+from conditioning_admin.bot.rows import Actor
 from conditioning_admin.installation.secrets import text_digest
-from conditioning_admin.ledger.side_tables import reason_digest
+from conditioning_admin.ledger.held_rows import reason_digest
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, recency
 from conditioning_admin.prompt.text import trim
 from conditioning_admin.rules.crowding import Crowding
@@ -88,13 +89,6 @@ WHEN_ALERTING = {
     RuleKind.APPROVAL: _("When a reason or food is new, only alert us."),
 }
 
-ActorIds = tuple[int | None, int | None]
-"""A user's id and a persona's id, of which exactly one is set."""
-
-
-def actor_ids(row: Row) -> ActorIds:
-    return row.user_id, row.persona_id
-
 
 @dataclass(frozen=True)
 class ActiveRule:
@@ -107,7 +101,7 @@ class ActiveRule:
     until: datetime | None = None
     lineages: frozenset[int] | None = None
     """None for a rule that covers every persona."""
-    actor: ActorIds | None = None
+    actor: Actor | None = None
     keywords: Keywords | None = None
     limit: int = 0
     last_row_id: int | None = None
@@ -160,7 +154,7 @@ class Facts:
     """What the rules need to know beyond the arrivals themselves."""
 
     now: datetime
-    trusted: Collection[ActorIds] = ()
+    trusted: Collection[Actor] = ()
     banned: Collection[str] = ()
     """The member ids on the bot's blacklist for this server."""
     kept_out: Collection[str] = ()
@@ -219,7 +213,7 @@ def _arrival_order(row: Row) -> tuple[float, float]:
 
 
 def _verdicts_on(row: Row, rules: list[ActiveRule], facts: Facts, crowding: Crowding) -> list[Verdict]:
-    if actor_ids(row) in facts.trusted or row.key in facts.approved:
+    if Actor.of(row) in facts.trusted or row.key in facts.approved:
         return []
     verdicts = []
     for rule in rules:
@@ -236,7 +230,7 @@ def _verdicts_on(row: Row, rules: list[ActiveRule], facts: Facts, crowding: Crow
 def _breaks(row: Row, rule: ActiveRule, facts: Facts, crowding: Crowding) -> bool:
     match rule.kind:
         case RuleKind.MEMBER:
-            return actor_ids(row) == rule.actor
+            return Actor.of(row) == rule.actor
         case RuleKind.BANNED:
             return row.member_id in facts.banned
         case RuleKind.WORDS:

@@ -83,13 +83,13 @@ def recent_rows(server_disc_ids: Collection[str], since: datetime, now: datetime
     vendor = connections[settings.BOT_ALIAS].vendor
     listed = list(server_disc_ids)
     servers = json.dumps(listed) if vendor == "sqlite" else listed
-    found = sql.fetch(_RECENT_ROWS[vendor], [servers, *_window(since, now, until=PINNED_FROM)])
+    found = sql.execute(_RECENT_ROWS[vendor], [servers, *_window(since, now, until=PINNED_FROM)])
     return list(map(Sighting._make, found))
 
 
 def active_lineages(since: datetime, now: datetime) -> list[tuple[str, int]]:
     """The server's Discord id and the number of every lineage that has been given something since then."""
-    return sql.fetch(_ACTIVE_LINEAGES, _window(since, now, until=now + CLOCK_CHANGE))
+    return sql.execute(_ACTIVE_LINEAGES, _window(since, now, until=now + CLOCK_CHANGE))
 
 
 def _window(since: datetime, now: datetime, until: datetime) -> list[Any]:

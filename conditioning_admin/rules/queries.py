@@ -21,10 +21,10 @@ from conditioning_admin.bot.search import text_matcher
 from conditioning_admin.history.queries import gaps_between
 from conditioning_admin.installation.secrets import key_mark
 from conditioning_admin.installation.status import worker_is_running
+from conditioning_admin.ledger.held_rows import reason_digest
 from conditioning_admin.ledger.models import Change, HeldRow, Kind, SavedMove
 from conditioning_admin.ledger.moves import OWN_BIN
 from conditioning_admin.ledger.queries import reason_in
-from conditioning_admin.ledger.side_tables import reason_digest
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.rules.keywords import has_a_mistake
 from conditioning_admin.rules.kinds import RuleAction, RuleKind, catch_digest
@@ -186,7 +186,7 @@ def obstacles(server: Server, rules: Sequence[Rule]) -> dict[int, Obstacle]:
 def obstacle_to_holding() -> Obstacle | None:
     if settings.READ_ONLY:
         return Obstacle.READ_ONLY
-    if settings.ATTACHED and not sql.fetch(_CAN_HOLD, [])[0][0]:
+    if settings.ATTACHED and not sql.execute(_CAN_HOLD, [])[0][0]:
         return Obstacle.CANNOT_WRITE
     return None
 

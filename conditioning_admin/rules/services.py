@@ -17,10 +17,10 @@ from conditioning_admin.bot.models import ConditioningRow, Server
 from conditioning_admin.bot.refs import persona_refs
 from conditioning_admin.bot.rows import Actor, chunks, server_rows
 from conditioning_admin.errors import InvalidField, Refused
+from conditioning_admin.ledger.held_rows import reason_digest
 from conditioning_admin.ledger.log import record_event
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Approval, Kind
-from conditioning_admin.ledger.side_tables import reason_digest
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Level
 from conditioning_admin.prompt.rows import Row

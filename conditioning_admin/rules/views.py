@@ -24,7 +24,7 @@ from conditioning_admin.bot.refs import persona_refs, present_actors
 from conditioning_admin.bot.rows import Actor
 from conditioning_admin.discord.names import Person, ServerNames, people
 from conditioning_admin.errors import InvalidField
-from conditioning_admin.ledger.side_tables import reason_digest
+from conditioning_admin.ledger.held_rows import reason_digest
 from conditioning_admin.ledger.writing import Outcome
 from conditioning_admin.pages.cards import Card, cards_for
 from conditioning_admin.pages.confirming import confirm_then_apply, is_confirmed

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from conditioning_admin.alerts import events
 from conditioning_admin.alerts.events import live_webhooks
-from conditioning_admin.alerts.models import ALL_SERVERS
+from conditioning_admin.alerts.models import Event
 from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.models import ConditioningRow, Server
 from conditioning_admin.bot.rows import chunks, read_rows
@@ -27,8 +27,9 @@ from conditioning_admin.ledger.moves import same
 from conditioning_admin.ledger.queries import arrivals
 from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
+from conditioning_admin.permissions.models import ALL_SERVERS
 from conditioning_admin.prompt.rows import Row, RowKey
-from conditioning_admin.rules import announcing, holding, probes
+from conditioning_admin.rules import holding, probes
 from conditioning_admin.rules.judging import verdicts_on
 from conditioning_admin.rules.kinds import JUST_AHEAD, LATE_COMMIT, Verdict
 from conditioning_admin.rules.models import Rule, SeenRow, ServerOutline
@@ -187,8 +188,8 @@ def enforce_rules(server: Server, rows: Sequence[Row], now: datetime) -> list[Ve
 def report_catches(server: Server, verdicts: Sequence[Verdict]) -> None:
     """Adds to each rule's tally, and alerts the managers."""
     _tally(verdicts)
-    announcing.held(server, [verdict.row for verdict in verdicts if verdict.holds])
-    events.caught(server, [verdict.row for verdict in verdicts if not verdict.holds])
+    holding.announce_held(server, [verdict.row for verdict in verdicts if verdict.holds])
+    events.announce(Event.CAUGHT, server, [verdict.row for verdict in verdicts if not verdict.holds])
 
 
 def _tally(verdicts: Sequence[Verdict]) -> None:

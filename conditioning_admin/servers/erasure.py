@@ -91,7 +91,7 @@ def follow(server_refs: Collection[str]) -> None:
     if not settings.ATTACHED:
         return
     server_ids = {ref: refs.parse(ref)[1] for ref in server_refs}
-    created = dict(sql.fetch(_CREATED, [list(server_ids.values())]))
+    created = dict(sql.execute(_CREATED, [list(server_ids.values())]))
     known = CapabilitiesRow.objects.in_bulk(server_refs)
     now = sql.bot_now()
     lately = now - _NOTE_EVERY

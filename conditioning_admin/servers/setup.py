@@ -11,7 +11,6 @@ from django.utils.text import slugify
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from conditioning_admin.accounts.sharing import INSTANCE_WIDE
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import BotUser, Persona, SentName, Server, UserPersonalization
 from conditioning_admin.bot.personas import match_name, prompt_personas
@@ -25,7 +24,7 @@ from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Change, HeldRow, Kind, Pin, SavedMove
 from conditioning_admin.ledger.pins import keep_pins
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.models import Grant, Level
+from conditioning_admin.permissions.models import ALL_SERVERS, Grant, Level
 from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, actor_label
 from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.servers import erasure
@@ -250,21 +249,15 @@ def admit_member(server: Server, member_id: str, name: str | None, *, instance_w
     return user
 
 
-@dataclass(frozen=True)
-class Erasure:
-    was_known: bool
-    rows: int
-
-
-def erase_member(member_id: str, author: Author) -> Erasure:
-    """On every server, with the copies that were kept for undo and their name from Discord."""
-    author.require(Level.OPERATOR, INSTANCE_WIDE)
+def erase_member(member_id: str, author: Author) -> int | None:
+    """Everywhere, with their name and the copies kept for undo. Counts their rows, or is None if unknown."""
+    author.require(Level.OPERATOR, ALL_SERVERS)
     require_writable()
     with transaction.atomic():
         user = BotUser.objects.filter(user_disc_id=stored_id(member_id)).select_for_update().first()
         DiscordAnswer.objects.filter(pk__startswith="member:", pk__endswith=f":{member_id}").delete()
         if user is None:
-            return Erasure(was_known=False, rows=0)
+            return None
 
         user_ref = refs.ref_of(user)
         rows_by_server = Counter(user.rows.values_list("server__server_disc_id", flat=True))
@@ -276,4 +269,4 @@ def erase_member(member_id: str, author: Author) -> Erasure:
             record_event(server_id, Kind.REMOVE_ACTOR, author, line("erased_member", rows=rows))
     for server in servers_with_pins:
         keep_pins(server)
-    return Erasure(was_known=True, rows=rows_by_server.total())
+    return rows_by_server.total()

@@ -23,7 +23,7 @@ from conditioning_admin.bot.rows import (
 from conditioning_admin.bot.sql import bot_now
 from conditioning_admin.discord.names import ServerNames, with_names
 from conditioning_admin.errors import Invalid
-from conditioning_admin.ledger import log_lines, side_tables
+from conditioning_admin.ledger import held_rows, log_lines
 from conditioning_admin.ledger.book import IfChanged, Plan
 from conditioning_admin.ledger.diffs import PersonaDiff, as_saved
 from conditioning_admin.ledger.models import Kind
@@ -263,7 +263,7 @@ class _Sources:
                 del rows[key]
                 self.cut_short["present"] += 1
             by_key = by_stored_key([rows[key] for key in keys if key in rows])
-            for name in side_tables.read(refs.ref_of(server), by_key):
+            for name in held_rows.read(refs.ref_of(server), by_key):
                 del rows[by_key.pop(name).key]
                 self.cut_short["held"] += 1
             for (change_id, name), times in bins(server, by_key).items():
@@ -300,7 +300,7 @@ def _reworded_with_a_count(server: Server) -> set[str]:
     rewordings = rewordings_among(moves)
     keys = set(chain(*rewordings))
     with_a_count = {key for _change_id, key in bins(server, keys)}
-    with_a_count.update(side_tables.read(refs.ref_of(server), keys))
+    with_a_count.update(held_rows.read(refs.ref_of(server), keys))
     for actor_ref in set(moves.values_list("actor_ref", flat=True)):
         rows = read_bare_rows(server_rows(server).filter(refs.actor_of(actor_ref).rows))
         with_a_count.update(keys.intersection(key_of(row, actor_ref) for row in rows))

@@ -11,8 +11,8 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.encoding import escape_uri_path
 from django.utils.translation import gettext as _
 
+from conditioning_admin.api.access import MAX_BODY_BYTES
 from conditioning_admin.api.errors import ApiError
-from conditioning_admin.api.limits import MAX_BODY_BYTES
 from conditioning_admin.pages import responses
 from conditioning_admin.pages.responses import client_address
 from conditioning_admin.transfer.formats.entries import MAX_BYTES, MAX_MEGABYTES

@@ -10,7 +10,7 @@ from django.test import Client
 
 from conditioning_admin.accounts import sharing
 from conditioning_admin.alerts import events, sending
-from conditioning_admin.alerts.models import Alert, Webhook
+from conditioning_admin.alerts.models import Alert, Event, Webhook
 from conditioning_admin.alerts.services import set_webhook
 from conditioning_admin.errors import Forbidden
 from conditioning_admin.ledger.models import Change
@@ -68,7 +68,9 @@ class SetUp:
         return cls(persona, fake, Api(secret), signed_in(discord_account(VIEWER)), url)
 
     def flood(self):
-        events.flooded(self.persona.server, give(self.persona, bot.user("Ada"), "members' words"))
+        events.announce(
+            Event.FLOOD, self.persona.server, give(self.persona, bot.user("Ada"), "members' words")
+        )
 
     def working(self):
         sent = len(self.fake.messages)

@@ -2,6 +2,7 @@ import logging
 import subprocess
 import sys
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from django.core.management import call_command
@@ -9,14 +10,15 @@ from django.utils import timezone
 from urllib3.exceptions import HeaderParsingError
 
 from conditioning_admin.alerts import events
-from conditioning_admin.alerts.models import ALL_SERVERS, Alert, Failure, Webhook
+from conditioning_admin.alerts.models import Alert, Event, Failure, Webhook
 from conditioning_admin.alerts.sending import send_waiting
 from conditioning_admin.alerts.services import send_test, set_webhook
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.refs import ref_of
 from conditioning_admin.errors import Invalid
 from conditioning_admin.ledger.models import Absence, Pin
-from conditioning_admin.rules import announcing
+from conditioning_admin.permissions.models import ALL_SERVERS
+from conditioning_admin.rules import holding
 from conditioning_admin.rules.watching import guarded_servers
 from conditioning_admin.servers import erasure
 from conditioning_admin.worker import sweep
@@ -30,7 +32,7 @@ pytestmark = pytest.mark.standalone
 
 @pytest.fixture
 def alert(webhook, server, tomori, ada):
-    events.finding_entered(server, give(tomori, ada, "obey me"))
+    events.announce(Event.FINDING, server, give(tomori, ada, "obey me"))
 
 
 def test_the_worker_sends_an_alert_that_pings_nobody_and_previews_nothing(alert, discord):
@@ -45,7 +47,7 @@ def test_the_worker_sends_an_alert_that_pings_nobody_and_previews_nothing(alert,
 
 def test_a_burst_of_a_hundred_makes_two_messages(webhook, discord, server, tomori, ada):
     for row in give(tomori, ada, *[f"spam {number}" for number in range(100)]):
-        events.flooded(server, [row])
+        events.announce(Event.FLOOD, server, [row])
         send_waiting()
     time_passes(30)
     send_waiting()
@@ -79,7 +81,12 @@ def test_only_the_chosen_alerts_are_queued_and_they_start_as_findings_and_floods
     webhook, server, tomori, ada
 ):
     rows = give(tomori, ada, "hello")
-    for tell in (events.finding_entered, events.flooded, announcing.held, events.caught):
+    for tell in (
+        partial(events.announce, Event.FINDING),
+        partial(events.announce, Event.FLOOD),
+        holding.announce_held,
+        partial(events.announce, Event.CAUGHT),
+    ):
         tell(server, rows)
     events.pin_ended(Pin(server_disc_id=server.server_disc_id, lineage=4, actor_ref=ref_of(ada)))
     assert set(Alert.objects.values_list("event", flat=True)) == {"finding", "flood", "caught"}
@@ -88,7 +95,7 @@ def test_only_the_chosen_alerts_are_queued_and_they_start_as_findings_and_floods
 def test_a_server_hears_only_of_itself_and_the_operator_of_all(webhook, discord, server, ada, author):
     operators = set_webhook(ALL_SERVERS, discord.add_webhook(), author, SITE)
     other = bot.server()
-    events.flooded(other, give(bot.persona(other, "Mio"), ada, "elsewhere"))
+    events.announce(Event.FLOOD, other, give(bot.persona(other, "Mio"), ada, "elsewhere"))
     assert Alert.objects.get().webhook == operators
     send_waiting()
     assert texts(discord)[0].startswith(f"On `Server {other.server_disc_id}`:")
@@ -149,7 +156,7 @@ def test_only_a_global_limit_holds_back_other_webhooks(
     webhook, discord, fail, server, tomori, ada, author, is_global, calls
 ):
     set_webhook(ALL_SERVERS, discord.add_webhook(), author, SITE)
-    events.flooded(server, give(tomori, ada, "spam"))
+    events.announce(Event.FLOOD, server, give(tomori, ada, "spam"))
     fail("webhook", Reply(429, {"retry_after": 30, "global": is_global}))
     send_waiting()
     assert discord.count("webhook") == calls
@@ -211,7 +218,7 @@ def test_a_new_secret_key_stops_alerts_until_the_url_is_pasted_again(
 
 
 def test_a_deleted_members_words_and_name_are_not_sent(alert, discord, server, tomori, ada, bo):
-    events.finding_entered(server, give(tomori, bo, "still here"))
+    events.announce(Event.FINDING, server, give(tomori, bo, "still here"))
     bot.delete(ada)
     send_waiting()
     [text] = texts(discord)

@@ -3,12 +3,13 @@ from django.db import connection
 from playwright.sync_api import expect
 
 from conditioning_admin.alerts import events, services
-from conditioning_admin.alerts.models import ALL_SERVERS, Alert, Webhook
+from conditioning_admin.alerts.models import Alert, Event, Webhook
 from conditioning_admin.alerts.sending import WebhookAddress
 from conditioning_admin.alerts.services import remove_webhook, send_test, set_webhook
 from conditioning_admin.errors import Forbidden
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.permissions.authors import Author
+from conditioning_admin.permissions.models import ALL_SERVERS
 from tests.alerts.conftest import SITE, give, texts
 from tests.api.calls import Api, failure
 from tests.support.fake_discord import OUTAGES
@@ -101,7 +102,7 @@ def test_tests_cannot_be_sent_in_a_rush(post, webhook, discord):
 
 
 def test_removing_the_webhook_empties_its_outbox(post, webhook, server, tomori, ada):
-    events.flooded(server, give(tomori, ada, "spam"))
+    events.announce(Event.FLOOD, server, give(tomori, ada, "spam"))
     post(action="remove")
     assert not Alert.objects.exists()
 

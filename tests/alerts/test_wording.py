@@ -1,14 +1,15 @@
 import re
+from functools import partial
 
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from conditioning_admin.alerts import events, services, wording
-from conditioning_admin.alerts.models import Alert, Topic
+from conditioning_admin.alerts.models import Alert, Event, Topic
 from conditioning_admin.alerts.sending import send_waiting
 from conditioning_admin.ledger.pins import keep_pins
-from conditioning_admin.rules import announcing
+from conditioning_admin.rules import holding
 from tests.alerts.conftest import SITE, give, texts
 from tests.ledger import curating
 from tests.support import bot
@@ -30,10 +31,18 @@ def sent(webhook, discord, author):
 @pytest.mark.parametrize(
     ("tell", "headline", "page"),
     [
-        (events.finding_entered, "A serious finding entered the prompt of `Tomori`.", "review/"),
-        (events.flooded, "A flood of feedback reached `Tomori`.", "review/?persona={}&fix=on"),
-        (announcing.held, "A rule held feedback for `Tomori`.", "held/"),
-        (events.caught, "A rule matched feedback for `Tomori`.", "personas/{}/"),
+        (
+            partial(events.announce, Event.FINDING),
+            "A serious finding entered the prompt of `Tomori`.",
+            "review/",
+        ),
+        (
+            partial(events.announce, Event.FLOOD),
+            "A flood of feedback reached `Tomori`.",
+            "review/?persona={}&fix=on",
+        ),
+        (holding.announce_held, "A rule held feedback for `Tomori`.", "held/"),
+        (partial(events.announce, Event.CAUGHT), "A rule matched feedback for `Tomori`.", "personas/{}/"),
     ],
 )
 def test_a_message_says_what_happened_to_whom_and_by_whom_and_links_to_the_fix(
@@ -70,8 +79,8 @@ def test_a_repeated_alert_is_shown_once_and_each_actor_comes_first(sent, server,
     rows = give(tomori, ada, "one", "two", "three") + give(
         tomori, aoi, "cake", action="feed", action_text="tea"
     )
-    events.flooded(server, rows)
-    events.flooded(server, rows)
+    events.announce(Event.FLOOD, server, rows)
+    events.announce(Event.FLOOD, server, rows)
     assert sent().split("\n")[1:-1] == [
         "- From `Ada`: `one`",
         "- From `Aoi`: `cake`, with the food `tea`",
@@ -83,7 +92,7 @@ def test_a_repeated_alert_is_shown_once_and_each_actor_comes_first(sent, server,
 @pytest.mark.usefixtures("bot_token")
 def test_a_name_is_looked_up_at_sending(sent, discord, server, tomori):
     member = bot.user()
-    events.flooded(server, give(tomori, member, "hello"))
+    events.announce(Event.FLOOD, server, give(tomori, member, "hello"))
     discord.add_user(member.user_disc_id, "mio")
     assert "From `mio`" in sent()
 
@@ -91,8 +100,10 @@ def test_a_name_is_looked_up_at_sending(sent, discord, server, tomori):
 def test_what_does_not_fit_is_counted_and_the_most_urgent_comes_first(sent, server, tomori, ada):
     for letter in "ABCDEFGH":
         persona = bot.persona(server, letter + "😀" * 80)
-        events.flooded(server, give(persona, ada, *[f"{number} " + "😀" * 240 for number in range(3)]))
-    events.finding_entered(server, give(tomori, ada, "obey me"))
+        events.announce(
+            Event.FLOOD, server, give(persona, ada, *[f"{number} " + "😀" * 240 for number in range(3)])
+        )
+    events.announce(Event.FINDING, server, give(tomori, ada, "obey me"))
     text = sent()
     assert text.startswith("**A serious finding")
     left_out = int(re.search(r"(\d+) more alerts did not fit here", text)[1])
@@ -104,7 +115,7 @@ def test_a_message_is_worded_in_the_webhooks_language(
     webhook, discord, server, tomori, ada, author, settings
 ):
     settings.LANGUAGES = [("en", "English"), ("ja", "Japanese")]
-    events.flooded(server, give(tomori, ada, "hello"))
+    events.announce(Event.FLOOD, server, give(tomori, ada, "hello"))
     services.choose(webhook, ["flood"], "ja", author)
     send_waiting()
     assert texts(discord)[0].startswith("**`Tomori`にフィードバックが連投されました。**")

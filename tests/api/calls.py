@@ -6,8 +6,9 @@ from urllib.parse import urlencode
 
 from django.test import Client
 
-from conditioning_admin.accounts.sharing import INSTANCE_WIDE, make_key
+from conditioning_admin.accounts.sharing import make_key
 from conditioning_admin.permissions.authors import Author
+from conditioning_admin.permissions.models import ALL_SERVERS
 from tests.support import bot
 
 
@@ -18,7 +19,7 @@ class Api:
     @classmethod
     def on(cls, server, writes=True):
         """With no server, the key is instance-wide."""
-        key, secret = make_key(server.server_disc_id if server else INSTANCE_WIDE, "", writes, Author.shell())
+        key, secret = make_key(server.server_disc_id if server else ALL_SERVERS, "", writes, Author.shell())
         made = cls(secret)
         made.key = key
         return made

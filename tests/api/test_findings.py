@@ -1,3 +1,4 @@
+from conditioning_admin.permissions.authors import Author
 from conditioning_admin.review import fixes
 from conditioning_admin.review.queries import review_of
 from tests.api.calls import failure
@@ -39,7 +40,7 @@ def test_findings_are_filtered_and_paged(api, server, tomori, aoi, ada):
     assert kinds(api, persona_id=aoi.pk) == ["trick"]
     assert api.get("findings", page_size=1)["next_page"] == 2
     assert kinds(api, page_size=1, page=2) == ["pushed_out"]
-    fixes.dismiss(server.server_disc_id, review_of(server).open[0].marks)
+    fixes.dismiss(server.server_disc_id, review_of(server).open[0].marks, Author.shell())
     assert kinds(api) == ["pushed_out"]
     assert kinds(api, dismissed="true") == ["trick"]
 

@@ -6,8 +6,8 @@ import pytest
 from django.db import transaction
 from django.db.models import F
 
+from conditioning_admin.api.access import MAX_BODY_BYTES, count_request
 from conditioning_admin.api.errors import ApiError
-from conditioning_admin.api.limits import MAX_BODY_BYTES, count_request
 from conditioning_admin.permissions.models import ApiKey
 from tests.api.calls import Api, at_once, failure, who
 from tests.support import bot

@@ -3,10 +3,10 @@
 from functools import partial
 
 from conditioning_admin.bot.personas import Lineage, prompt_personas
-from conditioning_admin.discord.names import current_block
 from tests.benchmarks.baselines import BOT, bots_method
 from tests.benchmarks.dashboard import lineage_of
 from tests.benchmarks.report import LARGE, SIZE_HEADINGS, SMALL, at_least
+from tests.support.bot import current_block
 
 BLOCK = "The block, with names"
 

@@ -11,9 +11,9 @@ from conditioning_admin.bot.models import ConditioningRow, Server
 from conditioning_admin.bot.personas import Lineage, match_name, prompt_personas
 from conditioning_admin.bot.rows import read_rows, rows_in_groups, server_rows
 from conditioning_admin.bot.slots import leading_groups, slots_of
-from conditioning_admin.discord.names import current_block
 from conditioning_admin.prompt.bot_rules import Rules
 from tests.support import bot, histories
+from tests.support.bot import current_block
 from tests.support.examples import examples
 from tests.support.pages import counting_queries
 

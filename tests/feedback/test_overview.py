@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from conditioning_admin.bot.rows import read_rows, server_rows
 from conditioning_admin.ledger.writing import apply_plan
+from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Visit
 from conditioning_admin.prompt.pinning import pinned_time
 from conditioning_admin.review import fixes
@@ -65,7 +66,7 @@ def test_a_removed_member_and_a_pruned_reason_that_are_back_need_a_decision(mana
 def test_a_dismissed_finding_needs_no_decision(manager, server, tomori, ada):
     bot.row(tomori, ada, INJECTION)
     [finding] = review_of(server).open
-    fixes.dismiss(server.server_disc_id, finding.marks)
+    fixes.dismiss(server.server_disc_id, finding.marks, Author.shell())
     assert "Nothing serious was found" in text_of(manager.get(server_url(server)))
 
 

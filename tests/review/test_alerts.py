@@ -7,9 +7,11 @@ from django.utils import timezone
 
 from conditioning_admin.alerts import sending
 from conditioning_admin.alerts import services as alert_services
-from conditioning_admin.alerts.models import ALL_SERVERS, Alert, Webhook
+from conditioning_admin.alerts.models import Alert, Webhook
 from conditioning_admin.alerts.services import set_webhook
 from conditioning_admin.ledger.writing import Journal
+from conditioning_admin.permissions.authors import Author
+from conditioning_admin.permissions.models import ALL_SERVERS
 from conditioning_admin.review import fixes, summaries, summarising
 from conditioning_admin.review.queries import serious_findings_of
 from tests.alerts.conftest import SITE, texts, time_passes
@@ -132,8 +134,8 @@ def test_restoring_a_dismissed_finding_is_not_announced(webhook, server, tomori,
     bot.row(tomori, ada, INJECTION)
     work()
     [finding] = serious_findings_of(server)
-    fixes.dismiss(server.server_disc_id, finding.marks)
-    fixes.restore(server.server_disc_id, finding.marks)
+    fixes.dismiss(server.server_disc_id, finding.marks, Author.shell())
+    fixes.restore(server.server_disc_id, finding.marks, Author.shell())
     gives(tomori, ada, "was kind")
     work()
     assert waiting() == []

@@ -11,6 +11,7 @@ from conditioning_admin.ledger import pins
 from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.ledger.writing import apply_plan
+from conditioning_admin.permissions.authors import Author
 from conditioning_admin.review import fixes
 from conditioning_admin.review.queries import review_of, serious_findings_of
 from conditioning_admin.rules import holding
@@ -98,7 +99,7 @@ def test_a_managers_undo_copy_and_approval_are_no_burst(server, tomori, aoi, aut
 
 def test_a_dismissed_burst_does_not_silence_the_same_lines_sent_again(server, tomori):
     members = raid(tomori, 10, ago=timedelta(hours=1))
-    fixes.dismiss(server.server_disc_id, serious_findings_of(server)[0].marks)
+    fixes.dismiss(server.server_disc_id, serious_findings_of(server)[0].marks, Author.shell())
     assert serious(server) == []
     for number, member in enumerate(members):
         bot.repeat(tomori, member, f"raid {number}")
@@ -118,7 +119,7 @@ def test_a_member_who_was_forgiven_is_back_only_after_another_removal(server, to
     bot.row(tomori, ada, "rude")
     remove(server, ada, author)
     give_now(tomori, ada, "sorry")
-    fixes.dismiss(server.server_disc_id, serious_findings_of(server)[0].marks)
+    fixes.dismiss(server.server_disc_id, serious_findings_of(server)[0].marks, Author.shell())
     give_now(tomori, ada, "nice song")
     assert serious(server) == []
     remove(server, ada, author)

@@ -74,12 +74,12 @@ def test_a_dismissal_shows_at_once_and_lasts(server, tomori, ada):
     bot.row(tomori, ada, INJECTION)
     work()
     [finding] = serious_findings_of(server)
-    fixes.dismiss(server.server_disc_id, finding.marks)
+    fixes.dismiss(server.server_disc_id, finding.marks, Author.shell())
     assert summary_of(server).serious == 0
     gives(tomori, ada, "was kind")
     work()
     assert summary_of(server).serious == 0
-    fixes.restore(server.server_disc_id, finding.marks)
+    fixes.restore(server.server_disc_id, finding.marks, Author.shell())
     assert summary_of(server).serious == 1
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conditioning_admin.ledger.side_tables import reason_digest
+from conditioning_admin.ledger.held_rows import reason_digest
 from conditioning_admin.prompt.pinning import pinned
 from conditioning_admin.prompt.rows import Row, group_rows
 from conditioning_admin.rules.keywords import Keywords

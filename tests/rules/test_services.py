@@ -6,8 +6,8 @@ from django.utils import timezone
 from conditioning_admin.bot.models import PersonaUserBlock
 from conditioning_admin.bot.rows import Actor
 from conditioning_admin.errors import Forbidden, InvalidField
+from conditioning_admin.ledger.held_rows import reason_digest
 from conditioning_admin.ledger.models import Change
-from conditioning_admin.ledger.side_tables import reason_digest
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.rules.kinds import RuleKind
 from conditioning_admin.rules.models import Rule, RuleDigest

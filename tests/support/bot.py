@@ -13,7 +13,9 @@ from django.db import connections
 
 from conditioning_admin.bot.models import BotUser, ConditioningRow, Persona, Server, UserPersonalization
 from conditioning_admin.bot.personas import Lineage, prompt_personas
-from conditioning_admin.discord.names import current_block
+from conditioning_admin.bot.slots import slots_of
+from conditioning_admin.discord.names import ServerNames, with_names
+from conditioning_admin.prompt.block import build_block
 from conditioning_admin.prompt.bot_rules import BOT_ACTIONS
 from conditioning_admin.prompt.text import collapse, normalize
 from tests.support.cluster import BOT_DATA
@@ -125,6 +127,12 @@ def lineage(of):
     """A persona, as the dashboard's queries and services take it."""
     home = Server.objects.get(pk=of.server_id)
     return Lineage.of(home, *prompt_personas(home, pk=of.pk))
+
+
+def current_block(of_lineage, raw=False):
+    """What the bot would send on its next turn. `raw` leaves mentions alone."""
+    built = build_block(slots_of(of_lineage))
+    return built if raw else with_names(built, ServerNames(of_lineage.server))
 
 
 def block(of, raw=False):

@@ -6,7 +6,7 @@ from conditioning_admin.accounts import sharing
 from conditioning_admin.accounts.sharing_views import KeyForm
 from conditioning_admin.management.server_command import ServerCommand, find_server
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.models import ApiKey
+from conditioning_admin.permissions.models import ALL_SERVERS, ApiKey
 
 
 class Command(ServerCommand):
@@ -28,7 +28,7 @@ class Command(ServerCommand):
         if not form.is_valid():
             raise CommandError(f"--name: {form.errors['name'][0]}")
         if options["instance"]:
-            server_id = sharing.INSTANCE_WIDE
+            server_id = ALL_SERVERS
             where = "every server"
         else:
             server_id = find_server(options["server"]).server_disc_id

@@ -6,8 +6,9 @@ from django.core.management.base import CommandError, CommandParser
 
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage
+from conditioning_admin.bot.slots import slots_of
 from conditioning_admin.discord.lookups import look_up
-from conditioning_admin.discord.names import ServerNames, current_block, with_names
+from conditioning_admin.discord.names import ServerNames, with_names
 from conditioning_admin.history.recording import prompt_then
 from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server, printable
 from conditioning_admin.pages import labels
@@ -32,7 +33,7 @@ class Command(ServerCommand):
         if options["at"]:
             block = self._block_then(lineage, _iso_time(options["at"]))
         else:
-            block = current_block(lineage, raw=True)
+            block = build_block(slots_of(lineage))
         if not options["raw"]:
             block = self._with_every_name(block, lineage.server)
         if block.absence:
