@@ -77,7 +77,7 @@ SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _is_https else None
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _is_https else 0
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = _is_https
-CSRF_FAILURE_VIEW = "conditioning_admin.web.front_door.csrf_failure"
+CSRF_FAILURE_VIEW = "conditioning_admin.pages.responses.csrf_failure"
 
 # Names of our own, since another Django app on this host would overwrite the usual ones.
 SESSION_COOKIE_NAME = "conditioning_admin_session"

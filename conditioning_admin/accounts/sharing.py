@@ -42,7 +42,7 @@ def _usable() -> list[QuerySet[Any]]:
     """Every grant, key and webhook that a sponsor could keep working."""
     keys = ApiKey.objects.filter(revoked_at=None)
     if settings.ATTACHED:
-        keys = keys.exclude(server_disc_id="")
+        keys = keys.exclude(server_disc_id=ALL_SERVERS)
     return [Webhook.objects.all(), keys, Grant.objects.all()]
 
 
@@ -74,9 +74,7 @@ def unattended(server_disc_id: str | None = None) -> list[Unattended]:
             if item.needs_adopting:
                 waiting.add((item.server_disc_id, item.kind, item.is_suspended))
     profiles = ServerProfile.of_each({server_id for server_id, _kind, _is_suspended in waiting})
-    return [
-        Unattended(profiles[server_id], kind, suspended) for server_id, kind, suspended in sorted(waiting)
-    ]
+    return [Unattended(profiles[where], kind, is_suspended) for where, kind, is_suspended in sorted(waiting)]
 
 
 def holder_of(grant: Grant) -> str:

@@ -192,16 +192,11 @@ def _invitation_page(
     return render(request, "accounts/invitation.html", context, status=status)
 
 
-def _require_instance(request: Request) -> None:
-    access.require_operator(request)
-    if settings.ATTACHED:
-        raise Http404
-
-
 @page_with_form
 def api_keys(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
     if server_id == ALL_SERVERS:
-        _require_instance(request)
+        access.require_operator(request)
+        access.require_standalone()
     else:
         access.server(request, server_id, Need.MANAGE)
     may_write = not settings.ATTACHED or request.server_access.is_operator
@@ -232,7 +227,8 @@ def api_keys(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
 @require_POST
 def revoke_api_key(request: Request, key_id: int, server_id: str = ALL_SERVERS) -> HttpResponse:
     if server_id == ALL_SERVERS:
-        _require_instance(request)
+        access.require_operator(request)
+        access.require_standalone()
         page_url = reverse("instance_keys")
     else:
         access.check(request, server_id, Need.MANAGE)

@@ -36,9 +36,7 @@ _MOST_DIGITS_IN_A_SERIAL_ID = 10
 def server_names(server_disc_ids: Iterable[str]) -> dict[str, str]:
     """By Discord id. A server that has no name goes by that id."""
     profiles = ServerProfile.of_each(list(server_disc_ids))
-    return {
-        server_id: one.display_name or one.discord_name or server_id for server_id, one in profiles.items()
-    }
+    return {key: profile.display_name or profile.discord_name or key for key, profile in profiles.items()}
 
 
 def server_labels(server_disc_ids: Iterable[str]) -> dict[str, str]:

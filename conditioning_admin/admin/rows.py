@@ -22,6 +22,7 @@ from conditioning_admin.bot.personas import Lineage, names_by_lineage
 from conditioning_admin.bot.rows import IS_PINNED, ROW_COLUMNS, ids_by_key, read_bare_rows, real_updated_at
 from conditioning_admin.bot.settings import persona_models, turn_facts
 from conditioning_admin.errors import Refused
+from conditioning_admin.feedback.editing import gesture_choices
 from conditioning_admin.installation.secrets import digest
 from conditioning_admin.ledger import pin_list
 from conditioning_admin.ledger.book import IfChanged, PartlyDone, Plan, removals
@@ -30,7 +31,7 @@ from conditioning_admin.ledger.models import Kind
 from conditioning_admin.ledger.moves import TABLE, Edit, Move
 from conditioning_admin.ledger.pins import require_free_slots
 from conditioning_admin.ledger.writing import apply_plan
-from conditioning_admin.pages.labels import KINDS, spelled_out
+from conditioning_admin.pages.labels import spelled_out
 from conditioning_admin.prompt import gestures
 from conditioning_admin.prompt.bot_rules import Action, ActionText
 from conditioning_admin.prompt.gestures import GestureError, Party
@@ -93,9 +94,7 @@ class RowForm(ModelForm):
         self._offer_actions()
 
     def _offer_actions(self) -> None:
-        choices: list[Any] = [("", "---------")]
-        for kind, label in KINDS.items():
-            choices.append((label, [(key, key) for key in settings.RULES.action_keys(kind)]))
+        choices: list[Any] = [("", "---------"), *gesture_choices()]
         field = self.fields["action_key"]
         assert isinstance(field, forms.ChoiceField)
         if self.before and self.before.action not in settings.RULES.actions:

@@ -20,7 +20,7 @@ from django.utils.translation import gettext as _
 from conditioning_admin.alerts import wording
 from conditioning_admin.alerts.events import live_webhooks
 from conditioning_admin.alerts.models import Alert, Failure, Webhook
-from conditioning_admin.bot.rows import chunks
+from conditioning_admin.bot.rows import delete_among
 from conditioning_admin.discord import client, lookups
 from conditioning_admin.errors import Invalid
 from conditioning_admin.installation import secrets
@@ -138,8 +138,7 @@ def _send(webhook: Webhook) -> None:
         unless_replaced(webhook).update(next_send_at=timezone.now() + timedelta(seconds=wait))
         if failure is None:
             for report in reports:
-                for ids in chunks(alert.pk for alert in report.alerts):
-                    Alert.objects.filter(pk__in=ids).delete()
+                delete_among(Alert.objects.all(), [alert.pk for alert in report.alerts])
 
 
 def post(webhook: Webhook, content: str) -> Attempt:

@@ -28,19 +28,11 @@ class ChoicesForm(forms.Form):
 
 @sensitive_post_parameters("webhook_url")
 @page_with_form
-def server_alerts(request: Request, server_id: str) -> HttpResponse:
-    access.server(request, server_id, Need.MANAGE)
-    return _respond(request, server_id)
-
-
-@sensitive_post_parameters("webhook_url")
-@page_with_form
-def instance_alerts(request: Request) -> HttpResponse:
-    access.require_operator(request)
-    return _respond(request, ALL_SERVERS)
-
-
-def _respond(request: Request, server_id: str) -> HttpResponse:
+def alerts(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
+    if server_id == ALL_SERVERS:
+        access.require_operator(request)
+    else:
+        access.server(request, server_id, Need.MANAGE)
     if request.method != "POST":
         return _page(request, server_id)
 

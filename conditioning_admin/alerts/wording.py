@@ -21,7 +21,7 @@ from conditioning_admin.bot.sql import on_bots_clock
 from conditioning_admin.discord.lookups import fetch_missing
 from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.discord.names import ServerNames, people
-from conditioning_admin.prompt.hidden import split_hidden
+from conditioning_admin.pages.labels import spelled_out
 from conditioning_admin.prompt.pinning import PINNED_FROM
 from conditioning_admin.prompt.slots import PromptPersona
 
@@ -130,8 +130,7 @@ def reports_for(webhook: Webhook) -> list[Report]:
 
 def as_text(text: str, longest: int = _NAME_LENGTH) -> str:
     """Someone's text as a code span on one line, inside which Discord formats and links nothing."""
-    pieces = split_hidden(" ".join(text.split()))
-    shown = "".join(f"[U+{ord(piece):04X}]" if is_hidden else piece for piece, is_hidden in pieces)
+    shown = spelled_out(" ".join(text.split()))
     # Nothing escapes a backtick inside a code span.
     shown = shown.replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}")
     # Broken as well, for notifications and bridges, which drop the code span.

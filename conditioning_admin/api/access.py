@@ -21,6 +21,9 @@ from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import ApiKey, Level, Source
 from conditioning_admin.prompt.slots import PromptPersona
 
+MAX_BODY_BYTES = 64 * 1024
+_MINUTE = timedelta(minutes=1)
+
 
 @dataclass(frozen=True)
 class Caller:
@@ -103,10 +106,6 @@ class Key(HttpBearer):
             raise ApiError(403, "key_suspended", "Authorization", message % {"name": key.sponsor_name})
         count_request(key)
         return Caller(key)
-
-
-MAX_BODY_BYTES = 64 * 1024
-_MINUTE = timedelta(minutes=1)
 
 
 def check_size(request: HttpRequest) -> None:

@@ -3,7 +3,6 @@
 from datetime import datetime
 from typing import Annotated
 
-from django.conf import settings
 from django.db import transaction
 from ninja import Router
 from pydantic import BaseModel, Field, StrictStr
@@ -15,6 +14,7 @@ from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure
 from conditioning_admin.api.values import Input, ShortText, WhichServer
 from conditioning_admin.errors import Invalid
+from conditioning_admin.pages.responses import public_url
 
 router = Router(tags=["Alerts"])
 
@@ -48,7 +48,7 @@ def set_alerts(request: ApiRequest, body: WantedAlerts, server_id: WhichServer =
     """Sends the server's alerts to this webhook, in place of any other."""
     server_disc_id = request.auth.server(server_id).server_disc_id
     author = request.auth.writer()
-    site_url = settings.BASE_URL or request.build_absolute_uri("/").removesuffix("/")
+    site_url = public_url(request, "/").removesuffix("/")
     with transaction.atomic():
         try:
             webhook = services.set_webhook(server_disc_id, body.webhook_url, author, site_url)

@@ -177,7 +177,7 @@ def record_gesture(
         member_id = body.actor.member_id or body.started_by
         model = models.get(target.persona_id or 0)
         has_tool = _tool_facts(server, facts, body, member_id, model).is_available
-        reaction = _reaction(Reaction(gesture, embed, names, has_tool, body.started_by), member_id, model)
+        reaction = _reaction(Reaction(gesture, embed, names, has_tool), member_id, model)
     return schemas.Recorded(
         outcome=outcome,
         is_retry=is_retry,
@@ -229,7 +229,7 @@ def _saved(gesture: Gesture, receipt: GestureReceipt) -> schemas.Saved | None:
 
 def _post(gesture: Gesture, body: schemas.NewGesture) -> schemas.Post:
     posting = plan_posting(gesture, webhooks_allowed=body.webhooks_allowed)
-    party = posting.credited_to
+    party = gesture.actor
     if party.member_id is None:
         poster = schemas.Poster(persona_id=str(party.persona_id), member_id=None, name=party.name)
         sprite = body.sprite or None

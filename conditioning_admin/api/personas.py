@@ -165,11 +165,11 @@ def delete_persona(
     author = request.auth.operator()
     server, persona = request.auth.persona(persona_id)
     try:
-        deletion = setup.delete_persona(server, persona, author, erase_given=erase_given)
+        kept, erased = setup.delete_persona(server, persona, author, erase_given=erase_given)
     except setup.GaveFeedback as refusal:
         way_forward = _("Nothing was deleted. To go ahead, add ?erase_given=true.")
         raise ApiError(409, "gave_feedback", "erase_given", f"{refusal} {way_forward}") from None
-    return DeletedPersona(lineage=str(persona.lineage), kept_rows=deletion.kept, erased_rows=deletion.erased)
+    return DeletedPersona(lineage=str(persona.lineage), kept_rows=kept, erased_rows=erased)
 
 
 @router.get("personas/{persona_id}", response=or_failure(Persona))

@@ -116,6 +116,16 @@ def chunks(items: Iterable[Item], size: int = CHUNK) -> Iterator[list[Item]]:
         yield chunk
 
 
+def delete_among(rows: QuerySet[Any], values: Iterable[object], column: str = "pk") -> int:
+    """Deletes those whose `column` has one of the values, a chunk at a time. Returns how many went."""
+    return sum(rows.filter(**{f"{column}__in": chunk}).delete()[0] for chunk in chunks(values))
+
+
+def erase_in_pieces(rows: QuerySet[Any]) -> None:
+    """Like `rows.delete()`, but SQLite's one writer is never held for long."""
+    delete_among(rows.model._default_manager.all(), list(rows.values_list("pk", flat=True)))
+
+
 def server_rows(server: Server) -> Rows:
     return ConditioningRow.objects.filter(server_id=server.pk)
 
@@ -256,9 +266,8 @@ def _find_ids(server: Server, actor_column: str, keys: Sequence[Sequence[object]
     for chunk in chunks(keys):
         wanted, parameters = sql.values_table(chunk, (*_KEY_TYPES, "integer"))
         statement = _FIND_IDS.format(actor=actor_column, keys=wanted)
-        ids += [
-            row_id for (row_id,) in sql.execute(statement, [server.pk, *parameters]) if row_id is not None
-        ]
+        found = sql.execute(statement, [server.pk, *parameters])
+        ids += [row_id for (row_id,) in found if row_id is not None]
     return ids
 
 

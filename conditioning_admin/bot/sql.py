@@ -24,8 +24,8 @@ def execute(statement: str, parameters: Sequence[Any] = (), alias: str = "") -> 
         return list(cursor.fetchall()) if cursor.description else []
 
 
-def fetch_own(statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
-    """From our own tables. JSON comes as text, and times in UTC, on SQLite with no zone."""
+def execute_own(statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
+    """On our own tables. JSON comes as text, and times in UTC, on SQLite with no zone."""
     return execute(statement, parameters, DEFAULT_DB_ALIAS)
 
 

@@ -211,11 +211,8 @@ def _keys_to_copy(request: Request, source: Lineage) -> Collection[GroupKey]:
 
 def gesture_choices() -> list[tuple[Any, list[tuple[str, str]]]]:
     """For a drop-down list: the rewards, then the punishments."""
-    choices = []
-    for kind, label in labels.KINDS.items():
-        gestures = [(key, key) for key, action in settings.RULES.actions.items() if action.kind == kind]
-        choices.append((label, gestures))
-    return choices
+    keys_of = settings.RULES.action_keys
+    return [(label, [(key, key) for key in keys_of(kind)]) for kind, label in labels.KINDS.items()]
 
 
 class FeedbackForm(forms.Form):

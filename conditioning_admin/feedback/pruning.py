@@ -1,48 +1,40 @@
-"""The views that prune groups, remove what one member or persona gave, and undo a change."""
+"""The views that prune groups, and remove what one member or persona gave."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from django import forms
-from django.contrib import messages
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 from django.views.decorators.http import require_POST
 
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import Lineage, prompt_personas
+from conditioning_admin.bot.personas import Lineage
 from conditioning_admin.bot.rows import Actor, Rows, in_groups, read_rows, server_rows
 from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.errors import Refused
 from conditioning_admin.feedback import plans
 from conditioning_admin.feedback.queries import actor_person
 from conditioning_admin.installation.secrets import digest
-from conditioning_admin.ledger import flags, undoing
-from conditioning_admin.ledger.book import Plan, Stale
-from conditioning_admin.ledger.diffs import PersonaDiff, switch_diffs
-from conditioning_admin.ledger.log import progress_of
-from conditioning_admin.ledger.log_lines import OFF, ON, groups_phrase, worded_label, worded_state
-from conditioning_admin.ledger.models import Change, Kind, SavedFlag
+from conditioning_admin.ledger.book import Plan
+from conditioning_admin.ledger.log_lines import groups_phrase
 from conditioning_admin.ledger.writing import Outcome, apply_plan
 from conditioning_admin.pages import confirming
 from conditioning_admin.pages.forms import ActorField, cleaned, parse_group_filter
 from conditioning_admin.pages.group_ids import chosen_keys, signed_keys
 from conditioning_admin.pages.labels import short_name
-from conditioning_admin.pages.responses import redirect_back, whole_number
+from conditioning_admin.pages.responses import whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.prompt.bot_rules import REWARD
 from conditioning_admin.prompt.text import trim
 from conditioning_admin.rules import services as rule_services
 from conditioning_admin.rules.editor import HOLD_CHOICES, end_of_hold
 from conditioning_admin.rules.holding import Catch, plan_hold
-from conditioning_admin.rules.queries import LastingRules, lasting_rules, standing_of
+from conditioning_admin.rules.queries import standings
 
 
 class KeepOutForm(forms.Form):
@@ -159,7 +151,7 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
     if person := actor_person(ServerNames(server), actor):
         title = _("Remove feedback from %(name)s?") % {"name": short_name(person)}
     choices = HoldForm(request.POST)
-    if standing_of(server, actor).hold:
+    if standings(server, [actor])[actor].hold:
         note = _("What they send is held already. A choice here replaces that hold.")
         choices.fields["hold"].help_text = note
     return confirming.confirm_then_apply(
@@ -192,90 +184,3 @@ def _hold(request: Request, server: Server, actor: Actor, within: Rows, length: 
         "lifted": _("What they send is held until you lift that."),
     }
     return sentences[length]
-
-
-@require_POST
-def undo(request: Request, server_id: str, change_id: int) -> HttpResponse:
-    access.check(request, server_id, Need.WRITE)
-    change = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
-    return _report_undo(request, change, undoing.undo(change, Author.of(request.user)))
-
-
-class EndRuleForm(forms.Form):
-    """Offers to end the rule that came with a prune or a removal. It has no field if there is none."""
-
-    def __init__(self, request: Request, lasting: LastingRules) -> None:
-        super().__init__(request.POST)
-        if lasting.held_actor:
-            label = _("And lift the hold on what they send")
-        elif lasting.kept_out:
-            label = _("And stop keeping these reasons out")
-        else:
-            return
-        help_text = _("Otherwise that rule stays as it is.")
-        self.fields["end_rule"] = forms.BooleanField(required=False, label=label, help_text=help_text)
-
-
-@require_POST
-def confirm_undo(request: Request, server_id: str, change_id: int) -> HttpResponse:
-    server = access.server(request, server_id, Need.WRITE)
-    change = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
-    lasting = lasting_rules(change)
-    choices = EndRuleForm(request, lasting)
-    if not confirming.is_confirmed(request):
-        return _ask_to_undo(request, change, choices)
-
-    author, token = Author.of(request.user), confirming.token_of(request)
-    try:
-        undone = undoing.undo(change, author, reviewed=request.POST["reviewed"], progress_token=token)
-    except Stale as stale:
-        return _ask_to_undo(request, change, choices, str(stale))
-    sentences = [confirming.describe_prompts(request, server)]
-    ends_rule = cleaned(choices).get("end_rule")
-    if ends_rule and lasting.held_actor:
-        rule_services.lift_hold(server, lasting.held_actor, author)
-        sentences.append(_("The hold on what they send is lifted."))
-    elif ends_rule:
-        rule_services.let_digests_back_in(server, lasting.kept_out, author)
-        sentences.append(_("Those reasons are no longer kept out."))
-    return _report_undo(request, change, undone, *sentences)
-
-
-def _report_undo(request: Request, change: Change, undone: undoing.Undone, *more: str) -> HttpResponse:
-    message = " ".join(filter(None, [undone.message, *more, *lasting_rules(change).sentences]))
-    if not undone.is_whole:
-        return redirect_back(request, message, level=messages.WARNING)  # A warning stays until it is read.
-    return redirect_back(request, message, level=messages.SUCCESS if undone.restored else messages.INFO)
-
-
-def _ask_to_undo(request: Request, change: Change, choices: EndRuleForm, warning: str = "") -> HttpResponse:
-    plan = undoing.plan_undo(change)
-    saved_flags = flags.saved_by(change)
-    [progress] = progress_of([change])
-    if not progress.can_undo or (plan.is_empty and not saved_flags):
-        # There is nothing to confirm, and trying it gives the reason.
-        undone = undoing.undo(change, Author.of(request.user), reviewed=plan.fingerprint)
-        return _report_undo(request, change, undone)
-
-    notes = [_("That change: %(summary)s.") % {"summary": change.text}]
-    for flag in saved_flags:
-        values = {"switch": worded_label(flag.label), "state": worded_state(OFF if flag.value else ON)}
-        notes.append(_("%(switch)s goes back to %(state)s.") % values)
-    diffs = _switch_diffs(plan.server, saved_flags) if change.kind == Kind.SWITCH else None
-    button, title = _("Undo this change"), _("Undo change %(id)s?") % {"id": change.pk}
-    return confirming.show_confirmation(request, plan, button, title, choices, warning, notes, diffs=diffs)
-
-
-def _switch_diffs(server: Server, saved_flags: list[SavedFlag]) -> list[PersonaDiff]:
-    personas = {persona.id: persona for persona in prompt_personas(server)}
-    present = refs.present(flag.owner_ref for flag in saved_flags)
-    switched = []
-    for flag in saved_flags:
-        persona = personas.get(refs.parse(flag.owner_ref)[1])
-        if flag.owner_ref not in present or persona is None:
-            continue
-        if flag.column.startswith(REWARD):
-            switched.append((persona, replace(persona, reward_on=not flag.value)))
-        else:
-            switched.append((persona, replace(persona, punish_on=not flag.value)))
-    return switch_diffs(ServerNames(server), switched)

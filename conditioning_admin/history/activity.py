@@ -72,6 +72,12 @@ class Log:
     server: Server | None = None
 
 
+class ActivityFilterForm(forms.Form):
+    person = TextField(required=False, strip=False)
+    persona = TextField(required=False, strip=False)
+    kind = forms.ChoiceField(required=False, choices=Kind.choices)
+
+
 @require_safe
 def activity(request: Request, server_id: str) -> HttpResponse:
     access.check(request, server_id)
@@ -151,7 +157,8 @@ def _log(server_id: str, changes: Sequence[Change], moves: Moves) -> Log:
 
 
 def _items(server: Server | None, changes: Sequence[Change], moves: Sequence[Saved]) -> list[LogItem]:
-    actor_refs = log.actor_refs_of([change for change in changes if _may_show_rows(change, server)])
+    own = [change for change in changes if server and change.server_ref == refs.ref_of(server)]
+    actor_refs = log.actor_refs_of([change for change in own if not change.has_expired])
     wanted = {saved.actor_ref for saved in moves if saved.change_id in actor_refs}
     for own_refs in actor_refs.values():
         wanted.update(own_refs[:_GIVERS_NAMED])
@@ -169,10 +176,6 @@ def _items(server: Server | None, changes: Sequence[Change], moves: Sequence[Sav
             shown = SavedRow(*givers[saved.actor_ref], _versions(saved.move, item.progress.change.kind))
         item.rows.append(shown)
     return list(items.values())
-
-
-def _may_show_rows(change: Change, server: Server | None) -> bool:
-    return server is not None and change.server_ref == refs.ref_of(server) and not change.has_expired
 
 
 def _givers(server: Server, actor_refs: set[str]) -> dict[str, tuple[Actor, Person]]:
@@ -246,9 +249,3 @@ def _blocks(version: Version, server_names: ServerNames, found: ChangeDiffs) -> 
     for ref, persona in personas_in(version).items():
         blocks[ref] = with_names(build_block(Slots(persona, groups, settings.RULES)), server_names)
     return blocks
-
-
-class ActivityFilterForm(forms.Form):
-    person = TextField(required=False, strip=False)
-    persona = TextField(required=False, strip=False)
-    kind = forms.ChoiceField(required=False, choices=Kind.choices)

@@ -51,7 +51,7 @@ _HAS_HISTORY = "SELECT 1 FROM conditioning_admin_history WHERE server_ref = %s"
 @receiver(signals.server_opened)
 def start_history(server: Server, **_sent: object) -> None:
     """Begins the server's history, if it has none. The worker takes the first versions that are left."""
-    if sql.fetch_own(_HAS_HISTORY, [refs.ref_of(server)]):
+    if sql.execute_own(_HAS_HISTORY, [refs.ref_of(server)]):
         return
     with _unless_unavailable():
         Checkpoint.objects.get_or_create(name=LAST_WATCHED)
@@ -67,8 +67,7 @@ def start_history(server: Server, **_sent: object) -> None:
 def prompt_then(lineage: Lineage, moment: datetime) -> PastPrompt:
     """`prompt_at`, true also for the last moments, which the worker may have yet to notice."""
     start_history(lineage.server)
-    with _unless_unavailable():
-        record(lineage.server, {lineage.number})
+    try_to_record(lineage.server, {lineage.number})
     return prompt_at(lineage, moment)
 
 
@@ -76,12 +75,11 @@ def catch_up(server: Server) -> None:
     """For a page that shows versions, so that it need not wait for the worker."""
     waiting = Notice.objects.filter(server_disc_id=server.server_disc_id).values_list("lineage", flat=True)
     if lineages := {lineage for lineage in waiting.distinct() if lineage is not None}:
-        with _unless_unavailable():
-            record(server, lineages)
+        try_to_record(server, lineages)
 
 
-def after_persona_change(server: Server, change: Change, lineages: Collection[int]) -> None:
-    """For a persona that was added, renamed or deleted here. It saves nothing to work back from."""
+def try_to_record(server: Server, lineages: Collection[int], change: Change | None = None) -> None:
+    """For a request. `change` is one that saves nothing to work back from, such as a persona's new name."""
     with _unless_unavailable():
         record(server, lineages, change)
 

@@ -14,7 +14,7 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy, ngettext_lazy, pgettext_lazy
+from django.utils.translation import ngettext_lazy, pgettext_lazy
 from django.views.decorators.http import require_safe
 
 from conditioning_admin.bot import refs
@@ -25,13 +25,14 @@ from conditioning_admin.history import queries
 from conditioning_admin.history.models import Cause, Gap, PastPersona, PastRow, Step, Version
 from conditioning_admin.history.recording import catch_up
 from conditioning_admin.history.views import past_prompt
+from conditioning_admin.ledger.log_lines import WORDINGS, state_of
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.pages.cards import Giver, giver_of
 from conditioning_admin.pages.responses import whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.permissions.queries import last_visit
-from conditioning_admin.prompt.bot_rules import KINDS, PUNISH, REWARD
+from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.slots import PromptPersona
 
@@ -58,12 +59,6 @@ _TOTALS = {
     "enters": ngettext_lazy("%(number)s entered", "%(number)s entered", "count"),
     "stays": ngettext_lazy("%(number)s repeated or changed", "%(number)s repeated or changed", "count"),
     "leaves": ngettext_lazy("%(number)s left", "%(number)s left", "count"),
-}
-_SWITCHED = {
-    (REWARD, True): gettext_lazy("Rewards for %(persona)s switched on"),
-    (REWARD, False): gettext_lazy("Rewards for %(persona)s switched off"),
-    (PUNISH, True): gettext_lazy("Punishments for %(persona)s switched on"),
-    (PUNISH, False): gettext_lazy("Punishments for %(persona)s switched off"),
 }
 
 Burst = list[Version]
@@ -265,7 +260,8 @@ def _notes(version: Version, readers: list[PastPersona], for_one_persona: bool) 
         for kind in KINDS:
             # A change of ours says this in its own summary.
             if before.is_on(kind) != reader.is_on(kind) and version.cause != Cause.CHANGE:
-                notes.append(_SWITCHED[kind, reader.is_on(kind)] % {"persona": reader.name})
+                wording = WORDINGS[f"{kind}_{state_of(reader.is_on(kind))}"]
+                notes.append(_(wording) % {"persona": reader.name})
     if not for_one_persona:
         for gone in earlier.values():
             notes.append(_("%(persona)s no longer reads this feedback") % {"persona": gone.name})

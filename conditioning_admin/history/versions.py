@@ -1,4 +1,4 @@
-"""Stores a version of a lineage's slots, with what happened since the last, sharing every unchanged row."""
+"""Stores versions of a lineage's slots, which share every unchanged row, and drops those that are too old."""
 
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -12,10 +12,18 @@ from django.db.models import Count, F, Min
 
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.rows import Actor, chunks, group_keys, in_groups, server_rows
+from conditioning_admin.bot.rows import (
+    Actor,
+    chunks,
+    delete_among,
+    erase_in_pieces,
+    group_keys,
+    in_groups,
+    server_rows,
+)
 from conditioning_admin.bot.sql import bot_zone, on_bots_clock, on_our_clock
-from conditioning_admin.history.models import Cause, History, PastPersona, PastRow, Step, Version
-from conditioning_admin.history.queries import gaps_between, row_of
+from conditioning_admin.history.models import Cause, Gap, History, PastPersona, PastRow, Step, Version
+from conditioning_admin.history.queries import gaps_between, kept_since, row_of
 from conditioning_admin.installation.secrets import digest
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.ledger.moves import instant, same
@@ -346,3 +354,45 @@ def _last_sure(now: datetime) -> datetime:
     """The latest moment at which something that we only notice now cannot have happened yet."""
     sure = now - _NOTICED_WITHIN
     return min([sure, *(gap.start for gap in gaps_between(sure, now))])
+
+
+def expire() -> None:
+    """Keeps each lineage's version that was in force `HISTORY_DAYS` ago, and drops all before it."""
+    cut = kept_since()
+    Gap.objects.filter(end__lt=cut).delete()
+    for history in History.objects.filter(started_at__lt=cut):
+        overdue = history.versions.filter(at__lte=cut).exclude(cause=Cause.START)
+        for lineage in set(overdue.values_list("lineage", flat=True)):
+            _expire_lineage(history, lineage, cut)
+    # A history begins at the cut, and the gestures in its first version were given before that. The cut moves
+    # each hour, which is too often to write every lineage's version again.
+    first_versions = Version.objects.filter(
+        history__started_at__lt=cut, at__lt=cut - timedelta(days=1), cause=Cause.START
+    )
+    first_versions.update(at=cut, rewards=0, punishments=0)
+
+
+def _expire_lineage(history: History, lineage: int, cut: datetime) -> None:
+    versions = history.versions.filter(lineage=lineage)
+    in_force = versions.filter(at__lte=cut).latest("at", "id")
+    rows = PastRow.objects.filter(history=history, lineage=lineage)
+    erase_in_pieces(versions.filter(pk__lt=in_force.pk))
+    erase_in_pieces(rows.filter(ended_by_version__lte=in_force.pk))
+
+    with transaction.atomic():
+        # The lock that a new version takes, since one could bring back a group that is being dropped.
+        History.objects.filter(pk=history.pk).update(groups_numbered=F("groups_numbered"))
+        unused = set(rows.filter(first_version__lt=in_force.pk).values_list("group_number", flat=True))
+        for slots in versions.values_list("slots", flat=True).iterator():
+            unused.difference_update(*slots.values())
+        delete_among(rows, unused, "group_number")
+        versions.filter(pk=in_force.pk).update(
+            cause=Cause.START,
+            change=None,
+            steps=[],
+            earlier_personas=None,
+            unsure_from=None,
+            at=cut,
+            rewards=0,
+            punishments=0,
+        )

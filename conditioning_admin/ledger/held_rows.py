@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from conditioning_admin.bot.rows import chunks
+from conditioning_admin.bot.rows import chunks, delete_among
 from conditioning_admin.installation.secrets import digest, text_digest
 from conditioning_admin.ledger import queries
 from conditioning_admin.ledger.models import Approval, Change, HeldRow, Kind, SavedMove
@@ -55,8 +55,7 @@ def apply_moves(change: Change, moves: Sequence[Saved]) -> None:
         if row and move.holding:
             columns = owner | columns_of(row, move.holding)
             replacements.append(HeldRow(pk=ids.get(key), actor_ref=saved.actor_ref, key=key, **columns))
-    for some_ids in chunks(ids.values()):
-        HeldRow.objects.filter(pk__in=some_ids).delete()
+    delete_among(HeldRow.objects.all(), ids.values())
     HeldRow.objects.bulk_create(replacements)
 
     if change.kind == Kind.APPROVE:

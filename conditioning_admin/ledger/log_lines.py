@@ -178,6 +178,10 @@ def for_programs(saved: dict[str, Any]) -> str:
         return worded(saved)
 
 
+def state_of(enabled: bool) -> str:
+    return ON if enabled else OFF
+
+
 def worded_state(state: str) -> str:
     """What a switch or a grant was or became, in the reader's language."""
     return gettext(state) if state in STATES else state

@@ -22,6 +22,7 @@ from conditioning_admin.bot.sql import (
     as_json,
     bot_zone,
     execute,
+    execute_own,
     is_sqlite,
     placeholders_for,
     values_list,
@@ -54,8 +55,7 @@ def ours_then_the_bots() -> Iterator[None]:
         connections[settings.BOT_ALIAS].ensure_connection()
         _begin(ours)
         if db.connection.vendor == "postgresql":
-            with db.connection.cursor() as cursor:
-                cursor.execute("SET LOCAL lock_timeout = '200ms'")
+            execute_own("SET LOCAL lock_timeout = '200ms'", [])
         with transaction.atomic(settings.BOT_ALIAS, durable=True):
             yield
             ours.close()
@@ -193,9 +193,8 @@ def insert(model: type[Model], columns: Sequence[str], rows: Sequence[Sequence[o
         else:
             placeholders, parameters = values_list(chunk)
             source = f"VALUES {placeholders}"
-        with connection.cursor() as cursor:
-            cursor.execute(f'INSERT INTO "{table}" ({names}) {source} RETURNING {key}', parameters)
-            ids += [row_id for (row_id,) in cursor.fetchall()]
+        statement = f'INSERT INTO "{table}" ({names}) {source} RETURNING {key}'
+        ids += [row_id for (row_id,) in execute(statement, parameters, connection.alias)]
     return ids
 
 

@@ -117,7 +117,7 @@ def _marks(card: Card) -> list[str]:
     if card.is_pinned:
         marks.append(_span("mark pinned", escape(_("Pinned"))))
     if card.is_new:
-        marks.append(_span("mark new", f"<span>{escape(_('New'))}</span>"))
+        marks.append(_span("mark new", "<span>" + escape(_("New")) + "</span>"))
     return marks
 
 

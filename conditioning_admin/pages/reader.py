@@ -15,6 +15,8 @@ from django.utils.cache import patch_vary_headers
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 
+from conditioning_admin.pages.responses import set_cookie
+
 COOKIE = "conditioning_admin_zone"
 _known_zones = cache(available_timezones)
 _OFFSET_AFTER_A_SPACE = re.compile(r"(:[0-9.]+) ([0-9:]+)$")
@@ -74,14 +76,7 @@ def choose_language(request: HttpRequest) -> HttpResponse:
 
     language = request.POST.get("language", "")
     if language in dict(settings.LANGUAGES):
-        response.set_cookie(
-            settings.LANGUAGE_COOKIE_NAME,
-            language,
-            max_age=_LANGUAGE_KEPT_FOR,
-            secure=settings.SESSION_COOKIE_SECURE,
-            httponly=True,
-            samesite="Lax",
-        )
+        set_cookie(response, settings.LANGUAGE_COOKIE_NAME, language, _LANGUAGE_KEPT_FOR)
     else:
         response.delete_cookie(settings.LANGUAGE_COOKIE_NAME, samesite="Lax")
     return response

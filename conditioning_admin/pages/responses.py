@@ -4,6 +4,7 @@ import ipaddress
 import re
 import sys
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
@@ -29,7 +30,7 @@ page_with_form = require_http_methods(["GET", "HEAD", "POST"])
 
 # Django's messages carry only text, so the change that a message offers to undo travels beside it.
 _UNDO_COOKIE = "conditioning_undo"
-_UNDO_COOKIE_SECONDS = 300
+_UNDO_SECONDS = 300
 _SECRET_COOKIE = "conditioning_admin_shown_once"
 _SECRET_SECONDS = 60
 _ADDRESS_AND_PORT = re.compile(r"\[(?P<v6>.+)\](?::\d+)?|(?P<v4>[\d.]+):\d+")
@@ -83,15 +84,14 @@ def redirect_back(
         response.delete_cookie(_UNDO_COOKIE)
         return response
     offer = {"message": message, "url": reverse("undo", args=[change.server_disc_id, change.pk])}
-    response.set_cookie(
-        _UNDO_COOKIE,
-        signing.dumps(offer, salt=_UNDO_COOKIE, compress=True),
-        max_age=_UNDO_COOKIE_SECONDS,
-        secure=settings.SESSION_COOKIE_SECURE,
-        httponly=True,
-        samesite="Lax",
-    )
+    set_cookie(response, _UNDO_COOKIE, signing.dumps(offer, salt=_UNDO_COOKIE, compress=True), _UNDO_SECONDS)
     return response
+
+
+def set_cookie(response: HttpResponse, name: str, value: str, max_age: int | timedelta) -> None:
+    """One that scripts cannot read."""
+    secure = settings.SESSION_COOKIE_SECURE
+    response.set_cookie(name, value, max_age, secure=secure, httponly=True, samesite="Lax")
 
 
 def _undo_offer(request: HttpRequest) -> dict[str, str]:
@@ -230,6 +230,12 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    if request.META.get("HTTP_ORIGIN") == "null":
+        explanation = _(
+            "Nothing was changed, because your browser did not say which site the form came from. If a proxy "
+            "adds Referrer-Policy: no-referrer, the operator should change it to same-origin."
+        )
+        return problem(request, 403, _("That form could not be checked"), explanation)
     explanation = _(
         "Nothing was changed. Reload the page and try again. If it keeps happening, the operator should "
         "check that BASE_URL is the address in your browser."

@@ -126,6 +126,11 @@ def require_operator(request: Request) -> None:
         raise PermissionDenied(_("Only an operator of this dashboard can do that."))
 
 
+def require_standalone() -> None:
+    if settings.ATTACHED:
+        raise Http404
+
+
 def _level(request: Request, server_id: str, need: Need) -> Level | None:
     """The higher of what is granted and what Discord says. Refuses if that rests on too old an answer."""
     in_discord = _managed_in_discord(request)

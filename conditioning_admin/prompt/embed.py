@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any
 
 from conditioning_admin.prompt.bot_rules import PUNISH, REWARD
-from conditioning_admin.prompt.gestures import Gesture, Outcome, Party
+from conditioning_admin.prompt.gestures import Gesture, Outcome
 from conditioning_admin.prompt.mentions import Names, convert_mentions
 from conditioning_admin.prompt.text import collapse
 from conditioning_admin.prompt.turn import TOOL_NAME
@@ -94,17 +94,16 @@ class Via(StrEnum):
 @dataclass(frozen=True)
 class Posting:
     via: Via
-    credited_to: Party
     fallback: Via | None = None
     """What to try if the send is known to have failed. After an unknown outcome, it could post twice."""
 
 
 def plan_posting(gesture: Gesture, *, webhooks_allowed: bool = True) -> Posting:
     if gesture.actor.is_persona:
-        return Posting(Via.PERSONA, gesture.actor)
+        return Posting(Via.PERSONA)
     if webhooks_allowed:
-        return Posting(Via.WEBHOOK, gesture.actor, fallback=Via.REPLY)
-    return Posting(Via.REPLY, gesture.actor)
+        return Posting(Via.WEBHOOK, fallback=Via.REPLY)
+    return Posting(Via.REPLY)
 
 
 @dataclass(frozen=True)
@@ -119,8 +118,6 @@ class Reaction:
     names: Names
     tool_available: bool
     """Whether the receiving persona has the tool, and so could return the gesture."""
-    chain_starter: str | None = None
-    """For a persona's gesture, the id of the member whose message or gesture led to it."""
 
     @property
     def is_returnable(self) -> bool:
@@ -129,11 +126,6 @@ class Reaction:
     @property
     def hint(self) -> str | None:
         return HINT if self.is_returnable and self.tool_available else None
-
-    @property
-    def access_member_id(self) -> str | None:
-        """The member whose access decides whether the bot lets this turn run."""
-        return self.gesture.actor.member_id or self.chain_starter
 
     @property
     def is_human_engagement(self) -> bool:

@@ -37,11 +37,11 @@ def leading(groups: Iterable[Group], limit: int) -> list[Group]:
     ordered = in_order(group for group in groups if group.has_reason)
     found = []
     for kind in KINDS:
-        found += _of_kind(ordered, kind)[:limit]
+        found += of_kind(ordered, kind)[:limit]
     return found
 
 
-def _of_kind(groups: Iterable[Group], kind: str) -> list[Group]:
+def of_kind(groups: Iterable[Group], kind: str) -> list[Group]:
     return [group for group in groups if group.first.kind == kind]
 
 
@@ -70,7 +70,7 @@ class Slots:
 
     def section(self, kind: str) -> list[Group]:
         """The rewards, or the punishments, that the bot sends."""
-        return _of_kind(self.groups, kind) if self.is_on(kind) else []
+        return of_kind(self.groups, kind) if self.is_on(kind) else []
 
     @cached_property
     def numbers(self) -> dict[GroupKey, int]:

@@ -11,8 +11,9 @@ from conditioning_admin.bot.rows import Actor
 from conditioning_admin.prompt.bot_rules import KINDS, PUNISH, REWARD
 from conditioning_admin.prompt.pinning import is_pinned_group
 from conditioning_admin.prompt.rows import Group, Row, last_given, rows_of
+from conditioning_admin.prompt.slots import of_kind
 from conditioning_admin.review.findings import Concern, Curation, Finding, LineageSample, clusters, comparable
-from conditioning_admin.rules.suspicious import InjectionSign, tricks_in
+from conditioning_admin.rules.suspicious import InjectionSign, tricks_in, tricks_of
 
 OFTEN = 5
 """Repeats that make a group a favourite."""
@@ -131,11 +132,6 @@ def _arrived_after(row: Row, time: datetime, curation: Curation) -> bool:
     return row.updated_at is not None and row.updated_at > time and row.key not in curation.placed
 
 
-def tricks_of(reason: str, food: str | None) -> tuple[InjectionSign, ...]:
-    """The signs in a reason and in its food, which sits between backticks in the prompt too."""
-    return tuple(dict.fromkeys(tricks_in(reason) + tricks_in(food or "")))
-
-
 def _suspicious_text(sample: LineageSample) -> Iterator[Finding]:
     by_names: dict[tuple[tuple[str, ...], bool], list[Finding]] = defaultdict(list)
     for group in (*sample.nearby, *sample.older):
@@ -197,8 +193,8 @@ def _gestures_by_persona(groups: Iterable[Group]) -> dict[int, dict[Group, int]]
 
 def _contradictions(sample: LineageSample) -> Iterator[Finding]:
     for cluster in clusters(sample.nearby):
-        rewards = _of_kind(cluster, REWARD)
-        punishments = _of_kind(cluster, PUNISH)
+        rewards = of_kind(cluster, REWARD)
+        punishments = of_kind(cluster, PUNISH)
         if rewards and punishments:
             # Alternating, so that both sides show before a long list is folded.
             alternating = chain.from_iterable(zip_longest(rewards, punishments))
@@ -208,7 +204,7 @@ def _contradictions(sample: LineageSample) -> Iterator[Finding]:
 def _duplicates(sample: LineageSample) -> Iterator[Finding]:
     """Groups with one reason that take two or more slots, while a group with another reason waits for one."""
     for kind in KINDS:
-        groups = _of_kind(sample.nearby, kind)
+        groups = of_kind(sample.nearby, kind)
         waiting = {group.key for group in groups if not sample.is_in_prompt(group)}
         for cluster in clusters(groups):
             keys = {group.key for group in cluster}
@@ -224,7 +220,7 @@ def _pushed_out(sample: LineageSample) -> Iterator[Finding]:
         if not any(group.times == 1 and not is_pinned_group(group) for group in sample.section(kind)):
             continue
         favourites = []
-        for group in _of_kind((*sample.nearby, *sample.older), kind):
+        for group in of_kind((*sample.nearby, *sample.older), kind):
             is_left_out = group.times >= OFTEN and not sample.is_in_prompt(group)
             if is_left_out and not tricks_of(group.first.reason, group.first.food):
                 favourites.append(group)
@@ -235,7 +231,3 @@ def _pushed_out(sample: LineageSample) -> Iterator[Finding]:
 
 def _finding(concern: Concern, sample: LineageSample, groups: Sequence[Group]) -> Finding:
     return Finding(concern, tuple(groups), is_in_prompt=any(map(sample.is_in_prompt, groups)))
-
-
-def _of_kind(groups: Iterable[Group], kind: str) -> list[Group]:
-    return [group for group in groups if group.first.kind == kind]

@@ -15,7 +15,7 @@ from django.dispatch import receiver
 
 from conditioning_admin import signals
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.rows import chunks
+from conditioning_admin.bot.rows import delete_among
 from conditioning_admin.errors import Busy
 from conditioning_admin.history import recording
 from conditioning_admin.ledger import pins, settling
@@ -87,8 +87,7 @@ def _pass_on_for(server_disc_id: str) -> None:
                 raise  # These pass, so the notices are kept for another try.
             except Exception:
                 logger.exception("A notice of server %s could not be passed on", server_disc_id)
-    for ids in chunks(waiting):
-        Notice.objects.filter(pk__in=ids).delete()
+    delete_among(Notice.objects.all(), waiting)
 
 
 def _tend_pins(server: Server, lineages: set[int]) -> None:

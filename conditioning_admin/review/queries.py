@@ -29,10 +29,10 @@ from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, in_order, rows_of
 from conditioning_admin.prompt.slots import Slots
 from conditioning_admin.review import detection
-from conditioning_admin.review.detection import FAVOURITES_PER_SECTION, OFTEN, ROWS_JUDGED, tricks_of
+from conditioning_admin.review.detection import FAVOURITES_PER_SECTION, OFTEN, ROWS_JUDGED
 from conditioning_admin.review.findings import Concern, Curation, Finding, LineageSample, comparable
 from conditioning_admin.review.models import Dismissal
-from conditioning_admin.rules.suspicious import tricks_in
+from conditioning_admin.rules.suspicious import tricks_in, tricks_of
 
 NEARBY = 3
 """How many times the prompt's length counts as near it."""
@@ -227,7 +227,7 @@ def curation_of(server: Server, rows: Sequence[Row]) -> Curation:
     """
     since = timezone.now() - timedelta(days=settings.UNDO_DAYS)
     scope = [server.server_disc_id, refs.ref_of(server), connection.ops.adapt_datetimefield_value(since)]
-    kinds = {kind for (kind,) in sql.fetch_own(_KINDS, scope)} - _KINDS_WITHOUT_ROWS
+    kinds = {kind for (kind,) in sql.execute_own(_KINDS, scope)} - _KINDS_WITHOUT_ROWS
     placed: set[RowKey] = set()
     if kinds - _REMOVING_KINDS:
         by_managers = moves_on(server).exclude(batch__change__source=Source.RULE)

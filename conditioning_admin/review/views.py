@@ -40,11 +40,10 @@ from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.rows import Group, rows_of
 from conditioning_admin.prompt.slots import PromptPersona, Slots
 from conditioning_admin.review import fixes
-from conditioning_admin.review.detection import tricks_of
 from conditioning_admin.review.findings import CONCERNS, Concern, Finding
 from conditioning_admin.review.queries import review_of
 from conditioning_admin.rules.kinds import RuleKind
-from conditioning_admin.rules.suspicious import InjectionSign
+from conditioning_admin.rules.suspicious import InjectionSign, tricks_of
 
 PAGE_SIZE = 20
 _GIVERS_NAMED = 3

@@ -28,7 +28,7 @@ from conditioning_admin.prompt.pinning import unpinned
 from conditioning_admin.prompt.rows import Row, RowKey
 from conditioning_admin.rules.kinds import RuleKind
 from conditioning_admin.rules.models import Rule
-from conditioning_admin.rules.suspicious import tricks_in
+from conditioning_admin.rules.suspicious import tricks_of
 
 
 class Catch(NamedTuple):
@@ -60,11 +60,11 @@ def plan_hold(server: Server, catches: Sequence[Catch]) -> Plan:
     return Plan(server, Kind.HOLD, line("held"), moves, IfChanged.FOLLOW)
 
 
-def plan_approve(server: Server, held_rows: Iterable[HeldRow]) -> Plan:
+def plan_approve(server: Server, chosen: Iterable[HeldRow]) -> Plan:
     """Puts the rows in the bot's table as if they had just been given, adding to any count there."""
     now = new_row_time()
     moves = []
-    for chunk in chunks(_waiting(server, held_rows)):
+    for chunk in chunks(_waiting(server, chosen)):
         existing = rows_by_key(server, [row.key for row in chunk])
         for row in refs.named_rows(server, chunk):
             there = existing.get(row.key)
@@ -76,15 +76,15 @@ def plan_approve(server: Server, held_rows: Iterable[HeldRow]) -> Plan:
     return Plan(server, Kind.APPROVE, line("approved"), moves, IfChanged.FOLLOW)
 
 
-def plan_discard(server: Server, held_rows: Iterable[HeldRow]) -> Plan:
-    moves = [Move(HELD, OWN_BIN, row.times, Edit(row, None)) for row in _waiting(server, held_rows)]
+def plan_discard(server: Server, chosen: Iterable[HeldRow]) -> Plan:
+    moves = [Move(HELD, OWN_BIN, row.times, Edit(row, None)) for row in _waiting(server, chosen)]
     return Plan(server, Kind.DISCARD, line("discarded"), moves, IfChanged.FOLLOW)
 
 
-def _waiting(server: Server, held_rows: Iterable[HeldRow]) -> list[Row]:
+def _waiting(server: Server, chosen: Iterable[HeldRow]) -> list[Row]:
     """Those that are this server's and whose actor exists. Oldest first, since ids break ties in time."""
     server_ref = refs.ref_of(server)
-    own = [held for held in held_rows if held.server_ref == server_ref]
+    own = [held for held in chosen if held.server_ref == server_ref]
     own.sort(key=lambda held: (held.held_at, held.pk))
     present = refs.present(held.actor_ref for held in own)
     return [held.row for held in own if held.actor_ref in present]
@@ -143,7 +143,7 @@ def _queue_held(server_disc_id: str, server_ref: str, feedback: list[Feedback]) 
     queue([webhook for webhook in webhooks if Topic.HELD in webhook.topics], server_ref, Event.HELD, feedback)
     others = [webhook for webhook in webhooks if Topic.HELD not in webhook.topics]
     if listeners := [webhook for webhook in others if Topic.FINDING in webhook.topics]:
-        suspicious = [one for one in feedback if tricks_in(one.reason) or tricks_in(one.food)]
+        suspicious = [one for one in feedback if tricks_of(one.reason, one.food)]
         queue(listeners, server_ref, Event.HELD_FINDING, suspicious)
     if listeners := [webhook for webhook in others if Topic.FLOOD in webhook.topics]:
         for lineage in {one.lineage for one in feedback}:

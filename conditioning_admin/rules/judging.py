@@ -214,7 +214,7 @@ def _candidates(server: Server, rule: ActiveRule) -> QuerySet[ConditioningRow]:
     if rule.lineages is not None:
         rows = rows.filter(persona_lineage_id__in=rule.lineages)
     if rule.actor is not None:
-        return rows.filter(Actor(*rule.actor).rows)
+        return rows.filter(rule.actor.rows)
     if rule.kind is RuleKind.BANNED:
         banned = PersonalizationBlacklist.objects.filter(server_id=server.pk).values("user_disc_id")
         return rows.filter(user__user_disc_id__in=banned)

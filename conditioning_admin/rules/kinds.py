@@ -20,7 +20,7 @@ from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, recency
 from conditioning_admin.prompt.text import trim
 from conditioning_admin.rules.crowding import Crowding
 from conditioning_admin.rules.keywords import Keywords
-from conditioning_admin.rules.suspicious import InjectionSign, tricks_in
+from conditioning_admin.rules.suspicious import InjectionSign, tricks_of
 
 LATE_COMMIT = timedelta(minutes=5)
 """A row is dated when its transaction begins, and can appear up to this much later."""
@@ -239,7 +239,7 @@ def _breaks(row: Row, rule: ActiveRule, facts: Facts, crowding: Crowding) -> boo
             return reason_digest(row.reason) in facts.kept_out
         case RuleKind.SUSPICIOUS:
             # Wording like an order is too uncertain to count.
-            signs = {*tricks_in(row.reason), *tricks_in(row.food or "")}
+            signs = set(tricks_of(row.reason, row.food))
             return bool(signs - {InjectionSign.ORDER})
         case RuleKind.SLOT_LIMIT:
             return crowding.slots_alone(row) > rule.limit

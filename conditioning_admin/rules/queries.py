@@ -133,10 +133,6 @@ def is_banned(server: Server, member_id: str | None) -> bool:
     return member_id in privacy_of(server).blacklisted_ids
 
 
-def standing_of(server: Server, actor: Actor) -> Standing:
-    return standings(server, [actor])[actor]
-
-
 def standings(server: Server, actors: Collection[Actor]) -> dict[Actor, Standing]:
     """Each actor's hold, trust, ban and blocks, in as few queries for a page of members as for one."""
     holds = rules_of(server).filter(in_force(timezone.now()), kind=RuleKind.MEMBER, action=RuleAction.HOLD)
@@ -186,7 +182,7 @@ def obstacles(server: Server, rules: Sequence[Rule]) -> dict[int, Obstacle]:
 def obstacle_to_holding() -> Obstacle | None:
     if settings.READ_ONLY:
         return Obstacle.READ_ONLY
-    if settings.ATTACHED and not sql.execute(_CAN_HOLD, [])[0][0]:
+    if settings.ATTACHED and not sql.execute(_CAN_HOLD)[0][0]:
         return Obstacle.CANNOT_WRITE
     return None
 

@@ -15,7 +15,7 @@ from conditioning_admin.alerts.services import remove_webhook
 from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.models import ConditioningRow, Server
 from conditioning_admin.bot.refs import persona_refs
-from conditioning_admin.bot.rows import Actor, chunks, server_rows
+from conditioning_admin.bot.rows import Actor, delete_among, server_rows
 from conditioning_admin.errors import InvalidField, Refused
 from conditioning_admin.ledger.held_rows import reason_digest
 from conditioning_admin.ledger.log import record_event
@@ -262,8 +262,7 @@ def keep_out(
         identities.note_lineages(server, rule)
         _log("changed_rule", rule, author)
     set_rule_on(server, rule, True, author)
-    for chunk in chunks(digests):
-        Approval.objects.filter(server_ref=refs.ref_of(server), reason_digest__in=chunk).delete()
+    delete_among(Approval.objects.filter(server_ref=refs.ref_of(server)), digests, "reason_digest")
 
     added = sorted(digests - set(rule.digests.values_list("digest", flat=True)))
     _add_digests(rule, added)
@@ -276,10 +275,7 @@ def keep_out(
 def let_digests_back_in(server: Server, digests: Iterable[str], author: Author) -> int:
     """The reverse of `keep_out`. Returns how many of them were being kept out."""
     author.require(Level.MANAGER, server.server_disc_id)
-    count = 0
-    for chunk in chunks(digests):
-        deleted, _by_model = kept_out_of(server).filter(digest__in=chunk).delete()
-        count += deleted
+    count = delete_among(kept_out_of(server), digests, "digest")
     if count:
         record_event(server.server_disc_id, Kind.RULE, author, line("let_back_in", count=count))
     return count

@@ -79,6 +79,11 @@ def tricks_in(text: str) -> tuple[InjectionSign, ...]:
     return tuple(signs)
 
 
+def tricks_of(reason: str, food: str | None) -> tuple[InjectionSign, ...]:
+    """The signs in a reason and in its food, which sits between backticks in the prompt too."""
+    return tuple(dict.fromkeys(tricks_in(reason) + tricks_in(food or "")))
+
+
 def _writes_past_bracket(text: str) -> bool:
     """Whether it closes a bracket that it did not open, and goes on writing."""
     depth = 0

@@ -15,7 +15,7 @@ from conditioning_admin.alerts.events import live_webhooks
 from conditioning_admin.alerts.models import Event
 from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.models import ConditioningRow, Server
-from conditioning_admin.bot.rows import chunks, read_rows
+from conditioning_admin.bot.rows import chunks, delete_among, read_rows
 from conditioning_admin.errors import first_line
 from conditioning_admin.history.models import Gap, History
 from conditioning_admin.history.queries import LAST_WATCHED, LONGEST_PAUSE
@@ -219,8 +219,7 @@ def compare() -> None:
     """Each minute, for the servers that have a rule, a pin, an alert or a history."""
     guarded = guarded_servers() | set(History.objects.values_list("server_disc_id", flat=True))
     remembered = dict(ServerOutline.objects.values_list("server_disc_id", "lineages"))
-    for server_ids in chunks(remembered.keys() - guarded):
-        ServerOutline.objects.filter(pk__in=server_ids).delete()
+    delete_among(ServerOutline.objects.all(), remembered.keys() - guarded)
 
     for server_ids in chunks(sorted(guarded), _SERVERS_AT_ONCE):
         outlines = []

@@ -14,14 +14,14 @@ from django.utils.translation import gettext as _
 from conditioning_admin.alerts.models import Alert, Failure, Webhook
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.rows import chunks, server_rows
+from conditioning_admin.bot.rows import chunks, delete_among, server_rows
 from conditioning_admin.errors import Refused
 from conditioning_admin.installation import status
 from conditioning_admin.ledger.log import record_event, require_writable
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.models import ApiKey, Grant, Invitation, Level, MissingServer
+from conditioning_admin.permissions.models import ALL_SERVERS, ApiKey, Grant, Invitation, Level, MissingServer
 from conditioning_admin.rules.models import Rule, TrustedMember
 from conditioning_admin.servers import erasure
 
@@ -68,14 +68,13 @@ def end_missing_servers() -> None:
     missing: set[str] = set()
     for table in _tables_by_server():
         missing.update(_to_be_ended(table).order_by().values_list("server_disc_id", flat=True).distinct())
-    missing.discard("")  # The id of the operator's keys and webhook for all servers.
+    missing.discard(ALL_SERVERS)
     for chunk in chunks(list(missing)):
         present = Server.objects.filter(server_disc_id__in=chunk)
         missing -= set(present.values_list("server_disc_id", flat=True))
 
     missing_since: dict[str, datetime] = dict(MissingServer.objects.values_list("server_disc_id", "since"))
-    for returned in chunks(missing_since.keys() - missing):
-        MissingServer.objects.filter(server_disc_id__in=returned).delete()
+    delete_among(MissingServer.objects.all(), missing_since.keys() - missing, "server_disc_id")
     for server_id in sorted(missing):
         if server_id not in missing_since:
             MissingServer.objects.get_or_create(server_disc_id=server_id)

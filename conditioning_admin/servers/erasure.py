@@ -21,7 +21,7 @@ from conditioning_admin.alerts.models import Alert, Event
 from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import prompt_personas
-from conditioning_admin.bot.rows import chunks, server_rows
+from conditioning_admin.bot.rows import chunks, delete_among, erase_in_pieces, server_rows
 from conditioning_admin.errors import Refused
 from conditioning_admin.history import recording
 from conditioning_admin.history.models import History, PastRow
@@ -176,8 +176,7 @@ def note_absences() -> None:
     absent = referred_to - refs.present(referred_to)
     noted = set(Absence.objects.values_list("ref", flat=True))
 
-    for returned in chunks(noted - absent):
-        Absence.objects.filter(ref__in=returned).delete()
+    delete_among(Absence.objects.all(), noted - absent, "ref")
     Absence.objects.bulk_create([Absence(ref=ref) for ref in absent - noted], ignore_conflicts=True)
 
 
@@ -189,9 +188,3 @@ def erase_long_absent() -> None:
         for column in columns:
             erase_in_pieces(rows.filter(**{f"{column}__in": long_absent.values("ref")}))
     long_absent.delete()
-
-
-def erase_in_pieces(rows: QuerySet[Any]) -> None:
-    # In pieces, so that SQLite's one writer is never held for long.
-    for ids in chunks(list(rows.values_list("pk", flat=True))):
-        rows.model._default_manager.filter(pk__in=ids).delete()

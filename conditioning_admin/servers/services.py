@@ -12,7 +12,7 @@ from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.errors import Refused
 from conditioning_admin.ledger.flags import Flag, lineages_of, notify_bot
 from conditioning_admin.ledger.log import Written, new_change, record_event
-from conditioning_admin.ledger.log_lines import OFF, ON, line
+from conditioning_admin.ledger.log_lines import line, state_of
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.writing import Journal
 from conditioning_admin.permissions.authors import Author
@@ -54,9 +54,9 @@ def set_switch(
         if persona.id in owners
     ]
     if len(prompt_personas) == 1:
-        summary = line(f"{kind}_{_state(enabled)}", persona=prompt_personas[0].name)
+        summary = line(f"{kind}_{state_of(enabled)}", persona=prompt_personas[0].name)
     else:
-        summary = line(f"all_{kind}_{_state(enabled)}")
+        summary = line(f"all_{kind}_{state_of(enabled)}")
     persona_names = [persona.name for persona in prompt_personas]
     return _set_flags(server, Kind.SWITCH, summary, flags, enabled, author, persona_names)
 
@@ -68,12 +68,8 @@ def set_capability(server: Server, capability: Capability, enabled: bool, author
     author.require(flag.level_needed, server.server_disc_id)
     if lacks_grant(capability):
         raise Refused(str(LACKS_GRANT))
-    summary = line(f"capability_{_state(enabled)}", label=label)
+    summary = line(f"capability_{state_of(enabled)}", label=label)
     return _set_flags(server, Kind.CAPABILITY, summary, [flag], enabled, author)
-
-
-def _state(enabled: bool) -> str:
-    return ON if enabled else OFF
 
 
 def _set_flags(
@@ -85,7 +81,7 @@ def _set_flags(
     author: Author,
     persona_names: Iterable[str] = (),
 ) -> Change | None:
-    before, after = _state(not enabled), _state(enabled)
+    before, after = state_of(not enabled), state_of(enabled)
     server_ref = refs.ref_of(server)
     change = new_change(
         server.server_disc_id, kind, author, summary, server_ref=server_ref, before=before, after=after

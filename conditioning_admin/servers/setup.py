@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from django.conf import settings
 from django.contrib.humanize.templatetags.humanize import intcomma
@@ -18,7 +18,7 @@ from conditioning_admin.bot.rows import server_rows
 from conditioning_admin.discord.client import is_discord_id
 from conditioning_admin.discord.models import DiscordAnswer, ServerProfile
 from conditioning_admin.errors import Refused
-from conditioning_admin.history.recording import after_persona_change, catch_up
+from conditioning_admin.history.recording import catch_up, try_to_record
 from conditioning_admin.ledger.log import record_event, require_writable
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Change, HeldRow, Kind, Pin, SavedMove
@@ -38,14 +38,6 @@ class NameTaken(Refused):
 
 class GaveFeedback(Refused):
     """Deleting the persona would erase feedback that it gave, and the author has not agreed to that."""
-
-
-@dataclass(frozen=True)
-class Deletion:
-    kept: int
-    """The rows that the persona had received, which stay."""
-    erased: int
-    """The rows that it had given, held ones included."""
 
 
 def ensure_server(server_id: str, name: str | None, author: Author) -> tuple[ServerProfile, bool]:
@@ -95,7 +87,7 @@ def ensure_persona(
         is_alter = server.personas.filter(is_alter=False).exists()
         made = server.personas.create(persona_nickname=name, is_alter=is_alter, persona_lineage_id=lineage)
         change = record_event(server.server_disc_id, Kind.SERVER, author, line("added_persona", persona=name))
-    after_persona_change(server, change, [lineage])
+    try_to_record(server, [lineage], change)
     return PromptPersona(made.pk, name, lineage), True
 
 
@@ -116,14 +108,17 @@ def rename_persona(server: Server, persona: PromptPersona, name: str, author: Au
         summary = line("renamed_persona")
         change = record_event(server.server_disc_id, Kind.SERVER, author, summary, old_name, name)
     # It is named in the others' prompts too, where it has given them feedback.
-    after_persona_change(server, change, {one.lineage for one in [persona, *others]})
+    try_to_record(server, {one.lineage for one in [persona, *others]}, change)
     return replace(persona, name=name)
 
 
-def delete_persona(server: Server, persona: PromptPersona, author: Author, *, erase_given: bool) -> Deletion:
+def delete_persona(
+    server: Server, persona: PromptPersona, author: Author, *, erase_given: bool
+) -> tuple[int, int]:
     """The feedback that it received stays, and returns to a persona that is added with its lineage.
 
     What it gave cannot outlive it, or come back by an undo. If there is any, this needs `erase_given`.
+    Returns how many rows stay, and how many were erased, held ones included.
     """
     _require_allowed(author, server.server_disc_id)
     catch_up(server)
@@ -151,8 +146,8 @@ def delete_persona(server: Server, persona: PromptPersona, author: Author, *, er
         summary = line("deleted_named_persona", persona=stored.persona_nickname, rows=given)
         change = record_event(server.server_disc_id, Kind.SERVER, author, summary)
     keep_pins(server)
-    after_persona_change(server, change, lineages)
-    return Deletion(kept=kept, erased=given)
+    try_to_record(server, lineages, change)
+    return kept, given
 
 
 def lineages_in_use(server: Server) -> set[int]:

@@ -143,7 +143,7 @@ class PersonaForm(forms.Form):
 @require_POST
 def add_server(request: Request) -> HttpResponse:
     access.require_operator(request)
-    _require_standalone()
+    access.require_standalone()
     form = ServerForm(request.POST)
     if not form.is_valid():
         return render(request, "servers/add_server.html", {"server_form": form}, status=422)
@@ -161,7 +161,7 @@ def add_server(request: Request) -> HttpResponse:
 def add_persona(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.WRITE)
     access.require_operator(request)
-    _require_standalone()
+    access.require_standalone()
     form = PersonaForm(request.POST)
     if not form.is_valid():
         return _connect_page(request, server, form=form)
@@ -178,16 +178,11 @@ def add_persona(request: Request, server_id: str) -> HttpResponse:
 def connect(request: Request, server_id: str) -> HttpResponse:
     """The page with the steps that connect a bot. Posting to it makes a write key."""
     server = access.server(request, server_id, Need.MANAGE)
-    _require_standalone()
+    access.require_standalone()
     if request.method != "POST":
         return responses.page_with_secret(request, lambda secret: _connect_page(request, server, secret))
     _key, secret = sharing.make_key(server_id, "", True, Author.of(request.user))
     return responses.redirect_with_secret(request, secret)
-
-
-def _require_standalone() -> None:
-    if settings.ATTACHED:
-        raise Http404
 
 
 def _connect_page(

@@ -34,9 +34,7 @@ def _is_local(member_id: str) -> bool:
 
 def bot_database_name() -> str:
     """Names the attached bot's database. Unlike its rows, this outlasts a reset or a deleted server."""
-    [(cluster, name)] = sql.execute(
-        "SELECT system_identifier, current_database() FROM pg_control_system()", []
-    )
+    [(cluster, name)] = sql.execute("SELECT system_identifier, current_database() FROM pg_control_system()")
     return f"{cluster}/{name}"
 
 

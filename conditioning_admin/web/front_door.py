@@ -59,16 +59,6 @@ class FrontDoorMiddleware:
         return response
 
 
-def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
-    if request.META.get("HTTP_ORIGIN") != "null":
-        return responses.csrf_failure(request, reason)
-    explanation = _(
-        "Nothing was changed, because your browser did not say which site the form came from. If a proxy "
-        "adds Referrer-Policy: no-referrer, the operator should change it to same-origin."
-    )
-    return responses.problem(request, 403, _("That form could not be checked"), explanation)
-
-
 def _drop_unreadable_urls(request: HttpRequest) -> None:
     """Empties the headers that say where to go back to if they are not URLs, since parsing would fail."""
     for key in ("HTTP_HX_CURRENT_URL", "HTTP_REFERER"):

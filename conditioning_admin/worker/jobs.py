@@ -7,7 +7,7 @@ A job can be killed at any moment, and can overlap with itself in another proces
 from conditioning_admin.accounts import sharing
 from conditioning_admin.alerts import sending
 from conditioning_admin.discord import lookups
-from conditioning_admin.history import upkeep
+from conditioning_admin.history import versions
 from conditioning_admin.ledger import settling
 from conditioning_admin.review import following, summarising
 from conditioning_admin.rules import identities, watching
@@ -40,7 +40,7 @@ JOBS = [
     ),
     Job("check summaries", summarising.check_some, every_seconds=5, run_in_full=summarising.check_all),
     Job("sweep", sweep.sweep, every_seconds=600),
-    Job("expire history", upkeep.expire, every_seconds=600),
+    Job("expire history", versions.expire, every_seconds=600),
     Job("end missing servers", deletion.end_missing_servers, every_seconds=600),
     Job("refresh names", lookups.refresh_names, every_seconds=15),
     Job("check sponsors", sharing.check_sponsors, every_seconds=60),

@@ -8,6 +8,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from conditioning_admin.alerts.models import Alert
+from conditioning_admin.bot.rows import erase_in_pieces
 from conditioning_admin.discord import names
 from conditioning_admin.discord.models import DiscordAnswer, DiscordSignIn
 from conditioning_admin.installation import status
@@ -16,7 +17,7 @@ from conditioning_admin.ledger.models import SavedFlag, SavedMove
 from conditioning_admin.ledger.queries import ONLY_KEYS
 from conditioning_admin.playground import gestures
 from conditioning_admin.playground.models import GestureReceipt
-from conditioning_admin.servers.erasure import erase_in_pieces, erase_long_absent, note_absences
+from conditioning_admin.servers.erasure import erase_long_absent, note_absences
 from conditioning_admin.transfer.models import Upload
 
 UNSENT_ALERTS_KEPT_FOR = timedelta(days=7)

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from conditioning_admin.bot.rows import Actor
-from conditioning_admin.rules.queries import standing_of
+from conditioning_admin.rules.queries import standings
 from tests.support import bot
 from tests.support.browser import A_MOMENT_MS
 from tests.support.pages import persona_url, server_url
@@ -44,7 +44,8 @@ def test_four_taps_lead_from_signing_in_to_holding_the_member_behind_a_flood(
     tap(page, "button", "Remove 10 pieces of feedback")
 
     expect(page.get_by_text("Nothing serious was found")).to_be_visible()
-    assert standing_of(server, Actor(troll.pk, None)).hold is not None
+    [standing] = standings(server, [Actor(troll.pk, None)]).values()
+    assert standing.hold is not None
     assert bot.reasons() == ["was patient"]
 
 

@@ -10,7 +10,7 @@ from django.core.management import call_command
 from django.utils import timezone
 from playwright.sync_api import expect
 
-from conditioning_admin.history import upkeep
+from conditioning_admin.history import versions
 from conditioning_admin.history.models import Gap, History, Version
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.pages.reader import COOKIE
@@ -226,7 +226,7 @@ def test_an_expired_history_begins_where_its_timeline_does_and_still_does_a_minu
     History.objects.update(started_at=utc("2024-01-01"))
     url = persona_url(tomori, "history/")
     monkeypatch.setattr(timezone, "now", lambda: utc("2025-06-02T12:20:07.25"))
-    upkeep.expire()
+    versions.expire()
     start = start_in(text_of(manager.get(url, {"at": "2023-01-01T00:00"})))
 
     monkeypatch.setattr(timezone, "now", lambda: utc("2025-06-02T12:21:07.25"))

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from conditioning_admin.bot.models import ConditioningRow, Persona
-from conditioning_admin.history import upkeep
+from conditioning_admin.history import versions
 from conditioning_admin.history.models import Cause, Gap, History, PastRow, Version
 from conditioning_admin.history.queries import LAST_WATCHED, NotWatched, prompt_at
 from conditioning_admin.installation.models import Checkpoint
@@ -158,7 +158,7 @@ def test_expiry_keeps_the_version_that_was_in_force_at_the_cut(opened, tomori, a
     gives(tomori, ada, "old and kept")
     work()
 
-    upkeep.expire()
+    versions.expire()
 
     assert Version.objects.count() == 2
     assert set(PastRow.objects.values_list("reason", flat=True)) == {"old and kept"}

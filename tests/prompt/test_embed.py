@@ -65,4 +65,3 @@ def test_a_member_posts_by_webhook_or_reply_and_a_persona_as_itself(actor, allow
     posting = plan_posting(gesture(actor), webhooks_allowed=allowed)
     assert posting.via == via
     assert posting.fallback == fallback
-    assert posting.credited_to == actor

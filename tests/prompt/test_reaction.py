@@ -4,16 +4,16 @@ from conditioning_admin.prompt.bot_rules import BOT_ACTIONS
 from conditioning_admin.prompt.embed import Reaction, build_embed, later_history
 from conditioning_admin.prompt.gestures import Outcome
 from conditioning_admin.prompt.mentions import Names
-from tests.prompt.parties import AOI, MIO, REN, gesture
+from tests.prompt.parties import AOI, MIO, gesture
 
 CHANNEL = "200000000000000001"
 NAMES = Names({MIO.member_id: "Mio"}, {CHANNEL: "general"})
 HINT = "You may use `interact_with_target` to return the gesture."
 
 
-def reaction(*, tool=False, names=NAMES, starter=None, **typed):
+def reaction(*, tool=False, names=NAMES, **typed):
     made = gesture(**typed)
-    return Reaction(made, build_embed(made, Outcome.SAVED), names, tool, starter)
+    return Reaction(made, build_embed(made, Outcome.SAVED), names, tool)
 
 
 def test_the_item_is_a_user_turn_of_the_history_that_carries_the_message_id():
@@ -68,8 +68,6 @@ def test_links_and_mentions_are_converted_but_macros_stay():
     assert text == "[System: Mio just hugged Tomori: {bot} helped {{user}} in the channel named `general`.]"
 
 
-@pytest.mark.parametrize(("actor", "identity", "human"), [(MIO, MIO, True), (AOI, REN, False)])
-def test_a_reaction_runs_as_the_member_who_began_the_chain(actor, identity, human):
-    found = reaction(actor=actor, starter=REN.member_id)
-    assert found.access_member_id == identity.member_id
-    assert found.is_human_engagement == human
+@pytest.mark.parametrize(("actor", "human"), [(MIO, True), (AOI, False)])
+def test_only_a_members_gesture_is_human_engagement(actor, human):
+    assert reaction(actor=actor).is_human_engagement == human

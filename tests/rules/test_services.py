@@ -11,7 +11,7 @@ from conditioning_admin.ledger.models import Change
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.rules.kinds import RuleKind
 from conditioning_admin.rules.models import Rule, RuleDigest
-from conditioning_admin.rules.queries import standing_of
+from conditioning_admin.rules.queries import standings
 from conditioning_admin.rules.services import (
     RuleDraft,
     change_rule,
@@ -118,9 +118,9 @@ def test_holding_a_member_again_changes_the_end_of_their_one_hold(server, ada, a
 def test_a_member_is_never_both_held_and_trusted(server, ada, author):
     set_trusted(server, as_actor(ada), True, author)
     hold_member(server, as_actor(ada), None, author)
-    assert not standing_of(server, as_actor(ada)).is_trusted
+    assert not standings(server, [as_actor(ada)])[as_actor(ada)].is_trusted
     set_trusted(server, as_actor(ada), True, author)
-    assert standing_of(server, as_actor(ada)).hold is None
+    assert standings(server, [as_actor(ada)])[as_actor(ada)].hold is None
 
 
 def test_kept_out_reasons_are_stored_as_digests_and_can_be_let_back_in(server, author):
@@ -136,6 +136,6 @@ def test_a_members_standing_has_the_bots_ban_and_its_unexpired_mutes(server, tom
         ends = timezone.now() + timedelta(days=days)
         fields = {"user_disc_id": ada.user_disc_id, "block_type": "mute", "expires_at": ends}
         bot.create(PersonaUserBlock, server=server, persona=persona, **fields)
-    standing = standing_of(server, as_actor(ada))
+    standing = standings(server, [as_actor(ada)])[as_actor(ada)]
     assert standing.is_banned
     assert [block.persona_name for block in standing.blocks] == ["Tomori"]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from conditioning_admin.ledger.tables import execute
+from conditioning_admin.bot.sql import execute
 from tests.support import bot
 from tests.support.pages import counting_queries, server_url, text_of
 

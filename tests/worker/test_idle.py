@@ -8,7 +8,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from conditioning_admin.history import recording, upkeep
+from conditioning_admin.history import recording, versions
 from conditioning_admin.history.models import Gap, History, Version
 from conditioning_admin.history.queries import gaps_between
 from conditioning_admin.installation import locks
@@ -99,10 +99,10 @@ def test_idle_jobs_and_renewals_write_nothing(clock, tomori, ada):
 def test_the_first_version_of_an_old_history_is_not_written_each_hour(clock):
     History.objects.update(started_at=clock.now - timedelta(days=40))
     Version.objects.update(at=clock.now - timedelta(days=40))
-    upkeep.expire()
+    versions.expire()
     clock.now += timedelta(hours=2)
     with writing_nothing():
-        upkeep.expire()
+        versions.expire()
 
 
 def test_a_process_that_takes_over_judges_what_is_new_and_nothing_twice(clock, server, tomori, ada):
