@@ -216,7 +216,7 @@ def find_key(secret: str) -> ApiKey | None:
     """It may be suspended."""
     found = with_state(ApiKey.objects.filter(digest=digest_of_secret(secret), revoked_at=None))
     # An instance-wide key is only for a standalone dashboard.
-    if not found or (found[0].is_instance_wide and settings.ATTACHED):
+    if not found or (found[0].is_for_all_servers and settings.ATTACHED):
         return None
     return found[0]
 

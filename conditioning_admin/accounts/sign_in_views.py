@@ -29,7 +29,7 @@ from django.views.decorators.http import require_GET
 from conditioning_admin.accounts.services import note_new_password, signs_in_with_discord
 from conditioning_admin.discord.client import DiscordError, Unavailable
 from conditioning_admin.discord.models import DiscordSignIn
-from conditioning_admin.discord.oauth import ApplicationRejected, ScopeMissing
+from conditioning_admin.discord.oauth import ApplicationRejected, ScopeMissing, authorization_url
 from conditioning_admin.pages.responses import client_address, page_with_form, problem, public_url
 from conditioning_admin.permissions import discord
 from conditioning_admin.permissions.access import DISCORD_SIGN_IN, Request
@@ -127,7 +127,7 @@ def start(request: HttpRequest) -> HttpResponse:
     state = secrets.token_urlsafe()
     request.session[_ATTEMPT] = {"state": state, "next": next_url, "at": time.time()}
     ask_again = request.session.get(_ASK_AGAIN, False)
-    return redirect(discord.application(redirect_uri).authorization_url(state, ask_again=ask_again))
+    return redirect(authorization_url(redirect_uri, state, ask_again=ask_again))
 
 
 def _is_at_a_side_address(request: HttpRequest) -> bool:

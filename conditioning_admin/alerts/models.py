@@ -7,7 +7,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from conditioning_admin.permissions.models import ALL_SERVERS, Sponsored
+from conditioning_admin.permissions.models import Sponsored
 
 BURST_LENGTH = timedelta(minutes=10)
 
@@ -78,10 +78,6 @@ class Webhook(Sponsored):
 
     def __str__(self) -> str:
         return f"Webhook of {self.server_disc_id or 'all servers'}"
-
-    @property
-    def is_for_all_servers(self) -> bool:
-        return self.server_disc_id == ALL_SERVERS
 
     @property
     def base_url(self) -> str:

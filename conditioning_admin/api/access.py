@@ -38,17 +38,17 @@ class Caller:
         if settings.READ_ONLY:
             message = _("This dashboard is read-only. Its operator can turn READ_ONLY off.")
             raise ApiError(403, "read_only", None, message)
-        level = Level.OPERATOR if self.key.is_instance_wide else Level.MANAGER
+        level = Level.OPERATOR if self.key.is_for_all_servers else Level.MANAGER
         return Author(_("API key %s") % self.key, Source.API, level=level, sponsor=self.key.sponsor)
 
     def operator(self) -> Author:
-        if not self.key.is_instance_wide:
+        if not self.key.is_for_all_servers:
             message = _("This needs an operator's instance-wide key, which only a standalone dashboard has.")
             raise ApiError(403, "operator_only", "Authorization", message)
         return self.writer()
 
     def servers(self) -> QuerySet[Server]:
-        if self.key.is_instance_wide:
+        if self.key.is_for_all_servers:
             return Server.objects.all()
         return Server.objects.filter(server_disc_id=self.key.server_disc_id)
 
@@ -77,7 +77,7 @@ class Caller:
 
     def change(self, change_id: str) -> Change:
         changes = Change.objects.filter(pk=int(change_id))
-        if not self.key.is_instance_wide:
+        if not self.key.is_for_all_servers:
             changes = changes.filter(server_disc_id=self.key.server_disc_id)
         change = changes.first()
         if change is None:

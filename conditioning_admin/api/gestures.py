@@ -142,7 +142,7 @@ def record_gesture(
     """Judges a gesture and saves it if it teaches something. Then you post it, and run the reaction."""
     server = request.auth.server(server_id)
     request.auth.writer()  # Refuses a key that may not write.
-    parties = Parties(server, instance_wide=request.auth.key.is_instance_wide)
+    parties = Parties(server, instance_wide=request.auth.key.is_for_all_servers)
     actor = parties.actor(body.actor)
     target = parties.target(body.target)
     parties.require_known(body.started_by, "started_by")

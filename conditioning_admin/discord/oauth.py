@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 import requests
 from authlib.integrations.requests_client import OAuth2Session
+from django.conf import settings
 
-from conditioning_admin.discord import client
+from conditioning_admin.discord import client, lookups
 from conditioning_admin.discord.client import API_PATH, DiscordError
 
 SCOPES = ("identify", "guilds")
@@ -46,42 +47,35 @@ def _checked(response: requests.Response) -> requests.Response:
     return response
 
 
-@dataclass(frozen=True)
-class Application:
-    discord_url: str
-    client_id: str
-    client_secret: str = field(repr=False)
-    redirect_uri: str
-    timeout: float
+def _session(redirect_uri: str) -> OAuth2Session:
+    client_id, secret = settings.DISCORD_CLIENT_ID, settings.DISCORD_CLIENT_SECRET
+    return OAuth2Session(client_id, secret, scope=" ".join(SCOPES), redirect_uri=redirect_uri)
 
-    def _session(self) -> OAuth2Session:
-        return OAuth2Session(
-            self.client_id, self.client_secret, scope=" ".join(SCOPES), redirect_uri=self.redirect_uri
-        )
 
-    def authorization_url(self, state: str, *, ask_again: bool = False) -> str:
-        """Discord skips its screen for a returning person, unless `ask_again`."""
-        prompt = "consent" if ask_again else "none"
-        page = f"{self.discord_url}/oauth2/authorize"
-        with self._session() as session:
-            url, _state = session.create_authorization_url(page, state, prompt=prompt)
-        return str(url)
+def authorization_url(redirect_uri: str, state: str, *, ask_again: bool = False) -> str:
+    """Discord skips its screen for a returning person, unless `ask_again`."""
+    prompt = "consent" if ask_again else "none"
+    page = f"{settings.DISCORD_URL}/oauth2/authorize"
+    with _session(redirect_uri) as session:
+        url, _state = session.create_authorization_url(page, state, prompt=prompt)
+    return str(url)
 
-    def exchange(self, code: str) -> Token:
-        """Trades the code for an access token. A sign-in ends before that does, so it is never refreshed."""
-        with self._session() as session:
-            session.headers["User-Agent"] = client.user_agent(self.redirect_uri)
-            session.register_compliance_hook("access_token_response", _checked)
-            try:
-                token = session.fetch_token(
-                    f"{self.discord_url}{API_PATH}/oauth2/token",
-                    grant_type="authorization_code",
-                    code=code,
-                    timeout=self.timeout,
-                    allow_redirects=False,
-                )
-            except requests.RequestException as error:
-                raise client.unreachable(error) from None
-        if not set(SCOPES).issubset(token["scope"].split()):
-            raise ScopeMissing
-        return Token(token["access_token"], token["expires_in"])
+
+def exchange(code: str, redirect_uri: str) -> Token:
+    """Trades the code for an access token. A sign-in ends before that does, so it is never refreshed."""
+    with _session(redirect_uri) as session:
+        session.headers["User-Agent"] = client.user_agent(redirect_uri)
+        session.register_compliance_hook("access_token_response", _checked)
+        try:
+            token = session.fetch_token(
+                f"{settings.DISCORD_URL}{API_PATH}/oauth2/token",
+                grant_type="authorization_code",
+                code=code,
+                timeout=lookups.TIMEOUT_SECONDS,
+                allow_redirects=False,
+            )
+        except requests.RequestException as error:
+            raise client.unreachable(error) from None
+    if not set(SCOPES).issubset(token["scope"].split()):
+        raise ScopeMissing
+    return Token(token["access_token"], token["expires_in"])

@@ -15,10 +15,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from conditioning_admin.bot.models import Server
-from conditioning_admin.discord import client, lookups
+from conditioning_admin.discord import client, lookups, oauth
 from conditioning_admin.discord.client import DiscordError, Guild, TokenRejected, Unavailable
 from conditioning_admin.discord.models import DiscordSignIn, DiscordStanding
-from conditioning_admin.discord.oauth import Application
 from conditioning_admin.errors import BotDatabaseError, SignInAgain
 from conditioning_admin.installation.secrets import decrypt, digest_of_secret, encrypt
 from conditioning_admin.permissions.models import Identity
@@ -137,16 +136,6 @@ def is_offered() -> bool:
     return bool(settings.DISCORD_CLIENT_ID and settings.DISCORD_CLIENT_SECRET)
 
 
-def application(redirect_uri: str) -> Application:
-    return Application(
-        discord_url=settings.DISCORD_URL,
-        client_id=settings.DISCORD_CLIENT_ID,
-        client_secret=settings.DISCORD_CLIENT_SECRET,
-        redirect_uri=redirect_uri,
-        timeout=lookups.TIMEOUT_SECONDS,
-    )
-
-
 def sign_in(code: str, redirect_uri: str) -> DiscordSignIn:
     """Fails with a `DiscordError`, and then has stored nothing about the person."""
     pace = lookups.Pace(f"{settings.DISCORD_CLIENT_ID}:{settings.DISCORD_CLIENT_SECRET}")
@@ -155,7 +144,7 @@ def sign_in(code: str, redirect_uri: str) -> DiscordSignIn:
         raise Unavailable("an earlier wait", wait)
     started = timezone.now()
     try:
-        token = application(redirect_uri).exchange(code)
+        token = oauth.exchange(code, redirect_uri)
     except Unavailable as outage:
         if outage.is_rate_limit:
             pace.hold_off(outage.wait)

@@ -60,6 +60,10 @@ class Sponsored(models.Model):
         abstract = True
 
     @property
+    def is_for_all_servers(self) -> bool:
+        return bool(self.server_disc_id == ALL_SERVERS)
+
+    @property
     def kind(self) -> str:
         return str(self._meta.model_name)
 
@@ -210,12 +214,8 @@ class ApiKey(Sponsored):
         return f"#{self.pk} {self.name}".rstrip()
 
     @property
-    def is_instance_wide(self) -> bool:
-        return not self.server_disc_id
-
-    @property
     def needs_operator(self) -> bool:
-        return self.is_instance_wide or (settings.ATTACHED and self.can_write)
+        return self.is_for_all_servers or (settings.ATTACHED and self.can_write)
 
     @property
     def can_write(self) -> bool:
