@@ -23,7 +23,7 @@ from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import HeldRow, Kind
 from conditioning_admin.pages.forms import validate_server_id
 from conditioning_admin.servers import erasure
-from conditioning_admin.servers.deletion import delete_server
+from conditioning_admin.servers.erasure import delete_server
 from conditioning_admin.servers.services import set_capability, set_switch
 from conditioning_admin.servers.setup import delete_persona, rename_persona
 

@@ -37,7 +37,7 @@ from conditioning_admin.rules.holding import Catch, hold_new_row
 from conditioning_admin.rules.kinds import RuleKind
 from conditioning_admin.rules.models import Rule
 from conditioning_admin.rules.services import add_catches
-from conditioning_admin.servers import deletion
+from conditioning_admin.servers import erasure
 from conditioning_admin.servers.services import DEMO_SERVER_ID
 
 _WEEK = timedelta(days=7)
@@ -75,7 +75,7 @@ def load() -> bool:
 def delete() -> None:
     """With its grants, keys and log, and those of its members who have taught nothing elsewhere."""
     for server in Server.objects.filter(server_disc_id=DEMO_SERVER_ID):
-        deletion.erase_server(server)
+        erasure.erase_server(server)
     BotUser.objects.filter(user_disc_id__in=_member_ids().values(), rows=None).delete()
 
 

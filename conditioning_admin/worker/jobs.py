@@ -11,7 +11,7 @@ from conditioning_admin.history import versions
 from conditioning_admin.ledger import settling
 from conditioning_admin.review import following, summarising
 from conditioning_admin.rules import identities, watching
-from conditioning_admin.servers import deletion, erasure
+from conditioning_admin.servers import erasure
 from conditioning_admin.worker import sweep
 from conditioning_admin.worker.loop import Job, Lane
 
@@ -41,7 +41,7 @@ JOBS = [
     Job("check summaries", summarising.check_some, every_seconds=5, run_in_full=summarising.check_all),
     Job("sweep", sweep.sweep, every_seconds=600),
     Job("expire history", versions.expire, every_seconds=600),
-    Job("end missing servers", deletion.end_missing_servers, every_seconds=600),
+    Job("end missing servers", erasure.end_missing_servers, every_seconds=600),
     Job("refresh names", lookups.refresh_names, every_seconds=15),
     Job("check sponsors", sharing.check_sponsors, every_seconds=60),
     Job("send alerts", sending.send_waiting, every_seconds=1, lane=Lane.ALERTS),

@@ -8,7 +8,7 @@ from django.utils import timezone
 from conditioning_admin.installation import status
 from conditioning_admin.ledger.models import Absence
 from conditioning_admin.permissions.models import Grant, MissingServer
-from conditioning_admin.servers.deletion import end_missing_servers
+from conditioning_admin.servers.erasure import end_missing_servers
 from conditioning_admin.worker import sweep
 from tests.support import bot
 from tests.support.held import held_reasons, hold

@@ -15,8 +15,7 @@ from conditioning_admin.rules import identities, watching
 from conditioning_admin.rules.models import Rule, TrustedMember
 from conditioning_admin.rules.services import hold_member, lift_hold, set_rule_on, set_trusted
 from conditioning_admin.rules.watching import watch, watch_again
-from conditioning_admin.servers.deletion import end_missing_servers
-from conditioning_admin.servers.erasure import erase_now
+from conditioning_admin.servers.erasure import end_missing_servers, erase_now
 from conditioning_admin.worker.lease import report_work_done
 from tests.api.calls import Api, who
 from tests.ledger import curating

@@ -12,8 +12,7 @@ from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import ApiKey, Grant, Invitation, MissingServer, Role
 from conditioning_admin.rules.models import Rule, TrustedMember
 from conditioning_admin.rules.services import set_trusted
-from conditioning_admin.servers.deletion import end_missing_servers
-from conditioning_admin.servers.erasure import GRACE
+from conditioning_admin.servers.erasure import GRACE, end_missing_servers
 from conditioning_admin.servers.services import DEMO_SERVER_ID, rename
 from conditioning_admin.worker.jobs import JOBS
 from tests.admin.urls import admin_url
