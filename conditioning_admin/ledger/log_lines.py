@@ -116,7 +116,7 @@ ON, OFF, NO_ACCESS = gettext_noop("on"), gettext_noop("off"), gettext_noop("no a
 STATES = {ON, OFF, NO_ACCESS, gettext_noop("viewer"), gettext_noop("manager")}
 
 # Names and labels that we make up. They are stored in English too.
-_AUTHORS = {gettext_noop("Command line"), gettext_noop("A rule"), gettext_noop("The dashboard")}
+_AUTHORS = (gettext_noop("Command line"), gettext_noop("A rule"), gettext_noop("The dashboard"))
 _API_KEY = re.compile(r"API key (?P<key>#\d+.*)", re.DOTALL)
 _SWITCH = re.compile(r"(?P<section>Rewards|Punishments) for (?P<persona>.*)", re.DOTALL)
 _DISCORD_USER = re.compile(r"Discord user (?P<id>\d+)")

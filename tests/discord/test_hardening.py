@@ -12,7 +12,8 @@ def test_pages_have_a_strict_policy_and_no_inline_script(manager, tomori):
     assert not re.search(r"<script(?![^>]* src=)| on[a-z]+=|hx-on| style=", page.content.decode())
 
 
-def test_check_deploy_is_clean_for_an_https_base_url(tmp_path):
+def test_check_deploy_is_clean_for_an_https_base_url(tmp_path, monkeypatch):
+    monkeypatch.delenv("DJANGO_ALLOW_ASYNC_UNSAFE", raising=False)  # An earlier browser test sets it.
     done = manage(
         "check", "--deploy", "--fail-level", "WARNING", BASE_URL="https://bot.example", DATA_DIR=tmp_path
     )

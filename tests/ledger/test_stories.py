@@ -40,7 +40,7 @@ def test_stories_that_once_went_wrong(tell, seed):
 @pytest.mark.parametrize(
     ("rule", "switched_off"),
     [
-        ("transfer.importing.Sources.moves_for", lambda self, row: [Move.of(None, row)]),
+        ("transfer.importing._Sources.moves_for", lambda self, row: [Move.of(None, row)]),
         ("transfer.importing._reworded_with_a_count", lambda server: set()),
         ("ledger.settling._duplicates", lambda *arguments: []),
     ],
