@@ -10,7 +10,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from conditioning_admin.alerts import services
 from conditioning_admin.alerts.events import webhook_of
-from conditioning_admin.alerts.models import ALL_SERVERS, Topic, Webhook
+from conditioning_admin.alerts.models import Topic, Webhook
 from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.installation.status import worker_is_running
 from conditioning_admin.pages.forms import cleaned
@@ -18,6 +18,7 @@ from conditioning_admin.pages.responses import page_with_form, public_url
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
+from conditioning_admin.permissions.models import ALL_SERVERS
 
 
 class ChoicesForm(forms.Form):
@@ -27,19 +28,11 @@ class ChoicesForm(forms.Form):
 
 @sensitive_post_parameters("webhook_url")
 @page_with_form
-def server_alerts(request: Request, server_id: str) -> HttpResponse:
-    access.server(request, server_id, Need.MANAGE)
-    return _respond(request, server_id)
-
-
-@sensitive_post_parameters("webhook_url")
-@page_with_form
-def instance_alerts(request: Request) -> HttpResponse:
-    access.require_operator(request)
-    return _respond(request, ALL_SERVERS)
-
-
-def _respond(request: Request, server_id: str) -> HttpResponse:
+def alerts(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
+    if server_id == ALL_SERVERS:
+        access.require_operator(request)
+    else:
+        access.server(request, server_id, Need.MANAGE)
     if request.method != "POST":
         return _page(request, server_id)
 

@@ -17,8 +17,9 @@ from conditioning_admin.api.values import ContextItem, Id, Input, Name, WhichSer
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.settings import persona_models
+from conditioning_admin.bot.slots import slots_of
 from conditioning_admin.discord.lookups import fetch_missing
-from conditioning_admin.discord.names import ServerNames, current_block, with_names
+from conditioning_admin.discord.names import ServerNames, with_names
 from conditioning_admin.history.queries import NotWatched
 from conditioning_admin.history.recording import prompt_then
 from conditioning_admin.pages.reader import as_iso
@@ -164,11 +165,11 @@ def delete_persona(
     author = request.auth.operator()
     server, persona = request.auth.persona(persona_id)
     try:
-        deletion = setup.delete_persona(server, persona, author, erase_given=erase_given)
+        kept, erased = setup.delete_persona(server, persona, author, erase_given=erase_given)
     except setup.GaveFeedback as refusal:
         way_forward = _("Nothing was deleted. To go ahead, add ?erase_given=true.")
         raise ApiError(409, "gave_feedback", "erase_given", f"{refusal} {way_forward}") from None
-    return DeletedPersona(lineage=str(persona.lineage), kept_rows=deletion.kept, erased_rows=deletion.erased)
+    return DeletedPersona(lineage=str(persona.lineage), kept_rows=kept, erased_rows=erased)
 
 
 @router.get("personas/{persona_id}", response=or_failure(Persona))
@@ -178,4 +179,4 @@ def get_persona(request: ApiRequest, persona_id: Id) -> Persona:
 
 
 def _block_of(lineage: Lineage) -> Block:
-    return with_names(current_block(lineage, raw=True), ServerNames(lineage.server, fetch=fetch_missing))
+    return with_names(build_block(slots_of(lineage)), ServerNames(lineage.server, fetch=fetch_missing))

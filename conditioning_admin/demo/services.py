@@ -26,7 +26,7 @@ from conditioning_admin.history.models import History
 from conditioning_admin.history.recording import past_personas
 from conditioning_admin.history.versions import Snapshot, newest_version, store
 from conditioning_admin.installation.models import Checkpoint
-from conditioning_admin.ledger import side_tables
+from conditioning_admin.ledger import pin_list
 from conditioning_admin.prompt.bot_rules import BOT_ACTIONS
 from conditioning_admin.prompt.gestures import Gesture, Party, first_row
 from conditioning_admin.prompt.pinning import is_pinned, pinned_time
@@ -37,7 +37,7 @@ from conditioning_admin.rules.holding import Catch, hold_new_row
 from conditioning_admin.rules.kinds import RuleKind
 from conditioning_admin.rules.models import Rule
 from conditioning_admin.rules.services import add_catches
-from conditioning_admin.servers import deletion
+from conditioning_admin.servers import erasure
 from conditioning_admin.servers.services import DEMO_SERVER_ID
 
 _WEEK = timedelta(days=7)
@@ -75,7 +75,7 @@ def load() -> bool:
 def delete() -> None:
     """With its grants, keys and log, and those of its members who have taught nothing elsewhere."""
     for server in Server.objects.filter(server_disc_id=DEMO_SERVER_ID):
-        deletion.erase_server(server)
+        erasure.erase_server(server)
     BotUser.objects.filter(user_disc_id__in=_member_ids().values(), rows=None).delete()
 
 
@@ -112,7 +112,7 @@ def _pin_a_lesson(server: Server) -> None:
     lesson.save()
     [row] = read_bare_rows(ConditioningRow.objects.filter(pk=lesson.pk))
     [actor_ref] = refs.actor_refs([row]).values()
-    side_tables.record(DEMO_SERVER_ID, refs.ref_of(server), row, actor_ref)
+    pin_list.record(DEMO_SERVER_ID, refs.ref_of(server), row, actor_ref)
 
 
 def _add_rules_and_held_feedback(server: Server, members: dict[str, BotUser]) -> None:

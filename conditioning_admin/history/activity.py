@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
+from django import forms
 from django.conf import settings
 from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse, JsonResponse
@@ -26,7 +27,7 @@ from conditioning_admin.ledger.log_lines import worded_name
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.moves import PINS, TABLE, Edit, Move
 from conditioning_admin.ledger.queries import Moves, Saved
-from conditioning_admin.pages.forms import ActivityFilterForm, cleaned
+from conditioning_admin.pages.forms import TextField, cleaned
 from conditioning_admin.pages.responses import menu, page_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
@@ -69,6 +70,12 @@ class Log:
     items: list[LogItem]
     bot_is_down: bool = False
     server: Server | None = None
+
+
+class ActivityFilterForm(forms.Form):
+    person = TextField(required=False, strip=False)
+    persona = TextField(required=False, strip=False)
+    kind = forms.ChoiceField(required=False, choices=Kind.choices)
 
 
 @require_safe
@@ -150,7 +157,8 @@ def _log(server_id: str, changes: Sequence[Change], moves: Moves) -> Log:
 
 
 def _items(server: Server | None, changes: Sequence[Change], moves: Sequence[Saved]) -> list[LogItem]:
-    actor_refs = log.actor_refs_of([change for change in changes if _may_show_rows(change, server)])
+    own = [change for change in changes if server and change.server_ref == refs.ref_of(server)]
+    actor_refs = log.actor_refs_of([change for change in own if not change.has_expired])
     wanted = {saved.actor_ref for saved in moves if saved.change_id in actor_refs}
     for own_refs in actor_refs.values():
         wanted.update(own_refs[:_GIVERS_NAMED])
@@ -168,10 +176,6 @@ def _items(server: Server | None, changes: Sequence[Change], moves: Sequence[Sav
             shown = SavedRow(*givers[saved.actor_ref], _versions(saved.move, item.progress.change.kind))
         item.rows.append(shown)
     return list(items.values())
-
-
-def _may_show_rows(change: Change, server: Server | None) -> bool:
-    return server is not None and change.server_ref == refs.ref_of(server) and not change.has_expired
 
 
 def _givers(server: Server, actor_refs: set[str]) -> dict[str, tuple[Actor, Person]]:

@@ -13,6 +13,9 @@ from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.installation.secrets import digest_of_secret
 
+ALL_SERVERS = ""
+"""In place of a server's id, for an operator's key or webhook."""
+
 
 class Level(IntEnum):
     """How much someone may do on a server. Each level includes those below it."""
@@ -55,6 +58,10 @@ class Sponsored(models.Model):
 
     class Meta:
         abstract = True
+
+    @property
+    def is_for_all_servers(self) -> bool:
+        return bool(self.server_disc_id == ALL_SERVERS)
 
     @property
     def kind(self) -> str:
@@ -207,12 +214,8 @@ class ApiKey(Sponsored):
         return f"#{self.pk} {self.name}".rstrip()
 
     @property
-    def is_instance_wide(self) -> bool:
-        return not self.server_disc_id
-
-    @property
     def needs_operator(self) -> bool:
-        return self.is_instance_wide or (settings.ATTACHED and self.can_write)
+        return self.is_for_all_servers or (settings.ATTACHED and self.can_write)
 
     @property
     def can_write(self) -> bool:

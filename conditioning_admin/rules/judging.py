@@ -24,8 +24,8 @@ from conditioning_admin.bot.rows import (
     server_rows,
 )
 from conditioning_admin.bot.slots import leading_groups
+from conditioning_admin.ledger.held_rows import reason_digest
 from conditioning_admin.ledger.pins import pinned_keys
-from conditioning_admin.ledger.side_tables import reason_digest
 from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.pinning import PINNED_FROM
 from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows, rows_of
@@ -214,7 +214,7 @@ def _candidates(server: Server, rule: ActiveRule) -> QuerySet[ConditioningRow]:
     if rule.lineages is not None:
         rows = rows.filter(persona_lineage_id__in=rule.lineages)
     if rule.actor is not None:
-        return rows.filter(Actor(*rule.actor).rows)
+        return rows.filter(rule.actor.rows)
     if rule.kind is RuleKind.BANNED:
         banned = PersonalizationBlacklist.objects.filter(server_id=server.pk).values("user_disc_id")
         return rows.filter(user__user_disc_id__in=banned)

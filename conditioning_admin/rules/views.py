@@ -24,7 +24,7 @@ from conditioning_admin.bot.refs import persona_refs, present_actors
 from conditioning_admin.bot.rows import Actor
 from conditioning_admin.discord.names import Person, ServerNames, people
 from conditioning_admin.errors import InvalidField
-from conditioning_admin.ledger.side_tables import reason_digest
+from conditioning_admin.ledger.held_rows import reason_digest
 from conditioning_admin.ledger.writing import Outcome
 from conditioning_admin.pages.cards import Card, cards_for
 from conditioning_admin.pages.confirming import confirm_then_apply, is_confirmed
@@ -253,7 +253,8 @@ def hold_member(request: Request, server_id: str) -> HttpResponse:
     until = end_of_hold(_value(request.POST, "hold", forms.ChoiceField(choices=HOLD_CHOICES)))
     services.hold_member(server, actor, until, Author.of(request.user))
     if obstacle := queries.obstacle_to_holding() or queries.obstacle_to_judging():
-        return redirect_back(request, f"{_('The hold is saved.')} {obstacle.label}", level=messages.WARNING)
+        saved = _("The hold is saved.")
+        return redirect_back(request, f"{saved} {obstacle.label}", level=messages.WARNING)
     return redirect_back(request, _("What they send from now on will be held."))
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from django.conf import settings
 from django.contrib.humanize.templatetags.humanize import intcomma
@@ -11,7 +11,6 @@ from django.utils.text import slugify
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from conditioning_admin.accounts.sharing import INSTANCE_WIDE
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import BotUser, Persona, SentName, Server, UserPersonalization
 from conditioning_admin.bot.personas import match_name, prompt_personas
@@ -19,13 +18,13 @@ from conditioning_admin.bot.rows import server_rows
 from conditioning_admin.discord.client import is_discord_id
 from conditioning_admin.discord.models import DiscordAnswer, ServerProfile
 from conditioning_admin.errors import Refused
-from conditioning_admin.history.recording import after_persona_change, catch_up
+from conditioning_admin.history.recording import catch_up, try_to_record
 from conditioning_admin.ledger.log import record_event, require_writable
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Change, HeldRow, Kind, Pin, SavedMove
 from conditioning_admin.ledger.pins import keep_pins
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.models import Grant, Level
+from conditioning_admin.permissions.models import ALL_SERVERS, Grant, Level
 from conditioning_admin.prompt.rows import EXTERNAL_PREFIX, actor_label
 from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.servers import erasure
@@ -39,14 +38,6 @@ class NameTaken(Refused):
 
 class GaveFeedback(Refused):
     """Deleting the persona would erase feedback that it gave, and the author has not agreed to that."""
-
-
-@dataclass(frozen=True)
-class Deletion:
-    kept: int
-    """The rows that the persona had received, which stay."""
-    erased: int
-    """The rows that it had given, held ones included."""
 
 
 def ensure_server(server_id: str, name: str | None, author: Author) -> tuple[ServerProfile, bool]:
@@ -96,7 +87,7 @@ def ensure_persona(
         is_alter = server.personas.filter(is_alter=False).exists()
         made = server.personas.create(persona_nickname=name, is_alter=is_alter, persona_lineage_id=lineage)
         change = record_event(server.server_disc_id, Kind.SERVER, author, line("added_persona", persona=name))
-    after_persona_change(server, change, [lineage])
+    try_to_record(server, [lineage], change)
     return PromptPersona(made.pk, name, lineage), True
 
 
@@ -117,14 +108,17 @@ def rename_persona(server: Server, persona: PromptPersona, name: str, author: Au
         summary = line("renamed_persona")
         change = record_event(server.server_disc_id, Kind.SERVER, author, summary, old_name, name)
     # It is named in the others' prompts too, where it has given them feedback.
-    after_persona_change(server, change, {one.lineage for one in [persona, *others]})
+    try_to_record(server, {one.lineage for one in [persona, *others]}, change)
     return replace(persona, name=name)
 
 
-def delete_persona(server: Server, persona: PromptPersona, author: Author, *, erase_given: bool) -> Deletion:
+def delete_persona(
+    server: Server, persona: PromptPersona, author: Author, *, erase_given: bool
+) -> tuple[int, int]:
     """The feedback that it received stays, and returns to a persona that is added with its lineage.
 
     What it gave cannot outlive it, or come back by an undo. If there is any, this needs `erase_given`.
+    Returns how many rows stay, and how many were erased, held ones included.
     """
     _require_allowed(author, server.server_disc_id)
     catch_up(server)
@@ -152,8 +146,8 @@ def delete_persona(server: Server, persona: PromptPersona, author: Author, *, er
         summary = line("deleted_named_persona", persona=stored.persona_nickname, rows=given)
         change = record_event(server.server_disc_id, Kind.SERVER, author, summary)
     keep_pins(server)
-    after_persona_change(server, change, lineages)
-    return Deletion(kept=kept, erased=given)
+    try_to_record(server, lineages, change)
+    return kept, given
 
 
 def lineages_in_use(server: Server) -> set[int]:
@@ -250,21 +244,15 @@ def admit_member(server: Server, member_id: str, name: str | None, *, instance_w
     return user
 
 
-@dataclass(frozen=True)
-class Erasure:
-    was_known: bool
-    rows: int
-
-
-def erase_member(member_id: str, author: Author) -> Erasure:
-    """On every server, with the copies that were kept for undo and their name from Discord."""
-    author.require(Level.OPERATOR, INSTANCE_WIDE)
+def erase_member(member_id: str, author: Author) -> int | None:
+    """Everywhere, with their name and the copies kept for undo. Counts their rows, or is None if unknown."""
+    author.require(Level.OPERATOR, ALL_SERVERS)
     require_writable()
     with transaction.atomic():
         user = BotUser.objects.filter(user_disc_id=stored_id(member_id)).select_for_update().first()
         DiscordAnswer.objects.filter(pk__startswith="member:", pk__endswith=f":{member_id}").delete()
         if user is None:
-            return Erasure(was_known=False, rows=0)
+            return None
 
         user_ref = refs.ref_of(user)
         rows_by_server = Counter(user.rows.values_list("server__server_disc_id", flat=True))
@@ -276,4 +264,4 @@ def erase_member(member_id: str, author: Author) -> Erasure:
             record_event(server_id, Kind.REMOVE_ACTOR, author, line("erased_member", rows=rows))
     for server in servers_with_pins:
         keep_pins(server)
-    return Erasure(was_known=True, rows=rows_by_server.total())
+    return rows_by_server.total()

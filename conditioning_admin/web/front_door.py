@@ -11,8 +11,8 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.encoding import escape_uri_path
 from django.utils.translation import gettext as _
 
+from conditioning_admin.api.access import MAX_BODY_BYTES
 from conditioning_admin.api.errors import ApiError
-from conditioning_admin.api.limits import MAX_BODY_BYTES
 from conditioning_admin.pages import responses
 from conditioning_admin.pages.responses import client_address
 from conditioning_admin.transfer.formats.entries import MAX_BYTES, MAX_MEGABYTES
@@ -57,16 +57,6 @@ class FrontDoorMiddleware:
             (time.perf_counter() - started) * 1000,
         )
         return response
-
-
-def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
-    if request.META.get("HTTP_ORIGIN") != "null":
-        return responses.csrf_failure(request, reason)
-    explanation = _(
-        "Nothing was changed, because your browser did not say which site the form came from. If a proxy "
-        "adds Referrer-Policy: no-referrer, the operator should change it to same-origin."
-    )
-    return responses.problem(request, 403, _("That form could not be checked"), explanation)
 
 
 def _drop_unreadable_urls(request: HttpRequest) -> None:
