@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from conditioning_admin.prompt.bot_rules import BOT_ACTIONS, STANDALONE_ACTIONS, Rules
-from project import data_lock, databases, environment, languages
+from project import data_lock, databases, environment
 
 BASE_DIR = Path(__file__).resolve().parent.parent
 IS_CHECKOUT = (BASE_DIR / "manage.py").exists()
@@ -197,7 +197,17 @@ WHITENOISE_MAX_AGE = 600
 
 TIME_ZONE = "UTC"
 LANGUAGE_CODE = "en"
-LANGUAGES = languages.LANGUAGES
+# Each is named in itself, so that its readers can find it.
+LANGUAGES = [
+    ("en", "English"),
+    ("es", "Español"),
+    ("pt-br", "Português (Brasil)"),
+    ("vi", "Tiếng Việt"),
+    ("ja", "日本語"),
+    ("zh-hans", "简体中文"),
+    ("zh-hant", "繁體中文"),
+]
+LOCALE_PATHS = [BASE_DIR / "conditioning_admin" / "locale"]
 # For Vietnamese, whose formats in Django have a thousands separator but do not say where it goes.
 NUMBER_GROUPING = 3
 

@@ -38,6 +38,7 @@ def test_an_invitee_cannot_take_a_variant_of_a_name(new_link):
     assert join(Client(), new_link(), "elodie").status_code == 302
 
 
+@pytest.mark.commits
 def test_of_variants_that_are_chosen_at_once_one_is_made(new_link):
     links = {name: new_link() for name in ("élodie", "Élodie", "ÉLODIE", "ÉlodiE")}
     attempts = [lambda name=name: join(Client(), links[name], name).status_code for name in links]

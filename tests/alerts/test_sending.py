@@ -59,6 +59,7 @@ def test_a_burst_of_a_hundred_makes_two_messages(webhook, discord, server, tomor
     assert not Alert.objects.exists()
 
 
+@pytest.mark.commits
 def test_two_senders_at_once_send_one_message(alert, discord):
     bot.in_threads(*[send_waiting] * 4)
     assert len(discord.messages) == 1

@@ -41,6 +41,7 @@ def test_a_members_gesture_is_saved_posted_by_webhook_and_reacted_to(api, tomori
     assert "hugged by Ada. Reason: `was *very* kind`" in bot.block(tomori)
 
 
+@pytest.mark.commits
 def test_a_gesture_takes_few_statements_and_rewrites_no_name(api, tomori, ada, settings):
     api.gesture(ada, tomori, reason="first")
     with counting_queries() as statements:

@@ -24,6 +24,8 @@ from tests.api.test_access import NEEDS, all_operations
 from tests.api.test_access import valid_requests as valid_requests
 from tests.support.processes import ROOT
 
+pytestmark = pytest.mark.commits
+
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "2"))
 # Schemathesis is slow to generate invalid requests, so the quick run has only the spoiled ones.
 MODES = list(GenerationMode) if "FUZZ_EXAMPLES" in os.environ else [GenerationMode.POSITIVE]

@@ -36,7 +36,7 @@ def test_every_catalogue_has_just_the_texts_of_the_source(tmp_path, monkeypatch,
 
 
 def test_no_text_is_marked_inside_an_f_string_where_gettext_cannot_find_it():
-    marked = re.compile(r"\{(?:_|\w*gettext\w*)\(")
+    marked = re.compile(r"""\bf["'].*\{(?:_|\w*gettext\w*)\(""")
     sources = (ROOT / "conditioning_admin").rglob("*.py")
     assert [path.name for path in sources if marked.search(path.read_text(encoding="utf-8"))] == []
 
