@@ -4,12 +4,12 @@ import re
 from functools import cache
 
 from babel.messages.pofile import read_po
+from django.conf import settings
 from django.utils.translation import to_locale
 
-from project.languages import LANGUAGES
 from tests.support.processes import ROOT
 
-TRANSLATED = [code for code, _name in LANGUAGES if code != "en"]
+TRANSLATED = [code for code, _name in settings.LANGUAGES if code != "en"]
 _PLACEHOLDER = re.compile(r"%(?:\(\w+\))?[sdr]|\{\w*\}")
 _TAG = re.compile(r"</?[a-z][^<>]*>")
 
