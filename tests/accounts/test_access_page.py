@@ -7,8 +7,6 @@ from django.utils import timezone
 from conditioning_admin.permissions.models import Grant, Identity
 from tests.support.pages import server_url, text_of
 
-pytestmark = pytest.mark.standalone
-
 MODERATOR = "80351110224678912"
 
 

@@ -18,8 +18,6 @@ from conditioning_admin.servers.services import DEMO_SERVER_ID
 from tests.support.pages import text_of
 from tests.support.processes import ROOT
 
-pytestmark = pytest.mark.standalone
-
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```.*?\n(.*?)^```", re.DOTALL | re.MULTILINE)
 COMMAND = re.compile(

@@ -7,8 +7,6 @@ from conditioning_admin.permissions.models import Grant, Invitation, SignInLink
 from tests.support.accessibility import PHONE, faults
 from tests.support.pages import server_url, text_of
 
-pytestmark = pytest.mark.standalone
-
 
 @pytest.fixture
 def invite(client_for, server):

@@ -9,8 +9,6 @@ from conditioning_admin.permissions.models import Identity, SignInLink
 from tests.support.pages import text_of
 from tests.support.serving import link_in
 
-pytestmark = pytest.mark.standalone
-
 NEW = {"new_password1": "plum-otter-lamp", "new_password2": "plum-otter-lamp"}
 
 

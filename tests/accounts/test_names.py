@@ -12,8 +12,6 @@ from tests.accounts.test_invitations import join
 from tests.support import bot
 from tests.support.pages import text_of
 
-pytestmark = pytest.mark.standalone
-
 PASSWORD = "plum-otter-lamp"
 TAKEN = "goes by that name already"
 VARIANTS = {

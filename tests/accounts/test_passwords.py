@@ -7,8 +7,6 @@ from django.utils import timezone
 
 from conditioning_admin.pages.responses import client_address
 
-pytestmark = pytest.mark.standalone
-
 
 @pytest.fixture
 def attempt(db, client):

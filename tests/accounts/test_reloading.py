@@ -7,8 +7,6 @@ from conditioning_admin.permissions.models import ApiKey, Invitation
 from conditioning_admin.web.models import KeptAnswer
 from tests.support.pages import server_url
 
-pytestmark = pytest.mark.standalone
-
 
 @pytest.mark.parametrize(
     ("path", "button", "secret", "model"),

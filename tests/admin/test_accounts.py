@@ -4,8 +4,6 @@ from django.contrib.auth.models import User
 from conditioning_admin.permissions.models import Identity
 from tests.support.pages import text_of
 
-pytestmark = pytest.mark.standalone
-
 PASSWORD = "plum-otter-lamp"
 
 

@@ -27,8 +27,6 @@ from tests.support import bot
 from tests.support.fake_discord import HANG_UP, OUTAGES, RATE_LIMITED, FakeDiscord, Reply
 from tests.support.processes import ROOT, environment
 
-pytestmark = pytest.mark.standalone
-
 
 @pytest.fixture
 def alert(webhook, server, tomori, ada):

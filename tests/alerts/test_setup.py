@@ -15,8 +15,6 @@ from tests.api.calls import Api, failure
 from tests.support.fake_discord import OUTAGES
 from tests.support.pages import server_url, text_of
 
-pytestmark = pytest.mark.standalone
-
 
 @pytest.fixture
 def post(manager, server):

@@ -7,8 +7,6 @@ from tests.api.calls import Api
 from tests.support.accessibility import PHONE, faults
 from tests.support.pages import server_url
 
-pytestmark = pytest.mark.standalone
-
 
 @pytest.mark.parametrize("script", [True, False])
 def test_a_manager_makes_a_key_and_revokes_it_on_a_phone(page_for, server, script):

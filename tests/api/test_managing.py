@@ -13,8 +13,6 @@ from tests.api.test_access import all_operations
 from tests.support import bot
 from tests.support.guarding import add_rule
 
-pytestmark = pytest.mark.standalone
-
 
 def prune_all(api, persona):
     body = {"filter": {}, "dry_run": False}

@@ -13,8 +13,6 @@ from tests.api.test_access import NEEDS, OPERATE, all_operations, is_deleting_th
 from tests.support import bot
 from tests.support.processes import ROOT
 
-pytestmark = pytest.mark.standalone
-
 
 def test_every_sample_of_the_reference_succeeds_on_a_fresh_demo(operator_api):
     bot.sql("DELETE FROM sqlite_sequence WHERE name NOT LIKE '%%apikey'", [])

@@ -7,8 +7,6 @@ from tests.support.accessibility import faults_on_a_dark_desktop_and_a_light_pho
 from tests.support.pages import confirm, persona_url
 from tests.support.tour import every_page
 
-pytestmark = pytest.mark.standalone
-
 LONG = "W" * 250
 
 

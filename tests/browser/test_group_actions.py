@@ -1,13 +1,10 @@
 """Rewording, copying and adding feedback: with a double click, a second tab, or no JavaScript."""
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.support import bot
 from tests.support.browser import A_MOMENT_MS
 from tests.support.pages import persona_url
-
-pytestmark = pytest.mark.standalone
 
 
 def button(page, name):

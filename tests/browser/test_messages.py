@@ -6,8 +6,6 @@ from playwright.sync_api import expect
 from conditioning_admin.ledger.models import Change
 from tests.support.pages import server_url
 
-pytestmark = pytest.mark.standalone
-
 IS_COVERED = """() => {
     const focused = document.activeElement.getBoundingClientRect();
     const toast = document.querySelector(".toast").getBoundingClientRect();

@@ -7,8 +7,6 @@ from tests.support import bot
 from tests.support.accessibility import PHONE, faults_in_light_and_dark
 from tests.support.pages import persona_url, server_url
 
-pytestmark = pytest.mark.standalone
-
 
 @pytest.fixture
 def every_finding(server, tomori, aoi, ada, bo):

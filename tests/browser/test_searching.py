@@ -9,8 +9,6 @@ from tests.support.browser import A_MOMENT_MS
 from tests.support.held import held_reasons, hold
 from tests.support.pages import persona_url, server_url
 
-pytestmark = pytest.mark.standalone
-
 
 def test_a_search_typed_with_pauses_chooses_no_member(page_for, tomori, ada, bo):
     bot.rows(tomori, ada, ["good lesson 1", "good lesson 10", "good joke"])

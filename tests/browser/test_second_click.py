@@ -14,8 +14,6 @@ from tests.support import bot
 from tests.support.browser import A_MOMENT_MS
 from tests.support.pages import persona_url, server_url
 
-pytestmark = pytest.mark.standalone
-
 PHONE = {"width": 360, "height": 640}
 # The first click is still being answered at the shortest gap, and has been answered at the longest.
 each_gap = pytest.mark.parametrize("gap", [60, 450])

@@ -1,4 +1,3 @@
-import pytest
 from playwright.sync_api import expect
 
 from conditioning_admin.demo import services as demo_services
@@ -7,8 +6,6 @@ from tests.playground.bot_commands import use_preset
 from tests.support import bot
 from tests.support.accessibility import PHONE, faults_in_light_and_dark
 from tests.support.pages import persona_url
-
-pytestmark = pytest.mark.standalone
 
 
 def test_the_demo_leads_through_the_playground_to_a_taught_block(page_for):

@@ -7,8 +7,6 @@ from django.test import Client
 from conditioning_admin.pages.responses import client_address
 from tests.support.pages import server_url
 
-pytestmark = pytest.mark.standalone
-
 SESSION = django_settings.SESSION_COOKIE_NAME
 
 

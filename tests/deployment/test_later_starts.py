@@ -9,7 +9,7 @@ from conditioning_admin.installation.models import Checkpoint
 from tests.support.processes import free_port
 from tests.support.serving import link_in
 
-pytestmark = pytest.mark.standalone
+pytestmark = pytest.mark.commits
 
 
 @pytest.fixture

@@ -7,8 +7,6 @@ from django.core.handlers.wsgi import WSGIHandler
 
 from project import spooling
 
-pytestmark = pytest.mark.standalone
-
 
 def post(front, path, pieces):
     """The client sends the pieces and then stalls. Gives the status and the text."""

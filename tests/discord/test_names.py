@@ -152,6 +152,7 @@ def test_names_come_again_after_the_stated_wait_but_never_after_a_401(discord, f
     assert discord.count("me") == 2
 
 
+@pytest.mark.commits
 def test_all_processes_share_one_pace(monkeypatch):
     monkeypatch.setattr(lookups, "SECONDS_BETWEEN_CALLS", 600)
     turns = bot.in_threads(*[lambda: lookups.Pace(BOT_TOKEN).take_turn(patience=1)] * 6)

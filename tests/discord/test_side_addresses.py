@@ -8,8 +8,6 @@ from django.test import Client
 from tests.discord.conftest import MODERATOR
 from tests.support.pages import server_url
 
-pytestmark = pytest.mark.standalone
-
 
 @pytest.fixture(autouse=True)
 def base_url(settings):

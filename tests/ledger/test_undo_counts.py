@@ -53,6 +53,7 @@ def test_a_gesture_that_the_export_lacks_comes_back_with_the_prunes_undo(server,
     assert curating.total() == 8
 
 
+@pytest.mark.commits
 def test_overlapping_changes_from_several_managers_conserve_the_count(tomori, author):
     def attempt(action):
         def run():

@@ -40,6 +40,7 @@ def test_with_no_block_the_reason_goes_to_standard_error(run):
     assert run("render_context", "--json")[0] == "null\n"
 
 
+@pytest.mark.commits
 def test_output_is_utf_8_whatever_the_consoles_code_page(server, tomori, ada):
     bot.row(tomori, ada, "しりとり 🎉")
     done = manage(
@@ -93,6 +94,7 @@ def test_a_reason_cannot_send_escape_codes_to_the_terminal(run, tomori, ada):
 
 
 @pytest.mark.parametrize("unbuffered", ["1", None])
+@pytest.mark.commits
 def test_a_closed_pipe_ends_a_command_with_one_line(server, tomori, ada, unbuffered):
     bot.row(tomori, ada)
     reader, writer = os.pipe()

@@ -40,6 +40,7 @@ def test_access_ends_within_a_minute_for_reads_writes_exports_and_undo(
     assert {read(moderator, tomori), write(moderator, tomori), undo.status_code, export.status_code} == {404}
 
 
+@pytest.mark.commits
 def test_twenty_requests_at_once_make_one_call(discord, moderator, server, wait):
     wait(60)
     discord.calls.clear()

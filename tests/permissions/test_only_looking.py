@@ -11,8 +11,6 @@ from tests.support.held import hold
 from tests.support.pages import server_url, text_of
 from tests.support.tour import every_page
 
-pytestmark = pytest.mark.standalone
-
 
 def offered_posts(page):
     """Where the forms and buttons of a server's page post to."""

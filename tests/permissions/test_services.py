@@ -15,8 +15,6 @@ from tests.support import bot
 from tests.support.pages import server_url
 from tests.transfer.moving import exported, planned
 
-pytestmark = pytest.mark.standalone
-
 # A column that exists, and that the dashboard has no description for.
 UNKNOWN = Capability("server_trigger_behavior_configs", "deliberate_tool_mode", False, False)
 

@@ -33,6 +33,7 @@ def test_a_repeat_while_the_row_is_being_held_goes_with_it(tomori, ada):
     assert curating.held_counts() == {"a scam": 4}
 
 
+@pytest.mark.commits
 def test_two_instances_that_catch_the_same_row_hold_it_once(tomori, ada):
     bot.rows(tomori, ada, "abc", count=3)
     plan = curating.plan_hold(tomori)

@@ -11,8 +11,6 @@ from tests.support import bot
 from tests.support.guarding import add_rule, as_actor, ban, gives, held_reasons
 from tests.support.pages import confirm, persona_url, server_url, text_of
 
-pytestmark = pytest.mark.standalone
-
 
 def page(client, server, query=""):
     return text_of(client.get(server_url(server, f"rules/{query}")))

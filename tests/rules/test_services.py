@@ -27,8 +27,6 @@ from conditioning_admin.rules.services import (
 from tests.support import bot
 from tests.support.guarding import add_rule, as_actor, ban
 
-pytestmark = pytest.mark.standalone
-
 
 def log():
     return list(Change.objects.order_by("pk").values_list("summary", flat=True))

@@ -43,6 +43,7 @@ def test_export_takes_the_format_from_the_output_files_name(run, server, tomori,
 
 
 @pytest.mark.standalone
+@pytest.mark.commits
 def test_both_commands_work_on_a_console_that_is_not_utf8(server, tomori, ada, file):
     row = bot.row(tomori, ada, "しりとり")
     console = {"PYTHONUTF8": "0", "PYTHONIOENCODING": "cp1252"}

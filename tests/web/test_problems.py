@@ -9,8 +9,6 @@ from conditioning_admin.permissions.models import SignInLink
 from tests.api.calls import Api
 from tests.support.pages import HTMX, server_url, text_of
 
-pytestmark = pytest.mark.standalone
-
 FROM_A_BROWSER = {"Accept": "text/html"}
 
 

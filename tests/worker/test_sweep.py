@@ -1,6 +1,5 @@
 from datetime import timedelta
 
-import pytest
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 
@@ -10,8 +9,6 @@ from conditioning_admin.playground.models import GestureReceipt
 from conditioning_admin.worker.sweep import sweep
 from tests.api.calls import Api
 from tests.support import bot
-
-pytestmark = pytest.mark.standalone
 
 
 def days_ago(days):

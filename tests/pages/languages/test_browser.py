@@ -1,4 +1,3 @@
-import pytest
 from django.conf import settings
 from django.utils import translation
 from playwright.sync_api import expect
@@ -9,8 +8,6 @@ from tests.pages.languages.catalogues import TRANSLATED
 from tests.pages.languages.reading import words
 from tests.support import bot
 from tests.support.pages import persona_url, server_url
-
-pytestmark = pytest.mark.standalone
 
 # What reaches past the screen's edge, outside any box that is meant to scroll or to end in an ellipsis.
 OVERFLOWING = """async () => {

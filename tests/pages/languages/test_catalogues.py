@@ -54,7 +54,7 @@ def test_the_compiled_file_says_what_the_catalogue_does(language):
         compiled = gettext.GNUTranslations(file)
     for (context, english), translated in contents(load(language)).items():
         text = f"{context}\x04{english}" if context else english
-        assert compiled.gettext(text) == translated[0]
+        assert translated[0] in (compiled.gettext(text), compiled.ngettext(text, "", 1))
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,6 @@ from tests.support import bot
 from tests.support.pages import persona_url, server_url, text_of
 from tests.support.tour import every_page
 
-pytestmark = pytest.mark.standalone
-
 SIGN_IN = "/auth/sign-in/"
 
 

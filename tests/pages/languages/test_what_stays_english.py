@@ -19,8 +19,6 @@ from tests.support.pages import confirm, persona_url, server_url, text_of
 from tests.support.processes import manage
 from tests.support.tour import every_page
 
-pytestmark = pytest.mark.standalone
-
 JAPANESE = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]+")
 
 
@@ -81,6 +79,7 @@ def test_nothing_is_stored_in_the_readers_language(client_for, server, tomori, a
         assert JAPANESE.findall(str(list(model._base_manager.values()))) == [], model
 
 
+@pytest.mark.commits
 def test_a_command_ignores_the_terminals_locale(server, tomori, ada):
     bot.row(tomori, ada)
     locale = {"LANG": "ja_JP.UTF-8", "LC_ALL": "ja_JP.UTF-8", "LANGUAGE": "ja"}
