@@ -14,9 +14,10 @@ pytestmark = pytest.mark.attached
 
 
 def query_counts(client, urls):
+    for url in urls:
+        client.get(url)  # No worker runs, so a first visit does what was left in its queue.
     counts = {}
     for url in urls:
-        client.get(url)
         with counting_queries() as statements:
             assert client.get(url).status_code == 200, url
         counts[url] = len(statements)

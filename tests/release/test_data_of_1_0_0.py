@@ -16,15 +16,13 @@ from tests.api.calls import Api
 from tests.support import bot
 from tests.support.pages import text_of
 
-pytestmark = [pytest.mark.both_modes, pytest.mark.commits]
-
 WRITTEN = Path(__file__).parent / "written_by_1_0_0"
 FOLDER = WRITTEN / ("attached" if django_settings.ATTACHED else "standalone")
 STORY = json.loads((FOLDER / "story.json").read_text(encoding="utf-8"))
 SERVER_ID = STORY["server_id"]
 
 
-pytestmark = pytest.mark.usefixtures("upgraded")
+pytestmark = [pytest.mark.both_modes, pytest.mark.commits, pytest.mark.usefixtures("upgraded")]
 
 
 def comparable(rows):

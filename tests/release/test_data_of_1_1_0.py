@@ -21,8 +21,6 @@ from tests.support.fake_discord import FakeDiscord
 from tests.support.guarding import gives
 from tests.support.pages import confirm, text_of
 
-pytestmark = [pytest.mark.both_modes, pytest.mark.commits]
-
 HERE = Path(__file__).parent
 FOLDER = HERE / "written_by_1_1_0" / ("attached" if django_settings.ATTACHED else "standalone")
 STORY = json.loads((FOLDER / "story.json").read_text(encoding="utf-8"))
@@ -55,7 +53,11 @@ RESTORED = {
     "discard": 1,
 }
 
-pytestmark = pytest.mark.usefixtures("released_role", "upgraded", "discord")
+pytestmark = [
+    pytest.mark.both_modes,
+    pytest.mark.commits,
+    pytest.mark.usefixtures("released_role", "upgraded", "discord"),
+]
 
 
 @pytest.fixture(scope="module")
