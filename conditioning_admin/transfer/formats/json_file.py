@@ -24,6 +24,7 @@ _LOOK_AHEAD = entries.MAX_ROW_LENGTH + 100  # So that a word which is cut off st
 _PIECE_LENGTH = 1 << 18
 # Text copied from a chat is wrapped in a code fence.
 _SPACE = re.compile(r"[ \t\r\n]+|(?<![^\r\n])```\w*")
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|NaN|-?Infinity')
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=write_time).encode
 _field_named = lru_cache(maxsize=256)(entries.field_named)
 
@@ -181,12 +182,14 @@ class _Reader:
         raise BadFile(template, line=self._line(), cause=cause, text=nearby)
 
     def _refuse_constant(self, name: str) -> NoReturn:
-        self._at = self._text.index(name, self._at)
+        self._at = next(found for found in _TOKEN.finditer(self._text, self._at) if found[0] == name).start()
         self.fail(f"{name} is not a number")
 
     def _move_to(self, place: int) -> None:
         if place - self._at > entries.MAX_ROW_LENGTH:
-            template = gettext_noop("The row at line %(line)s is longer than %(limit)s characters.")
+            template = gettext_noop(
+                "What starts at line %(line)s is longer than %(limit)s characters. Only “rows” may be."
+            )
             raise BadFile(template, line=self._line(), limit=f"{entries.MAX_ROW_LENGTH:,}")
         self._at = place
         while len(self._text) - self._at < _LOOK_AHEAD and (more := self._file.read(_PIECE_LENGTH)):

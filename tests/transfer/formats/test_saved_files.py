@@ -213,3 +213,12 @@ def test_the_manuals_examples_can_be_imported():
     typed, exported = re.findall(r"```(?:csv|json)\n(.*?)```", manual, re.DOTALL)
     assert entries_of(typed)[0].reason == "kept it short"
     assert written(entries_of(exported), "json", read(exported).personas).decode() == exported
+
+
+def test_a_constant_that_is_no_number_is_found_outside_the_strings():
+    assert "Line 2 is not valid" in only_problem(b'{"version":1,"rows":[{"reason":"NaN",\n"times":NaN}]}')[2]
+
+
+def test_a_long_list_that_is_not_the_rows_is_not_called_a_row():
+    text = only_problem(b'{"Rows": [' + b'{"reason": "x"},' * 100_000 + b"{}]}")[2]
+    assert text == "What starts at line 1 is longer than 1,000,000 characters. Only “rows” may be."
