@@ -42,9 +42,9 @@ class Book:
     def __init__(self, server: Server, moves: Sequence[Move], *, lock: bool = False) -> None:
         """Reads whatever these moves could touch."""
         rows = [row for move in moves for row in (move.taken.before, move.given.after) if row]
-        self.actors = refs.actor_refs(rows)
-        """The references of those whom the bot still has."""
         found = _table_rows(server, moves, rows, lock)
+        self.actors = refs.actor_refs(rows)
+        """The references of those whom the bot still has. Read after the locks, which keep them there."""
         self.dated = [row for row in found if has_pin(row)]
         self.rows = {TABLE: {row.key: unpinned(row) for row in found}, HELD: {}}
         self.holdings: dict[RowKey, Holding] = {}

@@ -61,6 +61,23 @@ def test_a_busy_bot_loses_no_count_and_none_of_its_statements_fails(cluster, tom
     }
 
 
+def test_a_member_who_is_deleted_just_before_our_locks_is_skipped(
+    cluster, tomori, ada, bo, prune, author, monkeypatch
+):
+    bot.row(tomori, ada, "hers")
+    bot.row(tomori, bo, "his")
+    change, hold_parents = prune(tomori), tables.hold_parents
+
+    def delete_first(*arguments):
+        with cluster.connect() as connection:
+            connection.execute("DELETE FROM users WHERE user_id = %s", [ada.pk])
+        hold_parents(*arguments)
+
+    monkeypatch.setattr(tables, "hold_parents", delete_first)
+    assert undo(change, author).skipped == 1
+    assert bot.reasons() == ["his"]
+
+
 @pytest.mark.parametrize("held", ["conditioning_history", "users"])
 def test_we_give_way_rather_than_wait_for_the_bots_lock(
     cluster, tomori, ada, prune, author, monkeypatch, held
