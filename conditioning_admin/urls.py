@@ -8,9 +8,8 @@ from conditioning_admin.accounts import sharing_views, sign_in_views
 from conditioning_admin.alerts import views as alert_views
 from conditioning_admin.api import root
 from conditioning_admin.demo import views as demo_views
-from conditioning_admin.feedback import charts, editing, members, overview, pruning, undo_views
+from conditioning_admin.feedback import editing, members, personas, pruning, undo_views
 from conditioning_admin.feedback import views as feedback_views
-from conditioning_admin.history import activity, timeline
 from conditioning_admin.history import views as history_views
 from conditioning_admin.pages import reader
 from conditioning_admin.pages.forms import ActorId, Id, ServerId, Where
@@ -20,6 +19,8 @@ from conditioning_admin.review import views as review_views
 from conditioning_admin.rules import held_views
 from conditioning_admin.rules import views as rule_views
 from conditioning_admin.servers import views as server_views
+from conditioning_admin.timeline import changes, charts
+from conditioning_admin.timeline import views as timeline_views
 from conditioning_admin.transfer import views as transfer_views
 from conditioning_admin.web import health, missing_names
 
@@ -64,17 +65,18 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(SERVER + "alerts/", alert_views.alerts, name="alerts"),
     path("alerts/", alert_views.alerts, name="instance_alerts"),
     # History
-    path(SERVER + "activity/", activity.activity, name="activity"),
-    path(SERVER + "activity/progress/", activity.progress, name="progress"),
-    path(SERVER + "activity/<id:change_id>/", activity.change, name="change"),
-    path(SERVER + "history/", timeline.server_history, name="history"),
-    path(SERVER + "history/chart/", timeline.server_chart, name="history_chart"),
-    path(PERSONA + "history/", timeline.persona_history, name="persona_history"),
-    path(PERSONA + "history/chart/", timeline.persona_chart, name="persona_history_chart"),
+    path(SERVER + "history/", timeline_views.history, name="history"),
+    path(PERSONA + "history/", timeline_views.persona_history, name="persona_history"),
+    path(SERVER + "activity/", timeline_views.activity, name="activity"),
+    path(SERVER + "activity/progress/", changes.progress, name="progress"),
+    path(SERVER + "activity/<id:change_id>/", changes.change, name="change"),
+    path(SERVER + "charts/", charts.charts, name="server_charts"),
+    path(PERSONA + "charts/", charts.charts, name="persona_charts"),
+    path(SERVER + "history/chart/", charts.charts, name="history_chart"),
+    path(PERSONA + "history/chart/", charts.charts, name="persona_history_chart"),
     path(PERSONA + "history/go-back/", history_views.go_back, name="go_back"),
     # Rules
     path(SERVER + "held/", held_views.held, name="held"),
-    path(SERVER + "held/count/", held_views.count, name="held_count"),
     path(SERVER + "held/approve/", held_views.approve, name="approve_held"),
     path(SERVER + "held/discard/", held_views.discard, name="discard_held"),
     path(SERVER + "rules/", rule_views.rules, name="rules"),
@@ -87,11 +89,12 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(SERVER + "rules/hold/", rule_views.hold_member, name="hold_member"),
     path(SERVER + "rules/lift/", rule_views.lift_hold, name="lift_hold"),
     path(SERVER + "rules/trust/", rule_views.trust_member, name="trust_member"),
-    # Review
+    # The list of servers, and the Inbox
     path("", server_list.servers, name="servers"),
     path("findings/", server_list.serious_findings, name="serious_findings"),
-    path(SERVER + "review/", review_views.review, name="review"),
-    path(SERVER + "review/count/", server_list.review_count, name="review_count"),
+    path(SERVER + "review/", review_views.inbox, name="review"),
+    path(SERVER + "review/count/", review_views.count, name="inbox_count"),
+    path(SERVER + "held/count/", review_views.count, name="held_count"),
     path(SERVER + "review/dismiss/", review_views.dismiss, name="dismiss_finding"),
     path(SERVER + "review/restore/", review_views.restore, name="restore_finding"),
     path(LINEAGE + "remove-burst/", review_views.remove_burst, name="remove_burst"),
@@ -108,7 +111,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(SERVER + "add-persona/", server_views.add_persona, name="add_persona"),
     path(SERVER + "connect/", server_views.connect, name="connect"),
     # Feedback
-    path(SERVER, overview.overview, name="server"),
+    path(SERVER, personas.personas, name="server"),
     path(SERVER + "members/", members.members, name="members"),
     path(SERVER + "members/<actor:actor>/", members.member, name="member"),
     path(SERVER + "members/remove/", pruning.remove_actor, name="remove_actor"),
@@ -124,8 +127,6 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(LINEAGE + "reword/", editing.reword, name="reword"),
     path(LINEAGE + "copy/", editing.copy, name="copy"),
     path(PERSONA + "add/", editing.add_feedback, name="add_feedback"),
-    path(SERVER + "charts/", charts.server_charts, name="server_charts"),
-    path(PERSONA + "charts/", charts.persona_charts, name="persona_charts"),
     # The playground
     path(PERSONA + "preview/", playground_views.preview, name="preview"),
     path(PERSONA + "playground/", playground_views.playground, name="playground"),

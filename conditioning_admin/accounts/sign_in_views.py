@@ -30,6 +30,7 @@ from conditioning_admin.accounts.services import note_new_password, signs_in_wit
 from conditioning_admin.discord.client import DiscordError, Unavailable
 from conditioning_admin.discord.models import DiscordSignIn
 from conditioning_admin.discord.oauth import ApplicationRejected, ScopeMissing, authorization_url
+from conditioning_admin.pages.display import REMIND_OF_PASSWORD
 from conditioning_admin.pages.responses import client_address, page_with_form, problem, public_url
 from conditioning_admin.permissions import discord
 from conditioning_admin.permissions.access import DISCORD_SIGN_IN, Request
@@ -51,7 +52,20 @@ class SignInForm(AuthenticationForm):
     }
 
 
-sign_in = LoginView.as_view(template_name="accounts/sign_in.html", authentication_form=SignInForm)
+class SignIn(LoginView):
+    template_name = "accounts/sign_in.html"
+    authentication_form = SignInForm
+
+    def get_success_url(self) -> str:
+        return _landing(super().get_success_url())
+
+
+sign_in = SignIn.as_view()
+
+
+def _landing(next_url: str) -> str:
+    """With `start`, the list of servers leads straight on if it has only one."""
+    return "/?start" if next_url == "/" else next_url
 
 
 def start_session(request: HttpRequest, account: User) -> None:
@@ -84,8 +98,9 @@ def sign_in_link(request: HttpRequest, token: str) -> HttpResponse:
         return render(request, "accounts/link.html", {"account": link.account})
     start_session(request, link.account)
     request.session[_LINK_USED_AT] = time.time()
+    request.session[REMIND_OF_PASSWORD] = not link.account.has_usable_password()
     logger.info("Account %s signed in with a link", link.account_id)
-    return redirect("servers")
+    return redirect(_landing("/"))
 
 
 @sensitive_post_parameters()
@@ -169,7 +184,7 @@ def callback(request: HttpRequest) -> HttpResponse:
     start_session(request, sign_in.account)
     request.session[DISCORD_SIGN_IN] = sign_in.pk
     request.session.set_expiry(sign_in.expires_at)
-    return redirect(attempt["next"])
+    return redirect(_landing(attempt["next"]))
 
 
 @receiver(auth.user_logged_out)

@@ -125,7 +125,7 @@ class FeedbackAdmin(ModerationAdmin):
             messages.info(request, _("There was nothing left to change."))
             return
         url = reverse("activity", args=[change.server_disc_id])
-        link_text = _("Undo it in the activity log")
+        link_text = _("Undo it in History")
         messages.success(request, format_html('{}. <a href="{}">{}</a>', change.text, url, link_text))
 
 

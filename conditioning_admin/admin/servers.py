@@ -73,7 +73,7 @@ class ServerAdmin(PartyAdmin):
 
     def describe_deletion(self, label: str) -> str:
         return _(
-            "%(server)s, with its personas, access, API keys, invitations, rules, alerts and activity log"
+            "%(server)s, with its personas, access, API keys, invitations, rules, alerts and history"
         ) % {"server": label}
 
     @transaction.atomic

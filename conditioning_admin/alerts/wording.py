@@ -203,7 +203,7 @@ def _quote(alert: Alert, name: str) -> str:
 def _link_line(webhook: Webhook, report: Report) -> str:
     server_url = webhook.base_url + reverse("server", args=[report.server.server_disc_id])
     if report.event == Event.FINDING:
-        return _("Review it: %(link)s") % {"link": f"<{server_url}review/>"}
+        return _("Decide on it: %(link)s") % {"link": f"<{server_url}review/>"}
     if report.event == Event.FLOOD and report.personas:
         query = urlencode({"persona": report.personas[0].id, "fix": "on"})
         return _("End it: %(link)s") % {"link": f"<{server_url}review/?{query}>"}

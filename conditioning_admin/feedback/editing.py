@@ -46,7 +46,7 @@ PinPlanner = Callable[[Lineage, Collection[GroupKey]], Plan]
 _LONGEST_TYPED = 4 * settings.RULES.max_length
 OUTCOMES = {
     Outcome.SAVED: gettext_lazy("It has a reason and its target is a persona, who reacts."),
-    Outcome.SAVED_BLANK: gettext_lazy("The persona reacts, but with no reason it never reaches the block."),
+    Outcome.SAVED_BLANK: gettext_lazy("The persona reacts, but with no reason it never reaches the prompt."),
     Outcome.NO_REASON: gettext_lazy(
         "A persona's gesture is saved only with a reason. The target still reacts."
     ),
@@ -205,7 +205,7 @@ def _keys_to_copy(request: Request, source: Lineage) -> Collection[GroupKey]:
     slots = slots_of(source)
     if slots.is_read:
         return list(slots.numbers)
-    # A removed persona has no prompt, so these are the groups that it would be sent.
+    # A deleted persona has no prompt, so these are the groups that it would be sent.
     return [group.key for group in slots.groups]
 
 

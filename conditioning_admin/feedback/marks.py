@@ -1,11 +1,7 @@
-"""What the lists of feedback share: their marks, and picking up new feedback."""
+"""What makes a group stand out in a list: it is new, flagged, or a manager's work."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-from django.http import HttpResponse
-from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -14,6 +10,7 @@ from conditioning_admin.bot.sql import on_bots_clock
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.queries import arrivals, moves_on, search, still_open
 from conditioning_admin.pages.cards import Flag, Marks
+from conditioning_admin.pages.live import asks_for_news
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.permissions.queries import last_visit
 from conditioning_admin.prompt.pinning import group_time, real_time
@@ -22,8 +19,6 @@ from conditioning_admin.review.findings import Concern, Finding
 from conditioning_admin.review.queries import flagged_groups
 
 _PLACING_KINDS = (Kind.PROMOTE, Kind.COPY)
-_SHOWN_HEADER = "X-Shown"
-"""An open page sends the digest of what it shows, to ask whether there is anything newer."""
 _FLAGS = {
     Concern.TRICK: gettext_lazy("Suspicious"),
     # Translators: One member fills most of the slots.
@@ -41,7 +36,7 @@ def marks_for(
     """What makes any of these groups stand out for this reader: new, flagged, or touched by a manager."""
     server_id = server.server_disc_id
     # A page that asks for news by itself does not count as a visit.
-    since = last_visit(request.user, server_id, is_looking=_SHOWN_HEADER not in request.headers)
+    since = last_visit(request.user, server_id, is_looking=not asks_for_news(request))
     # Most servers have no such change, and this is a much cheaper question than which groups have one.
     changes = Change.objects.filter(server_disc_id=server_id, kind__in=[Kind.REWORD, *_PLACING_KINDS])
     kinds = set(changes.order_by().values_list("kind", flat=True).distinct())
@@ -77,22 +72,3 @@ def _placements(server: Server, groups: Iterable[Group]) -> dict[GroupKey, Chang
 def _changes(change_ids: dict[GroupKey, int]) -> dict[GroupKey, Change]:
     changes = Change.objects.in_bulk(set(change_ids.values()))
     return {key: changes[change_id] for key, change_id in change_ids.items()}
-
-
-def digest_of(server: Server, groups: Iterable[Group], *others: object) -> str:
-    """A short text that changes when any of the groups does, or any of `others`, or after any change."""
-    changes = Change.objects.filter(server_disc_id=server.server_disc_id).order_by("-pk")
-    latest_change = changes.values_list("pk", "finished_at").first()
-    facts = [(group.first.id, group.first.updated_at, group.times, group.row_count) for group in groups]
-    return hashlib.sha256(repr((facts, latest_change, others)).encode()).hexdigest()[:16]
-
-
-def is_shown_already(request: Request, digest: str) -> bool:
-    return request.headers.get(_SHOWN_HEADER) == digest
-
-
-def render_live(request: Request, template: str, context: dict[str, Any]) -> HttpResponse:
-    if _SHOWN_HEADER in request.headers:
-        # Only parts of this answer are shown, so a waiting message must stay for the next page.
-        context = context | {"messages": []}
-    return render(request, template, context)

@@ -13,13 +13,15 @@ from conditioning_admin.feedback.marks import marks_for
 from conditioning_admin.feedback.queries import find_member, held_from, member_page, page_of, removals_of
 from conditioning_admin.ledger import queries as ledger_queries
 from conditioning_admin.ledger.models import Change, Kind
+from conditioning_admin.ledger.moves import TABLE, Move
 from conditioning_admin.pages.cards import cards_across
 from conditioning_admin.pages.forms import SearchForm, cleaned
 from conditioning_admin.pages.responses import page_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
-from conditioning_admin.prompt.rows import Group
+from conditioning_admin.prompt.rows import Group, Row
 from conditioning_admin.review.queries import serious_findings
+from conditioning_admin.rules.models import rule_name
 
 ROWS_ON_A_PAGE = 20
 HELD_SHOWN = 5
@@ -28,7 +30,8 @@ _FATES = {
     Kind.APPROVE: _("Held, then approved"),
     Kind.DISCARD: _("Held, then discarded"),
     Kind.PRUNE: _("Pruned"),
-    Kind.REMOVE_ACTOR: _("Removed"),
+    Kind.REMOVE_ACTOR: _("Pruned"),
+    Kind.GO_BACK: _("Pruned by going back"),
 }
 
 
@@ -57,15 +60,20 @@ def member(request: Request, server_id: str, actor: str) -> HttpResponse:
     moves = removals_of(server, found.actor)
     shown = list(ledger_queries.read(moves[:REMOVALS_SHOWN]))
     changes = Change.objects.in_bulk([saved.change_id for saved in shown])
-    removals = [(saved.move.source_row, changes[saved.change_id]) for saved in shown]
     context = {
         "member": found,
         "personas": personas,
         "page": page,
         "cards": cards_across(groups, server_names, prompts, marks),
-        "held": held[:HELD_SHOWN],
+        "held": [(row, rule_name(row.holding)) for row in held[:HELD_SHOWN]],
         "held_count": held.count(),
-        "removals": [(row, change, _FATES[Kind(change.kind)]) for row, change in removals],
-        "more_removals": moves.count() - len(removals),
+        "removals": [_removal(saved.move, changes[saved.change_id]) for saved in shown],
+        "more_removals": moves.count() - len(shown),
     }
     return render(request, "feedback/member.html", context)
+
+
+def _removal(move: Move, change: Change) -> tuple[Row, Change, str, str]:
+    """Also what became of the row, and the rule that had held it, if one had."""
+    kind = Kind.APPROVE if move.target == TABLE else Kind(change.kind)
+    return move.source_row, change, str(_FATES[kind]), rule_name(move.holding) if move.holding else ""

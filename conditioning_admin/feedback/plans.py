@@ -205,7 +205,7 @@ def teach(target: Lineage, gesture: Gesture, teacher: Teacher, press: str, *, pi
     if teacher.obstacle:
         raise Refused(teacher.obstacle)
     if gesture.actor.member_id != teacher.member_id:
-        raise Refused(_("You can teach only in your own name."))
+        raise Refused(_("You can add feedback only in your own name."))
     user_id = teacher.user_id or _create_member(teacher)
     plan = plan_gesture(target, gesture, user_id, teacher.stored_name, pin=pin)
     [move] = plan.moves

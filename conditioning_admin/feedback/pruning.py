@@ -4,10 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from django import forms
-from django.contrib.humanize.templatetags.humanize import intcomma
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy, ngettext
+from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
 from conditioning_admin.bot import refs
@@ -94,11 +93,9 @@ def _confirm_prune(
         return _("If the same is given again, it will be held.")
 
     def button(plan: Plan) -> str:
-        if "only_theirs" not in request.POST:
-            return _("Prune %(groups)s") % {"groups": groups_phrase(plan.group_count)}
-        count = plan.row_count
-        wording = ngettext("Prune %(count)s piece of feedback", "Prune %(count)s pieces of feedback", count)
-        return wording % {"count": intcomma(count)}
+        if "only_theirs" in request.POST:
+            return confirming.removal_button(plan)
+        return _("Prune %(groups)s") % {"groups": groups_phrase(plan.group_count)}
 
     return confirming.confirm_then_apply(
         request,
@@ -137,7 +134,7 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
         raise Refused(_("The bot has deleted the member or persona that the confirmation showed."))
 
     within = server_rows(server)
-    nothing = _("They have no feedback there, so nothing was removed.")
+    nothing = _("They have no feedback there, so nothing was pruned.")
     if posted["lineage"] is not None:
         within = Lineage(server, posted["lineage"]).rows
     if posted["group"] is not None:
@@ -145,11 +142,11 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
         within = within.filter(in_groups(keys))
         fields["keys"] = signed_keys(server, keys)
         if not keys:
-            nothing = _("That feedback has changed since the page was loaded, so nothing was removed.")
+            nothing = _("That feedback has changed since the page was loaded, so nothing was pruned.")
 
     title = ""
     if person := actor_person(ServerNames(server), actor):
-        title = _("Remove feedback from %(name)s?") % {"name": short_name(person)}
+        title = _("Prune feedback from %(name)s?") % {"name": short_name(person)}
     choices = HoldForm(request.POST)
     if standings(server, [actor])[actor].hold:
         note = _("What they send is held already. A choice here replaces that hold.")

@@ -8,19 +8,19 @@ from typing import Any
 
 from django.conf import settings
 from django.core.paginator import Page, Paginator
-from django.db import connections
 from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import ConditioningRow, Server
 from conditioning_admin.bot.personas import Lineage, prompt_personas
-from conditioning_admin.bot.rows import NEWEST_FIRST, Actor, Rows, chunks, named_users, read_rows, server_rows
+from conditioning_admin.bot.rows import NEWEST_FIRST, Actor, Rows, named_users, read_rows, server_rows
 from conditioning_admin.bot.search import matching_search
 from conditioning_admin.bot.slots import slots_of_all
 from conditioning_admin.discord.names import Person, ServerNames, ids_of, people
 from conditioning_admin.ledger import queries as ledger_queries
 from conditioning_admin.ledger.models import HeldRow, Kind
+from conditioning_admin.ledger.moves import HELD, OWN_BIN
 from conditioning_admin.ledger.queries import Moves, still_open
 from conditioning_admin.prompt.bot_rules import PUNISH, REWARD
 from conditioning_admin.prompt.folding import fold_for_search
@@ -30,63 +30,42 @@ from conditioning_admin.prompt.slots import PromptPersona, Slots
 from conditioning_admin.rules.queries import Standing, rules_of, standings
 
 MEMBERS_ON_A_PAGE = 25
-FEED_LENGTH = 10
+MATCHES_ON_A_PAGE = 10
 _SHORTEST_ID = 4
-_REMOVING_KINDS = (Kind.PRUNE, Kind.REMOVE_ACTOR, Kind.DISCARD, Kind.APPROVE)
+_REMOVING_KINDS = (Kind.PRUNE, Kind.REMOVE_ACTOR, Kind.DISCARD, Kind.APPROVE, Kind.GO_BACK)
 # Pinned rows are dated ahead of all others, so they are read apart and sorted by their real time.
 _IS_PINNED = Q(updated_at__gte=PINNED_FROM)
 _LAST_OF_ALL = datetime(1, 1, 2, tzinfo=UTC)
-# SQLite allows 500 terms in a compound query.
-_PARTS_IN_A_QUERY = 400
 
 
-def feed_page(
+def search_page(
     server_names: ServerNames, personas: list[PromptPersona], search: str, number: int
 ) -> Page[Row]:
-    """The newest rows with that text or from that member. With no search, those with a reason."""
+    """The newest rows with that text or from that member."""
     rows = server_rows(server_names.server)
-    if search:
-        matches = matching_search(rows, search) | _given_by_name(server_names, personas, search)
-        return page_of(rows.filter(matches), number, FEED_LENGTH)
-    lineages = {persona.lineage for persona in personas}
-    with_reason = rows.exclude(reason_text="")
-    listed = with_reason.filter(persona_lineage_id__in=lineages)
-    if number > 1:
-        return page_of(listed, number, FEED_LENGTH)
-    # The first page reads only the top of each lineage's index.
-    newest = _newest_unpinned(with_reason)
-    tops = [newest.filter(persona_lineage_id=lineage)[: FEED_LENGTH + 1] for lineage in lineages]
-    return _page([listed.filter(_IS_PINNED), *tops], 1, FEED_LENGTH)
+    matches = matching_search(rows, search) | _given_by_name(server_names, personas, search)
+    return page_of(rows.filter(matches), number, MATCHES_ON_A_PAGE)
 
 
 def page_of(rows: Rows, number: int, size: int) -> Page[Row]:
-    """Any page of any rows. The database sorts them all."""
+    """Any page of any rows, newest first by their real times."""
     length = number * size + 1
-    pinned = rows.filter(_IS_PINNED)
-    undated = rows.filter(updated_at=None).order_by("-pk")
-    return _page([pinned, _newest_unpinned(rows)[:length], undated[:length]], number, size)
-
-
-def _newest_unpinned(rows: Rows) -> Rows:
-    return rows.filter(updated_at__lt=PINNED_FROM).order_by(*NEWEST_FIRST)
-
-
-def _page(parts: list[Rows], number: int, size: int) -> Page[Row]:
-    """One page of the rows of all `parts` together, newest first by their real times."""
-    if not connections[settings.BOT_ALIAS].features.supports_slicing_ordering_in_compound:
-        parts = [ConditioningRow.objects.filter(pk__in=part.values("pk")) for part in parts]
-    queries = [part.values_list("updated_at", "pk") for part in parts]
+    unpinned = rows.filter(updated_at__lt=PINNED_FROM).order_by(*NEWEST_FIRST)
+    parts = [
+        rows.filter(_IS_PINNED),
+        unpinned[:length],
+        rows.filter(updated_at=None).order_by("-pk")[:length],
+    ]
     found = []
-    for first, *rest in chunks(queries, _PARTS_IN_A_QUERY):
-        for time, pk in first.union(*rest, all=True):
-            found.append((real_time(time) or _LAST_OF_ALL, pk))
+    for part in parts:
+        found += [(real_time(time) or _LAST_OF_ALL, pk) for time, pk in part.values_list("updated_at", "pk")]
     found.sort(reverse=True)
 
     page: Page[Any] = Paginator(found, size).get_page(number)
     ids = [pk for _time, pk in page]
-    rows = read_rows(ConditioningRow.objects.filter(pk__in=ids))
-    rows.sort(key=lambda row: ids.index(row.id or 0))
-    return Page(rows, page.number, page.paginator)
+    on_page = read_rows(ConditioningRow.objects.filter(pk__in=ids))
+    on_page.sort(key=lambda row: ids.index(row.id or 0))
+    return Page(on_page, page.number, page.paginator)
 
 
 def newest_arrival(lineage: Lineage) -> datetime | None:
@@ -178,7 +157,7 @@ def held_from(server: Server, actor: Actor) -> QuerySet[HeldRow]:
 def removals_of(server: Server, actor: Actor) -> Moves:
     """The moves that removed their rows, or decided on held ones. Latest first, and none that is undone."""
     moves = _moves_about(server, actor).filter(batch__change__kind__in=_REMOVING_KINDS, times__gt=0)
-    return still_open(moves).order_by("-pk")
+    return still_open(moves.filter(Q(target=OWN_BIN) | Q(source=HELD))).order_by("-pk")
 
 
 def _moves_about(server: Server, actor: Actor) -> Moves:

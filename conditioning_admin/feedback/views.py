@@ -21,11 +21,12 @@ from conditioning_admin.bot.rows import NEWEST_FIRST, in_groups, read_rows
 from conditioning_admin.bot.settings import persona_models
 from conditioning_admin.bot.slots import slots_of, slots_of_all
 from conditioning_admin.discord.names import ServerNames, with_names
-from conditioning_admin.feedback.marks import digest_of, is_shown_already, marks_for, render_live
+from conditioning_admin.feedback.marks import marks_for
 from conditioning_admin.feedback.queries import actor_person, newest_arrival
 from conditioning_admin.pages import forms, labels
 from conditioning_admin.pages.cards import Card, cards_for, giver_of, sections_of, sharers_of
 from conditioning_admin.pages.group_ids import keys_named_by
+from conditioning_admin.pages.live import digest_of, is_shown_already, render_live
 from conditioning_admin.pages.responses import menu, page_number, redirect_back, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request

@@ -23,6 +23,7 @@ from conditioning_admin.history.models import Version
 from conditioning_admin.history.queries import NotWatched
 from conditioning_admin.history.recording import catch_up, prompt_then
 from conditioning_admin.ledger.book import Plan
+from conditioning_admin.ledger.log_lines import worded_time
 from conditioning_admin.pages.confirming import confirm_then_apply
 from conditioning_admin.pages.labels import spelled_out
 from conditioning_admin.pages.reader import as_iso
@@ -124,7 +125,7 @@ def _likeliest(lineage: Lineage, passes: list[datetime]) -> datetime:
 @require_POST
 def go_back(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = access.persona(request, server_id, persona_id, Need.WRITE)
-    version = _version(lineage, request.POST.get("version", ""))
+    version = _wanted_version(request, lineage)
     way = plan_go_back(lineage, version)
     is_fresh = True
 
@@ -139,12 +140,22 @@ def go_back(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     return confirm_then_apply(
         request,
         make_plan,
-        title=_("Make the prompt like this again?"),
+        title=_("Go back to the prompt of %(time)s?") % {"time": worded_time(version.at)},
         button=_("Go back"),
         nothing=" ".join([_("There was nothing to change."), *_limits(lineage, way)]),
         notes=lambda: [*_limits(lineage, way), *_lost_reasons(way)],
         afterwards=lambda _outcome: " ".join(_limits(lineage, way)),
     )
+
+
+def _wanted_version(request: Request, lineage: Lineage) -> Version:
+    """The timeline's button names the first version of what it would take back."""
+    if "before" not in request.POST:
+        return _version(lineage, request.POST.get("version", ""))
+    earlier = queries.version_before(_version(lineage, request.POST["before"]))
+    if earlier is None:
+        raise NotWatched(_("That version is not kept for this persona."))
+    return earlier
 
 
 def _limits(lineage: Lineage, way: WayBack) -> list[str]:

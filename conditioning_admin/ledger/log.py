@@ -11,14 +11,17 @@ from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Sum
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from conditioning_admin.bot import refs
+from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.sql import bot_zone
 from conditioning_admin.errors import Refused
 from conditioning_admin.ledger import log_lines, tables
 from conditioning_admin.ledger.models import Batch, Change, ChangedPersona, Kind, Notice, SavedFlag, SavedMove
 from conditioning_admin.ledger.moves import TABLE
-from conditioning_admin.ledger.queries import Saved, encoded, key_of
+from conditioning_admin.ledger.queries import Saved, encoded, held_by, key_of
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Source
+from conditioning_admin.prompt.slots import PromptPersona
 
 # A change that is still running commits a batch every second or so.
 _SILENCE = timedelta(seconds=30)
@@ -183,16 +186,36 @@ class Progress:
         return is_open and self.change.is_undoable_kind and not self.change.has_expired
 
 
-def changes_of(server_disc_id: str, person: str = "", persona: str = "", kind: str = "") -> QuerySet[Change]:
+def changes_of(server_disc_id: str, person: str = "", kind: str = "") -> QuerySet[Change]:
     """A server's changes that pass the log's filters, the newest first."""
     changes = Change.objects.filter(server_disc_id=server_disc_id).order_by("-pk")
     if person:
         changes = changes.filter(author_name=person)
-    if persona:
-        changes = changes.filter(personas__name=persona)
     if kind:
         changes = changes.filter(kind=kind)
     return changes
+
+
+def touching(server: Server, persona: PromptPersona, persona_refs: Collection[str]) -> Q:
+    """Changes to a persona's feedback or switches, whatever it was called then."""
+    moves = SavedMove.objects.filter(batch__change=OuterRef("pk"))
+    flags = SavedFlag.objects.filter(batch__change=OuterRef("pk"))
+    to_feedback = Q(Exists(moves.filter(lineage=persona.lineage)), server_ref=refs.ref_of(server))
+    # Once what a change saved has expired, only the name is left.
+    named = ChangedPersona.objects.filter(change=OuterRef("pk"), name=persona.name)
+    by_name = Q(Exists(named), ~Exists(moves), ~Exists(flags))
+    return to_feedback | Q(Exists(flags.filter(owner_ref__in=persona_refs))) | by_name
+
+
+def concerning(actor_ref: str) -> Exists:
+    return Exists(SavedMove.objects.filter(batch__change=OuterRef("pk"), actor_ref=actor_ref))
+
+
+def about_rule(rule_id: int) -> Q:
+    """Changes to the rule, what it held, and the decisions on that."""
+    moves = SavedMove.objects.filter(held_by(rule_id), batch__change=OuterRef("pk"))
+    of_held_feedback = Q(Exists(moves), kind__in=[Kind.HOLD, Kind.APPROVE, Kind.DISCARD])
+    return Q(kind=Kind.RULE, line__values__id=rule_id) | of_held_feedback
 
 
 def change_with_token(server_disc_id: str, token: str) -> Change | None:
@@ -205,12 +228,9 @@ def change_with_token(server_disc_id: str, token: str) -> Change | None:
     return None
 
 
-def people_and_personas(server_disc_id: str) -> tuple[list[str], list[str]]:
-    """The names that the log can be filtered by."""
-    changes = Change.objects.filter(server_disc_id=server_disc_id)
-    people = changes.values_list("author_name", flat=True).distinct()
-    personas = ChangedPersona.objects.filter(change__in=changes).values_list("name", flat=True).distinct()
-    return sorted(people, key=str.casefold), sorted(personas, key=str.casefold)
+def authors_of(server_disc_id: str) -> list[str]:
+    by_people = Change.objects.filter(server_disc_id=server_disc_id).exclude(source=Source.RULE)
+    return sorted(by_people.values_list("author_name", flat=True).distinct(), key=str.casefold)
 
 
 def moves_to_show(changes: Sequence[Change]) -> QuerySet[SavedMove]:

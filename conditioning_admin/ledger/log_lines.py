@@ -14,33 +14,33 @@ from django.utils.translation import gettext, gettext_noop, ngettext
 
 WORDINGS = {
     # Feedback
-    # Translators: Here and below, groups is like "2 groups" and rows is like "3 rows".
-    "pruned": gettext_noop("Pruned %(groups)s (%(rows)s)"),
-    "pruned_rows": gettext_noop("Pruned feedback (%(rows)s)"),
-    "removed_member": gettext_noop("Removed a member's feedback (%(rows)s)"),
-    "removed_persona": gettext_noop("Removed a persona's feedback (%(rows)s)"),
-    "removed_burst": gettext_noop("Removed a burst of feedback (%(rows)s)"),
-    "merged": gettext_noop("Merged %(groups)s into one (%(rows)s)"),
+    # Translators: Here and below, groups is like "2 groups".
+    "pruned": gettext_noop("Pruned %(groups)s"),
+    "pruned_rows": gettext_noop("Pruned feedback in %(groups)s"),
+    "removed_member": gettext_noop("Pruned a member's feedback in %(groups)s"),
+    "removed_persona": gettext_noop("Pruned a persona's feedback in %(groups)s"),
+    "removed_burst": gettext_noop("Pruned a burst of feedback in %(groups)s"),
+    "merged": gettext_noop("Merged %(groups)s into one"),
     "promoted": gettext_noop("Brought a group to the front"),
-    "taught": gettext_noop("Taught a gesture (%(action)s)"),
-    "taught_and_pinned": gettext_noop("Taught a gesture (%(action)s), and pinned it"),
-    "reworded": gettext_noop("Reworded a group (%(rows)s)"),
+    "taught": gettext_noop("Added feedback (%(action)s)"),
+    "taught_and_pinned": gettext_noop("Added feedback (%(action)s), and pinned it"),
+    "reworded": gettext_noop("Reworded a group"),
     "copied": gettext_noop("Copied %(groups)s to %(persona)s"),
-    "imported": gettext_noop("Imported %(rows)s"),
-    "added_row": gettext_noop("Added a row"),
-    "edited_row": gettext_noop("Edited a row"),
-    "deleted_rows": gettext_noop("Deleted %(rows)s"),
-    "erased_member": gettext_noop("Erased a member (%(rows)s)"),
+    "imported": gettext_noop("Imported feedback in %(groups)s"),
+    "added_row": gettext_noop("Added feedback"),
+    "edited_row": gettext_noop("Edited feedback"),
+    "deleted_rows": gettext_noop("Pruned feedback in %(groups)s"),
+    "erased_member": gettext_noop("Erased a member"),
     "pinned": gettext_noop("Pinned %(groups)s"),
     "unpinned": gettext_noop("Unpinned %(groups)s"),
-    "held": gettext_noop("Held %(groups)s (%(rows)s)"),
-    "approved": gettext_noop("Approved held feedback (%(rows)s)"),
-    "discarded": gettext_noop("Discarded held feedback (%(rows)s)"),
-    "went_back": gettext_noop("Went back to the prompt of %(time)s (%(rows)s)"),
+    "held": gettext_noop("Held feedback in %(groups)s"),
+    "approved": gettext_noop("Approved feedback in %(groups)s"),
+    "discarded": gettext_noop("Discarded feedback in %(groups)s"),
+    "went_back": gettext_noop("Went back to the prompt of %(time)s"),
     # Translators: inner is another line of the log.
     "partly": gettext_noop("Done in part: %(inner)s"),
     "undid": gettext_noop("Undid change %(id)s: %(inner)s"),
-    "undid_in_part": gettext_noop("Undid %(rows)s of change %(id)s: %(inner)s"),
+    "undid_in_part": gettext_noop("Undid part of change %(id)s: %(inner)s"),
     "nothing_to_undo": gettext_noop("Found nothing to undo in change %(id)s"),
     "asked_to_reconcile": gettext_noop("Asked for a comparison with the bot's table, as after a restore"),
     "reconciled": gettext_noop(
@@ -95,8 +95,8 @@ WORDINGS = {
     "added_server": gettext_noop("Added this server"),
     "added_persona": gettext_noop("Added the persona %(persona)s"),
     "renamed_persona": gettext_noop("Renamed a persona"),
-    "deleted_named_persona": gettext_noop("Deleted the persona %(persona)s and what it had given (%(rows)s)"),
-    "deleted_server": gettext_noop("Deleted a server (%(rows)s)"),
+    "deleted_named_persona": gettext_noop("Deleted the persona %(persona)s and what it had given"),
+    "deleted_server": gettext_noop("Deleted a server"),
     "ended_missing_server": gettext_noop(
         "Ended all access, keys, rules and alerts, since the server had been missing for a day"
     ),
@@ -107,8 +107,8 @@ WORDINGS = {
         "The server's feedback was erased in Discord, so Held, undo and history lost it too"
     ),
     "resumed_webhook": gettext_noop("Resumed the webhook"),
-    "deleted_botuser": gettext_noop("Deleted a bot user (%(rows)s)"),
-    "deleted_persona": gettext_noop("Deleted a persona (%(rows)s)"),
+    "deleted_botuser": gettext_noop("Deleted a bot user"),
+    "deleted_persona": gettext_noop("Deleted a persona"),
 }
 
 # What a switch or a grant was and became. They are stored in English.
@@ -150,14 +150,14 @@ def stored(summary: str) -> dict[str, Any]:
     return {"text": str(summary)}
 
 
-def worded(saved: dict[str, Any]) -> str:
-    """A saved line in the reader's language and zone."""
+def worded(saved: dict[str, Any], *, with_rows: bool = False) -> str:
+    """A saved line in the reader's language and zone. Only programs are told of rows."""
     if "text" in saved:
         return str(saved["text"])
     values = saved["values"]
     words = dict(values)
     words["groups"] = groups_phrase(values.get("groups", 0))
-    words["rows"] = rows_phrase(values.get("rows", 0))
+    words["rows"] = intcomma(values.get("rows", 0))
     if "label" in values:
         words["label"] = gettext(values["label"])
     if "holder" in values:
@@ -168,14 +168,17 @@ def worded(saved: dict[str, Any]) -> str:
         minute = datetime.fromisoformat(values["time"]).replace(tzinfo=UTC)
         words["time"] = f"{timezone.localtime(minute):%Y-%m-%d %H:%M %Z}"
     if "inner" in values:
-        words["inner"] = worded(values["inner"])
-    return gettext(WORDINGS[saved["kind"]]) % words
+        words["inner"] = worded(values["inner"], with_rows=with_rows and "rows" not in values)
+    wording = WORDINGS[saved["kind"]]
+    if with_rows and "rows" in values and "%(rows)s" not in wording:
+        return f"{wording % words} ({rows_phrase(values['rows'])})"
+    return gettext(wording) % words
 
 
 def for_programs(saved: dict[str, Any]) -> str:
     """A saved line in English and UTC, whoever made the change."""
     with translation.override(None), timezone.override(UTC):
-        return worded(saved)
+        return worded(saved, with_rows=True)
 
 
 def state_of(enabled: bool) -> str:
@@ -213,7 +216,7 @@ def groups_phrase(count: int) -> str:
 
 
 def rows_phrase(count: int) -> str:
-    return ngettext("%s row", "%s rows", count) % intcomma(count)
+    return f"{count:,} {'row' if count == 1 else 'rows'}"
 
 
 def worded_time(moment: datetime) -> str:

@@ -19,12 +19,12 @@ RECONCILED = "reconciled"
 
 class Kind(models.TextChoices):
     PRUNE = "prune", pgettext_lazy("kind of change", "Prune")
-    REMOVE_ACTOR = "remove_actor", _("Member's feedback removed")
-    EDIT = "edit", _("Row edited")
+    REMOVE_ACTOR = "remove_actor", _("Member's feedback pruned")
+    EDIT = "edit", _("Edited")
     MERGE = "merge", pgettext_lazy("kind of change", "Merge")
     PROMOTE = "promote", _("Brought to the front")
     IMPORT = "import", pgettext_lazy("kind of change", "Import")
-    TEACH = "teach", _("Taught")
+    TEACH = "teach", _("Added")
     REWORD = "reword", _("Reworded")
     COPY = "copy", pgettext_lazy("to another persona", "Copied")
     PIN = "pin", _("Pinned")
@@ -44,12 +44,17 @@ class Kind(models.TextChoices):
     SERVER = "server", _("Server")
 
 
+def kind_choices() -> list[tuple[str, Any]]:
+    """A function, so that a new kind or label needs no migration."""
+    return list(Kind.choices)
+
+
 class Change(models.Model):
     """One line of the activity log. Members' words and names are only in its moves, which can be erased."""
 
     server_disc_id = models.CharField(max_length=100)
     server_ref = models.CharField(max_length=80, blank=True)
-    kind = models.CharField(max_length=20, choices=Kind)
+    kind = models.CharField(max_length=20, choices=kind_choices)
     source = models.CharField(max_length=10, choices=Source)
     account = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     author_name = models.TextField()

@@ -121,6 +121,11 @@ def encoded(move: Move, zone: tzinfo) -> str:
     return json.dumps(parts, separators=(",", ":"))
 
 
+def held_by(rule_id: int) -> Q:
+    """Moves with that rule's `Holding`. In a row a number comes second, and in a text quotes are escaped."""
+    return Q(rows__contains=f',[{rule_id},"')
+
+
 def decoded(stored: str, actor_ref: str) -> tuple[Edit, Edit, Holding | None]:
     parts = json.loads(stored)
     zone = bot_zone()

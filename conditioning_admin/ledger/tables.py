@@ -83,7 +83,7 @@ def refusal_for(contention: db.Error) -> Busy:
     if isinstance(contention, ServerIsTaken):
         return another_change_is_under_way()
     if isinstance(contention, BotDatabaseError | db.IntegrityError):
-        return Busy(_("The bot is busy with these rows. Try again in a moment."))
+        return Busy(_("The bot is busy with this feedback. Try again in a moment."))
     return _own_database_is_busy()
 
 

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.db.models import BooleanField, ExpressionWrapper, Q
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext, ngettext_lazy
+from django.utils.translation import gettext_lazy, ngettext
 
 from conditioning_admin import signals
 from conditioning_admin.bot import refs
@@ -30,27 +30,18 @@ from conditioning_admin.permissions.models import Level, Source
 from conditioning_admin.prompt.rows import GroupKey, RowKey
 
 _CAUSES = {
-    "skipped": ngettext_lazy(
-        "%(rows)s row was skipped, because its member, persona or server is gone.",
-        "%(rows)s rows were skipped, because their member, persona or server is gone.",
-        "count",
+    "skipped": gettext_lazy(
+        "Some feedback (%(count)s) was skipped, because its member, persona or server is gone."
     ),
-    "elsewhere": ngettext_lazy(
-        "%(rows)s row is no longer all where the change left it. If it returns there, you can undo the rest.",
-        "%(rows)s rows are no longer all where the change left them. "
-        "If they return there, you can undo the rest.",
-        "count",
+    "elsewhere": gettext_lazy(
+        "Some feedback (%(count)s) is no longer all where the change left it. "
+        "If it returns there, you can undo the rest."
     ),
-    "given_up": ngettext_lazy(
-        "%(rows)s row was left alone: a backup has been restored since, and what the bot has now stands.",
-        "%(rows)s rows were left alone: a backup has been restored since, and what the bot has now stands.",
-        "count",
+    "given_up": gettext_lazy(
+        "Some feedback (%(count)s) was left alone: a backup has been restored since, "
+        "and what the bot has now stands."
     ),
-    "left_earlier": ngettext_lazy(
-        "An earlier undo had to leave %(rows)s row alone.",
-        "An earlier undo had to leave %(rows)s rows alone.",
-        "count",
-    ),
+    "left_earlier": gettext_lazy("An earlier undo had to leave some feedback (%(count)s) alone."),
 }
 
 
@@ -85,7 +76,7 @@ class Undone:
             sentences.append(advice)
         for cause, sentence in _CAUSES.items():
             if count := getattr(self, cause):
-                sentences.append(sentence % {"count": count, "rows": intcomma(count)})
+                sentences.append(sentence % {"count": intcomma(count)})
         return " ".join(sentences)
 
     def _headline(self) -> str:

@@ -208,7 +208,7 @@ class Journal:
 def how_far(change: Change, written: int) -> str:
     """The sentence for a change that stopped part-way."""
     counts = {"written": intcomma(written), "planned": intcomma(change.planned)}
-    return _("Only part of it was done: %(written)s of %(planned)s rows.") % counts
+    return _("Only part of it was done: %(written)s of %(planned)s.") % counts
 
 
 @dataclass(frozen=True)

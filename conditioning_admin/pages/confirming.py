@@ -28,6 +28,7 @@ from conditioning_admin.errors import BotDatabaseError, Refused
 from conditioning_admin.ledger.book import IfChanged, PartlyDone, Plan, Stale
 from conditioning_admin.ledger.diffs import PersonaDiff, broken_promises, groups_after, prompt_diffs
 from conditioning_admin.ledger.log import State, change_with_token, progress_of
+from conditioning_admin.ledger.log_lines import groups_phrase
 from conditioning_admin.ledger.models import Kind
 from conditioning_admin.ledger.settling import settle
 from conditioning_admin.ledger.writing import Outcome, apply_plan, how_far, stale
@@ -95,7 +96,7 @@ def confirm_then_apply(
         if warning and (answer := answer_to_repeat(request)):
             return answer  # The other click of a double click got there first.
         if plan.is_empty and unlisted:
-            gone = _("What the confirmation listed has changed or gone, so nothing was removed.")
+            gone = _("What the confirmation listed has changed or gone, so nothing was pruned.")
             return redirect_back(request, _joined(gone, unlisted, done_first), level=messages.WARNING)
         if plan.is_empty:
             return redirect_back(request, _joined(nothing, done_first), level=messages.INFO)
@@ -200,7 +201,7 @@ def answer_to_repeat(request: Request) -> HttpResponse | None:
         return redirect_back(request, as_sentence(change.text), change)
     if progress.state is State.INTERRUPTED:
         return redirect_back(request, how_far(change, progress.written), change, level=messages.WARNING)
-    message = _("That change has started already. The activity log shows how far it has come.")
+    message = _("That change has started already. History shows how far it has come.")
     return redirect_back(request, message, level=messages.INFO)
 
 
@@ -281,7 +282,6 @@ class GroupList:
     newer: int
     older: int
     """These two count the groups on earlier and on later pages."""
-    row_count: int | None
 
 
 def _group_lists(plan: Plan, server_names: ServerNames, page: int) -> list[GroupList]:
@@ -290,9 +290,9 @@ def _group_lists(plan: Plan, server_names: ServerNames, page: int) -> list[Group
     if page:
         start, end = (page - 1) * GROUPS_ON_A_PAGE, page * GROUPS_ON_A_PAGE
 
-    def group_list(title: object, shown: list[Group], total: int, row_count: int | None = None) -> GroupList:
+    def group_list(title: object, shown: list[Group], total: int) -> GroupList:
         cards = cards_for(shown, server_names)
-        return GroupList(str(title), cards, total, min(start, total), max(0, total - end), row_count)
+        return GroupList(str(title), cards, total, min(start, total), max(0, total - end))
 
     title = _TITLES_FOR_REMOVED.get(plan.kind, _("What goes"))
     removed = [edit.row for edit in plan.listed_edits if edit.is_removal]
@@ -305,7 +305,7 @@ def _group_lists(plan: Plan, server_names: ServerNames, page: int) -> list[Group
         # Just these rows, whoever else is in their groups. Held and saved rows come without names.
         named = {row.key: row for row in named_rows(plan.server, rows_of(groups[start:end]))}
         shown = [Group.of([named[row.key] for row in group.rows]) for group in groups[start:end]]
-        lists.append(group_list(title, shown, len(groups), len(removed)))
+        lists.append(group_list(title, shown, len(groups)))
     if groups := group_rows(edit.after for edit in plan.listed_edits if edit.after):
         # The whole groups that these rows end up in.
         shown = in_order(groups_after(plan, [group.key for group in groups[start:end]]))
@@ -314,9 +314,8 @@ def _group_lists(plan: Plan, server_names: ServerNames, page: int) -> list[Group
 
 
 def removal_button(plan: Plan) -> str:
-    count = plan.row_count
-    wording = ngettext("Remove %(count)s piece of feedback", "Remove %(count)s pieces of feedback", count)
-    return wording % {"count": intcomma(count)}
+    """For a change that may leave others' feedback in the same groups."""
+    return _("Prune feedback in %(groups)s") % {"groups": groups_phrase(plan.group_count)}
 
 
 def as_sentence(summary: str) -> str:
@@ -337,11 +336,8 @@ def _describe(plan: Plan, outcome: Outcome, counts: dict[int, int] | None) -> It
         ) % {"count": intcomma(late)}
     # Where a plan follows its rows, those that it skips are gone.
     if outcome.skipped and not (plan.if_changed is IfChanged.FOLLOW and plan.kind in _REMOVING_KINDS):
-        yield ngettext(
-            "%(count)s row changed meanwhile, and was left alone.",
-            "%(count)s rows changed meanwhile, and were left alone.",
-            outcome.skipped,
-        ) % {"count": intcomma(outcome.skipped)}
+        sentence = _("Some feedback (%(count)s) changed meanwhile, and was left alone.")
+        yield sentence % {"count": intcomma(outcome.skipped)}
 
 
 def describe_prompts(request: Request, server: Server) -> str:

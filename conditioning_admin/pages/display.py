@@ -24,6 +24,7 @@ from conditioning_admin.discord.names import Person
 from conditioning_admin.installation.command_line import command_line
 from conditioning_admin.ledger import log_lines
 from conditioning_admin.pages import labels
+from conditioning_admin.pages.cards import Giver
 from conditioning_admin.pages.labels import short_name, spelled_out
 from conditioning_admin.permissions.queries import account_name
 from conditioning_admin.prompt.block import Absence, Move
@@ -43,6 +44,8 @@ register.filter(log_lines.worded_name)
 register.filter(log_lines.worded_state)
 register.simple_tag(command_line)
 
+REMIND_OF_PASSWORD = "remind_of_password"
+"""A key of the session."""
 _AGO = (
     (365 * 86400, ngettext_lazy("%(count)d year ago", "%(count)d years ago", "count")),
     (30 * 86400, ngettext_lazy("%(count)d month ago", "%(count)d months ago", "count")),
@@ -56,8 +59,12 @@ _AGES = (
     (3600, pgettext_lazy("hours ago", "%(count)dh")),
     (60, pgettext_lazy("minutes ago", "%(count)dm")),
 )
-_SETTINGS_FOLDERS = {"settings", "capabilities", "alerts", "access", "invitations", "api-keys", "data"}
-_OVERVIEW_FOLDERS = {"connect", "add-persona", "personas", "lineages", "charts"}
+_TAB_OF_FOLDER = {
+    **dict.fromkeys(["connect", "add-persona", "personas", "lineages"], "server"),
+    **dict.fromkeys(["activity", "charts"], "history"),
+    **dict.fromkeys(["alerts", "access", "invitations", "api-keys", "data"], "settings"),
+    "held": "review",
+}
 
 
 def _code_point(character: str) -> str:
@@ -144,13 +151,16 @@ def tab_count(count: int) -> str:
 @register.filter
 def section(path: str) -> str:
     """The route of the tab that a server's page belongs under."""
-    _server_id, _slash, rest = path.removeprefix("/servers/").partition("/")
-    folder = rest.split("/")[0]
-    if folder in _SETTINGS_FOLDERS:
-        return "settings"
-    if folder in _OVERVIEW_FOLDERS:
-        return "server"
-    return folder
+    _server_id, folder, *rest = f"{path.removeprefix('/servers/')}/".split("/")
+    if "history" in rest or "charts" in rest:
+        return "history"
+    return _TAB_OF_FOLDER.get(folder, folder)
+
+
+@register.filter
+def is_owed_a_reminder(request: HttpRequest) -> bool:
+    """True once after a sign-in that leaves someone with no way back in."""
+    return bool(request.session.pop(REMIND_OF_PASSWORD, False))
 
 
 @register.filter
@@ -163,7 +173,7 @@ def where(persona: PromptPersona) -> str:
 def persona_name(persona: PromptPersona | None) -> str:
     """A persona's name as plain text, or words that stand in for one that was removed."""
     if persona is None or not persona.name:
-        return _("A removed persona")
+        return _("A deleted persona")
     return spelled_out(persona.name)
 
 
@@ -246,6 +256,11 @@ def chip(person: Person, times: int = 1) -> SafeString:
 def person_link(context: template.Context, person: Person, actor: Actor, times: int = 1) -> SafeString:
     """What `chip` shows, as a link to that member's page."""
     return link_to(reverse("server", args=[context["server_access"].discord_id]), person, actor, times)
+
+
+@register.filter
+def link_under(giver: Giver, server_url: str) -> SafeString:
+    return link_to(server_url, giver.person, giver.actor, giver.times)
 
 
 def link_to(server_url: str, person: Person, actor: Actor, times: int) -> SafeString:

@@ -93,7 +93,7 @@ def group_facts(context: template.Context, card: Card) -> SafeString:
     if not context.get("hide_givers"):
         facts.append(_span("givers", _givers(card)))
     if context.get("show_persona"):
-        name = card.persona.name if card.persona else _("A removed persona")
+        name = card.persona.name if card.persona else _("A deleted persona")
         facts.append(f'<a href="{card.home_url}">→ {visible(name)}</a>')
     facts.append(display.age(display.our_time(group_time(card.group))))
     facts += _managers_work(card)

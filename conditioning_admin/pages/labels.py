@@ -12,7 +12,7 @@ KINDS = {REWARD: _("Reward"), PUNISH: _("Punishment")}
 
 STATUSES = {
     Status.IN_PROMPT: _("In the prompt"),
-    Status.OVER_CAP: _("No slot left"),
+    Status.OVER_CAP: _("Pushed out"),
     Status.NO_REASON: _("No reason"),
     Status.SWITCHED_OFF: _("Switched off"),
     Status.NOT_READ: _("No persona reads it"),
@@ -27,9 +27,7 @@ STATUS_REASONS = {
 
 ABSENCES = {
     Absence.IMPERSONATION: _("The bot sends no conditioning while it impersonates a member."),
-    Absence.NEGATIVE_LINEAGE: _(
-        "This persona's lineage is negative, and the bot reads no feedback for those."
-    ),
+    Absence.NEGATIVE_LINEAGE: _("The bot reads no feedback for this persona."),
     Absence.SWITCHED_OFF: _("Rewards and punishments are both switched off."),
     Absence.HIDDEN_SECTION: _("The only feedback with a reason is in the section that is switched off."),
     Absence.NO_REASONS: _("Nobody has rewarded or punished this persona with a reason yet."),

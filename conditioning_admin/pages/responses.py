@@ -201,7 +201,7 @@ def with_unknown_outcome(request: HttpRequest, explanation: str) -> str:
     """For a post, adds where to see if it was written, since the failure may have come before or after."""
     if request.method != "POST":
         return explanation
-    return explanation + " " + _("The activity log shows whether any of your change was written.")
+    return explanation + " " + _("History shows whether any of your change was written.")
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -178,7 +178,7 @@ def _save_or_hold(attempt: Attempt, receipt: GestureReceipt) -> None:
     tables.hold_parents(server, [row])
     actor_ref = refs.ref_of_actor(Actor.of(row))
     if not (actor_ref and refs.present([refs.ref_of(server)])):
-        raise Refused(_("The server or the actor has just been deleted."))
+        raise Refused(_("The server, member or persona has just been deleted."))
 
     verdict = holding_verdict(server, row)
     if verdict is None:

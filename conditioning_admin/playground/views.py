@@ -34,7 +34,7 @@ _PARTS = {
     Part.SYSTEM: _("System prompt and persona"),
     Part.SERVER: _("Server information, memories, emoji and stickers"),
     Part.LOREBOOK: _("Lorebook entries"),
-    Part.CONDITIONING: _("The conditioning block"),
+    Part.CONDITIONING: _("The feedback"),
     Part.PEOPLE: _("People in the conversation, and short-term memory"),
     Part.SAMPLES: _("Sample dialogues"),
     Part.HISTORY: _("Chat history"),
@@ -111,7 +111,7 @@ def teach(request: Request, server_id: str, persona_id: int) -> HttpResponse:
         change = plans.teach(target, gesture, attempt.teacher, press)
     except Refused as refusal:
         return attempt.page(str(refusal), refusal.status)
-    message = _("Taught, in your name.") if gesture.reason else _("Saved in your name, with no reason.")
+    message = _("Added, in your name.") if gesture.reason else _("Added in your name, with no reason.")
     return redirect_back(
         request, str(message), change, to=reverse("feedback", args=[server_id, target.where])
     )

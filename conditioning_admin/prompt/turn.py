@@ -174,7 +174,7 @@ class Part(StrEnum):
 @dataclass(frozen=True)
 class Outline:
     parts: tuple[Part | Node, ...]
-    """Holds `Part.CONDITIONING` once, or not at all on a turn that has no place for the block."""
+    """Holds `Part.CONDITIONING` once, or not at all on a turn that has no place for feedback."""
     preset: Preset | None = None
     """The preset that shaped this turn."""
     anchor: Node | None = None

@@ -41,7 +41,7 @@ class Concern(StrEnum):
 CONCERNS = {
     Concern.HOGGING: _("One voice fills the section"),
     Concern.BURST: _("A burst of feedback"),
-    Concern.RETURNED: _("A removed member is back"),
+    Concern.RETURNED: _("A pruned member is back"),
     Concern.REPOSTED: _("Pruned reasons posted again"),
     Concern.TRICK: _("Suspicious text"),
     Concern.LOOP: _("Two personas in a loop"),
@@ -132,6 +132,12 @@ class Finding:
         for row in self.rows or [group.first for group in self.groups]:
             by_actor.setdefault(Actor.of(row), row)
         return list(by_actor.values())
+
+    @property
+    def sole_actor(self) -> Actor | None:
+        """Whoever is behind all of it, if that is one member or persona."""
+        actors = set(map(Actor.of, self.rows_at_fault))
+        return actors.pop() if len(actors) == 1 else None
 
     @property
     def rows_at_fault(self) -> list[Row]:

@@ -8,7 +8,7 @@ from django import forms
 from django.core.paginator import Paginator
 from django.db.models import Count, Max, Q, QuerySet
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
@@ -20,7 +20,6 @@ from conditioning_admin.bot.rows import Actor, any_of, read_rows
 from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.discord.names import Person, ServerNames, people, want_server_names
 from conditioning_admin.installation.status import worker_is_running
-from conditioning_admin.ledger.models import Notice
 from conditioning_admin.pages.cards import Giver, giver_of
 from conditioning_admin.pages.forms import ActorField, SearchForm, cleaned
 from conditioning_admin.pages.responses import menu, page_number
@@ -31,7 +30,6 @@ from conditioning_admin.prompt.rows import Row
 from conditioning_admin.review import following
 from conditioning_admin.review.findings import CONCERNS, Concern
 from conditioning_admin.review.models import ORDERS, FindingGiver, KnownFinding, ServerSummary
-from conditioning_admin.review.queries import serious_findings_of
 from conditioning_admin.review.summaries import list_new_servers, match_the_bot, servers_of
 
 Among = Collection[str] | None
@@ -101,6 +99,9 @@ def servers(request: Request) -> HttpResponse:
     following.pass_on_what_was_done_by(request.user, among)
     list_new_servers(among)
     found = matching(among, chosen["q"], chosen["show"], chosen["sort"])
+    if "start" in request.GET:
+        first_two = list(found.values_list("server_disc_id", flat=True)[:2])
+        return redirect("server", first_two[0]) if len(first_two) == 1 else redirect("servers")
     page = Paginator(found, SERVERS_PER_PAGE).get_page(page_number(request))
     if len(servers_of(page)) < len(page):  # The bot has just deleted one.
         match_the_bot()
@@ -285,18 +286,3 @@ def _repeat_givers(among: Among, only: Actor | None = None) -> list[RepeatGiver]
             if person := people(ServerNames(servers[summary_id]), [actor]).get(actor):
                 found.append(RepeatGiver(actor, person, finding_count, server_count))
     return found
-
-
-@require_safe
-def review_count(request: Request, server_id: str) -> HttpResponse:
-    server = access.server(request, server_id)
-    summary = ServerSummary.objects.filter(
-        server_disc_id=server_id, server_ref=refs.ref_of(server), summarised_at__isnull=False
-    ).first()
-    is_behind = Notice.objects.filter(server_disc_id=server_id, batch__change__account=request.user).exists()
-    if summary is not None and not is_behind and worker_is_running():
-        count = summary.serious
-    else:
-        # This is slower, but the summary is missing or may be out of date.
-        count = sum(finding.is_serious for finding in serious_findings_of(server))
-    return render(request, "review/_review_count.html", {"count": count})

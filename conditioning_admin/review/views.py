@@ -1,32 +1,23 @@
-"""The Review page, its cards of findings, and the posts that fix or dismiss them."""
+"""The Inbox, and the posts that fix or dismiss its findings."""
 
-import hashlib
-import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
-from urllib.parse import urlencode
 
-from django import forms
 from django.core import signing
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST, require_safe
 
-from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.errors import Invalid
 from conditioning_admin.ledger.book import Plan
-from conditioning_admin.pages.cards import Card, Giver, Marks, cards_across, giver_of
 from conditioning_admin.pages.confirming import confirm_then_apply, removal_button
-from conditioning_admin.pages.forms import cleaned
 from conditioning_admin.pages.group_ids import present_ids
+from conditioning_admin.pages.live import is_shown_already, render_live
 from conditioning_admin.pages.responses import (
-    menu,
     page_number,
     posted_groups,
     posted_kind,
@@ -37,201 +28,59 @@ from conditioning_admin.pages.responses import (
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.prompt.rows import Group, rows_of
-from conditioning_admin.prompt.slots import PromptPersona, Slots
 from conditioning_admin.review import fixes
-from conditioning_admin.review.findings import CONCERNS, Concern, Finding
+from conditioning_admin.review.cards import ItemCard, item_cards
+from conditioning_admin.review.findings import Concern, Finding
+from conditioning_admin.review.inbox import Inbox, Item
 from conditioning_admin.review.queries import review_of
-from conditioning_admin.rules.kinds import RuleKind
-from conditioning_admin.rules.suspicious import InjectionSign, tricks_of
 
 PAGE_SIZE = 20
-_GIVERS_NAMED = 3
 _MOST_MARKS = 2000
 _MARK = re.compile("[0-9a-f]{64}")
 _SALT = "burst"
-_SIGNS = {
-    InjectionSign.ESCAPE: gettext_lazy(
-        "It closes its backtick or bracket, so what follows reads as the bot's own prompt."
-    ),
-    InjectionSign.SPEAKER: gettext_lazy("It poses as a message from the system."),
-    InjectionSign.HEADING: gettext_lazy("It imitates a heading or a line of the prompt."),
-    InjectionSign.ORDER: gettext_lazy(
-        "It gives the model an order instead of describing what the persona did."
-    ),
-    InjectionSign.HIDDEN: gettext_lazy(
-        "It has hidden or direction-changing characters, shown here by their codes."
-    ),
-}
-_RULE_OFFERS = {
-    RuleKind.MEMBER: gettext_lazy("Hold what they send"),
-    RuleKind.WORDS: gettext_lazy("Hold these words"),
-    RuleKind.SUSPICIOUS: gettext_lazy("Hold suspicious text"),
-    RuleKind.SLOT_LIMIT: gettext_lazy("Set a slot limit"),
-    RuleKind.APPROVAL: gettext_lazy("Require approval"),
-}
-
-
-@dataclass(frozen=True)
-class RuleOffer:
-    """The rule that would stop a finding from coming back."""
-
-    label: str
-    query: str
-    """What opens it, filled in, on the Rules page."""
-
-
-@dataclass(frozen=True)
-class FindingCard:
-    finding: Finding
-    cards: list[Card]
-    givers: list[Giver]
-    """The first few who are behind it."""
-
-    @property
-    def title(self) -> str:
-        return str(CONCERNS[self.finding.concern])
-
-    @property
-    def signs(self) -> list[str]:
-        return [str(_SIGNS[sign]) for sign in self.finding.tricks]
-
-    @property
-    def marks(self) -> str:
-        return " ".join(sorted(self.finding.marks))
-
-    @property
-    def handle(self) -> str:
-        """Names the finding within a page."""
-        return hashlib.sha256(f"{self.first.row.lineage} {self.marks}".encode()).hexdigest()[:12]
-
-    @property
-    def first(self) -> Card:
-        return self.cards[0]
-
-    @property
-    def giver(self) -> Giver:
-        return self.givers[0]
-
-    @property
-    def other_givers(self) -> int:
-        return len(self.finding.culprits) - len(self.givers)
-
-    @property
-    def blames_one_actor(self) -> bool:
-        """Whether its fix is to remove one actor's feedback, rather than some groups."""
-        return self.finding.concern in (Concern.HOGGING, Concern.RETURNED) or self.finding.is_about_a_name
-
-    @property
-    def minutes(self) -> int:
-        """How long a burst took to fill its slots, rounded up."""
-        start, end = self.finding.burst_span
-        return max(1, math.ceil((end - start).total_seconds() / 60))
-
-    @property
-    def best_wording(self) -> Group:
-        """Of some duplicates, the most repeated that is not suspicious."""
-        groups = self.finding.groups
-        harmless = [group for group in groups if not tricks_of(group.first.reason, group.first.food)]
-        return max(harmless or groups, key=lambda group: group.times)
-
-    @property
-    def directions(self) -> list[tuple[PromptPersona, PromptPersona]]:
-        """A loop's giver and receiver, each way."""
-        one, other = self.finding.personas
-        return [(one, other), (other, one)]
-
-    @property
-    def rule(self) -> RuleOffer | None:
-        """The rule to offer. None where the fix itself lasts, as a pin does, or where no rule would help."""
-        concern = self.finding.concern
-        if concern is Concern.HOGGING:
-            return _offer(RuleKind.SLOT_LIMIT)
-        if concern is Concern.BURST:
-            return _offer(RuleKind.APPROVAL)
-        if concern in (Concern.RETURNED, Concern.LOOP) or self.finding.is_about_a_name:
-            return _offer(RuleKind.MEMBER, actor=str(self.giver.actor))
-        if concern is not Concern.TRICK:
-            return None
-        if self.finding.tricks != (InjectionSign.ORDER,):
-            return _offer(RuleKind.SUSPICIOUS)
-        # The `suspicious` rule does not catch a plainly worded order, so offer to hold these very words.
-        row = self.first.row
-        if tricks_of(row.reason, None):
-            return _offer(RuleKind.WORDS, words=row.reason)
-        return _offer(RuleKind.WORDS, words=row.food or "")
-
-
-def _offer(kind: RuleKind, **fields: str) -> RuleOffer:
-    return RuleOffer(str(_RULE_OFFERS[kind]), urlencode({"kind": kind.value, **fields}))
-
-
-def finding_cards(
-    findings: Sequence[Finding], prompts: Sequence[Slots], server_names: ServerNames
-) -> list[FindingCard]:
-    for finding in findings:
-        server_names.learn(rows_of(finding.groups))
-
-    shown = []
-    for finding in findings:
-        cards = cards_across(finding.groups, server_names, prompts, Marks())
-        givers = [giver_of(row, server_names) for row in finding.culprits[:_GIVERS_NAMED]]
-        shown.append(FindingCard(finding, cards, givers))
-    return shown
-
-
-class FilterForm(forms.Form):
-    kind = forms.ChoiceField(required=False, choices=CONCERNS)
-    persona = forms.IntegerField(required=False)
 
 
 @require_safe
-def review(request: Request, server_id: str) -> HttpResponse:
+def inbox(request: Request, server_id: str) -> HttpResponse:
+    """Opens on what needs a decision. `show` lists the minor or the dismissed findings instead."""
     server = access.server(request, server_id)
-    chosen = cleaned(FilterForm(request.GET))
-    shows_dismissed = request.GET.get("show") == "dismissed"
+    view = request.GET.get("show", "")
+    found = Inbox(server)
+    context: dict[str, Any] = {"held_count": found.held.by_actor.total()}
+    if view == "dismissed":
+        items = [Item([finding]) for finding in review_of(server, quick=True).dismissed]
+    elif view == "minor":
+        minor = [finding for finding in review_of(server, quick=True).open if not finding.is_serious]
+        items = [Item([finding]) for finding in minor]
+        context["all_marks"], context["all_count"] = _marks_of_as_many_as_fit(minor)
+    elif is_shown_already(request, found.digest):
+        return HttpResponse(status=204)
+    else:
+        view, items = "", found.items
+        context |= {"digest": found.digest, "decided_count": found.decided_count}
 
-    found = review_of(server, quick=True)
-    personas = [slots.persona for slots in found.prompts if slots.persona]
-    listed = found.dismissed if shows_dismissed else found.open
-    if chosen["kind"]:
-        listed = [finding for finding in listed if finding.concern == chosen["kind"]]
-    if chosen["persona"] is not None:
-        lineages = {persona.lineage for persona in personas if persona.id == chosen["persona"]}
-        listed = [finding for finding in listed if finding.touches(lineages)]
-    minor = [finding for finding in listed if not finding.is_serious]
-    page = Paginator(listed, PAGE_SIZE).get_page(page_number(request))
-    cards = finding_cards(list(page), found.prompts, ServerNames(server))
-    floods = [card for card in cards if card.finding.concern in (Concern.BURST, Concern.HOGGING)]
-    all_marks, all_count = _marks_of_as_many_as_fit(minor)
-    is_filtered = bool(chosen["kind"]) or chosen["persona"] is not None
-
-    context = {
-        "review": found,
-        "shows_dismissed": shows_dismissed,
-        "is_filtered": is_filtered,
-        "opened_fix": floods[0].handle if floods and "fix" in request.GET and not request.htmx else None,
-        "would_list_serious": page.number == 1 and not is_filtered and not shows_dismissed,
-        "menus": _menus(request, personas),
-        "page": page,
-        "serious": [card for card in cards if card.finding.is_serious],
-        "minor": [card for card in cards if not card.finding.is_serious],
-        "minor_count": len(minor),
-        "can_dismiss_all": request.server_access.is_manager and not shows_dismissed and all_count > 1,
-        "all_marks": all_marks,
-        "all_count": all_count,
-    }
-    return render(request, "review/review.html", context)
+    page = Paginator(items, PAGE_SIZE).get_page(page_number(request))
+    cards = item_cards(list(page), found)
+    if "fix" in request.GET and not request.htmx:
+        context["opened_fix"] = _flood_among(cards, request.GET.get("persona", ""))
+    return render_live(request, "review/inbox.html", context | {"view": view, "page": page, "items": cards})
 
 
-def _menus(request: Request, personas: Sequence[PromptPersona]) -> list[dict[str, Any]]:
-    chosen = request.GET.dict()
-    kinds = {concern.value: title for concern, title in CONCERNS.items()}
-    menus = [menu("kind", _("Finding"), {"": _("Any"), **kinds}, chosen)]
-    if len(personas) > 1:
-        names = {str(persona.id): persona.name for persona in personas}
-        menus.append(menu("persona", _("Persona"), {"": _("Any"), **names}, chosen))
-    return menus
+def _flood_among(items: Sequence[ItemCard], persona_id: str) -> ItemCard | None:
+    """An alert's link opens on the confirmation that ends the flood in one persona's prompt."""
+    for item in items:
+        for card in item.findings:
+            is_theirs = card.first.persona and persona_id in ("", str(card.first.persona.id))
+            if is_theirs and card.finding.concern in (Concern.BURST, Concern.HOGGING):
+                return item
+    return None
+
+
+@require_safe
+def count(request: Request, server_id: str) -> HttpResponse:
+    """The badge on the tab."""
+    items = Inbox(access.server(request, server_id)).items
+    return render(request, "review/inbox.html#count", {"count": len(items)})
 
 
 def _marks_of_as_many_as_fit(findings: Sequence[Finding]) -> tuple[str, int]:
@@ -266,7 +115,7 @@ def _posted_marks(request: Request) -> list[str]:
     if len(marks) > _MOST_MARKS:
         raise Invalid(_("That is too many findings at once. Select fewer."))
     if not marks or not all(map(_MARK.fullmatch, marks)):
-        raise Invalid(_("“marks” does not name a finding. Reload the review page and try again."))
+        raise Invalid(_("“marks” does not name a finding. Reload the Inbox and try again."))
     return marks
 
 
@@ -320,8 +169,8 @@ def remove_burst(request: Request, server_id: str, where: str) -> HttpResponse:
     return confirm_then_apply(
         request,
         lambda: fixes.plan_burst_removal(lineage, kind, span),
-        title=_("Remove this burst?"),
+        title=_("Prune this burst?"),
         button=removal_button,
-        nothing=_("That burst is no longer in the prompt, so nothing was removed."),
+        nothing=_("That burst is no longer in the prompt, so nothing was pruned."),
         fields=fields,
     )

@@ -90,11 +90,11 @@ class Editor:
         self.removed_personas = {refs.parse(ref)[1]: ref for ref in covered if ref not in self.personas}
 
         names = {persona.pk: spelled_out(persona.persona_nickname) for persona in self.personas.values()}
-        names |= dict.fromkeys(self.removed_personas, str(_("A removed persona")))
+        names |= dict.fromkeys(self.removed_personas, str(_("A deleted persona")))
         # One that went while the form was open stays ticked, and is refused: no tick would mean everyone.
         for ticked in values.getlist("personas"):
             if ticked.isdecimal() and len(ticked) < 10:
-                names.setdefault(int(ticked), str(_("A removed persona")))
+                names.setdefault(int(ticked), str(_("A deleted persona")))
         self.form = RuleForm(values)
         cast(forms.ChoiceField, self.form.fields["personas"]).choices = names
         self.draft = self._checked_draft()

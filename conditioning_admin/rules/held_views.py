@@ -1,4 +1,4 @@
-"""The Held page, and the two decisions on held feedback: approve and discard."""
+"""The Inbox's list of held feedback, and the two decisions on held feedback: approve and discard."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -22,6 +22,7 @@ from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.rows import Actor
 from conditioning_admin.discord.names import Person, ServerNames, people
 from conditioning_admin.ledger.book import Plan
+from conditioning_admin.ledger.log_lines import groups_phrase
 from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.pages import labels
 from conditioning_admin.pages.confirming import confirm_then_apply
@@ -30,8 +31,8 @@ from conditioning_admin.pages.responses import menu, page_number, posted_numbers
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.rules.holding import plan_approve, plan_discard
-from conditioning_admin.rules.models import KIND_NAMES
-from conditioning_admin.rules.queries import HeldFeedback, HeldFilter, held_count
+from conditioning_admin.rules.models import KIND_NAMES, rule_name
+from conditioning_admin.rules.queries import HeldFeedback, HeldFilter
 
 _ROWS_ON_A_PAGE = 50
 _ACTORS_IN_THE_MENU = 40
@@ -45,6 +46,7 @@ class HeldFilterForm(forms.Form):
     lineage = forms.IntegerField(required=False, min_value=-_LARGEST_ID, max_value=_LARGEST_ID)
     rule = forms.IntegerField(required=False, min_value=0, max_value=_LARGEST_ID)
     rule_kind = forms.ChoiceField(required=False, choices=list(KIND_NAMES.items()))
+    decided = forms.ChoiceField(required=False, choices=[("true", "true"), ("false", "false")])
 
 
 class CutOffForm(forms.Form):
@@ -63,7 +65,7 @@ class HeldLine:
 
     @property
     def rule_name(self) -> str:
-        return str(KIND_NAMES.get(self.held.rule_kind, ""))
+        return rule_name(self.held.holding)
 
 
 @require_safe
@@ -99,7 +101,7 @@ def held(request: Request, server_id: str) -> HttpResponse:
         "query": urlencode(parameters),
         "menus": menus,
         "menus_are_in_use": any(one["chosen"] for one in menus),
-        "has_any": bool(feedback.by_actor),
+        "held_count": feedback.by_actor.total(),
     }
     return render(request, "rules/held.html", context)
 
@@ -112,8 +114,10 @@ def _menus(
     if "actor" in chosen:
         givers.setdefault(chosen["actor"], _("Someone with nothing held"))
     if "lineage" in chosen:
-        lineages.setdefault(chosen["lineage"], _("A removed persona"))
+        lineages.setdefault(chosen["lineage"], _("A deleted persona"))
+    statuses = {"": _("Any"), "false": _("Needs a decision"), "true": _("Already decided")}
     return [
+        menu("decided", _("Status"), statuses, chosen),
         menu("rule_kind", _("Rule"), {"": _("Any"), **KIND_NAMES}, chosen),
         menu("actor", _("From"), {"": _("Anyone"), **givers}, chosen),
         menu("lineage", _("Persona"), {"": _("Any"), **lineages}, chosen),
@@ -121,38 +125,23 @@ def _menus(
     ]
 
 
-@require_safe
-def count(request: Request, server_id: str) -> HttpResponse:
-    """The badge in the navigation."""
-    access.check(request, server_id)
-    return render(request, "rules/held.html#count", {"count": held_count(server_id)})
-
-
 @require_POST
 def approve(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.WRITE)
-
-    def button(count: int) -> str:
-        return ngettext("Approve %(count)s piece of feedback", "Approve %(count)s pieces of feedback", count)
-
-    return _decide(request, server, plan_approve, button)
+    return _decide(request, server, plan_approve, _("Approve feedback in %(groups)s"))
 
 
 @require_POST
 def discard(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.WRITE)
-
-    def button(count: int) -> str:
-        return ngettext("Discard %(count)s piece of feedback", "Discard %(count)s pieces of feedback", count)
-
-    return _decide(request, server, plan_discard, button)
+    return _decide(request, server, plan_discard, _("Discard feedback in %(groups)s"))
 
 
 def _decide(
     request: Request,
     server: Server,
     plan_for: Callable[[Server, Iterable[HeldRow]], Plan],
-    button: Callable[[int], str],
+    button: str,
 ) -> HttpResponse:
     cut_off = cleaned(CutOffForm(request.POST))
     shown_at = cut_off["shown_at"] or timezone.now()
@@ -167,14 +156,14 @@ def _decide(
     about_late_rows = ""
     if late := len(chosen) - len(shown):
         about_late_rows = ngettext(
-            "%(count)s row was held or repeated after the confirmation was shown, and is still held.",
-            "%(count)s rows were held or repeated after the confirmation was shown, and are still held.",
+            "%(count)s more was held or repeated after the confirmation was shown, and is still held.",
+            "%(count)s more were held or repeated after the confirmation was shown, and are still held.",
             late,
         ) % {"count": intcomma(late)}
     return confirm_then_apply(
         request,
         lambda: plan_for(server, shown),
-        button=lambda plan: button(plan.row_count) % {"count": intcomma(plan.row_count)},
+        button=lambda plan: button % {"groups": groups_phrase(plan.group_count)},
         nothing=_("Nothing changed.") + " " + (about_late_rows or why_nothing),
         fields={"shown_at": shown_at.isoformat(), "last_id": str(last_id)},
         afterwards=lambda _outcome: about_late_rows,
@@ -191,4 +180,5 @@ def _parse_filter(values: Mapping[str, Any]) -> HeldFilter:
         lineage=data["lineage"],
         rule_id=data["rule"],
         rule_kind=data["rule_kind"],
+        is_decided={"true": True, "false": False}.get(data["decided"]),
     )

@@ -1,8 +1,8 @@
 """The kinds of rule: what each says and catches. An arrival is a row that has just been added or repeated.
 
 A new kind takes a `RuleKind`, its sentences and a case in `_breaks` here, and a name in `models.KIND_NAMES`.
-That name needs a migration. What it must look up goes in `Facts`, which `judging.py` fills. A field of its
-own goes where `limit` is: in `Rule`, `services.py`, `editor.py` and that form's template.
+What it must look up goes in `Facts`, which `judging.py` fills. A field of its own goes where `limit` is:
+in `Rule`, `services.py`, `editor.py` and that form's template.
 """
 
 from collections.abc import Collection, Iterable

@@ -4,6 +4,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from conditioning_admin.ledger.moves import Holding
 from conditioning_admin.rules.kinds import RuleAction, RuleKind
 
 KIND_NAMES = {
@@ -15,6 +16,17 @@ KIND_NAMES = {
     RuleKind.SLOT_LIMIT.value: _("Slot limit"),
     RuleKind.APPROVAL.value: _("Approval first"),
 }
+
+
+def kind_choices() -> list[tuple[str, object]]:
+    """A function, so that a new kind needs no migration."""
+    return list(KIND_NAMES.items())
+
+
+def rule_name(holding: Holding) -> str:
+    """What to call the rule that held some feedback, even once that rule is gone."""
+    name = str(KIND_NAMES.get(holding.rule_kind, _("A rule")))
+    return f"{name}: {holding.keyword}" if holding.keyword else name
 
 
 class Obstacle(models.TextChoices):
@@ -56,7 +68,7 @@ class Obstacle(models.TextChoices):
 
 class Rule(models.Model):
     server_disc_id = models.CharField(max_length=100, db_index=True)
-    kind = models.CharField(max_length=20, choices=KIND_NAMES)
+    kind = models.CharField(max_length=20, choices=kind_choices)
     action = models.CharField(max_length=10, default=RuleAction.HOLD.value)
     is_on = models.BooleanField(default=True)
     is_suspended = models.BooleanField(default=False, db_default=False)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from django.conf import settings
 from django.contrib.humanize.templatetags.humanize import intcomma
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
@@ -203,15 +203,7 @@ class HeldFilter:
     lineage: int | None = None
     rule_id: int | None = None
     rule_kind: str = ""
-
-
-def held_count(server_disc_id: str) -> int:
-    """As many rows as the Held page lists. With none held, it needs only our own database."""
-    rows = HeldRow.objects.filter(server_disc_id=server_disc_id)
-    counts = list(rows.values_list("server_ref", "actor_ref").annotate(rows=Count("pk")).order_by())
-    server_refs = [server_ref for server_ref, _actor_ref, _count in counts]
-    present = refs.present(server_refs + [actor_ref for _server_ref, actor_ref, _count in counts])
-    return sum(count for server_ref, actor_ref, count in counts if {server_ref, actor_ref} <= present)
+    is_decided: bool | None = None
 
 
 class HeldFeedback:
@@ -245,6 +237,15 @@ class HeldFeedback:
             return self.load(list(self.matching_ids(held_filter)))
         return list(self._narrowed(held_filter))
 
+    def undecided(self) -> dict[str, Counter[Actor]]:
+        """How much awaits a decision, by the kind of rule that held it and by who gave it."""
+        counts: dict[str, Counter[Actor]] = defaultdict(Counter)
+        if self.by_actor:
+            rows = self._rows.exclude(_is_decided()).values_list("rule_kind", "actor_ref")
+            for kind, actor_ref, count in rows.annotate(rows=Count("pk")).order_by("rule_kind", "actor_ref"):
+                counts[kind][refs.actor_of(actor_ref)] = count
+        return dict(counts)
+
     def counts_by_rule(self) -> dict[int | None, int]:
         return dict(self._rows.values_list("rule_id").annotate(rows=Count("pk")).order_by())
 
@@ -271,7 +272,22 @@ class HeldFeedback:
             rows = rows.filter(rule_id=held_filter.rule_id)
         if held_filter.rule_kind:
             rows = rows.filter(rule_kind=held_filter.rule_kind)
+        if held_filter.is_decided is not None:
+            rows = rows.filter(_is_decided() if held_filter.is_decided else ~_is_decided())
         return rows
+
+
+def _is_decided() -> Q:
+    """Held feedback whose member or reason a manager has ruled on, before it came or since."""
+    holds = Rule.objects.filter(
+        Q(until=None) | Q(until__gt=OuterRef("held_at")),
+        server_disc_id=OuterRef("server_disc_id"),
+        actor_ref=OuterRef("actor_ref"),
+        action=RuleAction.HOLD,
+        is_on=True,
+        personas=[],
+    )
+    return Q(Exists(holds)) | Q(rule_kind__in=[RuleKind.MEMBER, RuleKind.BANNED, RuleKind.PRUNED])
 
 
 @dataclass(frozen=True)

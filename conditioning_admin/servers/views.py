@@ -25,7 +25,6 @@ from conditioning_admin.pages.responses import page_with_form, redirect_back, wa
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.prompt.text import collapse
 from conditioning_admin.servers import services, setup
@@ -33,9 +32,8 @@ from conditioning_admin.servers import services, setup
 
 @require_safe
 def general_settings(request: Request, server_id: str) -> HttpResponse:
-    personas = prompt_personas(access.server(request, server_id))
-    context = {"profile": ServerProfile.of(server_id), "has_personas": bool(personas), "kinds": KINDS}
-    return render(request, "servers/settings.html", context)
+    access.server(request, server_id)
+    return render(request, "servers/settings.html", {"profile": ServerProfile.of(server_id)})
 
 
 class RenameForm(forms.Form):

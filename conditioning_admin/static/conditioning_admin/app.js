@@ -169,17 +169,9 @@ document.addEventListener("htmx:afterSwap", ({ target, detail }) => {
     document.getElementById("dialog-title")?.focus();
   } else if (target === main && isWrite(detail.requestConfig)) {
     dialog.close();
-    keepFocusOnThePage();
     document.body.dispatchEvent(new Event("changed"));
   }
 });
-
-function keepFocusOnThePage() {
-  const focused = document.activeElement;
-  if (focused && focused !== document.body && !dialog.contains(focused)) return;
-  const place = messages.children.length ? messages : main;
-  place.focus({ preventScroll: true });
-}
 
 // Buttons
 

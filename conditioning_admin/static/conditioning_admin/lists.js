@@ -131,8 +131,27 @@
     for (const part of document.querySelectorAll("[data-part]")) {
       const freshPart = fresh.getElementById(part.id);
       if (!freshPart) return location.reload(); // It has become another kind of page.
-      if (!freshPart.isEqualNode(part)) replaceKeepingFocus(part, freshPart);
+      if (part.matches("[data-steady]:has(> ul)")) refreshSteadily(part, freshPart);
+      else if (!freshPart.isEqualNode(part)) replaceKeepingFocus(part, freshPart);
     }
+  }
+
+  // Each item keeps its place, even one that has ended, and new ones come last.
+  function refreshSteadily(part, fresh) {
+    const list = part.querySelector("ul");
+    const arrivals = new Map([...fresh.querySelectorAll(":scope > ul > li")].map((item) => [item.id, item]));
+    for (const item of list.children) {
+      const twin = arrivals.get(item.id);
+      arrivals.delete(item.id);
+      item.inert = !twin;
+      item.dataset.ended = part.dataset.steady;
+      twin?.querySelector("details")?.toggleAttribute("open", !!item.querySelector("details[open]"));
+      if (!twin || twin.innerHTML === item.innerHTML) continue;
+      item.style.minHeight = `${item.getBoundingClientRect().height}px`;
+      replaceKeepingFocus(item, twin);
+    }
+    list.append(...arrivals.values());
+    htmx.process(list);
   }
 
   async function pickUpNews() {

@@ -1,13 +1,12 @@
-"""The activity log, and one change's page."""
+"""What may be shown of a change, in the timeline and on its own page."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from django import forms
 from django.conf import settings
 from django.core.paginator import Paginator
-from django.http import Http404, HttpResponse, JsonResponse
+from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext as _
 from django.utils.translation import pgettext
@@ -23,21 +22,18 @@ from conditioning_admin.history.queries import groups_in, personas_in, version_b
 from conditioning_admin.history.recording import catch_up
 from conditioning_admin.ledger import flags, log, settling
 from conditioning_admin.ledger import queries as ledger_queries
-from conditioning_admin.ledger.log_lines import worded_name
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.moves import PINS, TABLE, Edit, Move
-from conditioning_admin.ledger.queries import Moves, Saved
-from conditioning_admin.pages.forms import TextField, cleaned
-from conditioning_admin.pages.responses import menu, page_number
+from conditioning_admin.ledger.queries import Moves
+from conditioning_admin.pages.responses import page_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
-from conditioning_admin.permissions.models import Source
 from conditioning_admin.prompt.block import Block, BlockDiff, build_block, diff_blocks
 from conditioning_admin.prompt.pinning import has_pin, unpinned
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.slots import Slots
+from conditioning_admin.rules.models import rule_name
 
-_CHANGES_ON_A_PAGE = 25
 _ROWS_ON_A_PAGE = 50
 _MOST_ROWS_IN_THE_LIST = 3
 _GIVERS_NAMED = 3
@@ -52,6 +48,8 @@ class SavedRow:
     person: Person | None = None
     versions: Sequence[tuple[str, Row]] = ()
     """Each with a word for what became of it."""
+    rule: str = ""
+    """The one that held it."""
 
 
 @dataclass
@@ -65,74 +63,22 @@ class LogItem:
     other_givers: int = 0
 
 
-@dataclass(frozen=True)
-class Log:
-    items: list[LogItem]
-    bot_is_down: bool = False
-    server: Server | None = None
-
-
-class ActivityFilterForm(forms.Form):
-    person = TextField(required=False, strip=False)
-    persona = TextField(required=False, strip=False)
-    kind = forms.ChoiceField(required=False, choices=Kind.choices)
-
-
-@require_safe
-def activity(request: Request, server_id: str) -> HttpResponse:
-    access.check(request, server_id)
-    chosen = cleaned(ActivityFilterForm(request.GET))
-    changes = log.changes_of(server_id, **chosen).select_related("undoes").prefetch_related("personas")
-    # Rules can hold feedback every second, which would bury what people did.
-    hides_rules = not (chosen["kind"] or chosen["person"])
-    has_hidden = hides_rules and changes.filter(source=Source.RULE).exists()
-    if hides_rules:
-        changes = changes.exclude(source=Source.RULE)
-
-    page = Paginator(changes, _CHANGES_ON_A_PAGE).get_page(page_number(request))
-    small = [change for change in page if change.planned <= _MOST_ROWS_IN_THE_LIST]
-    shown = _log(server_id, list(page), log.moves_to_show(small))
-    server_is_gone = shown.server is None and not shown.bot_is_down
-    if server_is_gone and not log.changes_of(server_id).exists():
-        raise Http404
-    context = {
-        "log": shown,
-        "page": page,
-        "is_filtered": any(chosen.values()),
-        "has_hidden": has_hidden,
-        "menus": _menus(server_id, chosen),
-        "undo_days": settings.UNDO_DAYS,
-    }
-    return render(request, "history/activity.html", context)
-
-
-def _menus(server_id: str, chosen: dict[str, Any]) -> list[dict[str, Any]]:
-    people, personas = log.people_and_personas(server_id)
-    people_choices = {name: worded_name(name) for name in people}
-    persona_choices = {name: name for name in personas}
-    return [
-        menu("person", _("Person"), {"": _("Anyone"), **people_choices}, chosen),
-        menu("persona", _("Persona"), {"": _("Any"), **persona_choices}, chosen),
-        menu("kind", _("Kind"), {"": _("Any"), **dict(Kind.choices)}, chosen),
-    ]
-
-
 @require_safe
 def change(request: Request, server_id: str, change_id: int) -> HttpResponse:
     access.check(request, server_id)
     found = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
     page = Paginator(log.moves_to_show([found]), _ROWS_ON_A_PAGE).get_page(page_number(request))
-    shown = _log(server_id, [found], cast(Moves, page.object_list))
-    switches = [(flag.label, not flag.value, flag.value) for flag in flags.saved_by(found)]
-    context = {
-        "log": shown,
-        "item": shown.items[0],
-        "change": found,
-        "page": page,
-        "switches": switches,
-        "prompt_changes": _diffs_of(shown.server, found) if shown.server else None,
-    }
-    return render(request, "history/change.html", context)
+    context: dict[str, Any] = {"change": found, "page": page}
+    try:
+        settling.settle(server_id)
+        server = Server.objects.filter(server_disc_id=server_id).first()
+        context["item"] = log_items(server, [found], cast(Moves, page.object_list))[found.pk]
+        context["prompt_changes"] = _diffs_of(server, found) if server else None
+    except BotDatabaseError:
+        # Nobody can tell who has been erased, so no saved text is shown.
+        context |= {"item": LogItem(log.progress_of([found])[0]), "bot_is_down": True}
+    context["switches"] = [(flag.label, not flag.value, flag.value) for flag in flags.saved_by(found)]
+    return render(request, "timeline/change.html", context)
 
 
 @require_safe
@@ -146,17 +92,15 @@ def progress(request: Request, server_id: str) -> HttpResponse:
     return JsonResponse({"planned": running.planned, "written": so_far.written})
 
 
-def _log(server_id: str, changes: Sequence[Change], moves: Moves) -> Log:
-    try:
-        settling.settle(server_id)
-        server = Server.objects.filter(server_disc_id=server_id).first()
-        return Log(_items(server, changes, list(ledger_queries.read(moves))), server=server)
-    except BotDatabaseError:
-        # Nobody can tell who has been erased, so no saved text is shown.
-        return Log([LogItem(progress) for progress in log.progress_of(changes)], bot_is_down=True)
-
-
-def _items(server: Server | None, changes: Sequence[Change], moves: Sequence[Saved]) -> list[LogItem]:
+def log_items(
+    server: Server | None, changes: Sequence[Change], shown: Moves | None = None
+) -> dict[int, LogItem]:
+    """By the change's id. Unless `shown` says which, only a small change has its rows."""
+    if shown is None:
+        shown = log.moves_to_show(
+            [one for one in changes if server and one.planned <= _MOST_ROWS_IN_THE_LIST]
+        )
+    moves = list(ledger_queries.read(shown))
     own = [change for change in changes if server and change.server_ref == refs.ref_of(server)]
     actor_refs = log.actor_refs_of([change for change in own if not change.has_expired])
     wanted = {saved.actor_ref for saved in moves if saved.change_id in actor_refs}
@@ -171,11 +115,12 @@ def _items(server: Server | None, changes: Sequence[Change], moves: Sequence[Sav
         item.other_givers = len(own_refs) - len(item.givers)
     for saved in moves:
         item = items[saved.change_id]
-        shown = SavedRow()
+        row = SavedRow()
         if saved.change_id in actor_refs and saved.actor_ref in givers:
-            shown = SavedRow(*givers[saved.actor_ref], _versions(saved.move, item.progress.change.kind))
-        item.rows.append(shown)
-    return list(items.values())
+            rule = rule_name(saved.move.holding) if saved.move.holding else ""
+            row = SavedRow(*givers[saved.actor_ref], _versions(saved.move, item.progress.change.kind), rule)
+        item.rows.append(row)
+    return items
 
 
 def _givers(server: Server, actor_refs: set[str]) -> dict[str, tuple[Actor, Person]]:
@@ -197,7 +142,7 @@ def _versions(move: Move, kind: str) -> list[tuple[str, Row]]:
         return [(_("Before"), unpinned(edit.before)), (_("After"), unpinned(edit.after))]
     if edit.is_removal:
         words: dict[str, str] = {Kind.HOLD: _("Held"), Kind.DISCARD: _("Discarded")}
-        return [(words.get(kind, _("Removed")), unpinned(edit.row))]
+        return [(words.get(kind, _("Pruned")), unpinned(edit.row))]
     copied = pgettext("to another persona", "Copied")
     words = {Kind.APPROVE: _("Approved"), Kind.COPY: copied, Kind.UNDO: _("Restored")}
     return [(words.get(kind, _("Added")), unpinned(edit.row))]
@@ -205,7 +150,7 @@ def _versions(move: Move, kind: str) -> list[tuple[str, Row]]:
 
 @dataclass
 class ChangeDiffs:
-    """What `history/_change_diffs.html` shows."""
+    """What `timeline/change.html` shows."""
 
     diffs: list[tuple[str, BlockDiff]] = field(default_factory=list)
     """Each with its persona's name."""

@@ -1,0 +1,218 @@
+"""The Inbox's items and their findings, as `review/_item.html` shows them."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from django.utils.translation import gettext_lazy
+
+from conditioning_admin.discord.names import ServerNames, people
+from conditioning_admin.ledger.models import HeldRow
+from conditioning_admin.pages.cards import Card, Giver, Marks, cards_across, giver_of
+from conditioning_admin.prompt.rows import Group, rows_of
+from conditioning_admin.prompt.slots import PromptPersona, Slots
+from conditioning_admin.review.findings import CONCERNS, Concern, Finding
+from conditioning_admin.review.inbox import Inbox, Item
+from conditioning_admin.rules.kinds import RuleKind
+from conditioning_admin.rules.models import KIND_NAMES
+from conditioning_admin.rules.queries import HeldFilter
+from conditioning_admin.rules.suspicious import InjectionSign, tricks_of
+
+_GIVERS_NAMED = 3
+_HOLDERS_LISTED = 5
+_SIGNS = {
+    InjectionSign.ESCAPE: gettext_lazy(
+        "It closes its backtick or bracket, so what follows reads as the bot's own prompt."
+    ),
+    InjectionSign.SPEAKER: gettext_lazy("It poses as a message from the system."),
+    InjectionSign.HEADING: gettext_lazy("It imitates a heading or a line of the prompt."),
+    InjectionSign.ORDER: gettext_lazy(
+        "It gives the model an order instead of describing what the persona did."
+    ),
+    InjectionSign.HIDDEN: gettext_lazy(
+        "It has hidden or direction-changing characters, shown here by their codes."
+    ),
+}
+_RULE_OFFERS = {
+    RuleKind.MEMBER: gettext_lazy("Hold what they send"),
+    RuleKind.WORDS: gettext_lazy("Hold these words"),
+    RuleKind.SUSPICIOUS: gettext_lazy("Hold suspicious text"),
+    RuleKind.SLOT_LIMIT: gettext_lazy("Set a slot limit"),
+    RuleKind.APPROVAL: gettext_lazy("Require approval"),
+}
+
+
+@dataclass(frozen=True)
+class RuleOffer:
+    """The rule that would stop a finding from coming back."""
+
+    label: str
+    query: str
+    """What opens it, filled in, on the Rules page."""
+
+
+@dataclass(frozen=True)
+class FindingCard:
+    finding: Finding
+    cards: list[Card]
+    givers: list[Giver]
+    """The first few who are behind it."""
+
+    @property
+    def signs(self) -> list[str]:
+        return [str(_SIGNS[sign]) for sign in self.finding.tricks]
+
+    @property
+    def first(self) -> Card:
+        return self.cards[0]
+
+    @property
+    def giver(self) -> Giver:
+        return self.givers[0]
+
+    @property
+    def other_givers(self) -> int:
+        return len(self.finding.culprits) - len(self.givers)
+
+    @property
+    def blames_one_actor(self) -> bool:
+        """Whether its fix is to remove one actor's feedback, rather than some groups."""
+        return self.finding.concern in (Concern.HOGGING, Concern.RETURNED) or self.finding.is_about_a_name
+
+    @property
+    def minutes(self) -> int:
+        """How long a burst took to fill its slots, rounded up."""
+        start, end = self.finding.burst_span
+        return max(1, math.ceil((end - start).total_seconds() / 60))
+
+    @property
+    def best_wording(self) -> Group:
+        """Of some duplicates, the most repeated that is not suspicious."""
+        groups = self.finding.groups
+        harmless = [group for group in groups if not tricks_of(group.first.reason, group.first.food)]
+        return max(harmless or groups, key=lambda group: group.times)
+
+    @property
+    def directions(self) -> list[tuple[PromptPersona, PromptPersona]]:
+        """A loop's giver and receiver, each way."""
+        one, other = self.finding.personas
+        return [(one, other), (other, one)]
+
+    @property
+    def rule(self) -> RuleOffer | None:
+        """The rule to offer. None where the fix itself lasts, as a pin does, or where no rule would help."""
+        concern = self.finding.concern
+        if concern is Concern.HOGGING:
+            return _offer(RuleKind.SLOT_LIMIT)
+        if concern is Concern.BURST:
+            return _offer(RuleKind.APPROVAL)
+        if concern in (Concern.RETURNED, Concern.LOOP) or self.finding.is_about_a_name:
+            return _offer(RuleKind.MEMBER, actor=str(self.giver.actor))
+        if concern is not Concern.TRICK:
+            return None
+        if self.finding.tricks != (InjectionSign.ORDER,):
+            return _offer(RuleKind.SUSPICIOUS)
+        # The `suspicious` rule does not catch a plainly worded order, so offer to hold these very words.
+        row = self.first.row
+        if tricks_of(row.reason, None):
+            return _offer(RuleKind.WORDS, words=row.reason)
+        return _offer(RuleKind.WORDS, words=row.food or "")
+
+
+def _offer(kind: RuleKind, **fields: str) -> RuleOffer:
+    return RuleOffer(str(_RULE_OFFERS[kind]), urlencode({"kind": kind.value, **fields}))
+
+
+@dataclass(frozen=True)
+class ItemCard:
+    item: Item
+    findings: list[FindingCard]
+    cards: list[Card]
+    """The groups of all its findings."""
+    holders: list[Giver]
+    """The first few whose feedback is held, each with how much."""
+    latest_held: HeldRow | None
+
+    @property
+    def handle(self) -> str:
+        """Names it within a page, and stays the same as its cause goes on."""
+        if self.item.actor:
+            return str(self.item.actor)
+        if not self.findings:
+            return self.item.rule_kinds[0]
+        lead = self.findings[0]
+        if lead.finding.concern is Concern.BURST:
+            return f"burst-{lead.first.row.lineage}-{lead.first.row.kind}"
+        return hashlib.sha256(self.marks.encode()).hexdigest()[:12]
+
+    @property
+    def marks(self) -> str:
+        return " ".join(sorted({mark for finding in self.item.findings for mark in finding.marks}))
+
+    @property
+    def other_concerns(self) -> list[str]:
+        """Beside that of its headline, so that none is dismissed unseen."""
+        concerns = dict.fromkeys(finding.concern for finding in self.item.findings)
+        return [str(CONCERNS[concern]) for concern in list(concerns)[1:]]
+
+    @property
+    def held_count(self) -> int:
+        return self.item.held.total()
+
+    @property
+    def held_filter(self) -> dict[str, str]:
+        """The parameters that list, approve or discard just its held feedback."""
+        if self.item.actor:
+            return {"decided": "false", "actor": str(self.item.actor)}
+        return {"decided": "false", "rule_kind": self.item.rule_kinds[0]}
+
+    @property
+    def held_query(self) -> str:
+        return urlencode(self.held_filter)
+
+    @property
+    def rule_names(self) -> str:
+        return ", ".join(str(KIND_NAMES.get(kind, kind)) for kind in self.item.rule_kinds)
+
+    @property
+    def is_over_the_limit(self) -> bool:
+        return RuleKind.SLOT_LIMIT in self.item.rule_kinds
+
+    @property
+    def culprit(self) -> Giver | None:
+        """Whose feedback its fix prunes, where that is the fix."""
+        for card in self.findings:
+            if card.blames_one_actor:
+                return card.giver
+        if self.item.actor and self.holders and (self.findings or self.is_over_the_limit):
+            return self.holders[0]
+        return None
+
+
+def item_cards(items: Sequence[Item], inbox: Inbox) -> list[ItemCard]:
+    server_names = inbox.server_names
+    server_names.learn(rows_of(group for item in items for group in item.groups))
+    leading = [item.held.most_common(_HOLDERS_LISTED) for item in items]
+    persons = people(server_names, [actor for counts in leading for actor, _count in counts])
+    shown = []
+    for item, counts in zip(items, leading, strict=True):
+        findings = [_finding_card(finding, inbox.prompts, server_names) for finding in item.findings]
+        cards = cards_across(item.groups, server_names, inbox.prompts, Marks())
+        holders = [Giver(persons[actor], count, actor) for actor, count in counts if actor in persons]
+        shown.append(
+            ItemCard(item, findings, cards, holders, None if findings else _latest_held(item, inbox))
+        )
+    return shown
+
+
+def _finding_card(finding: Finding, prompts: Sequence[Slots], server_names: ServerNames) -> FindingCard:
+    cards = cards_across(finding.groups, server_names, prompts, Marks())
+    givers = [giver_of(row, server_names) for row in finding.culprits[:_GIVERS_NAMED]]
+    return FindingCard(finding, cards, givers)
+
+
+def _latest_held(item: Item, inbox: Inbox) -> HeldRow | None:
+    held_filter = HeldFilter(actor=item.actor, rule_kind=item.rule_kinds[0], is_decided=False)
+    return next(iter(inbox.held.load(list(inbox.held.matching_ids(held_filter)[:1]))), None)
