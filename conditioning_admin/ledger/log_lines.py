@@ -111,6 +111,19 @@ WORDINGS = {
     "deleted_persona": gettext_noop("Deleted a persona"),
 }
 
+# Programs are told how many rows a change wrote, after its line. These lines go without, or say it earlier.
+_WITHOUT_ROWS = {
+    "promoted",
+    "taught",
+    "taught_and_pinned",
+    "copied",
+    "added_row",
+    "edited_row",
+    "pinned",
+    "unpinned",
+}
+_FOR_PROGRAMS = {"undid_in_part": "Undid %(rows)s of change %(id)s: %(inner)s"}
+
 # What a switch or a grant was and became. They are stored in English.
 ON, OFF, NO_ACCESS = gettext_noop("on"), gettext_noop("off"), gettext_noop("no access")
 STATES = {ON, OFF, NO_ACCESS, gettext_noop("viewer"), gettext_noop("manager")}
@@ -157,7 +170,7 @@ def worded(saved: dict[str, Any], *, with_rows: bool = False) -> str:
     values = saved["values"]
     words = dict(values)
     words["groups"] = groups_phrase(values.get("groups", 0))
-    words["rows"] = intcomma(values.get("rows", 0))
+    words["rows"] = (rows_phrase if with_rows else intcomma)(values.get("rows", 0))
     if "label" in values:
         words["label"] = gettext(values["label"])
     if "holder" in values:
@@ -168,11 +181,14 @@ def worded(saved: dict[str, Any], *, with_rows: bool = False) -> str:
         minute = datetime.fromisoformat(values["time"]).replace(tzinfo=UTC)
         words["time"] = f"{timezone.localtime(minute):%Y-%m-%d %H:%M %Z}"
     if "inner" in values:
-        words["inner"] = worded(values["inner"], with_rows=with_rows and "rows" not in values)
-    wording = WORDINGS[saved["kind"]]
-    if with_rows and "rows" in values and "%(rows)s" not in wording:
-        return f"{wording % words} ({rows_phrase(values['rows'])})"
-    return gettext(wording) % words
+        words["inner"] = worded(values["inner"], with_rows=with_rows)
+    kind = saved["kind"]
+    if not with_rows:
+        return gettext(WORDINGS[kind]) % words
+    wording = _FOR_PROGRAMS.get(kind, WORDINGS[kind])
+    if "rows" in values and "%(rows)s" not in wording and kind not in _WITHOUT_ROWS:
+        wording += " (%(rows)s)"
+    return wording % words
 
 
 def for_programs(saved: dict[str, Any]) -> str:
