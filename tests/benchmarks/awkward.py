@@ -7,7 +7,7 @@ from tests.benchmarks.report import at_least
 
 CROWDED, BLANK = 4, 5
 HEADINGS = {CROWDED: "A group with 10,000 actors", BLANK: "Newest 50,000 rows blank"}
-_PAGES = ("Preview page", "Persona page", pages.CONFIRMATION, "Members page", "Review page")
+_PAGES = ("Preview page", "Persona page", pages.CONFIRMATION, "Members page", "Inbox")
 
 _CROWD = """
     INSERT INTO conditioning_history (server_id, persona_lineage_id, conditioning_type, action_key,

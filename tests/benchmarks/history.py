@@ -81,7 +81,7 @@ def run(stopwatch):
     jobs = {
         STOCK: getting(client, STOCK_LIST.format(LARGE)),
         "History page": getting(client, f"{server_url(LARGE)}history/"),
-        "Its chart, loaded afterwards": getting(client, f"{server_url(LARGE)}history/chart/"),
+        "Charts": getting(client, f"{server_url(LARGE)}charts/"),
         "A page from the middle": getting(client, f"{server_url(LARGE)}history/?from={middle}"),
         "A past prompt and its diff": getting(client, f"{persona_url(LARGE)}history/?version={middle}"),
     }

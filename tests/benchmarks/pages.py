@@ -15,13 +15,13 @@ from tests.benchmarks.report import LARGE, SIZE_HEADINGS, SMALL, at_least, at_mo
 
 CONFIRMATION = "Confirmation of a one-group prune"
 SWITCH = "A switch, with the page that follows"
-COLD_REVIEW = "Review page, with nothing cached"
+COLD_INBOX = "Inbox, with nothing cached"
 SERVER_PAGES = {
-    "Server page": "",
+    "Personas page": "",
     "Members page": "members/",
-    "Review page": "review/",
+    "Inbox": "review/",
     "Rules page": "rules/",
-    "Held page": "held/",
+    "Held feedback": "held/",
 }
 
 
@@ -39,7 +39,7 @@ def measures(client, connection, server_id):
         fields = {"kind": "punish", "enabled": next(states), "next": persona}
         check(client.post(f"{persona}switches/", fields, follow=True, headers={"HX-Request": "true"}))
 
-    def review_afresh():
+    def inbox_afresh():
         cache.clear()
         check(client.get(f"{server_url(server_id)}review/"))
 
@@ -55,7 +55,7 @@ def measures(client, connection, server_id):
     }
     for name, path in SERVER_PAGES.items():
         jobs[name] = getting(client, server_url(server_id) + path)
-    jobs[COLD_REVIEW] = review_afresh
+    jobs[COLD_INBOX] = inbox_afresh
     return jobs
 
 
@@ -79,10 +79,10 @@ def run(stopwatch):
     times = stopwatch.compare(jobs, SIZE_HEADINGS)
 
     verdicts = []
-    for name in ("Persona page", "Server page", "Rules page", "Held page"):
+    for name in ("Persona page", "Personas page", "Rules page", "Held feedback"):
         share = times[name][LARGE] / times[STOCK][LARGE]
         verdicts.append(at_most(f"{name} against the stock admin list", share, 0.5))
-    targets = {"Review page": 2, COLD_REVIEW: 2, "Members page": 2, "Last page of groups": 1}
+    targets = {"Inbox": 2, COLD_INBOX: 2, "Members page": 2, "Last page of groups": 1}
     for name, target in targets.items():
         speed = times[BOT][LARGE] / times[name][LARGE]
         verdicts.append(at_least(f"{name}: faster than the bot's method", speed, target))
