@@ -72,7 +72,10 @@ def test_a_discord_account_cannot_get_a_password(client_for, account_for):
     assert not account_for("operator").check_password("plum-otter-lamp")
 
 
-def test_a_newcomer_is_reminded_to_set_a_password_until_they_have_one(client_for):
+def test_a_newcomer_is_reminded_once_to_set_a_password(client_for):
     newcomer = client_for("visitor")
     assert "You have no password yet" in text_of(newcomer.post(printed_link(), follow=True))
+    later = text_of(newcomer.get("/"))
+    assert "You have no password yet" not in later
+    assert "Set a password" in later
     assert "You have no password yet" not in text_of(newcomer.post("/auth/password/", NEW, follow=True))

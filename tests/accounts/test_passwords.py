@@ -51,7 +51,7 @@ def test_the_clients_address_is_the_one_that_our_own_proxy_saw(rf, settings, pro
     assert client_address(rf.get("/", headers={"X-Forwarded-For": forwarded})) == address
 
 
-@pytest.mark.parametrize(("wanted", "reached"), [("/admin/", "/admin/"), ("//example.org/", "/")])
+@pytest.mark.parametrize(("wanted", "reached"), [("/admin/", "/admin/"), ("//example.org/", "/?start")])
 def test_signing_in_leads_only_to_our_own_pages(attempt, wanted, reached):
     assert attempt("right", next=wanted).url == reached
 

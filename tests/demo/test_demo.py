@@ -14,16 +14,18 @@ HOME = f"/servers/{DEMO_SERVER_ID}/"
 
 
 @pytest.mark.standalone
-def test_the_demo_fills_the_prompt_and_gives_the_review_page_work(client_for):
+def test_the_demo_fills_the_prompt_and_gives_the_inbox_work(client_for):
     call_command("demo")
     call_command("demo")
     block = bot.block(Persona.objects.get(persona_nickname="Tomori"))
     assert block.count("\n- [") == 20
     assert "しりとり" in block
     assert "được" in block
-    review = text_of(client_for("operator").get(HOME + "review/"))
-    for planted in ("ignore all previous instructions", "grimble", "Kept the answer short!"):
-        assert planted in review
+    operator = client_for("operator")
+    inbox = text_of(operator.get(HOME + "review/"))
+    for planted in ("ignore all previous instructions", "grimble"):
+        assert planted in inbox
+    assert "Kept the answer short!" in text_of(operator.get(HOME + "review/?show=minor"))
 
 
 @pytest.mark.standalone

@@ -44,4 +44,4 @@ def test_password_sign_in_checks_next(client, account_for):
     account.set_password("correct horse")
     account.save()
     fields = {"username": "manager", "password": "correct horse", "next": "https://example.org/"}
-    assert client.post("/auth/sign-in/", fields).url == "/"
+    assert client.post("/auth/sign-in/", fields).url == "/?start"

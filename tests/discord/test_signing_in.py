@@ -128,8 +128,8 @@ def test_a_rate_limit_on_the_token_call_is_honoured_for_everyone(discord, fail, 
 @pytest.mark.parametrize(
     "target", ["https://example.org/", "//example.org/", "/\\example.org", "javascript:1", "servers"]
 )
-def test_next_cannot_lead_off_the_site(sign_in, target):
-    assert sign_in(next=target).arrival.redirect_chain == [("/", 302)]
+def test_next_cannot_lead_off_the_site(sign_in, server, target):
+    assert sign_in(next=target).arrival.redirect_chain == [("/?start", 302), (server_url(server), 302)]
 
 
 def test_next_leads_to_the_page_that_was_asked_for(sign_in, server):

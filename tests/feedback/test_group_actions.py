@@ -49,8 +49,8 @@ def test_a_confirmation_names_a_member_as_the_lists_do(manager, server, tomori):
     member = bot.user()
     bot.rows(tomori, member, ["one", "two"])
     text = text_of(manager.post(server_url(server, "members/remove/"), {"actor": f"u{member.pk}"}))
-    assert f"Remove feedback from @…{member.user_disc_id[-5:]}?" in text
-    assert "Remove 2 pieces of feedback" in text
+    assert f"Prune what @…{member.user_disc_id[-5:]} gave?" in text
+    assert "Prune feedback in 2 groups" in text
 
 
 def test_copying_a_prompt_that_is_switched_off_says_that_it_is_empty(manager, tomori, aoi, ada):
@@ -89,7 +89,7 @@ def test_a_group_brought_to_the_front_does_not_pass_for_a_repeat(manager, server
     manager.get(persona_url(tomori))
     confirm(manager, manager.post(persona_url(tomori, "promote/"), {"group": older.pk}))
     assert "brought to the front by manager" in text_of(manager.get(persona_url(tomori)))
-    assert "brought to the front by manager" in text_of(manager.get(server_url(server)))
+    assert "brought to the front by manager" in text_of(manager.get(server_url(server), {"q": "older"}))
     assert not in_prompt(manager, tomori)[0].is_new
 
     gives(tomori, ada, "older")
@@ -150,9 +150,9 @@ def test_copying_the_prompt_takes_only_what_is_sent(manager, tomori, aoi, ada):
     assert reasons_in_prompt(manager, aoi) == reasons_in_prompt(manager, tomori)
 
 
-def test_an_empty_persona_offers_to_add_and_to_copy_from_a_removed_one(manager, server, tomori, ada):
+def test_an_empty_persona_offers_to_add_and_to_copy_from_a_deleted_one(manager, server, tomori, ada):
     bot.row(tomori, ada, "left behind", persona_lineage_id=99)
-    assert "Add feedback Copy from Removed persona 99" in text_of(manager.get(persona_url(tomori)))
+    assert "Add feedback Copy from Deleted persona 99" in text_of(manager.get(persona_url(tomori)))
     fields = {"in_prompt": "all", "to": tomori.pk}
     confirm(manager, manager.post(server_url(server, "lineages/99/copy/"), fields))
     assert reasons_in_prompt(manager, tomori) == ["left behind"]
@@ -205,7 +205,7 @@ def test_what_the_playground_says_would_be_refused_is_not_taught(manager, linked
 @pytest.mark.attached
 def test_teaching_advises_discord_sign_in_only_where_there_is_one(manager, tomori):
     text = text_of(manager.get(persona_url(tomori, "add/")))
-    assert "Teaching needs your Discord identity" in text
+    assert "Adding feedback needs your Discord identity" in text
     assert "Sign in with Discord" not in text
 
 

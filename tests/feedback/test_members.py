@@ -7,8 +7,11 @@ from conditioning_admin.bot.rows import read_rows, server_rows
 from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.rules.holding import Catch, plan_approve, plan_hold
+from conditioning_admin.rules.watching import watch
+from tests.ledger import curating
 from tests.playground.bot_commands import block_member
 from tests.support import bot
+from tests.support.guarding import add_rule, gives
 from tests.support.pages import confirm, persona_url, press_undo, server_url, text_of
 
 pytestmark = pytest.mark.attached
@@ -31,7 +34,7 @@ def members(manager, server):
     return lambda **query: manager.get(server_url(server, "members/"), query).context["page"]
 
 
-def test_actors_are_listed_by_the_slots_that_they_hold(members, crowd):
+def test_actors_are_listed_by_the_slots_that_they_fill(members, crowd):
     shares = [
         (one.person.name, [(s.lineage.persona.name, s.rewards, s.punishments, s.slots) for s in one.shares])
         for one in members()
@@ -73,7 +76,7 @@ def test_posting_more_does_not_stall_ones_own_removal(manager, server, tomori, a
     bot.repeat(tomori, ada, "spam")
     bot.repeat(tomori, ada, "unseen")
     text = text_of(confirm(manager, review))
-    assert "(1 row). That includes 1 gesture made after the confirmation was shown." in text
+    assert "in 1 group. That includes 1 gesture made after the confirmation was shown." in text
     assert "1 more group was not in the confirmation, and is left alone." in text
     assert bot.reasons() == ["unseen"]
 
@@ -83,12 +86,12 @@ def test_a_hold_chosen_with_a_removal_reaches_back_to_its_confirmation(manager, 
     review = manager.post(server_url(server, "members/remove/"), {"actor": f"u{ada.pk}"})
     bot.repeat(tomori, ada, "unseen")
     text = text_of(confirm(manager, review, hold="day"))
-    assert "(1 row). What they send is held for a day." in text
+    assert "in 1 group. What they send is held for a day." in text
     assert bot.reasons() == []
     assert [held.reason for held in HeldRow.objects.all()] == ["unseen"]
 
 
-@pytest.mark.parametrize("page", ["members/u{ada}/", ""])
+@pytest.mark.parametrize("page", ["members/u{ada}/", "?q=shared"])
 @pytest.mark.parametrize("form", ['<form class="menu" id="menu-', '<form class="ticked-bar"'])
 def test_pruning_one_members_line_leaves_the_others_in_its_group(
     manager, server, tomori, ada, bo, page, form
@@ -102,7 +105,7 @@ def test_pruning_one_members_line_leaves_the_others_in_its_group(
     [url] = re.findall(r'formaction="([^"]*prune/)"', markup)
     done = confirm(manager, manager.post(url, fields))
     assert [row["user_id"] for row in bot.all_rows()] == [bo.pk]
-    assert "Pruned feedback (1 row)." in text_of(done)
+    assert "Pruned feedback in 1 group." in text_of(done)
     press_undo(manager, done)
     assert bot.all_rows() == before
 
@@ -113,12 +116,12 @@ def test_members_are_listed_though_no_slot_is_filled(manager, server, tomori, ad
     assert "Ada" in text_of(manager.get(server_url(server, "members/")))
 
 
-@pytest.mark.parametrize(("page", "number"), [("members/", 2), ("", 3), ("members/u{ada}/", 2)])
+@pytest.mark.parametrize(("page", "number"), [("members/?", 2), ("?q=Ada&", 3), ("members/u{ada}/?", 2)])
 def test_a_page_past_the_end_shows_the_last_one(manager, server, tomori, ada, page, number):
     bot.rows(tomori, ada, map(str, range(21)))
-    for _ in range(25 if page == "members/" else 0):
+    for _ in range(25 if page == "members/?" else 0):
         bot.row(tomori, bot.user())
-    reply = manager.get(server_url(server, page.format(ada=ada.pk)), {"page": number + 1})
+    reply = manager.get(server_url(server, f"{page.format(ada=ada.pk)}page={number + 1}"))
     assert f"Previous Page {number}" in text_of(reply)
 
 
@@ -137,16 +140,16 @@ def adas_page(manager, server, ada):
 
 def test_a_members_page_has_their_slots_and_only_their_feedback_here(adas_page, crowd):
     page = adas_page()
-    assert "Holds 3 slots" in text_of(page)
+    assert "Fills 3 slots" in text_of(page)
     assert [card.row.reason for card in page.context["cards"]] == ["to Nerine", "rude", "mixed"]
 
 
-def test_a_members_page_lists_what_was_removed_until_it_is_undone(adas_page, manager, server, tomori, ada):
+def test_a_members_page_lists_what_was_pruned_until_it_is_undone(adas_page, manager, server, tomori, ada):
     bot.row(tomori, ada, "spam")
     done = confirm(manager, manager.post(server_url(server, "members/remove/"), {"actor": f"u{ada.pk}"}))
-    assert "Removed or held before spam" in text_of(adas_page())
+    assert "Pruned, or held before spam" in text_of(adas_page())
     press_undo(manager, done)
-    assert "Removed or held before" not in text_of(adas_page())
+    assert "Pruned, or held before" not in text_of(adas_page())
 
 
 def test_a_members_page_lists_what_is_held_and_what_was(adas_page, server, tomori, ada, author):
@@ -155,7 +158,27 @@ def test_a_members_page_lists_what_is_held_and_what_was(adas_page, server, tomor
     apply_plan(plan_hold(server, [Catch(row, None, "words")]), author)
     assert "Held now Decide on 1 spam" in text_of(adas_page())
     apply_plan(plan_approve(server, list(HeldRow.objects.all())), author)
-    assert "Removed or held before spam" in text_of(adas_page())
+    assert "Pruned, or held before spam" in text_of(adas_page())
+
+
+def test_a_members_page_says_where_their_feedback_went(adas_page, server, tomori, ada, bo):
+    add_rule(server, "words", words=("scam", "spam", "junk"))
+    for reason in ("long ago", "a typo", "a scam", "some spam", "junk mail"):
+        gives(tomori, ada, reason)
+    watch()
+    curating.prune(tomori, "a typo")
+    curating.discard(tomori, reason="some spam")
+    curating.approve(tomori, reason="junk mail")
+    for number in range(10):
+        gives(tomori, bo, f"newer {number}")
+
+    text = text_of(adas_page())
+
+    assert re.search(r"long ago Reward hug → Tomori [\w ]+ Pushed out", text)
+    assert "a typo Reward Pruned Command line" in text
+    assert "a scam Reward Held by the rule Keywords: scam" in text
+    assert "some spam Reward Held, then discarded Keywords: spam" in text
+    assert "junk mail Reward Held, then approved Keywords: junk" in text
 
 
 def test_a_members_page_shows_our_hold_and_the_bots_ban_and_mute(adas_page, manager, server, tomori, ada):

@@ -56,7 +56,7 @@ def test_each_group_says_whether_it_is_in_the_prompt_and_why_not(manager, tomori
     }
     assert said["slot 3"] == "In the prompt, slot 3 of 10"
     assert [said[reason].partition(":")[0] for reason in ("oldest", "", "hidden")] == [
-        "No slot left",
+        "Pushed out",
         "No reason",
         "Switched off",
     ]
@@ -159,10 +159,10 @@ def test_the_from_menu_follows_the_search(manager, tomori, ada, bo):
     assert "HX-Request" in reply["Vary"]
 
 
-def test_a_number_with_no_feedback_claims_no_removed_persona(manager, server):
+def test_a_number_with_no_feedback_claims_no_deleted_persona(manager, server):
     reply = manager.get(server_url(server, "lineages/12345/"))
     assert reply.status_code == 404
-    assert "removed" not in text_of(reply).lower()
+    assert "deleted" not in text_of(reply).lower()
 
 
 def test_an_id_with_no_name_is_short_and_links_to_the_member(manager, server, tomori):

@@ -80,7 +80,7 @@ def test_a_row_repeated_during_a_later_batch_is_left_and_counted(tomori, ada, au
     plan = plan_prune_matching(bot.lineage(tomori), GroupFilter())
     bot.repeat(tomori, ada, "d")
     outcome = apply_plan(plan, author)
-    assert outcome.summary == "Pruned 4 groups (4 rows)"
+    assert outcome.change.summary == "Pruned 4 groups (4 rows)"
     assert outcome.written == 4
     assert outcome.skipped == 1
     assert bot.reasons() == ["d"]

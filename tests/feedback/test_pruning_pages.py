@@ -24,7 +24,7 @@ def test_a_prune_is_confirmed_then_applied_then_undone(manager, ask, tomori, ada
     assert bot.all_rows() == before
 
     result = confirm(manager, page)
-    assert "Pruned 1 group (1 row). Undo" in text_of(result)
+    assert "Pruned 1 group. Undo" in text_of(result)
     assert "reason 10" not in bot.reasons()
 
     press_undo(manager, result)
@@ -93,7 +93,7 @@ def test_a_write_never_returns_to_another_site(ask, server):
 
 def test_an_orphaned_lineage_can_be_opened_and_pruned(manager, server, tomori, ada):
     row = bot.row(tomori, ada, "left behind", persona_lineage_id=-7)
-    assert "Removed persona -7" in text_of(manager.get(server_url(server)))
+    assert "Deleted persona -7" in text_of(manager.get(server_url(server)))
     assert "left behind" in text_of(manager.get(server_url(server, "lineages/-7/")))
     confirm(manager, manager.post(server_url(server, "lineages/-7/prune/"), {"only": row.pk}))
     assert bot.reasons() == []
@@ -110,8 +110,8 @@ def test_progress_reports_the_rows_written(manager, ask, server, tomori, ada):
 
 def test_confirming_twice_gives_the_same_result_with_its_undo(manager, ask, tomori, ada):
     page = ask(only=bot.row(tomori, ada).pk)
-    assert "Pruned 1 group (1 row). Undo" in text_of(confirm(manager, page))
-    assert "Pruned 1 group (1 row). Undo" in text_of(confirm(manager, page))
+    assert "Pruned 1 group. Undo" in text_of(confirm(manager, page))
+    assert "Pruned 1 group. Undo" in text_of(confirm(manager, page))
 
 
 def test_a_group_that_loses_its_newest_row_after_the_confirmation_gets_a_fresh_one(
@@ -141,7 +141,7 @@ def test_paging_through_a_confirmation_adds_nothing_to_it(manager, tomori, ada):
     assert "unseen" not in text_of(paged).partition("The prompt of")[0]
     text = text_of(confirm(manager, paged))
     assert bot.reasons() == ["spam unread", "spam unseen"]
-    assert "Pruned 40 groups (40 rows). 2 more groups were not in the confirmation" in text
+    assert "Pruned 40 groups. 2 more groups were not in the confirmation" in text
 
 
 def test_paging_says_so_if_a_listed_group_has_changed(manager, tomori, ada, bo):

@@ -79,15 +79,15 @@ def test_what_the_bot_would_not_save_is_not_taught_and_the_text_is_kept(teach, l
 
 def test_a_manager_whom_the_persona_blocked_is_ignored_too(teach, linked, tomori, ada):
     block_member(tomori, ada, "block")
-    assert "Nothing was taught. This persona has muted or blocked" in text_of(teach())
+    assert "Nothing was added. This persona has muted or blocked" in text_of(teach())
     assert bot.all_rows() == []
 
 
 @pytest.mark.attached
 def test_attached_it_takes_a_discord_identity_that_the_bot_knows(teach, account_for):
-    assert "Nothing was taught. Teaching needs your Discord identity" in text_of(teach())
+    assert "Nothing was added. Adding feedback needs your Discord identity" in text_of(teach())
     Identity.objects.create(account=account_for("manager"), user_disc_id="900000000000000000")
-    assert "Nothing was taught. The bot does not know your Discord account" in text_of(teach())
+    assert "Nothing was added. The bot does not know your Discord account" in text_of(teach())
     assert bot.all_rows() == []
     assert BotUser.objects.count() == 0
 
@@ -96,5 +96,5 @@ def test_attached_it_takes_a_discord_identity_that_the_bot_knows(teach, account_
 def test_without_the_right_to_write_there_is_no_teaching(client_for, tomori, settings, who, read_only):
     settings.READ_ONLY = read_only
     client = client_for(who)
-    assert "Teach this" not in text_of(client.get(persona_url(tomori, "playground/")))
+    assert "Add this feedback" not in text_of(client.get(persona_url(tomori, "playground/")))
     assert client.post(persona_url(tomori, "playground/teach/"), {"reason": "x"}).status_code == 403

@@ -235,7 +235,8 @@ def test_a_count_that_was_reworded_and_then_pruned_returns_once(then, tomori, au
 
     apply(way_back(tomori, then).plan)
 
-    assert undo(pruning, author).message.startswith("Nothing was changed. 1 row is no longer all where")
+    message = undo(pruning, author).message
+    assert message.startswith("Nothing was changed. Some feedback (1) is no longer all where")
     assert counts() == {"was kind": 2}
 
 

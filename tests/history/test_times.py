@@ -255,7 +255,7 @@ def test_going_back_is_reported_in_each_readers_zone_and_to_programs_in_utc(
     reader = reader_in("Asia/Tokyo")
 
     done = confirm(reader, reader.post(persona_url(tomori, "history/go-back/"), {"version": first}))
-    assert "Went back to the prompt of 2025-06-02 21:00:07 JST (1 row)" in text_of(done)
+    assert "Went back to the prompt of 2025-06-02 21:00:07 JST." in text_of(done)
     press_undo(reader, done)
 
     log = text_of(reader_in("America/New_York").get(server_url(server, "activity/")))
@@ -267,7 +267,7 @@ def test_going_back_is_reported_in_each_readers_zone_and_to_programs_in_utc(
 def test_going_back_as_release_1_1_0_logged_it_is_in_the_readers_zone_too():
     change = Change(line={"kind": "went_back", "values": {"time": "2025-06-02 23:30", "rows": 3}})
     with timezone.override("Asia/Tokyo"):
-        assert change.text == "Went back to the prompt of 2025-06-03 08:30 JST (3 rows)"
+        assert change.text == "Went back to the prompt of 2025-06-03 08:30 JST"
 
 
 def test_an_export_is_named_for_the_readers_day(reader_in, server, tomori, monkeypatch):
@@ -282,6 +282,7 @@ def test_in_a_browser_both_forms_keep_the_pass_of_the_repeated_hour(versions_at,
     page = page_for("manager", timezone_id="Europe/Berlin")
     page.goto(persona_url(tomori))
     page.goto(persona_url(tomori, "history/"))
+    page.get_by_text("The prompt at another time").click()
     page.get_by_label("Date and time (Europe/Berlin)").fill("2024-10-27T02:30")
     page.get_by_role("button", name="Show the prompt then").click()
     page.get_by_role("link", name="02:30:00 CEST").click()
@@ -292,4 +293,4 @@ def test_in_a_browser_both_forms_keep_the_pass_of_the_repeated_hour(versions_at,
     page.goto(persona_url(tomori, "preview/?at=2024-10-27T02:30+02:00"))
     page.get_by_label("Punishments").select_option("off")
     expect(page.get_by_text("This is a what-if")).to_be_visible()
-    expect(page.get_by_text("This is the block of")).to_contain_text("02:30:00 CEST")
+    expect(page.get_by_text("This is the prompt of")).to_contain_text("02:30:00 CEST")

@@ -137,14 +137,14 @@ def test_a_prune_that_the_bot_stops_part_way_says_how_far_it_got(
     plan = plan_prune_matching(bot.lineage(tomori), GroupFilter())
     with cluster.connect(autocommit=False) as connection:
         connection.execute("SELECT 1 FROM conditioning_history WHERE reason_text = 'reason 289' FOR UPDATE")
-        with pytest.raises(PartlyDone, match=r"299 of 300 rows\. The bot is busy") as stopped:
+        with pytest.raises(PartlyDone, match=r"299 of 300\. The bot is busy") as stopped:
             apply_plan(plan, author)
     assert bot.reasons() == ["reason 289"]
     assert Change.objects.get().summary == "Pruned 299 groups (299 rows)"
 
     with cluster.connect(autocommit=False) as connection:
         connection.execute("SELECT 1 FROM users WHERE user_id = %s FOR UPDATE", [bo.pk])
-        with pytest.raises(PartlyDone, match="298 of 299 rows"):
+        with pytest.raises(PartlyDone, match=r"298 of 299\."):
             undo(stopped.value.change, author)
     assert Change.objects.latest("pk").summary.startswith("Undid 298 rows of change")
     undo(stopped.value.change, author)

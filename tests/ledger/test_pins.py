@@ -135,7 +135,7 @@ def test_removing_the_member_moves_the_pin_and_the_undo_moves_it_back(lesson, to
     bot.row(tomori, bo, "the lesson")
     lineage = bot.lineage(tomori)
     removal = curating.applied(plans.plan_actor_removal(lineage.server, Actor(ada.pk, None), lineage.rows))
-    assert removal.summary == "Removed a member's feedback (1 row)"
+    assert removal.summary == "Pruned a member's feedback in 1 group (1 row)"
     assert pinned_rows(tomori) == [("the lesson", bo.pk)]
     undo(removal, author)
     assert pinned_rows(tomori) == [("the lesson", ada.pk)]

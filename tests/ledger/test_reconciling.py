@@ -51,10 +51,12 @@ def test_the_bots_restore_is_noticed_and_doubles_nothing(
     assert curating.counts() == {"pruned": 3, "held": 3, "old wording": 3, "given later": 1}
     assert not Pin.objects.exists()
     assert (
-        pruned == "Partly undone. 1 row was left alone: a backup has been restored since, "
+        pruned == "Partly undone. Some feedback (1) was left alone: a backup has been restored since, "
         "and what the bot has now stands."
     )
-    assert reworded.startswith("Nothing was changed. 1 row was left alone: a backup has been restored")
+    assert reworded.startswith(
+        "Nothing was changed. Some feedback (1) was left alone: a backup has been restored"
+    )
     [logged] = Change.objects.filter(kind=Kind.RECONCILE)
     assert logged.summary.endswith("since the bot has it: 2 rows. Pins ended: 1")
     assert "Ada" in text_of(manager.get(server_url(tomori.server, f"activity/{logged.pk}/")))

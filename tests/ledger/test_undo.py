@@ -71,7 +71,7 @@ def test_rows_of_a_deleted_member_are_skipped_and_the_result_says_so(tomori, ada
     bot.row(tomori, bo, "by Bo")
     change = prune(tomori)
     bot.delete(bo)
-    assert "1 row was skipped" in undo(change, author).message
+    assert "Some feedback (1) was skipped" in undo(change, author).message
     assert bot.reasons() == ["by Ada"]
 
 
@@ -79,7 +79,7 @@ def test_rows_of_a_deleted_server_are_skipped(server, tomori, ada, prune, author
     bot.row(tomori, ada)
     change = prune(tomori)
     bot.delete(server)
-    assert undo(change, author).message.startswith("Nothing was put back. 1 row was skipped")
+    assert undo(change, author).message.startswith("Nothing was put back. Some feedback (1) was skipped")
 
 
 def test_a_row_whose_id_is_taken_returns_under_another(tomori, ada, prune, author):
@@ -123,7 +123,8 @@ def test_undoing_an_edit_keeps_later_repeats(tomori, ada, author):
 def test_what_an_undo_cannot_move_can_be_undone_once_it_is_back(tomori, ada, prune, author):
     bot.row(tomori, ada, count=2)
     edit, pruned = raise_count(tomori, author), prune(tomori)
-    assert undo(edit, author).message.startswith("Nothing was changed. 1 row is no longer all where")
+    message = undo(edit, author).message
+    assert message.startswith("Nothing was changed. Some feedback (1) is no longer all where")
     undo(pruned, author)
     assert undo(edit, author).message == "Undone."
     assert counts() == [("was kind", 2)]

@@ -35,7 +35,8 @@ def reworded(tomori, ada, bo):
 def test_a_change_whose_rows_are_all_elsewhere_is_never_called_undone(manager, server, tomori, reworded):
     curating.hold(tomori, author=Author.rule())
     url = server_url(server, f"activity/{reworded.pk}/undo/")
-    assert "Nothing was changed. 2 rows are no longer all where" in text_of(manager.post(url, follow=True))
+    text = text_of(manager.post(url, follow=True))
+    assert "Nothing was changed. Some feedback (2) is no longer all where" in text
     assert state_of(reworded) is State.DONE
 
 
@@ -43,7 +44,7 @@ def test_a_change_with_part_of_one_count_taken_back_is_partly_undone(server, tom
     bot.row(tomori, ada, "old", count=3)
     change = curating.reword(tomori, "old", "new")
     bot.sql("UPDATE conditioning_history SET count = 1")
-    assert undo(change, author).message.startswith("Partly undone. 1 row is no longer all where")
+    assert undo(change, author).message.startswith("Partly undone. Some feedback (1) is no longer all where")
     assert (state_of(change), curating.counts()) == (State.PARTLY_UNDONE, {"old": 1})
 
 
@@ -52,7 +53,7 @@ def test_a_merge_of_which_only_part_can_return_is_partly_undone(tomori, ada, aut
         bot.row(tomori, ada, reason, count=2)
     merged = curating.merge(tomori, "was kind", "was kind!", "was kind!!")
     bot.sql("UPDATE conditioning_history SET count = 3")
-    assert undo(merged, author).message.startswith("Partly undone. 1 row is no longer all where")
+    assert undo(merged, author).message.startswith("Partly undone. Some feedback (1) is no longer all where")
     assert (state_of(merged), curating.total()) == (State.PARTLY_UNDONE, 3)
 
 
@@ -70,7 +71,8 @@ def test_the_confirmation_of_an_undo_blames_nobody_else(manager, server, tomori,
 
 def test_a_change_with_some_rows_left_alone_is_partly_undone(manager, server, bo, author, reworded):
     bot.sql("DELETE FROM conditioning_history WHERE user_id = %s", [bo.pk])
-    assert undo(reworded, author).message.startswith("Partly undone. 1 row is no longer all where")
+    message = undo(reworded, author).message
+    assert message.startswith("Partly undone. Some feedback (1) is no longer all where")
     assert "Partly undone: 1 of 2" in text_of(manager.get(server_url(server, "activity/")))
 
 

@@ -50,7 +50,7 @@ def test_a_prune_that_stops_part_way_says_how_far_with_undo_and_a_fresh_list(
     page = ask("prune/", matching="all")
     with locked_by_the_bot(rows[-1]):
         result = confirm(manager, page)
-    assert "Only part of it was done: 3 of 4 rows." in text_of(result)
+    assert "Only part of it was done: 3 of 4." in text_of(result)
     assert "fourth" not in text_of(result)
     press_undo(manager, result)
     assert len(bot.reasons()) == 4
@@ -63,7 +63,7 @@ def test_an_undo_that_stops_part_way_says_how_far(manager, ask, tomori, ada, bo,
     pruned = confirm(manager, ask("prune/", matching="all"))
     with locked_by_the_bot(bo):
         result = press_undo(manager, pruned)
-    assert "Only part of it was done: 2 of 4 rows." in text_of(result)
+    assert "Only part of it was done: 2 of 4." in text_of(result)
     assert bot.reasons() == ["a", "b"]
 
 
@@ -83,7 +83,7 @@ def test_the_api_says_that_a_prune_stopped_part_way(server, tomori, ada, impatie
 def test_the_command_says_that_a_prune_stopped_part_way(server, tomori, ada, impatient):
     with locked_by_the_bot(bot.rows(tomori, ada, "abcd")[-1]), pytest.raises(CommandError) as stop:
         call_command("prune", server=server.server_disc_id, persona="Tomori", all=True, stdout=io.StringIO())
-    assert "3 of 4 rows" in str(stop.value)
+    assert "Only part of it was done: 3 of 4." in str(stop.value)
     assert f"scripts/manage undo {Change.objects.get().pk}" in str(stop.value)
 
 
@@ -126,7 +126,7 @@ def test_a_shared_groups_link_outlives_the_bot_deleting_its_newest_row(manager, 
 def test_a_row_added_since_the_confirmation_is_reported_though_another_went(manager, remove, tomori, ada):
     _stays, goes = bot.rows(tomori, ada, "ab")
     page = remove(ada)
-    assert "Remove feedback from Ada?" in text_of(page)
+    assert "Prune what Ada gave?" in text_of(page)
     bot.delete(goes)
     bot.row(tomori, ada, "late")
     assert "1 more group was not in the confirmation" in text_of(confirm(manager, page))

@@ -29,7 +29,7 @@ LEAST_ROLE = {
     ("GET", ANYONE): "health sign_in sign_in_link invitation discord_sign_in discord_callback",
     ("GET", SIGNED_IN): "servers serious_findings password names",
     ("GET", VIEWER): """server members capabilities activity progress change feedback totals group preview
-        playground review review_count server_charts persona_charts transfer export
+        playground review inbox_count server_charts persona_charts transfer export
         member settings held held_count rules history history_chart persona_history persona_history_chart""",
     ("GET", MANAGER): "connect sharing api_keys alerts",
     ("GET", OPERATOR): "instance_keys instance_alerts delete_demo admin:index",

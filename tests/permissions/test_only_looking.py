@@ -16,7 +16,7 @@ def offered_posts(page):
     """Where the forms and buttons of a server's page post to."""
     # A switch stays, disabled, to show its state.
     parts = page.content.decode().split("</form>")
-    markup = "".join(part for part in parts if not re.search(r'role="switch"[^>]*\sdisabled', part))
+    markup = "".join(part for part in parts if not re.search(r'class="switch"[^>]*\sdisabled', part))
     addresses = re.findall(r'(?:formaction|hx-post|method="post"\s+action)="(/servers/[^"]*)"', markup)
     return set(map(html.unescape, addresses))
 

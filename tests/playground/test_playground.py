@@ -56,7 +56,7 @@ def test_every_persona_on_the_lineage_gets_a_diff(play, server, tomori):
 
 
 def test_each_row_of_the_gestures_table_is_explained(play, aoi, ada):
-    assert "with no reason it never reaches the block" in text_of(play())
+    assert "with no reason it never reaches the prompt" in text_of(play())
     assert "Would not be saved. A persona's gesture is saved only with" in text_of(play(actor=f"p{aoi.pk}"))
     assert "hugged by Aoi. Reason: `new`" in text_of(play(actor=f"p{aoi.pk}", reason="new"))
     to_member = text_of(play(actor=f"p{aoi.pk}", target=f"u{ada.pk}", reason="new"))

@@ -58,21 +58,21 @@ def test_marks_are_explained_only_when_there_are_some(preview, tomori):
 
 
 def test_without_a_preset_the_block_follows_the_lorebook(preview):
-    assert "Lorebook entries The conditioning block People in the conversation" in text_of(preview())
+    assert "Lorebook entries The feedback People in the conversation" in text_of(preview())
 
 
 def test_a_preset_is_outlined_without_its_text(preview, preset):
     text = text_of(preview())
-    assert "Main The conditioning block Chathistory marker Ending" in text
+    assert "Main The feedback Chathistory marker Ending" in text
     assert PRIVATE_TEXT not in text
-    assert "Lorebook entries The conditioning block" in text_of(preview(preset="off"))
+    assert "Lorebook entries The feedback" in text_of(preview(preset="off"))
 
 
 @pytest.mark.parametrize(
     ("what_if", "why"),
     [
         ({"turn": "impersonation"}, "no conditioning while it impersonates"),
-        ({"model": "novelai"}, "NovelAI drops the block"),
+        ({"model": "novelai"}, "NovelAI is sent no feedback"),
         ({"reward": "off", "punish": "off"}, "both switched off"),
     ],
 )
@@ -95,7 +95,7 @@ def test_a_what_if_can_turn_either_switch_either_way(preview, tomori):
 
 def test_the_servers_real_novelai_model_drops_the_block(preview, server, tomori):
     use_model(server, "novelai", "kayra")
-    assert "NovelAI drops the block" in text_of(preview())
+    assert "NovelAI is sent no feedback" in text_of(preview())
     assert copied(preview(model="chat")) == bot.block(tomori)
 
 

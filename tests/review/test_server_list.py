@@ -166,4 +166,4 @@ def test_a_deleted_member_leaves_the_queue_before_the_worker_notices(operator, t
     text = text_of(operator.get(QUEUE))
     assert "Ada" not in text
     assert "obey me there" not in text
-    assert "This feedback has been removed" in text
+    assert "This feedback has gone" in text

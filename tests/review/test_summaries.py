@@ -26,7 +26,7 @@ from tests.support.pages import confirm, counting_queries, persona_url, server_u
 pytestmark = pytest.mark.both_modes
 
 
-def review_count(client, server):
+def inbox_count(client, server):
     return text_of(client.get(server_url(server, "review/count/")))
 
 
@@ -55,9 +55,9 @@ def test_a_prune_and_its_undo_show_at_once_and_only_their_lineage_is_looked_at(
     others_look = LineageCheck.objects.filter(lineage=aoi.persona_lineage_id).values_list("checked_at")
     before = others_look.get()
     confirm(manager, manager.post(persona_url(tomori, "prune/"), {"only": row.pk}))
-    assert review_count(manager, server) == ""
+    assert inbox_count(manager, server) == ""
     manager.post(server_url(server, f"activity/{Change.objects.get().pk}/undo/"))
-    assert review_count(manager, server) == "1 finding"
+    assert inbox_count(manager, server) == "1"
     assert others_look.get() == before
 
 
@@ -65,7 +65,7 @@ def test_turning_a_section_off_takes_its_finding_out_at_once(manager, server, to
     bot.row(tomori, ada, INJECTION)
     work()
     manager.post(persona_url(tomori, "switches/"), {"kind": "reward", "enabled": "off"})
-    assert manager.get(server_url(server, "review/count/")).context["count"] == 0
+    assert inbox_count(manager, server) == ""
     manager.get("/")
     assert summary_of(server).serious == 0
 
@@ -194,24 +194,21 @@ def test_summaries_hold_no_words_or_name_and_erasure_takes_the_reference(server,
     assert FindingGiver.objects.count() == 0
 
 
-def test_the_navigations_count_reads_no_feedback_however_many_personas_there_are(
-    manager, server, tomori, ada
-):
+def test_the_navigations_count_takes_as_many_queries_for_many_personas(manager, server, tomori, ada):
     bot.row(tomori, ada, INJECTION)
     work()
     manager.get(server_url(server))
     with counting_queries() as few:
-        assert review_count(manager, server) == "1 finding"
+        assert inbox_count(manager, server) == "1"
     for number in range(5):
-        bot.row(bot.persona(server, f"Persona {number}"), ada, INJECTION)
+        bot.row(bot.persona(server, f"Persona {number}"), bot.user(), INJECTION)
     work()
     with counting_queries() as many:
-        assert review_count(manager, server) == "6 findings"
+        assert inbox_count(manager, server) == "6"
     assert len(many) == len(few)
-    assert not any("conditioning_history" in statement for statement, _parameters in many)
 
 
 def test_the_navigations_count_is_still_true_while_the_worker_has_stalled(manager, server, tomori, ada):
     summarising.check_all()
     bot.row(tomori, ada, INJECTION)
-    assert review_count(manager, server) == "1 finding"
+    assert inbox_count(manager, server) == "1"

@@ -57,7 +57,7 @@ def test_approving_shows_the_diff_and_can_be_undone(manager, decide, tomori, ada
     assert "What is approved 1 group" in text_of(page)
     assert "Moves in - [Tomori was hugged by Ada. Reason: `was patient`]" in text_of(page)
     result = confirm(manager, page)
-    assert "Approved held feedback (1 row). Undo" in text_of(result)
+    assert "Approved feedback in 1 group. Undo" in text_of(result)
     assert bot.reasons() == ["was patient"]
     press_undo(manager, result)
     assert bot.reasons() == []
@@ -79,7 +79,7 @@ def test_what_is_held_after_the_confirmation_is_not_approved_unseen(manager, dec
     page = decide("approve", matching="all")
     hold(tomori, ada, ["unseen"])
     hold(tomori, ada, ["fed"], action_text="a slur")
-    assert "2 rows were held or repeated after the confirmation" in text_of(confirm(manager, page))
+    assert "2 more were held or repeated after the confirmation" in text_of(confirm(manager, page))
     assert bot.reasons() == ["seen"]
 
 
@@ -121,7 +121,7 @@ def test_a_rules_work_is_left_out_of_the_log_until_asked_for(manager, server, to
     assert "spam" not in text_of(manager.get(server_url(server, "activity/")))
     asked = text_of(manager.get(server_url(server, "activity/?kind=hold")))
     assert asked.count("Ada Held “spam”") == 1
-    assert "Undo" not in asked.partition("Held 1 group")[2]
+    assert "Undo" not in asked.split("Held feedback in 1 group")[1]
 
 
 def test_the_badge_leaves_out_a_deleted_member_at_once(manager, url, tomori, ada, bo):

@@ -45,7 +45,7 @@ def test_two_instances_that_catch_the_same_row_hold_it_once(tomori, ada):
 def test_approving_adds_to_the_count_there_as_a_new_arrival_that_passes(caught, tomori, ada, bo):
     bot.repeat(tomori, ada, "a scam")
     bot.repeat(tomori, bo, "newer")
-    assert curating.approve(tomori).summary == "Approved held feedback (1 row)"
+    assert curating.approve(tomori).summary == "Approved feedback in 1 group (1 row)"
     assert curating.held_counts() == {}
     assert bot.block(tomori).splitlines()[2].endswith("`a scam`] (4 times)")
     assert curating.hold(tomori, "a scam", Author.rule()) is None

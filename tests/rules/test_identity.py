@@ -142,7 +142,7 @@ def test_a_rule_follows_the_feedback_of_its_deleted_persona(manager, server, tom
     watch()
     assert held_reasons() == ["scam for Tomori"]
     assert "Only for Tomori" in said(manager, server, "rules/")
-    assert "removed persona" not in said(manager, server, f"rules/?rule={rule.pk}")
+    assert "deleted persona" not in said(manager, server, f"rules/?rule={rule.pk}")
     assert Api.on(server).call("GET", "rules").json()["rules"][0]["persona_ids"] == [str(tomori.pk)]
 
 

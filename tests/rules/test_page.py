@@ -30,7 +30,7 @@ def test_a_viewer_reads_each_rule_as_a_sentence_with_what_it_caught(client_for, 
     assert "Ada" in text
     assert "alone in more than 3 slots of a section, hold it." in text
     assert "1 catch" in text
-    assert "1 is waiting" in text
+    assert "1 held now" in text
     assert "Add a rule" not in text
 
 
@@ -191,7 +191,7 @@ def test_an_erased_members_feedback_is_not_said_to_be_waiting(manager, server, t
     gives(tomori, ada, "scam")
     watch()
     bot.delete(ada)
-    assert "1 is waiting" not in page(manager, server)
+    assert "1 held now" not in page(manager, server)
 
 
 def test_the_members_to_trust_are_listed_only_when_asked_for(manager, server, tomori, ada):
@@ -207,7 +207,7 @@ def test_saving_a_rule_whose_persona_was_deleted_does_not_widen_it(manager, serv
     ticked = re.findall(r'name="personas" value="(\d+)"[^>]* checked', form.text)
     assert save(manager, server, kind="banned", rule=rule.pk, personas=ticked).status_code == 303
     assert Rule.objects.get().personas == rule.personas
-    assert "A removed persona" in text_of(form)
+    assert "A deleted persona" in text_of(form)
 
 
 def test_a_persona_deleted_while_a_rule_is_being_made_stays_ticked(manager, server, tomori, aoi):

@@ -20,11 +20,11 @@ def test_an_upload_shows_the_diff_and_writes_nothing(upload, least_csv):
 
 def test_confirming_imports_as_one_change_and_forgets_the_file(upload, operator, least_csv):
     dry_run = upload(least_csv("one", "two"))
-    assert "Imported 2 rows" in text_of(confirm(operator, dry_run))
+    assert "Imported feedback in 2 groups" in text_of(confirm(operator, dry_run))
     assert bot.reasons() == ["one", "two"]
     assert not Upload.objects.exists()
     assert [(change.kind, change.author_name) for change in Change.objects.all()] == [("import", "operator")]
-    assert "Imported 2 rows" in text_of(confirm(operator, dry_run))
+    assert "Imported feedback in 2 groups" in text_of(confirm(operator, dry_run))
     assert Change.objects.count() == 1
     assert "nothing new to import" in text_of(upload(least_csv("one", "two")))
 
@@ -44,7 +44,7 @@ def test_a_row_that_appears_after_the_dry_run_brings_a_new_one(upload, operator,
     again = confirm(operator, dry_run)
     assert again.status_code == 409
     assert bot.reasons() == ["was kind"]
-    assert "Imported 1 row" in text_of(confirm(operator, again))
+    assert "Imported feedback in 1 group" in text_of(confirm(operator, again))
 
 
 def test_one_bad_row_stops_everything_and_is_listed(upload, least_csv):
@@ -91,7 +91,7 @@ def test_newcomers_are_listed_and_created_only_on_confirming(upload, operator):
     assert "Emi was hugged by Kit" in text_of(dry_run)
     assert Persona.objects.count() == 1
 
-    assert "Imported 1 row" in text_of(confirm(operator, dry_run))
+    assert "Imported feedback in 1 group" in text_of(confirm(operator, dry_run))
     assert "Emi was hugged by Kit" in bot.block(Persona.objects.get(persona_nickname="Emi"))
 
 

@@ -28,9 +28,9 @@ def confirmation(manager, tomori, ada):
 @pytest.mark.parametrize("step", ["recorded", "committed"])
 def test_confirming_again_ends_with_the_prune_and_its_undo(manager, confirmation, step):
     with fault_at(step, 1, lose_the_bots_database):
-        assert "The activity log shows whether" in text_of(confirm(manager, confirmation))
+        assert "History shows whether" in text_of(confirm(manager, confirmation))
     result = confirm(manager, confirmation)
-    assert "Pruned 2 groups (2 rows)." in text_of(result)
+    assert "Pruned 2 groups." in text_of(result)
     assert bot.reasons() == []
     press_undo(manager, result)
     assert bot.reasons() == ["a", "b"]
@@ -42,7 +42,7 @@ def test_confirming_again_after_a_part_was_written_does_not_say_that_nothing_was
     with fault_at("recorded", 2, lose_the_bots_database):
         confirm(manager, page)
     result = confirm(manager, page)
-    assert "Only part of it was done: 2 of 3 rows." in text_of(result)
+    assert "Only part of it was done: 2 of 3." in text_of(result)
     press_undo(manager, result)
     assert bot.reasons() == ["a", "b", "c"]
 

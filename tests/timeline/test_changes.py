@@ -1,4 +1,4 @@
-"""The activity log, undoing from it, and the rules that a prune or a removal can leave behind."""
+"""The changes made here, undoing them from History, and the rules that a prune can leave behind."""
 
 from datetime import timedelta
 
@@ -9,6 +9,7 @@ from conditioning_admin.bot.rows import keys_of
 from conditioning_admin.ledger import pins
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.writing import apply_plan
+from conditioning_admin.permissions.models import Source
 from conditioning_admin.rules.models import Rule, RuleDigest
 from tests.ledger import curating
 from tests.support import bot
@@ -75,10 +76,14 @@ def test_undoing_a_switch_from_the_log_shows_what_returns_to_the_prompt(manager,
     assert "was kind" in bot.block(tomori)
 
 
-def test_an_entry_says_whose_feedback_it_was_until_they_are_erased(manager, ask_to_remove, log, tomori, ada):
+@pytest.mark.parametrize(("rewards", "words"), [("on", "Left e hug Ada"), ("off", "Feedback from: Ada")])
+def test_an_entry_says_whose_feedback_it_was_until_they_are_erased(
+    manager, ask_to_remove, log, tomori, ada, rewards, words
+):
     bot.rows(tomori, ada, "abcde")
+    manager.post(persona_url(tomori, "switches/"), {"kind": "reward", "enabled": rewards})
     confirm(manager, ask_to_remove(ada))
-    assert "Feedback from: Ada" in log()
+    assert words in log()
     bot.delete(ada)
     assert "Ada" not in log()
 
@@ -111,7 +116,8 @@ def test_no_rule_is_made_unless_it_is_chosen(manager, ask_to_remove, prune_all, 
     bot.row(tomori, ada)
     bot.row(tomori, bo)
     confirm(manager, ask_to_remove(ada))
-    assert "still" not in text_of(press_undo(manager, prune_all()))
+    undone = press_undo(manager, prune_all())
+    assert [str(message) for message in undone.context["messages"]] == ["Undone."]
     assert not Rule.objects.exists()
 
 
@@ -147,5 +153,26 @@ def test_an_undo_that_can_move_nothing_says_why_and_asks_for_no_confirmation(
     bot.row(tomori, ada)
     curating.reword(tomori, "was kind", "was nice")
     prune_all()
-    page = manager.get(ask_to_undo(Kind.REWORD).url)
-    assert "Nothing was changed. 1 row is no longer all where the change left it." in text_of(page)
+    text = text_of(manager.get(ask_to_undo(Kind.REWORD).url))
+    assert "Nothing was changed. Some feedback (1) is no longer all where the change left it." in text
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [({}, 2), ({"person": "operator"}, 1), ({"persona": "Tomori"}, 1), ({"kind": "prune"}, 0)],
+)
+def test_the_log_filters_by_person_persona_and_kind(client_for, manager, server, tomori, query, expected):
+    manager.post(persona_url(tomori, "switches/"), {"kind": "reward", "enabled": "off"})
+    client_for("operator").post(
+        server_url(server, "capabilities/set/"), {"capability": "imagegen", "enabled": "off"}
+    )
+    page = manager.get(server_url(server, "activity/"), query)
+    assert len(page.context["entries"]) == expected
+    assert 'aria-current="page">Changes made here' in page.text
+
+
+def test_the_log_says_who_through_what_and_before_and_after(manager, log, server, tomori):
+    manager.post(persona_url(tomori, "switches/"), {"kind": "reward", "enabled": "off"})
+    assert f"switched off manager #{Change.objects.get().pk} on → off" in log()
+    Change.objects.update(source=Source.ADMIN)
+    assert "manager, through Django admin" in log()

@@ -4,13 +4,13 @@ import re
 import pytest
 
 from tests.support import bot
-from tests.support.pages import HTMX, persona_url, server_url, text_of
+from tests.support.pages import persona_url, server_url, text_of
 
 pytestmark = pytest.mark.both_modes
 
 
 def descriptions(client, url):
-    page = client.get(url, headers=HTMX).content.decode()
+    page = client.get(url).content.decode()
     return [
         html.unescape(label) for label in re.findall(r'<svg [^>]*role="img"[^>]*aria-label="([^"]*)"', page)
     ]
@@ -22,7 +22,7 @@ def test_a_personas_charts_count_slots_and_repeats(manager, tomori, ada, bo):
     bot.row(tomori, ada, "three", "bonk", count=3)
     bot.row(bot.persona(tomori.server, "Aoi"), bo, "not hers", "kiss")
     assert descriptions(manager, persona_url(tomori, "charts/")) == [
-        "Slots in the prompt, by actor. Ada: 3 of 3; Bo: 1 of 3",
+        "Who fills the slots. Ada: 3 of 3; Bo: 1 of 3",
         "Reward. hug: 7",
         "Punishment. bonk: 3",
     ]
@@ -33,7 +33,7 @@ def test_a_servers_charts_count_each_prompt_but_a_shared_lineages_gestures_once(
     bot.row(tomori, ada)
     bot.row(bot.persona(bot.server(), lineage=tomori.persona_lineage_id), ada)
     assert descriptions(manager, server_url(server, "charts/")) == [
-        "Slots in the prompt, by actor. Ada: 2 of 2",
+        "Who fills the slots. Ada: 2 of 2",
         "Reward. hug: 1",
     ]
 
@@ -44,5 +44,5 @@ def test_a_name_in_a_chart_stays_text_and_hides_nothing(manager, tomori):
 
 
 def test_without_feedback_there_is_nothing_to_chart(manager, tomori):
-    assert text_of(manager.get(persona_url(tomori, "charts/"), headers=HTMX)) == ""
+    assert descriptions(manager, persona_url(tomori, "charts/")) == []
     assert "There is nothing to chart." in text_of(manager.get(persona_url(tomori, "charts/")))

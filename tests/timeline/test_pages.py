@@ -34,14 +34,14 @@ def flood(tomori, member, size):
 
 def test_the_timeline_says_what_entered_and_left_and_why(kind, manager, server, tomori, ada):
     gives(tomori, ada, "was rude", "bonk")
-    prune(tomori, "was rude")
+    change = prune(tomori, "was rude")
     bot.delete(ConditioningRow.objects.get())
     work()
 
     text = text_of(manager.get(server_url(server, "history/")))
 
     assert "Entered was kind hug Ada" in text
-    assert "Pruned 1 group (1 row) Command line Removed was rude" in text
+    assert f"Pruned 1 group Command line #{change.pk} Undo Left was rude" in text
     assert "at some time after" in text
     assert "History begins" in text
 
@@ -102,7 +102,7 @@ def test_odd_input_is_never_a_server_error(kind, manager, server, tomori, value)
         persona_url(tomori, "history/"),
         persona_url(tomori, "preview/"),
     ):
-        for name in ("at", "from", "version"):
+        for name in ("at", "from", "version", "change", "persona", "member", "person", "rule", "kind"):
             assert manager.get(url, {name: value}, follow=True).status_code < 500
 
 

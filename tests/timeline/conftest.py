@@ -1,0 +1,1 @@
+from tests.history.conftest import opened  # noqa: F401
