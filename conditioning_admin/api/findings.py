@@ -52,7 +52,7 @@ class Findings(BaseModel):
 
 @router.get("findings", response=or_failure(Findings))
 def list_findings(request: ApiRequest, listing: Annotated[FindingListing, Query()]) -> Findings:
-    """The findings of the Review page, most urgent first."""
+    """The findings of the Inbox, most urgent first."""
     server = request.auth.server(listing.server_id)
     personas = prompt_personas(server)
     lineages = None

@@ -74,7 +74,7 @@ class Rules(BaseModel):
 
 class HeldListing(Paging):
     server_id: WhichServer = None
-    q: Text = Field("", max_length=1000, description="Part of the reason or food, as on the Held page.")
+    q: Text = Field("", max_length=1000, description="Part of the reason or food, as on the Inbox.")
     type: Kind | None = None
     actor: str | None = Field(None, pattern="^[up][0-9]{1,10}$", description="An actor's `filter_id`.")
     rule_id: Id | None = None

@@ -165,11 +165,11 @@ class Teacher:
             return _("The bot does not know your Discord account yet. Talk to it once, then try again.")
         if settings.DISCORD_CLIENT_ID:
             return _(
-                "Teaching needs your Discord identity. Sign in with Discord, "
+                "Adding feedback needs your Discord identity. Sign in with Discord, "
                 "or ask an operator to link your Discord id to this account."
             )
         return _(
-            "Teaching needs your Discord identity. Ask an operator to link your Discord id to this account."
+            "Adding feedback needs your Discord identity. Ask an operator to link your Discord id to this account."
         )
 
 

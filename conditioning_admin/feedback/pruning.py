@@ -146,7 +146,7 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
 
     title = ""
     if person := actor_person(ServerNames(server), actor):
-        title = _("Prune feedback from %(name)s?") % {"name": short_name(person)}
+        title = _("Prune what %(name)s gave?") % {"name": short_name(person)}
     choices = HoldForm(request.POST)
     if standings(server, [actor])[actor].hold:
         note = _("What they send is held already. A choice here replaces that hold.")

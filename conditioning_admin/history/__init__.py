@@ -1,1 +1,1 @@
-"""Past versions of each prompt, the way back to one, and the pages of the timeline and the activity log."""
+"""Past versions of each prompt, the way back to one, and its page."""

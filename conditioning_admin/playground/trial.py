@@ -53,9 +53,7 @@ from conditioning_admin.rules.kinds import ActiveRule
 from conditioning_admin.rules.models import KIND_NAMES
 from conditioning_admin.rules.queries import is_banned
 
-HELD = _(
-    "Rule %(id)s (%(kind)s) catches it. The persona still reacts. What a manager teaches here is not held."
-)
+HELD = _("Rule %(id)s (%(kind)s) catches it. The persona still reacts. What a manager adds here is not held.")
 
 CHANNELS = {
     Channel.ORDINARY: _("An ordinary channel"),

@@ -32,7 +32,6 @@ def test_from_the_printed_link_to_a_changed_block_without_a_reload(page_for, ser
     expect(block).to_contain_text("was kind")
     assert page.evaluate("window.isTheSamePage")
 
-    page.get_by_role("link", name="Settings").click()
     page.get_by_role("link", name="Capabilities").click()
     page.get_by_role("switch", name="Playful Interactions").click()
     expect(page.get_by_role("status")).to_contain_text("10 minutes")

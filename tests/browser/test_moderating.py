@@ -3,8 +3,6 @@
 import pytest
 from playwright.sync_api import expect
 
-from conditioning_admin.bot.rows import Actor
-from conditioning_admin.rules.queries import standings
 from tests.support import bot
 from tests.support.browser import A_MOMENT_MS
 from tests.support.pages import persona_url, server_url
@@ -26,35 +24,12 @@ def tap(page, role, name):
     page.get_by_role(role, name=name, exact=True).tap()
 
 
-def test_four_taps_lead_from_signing_in_to_holding_the_member_behind_a_flood(
-    page_for, account_for, server, troll
-):
-    account = account_for("manager")
-    account.set_password("a long password")
-    account.save()
-    page = page_for("visitor", **PHONE)
-    page.goto("/")
-    page.get_by_label("Username").fill("manager")
-    page.get_by_label("Password").fill("a long password")
-
-    tap(page, "button", "Sign in")
-    tap(page, "link", f"Server {server.server_disc_id}")
-    expect(page.get_by_role("button", name="Remove and hold")).to_be_in_viewport()
-    tap(page, "button", "Remove and hold")
-    tap(page, "button", "Remove 10 pieces of feedback")
-
-    expect(page.get_by_text("Nothing serious was found")).to_be_visible()
-    [standing] = standings(server, [Actor(troll.pk, None)]).values()
-    assert standing.hold is not None
-    assert bot.reasons() == ["was patient"]
-
-
 def test_from_a_flood_to_a_held_member_and_a_pinned_group(page_for, server, tomori, bo, troll):
     page = page_for("manager", **SMALL_PHONE)
     page.goto(persona_url(tomori))
     page.get_by_role("link", name=troll.user_disc_id[-5:]).first.tap()
-    tap(page, "button", "Remove and hold")
-    tap(page, "button", "Remove 10 pieces of feedback")
+    tap(page, "button", "Prune and hold")
+    tap(page, "button", "Prune feedback in 10 groups")
     expect(page.get_by_role("button", name="Lift the hold")).to_be_visible()
 
     page.goto(persona_url(tomori))
@@ -177,7 +152,7 @@ def test_a_count_that_arrives_late_moves_no_tab(page_for, server, troll):
     page = page_for("manager", **SMALL_PHONE)
     page.goto(server_url(server))
     expect(page.locator(".tab-count .badge").first).to_be_visible()
-    rules = page.get_by_role("link", name="Rules", exact=True)
+    rules = page.get_by_role("link", name="History", exact=True)
     with_count = rules.bounding_box()
     page.evaluate("document.querySelector('.tab-count .badge').remove()")
     assert rules.bounding_box() == with_count

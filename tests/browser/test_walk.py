@@ -24,7 +24,7 @@ STEPS = scaled(70)
 SEARCHES = ["good", "good lesson", "good lesson 1", "lesson 2", "rude", "shared", "Member 1", "猫", "nothing"]
 PAUSES_MS = [0, 0, 0, 20, 190, 230]
 SECONDS_TO_CATCH_UP = 10
-CHANGES = re.compile("^(Prune|Approve|Discard|Remove all)")
+CHANGES = re.compile("^(Prune|Approve|Discard)")
 
 
 def stored():
@@ -54,7 +54,15 @@ class Walk:
         for member in self.members[:4]:
             bot.rows(tomori, member, ["shared one", "shared 猫"])
         bot.rows(aoi, self.members[0], [f"good lesson for Aoi {number}" for number in range(22)])
-        folders = ["", "held/", "held/", "members/", f"members/u{self.members[0].pk}/", "activity/"]
+        folders = [
+            "",
+            "review/",
+            "held/",
+            "members/",
+            f"members/u{self.members[0].pk}/",
+            "activity/",
+            "history/",
+        ]
         self.lists = [server_url(tomori.server, folder) for folder in folders]
         self.lists += [persona_url(tomori), persona_url(tomori, "?show=all"), persona_url(aoi, "?show=all")]
         page.add_init_script(path=Path(__file__).with_name("walk.js"))

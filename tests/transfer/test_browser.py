@@ -29,7 +29,7 @@ def test_an_operator_downloads_a_file_imports_it_and_undoes_that(page_for, serve
 
     preview(page, content)
     page.get_by_role("button", name="Import 1 row").click()
-    expect(page.get_by_role("status")).to_contain_text("Imported 1 row")
+    expect(page.get_by_role("status")).to_contain_text("Imported feedback in 1 group")
     assert bot.reasons() == ["was kind"]
 
     with page.expect_response(lambda response: response.url.endswith("/undo/")):
@@ -67,7 +67,7 @@ def test_an_encoding_is_corrected_without_choosing_the_file_again(page_for, serv
     page.get_by_role("button", name="Preview the import").click()
     expect(page.get_by_role("main")).to_contain_text("read as Windows-1252")
     page.get_by_role("button", name="Import 1 row").click()
-    expect(page.get_by_role("status")).to_contain_text("Imported 1 row")
+    expect(page.get_by_role("status")).to_contain_text("Imported feedback in 1 group")
     assert bot.reasons() == ["café"]
 
 
@@ -83,7 +83,7 @@ def test_a_reading_is_chosen_without_choosing_the_file_again(page_for, server, l
     page.get_by_role("radio", name="añade").check()
     page.get_by_role("button", name="Preview the import").click()
     page.get_by_role("button", name="Import 1 row").click()
-    expect(page.get_by_role("status")).to_contain_text("Imported 1 row")
+    expect(page.get_by_role("status")).to_contain_text("Imported feedback in 1 group")
     assert bot.reasons() == ["añade"]
 
 

@@ -26,9 +26,7 @@ class Command(ServerCommand):
         elif change_id is not None and not last:
             change = Change.objects.filter(pk=change_id).first()
             if change is None or (server and change.server_disc_id != server):
-                raise CommandError(
-                    f"There is no change {change_id}. The activity log shows each change's id."
-                )
+                raise CommandError(f"There is no change {change_id}. History shows each change's id.")
         else:
             raise CommandError("Give either a change's id, or --last with --server.")
         undone = undoing.undo(change, Author.shell())

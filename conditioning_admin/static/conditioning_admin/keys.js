@@ -1,7 +1,7 @@
 // The keyboard: a list is one stop for Tab, arrows move within it, and the focus stays put through a swap.
 
 (() => {
-  const LISTS = "[data-list], .groups, .rule-list, .rule-kinds, tbody, #block";
+  const LISTS = "[data-list], .views, .toolbar, .confirmation-body, .groups, .rule-list, .rule-kinds, tbody, #block";
   const LINES = "li, tr, .pinnable";
   const CONTROLS = "a[href], button:enabled, [type=checkbox], summary";
 
@@ -15,7 +15,7 @@
   const controlsIn = (element) => [...element.querySelectorAll(CONTROLS)].filter(isUsable);
 
   function linesOf(list) {
-    return [...Map.groupBy(controlsIn(list), (control) => control.closest(LINES)).values()];
+    return [...Map.groupBy(controlsIn(list), (control) => control.closest(LINES) ?? control).values()];
   }
 
   const lastFocused = new WeakMap();
@@ -37,9 +37,9 @@
 
   function neighbour(lines, control, key) {
     const row = lines.findIndex((line) => line.includes(control));
-    const column = lines[row].indexOf(control);
-    if (key === "ArrowLeft") return lines[row][column - 1];
-    if (key === "ArrowRight") return lines[row][column + 1];
+    const all = lines.flat();
+    if (key === "ArrowLeft") return all[all.indexOf(control) - 1];
+    if (key === "ArrowRight") return all[all.indexOf(control) + 1];
     const line = lines[{ ArrowUp: row - 1, ArrowDown: row + 1, Home: 0, End: lines.length - 1 }[key]];
     const isAlike = (other) => other.tagName === control.tagName && other.className === control.className;
     return line?.find(isAlike) ?? line?.[0];
@@ -55,6 +55,12 @@
     const lines = menu ? [...menu.querySelectorAll(CONTROLS)].map((one) => [one]) : linesOf(listOf(target));
     neighbour(lines, target, key)?.focus();
   });
+
+  function enterMenu({ target, newState }) {
+    const byKeyboard = document.activeElement.matches(":focus-visible");
+    if (newState === "open" && byKeyboard && target.popover) target.querySelector(CONTROLS)?.focus();
+  }
+  document.addEventListener("toggle", enterMenu, { capture: true });
 
   document.addEventListener("focusin", ({ target }) => {
     const list = isUsable(target) && target.matches(CONTROLS) ? listOf(target) : null;
