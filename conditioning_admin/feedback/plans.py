@@ -169,7 +169,8 @@ class Teacher:
                 "or ask an operator to link your Discord id to this account."
             )
         return _(
-            "Adding feedback needs your Discord identity. Ask an operator to link your Discord id to this account."
+            "Adding feedback needs your Discord identity. "
+            "Ask an operator to link your Discord id to this account."
         )
 
 

@@ -25,7 +25,9 @@ def tab_to(page, target):
 def test_confirm_prune_and_undo_by_keyboard_alone(page_for, tomori, eleven):
     page = page_for("manager")
     page.goto(persona_url(tomori))
-    tab_to(page, page.get_by_role("checkbox", name="Select: reason k"))
+    tab_to(page, page.get_by_role("button", name="Actions: reason k"))
+    for _ in range(3):
+        page.keyboard.press("ArrowLeft")
     page.keyboard.press("Space")
     tab_to(page, page.get_by_role("button", name="Prune selected"))
     page.keyboard.press("Enter")
@@ -139,7 +141,7 @@ def test_going_back_never_moves_a_tick_to_another_group(page_for, tomori, ada, e
 def test_on_a_phone_the_other_tabs_and_the_account_are_behind_buttons(page_for, server):
     page = page_for("manager", viewport={"width": 360, "height": 640}, java_script_enabled=False)
     page.goto(server_url(server))
-    for button, link in (("More", "Activity"), ("Account", "Password")):
+    for button, link in (("More", "Members"), ("Account", "Password")):
         expect(page.get_by_role("link", name=link)).to_be_hidden()
         page.get_by_role("button", name=button).click()
         expect(page.get_by_role("link", name=link)).to_be_in_viewport()

@@ -90,6 +90,9 @@ def test_fifteen_keys_prune_a_group_that_a_search_finds(page_for, tomori, aoi, a
     assert len(bot.reasons()) == 10
     assert keys <= 15
     expect(page.get_by_role("button", name="Actions: a worse pun")).to_be_focused()
+    page.wait_for_timeout(A_MOMENT_MS)
+    press(page, "Control+z")
+    expect(page.get_by_role("button", name="Actions: the worst pun")).to_be_visible()
 
 
 def test_a_list_is_one_stop_and_arrows_reach_all_of_it(page_for, tomori, ada):

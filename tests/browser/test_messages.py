@@ -78,5 +78,5 @@ def test_a_lost_reply_says_that_the_outcome_is_unknown_and_where_to_look(page, f
     page.route("**/capabilities/set/", lose)
     page.get_by_role("switch", name="Stickers").click()
     expect(page.get_by_role("alert")).to_contain_text("may or may not have been done")
-    expect(page.get_by_role("alert").get_by_role("link", name="activity log")).to_be_visible()
+    expect(page.get_by_role("alert").get_by_role("link", name="History")).to_be_visible()
     assert Change.objects.count() == 1

@@ -133,7 +133,7 @@ def test_a_groups_page_confirms_in_the_dialog_and_returns_to_the_filter(page_for
     page.goto(persona_url(tomori, "?q=pun"))
     page.get_by_role("link", name="a worse pun", exact=True).click()
     page.wait_for_timeout(A_MOMENT_MS)
-    page.get_by_role("button", name="Prune").click()
+    page.get_by_role("button", name="Prune", exact=True).click()
     page.get_by_role("dialog").get_by_role("button", name="Prune 1 group").click()
     expect(page.get_by_role("searchbox")).to_have_value("pun")
     assert page.url.endswith(persona_url(tomori, "?q=pun"))

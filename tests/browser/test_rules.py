@@ -19,7 +19,7 @@ def test_a_manager_on_a_phone_tries_keywords_and_holds_what_they_catch(page_for,
 
     page.get_by_role("button", name="Save, and hold these too").click()
     page.get_by_role("dialog").get_by_role("button", name="Save and hold").click()
-    expect(page.get_by_role("link", name="1 is waiting")).to_be_visible()
+    expect(page.get_by_role("link", name="1 held now")).to_be_visible()
     expect(page).to_have_url(f"{page.url.split('/servers/')[0]}{server_url(server, 'rules/')}")
     assert held_reasons() == ["shared a scam link"]
 
@@ -51,6 +51,6 @@ def test_a_floods_link_opens_one_tap_from_ending_it(page_for, server, tomori, vo
         gives(tomori, members[number % voices], f"spam {number}")
     page = page_for("manager", viewport={"width": 360, "height": 740})
     page.goto(server_url(server, f"review/?persona={tomori.pk}&fix=on"))
-    page.get_by_role("dialog").get_by_role("button", name=re.compile("^Remove")).click()
+    page.get_by_role("dialog").get_by_role("button", name=re.compile("^Prune")).click()
     expect(page.get_by_role("button", name="Undo")).to_be_visible()
     assert bot.reasons() == []

@@ -31,7 +31,7 @@ def test_discarding_all_straight_after_typing_covers_what_was_typed(page_for, se
         "button => (document.execCommand('insertText', false, 'spam'), button.click())"
     )
     page.wait_for_timeout(A_MOMENT_MS)
-    page.get_by_role("dialog").get_by_role("button", name="Discard 2 pieces of feedback").click()
+    page.get_by_role("dialog").get_by_role("button", name="Discard feedback in 2 groups").click()
     expect(page.get_by_text("No held feedback matches.")).to_be_visible()
     assert held_reasons() == ["a fair point"]
 

@@ -13,7 +13,6 @@ def test_the_whole_sign_in_then_names_fill_in_then_it_ends_mid_request(
     member = bot.user()
     discord.add_user(member.user_disc_id, "username")
     discord.join(server.server_disc_id, member.user_disc_id, nick="Server Nick")
-    bot.row(tomori, member)
     discord.at_the_keyboard = MODERATOR
 
     page = page_for("visitor")
@@ -26,6 +25,7 @@ def test_the_whole_sign_in_then_names_fill_in_then_it_ends_mid_request(
     expect(page.get_by_role("link", name="Tea House")).to_be_visible()
 
     discord.answering.clear()
+    bot.row(tomori, member)
     page.get_by_role("link", name="Tomori").click()
     expect(page.get_by_text("name unknown")).to_be_visible()
     page.get_by_role("checkbox", name="Select: was kind").check()

@@ -20,7 +20,7 @@ def test_the_preview_copies_the_names_that_arrive_later(page_for, tomori, actor)
     page = page_for("viewer")
     page.goto(persona_url(tomori, "preview/"))
     expect(page.get_by_role("link", name="hugged by Mio")).to_be_visible()
-    assert page.get_by_role("button", name="Copy the block").get_attribute("data-copy") == bot.block(tomori)
+    assert page.get_by_role("button", name="Copy", exact=True).get_attribute("data-copy") == bot.block(tomori)
 
 
 def test_the_playground_asks_discord_about_its_own_actors_alone(page_for, discord, tomori, actor):

@@ -56,6 +56,12 @@
     neighbour(lines, target, key)?.focus();
   });
 
+  // The message's Undo can be many stops away from the line that keeps the focus.
+  document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
+    const isTyping = target.matches("textarea, input:not([type=checkbox])");
+    if (key === "z" && (ctrlKey || metaKey) && !isTyping && !dialog.open) messages.querySelector(".undo button")?.click();
+  });
+
   function enterMenu({ target, newState }) {
     const byKeyboard = document.activeElement.matches(":focus-visible");
     if (newState === "open" && byKeyboard && target.popover) target.querySelector(CONTROLS)?.focus();
