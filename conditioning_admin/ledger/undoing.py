@@ -346,7 +346,7 @@ def _refuse_if_set_again(saved: SavedFlag) -> None:
 def _check(change: Change) -> Progress:
     """Raises `Refused`, with the reason, unless the change is one that can be undone."""
     if change.source == Source.RULE:
-        raise Refused(_("A rule held that feedback. To put it back, approve it on the Inbox."))
+        raise Refused(_("A rule held that feedback. To put it back, approve it in the Inbox."))
     if not change.is_undoable_kind:
         raise Refused(_("Change %(id)s is not of a kind that can be undone.") % {"id": change.pk})
     signals.about_to_write.send(None, server_ref=change.server_ref, kind=None)
