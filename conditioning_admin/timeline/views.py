@@ -126,9 +126,9 @@ class _Timeline:
         entries, next_version, next_change = first_page(
             self._leading(versions), changes[: MOST_ENTRIES + 1], visited_at, self.scope.fold
         )
-        logged = log_items(self.server, [entry.change for entry in entries if entry.change])
-        for entry in entries:
-            entry.logged = logged[entry.change.pk] if entry.change else None
+        if by_change := {entry.change: entry for entry in entries if entry.change}:
+            for item in log_items(self.server, list(by_change)).values():
+                by_change[item.progress.change].logged = item
         if self.server:
             describe(self.server, entries, self.scope)
         shown = [entry for entry in entries if entry.is_news]

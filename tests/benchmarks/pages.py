@@ -15,7 +15,7 @@ from tests.benchmarks.report import LARGE, SIZE_HEADINGS, SMALL, at_least, at_mo
 
 CONFIRMATION = "Confirmation of a one-group prune"
 SWITCH = "A switch, with the page that follows"
-COLD_INBOX = "Inbox, with nothing cached"
+COLD_INBOX = "Minor findings, with nothing cached"
 SERVER_PAGES = {
     "Personas page": "",
     "Members page": "members/",
@@ -41,7 +41,7 @@ def measures(client, connection, server_id):
 
     def inbox_afresh():
         cache.clear()
-        check(client.get(f"{server_url(server_id)}review/"))
+        check(client.get(f"{server_url(server_id)}review/?show=minor"))
 
     jobs = {
         BOT: partial(bots_method, connection, server_id),
