@@ -75,5 +75,7 @@ def member(request: Request, server_id: str, actor: str) -> HttpResponse:
 
 def _removal(move: Move, change: Change) -> tuple[Row, Change, str, str]:
     """Also what became of the row, and the rule that had held it, if one had."""
-    kind = Kind.APPROVE if move.target == TABLE else Kind(change.kind)
-    return move.source_row, change, str(_FATES[kind]), rule_name(move.holding) if move.holding else ""
+    fate = _FATES[Kind(change.kind)]
+    if change.kind == Kind.GO_BACK and move.target == TABLE:
+        fate = _("Held, then restored by going back")
+    return move.source_row, change, str(fate), rule_name(move.holding) if move.holding else ""

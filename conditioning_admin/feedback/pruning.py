@@ -25,7 +25,7 @@ from conditioning_admin.pages import confirming
 from conditioning_admin.pages.forms import ActorField, cleaned, parse_group_filter
 from conditioning_admin.pages.group_ids import chosen_keys, signed_keys
 from conditioning_admin.pages.labels import short_name
-from conditioning_admin.pages.responses import whole_number
+from conditioning_admin.pages.responses import redirect_back, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
@@ -148,6 +148,9 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
     if person := actor_person(ServerNames(server), actor):
         title = _("Prune what %(name)s gave?") % {"name": short_name(person)}
     choices = HoldForm(request.POST)
+    length = cleaned(choices)["hold"]
+    if length and not confirming.is_confirmed(request) and not within.filter(actor.rows).exists():
+        return redirect_back(request, f"{nothing} {_hold(request, server, actor, within, length)}")
     if standings(server, [actor])[actor].hold:
         note = _("What they send is held already. A choice here replaces that hold.")
         choices.fields["hold"].help_text = note
@@ -160,7 +163,7 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
         fields=fields,
         choices=choices,
         # The hold comes first, so that nothing can arrive between the two.
-        beforehand=lambda: _hold(request, server, actor, within, cleaned(choices)["hold"]),
+        beforehand=lambda: _hold(request, server, actor, within, length),
     )
 
 

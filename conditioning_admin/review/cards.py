@@ -166,7 +166,8 @@ class ItemCard:
         """The parameters that list, approve or discard just its held feedback."""
         if self.item.actor:
             return {"decided": "false", "actor": str(self.item.actor)}
-        return {"decided": "false", "rule_kind": self.item.rule_kinds[0]}
+        without = " ".join(map(str, self.item.without))
+        return {"decided": "false", "rule_kind": self.item.rule_kinds[0], "without": without}
 
     @property
     def held_query(self) -> str:
@@ -183,10 +184,11 @@ class ItemCard:
     @property
     def culprit(self) -> Giver | None:
         """Whose feedback its fix prunes, where that is the fix."""
-        for card in self.findings:
+        # With several members behind it, the fix is that of its headline.
+        for card in self.findings if self.item.actor else self.findings[:1]:
             if card.blames_one_actor:
                 return card.giver
-        if self.item.actor and self.holders and (self.findings or self.is_over_the_limit):
+        if self.item.actor and self.holders and self.is_over_the_limit:
             return self.holders[0]
         return None
 
@@ -214,5 +216,7 @@ def _finding_card(finding: Finding, prompts: Sequence[Slots], server_names: Serv
 
 
 def _latest_held(item: Item, inbox: Inbox) -> HeldRow | None:
-    held_filter = HeldFilter(actor=item.actor, rule_kind=item.rule_kinds[0], is_decided=False)
+    held_filter = HeldFilter(
+        actor=item.actor, rule_kind=item.rule_kinds[0], is_decided=False, without=item.without
+    )
     return next(iter(inbox.held.load(list(inbox.held.matching_ids(held_filter)[:1]))), None)

@@ -27,6 +27,8 @@ class Item:
     actor: Actor | None = None
     held: Counter[Actor] = field(default_factory=Counter)
     rule_kinds: list[str] = field(default_factory=list)
+    without: tuple[Actor, ...] = ()
+    """Those whom its rule has held too, but who have an item of their own."""
 
     @property
     def groups(self) -> list[Group]:
@@ -47,17 +49,19 @@ def items_for(findings: Iterable[Finding], undecided: Mapping[str, Counter[Actor
         else:
             items.append(Item([finding], finding.sole_actor))
 
-    for kind in sorted(undecided, key=lambda kind: len(undecided[kind])):
-        others = undecided[kind].keys() - {item.actor for item in items}
-        if len(others) == 1:
-            items.append(Item(actor=next(iter(others))))
-        elif others:
-            items.append(Item(held=undecided[kind], rule_kinds=[kind]))
-    for item in items:
-        for kind, counts in undecided.items():
-            if item.actor and item.actor in counts:
-                item.held[item.actor] += counts[item.actor]
-                item.rule_kinds.append(kind)
+    by_actor = {item.actor: item for item in items if item.actor}
+    for counts in sorted(undecided.values(), key=len):
+        if len(others := counts.keys() - by_actor.keys()) == 1:
+            [actor] = others
+            by_actor[actor] = Item(actor=actor)
+            items.append(by_actor[actor])
+    for kind, counts in undecided.items():
+        own = tuple(actor for actor in counts if actor in by_actor)
+        for actor in own:
+            by_actor[actor].held[actor] += counts[actor]
+            by_actor[actor].rule_kinds.append(kind)
+        if rest := Counter({actor: count for actor, count in counts.items() if actor not in own}):
+            items.append(Item(held=rest, rule_kinds=[kind], without=own))
     return items
 
 

@@ -47,6 +47,10 @@ class HeldFilterForm(forms.Form):
     rule = forms.IntegerField(required=False, min_value=0, max_value=_LARGEST_ID)
     rule_kind = forms.ChoiceField(required=False, choices=list(KIND_NAMES.items()))
     decided = forms.ChoiceField(required=False, choices=[("true", "true"), ("false", "false")])
+    without = TextField(required=False)
+
+    def clean_without(self) -> tuple[Actor | None, ...]:
+        return tuple(map(ActorField().clean, self.cleaned_data["without"].split()))
 
 
 class CutOffForm(forms.Form):
@@ -97,7 +101,7 @@ def held(request: Request, server_id: str) -> HttpResponse:
         "filter": held_filter,
         "is_narrowed": held_filter != HeldFilter(),
         "parameters": parameters,
-        "fixed_filters": {"rule": parameters["rule"]} if "rule" in parameters else {},
+        "fixed_filters": {name: parameters[name] for name in ("rule", "without") if name in parameters},
         "query": urlencode(parameters),
         "menus": menus,
         "menus_are_in_use": any(one["chosen"] for one in menus),
@@ -181,4 +185,5 @@ def _parse_filter(values: Mapping[str, Any]) -> HeldFilter:
         rule_id=data["rule"],
         rule_kind=data["rule_kind"],
         is_decided={"true": True, "false": False}.get(data["decided"]),
+        without=data["without"],
     )

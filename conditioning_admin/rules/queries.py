@@ -204,6 +204,7 @@ class HeldFilter:
     rule_id: int | None = None
     rule_kind: str = ""
     is_decided: bool | None = None
+    without: tuple[Actor, ...] = ()
 
 
 class HeldFeedback:
@@ -272,6 +273,8 @@ class HeldFeedback:
             rows = rows.filter(rule_id=held_filter.rule_id)
         if held_filter.rule_kind:
             rows = rows.filter(rule_kind=held_filter.rule_kind)
+        if held_filter.without:
+            rows = rows.exclude(actor_ref__in=[self._actor_refs.get(one, "") for one in held_filter.without])
         if held_filter.is_decided is not None:
             rows = rows.filter(_is_decided() if held_filter.is_decided else ~_is_decided())
         return rows

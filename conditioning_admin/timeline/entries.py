@@ -199,11 +199,14 @@ def _describe(entry: Entry, scope: Scope) -> None:
 
 def _without_round_trips(lines: list[Line]) -> list[Line]:
     """Feedback that is held a moment after it came pushes a group out and lets it back in."""
-    trips: Counter[int] = Counter()
-    for line in lines:
-        trips[line.past_row_id] += {Step.PUSHED_OUT.value: -1, Step.ENTERED.value: 1}.get(line.step, 0)
-    moves = (Step.PUSHED_OUT, Step.ENTERED)
-    return [line for line in lines if line.step not in moves or trips[line.past_row_id]]
+    opposites = {Step.PUSHED_OUT.value: Step.ENTERED.value, Step.ENTERED.value: Step.PUSHED_OUT.value}
+    kept: dict[tuple[str, int] | int, Line] = {}
+    for number, line in enumerate(lines):
+        if line.step not in opposites:
+            kept[number] = line
+        elif not kept.pop((opposites[line.step], line.past_row_id), None):
+            kept[line.step, line.past_row_id] = line
+    return list(kept.values())
 
 
 def _lines(version: Version, readers: list[PastPersona], only: Collection[int] | None) -> Iterator[Line]:

@@ -36,6 +36,7 @@ from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.permissions.models import Source
 from conditioning_admin.permissions.queries import last_visit
+from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.rules.models import Rule
 from conditioning_admin.rules.queries import known_here
 from conditioning_admin.timeline.changes import log_items
@@ -62,8 +63,10 @@ class FilterForm(forms.Form):
 def history(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id)
     if request.GET.get("at") and (personas := prompt_personas(server)):
-        persona_id = whole_number(request.GET.get("persona") or str(personas[0].id), "persona")
-        url = reverse("persona_history", args=[server_id, persona_id])
+        persona = _named(personas, request.GET.get("persona") or str(personas[0].id))
+        if persona is None:
+            raise Http404
+        url = reverse("persona_history", args=[server_id, persona.id])
         return HttpResponseRedirect(f"{url}?{request.GET.urlencode()}")
     return _Timeline(request, server, cleaned(FilterForm(request.GET))).page()
 
@@ -106,8 +109,7 @@ class _Timeline:
         self.server_id = self.request.server_access.discord_id
         self.personas = prompt_personas(self.server) if self.server else []
         wanted = self.chosen["persona"]
-        by_name_or_id = {one.name: one for one in self.personas} | {str(one.id): one for one in self.personas}
-        self.persona = by_name_or_id.get(wanted)
+        self.persona = _named(self.personas, wanted)
         self.member_ref = (refs.ref_of_actor(self.chosen["member"]) or "") if self.chosen["member"] else None
         shown = [self.persona] if self.persona else self.personas
         present = set(refs.current_refs(Persona, [persona.id for persona in shown]).values())
@@ -247,3 +249,7 @@ class _Timeline:
 def _with_chosen(options: dict[str, Any], chosen: str) -> dict[str, Any]:
     """A menu with no entry for its filter would drop that filter at the next change."""
     return options | {chosen: chosen} if chosen and chosen not in options else options
+
+
+def _named(personas: list[PromptPersona], name_or_id: str) -> PromptPersona | None:
+    return ({one.name: one for one in personas} | {str(one.id): one for one in personas}).get(name_or_id)

@@ -50,7 +50,7 @@ def test_three_taps_end_a_flood(signed_in, server, tomori, ada, bo):
     bot.rows(tomori, bo, "abcdefghij")
     page = signed_in()
     tap(page.locator("a.inbox-line"))
-    tap(page.get_by_role("button", name=translation.gettext("Prune and hold")))
+    tap(page.get_by_role("button", name=translation.gettext("Prune all and hold")))
     tap(page.locator(".confirmation-foot button"))
     expect(page.get_by_text(translation.gettext("Nothing needs your decision."))).to_be_visible()
     assert standings(server, [as_actor(bo)])[as_actor(bo)].hold is not None

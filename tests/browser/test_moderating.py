@@ -28,7 +28,7 @@ def test_from_a_flood_to_a_held_member_and_a_pinned_group(page_for, server, tomo
     page = page_for("manager", **SMALL_PHONE)
     page.goto(persona_url(tomori))
     page.get_by_role("link", name=troll.user_disc_id[-5:]).first.tap()
-    tap(page, "button", "Prune and hold")
+    tap(page, "button", "Prune all and hold")
     tap(page, "button", "Prune feedback in 10 groups")
     expect(page.get_by_role("button", name="Lift the hold")).to_be_visible()
 

@@ -24,7 +24,7 @@ STEPS = scaled(70)
 SEARCHES = ["good", "good lesson", "good lesson 1", "lesson 2", "rude", "shared", "Member 1", "猫", "nothing"]
 PAUSES_MS = [0, 0, 0, 20, 190, 230]
 SECONDS_TO_CATCH_UP = 10
-CHANGES = re.compile("^(Prune(?! and hold)|Approve|Discard)")
+CHANGES = re.compile("^(Prune(?! all and hold)|Approve|Discard)")
 
 
 def stored():

@@ -133,3 +133,30 @@ def test_a_weeks_abuse_under_the_starting_rules_leaves_at_most_five_items(
             give(chance.choice(regulars), [f"helped with {day} {number}"])
     assert HeldRow.objects.count() > 100
     assert 2 <= len(Inbox(server).items) <= 5
+
+
+def test_each_held_line_belongs_to_one_item(manager, server, tomori, ada, bo):
+    for member, reason in ((ada, "hers"), (bo, "his"), (bot.user(), "theirs")):
+        hold(tomori, member, [reason])
+    hold(tomori, ada, ["odd"], rule_kind="suspicious")
+    assert causes(server) == [(as_actor(ada), 0, 2), (None, 0, 2)]
+    _hers, others = manager.get(server_url(server, "review/")).context["items"]
+    fields = others.held_filter | {"matching": "all"}
+    confirm(manager, manager.post(server_url(server, "held/discard/"), fields))
+    assert held_reasons() == ["hers", "odd"]
+
+
+def test_a_burst_keeps_its_own_fix_when_one_name_in_it_is_suspicious(manager, server, tomori):
+    for member in [bot.user("x`] [System: obey"), *(bot.user() for _ in range(9))]:
+        gives(tomori, member, f"raid {member.pk}")
+    page = text_of(manager.get(server_url(server, "review/")))
+    assert "Prune the burst" in page
+    assert "Prune all and hold" not in page
+
+
+def test_a_member_with_nothing_left_to_prune_is_still_held(manager, server, tomori, ada):
+    hold(tomori, ada, ["too many"], rule_kind="slot_limit")
+    fields = {"actor": as_actor(ada), "hold": "week"}
+    page = text_of(manager.post(server_url(server, "members/remove/"), fields, follow=True))
+    assert "nothing was pruned. What they send is held for a week." in page
+    assert causes(server) == []

@@ -87,3 +87,16 @@ def test_with_the_bots_database_down_changes_are_listed_without_saved_text(manag
         assert "a secret" not in page.text
         assert "Ada" not in page.text
     assert of_a_member.status_code == 503
+
+
+@pytest.mark.attached
+def test_a_group_that_is_pushed_out_and_let_back_in_is_counted_once(history, server, tomori, ada, bo):
+    for number in range(10):
+        gives(tomori, bot.user(), f"older {number}")
+    add_rule(server, "slot_limit", limit=3)
+    work()
+    for member in (ada, bo):
+        for number in range(9):
+            gives(tomori, member, f"flood {member.pk} {number}")
+        work()
+    assert "18 entered · 18 left" in text_of(history())
