@@ -156,7 +156,7 @@ def test_a_burst_keeps_its_own_fix_when_one_name_in_it_is_suspicious(manager, se
 
 def test_a_member_with_nothing_left_to_prune_is_still_held(manager, server, tomori, ada):
     hold(tomori, ada, ["too many"], rule_kind="slot_limit")
-    fields = {"actor": as_actor(ada), "hold": "week"}
+    fields = {"actor": str(as_actor(ada)), "hold": "week"}
     page = text_of(manager.post(server_url(server, "members/remove/"), fields, follow=True))
     assert "nothing was pruned. What they send is held for a week." in page
     assert causes(server) == []

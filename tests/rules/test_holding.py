@@ -87,7 +87,7 @@ def test_a_managers_hold_is_undone_to_the_very_rows(tomori, ada, author):
 
 def test_a_rules_work_is_approved_and_not_undone(caught, server, author):
     assert last_undoable(server.server_disc_id) is None
-    with pytest.raises(Refused, match="approve it on the Held page"):
+    with pytest.raises(Refused, match="approve it in the Inbox"):
         undo(caught, author)
 
 
