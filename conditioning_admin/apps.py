@@ -8,6 +8,7 @@ _WITH_RECEIVERS = (
     "accounts.sharing",
     "alerts.events",
     "history.recording",
+    "lessons.choosing",
     "review.following",
     "rules.holding",
     "servers.erasure",

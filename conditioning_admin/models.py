@@ -6,6 +6,7 @@ import conditioning_admin.discord.models
 import conditioning_admin.history.models
 import conditioning_admin.installation.models
 import conditioning_admin.ledger.models
+import conditioning_admin.lessons.models
 import conditioning_admin.permissions.models
 import conditioning_admin.playground.models
 import conditioning_admin.review.models

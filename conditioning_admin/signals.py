@@ -16,3 +16,12 @@ rows_held = Signal()
 
 pin_ended = Signal()
 """`pin` has lost its last row, without a manager unpinning or pruning it."""
+
+rule_changed = Signal()
+"""`rule` has been made, changed, switched or removed. It is sent in that transaction."""
+
+change_written = Signal()
+"""A person's `change` has been written to these `lineages`. Lessons are chosen afresh."""
+
+plan_shown = Signal()
+"""A diff of `plan`, perhaps with an unsaved `rule`, is wanted. The answer is the edits that would follow."""

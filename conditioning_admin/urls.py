@@ -11,6 +11,7 @@ from conditioning_admin.demo import views as demo_views
 from conditioning_admin.feedback import editing, members, personas, pruning, undo_views
 from conditioning_admin.feedback import views as feedback_views
 from conditioning_admin.history import views as history_views
+from conditioning_admin.lessons import views as lesson_views
 from conditioning_admin.pages import reader
 from conditioning_admin.pages.forms import ActorId, Id, ServerId, Where
 from conditioning_admin.playground import views as playground_views
@@ -100,6 +101,13 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(LINEAGE + "remove-burst/", review_views.remove_burst, name="remove_burst"),
     path(LINEAGE + "merge/", review_views.merge, name="merge"),
     path(LINEAGE + "promote/", review_views.promote, name="promote"),
+    # Lessons
+    path(PERSONA + "lessons/", lesson_views.lessons, name="lessons"),
+    path(PERSONA + "lessons/best/", lesson_views.turn_on, name="turn_on_best"),
+    *[
+        path(PERSONA + f"lessons/{act}/", lesson_views.edit, {"act": act}, name=f"lessons_{act}")
+        for act in ("filler", "lesson", "combine", "split", "wording")
+    ],
     # Servers
     path(SERVER + "name/", server_views.rename, name="rename"),
     path(SERVER + "settings/", server_views.general_settings, name="settings"),

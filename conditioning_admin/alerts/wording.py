@@ -22,7 +22,7 @@ from conditioning_admin.discord.lookups import fetch_missing
 from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.discord.names import ServerNames, people
 from conditioning_admin.pages.labels import spelled_out
-from conditioning_admin.prompt.pinning import PINNED_FROM
+from conditioning_admin.prompt.pinning import CHOSEN_FROM
 from conditioning_admin.prompt.slots import PromptPersona
 
 _HEADLINES = {
@@ -106,7 +106,7 @@ def _size_of_flood(report: Report) -> int:
     rows = Lineage(report.server, report.lineage).rows.exclude(reason_text="")
     if len(givers := {alert.actor_ref for alert in report.alerts if alert.actor_ref}) == 1:
         rows = rows.filter(refs.actor_of(givers.pop()).rows)
-    newest_first = rows.filter(updated_at__lt=PINNED_FROM).order_by("-updated_at")[:_LONGEST_FLOOD]
+    newest_first = rows.filter(updated_at__lt=CHOSEN_FROM).order_by("-updated_at")[:_LONGEST_FLOOD]
     times = list(filter(None, newest_first.values_list("updated_at", flat=True)))
     announced_at = on_bots_clock(report.alerts[0].created_at)
     for count, (later, earlier) in enumerate(pairwise(times), start=1):

@@ -16,7 +16,7 @@ from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.openapi.docs import DocsBase
 
-from conditioning_admin.api import alerts, changes, findings, gestures, groups, personas, rules, servers
+from conditioning_admin.api import alerts, changes, findings, gestures, groups, lessons, personas, rules, servers
 from conditioning_admin.api.access import Key, check_size
 from conditioning_admin.api.errors import ApiError, respond
 from conditioning_admin.servers.services import DEMO_SERVER_ID
@@ -100,6 +100,7 @@ api.add_router("", changes.log_router)
 api.add_router("", personas.router)
 api.add_router("", gestures.router)
 api.add_router("", groups.router)
+api.add_router("", lessons.router)
 api.add_router("", findings.router)
 api.add_router("", changes.router)
 api.add_router("", rules.held_router)

@@ -13,7 +13,7 @@ from django.db.models.functions import Coalesce
 
 from conditioning_admin.bot import sql
 from conditioning_admin.bot.models import BotTimeField, BotUser, ConditioningRow, SentName, Server, in_zone
-from conditioning_admin.prompt.pinning import PINNED_FROM, PINNED_UNTIL, pinned_time
+from conditioning_admin.prompt.pinning import CHOSEN_FROM, CHOSEN_UNTIL, PINNED_FROM, PINNED_UNTIL, pinned_time
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows
 
 Rows = QuerySet[ConditioningRow]
@@ -36,6 +36,7 @@ ROW_COLUMNS = (
 """In the order of `Row`'s fields."""
 NEWEST_FIRST = (F("updated_at").desc(nulls_first=True), F("conditioning_id").desc())
 IS_PINNED = Q(updated_at__gte=PINNED_FROM, updated_at__lt=PINNED_UNTIL)
+IS_CHOSEN = Q(updated_at__gte=CHOSEN_FROM, updated_at__lt=CHOSEN_UNTIL)
 # Short enough for SQLite's limit on parameters, and for one statement to stay quick.
 CHUNK = 2000
 
@@ -280,20 +281,21 @@ def rows_by_key(server: Server, keys: Sequence[RowKey]) -> dict[RowKey, Row]:
 
 
 class _WithoutShift(Func):
-    template = "(%(expressions)s - interval '4000 years')"
+    template = "(%(expressions)s - interval '%(years)s years')"
 
     def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
         # Django stores a time as text that starts with the year. SQLite's date functions drop microseconds.
-        year = "substr('000' || (substr(%(expressions)s, 1, 4) - 4000), -4)"
+        year = "substr('000' || (substr(%(expressions)s, 1, 4) - %(years)s), -4)"
         return self.as_sql(compiler, connection, template=f"({year} || substr(%(expressions)s, 5))")
 
 
 def real_updated_at() -> Case:
-    """An expression for a row's `updated_at` as it would be without a pin. Show, compare and sort by this."""
+    """An expression for a row's `updated_at` without a pin or a choice. Show, compare and sort by this."""
     return Case(
-        When(updated_at__lt=PINNED_FROM, then=F("updated_at")),
+        When(updated_at__lt=CHOSEN_FROM, then=F("updated_at")),
+        When(IS_CHOSEN, then=_WithoutShift("updated_at", years=1200)),
         When(updated_at=pinned_time(None), then=Value(None)),
-        When(IS_PINNED, then=_WithoutShift("updated_at")),
+        When(IS_PINNED, then=_WithoutShift("updated_at", years=4000)),
         default=F("updated_at"),
         output_field=BotTimeField(),
     )

@@ -12,6 +12,7 @@ from conditioning_admin.bot.settings import persona_models
 from conditioning_admin.feedback.marks import marks_for
 from conditioning_admin.feedback.queries import search_page
 from conditioning_admin.pages.cards import Card, Marks, Section, cards_across, sections_of, sharers_of
+from conditioning_admin.lessons.queries import Wordings
 from conditioning_admin.pages.forms import SearchForm, cleaned
 from conditioning_admin.pages.live import is_shown_already, render_live
 from conditioning_admin.pages.responses import page_number
@@ -36,6 +37,8 @@ class PersonaSummary(NamedTuple):
     model: Model | None
     sections: list[Section]
     """With cards for only their first few groups."""
+    lessons: int
+    lines: int
     flagged: int
     new: int
     sharers: str
@@ -54,7 +57,7 @@ def personas(request: Request, server_id: str) -> HttpResponse:
     groups = [Group.of([row]) for row in page or ()]
     findings = serious_findings(inbox.server_names, inbox.prompts, groups) if groups else inbox.findings
     marks = marks_for(request, server, [*groups, *inbox.in_slots], findings)
-    models = persona_models(server)
+    models, wordings = persona_models(server), Wordings(server)
     context = {
         "digest": inbox.digest,
         "waiting": len(inbox.items),
@@ -68,7 +71,7 @@ def personas(request: Request, server_id: str) -> HttpResponse:
         "unattended": unattended(server_id) if request.server_access.is_manager else [],
         "warnings": warnings_for(request, obstacles(server, list(rules_of(server)))),
         "all_switches": {kind: _state_of_all(inbox.personas, kind) for kind in KINDS},
-        "summaries": [_summary(slots, inbox.personas, models, marks) for slots in inbox.prompts],
+        "summaries": [_summary(slots, inbox.personas, models, marks, wordings) for slots in inbox.prompts],
         "orphans": orphaned_lineages(server, inbox.personas),
     }
     return render_live(request, "feedback/personas.html", context)
@@ -83,7 +86,7 @@ def _state_of_all(personas: list[PromptPersona], kind: str) -> str:
 
 
 def _summary(
-    slots: Slots, personas: list[PromptPersona], models: dict[int, Model], marks: Marks
+    slots: Slots, personas: list[PromptPersona], models: dict[int, Model], marks: Marks, wordings: Wordings
 ) -> PersonaSummary:
     persona = slots.persona
     assert persona
@@ -93,6 +96,8 @@ def _summary(
         persona=persona,
         model=models.get(persona.id),
         sections=sections_of(slots, [Card(group, group.first, [], "", slots, marks) for group in leading]),
+        lessons=wordings.lesson_count(sent),
+        lines=len(sent),
         flagged=sum(group.key in marks.flagged for group in sent),
         new=sum(map(marks.is_new, sent)),
         sharers=", ".join(sharer.name for sharer in sharers_of(persona, personas)),

@@ -24,7 +24,7 @@ from conditioning_admin.ledger.moves import HELD, OWN_BIN
 from conditioning_admin.ledger.queries import Moves, still_open
 from conditioning_admin.prompt.bot_rules import PUNISH, REWARD
 from conditioning_admin.prompt.folding import fold_for_search
-from conditioning_admin.prompt.pinning import PINNED_FROM, real_time
+from conditioning_admin.prompt.pinning import CHOSEN_FROM, real_time
 from conditioning_admin.prompt.rows import Row, rows_of
 from conditioning_admin.prompt.slots import PromptPersona, Slots
 from conditioning_admin.rules.queries import Standing, rules_of, standings
@@ -33,8 +33,8 @@ MEMBERS_ON_A_PAGE = 25
 MATCHES_ON_A_PAGE = 10
 _SHORTEST_ID = 4
 _REMOVING_KINDS = (Kind.PRUNE, Kind.REMOVE_ACTOR, Kind.DISCARD, Kind.APPROVE, Kind.GO_BACK)
-# Pinned rows are dated ahead of all others, so they are read apart and sorted by their real time.
-_IS_PINNED = Q(updated_at__gte=PINNED_FROM)
+# Pinned and chosen rows are dated ahead of all others, so they are read apart and sorted by their real time.
+_IS_AHEAD = Q(updated_at__gte=CHOSEN_FROM)
 _LAST_OF_ALL = datetime(1, 1, 2, tzinfo=UTC)
 
 
@@ -50,9 +50,9 @@ def search_page(
 def page_of(rows: Rows, number: int, size: int) -> Page[Row]:
     """Any page of any rows, newest first by their real times."""
     length = number * size + 1
-    unpinned = rows.filter(updated_at__lt=PINNED_FROM).order_by(*NEWEST_FIRST)
+    unpinned = rows.filter(updated_at__lt=CHOSEN_FROM).order_by(*NEWEST_FIRST)
     parts = [
-        rows.filter(_IS_PINNED),
+        rows.filter(_IS_AHEAD),
         unpinned[:length],
         rows.filter(updated_at=None).order_by("-pk")[:length],
     ]
@@ -70,7 +70,7 @@ def page_of(rows: Rows, number: int, size: int) -> Page[Row]:
 
 def newest_arrival(lineage: Lineage) -> datetime | None:
     """When the lineage last got feedback, with a reason or without."""
-    rows = lineage.rows.filter(updated_at__lt=PINNED_FROM).order_by("-updated_at")
+    rows = lineage.rows.filter(updated_at__lt=CHOSEN_FROM).order_by("-updated_at")
     return rows.values_list("updated_at", flat=True).first()
 
 

@@ -1,6 +1,9 @@
 """The persona page and a group's page. An orphaned lineage gets the same pages, without a prompt."""
 
 import math
+from dataclasses import replace
+from conditioning_admin.lessons.queries import Limits, Wordings
+from conditioning_admin.lessons.views import summary_of
 from typing import Any
 from urllib.parse import urlencode
 
@@ -76,7 +79,9 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
     givers = [persona for persona in personas if persona.id in giver_ids and persona != lineage.persona]
     findings = serious_findings(server_names, [slots, *slots_of_all(lineage.server, givers)], groups)
     marks = marks_for(request, lineage.server, groups, findings)
-    cards = cards_for(groups, server_names, slots, marks)
+    wordings = Wordings(lineage.server)
+    filler = {group.key for group in groups if group.has_reason and wordings.is_filler(group.first.reason)}
+    cards = cards_for(groups, server_names, slots, replace(marks, filler=filler))
     context: dict[str, Any] = {
         "lineage": lineage,
         "personas": personas,
@@ -101,6 +106,7 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
     if lineage.persona and not slots.groups:
         context["orphans"] = orphaned_lineages(lineage.server, personas)
     if lineage.persona:
+        context |= summary_of(lineage, slots, wordings, Limits(lineage.server))
         context["model"] = persona_models(lineage.server).get(lineage.persona.id)
         context["prompt"] = with_names(build_block(slots), server_names)
         context["sharers"] = sharers_of(lineage.persona, personas)

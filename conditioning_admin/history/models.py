@@ -26,6 +26,8 @@ class Cause(models.TextChoices):
     MEMBER = "member"
     CHANGE = "change"
     RULE = "rule"
+    CHOICE = "choice"
+    """The rule that chooses the best lessons."""
     OUTSIDE = "outside"
     """Neither a gesture nor a change of ours: a deletion, a rename or a switch in Discord, for example."""
 
@@ -40,6 +42,8 @@ class Step(StrEnum):
     CHANGED = "changed"
     PUSHED_OUT = "pushed"
     REMOVED = "removed"
+    CHOSEN = "chosen"
+    UNCHOSEN = "unchosen"
 
 
 class PastPersona(NamedTuple):

@@ -30,10 +30,10 @@ from conditioning_admin.installation.models import Checkpoint
 from conditioning_admin.ledger import log
 from conditioning_admin.ledger import queries as ledger_queries
 from conditioning_admin.ledger.models import Change, Kind, Notice, SavedFlag, SavedMove
-from conditioning_admin.ledger.moves import TABLE, Edit, net_edits
+from conditioning_admin.ledger.moves import TABLE, Edit, net_edits, same
 from conditioning_admin.ledger.tables import another_change_is_under_way
 from conditioning_admin.prompt.bot_rules import REWARD
-from conditioning_admin.prompt.pinning import PINNED_FROM
+from conditioning_admin.prompt.pinning import CHOSEN_FROM, has_pin, is_chosen, unchosen
 from conditioning_admin.prompt.rows import Row, RowKey, group_rows, rows_of
 from conditioning_admin.prompt.slots import PromptPersona, leading
 
@@ -188,7 +188,7 @@ class Snapshots:
 
         self.touched = {edit.row.group_key for write in self.writes for edit in write.edits}
         if self.writes:
-            since_then = (sql.on_bots_clock(self.writes[0].notices[0].at), PINNED_FROM)
+            since_then = (sql.on_bots_clock(self.writes[0].notices[0].at), CHOSEN_FROM)
             rows = server_rows(server).filter(persona_lineage_id=lineage, updated_at__range=since_then)
             self.touched |= group_keys(rows)
         self.prompt_personas = prompt_personas(server)
@@ -258,12 +258,21 @@ class Snapshots:
         state.rows |= deleted
         state.personas = personas
 
+    def _as_last_chosen(self, row: Row) -> Row:
+        """A choice leaves no time either, so it too is put after our writes."""
+        seen = self.last_seen.get(row.key)
+        if seen and is_chosen(seen.updated_at) and same(seen, row) and not has_pin(row):
+            return row._replace(updated_at=seen.updated_at)
+        return unchosen(row)
+
     def _snapshot(self, state: _State, at: datetime, write: _Write | None = None) -> Snapshot:
         names = {persona.id: persona.name for persona in self.prompt_personas}
         names |= {row.persona_id: row.actor_name or "" for row in self.last_seen.values() if row.persona_id}
         then, now = sql.on_bots_clock(at), sql.on_bots_clock(self.now)
         rows = []
         for key, row in state.rows.items():
+            if at != self.now:
+                row = self._as_last_chosen(row)
             if key not in state.ours and row.updated_at and then < row.updated_at <= now:
                 # The bot wrote it later.
                 if key not in self.last_seen:

@@ -29,7 +29,7 @@ from conditioning_admin.ledger.models import Change
 from conditioning_admin.ledger.moves import instant, same
 from conditioning_admin.permissions.models import Source
 from conditioning_admin.prompt.bot_rules import KINDS, PUNISH, REWARD
-from conditioning_admin.prompt.pinning import is_pinned_group, real_time
+from conditioning_admin.prompt.pinning import is_chosen_group, is_placed_group, real_time
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows, last_given, rows_of
 
 # A row is dated when its transaction begins, so it can appear after a version that is dated later.
@@ -247,7 +247,12 @@ class _Comparison:
             self.steps.append((Step.REPEATED if earlier else Step.GIVEN, row))
             if earlier and self._was_given_anew(row):
                 self.is_only_gestures = False
-        if earlier is None and not given:
+        was_chosen = earlier is not None and is_chosen_group(earlier)
+        if is_chosen_group(group) and not was_chosen:
+            self.steps.append((Step.CHOSEN, group.first))
+        elif earlier and was_chosen and not (given or is_placed_group(group) or _differs(earlier, group, given)):
+            self.steps.append((Step.UNCHOSEN, group.first))
+        elif earlier is None and not given:
             self.steps.append((Step.ENTERED, group.first))
             self.is_only_gestures = False
         elif earlier is not None and _differs(earlier, group, given):
@@ -261,7 +266,7 @@ class _Comparison:
             still_there |= group_keys(self.table.filter(in_groups(others)).distinct())
         for key, group in left.items():
             if key in still_there:
-                self.steps.append((Step.PUSHED_OUT, group.first))
+                self.steps.append((Step.UNCHOSEN if is_chosen_group(group) else Step.PUSHED_OUT, group.first))
             else:
                 self.steps.append((Step.REMOVED, group.first))
                 self.is_only_gestures = False
@@ -303,7 +308,7 @@ class _Comparison:
         given = {row.group_key for step, row in self.steps if step in (Step.GIVEN, Step.REPEATED)}
         for kind, count in self.gestures_by_kind.items():
             section = [group for group in self.after.groups if group.first.kind == kind]
-            is_all_new = all(group.key in given or is_pinned_group(group) for group in section)
+            is_all_new = all(group.key in given or is_placed_group(group) for group in section)
             if not is_all_new or len(section) != settings.RULES.slots:
                 continue
             rows = self.table.filter(persona_lineage_id=self.after.lineage, conditioning_type=kind)
@@ -324,6 +329,12 @@ class _Comparison:
         if change is not None:
             version.cause = Cause.RULE if change.source == Source.RULE else Cause.CHANGE
             version.change = change
+            return
+
+        steps = {step for step, _row in self.steps}
+        is_explained = steps.isdisjoint([Step.REMOVED, Step.CHANGED]) and version.earlier_personas is None
+        if is_explained and steps & {Step.CHOSEN, Step.UNCHOSEN}:
+            version.cause = Cause.CHOICE
             return
 
         looked_at = on_bots_clock(version.at)

@@ -32,6 +32,7 @@ from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.prompt.block import build_block, diff_blocks
 from conditioning_admin.prompt.bot_rules import KINDS
+from conditioning_admin.prompt.pinning import is_chosen_group
 
 _MOST_REASONS_NAMED = 5
 
@@ -175,6 +176,8 @@ def _limits(lineage: Lineage, way: WayBack) -> list[str]:
         sentences.append(_("Feedback from an erased member or persona cannot be restored."))
     if any(then.is_on(kind) != now.is_on(kind) for kind in KINDS):
         sentences.append(_("The switches were set differently then, and stay as they are now."))
+    if any(map(is_chosen_group, [*way.past.slots.groups, *slots_of(lineage).groups])):
+        sentences.append(_("Which lessons are chosen is left to the rule, as it is set now."))
     if then.name != now.name:
         sentences.append(_("The persona keeps the name that it has now."))
     return sentences

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Callable
 
 from cryptography.fernet import Fernet
 from django.utils.crypto import salted_hmac
@@ -47,3 +48,9 @@ def key_mark() -> str:
 
 def _keyed(text: str) -> str:
     return salted_hmac("member", text, algorithm="sha256").hexdigest()
+
+
+def reason_digester(server_disc_id: str) -> Callable[[str], str]:
+    """Its digests differ by server. Without SECRET_KEY, nobody can test which words one stands for."""
+    key = salted_hmac("reason", server_disc_id, algorithm="sha256").digest()
+    return lambda text: hashlib.blake2b(text.encode(), key=key, digest_size=16).hexdigest()

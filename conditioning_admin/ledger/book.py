@@ -32,12 +32,15 @@ from conditioning_admin.ledger.moves import (
     same_gesture,
     times_of,
 )
-from conditioning_admin.prompt.pinning import has_pin, pinned, row_to_date, unpinned
+from conditioning_admin.prompt.pinning import has_pin, unchosen, pinned, row_to_date, unpinned
 from conditioning_admin.prompt.rows import MAX_COUNT, GroupKey, Row, RowKey
 
 
 class Book:
-    """Rows are here with their real times. `close` dates a row of each pinned group ahead again."""
+    """Rows are here with their real times. `close` dates a row of each pinned group ahead again.
+
+    A chosen row that is written loses that date, and the rule then chooses afresh.
+    """
 
     def __init__(self, server: Server, moves: Sequence[Move], *, lock: bool = False) -> None:
         """Reads whatever these moves could touch."""
@@ -277,7 +280,7 @@ class Plan:
         for move in self.moves:
             # A new row's time is left out, since it is often the moment of planning.
             found = move.taken.before or move.given.before
-            last_given = instant(found.updated_at) if found else None
+            last_given = instant(unchosen(found).updated_at) if found else None
             rows = filter(None, (*move.taken, *move.given))
             contents = [(*row[1:8], row.user_id, row.persona_id, has_pin(row)) for row in rows]
             digest.update(repr((move.source, move.target, move.times, last_given, contents)).encode())

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from django.conf import settings
 
+from conditioning_admin import signals
+from conditioning_admin.ledger.moves import Edit
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.rows import chunks, rows_in_groups
@@ -32,17 +34,21 @@ class PersonaDiff:
     """Stands for the prompt that the diff ends with. `broken_promises` checks it after the change."""
 
 
-def prompt_diffs(plan: Plan, server_names: ServerNames | None = None) -> list[PersonaDiff]:
-    """A diff for each persona on a lineage that the plan touches.
+def prompt_diffs(plan: Plan, server_names: ServerNames | None = None, rule: object = None) -> list[PersonaDiff]:
+    """A diff for each persona on a lineage that the plan, or the unsaved `rule`, would change.
 
     Rows that the plan adds must carry their actors' ids and names, since the prompt shows them.
     """
     server_names = server_names or ServerNames(plan.server)
-    personas = prompt_personas(plan.server, persona_lineage_id__in=plan.lineages)
+    edits = list(plan.edits)
+    for _receiver, following in signals.plan_shown.send(None, plan=plan, rule=rule):
+        edits += following
+    touched = {edit.row.group_key for edit in edits}
+    changed = plan.lineages | {key.lineage for key in touched}
+    personas = prompt_personas(plan.server, persona_lineage_id__in=changed)
     lineages = {persona.lineage for persona in personas}
-    touched = {edit.row.group_key for edit in plan.edits}
     before, untouched = _leading_before_and_untouched(plan.server, lineages, touched)
-    edited = _leading_edited(plan, [key for key in touched if key.lineage in lineages])
+    edited = _leading_edited(plan.server, edits, [key for key in touched if key.lineage in lineages])
 
     diffs = []
     for persona in personas:
@@ -75,17 +81,17 @@ def broken_promises(server: Server, promises: Collection[str]) -> list[PromptPer
     return [persona for persona, slots in now if _promise(persona, build_block(slots)) not in promises]
 
 
-def groups_after(plan: Plan, keys: Iterable[GroupKey]) -> Iterator[Group]:
-    """Those groups as the plan would leave them, with the rows that it does not touch. In no order."""
+def groups_after(server: Server, edits: Sequence[Edit], keys: Iterable[GroupKey]) -> Iterator[Group]:
+    """Those groups as the edits would leave them, with the rows that they do not touch. In no order."""
     positions: dict[GroupKey, list[int]] = defaultdict(list)
-    for position, edit in enumerate(plan.edits):
+    for position, edit in enumerate(edits):
         positions[edit.row.group_key].append(position)
 
     for some_keys in chunks(keys):
-        rows = {row.key: row for row in rows_in_groups(plan.server, some_keys)}
+        rows = {row.key: row for row in rows_in_groups(server, some_keys)}
         for key in some_keys:
             for position in positions[key]:
-                edit = plan.edits[position]
+                edit = edits[position]
                 rows.pop(edit.key, None)
                 if edit.after:
                     rows[edit.key] = as_saved(edit.after, position)
@@ -121,11 +127,11 @@ def _leading_before_and_untouched(
     return before, untouched
 
 
-def _leading_edited(plan: Plan, keys: list[GroupKey]) -> GroupsByLineage:
-    """Of these groups, those that could hold a slot after the plan."""
+def _leading_edited(server: Server, edits: Sequence[Edit], keys: list[GroupKey]) -> GroupsByLineage:
+    """Of these groups, those that could have a slot after the edits."""
     best: GroupsByLineage = defaultdict(list)
     # A piece at a time, so that a large import's groups are never all in memory.
-    for groups in chunks(groups_after(plan, keys)):
+    for groups in chunks(groups_after(server, edits, keys)):
         for group in groups:
             best[group.key.lineage].append(group)
         for lineage, candidates in best.items():

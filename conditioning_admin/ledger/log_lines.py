@@ -58,6 +58,12 @@ WORDINGS = {
     "let_back_in": gettext_noop("Took from the kept-out reasons (%(count)s)"),
     "trusted": gettext_noop("Trusted a member"),
     "distrusted": gettext_noop("Stopped trusting a member"),
+    # Lessons
+    "marked_filler": gettext_noop("Marked as filler"),
+    "marked_lesson": gettext_noop("Marked as a lesson"),
+    "combined": gettext_noop("Combined lessons"),
+    "split": gettext_noop("Split a lesson into its wordings"),
+    "picked_wording": gettext_noop("Chose the wording of a lesson"),
     # Alerts
     "added_webhook": gettext_noop("Added a webhook for alerts"),
     "replaced_webhook": gettext_noop("Replaced the webhook for alerts"),

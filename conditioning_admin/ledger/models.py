@@ -34,6 +34,7 @@ class Kind(models.TextChoices):
     DISCARD = "discard", _("Discarded")
     GO_BACK = "go_back", _("Went back")
     RULE = "rule", _("Rule")
+    LESSON = "lesson", _("Lessons")
     ALERTS = "alerts", _("Alerts")
     SWITCH = "switch", pgettext_lazy("kind of change", "Switch")
     CAPABILITY = "capability", _("Capability")

@@ -35,7 +35,7 @@ from conditioning_admin.ledger.moves import HELD, TABLE, Edit, Move, net_edits, 
 from conditioning_admin.ledger.queries import Saved, key_of
 from conditioning_admin.ledger.tables import is_contention, ours_then_the_bots, refusal_for
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.models import Level, Source
+from conditioning_admin.permissions.models import Level, Source, Source
 from conditioning_admin.prompt.rows import Row, RowKey
 
 Item = TypeVar("Item")
@@ -81,6 +81,7 @@ class Journal:
         self.lineages = lineages
         self.written = 0
         self.has_written = False
+        self._moved_in: set[int] = set()
 
     def run(
         self,
@@ -104,6 +105,8 @@ class Journal:
             raise
         if self.has_written:
             self._finish()
+        if self._moved_in and self.change.source != Source.RULE:
+            signals.change_written.send(None, change=self.change, lineages=self._moved_in)
 
     def _drain(self, waiting: deque[list[Item]], write: Write[Item], committed: Callable[[], None]) -> None:
         failures = 0
@@ -151,6 +154,7 @@ class Journal:
             raise
         self.written += written.size
         self.has_written = True
+        self._moved_in.update(saved.move.row.lineage for saved in written.moves)
         if batch.pending:
             # The rows are written whether or not this is. The next batch, or the worker, would settle it.
             with suppress(db.OperationalError):

@@ -1,6 +1,6 @@
 """Groups and sections, as the shared templates show them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from conditioning_admin.discord.names import Person, ServerNames
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.pages import labels
 from conditioning_admin.prompt.bot_rules import KINDS
-from conditioning_admin.prompt.pinning import group_time, is_pinned_group
+from conditioning_admin.prompt.pinning import group_time, is_chosen_group, is_pinned_group
 from conditioning_admin.prompt.rows import Group, GroupKey, Row
 from conditioning_admin.prompt.slots import PromptPersona, Slots, Status
 
@@ -43,6 +43,7 @@ class Marks:
     reworded_by: Mapping[GroupKey, Change] = field(default_factory=dict)
     placed_by: Mapping[GroupKey, Change] = field(default_factory=dict)
     """The change that gave a group its time, where no member did."""
+    filler: Container[GroupKey] = ()
 
     def is_new(self, group: Group) -> bool:
         if group.key in self.placed_by:
@@ -185,6 +186,7 @@ class Section:
     on: bool
     used: int
     pinned: int
+    chosen: int
     left_for_members: int
     cards: list[Card]
 
@@ -196,7 +198,9 @@ def sections_of(slots: Slots, cards: Sequence[Card] = ()) -> list[Section]:
         pinned = sum(map(is_pinned_group, groups))
         is_on = slots.persona is not None and slots.persona.is_on(kind)
         own_cards = [card for card in cards if card.row.kind == kind]
-        sections.append(Section(kind, is_on, len(groups), pinned, slots.rules.slots - pinned, own_cards))
+        chosen = sum(map(is_chosen_group, groups))
+        left = slots.rules.slots - pinned - chosen
+        sections.append(Section(kind, is_on, len(groups), pinned, chosen, left, own_cards))
     return sections
 
 

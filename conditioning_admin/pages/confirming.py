@@ -308,7 +308,7 @@ def _group_lists(plan: Plan, server_names: ServerNames, page: int) -> list[Group
         lists.append(group_list(title, shown, len(groups)))
     if groups := group_rows(edit.after for edit in plan.listed_edits if edit.after):
         # The whole groups that these rows end up in.
-        shown = in_order(groups_after(plan, [group.key for group in groups[start:end]]))
+        shown = in_order(groups_after(plan.server, plan.edits, [group.key for group in groups[start:end]]))
         lists.append(group_list(_TITLES_FOR_SAVED.get(plan.kind, _("What is saved")), shown, len(groups)))
     return lists
 

@@ -11,7 +11,7 @@ from django import template
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
-from django.utils.translation import get_language
+from django.utils.translation import get_language, pgettext
 from django.utils.translation import gettext as _
 
 from conditioning_admin.ledger.log_lines import worded_name
@@ -20,7 +20,7 @@ from conditioning_admin.pages import display, labels
 from conditioning_admin.pages.cards import Card, group_link
 from conditioning_admin.pages.display import button_posts_to, link_to, marked, visible
 from conditioning_admin.prompt.block import Line
-from conditioning_admin.prompt.pinning import group_time, is_pinned_group
+from conditioning_admin.prompt.pinning import group_time, is_chosen_group, is_pinned_group
 from conditioning_admin.prompt.slots import Status
 
 register = template.Library()
@@ -70,6 +70,8 @@ def group_line(context: template.Context, card: Card) -> SafeString:
         )
         markup = tick + markup + menu
     classes = ["is-pinned"] if card.is_pinned else []
+    if card.group.key in card.marks.filler:
+        classes.append("is-filler")
     if card.flag:
         classes += ["flagged", card.flag.concern]
     return mark_safe(f'<li class="group line-of-group {" ".join(classes)}" id="line-{line_id}">{markup}</li>')
@@ -86,7 +88,7 @@ def reason(card: Card) -> SafeString:
 def group_facts(context: template.Context, card: Card) -> SafeString:
     """The quiet line under a reason. `pages/groups/_group.html` lists the options that it reads."""
     in_section = context.get("in_section")
-    facts = _marks(card)
+    facts = _marks(card, bool(in_section))
     if not in_section:
         facts.append(_span(f"kind {card.row.kind}", escape(display.kind_label(card.row.kind))))
     facts.append(_span("gesture", _gesture(card)))
@@ -110,12 +112,18 @@ def _span(classes: str, markup: str) -> str:
     return f'<span class="{escape(classes)}">{markup}</span>'
 
 
-def _marks(card: Card) -> list[str]:
+def _marks(card: Card, in_section: bool) -> list[str]:
     marks = []
     if card.flag:
         marks.append(_span("mark flagged", escape(card.flag.label)))
     if card.is_pinned:
         marks.append(_span("mark pinned", escape(_("Pinned"))))
+    elif is_chosen_group(card.group):
+        marks.append(_span("mark chosen", escape(_("Chosen"))))
+    elif in_section:
+        marks.append(_span("newest", escape(pgettext("why a group has a slot", "Newest"))))
+    if card.group.key in card.marks.filler:
+        marks.append(_span("mark", escape(_("Filler"))))
     if card.is_new:
         marks.append(_span("mark new", "<span>" + escape(_("New")) + "</span>"))
     return marks

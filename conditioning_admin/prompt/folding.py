@@ -119,3 +119,17 @@ def _decomposed(text: str) -> str:
 
 def _composed(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+_OPENING_MARKS = "¡¿ "
+_CLOSING_MARKS = ".!?,~。、〜।؟ "
+_CONTRACTED_NOT = re.compile(r"(?<=[a-z])n't\b")
+
+
+def comparable(reason: str) -> str:
+    """The reason without its letter case, width, invisible characters and closing punctuation."""
+    text = unicodedata.normalize("NFKC", without_invisible(reason)).casefold()
+    text = " ".join(text.replace("’", "'").split())
+    text = _CONTRACTED_NOT.sub("nt", text)
+    # A reason such as "?" is all punctuation, and is not the same as "!".
+    return text.lstrip(_OPENING_MARKS).rstrip(_CLOSING_MARKS) or text

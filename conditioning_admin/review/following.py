@@ -1,4 +1,4 @@
-"""Passes the queue of notices on to pins, history and the summaries with their alerts, in that order.
+"""Passes the queue of notices on to pins, history, lessons and the summaries with their alerts, in that order.
 
 A notice can come twice, or for a lineage whose slots are the same, so each of those compares for itself.
 """
@@ -20,6 +20,7 @@ from conditioning_admin.errors import Busy
 from conditioning_admin.history import recording
 from conditioning_admin.ledger import pins, settling
 from conditioning_admin.ledger.models import Notice
+from conditioning_admin.lessons import choosing
 from conditioning_admin.review import summaries, summarising
 from conditioning_admin.rules import probes
 
@@ -80,7 +81,7 @@ def _pass_on_for(server_disc_id: str) -> None:
     lineages = {lineage for lineage in waiting.values() if lineage is not None}
     if waiting and (server := Server.objects.filter(server_disc_id=server_disc_id).first()):
         # A deletion may have taken a pinned row, and then its pin moves before anything else looks.
-        for follow in (_tend_pins, recording.record, _summarise):
+        for follow in (_tend_pins, recording.record, choosing.follow, _summarise):
             try:
                 follow(server, lineages)
             except (db.OperationalError, Busy):

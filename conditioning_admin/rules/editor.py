@@ -24,7 +24,10 @@ from conditioning_admin.rules.keywords import as_typed, split_list
 from conditioning_admin.rules.kinds import PURPOSES, RuleAction, RuleKind
 from conditioning_admin.rules.models import KIND_NAMES, Rule
 from conditioning_admin.rules.queries import known_here, limited_to
-from conditioning_admin.rules.services import SENSIBLE_SLOT_LIMIT, RuleDraft, unsaved_rule
+from conditioning_admin.rules.services import SENSIBLE_SLOT_LIMIT, RuleDraft, unsaved_rule, usual_best_limit
+from conditioning_admin.ledger.book import Plan
+from conditioning_admin.ledger.diffs import prompt_diffs
+from conditioning_admin.ledger.models import Kind
 
 HOLD_CHOICES = {
     "day": _("For a day"),
@@ -69,7 +72,7 @@ class RuleForm(forms.Form):
     hold = forms.ChoiceField(label=_("How long"), required=False, choices=_HOLD_OR_SAME)
     words = TextField(label=_("Keywords"), required=False, widget=_list_box(rows=4))
     allow = TextField(label=_("Allowed phrases"), required=False, widget=_list_box(rows=2))
-    limit = forms.IntegerField(label=_("Most slots for one member"), required=False)
+    limit = forms.IntegerField(label=_("Slots"), required=False)
 
 
 class Editor:
@@ -104,6 +107,8 @@ class Editor:
         values = link.copy()
         if kind is RuleKind.SLOT_LIMIT:
             values.setdefault("limit", str(SENSIBLE_SLOT_LIMIT))
+        elif kind is RuleKind.BEST:
+            values.setdefault("limit", str(usual_best_limit()))
         editor = cls(server, kind, values)
         for name in ("words", "actor"):
             # A field that nobody has had the chance to fill in is no mistake.
@@ -143,6 +148,9 @@ class Editor:
         if self.draft is None:
             return None
         rule = unsaved_rule(self.server, self.draft)
+        if rule.chooses:
+            rule.pk = self.rule.pk if self.rule else None
+            return {"diffs": prompt_diffs(Plan(self.server, Kind.RULE, "", []), self.server_names, rule)}
         found = preview(self.server, rule)
         groups = group_rows(verdict.row for verdict in found.verdicts)
         return {

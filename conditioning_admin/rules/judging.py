@@ -27,7 +27,7 @@ from conditioning_admin.bot.slots import leading_groups
 from conditioning_admin.ledger.held_rows import reason_digest
 from conditioning_admin.ledger.pins import pinned_keys
 from conditioning_admin.prompt.bot_rules import KINDS
-from conditioning_admin.prompt.pinning import PINNED_FROM
+from conditioning_admin.prompt.pinning import CHOSEN_FROM
 from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows, rows_of
 from conditioning_admin.prompt.text import trim
 from conditioning_admin.rules import holding, identities, kinds, probes
@@ -47,7 +47,7 @@ class Preview(NamedTuple):
 
 def verdicts_on(server: Server, arrivals: Sequence[Row], now: datetime) -> list[Verdict]:
     """By the server's rules that are on. An arrival with no id is a gesture that has yet to be saved."""
-    standing = rules_of(server).filter(is_on=True)
+    standing = rules_of(server).filter(is_on=True).exclude(kind=RuleKind.BEST)
     if not arrivals or not standing.exists():
         return []
     members = {row.user_id: row.member_id for row in arrivals if row.user_id and row.member_id}
@@ -143,11 +143,11 @@ def _groups_before(server: Server, arrivals: Sequence[Row]) -> list[Group]:
     out of the slots, where no limit applies, and then be held themselves.
     """
     times = [row.updated_at for row in arrivals if row.updated_at]
-    first_arrival = min(times, default=PINNED_FROM)
-    last_arrival = max(times, default=PINNED_FROM)
+    first_arrival = min(times, default=CHOSEN_FROM)
+    last_arrival = max(times, default=CHOSEN_FROM)
     lineages = {row.lineage for row in arrivals}
     later_rows = server_rows(server).filter(
-        persona_lineage_id__in=lineages, updated_at__gt=last_arrival, updated_at__lt=PINNED_FROM
+        persona_lineage_id__in=lineages, updated_at__gt=last_arrival, updated_at__lt=CHOSEN_FROM
     )
     joined = {row.group_key for row in [*arrivals, *read_bare_rows(later_rows)]}
 
@@ -155,7 +155,7 @@ def _groups_before(server: Server, arrivals: Sequence[Row]) -> list[Group]:
     for leading in leading_groups(server, lineages, 2 * settings.RULES.slots, skip=joined).values():
         rows += rows_of(leading)
 
-    given_since = [row for row in rows if row.updated_at and last_arrival < row.updated_at < PINNED_FROM]
+    given_since = [row for row in rows if row.updated_at and last_arrival < row.updated_at < CHOSEN_FROM]
     new_ids = {row.id for row in [*arrivals, *probes.unseen_rows(server, given_since)]}
     earlier_rows = []
     for row in rows:
@@ -196,7 +196,7 @@ def preview(server: Server, rule: Rule) -> Preview:
     """As if the rule had always stood. Pinned groups are a manager's own choice, so they are left out."""
     found = _active_rules(server, [rule])
     # By its own terms, an `approval` rule passes whatever was there before it.
-    if not found or found[0].kind is RuleKind.APPROVAL:
+    if not found or found[0].kind in (RuleKind.APPROVAL, RuleKind.BEST):
         return Preview([])
     always = replace(found[0], since=None, until=None, action=RuleAction.HOLD)
 

@@ -39,6 +39,8 @@ class RuleKind(StrEnum):
     SUSPICIOUS = "suspicious"
     SLOT_LIMIT = "slot_limit"
     APPROVAL = "approval"
+    BEST = "best"
+    """It judges nothing. The `lessons` package does its work."""
 
     @property
     def judges_the_actor(self) -> bool:
@@ -60,6 +62,7 @@ PURPOSES = {
     RuleKind.SUSPICIOUS: _("Text that leaves its slot, poses as the system or hides characters."),
     RuleKind.SLOT_LIMIT: _("Feedback that would give one member too many slots to themselves."),
     RuleKind.APPROVAL: _("Every reason or food that is new, until a manager approves it."),
+    RuleKind.BEST: _("The lessons that members agree on get the slots, in place of the newest feedback."),
 }
 WHEN_HOLDING = {
     RuleKind.MEMBER: _("When %(member)s gives feedback, hold it."),
@@ -73,6 +76,11 @@ WHEN_HOLDING = {
         "limit",
     ),
     RuleKind.APPROVAL: _("When a reason or food is new, hold it until a manager approves."),
+    RuleKind.BEST: ngettext_lazy(
+        "Keep %(limit)s slot of each section for the lessons that most members agree on.",
+        "Keep %(limit)s slots of each section for the lessons that most members agree on.",
+        "limit",
+    ),
 }
 WHEN_ALERTING = {
     RuleKind.MEMBER: _("When %(member)s gives feedback, only alert us."),
@@ -246,5 +254,7 @@ def _breaks(row: Row, rule: ActiveRule, facts: Facts, crowding: Crowding) -> boo
             return crowding.slots_alone(row) > rule.limit
         case RuleKind.APPROVAL:
             return row.key not in facts.familiar.get(rule.id, ())
+        case RuleKind.BEST:
+            return False
         case _:
             assert_never(rule.kind)

@@ -15,6 +15,7 @@ KIND_NAMES = {
     RuleKind.SUSPICIOUS.value: _("Suspicious text"),
     RuleKind.SLOT_LIMIT.value: _("Slot limit"),
     RuleKind.APPROVAL.value: _("Approval first"),
+    RuleKind.BEST.value: _("Best lessons"),
 }
 
 
@@ -104,6 +105,10 @@ class Rule(models.Model):
     @property
     def has_ended(self) -> bool:
         return self.until is not None and self.until <= timezone.now()
+
+    @property
+    def chooses(self) -> bool:
+        return self.kind == RuleKind.BEST
 
     @property
     def holds(self) -> bool:

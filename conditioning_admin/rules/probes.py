@@ -19,7 +19,7 @@ from conditioning_admin.bot.rows import chunks
 from conditioning_admin.installation.models import Checkpoint
 from conditioning_admin.installation.status import Progress
 from conditioning_admin.ledger import pins
-from conditioning_admin.prompt.pinning import PINNED_FROM
+from conditioning_admin.prompt.pinning import CHOSEN_FROM
 from conditioning_admin.prompt.rows import UNDATED, Row, last_given
 from conditioning_admin.rules.kinds import instant_of
 from conditioning_admin.rules.models import Rule, SeenRow
@@ -83,7 +83,7 @@ def recent_rows(server_disc_ids: Collection[str], since: datetime, now: datetime
     vendor = connections[settings.BOT_ALIAS].vendor
     listed = list(server_disc_ids)
     servers = json.dumps(listed) if vendor == "sqlite" else listed
-    found = sql.execute(_RECENT_ROWS[vendor], [servers, *_window(since, now, until=PINNED_FROM)])
+    found = sql.execute(_RECENT_ROWS[vendor], [servers, *_window(since, now, until=CHOSEN_FROM)])
     return list(map(Sighting._make, found))
 
 
@@ -93,7 +93,7 @@ def active_lineages(since: datetime, now: datetime) -> list[tuple[str, int]]:
 
 
 def _window(since: datetime, now: datetime, until: datetime) -> list[Any]:
-    """Bounds for `updated_at` as it is stored. They leave out pinned rows and rows with no time."""
+    """Bounds for `updated_at` as it is stored. They leave out rows that are dated ahead or have no time."""
     connection = connections[settings.BOT_ALIAS]
     connection.ensure_connection()
     # The bot's times are local. If the clocks have been put back since, later rows have earlier times.
@@ -117,8 +117,8 @@ def lineage_outlines(server_disc_ids: Collection[str]) -> dict[str, dict[str, st
         .values_list("server_id", "persona_lineage_id")
         .annotate(
             rows=Count("*"),
-            pinned=Count("updated_at", filter=Q(updated_at__gte=PINNED_FROM)),
-            newest=Max("updated_at", filter=Q(updated_at__lt=PINNED_FROM)),
+            pinned=Count("updated_at", filter=Q(updated_at__gte=CHOSEN_FROM)),
+            newest=Max("updated_at", filter=Q(updated_at__lt=CHOSEN_FROM)),
         )
     )
     switches = ("config__reward_conditioning_enabled", "config__punish_conditioning_enabled")
@@ -198,5 +198,5 @@ def yet_to_be_judged(server: Server, rows: Iterable[Row]) -> list[Row]:
     """Those that a probe is going to find."""
     now = sql.bot_now()
     start = EACH_MINUTE.start(now)
-    recent = [row for row in rows if start - CLOCK_CHANGE < last_given(row) < PINNED_FROM]
+    recent = [row for row in rows if start - CLOCK_CHANGE < last_given(row) < CHOSEN_FROM]
     return unseen_rows(server, [row for row in recent if instant_of(last_given(row), now) >= start])

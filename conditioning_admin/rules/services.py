@@ -10,6 +10,7 @@ from django.db.models import F, Max, Q
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
+from conditioning_admin import signals
 from conditioning_admin.alerts.models import Failure, Webhook
 from conditioning_admin.alerts.services import remove_webhook
 from conditioning_admin.bot import refs, sql
@@ -38,12 +39,12 @@ MOST_TRUSTED = 1000
 SENSIBLE_SLOT_LIMIT = 3
 ALERTED_ROWS_KEPT = 10
 _SETTINGS = ("action", "personas", "actor_ref", "until", "words", "allow", "limit")
-_KIND_THAT_TAKES = {
-    "actor": RuleKind.MEMBER,
-    "until": RuleKind.MEMBER,
-    "words": RuleKind.WORDS,
-    "allow": RuleKind.WORDS,
-    "limit": RuleKind.SLOT_LIMIT,
+_KINDS_THAT_TAKE = {
+    "actor": [RuleKind.MEMBER],
+    "until": [RuleKind.MEMBER],
+    "words": [RuleKind.WORDS],
+    "allow": [RuleKind.WORDS],
+    "limit": [RuleKind.SLOT_LIMIT, RuleKind.BEST],
 }
 
 
@@ -64,9 +65,10 @@ class RuleDraft:
 
 def unsaved_rule(server: Server, draft: RuleDraft) -> Rule:
     """Raises `InvalidField` for the first field that is wrong, too large, or of no use to this kind."""
-    for field, kind in _KIND_THAT_TAKES.items():
-        if draft.kind is not kind and getattr(draft, field) not in (None, [], ()):
-            raise InvalidField(field, _("Only a rule of the kind “%(kind)s” takes this.") % {"kind": kind})
+    for field, kinds in _KINDS_THAT_TAKE.items():
+        if draft.kind not in kinds and getattr(draft, field) not in (None, [], ()):
+            problem = _("Only a rule of the kind “%(kind)s” takes this.")
+            raise InvalidField(field, problem % {"kind": " / ".join(kinds)})
     rule = Rule(server_disc_id=server.server_disc_id, kind=draft.kind.value, action=draft.action.value)
     personas = persona_refs(server) if draft.persona_ids else {}
     chosen = [ref for ref, persona in personas.items() if persona.pk in draft.persona_ids]
@@ -88,11 +90,23 @@ def unsaved_rule(server: Server, draft: RuleDraft) -> Rule:
         if not rule.words:
             raise InvalidField("words", _("Give at least one keyword."))
     elif draft.kind is RuleKind.SLOT_LIMIT:
-        rule.limit = draft.limit
-        highest = max(settings.RULES.slots - 1, 1)
-        if rule.limit is None or not 1 <= rule.limit <= highest:
-            raise InvalidField("limit", _("Give a number from 1 to %(highest)s.") % {"highest": highest})
+        rule.limit = _checked_limit(draft.limit, max(settings.RULES.slots - 1, 1))
+    elif draft.kind is RuleKind.BEST:
+        rule.limit = _checked_limit(usual_best_limit() if draft.limit is None else draft.limit, settings.RULES.slots)
+        if not rule.holds:
+            raise InvalidField("action", _("This rule catches nothing, so it cannot alert."))
     return rule
+
+
+def usual_best_limit() -> int:
+    """It leaves a fifth of the slots to the newest feedback."""
+    return max(settings.RULES.slots * 4 // 5, 1)
+
+
+def _checked_limit(limit: int | None, highest: int) -> int:
+    if limit is None or not 1 <= limit <= highest:
+        raise InvalidField("limit", _("Give a number from 1 to %(highest)s.") % {"highest": highest})
+    return limit
 
 
 def _checked_actor_ref(server: Server, actor: Actor | None) -> str:
@@ -132,7 +146,8 @@ def make_rule(server: Server, draft: RuleDraft, author: Author) -> Rule:
         set_trusted(server, draft.actor, False, author)  # Or the rule would do nothing.
     of_its_kind = rules_of(server).filter(kind=rule.kind)
     for existing in of_its_kind.filter(actor_ref=rule.actor_ref):
-        if draft.kind in (RuleKind.MEMBER, RuleKind.PRUNED) or _same_settings(existing, rule):
+        is_for_the_same = rule.chooses and existing.personas == rule.personas
+        if draft.kind in (RuleKind.MEMBER, RuleKind.PRUNED) or is_for_the_same or _same_settings(existing, rule):
             change_rule(server, existing, draft, author)
             set_rule_on(server, existing, True, author)
             return existing
@@ -214,10 +229,13 @@ def missing_from_sensible_start(server: Server) -> list[RuleDraft]:
 
 
 @transaction.atomic
-def start_sensibly(server: Server, author: Author) -> list[Rule]:
+def start_sensibly(server: Server, author: Author, *, with_best: bool = False) -> list[Rule]:
     """Adds the rules that suit most servers, except for kinds that this one has already."""
     author.require(Level.MANAGER, server.server_disc_id)
-    return [make_rule(server, draft, author) for draft in missing_from_sensible_start(server)]
+    drafts = missing_from_sensible_start(server)
+    if with_best and not rules_of(server).filter(kind=RuleKind.BEST).exists():
+        drafts.append(RuleDraft(RuleKind.BEST))
+    return [make_rule(server, draft, author) for draft in drafts]
 
 
 def hold_member(server: Server, actor: Actor, until: datetime | None, author: Author) -> Rule:
@@ -362,3 +380,4 @@ def _log(line_kind: str, rule: Rule, author: Author) -> None:
     with translation.override(None):
         label = str(KIND_NAMES[rule.kind])
     record_event(rule.server_disc_id, Kind.RULE, author, line(line_kind, id=rule.pk, label=label))
+    signals.rule_changed.send(None, rule=rule)

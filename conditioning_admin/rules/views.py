@@ -112,6 +112,7 @@ def rules(request: Request, server_id: str) -> HttpResponse:
         "trusted": [(actor_ref, named.get(actor_ref) or _gone(actor_ref)) for actor_ref in trusted],
         "kinds": [(kind, KIND_NAMES[kind], PURPOSES[kind]) for kind in RuleKind],
         "sensible": [KIND_NAMES[draft.kind] for draft in services.missing_from_sensible_start(server)],
+        "has_best": any(rule.chooses for rule in found),
         "members": member_choices(server_names) if is_choosing else {},
         "is_choosing": is_choosing,
         "has_webhook": bool(in_force(live_webhooks().filter(server_disc_id=server_id))),
@@ -200,6 +201,8 @@ def set_on(request: Request, server_id: str, rule_id: int) -> HttpResponse:
     if rule is None:
         return _rule_is_gone(request)
     services.set_rule_on(server, rule, is_on, Author.of(request.user))
+    if rule.chooses:
+        return redirect_back(request, _("The rule is on.") if is_on else _("The rule is off."))
     if is_on:
         return redirect_back(request, _("The rule is on. It judges what arrives from now on."))
     return redirect_back(request, _("The rule is off. What it has held stays held."))
@@ -224,13 +227,14 @@ def remove(request: Request, server_id: str, rule_id: int) -> HttpResponse:
     if rule is None:
         return _rule_is_gone(request)
     services.remove_rule(server, rule, Author.of(request.user))
-    return redirect_back(request, _("Rule removed. What it has held stays held."), to=list_url)
+    message = _("Rule removed.") if rule.chooses else _("Rule removed. What it has held stays held.")
+    return redirect_back(request, message, to=list_url)
 
 
 @require_POST
 def start(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
-    count = len(services.start_sensibly(server, Author.of(request.user)))
+    count = len(services.start_sensibly(server, Author.of(request.user), with_best="best" in request.POST))
     if not count:
         return redirect_back(request, _("This server has those rules already."), level=messages.INFO)
     message = ngettext("Added %(count)s rule.", "Added %(count)s rules.", count)
@@ -314,6 +318,8 @@ def _kind(values: QueryDict) -> RuleKind:
 def _saved_message(rule: Rule) -> str:
     if not rule.is_on:
         return _("Rule saved. It is turned off.")
+    if rule.chooses:
+        return _("The rule is on.")
     return _("Rule saved. It judges what arrives from now on.")
 
 

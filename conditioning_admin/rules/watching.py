@@ -31,7 +31,7 @@ from conditioning_admin.permissions.models import ALL_SERVERS
 from conditioning_admin.prompt.rows import Row, RowKey
 from conditioning_admin.rules import holding, probes
 from conditioning_admin.rules.judging import verdicts_on
-from conditioning_admin.rules.kinds import JUST_AHEAD, LATE_COMMIT, Verdict
+from conditioning_admin.rules.kinds import JUST_AHEAD, LATE_COMMIT, RuleKind, Verdict
 from conditioning_admin.rules.models import Rule, SeenRow, ServerOutline
 from conditioning_admin.rules.probes import EACH_MINUTE, EACH_SECOND, OTHER_SERVERS, Sighting, digest_of
 from conditioning_admin.rules.queries import rules_of
@@ -49,8 +49,9 @@ _lock = locks.Lock(locks.WATCHING)
 
 
 def guarded_servers() -> set[str]:
-    """The Discord ids of the servers that have a rule, a pin, an alert or a history."""
-    with_rules = Rule.objects.filter(is_on=True).values_list("server_disc_id", flat=True)
+    """The Discord ids of the servers that have a rule that judges, a pin, an alert or a history."""
+    judging = Rule.objects.filter(is_on=True).exclude(kind=RuleKind.BEST)
+    with_rules = judging.values_list("server_disc_id", flat=True)
     with_pins = Pin.objects.values_list("server_disc_id", flat=True)
     # The operator's webhook names no server. It hears of the others from the probe each minute.
     with_alerts = live_webhooks().exclude(server_disc_id=ALL_SERVERS).values_list("server_disc_id", flat=True)

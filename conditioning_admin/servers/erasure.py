@@ -42,6 +42,7 @@ from conditioning_admin.ledger.models import (
     SavedFlag,
     SavedMove,
 )
+from conditioning_admin.lessons.models import Wording
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import ALL_SERVERS, ApiKey, Grant, Invitation, Level, MissingServer
 from conditioning_admin.review.models import Dismissal, FindingGiver
@@ -82,6 +83,7 @@ _SUSPENDED_INSTEAD: dict[type[Model], Q] = {
     Rule: Q(is_on=True),
     Webhook: Q(is_dead=False),
     TrustedMember: Q(pk__in=[]),
+    Wording: Q(pk__in=[]),
 }
 
 

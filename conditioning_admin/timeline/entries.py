@@ -37,6 +37,8 @@ _HELD = "held"
 _STEPS = {
     _HELD: ("leaves", pgettext_lazy("a group in the timeline", "Held")),
     Step.REMOVED: ("leaves", pgettext_lazy("a group in the timeline", "Left")),
+    Step.CHOSEN: ("enters", pgettext_lazy("a group in the timeline", "Chosen")),
+    Step.UNCHOSEN: ("leaves", pgettext_lazy("a group in the timeline", "Not chosen")),
     Step.GIVEN: ("enters", pgettext_lazy("a group in the timeline", "Entered")),
     Step.REPEATED: ("stays", pgettext_lazy("a group in the timeline", "Repeated")),
     Step.CHANGED: ("stays", pgettext_lazy("a group in the timeline", "Changed")),

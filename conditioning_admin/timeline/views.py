@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
+from conditioning_admin.rules.kinds import RuleKind
 from itertools import islice
 from typing import Any
 from urllib.parse import urlencode
@@ -164,14 +166,23 @@ class _Timeline:
 
     @property
     def _lists_versions(self) -> bool:
-        is_about_changes = self.view or any(self.chosen[name] for name in ("person", "rule", "kind"))
+        is_about_changes = self.view or self.chosen["person"] or self.chosen["kind"]
+        if self.chosen["rule"] and not self._is_about_lessons:
+            return False
         return not is_about_changes and (self.persona is not None or not self.chosen["persona"])
+
+    @cached_property
+    def _is_about_lessons(self) -> bool:
+        rules = Rule.objects.filter(server_disc_id=self.server_id, kind=RuleKind.BEST)
+        return bool(self.chosen["rule"]) and rules.filter(pk=self.chosen["rule"]).exists()
 
     def _versions(self) -> QuerySet[Version]:
         """Those that a manager's change made come with that change."""
         if not (self.server and self._lists_versions):
             return Version.objects.none()
         versions = queries.versions_of(self.server).exclude(cause=Cause.CHANGE, change__isnull=False)
+        if self._is_about_lessons:
+            versions = versions.filter(cause=Cause.CHOICE)
         return versions.filter(lineage=self.persona.lineage) if self.persona else versions
 
     def _leading(self, versions: QuerySet[Version]) -> list[Version]:

@@ -219,7 +219,7 @@ class _Collector:
             return
         if lineage is None:
             return
-        if pinning.is_pinned(entry.updated_at):
+        if pinning.is_pinned(entry.updated_at) or pinning.is_chosen(entry.updated_at):
             self._dated_like_pins.append(number)
             entry = entry._replace(updated_at=_BEFORE_ANY_PIN)
         row = Row(

@@ -9,11 +9,18 @@ from conditioning_admin.alerts import sending
 from conditioning_admin.discord import lookups
 from conditioning_admin.history import versions
 from conditioning_admin.ledger import settling
+from conditioning_admin.lessons import choosing
 from conditioning_admin.review import following, summarising
 from conditioning_admin.rules import identities, watching
 from conditioning_admin.servers import erasure
 from conditioning_admin.worker import sweep
 from conditioning_admin.worker.loop import Job, Lane
+
+
+def choose_all() -> None:
+    choosing.choose_all()
+    following.pass_on_all()  # So that history has what was chosen.
+
 
 JOBS = [
     Job("reconcile", settling.reconcile, every_seconds=10),
@@ -38,6 +45,8 @@ JOBS = [
         share_of_a_core=0.2,
         run_in_full=following.pass_on_all,
     ),
+    Job("note fading", choosing.note_fading, every_seconds=3600),
+    Job("choose lessons", choosing.choose_due, every_seconds=5, run_in_full=choose_all),
     Job("check summaries", summarising.check_some, every_seconds=5, run_in_full=summarising.check_all),
     Job("sweep", sweep.sweep, every_seconds=600),
     Job("expire history", versions.expire, every_seconds=600),

@@ -5,12 +5,13 @@ from django.core.management.base import CommandError, CommandParser
 from conditioning_admin.ledger import pins
 from conditioning_admin.ledger.log_lines import groups_phrase
 from conditioning_admin.ledger.models import Pin
+from conditioning_admin.lessons.services import stop_choosing
 from conditioning_admin.management.server_command import ServerCommand, find_server
 from conditioning_admin.permissions.authors import Author
 
 
 class Command(ServerCommand):
-    help = "Gives every pinned row its real time back, which leaves the bot as if nothing had been pinned."
+    help = "Gives every pinned or chosen row its real time back, and turns off the rules that choose lessons."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--all", action="store_true", help="every pin")
@@ -20,6 +21,9 @@ class Command(ServerCommand):
         if not options["all"]:
             raise CommandError("Add --all to end every pin. To unpin one group, use its page.")
         servers = [find_server(options["server"])] if options["server"] else pins.servers_with_pins()
+        stopped = stop_choosing(servers[0] if options["server"] else None, Author.shell())
+        if stopped:
+            self.stdout.write("Lessons are no longer chosen, and their rows have their real times.")
         groups = sum(pins.unpin_all(server, Author.shell()) for server in servers)
         if groups:
             self.stdout.write(f"Unpinned {groups_phrase(groups)}.")

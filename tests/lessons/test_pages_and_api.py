@@ -1,0 +1,141 @@
+"""What a manager sees of lessons, and says about them."""
+
+import pytest
+
+from conditioning_admin.ledger.models import Change
+from conditioning_admin.lessons import choosing
+from conditioning_admin.lessons.models import Wording
+from conditioning_admin.rules.models import Rule
+from tests.api.calls import Api
+from tests.ledger import curating
+from tests.lessons.prompts import chosen
+from tests.support import bot
+from tests.support.pages import confirm, persona_url, server_url, text_of
+
+
+@pytest.fixture
+def api(server):
+    return Api.on(server)
+
+
+@pytest.fixture
+def listed(api, tomori):
+    return lambda: {one["reason"]: one for one in api.get(f"personas/{tomori.pk}/lessons")["lessons"]}
+
+
+@pytest.fixture
+def post(manager, tomori):
+    def post(act, *reasons):
+        ids = [curating.rows(tomori, reason)[0].id for reason in reasons]
+        return text_of(manager.post(persona_url(tomori, f"lessons/{act}/"), {"group": ids}, follow=True))
+
+    return post
+
+
+@pytest.mark.commits
+def test_one_tap_shows_the_diff_and_then_turns_the_rule_on_for_that_persona(agree, manager, tomori, aoi):
+    agree("was brief", 3)
+    agree("was honest", 3, to=aoi)
+    for number in range(10):
+        agree("lol" + "l" * number, 1, days=5)
+    assert "Lessons: 0 of 10 lines" in text_of(manager.get(persona_url(tomori)))
+    asked = manager.post(persona_url(tomori, "lessons/best/"))
+    assert not Rule.objects.exists()
+    confirm(manager, asked)
+    assert asked.context["diffs"][0].diff.after.text == bot.block(tomori)
+    assert chosen() == ["was brief"]
+    page = text_of(manager.get(persona_url(tomori)))
+    assert "Lessons: 1 of 10 lines" in page
+    assert (page.count("Chosen"), page.count("Newest Filler")) == (1, 9)
+
+    confirm(manager, manager.post(persona_url(aoi, "lessons/best/")))
+    assert (chosen(), Rule.objects.count()) == (["was brief", "was honest"], 1)
+
+
+@pytest.mark.parametrize(("fields", "count"), [({}, 0), ({"best": "on"}, 1)])
+def test_the_starting_rules_include_it_only_if_asked(manager, server, fields, count):
+    manager.post(server_url(server, "rules/start/"), fields)
+    assert Rule.objects.filter(kind="best").count() == count
+
+
+def test_the_page_says_why_each_lesson_is_in_the_prompt_or_not(agree, turn_on, manager, tomori, aoi, regulars):
+    agree("was brief", 4)
+    agree("was honest", 3)
+    agree("made puns", regulars[:2])
+    agree("made puns", regulars[2:4], "bonk", days=20)
+    agree("told a story", regulars[:2], days=20)
+    agree("told a story", regulars[2:6], "bonk")
+    for number in range(10):
+        agree("lol" + "l" * number, 1, days=5)
+    turn_on(limit=1)
+    page = text_of(manager.get(persona_url(tomori, "lessons/")))
+    assert "was brief 4 members In the prompt: chosen" in page
+    assert "was honest 3 members Others have more support" in page
+    assert "told a story 2 members Members disagree Disagreement: 4 on the other side" in page
+    assert "lol" not in page.partition("Rewards")[2]
+
+
+def test_a_mark_wins_either_way_and_covers_the_server(agree, turn_on, post, server, aoi):
+    agree("gremlin energy", 5)
+    agree("Gremlin energy!", 5, to=aoi)
+    agree("good girl", 2)
+    turn_on()
+    post("filler", "gremlin energy")
+    post("lesson", "good girl")
+    choosing.choose(server)
+    assert chosen() == ["good girl"]
+    stored = str([*Wording.objects.values(), *Change.objects.values()])
+    assert "gremlin" not in stored
+
+
+def test_combined_wordings_add_up_later_ones_join_and_a_split_parts_them(agree, turn_on, post, listed, regulars):
+    agree("was brief", regulars[:2])
+    agree("kept it short", regulars[2:3])
+    post("combine", "was brief", "kept it short")
+    agree("Kept it short!", regulars[3:4], "kiss")
+    turn_on()
+    assert {reason: one["members"] for reason, one in listed().items()} == {"was brief": 4}
+    post("wording", "kept it short")
+    assert chosen() == ["kept it short"]
+    post("split", "was brief")
+    assert sorted(one["members"] for one in listed().values()) == [2, 2]
+
+
+def test_those_who_go_on_giving_the_old_wording_support_the_new(agree, manager, tomori, listed, regulars):
+    agree("was breif", 3)
+    fields = {"group": curating.rows(tomori, "was breif")[0].id, "reason": "was brief"}
+    confirm(manager, manager.post(persona_url(tomori, "reword/"), fields))
+    agree("was breif", regulars[3:4])
+    assert {reason: one["members"] for reason, one in listed().items()} == {"was brief": 4}
+
+
+@pytest.mark.both_modes
+def test_the_api_lists_marks_and_combines(agree, api, listed, server, tomori, regulars):
+    agree("lol", 8)
+    agree("was brief", 3)
+    agree("kept it short", regulars[3:5])
+    agree("was rude", 1, "bonk")
+    assert api.call("POST", "rules", {"kind": "best"}).json()["limit"] == 8
+    choosing.choose(server)
+    found = listed()
+    assert [(one["reason"], one["chosen"]) for one in found.values()] == [
+        ("was brief", True),
+        ("kept it short", True),
+        ("was rude", True),
+        ("lol", False),
+    ]
+    home, ids = f"personas/{tomori.pk}/lessons", {reason: one["id"] for reason, one in found.items()}
+    assert api.get(home, page_size=3)["next_page"] == 2
+    for _again in range(2):
+        combined = api.call("POST", f"{home}/combine", {"ids": [ids["was brief"], ids["kept it short"]]}).json()
+        assert (combined["members"], len(combined["group_ids"])) == (5, 2)
+    assert api.call("POST", f"{home}/combine", {"ids": [ids["was brief"], ids["was rude"]]}).status_code == 400
+    assert api.call("PUT", f"{home}/{ids['was brief']}/filler").json()["chosen"] is False
+    assert api.call("DELETE", f"{home}/{ids['lol']}/filler").json()["chosen"] is True
+    assert api.call("PUT", f"{home}/reward-0/filler").status_code == 404
+    assert Api.on(server, writes=False).call("PUT", f"{home}/{ids['lol']}/filler").status_code == 403
+
+
+@pytest.mark.parametrize("body", [{"limit": 0}, {"limit": 11}, {"action": "alert"}, {"words": ["x"]}])
+def test_a_bad_rule_is_refused_by_its_field(api, body):
+    assert api.call("POST", "rules", {"kind": "best"} | body).json()["error"]["field"] == next(iter(body))
