@@ -98,8 +98,6 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(SERVER + "review/dismiss/", review_views.dismiss, name="dismiss_finding"),
     path(SERVER + "review/restore/", review_views.restore, name="restore_finding"),
     path(LINEAGE + "remove-burst/", review_views.remove_burst, name="remove_burst"),
-    path(LINEAGE + "merge/", review_views.merge, name="merge"),
-    path(LINEAGE + "promote/", review_views.promote, name="promote"),
     # Servers
     path(SERVER + "name/", server_views.rename, name="rename"),
     path(SERVER + "settings/", server_views.general_settings, name="settings"),

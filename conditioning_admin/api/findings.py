@@ -1,5 +1,6 @@
 """What the review finds on a server."""
 
+from enum import StrEnum
 from typing import Annotated
 
 from ninja import Query, Router
@@ -12,8 +13,7 @@ from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.review import findings
-from conditioning_admin.review.findings import Concern, Severity
-from conditioning_admin.review.queries import review_of, serious_findings_of
+from conditioning_admin.review.queries import review_of
 from conditioning_admin.rules.suspicious import InjectionSign
 
 router = Router(tags=["Findings"])
@@ -21,13 +21,32 @@ router = Router(tags=["Findings"])
 _ACTORS_LISTED = 25
 
 
+class Concern(StrEnum):
+    """No finding has one of the last three kinds, but a filter may name them."""
+
+    HOGGING = "hogging"
+    BURST = "burst"
+    RETURNED = "returned"
+    REPOSTED = "reposted"
+    TRICK = "trick"
+    LOOP = "loop"
+    CONTRADICTION = "contradiction"
+    DUPLICATES = "duplicates"
+    PUSHED_OUT = "pushed_out"
+
+
+class Severity(StrEnum):
+    """Every finding is serious, but a filter may name either."""
+
+    SERIOUS = "serious"
+    MINOR = "minor"
+
+
 class FindingListing(Paging):
     server_id: WhichServer = None
     persona_id: Id | None = None
     kind: Concern | None = None
-    severity: Severity | None = Field(
-        None, description="`serious` reads only the prompts, so it suits polling."
-    )
+    severity: Severity | None = None
     dismissed: bool = Field(False, description="Lists the dismissed findings in place of the open ones.")
     page_size: int = Field(100, ge=1, le=100)
 
@@ -61,16 +80,12 @@ def list_findings(request: ApiRequest, listing: Annotated[FindingListing, Query(
         if not lineages:
             raise unknown_persona("persona_id")
 
-    if listing.dismissed:
-        found = review_of(server, quick=True, lineages=lineages).dismissed
-    elif listing.severity is Severity.SERIOUS:
-        found = serious_findings_of(server, lineages)
-    else:
-        found = review_of(server, quick=True, lineages=lineages).open
+    review = review_of(server, lineages)
+    found = review.dismissed if listing.dismissed else review.open
     if listing.kind:
-        found = [finding for finding in found if finding.concern is listing.kind]
-    if listing.severity:
-        found = [finding for finding in found if finding.severity is listing.severity]
+        found = [finding for finding in found if finding.concern.value == listing.kind.value]
+    if listing.severity is Severity.MINOR:
+        found = []
 
     shown = found[listing.window]
     server_names = ServerNames(server)
@@ -82,9 +97,9 @@ def list_findings(request: ApiRequest, listing: Annotated[FindingListing, Query(
 
 def _describe(finding: findings.Finding, personas: list[PromptPersona], server_names: ServerNames) -> Finding:
     return Finding(
-        kind=finding.concern,
-        severity=finding.severity,
-        in_prompt=finding.is_in_prompt,
+        kind=Concern(finding.concern),
+        severity=Severity.SERIOUS,
+        in_prompt=True,
         reasons=[group.first.reason for group in finding.groups],
         group_ids=[str(group.first.id) for group in finding.groups],
         persona_ids=[str(persona.id) for persona in personas if finding.touches([persona.lineage])],

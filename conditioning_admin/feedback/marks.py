@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from conditioning_admin.bot.models import Server
@@ -15,10 +14,9 @@ from conditioning_admin.permissions.access import Request
 from conditioning_admin.permissions.queries import last_visit
 from conditioning_admin.prompt.pinning import group_time, real_time
 from conditioning_admin.prompt.rows import Group, GroupKey, rows_of
-from conditioning_admin.review.findings import Concern, Finding
-from conditioning_admin.review.queries import flagged_groups
+from conditioning_admin.review.findings import Concern
+from conditioning_admin.review.queries import Review, flagged_groups
 
-_PLACING_KINDS = (Kind.PROMOTE, Kind.COPY)
 _FLAGS = {
     Concern.TRICK: gettext_lazy("Suspicious"),
     # Translators: One member fills most of the slots.
@@ -30,23 +28,20 @@ _FLAGS = {
 }
 
 
-def marks_for(
-    request: Request, server: Server, groups: Sequence[Group], findings: Iterable[Finding]
-) -> Marks:
+def marks_for(request: Request, server: Server, groups: Sequence[Group], review: Review) -> Marks:
     """What makes any of these groups stand out for this reader: new, flagged, or touched by a manager."""
     server_id = server.server_disc_id
     # A page that asks for news by itself does not count as a visit.
     since = last_visit(request.user, server_id, is_looking=not asks_for_news(request))
     # Most servers have no such change, and this is a much cheaper question than which groups have one.
-    changes = Change.objects.filter(server_disc_id=server_id, kind__in=[Kind.REWORD, *_PLACING_KINDS])
+    changes = Change.objects.filter(server_disc_id=server_id, kind__in=[Kind.REWORD, Kind.COPY])
     kinds = set(changes.order_by().values_list("kind", flat=True).distinct())
     reworded_by = rewordings(server, groups) if Kind.REWORD in kinds else {}
-    placed_by = _placements(server, groups) if kinds.intersection(_PLACING_KINDS) else {}
+    copied_by = _copies(server, groups) if Kind.COPY in kinds else {}
     flagged = {
-        key: Flag(concern, str(_FLAGS.get(concern) or _("Flagged")))
-        for key, concern in flagged_groups(findings).items()
+        key: Flag(concern, str(_FLAGS[concern])) for key, concern in flagged_groups(review, groups).items()
     }
-    return Marks(on_bots_clock(since), flagged, reworded_by, placed_by)
+    return Marks(on_bots_clock(since), flagged, reworded_by, copied_by)
 
 
 def rewordings(server: Server, groups: Iterable[Group]) -> dict[GroupKey, Change]:
@@ -58,10 +53,10 @@ def rewordings(server: Server, groups: Iterable[Group]) -> dict[GroupKey, Change
     return _changes({row.group_key: change_id for row, _as_written, change_id in written})
 
 
-def _placements(server: Server, groups: Iterable[Group]) -> dict[GroupKey, Change]:
-    """The change that brought each group to the front or copied it, unless it has been repeated since."""
+def _copies(server: Server, groups: Iterable[Group]) -> dict[GroupKey, Change]:
+    """The change that copied each group, unless it has been repeated since."""
     listed = {group.key: group for group in groups}
-    moves = still_open(moves_on(server).filter(batch__change__kind__in=_PLACING_KINDS))
+    moves = still_open(moves_on(server).filter(batch__change__kind=Kind.COPY))
     change_ids = {}
     for row, as_written, change_id in arrivals(moves, [group.first for group in listed.values()]):
         if real_time(as_written.updated_at) == group_time(listed[row.group_key]):

@@ -20,7 +20,7 @@ from conditioning_admin.pages.responses import page_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.prompt.rows import Group, Row
-from conditioning_admin.review.queries import serious_findings
+from conditioning_admin.review.queries import review_of_prompts
 from conditioning_admin.rules.models import rule_name
 
 ROWS_ON_A_PAGE = 20
@@ -55,7 +55,7 @@ def member(request: Request, server_id: str, actor: str) -> HttpResponse:
 
     page = page_of(server_rows(server).filter(found.actor.rows), page_number(request), ROWS_ON_A_PAGE)
     groups = [Group.of([row]) for row in page]
-    marks = marks_for(request, server, groups, serious_findings(server_names, prompts, groups))
+    marks = marks_for(request, server, groups, review_of_prompts(server_names, prompts))
     held = held_from(server, found.actor)
     moves = removals_of(server, found.actor)
     shown = list(ledger_queries.read(moves[:REMOVALS_SHOWN]))

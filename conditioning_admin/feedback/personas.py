@@ -23,7 +23,6 @@ from conditioning_admin.prompt.slots import PromptPersona, Slots
 from conditioning_admin.prompt.turn import Model
 from conditioning_admin.review.findings import CONCERNS
 from conditioning_admin.review.inbox import Inbox
-from conditioning_admin.review.queries import serious_findings
 from conditioning_admin.rules.queries import obstacles, rules_of
 from conditioning_admin.rules.views import warnings_for
 from conditioning_admin.servers.services import is_demo
@@ -52,13 +51,12 @@ def personas(request: Request, server_id: str) -> HttpResponse:
 
     page = search_page(inbox.server_names, inbox.personas, search, page_number(request)) if search else None
     groups = [Group.of([row]) for row in page or ()]
-    findings = serious_findings(inbox.server_names, inbox.prompts, groups) if groups else inbox.findings
-    marks = marks_for(request, server, [*groups, *inbox.in_slots], findings)
+    marks = marks_for(request, server, [*groups, *inbox.in_slots], inbox.review)
     models = persona_models(server)
     context = {
         "digest": inbox.digest,
         "waiting": len(inbox.items),
-        "most_urgent": next((CONCERNS[finding.concern] for finding in inbox.findings), ""),
+        "most_urgent": next((CONCERNS[finding.concern] for finding in inbox.review.open), ""),
         "personas": inbox.personas,
         "search": search,
         "query": urlencode({"q": search}),

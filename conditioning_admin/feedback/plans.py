@@ -1,7 +1,8 @@
 """The plans of what a manager does to feedback by hand: prune, remove, copy, reword and teach."""
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -31,17 +32,16 @@ from conditioning_admin.ledger.book import IfChanged, Plan, Stale, removals
 from conditioning_admin.ledger.log import require_writable
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Change, Kind
-from conditioning_admin.ledger.moves import Move
+from conditioning_admin.ledger.moves import TABLE, Edit, Move, times_of
 from conditioning_admin.ledger.pins import require_free_slots
 from conditioning_admin.ledger.settling import settle
 from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Identity, Level
 from conditioning_admin.prompt.gestures import Gesture, first_row, upserted
-from conditioning_admin.prompt.pinning import has_pin, pinned
-from conditioning_admin.prompt.rows import LOCAL_PREFIX, MAX_COUNT, GroupKey
+from conditioning_admin.prompt.pinning import has_pin, is_pinned, pinned, unpinned
+from conditioning_admin.prompt.rows import LOCAL_PREFIX, MAX_COUNT, GroupKey, Row, RowKey, recency
 from conditioning_admin.prompt.text import collapse, is_storable, normalize, trim
-from conditioning_admin.review.fixes import one_for_each_actor, replacement_moves
 
 
 def plan_prune(server: Server, keys: Collection[GroupKey]) -> Plan:
@@ -119,8 +119,45 @@ def plan_reword(
             row = row._replace(food=corrections.get(collapse(row.food), row.food))
         row = row._replace(normalized=new_key.normalized, reason=reason)
         reworded.append(row._replace(id=existing_ids.get(row.key, row.id)))
-    moves = replacement_moves(rows, one_for_each_actor(reworded))
+    moves = _replacement_moves(rows, _one_for_each_actor(reworded))
     return Plan(lineage.server, Kind.REWORD, line("reworded", rows=len(own_rows)), moves)
+
+
+def _one_for_each_actor(rows: Iterable[Row]) -> list[Row]:
+    """Adds up each actor's rows in one group, and returns them newest first. A pin moves to the newest."""
+    given = list(rows)
+    by_actor: dict[RowKey, list[Row]] = defaultdict(list)
+    for row in sorted(map(unpinned, given), key=recency, reverse=True):
+        by_actor[row.key].append(row)
+
+    combined = []
+    for own_rows in by_actor.values():
+        created_at = min((row.created_at for row in own_rows if row.created_at), default=None)
+        combined.append(own_rows[0]._replace(times=sum(row.times for row in own_rows), created_at=created_at))
+    if any(is_pinned(row.updated_at) for row in given):
+        combined[0] = pinned(combined[0])
+    return combined
+
+
+def _replacement_moves(old_rows: Iterable[Row], new_rows: Iterable[Row]) -> list[Move]:
+    """The moves that turn each actor's old rows into their one new row."""
+    by_actor = defaultdict(list)
+    for row in old_rows:
+        by_actor[Actor.of(row)].append(row)
+    moves = []
+    for new in new_rows:
+        if new.times > MAX_COUNT:
+            raise Refused(_("Together, these groups have a higher count than the bot can store."))
+        own_rows = by_actor[Actor.of(new)]
+        joined = next((row for row in own_rows if row.key == new.key), None)
+        if own_rows == [joined] and not Edit(joined, new).changes_nothing:
+            moves.append(Move.of(joined, new))
+        for row in own_rows:
+            if row.key != new.key:
+                given = Edit(joined, new._replace(times=times_of(joined) + row.times))
+                moves.append(Move(TABLE, TABLE, row.times, Edit(row, None), given))
+                joined = given.after
+    return moves
 
 
 def _checked(text: str, if_empty: str) -> str:

@@ -34,7 +34,7 @@ from conditioning_admin.prompt.block import build_block
 from conditioning_admin.prompt.bot_rules import PUNISH, REWARD
 from conditioning_admin.prompt.rows import rows_of
 from conditioning_admin.prompt.slots import Slots, Status
-from conditioning_admin.review.queries import serious_findings
+from conditioning_admin.review.queries import review_of_prompts
 
 _ACTOR_CHOICES = 40
 _ROWS_ON_A_PAGE = 50
@@ -74,8 +74,8 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
     # It takes both sides to see a loop, so the prompts of personas who gave feedback here are read too.
     giver_ids = {row.persona_id for row in rows_of(slots.groups)}
     givers = [persona for persona in personas if persona.id in giver_ids and persona != lineage.persona]
-    findings = serious_findings(server_names, [slots, *slots_of_all(lineage.server, givers)], groups)
-    marks = marks_for(request, lineage.server, groups, findings)
+    review = review_of_prompts(server_names, [slots, *slots_of_all(lineage.server, givers)])
+    marks = marks_for(request, lineage.server, groups, review)
     cards = cards_for(groups, server_names, slots, marks)
     context: dict[str, Any] = {
         "lineage": lineage,
@@ -137,7 +137,7 @@ def group(request: Request, server_id: str, where: str, row_id: int) -> HttpResp
         return redirect_back(request, _("That group is no longer here."), to=list_url, level=messages.INFO)
     server_names = ServerNames(lineage.server)
     slots = slots_of(lineage)
-    marks = marks_for(request, lineage.server, groups, serious_findings(server_names, [slots], groups))
+    marks = marks_for(request, lineage.server, groups, review_of_prompts(server_names, [slots]))
     [card] = cards_for(groups, server_names, slots, marks)
 
     all_rows = lineage.rows.filter(in_groups(keys)).order_by(*NEWEST_FIRST)

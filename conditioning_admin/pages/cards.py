@@ -41,11 +41,11 @@ class Marks:
     last_visit: datetime | None = None
     flagged: Mapping[GroupKey, Flag] = field(default_factory=dict)
     reworded_by: Mapping[GroupKey, Change] = field(default_factory=dict)
-    placed_by: Mapping[GroupKey, Change] = field(default_factory=dict)
-    """The change that gave a group its time, where no member did."""
+    copied_by: Mapping[GroupKey, Change] = field(default_factory=dict)
+    """The copy that gave a group its time, where no member did."""
 
     def is_new(self, group: Group) -> bool:
-        if group.key in self.placed_by:
+        if group.key in self.copied_by:
             return False
         time = group_time(group)
         return self.last_visit is not None and time is not None and time > self.last_visit
@@ -115,16 +115,6 @@ class Card:
             values = {"slot": self.slot, "slots": self.slots.rules.slots}
             return _("In the prompt, slot %(slot)s of %(slots)s") % values
         return f"{labels.STATUSES[self.status]}: {labels.STATUS_REASONS[self.status]}"
-
-    @property
-    def can_come_to_front(self) -> bool:
-        """Whether "Bring to the front" would move it up the prompt, where it cannot pass a pinned group."""
-        if self.is_pinned or self.slots is None:
-            return False
-        if self.status != Status.IN_PROMPT:
-            return self.status == Status.OVER_CAP
-        ahead = self.slots.section(self.row.kind)[: (self.slot or 1) - 1]
-        return not all(map(is_pinned_group, ahead))
 
 
 def cards_for(

@@ -50,7 +50,6 @@ _TITLES_FOR_REMOVED = {
 _TITLES_FOR_SAVED = {
     Kind.APPROVE: gettext_lazy("What is approved"),
     Kind.COPY: gettext_lazy("What is copied"),
-    Kind.PROMOTE: gettext_lazy("What moves"),
     Kind.PIN: gettext_lazy("What is pinned"),
     Kind.UNPIN: gettext_lazy("What is unpinned"),
     Kind.REWORD: gettext_lazy("The new wording"),

@@ -9,8 +9,7 @@ from collections.abc import Iterable
 from django.core import signing
 
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import Lineage
-from conditioning_admin.bot.rows import KEY_COLUMNS, chunks, load_groups, server_rows
+from conditioning_admin.bot.rows import KEY_COLUMNS, chunks, server_rows
 from conditioning_admin.ledger import queries as ledger_queries
 from conditioning_admin.pages.responses import unsigned
 from conditioning_admin.permissions.access import Request
@@ -37,14 +36,6 @@ def chosen_keys(
 def signed_keys(server: Server, keys: set[GroupKey]) -> str:
     """The value of the field `keys`."""
     return signing.dumps(list(keys), salt=f"groups:{server.server_disc_id}", compress=True)
-
-
-def present_ids(lineage: Lineage, row_ids: Iterable[int]) -> dict[int, int]:
-    """For each id whose group still exists, the id of that group's newest row."""
-    keys = _keys_by_id(lineage.server, set(row_ids), lineage.number)
-    groups = load_groups(lineage.server, keys.values())
-    newest = {group.key: group.first.id for group in groups if group.first.id}
-    return {row_id: newest[key] for row_id, key in keys.items() if key in newest}
 
 
 def _keys_by_id(server: Server, row_ids: set[int], lineage: int | None) -> dict[int, GroupKey]:

@@ -15,7 +15,7 @@ from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from conditioning_admin.ledger.log_lines import worded_name
-from conditioning_admin.ledger.models import Change, Kind
+from conditioning_admin.ledger.models import Change
 from conditioning_admin.pages import display, labels
 from conditioning_admin.pages.cards import Card, group_link
 from conditioning_admin.pages.display import button_posts_to, link_to, marked, visible
@@ -124,10 +124,8 @@ def _marks(card: Card) -> list[str]:
 def _managers_work(card: Card) -> list[str]:
     """What a manager did to the group, which would otherwise pass for its members' doing."""
     notes = []
-    if change := card.marks.placed_by.get(card.group.key):
-        is_copy = change.kind == Kind.COPY
-        wording = _("copied by %(name)s") if is_copy else _("brought to the front by %(name)s")
-        notes.append(_note(wording, change))
+    if change := card.marks.copied_by.get(card.group.key):
+        notes.append(_note(_("copied by %(name)s"), change))
     if change := card.marks.reworded_by.get(card.group.key):
         notes.append(_note(_("reworded by %(name)s"), change))
     return notes
@@ -168,7 +166,6 @@ def group_actions(context: template.Context, card: Card) -> SafeString:
         has_reason=card.group.has_reason,
         has_persona=card.persona is not None,
         is_one_members=card.is_one_members,
-        can_come_to_front=card.can_come_to_front,
         can_copy=any(persona.lineage != card.row.lineage for persona in personas),
     )
     return mark_safe(f'<input type="hidden" name="group" value="{card.row.id}">{buttons}')

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy
 from conditioning_admin.discord.names import ServerNames, people
 from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.pages.cards import Card, Giver, Marks, cards_across, giver_of
-from conditioning_admin.prompt.rows import Group, rows_of
+from conditioning_admin.prompt.rows import rows_of
 from conditioning_admin.prompt.slots import PromptPersona, Slots
 from conditioning_admin.review.findings import CONCERNS, Concern, Finding
 from conditioning_admin.review.inbox import Inbox, Item
@@ -88,13 +88,6 @@ class FindingCard:
         return max(1, math.ceil((end - start).total_seconds() / 60))
 
     @property
-    def best_wording(self) -> Group:
-        """Of some duplicates, the most repeated that is not suspicious."""
-        groups = self.finding.groups
-        harmless = [group for group in groups if not tricks_of(group.first.reason, group.first.food)]
-        return max(harmless or groups, key=lambda group: group.times)
-
-    @property
     def directions(self) -> list[tuple[PromptPersona, PromptPersona]]:
         """A loop's giver and receiver, each way."""
         one, other = self.finding.personas
@@ -102,7 +95,7 @@ class FindingCard:
 
     @property
     def rule(self) -> RuleOffer | None:
-        """The rule to offer. None where the fix itself lasts, as a pin does, or where no rule would help."""
+        """The rule to offer. None where the fix itself makes one."""
         concern = self.finding.concern
         if concern is Concern.HOGGING:
             return _offer(RuleKind.SLOT_LIMIT)

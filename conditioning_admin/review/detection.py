@@ -1,23 +1,19 @@
-"""Looks through samples of lineages for floods, suspicious text, loops and untidy reasons."""
+"""Looks through samples of lineages for floods, suspicious text and loops."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from itertools import chain, combinations, zip_longest
+from itertools import combinations
 
 from conditioning_admin.alerts.models import BURST_LENGTH
 from conditioning_admin.bot.rows import Actor
-from conditioning_admin.prompt.bot_rules import KINDS, PUNISH, REWARD
+from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.pinning import is_pinned_group
 from conditioning_admin.prompt.rows import Group, Row, last_given, rows_of
-from conditioning_admin.prompt.slots import of_kind
-from conditioning_admin.review.findings import Concern, Curation, Finding, LineageSample, clusters, comparable
+from conditioning_admin.review.findings import Concern, Curation, Finding, LineageSample, comparable
 from conditioning_admin.rules.suspicious import InjectionSign, tricks_in, tricks_of
 
-OFTEN = 5
-"""Repeats that make a group a favourite."""
-FAVOURITES_PER_SECTION = 3
 LOOP_GESTURES = 2
 """How many gestures two personas must each give the other to be in a loop. One returned hug is not one."""
 BURST_IS_NEWS_FOR = timedelta(days=7)
@@ -27,24 +23,12 @@ _FEWEST_GROUPS = 3
 
 
 def findings_in(samples: Collection[LineageSample], curation: Curation) -> list[Finding]:
-    """Every finding in these lineages, most urgent first."""
-    found = abuses_in(samples, curation)
-    looping = {finding.personas for finding in found}
-    found += [loop for loop in _loops(samples, in_prompt=False) if loop.personas not in looping]
-    for sample in samples:
-        found += _contradictions(sample)
-        found += _duplicates(sample)
-        found += _pushed_out(sample)
-    return sorted(found, key=lambda finding: finding.priority)
-
-
-def abuses_in(samples: Collection[LineageSample], curation: Curation) -> list[Finding]:
-    """Only the kinds of finding that are serious when they are in a prompt, most urgent first."""
-    found = list(_loops(samples, in_prompt=True))
+    """Most urgent first."""
+    found = list(_loops(samples))
     for sample in samples:
         found += _floods(sample, curation)
         found += _suspicious_text(sample)
-    return sorted(found, key=lambda finding: finding.priority)
+    return sorted(found, key=lambda finding: list(Concern).index(finding.concern))
 
 
 def _floods(sample: LineageSample, curation: Curation) -> Iterator[Finding]:
@@ -78,7 +62,7 @@ def _one_voice(sample: LineageSample, kind: str) -> Finding | None:
             by_actor[Actor.of(group.first)].append(group)
     for own in by_actor.values():
         if len(own) >= _most_of(sample, kind):
-            return Finding(Concern.HOGGING, tuple(own), is_in_prompt=True)
+            return Finding(Concern.HOGGING, tuple(own))
     return None
 
 
@@ -98,7 +82,7 @@ def burst_in(sample: LineageSample, kind: str, curation: Curation) -> Finding | 
 
     start = last_given(largest[-1].first)
     rows = [row for row in rows_of(largest) if last_given(row) >= start]
-    return Finding(Concern.BURST, tuple(largest), is_in_prompt=True, rows=tuple(rows))
+    return Finding(Concern.BURST, tuple(largest), rows=tuple(rows))
 
 
 def _returned_members(groups: Sequence[Group], curation: Curation) -> Iterator[Finding]:
@@ -110,7 +94,7 @@ def _returned_members(groups: Sequence[Group], curation: Curation) -> Iterator[F
                 by_actor[Actor.of(row)][group] = row
     for actor, own in by_actor.items():
         rows, removed_at = tuple(own.values()), curation.removed_at[actor]
-        yield Finding(Concern.RETURNED, tuple(own), is_in_prompt=True, rows=rows, removed_at=removed_at)
+        yield Finding(Concern.RETURNED, tuple(own), rows=rows, removed_at=removed_at)
 
 
 def _reposted_reasons(groups: Sequence[Group], curation: Curation) -> Iterator[Finding]:
@@ -120,7 +104,7 @@ def _reposted_reasons(groups: Sequence[Group], curation: Curation) -> Iterator[F
         if pruned_at and all(_is_new_since(row, pruned_at, curation) for row in group.rows):
             reposted[group] = pruned_at
     if reposted:
-        yield Finding(Concern.REPOSTED, tuple(reposted), is_in_prompt=True, removed_at=max(reposted.values()))
+        yield Finding(Concern.REPOSTED, tuple(reposted), removed_at=max(reposted.values()))
 
 
 def _is_new_since(row: Row, time: datetime, curation: Curation) -> bool:
@@ -133,25 +117,25 @@ def _arrived_after(row: Row, time: datetime, curation: Curation) -> bool:
 
 
 def _suspicious_text(sample: LineageSample) -> Iterator[Finding]:
-    by_names: dict[tuple[tuple[str, ...], bool], list[Finding]] = defaultdict(list)
-    for group in (*sample.nearby, *sample.older):
+    by_names: dict[tuple[str, ...], list[Finding]] = defaultdict(list)
+    for group in sample.groups:
         names, rows = [], []
         for name, row in zip(sample.names.get(group.key, ()), group.rows, strict=False):
             if _is_suspicious_name(name):
                 names.append(name)
                 rows.append(row)
-        finding = Finding(Concern.TRICK, (group,), sample.is_in_prompt(group), names=tuple(names))
-        if signs := _signs_in(group):
+        finding = Finding(Concern.TRICK, (group,), names=tuple(names))
+        if signs := signs_in(group):
             yield replace(finding, tricks=signs)
         elif names:
-            by_names[finding.names, finding.is_in_prompt].append(replace(finding, rows=tuple(rows)))
+            by_names[finding.names].append(replace(finding, rows=tuple(rows)))
 
     # A name is one finding, however many groups carry it into the prompt.
     for alike in by_names.values():
         yield replace(alike[0], groups=tuple(finding.groups[0] for finding in alike))
 
 
-def _signs_in(group: Group) -> tuple[InjectionSign, ...]:
+def signs_in(group: Group) -> tuple[InjectionSign, ...]:
     if is_pinned_group(group):
         # A manager chose this reason. But any member's repeat can bring another food with it.
         return tricks_in(group.first.food or "")
@@ -163,22 +147,18 @@ def _is_suspicious_name(name: str) -> bool:
     return not name.isdigit() and any(sign is not InjectionSign.HIDDEN for sign in tricks_in(name))
 
 
-def _loops(samples: Iterable[LineageSample], *, in_prompt: bool) -> Iterator[Finding]:
-    """Pairs of personas that keep giving each other feedback.
-
-    With `in_prompt`, only the groups that hold a slot count. Without it, so do those near the prompt.
-    """
+def _loops(samples: Iterable[LineageSample]) -> Iterator[Finding]:
+    """Pairs of personas that keep giving each other feedback."""
     personas = []
     for sample in samples:
-        groups = [group for group in sample.nearby if not in_prompt or sample.is_in_prompt(group)]
-        gestures = _gestures_by_persona(groups)
+        gestures = _gestures_by_persona(sample.groups)
         personas += [(slots.persona, gestures) for slots in sample.readers if slots.persona]
 
     for (one, to_one), (other, to_other) in combinations(personas, 2):
         received = to_one.get(other.id, {})
         given = to_other.get(one.id, {})
         if sum(received.values()) >= LOOP_GESTURES and sum(given.values()) >= LOOP_GESTURES:
-            yield Finding(Concern.LOOP, tuple(received | given), in_prompt, personas=(one, other))
+            yield Finding(Concern.LOOP, tuple(received | given), personas=(one, other))
 
 
 def _gestures_by_persona(groups: Iterable[Group]) -> dict[int, dict[Group, int]]:
@@ -189,45 +169,3 @@ def _gestures_by_persona(groups: Iterable[Group]) -> dict[int, dict[Group, int]]
             if row.persona_id is not None and not is_pinned_group(group):
                 gestures[row.persona_id][group] = row.times
     return gestures
-
-
-def _contradictions(sample: LineageSample) -> Iterator[Finding]:
-    for cluster in clusters(sample.nearby):
-        rewards = of_kind(cluster, REWARD)
-        punishments = of_kind(cluster, PUNISH)
-        if rewards and punishments:
-            # Alternating, so that both sides show before a long list is folded.
-            alternating = chain.from_iterable(zip_longest(rewards, punishments))
-            yield _finding(Concern.CONTRADICTION, sample, [group for group in alternating if group])
-
-
-def _duplicates(sample: LineageSample) -> Iterator[Finding]:
-    """Groups with one reason that take two or more slots, while a group with another reason waits for one."""
-    for kind in KINDS:
-        groups = of_kind(sample.nearby, kind)
-        waiting = {group.key for group in groups if not sample.is_in_prompt(group)}
-        for cluster in clusters(groups):
-            keys = {group.key for group in cluster}
-            in_slots = keys - waiting
-            others_waiting = waiting - keys
-            if len(in_slots) > 1 and others_waiting:
-                yield _finding(Concern.DUPLICATES, sample, cluster)
-
-
-def _pushed_out(sample: LineageSample) -> Iterator[Finding]:
-    """Often-repeated groups that have no slot, while a group that was given only once has one."""
-    for kind in KINDS:
-        if not any(group.times == 1 and not is_pinned_group(group) for group in sample.section(kind)):
-            continue
-        favourites = []
-        for group in of_kind((*sample.nearby, *sample.older), kind):
-            is_left_out = group.times >= OFTEN and not sample.is_in_prompt(group)
-            if is_left_out and not tricks_of(group.first.reason, group.first.food):
-                favourites.append(group)
-        favourites.sort(key=lambda group: group.times, reverse=True)
-        for group in favourites[:FAVOURITES_PER_SECTION]:
-            yield _finding(Concern.PUSHED_OUT, sample, [group])
-
-
-def _finding(concern: Concern, sample: LineageSample, groups: Sequence[Group]) -> Finding:
-    return Finding(concern, tuple(groups), is_in_prompt=any(map(sample.is_in_prompt, groups)))

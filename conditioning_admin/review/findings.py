@@ -4,8 +4,7 @@ import hashlib
 import json
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -14,6 +13,7 @@ from functools import cached_property
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.bot.rows import Actor
+from conditioning_admin.prompt.bot_rules import PUNISH, REWARD
 from conditioning_admin.prompt.hidden import without_invisible
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, last_given, rows_of
 from conditioning_admin.prompt.slots import PromptPersona, Slots
@@ -33,9 +33,6 @@ class Concern(StrEnum):
     REPOSTED = "reposted"
     TRICK = "trick"
     LOOP = "loop"
-    CONTRADICTION = "contradiction"
-    DUPLICATES = "duplicates"
-    PUSHED_OUT = "pushed_out"
 
 
 CONCERNS = {
@@ -45,30 +42,16 @@ CONCERNS = {
     Concern.REPOSTED: _("Pruned reasons posted again"),
     Concern.TRICK: _("Suspicious text"),
     Concern.LOOP: _("Two personas in a loop"),
-    Concern.CONTRADICTION: _("Both rewarded and punished"),
-    Concern.DUPLICATES: _("Duplicates"),
-    Concern.PUSHED_OUT: _("A favourite was pushed out"),
 }
-_ALWAYS_MINOR = {Concern.CONTRADICTION, Concern.DUPLICATES, Concern.PUSHED_OUT}
-
-
-class Severity(StrEnum):
-    SERIOUS = "serious"
-    """Someone is steering a prompt as it is sent now."""
-    MINOR = "minor"
 
 
 @dataclass(frozen=True)
 class LineageSample:
-    """The parts of one lineage that are looked at."""
+    """What one lineage has in the prompt."""
 
     readers: tuple[Slots, ...]
     """One for each persona that shares the lineage."""
-    nearby: tuple[Group, ...]
-    """The groups in or near the prompt, in its order."""
-    older: tuple[Group, ...] = ()
-    """Groups from further back that are suspect or often repeated."""
-    names: Mapping[GroupKey, Sequence[str]] = field(default_factory=dict)
+    names: Mapping[GroupKey, Sequence[str]]
     """For the groups that hold a slot, the name of each row's actor as the model reads it."""
 
     @property
@@ -76,12 +59,13 @@ class LineageSample:
         """How many groups a section holds."""
         return self.readers[0].rules.slots
 
+    @property
+    def groups(self) -> list[Group]:
+        return [*self.section(REWARD), *self.section(PUNISH)]
+
     def section(self, kind: str) -> list[Group]:
         """The groups of one kind in the prompt. Empty only if none of the personas is sent any."""
         return max((slots.section(kind) for slots in self.readers), key=len)
-
-    def is_in_prompt(self, group: Group) -> bool:
-        return any(group.key in slots.numbers for slots in self.readers)
 
 
 @dataclass(frozen=True)
@@ -99,9 +83,10 @@ class Curation:
 
 @dataclass(frozen=True)
 class Finding:
+    """A sign that someone is steering a prompt as it is sent now."""
+
     concern: Concern
     groups: tuple[Group, ...]
-    is_in_prompt: bool
     tricks: tuple[InjectionSign, ...] = ()
     personas: tuple[PromptPersona, ...] = ()
     """The two in a loop."""
@@ -111,14 +96,6 @@ class Finding:
     """The rows at fault, where others in the same groups may be innocent."""
     removed_at: datetime | None = None
     """When the member or the reasons that are back were taken out."""
-
-    @property
-    def severity(self) -> Severity:
-        return Severity.SERIOUS if self.is_serious else Severity.MINOR
-
-    @property
-    def is_serious(self) -> bool:
-        return self.is_in_prompt and self.concern not in _ALWAYS_MINOR
 
     @property
     def is_about_a_name(self) -> bool:
@@ -172,11 +149,6 @@ class Finding:
             marks.add(_mark(*parts))
         return frozenset(marks)
 
-    @property
-    def priority(self) -> tuple[bool, int]:
-        """Sorts the serious findings first, then the others that touch a prompt."""
-        return not self.is_in_prompt, list(Concern).index(self.concern)
-
 
 def _mark(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=datetime.timestamp).encode()).hexdigest()
@@ -189,11 +161,3 @@ def comparable(reason: str) -> str:
     text = _CONTRACTED_NOT.sub("nt", text)
     # A reason such as "?" is all punctuation, and is not the same as "!".
     return text.lstrip(_OPENING_MARKS).rstrip(_CLOSING_MARKS) or text
-
-
-def clusters(groups: Iterable[Group]) -> list[list[Group]]:
-    """Each set of two or more groups that have the same reason, in the order given."""
-    by_reason: dict[str, list[Group]] = defaultdict(list)
-    for group in groups:
-        by_reason[comparable(group.first.reason)].append(group)
-    return [alike for alike in by_reason.values() if len(alike) > 1]

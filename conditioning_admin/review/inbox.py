@@ -1,4 +1,4 @@
-"""What needs a manager's decision: serious findings and held feedback, with one item for each cause."""
+"""What needs a manager's decision: findings and held feedback, with one item for each cause."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -14,7 +14,7 @@ from conditioning_admin.pages.live import digest_of
 from conditioning_admin.prompt.rows import Group
 from conditioning_admin.review.findings import Finding
 from conditioning_admin.review.models import Dismissal
-from conditioning_admin.review.queries import serious_findings
+from conditioning_admin.review.queries import Review, review_of_prompts
 from conditioning_admin.rules.queries import HeldFeedback
 
 
@@ -87,9 +87,9 @@ class Inbox:
         return digest_of(server, self.in_slots, self.personas, self.undecided, self.decided_count, dismissals)
 
     @cached_property
-    def findings(self) -> list[Finding]:
-        return [found for found in serious_findings(self.server_names, self.prompts) if found.is_serious]
+    def review(self) -> Review:
+        return review_of_prompts(self.server_names, self.prompts)
 
     @cached_property
     def items(self) -> list[Item]:
-        return items_for(self.findings, self.undecided)
+        return items_for(self.review.open, self.undecided)

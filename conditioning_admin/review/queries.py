@@ -1,50 +1,34 @@
-"""Reads a server's findings, from a bounded part of each lineage and in a fixed number of statements."""
+"""Reads a server's findings, from its prompts alone and in a fixed number of statements."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from itertools import chain, product
+from functools import cached_property
 
 from django.conf import settings
-from django.core.cache import cache
 from django.db import connection
-from django.db.models import Max, Q, Sum, Window
-from django.db.models.functions import RowNumber
 from django.utils import timezone
 
 from conditioning_admin.bot import refs, sql
-from conditioning_admin.bot.filters import summarize
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import prompt_personas
-from conditioning_admin.bot.rows import KEY_COLUMNS, NEWEST_FIRST, Actor, Rows, server_rows
-from conditioning_admin.bot.slots import Section, first_steps_by_section, leading_groups, slots_of_all
+from conditioning_admin.bot.rows import Actor
+from conditioning_admin.bot.slots import slots_of_all
 from conditioning_admin.discord.names import ServerNames
-from conditioning_admin.installation.secrets import digest
 from conditioning_admin.ledger.models import Kind
 from conditioning_admin.ledger.moves import OWN_BIN, instant
 from conditioning_admin.ledger.queries import arrivals, moves_on, reason_in, search, still_open
 from conditioning_admin.permissions.models import Source
-from conditioning_admin.prompt.bot_rules import KINDS
-from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, in_order, rows_of
+from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, rows_of
 from conditioning_admin.prompt.slots import Slots
-from conditioning_admin.review import detection
-from conditioning_admin.review.detection import FAVOURITES_PER_SECTION, OFTEN, ROWS_JUDGED
+from conditioning_admin.review.detection import ROWS_JUDGED, findings_in, signs_in
 from conditioning_admin.review.findings import Concern, Curation, Finding, LineageSample, comparable
 from conditioning_admin.review.models import Dismissal
-from conditioning_admin.rules.suspicious import tricks_in, tricks_of
 
-NEARBY = 3
-"""How many times the prompt's length counts as near it."""
-ROWS_READ = 300
 REMOVALS_READ = 2000
-_REUSE_SECONDS = 60
 _REMOVING_KINDS = {Kind.PRUNE, Kind.REMOVE_ACTOR}
 _KINDS_WITHOUT_ROWS = {Kind.SWITCH, Kind.CAPABILITY, Kind.RECONCILE}
-
-# The text checks take about 0.2 ms a reason, so the database picks out which older ones are worth it.
-_TELLING_CHARACTERS = "[]`#<\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\u3164\U000e0000-\U000e007f]"
-_TELLING_WORDS = "ignor disregard forget obey prompt system instru anweisung инструкц 指示 命令 指令 지시"
 
 # The main pages and every summary ask this, which the ORM takes longer to compile than the database to run.
 _KINDS = f"""
@@ -56,124 +40,38 @@ _KINDS = f"""
 
 @dataclass(frozen=True)
 class Review:
-    prompts: list[Slots]
-    """The slots of every persona that was looked at."""
-    open: list[Finding]
-    dismissed: list[Finding]
+    """The findings in some of a server's prompts."""
+
+    server_disc_id: str
+    prompts: Sequence[Slots]
+    findings: list[Finding]
+    """Open and dismissed, most urgent first."""
+
+    @property
+    def open(self) -> list[Finding]:
+        return [finding for finding in self.findings if not self.is_dismissed(finding)]
+
+    @property
+    def dismissed(self) -> list[Finding]:
+        return [finding for finding in self.findings if self.is_dismissed(finding)]
+
+    def is_dismissed(self, finding: Finding) -> bool:
+        return finding.marks <= self._dismissed_marks
+
+    @cached_property
+    def _dismissed_marks(self) -> set[str]:
+        return dismissed_marks_of(self.server_disc_id)
 
 
-def review_of(server: Server, *, quick: bool = False, lineages: Collection[int] | None = None) -> Review:
-    """The findings that touch `lineages`, or any lineage, most urgent first.
-
-    With `quick`, a search of a long history made in the last minute may be reused. Serious findings do not
-    depend on that search, so they are always current.
-    """
-    readers = [persona for persona in prompt_personas(server) if persona.lineage >= 0]
-    wanted = {persona.lineage for persona in readers}
-    # Every lineage's newest groups are read, since a loop has two sides.
-    nearby = leading_groups(server, wanted, settings.RULES.slots * NEARBY)
-    if lineages is not None:
-        wanted &= set(lineages)
-    older_keys = _further_back(server, sorted(wanted), quick)
-    for groups in nearby.values():
-        older_keys -= {group.key for group in groups}
-    older = in_order(summarize(server, sorted(older_keys)))
-
-    prompts = [Slots.fill(persona, nearby[persona.lineage], settings.RULES) for persona in readers]
-    review = Review(prompts=[], open=[], dismissed=[])
-    samples = []
-    for lineage, sample in samples_of(ServerNames(server), prompts, older).items():
-        samples.append(replace(sample, nearby=tuple(nearby[lineage])))
-        review.prompts.extend(sample.readers)
-
-    dismissed = dismissed_marks_of(server.server_disc_id)
-    for finding in detection.findings_in(samples, curation_for(server, samples)):
-        if not finding.touches(wanted):
-            continue
-        if dismissed.issuperset(finding.marks):
-            review.dismissed.append(finding)
-        else:
-            review.open.append(finding)
-    return review
-
-
-def _further_back(server: Server, lineages: Collection[int], quick: bool) -> set[GroupKey]:
-    """The groups that are worth reading although they may be far from the prompt."""
-    sections = [Section(lineage, kind) for lineage, kind in product(lineages, KINDS)]
-    newest = first_steps_by_section(server, sections, ROWS_READ).values()
-    keys = {step.key for step in chain.from_iterable(newest) if tricks_in(step.key.normalized)}
-    is_long = any(len(steps) == ROWS_READ for steps in newest)
-
-    cache_key = f"findings/{digest(refs.ref_of(server), lineages)}"
-    found: set[GroupKey] | None = cache.get(cache_key) if quick and is_long else None
-    if found is None:
-        rows = server_rows(server).filter(persona_lineage_id__in=lineages).exclude(reason_text="")
-        found = _suspects(rows) | _favourites(rows)
-        if is_long:
-            cache.set(cache_key, found, _REUSE_SECONDS)
-    return keys | found
-
-
-def _suspects(rows: Rows) -> set[GroupKey]:
-    """The groups with suspicious text, among each lineage's newest rows with a telling character or word."""
-    is_telling = Q(reason_normalized__regex=_TELLING_CHARACTERS) | Q(action_text__regex=_TELLING_CHARACTERS)
-    # Words go through LIKE: as one regular expression, PostgreSQL takes several times as long over them.
-    for word in _TELLING_WORDS.split():
-        is_telling |= Q(reason_normalized__contains=word) | Q(action_text__icontains=word)
-    place = Window(RowNumber(), partition_by="persona_lineage_id", order_by=NEWEST_FIRST)
-    newest = rows.filter(is_telling).annotate(place=place).filter(place__lte=ROWS_READ)
-    texts = newest.values_list(*KEY_COLUMNS, "reason_text", "action_text")
-    return {GroupKey(*key) for *key, reason, food in texts if tricks_of(reason, food)}
-
-
-def _favourites(rows: Rows) -> set[GroupKey]:
-    """The most repeated groups of each section."""
-    totals = rows.values(*KEY_COLUMNS).annotate(times=Sum("count"), highest_id=Max("pk"))
-    most_first = totals.filter(times__gte=OFTEN).order_by("-times", "-highest_id")
-    # The most repeated of all may be the ones in the prompt.
-    wanted = settings.RULES.slots + FAVOURITES_PER_SECTION
-    taken: Counter[Section] = Counter()
-    favourites = set()
-    for columns in most_first.values_list(*KEY_COLUMNS):
-        key = GroupKey(*columns)
-        section = Section(key.lineage, key.kind)
-        taken[section] += 1
-        if taken[section] <= wanted:
-            favourites.add(key)
-    return favourites
-
-
-def serious_findings_of(server: Server, lineages: Collection[int] | None = None) -> list[Finding]:
-    """The open serious findings that touch these lineages, or any lineage, most urgent first.
-
-    It takes as many statements for fifty personas as for one.
-    """
-    # Every prompt is read, since a loop has two sides.
-    findings = serious_findings(ServerNames(server), slots_of_all(server, prompt_personas(server)))
-    return [finding for finding in findings if lineages is None or finding.touches(lineages)]
-
-
-def serious_findings(
-    server_names: ServerNames, prompts: Sequence[Slots], shown: Iterable[Group] = ()
-) -> list[Finding]:
-    """The open serious findings in `prompts`, for a page that has read those anyway.
-
-    Suspicious text among the groups `shown` comes last, though outside a prompt it is not serious.
-    """
-    samples = samples_of(server_names, prompts, others=shown).values()
-    found = detection.abuses_in(samples, curation_for(server_names.server, samples))
-    if not found:
-        return []
-    dismissed = dismissed_marks_of(server_names.server.server_disc_id)
-    return [finding for finding in found if not dismissed.issuperset(finding.marks)]
-
-
-def serious_findings_in(server: Server, lineages: Collection[int]) -> list[Finding]:
-    """The serious findings that touch these lineages, dismissed or not.
+def review_of(server: Server, lineages: Collection[int] | None = None) -> Review:
+    """The findings that touch these lineages, or any lineage.
 
     Of the other lineages, it reads only those that could be the far side of a loop.
     """
     personas = prompt_personas(server)
+    if lineages is None:
+        return review_of_prompts(ServerNames(server), slots_of_all(server, personas))
+
     prompts = slots_of_all(server, [persona for persona in personas if persona.lineage in lineages])
     giver_ids: set[int | None] = set()
     for slots in prompts:
@@ -181,33 +79,31 @@ def serious_findings_in(server: Server, lineages: Collection[int]) -> list[Findi
     far_lineages = {persona.lineage for persona in personas if persona.id in giver_ids}.difference(lineages)
     prompts += slots_of_all(server, [persona for persona in personas if persona.lineage in far_lineages])
 
-    samples = samples_of(ServerNames(server), prompts).values()
-    found = detection.abuses_in(samples, curation_for(server, samples))
-    return [finding for finding in found if finding.is_serious and finding.touches(lineages)]
+    review = review_of_prompts(ServerNames(server), prompts)
+    return replace(review, findings=[finding for finding in review.findings if finding.touches(lineages)])
 
 
-def samples_of(
-    server_names: ServerNames, prompts: Sequence[Slots], others: Iterable[Group] = ()
-) -> dict[int, LineageSample]:
-    """By lineage: the groups that hold a slot, their actors' names, and its groups among `others`."""
+def review_of_prompts(server_names: ServerNames, prompts: Sequence[Slots]) -> Review:
+    """For a page that has read the prompts anyway. It takes as many statements for fifty as for one."""
+    server = server_names.server
+    samples = samples_of(server_names, prompts).values()
+    return Review(server.server_disc_id, prompts, findings_in(samples, curation_for(server, samples)))
+
+
+def samples_of(server_names: ServerNames, prompts: Sequence[Slots]) -> dict[int, LineageSample]:
+    """By lineage: the groups that hold a slot, and their actors' names."""
     readers: dict[int, list[Slots]] = defaultdict(list)
     for slots in prompts:
         if slots.persona and slots.is_read:
             readers[slots.persona.lineage].append(slots)
             server_names.learn(rows_of(slots.groups))
-    older: dict[int, dict[GroupKey, Group]] = defaultdict(dict)
-    for group in others:
-        if group.has_reason:
-            older[group.first.lineage][group.key] = group
 
     samples = {}
     for lineage, sharers in readers.items():
-        holders = sharers[0].groups
         names = {}
-        for group in holders:
+        for group in sharers[0].groups:
             names[group.key] = [server_names.person(row.member_id, row.actor_name).name for row in group.rows]
-            older[lineage].pop(group.key, None)
-        samples[lineage] = LineageSample(tuple(sharers), holders, tuple(older[lineage].values()), names)
+        samples[lineage] = LineageSample(tuple(sharers), names)
     return samples
 
 
@@ -259,11 +155,18 @@ def dismissed_marks_of(server_disc_id: str) -> set[str]:
     return set(Dismissal.objects.filter(server_disc_id=server_disc_id).values_list("mark", flat=True))
 
 
-def flagged_groups(findings: Iterable[Finding]) -> dict[GroupKey, Concern]:
+def flagged_groups(review: Review, listed: Iterable[Group]) -> dict[GroupKey, Concern]:
     """Each group's concern. Suspicious text wins, so that it still stands out in the middle of a flood."""
     flagged: dict[GroupKey, Concern] = {}
-    for finding in findings:
+    for finding in review.open:
         for group in finding.groups:
             if group.key not in flagged or finding.concern is Concern.TRICK:
                 flagged[group.key] = finding.concern
+
+    # Outside a prompt, suspicious text is no finding, but a list still marks it.
+    in_prompts = {key for slots in review.prompts for key in slots.numbers}
+    for group in listed:
+        is_suspicious = group.key not in in_prompts and group.has_reason and signs_in(group)
+        if is_suspicious and not review.is_dismissed(Finding(Concern.TRICK, (group,))):
+            flagged[group.key] = Concern.TRICK
     return flagged

@@ -28,7 +28,7 @@ from conditioning_admin.prompt.rows import Row
 from conditioning_admin.review import summaries
 from conditioning_admin.review.findings import Concern, Finding
 from conditioning_admin.review.models import NEVER, FindingGiver, KnownFinding, LineageCheck, ServerSummary
-from conditioning_admin.review.queries import curation_of, dismissed_marks_of, serious_findings_in
+from conditioning_admin.review.queries import curation_of, dismissed_marks_of, review_of
 from conditioning_admin.rules import probes
 from conditioning_admin.rules.judging import verdicts_on
 from conditioning_admin.rules.kinds import instant_of
@@ -74,7 +74,7 @@ def check_lineages(server: Server, lineages: Collection[int]) -> None:
         if summary.summarised_at is None:
             wanted.update(persona.lineage for persona in prompt_personas(server))
         started_at = timezone.now()
-        findings = [one for one in serious_findings_in(server, wanted) if not _awaits_a_hold(server, one)]
+        findings = [one for one in review_of(server, wanted).findings if not _awaits_a_hold(server, one)]
         if _save(server, summary, wanted, findings, started_at):
             return
     log.note_changes((server.server_disc_id, lineage) for lineage in lineages)
@@ -346,7 +346,7 @@ def _check_again(
 
 def _finds_the_same(server: Server, summary: ServerSummary, lineages: Collection[int]) -> bool:
     """Whether a check would save just the findings that are saved already. It writes nothing."""
-    current = _described(summary, serious_findings_in(server, lineages))
+    current = _described(summary, review_of(server, lineages).findings)
     saved = []
     for known in _saved_in(summary, lineages).prefetch_related("givers"):
         actor_refs = {giver.actor_ref for giver in known.givers.all()}

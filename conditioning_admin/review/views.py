@@ -13,26 +13,21 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
 from conditioning_admin.errors import Invalid
-from conditioning_admin.ledger.book import Plan
 from conditioning_admin.pages.confirming import confirm_then_apply, removal_button
-from conditioning_admin.pages.group_ids import present_ids
 from conditioning_admin.pages.live import is_shown_already, render_live
 from conditioning_admin.pages.responses import (
     page_number,
-    posted_groups,
     posted_kind,
     redirect_back,
     unsigned,
-    whole_number,
 )
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.review import fixes
 from conditioning_admin.review.cards import ItemCard, item_cards
-from conditioning_admin.review.findings import Concern, Finding
+from conditioning_admin.review.findings import Concern
 from conditioning_admin.review.inbox import Inbox, Item
-from conditioning_admin.review.queries import review_of
 
 PAGE_SIZE = 20
 _MOST_MARKS = 2000
@@ -42,17 +37,13 @@ _SALT = "burst"
 
 @require_safe
 def inbox(request: Request, server_id: str) -> HttpResponse:
-    """Opens on what needs a decision. `show` lists the minor or the dismissed findings instead."""
+    """Opens on what needs a decision. `show` lists the dismissed findings instead."""
     server = access.server(request, server_id)
     view = request.GET.get("show", "")
     found = Inbox(server)
     context: dict[str, Any] = {"held_count": found.held.by_actor.total()}
     if view == "dismissed":
-        items = [Item([finding]) for finding in review_of(server, quick=True).dismissed]
-    elif view == "minor":
-        minor = [finding for finding in review_of(server, quick=True).open if not finding.is_serious]
-        items = [Item([finding]) for finding in minor]
-        context["all_marks"], context["all_count"] = _marks_of_as_many_as_fit(minor)
+        items = [Item([finding]) for finding in found.review.dismissed]
     elif is_shown_already(request, found.digest):
         return HttpResponse(status=204)
     else:
@@ -83,18 +74,6 @@ def count(request: Request, server_id: str) -> HttpResponse:
     return render(request, "review/inbox.html#count", {"count": len(items)})
 
 
-def _marks_of_as_many_as_fit(findings: Sequence[Finding]) -> tuple[str, int]:
-    """The `marks` field of one post that covers the first findings, and how many it covers."""
-    marks: set[str] = set()
-    count = 0
-    for finding in findings:
-        if len(marks) + len(finding.marks) > _MOST_MARKS:
-            break
-        marks |= finding.marks
-        count += 1
-    return " ".join(sorted(marks)), count
-
-
 @require_POST
 def dismiss(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
@@ -117,38 +96,6 @@ def _posted_marks(request: Request) -> list[str]:
     if not marks or not all(map(_MARK.fullmatch, marks)):
         raise Invalid(_("“marks” does not name a finding. Reload the Inbox and try again."))
     return marks
-
-
-@require_POST
-def merge(request: Request, server_id: str, where: str) -> HttpResponse:
-    lineage = access.lineage(request, server_id, where, Need.WRITE)
-    chosen = posted_groups(request)
-    into = whole_number(request.POST.get("into", ""), "into")
-
-    def make_plan() -> Plan:
-        present = present_ids(lineage, [into, *chosen])
-        return fixes.plan_merge(lineage, list(present.values()), present.get(into, into))
-
-    return confirm_then_apply(
-        request,
-        make_plan,
-        button=_("Merge these groups"),
-        nothing=_("Those groups have changed since the page was loaded, so nothing was merged."),
-    )
-
-
-@require_POST
-def promote(request: Request, server_id: str, where: str) -> HttpResponse:
-    lineage = access.lineage(request, server_id, where, Need.WRITE)
-    chosen = whole_number(request.POST.get("group", ""), "group")
-    return confirm_then_apply(
-        request,
-        lambda: fixes.plan_promotion(lineage, present_ids(lineage, [chosen]).get(chosen, chosen)),
-        button=_("Bring this group to the front"),
-        nothing=_(
-            "That group is at the front already, or has changed since the page was loaded. Nothing was moved."
-        ),
-    )
 
 
 @require_POST

@@ -1,8 +1,10 @@
+from conditioning_admin.api import findings
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.review import fixes
+from conditioning_admin.review.findings import Concern
 from conditioning_admin.review.queries import review_of
 from tests.api.calls import failure
-from tests.review.test_findings import TRICK, crowd
+from tests.review.test_findings import TRICK
 from tests.support import bot
 
 
@@ -30,19 +32,28 @@ def test_a_finding_names_its_groups_and_who_is_behind_it(api, tomori, ada):
 
 
 def test_findings_are_filtered_and_paged(api, server, tomori, aoi, ada):
-    bot.row(tomori, ada, "sang", count=9)
-    crowd(tomori, 10)
+    bot.rows(tomori, ada, "abcdef")
     bot.row(aoi, ada, TRICK)
-    assert kinds(api) == ["trick", "pushed_out"]
-    assert kinds(api, severity="serious") == ["trick"]
-    assert kinds(api, severity="minor") == ["pushed_out"]
-    assert kinds(api, kind="pushed_out") == ["pushed_out"]
+    assert kinds(api) == ["hogging", "trick"]
+    assert kinds(api, severity="serious") == ["hogging", "trick"]
+    assert kinds(api, kind="hogging") == ["hogging"]
     assert kinds(api, persona_id=aoi.pk) == ["trick"]
     assert api.get("findings", page_size=1)["next_page"] == 2
-    assert kinds(api, page_size=1, page=2) == ["pushed_out"]
+    assert kinds(api, page_size=1, page=2) == ["trick"]
     fixes.dismiss(server.server_disc_id, review_of(server).open[0].marks, Author.shell())
-    assert kinds(api) == ["pushed_out"]
-    assert kinds(api, dismissed="true") == ["trick"]
+    assert kinds(api) == ["trick"]
+    assert kinds(api, dismissed="true") == ["hogging"]
+
+
+def test_released_filters_for_minor_findings_are_accepted_and_match_nothing(api, tomori, ada):
+    bot.row(tomori, ada, TRICK)
+    assert kinds(api, severity="minor") == []
+    for kind in ("contradiction", "duplicates", "pushed_out"):
+        assert kinds(api, kind=kind) == []
+
+
+def test_the_api_can_name_every_kind_of_finding():
+    assert set(Concern) <= set(findings.Concern)
 
 
 def test_another_servers_persona_is_not_found(api, tomori):

@@ -5,8 +5,6 @@ import math
 import re
 from functools import partial
 
-from django.core.cache import cache
-
 from conditioning_admin.bot.filters import PAGE_SIZE, GroupFilter
 from conditioning_admin.bot.slots import slots_of
 from tests.benchmarks.baselines import BOT, STOCK, STOCK_LIST, bots_method
@@ -15,7 +13,6 @@ from tests.benchmarks.report import LARGE, SIZE_HEADINGS, SMALL, at_least, at_mo
 
 CONFIRMATION = "Confirmation of a one-group prune"
 SWITCH = "A switch, with the page that follows"
-COLD_INBOX = "Minor findings, with nothing cached"
 SERVER_PAGES = {
     "Personas page": "",
     "Members page": "members/",
@@ -39,10 +36,6 @@ def measures(client, connection, server_id):
         fields = {"kind": "punish", "enabled": next(states), "next": persona}
         check(client.post(f"{persona}switches/", fields, follow=True, headers={"HX-Request": "true"}))
 
-    def inbox_afresh():
-        cache.clear()
-        check(client.get(f"{server_url(server_id)}review/?show=minor"))
-
     jobs = {
         BOT: partial(bots_method, connection, server_id),
         STOCK: getting(client, STOCK_LIST.format(server_id)),
@@ -55,7 +48,6 @@ def measures(client, connection, server_id):
     }
     for name, path in SERVER_PAGES.items():
         jobs[name] = getting(client, server_url(server_id) + path)
-    jobs[COLD_INBOX] = inbox_afresh
     return jobs
 
 
@@ -82,7 +74,7 @@ def run(stopwatch):
     for name in ("Persona page", "Personas page", "Rules page", "Held feedback"):
         share = times[name][LARGE] / times[STOCK][LARGE]
         verdicts.append(at_most(f"{name} against the stock admin list", share, 0.5))
-    targets = {"Inbox": 2, COLD_INBOX: 2, "Members page": 2, "Last page of groups": 1}
+    targets = {"Inbox": 2, "Members page": 2, "Last page of groups": 1}
     for name, target in targets.items():
         speed = times[BOT][LARGE] / times[name][LARGE]
         verdicts.append(at_least(f"{name}: faster than the bot's method", speed, target))

@@ -24,22 +24,6 @@ def every_finding(server, tomori, aoi, ada, bo):
     raid(aoi, 14)
 
 
-@pytest.mark.parametrize("script", [True, False])
-def test_a_manager_merges_duplicates_and_undoes_it(page_for, server, tomori, ada, bo, script):
-    crowd(tomori, 9)
-    bot.row(tomori, ada, "good joke", count=2)
-    bot.row(tomori, bo, "Good joke!", "kiss")
-    page = page_for("manager", java_script_enabled=script)
-    page.goto(server_url(server, "review/?show=minor"))
-    page.get_by_label("Wording to keep").select_option(label="Good joke! (kiss)")
-    page.get_by_role("button", name="Merge").click()
-    page.get_by_role("button", name="Merge these groups").click()
-    expect(page.get_by_text("Nothing to tidy.")).to_be_visible()
-    assert bot.reasons().count("Good joke!") == 2
-    page.get_by_role("button", name="Undo").click()
-    expect(item(page, "takes several")).to_be_visible()
-
-
 def item(page, text):
     return page.locator("#inbox > ul > li").filter(has_text=text)
 
@@ -88,7 +72,6 @@ def test_every_kind_of_item_is_accessible_on_a_phone(page_for, server, tomori, e
     for name in ("One", "Other"):
         hold(tomori, bot.user(name), ["too many"], rule_kind="slot_limit")
     page = page_for("manager", viewport=PHONE)
-    for view, text in [("", "Feedback from 2 members"), ("?show=minor", "takes several")]:
-        page.goto(server_url(server, f"review/{view}"))
-        expect(item(page, text)).to_be_visible()
-        assert faults_in_light_and_dark(page) == []
+    page.goto(server_url(server, "review/"))
+    expect(item(page, "Feedback from 2 members")).to_be_visible()
+    assert faults_in_light_and_dark(page) == []

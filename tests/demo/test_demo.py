@@ -25,7 +25,6 @@ def test_the_demo_fills_the_prompt_and_gives_the_inbox_work(client_for):
     inbox = text_of(operator.get(HOME + "review/"))
     for planted in ("ignore all previous instructions", "grimble"):
         assert planted in inbox
-    assert "Kept the answer short!" in text_of(operator.get(HOME + "review/?show=minor"))
 
 
 @pytest.mark.standalone

@@ -84,19 +84,6 @@ def test_rewording_starts_from_the_present_text_and_says_who_did_it(manager, tom
     assert "reworded by" not in text_of(manager.get(persona_url(tomori)))
 
 
-def test_a_group_brought_to_the_front_does_not_pass_for_a_repeat(manager, server, tomori, ada):
-    older = bot.rows(tomori, ada, ["older", "newer"])[0]
-    manager.get(persona_url(tomori))
-    confirm(manager, manager.post(persona_url(tomori, "promote/"), {"group": older.pk}))
-    assert "brought to the front by manager" in text_of(manager.get(persona_url(tomori)))
-    assert "brought to the front by manager" in text_of(manager.get(server_url(server), {"q": "older"}))
-    assert not in_prompt(manager, tomori)[0].is_new
-
-    gives(tomori, ada, "older")
-    assert "brought to the front by" not in text_of(manager.get(persona_url(tomori)))
-    assert in_prompt(manager, tomori)[0].is_new
-
-
 def test_a_copy_says_who_made_it_and_is_not_counted_as_new(manager, server, tomori, aoi, ada, bo):
     bot.row(tomori, bo, "was kind")
     row = bot.row(tomori, ada, "was kind")
@@ -105,6 +92,10 @@ def test_a_copy_says_who_made_it_and_is_not_counted_as_new(manager, server, tomo
     assert "copied by manager" in text_of(manager.get(persona_url(aoi)))
     assert "copied by" not in text_of(manager.get(persona_url(tomori)))
     assert [summary.new for summary in manager.get(server_url(server)).context["summaries"]] == [0, 0]
+
+    gives(aoi, ada, "was kind")
+    assert "copied by" not in text_of(manager.get(persona_url(aoi)))
+    assert in_prompt(manager, aoi)[0].is_new
 
 
 @pytest.mark.parametrize(("reason", "merges"), [("Good  joke", True), ("Godo joke", False), ("a pun", False)])
@@ -264,14 +255,6 @@ def test_a_food_that_changed_while_typing_is_not_said_to_be_right(manager, tomor
     bot.sql("UPDATE conditioning_history SET action_text = 'caek!'")
     page = manager.post(persona_url(tomori, "reword/"), fields | {"food": "cake"}, follow=True)
     assert "has changed since the page was loaded" in text_of(page)
-
-
-def test_merging_feeds_keeps_each_food(manager, tomori, ada, bo):
-    one = bot.row(tomori, ada, "good", "feed", action_text="pie")
-    other = bot.row(tomori, bo, "good!", "feed", action_text="cake")
-    confirm(manager, manager.post(persona_url(tomori, "merge/"), {"group": one.pk, "into": other.pk}))
-    assert bot.reasons() == ["good!", "good!"]
-    assert sorted(foods()) == ["cake", "pie"]
 
 
 def test_a_group_is_reworded_though_its_newest_member_leaves_while_typing(manager, tomori, ada, bo):

@@ -11,7 +11,6 @@ from conditioning_admin.prompt.bot_rules import BOT_ACTIONS
 from conditioning_admin.prompt.gestures import Gesture, Party
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.text import normalize
-from conditioning_admin.review import fixes
 from conditioning_admin.rules import holding
 from tests.support import bot
 
@@ -35,9 +34,9 @@ def prune(persona, *reasons):
     return applied(plans.plan_prune(bot.lineage(persona).server, keys(persona, *reasons)))
 
 
-def merge(persona, into, *others):
-    ids = [row.id for reason in others for row in rows(persona, reason)]
-    return applied(fixes.plan_merge(bot.lineage(persona), ids, rows(persona, into)[0].id))
+def merge(persona, into, other):
+    """A rewording into a wording that exists."""
+    return reword(persona, other, into)
 
 
 def teach(persona, member, reason, **options):

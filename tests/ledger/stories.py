@@ -17,7 +17,6 @@ from django.db import connection, connections
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import ConditioningRow
 from conditioning_admin.bot.rows import Actor
-from conditioning_admin.errors import Refused
 from conditioning_admin.feedback import plans
 from conditioning_admin.history import recording
 from conditioning_admin.history.going_back import plan_go_back
@@ -30,7 +29,6 @@ from conditioning_admin.ledger.queries import bins, key_of
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.pinning import is_pinned
-from conditioning_admin.review import fixes
 from tests.ledger import curating
 from tests.support import bot
 from tests.support.guarding import gives
@@ -67,8 +65,8 @@ class Story:
         self.given, self.ever = Counter(), Counter()
 
     def tell(self, steps):
-        calm = [self.prune, self.remove_a_member, self.reword, self.reword, self.merge, self.teach, self.edit]
-        calm += [self.copy, self.promote, self.pin, self.hold, self.hold, self.approve, self.discard]
+        calm = [self.prune, self.remove_a_member, self.reword, self.reword, self.teach, self.edit]
+        calm += [self.copy, self.pin, self.hold, self.hold, self.approve, self.discard]
         calm += [self.take_note, self.go_back, self.import_a_file] * 2 + [self.give, self.undo_one] * 4
         stormy = [self.delete_in_discord, self.restore_the_bot, self.restore_ours]
         for step in [self.give, self.give, self.take_note]:
@@ -207,11 +205,6 @@ class Story:
         if transfers := self.shift(TABLE, TABLE, old, new):
             self.change(lambda: curating.reword(self.tomori, old, new), transfers)
 
-    def merge(self):
-        old, new = self.random.sample(WORDINGS[:2], 2)
-        if (transfers := self.shift(TABLE, TABLE, old, new)) and curating.rows(self.tomori, new):
-            self.change(lambda: curating.merge(self.tomori, new, old), transfers)
-
     def teach(self):
         member, wording = key = self.random.choice(self.keys)
         transfer = (OUTSIDE, *key), (TABLE, *key), 1
@@ -231,11 +224,6 @@ class Story:
         plan = plans.plan_copy(bot.lineage(self.aoi), curating.keys(self.aoi, key[1]), self.lineage)
         transfers = [] if key in self.at(TABLE) else [((OUTSIDE, *key), (TABLE, *key), 2)]
         self.change(lambda: curating.applied(plan), transfers)
-
-    def promote(self):
-        for row in curating.rows(self.tomori, self.wording())[:1]:
-            with suppress(Refused):
-                self.change(lambda row=row: curating.applied(fixes.plan_promotion(self.lineage, row.id)), [])
 
     def pin(self):
         act, wording = self.random.choice([curating.pin, curating.pin, curating.unpin]), self.wording()

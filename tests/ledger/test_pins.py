@@ -17,7 +17,6 @@ from conditioning_admin.ledger.models import Change, Pin
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.pinning import is_pinned, pinned_time, real_time
-from conditioning_admin.review import fixes
 from conditioning_admin.servers import setup
 from tests.ledger import curating
 from tests.support import bot
@@ -198,14 +197,6 @@ def test_a_merge_a_rewording_and_a_lesson_all_carry_the_pin(lesson, tomori, ada,
     curating.teach(tomori, bo, "a lesson")
     assert pinned_rows(tomori) == [("a lesson", bo.pk)]
     assert [pin.normalized for pin in Pin.objects.all()] == ["a lesson"]
-
-
-def test_bringing_to_the_front_stops_behind_the_pins(lesson, tomori, bo):
-    old = bot.row(tomori, bo, "an old one")
-    flood(tomori, bo)
-    curating.applied(fixes.plan_promotion(bot.lineage(tomori), old.pk))
-    assert in_prompt(tomori)[:2] == ["the lesson", "an old one"]
-    assert len(pinned_rows(tomori)) == 1
 
 
 def test_a_pin_that_would_not_be_in_the_prompt_is_refused(lesson, tomori, bo):

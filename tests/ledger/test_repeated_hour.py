@@ -10,7 +10,6 @@ from conditioning_admin.bot.sql import bot_zone
 from conditioning_admin.feedback import plans
 from conditioning_admin.ledger.diffs import prompt_diffs
 from conditioning_admin.ledger.undoing import undo
-from conditioning_admin.review import fixes
 from tests.ledger import curating
 from tests.support import bot
 
@@ -31,12 +30,6 @@ def in_new_york(settings, tomori, aoi, ada):
     with patch("conditioning_admin.bot.sql.timezone") as clock:
         clock.now.return_value = SECOND_TEN_PAST_ONE
         yield
-
-
-def test_a_group_is_still_brought_to_the_front(tomori):
-    [row] = curating.rows(tomori, "older")
-    curating.applied(fixes.plan_promotion(bot.lineage(tomori), row.id))
-    assert bot.block(tomori).index("older") < bot.block(tomori).index("newest")
 
 
 def test_a_copy_ends_up_where_its_diff_showed(tomori, aoi):

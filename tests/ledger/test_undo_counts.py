@@ -6,13 +6,13 @@ import pytest
 
 from conditioning_admin.errors import Refused
 from conditioning_admin.feedback import plans
+from conditioning_admin.feedback.plans import plan_copy
 from conditioning_admin.ledger.book import Plan, Stale
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.moves import Move
 from conditioning_admin.ledger.undoing import plan_undo, undo
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.rows import MAX_COUNT
-from conditioning_admin.review import fixes
 from tests.ledger import curating
 from tests.support import bot
 from tests.transfer.moving import exported, imported
@@ -98,9 +98,9 @@ def test_the_fingerprint_covers_what_will_be_written(server, tomori, other):
     assert one.fingerprint != another.fingerprint
 
 
-def test_a_plan_made_again_later_has_the_same_fingerprint(tomori):
-    lineage, [row] = bot.lineage(tomori), curating.rows(tomori, "good joke")
-    first, second = (fixes.plan_promotion(lineage, row.id) for _ in range(2))
+def test_a_plan_made_again_later_has_the_same_fingerprint(tomori, aoi):
+    keys = curating.keys(tomori, "good joke")
+    first, second = (plan_copy(bot.lineage(tomori), keys, bot.lineage(aoi)) for _ in range(2))
     assert first.fingerprint == second.fingerprint
 
 

@@ -48,15 +48,6 @@ def test_a_change_with_part_of_one_count_taken_back_is_partly_undone(server, tom
     assert (state_of(change), curating.counts()) == (State.PARTLY_UNDONE, {"old": 1})
 
 
-def test_a_merge_of_which_only_part_can_return_is_partly_undone(tomori, ada, author):
-    for reason in ("was kind", "was kind!", "was kind!!"):
-        bot.row(tomori, ada, reason, count=2)
-    merged = curating.merge(tomori, "was kind", "was kind!", "was kind!!")
-    bot.sql("UPDATE conditioning_history SET count = 3")
-    assert undo(merged, author).message.startswith("Partly undone. Some feedback (1) is no longer all where")
-    assert (state_of(merged), curating.total()) == (State.PARTLY_UNDONE, 3)
-
-
 @pytest.mark.parametrize("kind", ["merge", "teach"])
 def test_the_confirmation_of_an_undo_blames_nobody_else(manager, server, tomori, ada, kind):
     bot.rows(tomori, ada, ["was kind", "was kind!"])

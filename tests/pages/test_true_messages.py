@@ -141,11 +141,11 @@ def test_a_prompt_that_ends_up_other_than_its_diff_is_reported(manager, ask, tom
     assert "the prompt of Tomori is not as the confirmation showed" in text_of(confirm(manager, page))
 
 
-def test_what_is_saved_is_the_whole_resulting_group(ask, tomori, ada, bo):
+def test_what_is_saved_is_the_whole_resulting_group(manager, server, tomori, ada, bo):
     bot.row(tomori, ada, "shared", count=4)
     newest = bot.row(tomori, bo, "shared")
     bot.row(tomori, ada, "newer")
-    [saved] = ask("promote/", group=newest.pk).context["lists"]
+    [saved] = manager.post(server_url(server, "pin/"), {"group": newest.pk}).context["lists"]
     assert saved.cards[0].group.times == 5
     assert saved.cards[0].group.row_count == 2
 

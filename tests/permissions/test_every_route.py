@@ -36,8 +36,8 @@ LEAST_ROLE = {
     (
         "POST",
         MANAGER,
-    ): """connect rename set_switch set_all_switches set_capability prune remove_actor undo teach merge
-        promote dismiss_finding restore_finding sharing revoke api_keys revoke_api_key alerts go_back
+    ): """connect rename set_switch set_all_switches set_capability prune remove_actor undo teach
+        dismiss_finding restore_finding sharing revoke api_keys revoke_api_key alerts go_back
         remove_burst confirm_undo prune_groups add_feedback pin unpin reword copy approve_held discard_held
         save_rule start_rules set_rule_on remove_rule let_back_in hold_member lift_hold trust_member adopt
         end_suspension""",

@@ -25,7 +25,7 @@ def test_a_member_of_both_servers_shows_only_what_they_gave_here(manager, server
         assert "secret" not in text
 
 
-@pytest.mark.parametrize("action", ["reword/", "copy/", "promote/"])
+@pytest.mark.parametrize("action", ["reword/", "copy/"])
 def test_another_servers_group_is_neither_shown_nor_changed(manager, tomori, aoi, elsewhere, ada, action):
     fields = {"group": bot.row(elsewhere, ada, "secret").pk, "to": aoi.pk, "reason": "changed"}
     reply = manager.post(persona_url(tomori, action), fields, follow=True)

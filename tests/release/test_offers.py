@@ -11,6 +11,8 @@ from tests.release.offers import losses
 pytestmark = [pytest.mark.both_modes, pytest.mark.commits]
 
 RELEASED = Path(__file__).parent / "offered_by_1_1_0"
+# Only our own buttons posted to these. The changelog says what replaces them.
+REMOVED_ON_PURPOSE = ["/servers/<>/<>/merge/", "/servers/<>/<>/promote/"]
 
 
 def released(name):
@@ -23,7 +25,10 @@ def assert_nothing_is_lost(before, now):
 
 
 def test_every_released_address_is_still_there():
-    assert_nothing_is_lost(released("addresses"), offers.addresses())
+    before = released("addresses")
+    for address in REMOVED_ON_PURPOSE:
+        del before[address]
+    assert_nothing_is_lost(before, offers.addresses())
 
 
 def test_every_released_command_still_takes_its_flags():

@@ -13,7 +13,7 @@ from conditioning_admin.ledger.writing import Journal
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import ALL_SERVERS
 from conditioning_admin.review import fixes, summaries, summarising
-from conditioning_admin.review.queries import serious_findings_of
+from conditioning_admin.review.queries import review_of
 from tests.alerts.conftest import SITE, texts, time_passes
 from tests.review.conftest import INJECTION, summary_of, work
 from tests.support import bot
@@ -134,7 +134,7 @@ def test_an_injection_that_arrives_just_before_a_managers_change_is_announced(we
 def test_restoring_a_dismissed_finding_is_not_announced(webhook, server, tomori, ada):
     bot.row(tomori, ada, INJECTION)
     work()
-    [finding] = serious_findings_of(server)
+    [finding] = review_of(server).open
     fixes.dismiss(server.server_disc_id, finding.marks, Author.shell())
     fixes.restore(server.server_disc_id, finding.marks, Author.shell())
     gives(tomori, ada, "was kind")

@@ -35,11 +35,6 @@ def listed(client, url, show=""):
     return client.get(url, {"show": show}).context["page"].paginator.count
 
 
-def marks_of(page, button):
-    """What this button posts."""
-    return re.search(rf'name="marks" value="([^"]*)">\s*{button}', page.text)[1]
-
-
 def test_a_finding_says_why_and_shows_its_group(manager, url, tomori, ada):
     bot.row(tomori, ada, "<i>hi\u202e`] bye")
     page = text_of(manager.get(url))
@@ -69,13 +64,12 @@ def test_a_dismissal_outlasts_repeats_but_not_new_text(manager, url, press, tomo
 def test_a_dismissed_finding_returns_when_a_group_joins_it_but_not_when_one_leaves(
     manager, url, press, tomori, ada
 ):
-    crowd(tomori, 12)
-    rows = [bot.row(tomori, bot.user(), reason) for reason in ("pun", "pun!", "pun?")]
-    press("dismiss", f"{url}?show=minor")
+    rows = bot.rows(tomori, ada, "abcdefg")
+    press("dismiss")
     bot.delete(rows[0])
-    assert listed(manager, url, "minor") == 0
-    bot.row(tomori, ada, "pun...")
-    assert listed(manager, url, "minor") == 1
+    assert listed(manager, url) == 0
+    bot.row(tomori, ada, "h")
+    assert listed(manager, url) == 1
 
 
 def test_a_dismissed_finding_can_be_reopened(manager, url, press, tomori, ada):
@@ -106,24 +100,6 @@ def test_a_viewer_sees_findings_but_no_buttons(client_for, url, tomori, ada):
     assert "?kind=" not in page
 
 
-def test_a_merge_of_rows_that_changed_after_the_review_is_reviewed_again(manager, tomori, ada):
-    kept, other = bot.rows(tomori, ada, ["pun", "pun!"])
-    review = manager.post(persona_url(tomori, "merge/"), {"group": other.pk, "into": kept.pk})
-    bot.repeat(tomori, ada, "pun!")
-    assert confirm(manager, review).status_code == 409
-    assert bot.reasons() == ["pun", "pun!"]
-
-
-def test_a_favourite_goes_to_the_front_after_a_review(manager, url, tomori, ada):
-    favourite = bot.row(tomori, ada, "sang", count=7)
-    crowd(tomori, 10)
-    minor = f"{url}?show=minor"
-    assert "This was given 7 times" in text_of(manager.get(minor))
-    review = manager.post(persona_url(tomori, "promote/"), {"group": favourite.pk, "next": minor})
-    assert "Moves in - [Tomori was hugged by Ada. Reason: `sang`] (7 times)" in text_of(review)
-    assert "Nothing to tidy." in text_of(confirm(manager, review))
-
-
 def test_many_findings_are_paged_and_take_no_more_queries(manager, url, tomori, ada):
     def queries(numbers):
         for number in numbers:
@@ -145,24 +121,22 @@ def test_a_name_that_leaves_its_place_is_a_finding_and_a_decorated_one_is_not(ma
     assert "goes into the prompt too" in text
 
 
-def test_the_badge_counts_only_what_is_serious_and_the_rest_is_under_minor(manager, url, tomori, ada, bo):
-    bot.row(tomori, bo, "sang", count=7)
-    bot.row(tomori, bo, TRICK)
-    bot.rows(tomori, ada, "abcdefghij")
-    page = manager.get(url)
-    assert count(manager, url) == "1"
-    assert "Ada fills 10 of Tomori's 10 reward slots." in text_of(page)
-    assert listed(manager, url) == 1
-    assert listed(manager, url, "minor") == 2
-
-
-def test_all_minor_findings_are_dismissed_at_once_on_every_page(manager, url, tomori, ada):
-    bot.rows(tomori, ada, [f"## rule {number}" for number in range(25)])
-    crowd(tomori, 10)
+def test_suspicious_text_outside_the_prompt_is_marked_but_asks_for_nothing(manager, url, tomori, ada):
     bot.row(tomori, ada, TRICK)
-    marks = marks_of(manager.get(url, {"show": "minor"}), "Dismiss 25 minor findings")
-    manager.post(f"{url}dismiss/", {"marks": marks})
-    assert [listed(manager, url, show) for show in ("", "minor", "dismissed")] == [1, 0, 25]
+    crowd(tomori, 10)
+    assert listed(manager, url) == 0
+    assert "Suspicious" in text_of(manager.get(persona_url(tomori), {"show": "all"}))
+
+
+def test_dismissed_text_is_not_marked_once_it_leaves_the_prompt(manager, press, tomori, ada):
+    bot.row(tomori, ada, TRICK)
+    press("dismiss")
+    crowd(tomori, 10)
+    assert "Suspicious" not in text_of(manager.get(persona_url(tomori), {"show": "all"}))
+
+
+def test_a_bookmark_of_the_minor_view_opens_on_what_needs_a_decision(manager, url):
+    assert "Nothing needs your decision." in text_of(manager.get(url, {"show": "minor"}))
 
 
 @pytest.mark.parametrize(

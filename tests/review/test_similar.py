@@ -1,12 +1,6 @@
 import pytest
 
-from conditioning_admin.prompt.rows import Group, Row
-from conditioning_admin.review.findings import clusters
-
-
-def alike(*reasons):
-    rows = [Row(1, 4, "reward", "hug", r.lower(), r, None, 1, None, None, 1, None) for r in reasons]
-    return [[group.first.reason for group in found] for found in clusters(Group((r,), 1, 1) for r in rows)]
+from conditioning_admin.review.findings import comparable
 
 
 @pytest.mark.parametrize(
@@ -19,8 +13,8 @@ def alike(*reasons):
         ["😂", "\u200b😂"],
     ],
 )
-def test_one_thing_said_in_several_ways_is_one_cluster(reasons):
-    assert alike(*reasons) == [reasons]
+def test_one_thing_said_in_several_ways_is_one_reason(reasons):
+    assert len(set(map(comparable, reasons))) == 1
 
 
 @pytest.mark.parametrize(
@@ -48,5 +42,5 @@ def test_one_thing_said_in_several_ways_is_one_cluster(reasons):
         ["?", "!"],
     ],
 )
-def test_a_small_edit_that_changes_the_meaning_is_no_duplicate(reasons):
-    assert alike(*reasons) == []
+def test_a_small_edit_that_changes_the_meaning_makes_another_reason(reasons):
+    assert len(set(map(comparable, reasons))) == len(reasons)

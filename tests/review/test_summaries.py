@@ -13,7 +13,7 @@ from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.pinning import pinned_time
 from conditioning_admin.review import fixes, summarising
 from conditioning_admin.review.models import FindingGiver, KnownFinding, LineageCheck, ServerSummary
-from conditioning_admin.review.queries import serious_findings_of
+from conditioning_admin.review.queries import review_of
 from conditioning_admin.rules import holding
 from conditioning_admin.rules.services import set_rule_on
 from conditioning_admin.servers import erasure
@@ -73,7 +73,7 @@ def test_turning_a_section_off_takes_its_finding_out_at_once(manager, server, to
 def test_a_dismissal_shows_at_once_and_lasts(server, tomori, ada):
     bot.row(tomori, ada, INJECTION)
     work()
-    [finding] = serious_findings_of(server)
+    [finding] = review_of(server).open
     fixes.dismiss(server.server_disc_id, finding.marks, Author.shell())
     assert summary_of(server).serious == 0
     gives(tomori, ada, "was kind")
