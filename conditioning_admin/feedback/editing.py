@@ -179,7 +179,7 @@ def copy(request: Request, server_id: str, where: str) -> HttpResponse:
     choices = [(one.id, labels.spelled_out(one.name)) for one in targets.values()]
     form.fields["to"].choices = choices  # type: ignore[attr-defined]
     if not form.is_valid():
-        hint = _("The copies become its newest feedback, without pins.")
+        hint = _("The copies become its newest feedback, and keep their pins.")
         obstacle = "" if targets else _("This server has no other persona with feedback of its own.")
         return _ask(request, form, _("Copy to another persona"), _("Continue"), hint, obstacle)
     target = targets[int(form.cleaned_data["to"])]

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -33,13 +33,13 @@ from conditioning_admin.ledger.log import require_writable
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.moves import TABLE, Edit, Move, times_of
-from conditioning_admin.ledger.pins import require_free_slots
+from conditioning_admin.ledger.pins import pinned_keys, require_free_slots
 from conditioning_admin.ledger.settling import settle
 from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Identity, Level
 from conditioning_admin.prompt.gestures import Gesture, first_row, upserted
-from conditioning_admin.prompt.pinning import has_pin, is_pinned, pinned, unpinned
+from conditioning_admin.prompt.pinning import has_pin, is_pinned, is_pinned_group, pinned, unpinned
 from conditioning_admin.prompt.rows import LOCAL_PREFIX, MAX_COUNT, GroupKey, Row, RowKey, recency
 from conditioning_admin.prompt.text import collapse, is_storable, normalize, trim
 
@@ -69,9 +69,9 @@ def plan_actor_removal(server: Server, actor: Actor, within: Rows) -> Plan:
 
 
 def plan_copy(source: Lineage, keys: Collection[GroupKey], target: Lineage) -> Plan:
-    """The copies arrive as the target's newest groups, in their present order, and without pins.
+    """The copies arrive as the target's newest groups, in their present order, and with their pins.
 
-    A row that the target has already is left as it is, so copying twice doubles nothing.
+    A row that the target has already keeps its count and time, so copying twice doubles nothing.
     """
     if target.persona is None or target.server.pk != source.server.pk:
         raise Invalid(_("Choose a persona of this server to copy to."))
@@ -82,18 +82,40 @@ def plan_copy(source: Lineage, keys: Collection[GroupKey], target: Lineage) -> P
     reader_ids = {reader.id for reader in readers}
     now = new_row_time()
 
+    source_pins = pinned_keys(source.server)
     copies = []
+    to_pin: dict[GroupKey, Row] = {}
     groups = load_groups(source.server, [key for key in keys if key.lineage == source.number])
     for position, group in enumerate(groups):
         time = now - timedelta(milliseconds=position)
         for row in group.rows:
-            if row.persona_id not in reader_ids:
-                copies.append(row._replace(id=None, lineage=target.number, created_at=now, updated_at=time))
+            if row.persona_id in reader_ids:
+                continue
+            copy = row._replace(id=None, lineage=target.number, created_at=now, updated_at=time)
+            copies.append(copy)
+            if is_pinned_group(group) or group.key in source_pins:
+                to_pin.setdefault(copy.group_key, copy)
+    require_free_slots(target, to_pin)
     # Ids break ties in time, so the row that gives a group its wording is added last.
     copies.reverse()
-    existing = rows_by_key(target.server, [row.key for row in copies])
-    moves = [Move.of(None, row) for row in copies if row.key not in existing]
+    moves = _copying_moves(target.server, copies, to_pin)
     return Plan(target.server, Kind.COPY, line("copied", persona=target.persona.name), moves, IfChanged.LEAVE)
+
+
+def _copying_moves(server: Server, copies: Sequence[Row], to_pin: Mapping[GroupKey, Row]) -> list[Move]:
+    """A group that is pinned in the target already keeps that pin, which an undo then leaves alone."""
+    existing = rows_by_key(server, [row.key for row in copies])
+    in_groups_to_pin = pin_list.with_pins(server, rows_in_groups(server, to_pin.keys()))
+    pinned_already = {row.group_key for row in in_groups_to_pin if has_pin(row)}
+    gets_a_pin = {row.key for key, row in to_pin.items() if key not in pinned_already}
+    moves = []
+    for row in copies:
+        before = existing.get(row.key)
+        if row.key in gets_a_pin:
+            moves.append(Move.of(before, pinned(before or row)))
+        elif before is None:
+            moves.append(Move.of(None, row))
+    return moves
 
 
 def plan_reword(

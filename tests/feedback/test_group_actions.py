@@ -4,6 +4,7 @@ import pytest
 
 from conditioning_admin.bot.models import PersonaConfig, PersonalizationBlacklist
 from conditioning_admin.permissions.models import Identity
+from tests.ledger import curating
 from tests.support import bot
 from tests.support.guarding import gives
 from tests.support.pages import HTMX, confirm, persona_url, press_undo, server_url, text_of
@@ -147,6 +148,15 @@ def test_an_empty_persona_offers_to_add_and_to_copy_from_a_deleted_one(manager, 
     fields = {"in_prompt": "all", "to": tomori.pk}
     confirm(manager, manager.post(server_url(server, "lineages/99/copy/"), fields))
     assert reasons_in_prompt(manager, tomori) == ["left behind"]
+
+
+def test_a_pinned_group_is_copied_as_its_confirmation_showed(manager, tomori, aoi, ada):
+    row = bot.row(tomori, ada, "lesson")
+    curating.pin(tomori, "lesson")
+    done = confirm(manager, manager.post(persona_url(tomori, "copy/"), {"group": row.pk, "to": aoi.pk}))
+    assert "Something else changed" not in text_of(done)
+    assert in_prompt(manager, aoi)[0].is_pinned
+    assert "copied by manager" in text_of(manager.get(persona_url(aoi)))
 
 
 def test_nothing_is_copied_to_another_servers_persona(manager, tomori, aoi, ada):

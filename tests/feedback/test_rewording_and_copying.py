@@ -1,8 +1,9 @@
 import pytest
 
 from conditioning_admin.bot.rows import load_groups
-from conditioning_admin.errors import Invalid
+from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.feedback import marks, plans
+from conditioning_admin.ledger.pins import pinned_keys
 from conditioning_admin.ledger.undoing import undo
 from tests.ledger import curating
 from tests.support import bot
@@ -73,3 +74,57 @@ def test_nothing_is_copied_to_another_server(tomori, ada):
     bot.row(tomori, ada, "was kind")
     with pytest.raises(Invalid, match="of this server"):
         copy(tomori, bot.persona(bot.server()), "was kind")
+
+
+def pins_of(persona):
+    lineage = bot.lineage(persona)
+    return sorted(key.normalized for key in pinned_keys(lineage.server) if key.lineage == lineage.number)
+
+
+def test_a_copy_keeps_its_pin_until_it_is_undone(tomori, aoi, ada, bo, author):
+    bot.rows(tomori, ada, ["lesson", "other"])
+    bot.row(tomori, bo, "Lesson")
+    curating.pin(tomori, "lesson")
+    before = bot.all_rows()
+    change = copy(tomori, aoi, "lesson", "other")
+    assert pins_of(aoi) == ["lesson"]
+    assert bot.block(aoi) == bot.block(tomori).replace("Tomori", "Aoi")
+    assert copy(tomori, aoi, "lesson", "other") is None
+    undo(change, author)
+    assert (pins_of(aoi), bot.all_rows()) == ([], before)
+
+
+@pytest.mark.parametrize("is_the_same_member", [True, False])
+@pytest.mark.parametrize("is_pinned_there", [True, False])
+def test_a_group_that_the_target_has_gets_the_pin_and_an_undo_leaves_it_as_it_was(
+    tomori, aoi, ada, bo, author, is_the_same_member, is_pinned_there
+):
+    bot.rows(tomori, ada, ["lesson", "other"])
+    curating.pin(tomori, "lesson")
+    bot.row(aoi, ada if is_the_same_member else bo, "lesson")
+    if is_pinned_there:
+        curating.pin(aoi, "lesson")
+    before = pins_of(aoi), bot.all_rows()
+    change = copy(tomori, aoi, "lesson", "other")
+    assert pins_of(aoi) == ["lesson"]
+    undo(change, author)
+    assert (pins_of(aoi), bot.all_rows()) == before
+
+
+def test_a_pin_is_copied_though_a_repeat_has_just_reset_its_date(tomori, aoi, ada):
+    bot.row(tomori, ada, "lesson")
+    curating.pin(tomori, "lesson")
+    bot.repeat(tomori, ada, "lesson")
+    copy(tomori, aoi, "lesson")
+    assert pins_of(aoi) == ["lesson"]
+
+
+def test_nothing_is_copied_if_the_pins_would_not_fit(tomori, aoi, ada):
+    bot.rows(tomori, ada, ["lesson", "other"])
+    curating.pin(tomori, "lesson")
+    bot.rows(aoi, ada, "abcdefghij")
+    curating.pin(aoi, *"abcdefghij")
+    before = bot.all_rows()
+    with pytest.raises(Refused, match="11 pins in a section of 10"):
+        copy(tomori, aoi, "lesson", "other")
+    assert bot.all_rows() == before
