@@ -1,7 +1,7 @@
 """The views that pin, reword, copy and add feedback."""
 
 import secrets
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -25,7 +25,7 @@ from conditioning_admin.bot.slots import slots_of
 from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.feedback.parties import member_party, persona_party
-from conditioning_admin.feedback.plans import Teacher, plan_copy, plan_reword, teach
+from conditioning_admin.feedback.plans import Teacher, plan_copy, plan_reword, refused_for, teach
 from conditioning_admin.ledger import pins
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.log_lines import line
@@ -225,6 +225,7 @@ class FeedbackForm(forms.Form):
     )
     food = forms.CharField(label=gettext_lazy("Food"), required=False, strip=False, max_length=_LONGEST_TYPED)
     pin = forms.BooleanField(label=gettext_lazy("Pin it, so that it stays in the prompt"), required=False)
+    to_all = forms.BooleanField(label=gettext_lazy("Add it to all personas"), required=False)
     press = forms.CharField(widget=forms.HiddenInput, required=False, initial=lambda: secrets.token_hex(8))
     """Made anew for each form, so that both posts of a double click have the same one and count once."""
 
@@ -235,33 +236,62 @@ def add_feedback(request: Request, server_id: str, persona_id: int) -> HttpRespo
     assert lineage.persona
     teacher = Teacher.of(request.user)
     form = FeedbackForm(request.POST if request.method == "POST" else None)
+    others = _other_lineages(lineage)
+    if not others:
+        del form.fields["to_all"]
     if form.is_valid():
+        to_all = form.cleaned_data.get("to_all", False)
+        targets = [lineage, *others] if to_all else [lineage]
         try:
-            change = _teach(lineage, teacher, form)
+            change = _teach(targets, teacher, form)
         except GestureError as error:
             form.add_error(error.field if error.field in form.fields else None, error.message(_))
         except Refused as refusal:
             form.add_error(None, str(refusal))
         else:
-            if form.cleaned_data["pin"]:
-                return redirect_back(request, _("Added in your name, and pinned."), change)
-            return redirect_back(request, _("Added in your name."), change)
+            return redirect_back(request, _added(to_all=to_all, pin=form.cleaned_data["pin"]), change)
     title = _("Add feedback for %(persona)s") % {"persona": lineage.persona.name}
     hint = _("It is saved in your name. Nothing is posted to Discord.")
     return _ask(request, form, title, _("Add"), hint, teacher.obstacle)
 
 
-def _teach(lineage: Lineage, teacher: Teacher, form: FeedbackForm) -> Change:
-    """Saves the gesture, but only if the bot would have, had the manager given it in Discord."""
-    assert lineage.persona
-    server, typed = lineage.server, form.cleaned_data
+def _other_lineages(lineage: Lineage) -> list[Lineage]:
+    """Each of the server's other lineages once, with the first persona that has it."""
+    others: dict[int, Lineage] = {}
+    for persona in prompt_personas(lineage.server):
+        if persona.lineage != lineage.number:
+            others.setdefault(persona.lineage, Lineage.of(lineage.server, persona))
+    return list(others.values())
+
+
+def _added(*, to_all: bool, pin: bool) -> str:
+    if to_all and pin:
+        return _("Added to all personas in your name, and pinned.")
+    if to_all:
+        return _("Added to all personas in your name.")
+    if pin:
+        return _("Added in your name, and pinned.")
+    return _("Added in your name.")
+
+
+def _teach(targets: Sequence[Lineage], teacher: Teacher, form: FeedbackForm) -> Change:
+    """Saves the gestures, but only if the bot would have saved each, had the manager given it in Discord."""
+    server, typed = targets[0].server, form.cleaned_data
     actor = member_party(ServerNames(server), teacher.member_id, teacher.stored_name)
-    target = persona_party(lineage.persona)
-    gesture = make_gesture(actor, target, typed["action"], typed["reason"], typed["food"], settings.RULES)
-    if not gesture.reason:
-        raise Refused(_("Give a reason. The bot never sends feedback that has none."))
-    blocked = is_blocked(server, target.persona_id, actor.member_id)
-    outcome = judge(gesture, turn_facts(server), blocked=blocked, banned=is_banned(server, actor.member_id))
-    if outcome is not Outcome.SAVED:
-        raise Refused(str(OUTCOMES[outcome]))
-    return teach(lineage, gesture, teacher, typed["press"] or secrets.token_hex(8), pin=typed["pin"])
+    facts, banned = turn_facts(server), is_banned(server, actor.member_id)
+    gestures = []
+    for lineage in targets:
+        assert lineage.persona
+        target = persona_party(lineage.persona)
+        gesture = make_gesture(actor, target, typed["action"], typed["reason"], typed["food"], settings.RULES)
+        if not gesture.reason:
+            raise Refused(_("Give a reason. The bot never sends feedback that has none."))
+        blocked = is_blocked(server, target.persona_id, actor.member_id)
+        outcome = judge(gesture, facts, blocked=blocked, banned=banned)
+        if outcome is not Outcome.SAVED:
+            cause = str(OUTCOMES[outcome])
+            if blocked and len(targets) > 1:
+                raise refused_for(gesture, cause)
+            raise Refused(cause)
+        gestures.append((lineage, gesture))
+    return teach(gestures, teacher, typed["press"] or secrets.token_hex(8), pin=typed["pin"])

@@ -253,23 +253,53 @@ def plan_gesture(
         require_free_slots(target, [row.group_key])
     if pin or has_pin(existing):
         row = pinned(row)
-    summary = line("taught_and_pinned" if pin else "taught", action=gesture.action.key)
-    return Plan(target.server, Kind.TEACH, summary, [Move.of(existing, row)])
+    return Plan(target.server, Kind.TEACH, _taught(gesture, pin=pin), [Move.of(existing, row)])
 
 
-def teach(target: Lineage, gesture: Gesture, teacher: Teacher, press: str, *, pin: bool = False) -> Change:
-    """Records the gesture as a change. `press` is the same for a double click, which then counts once."""
+def _plan_gestures(
+    gestures: Sequence[tuple[Lineage, Gesture]], user_id: int, stored_name: str | None, *, pin: bool
+) -> Plan:
+    moves: list[Move] = []
+    for target, gesture in gestures:
+        try:
+            plan = plan_gesture(target, gesture, user_id, stored_name, pin=pin)
+        except Refused as refusal:
+            if len(gestures) == 1:
+                raise
+            raise refused_for(gesture, str(refusal)) from refusal
+        moves += plan.moves
+    return Plan(plan.server, Kind.TEACH, _taught(gesture, pin=pin), moves)
+
+
+def _taught(gesture: Gesture, *, pin: bool) -> str:
+    return line("taught_and_pinned" if pin else "taught", action=gesture.action.key)
+
+
+def refused_for(gesture: Gesture, cause: str) -> Refused:
+    """Says which of several personas stands in the way."""
+    message = _("Nothing was added, because of %(persona)s. %(cause)s")
+    return Refused(message % {"persona": gesture.target.name, "cause": cause})
+
+
+def teach(
+    gestures: Sequence[tuple[Lineage, Gesture]], teacher: Teacher, press: str, *, pin: bool = False
+) -> Change:
+    """Records a gesture for each of some lineages of one server, as one change.
+
+    `press` is the same for a double click, which then counts once.
+    """
+    target, gesture = gestures[0]
     require_writable()
     author = Author.of(teacher.account)
     author.require(Level.MANAGER, target.server.server_disc_id)
     if teacher.obstacle:
         raise Refused(teacher.obstacle)
-    if gesture.actor.member_id != teacher.member_id:
+    if any(one.actor.member_id != teacher.member_id for _lineage, one in gestures):
         raise Refused(_("You can add feedback only in your own name."))
     user_id = teacher.user_id or _create_member(teacher)
-    plan = plan_gesture(target, gesture, user_id, teacher.stored_name, pin=pin)
-    [move] = plan.moves
-    token = hashlib.sha256(repr((press, move.row.key, gesture.food)).encode()).hexdigest()
+    plan = _plan_gestures(gestures, user_id, teacher.stored_name, pin=pin)
+    keys = [move.row.key for move in plan.moves]
+    token = hashlib.sha256(repr((press, *keys, gesture.food)).encode()).hexdigest()
     with_token = Change.objects.filter(server_disc_id=target.server.server_disc_id, progress_token=token)
     # A press that failed between the two databases' commits has left a record too, but no written batch.
     done = with_token.filter(batches__pending=False, undos=None)

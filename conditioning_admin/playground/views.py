@@ -108,7 +108,7 @@ def teach(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     assert target
     press = request.GET.get("press") or secrets.token_hex(8)
     try:
-        change = plans.teach(target, gesture, attempt.teacher, press)
+        change = plans.teach([(target, gesture)], attempt.teacher, press)
     except Refused as refusal:
         return attempt.page(str(refusal), refusal.status)
     message = _("Added, in your name.") if gesture.reason else _("Added in your name, with no reason.")

@@ -5,6 +5,7 @@ import pytest
 from conditioning_admin.bot.models import PersonaConfig, PersonalizationBlacklist
 from conditioning_admin.permissions.models import Identity
 from tests.ledger import curating
+from tests.playground.bot_commands import block_member
 from tests.support import bot
 from tests.support.guarding import gives
 from tests.support.pages import HTMX, confirm, persona_url, press_undo, server_url, text_of
@@ -173,6 +174,48 @@ def test_added_feedback_can_be_pinned_and_counts_once(manager, linked, tomori):
     assert card.group.times == 1
     press_undo(manager, done)
     assert bot.all_rows() == []
+
+
+TO_ALL = {"action": "hug", "reason": "was kind", "to_all": "on", "press": "one"}
+
+
+def test_adding_to_all_personas_is_offered_only_with_another_lineage(manager, linked, server, tomori):
+    bot.persona(server, "Twin", tomori.persona_lineage_id)
+    assert "Add it to all personas" not in text_of(manager.get(persona_url(tomori, "add/")))
+    assert "Added in your name." in text_of(manager.post(persona_url(tomori, "add/"), TO_ALL, follow=True))
+    bot.persona(server, "Aoi")
+    assert "Add it to all personas" in text_of(manager.get(persona_url(tomori, "add/")))
+
+
+@pytest.mark.parametrize(("pin", "ending"), [("", "."), ("on", ", and pinned.")])
+def test_feedback_for_all_personas_reaches_each_lineage_once_and_has_one_undo(
+    manager, linked, server, tomori, aoi, pin, ending
+):
+    twin = bot.persona(server, "Twin", aoi.persona_lineage_id)
+    bot.persona(bot.server())
+    for _ in range(2):
+        done = manager.post(persona_url(tomori, "add/"), TO_ALL | {"pin": pin}, follow=True)
+    assert f"Added to all personas in your name{ending}" in text_of(done)
+    assert [row["count"] for row in bot.all_rows()] == [1, 1]
+    for persona in (tomori, aoi, twin):
+        assert [card.is_pinned for card in in_prompt(manager, persona)] == [bool(pin)]
+    press_undo(manager, done)
+    assert bot.all_rows() == []
+
+
+def test_no_persona_gets_the_feedback_if_one_has_blocked_the_manager(manager, linked, tomori, aoi, ada):
+    block_member(aoi, ada, "block")
+    reply = manager.post(persona_url(tomori, "add/"), TO_ALL)
+    assert "Nothing was added, because of Aoi. This persona has muted or blocked" in text_of(reply)
+    assert bot.all_rows() == []
+
+
+def test_no_persona_gets_the_feedback_if_one_has_no_slot_for_its_pin(manager, linked, tomori, aoi, bo):
+    bot.rows(aoi, bo, "abcdefghij")
+    curating.pin(aoi, *"abcdefghij")
+    reply = manager.post(persona_url(tomori, "add/"), TO_ALL | {"pin": "on"})
+    assert "Nothing was added, because of Aoi. That would make 11 pins" in text_of(reply)
+    assert "was kind" not in bot.reasons()
 
 
 @pytest.mark.parametrize(
