@@ -16,8 +16,6 @@ pytestmark = [pytest.mark.both_modes, pytest.mark.commits]
 FIRST = int(os.environ.get("FIRST_STORY", "0"))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("STORIES", "6")))
 STEPS = 25
-NEEDS_EVERY_RULE = 5
-"""One of the seeds that always run, so it passes with the rules on."""
 
 
 @pytest.fixture
@@ -31,22 +29,23 @@ def test_every_count_is_exact_after_every_step(tell, seed):
 
 
 @pytest.mark.attached
-@pytest.mark.parametrize("seed", [71, 166, 235])
+@pytest.mark.parametrize("seed", [11, 71, 166, 235])
 def test_stories_that_once_went_wrong(tell, seed):
     tell(seed)
 
 
 @pytest.mark.attached
 @pytest.mark.parametrize(
-    ("rule", "switched_off"),
+    ("rule", "switched_off", "seed"),
     [
-        ("transfer.importing._Sources.moves_for", lambda self, row: [Move.of(None, row)]),
-        ("transfer.importing._reworded_with_a_count", lambda server: set()),
-        ("ledger.settling._duplicates", lambda *arguments: []),
+        ("transfer.importing._Sources.moves_for", lambda self, row: [Move.of(None, row)], 0),
+        ("transfer.importing._reworded_with_a_count", lambda server: set(), 0),
+        ("ledger.settling._duplicates", lambda *arguments: [], 11),
     ],
     ids=["refill before creating", "no count for a reworded key", "the table wins after a restore"],
 )
-def test_a_story_fails_without_each_rule_for_counts_from_outside(tell, monkeypatch, rule, switched_off):
+def test_a_story_fails_without_each_rule_for_counts_from_outside(tell, monkeypatch, rule, switched_off, seed):
+    """Each of these seeds also runs above, so it passes with the rules on."""
     monkeypatch.setattr(f"conditioning_admin.{rule}", switched_off)
     with pytest.raises(AssertionError):
-        tell(NEEDS_EVERY_RULE)
+        tell(seed)

@@ -154,9 +154,9 @@ def test_a_server_that_has_gone_loses_its_summary(server, tomori, ada):
 def test_a_server_that_fails_holds_up_no_other(monkeypatch, server, tomori, ada, elsewhere):
     bot.row(tomori, ada)
     bot.row(elsewhere, ada, INJECTION)
-    real = summarising.serious_findings_in
+    real = summarising.review_of
     monkeypatch.setattr(
-        summarising, "serious_findings_in", lambda on, *rest: 1 / 0 if on == server else real(on, *rest)
+        summarising, "review_of", lambda on, *rest: 1 / 0 if on == server else real(on, *rest)
     )
     summarising.check_all()
     assert summary_of(server).summarised_at is None
@@ -166,7 +166,7 @@ def test_a_server_that_fails_holds_up_no_other(monkeypatch, server, tomori, ada,
 def test_an_older_look_does_not_overwrite_a_newer_one(monkeypatch, server, tomori, ada):
     row = bot.row(tomori, ada, INJECTION)
     work()
-    real = summarising.serious_findings_in
+    real = summarising.review_of
 
     def overtaken(*arguments):
         stale = real(*arguments)
@@ -175,7 +175,7 @@ def test_an_older_look_does_not_overwrite_a_newer_one(monkeypatch, server, tomor
         summarising.check_lineages(*arguments)
         return stale
 
-    monkeypatch.setattr(summarising, "serious_findings_in", overtaken)
+    monkeypatch.setattr(summarising, "review_of", overtaken)
     summarising.check_lineages(server, {tomori.persona_lineage_id})
     assert summary_of(server).serious == 0
 
