@@ -231,12 +231,6 @@ def load_groups(server: Server, keys: Iterable[GroupKey]) -> list[Group]:
     return group_rows(rows_in_groups(server, keys))
 
 
-def keys_of(rows: Rows, row_ids: Iterable[int]) -> set[GroupKey]:
-    """The groups that the rows with these ids belong to. Ids outside `rows` are ignored."""
-    keys: set[GroupKey] = set()
-    for chunk in chunks(row_ids):
-        keys |= group_keys(rows.filter(pk__in=chunk))
-    return keys
 
 
 def group_keys(rows: Rows) -> set[GroupKey]:

@@ -1,7 +1,8 @@
 """The plans of what a manager does to feedback by hand: prune, remove, copy, reword and teach."""
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -31,17 +32,16 @@ from conditioning_admin.ledger.book import IfChanged, Plan, Stale, removals
 from conditioning_admin.ledger.log import require_writable
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Change, Kind
-from conditioning_admin.ledger.moves import Move
-from conditioning_admin.ledger.pins import require_free_slots
+from conditioning_admin.ledger.moves import TABLE, Edit, Move, times_of
+from conditioning_admin.ledger.pins import pinned_keys, require_free_slots
 from conditioning_admin.ledger.settling import settle
 from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Identity, Level
 from conditioning_admin.prompt.gestures import Gesture, first_row, upserted
-from conditioning_admin.prompt.pinning import has_pin, pinned
-from conditioning_admin.prompt.rows import LOCAL_PREFIX, MAX_COUNT, GroupKey
+from conditioning_admin.prompt.pinning import has_pin, is_pinned, is_pinned_group, pinned, unpinned
+from conditioning_admin.prompt.rows import LOCAL_PREFIX, MAX_COUNT, GroupKey, Row, RowKey, recency
 from conditioning_admin.prompt.text import collapse, is_storable, normalize, trim
-from conditioning_admin.review.fixes import one_for_each_actor, replacement_moves
 
 
 def plan_prune(server: Server, keys: Collection[GroupKey]) -> Plan:
@@ -69,9 +69,9 @@ def plan_actor_removal(server: Server, actor: Actor, within: Rows) -> Plan:
 
 
 def plan_copy(source: Lineage, keys: Collection[GroupKey], target: Lineage) -> Plan:
-    """The copies arrive as the target's newest groups, in their present order, and without pins.
+    """The copies arrive as the target's newest groups, in their present order, and with their pins.
 
-    A row that the target has already is left as it is, so copying twice doubles nothing.
+    A row that the target has already keeps its count and time, so copying twice doubles nothing.
     """
     if target.persona is None or target.server.pk != source.server.pk:
         raise Invalid(_("Choose a persona of this server to copy to."))
@@ -82,18 +82,40 @@ def plan_copy(source: Lineage, keys: Collection[GroupKey], target: Lineage) -> P
     reader_ids = {reader.id for reader in readers}
     now = new_row_time()
 
+    source_pins = pinned_keys(source.server)
     copies = []
+    to_pin: dict[GroupKey, Row] = {}
     groups = load_groups(source.server, [key for key in keys if key.lineage == source.number])
     for position, group in enumerate(groups):
         time = now - timedelta(milliseconds=position)
         for row in group.rows:
-            if row.persona_id not in reader_ids:
-                copies.append(row._replace(id=None, lineage=target.number, created_at=now, updated_at=time))
+            if row.persona_id in reader_ids:
+                continue
+            copy = row._replace(id=None, lineage=target.number, created_at=now, updated_at=time)
+            copies.append(copy)
+            if is_pinned_group(group) or group.key in source_pins:
+                to_pin.setdefault(copy.group_key, copy)
+    require_free_slots(target, to_pin)
     # Ids break ties in time, so the row that gives a group its wording is added last.
     copies.reverse()
-    existing = rows_by_key(target.server, [row.key for row in copies])
-    moves = [Move.of(None, row) for row in copies if row.key not in existing]
+    moves = _copying_moves(target.server, copies, to_pin)
     return Plan(target.server, Kind.COPY, line("copied", persona=target.persona.name), moves, IfChanged.LEAVE)
+
+
+def _copying_moves(server: Server, copies: Sequence[Row], to_pin: Mapping[GroupKey, Row]) -> list[Move]:
+    """A group that is pinned in the target already keeps that pin, which an undo then leaves alone."""
+    existing = rows_by_key(server, [row.key for row in copies])
+    in_groups_to_pin = pin_list.with_pins(server, rows_in_groups(server, to_pin.keys()))
+    pinned_already = {row.group_key for row in in_groups_to_pin if has_pin(row)}
+    gets_a_pin = {row.key for key, row in to_pin.items() if key not in pinned_already}
+    moves = []
+    for row in copies:
+        before = existing.get(row.key)
+        if row.key in gets_a_pin:
+            moves.append(Move.of(before, pinned(before or row)))
+        elif before is None:
+            moves.append(Move.of(None, row))
+    return moves
 
 
 def plan_reword(
@@ -119,8 +141,45 @@ def plan_reword(
             row = row._replace(food=corrections.get(collapse(row.food), row.food))
         row = row._replace(normalized=new_key.normalized, reason=reason)
         reworded.append(row._replace(id=existing_ids.get(row.key, row.id)))
-    moves = replacement_moves(rows, one_for_each_actor(reworded))
+    moves = _replacement_moves(rows, _one_for_each_actor(reworded))
     return Plan(lineage.server, Kind.REWORD, line("reworded", rows=len(own_rows)), moves)
+
+
+def _one_for_each_actor(rows: Iterable[Row]) -> list[Row]:
+    """Adds up each actor's rows in one group, and returns them newest first. A pin moves to the newest."""
+    given = list(rows)
+    by_actor: dict[RowKey, list[Row]] = defaultdict(list)
+    for row in sorted(map(unpinned, given), key=recency, reverse=True):
+        by_actor[row.key].append(row)
+
+    combined = []
+    for own_rows in by_actor.values():
+        created_at = min((row.created_at for row in own_rows if row.created_at), default=None)
+        combined.append(own_rows[0]._replace(times=sum(row.times for row in own_rows), created_at=created_at))
+    if any(is_pinned(row.updated_at) for row in given):
+        combined[0] = pinned(combined[0])
+    return combined
+
+
+def _replacement_moves(old_rows: Iterable[Row], new_rows: Iterable[Row]) -> list[Move]:
+    """The moves that turn each actor's old rows into their one new row."""
+    by_actor = defaultdict(list)
+    for row in old_rows:
+        by_actor[Actor.of(row)].append(row)
+    moves = []
+    for new in new_rows:
+        if new.times > MAX_COUNT:
+            raise Refused(_("Together, these groups have a higher count than the bot can store."))
+        own_rows = by_actor[Actor.of(new)]
+        joined = next((row for row in own_rows if row.key == new.key), None)
+        if own_rows == [joined] and not Edit(joined, new).changes_nothing:
+            moves.append(Move.of(joined, new))
+        for row in own_rows:
+            if row.key != new.key:
+                given = Edit(joined, new._replace(times=times_of(joined) + row.times))
+                moves.append(Move(TABLE, TABLE, row.times, Edit(row, None), given))
+                joined = given.after
+    return moves
 
 
 def _checked(text: str, if_empty: str) -> str:
@@ -194,23 +253,53 @@ def plan_gesture(
         require_free_slots(target, [row.group_key])
     if pin or has_pin(existing):
         row = pinned(row)
-    summary = line("taught_and_pinned" if pin else "taught", action=gesture.action.key)
-    return Plan(target.server, Kind.TEACH, summary, [Move.of(existing, row)])
+    return Plan(target.server, Kind.TEACH, _taught(gesture, pin=pin), [Move.of(existing, row)])
 
 
-def teach(target: Lineage, gesture: Gesture, teacher: Teacher, press: str, *, pin: bool = False) -> Change:
-    """Records the gesture as a change. `press` is the same for a double click, which then counts once."""
+def _plan_gestures(
+    gestures: Sequence[tuple[Lineage, Gesture]], user_id: int, stored_name: str | None, *, pin: bool
+) -> Plan:
+    moves: list[Move] = []
+    for target, gesture in gestures:
+        try:
+            plan = plan_gesture(target, gesture, user_id, stored_name, pin=pin)
+        except Refused as refusal:
+            if len(gestures) == 1:
+                raise
+            raise refused_for(gesture, str(refusal)) from refusal
+        moves += plan.moves
+    return Plan(plan.server, Kind.TEACH, _taught(gesture, pin=pin), moves)
+
+
+def _taught(gesture: Gesture, *, pin: bool) -> str:
+    return line("taught_and_pinned" if pin else "taught", action=gesture.action.key)
+
+
+def refused_for(gesture: Gesture, cause: str) -> Refused:
+    """Says which of several personas stands in the way."""
+    message = _("Nothing was added, because of %(persona)s. %(cause)s")
+    return Refused(message % {"persona": gesture.target.name, "cause": cause})
+
+
+def teach(
+    gestures: Sequence[tuple[Lineage, Gesture]], teacher: Teacher, press: str, *, pin: bool = False
+) -> Change:
+    """Records a gesture for each of some lineages of one server, as one change.
+
+    `press` is the same for a double click, which then counts once.
+    """
+    target, gesture = gestures[0]
     require_writable()
     author = Author.of(teacher.account)
     author.require(Level.MANAGER, target.server.server_disc_id)
     if teacher.obstacle:
         raise Refused(teacher.obstacle)
-    if gesture.actor.member_id != teacher.member_id:
+    if any(one.actor.member_id != teacher.member_id for _lineage, one in gestures):
         raise Refused(_("You can add feedback only in your own name."))
     user_id = teacher.user_id or _create_member(teacher)
-    plan = plan_gesture(target, gesture, user_id, teacher.stored_name, pin=pin)
-    [move] = plan.moves
-    token = hashlib.sha256(repr((press, move.row.key, gesture.food)).encode()).hexdigest()
+    plan = _plan_gestures(gestures, user_id, teacher.stored_name, pin=pin)
+    keys = [move.row.key for move in plan.moves]
+    token = hashlib.sha256(repr((press, *keys, gesture.food)).encode()).hexdigest()
     with_token = Change.objects.filter(server_disc_id=target.server.server_disc_id, progress_token=token)
     # A press that failed between the two databases' commits has left a record too, but no written batch.
     done = with_token.filter(batches__pending=False, undos=None)

@@ -4,6 +4,8 @@ import pytest
 
 from conditioning_admin.bot.models import PersonaConfig, PersonalizationBlacklist
 from conditioning_admin.permissions.models import Identity
+from tests.ledger import curating
+from tests.playground.bot_commands import block_member
 from tests.support import bot
 from tests.support.guarding import gives
 from tests.support.pages import HTMX, confirm, persona_url, press_undo, server_url, text_of
@@ -84,19 +86,6 @@ def test_rewording_starts_from_the_present_text_and_says_who_did_it(manager, tom
     assert "reworded by" not in text_of(manager.get(persona_url(tomori)))
 
 
-def test_a_group_brought_to_the_front_does_not_pass_for_a_repeat(manager, server, tomori, ada):
-    older = bot.rows(tomori, ada, ["older", "newer"])[0]
-    manager.get(persona_url(tomori))
-    confirm(manager, manager.post(persona_url(tomori, "promote/"), {"group": older.pk}))
-    assert "brought to the front by manager" in text_of(manager.get(persona_url(tomori)))
-    assert "brought to the front by manager" in text_of(manager.get(server_url(server), {"q": "older"}))
-    assert not in_prompt(manager, tomori)[0].is_new
-
-    gives(tomori, ada, "older")
-    assert "brought to the front by" not in text_of(manager.get(persona_url(tomori)))
-    assert in_prompt(manager, tomori)[0].is_new
-
-
 def test_a_copy_says_who_made_it_and_is_not_counted_as_new(manager, server, tomori, aoi, ada, bo):
     bot.row(tomori, bo, "was kind")
     row = bot.row(tomori, ada, "was kind")
@@ -105,6 +94,10 @@ def test_a_copy_says_who_made_it_and_is_not_counted_as_new(manager, server, tomo
     assert "copied by manager" in text_of(manager.get(persona_url(aoi)))
     assert "copied by" not in text_of(manager.get(persona_url(tomori)))
     assert [summary.new for summary in manager.get(server_url(server)).context["summaries"]] == [0, 0]
+
+    gives(aoi, ada, "was kind")
+    assert "copied by" not in text_of(manager.get(persona_url(aoi)))
+    assert in_prompt(manager, aoi)[0].is_new
 
 
 @pytest.mark.parametrize(("reason", "merges"), [("Good  joke", True), ("Godo joke", False), ("a pun", False)])
@@ -158,6 +151,15 @@ def test_an_empty_persona_offers_to_add_and_to_copy_from_a_deleted_one(manager, 
     assert reasons_in_prompt(manager, tomori) == ["left behind"]
 
 
+def test_a_pinned_group_is_copied_as_its_confirmation_showed(manager, tomori, aoi, ada):
+    row = bot.row(tomori, ada, "lesson")
+    curating.pin(tomori, "lesson")
+    done = confirm(manager, manager.post(persona_url(tomori, "copy/"), {"group": row.pk, "to": aoi.pk}))
+    assert "Something else changed" not in text_of(done)
+    assert in_prompt(manager, aoi)[0].is_pinned
+    assert "copied by manager" in text_of(manager.get(persona_url(aoi)))
+
+
 def test_nothing_is_copied_to_another_servers_persona(manager, tomori, aoi, ada):
     fields = {"group": bot.row(tomori, ada).pk, "to": bot.persona(bot.server()).pk}
     assert manager.post(persona_url(tomori, "copy/"), fields).status_code == 422
@@ -172,6 +174,48 @@ def test_added_feedback_can_be_pinned_and_counts_once(manager, linked, tomori):
     assert card.group.times == 1
     press_undo(manager, done)
     assert bot.all_rows() == []
+
+
+TO_ALL = {"action": "hug", "reason": "was kind", "to_all": "on", "press": "one"}
+
+
+def test_adding_to_all_personas_is_offered_only_with_another_lineage(manager, linked, server, tomori):
+    bot.persona(server, "Twin", tomori.persona_lineage_id)
+    assert "Add it to all personas" not in text_of(manager.get(persona_url(tomori, "add/")))
+    assert "Added in your name." in text_of(manager.post(persona_url(tomori, "add/"), TO_ALL, follow=True))
+    bot.persona(server, "Aoi")
+    assert "Add it to all personas" in text_of(manager.get(persona_url(tomori, "add/")))
+
+
+@pytest.mark.parametrize(("pin", "ending"), [("", "."), ("on", ", and pinned.")])
+def test_feedback_for_all_personas_reaches_each_lineage_once_and_has_one_undo(
+    manager, linked, server, tomori, aoi, pin, ending
+):
+    twin = bot.persona(server, "Twin", aoi.persona_lineage_id)
+    bot.persona(bot.server())
+    for _ in range(2):
+        done = manager.post(persona_url(tomori, "add/"), TO_ALL | {"pin": pin}, follow=True)
+    assert f"Added to all personas in your name{ending}" in text_of(done)
+    assert [row["count"] for row in bot.all_rows()] == [1, 1]
+    for persona in (tomori, aoi, twin):
+        assert [card.is_pinned for card in in_prompt(manager, persona)] == [bool(pin)]
+    press_undo(manager, done)
+    assert bot.all_rows() == []
+
+
+def test_no_persona_gets_the_feedback_if_one_has_blocked_the_manager(manager, linked, tomori, aoi, ada):
+    block_member(aoi, ada, "block")
+    reply = manager.post(persona_url(tomori, "add/"), TO_ALL)
+    assert "Nothing was added, because of Aoi. This persona has muted or blocked" in text_of(reply)
+    assert bot.all_rows() == []
+
+
+def test_no_persona_gets_the_feedback_if_one_has_no_slot_for_its_pin(manager, linked, tomori, aoi, bo):
+    bot.rows(aoi, bo, "abcdefghij")
+    curating.pin(aoi, *"abcdefghij")
+    reply = manager.post(persona_url(tomori, "add/"), TO_ALL | {"pin": "on"})
+    assert "Nothing was added, because of Aoi. That would make 11 pins" in text_of(reply)
+    assert "was kind" not in bot.reasons()
 
 
 @pytest.mark.parametrize(
@@ -264,14 +308,6 @@ def test_a_food_that_changed_while_typing_is_not_said_to_be_right(manager, tomor
     bot.sql("UPDATE conditioning_history SET action_text = 'caek!'")
     page = manager.post(persona_url(tomori, "reword/"), fields | {"food": "cake"}, follow=True)
     assert "has changed since the page was loaded" in text_of(page)
-
-
-def test_merging_feeds_keeps_each_food(manager, tomori, ada, bo):
-    one = bot.row(tomori, ada, "good", "feed", action_text="pie")
-    other = bot.row(tomori, bo, "good!", "feed", action_text="cake")
-    confirm(manager, manager.post(persona_url(tomori, "merge/"), {"group": one.pk, "into": other.pk}))
-    assert bot.reasons() == ["good!", "good!"]
-    assert sorted(foods()) == ["cake", "pie"]
 
 
 def test_a_group_is_reworded_though_its_newest_member_leaves_while_typing(manager, tomori, ada, bo):
