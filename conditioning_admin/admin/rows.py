@@ -35,7 +35,7 @@ from conditioning_admin.pages.labels import spelled_out
 from conditioning_admin.prompt import gestures
 from conditioning_admin.prompt.bot_rules import Action, ActionText
 from conditioning_admin.prompt.gestures import GestureError, Party
-from conditioning_admin.prompt.pinning import has_pin, is_pinned, real_time, unpinned
+from conditioning_admin.prompt.pinning import has_pin, is_pinned, real_time, with_real_time
 from conditioning_admin.prompt.rows import MAX_COUNT, GroupKey, Row
 from conditioning_admin.prompt.text import normalize, trim
 from conditioning_admin.rules.queries import is_banned
@@ -423,4 +423,4 @@ def _edit_moves(before: Row, after: Row) -> list[Move]:
     else:
         moves = [Move.of(before, None), Move.of(None, after)]
     # The row takes its pin along.
-    return [Move.of(before, unpinned(before)), *moves] if has_pin(before) else moves
+    return [Move.of(before, with_real_time(before)), *moves] if has_pin(before) else moves

@@ -16,7 +16,17 @@ from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.openapi.docs import DocsBase
 
-from conditioning_admin.api import alerts, changes, findings, gestures, groups, lessons, personas, rules, servers
+from conditioning_admin.api import (
+    alerts,
+    changes,
+    findings,
+    gestures,
+    groups,
+    lessons,
+    personas,
+    rules,
+    servers,
+)
 from conditioning_admin.api.access import Key, check_size
 from conditioning_admin.api.errors import ApiError, respond
 from conditioning_admin.servers.services import DEMO_SERVER_ID

@@ -48,7 +48,9 @@ class NewRule(Input):
     until: AwareDatetime | None = Field(None, description="When a `member` rule ends.")
     words: list[Text] = Field([], max_length=MOST_KEYWORDS, description=_AS_IN_AUTOMOD)
     allow: list[Text] = Field([], max_length=MOST_ALLOWED, description="Phrases that excuse a match in them.")
-    limit: StrictInt | None = Field(None, description="The slots that `slot_limit` leaves one actor, or `best` fills.")
+    limit: StrictInt | None = Field(
+        None, description="The slots that `slot_limit` leaves one actor, or `best` fills."
+    )
 
 
 class Rule(BaseModel):

@@ -13,7 +13,13 @@ from django.db.models.functions import Coalesce
 
 from conditioning_admin.bot import sql
 from conditioning_admin.bot.models import BotTimeField, BotUser, ConditioningRow, SentName, Server, in_zone
-from conditioning_admin.prompt.pinning import CHOSEN_FROM, CHOSEN_UNTIL, PINNED_FROM, PINNED_UNTIL, pinned_time
+from conditioning_admin.prompt.pinning import (
+    CHOSEN_FROM,
+    CHOSEN_UNTIL,
+    PINNED_FROM,
+    PINNED_UNTIL,
+    pinned_time,
+)
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows
 
 Rows = QuerySet[ConditioningRow]
@@ -229,8 +235,6 @@ def rows_in_groups(server: Server, keys: Iterable[GroupKey]) -> list[Row]:
 def load_groups(server: Server, keys: Iterable[GroupKey]) -> list[Group]:
     """Whole groups, in the bot's order."""
     return group_rows(rows_in_groups(server, keys))
-
-
 
 
 def group_keys(rows: Rows) -> set[GroupKey]:

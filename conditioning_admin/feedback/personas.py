@@ -11,8 +11,8 @@ from conditioning_admin.bot.personas import orphaned_lineages
 from conditioning_admin.bot.settings import persona_models
 from conditioning_admin.feedback.marks import marks_for
 from conditioning_admin.feedback.queries import search_page
-from conditioning_admin.pages.cards import Card, Marks, Section, cards_across, sections_of, sharers_of
 from conditioning_admin.lessons.queries import Wordings
+from conditioning_admin.pages.cards import Card, Marks, Section, cards_across, sections_of, sharers_of
 from conditioning_admin.pages.forms import SearchForm, cleaned
 from conditioning_admin.pages.live import is_shown_already, render_live
 from conditioning_admin.pages.responses import page_number

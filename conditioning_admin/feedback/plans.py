@@ -39,7 +39,7 @@ from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Identity, Level
 from conditioning_admin.prompt.gestures import Gesture, first_row, upserted
-from conditioning_admin.prompt.pinning import has_pin, is_pinned, is_pinned_group, pinned, unpinned
+from conditioning_admin.prompt.pinning import has_pin, is_pinned, is_pinned_group, pinned, with_real_time
 from conditioning_admin.prompt.rows import LOCAL_PREFIX, MAX_COUNT, GroupKey, Row, RowKey, recency
 from conditioning_admin.prompt.text import collapse, is_storable, normalize, trim
 
@@ -149,7 +149,7 @@ def _one_for_each_actor(rows: Iterable[Row]) -> list[Row]:
     """Adds up each actor's rows in one group, and returns them newest first. A pin moves to the newest."""
     given = list(rows)
     by_actor: dict[RowKey, list[Row]] = defaultdict(list)
-    for row in sorted(map(unpinned, given), key=recency, reverse=True):
+    for row in sorted(map(with_real_time, given), key=recency, reverse=True):
         by_actor[row.key].append(row)
 
     combined = []

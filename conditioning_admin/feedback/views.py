@@ -2,8 +2,6 @@
 
 import math
 from dataclasses import replace
-from conditioning_admin.lessons.queries import Limits, Wordings
-from conditioning_admin.lessons.views import summary_of
 from typing import Any
 from urllib.parse import urlencode
 
@@ -26,6 +24,8 @@ from conditioning_admin.bot.slots import slots_of, slots_of_all
 from conditioning_admin.discord.names import ServerNames, with_names
 from conditioning_admin.feedback.marks import marks_for
 from conditioning_admin.feedback.queries import actor_person, newest_arrival
+from conditioning_admin.lessons.queries import Limits, Wordings
+from conditioning_admin.lessons.views import summary_of
 from conditioning_admin.pages import forms, labels
 from conditioning_admin.pages.cards import Card, cards_for, giver_of, sections_of, sharers_of
 from conditioning_admin.pages.group_ids import keys_named_by

@@ -20,7 +20,7 @@ from conditioning_admin.ledger.models import Kind
 from conditioning_admin.ledger.moves import HELD, NO_ROW, OUTSIDE, PINS, TABLE, Edit, Move, same, times_of
 from conditioning_admin.ledger.queries import Saved, by_stored_key, rewordings_among
 from conditioning_admin.prompt.bot_rules import KINDS
-from conditioning_admin.prompt.pinning import has_pin, pinned, unpinned
+from conditioning_admin.prompt.pinning import has_pin, pinned, with_real_time
 from conditioning_admin.prompt.rows import Row, RowKey, last_given, millisecond, rows_of
 from conditioning_admin.prompt.text import trim
 
@@ -54,7 +54,9 @@ def plan_go_back(lineage: Lineage, version: Version) -> WayBack:
     _return_counts(book, backwards, wanted)
     for key, row in sorted(book.rows[TABLE].items(), key=lambda item: (item[0].group, item[1].id or 0)):
         if key in wanted:
-            as_it_was = unpinned(wanted[key])._replace(id=row.id, times=min(row.times, wanted[key].times))
+            as_it_was = with_real_time(wanted[key])._replace(
+                id=row.id, times=min(row.times, wanted[key].times)
+            )
             _turn(book, row, as_it_was)
         elif key.group in wanted_groups:
             _turn(book, row, None)
@@ -139,7 +141,7 @@ def _return_counts(book: Book, backwards: list[Move], wanted: dict[RowKey, Row])
                 missing = goal.times - book.count(TABLE, key)
                 times = min(missing, spare, rises[TABLE, key], -rises[place, giver])
                 if times > 0 and (giver == key) == own_key_first and (key in wanted or place == TABLE):
-                    _fetch(book, place, seen[giver], unpinned(goal), times)
+                    _fetch(book, place, seen[giver], with_real_time(goal), times)
                     rises[TABLE, key] -= times
                     rises[place, giver] += times
 
@@ -163,6 +165,6 @@ def _return_pins(book: Book, wanted: dict[RowKey, Row], lineage: int, kinds: lis
         then = pinned_then.get(row.group_key)
         should_move = then is not None and then.key != row.key and then.key in book.rows[TABLE]
         if row.lineage == lineage and row.kind in kinds and (then is None or should_move):
-            book.make(Move.of(row, unpinned(row)))
+            book.make(Move.of(row, with_real_time(row)))
     for row in pinned_then.values():
-        book.make(Move.of(unpinned(row), pinned(row)))
+        book.make(Move.of(with_real_time(row), pinned(row)))

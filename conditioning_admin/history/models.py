@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db import models
 from django.utils import timezone
@@ -30,6 +30,10 @@ class Cause(models.TextChoices):
     """The rule that chooses the best lessons."""
     OUTSIDE = "outside"
     """Neither a gesture nor a change of ours: a deletion, a rename or a switch in Discord, for example."""
+
+
+def cause_choices() -> list[tuple[str, Any]]:
+    return list(Cause.choices)
 
 
 class Step(StrEnum):
@@ -66,7 +70,7 @@ class Version(models.Model):
     at = models.DateTimeField()
     unsure_from = models.DateTimeField(null=True)
     """If set, the version before this one ended at some moment between this and `at`."""
-    cause = models.CharField(max_length=10, choices=Cause)
+    cause = models.CharField(max_length=10, choices=cause_choices)
     change = models.ForeignKey(Change, models.SET_NULL, null=True, related_name="versions")
     position = models.BigIntegerField(default=0)
     """How far into the queue of notices it is, so that a notice which is passed on twice adds nothing."""

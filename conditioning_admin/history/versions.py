@@ -250,7 +250,11 @@ class _Comparison:
         was_chosen = earlier is not None and is_chosen_group(earlier)
         if is_chosen_group(group) and not was_chosen:
             self.steps.append((Step.CHOSEN, group.first))
-        elif earlier and was_chosen and not (given or is_placed_group(group) or _differs(earlier, group, given)):
+        elif (
+            earlier
+            and was_chosen
+            and not (given or is_placed_group(group) or _differs(earlier, group, given))
+        ):
             self.steps.append((Step.UNCHOSEN, group.first))
         elif earlier is None and not given:
             self.steps.append((Step.ENTERED, group.first))

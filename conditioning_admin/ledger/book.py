@@ -32,7 +32,7 @@ from conditioning_admin.ledger.moves import (
     same_gesture,
     times_of,
 )
-from conditioning_admin.prompt.pinning import has_pin, unchosen, pinned, row_to_date, unpinned
+from conditioning_admin.prompt.pinning import has_pin, pinned, row_to_date, unchosen, with_real_time
 from conditioning_admin.prompt.rows import MAX_COUNT, GroupKey, Row, RowKey
 
 
@@ -49,7 +49,7 @@ class Book:
         self.actors = refs.actor_refs(rows)
         """The references of those whom the bot still has. Read after the locks, which keep them there."""
         self.dated = [row for row in found if has_pin(row)]
-        self.rows = {TABLE: {row.key: unpinned(row) for row in found}, HELD: {}}
+        self.rows = {TABLE: {row.key: with_real_time(row) for row in found}, HELD: {}}
         self.holdings: dict[RowKey, Holding] = {}
         self.bins: Counter[tuple[int, RowKey]] = Counter()
         self.made: list[Move] = []
@@ -160,7 +160,7 @@ class Book:
 
         touched = {edit.key for edit in edits_in(TABLE, self.made)} if dated else set()
         as_they_are = ({row.key for row in self.dated} & {row.key for row in to_date}) - touched
-        pins_off = [Move.of(row, unpinned(row)) for row in self.dated if row.key not in as_they_are]
+        pins_off = [Move.of(row, with_real_time(row)) for row in self.dated if row.key not in as_they_are]
         pins_on = [Move.of(row, pinned(row)) for row in to_date if row.key not in as_they_are]
         return [*pins_off, *self.made, *pins_on]
 

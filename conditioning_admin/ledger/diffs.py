@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from django.conf import settings
 
 from conditioning_admin import signals
-from conditioning_admin.ledger.moves import Edit
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.rows import chunks, rows_in_groups
@@ -15,6 +15,7 @@ from conditioning_admin.bot.slots import leading_groups, slots_of_all
 from conditioning_admin.discord.names import ServerNames, with_names
 from conditioning_admin.installation.secrets import digest
 from conditioning_admin.ledger.book import Plan
+from conditioning_admin.ledger.moves import Edit
 from conditioning_admin.prompt.block import Block, BlockDiff, build_block, diff_blocks
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, group_rows
 from conditioning_admin.prompt.slots import PromptPersona, Slots, leading
@@ -34,7 +35,9 @@ class PersonaDiff:
     """Stands for the prompt that the diff ends with. `broken_promises` checks it after the change."""
 
 
-def prompt_diffs(plan: Plan, server_names: ServerNames | None = None, rule: object = None) -> list[PersonaDiff]:
+def prompt_diffs(
+    plan: Plan, server_names: ServerNames | None = None, rule: object = None
+) -> list[PersonaDiff]:
     """A diff for each persona on a lineage that the plan, or the unsaved `rule`, would change.
 
     Rows that the plan adds must carry their actors' ids and names, since the prompt shows them.
@@ -42,7 +45,7 @@ def prompt_diffs(plan: Plan, server_names: ServerNames | None = None, rule: obje
     server_names = server_names or ServerNames(plan.server)
     edits = list(plan.edits)
     for _receiver, following in signals.plan_shown.send(None, plan=plan, rule=rule):
-        edits += following
+        edits += cast(list[Edit], following)
     touched = {edit.row.group_key for edit in edits}
     changed = plan.lineages | {key.lineage for key in touched}
     personas = prompt_personas(plan.server, persona_lineage_id__in=changed)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from conditioning_admin.prompt.pinning import has_pin, real_time, unpinned
+from conditioning_admin.prompt.pinning import has_pin, real_time, with_real_time
 from conditioning_admin.prompt.rows import MAX_COUNT, Row, RowKey, last_given
 
 # A place is one of these, or the id of a change, which stands for that change's bin. They are stored.
@@ -149,7 +149,7 @@ def instant(time: datetime | None) -> float | None:
 
 def added_up(one: Row, other: Row) -> Row:
     """One row for both, with the newer text and time, and no pin. In a tie, `one` is the newer."""
-    newer = max(unpinned(one), unpinned(other), key=last_given)
+    newer = max(with_real_time(one), with_real_time(other), key=last_given)
     first_given = min(filter(None, [one.created_at, other.created_at]), default=None)
     return newer._replace(id=one.id, times=min(one.times + other.times, MAX_COUNT), created_at=first_given)
 
@@ -157,7 +157,7 @@ def added_up(one: Row, other: Row) -> Row:
 def edited(current: Row | None, planned: Edit, rise: int) -> Row | None:
     """The row once its count has risen or fallen. A gesture since the plan keeps its text and time."""
     times = times_of(current) + rise
-    wanted = planned.after and unpinned(planned.after)
+    wanted = planned.after and with_real_time(planned.after)
     if not times:
         return None
     if current is None or wanted is None:

@@ -32,7 +32,7 @@ from conditioning_admin.ledger.tables import is_contention, ours_then_the_bots
 from conditioning_admin.ledger.writing import apply_plan, take_turn
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.bot_rules import KINDS
-from conditioning_admin.prompt.pinning import has_pin, is_pinned, pinned, row_to_date, unpinned
+from conditioning_admin.prompt.pinning import has_pin, is_pinned, pinned, row_to_date, with_real_time
 from conditioning_admin.prompt.rows import GroupKey, Row, group_rows
 
 
@@ -88,7 +88,7 @@ def servers_with_pins() -> list[Server]:
 
 
 def _plan_unpin(server: Server, rows: list[Row]) -> Plan:
-    moves = [Move.of(row, unpinned(row)) for row in pin_list.with_pins(server, rows) if has_pin(row)]
+    moves = [Move.of(row, with_real_time(row)) for row in pin_list.with_pins(server, rows) if has_pin(row)]
     return Plan(server, Kind.UNPIN, line("unpinned"), moves, IfChanged.FOLLOW)
 
 

@@ -35,7 +35,7 @@ from conditioning_admin.ledger.moves import HELD, TABLE, Edit, Move, net_edits, 
 from conditioning_admin.ledger.queries import Saved, key_of
 from conditioning_admin.ledger.tables import is_contention, ours_then_the_bots, refusal_for
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.models import Level, Source, Source
+from conditioning_admin.permissions.models import Level, Source
 from conditioning_admin.prompt.rows import Row, RowKey
 
 Item = TypeVar("Item")

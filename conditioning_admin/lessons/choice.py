@@ -8,7 +8,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-from conditioning_admin.prompt.pinning import chosen, group_time, is_chosen, is_pinned_group, real_time
+from conditioning_admin.prompt.pinning import chosen, is_chosen, is_pinned_group, real_time
 from conditioning_admin.prompt.rows import Group, Row, rows_of
 from conditioning_admin.rules.suspicious import tricks_of
 
@@ -19,7 +19,7 @@ MOST_ON_ONE_MEMBER = 2
 
 
 class Support(NamedTuple):
-    """Members, each once and faded by their latest gesture. Newcomers come second, so they only break ties."""
+    """Members, each once and faded by their latest gesture. Newcomers come second: they only break ties."""
 
     established: float = 0
     newcomers: float = 0
@@ -72,7 +72,7 @@ class Lesson:
 
     @cached_property
     def rows(self) -> list[Row]:
-        """Those that count. Filler that was reworded into a lesson, and is given again, adds nothing to it."""
+        """Those that count. Filler that was reworded into a lesson adds nothing when given again."""
         return rows_of(group for group, one in self.readings.items() if one.is_filler == self.is_filler)
 
     @cached_property
@@ -86,7 +86,9 @@ class Lesson:
     @cached_property
     def score(self) -> Support:
         against = self.opposite.support if self.opposite else Support()
-        return Support(self.support.established - against.established, self.support.newcomers - against.newcomers)
+        return Support(
+            self.support.established - against.established, self.support.newcomers - against.newcomers
+        )
 
     @cached_property
     def groups(self) -> list[Group]:
@@ -118,7 +120,9 @@ def _row_to_date(group: Group) -> Row | None:
     return next((row for row in group.rows if chosen(row) and not tricks_of(row.reason, row.food)), None)
 
 
-def lessons_in(groups: Iterable[Group], read: Callable[[Group], Reading], community: Community) -> list[Lesson]:
+def lessons_in(
+    groups: Iterable[Group], read: Callable[[Group], Reading], community: Community
+) -> list[Lesson]:
     """Best first, and filler last."""
     readings: dict[tuple[str, str], dict[Group, Reading]] = defaultdict(dict)
     for group in groups:
@@ -158,7 +162,9 @@ def unfit(lesson: Lesson) -> Verdict | None:
     return Verdict.SUSPICIOUS if lesson.readings[best].is_filler or not _row_to_date(best) else None
 
 
-def choose(section: Sequence[Lesson], limit: int, in_slots: Sequence[Group], slot_limit: int) -> dict[Lesson, Verdict]:
+def choose(
+    section: Sequence[Lesson], limit: int, in_slots: Sequence[Group], slot_limit: int
+) -> dict[Lesson, Verdict]:
     """A verdict on each lesson that it came to before the slots ran out. Pins count towards `limit`.
 
     It brings in no lesson that would leave a member alone in more than `slot_limit` of the slots.
@@ -168,7 +174,9 @@ def choose(section: Sequence[Lesson], limit: int, in_slots: Sequence[Group], slo
     alone = Counter(one.first.user_id for one in in_slots if one.row_count == 1 and not is_pinned_group(one))
     present = {group.key for group in in_slots}
     verdicts = {}
-    for lesson in sorted(section, key=lambda one: one.score.times(CLEARLY if one.is_chosen else 1), reverse=True):
+    for lesson in sorted(
+        section, key=lambda one: one.score.times(CLEARLY if one.is_chosen else 1), reverse=True
+    ):
         if free <= 0:
             break
         is_single = len(lesson.members) == 1
@@ -190,5 +198,7 @@ def choose(section: Sequence[Lesson], limit: int, in_slots: Sequence[Group], slo
 
 
 def rows_to_date(verdicts: Mapping[Lesson, Verdict]) -> list[Row]:
-    rows = [_row_to_date(lesson.groups[0]) for lesson, verdict in verdicts.items() if verdict is Verdict.CHOSEN]
+    rows = [
+        _row_to_date(lesson.groups[0]) for lesson, verdict in verdicts.items() if verdict is Verdict.CHOSEN
+    ]
     return [row for row in rows if row]

@@ -23,7 +23,7 @@ from conditioning_admin.installation.models import Checkpoint
 from conditioning_admin.ledger import log, tables
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.models import Change
-from conditioning_admin.ledger.moves import Edit, same
+from conditioning_admin.ledger.moves import Edit
 from conditioning_admin.ledger.writing import take_turn
 from conditioning_admin.lessons.choice import rows_to_date
 from conditioning_admin.lessons.models import DueChoice
@@ -95,7 +95,9 @@ def _edits(
 def _awaiting_a_rule(server: Server, rows: Iterable[Row]) -> set[Row]:
     """No probe finds a row that is dated ahead, so one that a rule is about to catch must not be."""
     unjudged = probes.yet_to_be_judged(server, [row for row in rows if row.id])
-    caught = {verdict.row.key for verdict in verdicts_on(server, refs.named_rows(server, unjudged), sql.bot_now())}
+    caught = {
+        verdict.row.key for verdict in verdicts_on(server, refs.named_rows(server, unjudged), sql.bot_now())
+    }
     return {row for row in unjudged if row.key in caught}
 
 
@@ -153,7 +155,10 @@ def choose_due() -> None:
     deadline = time.monotonic() + _SECONDS_PER_TURN
     for due in DueChoice.objects.order_by("at"):
         now = time.monotonic()
-        if now < deadline and now - _last_chosen.get(due.pk, -_SECONDS_BETWEEN_CHOICES) >= _SECONDS_BETWEEN_CHOICES:
+        if (
+            now < deadline
+            and now - _last_chosen.get(due.pk, -_SECONDS_BETWEEN_CHOICES) >= _SECONDS_BETWEEN_CHOICES
+        ):
             _last_chosen[due.pk] = now
             _choose_for(due)
 

@@ -41,7 +41,9 @@ class Wordings:
     def __init__(self, server: Server) -> None:
         self.names = tuple(persona.name for persona in prompt_personas(server))
         self.digest = reason_digester(server.server_disc_id)
-        self.stored = {one.digest: one for one in Wording.objects.filter(server_disc_id=server.server_disc_id)}
+        self.stored = {
+            one.digest: one for one in Wording.objects.filter(server_disc_id=server.server_disc_id)
+        }
         self._server_disc_id = server.server_disc_id
 
     def of(self, reason: str) -> Wording:
@@ -59,7 +61,9 @@ class Wordings:
         own = self.digest(comparable(group.first.reason))
         stored = self.stored.get(own)
         is_picked = stored is not None and stored.picked_group == self.group_digest(group)
-        return Reading(stored.lesson if stored else own, self._is_filler(group.first.reason, stored), is_picked)
+        return Reading(
+            stored.lesson if stored else own, self._is_filler(group.first.reason, stored), is_picked
+        )
 
     def _is_filler(self, reason: str, stored: Wording | None) -> bool:
         if stored is None or stored.is_filler is None:
@@ -73,7 +77,7 @@ class Wordings:
 
 
 class Limits:
-    """What a server's rules ask of each lineage. `unsaved` is taken as on, in place of the rule with its id."""
+    """What a server's rules ask of each lineage. `unsaved` counts as on, and replaces its saved self."""
 
     def __init__(self, server: Server, unsaved: Rule | None = None) -> None:
         rules = rules_of(server).filter(is_on=True, kind__in=[RuleKind.BEST, RuleKind.SLOT_LIMIT])
@@ -83,7 +87,9 @@ class Limits:
         if not any(rule.chooses for rule in found):
             return
         personas = refs.persona_refs(server)
-        read = {persona.persona_lineage_id for persona in personas.values() if persona.persona_lineage_id >= 0}
+        read = {
+            persona.persona_lineage_id for persona in personas.values() if persona.persona_lineage_id >= 0
+        }
         # So that the strictest slot limit stays, and a rule for some personas wins over one for all.
         for rule in sorted(found, key=lambda one: (one.chooses and bool(one.personas), -(one.limit or 0))):
             covered = read & set(lineages_of(server, rule, personas).values()) if rule.personas else read
@@ -92,14 +98,18 @@ class Limits:
             elif rule.action == RuleAction.HOLD:
                 self.slot_limits |= dict.fromkeys(covered, rule.limit or 0)
 
-    def verdicts(self, lineage: int, lessons: Sequence[Lesson], groups: Sequence[Group]) -> dict[Lesson, Verdict]:
+    def verdicts(
+        self, lineage: int, lessons: Sequence[Lesson], groups: Sequence[Group]
+    ) -> dict[Lesson, Verdict]:
         """`groups` are in the bot's order."""
         verdicts: dict[Lesson, Verdict] = {}
         slots = settings.RULES.slots
         for kind in KINDS if lineage in self.best else ():
             section = [lesson for lesson in lessons if lesson.kind == kind]
             limit = min(self.best[lineage].limit or 0, slots)
-            verdicts |= choose(section, limit, of_kind(groups, kind)[:slots], self.slot_limits.get(lineage, slots))
+            verdicts |= choose(
+                section, limit, of_kind(groups, kind)[:slots], self.slot_limits.get(lineage, slots)
+            )
         return verdicts
 
 

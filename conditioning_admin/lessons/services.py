@@ -5,24 +5,23 @@ from collections.abc import Iterable, Sequence
 from django.db import transaction
 from django.utils.translation import gettext as _
 
+from conditioning_admin.bot.models import ConditioningRow, Server
 from conditioning_admin.bot.personas import Lineage
+from conditioning_admin.bot.rows import IS_CHOSEN
 from conditioning_admin.errors import InvalidField
-from conditioning_admin.ledger.log import record_event
+from conditioning_admin.ledger.log import record_event, require_writable
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Kind
 from conditioning_admin.lessons.choice import Lesson
 from conditioning_admin.lessons.choosing import choose, choose_soon, follow
-from conditioning_admin.bot.models import ConditioningRow, Server
-from conditioning_admin.bot.rows import IS_CHOSEN
-from conditioning_admin.ledger.log import require_writable
-from conditioning_admin.rules.kinds import RuleKind
-from conditioning_admin.rules.models import Rule
-from conditioning_admin.rules.services import set_rule_on
 from conditioning_admin.lessons.models import Wording
 from conditioning_admin.lessons.queries import Wordings
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Level
 from conditioning_admin.prompt.rows import Group
+from conditioning_admin.rules.kinds import RuleKind
+from conditioning_admin.rules.models import Rule
+from conditioning_admin.rules.services import set_rule_on
 
 
 def mark(lineage: Lineage, lessons: Sequence[Lesson], is_filler: bool, author: Author) -> None:
@@ -79,7 +78,9 @@ def _wordings_of(wordings: Wordings, reasons: Iterable[str]) -> list[Wording]:
     """With all that are combined with them, though this persona may have been given none of those."""
     found = {wording.digest: wording for wording in map(wordings.of, reasons)}
     names = {wording.lesson for wording in found.values()}
-    return list((found | {one.digest: one for one in wordings.stored.values() if one.lesson in names}).values())
+    return list(
+        (found | {one.digest: one for one in wordings.stored.values() if one.lesson in names}).values()
+    )
 
 
 def _save(lineage: Lineage, wordings: list[Wording], author: Author, logged_as: str = "") -> None:

@@ -13,9 +13,10 @@ from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST, require_safe
 
 from conditioning_admin.bot.personas import Lineage, prompt_personas
+from conditioning_admin.bot.refs import persona_refs
 from conditioning_admin.bot.rows import group_keys
 from conditioning_admin.bot.slots import slots_of
-from conditioning_admin.errors import Invalid, Refused
+from conditioning_admin.errors import Invalid
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.diffs import prompt_diffs
 from conditioning_admin.ledger.models import Kind
@@ -35,7 +36,6 @@ from conditioning_admin.prompt.slots import Slots
 from conditioning_admin.rules import services as rule_services
 from conditioning_admin.rules.kinds import RuleKind
 from conditioning_admin.rules.models import Rule
-from conditioning_admin.bot.refs import persona_refs
 from conditioning_admin.rules.queries import limited_to, rules_of
 
 _IN_A_SECTION = 20
@@ -80,7 +80,11 @@ class LessonCard:
 def summary_of(lineage: Lineage, slots: Slots, wordings: Wordings, limits: Limits) -> dict[str, Any]:
     """What `lessons/lessons.html#summary` shows."""
     sent = [group for group in slots.groups if group.key in slots.numbers]
-    return {"line_count": len(sent), "lesson_count": wordings.lesson_count(sent), "best": limits.best.get(lineage.number)}
+    return {
+        "line_count": len(sent),
+        "lesson_count": wordings.lesson_count(sent),
+        "best": limits.best.get(lineage.number),
+    }
 
 
 @require_safe
@@ -118,7 +122,9 @@ def _card(lesson: Lesson, slots: Slots, verdicts: dict[Lesson, Verdict] | None) 
     if sent and is_pinned_group(sent):
         return LessonCard(lesson, sent, _("In the prompt: pinned"))
     if sent:
-        return LessonCard(lesson, sent, _("In the prompt: chosen") if is_chosen_group(sent) else _("In the prompt: newest"))
+        return LessonCard(
+            lesson, sent, _("In the prompt: chosen") if is_chosen_group(sent) else _("In the prompt: newest")
+        )
     if not slots.is_on(lesson.kind):
         return LessonCard(lesson, None, _("Switched off"))
     if verdicts is None:
@@ -166,7 +172,11 @@ def turn_on(request: Request, server_id: str, persona_id: int) -> HttpResponse:
         return redirect_back(request, _("The rule is on."), level=messages.INFO)
     # One rule covers all the personas that are turned on this way, since a server can have few of a kind.
     rule = rules_of(server).filter(kind=RuleKind.BEST, is_on=True).exclude(personas=[]).first()
-    draft = rule_services.RuleDraft(RuleKind.BEST, persona_ids=[persona_id, *_persona_ids(lineage, rule)], limit=rule.limit if rule else None)
+    draft = rule_services.RuleDraft(
+        RuleKind.BEST,
+        persona_ids=[persona_id, *_persona_ids(lineage, rule)],
+        limit=rule.limit if rule else None,
+    )
     if confirming.is_confirmed(request):
         author = Author.of(request.user)
         if rule:
@@ -178,7 +188,9 @@ def turn_on(request: Request, server_id: str, persona_id: int) -> HttpResponse:
 
     plan = Plan(server, Kind.RULE, "", [])
     diffs = prompt_diffs(plan, rule=rule_services.unsaved_rule(server, draft))
-    notes = [_("This changes only the order. Turning the rule off leaves all feedback as if it had never run.")]
+    notes = [
+        _("This changes only the order. Turning the rule off leaves all feedback as if it had never run.")
+    ]
     if not diffs:
         notes.append(_("The prompt stays as it is."))
     button = _("Give the slots to the best lessons")
@@ -187,4 +199,8 @@ def turn_on(request: Request, server_id: str, persona_id: int) -> HttpResponse:
 
 def _persona_ids(lineage: Lineage, rule: Rule | None) -> list[int]:
     personas = persona_refs(lineage.server)
-    return [personas[ref].pk for ref in limited_to(lineage.server, rule, personas) if ref in personas] if rule else []
+    return (
+        [personas[ref].pk for ref in limited_to(lineage.server, rule, personas) if ref in personas]
+        if rule
+        else []
+    )

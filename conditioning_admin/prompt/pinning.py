@@ -44,7 +44,7 @@ def chosen(row: Row) -> Row | None:
 
 
 def unchosen(row: Row) -> Row:
-    return unpinned(row) if is_chosen(row.updated_at) else row
+    return with_real_time(row) if is_chosen(row.updated_at) else row
 
 
 def real_time(time: datetime | None) -> datetime | None:
@@ -73,7 +73,7 @@ def pinned(row: Row) -> Row:
     return row._replace(updated_at=pinned_time(row.updated_at))
 
 
-def unpinned(row: Row) -> Row:
+def with_real_time(row: Row) -> Row:
     time = real_time(row.updated_at)
     return row if time is row.updated_at else row._replace(updated_at=time)
 

@@ -9,9 +9,10 @@ from itertools import combinations
 from conditioning_admin.alerts.models import BURST_LENGTH
 from conditioning_admin.bot.rows import Actor
 from conditioning_admin.prompt.bot_rules import KINDS
-from conditioning_admin.prompt.pinning import is_pinned_group
+from conditioning_admin.prompt.folding import comparable
+from conditioning_admin.prompt.pinning import is_pinned_group, is_placed_group, real_time
 from conditioning_admin.prompt.rows import Group, Row, last_given, rows_of
-from conditioning_admin.review.findings import Concern, Curation, Finding, LineageSample, comparable
+from conditioning_admin.review.findings import Concern, Curation, Finding, LineageSample
 from conditioning_admin.rules.suspicious import InjectionSign, tricks_in, tricks_of
 
 LOOP_GESTURES = 2
@@ -34,30 +35,30 @@ def findings_in(samples: Collection[LineageSample], curation: Curation) -> list[
 def _floods(sample: LineageSample, curation: Curation) -> Iterator[Finding]:
     unpinned: list[Group] = []
     for kind in KINDS:
-        unpinned += _unpinned(sample, kind)
+        unpinned += [group for group in sample.section(kind) if not is_pinned_group(group)]
         if finding := _one_voice(sample, kind) or burst_in(sample, kind, curation):
             yield finding
     yield from _returned_members(unpinned, curation)
     yield from _reposted_reasons(unpinned, curation)
 
 
-def _unpinned(sample: LineageSample, kind: str) -> list[Group]:
-    """A pinned group is there on purpose, so it is part of no flood."""
-    return [group for group in sample.section(kind) if not is_pinned_group(group)]
+def _newest(sample: LineageSample, kind: str) -> list[Group]:
+    """A pinned or chosen group is there on purpose, so it is part of no flood."""
+    return [group for group in sample.section(kind) if not is_placed_group(group)]
 
 
 def _most_of(sample: LineageSample, kind: str) -> int:
-    """How many groups make a flood: more than half of the slots that pins leave free."""
-    pins = sum(map(is_pinned_group, sample.section(kind)))
-    majority = (sample.slots - pins) // 2 + 1
-    # Where pins leave few slots, a majority of them is too little to call a flood.
+    """How many groups make a flood: more than half of the slots that are left for the newest."""
+    placed = sum(map(is_placed_group, sample.section(kind)))
+    majority = (sample.slots - placed) // 2 + 1
+    # Where few slots are left, a majority of them is too little to call a flood.
     fewest = min(_FEWEST_GROUPS, sample.slots)
     return max(majority, fewest, 2)
 
 
 def _one_voice(sample: LineageSample, kind: str) -> Finding | None:
     by_actor: dict[Actor, list[Group]] = defaultdict(list)
-    for group in _unpinned(sample, kind):
+    for group in _newest(sample, kind):
         if group.row_count == 1:
             by_actor[Actor.of(group.first)].append(group)
     for own in by_actor.values():
@@ -71,7 +72,7 @@ def burst_in(sample: LineageSample, kind: str, curation: Curation) -> Finding | 
     if len(sample.section(kind)) < sample.slots:
         return None
     since = curation.now - BURST_IS_NEWS_FOR
-    arrivals = [group for group in _unpinned(sample, kind) if _arrived_after(group.first, since, curation)]
+    arrivals = [group for group in _newest(sample, kind) if _arrived_after(group.first, since, curation)]
     largest: list[Group] = []
     for last in arrivals:
         end = last_given(last.first)
@@ -113,7 +114,8 @@ def _is_new_since(row: Row, time: datetime, curation: Curation) -> bool:
 
 
 def _arrived_after(row: Row, time: datetime, curation: Curation) -> bool:
-    return row.updated_at is not None and row.updated_at > time and row.key not in curation.placed
+    given_at = real_time(row.updated_at)
+    return given_at is not None and given_at > time and row.key not in curation.placed
 
 
 def _suspicious_text(sample: LineageSample) -> Iterator[Finding]:

@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import re
-import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -14,11 +12,9 @@ from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.bot.rows import Actor
 from conditioning_admin.prompt.bot_rules import PUNISH, REWARD
-from conditioning_admin.prompt.hidden import without_invisible
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, last_given, rows_of
 from conditioning_admin.prompt.slots import PromptPersona, Slots
 from conditioning_admin.rules.suspicious import InjectionSign
-
 
 
 class Concern(StrEnum):
@@ -149,5 +145,3 @@ class Finding:
 
 def _mark(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=datetime.timestamp).encode()).hexdigest()
-
-

@@ -1,4 +1,4 @@
-"""Passes the queue of notices on to pins, history, lessons and the summaries with their alerts, in that order.
+"""Passes the queue of notices on to pins, history, lessons and the summaries, in that order.
 
 A notice can come twice, or for a lineage whose slots are the same, so each of those compares for itself.
 """

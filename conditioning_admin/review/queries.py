@@ -20,10 +20,12 @@ from conditioning_admin.ledger.models import Kind
 from conditioning_admin.ledger.moves import OWN_BIN, instant
 from conditioning_admin.ledger.queries import arrivals, moves_on, reason_in, search, still_open
 from conditioning_admin.permissions.models import Source
+from conditioning_admin.prompt.folding import comparable
+from conditioning_admin.prompt.pinning import unchosen
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, rows_of
 from conditioning_admin.prompt.slots import Slots
 from conditioning_admin.review.detection import ROWS_JUDGED, findings_in, signs_in
-from conditioning_admin.review.findings import Concern, Curation, Finding, LineageSample, comparable
+from conditioning_admin.review.findings import Concern, Curation, Finding, LineageSample
 from conditioning_admin.review.models import Dismissal
 
 REMOVALS_READ = 2000
@@ -129,7 +131,7 @@ def curation_of(server: Server, rows: Sequence[Row]) -> Curation:
         by_managers = moves_on(server).exclude(batch__change__source=Source.RULE)
         recent = by_managers.filter(batch__change__created_at__gt=since)
         for row, as_written, _change_id in arrivals(recent, rows):
-            if row.updated_at and instant(row.updated_at) == instant(as_written.updated_at):
+            if row.updated_at and instant(unchosen(row).updated_at) == instant(as_written.updated_at):
                 placed.add(row.key)
     if kinds.isdisjoint(_REMOVING_KINDS):
         return Curation(sql.bot_now(), placed)

@@ -15,6 +15,9 @@ from conditioning_admin.bot.refs import persona_refs, present_actors
 from conditioning_admin.bot.rows import Actor, latest_member_ids
 from conditioning_admin.discord.names import Person, ServerNames, people
 from conditioning_admin.errors import InvalidField
+from conditioning_admin.ledger.book import Plan
+from conditioning_admin.ledger.diffs import prompt_diffs
+from conditioning_admin.ledger.models import Kind
 from conditioning_admin.pages.cards import cards_for
 from conditioning_admin.pages.forms import ActorField, TextField
 from conditioning_admin.pages.labels import spelled_out
@@ -25,9 +28,6 @@ from conditioning_admin.rules.kinds import PURPOSES, RuleAction, RuleKind
 from conditioning_admin.rules.models import KIND_NAMES, Rule
 from conditioning_admin.rules.queries import known_here, limited_to
 from conditioning_admin.rules.services import SENSIBLE_SLOT_LIMIT, RuleDraft, unsaved_rule, usual_best_limit
-from conditioning_admin.ledger.book import Plan
-from conditioning_admin.ledger.diffs import prompt_diffs
-from conditioning_admin.ledger.models import Kind
 
 HOLD_CHOICES = {
     "day": _("For a day"),

@@ -24,7 +24,7 @@ from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Change, HeldRow, Kind, Notice
 from conditioning_admin.ledger.moves import HELD, OWN_BIN, TABLE, Edit, Holding, Move, added_up, times_of
 from conditioning_admin.ledger.queries import Saved, key_of
-from conditioning_admin.prompt.pinning import unpinned
+from conditioning_admin.prompt.pinning import with_real_time
 from conditioning_admin.prompt.rows import Row, RowKey
 from conditioning_admin.rules.kinds import RuleKind
 from conditioning_admin.rules.models import Rule
@@ -70,7 +70,7 @@ def plan_approve(server: Server, chosen: Iterable[HeldRow]) -> Plan:
             there = existing.get(row.key)
             arrival = row._replace(id=None, updated_at=now)
             if there:
-                there = unpinned(there)
+                there = with_real_time(there)
                 arrival = added_up(arrival, there)._replace(id=there.id)
             moves.append(Move(HELD, TABLE, row.times, Edit(row, None), Edit(there, arrival)))
     return Plan(server, Kind.APPROVE, line("approved"), moves, IfChanged.FOLLOW)

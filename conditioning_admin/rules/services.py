@@ -92,7 +92,9 @@ def unsaved_rule(server: Server, draft: RuleDraft) -> Rule:
     elif draft.kind is RuleKind.SLOT_LIMIT:
         rule.limit = _checked_limit(draft.limit, max(settings.RULES.slots - 1, 1))
     elif draft.kind is RuleKind.BEST:
-        rule.limit = _checked_limit(usual_best_limit() if draft.limit is None else draft.limit, settings.RULES.slots)
+        rule.limit = _checked_limit(
+            usual_best_limit() if draft.limit is None else draft.limit, settings.RULES.slots
+        )
         if not rule.holds:
             raise InvalidField("action", _("This rule catches nothing, so it cannot alert."))
     return rule
@@ -147,7 +149,11 @@ def make_rule(server: Server, draft: RuleDraft, author: Author) -> Rule:
     of_its_kind = rules_of(server).filter(kind=rule.kind)
     for existing in of_its_kind.filter(actor_ref=rule.actor_ref):
         is_for_the_same = rule.chooses and existing.personas == rule.personas
-        if draft.kind in (RuleKind.MEMBER, RuleKind.PRUNED) or is_for_the_same or _same_settings(existing, rule):
+        if (
+            draft.kind in (RuleKind.MEMBER, RuleKind.PRUNED)
+            or is_for_the_same
+            or _same_settings(existing, rule)
+        ):
             change_rule(server, existing, draft, author)
             set_rule_on(server, existing, True, author)
             return existing

@@ -29,7 +29,7 @@ from conditioning_admin.pages.responses import page_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.prompt.block import Block, BlockDiff, build_block, diff_blocks
-from conditioning_admin.prompt.pinning import has_pin, unpinned
+from conditioning_admin.prompt.pinning import has_pin, with_real_time
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.prompt.slots import Slots
 from conditioning_admin.rules.models import rule_name
@@ -137,15 +137,15 @@ def _versions(move: Move, kind: str) -> list[tuple[str, Row]]:
         edit = Edit(move.source_row, move.row)
     if edit.changes_only_pin:
         word = _("Pinned") if has_pin(edit.after) else _("Unpinned")
-        return [(word, unpinned(edit.row))]
+        return [(word, with_real_time(edit.row))]
     if edit.before and edit.after:
-        return [(_("Before"), unpinned(edit.before)), (_("After"), unpinned(edit.after))]
+        return [(_("Before"), with_real_time(edit.before)), (_("After"), with_real_time(edit.after))]
     if edit.is_removal:
         words: dict[str, str] = {Kind.HOLD: _("Held"), Kind.DISCARD: _("Discarded")}
-        return [(words.get(kind, _("Pruned")), unpinned(edit.row))]
+        return [(words.get(kind, _("Pruned")), with_real_time(edit.row))]
     copied = pgettext("to another persona", "Copied")
     words = {Kind.APPROVE: _("Approved"), Kind.COPY: copied, Kind.UNDO: _("Restored")}
-    return [(words.get(kind, _("Added")), unpinned(edit.row))]
+    return [(words.get(kind, _("Added")), with_real_time(edit.row))]
 
 
 @dataclass

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from conditioning_admin.rules.kinds import RuleKind
 from itertools import islice
 from typing import Any
 from urllib.parse import urlencode
@@ -39,6 +38,7 @@ from conditioning_admin.permissions.access import Request
 from conditioning_admin.permissions.models import Source
 from conditioning_admin.permissions.queries import last_visit
 from conditioning_admin.prompt.slots import PromptPersona
+from conditioning_admin.rules.kinds import RuleKind
 from conditioning_admin.rules.models import Rule
 from conditioning_admin.rules.queries import known_here
 from conditioning_admin.timeline.changes import log_items

@@ -27,8 +27,10 @@ from conditioning_admin.ledger.models import Approval, Batch, Change, HeldRow, K
 from conditioning_admin.ledger.moves import HELD, OUTSIDE, TABLE, Move
 from conditioning_admin.ledger.queries import bins, key_of
 from conditioning_admin.ledger.undoing import undo
+from conditioning_admin.lessons import choosing
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.prompt.pinning import is_pinned
+from conditioning_admin.prompt.pinning import is_pinned, real_time, unchosen
+from conditioning_admin.rules.models import Rule
 from tests.ledger import curating
 from tests.support import bot
 from tests.support.guarding import gives
@@ -43,7 +45,10 @@ class Killed(BaseException):
 
 
 class Story:
-    """In a calm story nothing is deleted or restored, so everything can be taken back."""
+    """In a calm story nothing is deleted or restored, so everything can be taken back.
+
+    In every other pair of stories, the rule that chooses the best lessons is on.
+    """
 
     def __init__(self, seed, tomori, aoi, members, folder):
         self.random, self.is_calm = random.Random(seed), seed % 2 == 0
@@ -51,8 +56,11 @@ class Story:
         self.members = {member.pk: member for member in members}
         self.keys = list(product(self.members, WORDINGS))
         self.lineage = bot.lineage(tomori)
-        for model in (History, Change, HeldRow, Approval, Pin, Notice):
+        for model in (History, Change, HeldRow, Approval, Pin, Notice, Rule):
             model.objects.all().delete()
+        self.chooses = seed % 4 >= 2
+        if self.chooses:
+            Rule.objects.create(server_disc_id=tomori.server.server_disc_id, kind="best", limit=2)
         bot.table(ConditioningRow).all().delete()
         bot.rows(aoi, members[0], WORDINGS, count=2)
         recording.start_history(self.lineage.server)
@@ -65,8 +73,8 @@ class Story:
         self.given, self.ever = Counter(), Counter()
 
     def tell(self, steps):
-        calm = [self.prune, self.remove_a_member, self.reword, self.reword, self.teach, self.edit]
-        calm += [self.copy, self.pin, self.hold, self.hold, self.approve, self.discard]
+        calm = [self.prune, self.remove_a_member, self.reword, self.reword, self.merge, self.teach, self.edit]
+        calm += [self.copy, self.choose, self.pin, self.hold, self.hold, self.approve, self.discard]
         calm += [self.take_note, self.go_back, self.import_a_file] * 2 + [self.give, self.undo_one] * 4
         stormy = [self.delete_in_discord, self.restore_the_bot, self.restore_ours]
         for step in [self.give, self.give, self.take_note]:
@@ -101,6 +109,10 @@ class Story:
         for (_place, member, _wording), times in self.accounts.items():
             totals[member] += times
         assert totals <= self.ever
+        kept = [held.updated_at for held in HeldRow.objects.all()]
+        assert all(
+            time.year < 3000 for time in [*kept, *(real_time(row.updated_at) for row in self.real_rows())]
+        )
 
     def at(self, place):
         return {account[1:]: times for account, times in (+self.accounts).items() if account[0] == place}
@@ -205,6 +217,11 @@ class Story:
         if transfers := self.shift(TABLE, TABLE, old, new):
             self.change(lambda: curating.reword(self.tomori, old, new), transfers)
 
+    def merge(self):
+        old, new = self.random.sample(WORDINGS[:2], 2)
+        if (transfers := self.shift(TABLE, TABLE, old, new)) and curating.rows(self.tomori, new):
+            self.change(lambda: curating.merge(self.tomori, new, old), transfers)
+
     def teach(self):
         member, wording = key = self.random.choice(self.keys)
         transfer = (OUTSIDE, *key), (TABLE, *key), 1
@@ -224,6 +241,17 @@ class Story:
         plan = plans.plan_copy(bot.lineage(self.aoi), curating.keys(self.aoi, key[1]), self.lineage)
         transfers = [] if key in self.at(TABLE) else [((OUTSIDE, *key), (TABLE, *key), 2)]
         self.change(lambda: curating.applied(plan), transfers)
+
+    def choose(self):
+        """The worker's turn. It changes no text, count or real time."""
+        if curating.rows(self.tomori, self.wording()):
+            settling.settle()
+            before = self.real_rows()
+            self.change(lambda: choosing.choose(self.lineage.server), [])
+            assert self.real_rows() == before
+
+    def real_rows(self):
+        return set(map(unchosen, curating.rows(self.tomori)))
 
     def pin(self):
         act, wording = self.random.choice([curating.pin, curating.pin, curating.unpin]), self.wording()
@@ -311,7 +339,8 @@ class Story:
             assert (Counter(counts) - Counter(self.at(TABLE))).keys() == short
             if self.is_calm:
                 self.keep_pins()
-                assert (short, bot.block(self.tomori)) == (set(), block)
+                assert short == set()
+                assert self.chooses or bot.block(self.tomori) == block
 
     def undo_one(self):
         if self.transfers:
@@ -339,6 +368,10 @@ class Story:
         self.check()
         if self.is_calm:
             assert (self.at(TABLE), self.at(HELD)) == (dict(self.given), {})
+        expected = self.real_rows()
+        Rule.objects.all().delete()
+        choosing.choose(self.lineage.server)
+        assert set(curating.rows(self.tomori)) == expected
 
     # Restores
 

@@ -25,7 +25,12 @@ ACTIONS = {"reward": ["headpat", "hug", "kiss", "tickle"], "punish": ["bonk", "p
 
 class Server:
     def __init__(self, seed, texts, persona, connection):
-        self.random, self.texts, self.persona, self.connection = random.Random(seed), texts, persona, connection
+        self.random, self.texts, self.persona, self.connection = (
+            random.Random(seed),
+            texts,
+            persona,
+            connection,
+        )
         self.members = [bot.user() for _ in range(34)]
         self.lessons = {text for kind in texts.values() for lesson in kind["lessons"] for text in lesson}
 
@@ -38,11 +43,17 @@ class Server:
         for left in range(days * 50, 0, -1):
             kind = "reward" if self.random.random() < 0.65 else "punish"
             is_lesson = self.random.random() < 1 / 6
-            reason = self.pick(self.pick(self.texts[kind]["lessons"]) if is_lesson else self.texts[kind]["filler"])
-            values = bot.upsert_values(self.persona, self.pick(self.members), reason, self.pick(ACTIONS[kind]))
+            reason = self.pick(
+                self.pick(self.texts[kind]["lessons"]) if is_lesson else self.texts[kind]["filler"]
+            )
+            values = bot.upsert_values(
+                self.persona, self.pick(self.members), reason, self.pick(ACTIONS[kind])
+            )
             self.connection.execute(bot.UPSERT, values)
             # The bot's trigger would overwrite the time.
-            self.move_back(timedelta(days=left / 50), "updated_at BETWEEN now() - interval '1 minute' AND now()")
+            self.move_back(
+                timedelta(days=left / 50), "updated_at BETWEEN now() - interval '1 minute' AND now()"
+            )
 
     def move_back(self, by, where="true"):
         with self.connection.transaction():
@@ -61,7 +72,9 @@ class Server:
 @pytest.mark.attached
 @pytest.mark.parametrize("seed", range(scaled(1)))
 @pytest.mark.parametrize("language", ["en", "ja"])
-def test_the_rule_fills_the_prompt_with_lessons_and_a_raid_gets_two_slots(cluster, server, tomori, language, seed):
+def test_the_rule_fills_the_prompt_with_lessons_and_a_raid_gets_two_slots(
+    cluster, server, tomori, language, seed
+):
     with cluster.connect() as connection:
         life = Server(seed, TEXTS[language], tomori, connection)
         life.live(14)

@@ -130,7 +130,9 @@ def test_a_rule_for_one_persona_leaves_the_others_and_logs_only_its_making(agree
     agree("was honest", 2, to=aoi)
     turn_on(persona_ids=[aoi.pk])
     assert chosen() == ["was honest"]
-    assert [change.text for change in Change.objects.all()] == [f"Made rule {turn_on(persona_ids=[aoi.pk]).pk} (Best lessons)"]
+    assert [change.text for change in Change.objects.all()] == [
+        f"Made rule {turn_on(persona_ids=[aoi.pk]).pk} (Best lessons)"
+    ]
 
 
 def test_a_long_history_is_searched_for_what_many_gave(agree, turn_on, tomori, ada, monkeypatch):

@@ -42,7 +42,13 @@ def before(agree, server):
 
 
 def work():
-    for job in (watching.watch, watching.compare, following.pass_on_all, choosing.choose_all, following.pass_on_all):
+    for job in (
+        watching.watch,
+        watching.compare,
+        following.pass_on_all,
+        choosing.choose_all,
+        following.pass_on_all,
+    ):
         job()
 
 
@@ -98,7 +104,9 @@ def test_what_a_rule_is_about_to_hold_is_not_dated_out_of_its_sight(before, serv
     assert "sold a scam" in chosen()
 
 
-def test_a_confirmation_shows_what_the_rule_will_choose_next(before, agree, server, tomori, manager, regulars):
+def test_a_confirmation_shows_what_the_rule_will_choose_next(
+    before, agree, server, tomori, manager, regulars
+):
     agree("Was brief!", regulars[:2], "kiss")
     add_rule(server, "best", limit=1)
     [row, *_others] = curating.rows(tomori, "was brief")

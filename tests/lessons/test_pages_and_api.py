@@ -58,7 +58,9 @@ def test_the_starting_rules_include_it_only_if_asked(manager, server, fields, co
     assert Rule.objects.filter(kind="best").count() == count
 
 
-def test_the_page_says_why_each_lesson_is_in_the_prompt_or_not(agree, turn_on, manager, tomori, aoi, regulars):
+def test_the_page_says_why_each_lesson_is_in_the_prompt_or_not(
+    agree, turn_on, manager, tomori, aoi, regulars
+):
     agree("was brief", 4)
     agree("was honest", 3)
     agree("made puns", regulars[:2])
@@ -88,7 +90,9 @@ def test_a_mark_wins_either_way_and_covers_the_server(agree, turn_on, post, serv
     assert "gremlin" not in stored
 
 
-def test_combined_wordings_add_up_later_ones_join_and_a_split_parts_them(agree, turn_on, post, listed, regulars):
+def test_combined_wordings_add_up_later_ones_join_and_a_split_parts_them(
+    agree, turn_on, post, listed, regulars
+):
     agree("was brief", regulars[:2])
     agree("kept it short", regulars[2:3])
     post("combine", "was brief", "kept it short")
@@ -127,9 +131,13 @@ def test_the_api_lists_marks_and_combines(agree, api, listed, server, tomori, re
     home, ids = f"personas/{tomori.pk}/lessons", {reason: one["id"] for reason, one in found.items()}
     assert api.get(home, page_size=3)["next_page"] == 2
     for _again in range(2):
-        combined = api.call("POST", f"{home}/combine", {"ids": [ids["was brief"], ids["kept it short"]]}).json()
+        combined = api.call(
+            "POST", f"{home}/combine", {"ids": [ids["was brief"], ids["kept it short"]]}
+        ).json()
         assert (combined["members"], len(combined["group_ids"])) == (5, 2)
-    assert api.call("POST", f"{home}/combine", {"ids": [ids["was brief"], ids["was rude"]]}).status_code == 400
+    assert (
+        api.call("POST", f"{home}/combine", {"ids": [ids["was brief"], ids["was rude"]]}).status_code == 422
+    )
     assert api.call("PUT", f"{home}/{ids['was brief']}/filler").json()["chosen"] is False
     assert api.call("DELETE", f"{home}/{ids['lol']}/filler").json()["chosen"] is True
     assert api.call("PUT", f"{home}/reward-0/filler").status_code == 404

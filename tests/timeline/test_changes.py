@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from conditioning_admin.bot.rows import keys_of
+from conditioning_admin.bot.rows import group_keys
 from conditioning_admin.ledger import pins
 from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.writing import apply_plan
@@ -91,7 +91,7 @@ def test_an_entry_says_whose_feedback_it_was_until_they_are_erased(
 def test_a_pin_is_logged_with_the_rows_real_time(log, author, tomori, ada):
     row = bot.row(tomori, ada, updated_at=timezone.now() - timedelta(days=3))
     lineage = bot.lineage(tomori)
-    apply_plan(pins.plan_pin(lineage, keys_of(lineage.rows, [row.pk])), author)
+    apply_plan(pins.plan_pin(lineage, group_keys(lineage.rows.filter(pk=row.pk))), author)
     assert "Ada Pinned “was kind” Reward hug ×1, 3 days ago" in log()
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from conditioning_admin.review.findings import comparable
+from conditioning_admin.prompt.folding import comparable
 
 
 @pytest.mark.parametrize(
