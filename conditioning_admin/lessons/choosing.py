@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 from datetime import timedelta
 from functools import partial
+from itertools import takewhile
 
 from django import db
 from django.conf import settings
@@ -101,13 +102,15 @@ def _awaiting_a_rule(server: Server, rows: Iterable[Row]) -> set[Row]:
     return {row for row in unjudged if row.key in caught}
 
 
-def choose_soon(server_disc_id: str, lineages: Collection[int] | None = None) -> None:
-    """For a request: at once if it can, and otherwise by the worker."""
+def choose_soon(server_disc_id: str, lineages: Collection[int] | None = None) -> bool:
+    """False if a database is in the way. The worker then tries again."""
     try:
         if server := Server.objects.filter(server_disc_id=server_disc_id).first():
             choose(server, lineages)
     except (db.Error, Busy) as error:
         logger.warning("Lessons will be chosen later: %s", first_line(error))
+        return False
+    return True
 
 
 def note_due(server_disc_ids: Iterable[str]) -> None:
@@ -151,35 +154,32 @@ def edits_after(plan: Plan, rule: Rule | None, **_sent: object) -> list[Edit]:
 
 
 def choose_due() -> None:
-    """The worker's job. One server that fails holds up no other."""
-    deadline = time.monotonic() + _SECONDS_PER_TURN
-    for due in DueChoice.objects.order_by("at"):
-        now = time.monotonic()
-        if (
-            now < deadline
-            and now - _last_chosen.get(due.pk, -_SECONDS_BETWEEN_CHOICES) >= _SECONDS_BETWEEN_CHOICES
-        ):
-            _last_chosen[due.pk] = now
-            _choose_for(due)
+    """The worker's job."""
+    began = time.monotonic()
+    recently = began - _SECONDS_BETWEEN_CHOICES
+    waiting = [
+        due for due in DueChoice.objects.order_by("at") if _last_chosen.get(due.pk, recently) <= recently
+    ]
+    _choose_for(takewhile(lambda _due: time.monotonic() - began < _SECONDS_PER_TURN, waiting))
 
 
 def choose_all() -> None:
     note_due(_rules().filter(is_on=True).values_list("server_disc_id", flat=True))
-    for due in DueChoice.objects.all():
-        _choose_for(due)
+    _choose_for(DueChoice.objects.all())
 
 
-def _choose_for(due: DueChoice) -> None:
-    with probes.paused:
-        pass  # A hold goes first.
-    try:
-        if server := Server.objects.filter(server_disc_id=due.pk).first():
-            choose(server)
-    except (db.Error, Busy) as error:
-        if not (isinstance(error, Busy) or tables.is_contention(error)):
-            raise
-    else:
-        DueChoice.objects.filter(pk=due.pk, at=due.at).delete()
+def _choose_for(waiting: Iterable[DueChoice]) -> None:
+    """A server that fails waits for its next turn, and holds up no other."""
+    done = []
+    for due in waiting:
+        with probes.paused:
+            _last_chosen[due.pk] = time.monotonic()  # A hold goes first.
+        if choose_soon(due.pk):
+            done.append(due)
+    if done:
+        with transaction.atomic():
+            for due in done:
+                DueChoice.objects.filter(pk=due.pk, at=due.at).delete()
 
 
 def note_fading() -> None:

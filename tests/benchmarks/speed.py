@@ -21,6 +21,7 @@ from tests.support.processes import forget_settings
 
 # In the order in which they run: the later ones change the rows.
 SECTIONS = ("block", "pages", "search", "awkward", "history", "writes", "load", "bulk", "guard", "triage")
+SECTIONS += ("lessons",)
 # A round of these takes seconds.
 MOST_ROUNDS = {"awkward": 3, "search": 9}
 ALL_SERVERS = 892
@@ -85,7 +86,19 @@ def load_rows(cluster, servers):
 def run_section(section, cluster, options):
     """Prints the section's figures, and returns its verdicts on the targets."""
     # These import models, so Django has to be set up first.
-    from tests.benchmarks import awkward, block, bulk, guard, history, load, pages, search, triage, writes
+    from tests.benchmarks import (
+        awkward,
+        block,
+        bulk,
+        guard,
+        history,
+        lessons,
+        load,
+        pages,
+        search,
+        triage,
+        writes,
+    )
 
     if section == "writes":
         return writes.run(cluster, options.rounds, options.against)
@@ -95,6 +108,9 @@ def run_section(section, cluster, options):
         return bulk.run(cluster, options.bulk_rows, options.against)
     if section == "guard":
         return guard.run(cluster, options.seconds)
+    if section == "lessons":
+        with cluster.connect() as connection:
+            return lessons.run(Stopwatch(connection, options.rounds, options.cpu), options.seconds)
     reads = {
         "block": block,
         "pages": pages,
