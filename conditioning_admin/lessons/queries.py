@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import timedelta
+from functools import lru_cache
+from itertools import filterfalse, islice
 
 from django.conf import settings
 from django.core.cache import cache
@@ -28,11 +30,17 @@ from conditioning_admin.rules.suspicious import tricks_of
 
 NEWEST_READ = 1000
 """Of a section with more rows than this, the rest are read only if many have their reason."""
-OLDER_REASONS = 30
+OLDER_REASONS = 20
 _REASONS_COUNTED = 500
 _COUNTED_FOR = timedelta(days=180)
 _REUSE_SECONDS = 60
 NEW_FOR = timedelta(days=3)
+
+
+@lru_cache(maxsize=20_000)
+def _as_written(reason: str, names: tuple[str, ...]) -> tuple[str, bool]:
+    """Most of the time of a choice would otherwise go on reading the same reasons again."""
+    return comparable(reason), is_filler(reason, names)
 
 
 class Wordings:
@@ -55,20 +63,19 @@ class Wordings:
         return self.digest(f"{group.first.action} {group.first.normalized}")
 
     def is_filler(self, reason: str) -> bool:
-        return self._is_filler(reason, self.stored.get(self.digest(comparable(reason))))
+        return self._marked(reason)[1]
 
     def read(self, group: Group) -> Reading:
-        own = self.digest(comparable(group.first.reason))
-        stored = self.stored.get(own)
+        stored, counts_as_filler, own = self._marked(group.first.reason)
         is_picked = stored is not None and stored.picked_group == self.group_digest(group)
-        return Reading(
-            stored.lesson if stored else own, self._is_filler(group.first.reason, stored), is_picked
-        )
+        return Reading(stored.lesson if stored else own, counts_as_filler, is_picked)
 
-    def _is_filler(self, reason: str, stored: Wording | None) -> bool:
-        if stored is None or stored.is_filler is None:
-            return is_filler(reason, self.names)
-        return stored.is_filler
+    def _marked(self, reason: str) -> tuple[Wording | None, bool, str]:
+        """What is stored of it, whether it is filler, and its digest."""
+        plain, is_listed = _as_written(reason, self.names)
+        own = self.digest(plain)
+        stored = self.stored.get(own)
+        return stored, is_listed if stored is None or stored.is_filler is None else stored.is_filler, own
 
     def lesson_count(self, groups: Iterable[Group]) -> int:
         """How many of these lines teach something."""
@@ -148,7 +155,7 @@ def _much_given(lineage: Lineage, kind: str, section: Rows, wordings: Wordings) 
         most = counts.alias(rows=Count("*")).filter(rows__gt=1).order_by("-rows", "reason_normalized")
         reasons = list(most.values_list("reason_normalized", flat=True)[:_REASONS_COUNTED])
         cache.set(key, reasons, _REUSE_SECONDS)
-    return set([reason for reason in reasons if not wordings.is_filler(reason)][:OLDER_REASONS])
+    return set(islice(filterfalse(wordings.is_filler, reasons), OLDER_REASONS))
 
 
 def _community(server: Server, rows: Collection[Row]) -> Community:

@@ -6,7 +6,7 @@ from functools import partial
 from django.core.cache import cache
 
 from conditioning_admin.bot.models import Server
-from conditioning_admin.lessons import choosing
+from conditioning_admin.lessons import choosing, queries
 from conditioning_admin.lessons.models import DueChoice
 from conditioning_admin.rules.models import Rule
 from conditioning_admin.worker.jobs import JOBS
@@ -21,7 +21,7 @@ PAGE = "Lessons page"
 
 
 def afresh(job):
-    return lambda: (cache.clear(), job())
+    return lambda: (cache.clear(), queries._as_written.cache_clear(), job())
 
 
 def idle_percent(seconds):
