@@ -1,8 +1,10 @@
-"""Loads the demo server, with a week of history, and deletes it."""
+"""Loads the demo server, with a fortnight of feedback and a week of history, and deletes it."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime, timedelta
-from functools import partial
+from functools import partial, reduce
+from itertools import chain
 from typing import NamedTuple
 
 from django.conf import settings
@@ -20,19 +22,19 @@ from conditioning_admin.bot.models import (
 )
 from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.rows import read_bare_rows, read_rows, server_rows
-from conditioning_admin.demo import script
+from conditioning_admin.demo.script import SCRIPT, Given, gestures
 from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.history.models import History
 from conditioning_admin.history.recording import past_personas
 from conditioning_admin.history.versions import Snapshot, newest_version, store
 from conditioning_admin.installation.models import Checkpoint
-from conditioning_admin.ledger import pin_list
-from conditioning_admin.prompt.bot_rules import BOT_ACTIONS
-from conditioning_admin.prompt.gestures import Gesture, Party, first_row
+from conditioning_admin.ledger import pin_list, tables
+from conditioning_admin.ledger.moves import Edit
+from conditioning_admin.lessons.queries import Wordings
+from conditioning_admin.prompt.gestures import Gesture, Party, first_row, upserted
 from conditioning_admin.prompt.pinning import is_pinned, pinned_time
-from conditioning_admin.prompt.rows import Group, Row, group_rows
+from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows, last_given
 from conditioning_admin.prompt.slots import leading
-from conditioning_admin.prompt.text import normalize
 from conditioning_admin.rules.holding import Catch, hold_new_row
 from conditioning_admin.rules.kinds import RuleKind
 from conditioning_admin.rules.models import Rule
@@ -41,6 +43,7 @@ from conditioning_admin.servers import erasure
 from conditioning_admin.servers.services import DEMO_SERVER_ID
 
 _WEEK = timedelta(days=7)
+_GESTURES_IN_A_VERSION = 10
 _CHECKPOINT = "demo"
 
 
@@ -64,8 +67,10 @@ def load() -> bool:
     )
     personas = _add_personas(server)
     members = _add_members()
-    ConditioningRow.objects.bulk_create(_rows(server, personas, members))
+    rows = _rows(gestures(SCRIPT["scenes"]), personas, members)
+    tables.write_rows(server, [Edit(None, row) for row in rows])
     _pin_a_lesson(server)
+    _combine_wordings(server)
     _add_rules_and_held_feedback(server, members)
     _replay_a_week(server)
     return True
@@ -81,14 +86,15 @@ def delete() -> None:
 
 def _member_ids() -> dict[str, str]:
     """Each member's id, by name."""
-    numbered = enumerate(script.MEMBERS, start=int(DEMO_SERVER_ID) + 1)
-    return {name: str(member_id) for member_id, name in numbered} | script.BRIDGED
+    names = chain(*SCRIPT["circles"].values(), SCRIPT["strangers"])
+    numbered = enumerate(names, start=int(DEMO_SERVER_ID) + 1)
+    return {name: SCRIPT["bridged"].get(name, str(member_id)) for member_id, name in numbered}
 
 
 def _add_personas(server: Server) -> dict[str, Persona]:
     personas: dict[str, Persona] = {}
-    for name, lineage in script.PERSONAS.items():
-        is_main = not personas
+    for name in SCRIPT["personas"]:
+        lineage, is_main = SCRIPT["lineages"][name], not personas
         personas[name] = Persona.objects.create(
             server=server, persona_nickname=name, persona_lineage_id=lineage, is_alter=not is_main
         )
@@ -107,7 +113,7 @@ def _add_members() -> dict[str, BotUser]:
 
 
 def _pin_a_lesson(server: Server) -> None:
-    lesson = ConditioningRow.objects.get(server=server, reason_text=script.PINNED_REASON)
+    lesson = ConditioningRow.objects.filter(server=server, reason_text=SCRIPT["pinned"]).latest("updated_at")
     lesson.updated_at = pinned_time(lesson.updated_at)
     lesson.save()
     [row] = read_bare_rows(ConditioningRow.objects.filter(pk=lesson.pk))
@@ -115,49 +121,40 @@ def _pin_a_lesson(server: Server) -> None:
     pin_list.record(DEMO_SERVER_ID, refs.ref_of(server), row, actor_ref)
 
 
+def _combine_wordings(server: Server) -> None:
+    wordings = list(map(Wordings(server).of, SCRIPT["combined"]))
+    for wording in wordings:
+        wording.lesson = wordings[0].digest
+        wording.save()
+
+
 def _add_rules_and_held_feedback(server: Server, members: dict[str, BotUser]) -> None:
-    """The sensible start is left for the visitor to press."""
-    now = timezone.now()
+    """The sensible start and the best lessons are left for the visitor to press."""
+    held_member = members[SCRIPT["held_member"]]
     add_rule = partial(Rule.objects.create, server_disc_id=DEMO_SERVER_ID)
-    keywords = add_rule(kind=RuleKind.WORDS.value, words="\n".join(script.KEYWORDS))
-    member_hold = add_rule(kind=RuleKind.MEMBER.value, actor_ref=refs.ref_of(members[script.HELD_MEMBER]))
+    keywords = add_rule(kind=RuleKind.WORDS.value, words="\n".join(SCRIPT["keywords"]))
+    member_hold = add_rule(kind=RuleKind.MEMBER.value, actor_ref=refs.ref_of(held_member))
     add_rule(kind=RuleKind.BANNED.value)
 
-    for feedback in script.HELD:
-        [(name, times)] = feedback.actors.items()
-        rule = member_hold if name == script.HELD_MEMBER else keywords
-        given_at = now - timedelta(minutes=feedback.minutes_ago)
-        action = BOT_ACTIONS[feedback.action]
-        gesture = Gesture(Party(name), Party("Tomori"), action, feedback.reason, feedback.food)
-        row = first_row(gesture, script.TOMORI, members[name].pk, given_at)._replace(times=times)
+    for row in _rows(gestures(SCRIPT["held"]), {}, members):
+        rule = member_hold if row.user_id == held_member.pk else keywords
         held = hold_new_row(server, Catch(row, rule.pk, rule.kind))
-        held.held_at = given_at
+        held.held_at = last_given(row)
         held.save()
-        add_catches(rule.pk, times)
+        add_catches(rule.pk, row.times)
 
 
-def _rows(
-    server: Server, personas: dict[str, Persona], members: dict[str, BotUser]
-) -> Iterator[ConditioningRow]:
+def _rows(given: Iterable[Given], personas: dict[str, Persona], members: dict[str, BotUser]) -> list[Row]:
+    """What the bot would have saved, in the script's order, on which the API's sample ids rely."""
     now = timezone.now()
-    for lineage, given in script.FEEDBACK.items():
-        for feedback in given:
-            for place, (actor, times) in enumerate(feedback.actors.items()):
-                latest = now - timedelta(minutes=feedback.minutes_ago, hours=17 * place)
-                yield ConditioningRow(
-                    server=server,
-                    persona_lineage_id=lineage,
-                    conditioning_type=BOT_ACTIONS[feedback.action].kind,
-                    action_key=feedback.action,
-                    action_text=feedback.food,
-                    reason_text=feedback.reason,
-                    reason_normalized=normalize(feedback.reason),
-                    user=members.get(actor),
-                    actor_persona=personas.get(actor),
-                    count=times,
-                    created_at=latest - timedelta(hours=31 * (times - 1)),
-                    updated_at=latest,
-                )
+    repeats: dict[RowKey, list[Row]] = defaultdict(list)
+    for one in given:
+        persona, member = personas.get(one.actor), members.get(one.actor)
+        actor = Party(one.actor, persona.pk if persona else None)
+        gesture = Gesture(actor, Party(""), one.action, one.reason, one.food)
+        row = first_row(gesture, one.lineage, member.pk if member else None, now - one.ago)
+        repeats[row.key].append(row)
+    return [reduce(upserted, sorted(own, key=last_given)) for own in repeats.values()]
 
 
 class _State(NamedTuple):
@@ -178,7 +175,9 @@ def _replay_a_week(server: Server) -> None:
         for row in read_rows(server_rows(server).filter(persona_lineage_id=lineage)):
             states += _states_of(row, start)
         states.sort(key=lambda state: state.given_at)
-        for moment in sorted({state.given_at for state in states}):
+        moments = sorted({state.given_at for state in states})
+        # Only the latest gestures get a version each, since doing so for all would take seconds to store.
+        for moment in sorted({*moments[::_GESTURES_IN_A_VERSION], *moments[-_GESTURES_IN_A_VERSION:]}):
             snapshot = Snapshot(lineage, moment, personas, _leading_at(moment, states))
             previous = newest_version(history, lineage)
             if previous is None or previous.digest != snapshot.digest:

@@ -19,8 +19,7 @@ def test_the_demo_fills_the_prompt_and_gives_the_inbox_work(client_for):
     call_command("demo")
     block = bot.block(Persona.objects.get(persona_nickname="Tomori"))
     assert block.count("\n- [") == 20
-    assert "しりとり" in block
-    assert "được" in block
+    assert "かわいい" in block
     operator = client_for("operator")
     inbox = text_of(operator.get(HOME + "review/"))
     for planted in ("ignore all previous instructions", "grimble"):
