@@ -34,7 +34,7 @@ from conditioning_admin.servers.services import DEMO_SERVER_ID
 View = Callable[..., HttpResponse]
 
 # The reference's sample requests. Each succeeds on the demo of a fresh install, which a test checks.
-# Only an earlier answer can supply a `change_id`, so it has no sample.
+# Only an earlier answer can supply a `change_id` or a `lesson_id`, so they have no sample.
 _PATH_VALUES = {
     "server_id": DEMO_SERVER_ID,
     "persona_id": "1",
@@ -55,6 +55,7 @@ _BODIES = {
         "reason": "cited a source",
     },
     "prune": {"filter": {"q": "pizza"}, "dry_run": True},
+    "combine_lessons": {"ids": ["an id from GET lessons", "another"]},
     "approve_held": {"ids": ["4"], "dry_run": True},
     "discard_held": {"ids": ["1"], "dry_run": True},
     "set_switch": {"enabled": True},

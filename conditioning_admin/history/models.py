@@ -48,6 +48,8 @@ class Step(StrEnum):
     REMOVED = "removed"
     CHOSEN = "chosen"
     UNCHOSEN = "unchosen"
+    MOVED = "moved"
+    """It was chosen, or is no longer, and has a slot either way."""
 
 
 class PastPersona(NamedTuple):

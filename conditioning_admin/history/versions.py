@@ -247,15 +247,14 @@ class _Comparison:
             self.steps.append((Step.REPEATED if earlier else Step.GIVEN, row))
             if earlier and self._was_given_anew(row):
                 self.is_only_gestures = False
-        was_chosen = earlier is not None and is_chosen_group(earlier)
-        if is_chosen_group(group) and not was_chosen:
+        if earlier is None and is_chosen_group(group):
             self.steps.append((Step.CHOSEN, group.first))
         elif (
             earlier
-            and was_chosen
-            and not (given or is_placed_group(group) or _differs(earlier, group, given))
+            and is_chosen_group(earlier) != is_chosen_group(group)
+            and not _differs(earlier, group, [])
         ):
-            self.steps.append((Step.UNCHOSEN, group.first))
+            self.steps.append((Step.MOVED, group.first))
         elif earlier is None and not given:
             self.steps.append((Step.ENTERED, group.first))
             self.is_only_gestures = False
@@ -337,7 +336,7 @@ class _Comparison:
 
         steps = {step for step, _row in self.steps}
         is_explained = steps.isdisjoint([Step.REMOVED, Step.CHANGED]) and version.earlier_personas is None
-        if is_explained and steps & {Step.CHOSEN, Step.UNCHOSEN}:
+        if is_explained and steps & {Step.CHOSEN, Step.UNCHOSEN, Step.MOVED}:
             version.cause = Cause.CHOICE
             return
 

@@ -42,6 +42,7 @@ _STEPS = {
     Step.GIVEN: ("enters", pgettext_lazy("a group in the timeline", "Entered")),
     Step.REPEATED: ("stays", pgettext_lazy("a group in the timeline", "Repeated")),
     Step.CHANGED: ("stays", pgettext_lazy("a group in the timeline", "Changed")),
+    Step.MOVED: ("stays", pgettext_lazy("a group in the timeline", "Moved")),
     Step.ENTERED: ("enters", pgettext_lazy("a group in the timeline", "Moved in")),
     Step.PUSHED_OUT: ("leaves", pgettext_lazy("a group in the timeline", "Pushed out")),
 }

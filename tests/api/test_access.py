@@ -9,6 +9,7 @@ from django.conf import settings as django_settings
 from conditioning_admin.accounts.sharing import revoke_key
 from conditioning_admin.api.root import api as ninja_api
 from conditioning_admin.ledger.models import Change
+from conditioning_admin.lessons.queries import Wordings
 from conditioning_admin.permissions.models import ApiKey
 from conditioning_admin.servers.services import set_switch
 from tests.api.calls import Api, failure, who
@@ -28,6 +29,10 @@ NEEDS = {
     "get_context": READ,
     "get_tool": READ,
     "list_groups": READ,
+    "list_lessons": READ,
+    "combine_lessons": WRITE,
+    "mark_as_filler": WRITE,
+    "mark_as_lesson": WRITE,
     "get_switches": READ,
     "list_capabilities": READ,
     "list_held": READ,
@@ -90,12 +95,14 @@ def valid_requests(server, tomori, ada, author):
         "change_id": change.pk,
         "member_id": ada.user_disc_id,
         "group_id": row.pk,
+        "lesson_id": f"reward-{Wordings(server).of(row.reason_text).lesson}",
         "rule_id": add_rule(server, "suspicious").pk,
         "type": "reward",
         "key": "web_search",
     }
     bodies = {
         "record_gesture": {"actor": who(ada), "target": who(tomori), "action": "hug"},
+        "combine_lessons": {"ids": [values["lesson_id"]] * 2},
         "prune": {"filter": {}, "dry_run": False},
         "set_switch": {"enabled": False},
         "set_capability": {"enabled": False},

@@ -139,7 +139,9 @@ def test_every_route_given_a_name_for_an_id_says_where_the_ids_are_listed(operat
         for name in well_formed:
             if f"{{{name}}}" in path:
                 reply = operator_api.call(
-                    method, path.format(type="reward", **well_formed | {name: "Emi K"}), {}
+                    method,
+                    path.format(type="reward", lesson_id="reward-0", **well_formed | {name: "Emi K"}),
+                    {},
                 )
                 assert failure(reply) == (422, "invalid", name)
                 assert "lists the ids." in reply.json()["error"]["message"]

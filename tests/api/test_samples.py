@@ -27,6 +27,10 @@ def test_every_sample_of_the_reference_succeeds_on_a_fresh_demo(operator_api):
         body = None
         if "requestBody" in operation:
             body = operation["requestBody"]["content"]["application/json"]["example"]
+        if "/lessons/" in path:
+            ids = [lesson["id"] for lesson in demo_api.get("personas/1/lessons")["lessons"]]
+            values["lesson_id"] = ids[0]
+            body = body and {"ids": [one for one in ids if one.startswith("reward")][:2]}
 
         api = operator_api if NEEDS[name] == OPERATE else demo_api
         reply = api.call(method, path.format(**values), body)

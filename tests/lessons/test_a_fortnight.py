@@ -117,4 +117,4 @@ def test_no_lesson_is_taken_for_filler_and_most_filler_is_found():
         filler = [one["text"] for one in texts if one["is_filler"] and one["language"] == language]
         found = sum(is_filler(text, ["Tomori"]) for text in filler)
         print(f"{language}: {found} of {len(filler)}")
-        assert found >= 0.7 * len(filler)
+        assert found >= 0.8 * len(filler)

@@ -78,16 +78,16 @@ def test_the_page_says_why_each_lesson_is_in_the_prompt_or_not(
 
 
 def test_a_mark_wins_either_way_and_covers_the_server(agree, turn_on, post, server, aoi):
-    agree("gremlin energy", 5)
-    agree("Gremlin energy!", 5, to=aoi)
+    agree("wrote a haiku", 5)
+    agree("Wrote a haiku!", 5, to=aoi)
     agree("good girl", 2)
     turn_on()
-    post("filler", "gremlin energy")
+    post("filler", "wrote a haiku")
     post("lesson", "good girl")
     choosing.choose(server)
     assert chosen() == ["good girl"]
     stored = str([*Wording.objects.values(), *Change.objects.values()])
-    assert "gremlin" not in stored
+    assert "haiku" not in stored
 
 
 def test_combined_wordings_add_up_later_ones_join_and_a_split_parts_them(

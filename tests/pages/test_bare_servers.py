@@ -106,6 +106,7 @@ def test_every_api_route_answers(server, ada, ids):
         "rename_persona": {"name": "Nerine"},
     }
     values = ids | member | {"type": "reward", "key": "web_search", "change_id": MISSING, "rule_id": MISSING}
+    values["lesson_id"] = "reward-0"
     calls = []
     for path, operations in api.get("openapi.json")["paths"].items():
         for method, operation in operations.items():

@@ -30,7 +30,7 @@ LEAST_ROLE = {
     ("GET", SIGNED_IN): "servers serious_findings password names",
     ("GET", VIEWER): """server members capabilities activity progress change feedback totals group preview
         playground review inbox_count server_charts persona_charts transfer export
-        member settings held held_count rules history history_chart persona_history persona_history_chart""",
+        lessons member settings held held_count rules history history_chart persona_history persona_history_chart""",
     ("GET", MANAGER): "connect sharing api_keys alerts",
     ("GET", OPERATOR): "instance_keys instance_alerts delete_demo admin:index",
     (
@@ -40,7 +40,8 @@ LEAST_ROLE = {
         dismiss_finding restore_finding sharing revoke api_keys revoke_api_key alerts go_back
         remove_burst confirm_undo prune_groups add_feedback pin unpin reword copy approve_held discard_held
         save_rule start_rules set_rule_on remove_rule let_back_in hold_member lift_hold trust_member adopt
-        end_suspension""",
+        end_suspension turn_on_best lessons_filler lessons_lesson
+        lessons_combine lessons_split lessons_wording""",
     (
         "POST",
         OPERATOR,

@@ -165,7 +165,13 @@ def test_every_kind_has_a_form_to_make_it_and_one_to_change_it(manager, server, 
     own_fields = {"member": {"actor": f"u{ada.pk}"}, "words": {"words": "scam"}, "slot_limit": {"limit": 3}}
     for kind in RuleKind:
         assert "Save the rule" in page(manager, server, f"?kind={kind}")
-        save(manager, server, kind=kind, action="alert", **own_fields.get(kind, {}))
+        save(
+            manager,
+            server,
+            kind=kind,
+            action="hold" if kind == "best" else "alert",
+            **own_fields.get(kind, {}),
+        )
         assert "Remove the rule" in page(manager, server, f"?rule={Rule.objects.get(kind=kind).pk}")
     assert page(manager, server).count("only alert us.") == 7
 
