@@ -52,7 +52,7 @@ class Combination(Input):
 def list_lessons(request: ApiRequest, persona_id: Id, paging: Annotated[LessonPaging, Query()]) -> Lessons:
     """The groups that say the same thing, best first. Filler comes last."""
     lineage = request.auth.lineage(persona_id)
-    found, _groups = read_lessons(lineage, Wordings(lineage.server))
+    found, _groups = read_lessons(lineage)
     slots = slots_of(lineage)
     listed = [_describe(lesson, slots) for lesson in found[paging.window]]
     return Lessons(lessons=listed, total=len(found), next_page=paging.next_page(len(found)))
@@ -88,7 +88,7 @@ def _named(lineage: Lineage, ids: list[str], field: str) -> list[choice.Lesson]:
     """An id goes on naming a lesson after that has been combined with another."""
     wordings = Wordings(lineage.server)
     by_id = {}
-    for lesson in read_lessons(lineage, wordings)[0]:
+    for lesson in read_lessons(lineage)[0]:
         by_id[lesson.id] = lesson
         by_id |= {f"{lesson.kind}-{wordings.of(one.first.reason).digest}": lesson for one in lesson.readings}
     if not by_id.keys() >= set(ids):

@@ -30,14 +30,12 @@ from conditioning_admin.ledger import pins
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Change
-from conditioning_admin.lessons.services import note_rewording
 from conditioning_admin.pages import labels, responses
 from conditioning_admin.pages.confirming import answer_to_repeat, confirm_then_apply
 from conditioning_admin.pages.group_ids import chosen_keys, keys_named_by, signed_keys
 from conditioning_admin.pages.responses import page_with_form, posted_groups, redirect_back, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
-from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.gestures import GestureError, Outcome, judge, make_gesture
 from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.prompt.text import collapse, normalize
@@ -158,17 +156,11 @@ def reword(request: Request, server_id: str, where: str) -> HttpResponse:
             return [_("Another group has that wording already, so the two become one.")]
         return []
 
-    def combine(_outcome: object) -> str:
-        note_rewording(lineage, row.reason, form.cleaned_data["reason"], Author.of(request.user))
-        return ""
-
     if form.is_valid():
         try:
             nothing = gone if "food" in form.changed_data else _("It is worded that way already.")
             button = _("Reword this group")
-            return confirm_then_apply(
-                request, make_plan, button=button, nothing=nothing, notes=notes, afterwards=combine
-            )
+            return confirm_then_apply(request, make_plan, button=button, nothing=nothing, notes=notes)
         except Invalid as problem:
             form.add_error(None, str(problem))
     hint = _("It keeps its slot, counts and pin, and shows that you reworded it.")

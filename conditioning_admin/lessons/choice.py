@@ -41,6 +41,8 @@ class Reading:
 class Community:
     now: datetime
     newcomers: Collection[int]
+    is_all_new: bool
+    """With nobody established, newcomers are all there is to go by."""
 
     def support_for(self, rows: Iterable[Row]) -> Support:
         weights: dict[int, float] = {}
@@ -72,12 +74,18 @@ class Lesson:
 
     @cached_property
     def rows(self) -> list[Row]:
-        """Those that count. Filler that was reworded into a lesson adds nothing when given again."""
-        return rows_of(group for group, one in self.readings.items() if one.is_filler == self.is_filler)
+        return rows_of(self.readings)
 
     @cached_property
     def members(self) -> set[int]:
         return {row.user_id for row in self.rows if row.user_id is not None}
+
+    @property
+    def backers(self) -> set[int]:
+        """The members who can get it a slot."""
+        return (
+            self.members if self.community.is_all_new else self.members.difference(self.community.newcomers)
+        )
 
     @cached_property
     def support(self) -> Support:
@@ -99,8 +107,10 @@ class Lesson:
         reading, support = self.readings[group], self.community.support_for(group.rows)
         if _chosen_row(group):
             support = support.times(CLEARLY)
-        is_fit = not reading.is_filler and _row_to_date(group) is not None
-        return is_pinned_group(group), is_fit, reading.is_picked, support, group.key
+        return is_pinned_group(group), self.can_be_sent_as(group), reading.is_picked, support, group.key
+
+    def can_be_sent_as(self, group: Group) -> bool:
+        return not self.readings[group].is_filler and _row_to_date(group) is not None
 
     @property
     def is_pinned(self) -> bool:
@@ -142,6 +152,7 @@ class Verdict(Enum):
     PINNED = auto()
     FILLER = auto()
     NO_MEMBERS = auto()
+    ONLY_NEWCOMERS = auto()
     DISPUTED = auto()
     SUSPICIOUS = auto()
     ALONE = auto()
@@ -156,10 +167,11 @@ def unfit(lesson: Lesson) -> Verdict | None:
         return Verdict.FILLER
     if not lesson.members:
         return Verdict.NO_MEMBERS
+    if not lesson.backers:
+        return Verdict.ONLY_NEWCOMERS
     if lesson.opposite and lesson.support <= lesson.opposite.support.times(CLEARLY):
         return Verdict.DISPUTED
-    best = lesson.groups[0]
-    return Verdict.SUSPICIOUS if lesson.readings[best].is_filler or not _row_to_date(best) else None
+    return None if lesson.can_be_sent_as(lesson.groups[0]) else Verdict.SUSPICIOUS
 
 
 def choose(
@@ -179,7 +191,7 @@ def choose(
     ):
         if free <= 0:
             break
-        is_single = len(lesson.members) == 1
+        is_single = len(lesson.backers) == 1
         if is_single and on_one_member == MOST_ON_ONE_MEMBER and not lesson.is_filler:
             verdicts[lesson] = Verdict.ALONE
         elif verdict := unfit(lesson):

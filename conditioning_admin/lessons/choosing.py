@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from datetime import timedelta
 from functools import partial
 from itertools import takewhile
@@ -23,18 +23,19 @@ from conditioning_admin.errors import Busy, first_line
 from conditioning_admin.installation.models import Checkpoint
 from conditioning_admin.ledger import log, tables
 from conditioning_admin.ledger.book import Plan
-from conditioning_admin.ledger.models import Change
+from conditioning_admin.ledger.diffs import as_saved
+from conditioning_admin.ledger.models import Change, Kind
 from conditioning_admin.ledger.moves import Edit
 from conditioning_admin.ledger.writing import take_turn
 from conditioning_admin.lessons.choice import rows_to_date
 from conditioning_admin.lessons.models import DueChoice
-from conditioning_admin.lessons.queries import Limits, Wordings, lessons_of, rows_read
+from conditioning_admin.lessons.queries import Limits, lessons_of, rows_read, wordings_with_rewordings
 from conditioning_admin.prompt.pinning import chosen, is_chosen, unchosen
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.rules import probes
-from conditioning_admin.rules.judging import verdicts_on
 from conditioning_admin.rules.kinds import RuleKind
 from conditioning_admin.rules.models import Rule
+from conditioning_admin.rules.watching import verdicts_on_arrivals
 
 logger = logging.getLogger(__name__)
 
@@ -62,23 +63,27 @@ def choose(server: Server, lineages: Collection[int] | None = None) -> None:
 
 
 def _edits(
-    server: Server, limits: Limits, lineages: Collection[int] | None, planned: Sequence[Edit] = ()
+    server: Server, limits: Limits, lineages: Collection[int] | None, plan: Plan | None = None
 ) -> list[Edit]:
-    """What would have to change after the `planned` edits."""
+    """What would have to change after the plan."""
+    planned = plan.edits if plan else []
     dated = server_rows(server).filter(IS_CHOSEN)
     if lineages is not None:
         dated = dated.filter(persona_lineage_id__in=lineages)
     rows = {row.key: row for row in read_bare_rows(dated)}
     covered = [number for number in limits.best if lineages is None or number in lineages]
-    wordings = Wordings(server)
+    wordings = wordings_with_rewordings(server)
+    if plan and plan.kind == Kind.REWORD:
+        for move in plan.moves:
+            wordings.follow_rewording(move, timezone.now())
     for number in covered:
         rows |= {row.key: row for row in rows_read(Lineage(server, number), wordings)}
-    for edit in planned:
+    for position, edit in enumerate(planned):
         rows.pop(edit.key, None)
         if edit.after:
-            rows[edit.key] = unchosen(edit.after)
+            rows[edit.key] = as_saved(unchosen(edit.after), position)
 
-    waiting = _awaiting_a_rule(server, rows.values())
+    waiting = _awaiting_a_rule(server, [rows[key] for key in rows.keys() - {edit.key for edit in planned}])
     wanted = set()
     for number in covered:
         own = [row for row in rows.values() if row.lineage == number and row not in waiting]
@@ -95,22 +100,21 @@ def _edits(
 
 def _awaiting_a_rule(server: Server, rows: Iterable[Row]) -> set[Row]:
     """No probe finds a row that is dated ahead, so one that a rule is about to catch must not be."""
-    unjudged = probes.yet_to_be_judged(server, [row for row in rows if row.id])
-    caught = {
-        verdict.row.key for verdict in verdicts_on(server, refs.named_rows(server, unjudged), sql.bot_now())
-    }
+    unjudged = probes.yet_to_be_judged(server, rows)
+    verdicts = verdicts_on_arrivals(server, refs.named_rows(server, unjudged), sql.bot_now())
+    caught = {verdict.row.key for verdict in verdicts}
     return {row for row in unjudged if row.key in caught}
 
 
 def choose_soon(server_disc_id: str, lineages: Collection[int] | None = None) -> bool:
-    """False if a database is in the way. The worker then tries again."""
+    """False if a database or READ_ONLY is in the way. The worker then tries again."""
     try:
         if server := Server.objects.filter(server_disc_id=server_disc_id).first():
             choose(server, lineages)
     except (db.Error, Busy) as error:
         logger.warning("Lessons will be chosen later: %s", first_line(error))
         return False
-    return True
+    return not settings.READ_ONLY
 
 
 def note_due(server_disc_ids: Iterable[str]) -> None:
@@ -147,7 +151,7 @@ def edits_after(plan: Plan, rule: Rule | None, **_sent: object) -> list[Edit]:
     limits = Limits(plan.server, rule)
     if not limits.best:
         return []
-    edits = _edits(plan.server, limits, None if rule else plan.lineages, plan.edits)
+    edits = _edits(plan.server, limits, None if rule else plan.lineages, plan)
     # The prompt shows each row's actor. A row that the plan adds comes with its names.
     named = refs.named_rows(plan.server, [edit.after for edit in edits if edit.after])
     return [Edit(edit.before, row) for edit, row in zip(edits, named, strict=True)]

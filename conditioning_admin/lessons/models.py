@@ -14,6 +14,8 @@ class Wording(models.Model):
     """None leaves that to the word lists."""
     picked_group = models.CharField(max_length=32, default="")
     """The group that a manager wants its lesson sent as."""
+    split_at = models.DateTimeField(null=True)
+    """A rewording from before this no longer joins it to another."""
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["server_disc_id", "digest"], name="one_wording")]

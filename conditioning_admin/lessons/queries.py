@@ -1,7 +1,8 @@
 """Reads a lineage's lessons, with what the server's managers have said about them."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import filterfalse, islice
 
@@ -15,6 +16,9 @@ from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.rows import NEWEST_FIRST, Rows, chunks, read_bare_rows, server_rows
 from conditioning_admin.installation.secrets import digest, reason_digester
 from conditioning_admin.ledger import pin_list
+from conditioning_admin.ledger.models import Kind, SavedMove
+from conditioning_admin.ledger.moves import Move
+from conditioning_admin.ledger.queries import read, search, still_open
 from conditioning_admin.lessons.choice import Community, Lesson, Reading, Verdict, choose, lessons_in
 from conditioning_admin.lessons.filler import is_filler
 from conditioning_admin.lessons.models import Wording
@@ -53,6 +57,17 @@ class Wordings:
             one.digest: one for one in Wording.objects.filter(server_disc_id=server.server_disc_id)
         }
         self._server_disc_id = server.server_disc_id
+        self._reworded: dict[tuple[int, str], dict[str, str]] = defaultdict(dict)
+
+    def follow_rewording(self, move: Move, at: datetime) -> None:
+        """Those who go on giving the old wording to that section support the new."""
+        old = move.source_row
+        before, after = self.of(old.reason), self.of(move.row.reason)
+        if self.is_filler(old.reason) or tricks_of(old.reason, None) or (before.split_at or at) > at:
+            return
+        names = self._reworded[old.lineage, old.kind]
+        names |= {name: after.lesson for name, now in names.items() if now == before.lesson}
+        names |= {before.lesson: after.lesson, after.lesson: after.lesson}
 
     def of(self, reason: str) -> Wording:
         """An unsaved one, if no manager has said anything about it."""
@@ -68,7 +83,10 @@ class Wordings:
     def read(self, group: Group) -> Reading:
         stored, counts_as_filler, own = self._marked(group.first.reason)
         is_picked = stored is not None and stored.picked_group == self.group_digest(group)
-        return Reading(stored.lesson if stored else own, counts_as_filler, is_picked)
+        name = stored.lesson if stored else own
+        return Reading(
+            self._reworded[group.first.lineage, group.first.kind].get(name, name), counts_as_filler, is_picked
+        )
 
     def _marked(self, reason: str) -> tuple[Wording | None, bool, str]:
         """What is stored of it, whether it is filler, and its digest."""
@@ -81,6 +99,17 @@ class Wordings:
         """How many of these lines teach something."""
         rows = [group.first for group in groups]
         return sum(not (self.is_filler(row.reason) or tricks_of(row.reason, row.food)) for row in rows)
+
+
+def wordings_with_rewordings(server: Server) -> Wordings:
+    """They are read from the ledger, so an undo, an erasure or their expiry ends them."""
+    wordings = Wordings(server)
+    moves = search(server).filter(batch__change__kind=Kind.REWORD, old_key__isnull=False, times__gt=0)
+    one_of_each = dict(still_open(moves).values_list("batch__change__created_at", "pk"))
+    times = {pk: at for at, pk in one_of_each.items()}
+    for saved in read(SavedMove.objects.filter(pk__in=times).order_by("pk")):
+        wordings.follow_rewording(saved.move, times[saved.id])
+    return wordings
 
 
 class Limits:
@@ -120,7 +149,8 @@ class Limits:
         return verdicts
 
 
-def read_lessons(lineage: Lineage, wordings: Wordings) -> tuple[list[Lesson], list[Group]]:
+def read_lessons(lineage: Lineage) -> tuple[list[Lesson], list[Group]]:
+    wordings = wordings_with_rewordings(lineage.server)
     return lessons_of(lineage.server, rows_read(lineage, wordings), wordings)
 
 
@@ -131,7 +161,7 @@ def lessons_of(server: Server, rows: Collection[Row], wordings: Wordings) -> tup
 
 
 def rows_read(lineage: Lineage, wordings: Wordings) -> list[Row]:
-    """What is pinned or chosen is read whole, so that no flood takes its support away."""
+    """The reason of a pinned or chosen group is read whole, so that no flood takes its support away."""
     rows: dict[int | None, Row] = {}
     for kind in KINDS:
         section = lineage.rows.filter(conditioning_type=kind).exclude(reason_text="")
@@ -161,7 +191,8 @@ def _much_given(lineage: Lineage, kind: str, section: Rows, wordings: Wordings) 
 def _community(server: Server, rows: Collection[Row]) -> Community:
     now = sql.bot_now()
     since = now - NEW_FOR
-    newcomers = {row.user_id for row in rows if row.user_id is not None}
+    members = {row.user_id for row in rows if row.user_id is not None}
+    newcomers = set(members)
     for row in rows:
         if min(row.created_at or since, real_time(row.updated_at) or now) <= since:
             newcomers.discard(row.user_id)
@@ -171,4 +202,4 @@ def _community(server: Server, rows: Collection[Row]) -> Community:
     if newcomers:
         trusted = refs.present_actors(trusted_of(server).values_list("actor_ref", flat=True))
         newcomers -= {actor.user_id for actor in trusted.values()}
-    return Community(now, newcomers)
+    return Community(now, newcomers, is_all_new=newcomers == members)

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Sequence
 
 from django.db import transaction
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from conditioning_admin.bot.models import ConditioningRow, Server
 from conditioning_admin.bot.personas import Lineage
 from conditioning_admin.bot.rows import IS_CHOSEN
-from conditioning_admin.errors import InvalidField
+from conditioning_admin.errors import InvalidField, Refused
 from conditioning_admin.ledger.log import record_event, require_writable
 from conditioning_admin.ledger.log_lines import line
 from conditioning_admin.ledger.models import Kind
@@ -32,37 +33,25 @@ def mark(lineage: Lineage, lessons: Sequence[Lesson], is_filler: bool, author: A
 
 
 def combine(lineage: Lineage, lessons: Sequence[Lesson], author: Author) -> None:
-    """They take the name of the first. Filler that is combined with a lesson becomes part of it."""
+    """They take the name of the first. Filler among them adds its members, but is never the wording sent."""
     if len({lesson.kind for lesson in lessons}) > 1:
         raise InvalidField("ids", _("A reward cannot be combined with a punishment."))
-    wordings = Wordings(lineage.server)
-    found = _wordings_of(wordings, _reasons(lessons))
+    found = _wordings_of(Wordings(lineage.server), _reasons(lessons))
     for wording in found:
         wording.lesson = lessons[0].name
-    if not all(lesson.is_filler for lesson in lessons):
-        filler = {wordings.of(reason).digest for reason in _reasons(one for one in lessons if one.is_filler)}
-        for wording in found:
-            wording.is_filler = False if wording.digest in filler else wording.is_filler
     _save(lineage, found, author, "combined")
-
-
-def note_rewording(lineage: Lineage, old: str, new: str, author: Author) -> None:
-    """So that those who go on giving the old wording support the new."""
-    wordings = Wordings(lineage.server)
-    found, name = _wordings_of(wordings, [old, new]), wordings.of(old).lesson
-    for wording in found:
-        wording.lesson = name
-    _save(lineage, found, author)
 
 
 def split(lineage: Lineage, lesson: Lesson, author: Author) -> None:
     found = _wordings_of(Wordings(lineage.server), _reasons([lesson]))
     for wording in found:
-        wording.lesson = wording.digest
+        wording.lesson, wording.split_at = wording.digest, timezone.now()
     _save(lineage, found, author, "split")
 
 
 def pick(lineage: Lineage, lesson: Lesson, group: Group, author: Author) -> None:
+    if not lesson.can_be_sent_as(group):
+        raise Refused(_("Filler and suspicious text are never chosen."))
     wordings = Wordings(lineage.server)
     found, picked = _wordings_of(wordings, _reasons([lesson])), wordings.of(group.first.reason)
     for wording in found:
@@ -83,15 +72,16 @@ def _wordings_of(wordings: Wordings, reasons: Iterable[str]) -> list[Wording]:
     )
 
 
-def _save(lineage: Lineage, wordings: list[Wording], author: Author, logged_as: str = "") -> None:
+def _save(lineage: Lineage, wordings: list[Wording], author: Author, logged_as: str) -> None:
     server_id = lineage.server.server_disc_id
     author.require(Level.MANAGER, server_id)
     with transaction.atomic():
         for wording in wordings:
-            values = {name: getattr(wording, name) for name in ("lesson", "is_filler", "picked_group")}
+            values = {
+                name: getattr(wording, name) for name in ("lesson", "is_filler", "picked_group", "split_at")
+            }
             Wording.objects.update_or_create(server_disc_id=server_id, digest=wording.digest, defaults=values)
-        if logged_as:
-            record_event(server_id, Kind.LESSON, author, line(logged_as))
+        record_event(server_id, Kind.LESSON, author, line(logged_as))
         follow(lineage.server, [])
     choose_soon(server_id, [lineage.number])
 

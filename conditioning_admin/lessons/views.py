@@ -45,10 +45,11 @@ _LEFT_OUT = {
     Verdict.PINNED: gettext_lazy("Pushed out"),
     Verdict.FILLER: gettext_lazy("Filler is never chosen"),
     Verdict.NO_MEMBERS: gettext_lazy("Only personas gave it"),
+    Verdict.ONLY_NEWCOMERS: gettext_lazy("Only new members gave it"),
     Verdict.DISPUTED: gettext_lazy("Members disagree"),
     Verdict.SUSPICIOUS: gettext_lazy("Suspicious text is never chosen"),
     Verdict.ALONE: gettext_lazy("It needs a second member"),
-    Verdict.OUTRANKED: gettext_lazy("Others have more support"),
+    Verdict.OUTRANKED: gettext_lazy("No slot is left for it"),
 }
 
 
@@ -92,7 +93,7 @@ def lessons(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = access.persona(request, server_id, persona_id)
     shows_filler = request.GET.get("show") == "filler"
     slots, wordings, limits = slots_of(lineage), Wordings(lineage.server), Limits(lineage.server)
-    found, groups = read_lessons(lineage, wordings)
+    found, groups = read_lessons(lineage)
     verdicts = limits.verdicts(lineage.number, found, groups) if lineage.number in limits.best else None
     listed = [lesson for lesson in found if lesson.is_filler == shows_filler]
 
@@ -137,7 +138,7 @@ def edit(request: Request, server_id: str, persona_id: int, act: str) -> HttpRes
     """Each lesson is named by a row of one of its groups."""
     lineage = access.persona(request, server_id, persona_id, Need.MANAGE)
     keys = group_keys(lineage.rows.filter(pk__in=posted_groups(request)[:500]))
-    found, groups = read_lessons(lineage, Wordings(lineage.server))
+    found, groups = read_lessons(lineage)
     chosen = [lesson for lesson in found if any(group.key in keys for group in lesson.readings)]
     if not chosen:
         return redirect_back(request, _("That group is no longer here."), level=messages.INFO)
@@ -171,16 +172,19 @@ def turn_on(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     if lineage.number in Limits(server).best:
         return redirect_back(request, _("The rule is on."), level=messages.INFO)
     # One rule covers all the personas that are turned on this way, since a server can have few of a kind.
-    rule = rules_of(server).filter(kind=RuleKind.BEST, is_on=True).exclude(personas=[]).first()
+    rules = list(rules_of(server).filter(kind=RuleKind.BEST))
+    rule = next((one for one in rules if one.is_on and one.personas), None)
+    its_own = next((one for one in rules if _persona_ids(lineage, one) == [persona_id]), None)
+    persona_ids = [persona_id, *(_persona_ids(lineage, rule) if rule and not its_own else [])]
+    rule = its_own or rule
     draft = rule_services.RuleDraft(
-        RuleKind.BEST,
-        persona_ids=[persona_id, *_persona_ids(lineage, rule)],
-        limit=rule.limit if rule else None,
+        RuleKind.BEST, persona_ids=persona_ids, limit=rule.limit if rule else None
     )
     if confirming.is_confirmed(request):
         author = Author.of(request.user)
         if rule:
             rule_services.change_rule(server, rule, draft, author)
+            rule_services.set_rule_on(server, rule, True, author)
         else:
             rule_services.make_rule(server, draft, author)
         message = _("The best lessons now get the slots. You can turn that off under Rules.")
@@ -197,10 +201,6 @@ def turn_on(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     return confirming.show_confirmation(request, plan, button, "", None, "", notes, diffs=diffs)
 
 
-def _persona_ids(lineage: Lineage, rule: Rule | None) -> list[int]:
+def _persona_ids(lineage: Lineage, rule: Rule) -> list[int]:
     personas = persona_refs(lineage.server)
-    return (
-        [personas[ref].pk for ref in limited_to(lineage.server, rule, personas) if ref in personas]
-        if rule
-        else []
-    )
+    return [personas[ref].pk for ref in limited_to(lineage.server, rule, personas) if ref in personas]

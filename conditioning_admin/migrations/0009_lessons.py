@@ -35,6 +35,7 @@ class Migration(migrations.Migration):
                 ("lesson", models.CharField(max_length=32)),
                 ("is_filler", models.BooleanField(null=True)),
                 ("picked_group", models.CharField(default="", max_length=32)),
+                ("split_at", models.DateTimeField(null=True)),
             ],
             options={
                 "constraints": [

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from conditioning_admin.bot.rows import Actor
-from conditioning_admin.prompt.pinning import is_pinned_group
-from conditioning_admin.prompt.rows import Group, GroupKey, Row, last_given
+from conditioning_admin.prompt.pinning import is_chosen_group, is_pinned_group, unchosen
+from conditioning_admin.prompt.rows import Group, GroupKey, Row, group_rows, last_given
 
 
 class Crowding:
@@ -13,6 +13,7 @@ class Crowding:
 
     `groups` are as they stood before the arrivals: those in the slots, and any others that an arrival joins.
     `pinned` names groups whose pin does not show in their time, because it has just been repeated.
+    Chosen groups go by their real times, or the few slots that they leave would let any flood through.
     """
 
     def __init__(self, groups: Iterable[Group], slots: int, pinned: Collection[GroupKey] = ()) -> None:
@@ -21,7 +22,11 @@ class Crowding:
         self._times_by_actor: dict[GroupKey, dict[Actor, float]] = defaultdict(dict)
         self._newest: dict[GroupKey, float] = {}
         self._leading: dict[tuple[int, str], list[GroupKey]] = defaultdict(list)
-        for group in groups:
+        self._chosen: set[GroupKey] = set()
+        for stored in groups:
+            [group] = group_rows(map(unchosen, stored.rows))
+            if is_chosen_group(stored):
+                self._chosen.add(group.key)
             if is_pinned_group(group):
                 self._pinned.add(group.key)
             for row in group.rows:
@@ -39,7 +44,8 @@ class Crowding:
         in_slots = self._ordered_with(row)[: self._slots]
         if row.group_key not in in_slots:
             return 0
-        return sum(self._is_only_theirs(key, actor) for key in in_slots)
+        chosen = {key for key in self._chosen if (key.lineage, key.kind) == (row.lineage, row.kind)}
+        return sum(self._is_only_theirs(key, actor) for key in chosen.union(in_slots))
 
     def admit(self, row: Row) -> None:
         """Adds a row that stays in the bot's table."""
@@ -59,6 +65,7 @@ class Crowding:
             self._newest[key] = max(times.values())
             return
         del self._newest[key]
+        self._chosen.discard(key)
         leading = self._leading[row.lineage, row.kind]
         if key in leading:
             leading.remove(key)

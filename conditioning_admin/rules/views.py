@@ -202,7 +202,9 @@ def set_on(request: Request, server_id: str, rule_id: int) -> HttpResponse:
         return _rule_is_gone(request)
     services.set_rule_on(server, rule, is_on, Author.of(request.user))
     if rule.chooses:
-        return redirect_back(request, _("The rule is on.") if is_on else _("The rule is off."))
+        return redirect_back(
+            request, _about_lessons(_("The rule is on.") if is_on else _("The rule is off."))
+        )
     if is_on:
         return redirect_back(request, _("The rule is on. It judges what arrives from now on."))
     return redirect_back(request, _("The rule is off. What it has held stays held."))
@@ -227,7 +229,11 @@ def remove(request: Request, server_id: str, rule_id: int) -> HttpResponse:
     if rule is None:
         return _rule_is_gone(request)
     services.remove_rule(server, rule, Author.of(request.user))
-    message = _("Rule removed.") if rule.chooses else _("Rule removed. What it has held stays held.")
+    message = (
+        _about_lessons(_("Rule removed."))
+        if rule.chooses
+        else _("Rule removed. What it has held stays held.")
+    )
     return redirect_back(request, message, to=list_url)
 
 
@@ -319,8 +325,18 @@ def _saved_message(rule: Rule) -> str:
     if not rule.is_on:
         return _("Rule saved. It is turned off.")
     if rule.chooses:
-        return _("The rule is on.")
+        return _about_lessons(_("The rule is on."))
     return _("Rule saved. It judges what arrives from now on.")
+
+
+def _about_lessons(message: str) -> str:
+    if queries.obstacle_to_holding():
+        return (
+            message
+            + " "
+            + _("The dashboard cannot write to the bot now, so the prompt stays as it is until it can.")
+        )
+    return message
 
 
 def _known_actor(request: Request, server: Server) -> Actor:

@@ -173,10 +173,7 @@ def _rows_as_sighted(found: dict[Server, list[Sighting]]) -> dict[Server, list[R
 
 def enforce_rules(server: Server, rows: Sequence[Row], now: datetime) -> list[Verdict]:
     """Holds what the rules catch. Returns the verdicts of rules that only alert, for the caller to report."""
-    verdicts = verdicts_on(server, rows, now)
-    # Most rows break no rule, and then it does not matter who wrote them.
-    if verdicts and (ours := _written_here(server, rows, now)):
-        verdicts = verdicts_on(server, [row for row in rows if row.key not in ours], now)
+    verdicts = verdicts_on_arrivals(server, rows, now)
     to_hold = [verdict for verdict in verdicts if verdict.holds]
     if to_hold and not settings.READ_ONLY:
         # The change queues its own alerts, as it is written.
@@ -184,6 +181,14 @@ def enforce_rules(server: Server, rows: Sequence[Row], now: datetime) -> list[Ve
         removed = {row.key for row in outcome.removed}
         _tally([verdict for verdict in to_hold if verdict.row.key in removed])
     return [verdict for verdict in verdicts if not verdict.holds]
+
+
+def verdicts_on_arrivals(server: Server, rows: Sequence[Row], now: datetime) -> list[Verdict]:
+    verdicts = verdicts_on(server, rows, now)
+    # Most rows break no rule, and then it does not matter who wrote them.
+    if verdicts and (ours := _written_here(server, rows, now)):
+        return verdicts_on(server, [row for row in rows if row.key not in ours], now)
+    return verdicts
 
 
 def report_catches(server: Server, verdicts: Sequence[Verdict]) -> None:

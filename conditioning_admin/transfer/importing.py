@@ -174,7 +174,8 @@ class _Collector:
         note(gettext_noop("Combined with an earlier row that it repeats: row %(rows)s."), rows=self._repeats)
         note(
             gettext_noop(
-                "A time this far ahead would act as a pin, so it becomes the year 4000: row %(rows)s."
+                "A time this far ahead would act as a pin or a chosen lesson, "
+                "so it becomes the year 4000: row %(rows)s."
             ),
             rows=self._dated_like_pins,
         )

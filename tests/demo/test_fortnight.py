@@ -8,7 +8,7 @@ from django.test import TestCase
 from conditioning_admin.bot.models import Persona
 from conditioning_admin.bot.personas import Lineage
 from conditioning_admin.demo import services as demo_services
-from conditioning_admin.lessons.queries import Wordings, read_lessons
+from conditioning_admin.lessons.queries import read_lessons
 from tests.support import bot
 from tests.support.pages import confirm, persona_url, server_url, text_of
 
@@ -23,7 +23,7 @@ def tomori(db):
 
 @pytest.fixture
 def lessons(tomori):
-    found, _groups = read_lessons(Lineage(tomori.server, tomori.persona_lineage_id), Wordings(tomori.server))
+    found, _groups = read_lessons(Lineage(tomori.server, tomori.persona_lineage_id))
     return found
 
 

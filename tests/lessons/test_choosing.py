@@ -144,3 +144,12 @@ def test_a_long_history_is_searched_for_what_many_gave(agree, turn_on, tomori, a
         gives(tomori, ada, f"flood {number}")
     turn_on(limit=1)
     assert chosen() == ["was brief"]
+
+
+def test_newcomers_alone_get_no_lesson_a_slot_unless_everyone_is_new(agree, turn_on, server):
+    agree("advertised a shop", [bot.user(), bot.user()], days=1)
+    turn_on()
+    assert chosen() == ["advertised a shop"]
+    agree("lol", 1)
+    choosing.choose(server)
+    assert chosen() == []

@@ -184,3 +184,24 @@ def test_read_only_writes_nothing(before, server, settings):
     add_rule(server, "best")
     work()
     assert bot.all_rows() == before
+
+
+def test_a_rule_removed_while_read_only_is_finished_once_writing_is_allowed(before, server, settings, author):
+    rule = add_rule(server, "best")
+    settings.READ_ONLY = True
+    remove_rule(server, rule, author)
+    work()
+    settings.READ_ONLY = False
+    choosing.choose_all()
+    assert bot.all_rows() == before
+
+
+def test_a_slot_limit_holds_a_flood_though_only_two_slots_are_left_to_it(before, agree, server, tomori, ada):
+    for number in range(6):
+        agree(f"solved puzzle {number}", 2)
+    add_rule(server, "best")
+    add_rule(server, "slot_limit", limit=3)
+    for number in range(10):
+        gives(tomori, ada, f"flood {number}")
+    work()
+    assert (len(chosen()), len(held_reasons())) == (8, 7)

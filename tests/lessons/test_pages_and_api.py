@@ -6,11 +6,12 @@ from conditioning_admin.ledger.models import Change
 from conditioning_admin.lessons import choosing
 from conditioning_admin.lessons.models import Wording
 from conditioning_admin.rules.models import Rule
+from conditioning_admin.rules.services import set_rule_on
 from tests.api.calls import Api
 from tests.ledger import curating
 from tests.lessons.prompts import chosen
 from tests.support import bot
-from tests.support.pages import confirm, persona_url, server_url, text_of
+from tests.support.pages import confirm, persona_url, press_undo, server_url, text_of
 
 
 @pytest.fixture
@@ -72,7 +73,7 @@ def test_the_page_says_why_each_lesson_is_in_the_prompt_or_not(
     turn_on(limit=1)
     page = text_of(manager.get(persona_url(tomori, "lessons/")))
     assert "was brief 4 members In the prompt: chosen" in page
-    assert "was honest 3 members Others have more support" in page
+    assert "was honest 3 members No slot is left for it" in page
     assert "told a story 2 members Members disagree Disagreement: 4 on the other side" in page
     assert "lol" not in page.partition("Rewards")[2]
 
@@ -105,12 +106,70 @@ def test_combined_wordings_add_up_later_ones_join_and_a_split_parts_them(
     assert sorted(one["members"] for one in listed().values()) == [2, 2]
 
 
-def test_those_who_go_on_giving_the_old_wording_support_the_new(agree, manager, tomori, listed, regulars):
+@pytest.fixture
+def reword(manager, tomori):
+    def reword(old, new):
+        fields = {"group": curating.rows(tomori, old)[0].id, "reason": new}
+        asked = manager.post(persona_url(tomori, "reword/"), fields)
+        page = confirm(manager, asked)
+        assert asked.context["diffs"][0].diff.after.text == bot.block(tomori)
+        return page
+
+    return reword
+
+
+def members(listed):
+    return {reason: one["members"] for reason, one in listed().items()}
+
+
+@pytest.mark.parametrize("ended_by", ["undo", "split"])
+def test_a_rewording_joins_the_old_wording_to_the_new_until_it_is_ended(
+    agree, turn_on, manager, reword, post, listed, regulars, ended_by
+):
     agree("was breif", 3)
-    fields = {"group": curating.rows(tomori, "was breif")[0].id, "reason": "was brief"}
-    confirm(manager, manager.post(persona_url(tomori, "reword/"), fields))
-    agree("was breif", regulars[3:4])
-    assert {reason: one["members"] for reason, one in listed().items()} == {"was brief": 4}
+    agree("was breif", regulars[3:4], "kiss", days=20)
+    turn_on()
+    page = reword("was breif", "was brief")
+    assert members(listed) == {"was brief": 4}
+    if ended_by == "undo":
+        press_undo(manager, page)
+        agree("was brief", regulars[5:6])
+        assert members(listed) == {"was breif": 4, "was brief": 1}
+    else:
+        post("split", "was brief")
+        assert members(listed) == {"was brief": 3, "was breif": 1}
+
+
+def test_rewording_filler_twice_joins_nothing(agree, reword, listed, regulars):
+    agree("good girl", regulars[:2])
+    agree("good girl", regulars[2:5], "kiss")
+    reword("good girl", "cited a source")
+    reword("good girl", "asked first")
+    assert sorted(members(listed).values()) == [2, 3]
+
+
+def test_filler_that_is_combined_with_a_lesson_is_never_the_wording_sent(agree, turn_on, post, regulars):
+    agree("was brief", regulars[:2])
+    agree("good girl", regulars[2:])
+    turn_on()
+    post("combine", "was brief", "good girl")
+    assert "never chosen" in post("wording", "good girl")
+    post("split", "was brief")
+    assert chosen() == ["was brief"]
+
+
+def test_a_copys_diff_is_true_with_the_rule_on(agree, turn_on, manager, tomori, aoi):
+    agree("was brief", 3)
+    turn_on()
+    asked = manager.post(persona_url(tomori, "copy/"), {"in_prompt": "all", "to": aoi.pk})
+    confirm(manager, asked)
+    assert asked.context["diffs"][0].diff.after.text == bot.block(aoi)
+
+
+def test_one_tap_turns_a_personas_own_rule_on_again_as_it_was(turn_on, manager, server, tomori, author):
+    set_rule_on(server, turn_on(persona_ids=[tomori.pk], limit=1), False, author)
+    confirm(manager, manager.post(persona_url(tomori, "lessons/best/")))
+    assert list(Rule.objects.values_list("is_on", "limit")) == [(True, 1)]
 
 
 @pytest.mark.both_modes

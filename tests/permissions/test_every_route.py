@@ -30,7 +30,8 @@ LEAST_ROLE = {
     ("GET", SIGNED_IN): "servers serious_findings password names",
     ("GET", VIEWER): """server members capabilities activity progress change feedback totals group preview
         playground review inbox_count server_charts persona_charts transfer export
-        lessons member settings held held_count rules history history_chart persona_history persona_history_chart""",
+        lessons member settings held held_count rules history
+        history_chart persona_history persona_history_chart""",
     ("GET", MANAGER): "connect sharing api_keys alerts",
     ("GET", OPERATOR): "instance_keys instance_alerts delete_demo admin:index",
     (
