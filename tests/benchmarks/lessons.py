@@ -37,6 +37,10 @@ def idle_percent(seconds):
 
 
 def run(stopwatch, seconds):
+    client, jobs = operator_client(), {}
+    # A server that has been opened is probed each second, with the rule or without it.
+    for server_id in SIZE_HEADINGS:
+        getting(client, persona_url(server_id))()
     without = idle_percent(2 * seconds)
     ids = Server.objects.values_list("server_disc_id", flat=True)
     Rule.objects.bulk_create(Rule(server_disc_id=server_id, kind="best", limit=8) for server_id in ids)
@@ -44,7 +48,6 @@ def run(stopwatch, seconds):
     choosing.choose_all()
     first_round = time.monotonic() - began
 
-    client, jobs = operator_client(), {}
     for server_id in SIZE_HEADINGS:
         page = getting(client, f"{persona_url(server_id)}lessons/")
         jobs[server_id] = {
