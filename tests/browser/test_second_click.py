@@ -75,6 +75,7 @@ def test_on_a_phone_a_prune_is_not_followed_by_its_undo(page_for, tomori, ada, g
     page = page_for("manager", viewport=PHONE)
     page.goto(persona_url(tomori) + "?status=in_prompt")
     page.get_by_role("button", name="Prune all").click()
+    page.wait_for_timeout(A_MOMENT_MS)
     undo = page.get_by_role("button", name="Undo")
     click_twice(page, page.get_by_role("button", name="Prune 10 groups"), gap, undo)
     expect(undo).to_be_visible()

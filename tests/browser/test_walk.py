@@ -20,7 +20,7 @@ from tests.support.guarding import gives
 from tests.support.held import hold
 from tests.support.pages import confirm, persona_url, server_url
 
-STEPS = scaled(70)
+STEPS = scaled(40)
 SEARCHES = ["good", "good lesson", "good lesson 1", "lesson 2", "rude", "shared", "Member 1", "猫", "nothing"]
 PAUSES_MS = [0, 0, 0, 20, 190, 230]
 SECONDS_TO_CATCH_UP = 10

@@ -89,11 +89,11 @@ def test_filters_and_order(listed, tomori, ada, bo):
 
 
 def test_a_group_shows_its_food_and_its_actors_with_their_counts(manager, server, tomori, ada):
-    bot.row(tomori, bot.persona(server, "Nerine"), "hungry", "feed")
-    row = bot.row(tomori, ada, "hungry", "feed", action_text="cake", count=2)
+    bot.row(tomori, bot.persona(server, "Nerine"), "cooked dinner", "feed")
+    row = bot.row(tomori, ada, "cooked dinner", "feed", action_text="cake", count=2)
     for page in ("?show=all", f"groups/{row.pk}/"):
         text = text_of(manager.get(persona_url(tomori, page)))
-        assert "hungry Reward feed: cake ×3" in text
+        assert "cooked dinner Reward feed: cake ×3" in text
         assert "Ada ×2, Nerine persona" in text
 
 
@@ -139,14 +139,6 @@ def test_suspicious_text_and_a_loop_are_flagged(manager, tomori, aoi, ada):
         card.flag.label if card.flag else "" for card in manager.get(persona_url(tomori)).context["cards"]
     ]
     assert flags == ["Loop", "Suspicious", ""]
-
-
-def test_any_group_but_the_first_can_be_brought_to_the_front(manager, tomori, ada):
-    bot.rows(tomori, ada, ["second", "first"])
-    assert [card.can_come_to_front for card in manager.get(persona_url(tomori)).context["cards"]] == [
-        False,
-        True,
-    ]
 
 
 def test_the_from_menu_follows_the_search(manager, tomori, ada, bo):

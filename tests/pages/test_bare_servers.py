@@ -11,15 +11,17 @@ from tests.api.calls import Api
 from tests.support import bot
 from tests.support.pages import confirm
 
-pytestmark = pytest.mark.both_modes
-
 MISSING = 999_999
 QUERIES = [{"q": "kind", "page": 2}, {"kind": "slot_limit", "show": "all"}]
 # These need a token or the demo, lead to Discord or end the session.
 LEFT_OUT = re.compile("^/(auth|names)/|/delete-demo/")
 
 
-@pytest.fixture(params=["no personas", "no rows", "one row", "one row with no reason", "one orphaned row"])
+# Each case opens every route, so the two engines share them out.
+ATTACHED_CASES = [pytest.param(case, marks=pytest.mark.attached) for case in ("no rows", "one row")]
+
+
+@pytest.fixture(params=["no personas", "one row with no reason", "one orphaned row", *ATTACHED_CASES])
 def ids(request, server, ada):
     """What the routes' addresses take. Where the server has no such thing, the id names nothing."""
     persona_id = row_id = MISSING

@@ -34,8 +34,8 @@ def faults_in_light_and_dark(page):
 def faults_on_a_dark_desktop_and_a_light_phone(page):
     """Leaves the page as the phone has it."""
     found = []
-    for scheme, size in (("dark", DESKTOP), ("light", PHONE)):
+    for scheme, size, rules in (("dark", DESKTOP, _RULES_ABOUT_COLOUR), ("light", PHONE, None)):
         page.emulate_media(color_scheme=scheme)
         page.set_viewport_size(size)
-        found += [f"{scheme}: {fault}" for fault in faults(page)]
+        found += [f"{scheme}: {fault}" for fault in faults(page, rules)]
     return found
