@@ -89,11 +89,11 @@ def test_filters_and_order(listed, tomori, ada, bo):
 
 
 def test_a_group_shows_its_food_and_its_actors_with_their_counts(manager, server, tomori, ada):
-    bot.row(tomori, bot.persona(server, "Nerine"), "cooked dinner", "feed")
-    row = bot.row(tomori, ada, "cooked dinner", "feed", action_text="cake", count=2)
+    bot.row(tomori, bot.persona(server, "Nerine"), "asked for a snack", "feed")
+    row = bot.row(tomori, ada, "asked for a snack", "feed", action_text="cake", count=2)
     for page in ("?show=all", f"groups/{row.pk}/"):
         text = text_of(manager.get(persona_url(tomori, page)))
-        assert "cooked dinner Reward feed: cake ×3" in text
+        assert "asked for a snack Reward feed: cake ×3" in text
         assert "Ada ×2, Nerine persona" in text
 
 

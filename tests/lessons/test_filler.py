@@ -33,6 +33,7 @@ def test_a_reason_that_the_lists_cover_is_filler(reason):
         "good joke",
         "good girl for waiting",
         "長文すぎ",
+        "cooked dinner",
         "ながい",
         "hỗn",
         "太长了",
