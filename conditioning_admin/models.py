@@ -1,6 +1,7 @@
 """Django looks for an app's models here. Each package defines its own."""
 
 import conditioning_admin.alerts.models
+import conditioning_admin.asking.models
 import conditioning_admin.bot.models
 import conditioning_admin.discord.models
 import conditioning_admin.history.models

@@ -7,6 +7,7 @@ from django.urls import URLPattern, URLResolver, path, re_path, register_convert
 from conditioning_admin.accounts import sharing_views, sign_in_views
 from conditioning_admin.alerts import views as alert_views
 from conditioning_admin.api import root
+from conditioning_admin.asking import views as ask_views
 from conditioning_admin.demo import views as demo_views
 from conditioning_admin.feedback import editing, members, personas, pruning, undo_views
 from conditioning_admin.feedback import views as feedback_views
@@ -137,6 +138,13 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(PERSONA + "preview/", playground_views.preview, name="preview"),
     path(PERSONA + "playground/", playground_views.playground, name="playground"),
     path(PERSONA + "playground/teach/", playground_views.teach, name="teach"),
+    # Asking the bot
+    path(PERSONA + "playground/ask/", ask_views.ask, name="ask"),
+    path(PERSONA + "playground/ask/test/", ask_views.try_the_model, name="test_model"),
+    path(PERSONA + "playground/ask/prompt/", ask_views.set_prompt, name="set_prompt"),
+    path(PERSONA + "lessons/suggest/", ask_views.suggest, name="suggest"),
+    path(PERSONA + "answers/<slug:token>/", ask_views.question_page, name="question"),
+    path(PERSONA + "answers/<slug:token>/cancel/", ask_views.cancel, name="cancel_question"),
     # Export and import
     path(SERVER + "data/", transfer_views.transfer, name="transfer"),
     path(SERVER + "data/export/", transfer_views.export, name="export"),

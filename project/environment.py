@@ -29,6 +29,12 @@ NAMES = (
     "DISCORD_URL",
     "EXTRA_ACTIONS",
     "LOG_LEVEL",
+    "MODEL_API_KEY",
+    "MODEL_DAILY_REQUESTS",
+    "MODEL_MAX_TOKENS",
+    "MODEL_NAME",
+    "MODEL_SECONDS",
+    "MODEL_URL",
     "PROXY_COUNT",
     "HISTORY_DAYS",
     "READ_ONLY",
@@ -102,6 +108,22 @@ def origin(name: str, default: str = "") -> str:
     return f"{scheme}://{host}:{port}"
 
 
+def model_url(name: str) -> str:
+    """The address that `/chat/completions` follows. The message leaves it out, in case it holds a key."""
+    value = text(name).rstrip("/").removesuffix("/chat/completions")
+    if value and not re.fullmatch(_ORIGIN.pattern + r"(/[^\s?#]*)?", value, re.IGNORECASE):
+        raise ImproperlyConfigured(
+            f"{name} must be an address like http://localhost:11434/v1, with no password or query."
+        )
+    return value
+
+
+def header_value(name: str) -> str:
+    if not re.fullmatch("[!-~]*", text(name)):
+        raise ImproperlyConfigured(f"{name} has a space, or a character that is not ASCII. Copy it again.")
+    return text(name)
+
+
 def time_zone(name: str) -> str:
     value = text(name)
     if not value:
@@ -142,6 +164,10 @@ def refuse_contradictions() -> None:
     if bool(text("DISCORD_CLIENT_ID")) != bool(text("DISCORD_CLIENT_SECRET")):
         raise ImproperlyConfigured(
             "Discord sign-in needs both DISCORD_CLIENT_ID and DISCORD_CLIENT_SECRET. Set both, or neither."
+        )
+    if bool(text("MODEL_URL")) != bool(text("MODEL_NAME")):
+        raise ImproperlyConfigured(
+            "Asking a model needs both MODEL_URL and MODEL_NAME. Set both, or neither."
         )
 
 

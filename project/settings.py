@@ -29,7 +29,7 @@ SERVER_THREADS = 4
 
 # Databases
 
-# A connection for each of the server's threads, and for each of the worker's four lanes.
+# A connection for each of the server's threads, and for each of the worker's four lanes that use the bot.
 DATABASES = databases.configured(DATA_DIR, bot_connections=SERVER_THREADS + 4)
 BOT_SETTING = "BOT_ENV_FILE" if environment.text("BOT_ENV_FILE") else "BOT_DATABASE_URL"
 ATTACHED = "bot" in DATABASES
@@ -57,6 +57,16 @@ DISCORD_URL = environment.origin("DISCORD_URL", "https://discord.com")
 DISCORD_CLIENT_ID = environment.text("DISCORD_CLIENT_ID")
 DISCORD_CLIENT_SECRET = environment.text("DISCORD_CLIENT_SECRET")
 DISCORD_BOT_TOKEN = environment.text("DISCORD_BOT_TOKEN")
+
+# The model that managers can ask
+
+MODEL_URL = environment.model_url("MODEL_URL")
+MODEL_NAME = environment.text("MODEL_NAME")
+MODEL_API_KEY = environment.header_value("MODEL_API_KEY")
+MODEL_DAILY_REQUESTS = environment.number("MODEL_DAILY_REQUESTS", 60, least=0)
+MODEL_MAX_TOKENS = environment.number("MODEL_MAX_TOKENS", 1024)
+# The worker counts as stuck after five minutes in one job.
+MODEL_SECONDS = environment.number("MODEL_SECONDS", 120, most=240)
 
 # The public address, and the security that follows from it
 

@@ -20,7 +20,7 @@ from conditioning_admin.permissions.models import Grant
 from tests.support import bot, histories, own_database
 from tests.support.examples import scaled
 
-pytest_plugins = ["tests.support.browser"]
+pytest_plugins = ["tests.support.browser", "tests.support.fake_model"]
 
 _MODES = {"standalone", "attached", "both_modes"}
 

@@ -324,3 +324,10 @@ class SentName(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["server", "user"], name="one_sent_name_per_server")]
+
+
+class PersonaPrompt(models.Model):
+    """Standalone, what a model is told about a persona before its feedback."""
+
+    persona = models.OneToOneField(Persona, models.CASCADE, primary_key=True, related_name="+")
+    text = models.TextField()

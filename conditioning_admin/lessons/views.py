@@ -137,6 +137,8 @@ def _card(lesson: Lesson, slots: Slots, verdicts: dict[Lesson, Verdict] | None) 
 def edit(request: Request, server_id: str, persona_id: int, act: str) -> HttpResponse:
     """Each lesson is named by a row of one of its groups."""
     lineage = access.persona(request, server_id, persona_id, Need.MANAGE)
+    if not posted_groups(request):
+        return redirect_back(request, _("No groups were selected, so nothing changed."), level=messages.INFO)
     keys = group_keys(lineage.rows.filter(pk__in=posted_groups(request)[:500]))
     found, groups = read_lessons(lineage)
     chosen = [lesson for lesson in found if any(group.key in keys for group in lesson.readings)]

@@ -12,6 +12,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.core import signing
@@ -38,6 +39,7 @@ from conditioning_admin.pages.responses import came_from, redirect_back, unsigne
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.rows import Group, group_rows, in_order, rows_of
+from conditioning_admin.prompt.slots import PromptPersona
 
 GROUPS_AT_FIRST = 30
 GROUPS_ON_A_PAGE = 300
@@ -263,6 +265,7 @@ def confirmation_context(
         "list_page": list_page,
         "has_older": any(group_list.older for group_list in lists),
         "diffs": diffs,
+        "blocks_to_ask_about": _signed_blocks(plan.server, diffs) if settings.MODEL_URL else [],
         "changes_a_prompt": any(not one.diff.is_empty for one in diffs),
         "removes_only": removes_only,
         "lowers_statistics": removes_only and bool(plan.edits),
@@ -271,6 +274,18 @@ def confirmation_context(
         "progress": secrets.token_hex(16),
         "next": next_url,
     }
+
+
+def _signed_blocks(server: Server, diffs: Sequence[PersonaDiff]) -> list[tuple[PromptPersona, str]]:
+    return [
+        (one.persona, signing.dumps(one.diff.after.text, salt=block_salt(server, one.persona), compress=True))
+        for one in diffs
+        if not one.diff.is_empty
+    ]
+
+
+def block_salt(server: Server, persona: PromptPersona) -> str:
+    return f"block:{server.server_disc_id}:{persona.id}"
 
 
 @dataclass(frozen=True)

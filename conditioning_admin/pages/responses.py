@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.contrib import messages
@@ -47,6 +48,8 @@ def shared_context(request: HttpRequest) -> dict[str, Any]:
         "read_only": settings.READ_ONLY,
         "rules": settings.RULES,
         "discord_sign_in": discord.is_offered(),
+        "model_name": settings.MODEL_NAME,
+        "model_host": urlsplit(settings.MODEL_URL).netloc,
     }
 
 

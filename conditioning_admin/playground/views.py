@@ -12,6 +12,7 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST, require_safe
 
+from conditioning_admin.asking.views import form_context
 from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.settings import active_preset, persona_models
 from conditioning_admin.bot.slots import slots_of
@@ -82,6 +83,7 @@ class _Attempt:
         }
         if self.is_fragment:
             return render(self.request, "playground/playground.html#update", context, status=status)
+        context |= form_context(self.request, self.lineage, QueryDict())
         return render(self.request, "playground/playground.html", context, status=status)
 
 

@@ -30,6 +30,10 @@ def is_storable(text: str) -> bool:
     return _UNSTORABLE.search(text) is None
 
 
+def storable(text: str) -> str:
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
 def gettext_noop(text: str) -> str:
     """Marks a text for `scripts/translations` to collect. It is translated later, by whoever shows it."""
     return text

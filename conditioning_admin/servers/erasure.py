@@ -20,6 +20,7 @@ from django.utils.translation import gettext as _
 
 from conditioning_admin import signals
 from conditioning_admin.alerts.models import Alert, Event, Failure, Webhook
+from conditioning_admin.asking.models import Question
 from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import prompt_personas
@@ -158,6 +159,7 @@ def _erase_copies(server: Server, before: datetime) -> None:
         Alert.objects.filter(Q(created_at__lt=before) | Q(event=Event.PIN_ENDED), server_ref=server_ref),
         Notice.objects.filter(~Q(rows=""), server_disc_id=server_id, at__lt=before),
         Approval.objects.filter(server_ref=server_ref),
+        Question.objects.filter(server_disc_id=server_id),
         Dismissal.objects.filter(server_disc_id=server_id),
         AlertedRow.objects.filter(rule__server_disc_id=server_id),
         RuleDigest.objects.filter(rule__server_disc_id=server_id, rule__kind=RuleKind.APPROVAL),
@@ -171,8 +173,10 @@ def _erase_copies(server: Server, before: datetime) -> None:
     record_event(server_id, Kind.SERVER, Author.worker(), line("nuked"), server_ref=server_ref)
 
 
-def erase_now(ref: str) -> None:
+def erase_now(ref: str, only: Server | None = None) -> None:
     """Erases everything that refers to this member, persona or server, without the day of grace."""
+    # Anyone may be named in an answer.
+    Question.objects.filter(Q(server_disc_id=only.server_disc_id) if only else Q()).delete()
     # History cannot be worked out from notices that are gone.
     waiting = Notice.objects.filter(Q(actor_ref=ref) | Q(batch__moves__actor_ref=ref))
     server_ids = set(waiting.values_list("server_disc_id", flat=True))
@@ -221,7 +225,7 @@ def erase_server(server: Server) -> None:
     """Deletes a standalone server and all that is its own. That includes its log: the id can be reused."""
     if settings.ATTACHED:
         raise Refused(_("Servers belong to the attached bot, so they cannot be deleted here."))
-    erase_now(refs.ref_of(server))
+    erase_now(refs.ref_of(server), server)
     for table in _tables_by_server():
         table._base_manager.filter(server_disc_id=server.server_disc_id).delete()
     Change.objects.filter(server_disc_id=server.server_disc_id).delete()

@@ -135,7 +135,7 @@ def delete_persona(
             )
             raise GaveFeedback(message % {"count": intcomma(given)})
 
-        erasure.erase_now(persona_ref)
+        erasure.erase_now(persona_ref, server)
         stored.delete()
         # When the main persona is gone, the oldest of the others takes its place.
         has_main = server.personas.filter(is_alter=False).exists()

@@ -6,6 +6,7 @@ A job can be killed at any moment, and can overlap with itself in another proces
 
 from conditioning_admin.accounts import sharing
 from conditioning_admin.alerts import sending
+from conditioning_admin.asking import services as asking
 from conditioning_admin.discord import lookups
 from conditioning_admin.history import versions
 from conditioning_admin.ledger import settling
@@ -54,4 +55,5 @@ JOBS = [
     Job("refresh names", lookups.refresh_names, every_seconds=15),
     Job("check sponsors", sharing.check_sponsors, every_seconds=60),
     Job("send alerts", sending.send_waiting, every_seconds=1, lane=Lane.ALERTS),
+    Job("ask the model", asking.answer_questions, every_seconds=0.5, lane=Lane.MODEL),
 ]

@@ -36,6 +36,8 @@ class Lane(StrEnum):
     NOTICES = "notices"
     """Passes on which lineages changed, to history and the findings."""
     ALERTS = "alerts"
+    MODEL = "model"
+    """A model can take minutes over one answer."""
     UPKEEP = "upkeep"
     """For slow work. A job with much to do should stop after some seconds, and go on at its next turn."""
 

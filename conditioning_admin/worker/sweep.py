@@ -8,6 +8,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from conditioning_admin.alerts.models import Alert
+from conditioning_admin.asking import services as asking
 from conditioning_admin.bot.rows import erase_in_pieces
 from conditioning_admin.discord import names
 from conditioning_admin.discord.models import DiscordAnswer, DiscordSignIn
@@ -47,3 +48,4 @@ def _erase_expired() -> None:
     erase_in_pieces(GestureReceipt.objects.filter(created_at__lt=now - gestures.LIFETIME))
     erase_in_pieces(Alert.objects.filter(created_at__lt=now - UNSENT_ALERTS_KEPT_FOR))
     Upload.erase_expired()
+    asking.erase_expired()

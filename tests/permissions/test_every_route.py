@@ -32,7 +32,7 @@ LEAST_ROLE = {
         playground review inbox_count server_charts persona_charts transfer export
         lessons member settings held held_count rules history
         history_chart persona_history persona_history_chart""",
-    ("GET", MANAGER): "connect sharing api_keys alerts",
+    ("GET", MANAGER): "connect sharing api_keys alerts ask question",
     ("GET", OPERATOR): "instance_keys instance_alerts delete_demo admin:index",
     (
         "POST",
@@ -42,12 +42,12 @@ LEAST_ROLE = {
         remove_burst confirm_undo prune_groups add_feedback pin unpin reword copy approve_held discard_held
         save_rule start_rules set_rule_on remove_rule let_back_in hold_member lift_hold trust_member adopt
         end_suspension turn_on_best lessons_filler lessons_lesson
-        lessons_combine lessons_split lessons_wording""",
+        lessons_combine lessons_split lessons_wording ask suggest cancel_question set_prompt""",
     (
         "POST",
         OPERATOR,
     ): """import_file invite withdraw_invitation instance_keys revoke_instance_key instance_alerts delete_demo
-        add_server add_persona instance_adopt""",
+        add_server add_persona instance_adopt test_model""",
     ("POST", ANYONE): "sign_out choose_language",
 }
 PATTERNS = {
@@ -58,7 +58,7 @@ PATTERNS = {
 # Whoever may ask, these have nothing to give here: no signed list of names, no demo, no such key.
 NOTHING_THERE = {"names", "delete_demo", "instance_keys", "revoke_instance_key"}
 # These are only for a standalone dashboard.
-NOTHING_THERE |= {"connect", "add_server", "add_persona"}
+NOTHING_THERE |= {"connect", "add_server", "add_persona", "set_prompt"}
 
 
 def test_the_table_has_every_route():
