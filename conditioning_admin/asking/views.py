@@ -170,9 +170,8 @@ def question_page(request: Request, server_id: str, persona_id: int, token: str)
     if is_poll:
         return _page(request, lineage, f"{template}#answers", **context)
     values = QueryDict(question.shown.get("values") if question else "")
-    return _page(
-        request, lineage, template, is_gone=not question, **context, **form_context(request, lineage, values)
-    )
+    context |= form_context(request, lineage, values)
+    return _page(request, lineage, template, 200 if question else 404, is_gone=not question, **context)
 
 
 def _sides(question: Question) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from io import StringIO
 
 import pytest
 from django.core.management import CommandError, call_command
+from django.test import TestCase
 from django.utils import timezone
 
 from conditioning_admin.asking import services
@@ -100,8 +101,7 @@ def test_a_confirmation_leads_to_the_prompt_that_it_shows(ask, manager, model, t
     assert model.bodies == []
     ask(change="confirmed", confirmed=signed)
     assert "out of date" in text_of(start(manager, aoi, change="confirmed", confirmed=signed))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("django.db.transaction.on_commit", lambda job: job())
+    with TestCase.captureOnCommitCallbacks(execute=True):
         confirm(manager, confirmation)
     assert model.systems()[1] == bot.block(tomori) != model.systems()[0]
 

@@ -14,7 +14,7 @@ def test_from_a_ticked_group_to_both_columns_on_a_phone(page_for, model, tomori,
     page.get_by_role("checkbox", name="melon bread").check()
     page.get_by_role("button", name="Ask the bot").click()
     expect(page.get_by_role("checkbox", name="melon bread")).to_be_checked()
-    page.get_by_label("Message").fill("What is your favourite food?")
+    page.get_by_role("textbox", name="Message").fill("What is your favourite food?")
     page.wait_for_timeout(A_MOMENT_MS)
     page.get_by_role("button", name="Ask", exact=True).dblclick()
     expect(page.get_by_role("button", name="Cancel")).to_be_visible()

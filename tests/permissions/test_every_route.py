@@ -55,8 +55,8 @@ PATTERNS = {
     for pattern in get_resolver("conditioning_admin.urls").url_patterns
     if isinstance(pattern, URLPattern) and not pattern.name.startswith("api_fallback")
 }
-# Whoever may ask, these have nothing to give here: no signed list of names, no demo, no such key.
-NOTHING_THERE = {"names", "delete_demo", "instance_keys", "revoke_instance_key"}
+# These have nothing to give anyone here: no signed list of names, no demo, no such key or question.
+NOTHING_THERE = {"question", "names", "delete_demo", "instance_keys", "revoke_instance_key"}
 # These are only for a standalone dashboard.
 NOTHING_THERE |= {"connect", "add_server", "add_persona", "set_prompt"}
 
