@@ -54,11 +54,12 @@ def form_context(request: Request, lineage: Lineage, values: QueryDict) -> dict[
         return {}
     server, slots = lineage.server, slots_of(lineage)
     ticked = keys_named_by(server, comparing.ticked(values), lineage.number)
-    sent = [group for group in slots.groups if group.key in slots.numbers]
+    unticked = [group for group in slots.groups if group.key in slots.numbers and group.key not in ticked]
     context = {
         "values": values,
         "changes": comparing.CHANGES,
-        "offered": [*sent, *in_order(load_groups(server, ticked - slots.numbers.keys()))],
+        "offered": [*in_order(load_groups(server, ticked)), *unticked],
+        "in_prompt": slots.numbers,
         "ticked": ticked,
         "ask_press": secrets.token_hex(8),
         "requests_left": services.requests_left(server.server_disc_id),
