@@ -23,6 +23,7 @@ class Formatter(logging.Formatter):
         for pattern in (_TOKEN, _PASSWORD_IN_URL):
             line = pattern.sub(r"\g<before>[hidden]", line)
         secrets = [settings.SECRET_KEY, settings.DISCORD_CLIENT_SECRET, settings.DISCORD_BOT_TOKEN]
+        secrets.append(settings.MODEL_API_KEY)
         for database in settings.DATABASES.values():
             secrets.append(str(database.get("PASSWORD", "")))
         for secret in secrets:

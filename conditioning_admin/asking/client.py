@@ -12,7 +12,6 @@ from urllib.parse import urlsplit
 
 import requests
 from django.conf import settings
-from django.utils.html import strip_tags
 from django.utils.translation import gettext, gettext_noop
 
 from conditioning_admin.prompt.conversation import Message
@@ -23,15 +22,21 @@ _LONGEST_WAIT_SECONDS = 20
 _LOOK_EVERY_SECONDS = 0.2
 _MOST_OF_THEIR_WORDS = 600
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
-_MASKED_KEY = re.compile(r"\S*\*{4}\S*")
+_TAG = re.compile("<[^<>]*>")
+_PIECE_OF_A_KEY = 8
+_refusing_max_tokens: set[str] = set()
 
 # Each is stored in English, and translated for its reader.
-REFUSED = gettext_noop("%(host)s answered with an error (HTTP %(detail)s).")
+REFUSED = gettext_noop("%(host)s reported an error (HTTP %(detail)s).")
 NO_MONEY = gettext_noop("The operator's account at %(host)s has no credit left, so waiting will not help.")
 MUST_WAIT = gettext_noop("%(host)s asks for a wait of %(detail)s s.")
-UNREADABLE = gettext_noop("%(host)s sent something that is not a chat reply. Check MODEL_URL.")
+UNREADABLE = gettext_noop(
+    "%(host)s sent something that is not a chat reply. The operator should check MODEL_URL."
+)
 NO_TEXT = gettext_noop("The model gave no text.")
-LIMIT_TOO_LOW = gettext_noop("The model used up its tokens before it answered. Raise MODEL_MAX_TOKENS.")
+LIMIT_TOO_LOW = gettext_noop(
+    "The model ran out of tokens before it answered. The operator can raise MODEL_MAX_TOKENS."
+)
 TOO_LARGE = gettext_noop("%(host)s sent more than a megabyte, so the reply was dropped.")
 NO_CONNECTION = gettext_noop("The connection to %(host)s failed (%(detail)s).")
 TOO_SLOW = gettext_noop("%(host)s gave no whole answer within %(detail)s s.")
@@ -75,7 +80,8 @@ def ask(
         if time.monotonic() > deadline:
             raise ModelError(TOO_SLOW, settings.MODEL_SECONDS)
 
-    body = {"model": settings.MODEL_NAME, "messages": messages, "max_tokens": settings.MODEL_MAX_TOKENS}
+    length = "max_completion_tokens" if settings.MODEL_URL in _refusing_max_tokens else "max_tokens"
+    body = {"model": settings.MODEL_NAME, "messages": messages, length: settings.MODEL_MAX_TOKENS}
     if schema:
         named = {"name": "reply", "strict": True, "schema": schema}
         body["response_format"] = {"type": "json_schema", "json_schema": named}
@@ -84,9 +90,11 @@ def ask(
         reply = _post(body, check)
         parsed = _parsed(reply.text)
         error = _error_in(parsed)
+        words = _fit_to_show(str(error.get("message") or error.get("msg") or _TAG.sub(" ", reply.text)))
         if reply.status == 200 and not error:
-            return _answer_in(parsed)
-        words = _fit_to_show(str(error.get("message") or error.get("msg") or strip_tags(reply.text[:20_000])))
+            if "max_tokens" not in body:
+                _refusing_max_tokens.add(settings.MODEL_URL)
+            return _answer_in(parsed, words)
         seconds = _stated_wait(error, reply)
         if reply.status == 400 and "max_tokens" in body and "max_tokens" in reply.text:
             body["max_completion_tokens"] = body.pop("max_tokens")
@@ -164,7 +172,11 @@ def _error_in(parsed: object) -> dict[str, Any]:
             return error
         case {"choices": [{"error": dict() as error}, *_]}:
             return error
-        case {"error": str() as text} | {"detail": str() as text} | {"msg": str() as text} if text:
+        case {"error": str() as text} if text:
+            return {"message": text}
+        case {"choices": _}:
+            return {}
+        case {"detail": str() as text} | {"msg": str() as text} | {"message": str() as text}:
             return {"message": text}
     return {}
 
@@ -177,24 +189,33 @@ def _stated_wait(error: dict[str, Any], reply: _Reply) -> float | None:
     return float(stated) if re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", stated) else None
 
 
-def _answer_in(parsed: object) -> Answer:
+def _answer_in(parsed: object, their_words: str) -> Answer:
     match parsed:
         case {"choices": [{"message": dict() as message} as choice, *_]}:
             content = message.get("content") or ""
         case _:
             content = None
     if not isinstance(content, str):
-        raise ModelError(UNREADABLE)
-    is_cut_off = choice.get("finish_reason") == "length"
+        raise ModelError(UNREADABLE, "", their_words)
+    ending = choice.get("finish_reason")
+    if ending == "error":
+        raise ModelError(REFUSED, 200)
     if text := storable(_THINKING.sub("", content)).strip():
-        return Answer(text, is_cut_off)
-    if is_cut_off:
+        return Answer(_without_the_key(text), is_cut_off=ending in ("length", "content_filter"))
+    if ending == "length":
         raise ModelError(LIMIT_TOO_LOW)
     raise ModelError(NO_TEXT, "", _fit_to_show(str(message.get("refusal") or "")))
 
 
 def _fit_to_show(words: str) -> str:
-    """Providers quote a key that they refuse, whole or with its middle masked."""
-    if settings.MODEL_API_KEY:
-        words = words.replace(settings.MODEL_API_KEY, "****")
-    return _MASKED_KEY.sub("****", collapse(storable(words))[:_MOST_OF_THEIR_WORDS])
+    shown = _without_the_key(collapse(storable(words)))[:_MOST_OF_THEIR_WORDS]
+    return " ".join("****" if "****" in word else word for word in shown.split(" "))
+
+
+def _without_the_key(text: str) -> str:
+    """Providers quote a key that they refuse: whole, shortened, escaped or with its middle masked."""
+    key = settings.MODEL_API_KEY
+    pieces = [key[start : start + _PIECE_OF_A_KEY] for start in range(len(key) - _PIECE_OF_A_KEY + 1)]
+    if not any(piece in text for piece in pieces):
+        return text
+    return re.sub(r"\S+", lambda word: "****" if any(piece in word[0] for piece in pieces) else word[0], text)

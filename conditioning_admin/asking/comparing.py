@@ -1,15 +1,12 @@
 """Makes the two prompts of a comparison: the one of now, and the one after a change."""
 
-from typing import Any
-
 from django import forms
 from django.conf import settings
-from django.core import signing
 from django.http import QueryDict
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from conditioning_admin.asking.models import KEPT_FOR, Purpose, Question
+from conditioning_admin.asking.models import Purpose, Question
 from conditioning_admin.bot.own_prompts import own_prompt
 from conditioning_admin.bot.personas import Lineage
 from conditioning_admin.bot.rows import rows_in_groups
@@ -26,7 +23,7 @@ from conditioning_admin.pages import labels
 from conditioning_admin.pages.confirming import block_salt
 from conditioning_admin.pages.forms import TextField, cleaned
 from conditioning_admin.pages.group_ids import keys_named_by
-from conditioning_admin.pages.responses import whole_number
+from conditioning_admin.pages.responses import unsigned, whole_number
 from conditioning_admin.prompt.block import build_block
 from conditioning_admin.prompt.bot_rules import PUNISH
 from conditioning_admin.prompt.conversation import AUTHOR, conversation
@@ -54,16 +51,26 @@ def comparison(lineage: Lineage, values: QueryDict, server_names: ServerNames) -
     assert lineage.persona
     asked = cleaned(AskForm(values))
     change = asked["change"] or "none"
-    now = with_names(build_block(slots_of(lineage)), server_names).text
-    blocks = [now, _changed_block(lineage, change, values, server_names)]
+    now, changed, caveat = with_names(build_block(slots_of(lineage)), server_names).text, "", ""
+    if change == "confirmed":
+        salt = block_salt(lineage.server, lineage.persona, now)
+        changed = unsigned(values.get("confirmed", ""), salt)
+    elif change == "past":
+        changed, caveat = _past_block(lineage, values, server_names)
+    elif change != "none":
+        # As a confirmation would show it: other groups take the freed slots, and the rule chooses again.
+        plan = _plan_prune(lineage, values) if change == "without" else _plan_lesson(lineage, values)
+        diffs = {one.persona.id: one.diff for one in prompt_diffs(plan, server_names)}
+        changed = diffs[lineage.persona.id].after.text
+
     own = own_prompt(lineage.persona.id)
     names = server_names.names(own.text)
-    message = asked["message"].replace("\r\n", "\n")
+    blocks = [now, changed]
     return Question(
         server_disc_id=lineage.server.server_disc_id,
         purpose=Purpose.COMPARISON,
-        shown={"change": change, "blocks": blocks},
-        prompts=[conversation(own, lineage.persona.name, names, block, message) for block in blocks],
+        shown={"change": change, "blocks": blocks, "caveat": caveat},
+        prompts=[conversation(own, lineage.persona.name, names, block, asked["message"]) for block in blocks],
         wanted=ANSWERS_A_SIDE * len(blocks),
     )
 
@@ -72,29 +79,17 @@ def ticked(values: QueryDict) -> list[int]:
     return [whole_number(text, "group") for text in values.getlist("group")]
 
 
-def _changed_block(lineage: Lineage, change: str, values: QueryDict, server_names: ServerNames) -> str:
-    if change == "none":
-        return ""
-    if change == "confirmed":
-        return _block_confirmed(lineage, values.get("confirmed", ""))
-    if change == "past":
-        then: dict[str, Any] = past_at(lineage, values)
-        if "problem" in then:
-            raise Invalid(then["problem"])
-        return with_names(build_block(then["past"].slots), server_names).text
-    # As a confirmation would show it: other groups take the freed slots, and the rule chooses again.
-    plan = _plan_prune(lineage, values) if change == "without" else _plan_lesson(lineage, values)
-    diffs = {one.persona.id: one.diff for one in prompt_diffs(plan, server_names)}
-    assert lineage.persona
-    return diffs[lineage.persona.id].after.text
-
-
-def _block_confirmed(lineage: Lineage, signed: str) -> str:
-    assert lineage.persona
-    try:
-        return str(signing.loads(signed, salt=block_salt(lineage.server, lineage.persona), max_age=KEPT_FOR))
-    except signing.BadSignature:
-        raise Invalid(_("This confirmation is out of date. Start it again.")) from None
+def _past_block(lineage: Lineage, values: QueryDict, server_names: ServerNames) -> tuple[str, str]:
+    """Also a caveat, if it may not be what the bot sent then."""
+    then = past_at(lineage, values)
+    if "problem" in then:
+        raise Invalid(then["problem"])
+    past, caveat = then["past"], ""
+    if not past.is_complete:
+        caveat = _("This text is incomplete: a member or persona in it has been erased.")
+    elif past.replaced_by:
+        caveat = _("The prompt changed at about that time, and we cannot tell just when.")
+    return with_names(build_block(past.slots), server_names).text, caveat
 
 
 def _plan_prune(lineage: Lineage, values: QueryDict) -> Plan:

@@ -17,7 +17,7 @@ class Purpose(models.TextChoices):
 
 
 class Question(models.Model):
-    """It holds members' words, so any erasure on its server deletes it. A draft has no prompts."""
+    """It holds members' words, so `servers.erasure` deletes it. A draft has no prompts."""
 
     token = models.CharField(max_length=32, primary_key=True)
     server_disc_id = models.CharField(max_length=100, db_index=True)

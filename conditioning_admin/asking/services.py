@@ -26,14 +26,18 @@ from conditioning_admin.permissions.models import Level
 LARGEST_PROMPT = 200_000
 GIVEN_UP_AFTER = timedelta(minutes=15)
 _SECONDS_PER_TURN = 20
-_SPENT = gettext_noop("This server has used its requests for today. More come at midnight UTC.")
+_SPENT = gettext_noop("This server has used its requests for today. The count starts again at midnight UTC.")
+_OUR_FAULT = gettext_noop(
+    "The fault is ours, and it is in the dashboard's log. Try again, or tell the operator."
+)
 _GIVEN_UP = gettext_noop("It was not finished after 15 minutes, so it was stopped.")
 
 
 def requests_left(server_disc_id: str) -> int:
     """Less those that open questions have yet to make."""
     today = Spending.objects.filter(server_disc_id=server_disc_id, day=timezone.now().date())
-    waiting = _open().filter(server_disc_id=server_disc_id).exclude(purpose=Purpose.TEST)
+    lately = _open().filter(server_disc_id=server_disc_id, created_at__gt=timezone.now() - GIVEN_UP_AFTER)
+    waiting = lately.exclude(purpose=Purpose.TEST)
     spent = today.aggregate(total=Sum("requests", default=0))["total"]
     promised = waiting.aggregate(total=Sum(F("wanted") - F("sent"), default=0))["total"]
     return max(0, settings.MODEL_DAILY_REQUESTS - int(spent + promised))
@@ -49,7 +53,7 @@ def require_askable(question: Question, author: Author) -> None:
     if not is_test and (left := requests_left(question.server_disc_id)) < question.wanted:
         message = _(
             "This takes more requests (%(wanted)s) than the server has left today (%(left)s). "
-            "More come at midnight UTC."
+            "The count starts again at midnight UTC."
         )
         raise Refused(message % {"wanted": question.wanted, "left": left})
 
@@ -112,6 +116,10 @@ def answer_questions() -> None:
             answers = [*question.answers, next_answer(question)]
         except ModelError as error:
             _end(unchanged, error)
+        except Exception:
+            # Or it would be sent again at every turn, until the budget was gone.
+            _end(unchanged, ModelError(_OUR_FAULT))
+            raise
         else:
             unchanged.update(answers=answers, is_open=len(answers) < question.wanted)
 

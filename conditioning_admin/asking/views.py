@@ -156,7 +156,7 @@ def _question(lineage: Lineage, token: str) -> Question | None:
 def question_page(request: Request, server_id: str, persona_id: int, token: str) -> HttpResponse:
     lineage = _managed_persona(request, server_id, persona_id)
     question = _question(lineage, token)
-    is_stalled = bool(question and question.is_open and not worker_is_running())
+    is_stalled = bool(question and question.is_open and not (settings.MODEL_URL and worker_is_running()))
     state = f"{len(question.answers)}{question.is_open}{is_stalled}" if question else "gone"
     context: dict[str, Any] = {"question": question, "is_stalled": is_stalled, "state": state}
     is_poll = request.htmx.target == "answers"

@@ -58,7 +58,7 @@ WORDINGS = {
     "let_back_in": gettext_noop("Took from the kept-out reasons (%(count)s)"),
     "trusted": gettext_noop("Trusted a member"),
     "distrusted": gettext_noop("Stopped trusting a member"),
-    "changed_prompt": gettext_noop("Changed the own prompt of %(persona)s"),
+    "changed_prompt": gettext_noop("Changed %(persona)s's own prompt"),
     # Lessons
     "marked_filler": gettext_noop("Marked as filler"),
     "marked_lesson": gettext_noop("Marked as a lesson"),

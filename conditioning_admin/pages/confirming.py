@@ -35,6 +35,7 @@ from conditioning_admin.ledger.settling import settle
 from conditioning_admin.ledger.writing import Outcome, apply_plan, how_far, stale
 from conditioning_admin.pages.cards import Card, cards_for
 from conditioning_admin.pages.forms import cleaned
+from conditioning_admin.pages.live import digest_of
 from conditioning_admin.pages.responses import came_from, redirect_back, unsigned, whole_number
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.permissions.authors import Author
@@ -277,15 +278,17 @@ def confirmation_context(
 
 
 def _signed_blocks(server: Server, diffs: Sequence[PersonaDiff]) -> list[tuple[PromptPersona, str]]:
-    return [
-        (one.persona, signing.dumps(one.diff.after.text, salt=block_salt(server, one.persona), compress=True))
-        for one in diffs
-        if not one.diff.is_empty
-    ]
+    signed = []
+    for one in diffs:
+        if not one.diff.is_empty:
+            salt = block_salt(server, one.persona, one.diff.before.text)
+            signed.append((one.persona, signing.dumps(one.diff.after.text, salt=salt, compress=True)))
+    return signed
 
 
-def block_salt(server: Server, persona: PromptPersona) -> str:
-    return f"block:{server.server_disc_id}:{persona.id}"
+def block_salt(server: Server, persona: PromptPersona, present_block: str) -> str:
+    """So a changed block is void once the present one differs, or after any change, such as an erasure."""
+    return digest_of(server, [], server.server_disc_id, persona.id, present_block)
 
 
 @dataclass(frozen=True)

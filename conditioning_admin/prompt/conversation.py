@@ -13,9 +13,10 @@ AUTHOR = "User"
 _UNPAIRED = "__UNPAIRED_SAMPLE_DIALOGUE__"
 _IF = r"\{\{\s*if\s"
 _INNERMOST_TOOL_BLOCK = re.compile(
-    _IF + r"\s*(?P<negated>!?)\s*tool:[^{}]*\}\}(?P<inside>(?:(?!" + _IF + r").)*?)\{\{\s*/if\s*\}\}",
+    _IF + r"\s*+(?P<negated>!?)\s*+tool:[^{}]*\}\}(?P<inside>(?:(?!" + _IF + r").)*?)\{\{\s*/if\s*\}\}",
     re.DOTALL | re.IGNORECASE,
 )
+_FORMATTED_USER = re.compile(r"\{\s*user_formatted\s*\}", re.IGNORECASE)
 _ELSE = re.compile(r"\{\{\s*else\s*\}\}", re.IGNORECASE)
 _RANDOM = re.compile(r"\{(?P<double>\{)?\s*random\s*:(?P<options>[^{}]+)\}(?(double)\})", re.IGNORECASE)
 
@@ -43,7 +44,8 @@ def conversation(own: OwnPrompt, name: str, names: Names, block: str, said: str)
     """The block has its names already, and goes in as it is."""
 
     def filled(text: str) -> str:
-        text = expand_macros(convert_mentions(_without_tools(text), names), name)
+        text = _FORMATTED_USER.sub("{user}", _without_tools(text))
+        text = expand_macros(convert_mentions(text, names), name)
         return _RANDOM.sub(_first_option, text)
 
     parts = [filled(own.servers), filled(own.personas), filled("\n".join(own.attributes)), block]

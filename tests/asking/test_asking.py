@@ -106,6 +106,32 @@ def test_a_confirmation_leads_to_the_prompt_that_it_shows(ask, manager, model, t
     assert model.systems()[1] == bot.block(tomori) != model.systems()[0]
 
 
+@pytest.mark.parametrize("meanwhile", ["feedback", "an erasure"])
+def test_a_confirmation_is_void_once_it_is_out_of_date(
+    ask, manager, model, author, tomori, ada, bo, meanwhile
+):
+    bot.row(tomori, bo, "would enter")
+    newest = bot.rows(tomori, ada, "0123456789")[-1]
+    confirmation = manager.post(persona_url(tomori, "prune/"), {"group": newest.pk})
+    [signed] = re.findall(r'name="confirmed"\s+value="([^"]*)"', confirmation.text)
+    if meanwhile == "feedback":
+        bot.row(tomori, ada, "is new")
+    else:
+        setup.erase_member(bo.user_disc_id, author)
+    assert "out of date" in text_of(ask(change="confirmed", confirmed=signed))
+    assert model.bodies == []
+
+
+def test_a_fault_of_ours_ends_the_question(manager, model, monkeypatch, tomori):
+    monkeypatch.setattr("conditioning_admin.asking.client._answer_in", None)
+    url = start(manager, tomori).url
+    with pytest.raises(TypeError):
+        answer_questions()
+    answer_questions()
+    assert len(model.bodies) == 1
+    assert "The fault is ours" in text_of(manager.get(url))
+
+
 def test_a_ticked_lesson_is_left_out_in_every_wording(manager, model, tomori, ada, bo):
     rows = [bot.row(tomori, ada, "Was brief!"), bot.row(tomori, bo, "was brief", "kiss")]
     bot.row(tomori, bo, "was kind")
@@ -168,7 +194,7 @@ def test_an_error_ends_the_question_and_is_never_an_answer(ask, model, lesson):
 
 def test_a_poll_is_answered_only_when_there_is_news(manager, model, tomori):
     url = start(manager, tomori).url
-    assert "The worker is not running" in text_of(manager.get(url))
+    assert "the worker or the model is off" in text_of(manager.get(url))
     [poll] = re.findall(r'hx-get="([^"]*seen=[^"]*)"', manager.get(url).text)
     assert manager.get(poll, headers=POLL).status_code == 204
     answer_questions()
@@ -219,6 +245,7 @@ def test_the_operators_test_sends_no_members_words_and_spends_nothing(
 def test_a_question_is_given_up_and_then_forgotten(manager, model, tomori, lesson):
     url = start(manager, tomori).url
     Question.objects.update(created_at=timezone.now() - timedelta(minutes=16))
+    assert services.requests_left(tomori.server.server_disc_id) == 60
     answer_questions()
     assert model.bodies == []
     assert "not finished after 15 minutes" in text_of(manager.get(url))
@@ -267,6 +294,8 @@ def test_the_command_needs_no_worker_and_keeps_nothing(model, server, tomori, le
     assert json.loads(run_ask(tomori, "--json")) == {"now": ["Melon bread!"] * 3, "changed": ["Pizza."] * 3}
     assert "Without the ticked groups:\n1. Pizza." in run_ask(tomori, "--without", str(lesson.pk))
     assert "Reason: `was brief`" in (run_ask(tomori, "--reward", "was brief") and model.systems()[-1])
+    with pytest.raises(CommandError, match="has no group 999"):
+        run_ask(tomori, "--without", str(lesson.pk), "--without", "999")
     assert not Question.objects.exists()
     assert services.requests_left(server.server_disc_id) == 60 - 18
 

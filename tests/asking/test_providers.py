@@ -46,6 +46,8 @@ def test_a_refused_length_is_swapped_and_a_refused_schema_dropped(model):
         ["max_completion_tokens", "response_format"],
         ["max_completion_tokens"],
     ]
+    client.ask(HELLO)
+    assert "max_completion_tokens" in model.bodies[3]
 
 
 def test_a_field_is_swapped_only_once(model):
@@ -61,6 +63,9 @@ def test_a_field_is_swapped_only_once(model):
         (says("Hi", reasoning_content="Hmm"), Answer("Hi", False)),
         (says("\n<think>\nHmm\n</think>\n\nHi <think>"), Answer("Hi <think>", False)),
         (says("Hi, I", "length"), Answer("Hi, I", True)),
+        (says("Hi, I", "content_filter"), Answer("Hi, I", True)),
+        (says(f"Bad key:\n{KEY}."), Answer("Bad key:\n****", False)),
+        (Reply(200, says("Hi").body | {"msg": "success"}), Answer("Hi", False)),
         (says("a\0b\ud800"), Answer("a�b�", False)),
         (Reply(200, says("Hi").body | {"error": None}), Answer("Hi", False)),
     ],
@@ -72,10 +77,11 @@ def test_only_the_content_is_the_answer(model, reply, answer):
 
 @pytest.mark.parametrize("content", ["", None, "<think>Let me"])
 def test_reasoning_that_spends_the_length_is_not_an_empty_answer(model, content):
-    assert "Raise MODEL_MAX_TOKENS" in failure(model, says(content, "length", reasoning="Hmm"))[0]
+    assert "raise MODEL_MAX_TOKENS" in failure(model, says(content, "length", reasoning="Hmm"))[0]
 
 
-def test_no_text_is_no_answer(model):
+def test_no_text_is_no_answer_and_nor_is_half_of_one(model):
+    assert "reported an error" in failure(model, says("Half of", "error"))[0]
     assert failure(model, says(None, refusal="I can't.")) == ("The model gave no text.", "I can't.")
 
 
@@ -91,12 +97,13 @@ def test_no_text_is_no_answer(model):
         (503, {"msg": "Their words"}),
         (503, {"error": {"message": "Their words", "code": 503}}),
         (429, {"error": {"message": "Their words"}}),
-        (502, "<html><h1>Their\n words</h1></html>"),
+        (401, {"message": "Their words"}),
+        (502, "<html><![foo]><h1>Their\n words</h1></html>"),
     ],
 )
 def test_each_shape_of_error_is_given_in_its_own_words(model, status, body):
     said = failure(model, Reply(status, body))
-    assert said == (f"HOST answered with an error (HTTP {status}).", "Their words")
+    assert said == (f"HOST reported an error (HTTP {status}).", "Their words")
     assert len(model.bodies) == 1
 
 
@@ -129,7 +136,7 @@ def test_a_long_wait_is_named(model):
     assert failure(model, geminis_limit("37s")) == ("HOST asks for a wait of 37 s.", "Slow down")
 
 
-@pytest.mark.parametrize("quoted", [KEY, f"{KEY[:8]}********{KEY[-4:]}", "x " * 290 + KEY])
+@pytest.mark.parametrize("quoted", [KEY, f"{KEY[:8]}********{KEY[-4:]}", KEY[:-2], "x " * 290 + KEY])
 def test_an_error_never_has_the_key(model, quoted):
     _sentence, words = failure(model, Reply(401, {"error": {"message": f"Wrong key: {quoted}"}}))
     assert words.startswith("Wrong key:")

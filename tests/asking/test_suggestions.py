@@ -51,7 +51,7 @@ def test_nothing_changes_until_a_suggestion_is_accepted(suggest, manager, model,
     lessons = text_of(manager.get(persona_url(tomori, "lessons/")))
     assert "Wordings: 2" in lessons
     assert "the bees knees" not in lessons
-    assert "No suggestion is left." in text_of(manager.get(page.request["PATH_INFO"]))
+    assert "There is nothing to accept." in text_of(manager.get(page.request["PATH_INFO"]))
 
 
 def test_only_numbers_from_the_list_count_and_each_once(suggest):

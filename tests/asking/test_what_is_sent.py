@@ -43,6 +43,7 @@ def test_samples_of_unequal_length_are_all_dropped_and_nothing_empty_is_sent():
     ("written", "filled"),
     [
         ("{{random:a,b}} {random::c,d::e}", "a c,d"),
+        ("{{user_formatted}} {user_formatted}", "User User"),
         ("a{{if tool:x}}b{{/if}}c", "ac"),
         ("{{if tool:x}}a{{if tool:y}}b{{else}}c{{/if}}{{else}}d\n{{if !tool:z}}e{{/if}}{{/if}}", "d\ne"),
         ("{{if tool:x}}never closed", "{{if tool:x}}never closed"),
@@ -61,7 +62,7 @@ def test_standalone_a_persona_has_a_prompt_that_only_managers_see(
     page = ask()
     assert model.systems()[:2] == [f"Tomori is shy.\nVery.\n\n{bot.block(tomori)}", "Tomori is shy.\nVery."]
     assert "Tomori is shy." in text_of(page)
-    assert [change.text for change in Change.objects.all()] == ["Changed the own prompt of Tomori"]
+    assert [change.text for change in Change.objects.all()] == ["Changed Tomori's own prompt"]
     viewer = client_for("viewer")
     assert "is shy" not in viewer.get(persona_url(tomori, "playground/")).text
     assert viewer.get(page.request["PATH_INFO"]).status_code == 403
@@ -106,7 +107,7 @@ def described(server, tomori, revoking):
 def test_attached_the_own_prompt_is_read_as_the_bot_reads_it(ask, model, described, statement, contents):
     bot.sql(GRANTS)
     bot.sql(statement)
-    assert "Only the feedback is sent" not in text_of(ask())
+    assert "are left out" not in text_of(ask())
     assert [one["content"] for one in model.bodies[0]["messages"]] == [*contents, "User: Favourite food?"]
 
 

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from conditioning_admin.asking import client
 from tests.support.fake_discord import HANG_UP, SILENCE, Reply
 
 KEY = "sk-fake-0123456789abcdef"
@@ -83,3 +84,4 @@ def model(settings):
     with FakeModel() as fake:
         settings.MODEL_URL, settings.MODEL_NAME, settings.MODEL_API_KEY = fake.url, "small-one", KEY
         yield fake
+    client._refusing_max_tokens.clear()

@@ -11,6 +11,7 @@ from conditioning_admin.bot.own_prompts import obstacle_to_reading
 from conditioning_admin.discord.lookups import fetch_missing
 from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.management.server_command import ServerCommand, find_persona, find_server, printable
+from conditioning_admin.pages.group_ids import keys_named_by
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.bot_rules import KINDS
 
@@ -24,7 +25,9 @@ class Command(ServerCommand):
         parser.add_argument("--persona", required=True, metavar="NAME")
         parser.add_argument("--json", action="store_true", help="print the lists `now` and `changed`")
         change = parser.add_mutually_exclusive_group()
-        change.add_argument("--without", action="append", metavar="GROUP_ID", help="can be repeated")
+        change.add_argument(
+            "--without", action="append", metavar="GROUP_ID", help="as the API lists it; can be repeated"
+        )
         change.add_argument("--reward", metavar="REASON", help="with this new lesson")
         change.add_argument("--punish", metavar="REASON", help="with this new lesson")
         change.add_argument(
@@ -35,10 +38,15 @@ class Command(ServerCommand):
         lineage = find_persona(find_server(options["server"]), options["persona"])
         server_names = ServerNames(lineage.server, fetch=partial(fetch_missing, most_calls=100))
         question = comparing.comparison(lineage, _as_posted(options), server_names)
+        for group_id in options["without"] or ():
+            if not keys_named_by(lineage.server, [int(group_id)], lineage.number):
+                raise CommandError(f"That persona has no group {group_id}.")
         services.require_askable(question, Author.shell())
         if obstacle := obstacle_to_reading():
             cause = f"It needs:\n{obstacle.grants}" if obstacle.grants else "This bot's tables lack it."
-            self.stderr.write(f"The persona's own prompt cannot be read, so only feedback is sent. {cause}")
+            self.stderr.write(f"The persona's own prompt cannot be read, so it is left out. {cause}")
+        if question.shown["caveat"]:
+            self.stderr.write(question.shown["caveat"])
         if question.prompts[0] == question.prompts[1]:
             self.stderr.write("Both sides get the same prompt, so their answers differ only by chance.")
         try:
@@ -48,7 +56,7 @@ class Command(ServerCommand):
             raise CommandError(printable(f"{error} {error.their_words}".strip())) from None
 
         if any(answer.is_cut_off for answer in question.answers):
-            self.stderr.write("An answer was cut off at its limit of tokens.")
+            self.stderr.write("An answer was cut off.")
         now, changed = ([answer.text for answer in question.answers_to(side)] for side in (0, 1))
         if options["json"]:
             self.stdout.write(json.dumps({"now": now, "changed": changed}))
