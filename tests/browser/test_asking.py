@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from conditioning_admin.asking.services import answer_questions
@@ -7,6 +8,7 @@ from tests.support.browser import A_MOMENT_MS
 from tests.support.pages import persona_url
 
 
+@pytest.mark.attached
 def test_from_a_ticked_group_to_both_columns_on_a_phone(page_for, model, tomori, ada):
     bot.rows(tomori, ada, ["was kind", "said that she likes melon bread"])
     page = page_for("manager", viewport=PHONE)
