@@ -25,3 +25,6 @@ change_written = Signal()
 
 plan_shown = Signal()
 """A diff of `plan`, perhaps with an unsaved `rule`, is wanted. The answer is the edits that would follow."""
+
+change_undone = Signal()
+"""`change` has been taken back. The answer is whether any holds that came with it were lifted."""

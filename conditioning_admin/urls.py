@@ -16,7 +16,7 @@ from conditioning_admin.lessons import views as lesson_views
 from conditioning_admin.pages import reader
 from conditioning_admin.pages.forms import ActorId, Id, ServerId, Where
 from conditioning_admin.playground import views as playground_views
-from conditioning_admin.review import server_list
+from conditioning_admin.review import searching, server_list
 from conditioning_admin.review import views as review_views
 from conditioning_admin.rules import held_views
 from conditioning_admin.rules import views as rule_views
@@ -89,17 +89,23 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(SERVER + "rules/<id:rule_id>/remove/", rule_views.remove, name="remove_rule"),
     path(SERVER + "rules/let-back-in/", rule_views.let_back_in, name="let_back_in"),
     path(SERVER + "rules/hold/", rule_views.hold_member, name="hold_member"),
+    path(SERVER + "rules/hold-newcomers/", rule_views.hold_newcomers, name="hold_newcomers"),
     path(SERVER + "rules/lift/", rule_views.lift_hold, name="lift_hold"),
     path(SERVER + "rules/trust/", rule_views.trust_member, name="trust_member"),
+    path("rules/", rule_views.rules, name="instance_rules"),
+    path("rules/save/", rule_views.save, name="save_instance_rule"),
+    path("rules/start/", rule_views.start, name="start_instance_rules"),
+    path("rules/<id:rule_id>/switch/", rule_views.set_on, name="set_instance_rule_on"),
+    path("rules/<id:rule_id>/remove/", rule_views.remove, name="remove_instance_rule"),
     # The list of servers, and the Inbox
     path("", server_list.servers, name="servers"),
+    path("search/", searching.search, name="search_all"),
     path("findings/", server_list.serious_findings, name="serious_findings"),
     path(SERVER + "review/", review_views.inbox, name="review"),
     path(SERVER + "review/count/", review_views.count, name="inbox_count"),
     path(SERVER + "held/count/", review_views.count, name="held_count"),
     path(SERVER + "review/dismiss/", review_views.dismiss, name="dismiss_finding"),
     path(SERVER + "review/restore/", review_views.restore, name="restore_finding"),
-    path(LINEAGE + "remove-burst/", review_views.remove_burst, name="remove_burst"),
     # Lessons
     path(PERSONA + "lessons/", lesson_views.lessons, name="lessons"),
     path(PERSONA + "lessons/best/", lesson_views.turn_on, name="turn_on_best"),
@@ -121,6 +127,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(SERVER, personas.personas, name="server"),
     path(SERVER + "members/", members.members, name="members"),
     path(SERVER + "members/<actor:actor>/", members.member, name="member"),
+    path(SERVER + "members/<actor:actor>/erase/", pruning.erase_member, name="erase_member"),
     path(SERVER + "members/remove/", pruning.remove_actor, name="remove_actor"),
     path(SERVER + "activity/<id:change_id>/undo/", undo_views.undo, name="undo"),
     path(SERVER + "activity/<id:change_id>/undo/confirm/", undo_views.confirm_undo, name="confirm_undo"),

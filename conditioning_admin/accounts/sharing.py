@@ -90,22 +90,16 @@ def record_grant(grant: Grant, author: Author, old_role: str | None = None) -> N
 
 
 @transaction.atomic
-def share(server_disc_id: str, user_disc_id: str, author: Author) -> bool:
-    """Lets a Discord user look. False if they have a grant in force already."""
-    author.require(Level.MANAGER, server_disc_id)
-    grant, is_new = Grant.objects.get_or_create(
-        server_disc_id=server_disc_id,
-        user_disc_id=user_disc_id,
-        defaults={"role": Role.VIEWER, **sponsorship(author.sponsor)},
-    )
-    if not is_new:
-        [current] = with_state(Grant.objects.filter(pk=grant.pk))
-        if current.is_suspended and grant.role != Role.VIEWER:
-            grant.role = Role.VIEWER
-            grant.save(update_fields=["role"])
-            record_grant(grant, author, Role.MANAGER)
-        return adopt(grant, author)
-    record_grant(grant, author)
+def share(server_disc_id: str, user_disc_id: str, author: Author, role: Role = Role.VIEWER) -> bool:
+    """Makes a Discord user a viewer or a moderator. False if they are that already, or a manager."""
+    author.require(Level.OPERATOR if role == Role.MANAGER else Level.MANAGER, server_disc_id)
+    fields = {"role": role, **sponsorship(author.sponsor)}
+    holder: dict[str, Any] = {"server_disc_id": server_disc_id, "user_disc_id": user_disc_id}
+    earlier = next(iter(with_state(Grant.objects.filter(**holder))), None)
+    if earlier and (earlier.role == role or (earlier.role == Role.MANAGER and not earlier.is_suspended)):
+        return adopt(earlier, author)
+    grant, _is_new = Grant.objects.update_or_create(**holder, defaults=fields)
+    record_grant(grant, author, earlier.role if earlier else None)
     return True
 
 
@@ -199,7 +193,7 @@ def accept(invitation: Invitation, get_account: Callable[[], User]) -> User:
     working = in_force(Grant.objects.filter(server_disc_id=server_id, account=account))
     before = working[0].role if working else NO_ACCESS
     after = before
-    if before != Role.MANAGER or invitation.role == Role.MANAGER:
+    if not working or Role(invitation.role).level >= Role(before).level:
         after = invitation.role
         fields = {"role": after, **sponsorship(invitation.invited_by)}
         Grant.objects.update_or_create(server_disc_id=server_id, account=account, defaults=fields)

@@ -41,6 +41,7 @@ _ADOPTABLE: dict[str, type[Grant | ApiKey | Webhook]] = {"grant": Grant, "apikey
 
 class ShareForm(forms.Form):
     user_disc_id = forms.CharField()
+    role = forms.ChoiceField(required=False, choices=[(role, role) for role in (Role.VIEWER, Role.MODERATOR)])
 
     def clean_user_disc_id(self) -> str:
         """Also takes a mention, such as `<@80351110224678912>`."""
@@ -74,9 +75,14 @@ def sharing(request: Request, server_id: str) -> HttpResponse:
     form = ShareForm(request.POST)
     if not form.is_valid():
         return _sharing_page(request, form, status=422)
-    if sharing_services.share(server_id, form.cleaned_data["user_disc_id"], Author.of(request.user)):
-        return redirect_back(request, _("They can now sign in with Discord and look at this server."))
-    return redirect_back(request, _("They have access already."))
+    role = Role(form.cleaned_data["role"] or Role.VIEWER)
+    if not sharing_services.share(
+        server_id, form.cleaned_data["user_disc_id"], Author.of(request.user), role
+    ):
+        return redirect_back(request, _("They have access already."))
+    if role is Role.MODERATOR:
+        return redirect_back(request, _("They can now sign in with Discord and moderate this server."))
+    return redirect_back(request, _("They can now sign in with Discord and look at this server."))
 
 
 def _sharing_page(request: Request, form: ShareForm, status: int = 200) -> HttpResponse:
@@ -130,7 +136,7 @@ def invite(request: Request, server_id: str) -> HttpResponse:
     if request.method != "POST":
         return responses.page_with_secret(request, lambda token: _link_page(request, token))
     if request.POST.get("role") not in Role.values:
-        raise Invalid(_("“role” must be viewer or manager."))
+        raise Invalid(_("“role” must be viewer, moderator or manager."))
     role = Role(request.POST["role"])
     user_disc_id = request.POST.get("user_disc_id", "").strip()
     if user_disc_id and not is_discord_id(user_disc_id):

@@ -24,6 +24,7 @@ from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.log_lines import worded_name
 from conditioning_admin.ledger.models import Change, HeldRow, Pin
 from conditioning_admin.ledger.writing import apply_plan
+from conditioning_admin.permissions.models import ALL_SERVERS
 from conditioning_admin.rules.holding import plan_approve, plan_discard
 from conditioning_admin.rules.models import KIND_NAMES, Rule
 from conditioning_admin.rules.services import set_rule_on
@@ -189,6 +190,10 @@ class RuleAdmin(ModerationAdmin):
     list_filter = ["kind", "is_on"]
     search_fields = ["words", "server_disc_id"]
     actions = ["turn_on", "turn_off"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Rule]:
+        """The operator's own have a page of their own."""
+        return super().get_queryset(request).exclude(server_disc_id=ALL_SERVERS)
 
     @admin.display(description=_("member"))
     def member(self, rule: Any) -> str:

@@ -52,9 +52,16 @@ class Feedback(NamedTuple):
 
 
 def announce(event: Event, server: Server, rows: Sequence[Row]) -> None:
-    """For rows in the bot's table: a serious finding, a flood, or the catch of a rule that only alerts."""
+    """For rows in the bot's table: a serious finding, a flood or a raid."""
     if rows and (webhooks := _listeners(server.server_disc_id, event)):
         queue(webhooks, refs.ref_of(server), event, feedback_in(rows))
+
+
+def announce_caught(server: Server, rows: Sequence[Row], *, by_operator: bool) -> None:
+    """Making a rule that only alerts is itself a request to be told, from the server or the operator."""
+    hearing = webhooks_hearing(server.server_disc_id) if rows else []
+    if told := [one for one in hearing if one.is_for_all_servers == by_operator or Topic.HELD in one.topics]:
+        queue(told, refs.ref_of(server), Event.CAUGHT, feedback_in(rows))
 
 
 @receiver(signals.pin_ended)
@@ -86,8 +93,5 @@ def queue(webhooks: list[Webhook], server_ref: str, event: Event, feedback: list
 
 
 def _listeners(server_disc_id: str, event: Event) -> list[Webhook]:
-    webhooks = webhooks_hearing(server_disc_id)
-    if event == Event.CAUGHT:
-        # Making a rule that only alerts is itself the server's request to be told.
-        return [one for one in webhooks if not one.is_for_all_servers or Topic.HELD in one.topics]
-    return [one for one in webhooks if event in one.topics]
+    topics = {Topic.FINDING, Topic.FLOOD} if event == Event.RAID else {event}
+    return [one for one in webhooks_hearing(server_disc_id) if not topics.isdisjoint(one.topics)]

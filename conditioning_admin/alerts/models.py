@@ -24,6 +24,7 @@ class Topic(models.TextChoices):
 class Event(models.TextChoices):
     """What happened, most urgent first."""
 
+    RAID = "raid"
     FINDING = "finding"
     FLOOD = "flood"
     HELD_FINDING = "held_finding"

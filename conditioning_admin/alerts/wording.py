@@ -26,6 +26,7 @@ from conditioning_admin.prompt.pinning import CHOSEN_FROM
 from conditioning_admin.prompt.slots import PromptPersona
 
 _HEADLINES = {
+    Event.RAID: gettext_lazy("Several new accounts seem to be raiding %(persona)s."),
     Event.FINDING: gettext_lazy("A serious finding entered the prompt of %(persona)s."),
     Event.FLOOD: gettext_lazy("A flood of feedback reached %(persona)s."),
     Event.HELD_FINDING: gettext_lazy("A rule held suspicious text for %(persona)s."),
@@ -180,7 +181,7 @@ def _paragraph(webhook: Webhook, report: Report, with_quotes: bool) -> str:
     if with_quotes:
         lines += [f"- {quote}" for quote in report.quotes]
         more = report.size - len(report.quotes)
-        if more and report.event in (Event.FLOOD, Event.HELD_FLOOD):
+        if more and report.event in (Event.RAID, Event.FLOOD, Event.HELD_FLOOD):
             text = ngettext("and %(count)d more so far", "and %(count)d more so far", more)
             lines.append("- " + text % {"count": more})
         elif more:
@@ -202,7 +203,7 @@ def _quote(alert: Alert, name: str) -> str:
 
 def _link_line(webhook: Webhook, report: Report) -> str:
     server_url = webhook.base_url + reverse("server", args=[report.server.server_disc_id])
-    if report.event == Event.FINDING:
+    if report.event in (Event.RAID, Event.FINDING):
         return _("Decide on it: %(link)s") % {"link": f"<{server_url}review/>"}
     if report.event == Event.FLOOD and report.personas:
         query = urlencode({"persona": report.personas[0].id, "fix": "on"})

@@ -13,7 +13,7 @@ from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.review import findings
-from conditioning_admin.review.queries import review_of
+from conditioning_admin.review.queries import Review, review_of
 from conditioning_admin.rules.suspicious import InjectionSign
 
 router = Router(tags=["Findings"])
@@ -24,6 +24,8 @@ _ACTORS_LISTED = 25
 class Concern(StrEnum):
     """No finding has one of the last three kinds, but a filter may name them."""
 
+    RAID = "raid"
+    KEYWORD = "keyword"
     HOGGING = "hogging"
     BURST = "burst"
     RETURNED = "returned"
@@ -91,15 +93,17 @@ def list_findings(request: ApiRequest, listing: Annotated[FindingListing, Query(
     server_names = ServerNames(server)
     for finding in shown:
         server_names.learn(finding.culprits[:_ACTORS_LISTED])
-    described = [_describe(finding, personas, server_names) for finding in shown]
+    described = [_describe(finding, review, personas, server_names) for finding in shown]
     return Findings(findings=described, total=len(found), next_page=listing.next_page(len(found)))
 
 
-def _describe(finding: findings.Finding, personas: list[PromptPersona], server_names: ServerNames) -> Finding:
+def _describe(
+    finding: findings.Finding, review: Review, personas: list[PromptPersona], server_names: ServerNames
+) -> Finding:
     return Finding(
         kind=Concern(finding.concern),
         severity=Severity.SERIOUS,
-        in_prompt=True,
+        in_prompt=any(group.key in slots.numbers for slots in review.prompts for group in finding.groups),
         reasons=[group.first.reason for group in finding.groups],
         group_ids=[str(group.first.id) for group in finding.groups],
         persona_ids=[str(persona.id) for persona in personas if finding.touches([persona.lineage])],

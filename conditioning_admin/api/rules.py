@@ -45,7 +45,7 @@ class NewRule(Input):
     persona_ids: list[Id] = Field([], max_length=1000, description="Limits the rule. Empty for all personas.")
     member_id: MemberId | None = Field(None, description="Whom a `member` rule holds. Or give `persona_id`.")
     persona_id: Id | None = None
-    until: AwareDatetime | None = Field(None, description="When a `member` rule ends.")
+    until: AwareDatetime | None = Field(None, description="When a `member` or `newcomer` rule ends.")
     words: list[Text] = Field([], max_length=MOST_KEYWORDS, description=_AS_IN_AUTOMOD)
     allow: list[Text] = Field([], max_length=MOST_ALLOWED, description="Phrases that excuse a match in them.")
     limit: StrictInt | None = Field(

@@ -13,7 +13,7 @@ from functools import cache
 from itertools import chain
 from typing import Any
 
-from django.db.models import BooleanField, Func, Q
+from django.db.models import BooleanField, Func, Q, Value
 
 from conditioning_admin.bot.rows import KEY_COLUMNS, Rows, in_groups, with_reason_among
 from conditioning_admin.prompt.folding import FORMATTING, fold, fold_for_search, lookalike_pairs, readings
@@ -21,6 +21,7 @@ from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.prompt.text import normalize
 
 _LETTERS_IN_A_SIEVE = 8
+_LETTERS_IN_A_FINE_SIEVE = 24
 _NOT_PLAIN = "[^ -)+-^a-{}]"
 # The rest of Unicode is ideographs, Hangul syllables, private or unassigned, and folding leaves it alone.
 _FOLDABLE = (
@@ -43,6 +44,16 @@ class _IsNotPlainAscii(Func):
 
     def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
         return self.as_sql(compiler, connection, template=f"(%(expressions)s GLOB '*{_NOT_PLAIN}*')")
+
+
+class _IsNotAscii(_IsNotPlainAscii):
+    template = "(octet_length(%(expressions)s) > length(%(expressions)s))"
+
+
+class _IsLike(Func):
+    output_field = BooleanField()
+    template = "(%(expressions)s)"
+    arg_joiner = " LIKE "
 
 
 def matching_search(rows: Rows, search: str, *, wide: bool = True) -> Q:
@@ -80,6 +91,23 @@ def matching_search(rows: Rows, search: str, *, wide: bool = True) -> Q:
     return like | with_reason_among(missed_by_like) | in_groups(found_by_food)
 
 
+def might_contain(search: str) -> Q:
+    """Rows that `text_matcher` may accept, found in one pass that is quick enough for the whole table."""
+    wanted = fold_for_search(search)
+    if not wanted:
+        return Q(reason_normalized__contains=normalize(search))
+    # In ASCII, only formatting can come between the letters. LIKE is far quicker than the sieve.
+    in_order = "%".join(
+        re.sub(r"[%_\\]", "_", letter) for letter in wanted.replace(" ", "")[:_LETTERS_IN_A_SIEVE]
+    )
+    is_doubtful = Q(_IsLike("reason_normalized", Value(f"%{in_order}%"))) | Q(
+        _IsNotAscii("reason_normalized")
+    )
+    sieve = _sieve(wanted, most_letters=_LETTERS_IN_A_FINE_SIEVE)
+    in_food = Q(action_text__isnull=False, action_text__regex=sieve)
+    return (is_doubtful & Q(reason_normalized__regex=sieve)) | in_food
+
+
 def text_matcher(search: str) -> Callable[[str], bool]:
     """The pages' search, for texts that are not in the bot's table."""
     wanted = fold_for_search(search)
@@ -91,7 +119,7 @@ def text_matcher(search: str) -> Callable[[str], bool]:
     )
 
 
-def _sieve(wanted: str) -> str:
+def _sieve(wanted: str, most_letters: int = _LETTERS_IN_A_SIEVE) -> str:
     """A pattern that is found in every text whose folded form contains `wanted`, and in few others.
 
     It looks for the first letters in any of their spellings, with anything that folding drops between them.
@@ -107,7 +135,7 @@ def _sieve(wanted: str) -> str:
             between.update(character, spellings.get(character, ""))
         else:
             letters.append(character)
-    letters = letters[:_LETTERS_IN_A_SIEVE]
+    letters = letters[:most_letters]
 
     each_letter = [_any_character(letter + spellings.get(letter, "")) for letter in letters]
     pattern = f"{_any_character(between)}*".join(each_letter)

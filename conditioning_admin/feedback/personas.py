@@ -24,7 +24,7 @@ from conditioning_admin.prompt.slots import PromptPersona, Slots
 from conditioning_admin.prompt.turn import Model
 from conditioning_admin.review.findings import CONCERNS
 from conditioning_admin.review.inbox import Inbox
-from conditioning_admin.rules.queries import obstacles, rules_of
+from conditioning_admin.rules.queries import obstacles, rules_covering
 from conditioning_admin.rules.views import warnings_for
 from conditioning_admin.servers.services import is_demo
 
@@ -67,7 +67,7 @@ def personas(request: Request, server_id: str) -> HttpResponse:
         "cards": cards_across(groups, inbox.server_names, inbox.prompts, marks),
         "is_demo": is_demo(server_id),
         "unattended": unattended(server_id) if request.server_access.is_manager else [],
-        "warnings": warnings_for(request, obstacles(server, list(rules_of(server)))),
+        "warnings": warnings_for(request, obstacles(server, list(rules_covering(server)))),
         "all_switches": {kind: _state_of_all(inbox.personas, kind) for kind in KINDS},
         "summaries": [_summary(slots, inbox.personas, models, marks, wordings) for slots in inbox.prompts],
         "orphans": orphaned_lineages(server, inbox.personas),

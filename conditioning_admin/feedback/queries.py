@@ -27,6 +27,7 @@ from conditioning_admin.prompt.folding import fold_for_search
 from conditioning_admin.prompt.pinning import CHOSEN_FROM, real_time
 from conditioning_admin.prompt.rows import Row, rows_of
 from conditioning_admin.prompt.slots import PromptPersona, Slots
+from conditioning_admin.rules.newcomers import older_rows
 from conditioning_admin.rules.queries import Standing, rules_of, standings
 
 MEMBERS_ON_A_PAGE = 25
@@ -89,6 +90,7 @@ class Member:
     actor: Actor
     person: Person
     standing: Standing
+    is_new: bool = False
     rewards: int = 0
     punishments: int = 0
     shares: list[Share] = field(default_factory=list)
@@ -179,8 +181,10 @@ def _members(server_names: ServerNames, actors: list[Actor], prompts: Sequence[S
         rewards=Sum("count", filter=Q(conditioning_type=REWARD), default=0),
         punishments=Sum("count", filter=Q(conditioning_type=PUNISH), default=0),
     )
+    established = set(older_rows(server).filter(_among(members)).values_list("user_id", flat=True).distinct())
     for user_id, persona_id, number, rewards, punishments in totals:
         member = members[Actor(user_id, persona_id)]
+        member.is_new = bool(user_id) and user_id not in established and not member.standing.is_trusted
         member.rewards += rewards
         member.punishments += punishments
         # A lineage's total is listed once for every persona that reads it.

@@ -27,12 +27,13 @@ from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.bot_rules import REWARD
 from conditioning_admin.rules import services as rule_services
+from conditioning_admin.rules.models import Rule
 from conditioning_admin.rules.queries import LastingRules, lasting_rules
 
 
 @require_POST
 def undo(request: Request, server_id: str, change_id: int) -> HttpResponse:
-    access.check(request, server_id, Need.WRITE)
+    access.check(request, server_id, Need.PRUNE)
     change = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
     return _report_undo(request, change, undoing.undo(change, Author.of(request.user)))
 
@@ -44,7 +45,7 @@ class EndRuleForm(forms.Form):
         super().__init__(request.POST)
         if lasting.held_actor:
             label = _("And lift the hold on what they send")
-        elif lasting.kept_out:
+        elif lasting.kept_out and request.server_access.is_manager:
             label = _("And stop keeping these reasons out")
         else:
             return
@@ -54,8 +55,9 @@ class EndRuleForm(forms.Form):
 
 @require_POST
 def confirm_undo(request: Request, server_id: str, change_id: int) -> HttpResponse:
-    server = access.server(request, server_id, Need.WRITE)
+    server = access.server(request, server_id, Need.PRUNE)
     change = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
+    Author.of(request.user).require(change.level_to_undo, server_id)
     lasting = lasting_rules(change)
     choices = EndRuleForm(request, lasting)
     if not confirming.is_confirmed(request):
@@ -94,6 +96,8 @@ def _ask_to_undo(request: Request, change: Change, choices: EndRuleForm, warning
         return _report_undo(request, change, undone)
 
     notes = [_("That change: %(summary)s.") % {"summary": change.text}]
+    if Rule.objects.filter(change=change).exists():
+        notes.append(_("This also lifts the holds that came with it."))
     for flag in saved_flags:
         values = {"switch": worded_label(flag.label), "state": worded_state(state_of(not flag.value))}
         notes.append(_("%(switch)s goes back to %(state)s.") % values)

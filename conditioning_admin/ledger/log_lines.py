@@ -19,6 +19,8 @@ WORDINGS = {
     "pruned_rows": gettext_noop("Pruned feedback in %(groups)s"),
     "removed_member": gettext_noop("Pruned a member's feedback in %(groups)s"),
     "removed_persona": gettext_noop("Pruned a persona's feedback in %(groups)s"),
+    "removed_members": gettext_noop("Pruned several members' feedback in %(groups)s"),
+    "removed_and_held": gettext_noop("Pruned feedback in %(groups)s, and put whoever gave it on hold"),
     "removed_burst": gettext_noop("Pruned a burst of feedback in %(groups)s"),
     "merged": gettext_noop("Merged %(groups)s into one"),
     "promoted": gettext_noop("Brought a group to the front"),
@@ -89,8 +91,10 @@ WORDINGS = {
     "revoked": gettext_noop("Took access from %(holder)s"),
     "adopted_grant": gettext_noop("Adopted the access of %(holder)s"),
     "invited_viewer": gettext_noop("Made an invitation for a viewer"),
+    "invited_moderator": gettext_noop("Made an invitation for a moderator"),
     "invited_manager": gettext_noop("Made an invitation for a manager"),
     "withdrew_viewer": gettext_noop("Withdrew an invitation for a viewer"),
+    "withdrew_moderator": gettext_noop("Withdrew an invitation for a moderator"),
     "withdrew_manager": gettext_noop("Withdrew an invitation for a manager"),
     "accepted": gettext_noop("Accepted an invitation from %(inviter)s"),
     "made_read_key": gettext_noop("Made the read key %(key)s"),
@@ -133,7 +137,7 @@ _FOR_PROGRAMS = {"undid_in_part": "Undid %(rows)s of change %(id)s: %(inner)s"}
 
 # What a switch or a grant was and became. They are stored in English.
 ON, OFF, NO_ACCESS = gettext_noop("on"), gettext_noop("off"), gettext_noop("no access")
-STATES = {ON, OFF, NO_ACCESS, gettext_noop("viewer"), gettext_noop("manager")}
+STATES = {ON, OFF, NO_ACCESS, gettext_noop("viewer"), gettext_noop("moderator"), gettext_noop("manager")}
 
 # Names and labels that we make up. They are stored in English too.
 _AUTHORS = (gettext_noop("Command line"), gettext_noop("A rule"), gettext_noop("The dashboard"))

@@ -11,7 +11,7 @@ from django.utils.translation import pgettext_lazy
 
 from conditioning_admin.ledger import log_lines
 from conditioning_admin.ledger.moves import Holding
-from conditioning_admin.permissions.models import Source
+from conditioning_admin.permissions.models import Level, Source
 from conditioning_admin.prompt.rows import GroupKey, Row
 
 RECONCILED = "reconciled"
@@ -33,6 +33,7 @@ class Kind(models.TextChoices):
     APPROVE = "approve", _("Approved")
     DISCARD = "discard", _("Discarded")
     GO_BACK = "go_back", _("Went back")
+    ERASE = "erase", _("Erased")
     RULE = "rule", _("Rule")
     LESSON = "lesson", _("Lessons")
     ALERTS = "alerts", _("Alerts")
@@ -43,6 +44,13 @@ class Kind(models.TextChoices):
     ACCESS = "access", _("Access")
     API_KEY = "api_key", _("API key")
     SERVER = "server", _("Server")
+
+    @property
+    def level_needed(self) -> Level:
+        """To make a change of this kind to feedback."""
+        if self in (Kind.PRUNE, Kind.REMOVE_ACTOR, Kind.HOLD, Kind.APPROVE, Kind.DISCARD):
+            return Level.MODERATOR
+        return Level.OPERATOR if self is Kind.IMPORT else Level.MANAGER
 
 
 def kind_choices() -> list[tuple[str, Any]]:
@@ -106,8 +114,12 @@ class Change(models.Model):
     @property
     def is_undoable_kind(self) -> bool:
         """A rule's hold is approved instead."""
-        is_final = self.kind in (Kind.UNDO, Kind.RECONCILE)
+        is_final = self.kind in (Kind.UNDO, Kind.RECONCILE, Kind.ERASE)
         return not is_final and self.source != Source.RULE and self.planned > 0
+
+    @property
+    def level_to_undo(self) -> Level:
+        return min(Kind(self.kind).level_needed, Level.MANAGER)
 
     @property
     def has_expired(self) -> bool:

@@ -26,7 +26,7 @@ from conditioning_admin.ledger.moves import OUTSIDE, PINS, TABLE, Edit, Move
 from conditioning_admin.ledger.queries import Saved, key_of, moves_on, still_open
 from conditioning_admin.ledger.writing import Journal, stale, write_book
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.models import Level, Source
+from conditioning_admin.permissions.models import Source
 from conditioning_admin.prompt.rows import GroupKey, RowKey
 
 _CAUSES = {
@@ -57,6 +57,7 @@ class Undone:
     left_earlier: int = 0
     was_running: bool = False
     """The change had not finished, so it may have written more since."""
+    lifted_holds: bool = False
 
     @property
     def left_alone(self) -> int:
@@ -71,6 +72,8 @@ class Undone:
         sentences = [self._headline()]
         if settings.ATTACHED and self.change and self.change.undoes and self.change.undoes.kind in FLAG_KINDS:
             sentences.append(_("The bot can take 10 minutes to notice."))
+        if self.lifted_holds:
+            sentences.append(_("The holds that came with it are lifted."))
         if self.was_running:
             advice = _("That change had not finished. Undo it again for whatever it wrote after this.")
             sentences.append(advice)
@@ -139,7 +142,7 @@ def undo(change: Change, author: Author, *, progress_token: str = "", reviewed: 
     log.require_writable()
     saved_flags = flags.saved_by(change)
     # Undoing a switch takes as much as setting it.
-    needed = max((Flag.of(saved).level_needed for saved in saved_flags), default=Level.MANAGER)
+    needed = max((Flag.of(saved).level_needed for saved in saved_flags), default=change.level_to_undo)
     author.require(needed, change.server_disc_id)
     progress = _check(change)
     if not progress.can_undo:
@@ -174,10 +177,12 @@ def undo(change: Change, author: Author, *, progress_token: str = "", reviewed: 
     erased = progress.written - kept  # With their actors, perhaps after an earlier undo.
     left_open = undoer.outcomes["skipped"] + undoer.outcomes["elsewhere"]
     undoer.outcomes["skipped"] += max(0, min(erased, rows_left - journal.written - left_open))
+    answers = signals.change_undone.send(None, change=change) if journal.has_written else []
     return Undone(
         record if journal.has_written else None,
         left_earlier=progress.left_alone,
         was_running=progress.is_running,
+        lifted_holds=any(lifted for _receiver, lifted in answers),
         **undoer.outcomes,
     )
 

@@ -30,12 +30,12 @@ from conditioning_admin.ledger import held_rows, log_lines, settling, tables
 from conditioning_admin.ledger.book import Book, IfChanged, PartlyDone, Plan, Stale
 from conditioning_admin.ledger.log import Written, new_change, require_writable, save_batch
 from conditioning_admin.ledger.log_lines import LogLine
-from conditioning_admin.ledger.models import Batch, Change, ChangedPersona, Kind
+from conditioning_admin.ledger.models import Batch, Change, ChangedPersona
 from conditioning_admin.ledger.moves import HELD, TABLE, Edit, Move, net_edits, times_of
 from conditioning_admin.ledger.queries import Saved, key_of
 from conditioning_admin.ledger.tables import is_contention, ours_then_the_bots, refusal_for
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.permissions.models import Level, Source
+from conditioning_admin.permissions.models import Source
 from conditioning_admin.prompt.rows import Row, RowKey
 
 Item = TypeVar("Item")
@@ -238,7 +238,7 @@ def apply_plan(
     Raises `PartlyDone` if it stops part-way. Any other refusal means that nothing was written.
     """
     server_id = plan.server.server_disc_id
-    author.require(Level.OPERATOR if plan.kind == Kind.IMPORT else Level.MANAGER, server_id)
+    author.require(plan.kind.level_needed, server_id)
     if plan.has_changed_from(reviewed):
         raise stale()
     fields = {"server_ref": refs.ref_of(plan.server), "progress_token": progress_token}

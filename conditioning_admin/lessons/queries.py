@@ -8,12 +8,12 @@ from itertools import filterfalse, islice
 
 from django.conf import settings
 from django.core.cache import cache
-from django.db.models import Count, Q
+from django.db.models import Count
 
 from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage, prompt_personas
-from conditioning_admin.bot.rows import NEWEST_FIRST, Rows, chunks, read_bare_rows, server_rows
+from conditioning_admin.bot.rows import NEWEST_FIRST, Rows, read_bare_rows
 from conditioning_admin.installation.secrets import digest, reason_digester
 from conditioning_admin.ledger import pin_list
 from conditioning_admin.ledger.models import Kind, SavedMove
@@ -24,12 +24,13 @@ from conditioning_admin.lessons.filler import is_filler
 from conditioning_admin.lessons.models import Wording
 from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.folding import comparable
-from conditioning_admin.prompt.pinning import CHOSEN_FROM, real_time
+from conditioning_admin.prompt.pinning import CHOSEN_FROM
 from conditioning_admin.prompt.rows import Group, Row, group_rows
 from conditioning_admin.prompt.slots import of_kind
 from conditioning_admin.rules.kinds import RuleAction, RuleKind
 from conditioning_admin.rules.models import Rule
-from conditioning_admin.rules.queries import lineages_of, rules_of, trusted_of
+from conditioning_admin.rules.newcomers import newcomers_behind
+from conditioning_admin.rules.queries import lineages_of, rules_covering
 from conditioning_admin.rules.suspicious import tricks_of
 
 NEWEST_READ = 1000
@@ -38,7 +39,6 @@ OLDER_REASONS = 20
 _REASONS_COUNTED = 500
 _COUNTED_FOR = timedelta(days=180)
 _REUSE_SECONDS = 60
-NEW_FOR = timedelta(days=3)
 
 
 @lru_cache(maxsize=20_000)
@@ -116,7 +116,7 @@ class Limits:
     """What a server's rules ask of each lineage. `unsaved` counts as on, and replaces its saved self."""
 
     def __init__(self, server: Server, unsaved: Rule | None = None) -> None:
-        rules = rules_of(server).filter(is_on=True, kind__in=[RuleKind.BEST, RuleKind.SLOT_LIMIT])
+        rules = rules_covering(server).filter(is_on=True, kind__in=[RuleKind.BEST, RuleKind.SLOT_LIMIT])
         found = [*rules.exclude(pk=unsaved.pk or 0), unsaved] if unsaved else list(rules)
         self.best: dict[int, Rule] = {}
         self.slot_limits: dict[int, int] = {}
@@ -189,17 +189,6 @@ def _much_given(lineage: Lineage, kind: str, section: Rows, wordings: Wordings) 
 
 
 def _community(server: Server, rows: Collection[Row]) -> Community:
-    now = sql.bot_now()
-    since = now - NEW_FOR
-    members = {row.user_id for row in rows if row.user_id is not None}
-    newcomers = set(members)
-    for row in rows:
-        if min(row.created_at or since, real_time(row.updated_at) or now) <= since:
-            newcomers.discard(row.user_id)
-    earlier = server_rows(server).filter(Q(created_at__lte=since) | Q(updated_at__lte=since))
-    for some in chunks(list(newcomers)):
-        newcomers -= set(earlier.filter(user_id__in=some).values_list("user_id", flat=True).distinct())
-    if newcomers:
-        trusted = refs.present_actors(trusted_of(server).values_list("actor_ref", flat=True))
-        newcomers -= {actor.user_id for actor in trusted.values()}
-    return Community(now, newcomers, is_all_new=newcomers == members)
+    newcomers = newcomers_behind(server, rows)
+    is_all_new = all(row.user_id is None or row.user_id in newcomers for row in rows)
+    return Community(sql.bot_now(), newcomers, is_all_new)

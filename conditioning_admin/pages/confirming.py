@@ -75,7 +75,6 @@ def confirm_then_apply(
     fields: Mapping[str, str] | None = None,
     choices: forms.Form | None = None,
     notes: Callable[[], Sequence[str]] = tuple,
-    beforehand: Callable[[], str] | None = None,
     afterwards: Callable[[Outcome], str] | None = None,
 ) -> HttpResponse:
     """Shows the plan's confirmation, or applies the plan if this post comes from that confirmation.
@@ -84,13 +83,11 @@ def confirm_then_apply(
     is a form of optional fields, bound to this post, which the confirmation shows above its button.
     `notes` is called after `make_plan`, and gives sentences for the top of the confirmation.
 
-    `beforehand` runs when that button is pressed, before the plan is made. `afterwards` runs once the whole
-    change is written. Each returns a sentence for the message, or an empty string.
+    `afterwards` runs once the whole change is written, and returns a sentence for the message, or "".
     """
     if answer := answer_to_repeat(request):
         return answer
 
-    done_first = ""  # The sentence from `beforehand`, once that has run.
     counts = listed_counts(request)
 
     def ask(warning: str = "") -> HttpResponse:
@@ -99,21 +96,17 @@ def confirm_then_apply(
             return answer  # The other click of a double click got there first.
         if plan.is_empty and unlisted:
             gone = _("What the confirmation listed has changed or gone, so nothing was pruned.")
-            return redirect_back(request, _joined(gone, unlisted, done_first), level=messages.WARNING)
+            return redirect_back(request, _joined(gone, unlisted), level=messages.WARNING)
         if plan.is_empty:
-            return redirect_back(request, _joined(nothing, done_first), level=messages.INFO)
+            return redirect_back(request, nothing, level=messages.INFO)
         label = button(plan) if callable(button) else button
-        warning = _joined(warning, done_first)
         return show_confirmation(request, plan, label, title, choices, warning, notes(), fields=fields)
 
     if not is_confirmed(request):
         return ask()
 
-    not_done = _("The rest was not done: %(cause)s")
     if choices is not None:
         cleaned(choices)  # Refuses a bad choice before anything is written.
-    if beforehand:
-        done_first = beforehand()
     plan, unlisted = _listed_part(make_plan(), counts)
     author, reviewed = Author.of(request.user), request.POST["reviewed"]
     try:
@@ -124,24 +117,18 @@ def confirm_then_apply(
         left_out = ""
         if afterwards and choices is not None and choices.has_changed():
             left_out = _("The rest of what you chose was not done.")
-        message = _joined(str(partly), left_out, done_first)
-        return redirect_back(request, message, partly.change, level=messages.WARNING)
-    except Refused as refusal:
-        if not done_first:
-            raise
-        message = _joined(done_first, not_done % {"cause": refusal})
-        return redirect_back(request, message, level=messages.WARNING)
+        return redirect_back(request, _joined(str(partly), left_out), partly.change, level=messages.WARNING)
     if outcome.change is None:
         return ask(str(stale()))
 
     prompts = describe_prompts(request, plan.server)
-    sentences = [*_describe(plan, outcome, counts), prompts, unlisted, done_first]
+    sentences = [*_describe(plan, outcome, counts), prompts, unlisted]
     level = messages.WARNING if unlisted else messages.SUCCESS
     try:
         if afterwards:
             sentences.append(afterwards(outcome))
     except Refused as refusal:
-        sentences.append(not_done % {"cause": refusal})
+        sentences.append(_("The rest was not done: %(cause)s") % {"cause": refusal})
         level = messages.WARNING
     return redirect_back(request, _joined(*sentences), outcome.change, level=level)
 

@@ -54,6 +54,13 @@ def cleaned(form: forms.Form) -> dict[str, Any]:
     return form.cleaned_data
 
 
+def one_value(values: Mapping[str, Any], name: str, field: forms.Field) -> Any:
+    """As a form with only that field would clean it."""
+    form = forms.Form(values)
+    form.fields[name] = field
+    return cleaned(form)[name]
+
+
 class TextField(forms.CharField):
     """Text that both databases can store."""
 

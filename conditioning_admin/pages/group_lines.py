@@ -57,7 +57,7 @@ def group_line(context: template.Context, card: Card) -> SafeString:
     markup = _BODY.format(url=card.url, reason=reason_markup, facts=group_facts(context, card))
     if context.get("in_section"):
         markup = _span("slot", str(card.slot)) + markup
-    if context["server_access"].can_write:
+    if context["server_access"].can_prune:
         name = escape(card.row.reason or card.row.action)
         tick = _TICK.format(id=line_id, name=name, row_id=card.row.id, select=escape(_("Select")))
         menu = _MENU.format(
@@ -168,6 +168,7 @@ def group_actions(context: template.Context, card: Card) -> SafeString:
     personas = context.get("personas") or []
     buttons = _buttons(
         get_language(),
+        is_manager=context["server_access"].is_manager,
         server_url=card.server_url,
         home_url=card.home_url,
         is_pinned=card.is_pinned,

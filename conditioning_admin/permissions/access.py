@@ -1,7 +1,7 @@
 """Who may see or change which server. Loading an object through this module is the permission check."""
 
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import Enum
 
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -15,6 +15,7 @@ from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.errors import DiscordUnavailable
+from conditioning_admin.permissions.authors import refusal_for
 from conditioning_admin.permissions.discord import ManagedServers, managed_servers
 from conditioning_admin.permissions.models import Level
 from conditioning_admin.permissions.queries import granted_levels
@@ -23,14 +24,18 @@ DISCORD_SIGN_IN = "discord_sign_in"
 """The session key that names a `DiscordSignIn`."""
 
 
-class Need(IntEnum):
-    """What a view is about to do with a server."""
+class Need(Enum):
+    """What a view is about to do with a server: who may, and whether it changes the bot's tables."""
 
-    READ = 1
-    MANAGE = 2
-    """Change our own tables, such as a server's name or who has access."""
-    WRITE = 3
-    """Change the bot's tables."""
+    READ = Level.VIEWER, False
+    MODERATE = Level.MODERATOR, False
+    PRUNE = Level.MODERATOR, True
+    MANAGE = Level.MANAGER, False
+    WRITE = Level.MANAGER, True
+
+    def __init__(self, level: Level, writes_to_the_bot: bool) -> None:
+        self.level = level
+        self.writes_to_the_bot = writes_to_the_bot
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,14 @@ class ServerAccess:
     name: str
     icon_url: str
     level: Level
+
+    @property
+    def is_moderator(self) -> bool:
+        return self.level >= Level.MODERATOR
+
+    @property
+    def can_prune(self) -> bool:
+        return self.is_moderator and not settings.READ_ONLY
 
     @property
     def is_manager(self) -> bool:
@@ -84,9 +97,9 @@ def check(request: Request, server_id: str, need: Need = Need.READ) -> ServerAcc
         raise Http404
     profile = ServerProfile.of(server_id)
     request.server_access = ServerAccess(server_id, profile.name, profile.icon_url, level)
-    if need >= Need.MANAGE and not request.server_access.is_manager:
-        raise PermissionDenied(_("You can look at this server, but only its managers can change it."))
-    if need == Need.WRITE and settings.READ_ONLY:
+    if level < need.level:
+        raise PermissionDenied(refusal_for(need.level))
+    if need.writes_to_the_bot and settings.READ_ONLY:
         raise PermissionDenied(_("This dashboard is read-only. Its operator can turn READ_ONLY off."))
     return request.server_access
 
@@ -123,7 +136,7 @@ def lineage(request: Request, server_id: str, where: str, need: Need = Need.READ
 
 def require_operator(request: Request) -> None:
     if not request.user.is_superuser:
-        raise PermissionDenied(_("Only an operator of this dashboard can do that."))
+        raise PermissionDenied(refusal_for(Level.OPERATOR))
 
 
 def require_standalone() -> None:
@@ -139,10 +152,10 @@ def _level(request: Request, server_id: str, need: Need) -> Level | None:
     granted = granted_levels(request.user).get(server_id)
     if granted == Level.MANAGER or in_discord is None or server_id not in in_discord.server_ids:
         return granted
-    is_writing = need > Need.READ and request.method not in ("GET", "HEAD")
+    is_writing = need is not Need.READ and request.method not in ("GET", "HEAD")
     if in_discord.holds(for_writing=is_writing):
         return Level.MANAGER
-    if granted and need == Need.READ:
+    if granted and granted >= need.level:
         return granted
     raise _unavailable()
 

@@ -48,8 +48,13 @@ class Author:
 
     def require(self, needed: Level, server_disc_id: str) -> None:
         level = self.level_on(server_disc_id)
-        if level is not None and level >= needed:
-            return
-        if needed == Level.OPERATOR:
-            raise Forbidden(_("Only an operator of this dashboard can do that."))
-        raise Forbidden(_("Only this server's managers can change it."))
+        if level is None or level < needed:
+            raise Forbidden(refusal_for(needed))
+
+
+def refusal_for(needed: Level) -> str:
+    if needed == Level.OPERATOR:
+        return _("Only an operator of this dashboard can do that.")
+    if needed == Level.MODERATOR:
+        return _("Only this server's managers and moderators can do that.")
+    return _("Only this server's managers can do that.")

@@ -21,8 +21,9 @@ class Level(IntEnum):
     """How much someone may do on a server. Each level includes those below it."""
 
     VIEWER = 1
-    MANAGER = 2
-    OPERATOR = 3
+    MODERATOR = 2
+    MANAGER = 3
+    OPERATOR = 4
 
 
 class Source(models.TextChoices):
@@ -36,7 +37,12 @@ class Source(models.TextChoices):
 
 class Role(models.TextChoices):
     VIEWER = "viewer", _("Viewer")
+    MODERATOR = "moderator", _("Moderator")
     MANAGER = "manager", _("Manager")
+
+    @property
+    def level(self) -> Level:
+        return Level[self.name]
 
 
 class Sponsored(models.Model):

@@ -88,10 +88,9 @@ def granted_levels(account: User) -> dict[str, Level]:
     """By server, from the grants that are in force."""
     found: dict[str, Level] = {}
     for grant in in_force(grants_to(account)):
-        if grant.role == Role.MANAGER:
-            found[grant.server_disc_id] = Level.MANAGER
-        else:
-            found.setdefault(grant.server_disc_id, Level.VIEWER)
+        found[grant.server_disc_id] = max(
+            Role(grant.role).level, found.get(grant.server_disc_id, Level.VIEWER)
+        )
     return found
 
 

@@ -8,20 +8,26 @@ from urllib.parse import urlencode
 
 from django.utils.translation import gettext_lazy
 
+from conditioning_admin.alerts.models import BURST_LENGTH
+from conditioning_admin.bot.rows import NEWEST_FIRST, Actor, read_rows, server_rows
 from conditioning_admin.discord.names import ServerNames, people
 from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.pages.cards import Card, Giver, Marks, cards_across, giver_of
-from conditioning_admin.prompt.rows import rows_of
+from conditioning_admin.prompt.pinning import with_real_time
+from conditioning_admin.prompt.rows import last_given, rows_of
 from conditioning_admin.prompt.slots import PromptPersona, Slots
-from conditioning_admin.review.findings import CONCERNS, Concern, Finding
+from conditioning_admin.review.findings import CONCERNS, Concern, Finding, raiders_in
 from conditioning_admin.review.inbox import Inbox, Item
 from conditioning_admin.rules.kinds import RuleKind
 from conditioning_admin.rules.models import KIND_NAMES
+from conditioning_admin.rules.newcomers import newcomers_behind
 from conditioning_admin.rules.queries import HeldFilter
 from conditioning_admin.rules.suspicious import InjectionSign, tricks_of
 
 _GIVERS_NAMED = 3
 _HOLDERS_LISTED = 5
+_MOST_ACCOUNTS = 200
+_UNTICKED_LISTED = 15
 _SIGNS = {
     InjectionSign.ESCAPE: gettext_lazy(
         "It closes its backtick or bracket, so what follows reads as the bot's own prompt."
@@ -119,6 +125,16 @@ def _offer(kind: RuleKind, **fields: str) -> RuleOffer:
 
 
 @dataclass(frozen=True)
+class Account:
+    """Someone who gave feedback at the time of a raid or a burst."""
+
+    giver: Giver
+    reason: str
+    is_new: bool
+    is_ticked: bool
+
+
+@dataclass(frozen=True)
 class ItemCard:
     item: Item
     findings: list[FindingCard]
@@ -127,6 +143,11 @@ class ItemCard:
     holders: list[Giver]
     """The first few whose feedback is held, each with how much."""
     latest_held: HeldRow | None
+    accounts: list[Account]
+
+    @property
+    def raider_count(self) -> int:
+        return len(raiders_in(self.item.findings))
 
     @property
     def handle(self) -> str:
@@ -136,6 +157,8 @@ class ItemCard:
         if not self.findings:
             return self.item.rule_kinds[0]
         lead = self.findings[0]
+        if lead.finding.concern is Concern.RAID:
+            return "raid"
         if lead.finding.concern is Concern.BURST:
             return f"burst-{lead.first.row.lineage}-{lead.first.row.kind}"
         return hashlib.sha256(self.marks.encode()).hexdigest()[:12]
@@ -196,10 +219,35 @@ def item_cards(items: Sequence[Item], inbox: Inbox) -> list[ItemCard]:
         findings = [_finding_card(finding, inbox.prompts, server_names) for finding in item.findings]
         cards = cards_across(item.groups, server_names, inbox.prompts, Marks())
         holders = [Giver(persons[actor], count, actor) for actor, count in counts if actor in persons]
-        shown.append(
-            ItemCard(item, findings, cards, holders, None if findings else _latest_held(item, inbox))
-        )
+        latest_held = None if findings else _latest_held(item, inbox)
+        shown.append(ItemCard(item, findings, cards, holders, latest_held, _accounts(item, server_names)))
     return shown
+
+
+def _accounts(item: Item, server_names: ServerNames) -> list[Account]:
+    """A raid's accounts are ticked, and so are the newcomers in a burst. A few of the others follow."""
+    if not item.findings or item.findings[0].concern not in (Concern.RAID, Concern.BURST):
+        return []
+    server, rows = server_names.server, [row for finding in item.findings for row in finding.rows_at_fault]
+    times = [last_given(with_real_time(row)) for row in rows]
+    # A long burst has pushed its own first lines out of the prompt.
+    at_that_time = server_rows(server).filter(
+        persona_lineage_id__in={row.lineage for row in rows},
+        updated_at__range=(min(times) - BURST_LENGTH, max(times)),
+    )
+    rows += read_rows(at_that_time.exclude(reason_text="").order_by(*NEWEST_FIRST)[:_MOST_ACCOUNTS])
+    server_names.learn(rows)
+    raiders, newcomers = raiders_in(item.findings), newcomers_behind(server, rows)
+    accounts: dict[Actor, Account] = {}
+    for row in rows:
+        is_new = row.user_id in newcomers
+        is_ticked = Actor.of(row) in raiders if raiders else is_new
+        accounts.setdefault(
+            Actor.of(row), Account(giver_of(row, server_names), row.reason, is_new, is_ticked)
+        )
+    ticked = [account for account in accounts.values() if account.is_ticked]
+    others = [account for account in accounts.values() if not account.is_ticked]
+    return [*ticked, *others[:_UNTICKED_LISTED]][:_MOST_ACCOUNTS]
 
 
 def _finding_card(finding: Finding, prompts: Sequence[Slots], server_names: ServerNames) -> FindingCard:

@@ -13,6 +13,7 @@ from conditioning_admin.prompt.folding import comparable
 from conditioning_admin.prompt.pinning import is_pinned_group, is_placed_group, real_time
 from conditioning_admin.prompt.rows import Group, Row, last_given, rows_of
 from conditioning_admin.review.findings import Concern, Curation, Finding, LineageSample
+from conditioning_admin.rules.keywords import Keywords
 from conditioning_admin.rules.suspicious import InjectionSign, tricks_in, tricks_of
 
 LOOP_GESTURES = 2
@@ -23,20 +24,31 @@ ROWS_JUDGED = 10
 _FEWEST_GROUPS = 3
 
 
-def findings_in(samples: Collection[LineageSample], curation: Curation) -> list[Finding]:
-    """Most urgent first."""
+def findings_in(
+    samples: Collection[LineageSample], curation: Curation, keywords: Sequence[Keywords] = ()
+) -> list[Finding]:
+    """Most urgent first. `keywords` are the operator's."""
     found = list(_loops(samples))
     for sample in samples:
         found += _floods(sample, curation)
         found += _suspicious_text(sample)
+        matching = [group for group in sample.groups if _has_a_keyword(group.first, keywords, curation)]
+        if matching:
+            found.append(Finding(Concern.KEYWORD, tuple(matching)))
     return sorted(found, key=lambda finding: list(Concern).index(finding.concern))
+
+
+def _has_a_keyword(row: Row, lists: Sequence[Keywords], curation: Curation) -> bool:
+    """Not if a manager has approved it, or otherwise put it there."""
+    texts = (row.reason, row.food or "")
+    return row.key not in curation.placed and any(one.found_in(text) for one in lists for text in texts)
 
 
 def _floods(sample: LineageSample, curation: Curation) -> Iterator[Finding]:
     unpinned: list[Group] = []
     for kind in KINDS:
         unpinned += [group for group in sample.section(kind) if not is_pinned_group(group)]
-        if finding := _one_voice(sample, kind) or burst_in(sample, kind, curation):
+        if finding := _one_voice(sample, kind) or _burst(sample, kind, curation):
             yield finding
     yield from _returned_members(unpinned, curation)
     yield from _reposted_reasons(unpinned, curation)
@@ -67,7 +79,7 @@ def _one_voice(sample: LineageSample, kind: str) -> Finding | None:
     return None
 
 
-def burst_in(sample: LineageSample, kind: str, curation: Curation) -> Finding | None:
+def _burst(sample: LineageSample, kind: str, curation: Curation) -> Finding | None:
     """The groups that took most of a full section within `BURST_LENGTH`, whoever gave them."""
     if len(sample.section(kind)) < sample.slots:
         return None

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -20,20 +20,24 @@ from conditioning_admin.rules.suspicious import InjectionSign
 class Concern(StrEnum):
     """Most urgent first. Floods lead, because ending one often ends the other findings too."""
 
+    RAID = "raid"
     HOGGING = "hogging"
     BURST = "burst"
     RETURNED = "returned"
     REPOSTED = "reposted"
     TRICK = "trick"
+    KEYWORD = "keyword"
     LOOP = "loop"
 
 
 CONCERNS = {
+    Concern.RAID: _("A raid by new accounts"),
     Concern.HOGGING: _("One voice fills the section"),
     Concern.BURST: _("A burst of feedback"),
     Concern.RETURNED: _("A pruned member is back"),
     Concern.REPOSTED: _("Pruned reasons posted again"),
     Concern.TRICK: _("Suspicious text"),
+    Concern.KEYWORD: _("One of the operator's keywords"),
     Concern.LOOP: _("Two personas in a loop"),
 }
 
@@ -76,7 +80,7 @@ class Curation:
 
 @dataclass(frozen=True)
 class Finding:
-    """A sign that someone is steering a prompt as it is sent now."""
+    """A sign that someone is steering a prompt. All but a raid are in it as it is sent now."""
 
     concern: Concern
     groups: tuple[Group, ...]
@@ -104,10 +108,19 @@ class Finding:
         return list(by_actor.values())
 
     @property
+    def actors(self) -> set[Actor]:
+        return set(map(Actor.of, self.rows_at_fault))
+
+    @property
     def sole_actor(self) -> Actor | None:
         """Whoever is behind all of it, if that is one member or persona."""
-        actors = set(map(Actor.of, self.rows_at_fault))
-        return actors.pop() if len(actors) == 1 else None
+        return self.actors.pop() if len(self.actors) == 1 and self.concern is not Concern.RAID else None
+
+    def is_part_of_raid(self, raiders: set[Actor]) -> bool:
+        """A burst takes in whoever else spoke at that time."""
+        if self.concern in (Concern.RAID, Concern.BURST):
+            return bool(raiders) and (self.concern is Concern.RAID or not raiders.isdisjoint(self.actors))
+        return self.actors <= raiders
 
     @property
     def rows_at_fault(self) -> list[Row]:
@@ -130,6 +143,8 @@ class Finding:
         if self.concern is Concern.RETURNED:
             # This forgives the member, whatever they go on to say, until they are removed again.
             return frozenset([_mark(self.concern, *Actor.of(self.rows[0]), self.removed_at)])
+        if self.concern is Concern.RAID:
+            return frozenset(_mark(self.concern, *actor) for actor in self.actors)
         marks = set()
         for group in self.groups:
             parts: list[object] = [self.concern, *group.key, group.first.reason, group.first.food]
@@ -141,6 +156,10 @@ class Finding:
                 parts.append(group.first.created_at)
             marks.add(_mark(*parts))
         return frozenset(marks)
+
+
+def raiders_in(findings: Iterable[Finding]) -> set[Actor]:
+    return {actor for finding in findings if finding.concern is Concern.RAID for actor in finding.actors}
 
 
 def _mark(*parts: object) -> str:

@@ -18,11 +18,14 @@ from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.rows import delete_among
 from conditioning_admin.errors import Busy
 from conditioning_admin.history import recording
-from conditioning_admin.ledger import pins, settling
+from conditioning_admin.ledger import log, pins, settling
 from conditioning_admin.ledger.models import Notice
 from conditioning_admin.lessons import choosing
 from conditioning_admin.review import summaries, summarising
+from conditioning_admin.review.models import LineageCheck, ServerSummary
 from conditioning_admin.rules import probes
+from conditioning_admin.rules.kinds import RuleKind
+from conditioning_admin.rules.models import Rule
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +36,15 @@ _MOST_SERVERS_IN_A_REQUEST = 5
 @receiver(signals.server_renamed)
 def note_new_name(server_disc_id: str, **_sent: object) -> None:
     Notice.objects.create(server_disc_id=server_disc_id)
+
+
+@receiver(signals.rule_changed)
+def note_operators_rule(rule: Rule, **_sent: object) -> None:
+    """It changes every server's count of rules, and its keywords can change their findings."""
+    if rule.is_for_all_servers:
+        ServerSummary.objects.update(rules=summaries.rule_count())
+    if rule.is_for_all_servers and rule.kind == RuleKind.WORDS:
+        log.note_changes(LineageCheck.objects.values_list("summary__server_disc_id", "lineage"))
 
 
 def pass_on_all() -> None:

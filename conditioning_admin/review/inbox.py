@@ -12,7 +12,7 @@ from conditioning_admin.bot.slots import slots_of_all
 from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.pages.live import digest_of
 from conditioning_admin.prompt.rows import Group
-from conditioning_admin.review.findings import Finding
+from conditioning_admin.review.findings import Finding, raiders_in
 from conditioning_admin.review.models import Dismissal
 from conditioning_admin.review.queries import Review, review_of_prompts
 from conditioning_admin.rules.queries import HeldFeedback
@@ -35,6 +35,8 @@ class Item:
         return list({group.key: group for finding in self.findings for group in finding.groups}.values())
 
     def covers(self, finding: Finding) -> bool:
+        if raiders := raiders_in(self.findings):
+            return finding.is_part_of_raid(raiders)
         if self.actor and self.actor == finding.sole_actor:
             return True
         return {group.key for group in finding.groups} <= {group.key for group in self.groups}

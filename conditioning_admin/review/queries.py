@@ -1,4 +1,4 @@
-"""Reads a server's findings, from its prompts alone and in a fixed number of statements."""
+"""Reads a server's findings, in a fixed number of statements."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -19,14 +19,18 @@ from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.ledger.models import Kind
 from conditioning_admin.ledger.moves import OWN_BIN, instant
 from conditioning_admin.ledger.queries import arrivals, moves_on, reason_in, search, still_open
-from conditioning_admin.permissions.models import Source
+from conditioning_admin.permissions.models import ALL_SERVERS, Source
 from conditioning_admin.prompt.folding import comparable
 from conditioning_admin.prompt.pinning import unchosen
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, rows_of
 from conditioning_admin.prompt.slots import Slots
+from conditioning_admin.review import raids
 from conditioning_admin.review.detection import ROWS_JUDGED, findings_in, signs_in
 from conditioning_admin.review.findings import Concern, Curation, Finding, LineageSample
 from conditioning_admin.review.models import Dismissal
+from conditioning_admin.rules.keywords import keywords_from_lines
+from conditioning_admin.rules.kinds import RuleKind
+from conditioning_admin.rules.queries import rules_covering
 
 REMOVALS_READ = 2000
 _REMOVING_KINDS = {Kind.PRUNE, Kind.REMOVE_ACTOR}
@@ -88,11 +92,19 @@ def review_of(server: Server, lineages: Collection[int] | None = None) -> Review
 def review_of_prompts(server_names: ServerNames, prompts: Sequence[Slots]) -> Review:
     """For a page that has read the prompts anyway. It takes as many statements for fifty as for one."""
     server = server_names.server
-    samples = samples_of(server_names, prompts).values()
-    return Review(server.server_disc_id, prompts, findings_in(samples, curation_for(server, samples)))
+    samples = _samples_of(server_names, prompts)
+    rows, newcomers = raids.recent_rows(server, [number for number, one in samples.items() if one.groups])
+    in_slots = [row for one in samples.values() for group in one.groups for row in group.rows[:ROWS_JUDGED]]
+    curation = curation_of(server, [*in_slots, *rows])
+    operators = rules_covering(server).filter(server_disc_id=ALL_SERVERS, kind=RuleKind.WORDS, is_on=True)
+    keywords = [keywords_from_lines(*lines) for lines in operators.values_list("words", "allow")]
+    found = findings_in(samples.values(), curation, keywords)
+    if unplaced := [row for row in rows if row.key not in curation.placed]:
+        found = [*raids.raids_in(server, unplaced, newcomers), *found]
+    return Review(server.server_disc_id, prompts, found)
 
 
-def samples_of(server_names: ServerNames, prompts: Sequence[Slots]) -> dict[int, LineageSample]:
+def _samples_of(server_names: ServerNames, prompts: Sequence[Slots]) -> dict[int, LineageSample]:
     """By lineage: the groups that hold a slot, and their actors' names."""
     readers: dict[int, list[Slots]] = defaultdict(list)
     for slots in prompts:
@@ -107,15 +119,6 @@ def samples_of(server_names: ServerNames, prompts: Sequence[Slots]) -> dict[int,
             names[group.key] = [server_names.person(row.member_id, row.actor_name).name for row in group.rows]
         samples[lineage] = LineageSample(tuple(sharers), names)
     return samples
-
-
-def curation_for(server: Server, samples: Iterable[LineageSample]) -> Curation:
-    """What managers have done lately that bears on the rows in the samples' slots."""
-    rows: list[Row] = []
-    for sample in samples:
-        for group in sample.readers[0].groups:
-            rows += group.rows[:ROWS_JUDGED]
-    return curation_of(server, rows)
 
 
 def curation_of(server: Server, rows: Sequence[Row]) -> Curation:

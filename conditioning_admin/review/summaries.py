@@ -5,7 +5,7 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Count, Max, OuterRef, QuerySet, Subquery
+from django.db.models import Count, Max, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -14,9 +14,10 @@ from conditioning_admin.bot.models import ConditioningRow, Persona, Server
 from conditioning_admin.bot.rows import chunks, real_updated_at
 from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.ledger.models import Absence, HeldRow
+from conditioning_admin.permissions.models import ALL_SERVERS
 from conditioning_admin.prompt.folding import fold_for_search
 from conditioning_admin.review.models import NEVER, KnownFinding, ServerSummary
-from conditioning_admin.rules.models import Rule
+from conditioning_admin.rules.models import OptOut, Rule
 from conditioning_admin.rules.queries import in_force
 
 DAY = timedelta(days=1)
@@ -132,12 +133,16 @@ def refresh_figures(servers: Collection[Server]) -> None:
     # In one statement, so that a count which was read earlier cannot overwrite a later one.
     held = HeldRow.objects.filter(server_ref=OuterRef("server_ref"))
     held = held.exclude(actor_ref__in=Absence.objects.values("ref"))
-    rules = Rule.objects.filter(in_force(timezone.now()), server_disc_id=OuterRef("server_disc_id"))
-    counts = {
-        "held": _total(held, "server_ref", Count("*")),
-        "rules": _total(rules, "server_disc_id", Count("*")),
-    }
+    counts = {"held": _total(held, "server_ref", Count("*")), "rules": rule_count()}
     summaries.exclude(**counts).update(**counts)
+
+
+def rule_count() -> Coalesce:
+    """An expression for the rules in force on a summary's server, the operator's included."""
+    covering = Q(server_disc_id=OuterRef("server_disc_id")) | Q(server_disc_id=ALL_SERVERS)
+    opted_out = OptOut.objects.filter(server_disc_id=OuterRef(OuterRef("server_disc_id"))).values("rule")
+    rules = Rule.objects.filter(in_force(timezone.now()), covering).exclude(pk__in=opted_out)
+    return _total(rules, "is_on", Count("*"))
 
 
 def _activity(server_ids: Collection[int]) -> dict[int, tuple[int, datetime]]:

@@ -26,7 +26,7 @@ from conditioning_admin.permissions.models import Source
 from conditioning_admin.prompt.pinning import group_time, real_time
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.review import summaries
-from conditioning_admin.review.findings import Concern, Finding
+from conditioning_admin.review.findings import Concern, Finding, raiders_in
 from conditioning_admin.review.models import NEVER, FindingGiver, KnownFinding, LineageCheck, ServerSummary
 from conditioning_admin.review.queries import curation_of, dismissed_marks_of, review_of
 from conditioning_admin.rules import probes
@@ -55,6 +55,8 @@ _LEAST_URGENT_FIRST = [
     Concern.RETURNED,
     Concern.BURST,
     Concern.TRICK,
+    Concern.RAID,
+    Concern.KEYWORD,
 ]
 
 
@@ -84,7 +86,9 @@ def _awaits_a_hold(server: Server, finding: Finding) -> bool:
     """Such a finding is no news. The probe that judges its rows brings another check."""
     unjudged = probes.yet_to_be_judged(server, finding.rows_at_fault)
     verdicts = verdicts_on(server, unjudged, sql.bot_now())
-    return any(verdict.holds for verdict in verdicts) and not obstacle_to_holding()
+    # A raid stays known while more of it is being held.
+    enough = len(finding.rows) if finding.concern is Concern.RAID else 1
+    return sum(verdict.holds for verdict in verdicts) >= enough and not obstacle_to_holding()
 
 
 @transaction.atomic
@@ -101,7 +105,7 @@ def _save(
 
     earlier = _saved_in(summary, lineages)
     current = _described(summary, findings)
-    undismissed = [found for found in current if not found.known.is_dismissed]
+    undismissed = _worth_an_alert(summary, [found for found in current if not found.known.is_dismissed])
     if summary.summarised_at is not None:
         _announce(server, summary, undismissed, list(earlier.prefetch_related("givers")))
     elif undismissed:
@@ -180,6 +184,20 @@ def apply_dismissals(server_disc_id: str) -> None:
     summaries.count_findings(summary)
 
 
+def _worth_an_alert(summary: ServerSummary, current: list[Found]) -> list[Found]:
+    """A raid gets one, whatever its accounts go on to do. A keyword's rule sends its own."""
+    raiders = raiders_in(found.finding for found in current)
+    alone = [found for found in current if not found.finding.is_part_of_raid(raiders)]
+    if raiders:
+        raid = current[0]
+        is_the_same = Q(concern=Concern.RAID) | Q(
+            concern=Concern.BURST, givers__actor_ref__in=raid.actor_refs
+        )
+        if not summary.findings.filter(is_the_same, is_dismissed=False).exists():
+            alone.append(raid)
+    return [found for found in alone if found.finding.concern is not Concern.KEYWORD]
+
+
 def _announce(
     server: Server, summary: ServerSummary, current: list[Found], earlier: list[KnownFinding]
 ) -> None:
@@ -206,7 +224,9 @@ def _announce_first_check(server: Server, current: list[Found]) -> None:
 
 
 def _queue_alert(server: Server, finding: Finding, rows: list[Row]) -> None:
-    if _is_a_flood(finding):
+    if finding.concern is Concern.RAID:
+        events.announce(Event.RAID, server, rows)
+    elif _is_a_flood(finding):
         events.announce(Event.FLOOD, server, rows)
     else:
         events.announce(Event.FINDING, server, rows)

@@ -1,11 +1,9 @@
-"""The Inbox, and the posts that fix or dismiss its findings."""
+"""The Inbox, and the posts that dismiss or reopen its findings."""
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
-from django.core import signing
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -13,26 +11,23 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
 from conditioning_admin.errors import Invalid
-from conditioning_admin.pages.confirming import confirm_then_apply, removal_button
 from conditioning_admin.pages.live import is_shown_already, render_live
 from conditioning_admin.pages.responses import (
     page_number,
-    posted_kind,
     redirect_back,
-    unsigned,
 )
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.review import fixes
+from conditioning_admin.review import dismissing
 from conditioning_admin.review.cards import ItemCard, item_cards
 from conditioning_admin.review.findings import Concern
 from conditioning_admin.review.inbox import Inbox, Item
+from conditioning_admin.rules.queries import holds_newcomers
 
 PAGE_SIZE = 20
 _MOST_MARKS = 2000
 _MARK = re.compile("[0-9a-f]{64}")
-_SALT = "burst"
 
 
 @require_safe
@@ -52,6 +47,7 @@ def inbox(request: Request, server_id: str) -> HttpResponse:
 
     page = Paginator(items, PAGE_SIZE).get_page(page_number(request))
     cards = item_cards(list(page), found)
+    context["holds_newcomers"] = holds_newcomers(server)
     if "fix" in request.GET and not request.htmx:
         context["opened_fix"] = _flood_among(cards, request.GET.get("persona", ""))
     return render_live(request, "review/inbox.html", context | {"view": view, "page": page, "items": cards})
@@ -62,7 +58,7 @@ def _flood_among(items: Sequence[ItemCard], persona_id: str) -> ItemCard | None:
     for item in items:
         for card in item.findings:
             is_theirs = card.first.persona and persona_id in ("", str(card.first.persona.id))
-            if is_theirs and card.finding.concern in (Concern.BURST, Concern.HOGGING):
+            if is_theirs and card.finding.concern in (Concern.RAID, Concern.BURST, Concern.HOGGING):
                 return item
     return None
 
@@ -76,15 +72,15 @@ def count(request: Request, server_id: str) -> HttpResponse:
 
 @require_POST
 def dismiss(request: Request, server_id: str) -> HttpResponse:
-    access.server(request, server_id, Need.MANAGE)
-    fixes.dismiss(server_id, _posted_marks(request), Author.of(request.user))
+    access.server(request, server_id, Need.MODERATE)
+    dismissing.dismiss(server_id, _posted_marks(request), Author.of(request.user))
     return redirect_back(request, _("Dismissed. Anything that you dismiss can be reopened under Dismissed."))
 
 
 @require_POST
 def restore(request: Request, server_id: str) -> HttpResponse:
-    access.server(request, server_id, Need.MANAGE)
-    fixes.restore(server_id, _posted_marks(request), Author.of(request.user))
+    access.server(request, server_id, Need.MODERATE)
+    dismissing.restore(server_id, _posted_marks(request), Author.of(request.user))
     return redirect_back(request, _("Reopened."))
 
 
@@ -96,28 +92,3 @@ def _posted_marks(request: Request) -> list[str]:
     if not marks or not all(map(_MARK.fullmatch, marks)):
         raise Invalid(_("“marks” does not name a finding. Reload the Inbox and try again."))
     return marks
-
-
-@require_POST
-def remove_burst(request: Request, server_id: str, where: str) -> HttpResponse:
-    lineage = access.lineage(request, server_id, where, Need.WRITE)
-    kind = posted_kind(request)
-
-    # The confirmation carries the times that it showed, so that a burst which goes on cannot stall it.
-    if "span" in request.POST:
-        start, end = map(datetime.fromisoformat, unsigned(request.POST.get("span", ""), _SALT))
-        span: fixes.Span | None = (start, end)
-    else:
-        span = fixes.span_of_burst(lineage, kind)
-    fields = {}
-    if span is not None:
-        fields["span"] = signing.dumps([time.isoformat() for time in span], salt=_SALT)
-
-    return confirm_then_apply(
-        request,
-        lambda: fixes.plan_burst_removal(lineage, kind, span),
-        title=_("Prune this burst?"),
-        button=removal_button,
-        nothing=_("That burst is no longer in the prompt, so nothing was pruned."),
-        fields=fields,
-    )

@@ -1,10 +1,12 @@
 """The form that makes or changes a rule, with what that rule would catch now."""
 
+import time
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, cast
 
 from django import forms
+from django.db.models import Max
 from django.http import QueryDict
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -13,6 +15,7 @@ from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.refs import persona_refs, present_actors
 from conditioning_admin.bot.rows import Actor, latest_member_ids
+from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.discord.names import Person, ServerNames, people
 from conditioning_admin.errors import InvalidField
 from conditioning_admin.ledger.book import Plan
@@ -38,6 +41,8 @@ _HOLD_OR_SAME = {"same": _("As it is now"), **HOLD_CHOICES}
 _HOLD_LENGTHS = {"day": timedelta(days=1), "week": timedelta(days=7)}
 _MEMBERS_OFFERED = 100
 _GROUPS_SHOWN = 10
+_GROUPS_OF_A_SERVER = 3
+_SECONDS_FOR_ALL_SERVERS = 3
 
 
 def end_of_hold(choice: str) -> datetime | None:
@@ -73,6 +78,7 @@ class RuleForm(forms.Form):
     words = TextField(label=_("Keywords"), required=False, widget=_list_box(rows=4))
     allow = TextField(label=_("Allowed phrases"), required=False, widget=_list_box(rows=2))
     limit = forms.IntegerField(label=_("Slots"), required=False)
+    may_opt_out = forms.BooleanField(label=_("A server's managers may turn it off there"), required=False)
 
 
 class Editor:
@@ -123,6 +129,7 @@ class Editor:
         values["words"] = as_typed(rule.word_list)
         values["allow"] = as_typed(rule.allow_list, phrases=True)
         values["limit"] = str(rule.limit or "")
+        values["may_opt_out"] = str(rule.may_opt_out)
         values["hold"] = "same" if rule.until and not rule.has_ended else "lifted"
         covered = limited_to(server, rule, persona_refs(server))
         values.setlist("personas", [str(refs.parse(ref)[1]) for ref in covered])
@@ -151,15 +158,9 @@ class Editor:
         if rule.chooses:
             rule.pk = self.rule.pk if self.rule else None
             return {"diffs": prompt_diffs(Plan(self.server, Kind.RULE, "", []), self.server_names, rule)}
-        found = preview(self.server, rule)
-        groups = group_rows(verdict.row for verdict in found.verdicts)
-        return {
-            "rule": rule,
-            "count": len(groups),
-            "cards": cards_for(groups[:_GROUPS_SHOWN], self.server_names),
-            "more": max(len(groups) - _GROUPS_SHOWN, 0),
-            "looked_at": None if found.is_complete else MOST_ROWS,
-        }
+        if rule.is_for_all_servers:
+            return _across_servers(rule)
+        return _catches(self.server_names, rule, _GROUPS_SHOWN)
 
     def refuse(self, error: InvalidField) -> None:
         """Shows the error beside its field, or above the form if there is no such field."""
@@ -182,10 +183,11 @@ class Editor:
             persona_ids=[pk for pk in data["personas"] if pk not in self.removed_personas],
             removed_personas=[ref for pk, ref in self.removed_personas.items() if pk in data["personas"]],
             actor=actor,
-            until=until if self.kind is RuleKind.MEMBER else None,
+            until=until if self.kind in (RuleKind.MEMBER, RuleKind.NEWCOMER) else None,
             words=split_list(data["words"]),
             allow=split_list(data["allow"], phrases=True),
             limit=data["limit"],
+            may_opt_out=data["may_opt_out"],
         )
         try:
             unsaved_rule(self.server, draft)
@@ -193,3 +195,37 @@ class Editor:
             self.refuse(error)
             return None
         return draft
+
+
+def _catches(server_names: ServerNames, rule: Rule, most_shown: int) -> dict[str, Any]:
+    found = preview(server_names.server, rule)
+    groups = group_rows(verdict.row for verdict in found.verdicts)
+    return {
+        "rule": rule,
+        "count": len(groups),
+        "cards": cards_for(groups[:most_shown], server_names),
+        "more": max(len(groups) - most_shown, 0),
+        "looked_at": None if found.is_complete else MOST_ROWS,
+    }
+
+
+def _across_servers(rule: Rule) -> dict[str, Any]:
+    """Goes through the servers that have feedback, the latest first, for as long as a page can wait."""
+    deadline = time.monotonic() + _SECONDS_FOR_ALL_SERVERS
+    with_feedback = Server.objects.alias(latest=Max("rows__pk")).filter(latest__gt=0).order_by("-latest")
+    checked: list[dict[str, Any]] = []
+    for server in with_feedback:
+        checked.append(
+            _catches(ServerNames(server), rule, _GROUPS_OF_A_SERVER) | {"id": server.server_disc_id}
+        )
+        if time.monotonic() > deadline:
+            break
+    caught = sorted((one for one in checked if one["count"]), key=lambda one: -one["count"])
+    return {
+        "rule": rule,
+        "count": sum(one["count"] for one in caught),
+        "servers": [one | {"profile": ServerProfile.of(one["id"])} for one in caught[:_GROUPS_SHOWN]],
+        "server_count": len(caught),
+        "unchecked": len(with_feedback) - len(checked),
+        "looked_at": MOST_ROWS if any(one["looked_at"] for one in checked) else None,
+    }

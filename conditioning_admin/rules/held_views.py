@@ -13,7 +13,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from django.utils.translation import gettext_lazy, ngettext
 from django.views.decorators.http import require_POST, require_safe
 
 from conditioning_admin.bot import refs
@@ -24,15 +24,18 @@ from conditioning_admin.discord.names import Person, ServerNames, people
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.log_lines import groups_phrase
 from conditioning_admin.ledger.models import HeldRow
+from conditioning_admin.ledger.writing import Outcome
 from conditioning_admin.pages import labels
 from conditioning_admin.pages.confirming import confirm_then_apply
 from conditioning_admin.pages.forms import ActorField, TextField, cleaned
 from conditioning_admin.pages.responses import menu, page_number, posted_numbers
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
+from conditioning_admin.permissions.authors import Author
 from conditioning_admin.rules.holding import plan_approve, plan_discard
 from conditioning_admin.rules.models import KIND_NAMES, rule_name
 from conditioning_admin.rules.queries import HeldFeedback, HeldFilter
+from conditioning_admin.rules.services import set_trusted
 
 _ROWS_ON_A_PAGE = 50
 _ACTORS_IN_THE_MENU = 40
@@ -58,6 +61,14 @@ class CutOffForm(forms.Form):
 
     shown_at = forms.DateTimeField(required=False)
     last_id = forms.IntegerField(required=False)
+
+
+class TrustForm(forms.Form):
+    trust = forms.BooleanField(
+        required=False,
+        label=gettext_lazy("And trust whoever gave it"),
+        help_text=gettext_lazy("Their feedback then passes every rule. An undo does not end that."),
+    )
 
 
 @dataclass(frozen=True)
@@ -131,13 +142,13 @@ def _menus(
 
 @require_POST
 def approve(request: Request, server_id: str) -> HttpResponse:
-    server = access.server(request, server_id, Need.WRITE)
+    server = access.server(request, server_id, Need.PRUNE)
     return _decide(request, server, plan_approve, _("Approve feedback in %(groups)s"))
 
 
 @require_POST
 def discard(request: Request, server_id: str) -> HttpResponse:
-    server = access.server(request, server_id, Need.WRITE)
+    server = access.server(request, server_id, Need.PRUNE)
     return _decide(request, server, plan_discard, _("Discard feedback in %(groups)s"))
 
 
@@ -164,13 +175,25 @@ def _decide(
             "%(count)s more were held or repeated after the confirmation was shown, and are still held.",
             late,
         ) % {"count": intcomma(late)}
+    offers_trust = plan_for is plan_approve and request.server_access.is_manager
+    choices = TrustForm(request.POST) if offers_trust else forms.Form(request.POST)
+
+    def afterwards(_outcome: Outcome) -> str:
+        if not cleaned(choices).get("trust"):
+            return about_late_rows
+        for actor in {refs.actor_of(row.actor_ref) for row in shown}:
+            set_trusted(server, actor, True, Author.of(request.user))
+        trusted = _("They are trusted, so their feedback passes every rule.")
+        return f"{trusted} {about_late_rows}".strip()
+
     return confirm_then_apply(
         request,
         lambda: plan_for(server, shown),
         button=lambda plan: button % {"groups": groups_phrase(plan.group_count)},
         nothing=_("Nothing changed.") + " " + (about_late_rows or why_nothing),
         fields={"shown_at": shown_at.isoformat(), "last_id": str(last_id)},
-        afterwards=lambda _outcome: about_late_rows,
+        choices=choices,
+        afterwards=afterwards,
     )
 
 

@@ -34,7 +34,14 @@ from conditioning_admin.rules import holding, identities, kinds, probes
 from conditioning_admin.rules.keywords import keywords_from_lines
 from conditioning_admin.rules.kinds import ActiveRule, Facts, RuleAction, RuleKind, Verdict, judge
 from conditioning_admin.rules.models import Rule, RuleDigest
-from conditioning_admin.rules.queries import banned_among, kept_out_of, lineages_of, rules_of, trusted_of
+from conditioning_admin.rules.newcomers import newcomers_behind
+from conditioning_admin.rules.queries import (
+    banned_among,
+    kept_out_of,
+    lineages_of,
+    rules_covering,
+    trusted_of,
+)
 
 MOST_ROWS = 5000
 
@@ -47,7 +54,7 @@ class Preview(NamedTuple):
 
 def verdicts_on(server: Server, arrivals: Sequence[Row], now: datetime) -> list[Verdict]:
     """By the server's rules that are on. An arrival with no id is a gesture that has yet to be saved."""
-    standing = rules_of(server).filter(is_on=True).exclude(kind=RuleKind.BEST)
+    standing = rules_covering(server).filter(is_on=True).exclude(kind=RuleKind.BEST)
     if not arrivals or not standing.exists():
         return []
     members = {row.user_id: row.member_id for row in arrivals if row.user_id and row.member_id}
@@ -91,6 +98,7 @@ def _active_rules(server: Server, rules: Sequence[Rule]) -> list[ActiveRule]:
             keywords=keywords_from_lines(rule.words, rule.allow) if rule.words else None,
             limit=rule.limit or 0,
             last_row_id=rule.last_row_id,
+            is_for_all_servers=rule.is_for_all_servers,
         )
         for rule in rules
         if not rule.actor_ref or rule.actor_ref in actors
@@ -103,6 +111,8 @@ def _facts_for(server: Server, rules: Sequence[ActiveRule], arrivals: Sequence[R
     facts = Facts(now, slots=settings.RULES.slots)
     if RuleKind.BANNED in in_use:
         facts.banned = banned_among(server, [row.member_id for row in arrivals])
+    if RuleKind.NEWCOMER in in_use:
+        facts.newcomers = newcomers_behind(server, arrivals)
     if RuleKind.PRUNED in in_use:
         facts.kept_out = _listed(kept_out_of(server), [reason_digest(row.reason) for row in arrivals])
     limits = [rule.limit for rule in rules if rule.kind is RuleKind.SLOT_LIMIT]

@@ -38,6 +38,7 @@ class RuleKind(StrEnum):
     PRUNED = "pruned"
     SUSPICIOUS = "suspicious"
     SLOT_LIMIT = "slot_limit"
+    NEWCOMER = "newcomer"
     APPROVAL = "approval"
     BEST = "best"
     """It judges nothing. The `lessons` package does its work."""
@@ -45,7 +46,12 @@ class RuleKind(StrEnum):
     @property
     def judges_the_actor(self) -> bool:
         """Whether the rule goes by who gives feedback and how much, rather than by what it says."""
-        return self in (RuleKind.MEMBER, RuleKind.BANNED, RuleKind.SLOT_LIMIT)
+        return self in (RuleKind.MEMBER, RuleKind.BANNED, RuleKind.SLOT_LIMIT, RuleKind.NEWCOMER)
+
+    @property
+    def suits_all_servers(self) -> bool:
+        """The others rest on one server's members, prunes or choice."""
+        return self not in (RuleKind.MEMBER, RuleKind.PRUNED, RuleKind.BEST)
 
 
 class RuleAction(StrEnum):
@@ -61,6 +67,7 @@ PURPOSES = {
     RuleKind.PRUNED: _("A reason that was pruned with “keep it out”, whoever posts it again."),
     RuleKind.SUSPICIOUS: _("Text that leaves its slot, poses as the system or hides characters."),
     RuleKind.SLOT_LIMIT: _("Feedback that would give one member too many slots to themselves."),
+    RuleKind.NEWCOMER: _("Feedback from members whose first feedback here is under three days old."),
     RuleKind.APPROVAL: _("Every reason or food that is new, until a manager approves it."),
     RuleKind.BEST: _("The lessons that members agree on get the slots, in place of the newest feedback."),
 }
@@ -75,6 +82,7 @@ WHEN_HOLDING = {
         "When feedback would leave a member alone in more than %(limit)s slots of a section, hold it.",
         "limit",
     ),
+    RuleKind.NEWCOMER: _("When feedback is from a newcomer, hold it."),
     RuleKind.APPROVAL: _("When a reason or food is new, hold it until a manager approves."),
     RuleKind.BEST: ngettext_lazy(
         "Keep %(limit)s slot of each section for the lessons that most members agree on.",
@@ -95,6 +103,7 @@ WHEN_ALERTING = {
         "When feedback leaves a member alone in more than %(limit)s slots of a section, only alert us.",
         "limit",
     ),
+    RuleKind.NEWCOMER: _("When feedback is from a newcomer, only alert us."),
     RuleKind.APPROVAL: _("When a reason or food is new, only alert us."),
 }
 
@@ -115,6 +124,7 @@ class ActiveRule:
     limit: int = 0
     last_row_id: int | None = None
     """The highest id in the bot's table at `since`."""
+    is_for_all_servers: bool = False
 
     def covers(self, row: Row, now: datetime) -> bool:
         """Whether the row was given to one of this rule's personas while the rule stood."""
@@ -166,6 +176,7 @@ class Facts:
     trusted: Collection[Actor] = ()
     banned: Collection[str] = ()
     """The member ids on the bot's blacklist for this server."""
+    newcomers: Collection[int | None] = ()
     kept_out: Collection[str] = ()
     """Digests of the reasons that were pruned with "keep it out"."""
     approved: Collection[RowKey] = ()
@@ -252,6 +263,8 @@ def _breaks(row: Row, rule: ActiveRule, facts: Facts, crowding: Crowding) -> boo
             return bool(signs - {InjectionSign.ORDER})
         case RuleKind.SLOT_LIMIT:
             return crowding.slots_alone(row) > rule.limit
+        case RuleKind.NEWCOMER:
+            return row.user_id in facts.newcomers
         case RuleKind.APPROVAL:
             return row.key not in facts.familiar.get(rule.id, ())
         case RuleKind.BEST:

@@ -4,7 +4,9 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from conditioning_admin.ledger.models import Change
 from conditioning_admin.ledger.moves import Holding
+from conditioning_admin.permissions.models import ALL_SERVERS
 from conditioning_admin.rules.kinds import RuleAction, RuleKind
 
 KIND_NAMES = {
@@ -14,6 +16,7 @@ KIND_NAMES = {
     RuleKind.PRUNED.value: _("Kept-out reasons"),
     RuleKind.SUSPICIOUS.value: _("Suspicious text"),
     RuleKind.SLOT_LIMIT.value: _("Slot limit"),
+    RuleKind.NEWCOMER.value: _("Newcomers"),
     RuleKind.APPROVAL.value: _("Approval first"),
     RuleKind.BEST.value: _("Best lessons"),
 }
@@ -69,6 +72,10 @@ class Obstacle(models.TextChoices):
 
 class Rule(models.Model):
     server_disc_id = models.CharField(max_length=100, db_index=True)
+    """`ALL_SERVERS` for one of the operator's."""
+    may_opt_out = models.BooleanField(default=False, db_default=False)
+    change = models.ForeignKey(Change, models.SET_NULL, null=True, related_name="+")
+    """The prune that a hold came with. Undoing that lifts it."""
     kind = models.CharField(max_length=20, choices=kind_choices)
     action = models.CharField(max_length=10, default=RuleAction.HOLD.value)
     is_on = models.BooleanField(default=True)
@@ -103,6 +110,10 @@ class Rule(models.Model):
         return f"#{self.pk} {self.kind}"
 
     @property
+    def is_for_all_servers(self) -> bool:
+        return self.server_disc_id == ALL_SERVERS
+
+    @property
     def has_ended(self) -> bool:
         return self.until is not None and self.until <= timezone.now()
 
@@ -121,6 +132,16 @@ class Rule(models.Model):
     @property
     def allow_list(self) -> list[str]:
         return self.allow.split("\n") if self.allow else []
+
+
+class OptOut(models.Model):
+    """A server's managers have turned one of the operator's rules off there."""
+
+    rule = models.ForeignKey(Rule, models.CASCADE, related_name="opt_outs", db_index=False)
+    server_disc_id = models.CharField(max_length=100)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["rule", "server_disc_id"], name="opted_out_once")]
 
 
 class RuleDigest(models.Model):

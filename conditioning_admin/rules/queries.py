@@ -25,6 +25,7 @@ from conditioning_admin.ledger.held_rows import reason_digest
 from conditioning_admin.ledger.models import Change, HeldRow, Kind, SavedMove
 from conditioning_admin.ledger.moves import OWN_BIN
 from conditioning_admin.ledger.queries import reason_in
+from conditioning_admin.permissions.models import ALL_SERVERS
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.rules.keywords import has_a_mistake
 from conditioning_admin.rules.kinds import RuleAction, RuleKind, catch_digest
@@ -35,6 +36,10 @@ _CAN_HOLD = """
            AND current_setting('transaction_read_only') = 'off'
     FROM unnest(ARRAY['INSERT', 'UPDATE', 'DELETE']) AS privilege
 """
+
+
+EVERY_SERVER = Server(pk=0, server_disc_id=ALL_SERVERS)
+"""Owns the operator's rules. It has no personas and no feedback."""
 
 
 class PersonaBlock(NamedTuple):
@@ -59,8 +64,19 @@ def rules_of(server: Server) -> QuerySet[Rule]:
     return Rule.objects.filter(server_disc_id=server.server_disc_id).order_by("pk")
 
 
+def rules_covering(server: Server) -> QuerySet[Rule]:
+    """Its own, and those of the operator's that it has not opted out of."""
+    listed = Rule.objects.filter(server_disc_id__in=[server.server_disc_id, ALL_SERVERS])
+    return listed.exclude(opt_outs__server_disc_id=server.server_disc_id).order_by("server_disc_id", "pk")
+
+
 def in_force(now: datetime) -> Q:
     return Q(is_on=True) & (Q(until=None) | Q(until__gt=now))
+
+
+def holds_newcomers(server: Server) -> bool:
+    holding = rules_covering(server).filter(in_force(timezone.now()), action=RuleAction.HOLD, personas=[])
+    return holding.filter(kind=RuleKind.NEWCOMER).exists()
 
 
 def trusted_of(server: Server) -> QuerySet[TrustedMember]:
@@ -73,7 +89,7 @@ def kept_out_of(server: Server) -> QuerySet[RuleDigest]:
 
 def alerted_rows(server: Server) -> dict[int, list[Row]]:
     """By rule id, the latest rows that it has caught without holding them, if they are still there."""
-    remembered = list(AlertedRow.objects.filter(rule__in=rules_of(server)))
+    remembered = list(AlertedRow.objects.filter(rule__in=rules_covering(server)))
     rows: dict[int | None, Row] = {}
     for row_ids in chunks({alerted.row_id for alerted in remembered}):
         rows |= {row.id: row for row in read_rows(server_rows(server).filter(pk__in=row_ids))}
@@ -296,7 +312,7 @@ def _is_decided() -> Q:
 @dataclass(frozen=True)
 class LastingRules:
     held_actor: Actor | None = None
-    """Whose feedback the change removed, if a rule holds what they send."""
+    """Whose feedback the change removed, if a hold that did not come with it is on them."""
     kept_out: set[str] = field(default_factory=set)
     """The digests of the pruned reasons that a rule keeps out."""
 
@@ -321,7 +337,8 @@ def lasting_rules(change: Change) -> LastingRules:
     )
     removals = SavedMove.objects.filter(batch__change=change, target=OWN_BIN)
     if change.kind == Kind.REMOVE_ACTOR:
-        hold = rules.filter(kind=RuleKind.MEMBER, actor_ref__in=removals.values("actor_ref")).first()
+        others = rules.filter(kind=RuleKind.MEMBER).exclude(change=change)
+        hold = others.filter(actor_ref__in=removals.values("actor_ref")).first()
         return LastingRules(held_actor=refs.actor_of(hold.actor_ref) if hold else None)
     digests = RuleDigest.objects.filter(rule__in=rules.filter(kind=RuleKind.PRUNED))
     if change.kind == Kind.PRUNE and (kept_out := set(digests.values_list("digest", flat=True))):

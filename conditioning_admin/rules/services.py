@@ -7,8 +7,10 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db import transaction
 from django.db.models import F, Max, Q
+from django.dispatch import receiver
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from conditioning_admin import signals
 from conditioning_admin.alerts.models import Failure, Webhook
@@ -17,11 +19,11 @@ from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.models import ConditioningRow, Server
 from conditioning_admin.bot.refs import persona_refs
 from conditioning_admin.bot.rows import Actor, delete_among, server_rows
-from conditioning_admin.errors import InvalidField, Refused
+from conditioning_admin.errors import Forbidden, InvalidField, Refused
 from conditioning_admin.ledger.held_rows import reason_digest
 from conditioning_admin.ledger.log import record_event
 from conditioning_admin.ledger.log_lines import line
-from conditioning_admin.ledger.models import Approval, Kind
+from conditioning_admin.ledger.models import Approval, Change, Kind
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Level
 from conditioning_admin.prompt.rows import Row
@@ -30,7 +32,7 @@ from conditioning_admin.rules import identities
 from conditioning_admin.rules.keywords import LONGEST_KEYWORD, MOST_ALLOWED, MOST_KEYWORDS, mistake_in
 from conditioning_admin.rules.kinds import RuleAction, RuleKind, catch_digest, wording_digest
 from conditioning_admin.rules.models import KIND_NAMES, AlertedRow, Rule, RuleDigest, TrustedMember
-from conditioning_admin.rules.queries import kept_out_of, rules_of, trusted_of
+from conditioning_admin.rules.queries import kept_out_of, rules_covering, rules_of, trusted_of
 
 LONGEST_HOLD = timedelta(days=3650)
 MOST_MEMBER_RULES = 1000
@@ -38,10 +40,11 @@ MOST_RULES_OF_A_KIND = 10
 MOST_TRUSTED = 1000
 SENSIBLE_SLOT_LIMIT = 3
 ALERTED_ROWS_KEPT = 10
-_SETTINGS = ("action", "personas", "actor_ref", "until", "words", "allow", "limit")
+TRUSTED_BY_A_MANAGER = gettext_lazy("A manager has trusted them, so only a manager can hold what they send.")
+_SETTINGS = ("action", "personas", "actor_ref", "until", "words", "allow", "limit", "may_opt_out")
 _KINDS_THAT_TAKE = {
     "actor": [RuleKind.MEMBER],
-    "until": [RuleKind.MEMBER],
+    "until": [RuleKind.MEMBER, RuleKind.NEWCOMER],
     "words": [RuleKind.WORDS],
     "allow": [RuleKind.WORDS],
     "limit": [RuleKind.SLOT_LIMIT, RuleKind.BEST],
@@ -61,6 +64,7 @@ class RuleDraft:
     words: Sequence[str] = ()
     allow: Sequence[str] = ()
     limit: int | None = None
+    may_opt_out: bool = False
 
 
 def unsaved_rule(server: Server, draft: RuleDraft) -> Rule:
@@ -70,6 +74,13 @@ def unsaved_rule(server: Server, draft: RuleDraft) -> Rule:
             problem = _("Only a rule of the kind “%(kind)s” takes this.")
             raise InvalidField(field, problem % {"kind": " / ".join(kinds)})
     rule = Rule(server_disc_id=server.server_disc_id, kind=draft.kind.value, action=draft.action.value)
+    rule.until, rule.may_opt_out = draft.until, draft.may_opt_out and rule.is_for_all_servers
+    if rule.is_for_all_servers and not draft.kind.suits_all_servers:
+        raise InvalidField("kind", _("This kind of rule is set on each server."))
+    if rule.has_ended:
+        raise InvalidField("until", _("That time has passed."))
+    if rule.until and rule.until > timezone.now() + LONGEST_HOLD:
+        raise InvalidField("until", _("That is over ten years away. Leave it out to hold until lifted."))
     personas = persona_refs(server) if draft.persona_ids else {}
     chosen = [ref for ref, persona in personas.items() if persona.pk in draft.persona_ids]
     if len(chosen) < len(set(draft.persona_ids)):
@@ -79,11 +90,6 @@ def unsaved_rule(server: Server, draft: RuleDraft) -> Rule:
     if draft.kind is RuleKind.MEMBER:
         rule.actor_ref = _checked_actor_ref(server, draft.actor)
         rule.member_digest = identities.digest_for(server.server_disc_id, rule.actor_ref)
-        rule.until = draft.until
-        if rule.has_ended:
-            raise InvalidField("until", _("That time has passed."))
-        if rule.until and rule.until > timezone.now() + LONGEST_HOLD:
-            raise InvalidField("until", _("That is over ten years away. Leave it out to hold until lifted."))
     elif draft.kind is RuleKind.WORDS:
         rule.words = _checked_keywords("words", draft.words, MOST_KEYWORDS)
         rule.allow = _checked_keywords("allow", draft.allow, MOST_ALLOWED)
@@ -140,15 +146,25 @@ def _checked_keywords(field: str, typed: Sequence[str], most: int) -> str:
 
 
 @transaction.atomic
-def make_rule(server: Server, draft: RuleDraft, author: Author) -> Rule:
-    """Asking twice makes one rule. A member or a `pruned` rule that exists already is changed instead."""
-    author.require(Level.MANAGER, server.server_disc_id)
+def make_rule(server: Server, draft: RuleDraft, author: Author, part_of: Change | None = None) -> Rule:
+    """Asking twice makes one rule. A member or a `pruned` rule that exists already is changed instead.
+
+    A new rule that is `part_of` a change has no line of its own in the log, and ends if that is undone.
+    """
+    author.require(_level_for(draft.kind), server.server_disc_id)
     rule = unsaved_rule(server, draft)
-    if draft.actor is not None:
-        set_trusted(server, draft.actor, False, author)  # Or the rule would do nothing.
+    if trusted_of(server).filter(actor_ref=rule.actor_ref).exists():
+        if (author.level_on(server.server_disc_id) or 0) < Level.MANAGER:
+            raise Refused(TRUSTED_BY_A_MANAGER)
+        end_trust(server, rule.actor_ref, author)  # Or the rule would do nothing.
     of_its_kind = rules_of(server).filter(kind=rule.kind)
+    if part_of:
+        # Or the raids of past years would fill the limit.
+        of_its_kind.filter(until__lt=timezone.now()).delete()
     for existing in of_its_kind.filter(actor_ref=rule.actor_ref):
-        is_for_the_same = rule.chooses and existing.personas == rule.personas
+        is_for_the_same = (
+            draft.kind in (RuleKind.BEST, RuleKind.NEWCOMER) and existing.personas == rule.personas
+        )
         if (
             draft.kind in (RuleKind.MEMBER, RuleKind.PRUNED)
             or is_for_the_same
@@ -162,9 +178,11 @@ def make_rule(server: Server, draft: RuleDraft, author: Author) -> Rule:
     if of_its_kind.count() >= most:
         problem = _("A server can have %(limit)s rules of this kind. Remove one first.")
         raise InvalidField("kind", problem % {"limit": most})
+    rule.change = part_of
     _begin(server, rule)
     identities.note_lineages(server, rule)
-    _log("made_rule", rule, author)
+    if not part_of:
+        _log("made_rule", rule, author)
     return rule
 
 
@@ -180,7 +198,10 @@ def change_rule(server: Server, rule: Rule, draft: RuleDraft, author: Author) ->
         _begin(server, rule)
     for name in _SETTINGS:
         setattr(rule, name, getattr(wanted, name))
-    rule.save(update_fields=_SETTINGS)
+    rule.change = None
+    rule.save(update_fields=[*_SETTINGS, "change"])
+    if not rule.may_opt_out:
+        rule.opt_outs.all().delete()
     identities.note_lineages(server, rule)
     _log("changed_rule", rule, author)
 
@@ -197,6 +218,19 @@ def set_rule_on(server: Server, rule: Rule, is_on: bool, author: Author) -> None
         _log("rule_on", rule, author)
     elif was_changed:
         _log("rule_off", rule, author)
+
+
+@transaction.atomic
+def set_opted_out(server: Server, rule: Rule, is_out: bool, author: Author) -> None:
+    author.require(Level.MANAGER, server.server_disc_id)
+    if not rule.may_opt_out:
+        raise Forbidden(_("The operator does not let a server turn this rule off."))
+    if is_out:
+        was_changed = rule.opt_outs.get_or_create(server_disc_id=server.server_disc_id)[1]
+    else:
+        was_changed = rule.opt_outs.filter(server_disc_id=server.server_disc_id).delete()[0] > 0
+    if was_changed:
+        _log("rule_off" if is_out else "rule_on", rule, author, server.server_disc_id)
 
 
 @transaction.atomic
@@ -230,7 +264,8 @@ def missing_from_sensible_start(server: Server) -> list[RuleDraft]:
     drafts = [RuleDraft(RuleKind.SUSPICIOUS), RuleDraft(RuleKind.BANNED)]
     if settings.RULES.slots > SENSIBLE_SLOT_LIMIT:
         drafts.append(RuleDraft(RuleKind.SLOT_LIMIT, limit=SENSIBLE_SLOT_LIMIT))
-    present = set(rules_of(server).values_list("kind", flat=True))
+    covering = rules_covering(server).filter(Q(is_on=True) | Q(server_disc_id=server.server_disc_id))
+    present = set(covering.values_list("kind", flat=True))
     return [draft for draft in drafts if draft.kind not in present]
 
 
@@ -249,10 +284,16 @@ def hold_member(server: Server, actor: Actor, until: datetime | None, author: Au
     return make_rule(server, RuleDraft(RuleKind.MEMBER, actor=actor, until=until), author)
 
 
+@receiver(signals.change_undone)
+def lift_holds_of(change: Change, **_sent: object) -> bool:
+    """Whether any came with it."""
+    return Rule.objects.filter(change=change).delete()[0] > 0
+
+
 @transaction.atomic
 def lift_hold(server: Server, actor: Actor, author: Author) -> bool:
     """False if there was no hold. What was held stays held."""
-    author.require(Level.MANAGER, server.server_disc_id)
+    author.require(Level.MODERATOR, server.server_disc_id)
     actor_ref = identities.recognised_ref(server, actor)
     holds = list(rules_of(server).filter(kind=RuleKind.MEMBER, actor_ref=actor_ref))
     for rule in holds:
@@ -352,8 +393,12 @@ def remember_alerted_rows(rule_id: int, rows: Sequence[Row]) -> None:
     remembered.filter(pk__in=older).delete()
 
 
+def _level_for(kind: str) -> Level:
+    return Level.MODERATOR if kind == RuleKind.MEMBER else Level.MANAGER
+
+
 def _require_own(server: Server, rule: Rule, author: Author) -> None:
-    author.require(Level.MANAGER, server.server_disc_id)
+    author.require(_level_for(rule.kind), server.server_disc_id)
     if rule.server_disc_id != server.server_disc_id:
         raise Refused(_("This server has no such rule."))
 
@@ -372,7 +417,8 @@ def _begin(server: Server, rule: Rule) -> None:
         Approval.objects.filter(server_ref=refs.ref_of(server), actor_ref=rule.actor_ref).delete()
     if rule.kind == RuleKind.APPROVAL:
         # A row's creation time shows that its reason is old. It cannot for the food, which a repeat replaces.
-        with_food = server_rows(server).filter(action_text__gt="")
+        rows = ConditioningRow.objects.all() if rule.is_for_all_servers else server_rows(server)
+        with_food = rows.filter(action_text__gt="")
         wordings = with_food.values_list("persona_lineage_id", "reason_normalized", "action_text")
         _add_digests(rule, {wording_digest(*wording) for wording in wordings})
 
@@ -382,8 +428,10 @@ def _add_digests(rule: Rule, digests: Iterable[str]) -> None:
     RuleDigest.objects.bulk_create(added, batch_size=2000, ignore_conflicts=True)
 
 
-def _log(line_kind: str, rule: Rule, author: Author) -> None:
+def _log(line_kind: str, rule: Rule, author: Author, server_disc_id: str = "") -> None:
     with translation.override(None):
         label = str(KIND_NAMES[rule.kind])
-    record_event(rule.server_disc_id, Kind.RULE, author, line(line_kind, id=rule.pk, label=label))
+    record_event(
+        server_disc_id or rule.server_disc_id, Kind.RULE, author, line(line_kind, id=rule.pk, label=label)
+    )
     signals.rule_changed.send(None, rule=rule)

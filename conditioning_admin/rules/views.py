@@ -1,7 +1,7 @@
 """The Rules page, and what its buttons and those about holds and trust on other pages post to."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django import forms
 from django.contrib import messages
@@ -10,6 +10,7 @@ from django.db.models import Count, Q
 from django.http import Http404, HttpResponse, HttpResponseRedirect, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
@@ -29,18 +30,19 @@ from conditioning_admin.ledger.writing import Outcome
 from conditioning_admin.pages.cards import Card, cards_for
 from conditioning_admin.pages.confirming import confirm_then_apply, is_confirmed
 from conditioning_admin.pages.display import chip
-from conditioning_admin.pages.forms import ActorField, TextField, cleaned
+from conditioning_admin.pages.forms import ActorField, TextField, one_value
 from conditioning_admin.pages.responses import redirect_back, wanted_state, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
+from conditioning_admin.permissions.models import ALL_SERVERS
 from conditioning_admin.permissions.queries import in_force
 from conditioning_admin.prompt.rows import group_rows
 from conditioning_admin.rules import holding, queries, services
 from conditioning_admin.rules.editor import HOLD_CHOICES, Editor, end_of_hold, member_choices
 from conditioning_admin.rules.judging import preview
 from conditioning_admin.rules.kinds import PURPOSES, WHEN_ALERTING, WHEN_HOLDING, RuleKind
-from conditioning_admin.rules.models import KIND_NAMES, Obstacle, Rule
+from conditioning_admin.rules.models import KIND_NAMES, Obstacle, OptOut, Rule
 from conditioning_admin.rules.services import RuleDraft
 from conditioning_admin.rules.watching import catches_of
 
@@ -68,11 +70,19 @@ class RuleCard(NamedTuple):
     """The latest that it has caught without holding."""
     obstacle: Obstacle | None
     awaits_member: bool
+    is_operators: bool
+    """It is for all servers, and this is one server's page."""
+    opted_out: int
+    """How many servers have, of those that the page is about."""
+
+    @property
+    def is_on(self) -> bool:
+        return self.rule.is_on and not (self.is_operators and self.opted_out)
 
 
 def warnings_for(request: Request, obstacles: Mapping[int, Obstacle]) -> Warnings:
     webhook = None
-    if request.server_access.is_manager:
+    if hasattr(request, "server_access") and request.server_access.is_manager:
         has_stopped = Q(is_dead=True) | Q(failures_in_a_row__gte=_FAILURES_WORTH_TELLING)
         webhook = Webhook.objects.filter(has_stopped, server_disc_id=request.server_access.discord_id).first()
     is_webhook_suspended = webhook is not None and webhook.failure == Failure.SUSPENDED
@@ -85,34 +95,51 @@ def warnings_for(request: Request, obstacles: Mapping[int, Obstacle]) -> Warning
     )
 
 
+def _scope(request: Request, server_id: str, need: Need = Need.MANAGE) -> Server:
+    """A server, or `EVERY_SERVER` for the operator's own rules."""
+    if server_id != ALL_SERVERS:
+        return access.server(request, server_id, need)
+    access.require_operator(request)
+    return queries.EVERY_SERVER
+
+
+def list_url_of(server_id: str) -> str:
+    return reverse("rules", args=[server_id]) if server_id else reverse("instance_rules")
+
+
 @require_safe
-def rules(request: Request, server_id: str) -> HttpResponse:
+def rules(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
     """With `?kind=` a manager gets the form for a new rule, and with `?rule=` for one that exists.
 
     `?trust` adds the menu of members to trust, which takes a reading of all the server's rows to fill.
     """
-    server = access.server(request, server_id)
-    if request.server_access.is_manager and "rule" in request.GET:
+    server = _scope(request, server_id, Need.READ)
+    can_manage = not server_id or request.server_access.is_manager
+    if can_manage and "rule" in request.GET:
         rule = _own_rule(server, whole_number(request.GET["rule"], "rule"))
-        return _editor_page(request, Editor.of(server, rule)) if rule else _rule_is_gone(request)
-    if request.server_access.is_manager and "kind" in request.GET:
+        return _editor_page(request, Editor.of(server, rule)) if rule else _rule_is_gone(request, server_id)
+    if can_manage and "kind" in request.GET:
         return _editor_page(request, Editor.prefilled(server, _kind(request.GET), request.GET))
 
     server_names = ServerNames(server)
-    found = list(queries.rules_of(server))
+    operators = queries.rules_of(queries.EVERY_SERVER).filter(queries.in_force(timezone.now()))
+    found = [*(operators if server_id else ()), *queries.rules_of(server)]
     trusted = list(queries.trusted_of(server).values_list("actor_ref", flat=True))
     named = _named(server_names, [rule.actor_ref for rule in found] + trusted)
     warnings = warnings_for(request, queries.obstacles(server, found))
     # Also before there is a rule for them to stop.
     shared = {*warnings.shared, *filter(None, [queries.obstacle_to_holding(), queries.obstacle_to_judging()])}
-    is_choosing = request.server_access.is_manager and "trust" in request.GET
+    is_choosing = can_manage and "trust" in request.GET
+    kinds = [kind for kind in RuleKind if server_id or kind.suits_all_servers]
     context = {
+        "list_url": list_url_of(server_id),
+        "can_manage": can_manage,
         "cards": list(_cards(server_names, found, named, warnings.by_rule)),
         "warnings": warnings._replace(shared=sorted(shared)),
         "trusted": [(actor_ref, named.get(actor_ref) or _gone(actor_ref)) for actor_ref in trusted],
-        "kinds": [(kind, KIND_NAMES[kind], PURPOSES[kind]) for kind in RuleKind],
+        "kinds": [(kind, KIND_NAMES[kind], PURPOSES[kind]) for kind in kinds],
         "sensible": [KIND_NAMES[draft.kind] for draft in services.missing_from_sensible_start(server)],
-        "has_best": any(rule.chooses for rule in found),
+        "offers_best": server_id and not any(rule.chooses for rule in found),
         "members": member_choices(server_names) if is_choosing else {},
         "is_choosing": is_choosing,
         "has_webhook": bool(in_force(live_webhooks().filter(server_disc_id=server_id))),
@@ -128,6 +155,8 @@ def _cards(
     waiting = queries.HeldFeedback(server).counts_by_rule()
     alerted = queries.alerted_rows(server)
     kept_out = dict(queries.kept_out_of(server).values_list("rule_id").annotate(Count("pk")))
+    opt_outs = OptOut.objects.filter(Q(server_disc_id=server.server_disc_id) if server.pk else Q())
+    opted_out = dict(opt_outs.values_list("rule_id").annotate(Count("pk")))
     for rule in found:
         sentences = WHEN_HOLDING if rule.holds else WHEN_ALERTING
         sentence = sentences[RuleKind(rule.kind)] % {"limit": rule.limit or 0, "member": "{}"}
@@ -142,6 +171,8 @@ def _cards(
             alerted=cards_for(group_rows(alerted.get(rule.pk, [])), server_names),
             obstacle=obstacles.get(rule.pk),
             awaits_member=is_in_force and bool(rule.member_digest) and rule.actor_ref not in named,
+            is_operators=rule.server_disc_id != server.server_disc_id,
+            opted_out=opted_out.get(rule.pk, 0),
         )
 
 
@@ -170,10 +201,10 @@ def _named(server_names: ServerNames, actor_refs: list[str]) -> dict[str, SafeSt
 
 
 @require_POST
-def save(request: Request, server_id: str) -> HttpResponse:
+def save(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
     """`then` says which of the form's buttons was pressed: `preview`, `hold`, or else the one that saves."""
     then = request.POST.get("then")
-    server = access.server(request, server_id, Need.WRITE if then == "hold" else Need.MANAGE)
+    server = _scope(request, server_id, Need.WRITE if then == "hold" else Need.MANAGE)
     kind = _kind(request.POST)
     rule = _own_rule(server, whole_number(request.POST["rule"], "rule")) if "rule" in request.POST else None
     editor = Editor(server, kind, request.POST, rule)
@@ -190,17 +221,20 @@ def save(request: Request, server_id: str) -> HttpResponse:
     except InvalidField as error:
         editor.refuse(error)
         return _editor_page(request, editor, status=422)
-    return redirect_back(request, _saved_message(saved), to=reverse("rules", args=[server_id]))
+    return redirect_back(request, _saved_message(saved), to=list_url_of(server_id))
 
 
 @require_POST
-def set_on(request: Request, server_id: str, rule_id: int) -> HttpResponse:
-    server = access.server(request, server_id, Need.MANAGE)
+def set_on(request: Request, rule_id: int, server_id: str = ALL_SERVERS) -> HttpResponse:
+    server = _scope(request, server_id)
     is_on = wanted_state(request)
-    rule = _own_rule(server, rule_id)
-    if rule is None:
-        return _rule_is_gone(request)
-    services.set_rule_on(server, rule, is_on, Author.of(request.user))
+    operators = queries.rules_of(queries.EVERY_SERVER).filter(queries.in_force(timezone.now()))
+    if server_id and (rule := operators.filter(pk=rule_id).first()):
+        services.set_opted_out(server, rule, not is_on, Author.of(request.user))
+    elif rule := _own_rule(server, rule_id):
+        services.set_rule_on(server, rule, is_on, Author.of(request.user))
+    else:
+        return _rule_is_gone(request, server_id)
     if rule.chooses:
         return redirect_back(
             request, _about_lessons(_("The rule is on.") if is_on else _("The rule is off."))
@@ -222,27 +256,26 @@ def end_suspension(request: Request, server_id: str) -> HttpResponse:
 
 
 @require_POST
-def remove(request: Request, server_id: str, rule_id: int) -> HttpResponse:
-    server = access.server(request, server_id, Need.MANAGE)
-    list_url = reverse("rules", args=[server_id])
+def remove(request: Request, rule_id: int, server_id: str = ALL_SERVERS) -> HttpResponse:
+    server = _scope(request, server_id)
     rule = _own_rule(server, rule_id)
     if rule is None:
-        return _rule_is_gone(request)
+        return _rule_is_gone(request, server_id)
     services.remove_rule(server, rule, Author.of(request.user))
     message = (
         _about_lessons(_("Rule removed."))
         if rule.chooses
         else _("Rule removed. What it has held stays held.")
     )
-    return redirect_back(request, message, to=list_url)
+    return redirect_back(request, message, to=list_url_of(server_id))
 
 
 @require_POST
-def start(request: Request, server_id: str) -> HttpResponse:
-    server = access.server(request, server_id, Need.MANAGE)
+def start(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
+    server = _scope(request, server_id)
     count = len(services.start_sensibly(server, Author.of(request.user), with_best="best" in request.POST))
     if not count:
-        return redirect_back(request, _("This server has those rules already."), level=messages.INFO)
+        return redirect_back(request, _("Those rules are there already."), level=messages.INFO)
     message = ngettext("Added %(count)s rule.", "Added %(count)s rules.", count)
     return redirect_back(request, message % {"count": intcomma(count)})
 
@@ -250,7 +283,7 @@ def start(request: Request, server_id: str) -> HttpResponse:
 @require_POST
 def let_back_in(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
-    reason = _value(request.POST, "reason", TextField(max_length=1000))
+    reason = one_value(request.POST, "reason", TextField(max_length=1000))
     if services.let_digests_back_in(server, [reason_digest(reason)], Author.of(request.user)):
         return redirect_back(request, _("That reason is no longer kept out."))
     return redirect_back(request, _("That reason was not being kept out."), level=messages.INFO)
@@ -258,20 +291,35 @@ def let_back_in(request: Request, server_id: str) -> HttpResponse:
 
 @require_POST
 def hold_member(request: Request, server_id: str) -> HttpResponse:
-    server = access.server(request, server_id, Need.MANAGE)
+    server = access.server(request, server_id, Need.MODERATE)
     actor = _known_actor(request, server)
-    until = end_of_hold(_value(request.POST, "hold", forms.ChoiceField(choices=HOLD_CHOICES)))
+    until = end_of_hold(one_value(request.POST, "hold", forms.ChoiceField(choices=HOLD_CHOICES)))
     services.hold_member(server, actor, until, Author.of(request.user))
+    return _after_a_hold(request, _("What they send from now on will be held."))
+
+
+@require_POST
+def hold_newcomers(request: Request, server_id: str) -> HttpResponse:
+    server = access.server(request, server_id, Need.MANAGE)
+    if queries.holds_newcomers(server):
+        return _after_a_hold(request, _("A rule holds newcomers already."))
+    services.make_rule(
+        server, RuleDraft(RuleKind.NEWCOMER, until=end_of_hold("day")), Author.of(request.user)
+    )
+    return _after_a_hold(request, _("For 24 hours, what newcomers send will be held."))
+
+
+def _after_a_hold(request: Request, message: str) -> HttpResponse:
     if obstacle := queries.obstacle_to_holding() or queries.obstacle_to_judging():
         saved = _("The hold is saved.")
         return redirect_back(request, f"{saved} {obstacle.label}", level=messages.WARNING)
-    return redirect_back(request, _("What they send from now on will be held."))
+    return redirect_back(request, message)
 
 
 @require_POST
 def lift_hold(request: Request, server_id: str) -> HttpResponse:
-    server = access.server(request, server_id, Need.MANAGE)
-    actor = _value(request.POST, "actor", ActorField())
+    server = access.server(request, server_id, Need.MODERATE)
+    actor = one_value(request.POST, "actor", ActorField())
     if services.lift_hold(server, actor, Author.of(request.user)):
         return redirect_back(request, _("The hold is lifted. What was held still waits for your decision."))
     return redirect_back(request, _("They were not being held."), level=messages.INFO)
@@ -286,15 +334,20 @@ def trust_member(request: Request, server_id: str) -> HttpResponse:
         return redirect_back(request, _("They are trusted, so their feedback passes every rule."))
     if "actor_ref" in request.POST:
         # This can also name someone whom the bot has deleted.
-        services.end_trust(server, _value(request.POST, "actor_ref", TextField(max_length=80)), author)
+        services.end_trust(server, one_value(request.POST, "actor_ref", TextField(max_length=80)), author)
     else:
-        services.set_trusted(server, _value(request.POST, "actor", ActorField()), False, author)
+        services.set_trusted(server, one_value(request.POST, "actor", ActorField()), False, author)
     return redirect_back(request, _("They are not trusted, so the rules apply to them."))
 
 
 def _editor_page(request: Request, editor: Editor, status: int = 200) -> HttpResponse:
     template = "rules/editor.html#preview" if request.htmx.target == "preview" else "rules/editor.html"
-    return render(request, template, {"editor": editor, "form": editor.form}, status=status)
+    return render(
+        request,
+        template,
+        {"editor": editor, "form": editor.form, "list_url": list_url_of(editor.server.server_disc_id)},
+        status=status,
+    )
 
 
 def _own_rule(server: Server, rule_id: int) -> Rule | None:
@@ -305,20 +358,14 @@ def _own_rule(server: Server, rule_id: int) -> Rule | None:
     return rule
 
 
-def _rule_is_gone(request: Request) -> HttpResponse:
-    list_url = reverse("rules", args=[request.server_access.discord_id])
-    return redirect_back(request, _("That rule is gone already."), to=list_url, level=messages.INFO)
-
-
-def _value(values: QueryDict, name: str, field: forms.Field) -> Any:
-    """One value, as a form with only that field would clean it."""
-    form = forms.Form(values)
-    form.fields[name] = field
-    return cleaned(form)[name]
+def _rule_is_gone(request: Request, server_id: str) -> HttpResponse:
+    return redirect_back(
+        request, _("That rule is gone already."), to=list_url_of(server_id), level=messages.INFO
+    )
 
 
 def _kind(values: QueryDict) -> RuleKind:
-    return RuleKind(_value(values, "kind", forms.ChoiceField(choices=KIND_NAMES)))
+    return RuleKind(one_value(values, "kind", forms.ChoiceField(choices=KIND_NAMES)))
 
 
 def _saved_message(rule: Rule) -> str:
@@ -340,7 +387,7 @@ def _about_lessons(message: str) -> str:
 
 
 def _known_actor(request: Request, server: Server) -> Actor:
-    actor: Actor = _value(request.POST, "actor", ActorField())
+    actor: Actor = one_value(request.POST, "actor", ActorField())
     if not queries.known_here(server, [actor]):
         raise Http404
     return actor

@@ -12,7 +12,6 @@ from django.utils import timezone
 
 from conditioning_admin.alerts import events
 from conditioning_admin.alerts.events import live_webhooks
-from conditioning_admin.alerts.models import Event
 from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.models import ConditioningRow, Server
 from conditioning_admin.bot.rows import chunks, delete_among, read_rows
@@ -34,7 +33,7 @@ from conditioning_admin.rules.judging import verdicts_on
 from conditioning_admin.rules.kinds import JUST_AHEAD, LATE_COMMIT, RuleKind, Verdict
 from conditioning_admin.rules.models import Rule, SeenRow, ServerOutline
 from conditioning_admin.rules.probes import EACH_MINUTE, EACH_SECOND, OTHER_SERVERS, Sighting, digest_of
-from conditioning_admin.rules.queries import rules_of
+from conditioning_admin.rules.queries import rules_covering
 from conditioning_admin.rules.services import add_catches, remember_alerted_rows
 
 logger = logging.getLogger(__name__)
@@ -56,7 +55,11 @@ def guarded_servers() -> set[str]:
     # The operator's webhook names no server. It hears of the others from the probe each minute.
     with_alerts = live_webhooks().exclude(server_disc_id=ALL_SERVERS).values_list("server_disc_id", flat=True)
     with_history = History.objects.order_by("-pk").values_list("server_disc_id", flat=True)
-    return {*with_rules.union(with_pins, with_alerts), *with_history[:_MOST_FOR_HISTORY_ALONE]}
+    guarded = {*with_rules.union(with_pins, with_alerts), *with_history[:_MOST_FOR_HISTORY_ALONE]}
+    if ALL_SERVERS in guarded:
+        guarded.remove(ALL_SERVERS)
+        guarded.update(Server.objects.exclude(is_dm_channel=True).values_list("server_disc_id", flat=True))
+    return guarded
 
 
 def watch() -> None:
@@ -94,7 +97,8 @@ def watch_again() -> None:
     _begin_rules_by(now)
     start = EACH_MINUTE.start(now)
     errors = _probe(server_ids, start, now)
-    if (recovered := Rule.objects.filter(is_failing=True).exclude(server_disc_id__in=errors)).exists():
+    failing = [*errors, ALL_SERVERS] if errors else []
+    if (recovered := Rule.objects.filter(is_failing=True).exclude(server_disc_id__in=failing)).exists():
         recovered.update(is_failing=False)
     for error in errors.values():
         raise error
@@ -137,7 +141,7 @@ def _deal_with(found: dict[Server, list[Sighting]], now: datetime) -> dict[str, 
             alerts[server] = enforce_rules(server, rows[server], now)
         except Exception as error:
             errors[server.server_disc_id] = error
-            rules_of(server).update(is_failing=True)
+            Rule.objects.filter(pk__in=rules_covering(server)).update(is_failing=True)
 
     dealt_with = list(chain.from_iterable(found[server] for server in alerts))
     with transaction.atomic():
@@ -195,7 +199,9 @@ def report_catches(server: Server, verdicts: Sequence[Verdict]) -> None:
     """Adds to each rule's tally, and alerts the managers."""
     _tally(verdicts)
     holding.announce_held(server, [verdict.row for verdict in verdicts if verdict.holds])
-    events.announce(Event.CAUGHT, server, [verdict.row for verdict in verdicts if not verdict.holds])
+    for by_operator in (False, True):
+        caught = [one.row for one in verdicts if not one.holds and one.rule.is_for_all_servers == by_operator]
+        events.announce_caught(server, caught, by_operator=by_operator)
 
 
 def _tally(verdicts: Sequence[Verdict]) -> None:

@@ -5,7 +5,7 @@ A job can be killed at any moment, and can overlap with itself in another proces
 """
 
 from conditioning_admin.accounts import sharing
-from conditioning_admin.alerts import sending
+from conditioning_admin.alerts import outages, sending
 from conditioning_admin.asking import services as asking
 from conditioning_admin.discord import lookups
 from conditioning_admin.history import versions
@@ -54,6 +54,7 @@ JOBS = [
     Job("end missing servers", erasure.end_missing_servers, every_seconds=600),
     Job("refresh names", lookups.refresh_names, every_seconds=15),
     Job("check sponsors", sharing.check_sponsors, every_seconds=60),
+    Job("tell of an outage", outages.tell_of_outage, every_seconds=10, lane=Lane.ALERTS),
     Job("send alerts", sending.send_waiting, every_seconds=1, lane=Lane.ALERTS),
     Job("ask the model", asking.answer_questions, every_seconds=0.5, lane=Lane.MODEL),
 ]

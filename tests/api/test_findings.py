@@ -1,6 +1,6 @@
 from conditioning_admin.api import findings
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.review import fixes
+from conditioning_admin.review import dismissing
 from conditioning_admin.review.findings import Concern
 from conditioning_admin.review.queries import review_of
 from tests.api.calls import failure
@@ -40,7 +40,7 @@ def test_findings_are_filtered_and_paged(api, server, tomori, aoi, ada):
     assert kinds(api, persona_id=aoi.pk) == ["trick"]
     assert api.get("findings", page_size=1)["next_page"] == 2
     assert kinds(api, page_size=1, page=2) == ["trick"]
-    fixes.dismiss(server.server_disc_id, review_of(server).open[0].marks, Author.shell())
+    dismissing.dismiss(server.server_disc_id, review_of(server).open[0].marks, Author.shell())
     assert kinds(api) == ["trick"]
     assert kinds(api, dismissed="true") == ["hogging"]
 

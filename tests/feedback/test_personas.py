@@ -8,7 +8,7 @@ from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Visit
 from conditioning_admin.prompt.pinning import pinned_time
-from conditioning_admin.review import fixes
+from conditioning_admin.review import dismissing
 from conditioning_admin.review.findings import CONCERNS, Concern
 from conditioning_admin.review.queries import review_of
 from conditioning_admin.rules.holding import Catch, plan_hold
@@ -81,7 +81,7 @@ def test_a_pruned_member_and_a_pruned_reason_that_are_back_need_a_decision(
 def test_a_dismissed_finding_needs_no_decision(manager, server, tomori, ada):
     bot.row(tomori, ada, INJECTION)
     [finding] = review_of(server).open
-    fixes.dismiss(server.server_disc_id, finding.marks, Author.shell())
+    dismissing.dismiss(server.server_disc_id, finding.marks, Author.shell())
     assert "Nothing needs your decision." in text_of(manager.get(server_url(server)))
 
 

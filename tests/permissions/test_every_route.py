@@ -12,12 +12,13 @@ from conditioning_admin.rules.models import Rule
 from tests.discord.conftest import MODERATOR
 from tests.support import bot
 
-ANYONE, SIGNED_IN, VIEWER, MANAGER, OPERATOR = range(5)
+ANYONE, SIGNED_IN, VIEWER, MODERATING, MANAGER, OPERATOR = range(6)
 
 ROLES = {
     "visitor": ANYONE,
     "outsider": SIGNED_IN,
     "viewer": VIEWER,
+    "moderator": MODERATING,
     "manager": MANAGER,
     "operator": OPERATOR,
     "Discord member": SIGNED_IN,
@@ -33,22 +34,18 @@ LEAST_ROLE = {
         lessons member settings held held_count rules history
         history_chart persona_history persona_history_chart""",
     ("GET", MANAGER): "connect sharing api_keys alerts ask question",
-    ("GET", OPERATOR): "instance_keys instance_alerts delete_demo admin:index",
-    (
-        "POST",
-        MANAGER,
-    ): """connect rename set_switch set_all_switches set_capability prune remove_actor undo teach
-        dismiss_finding restore_finding sharing revoke api_keys revoke_api_key alerts go_back
-        remove_burst confirm_undo prune_groups add_feedback pin unpin reword copy approve_held discard_held
-        save_rule start_rules set_rule_on remove_rule let_back_in hold_member lift_hold trust_member adopt
-        end_suspension turn_on_best lessons_filler lessons_lesson
-        lessons_combine lessons_split lessons_wording ask suggest cancel_question set_prompt""",
-    (
-        "POST",
-        OPERATOR,
-    ): """import_file invite withdraw_invitation instance_keys revoke_instance_key instance_alerts delete_demo
-        add_server add_persona instance_adopt test_model""",
+    ("GET", OPERATOR): "instance_keys instance_alerts instance_rules search_all delete_demo admin:index",
     ("POST", ANYONE): "sign_out choose_language",
+    ("POST", MODERATING): """prune prune_groups remove_actor undo confirm_undo dismiss_finding restore_finding
+        approve_held discard_held hold_member lift_hold""",
+    ("POST", MANAGER): """connect rename set_switch set_all_switches set_capability teach sharing revoke
+        api_keys revoke_api_key alerts go_back add_feedback pin unpin reword copy save_rule start_rules
+        set_rule_on remove_rule let_back_in hold_newcomers trust_member adopt end_suspension turn_on_best
+        lessons_filler lessons_lesson lessons_combine lessons_split lessons_wording ask suggest
+        cancel_question set_prompt erase_member""",
+    ("POST", OPERATOR): """import_file invite withdraw_invitation instance_keys revoke_instance_key
+        instance_alerts delete_demo add_server add_persona instance_adopt test_model save_instance_rule
+        start_instance_rules set_instance_rule_on remove_instance_rule""",
 }
 PATTERNS = {
     pattern.name: pattern
@@ -74,7 +71,7 @@ def url_of(server, tomori, ada, account_for):
         "persona_id": tomori.pk,
         "where": f"personas/{tomori.pk}",
         "row_id": bot.row(tomori, ada, "a secret").pk,
-        "change_id": record_event(server_id, Kind.SERVER, operator, "a secret").pk,
+        "change_id": record_event(server_id, Kind.PRUNE, operator, "a secret").pk,
         "grant_id": Grant.objects.create(server_disc_id=server_id, user_disc_id="7" * 18, role="viewer").pk,
         "key_id": sharing.make_key(server_id, "a secret", False, operator)[0].pk,
         "invitation_id": Invitation.objects.get().pk,
@@ -85,7 +82,8 @@ def url_of(server, tomori, ada, account_for):
 
     def url_of(name):
         wanted = PATTERNS[name].pattern.converters if name in PATTERNS else ()
-        return reverse(name, kwargs={parameter: values[parameter] for parameter in wanted})
+        known = values | {"rule_id": 0} if "instance" in name else values
+        return reverse(name, kwargs={parameter: known[parameter] for parameter in wanted})
 
     return url_of
 

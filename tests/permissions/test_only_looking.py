@@ -21,7 +21,9 @@ def offered_posts(page):
     return set(map(html.unescape, addresses))
 
 
-@pytest.mark.parametrize(("who", "read_only"), [("viewer", False), ("manager", True), ("operator", True)])
+@pytest.mark.parametrize(
+    ("who", "read_only"), [("viewer", False), ("moderator", False), ("manager", True), ("operator", True)]
+)
 def test_no_page_has_a_button_that_would_be_refused(
     client_for, settings, server, tomori, aoi, ada, who, read_only
 ):

@@ -12,7 +12,7 @@ from conditioning_admin.alerts.services import set_webhook
 from conditioning_admin.ledger.writing import Journal
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import ALL_SERVERS
-from conditioning_admin.review import fixes, summaries, summarising
+from conditioning_admin.review import dismissing, summaries, summarising
 from conditioning_admin.review.queries import review_of
 from tests.alerts.conftest import SITE, texts, time_passes
 from tests.review.conftest import INJECTION, summary_of, work
@@ -135,8 +135,8 @@ def test_restoring_a_dismissed_finding_is_not_announced(webhook, server, tomori,
     bot.row(tomori, ada, INJECTION)
     work()
     [finding] = review_of(server).open
-    fixes.dismiss(server.server_disc_id, finding.marks, Author.shell())
-    fixes.restore(server.server_disc_id, finding.marks, Author.shell())
+    dismissing.dismiss(server.server_disc_id, finding.marks, Author.shell())
+    dismissing.restore(server.server_disc_id, finding.marks, Author.shell())
     gives(tomori, ada, "was kind")
     work()
     assert waiting() == []

@@ -12,7 +12,7 @@ from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
-from conditioning_admin.review import fixes
+from conditioning_admin.review import dismissing
 from conditioning_admin.review.queries import review_of
 from conditioning_admin.rules import holding
 from tests.ledger import curating
@@ -96,7 +96,7 @@ def test_a_managers_undo_copy_and_approval_are_no_burst(server, tomori, aoi, aut
 
 def test_a_dismissed_burst_does_not_silence_the_same_lines_sent_again(server, tomori):
     members = raid(tomori, 10, ago=timedelta(hours=1))
-    fixes.dismiss(server.server_disc_id, review_of(server).open[0].marks, Author.shell())
+    dismissing.dismiss(server.server_disc_id, review_of(server).open[0].marks, Author.shell())
     assert serious(server) == []
     for number, member in enumerate(members):
         bot.repeat(tomori, member, f"raid {number}")
@@ -116,7 +116,7 @@ def test_a_member_who_was_forgiven_is_back_only_after_another_removal(server, to
     bot.row(tomori, ada, "rude")
     remove(server, ada, author)
     give_now(tomori, ada, "sorry")
-    fixes.dismiss(server.server_disc_id, review_of(server).open[0].marks, Author.shell())
+    dismissing.dismiss(server.server_disc_id, review_of(server).open[0].marks, Author.shell())
     give_now(tomori, ada, "nice song")
     assert serious(server) == []
     remove(server, ada, author)

@@ -11,7 +11,7 @@ from conditioning_admin.ledger.models import Change, HeldRow
 from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.pinning import pinned_time
-from conditioning_admin.review import fixes, summarising
+from conditioning_admin.review import dismissing, summarising
 from conditioning_admin.review.models import FindingGiver, KnownFinding, LineageCheck, ServerSummary
 from conditioning_admin.review.queries import review_of
 from conditioning_admin.rules import holding
@@ -74,12 +74,12 @@ def test_a_dismissal_shows_at_once_and_lasts(server, tomori, ada):
     bot.row(tomori, ada, INJECTION)
     work()
     [finding] = review_of(server).open
-    fixes.dismiss(server.server_disc_id, finding.marks, Author.shell())
+    dismissing.dismiss(server.server_disc_id, finding.marks, Author.shell())
     assert summary_of(server).serious == 0
     gives(tomori, ada, "was kind")
     work()
     assert summary_of(server).serious == 0
-    fixes.restore(server.server_disc_id, finding.marks, Author.shell())
+    dismissing.restore(server.server_disc_id, finding.marks, Author.shell())
     assert summary_of(server).serious == 1
 
 

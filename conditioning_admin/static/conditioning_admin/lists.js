@@ -94,7 +94,9 @@
 
   function isBusy() {
     const inUse = "dialog[open], :popover-open, .htmx-request:not([data-background]), .is-ahead, main :active";
-    return document.hidden || document.querySelector(inUse) || !getSelection().isCollapsed;
+    // News would put a raid's ticks back as they were.
+    const hasTicked = [...document.querySelectorAll(".accounts input")].some((box) => box.checked !== box.defaultChecked);
+    return hasTicked || document.hidden || document.querySelector(inUse) || !getSelection().isCollapsed;
   }
 
   // What tells a control from its neighbours. A group's address is left out, since a repeat changes it.
