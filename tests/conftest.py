@@ -164,7 +164,7 @@ def author():
 
 @pytest.fixture
 def account_for(server):
-    """The cast: an operator, a manager, a moderator and a viewer of `server`, and an outsider who manages another."""
+    """An operator; a manager, a moderator and a viewer of `server`; an outsider who manages another."""
 
     def account(who):
         is_operator = who == "operator"

@@ -184,5 +184,5 @@ def undo(request: ApiRequest, change_id: Id) -> Undone:
         restored=done.restored,
         skipped=done.skipped,
         left_alone=done.left_alone,
-        message=" ".join([done.message, *lasting_rules(change).sentences]),
+        message=" ".join([done.message, *lasting_rules(change)]),
     )

@@ -7,6 +7,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
 from conditioning_admin.bot import refs
@@ -28,7 +29,7 @@ from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.bot_rules import REWARD
 from conditioning_admin.rules import services as rule_services
 from conditioning_admin.rules.models import Rule
-from conditioning_admin.rules.queries import LastingRules, lasting_rules
+from conditioning_admin.rules.queries import lasting_rules, still_kept_out
 
 
 @require_POST
@@ -39,18 +40,11 @@ def undo(request: Request, server_id: str, change_id: int) -> HttpResponse:
 
 
 class EndRuleForm(forms.Form):
-    """Offers to end the rule that came with a prune or a removal. It has no field if there is none."""
-
-    def __init__(self, request: Request, lasting: LastingRules) -> None:
-        super().__init__(request.POST)
-        if lasting.held_actor:
-            label = _("And lift the hold on what they send")
-        elif lasting.kept_out and request.server_access.is_manager:
-            label = _("And stop keeping these reasons out")
-        else:
-            return
-        help_text = _("Otherwise that rule stays as it is.")
-        self.fields["end_rule"] = forms.BooleanField(required=False, label=label, help_text=help_text)
+    end_rule = forms.BooleanField(
+        required=False,
+        label=gettext_lazy("And stop keeping these reasons out"),
+        help_text=gettext_lazy("Otherwise that rule stays as it is."),
+    )
 
 
 @require_POST
@@ -58,8 +52,9 @@ def confirm_undo(request: Request, server_id: str, change_id: int) -> HttpRespon
     server = access.server(request, server_id, Need.PRUNE)
     change = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
     Author.of(request.user).require(change.level_to_undo, server_id)
-    lasting = lasting_rules(change)
-    choices = EndRuleForm(request, lasting)
+    kept_out = still_kept_out(change)
+    can_end_rule = kept_out and request.server_access.is_manager
+    choices = EndRuleForm(request.POST) if can_end_rule else forms.Form(request.POST)
     if not confirming.is_confirmed(request):
         return _ask_to_undo(request, change, choices)
 
@@ -69,24 +64,20 @@ def confirm_undo(request: Request, server_id: str, change_id: int) -> HttpRespon
     except Stale as stale:
         return _ask_to_undo(request, change, choices, str(stale))
     sentences = [confirming.describe_prompts(request, server)]
-    ends_rule = cleaned(choices).get("end_rule")
-    if ends_rule and lasting.held_actor:
-        rule_services.lift_hold(server, lasting.held_actor, author)
-        sentences.append(_("The hold on what they send is lifted."))
-    elif ends_rule:
-        rule_services.let_digests_back_in(server, lasting.kept_out, author)
+    if cleaned(choices).get("end_rule"):
+        rule_services.let_digests_back_in(server, kept_out, author)
         sentences.append(_("Those reasons are no longer kept out."))
     return _report_undo(request, change, undone, *sentences)
 
 
 def _report_undo(request: Request, change: Change, undone: undoing.Undone, *more: str) -> HttpResponse:
-    message = " ".join(filter(None, [undone.message, *more, *lasting_rules(change).sentences]))
+    message = " ".join(filter(None, [undone.message, *more, *lasting_rules(change)]))
     if not undone.is_whole:
         return redirect_back(request, message, level=messages.WARNING)  # A warning stays until it is read.
     return redirect_back(request, message, level=messages.SUCCESS if undone.restored else messages.INFO)
 
 
-def _ask_to_undo(request: Request, change: Change, choices: EndRuleForm, warning: str = "") -> HttpResponse:
+def _ask_to_undo(request: Request, change: Change, choices: forms.Form, warning: str = "") -> HttpResponse:
     plan = undoing.plan_undo(change)
     saved_flags = flags.saved_by(change)
     [progress] = progress_of([change])

@@ -309,39 +309,30 @@ def _is_decided() -> Q:
     return Q(Exists(holds)) | Q(rule_kind__in=[RuleKind.MEMBER, RuleKind.BANNED, RuleKind.PRUNED])
 
 
-@dataclass(frozen=True)
-class LastingRules:
-    held_actor: Actor | None = None
-    """Whose feedback the change removed, if a hold that did not come with it is on them."""
-    kept_out: set[str] = field(default_factory=set)
-    """The digests of the pruned reasons that a rule keeps out."""
-
-    @property
-    def sentences(self) -> list[str]:
-        if self.held_actor:
-            return [_("What they send is still held. You can lift that on the Rules page.")]
-        if not self.kept_out:
-            return []
-        sentence = ngettext(
-            "%(count)s of those reasons is still kept out, so it is held if it is given again.",
-            "%(count)s of those reasons are still kept out, so they are held if they are given again.",
-            len(self.kept_out),
-        )
-        return [sentence % {"count": intcomma(len(self.kept_out))}]
-
-
-def lasting_rules(change: Change) -> LastingRules:
-    """Reads only our own database, so it can follow an undo even if the bot's has failed since."""
-    rules = Rule.objects.filter(
-        in_force(timezone.now()), server_disc_id=change.server_disc_id, action=RuleAction.HOLD
-    )
+def still_kept_out(change: Change) -> set[str]:
+    """The digests of those reasons that the change pruned and a rule keeps out."""
+    digests = RuleDigest.objects.filter(rule__in=_holding_rules(change, RuleKind.PRUNED))
+    if change.kind != Kind.PRUNE or not (kept_out := set(digests.values_list("digest", flat=True))):
+        return set()
     removals = SavedMove.objects.filter(batch__change=change, target=OWN_BIN)
-    if change.kind == Kind.REMOVE_ACTOR:
-        others = rules.filter(kind=RuleKind.MEMBER).exclude(change=change)
-        hold = others.filter(actor_ref__in=removals.values("actor_ref")).first()
-        return LastingRules(held_actor=refs.actor_of(hold.actor_ref) if hold else None)
-    digests = RuleDigest.objects.filter(rule__in=rules.filter(kind=RuleKind.PRUNED))
-    if change.kind == Kind.PRUNE and (kept_out := set(digests.values_list("digest", flat=True))):
-        pruned = {reason_digest(reason_in(rows)) for rows in removals.values_list("rows", flat=True)}
-        return LastingRules(kept_out=kept_out & pruned)
-    return LastingRules()
+    return kept_out & {reason_digest(reason_in(rows)) for rows in removals.values_list("rows", flat=True)}
+
+
+def lasting_rules(change: Change) -> list[str]:
+    """Sentences to follow an undo. It reads only our own database, since the bot's may have failed since."""
+    actor_refs = SavedMove.objects.filter(batch__change=change).values("actor_ref")
+    holds = _holding_rules(change, RuleKind.MEMBER).filter(actor_ref__in=actor_refs)
+    if change.kind == Kind.REMOVE_ACTOR and holds.exists():
+        return [_("What they send is still held. You can lift that on the Rules page.")]
+    count = len(still_kept_out(change))
+    sentence = ngettext(
+        "%(count)s of those reasons is still kept out, so it is held if it is given again.",
+        "%(count)s of those reasons are still kept out, so they are held if they are given again.",
+        count,
+    )
+    return [sentence % {"count": intcomma(count)}] if count else []
+
+
+def _holding_rules(change: Change, kind: RuleKind) -> QuerySet[Rule]:
+    own = Rule.objects.filter(server_disc_id=change.server_disc_id)
+    return own.filter(in_force(timezone.now()), kind=kind, action=RuleAction.HOLD)

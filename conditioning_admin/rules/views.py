@@ -168,7 +168,7 @@ def _cards(
             persona_names=[personas[ref].persona_nickname for ref in covered if ref in personas],
             waiting=waiting.get(rule.pk, 0),
             kept_out=kept_out.get(rule.pk, 0),
-            alerted=cards_for(group_rows(alerted.get(rule.pk, [])), server_names),
+            alerted=cards_for(group_rows(alerted[rule.pk]), server_names) if rule.pk in alerted else [],
             obstacle=obstacles.get(rule.pk),
             awaits_member=is_in_force and bool(rule.member_digest) and rule.actor_ref not in named,
             is_operators=rule.server_disc_id != server.server_disc_id,

@@ -85,7 +85,7 @@ def test_only_the_chosen_alerts_are_queued_and_they_start_as_findings_and_floods
         partial(events.announce, Event.FINDING),
         partial(events.announce, Event.FLOOD),
         holding.announce_held,
-        partial(events.announce, Event.CAUGHT),
+        partial(events.announce_caught, by_operator=False),
     ):
         tell(server, rows)
     events.pin_ended(Pin(server_disc_id=server.server_disc_id, lineage=4, actor_ref=ref_of(ada)))

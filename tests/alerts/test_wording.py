@@ -42,7 +42,11 @@ def sent(webhook, discord, author):
             "review/?persona={}&fix=on",
         ),
         (holding.announce_held, "A rule held feedback for `Tomori`.", "held/"),
-        (partial(events.announce, Event.CAUGHT), "A rule matched feedback for `Tomori`.", "personas/{}/"),
+        (
+            partial(events.announce_caught, by_operator=False),
+            "A rule matched feedback for `Tomori`.",
+            "personas/{}/",
+        ),
     ],
 )
 def test_a_message_says_what_happened_to_whom_and_by_whom_and_links_to_the_fix(

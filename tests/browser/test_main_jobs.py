@@ -5,11 +5,12 @@ from django.utils import translation
 from playwright.sync_api import expect
 
 from conditioning_admin.bot.settings import capabilities
+from conditioning_admin.rules import watching
 from conditioning_admin.rules.queries import standings
 from tests.support import bot
 from tests.support.accessibility import DESKTOP, PHONE
 from tests.support.browser import A_MOMENT_MS
-from tests.support.guarding import as_actor
+from tests.support.guarding import as_actor, gives
 from tests.support.pages import persona_url, server_url
 
 every_screen = pytest.mark.parametrize(
@@ -55,6 +56,40 @@ def test_three_taps_end_a_flood(signed_in, server, tomori, ada, bo):
     expect(page.get_by_text(translation.gettext("Nothing needs your decision."))).to_be_visible()
     assert standings(server, [as_actor(bo)])[as_actor(bo)].hold is not None
     assert bot.reasons() == ["was patient"]
+
+
+@pytest.mark.parametrize(
+    ("language", "options"),
+    [("en", {"viewport": PHONE}), ("ja", {"viewport": PHONE, "java_script_enabled": False})],
+)
+def test_four_taps_end_a_raid_of_twelve_and_spare_the_bystanders(signed_in, server, tomori, ada, bo):
+    bot.row(tomori, ada, "was patient")
+    bot.row(tomori, bo, "told a story")
+    raiders = [bot.user(f"Raider {number}") for number in range(12)]
+    for number, raider in enumerate(raiders):
+        gives(tomori, raider, f"mocked Robin {number}")
+        if number in (3, 9):
+            gives(tomori, ada if number == 3 else bo, f"spoke during the raid {number}")
+    bystanders = [row for row in bot.all_rows() if row["user_id"] in (ada.pk, bo.pk)]
+
+    page = signed_in()
+    assert page.viewport_size["width"] == 360
+    tap(page.locator("a.inbox-line"))
+    tap(page.get_by_role("button", name=translation.gettext("Hold newcomers for 24 hours")))
+    expect(page.get_by_text(translation.gettext("A rule holds newcomers"), exact=True)).to_be_visible()
+    tap(page.get_by_role("button", name=translation.gettext("Prune and hold these accounts")))
+    tap(page.locator(".confirmation-foot button"))
+    expect(page.get_by_text(translation.gettext("Nothing needs your decision."))).to_be_visible()
+
+    held = {
+        actor
+        for actor, one in standings(server, list(map(as_actor, [*raiders, ada, bo]))).items()
+        if one.hold
+    }
+    assert held == set(map(as_actor, raiders))
+    gives(tomori, bot.user(), "the thirteenth")
+    watching.watch()
+    assert bot.all_rows() == bystanders
 
 
 @every_screen

@@ -10,7 +10,8 @@ HELPER = "18446744073709551615"
 def test_a_manager_grants_and_revokes_read_only_access_and_both_are_logged(discord, sign_in, server):
     discord.add_user(HELPER, "helper")
     manager, helper, page = sign_in(), sign_in(HELPER), server_url(server, "access/")
-    manager.post(page, {"user_disc_id": f" <@{HELPER}> ", "role": "manager"})
+    assert manager.post(page, {"user_disc_id": HELPER, "role": "manager"}).status_code == 422
+    manager.post(page, {"user_disc_id": f" <@{HELPER}> "})
     assert helper.get(server_url(server)).status_code == 200
     assert helper.post(server_url(server, "switches/")).status_code == 403
     assert "@moderator Checked just now Manager in Discord @helper" in text_of(manager.get(page))
@@ -20,6 +21,14 @@ def test_a_manager_grants_and_revokes_read_only_access_and_both_are_logged(disco
     log = text_of(manager.get(server_url(server, "activity/")))
     assert "no access → viewer" in log
     assert "viewer → no access" in log
+
+
+def test_a_manager_makes_a_viewer_a_moderator(discord, sign_in, server):
+    discord.add_user(HELPER, "helper")
+    manager, helper, prune = sign_in(), sign_in(HELPER), server_url(server, "prune/")
+    for role, status in (("viewer", 403), ("moderator", 303), ("viewer", 403)):
+        manager.post(server_url(server, "access/"), {"user_disc_id": HELPER, "role": role})
+        assert helper.post(prune).status_code == status
 
 
 def test_a_username_is_not_an_id(discord, manager, server):

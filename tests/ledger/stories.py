@@ -8,6 +8,7 @@ import sqlite3
 from collections import Counter
 from contextlib import closing, suppress
 from copy import deepcopy
+from functools import partial
 from itertools import product
 from unittest.mock import patch
 
@@ -20,10 +21,10 @@ from conditioning_admin.bot.rows import Actor
 from conditioning_admin.feedback import plans
 from conditioning_admin.history import recording
 from conditioning_admin.history.going_back import plan_go_back
-from conditioning_admin.history.models import History, Version
+from conditioning_admin.history.models import History, PastRow, Version
 from conditioning_admin.ledger import pins, settling
 from conditioning_admin.ledger.book import Plan
-from conditioning_admin.ledger.models import Approval, Batch, Change, HeldRow, Kind, Notice, Pin
+from conditioning_admin.ledger.models import Approval, Batch, Change, HeldRow, Kind, Notice, Pin, SavedMove
 from conditioning_admin.ledger.moves import HELD, OUTSIDE, TABLE, Move
 from conditioning_admin.ledger.queries import bins, key_of
 from conditioning_admin.ledger.undoing import undo
@@ -31,6 +32,7 @@ from conditioning_admin.lessons import choosing
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.pinning import is_pinned, real_time, unchosen
 from conditioning_admin.rules.models import Rule
+from conditioning_admin.servers import forgetting
 from tests.ledger import curating
 from tests.support import bot
 from tests.support.guarding import gives
@@ -45,7 +47,7 @@ class Killed(BaseException):
 
 
 class Story:
-    """In a calm story nothing is deleted or restored, so everything can be taken back.
+    """In a calm story nothing is deleted, erased or restored, so everything can be taken back.
 
     In every other pair of stories, the rule that chooses the best lessons is on.
     """
@@ -72,14 +74,17 @@ class Story:
         self.versions, self.exports, self.dumps, self.backup = [], [], [], None
         self.given, self.ever = Counter(), Counter()
 
-    def tell(self, steps):
+    def tell(self, steps, erasures):
         calm = [self.prune, self.remove_a_member, self.reword, self.reword, self.merge, self.teach, self.edit]
         calm += [self.copy, self.choose, self.pin, self.hold, self.hold, self.approve, self.discard]
         calm += [self.take_note, self.go_back, self.import_a_file] * 2 + [self.give, self.undo_one] * 4
         stormy = [self.delete_in_discord, self.restore_the_bot, self.restore_ours]
         for step in [self.give, self.give, self.take_note]:
             step()
-        for step in self.random.choices(calm if self.is_calm else calm + stormy, k=steps):
+        told = self.random.choices(calm if self.is_calm else calm + stormy, k=steps)
+        for _ in range(0 if self.is_calm else erasures):
+            told.insert(self.random.randrange(steps), self.erase)
+        for step in told:
             print(step.__name__, dict(+self.accounts))
             step()
             self.check()
@@ -211,6 +216,24 @@ class Story:
         member = self.random.choice(list(self.members))
         plan = plans.plan_actor_removal(self.lineage.server, Actor(member, None), self.lineage.rows)
         self.change(lambda: curating.applied(plan), self.shift(TABLE, OWN_BIN, member=member))
+
+    def erase(self):
+        """Whatever a crash leaves, a second try finishes. Nothing but a file or a backup brings it back."""
+        member = max(self.members)  # The other one gave what there is to copy.
+        erase = partial(forgetting.erase, self.lineage.server, self.members[member], Author.shell())
+        self.survives(erase)
+        erase()
+        for account in list(self.accounts):
+            if account[1] == member:
+                del self.accounts[account]
+        for transfers in self.transfers.values():
+            transfers[:] = [transfer for transfer in transfers if transfer[0][1] != member]
+        self.versions = [
+            (version, {key: times for key, times in counts.items() if key[0] != member}, block)
+            for version, counts, block in self.versions
+        ]
+        for model in (SavedMove, HeldRow, PastRow, Pin, Approval):
+            assert not model.objects.filter(actor_ref=refs.ref_of(self.members[member]))
 
     def reword(self):
         old, new = self.random.sample(WORDINGS, 2)

@@ -17,21 +17,21 @@ FIRST = int(os.environ.get("FIRST_STORY", "0"))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("STORIES", "6")))
 STEPS = 25
 NEEDS_EVERY_RULE = 5
-"""One of the seeds that always run, so it passes with the rules on."""
+"""It is among the stories below that must pass with the rules on."""
 
 
 @pytest.fixture
 def tell(tomori, aoi, ada, bo, tmp_path):
-    return lambda seed: Story(seed, tomori, aoi, [ada, bo], tmp_path).tell(STEPS)
+    return lambda seed, erasures=0: Story(seed, tomori, aoi, [ada, bo], tmp_path).tell(STEPS, erasures)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_count_is_exact_after_every_step(tell, seed):
-    tell(seed)
+    tell(seed, erasures=1)
 
 
 @pytest.mark.attached
-@pytest.mark.parametrize("seed", [71, 166, 235])
+@pytest.mark.parametrize("seed", [NEEDS_EVERY_RULE, 71, 166, 235])
 def test_stories_that_once_went_wrong(tell, seed):
     tell(seed)
 

@@ -35,7 +35,6 @@ LEAST_ROLE = {
         history_chart persona_history persona_history_chart""",
     ("GET", MANAGER): "connect sharing api_keys alerts ask question",
     ("GET", OPERATOR): "instance_keys instance_alerts instance_rules search_all delete_demo admin:index",
-    ("POST", ANYONE): "sign_out choose_language",
     ("POST", MODERATING): """prune prune_groups remove_actor undo confirm_undo dismiss_finding restore_finding
         approve_held discard_held hold_member lift_hold""",
     ("POST", MANAGER): """connect rename set_switch set_all_switches set_capability teach sharing revoke
@@ -46,6 +45,7 @@ LEAST_ROLE = {
     ("POST", OPERATOR): """import_file invite withdraw_invitation instance_keys revoke_instance_key
         instance_alerts delete_demo add_server add_persona instance_adopt test_model save_instance_rule
         start_instance_rules set_instance_rule_on remove_instance_rule""",
+    ("POST", ANYONE): "choose_language sign_out",
 }
 PATTERNS = {
     pattern.name: pattern

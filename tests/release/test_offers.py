@@ -12,7 +12,7 @@ pytestmark = [pytest.mark.both_modes, pytest.mark.commits]
 
 RELEASED = Path(__file__).parent / "offered_by_1_1_0"
 # Only our own buttons posted to these. The changelog says what replaces them.
-REMOVED_ON_PURPOSE = ["/servers/<>/<>/merge/", "/servers/<>/<>/promote/"]
+REMOVED_ON_PURPOSE = ["/servers/<>/<>/merge/", "/servers/<>/<>/promote/", "/servers/<>/<>/remove-burst/"]
 
 
 def released(name):

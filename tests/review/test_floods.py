@@ -15,10 +15,8 @@ from conditioning_admin.permissions.authors import Author
 from conditioning_admin.review import dismissing
 from conditioning_admin.review.queries import review_of
 from conditioning_admin.rules import holding
-from tests.ledger import curating
 from tests.review.test_findings import TRICK, crowd
 from tests.support import bot
-from tests.support.guarding import gives
 from tests.support.pages import counting_queries
 
 pytestmark = pytest.mark.attached
@@ -163,16 +161,3 @@ def test_more_personas_take_no_more_statements(server, tomori, ada, author):
     bot.row(tomori, ada, "rude")
     remove(server, ada, author)
     assert statements_with(1) == statements_with(3)
-
-
-def test_removing_a_burst_keeps_an_old_row_that_it_only_repeated(server, tomori, ada, bo):
-    bot.row(tomori, ada, "long ago", count=40)
-    bot.rows(tomori, bo, [f"lesson {number}" for number in range(10)])
-    block = bot.block(tomori)
-    raid(tomori, 8, ago=timedelta(seconds=5))
-    gives(tomori, ada, "long ago")
-
-    lineage = bot.lineage(tomori)
-    curating.applied(fixes.plan_burst_removal(lineage, "reward", fixes.span_of_burst(lineage, "reward")))
-
-    assert (bot.block(tomori), curating.counts()["long ago"]) == (block, 41)

@@ -1,14 +1,11 @@
 import html
 import re
-from datetime import timedelta
 
 import pytest
-from django.utils import timezone
 
 from tests.review.test_findings import TRICK, crowd
-from tests.review.test_floods import raid
 from tests.support import bot
-from tests.support.pages import confirm, counting_queries, persona_url, press_undo, server_url, text_of
+from tests.support.pages import counting_queries, persona_url, server_url, text_of
 
 
 @pytest.fixture
@@ -153,26 +150,3 @@ def test_a_finding_links_to_its_rule(manager, url, tomori, name, reasons, kind):
     [link] = re.findall(r'href="([^"]*/rules/\?[^"]*)"', manager.get(url).content.decode())
     assert f"?kind={kind}" in link
     assert manager.get(html.unescape(link)).status_code == 200
-
-
-@pytest.mark.both_modes
-def test_one_removal_ends_a_whole_burst_and_spares_what_came_before(manager, url, tomori, ada):
-    crowd(tomori, 4)
-    bot.row(tomori, ada, "raid 20", updated_at=timezone.now() - timedelta(minutes=9))
-    before = bot.all_rows()
-    raid(tomori, 25)
-    assert "A burst took 10 of Tomori's 10 reward slots within 1 minute." in text_of(manager.get(url))
-    confirmation = manager.post(persona_url(tomori, "remove-burst/"), {"kind": "reward", "next": url})
-    late = bot.row(tomori, ada, "after the confirmation", updated_at=timezone.now())
-    page = confirm(manager, confirmation)
-    assert "Pruned a burst of feedback in 25 groups." in text_of(page)
-    bot.delete(late)
-    assert bot.all_rows() == before
-    press_undo(manager, page)
-    assert len(bot.all_rows()) == len(before) + 25
-
-
-def test_a_burst_that_is_gone_removes_nothing(manager, tomori):
-    crowd(tomori, 10)
-    page = manager.post(persona_url(tomori, "remove-burst/"), {"kind": "reward"}, follow=True)
-    assert "That burst is no longer in the prompt" in text_of(page)

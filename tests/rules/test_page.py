@@ -173,7 +173,7 @@ def test_every_kind_has_a_form_to_make_it_and_one_to_change_it(manager, server, 
             **own_fields.get(kind, {}),
         )
         assert "Remove the rule" in page(manager, server, f"?rule={Rule.objects.get(kind=kind).pk}")
-    assert page(manager, server).count("only alert us.") == 7
+    assert page(manager, server).count("only alert us.") == 8
 
 
 def test_an_alerting_rule_shows_its_latest_catches_while_they_are_there(client_for, server, tomori, ada):

@@ -13,6 +13,7 @@ from conditioning_admin.permissions.models import Source
 from conditioning_admin.rules.models import Rule, RuleDigest
 from tests.ledger import curating
 from tests.support import bot
+from tests.support.guarding import add_rule, as_actor
 from tests.support.held import hold
 from tests.support.pages import confirm, persona_url, press_undo, server_url, text_of
 
@@ -109,7 +110,8 @@ def test_removing_a_member_can_hold_what_they_send(manager, ask_to_remove, tomor
     assert "What they send is held" in text_of(result)
     until = Rule.objects.get(kind="member").until
     assert (until and round((until - timezone.now()) / timedelta(days=1))) == days
-    assert "What they send is still held" in text_of(press_undo(manager, result))
+    assert "lifted" in text_of(press_undo(manager, result))
+    assert not Rule.objects.exists()
 
 
 def test_no_rule_is_made_unless_it_is_chosen(manager, ask_to_remove, prune_all, tomori, ada, bo):
@@ -121,13 +123,12 @@ def test_no_rule_is_made_unless_it_is_chosen(manager, ask_to_remove, prune_all, 
     assert not Rule.objects.exists()
 
 
-def test_undoing_a_removal_from_the_log_can_lift_its_hold(manager, ask_to_remove, ask_to_undo, tomori, ada):
+def test_undoing_a_removal_says_that_a_separate_hold_stays(manager, ask_to_remove, server, tomori, ada):
     bot.row(tomori, ada)
-    confirm(manager, ask_to_remove(ada), hold="week")
-    result = text_of(confirm(manager, ask_to_undo(Kind.REMOVE_ACTOR), end_rule="on"))
-    assert "The hold on what they send is lifted" in result
-    assert "still held" not in result
-    assert not Rule.objects.exists()
+    result = confirm(manager, ask_to_remove(ada))
+    add_rule(server, "member", actor=as_actor(ada))
+    assert "What they send is still held" in text_of(press_undo(manager, result))
+    assert Rule.objects.exists()
 
 
 def test_a_prune_can_keep_its_reasons_out_and_its_undo_leaves_that(manager, prune_all, tomori, ada):

@@ -30,5 +30,5 @@ class Command(ServerCommand):
         else:
             raise CommandError("Give either a change's id, or --last with --server.")
         undone = undoing.undo(change, Author.shell())
-        message = " ".join([undone.message, *lasting_rules(change).sentences])
+        message = " ".join([undone.message, *lasting_rules(change)])
         self.stdout.write(printable(f"Change {change.pk}: {change.summary}\n{message}"))
