@@ -5,6 +5,7 @@ import random
 import statistics
 import string
 import time
+from collections import namedtuple
 from datetime import timedelta
 from pathlib import Path
 
@@ -12,12 +13,14 @@ from django.db.models import F
 from django.test import Client
 from django.utils import timezone
 
-from conditioning_admin.bot.models import BotUser, Persona, Server
+from conditioning_admin.bot.models import BotUser, ConditioningRow, Persona, Server
 from conditioning_admin.ledger.models import Notice
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.review import following, summarising
 from conditioning_admin.review.models import LineageCheck, ServerSummary
 from conditioning_admin.rules import probes, watching
+from conditioning_admin.rules.models import Rule
+from conditioning_admin.rules.queries import EVERY_SERVER
 from conditioning_admin.rules.services import start_sensibly
 from conditioning_admin.worker.jobs import JOBS
 from conditioning_admin.worker.loop import Worker
@@ -38,6 +41,15 @@ _INSERT = """
                                       reason_text, reason_normalized, user_id)
     VALUES (%(server)s, 4, 'reward', 'hug', %(reason)s, %(reason)s, %(user)s) RETURNING conditioning_id
 """
+Watched = namedtuple("Watched", "caught median_seconds slow_seconds statements idle_percent megabytes")
+_FIGURES = {
+    f"Rows caught, of {GESTURES_A_SECOND} gestures a second": "{}",
+    "Until a caught row has left, median": "{:.2f} s",
+    "The same, 95th percentile": "{:.2f} s",
+    "Idle statements a second": "{}",
+    "The worker's CPU when idle": "{:.1f}%",
+    "Written to disk in an idle day": "{:.0f} MB",
+}
 
 
 def guard(servers):
@@ -106,6 +118,7 @@ def rare_megabytes_a_day():
 def seconds_until_held(cluster, servers, seconds):
     """Plays the bot. After each gesture it looks which of the rows that break a rule have gone."""
     chance = random.Random(1)
+    first_turn = ConditioningRow.objects.latest("pk").pk  # So that a second run repeats no row.
     user_ids = list(BotUser.objects.values_list("pk", flat=True))
     committed_at, waits = {}, []
     began = time.monotonic()
@@ -114,7 +127,7 @@ def seconds_until_held(cluster, servers, seconds):
             time.sleep(max(0.0, began + turn / GESTURES_A_SECOND - time.monotonic()))
             if turn < GESTURES_A_SECOND * seconds:
                 breaks_a_rule = chance.random() < _CAUGHT_SHARE
-                reason = f"shared a scam {turn}" if breaks_a_rule else f"was helpful {turn}"
+                reason = f"{'shared a scam' if breaks_a_rule else 'was helpful'} {first_turn + turn}"
                 values = {
                     "server": chance.choice(servers).pk,
                     "user": chance.choice(user_ids),
@@ -160,47 +173,46 @@ def gesture_milliseconds(servers, rounds=100):
     return [statistics.median(taken) for _api, _persona, taken in timings]
 
 
+def watched(cluster, servers, seconds):
+    """What the worker costs when idle, and then how long the bot's caught rows wait."""
+    statements = idle_statements()
+    worker = Worker(JOBS)
+    worker.start()
+    try:
+        idle_share, steady_megabytes = idle_cost(_IDLE_TIMES_AS_LONG * seconds)
+        megabytes = steady_megabytes + rare_megabytes_a_day()
+        waits = seconds_until_held(cluster, servers, seconds)
+    finally:
+        worker.stop()
+    slow_seconds = statistics.quantiles(waits, n=20)[18]
+    return Watched(
+        len(waits), statistics.median(waits), slow_seconds, statements, 100 * idle_share, megabytes
+    )
+
+
 def run(cluster, seconds):
     servers = list(Server.objects.order_by("pk"))
     with_few, with_many = gesture_milliseconds(servers[-2:])
     guard(servers[-FEW_SERVERS:])
     statements_for_few = idle_statements()
     guard(servers[:-FEW_SERVERS])
-    statements_for_all = idle_statements()
+    found = {"On each server": watched(cluster, servers, seconds)}
+    Rule.objects.all().delete()
+    guard([EVERY_SERVER])
+    found["For all servers"] = watched(cluster, servers, seconds)
 
-    worker = Worker(JOBS)
-    worker.start()
-    try:
-        idle_share, steady_megabytes = idle_cost(_IDLE_TIMES_AS_LONG * seconds)
-        rare_megabytes = rare_megabytes_a_day()
-        waits = seconds_until_held(cluster, servers, seconds)
-    finally:
-        worker.stop()
-    idle_percent = 100 * idle_share
-    slow_milliseconds = 1000 * statistics.quantiles(waits, n=20)[18]
-
-    table(
-        [f"Four rules on each of {len(servers)} servers", "Found"],
-        [
-            [f"Rows caught, of {GESTURES_A_SECOND} gestures a second", str(len(waits))],
-            [
-                "Until a caught row has left: median, 95th percentile, slowest",
-                f"{statistics.median(waits):.2f} s, {slow_milliseconds / 1000:.2f} s, {max(waits):.2f} s",
-            ],
-            [f"Idle statements a second, for {FEW_SERVERS} servers", str(statements_for_few)],
-            ["Idle statements a second, for all", str(statements_for_all)],
-            ["The worker's CPU when idle", f"{idle_percent:.1f}%"],
-            [
-                "Written to disk in an idle day: steadily, and by the rare jobs",
-                f"{steady_megabytes:.1f} MB, {rare_megabytes:.1f} MB",
-            ],
-            ["A gesture with 10 keywords, and with 1,000", f"{with_few:.1f} ms, {with_many:.1f} ms"],
-        ],
-    )
-    return [
-        at_most("Until a caught row has left its table, p95", slow_milliseconds, 2000, " ms"),
-        at_most("Idle statements, all servers against ten", statements_for_all / statements_for_few, 1),
-        at_most("The worker's CPU when idle", idle_percent, 5, "%"),
-        at_most("Written to disk in an idle day", steady_megabytes + rare_megabytes, 20, " MB"),
-        at_most("A gesture with 1,000 keywords against 10", with_many / with_few, 2),
+    rows = [
+        [name, *(form.format(value) for value in values)]
+        for (name, form), *values in zip(_FIGURES.items(), *found.values(), strict=True)
     ]
+    table([f"Four rules, {len(servers)} servers", *found], rows)
+    print(f"\nA gesture with 10 keywords, and with 1,000: {with_few:.1f} ms, {with_many:.1f} ms")
+    verdicts = [at_most("A gesture with 1,000 keywords against 10", with_many / with_few, 2)]
+    for name, one in found.items():
+        verdicts += [
+            at_most(f"{name}: until a caught row has left, p95", 1000 * one.slow_seconds, 2000, " ms"),
+            at_most(f"{name}: idle statements against ten servers", one.statements / statements_for_few, 1),
+            at_most(f"{name}: the worker's CPU when idle", one.idle_percent, 5, "%"),
+            at_most(f"{name}: written to disk in an idle day", one.megabytes, 20, " MB"),
+        ]
+    return verdicts

@@ -20,10 +20,10 @@ from tests.support.cluster import BOT_DATA, Cluster
 from tests.support.processes import forget_settings
 
 # In the order in which they run: the later ones change the rows.
-SECTIONS = ("block", "pages", "search", "awkward", "history", "writes", "load", "bulk", "guard", "triage")
-SECTIONS += ("lessons",)
+SECTIONS = ("block", "pages", "everywhere", "search", "awkward", "history", "writes", "load", "bulk")
+SECTIONS += ("guard", "lessons", "triage")
 # A round of these takes seconds.
-MOST_ROUNDS = {"awkward": 3, "search": 9}
+MOST_ROUNDS = {"awkward": 3, "search": 9, "everywhere": 9}
 ALL_SERVERS = 892
 FEWEST_SERVERS = 20
 
@@ -90,6 +90,7 @@ def run_section(section, cluster, options):
         awkward,
         block,
         bulk,
+        everywhere,
         guard,
         history,
         lessons,
@@ -114,6 +115,7 @@ def run_section(section, cluster, options):
     reads = {
         "block": block,
         "pages": pages,
+        "everywhere": everywhere,
         "search": search,
         "awkward": awkward,
         "history": history,
