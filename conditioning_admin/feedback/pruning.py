@@ -37,7 +37,7 @@ from conditioning_admin.rules import services as rule_services
 from conditioning_admin.rules.editor import HOLD_CHOICES, end_of_hold
 from conditioning_admin.rules.holding import Catch, plan_hold
 from conditioning_admin.rules.kinds import RuleKind
-from conditioning_admin.rules.queries import known_here, standings
+from conditioning_admin.rules.queries import known_here, obstacle_to_judging, standings
 from conditioning_admin.servers import forgetting
 
 MOST_ACTORS = 200
@@ -217,7 +217,8 @@ def _hold(
         "week": _("What they send is held for a week."),
         "lifted": _("What they send is held until you lift that."),
     }
-    return sentences[length]
+    obstacle = obstacle_to_judging()
+    return f"{sentences[length]} {obstacle.label}" if obstacle else sentences[length]
 
 
 @require_POST

@@ -86,7 +86,7 @@ def test_a_hold_chosen_with_a_removal_reaches_back_to_its_confirmation(manager, 
     review = manager.post(server_url(server, "members/remove/"), {"actor": f"u{ada.pk}"})
     bot.repeat(tomori, ada, "unseen")
     text = text_of(confirm(manager, review, hold="day"))
-    assert "in 1 group. What they send is held for a day." in text
+    assert "in 1 group, and put whoever gave it on hold. What they send is held for a day." in text
     assert bot.reasons() == []
     assert [held.reason for held in HeldRow.objects.all()] == ["unseen"]
 

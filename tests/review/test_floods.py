@@ -63,7 +63,8 @@ def remove(server, member, author):
 )
 def test_a_burst_takes_most_of_a_section_within_minutes(server, tomori, shape, expected):
     crowd(tomori, 10)
-    raid(tomori, **shape)
+    for member in raid(tomori, **shape):
+        bot.row(tomori, member, "")  # Long ago, so that they are no raid.
     assert serious(server) == expected
 
 

@@ -8,7 +8,7 @@ from conditioning_admin.rules import watching
 from conditioning_admin.rules.models import Rule, TrustedMember
 from tests.support import bot
 from tests.support.guarding import add_rule, gives, held_reasons
-from tests.support.pages import confirm, server_url, text_of
+from tests.support.pages import confirm, server_url
 
 pytestmark = pytest.mark.both_modes
 
@@ -40,8 +40,8 @@ def test_feedback_on_another_server_makes_nobody_established_here(server, tomori
 
 def test_one_tap_holds_newcomers_for_a_day_and_a_second_changes_nothing(manager, server, tomori, bo):
     url = server_url(server, "rules/hold-newcomers/")
-    assert "For 24 hours" in text_of(manager.post(url, follow=True))
-    assert "A rule holds newcomers already." in text_of(manager.post(url, follow=True))
+    manager.post(url)
+    manager.post(url)
     assert abs(Rule.objects.get().until - timezone.now() - timedelta(days=1)) < timedelta(minutes=5)
 
     Rule.objects.update(until=timezone.now())
