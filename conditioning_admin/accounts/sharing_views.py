@@ -15,7 +15,6 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.debug import sensitive_post_parameters
-from django.views.decorators.http import require_POST
 
 from conditioning_admin.accounts import sharing as sharing_services
 from conditioning_admin.accounts.services import active_operators, validate_name
@@ -28,7 +27,7 @@ from conditioning_admin.errors import Invalid
 from conditioning_admin.ledger.log_lines import worded_name
 from conditioning_admin.pages import responses
 from conditioning_admin.pages.forms import TextField, cleaned
-from conditioning_admin.pages.responses import page_with_form, redirect_back
+from conditioning_admin.pages.responses import redirect_back
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
@@ -67,7 +66,6 @@ class KeyForm(forms.Form):
     access = forms.ChoiceField(required=False, choices=[("read", "read"), ("write", "write")])
 
 
-@page_with_form
 def sharing(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
     if request.method != "POST":
@@ -98,7 +96,6 @@ def _sharing_page(request: Request, form: ShareForm, status: int = 200) -> HttpR
     return render(request, "accounts/sharing.html", context, status=status)
 
 
-@require_POST
 def revoke(request: Request, server_id: str, grant_id: int) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
     found = holders(Grant.objects.filter(server_disc_id=server_id, pk=grant_id))
@@ -113,7 +110,6 @@ def revoke(request: Request, server_id: str, grant_id: int) -> HttpResponse:
     return redirect_back(request, _("%(name)s no longer has that access.") % {"name": name})
 
 
-@require_POST
 def adopt(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
     if server_id == ALL_SERVERS:
         access.require_operator(request)
@@ -129,7 +125,6 @@ def adopt(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
     return redirect_back(request, _("That no longer needs adopting."), level=messages.INFO)
 
 
-@page_with_form
 def invite(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
     access.require_operator(request)
@@ -157,7 +152,6 @@ def _link_page(request: Request, token: str) -> HttpResponse:
     return render(request, "accounts/invited.html", context)
 
 
-@require_POST
 def withdraw(request: Request, server_id: str, invitation_id: int) -> HttpResponse:
     access.check(request, server_id, Need.MANAGE)
     access.require_operator(request)
@@ -170,7 +164,6 @@ def withdraw(request: Request, server_id: str, invitation_id: int) -> HttpRespon
 
 @login_not_required
 @sensitive_post_parameters()
-@page_with_form
 def invitation(request: HttpRequest, token: str) -> HttpResponse:
     """A visitor makes a new account. Someone who is signed in adds the server to their own."""
     found = sharing_services.find(token)
@@ -198,7 +191,6 @@ def _invitation_page(
     return render(request, "accounts/invitation.html", context, status=status)
 
 
-@page_with_form
 def api_keys(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
     if server_id == ALL_SERVERS:
         access.require_operator(request)
@@ -230,7 +222,6 @@ def api_keys(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
     return responses.redirect_with_secret(request, secret)
 
 
-@require_POST
 def revoke_api_key(request: Request, key_id: int, server_id: str = ALL_SERVERS) -> HttpResponse:
     if server_id == ALL_SERVERS:
         access.require_operator(request)

@@ -31,7 +31,7 @@ from conditioning_admin.discord.client import DiscordError, Unavailable
 from conditioning_admin.discord.models import DiscordSignIn
 from conditioning_admin.discord.oauth import ApplicationRejected, ScopeMissing, authorization_url
 from conditioning_admin.pages.display import REMIND_OF_PASSWORD
-from conditioning_admin.pages.responses import client_address, page_with_form, problem, public_url
+from conditioning_admin.pages.responses import client_address, problem, public_url
 from conditioning_admin.permissions import discord
 from conditioning_admin.permissions.access import DISCORD_SIGN_IN, Request
 from conditioning_admin.permissions.models import SignInLink
@@ -88,7 +88,6 @@ def locked_out(request: HttpRequest, *context: Any) -> HttpResponse:
 
 
 @login_not_required
-@page_with_form
 def sign_in_link(request: HttpRequest, token: str) -> HttpResponse:
     """Signs in with a one-time link. Only a post spends it, so that a chat's preview of the link cannot."""
     link = SignInLink.find(token, account__is_active=True)
@@ -104,7 +103,6 @@ def sign_in_link(request: HttpRequest, token: str) -> HttpResponse:
 
 
 @sensitive_post_parameters()
-@page_with_form
 def password(request: Request) -> HttpResponse:
     account = request.user
     if signs_in_with_discord(account):

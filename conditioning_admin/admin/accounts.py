@@ -27,14 +27,7 @@ from conditioning_admin.permissions.models import Grant, Identity
 from conditioning_admin.permissions.queries import grants_to, in_force
 
 _validate_discord_id = RegexValidator(r"\A[0-9]{17,20}\Z", _("A Discord id has 17 to 20 digits."))
-
-
-class DiscordIdForm(ModelForm):
-    def clean_user_disc_id(self) -> str:
-        user_disc_id: str = self.cleaned_data["user_disc_id"]
-        if user_disc_id:
-            _validate_discord_id(user_disc_id)
-        return user_disc_id
+_WITH_A_DISCORD_ID = {"user_disc_id": {"validators": [_validate_discord_id]}}
 
 
 def _server_choices() -> list[tuple[str, str]]:
@@ -67,7 +60,7 @@ class AccessAdmin(ModelAdmin):
 
 @admin.register(Grant, site=site)
 class GrantAdmin(AccessAdmin, NamingAdmin):
-    form = DiscordIdForm
+    field_options = _WITH_A_DISCORD_ID
     list_display = ["server_named", "holder", "role", "is_in_force", "created_at"]
     list_select_related = ["account"]
     list_filter = ["role"]
@@ -97,7 +90,7 @@ class GrantAdmin(AccessAdmin, NamingAdmin):
         # Moving a grant would hide a revocation from the log.
         return ["server_disc_id", "account", "user_disc_id"] if obj else []
 
-    def save_model(self, request: HttpRequest, obj: Grant, form: DiscordIdForm, change: bool) -> None:
+    def save_model(self, request: HttpRequest, obj: Grant, form: ModelForm, change: bool) -> None:
         if not form.has_changed():
             return
         author = author_of(request)
@@ -111,7 +104,7 @@ class GrantAdmin(AccessAdmin, NamingAdmin):
 
 @admin.register(Identity, site=site)
 class IdentityAdmin(AccessAdmin, NamingAdmin):
-    form = DiscordIdForm
+    field_options = _WITH_A_DISCORD_ID
     list_display = ["account", "user_disc_id", "signs_in"]
     list_select_related = ["account"]
     list_filter = ["signs_in"]

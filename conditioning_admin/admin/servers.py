@@ -28,6 +28,7 @@ from conditioning_admin.servers.services import set_capability, set_switch
 from conditioning_admin.servers.setup import delete_persona, rename_persona
 
 _MOST_WORDS = 5
+_ABOUT_LINEAGES = _("Any number. Personas of one server that have the same one share feedback.")
 
 
 class PartyAdmin(BotTableAdmin):
@@ -65,11 +66,7 @@ class ServerAdmin(PartyAdmin):
     list_display = ["server_disc_id", "server_named", "is_dm_channel", "created_at"]
     list_filter = ["is_dm_channel"]
     search_fields = ["server_disc_id"]
-
-    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        if db_field.name == "server_disc_id":
-            kwargs["validators"] = [validate_server_id]
-        return super().formfield_for_dbfield(db_field, request, **kwargs)
+    field_options = {"server_disc_id": {"validators": [validate_server_id]}}
 
     def describe_deletion(self, label: str) -> str:
         return _(
@@ -159,6 +156,7 @@ class PersonaAdmin(PartyAdmin, RecordedAdmin):
     list_select_related = ["server"]
     list_filter = ["is_alter"]
     search_fields = ["persona_nickname", server_id_path, "persona_lineage_id__exact"]
+    field_options = {"persona_lineage_id": {"help_text": _ABOUT_LINEAGES}}
 
     def matching_by_name(self, term: str) -> Q:
         """Each word may be in the persona's name or its server's, since many servers have a Tomori."""
@@ -166,13 +164,6 @@ class PersonaAdmin(PartyAdmin, RecordedAdmin):
         for word in term.split()[:_MOST_WORDS]:
             wanted &= Q(persona_nickname__icontains=word) | super().matching_by_name(word)
         return wanted
-
-    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        if db_field.name == "persona_lineage_id":
-            kwargs["help_text"] = _(
-                "Any number. Personas of one server that have the same one share feedback."
-            )
-        return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Persona, form: PersonaForm, change: bool) -> None:
         if change and "persona_nickname" in form.changed_data:

@@ -74,6 +74,8 @@ class NamingAdmin(ModelAdmin):
 
     server_id_path = "server_disc_id"
     """The lookup that leads from an object to the Discord id of its server."""
+    field_options: dict[str, dict[str, Any]] = {}
+    """By name, more arguments for a form's field."""
 
     def is_writable(self) -> bool:
         return False
@@ -136,6 +138,7 @@ class NamingAdmin(ModelAdmin):
         return by_fields | queryset.filter(self.matching_by_name(term))
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        kwargs.update(self.field_options.get(db_field.name, {}))
         if db_field.related_model not in names.FINDERS:
             return super().formfield_for_dbfield(db_field, request, **kwargs)
         # Without Django's buttons beside the menu, which add, edit and delete what is chosen.

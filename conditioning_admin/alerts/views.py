@@ -14,7 +14,7 @@ from conditioning_admin.alerts.models import Topic, Webhook
 from conditioning_admin.errors import Invalid, Refused
 from conditioning_admin.installation.status import worker_is_running
 from conditioning_admin.pages.forms import cleaned
-from conditioning_admin.pages.responses import page_with_form, public_url
+from conditioning_admin.pages.responses import public_url
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
@@ -27,7 +27,6 @@ class ChoicesForm(forms.Form):
 
 
 @sensitive_post_parameters("webhook_url")
-@page_with_form
 def alerts(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
     if server_id == ALL_SERVERS:
         access.require_operator(request)

@@ -11,7 +11,6 @@ from django.http import HttpResponse, HttpResponseRedirect, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_POST, require_safe
 
 from conditioning_admin.asking import comparing, services, suggestions
 from conditioning_admin.asking.models import Purpose, Question
@@ -29,7 +28,7 @@ from conditioning_admin.installation.status import worker_is_running
 from conditioning_admin.lessons.queries import read_lessons
 from conditioning_admin.pages.forms import TextField, cleaned
 from conditioning_admin.pages.group_ids import keys_named_by
-from conditioning_admin.pages.responses import page_with_form, redirect_back
+from conditioning_admin.pages.responses import redirect_back
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
@@ -78,7 +77,6 @@ def _page(request: Request, lineage: Lineage, template: str, status: int = 200, 
     return render(request, template, context | more, status=status)
 
 
-@page_with_form
 def ask(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = _managed_persona(request, server_id, persona_id)
     if request.method != "POST":
@@ -132,13 +130,11 @@ def _redirect_to(lineage: Lineage, question: Question) -> HttpResponse:
     return HttpResponseRedirect(url, status=303)
 
 
-@require_POST
 def suggest(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = _managed_persona(request, server_id, persona_id)
     return _queued(request, lineage, suggestions.request_for(lineage))
 
 
-@require_POST
 def try_the_model(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = _managed_persona(request, server_id, persona_id)
     access.require_operator(request)
@@ -152,7 +148,6 @@ def _question(lineage: Lineage, token: str) -> Question | None:
     return own.filter(pk=token, persona_ref=_persona_ref(lineage)).first()
 
 
-@require_safe
 def question_page(request: Request, server_id: str, persona_id: int, token: str) -> HttpResponse:
     lineage = _managed_persona(request, server_id, persona_id)
     question = _question(lineage, token)
@@ -191,7 +186,6 @@ def _sides(question: Question) -> dict[str, Any]:
     }
 
 
-@require_POST
 def cancel(request: Request, server_id: str, persona_id: int, token: str) -> HttpResponse:
     lineage = _managed_persona(request, server_id, persona_id)
     if question := _question(lineage, token):
@@ -203,7 +197,6 @@ class OwnPromptForm(forms.Form):
     prompt = TextField(required=False, max_length=LONGEST_OWN_PROMPT)
 
 
-@require_POST
 def set_prompt(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = access.persona(request, server_id, persona_id, Need.WRITE)
     access.require_standalone()

@@ -97,12 +97,9 @@ def might_contain(search: str) -> Q:
     if not wanted:
         return Q(reason_normalized__contains=normalize(search))
     # In ASCII, only formatting can come between the letters. LIKE is far quicker than the sieve.
-    in_order = "%".join(
-        re.sub(r"[%_\\]", "_", letter) for letter in wanted.replace(" ", "")[:_LETTERS_IN_A_SIEVE]
-    )
-    is_doubtful = Q(_IsLike("reason_normalized", Value(f"%{in_order}%"))) | Q(
-        _IsNotAscii("reason_normalized")
-    )
+    letters = re.sub(r"[%_\\]", "_", wanted.replace(" ", "")[:_LETTERS_IN_A_FINE_SIEVE])
+    has_them_in_order = _IsLike("reason_normalized", Value(f"%{'%'.join(letters)}%"))
+    is_doubtful = Q(has_them_in_order) | Q(_IsNotAscii("reason_normalized"))
     sieve = _sieve(wanted, most_letters=_LETTERS_IN_A_FINE_SIEVE)
     in_food = Q(action_text__isnull=False, action_text__regex=sieve)
     return (is_doubtful & Q(reason_normalized__regex=sieve)) | in_food

@@ -4,13 +4,11 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
 from conditioning_admin.demo import services
-from conditioning_admin.pages.responses import page_with_form
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.servers.services import is_demo
 
 
-@page_with_form
 def delete_demo(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.WRITE)
     access.require_operator(request)

@@ -14,7 +14,6 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext, ngettext_lazy
-from django.views.decorators.http import require_POST
 from django_htmx.http import retarget
 
 from conditioning_admin.bot.filters import summarize
@@ -33,7 +32,7 @@ from conditioning_admin.ledger.models import Change
 from conditioning_admin.pages import labels, responses
 from conditioning_admin.pages.confirming import answer_to_repeat, confirm_then_apply
 from conditioning_admin.pages.group_ids import chosen_keys, keys_named_by, signed_keys
-from conditioning_admin.pages.responses import page_with_form, posted_groups, redirect_back, whole_number
+from conditioning_admin.pages.responses import posted_groups, redirect_back, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.prompt.gestures import GestureError, Outcome, judge, make_gesture
@@ -57,7 +56,6 @@ OUTCOMES = {
 }
 
 
-@require_POST
 def pin(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.WRITE)
     button = ngettext_lazy("Pin %(count)s group", "Pin %(count)s groups", "count")
@@ -65,7 +63,6 @@ def pin(request: Request, server_id: str) -> HttpResponse:
     return _confirm_pins(request, server, pins.plan_pin, line("pinned"), button, nothing)
 
 
-@require_POST
 def unpin(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.WRITE)
     button = ngettext_lazy("Unpin %(count)s group", "Unpin %(count)s groups", "count")
@@ -123,7 +120,6 @@ class RewordForm(forms.Form):
     keys = forms.CharField(widget=forms.HiddenInput, required=False)
 
 
-@require_POST
 def reword(request: Request, server_id: str, where: str) -> HttpResponse:
     lineage = access.lineage(request, server_id, where, Need.WRITE)
     row_id = whole_number(request.POST.get("group", ""), "group")
@@ -171,7 +167,6 @@ class TargetForm(forms.Form):
     to = forms.ChoiceField(label=gettext_lazy("Copy to"))
 
 
-@require_POST
 def copy(request: Request, server_id: str, where: str) -> HttpResponse:
     source = access.lineage(request, server_id, where, Need.WRITE)
     targets = {one.id: one for one in prompt_personas(source.server) if one.lineage != source.number}
@@ -230,7 +225,6 @@ class FeedbackForm(forms.Form):
     """Made anew for each form, so that both posts of a double click have the same one and count once."""
 
 
-@page_with_form
 def add_feedback(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = access.persona(request, server_id, persona_id, Need.WRITE)
     assert lineage.persona

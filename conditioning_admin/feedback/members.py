@@ -3,7 +3,6 @@
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext_lazy as _
-from django.views.decorators.http import require_safe
 
 from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.rows import Actor, server_rows
@@ -35,7 +34,6 @@ _FATES = {
 }
 
 
-@require_safe
 def members(request: Request, server_id: str) -> HttpResponse:
     server_names = ServerNames(access.server(request, server_id))
     search = cleaned(SearchForm(request.GET))["q"]
@@ -43,7 +41,6 @@ def members(request: Request, server_id: str) -> HttpResponse:
     return render(request, "feedback/members.html", context)
 
 
-@require_safe
 def member(request: Request, server_id: str, actor: str) -> HttpResponse:
     server = access.server(request, server_id)
     server_names = ServerNames(server)

@@ -4,7 +4,6 @@ from typing import NamedTuple
 from urllib.parse import urlencode
 
 from django.http import HttpResponse
-from django.views.decorators.http import require_safe
 
 from conditioning_admin.accounts.sharing import unattended
 from conditioning_admin.bot.personas import orphaned_lineages
@@ -44,7 +43,6 @@ class PersonaSummary(NamedTuple):
     """The names of the other personas on its lineage."""
 
 
-@require_safe
 def personas(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id)
     search = cleaned(SearchForm(request.GET))["q"]

@@ -16,7 +16,6 @@ from conditioning_admin.bot.models import BotUser, Server, UserPersonalization
 from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.rows import (
     Actor,
-    Rows,
     chunks,
     load_groups,
     read_rows,
@@ -59,13 +58,6 @@ def plan_prune_rows(server: Server, row_ids: Collection[int]) -> Plan:
 
 def plan_prune_matching(lineage: Lineage, group_filter: GroupFilter) -> Plan:
     return plan_prune(lineage.server, group_filter.keys(lineage, slots_of(lineage)))
-
-
-def plan_actor_removal(server: Server, actor: Actor, within: Rows) -> Plan:
-    """Removes the actor's rows with whatever count they have by then, so that repeats cannot stall it."""
-    rows = read_rows(within.filter(actor.rows, server_id=server.pk))
-    line_kind = "removed_persona" if actor.user_id is None else "removed_member"
-    return Plan(server, Kind.REMOVE_ACTOR, line(line_kind), removals(rows), IfChanged.FOLLOW)
 
 
 def plan_copy(source: Lineage, keys: Collection[GroupKey], target: Lineage) -> Plan:

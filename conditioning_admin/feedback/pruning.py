@@ -10,7 +10,6 @@ from django.http import Http404, HttpResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
-from django.views.decorators.http import require_POST
 
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import BotUser, Server
@@ -51,7 +50,6 @@ class KeepOutForm(forms.Form):
     )
 
 
-@require_POST
 def prune(request: Request, server_id: str, where: str) -> HttpResponse:
     lineage = access.lineage(request, server_id, where, Need.PRUNE)
     if "matching" not in request.POST:
@@ -63,7 +61,6 @@ def prune(request: Request, server_id: str, where: str) -> HttpResponse:
     return _confirm_prune(request, lineage.server, make_plan, nothing)
 
 
-@require_POST
 def prune_groups(request: Request, server_id: str) -> HttpResponse:
     """Prunes the chosen groups of a list that has those of several personas."""
     return _prune_chosen(request, access.server(request, server_id, Need.PRUNE), lineage=None)
@@ -128,7 +125,6 @@ class HoldForm(forms.Form):
     )
 
 
-@require_POST
 def remove_actor(request: Request, server_id: str) -> HttpResponse:
     """Takes any number of actors. Holding them is part of the same change."""
     server = access.server(request, server_id, Need.PRUNE)
@@ -221,7 +217,6 @@ def _hold(
     return f"{sentences[length]} {obstacle.label}" if obstacle else sentences[length]
 
 
-@require_POST
 def erase_member(request: Request, server_id: str, actor: str) -> HttpResponse:
     server = access.server(request, server_id, Need.WRITE)
     wanted = Actor.parse(actor)

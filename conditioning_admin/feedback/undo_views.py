@@ -8,7 +8,6 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
-from django.views.decorators.http import require_POST
 
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
@@ -32,7 +31,6 @@ from conditioning_admin.rules.models import Rule
 from conditioning_admin.rules.queries import lasting_rules, still_kept_out
 
 
-@require_POST
 def undo(request: Request, server_id: str, change_id: int) -> HttpResponse:
     access.check(request, server_id, Need.PRUNE)
     change = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
@@ -47,7 +45,6 @@ class EndRuleForm(forms.Form):
     )
 
 
-@require_POST
 def confirm_undo(request: Request, server_id: str, change_id: int) -> HttpResponse:
     server = access.server(request, server_id, Need.PRUNE)
     change = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)

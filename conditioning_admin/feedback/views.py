@@ -14,7 +14,6 @@ from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 from django.utils.translation import pgettext
-from django.views.decorators.http import require_safe
 
 from conditioning_admin.bot.filters import PAGE_SIZE, GroupFilter, group_page, summarize
 from conditioning_admin.bot.personas import Lineage, orphaned_lineages, prompt_personas
@@ -43,7 +42,6 @@ _ACTOR_CHOICES = 40
 _ROWS_ON_A_PAGE = 50
 
 
-@require_safe
 def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
     """Opens on what is in the prompt. Any search, filter or page number lists all groups instead."""
     lineage = access.lineage(request, server_id, where)
@@ -113,7 +111,6 @@ def feedback(request: Request, server_id: str, where: str) -> HttpResponse:
     return render_live(request, "feedback/feedback.html", context)
 
 
-@require_safe
 def totals(request: Request, server_id: str, where: str) -> HttpResponse:
     """The number of matching groups. It is loaded after the page, since counting reads the whole lineage."""
     lineage = access.lineage(request, server_id, where)
@@ -126,7 +123,6 @@ def totals(request: Request, server_id: str, where: str) -> HttpResponse:
     return render(request, "feedback/_groups.html#totals", context)
 
 
-@require_safe
 def group(request: Request, server_id: str, where: str, row_id: int) -> HttpResponse:
     lineage = access.lineage(request, server_id, where)
     keys = list(keys_named_by(lineage.server, [row_id], lineage.number))

@@ -11,7 +11,6 @@ from django.utils import timezone
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
-from django.views.decorators.http import require_POST
 
 from conditioning_admin.bot.personas import Lineage
 from conditioning_admin.bot.slots import slots_of
@@ -123,7 +122,6 @@ def _likeliest(lineage: Lineage, passes: list[datetime]) -> datetime:
     return max(of_versions or come or passes)
 
 
-@require_POST
 def go_back(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = access.persona(request, server_id, persona_id, Need.WRITE)
     version = _wanted_version(request, lineage)

@@ -10,7 +10,6 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
-from django.views.decorators.http import require_POST, require_safe
 
 from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.refs import persona_refs
@@ -88,7 +87,6 @@ def summary_of(lineage: Lineage, slots: Slots, wordings: Wordings, limits: Limit
     }
 
 
-@require_safe
 def lessons(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = access.persona(request, server_id, persona_id)
     shows_filler = request.GET.get("show") == "filler"
@@ -133,7 +131,6 @@ def _card(lesson: Lesson, slots: Slots, verdicts: dict[Lesson, Verdict] | None) 
     return LessonCard(lesson, None, str(_LEFT_OUT[unfit(lesson) or verdicts.get(lesson, Verdict.OUTRANKED)]))
 
 
-@require_POST
 def edit(request: Request, server_id: str, persona_id: int, act: str) -> HttpResponse:
     """Each lesson is named by a row of one of its groups."""
     lineage = access.persona(request, server_id, persona_id, Need.MANAGE)
@@ -167,7 +164,6 @@ def _edit(lineage: Lineage, act: str, chosen: Sequence[Lesson], picked: Group, a
     return _("Combined. Later feedback in any of these wordings counts for this lesson.")
 
 
-@require_POST
 def turn_on(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = access.persona(request, server_id, persona_id, Need.WRITE)
     server = lineage.server

@@ -13,7 +13,6 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils import timezone, translation
 from django.utils.cache import patch_vary_headers
 from django.utils.http import url_has_allowed_host_and_scheme
-from django.views.decorators.http import require_POST
 
 from conditioning_admin.pages.responses import set_cookie
 
@@ -65,7 +64,6 @@ class ReaderZoneMiddleware:
 
 
 @login_not_required
-@require_POST
 def choose_language(request: HttpRequest) -> HttpResponse:
     """Anything but one of our languages means "follow the browser"."""
     # The referrer has the filters that were set since the menu was drawn.

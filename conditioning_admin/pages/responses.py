@@ -18,7 +18,6 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_http_methods
 
 from conditioning_admin.errors import Invalid
 from conditioning_admin.installation import disk
@@ -26,8 +25,6 @@ from conditioning_admin.ledger.models import Change
 from conditioning_admin.permissions import discord
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.prompt.bot_rules import KINDS
-
-page_with_form = require_http_methods(["GET", "HEAD", "POST"])
 
 # Django's messages carry only text, so the change that a message offers to undo travels beside it.
 _UNDO_COOKIE = "conditioning_undo"

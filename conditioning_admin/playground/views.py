@@ -10,7 +10,6 @@ from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
-from django.views.decorators.http import require_POST, require_safe
 
 from conditioning_admin.asking.views import form_context
 from conditioning_admin.bot.personas import Lineage, prompt_personas
@@ -87,12 +86,10 @@ class _Attempt:
         return render(self.request, "playground/playground.html", context, status=status)
 
 
-@require_safe
 def playground(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     return _Attempt(request, access.persona(request, server_id, persona_id), request.GET).page()
 
 
-@require_POST
 def teach(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     """The gesture must be one that the bot would save both as the page showed it, and from the manager."""
     lineage = access.persona(request, server_id, persona_id, Need.WRITE)
@@ -132,7 +129,6 @@ class PreviewForm(forms.Form):
     mentions = _menu(_("Show"), [("", _("Names")), ("raw", _("Raw mentions"))])
 
 
-@require_safe
 def preview(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = access.persona(request, server_id, persona_id)
     assert lineage.persona

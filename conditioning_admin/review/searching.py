@@ -7,7 +7,6 @@ from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.views.decorators.http import require_safe
 
 from conditioning_admin.bot.models import BotUser, ConditioningRow, Server
 from conditioning_admin.bot.personas import prompt_personas
@@ -41,7 +40,6 @@ class Matches:
     more: int
 
 
-@require_safe
 def search(request: Request) -> HttpResponse:
     access.require_operator(request)
     asked = cleaned(_SearchForm(request.GET))

@@ -10,7 +10,6 @@ from django.db.models import Count, Max, Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext_lazy as _
-from django.views.decorators.http import require_safe
 
 from conditioning_admin.accounts.sharing import unattended
 from conditioning_admin.bot import refs
@@ -22,7 +21,7 @@ from conditioning_admin.discord.names import Person, ServerNames, people, want_s
 from conditioning_admin.installation.status import worker_is_running
 from conditioning_admin.pages.cards import Giver, giver_of
 from conditioning_admin.pages.forms import ActorField, SearchForm, cleaned
-from conditioning_admin.pages.responses import menu, page_number
+from conditioning_admin.pages.responses import menu, page_number, set_cookie
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
 from conditioning_admin.prompt.folding import fold_for_search
@@ -92,7 +91,6 @@ class ServerLine:
     """The title of its most urgent finding, if it has any."""
 
 
-@require_safe
 def servers(request: Request) -> HttpResponse:
     chosen = cleaned(_ServerFilterForm(request.GET))
     among = access.server_ids(request)
@@ -122,9 +120,7 @@ def servers(request: Request) -> HttpResponse:
     if request.user.is_superuser:
         context["unattended"] = unattended()
     response = render(request, "review/servers.html", context)
-    response.set_cookie(
-        _INTRODUCED, "1", _INTRODUCED_FOR_SECONDS, httponly=True, samesite="Lax", secure=request.is_secure()
-    )
+    set_cookie(response, _INTRODUCED, "1", _INTRODUCED_FOR_SECONDS)
     return response
 
 
@@ -208,7 +204,6 @@ class RepeatGiver:
     servers: int
 
 
-@require_safe
 def serious_findings(request: Request) -> HttpResponse:
     member = cleaned(_QueueForm(request.GET))["member"]
     among = access.server_ids(request)

@@ -8,7 +8,6 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_POST, require_safe
 
 from conditioning_admin.errors import Invalid
 from conditioning_admin.pages.live import is_shown_already, render_live
@@ -30,7 +29,6 @@ _MOST_MARKS = 2000
 _MARK = re.compile("[0-9a-f]{64}")
 
 
-@require_safe
 def inbox(request: Request, server_id: str) -> HttpResponse:
     """Opens on what needs a decision. `show` lists the dismissed findings instead."""
     server = access.server(request, server_id)
@@ -63,21 +61,18 @@ def _flood_among(items: Sequence[ItemCard], persona_id: str) -> ItemCard | None:
     return None
 
 
-@require_safe
 def count(request: Request, server_id: str) -> HttpResponse:
     """The badge on the tab."""
     items = Inbox(access.server(request, server_id)).items
     return render(request, "review/inbox.html#count", {"count": len(items)})
 
 
-@require_POST
 def dismiss(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MODERATE)
     dismissing.dismiss(server_id, _posted_marks(request), Author.of(request.user))
     return redirect_back(request, _("Dismissed. Anything that you dismiss can be reopened under Dismissed."))
 
 
-@require_POST
 def restore(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MODERATE)
     dismissing.restore(server_id, _posted_marks(request), Author.of(request.user))

@@ -14,7 +14,6 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
-from django.views.decorators.http import require_POST, require_safe
 
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
@@ -83,7 +82,6 @@ class HeldLine:
         return rule_name(self.held.holding)
 
 
-@require_safe
 def held(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id)
     held_filter = _parse_filter(request.GET)
@@ -140,13 +138,11 @@ def _menus(
     ]
 
 
-@require_POST
 def approve(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.PRUNE)
     return _decide(request, server, plan_approve, _("Approve feedback in %(groups)s"))
 
 
-@require_POST
 def discard(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.PRUNE)
     return _decide(request, server, plan_discard, _("Discard feedback in %(groups)s"))

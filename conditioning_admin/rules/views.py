@@ -15,7 +15,6 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
-from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect
 
 from conditioning_admin.alerts.events import live_webhooks
@@ -107,7 +106,6 @@ def list_url_of(server_id: str) -> str:
     return reverse("rules", args=[server_id]) if server_id else reverse("instance_rules")
 
 
-@require_safe
 def rules(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
     """With `?kind=` a manager gets the form for a new rule, and with `?rule=` for one that exists.
 
@@ -200,7 +198,6 @@ def _named(server_names: ServerNames, actor_refs: list[str]) -> dict[str, SafeSt
     return named
 
 
-@require_POST
 def save(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
     """`then` says which of the form's buttons was pressed: `preview`, `hold`, or else the one that saves."""
     then = request.POST.get("then")
@@ -224,7 +221,6 @@ def save(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
     return redirect_back(request, _saved_message(saved), to=list_url_of(server_id))
 
 
-@require_POST
 def set_on(request: Request, rule_id: int, server_id: str = ALL_SERVERS) -> HttpResponse:
     server = _scope(request, server_id)
     is_on = wanted_state(request)
@@ -244,7 +240,6 @@ def set_on(request: Request, rule_id: int, server_id: str = ALL_SERVERS) -> Http
     return redirect_back(request, _("The rule is off. What it has held stays held."))
 
 
-@require_POST
 def end_suspension(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     is_on = wanted_state(request)
@@ -255,7 +250,6 @@ def end_suspension(request: Request, server_id: str) -> HttpResponse:
     return redirect_back(request, _("The rules stay off until you turn them on."))
 
 
-@require_POST
 def remove(request: Request, rule_id: int, server_id: str = ALL_SERVERS) -> HttpResponse:
     server = _scope(request, server_id)
     rule = _own_rule(server, rule_id)
@@ -270,7 +264,6 @@ def remove(request: Request, rule_id: int, server_id: str = ALL_SERVERS) -> Http
     return redirect_back(request, message, to=list_url_of(server_id))
 
 
-@require_POST
 def start(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
     server = _scope(request, server_id)
     count = len(services.start_sensibly(server, Author.of(request.user), with_best="best" in request.POST))
@@ -280,7 +273,6 @@ def start(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
     return redirect_back(request, message % {"count": intcomma(count)})
 
 
-@require_POST
 def let_back_in(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     reason = one_value(request.POST, "reason", TextField(max_length=1000))
@@ -289,7 +281,6 @@ def let_back_in(request: Request, server_id: str) -> HttpResponse:
     return redirect_back(request, _("That reason was not being kept out."), level=messages.INFO)
 
 
-@require_POST
 def hold_member(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MODERATE)
     actor = _known_actor(request, server)
@@ -298,7 +289,6 @@ def hold_member(request: Request, server_id: str) -> HttpResponse:
     return _after_a_hold(request, _("What they send from now on will be held."))
 
 
-@require_POST
 def hold_newcomers(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     if queries.holds_newcomers(server):
@@ -316,7 +306,6 @@ def _after_a_hold(request: Request, message: str) -> HttpResponse:
     return redirect_back(request, message)
 
 
-@require_POST
 def lift_hold(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MODERATE)
     actor = one_value(request.POST, "actor", ActorField())
@@ -325,7 +314,6 @@ def lift_hold(request: Request, server_id: str) -> HttpResponse:
     return redirect_back(request, _("They were not being held."), level=messages.INFO)
 
 
-@require_POST
 def trust_member(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     author = Author.of(request.user)

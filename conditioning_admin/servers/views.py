@@ -10,7 +10,6 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_POST, require_safe
 
 from conditioning_admin.accounts import sharing
 from conditioning_admin.bot import settings as bot_settings
@@ -21,7 +20,7 @@ from conditioning_admin.ledger.models import Change
 from conditioning_admin.pages import responses
 from conditioning_admin.pages.confirming import as_sentence
 from conditioning_admin.pages.forms import TextField, cleaned, validate_server_id
-from conditioning_admin.pages.responses import page_with_form, redirect_back, wanted_state
+from conditioning_admin.pages.responses import redirect_back, wanted_state
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
@@ -30,7 +29,6 @@ from conditioning_admin.prompt.text import collapse
 from conditioning_admin.servers import services, setup
 
 
-@require_safe
 def general_settings(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id)
     return render(request, "servers/settings.html", {"profile": ServerProfile.of(server_id)})
@@ -40,7 +38,6 @@ class RenameForm(forms.Form):
     display_name = TextField(required=False, max_length=100)
 
 
-@require_POST
 def rename(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
     name = cleaned(RenameForm(request.POST))["display_name"]
@@ -48,14 +45,12 @@ def rename(request: Request, server_id: str) -> HttpResponse:
     return redirect_back(request, _("This server is now called %s.") % profile.name)
 
 
-@require_POST
 def set_switch(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = access.persona(request, server_id, persona_id, Need.WRITE)
     assert lineage.persona
     return _switch(request, lineage.server, [lineage.persona])
 
 
-@require_POST
 def set_all_switches(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.WRITE)
     return _switch(request, server, prompt_personas(server))
@@ -67,7 +62,6 @@ def _switch(request: Request, server: Server, chosen: list[PromptPersona]) -> Ht
     return _report(request, change)
 
 
-@require_safe
 def capabilities(request: Request, server_id: str) -> HttpResponse:
     found = bot_settings.capabilities(access.server(request, server_id))
     leading, tools, context_flags, unknown = [], [], [], []
@@ -103,7 +97,6 @@ def capabilities(request: Request, server_id: str) -> HttpResponse:
     return render(request, "servers/capabilities.html", context)
 
 
-@require_POST
 def set_capability(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.WRITE)
     capability = bot_settings.capabilities(server).get(request.POST.get("capability", ""))
@@ -138,7 +131,6 @@ class PersonaForm(forms.Form):
     name = NameField(max_length=100)
 
 
-@require_POST
 def add_server(request: Request) -> HttpResponse:
     access.require_operator(request)
     access.require_standalone()
@@ -155,7 +147,6 @@ def add_server(request: Request) -> HttpResponse:
     return redirect_back(request, message, to=next_step, level=messages.INFO)
 
 
-@require_POST
 def add_persona(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.WRITE)
     access.require_operator(request)
@@ -172,7 +163,6 @@ def add_persona(request: Request, server_id: str) -> HttpResponse:
     return redirect_back(request, message, to=next_step, level=messages.INFO)
 
 
-@page_with_form
 def connect(request: Request, server_id: str) -> HttpResponse:
     """The page with the steps that connect a bot. Posting to it makes a write key."""
     server = access.server(request, server_id, Need.MANAGE)

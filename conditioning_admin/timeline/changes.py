@@ -10,7 +10,6 @@ from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext as _
 from django.utils.translation import pgettext
-from django.views.decorators.http import require_safe
 
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
@@ -63,7 +62,6 @@ class LogItem:
     other_givers: int = 0
 
 
-@require_safe
 def change(request: Request, server_id: str, change_id: int) -> HttpResponse:
     access.check(request, server_id)
     found = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
@@ -81,7 +79,6 @@ def change(request: Request, server_id: str, change_id: int) -> HttpResponse:
     return render(request, "timeline/change.html", context)
 
 
-@require_safe
 def progress(request: Request, server_id: str) -> HttpResponse:
     """Polled while the request that applies a large change is still running."""
     access.check(request, server_id)

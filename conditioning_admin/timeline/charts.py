@@ -10,7 +10,6 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_safe
 
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import prompt_personas
@@ -44,7 +43,6 @@ class Bar:
         return f"{max(self.fraction * _LONGEST_BAR_PERCENT, 0.5):.1f}%"
 
 
-@require_safe
 def charts(request: Request, server_id: str, persona_id: int | None = None) -> HttpResponse:
     if persona_id is None:
         server, persona = access.server(request, server_id), None

@@ -15,7 +15,6 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_safe
 
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Persona, Server
@@ -61,7 +60,6 @@ class FilterForm(forms.Form):
     kind = forms.ChoiceField(required=False, choices=Kind.choices)
 
 
-@require_safe
 def history(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id)
     if request.GET.get("at") and (personas := prompt_personas(server)):
@@ -73,7 +71,6 @@ def history(request: Request, server_id: str) -> HttpResponse:
     return _Timeline(request, server, cleaned(FilterForm(request.GET))).page()
 
 
-@require_safe
 def persona_history(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = access.persona(request, server_id, persona_id)
     if request.GET.get("at") or request.GET.get("version"):
@@ -82,7 +79,6 @@ def persona_history(request: Request, server_id: str, persona_id: int) -> HttpRe
     return _Timeline(request, lineage.server, chosen).page()
 
 
-@require_safe
 def activity(request: Request, server_id: str) -> HttpResponse:
     """Only the changes that were made here."""
     access.check(request, server_id)

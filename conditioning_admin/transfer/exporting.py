@@ -8,8 +8,8 @@ from typing import IO
 
 from conditioning_admin.bot.filters import GroupFilter
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.personas import Lineage, prompt_personas
-from conditioning_admin.bot.rows import CHUNK, Rows, privacy_of, read_rows, server_rows
+from conditioning_admin.bot.personas import Lineage, orphaned_lineages, prompt_personas
+from conditioning_admin.bot.rows import CHUNK, Rows, privacy_of, read_rows
 from conditioning_admin.bot.slots import slots_of
 from conditioning_admin.prompt.pinning import is_pinned, real_time
 from conditioning_admin.prompt.rows import Row
@@ -23,10 +23,8 @@ FORMATS = ("json", "csv")
 
 def all_lineages(server: Server) -> list[Lineage]:
     """Each persona's lineage, the main one's first, and then the orphaned ones."""
-    found = [Lineage.of(server, persona) for persona in prompt_personas(server)]
-    others = server_rows(server).exclude(persona_lineage_id__in=[lineage.number for lineage in found])
-    orphaned = others.order_by("persona_lineage_id").values_list("persona_lineage_id", flat=True).distinct()
-    return found + [Lineage(server, number) for number in orphaned]
+    personas = prompt_personas(server)
+    return [Lineage.of(server, persona) for persona in personas] + orphaned_lineages(server, personas)
 
 
 def export_file(

@@ -15,7 +15,6 @@ from django.utils import timezone
 from django.utils.text import slugify
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
-from django.views.decorators.http import require_GET, require_POST
 
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import prompt_personas
@@ -81,7 +80,6 @@ class KeptFile:
     name: str
 
 
-@require_GET
 def export(request: Request, server_id: str) -> FileResponse:
     server = access.server(request, server_id)
     wanted = cleaned(ExportForm(request.GET))
@@ -102,12 +100,10 @@ def export(request: Request, server_id: str) -> FileResponse:
     return response
 
 
-@require_GET
 def transfer(request: Request, server_id: str) -> HttpResponse:
     return _page(request, access.server(request, server_id))
 
 
-@require_POST
 def import_file(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.WRITE)
     access.require_operator(request)

@@ -7,7 +7,6 @@ from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db.models import Model
 from django.http import HttpRequest, JsonResponse
-from django.views.decorators.http import require_safe
 
 from conditioning_admin.bot.models import ConditioningRow
 from conditioning_admin.errors import first_line
@@ -19,7 +18,6 @@ logger = logging.getLogger(__name__)
 
 
 @login_not_required
-@require_safe
 def health(request: HttpRequest) -> JsonResponse:
     """Anyone can ask, so the cause of a failure goes only to the log.
 

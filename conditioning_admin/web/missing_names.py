@@ -8,7 +8,6 @@ from django.http import Http404, HttpResponse, HttpResponseRedirect, JsonRespons
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme, urlencode
-from django.views.decorators.http import require_GET
 
 from conditioning_admin.discord.lookups import CALLS_PER_REQUEST, look_up
 from conditioning_admin.discord.names import collecting_wanted, want_server_names
@@ -60,7 +59,6 @@ def _add_link(request: Request, response: HttpResponse, questions: list[str]) ->
         response.content += link
 
 
-@require_GET
 def names(request: Request) -> HttpResponse:
     try:
         questions = signing.loads(request.GET.get("wanted", ""), salt=_salt(request), max_age=_SECONDS_VALID)

@@ -5,18 +5,16 @@ from dataclasses import replace
 import pytest
 
 from conditioning_admin.bot.rows import group_keys
-from conditioning_admin.ledger.models import Change, Pin
+from conditioning_admin.ledger.models import Pin
 from conditioning_admin.ledger.pins import plan_pin
-from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.pinning import is_pinned
-from conditioning_admin.rules.models import Rule
 from tests.admin.test_choosing import as_a_browser_posts_it
 from tests.admin.urls import admin_url
 from tests.support import bot, guarding
 from tests.support.held import held_reasons, hold
-from tests.support.pages import text_of
+from tests.support.pages import server_url, text_of
 
 ROWS = admin_url("conditioningrow")
 
@@ -31,11 +29,6 @@ def pinned_url(tomori, ada):
     bot.row(tomori, ada)
     pin_everything(tomori)
     return admin_url("conditioningrow", bot.all_rows()[0]["conditioning_id"], "change")
-
-
-def act(operator, table, action, chosen):
-    fields = {"action": action, "_selected_action": [obj.pk for obj in chosen]}
-    return text_of(operator.post(admin_url(table), fields, follow=True))
 
 
 def listed_reasons(operator, **query):
@@ -76,25 +69,6 @@ def test_a_pinned_row_does_not_move_to_where_it_would_not_be_sent(operator, pinn
     assert "This row is pinned" in text_of(operator.post(pinned_url, posted | {"reason_text": ""}))
 
 
-def test_unpinning_is_a_change_that_can_be_undone(operator, pinned_url, author):
-    assert "was kind hug Tomori Ada" in text_of(operator.get(admin_url("pin")))
-    assert "Unpinned 1 group" in act(operator, "pin", "unpin", Pin.objects.all())
-    assert not is_pinned(bot.all_rows()[0]["updated_at"])
-    undo(Change.objects.get(source="admin"), author)
-    assert is_pinned(bot.all_rows()[0]["updated_at"])
-
-
-@pytest.mark.parametrize(("action", "in_the_table"), [("approve", ["first"]), ("discard", [])])
-def test_deciding_on_held_feedback_can_be_undone(operator, tomori, ada, author, action, in_the_table):
-    [first] = hold(tomori, ada, ["first"])
-    hold(tomori, ada, ["second"])
-    act(operator, "heldrow", action, [first])
-    assert bot.reasons() == in_the_table
-    assert held_reasons() == ["second"]
-    undo(Change.objects.get(source="admin"), author)
-    assert held_reasons() == ["first", "second"]
-
-
 def test_a_deleted_members_held_words_are_hidden(operator, tomori, ada):
     [row] = hold(tomori, ada, ["private words"])
     assert "private words" in text_of(operator.get(admin_url("heldrow"), {"q": "ada"}))
@@ -103,17 +77,23 @@ def test_a_deleted_members_held_words_are_hidden(operator, tomori, ada):
         assert "private words" not in text_of(operator.get(url))
 
 
-def test_turning_a_rule_off_is_logged(operator, server):
-    rule = guarding.add_rule(server, "suspicious")
-    assert "Turned off 1 rule." in act(operator, "rule", "turn_off", [rule])
-    assert Rule.objects.get().is_on is False
-    assert Change.objects.get(source="admin").summary.startswith("Switched off rule")
+def test_each_list_names_things_and_links_to_the_page_that_changes_them(
+    operator, pinned_url, server, tomori, ada
+):
+    hold(tomori, ada, ["held words"])
+    guarding.add_rule(server, "suspicious")
+    for table, shown, page in [
+        ("pin", "was kind hug Tomori Ada", ""),
+        ("heldrow", "held words Ada 1 Tomori", "held/"),
+        ("rule", "Suspicious text", "rules/"),
+    ]:
+        listed = operator.get(admin_url(table))
+        assert shown in text_of(listed)
+        assert f'href="{server_url(server, page)}"' in listed.text
 
 
-def test_nothing_is_written_but_by_the_actions_and_not_when_read_only(operator, tomori, ada, settings):
+def test_nothing_is_written_here(operator, tomori, ada):
     [row] = hold(tomori, ada, ["held"])
     for url in (admin_url("rule", "add"), admin_url("pin", "add"), admin_url("heldrow", row.pk, "delete")):
         assert operator.post(url, {"post": "yes"}).status_code == 403
-    settings.READ_ONLY = True
-    act(operator, "heldrow", "discard", [row])
     assert held_reasons() == ["held"]

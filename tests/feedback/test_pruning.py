@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from conditioning_admin.bot.filters import GroupFilter
 from conditioning_admin.bot.rows import Actor
 from conditioning_admin.errors import Refused
-from conditioning_admin.feedback.plans import plan_actor_removal, plan_prune, plan_prune_matching
+from conditioning_admin.feedback.plans import plan_prune, plan_prune_matching
 from conditioning_admin.ledger import writing
 from conditioning_admin.ledger import writing as journal
 from conditioning_admin.ledger.book import Stale
@@ -14,6 +14,7 @@ from conditioning_admin.ledger.models import Change
 from conditioning_admin.ledger.undoing import undo
 from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.pages.group_ids import keys_named_by
+from tests.ledger.curating import plan_actor_removal
 from tests.support import bot, histories
 from tests.support.examples import examples
 

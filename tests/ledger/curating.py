@@ -4,7 +4,9 @@ from conditioning_admin.bot.models import ConditioningRow
 from conditioning_admin.bot.rows import read_rows
 from conditioning_admin.feedback import plans
 from conditioning_admin.ledger import pins
-from conditioning_admin.ledger.models import HeldRow
+from conditioning_admin.ledger.book import IfChanged, Plan, removals
+from conditioning_admin.ledger.log_lines import line
+from conditioning_admin.ledger.models import HeldRow, Kind
 from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.bot_rules import BOT_ACTIONS
@@ -95,3 +97,9 @@ def restore(saved):
     """Only the data, which we cannot see."""
     bot.table(ConditioningRow).all().delete()
     bot.table(ConditioningRow).bulk_create(saved)
+
+
+def plan_actor_removal(server, actor, within):
+    """As the page plans it."""
+    rows = read_rows(within.filter(actor.rows, server_id=server.pk))
+    return Plan(server, Kind.REMOVE_ACTOR, line("removed_member"), removals(rows), IfChanged.FOLLOW)

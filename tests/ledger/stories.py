@@ -214,7 +214,7 @@ class Story:
 
     def remove_a_member(self):
         member = self.random.choice(list(self.members))
-        plan = plans.plan_actor_removal(self.lineage.server, Actor(member, None), self.lineage.rows)
+        plan = curating.plan_actor_removal(self.lineage.server, Actor(member, None), self.lineage.rows)
         self.change(lambda: curating.applied(plan), self.shift(TABLE, OWN_BIN, member=member))
 
     def erase(self):

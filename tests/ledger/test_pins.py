@@ -11,7 +11,6 @@ from conditioning_admin import signals
 from conditioning_admin.bot.rows import Actor
 from conditioning_admin.bot.slots import slots_of
 from conditioning_admin.errors import Invalid, Refused
-from conditioning_admin.feedback import plans
 from conditioning_admin.ledger import pins
 from conditioning_admin.ledger.models import Change, Pin
 from conditioning_admin.ledger.undoing import undo
@@ -133,7 +132,7 @@ def test_a_prune_ends_a_pin_and_its_undo_brings_it_back(lesson, tomori, ada, aut
 def test_removing_the_member_moves_the_pin_and_the_undo_moves_it_back(lesson, tomori, ada, bo, author):
     bot.row(tomori, bo, "the lesson")
     lineage = bot.lineage(tomori)
-    removal = curating.applied(plans.plan_actor_removal(lineage.server, Actor(ada.pk, None), lineage.rows))
+    removal = curating.applied(curating.plan_actor_removal(lineage.server, Actor(ada.pk, None), lineage.rows))
     assert removal.summary == "Pruned a member's feedback in 1 group (1 row)"
     assert pinned_rows(tomori) == [("the lesson", bo.pk)]
     undo(removal, author)
@@ -175,7 +174,7 @@ def test_a_row_that_got_its_real_time_back_behind_our_back_has_lost_its_pin(tomo
 def test_undoing_a_removal_does_not_bring_back_a_pin_that_was_ended_since(lesson, tomori, ada, bo, author):
     bot.row(tomori, bo, "the lesson")
     lineage = bot.lineage(tomori)
-    removal = curating.applied(plans.plan_actor_removal(lineage.server, Actor(ada.pk, None), lineage.rows))
+    removal = curating.applied(curating.plan_actor_removal(lineage.server, Actor(ada.pk, None), lineage.rows))
     curating.unpin(tomori, "the lesson")
     undo(removal, author)
     assert pinned_rows(tomori) == []

@@ -15,6 +15,7 @@ from conditioning_admin.permissions.authors import Author
 from conditioning_admin.review import dismissing
 from conditioning_admin.review.queries import review_of
 from conditioning_admin.rules import holding
+from tests.ledger import curating
 from tests.review.test_findings import TRICK, crowd
 from tests.support import bot
 from tests.support.pages import counting_queries
@@ -46,7 +47,7 @@ def keys(server, start=""):
 
 
 def remove(server, member, author):
-    plan = plans.plan_actor_removal(server, Actor(member.pk, None), server_rows(server))
+    plan = curating.plan_actor_removal(server, Actor(member.pk, None), server_rows(server))
     return apply_plan(plan, author).change
 
 

@@ -6,7 +6,6 @@ import pytest
 
 from conditioning_admin.bot.models import BotUser
 from conditioning_admin.bot.rows import server_rows
-from conditioning_admin.feedback import plans
 from conditioning_admin.ledger import pins
 from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.ledger.writing import apply_plan
@@ -15,6 +14,7 @@ from conditioning_admin.review import following
 from conditioning_admin.rules import watching
 from conditioning_admin.rules.services import hold_member, keep_out, start_sensibly
 from tests.benchmarks.baselines import bots_method
+from tests.ledger import curating
 from tests.support import bot
 from tests.support.guarding import as_actor, gives
 
@@ -84,7 +84,7 @@ def test_a_clean_up_lasts_the_week(week, server, tomori, author):
     week.give(troll, FLOOD)
     assert week.rewards() == [*monday[:2], *reversed(FLOOD[:3]), *monday[2:7]]
     hold_member(server, as_actor(troll), None, author)
-    removal = apply_plan(plans.plan_actor_removal(server, as_actor(troll), server_rows(server)), author)
+    removal = apply_plan(curating.plan_actor_removal(server, as_actor(troll), server_rows(server)), author)
     keep_out(server, [row.reason for row in removal.removed], author)
     assert week.rewards() == monday
 
