@@ -1,3 +1,3 @@
 """A web dashboard for curating what a chatbot has been taught."""
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"

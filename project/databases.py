@@ -54,7 +54,8 @@ def _own(data_dir: Path) -> Database:
             # A deferred transaction that starts to write fails at once if another is writing.
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,
-            "init_command": "PRAGMA journal_mode=WAL",
+            # Erased words are overwritten, and do not stay in the file's free pages.
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON",
         },
     }
 

@@ -18,6 +18,8 @@ from conditioning_admin.review.findings import Concern
 from conditioning_admin.review.queries import Review, flagged_groups
 
 _FLAGS = {
+    Concern.RAID: gettext_lazy("Raid"),
+    Concern.KEYWORD: gettext_lazy("Keyword"),
     Concern.TRICK: gettext_lazy("Suspicious"),
     # Translators: One member fills most of the slots.
     Concern.HOGGING: gettext_lazy("One voice"),

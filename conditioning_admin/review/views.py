@@ -11,10 +11,7 @@ from django.utils.translation import gettext as _
 
 from conditioning_admin.errors import Invalid
 from conditioning_admin.pages.live import is_shown_already, render_live
-from conditioning_admin.pages.responses import (
-    page_number,
-    redirect_back,
-)
+from conditioning_admin.pages.responses import page_number, redirect_back
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
@@ -57,7 +54,7 @@ def _flood_among(items: Sequence[ItemCard], persona_id: str) -> ItemCard | None:
         for card in item.findings:
             is_theirs = card.first.persona and persona_id in ("", str(card.first.persona.id))
             if is_theirs and card.finding.concern in (Concern.RAID, Concern.BURST, Concern.HOGGING):
-                return item
+                return item if not item.accounts or item.accounts[0].is_ticked else None
     return None
 
 

@@ -67,7 +67,7 @@ PURPOSES = {
     RuleKind.PRUNED: _("A reason that was pruned with “keep it out”, whoever posts it again."),
     RuleKind.SUSPICIOUS: _("Text that leaves its slot, poses as the system or hides characters."),
     RuleKind.SLOT_LIMIT: _("Feedback that would give one member too many slots to themselves."),
-    RuleKind.NEWCOMER: _("Feedback from members whose first feedback here is under three days old."),
+    RuleKind.NEWCOMER: _("Feedback from members who have none here that is three days old."),
     RuleKind.APPROVAL: _("Every reason or food that is new, until a manager approves it."),
     RuleKind.BEST: _("The lessons that members agree on get the slots, in place of the newest feedback."),
 }

@@ -2,8 +2,10 @@
 
 import pytest
 
+from conditioning_admin.rules.queries import EVERY_SERVER
 from tests.support import bot
 from tests.support.accessibility import faults_on_a_dark_desktop_and_a_light_phone
+from tests.support.guarding import add_rule, gives
 from tests.support.pages import confirm, persona_url
 from tests.support.tour import every_page
 
@@ -20,6 +22,9 @@ def urls(client_for, server, tomori, ada):
     bot.row(tomori, ada, "orphaned", persona_lineage_id=99)
     bot.row(tomori, persona, "{user_term} <@700000000000000007>", "bonk", count=1200)
     bot.row(tomori, member, LONG, "feed", action_text=LONG)
+    for number in range(6):
+        gives(tomori, bot.user(LONG), f"a raid {LONG[:200]} {number}")
+    add_rule(EVERY_SERVER, "words", words=["raid"], may_opt_out=True)
     confirm(
         operator, operator.post(persona_url(tomori, "prune/"), {"only": bot.row(tomori, member, LONG).pk})
     )
@@ -28,6 +33,8 @@ def urls(client_for, server, tomori, ada):
         *found,
         persona_url(tomori, "?show=all"),
         f"/servers/{server.server_disc_id}/lineages/99/",
+        "/search/?q=WWWW",
+        "/rules/?kind=words&words=raid",
         "/no-such-page/",
     ]
 

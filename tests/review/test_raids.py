@@ -13,10 +13,11 @@ from conditioning_admin.review.inbox import Inbox
 from conditioning_admin.review.queries import review_of
 from conditioning_admin.rules import services
 from conditioning_admin.rules.models import Rule
+from conditioning_admin.rules.queries import EVERY_SERVER
 from tests.review.conftest import work
 from tests.support import bot
 from tests.support.guarding import add_rule, as_actor, gives, held_reasons
-from tests.support.pages import confirm, press_undo, server_url, text_of
+from tests.support.pages import confirm, persona_url, press_undo, server_url, text_of
 
 pytestmark = pytest.mark.both_modes
 
@@ -174,3 +175,20 @@ def test_a_dismissed_raid_returns_only_with_another_account(manager, server, tom
     assert concerns(server) == set()
     gives(tomori, bot.user(), "mocked Robin")
     assert concerns(server) == {"raid"}
+
+
+def test_lists_mark_a_raid_and_the_operators_keywords(manager, server, tomori, ada):
+    [raider, *_others] = newcomers_give(tomori, ["mocked Robin"] * 6)
+    add_rule(EVERY_SERVER, "words", words=["homework"])
+    for url in (persona_url(tomori), server_url(server, f"members/u{raider.pk}/")):
+        assert "mocked Robin Raid" in text_of(manager.get(url))
+    assert "helped with homework Keyword" in text_of(manager.get(persona_url(tomori)))
+
+
+def test_an_alerts_link_opens_no_confirmation_for_a_burst_with_nobody_ticked(manager, server, tomori):
+    members = [bot.user() for _ in range(10)]
+    for member in members:
+        bot.row(tomori, member, "")
+        gives(tomori, member, f"all at once {member.pk}")
+    page = manager.get(server_url(server, "review/"), {"fix": "on"})
+    assert ("A burst took" in text_of(page), ticked(page), page.context["opened_fix"]) == (True, set(), None)
