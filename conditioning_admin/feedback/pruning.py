@@ -40,6 +40,11 @@ from conditioning_admin.rules.queries import known_here, obstacle_to_judging, st
 from conditioning_admin.servers import forgetting
 
 MOST_ACTORS = 200
+_HELD_FOR: dict[str, object] = {
+    "day": gettext_lazy("What they send is held for a day."),
+    "week": gettext_lazy("What they send is held for a week."),
+    "lifted": gettext_lazy("What they send is held until you lift that."),
+}
 
 
 class KeepOutForm(forms.Form):
@@ -151,11 +156,10 @@ def remove_actor(request: Request, server_id: str) -> HttpResponse:
     length = cleaned(choices)["hold"]
     known = known_here(server, actors)
     standing = standings(server, known).values()
-    if length and any(one.is_trusted for one in standing) and not request.server_access.is_manager:
-        raise Refused(rule_services.TRUSTED_BY_A_MANAGER)
-    if any(one.hold for one in standing):
-        note = _("What they send is held already. A choice here replaces that hold.")
-        choices.fields["hold"].help_text = note
+    if any(one.is_trusted for one in standing):
+        if length and not request.server_access.is_manager:
+            raise Refused(rule_services.TRUSTED_BY_A_MANAGER)
+        choices["hold"].help_text = _("A hold ends the trust in a trusted member, even if it is undone.")
     hold = partial(_hold, request, server, known, theirs, length)
     if length and known and not theirs.exists():
         return redirect_back(request, f"{nothing} {hold(None)}")
@@ -196,25 +200,26 @@ def _checked_identities(request: Request, actors: list[Actor]) -> str:
 def _hold(
     request: Request, server: Server, actors: set[Actor], theirs: Rows, length: str, change: Change | None
 ) -> str:
+    """It only adds holds, so that an undo, which takes those away, leaves the rules as they were."""
     if not length:
         return ""
     author, until = Author.of(request.user), end_of_hold(length)
-    rules = {}
     with transaction.atomic():
-        for actor in actors:
+        found = standings(server, actors).items()
+        rules = {actor: one.hold.pk for actor, one in found if one.hold and not one.hold.personas}
+        sentences = [_HELD_FOR[length]] if len(rules) < len(actors) else []
+        if rules:
+            sentences.append(_("A hold that was there already stays as it is."))
+        for actor in actors - rules.keys():
             draft = rule_services.RuleDraft(RuleKind.MEMBER, actor=actor, until=until)
             rules[actor] = rule_services.make_rule(server, draft, author, part_of=change).pk
     # The holds reach back to the confirmation, since the removal leaves what that did not list.
     late = [Catch(row, rules.get(Actor.of(row)), RuleKind.MEMBER) for row in read_rows(theirs)]
     for row in apply_plan(plan_hold(server, late), author).removed if late else ():
         rule_services.add_catches(rules.get(Actor.of(row), 0), 1)
-    sentences = {
-        "day": _("What they send is held for a day."),
-        "week": _("What they send is held for a week."),
-        "lifted": _("What they send is held until you lift that."),
-    }
-    obstacle = obstacle_to_judging()
-    return f"{sentences[length]} {obstacle.label}" if obstacle else sentences[length]
+    if obstacle := obstacle_to_judging():
+        sentences.append(obstacle.label)
+    return " ".join(map(str, sentences))
 
 
 def erase_member(request: Request, server_id: str, actor: str) -> HttpResponse:

@@ -28,7 +28,7 @@ from conditioning_admin.prompt.pinning import CHOSEN_FROM, real_time
 from conditioning_admin.prompt.rows import Row, rows_of
 from conditioning_admin.prompt.slots import PromptPersona, Slots
 from conditioning_admin.rules.newcomers import older_rows
-from conditioning_admin.rules.queries import Standing, rules_of, standings
+from conditioning_admin.rules.queries import Standing, known_here, rules_of, standings
 
 MEMBERS_ON_A_PAGE = 25
 MATCHES_ON_A_PAGE = 10
@@ -139,14 +139,8 @@ def member_page(server_names: ServerNames, search: str, number: int) -> Page[Mem
 def find_member(server_names: ServerNames, actor: Actor, prompts: Sequence[Slots]) -> Member | None:
     """What their page shows, or None if this server has no trace of them: an id must not find strangers."""
     server = server_names.server
-    is_known_here = (
-        server_rows(server).filter(actor.rows).exists()
-        or any(slots.persona and slots.persona.id == actor.persona_id for slots in prompts)
-        or rules_of(server).filter(actor_ref=refs.ref_of_actor(actor)).exists()
-        or held_from(server, actor).exists()
-        or _moves_about(server, actor).exists()
-    )
-    found = _members(server_names, [actor], prompts) if is_known_here else []
+    has_a_rule = rules_of(server).filter(actor_ref=refs.ref_of_actor(actor)).exists()
+    found = _members(server_names, [actor], prompts) if has_a_rule or known_here(server, [actor]) else []
     return found[0] if found else None
 
 
@@ -158,15 +152,13 @@ def held_from(server: Server, actor: Actor) -> QuerySet[HeldRow]:
 
 def removals_of(server: Server, actor: Actor) -> Moves:
     """The moves that removed their rows, or decided on held ones. Latest first, and none that is undone."""
-    moves = _moves_about(server, actor).filter(batch__change__kind__in=_REMOVING_KINDS, times__gt=0)
-    return still_open(moves.filter(Q(target=OWN_BIN) | Q(source=HELD))).order_by("-pk")
-
-
-def _moves_about(server: Server, actor: Actor) -> Moves:
-    return ledger_queries.search(server).filter(
+    moves = ledger_queries.search(server).filter(
         actor_ref=refs.ref_of_actor(actor) or "",
         batch__change__created_at__gt=timezone.now() - timedelta(days=settings.UNDO_DAYS),
+        batch__change__kind__in=_REMOVING_KINDS,
+        times__gt=0,
     )
+    return still_open(moves.filter(Q(target=OWN_BIN) | Q(source=HELD))).order_by("-pk")
 
 
 def _members(server_names: ServerNames, actors: list[Actor], prompts: Sequence[Slots]) -> list[Member]:

@@ -150,6 +150,12 @@ class ItemCard:
         return len(raiders_in(self.item.findings))
 
     @property
+    def raided(self) -> str:
+        """The personas' names."""
+        raids = [card.first.persona for card in self.findings if card.finding.concern is Concern.RAID]
+        return ", ".join(persona.name for persona in raids if persona)
+
+    @property
     def handle(self) -> str:
         """Names it within a page, and stays the same as its cause goes on."""
         if self.item.actor:

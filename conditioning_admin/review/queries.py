@@ -93,7 +93,7 @@ def review_of_prompts(server_names: ServerNames, prompts: Sequence[Slots]) -> Re
     """For a page that has read the prompts anyway. It takes as many statements for fifty as for one."""
     server = server_names.server
     samples = _samples_of(server_names, prompts)
-    rows, newcomers = raids.recent_rows(server, [number for number, one in samples.items() if one.groups])
+    rows, newcomers = raids.recent_rows(server)
     in_slots = [row for one in samples.values() for group in one.groups for row in group.rows[:ROWS_JUDGED]]
     curation = curation_of(server, [*in_slots, *rows])
     operators = rules_covering(server).filter(server_disc_id=ALL_SERVERS, kind=RuleKind.WORDS, is_on=True)

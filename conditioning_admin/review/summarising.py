@@ -240,7 +240,7 @@ def _continues(found: Found, before: KnownFinding) -> bool:
     was_filled_slowly = before.concern == Concern.HOGGING.value and before.urgency < known.urgency
     if was_filled_slowly and _is_a_flood(found.finding):
         return False
-    if not set(before.marks).isdisjoint(known.marks):
+    if before.concern == known.concern == Concern.REPOSTED or not set(before.marks).isdisjoint(known.marks):
         return True
     concerns = {Concern(before.concern), found.finding.concern}
     if not concerns <= _FILLING or min(_times(found.finding)) - before.latest_at > BURST_LENGTH:

@@ -212,7 +212,8 @@ def _catches(server_names: ServerNames, rule: Rule, most_shown: int) -> dict[str
 def _across_servers(rule: Rule) -> dict[str, Any]:
     """Goes through the servers that have feedback, the latest first, for as long as a page can wait."""
     deadline = time.monotonic() + _SECONDS_FOR_ALL_SERVERS
-    with_feedback = Server.objects.alias(latest=Max("rows__pk")).filter(latest__gt=0).order_by("-latest")
+    servers = Server.objects.exclude(is_dm_channel=True)
+    with_feedback = servers.alias(latest=Max("rows__pk")).filter(latest__gt=0).order_by("-latest")
     checked: list[dict[str, Any]] = []
     for server in with_feedback:
         checked.append(

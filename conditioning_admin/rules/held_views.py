@@ -65,8 +65,8 @@ class CutOffForm(forms.Form):
 class TrustForm(forms.Form):
     trust = forms.BooleanField(
         required=False,
-        label=gettext_lazy("And trust whoever gave it"),
-        help_text=gettext_lazy("Their feedback then passes every rule. An undo does not end that."),
+        label=gettext_lazy("And trust whoever gave it to pass every rule"),
+        help_text=gettext_lazy("That lifts any hold on them, and an undo does not end it."),
     )
 
 

@@ -18,6 +18,7 @@ from conditioning_admin.bot.models import BotUser, Persona, PersonalizationBlack
 from conditioning_admin.bot.refs import persona_refs, present_actors
 from conditioning_admin.bot.rows import Actor, chunks, privacy_of, read_rows, server_rows
 from conditioning_admin.bot.search import text_matcher
+from conditioning_admin.history.models import PastRow
 from conditioning_admin.history.queries import gaps_between
 from conditioning_admin.installation.secrets import key_mark
 from conditioning_admin.installation.status import worker_is_running
@@ -65,7 +66,9 @@ def rules_of(server: Server) -> QuerySet[Rule]:
 
 
 def rules_covering(server: Server) -> QuerySet[Rule]:
-    """Its own, and those of the operator's that it has not opted out of."""
+    """Its own, and those of the operator's that it has not opted out of. A private chat is no server."""
+    if server.is_dm_channel:
+        return rules_of(server)
     listed = Rule.objects.filter(server_disc_id__in=[server.server_disc_id, ALL_SERVERS])
     return listed.exclude(opt_outs__server_disc_id=server.server_disc_id).order_by("server_disc_id", "pk")
 
@@ -119,7 +122,7 @@ def limited_to(server: Server, rule: Rule, personas: Mapping[str, Persona]) -> l
 
 
 def known_here(server: Server, actors: Iterable[Actor]) -> set[Actor]:
-    """Those who are the server's personas, or have feedback here that is present, held or saved for undo."""
+    """The server's personas, and those with feedback here that is present, held, in a bin or in History."""
     wanted = set(actors)
     user_ids = [actor.user_id for actor in wanted if actor.user_id]
     with_rows = server_rows(server).filter(user_id__in=user_ids).values_list("user_id", flat=True).distinct()
@@ -130,7 +133,8 @@ def known_here(server: Server, actors: Iterable[Actor]) -> set[Actor]:
     others = refs.current_refs(BotUser, other_ids).values()
     held = HeldRow.objects.filter(server_disc_id=server.server_disc_id)
     saved = SavedMove.objects.filter(batch__change__server_disc_id=server.server_disc_id)
-    for records in (held, saved):
+    past = PastRow.objects.filter(history__server_ref=refs.ref_of(server))
+    for records in (held, saved, past):
         found = records.filter(actor_ref__in=others).values_list("actor_ref", flat=True).distinct()
         known.update(map(refs.actor_of, found))
     return wanted & known

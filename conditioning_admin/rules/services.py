@@ -149,7 +149,7 @@ def _checked_keywords(field: str, typed: Sequence[str], most: int) -> str:
 def make_rule(server: Server, draft: RuleDraft, author: Author, part_of: Change | None = None) -> Rule:
     """Asking twice makes one rule. A member or a `pruned` rule that exists already is changed instead.
 
-    A new rule that is `part_of` a change has no line of its own in the log, and ends if that is undone.
+    One that is `part_of` a change is always new, has no line in the log, and ends with an undo.
     """
     author.require(_level_for(draft.kind), server.server_disc_id)
     rule = unsaved_rule(server, draft)
@@ -161,15 +161,8 @@ def make_rule(server: Server, draft: RuleDraft, author: Author, part_of: Change 
     if part_of:
         # Or the raids of past years would fill the limit.
         of_its_kind.filter(until__lt=timezone.now()).delete()
-    for existing in of_its_kind.filter(actor_ref=rule.actor_ref):
-        is_for_the_same = (
-            draft.kind in (RuleKind.BEST, RuleKind.NEWCOMER) and existing.personas == rule.personas
-        )
-        if (
-            draft.kind in (RuleKind.MEMBER, RuleKind.PRUNED)
-            or is_for_the_same
-            or _same_settings(existing, rule)
-        ):
+    for existing in () if part_of else of_its_kind.filter(actor_ref=rule.actor_ref):
+        if _takes_the_place_of(rule, existing):
             change_rule(server, existing, draft, author)
             set_rule_on(server, existing, True, author)
             return existing
@@ -264,7 +257,8 @@ def missing_from_sensible_start(server: Server) -> list[RuleDraft]:
     drafts = [RuleDraft(RuleKind.SUSPICIOUS), RuleDraft(RuleKind.BANNED)]
     if settings.RULES.slots > SENSIBLE_SLOT_LIMIT:
         drafts.append(RuleDraft(RuleKind.SLOT_LIMIT, limit=SENSIBLE_SLOT_LIMIT))
-    covering = rules_covering(server).filter(Q(is_on=True) | Q(server_disc_id=server.server_disc_id))
+    is_holding = Q(is_on=True, action=RuleAction.HOLD)
+    covering = rules_covering(server).filter(is_holding | Q(server_disc_id=server.server_disc_id))
     present = set(covering.values_list("kind", flat=True))
     return [draft for draft in drafts if draft.kind not in present]
 
@@ -401,6 +395,15 @@ def _require_own(server: Server, rule: Rule, author: Author) -> None:
     author.require(_level_for(rule.kind), server.server_disc_id)
     if rule.server_disc_id != server.server_disc_id:
         raise Refused(_("This server has no such rule."))
+
+
+def _takes_the_place_of(rule: Rule, existing: Rule) -> bool:
+    if rule.kind in (RuleKind.MEMBER, RuleKind.PRUNED):
+        return True
+    is_alike = (rule.personas, rule.action) == (existing.personas, existing.action)
+    if rule.chooses or (rule.until and existing.until):
+        return is_alike
+    return _same_settings(rule, existing)
 
 
 def _same_settings(one: Rule, other: Rule) -> bool:

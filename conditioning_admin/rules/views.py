@@ -207,7 +207,7 @@ def save(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
     editor = Editor(server, kind, request.POST, rule)
     if "rule" in request.POST and rule is None:
         editor.refuse(InvalidField("rule", _("That rule has been removed. Save again to make it anew.")))
-    if then == "preview":
+    if then == "preview" or (then == "hold" and not server_id):
         return _editor_page(request, editor)
     if editor.draft is None:
         return _editor_page(request, editor, status=422)

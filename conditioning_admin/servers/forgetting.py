@@ -20,7 +20,7 @@ from conditioning_admin.ledger.models import Approval, Batch, Change, HeldRow, K
 from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.review.models import FindingGiver
-from conditioning_admin.rules.models import TrustedMember
+from conditioning_admin.rules.models import Rule, TrustedMember
 
 
 def plan_erasure(server: Server, member: BotUser) -> Plan:
@@ -56,6 +56,7 @@ def erase(server: Server, member: BotUser, author: Author) -> None:
         SavedMove.objects.filter(batch__change__server_disc_id=server_id, actor_ref=ref),
     ):
         erase_in_pieces(copies)
+    Rule.objects.filter(here, actor_ref=ref).update(change=None)  # So that no undo lifts it.
     _log_only_that_it_happened(plan, change, author)
 
 

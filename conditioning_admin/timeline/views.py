@@ -39,7 +39,7 @@ from conditioning_admin.permissions.queries import last_visit
 from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.rules.kinds import RuleKind
 from conditioning_admin.rules.models import Rule
-from conditioning_admin.rules.queries import known_here
+from conditioning_admin.rules.queries import known_here, rules_covering
 from conditioning_admin.timeline.changes import log_items
 from conditioning_admin.timeline.entries import (
     MOST_ENTRIES,
@@ -227,7 +227,7 @@ class _Timeline:
         if self.persona:
             chosen["persona"] = str(self.persona.id)
         managers = {name: worded_name(name) for name in log.authors_of(self.server_id)}
-        rules = Rule.objects.filter(server_disc_id=self.server_id).order_by("pk")
+        rules = rules_covering(self.server) if self.server else []
         choices: list[tuple[str, str, dict[str, Any]]] = [
             ("persona", _("Persona"), personas),
             ("member", _("Member"), self._members(entries)),

@@ -12,6 +12,7 @@ from conditioning_admin.ledger.models import Change
 from conditioning_admin.review.inbox import Inbox
 from conditioning_admin.review.queries import review_of
 from conditioning_admin.rules import services
+from conditioning_admin.rules.kinds import RuleAction
 from conditioning_admin.rules.models import Rule
 from conditioning_admin.rules.queries import EVERY_SERVER
 from tests.review.conftest import work
@@ -71,10 +72,36 @@ def test_twelve_new_accounts_are_one_item_with_all_of_them_ticked(manager, serve
     assert ticked(page) == ids(raiders)
 
 
-def test_a_raid_on_two_personas_is_one_item(server, tomori, aoi):
-    newcomers_give(tomori, ["mocked Robin"] * 6)
-    newcomers_give(aoi, ["mocked Robin"] * 6)
+def test_a_raid_that_is_spread_thinly_over_personas_is_one_item_and_alerts(
+    manager, server, tomori, aoi, webhook
+):
+    work()
+    for persona in (tomori, aoi, bot.persona(server, "Emi")):
+        for _account in range(4):
+            gives(persona, bot.user(), "mocked Robin")
+        work()
     assert len(Inbox(server).items) == 1
+    assert "12 new accounts seem to be raiding Tomori, Aoi, Emi." in text_of(
+        manager.get(server_url(server, "review/"))
+    )
+    assert Alert.objects.values_list("event", "lineage").distinct().count() == 1
+
+
+@pytest.mark.parametrize("reason", ["explained fractions", "taught me about stars"])
+def test_a_newcomer_who_is_no_part_of_it_is_not_ticked(manager, server, tomori, reason):
+    gives(tomori, bot.user(), reason)
+    raiders = newcomers_give(tomori, [f"lied about Robin and {more}" for more in UNRELATED])
+    assert ticked(manager.get(server_url(server, "review/"))) == ids(raiders)
+
+
+def test_a_second_wave_raises_no_alert_for_each_account(manager, server, tomori, webhook):
+    raiders = newcomers_give(tomori, ["mocked Robin"] * 6)
+    confirm(manager, manager.post(server_url(server, "members/remove/"), {"actor": ids(raiders)}))
+    work()
+    for _account in range(4):
+        gives(tomori, bot.user(), "mocked Robin")
+        work()
+    assert Alert.objects.count() == 1
 
 
 def test_chosen_lessons_do_not_hide_a_raid(server, tomori, ada):
@@ -85,7 +112,11 @@ def test_chosen_lessons_do_not_hide_a_raid(server, tomori, ada):
     assert "raid" in concerns(server)
 
 
-@pytest.mark.parametrize("reasons", [["mocked Robin"] * 4, ["thanks"] * 12], ids=["few", "filler"])
+@pytest.mark.parametrize(
+    "reasons",
+    [["mocked Robin"] * 4, ["thanks"] * 12, [f"helped and {more}" for more in UNRELATED[:5]]],
+    ids=["few", "filler", "an everyday word"],
+)
 def test_newcomers_as_such_are_no_raid(server, tomori, reasons):
     newcomers_give(tomori, reasons)
     assert concerns(server) == set()
@@ -114,11 +145,13 @@ def test_trusted_members_are_not_raiders(server, tomori, author):
 
 def test_a_raid_that_goes_on_raises_one_alert(server, tomori, webhook):
     work()
+    queued = set()
     for number in range(14):
         gives(tomori, bot.user(), f"mocked Robin, take {number}")
         work()
-    assert list(Alert.objects.values_list("event", flat=True).distinct()) == [Event.RAID]
-    assert Alert.objects.count() == 5
+        queued.add(tuple(Alert.objects.order_by("pk").values_list("pk", "event")))
+    [alert] = queued - {()}
+    assert {event for _pk, event in alert} == {Event.RAID}
 
 
 @pytest.mark.parametrize("who", ["manager", "moderator"])
@@ -146,12 +179,22 @@ def test_one_change_prunes_and_holds_the_ticked_and_one_undo_takes_both_back(
     assert held_reasons() == []
 
 
-def test_undo_leaves_a_hold_that_was_there_before(manager, server, tomori):
+@pytest.mark.parametrize("action", [RuleAction.HOLD, RuleAction.ALERT])
+def test_undo_leaves_the_rules_as_they_were_whatever_a_second_tab_did(manager, server, tomori, action):
     raiders = newcomers_give(tomori, ["mocked Robin"] * 2)
-    earlier = add_rule(server, "member", actor=as_actor(raiders[0]))
-    asked = manager.post(server_url(server, "members/remove/"), {"actor": ids(raiders), "hold": "week"})
-    press_undo(manager, confirm(manager, asked, hold="week"))
-    assert list(Rule.objects.all()) == [earlier]
+    add_rule(server, "member", actor=as_actor(raiders[0]), action=action)
+    before, fields = list(Rule.objects.values()), {"actor": ids(raiders), "hold": "week"}
+    page = confirm(manager, manager.post(server_url(server, "members/remove/"), fields), hold="week")
+    again = text_of(manager.post(server_url(server, "members/remove/"), fields, follow=True))
+    assert "nothing was pruned. A hold that was there already stays as it is." in again
+    press_undo(manager, page)
+    assert list(Rule.objects.values()) == before
+
+
+def test_the_confirmation_says_that_a_hold_ends_trust(manager, server, ada, author):
+    services.set_trusted(server, as_actor(ada), True, author)
+    asked = manager.post(server_url(server, "members/remove/"), {"actor": ids([ada]), "hold": "week"})
+    assert "A hold ends the trust" in text_of(asked)
 
 
 def test_what_a_raider_sends_during_the_confirmation_is_held(manager, server, tomori):

@@ -119,3 +119,19 @@ def test_the_operators_keywords_put_a_server_first(operator, server, tomori, ada
     operator.post(f"/rules/{rule.pk}/remove/")
     following.pass_on_all()
     assert listed(operator)[0] == injected.server.server_disc_id
+
+
+def test_a_private_chat_is_not_covered_or_previewed(operator, ada):
+    chat = bot.persona(bot.server(is_dm_channel=True))
+    keywords(operator)
+    operator.get(server_url(chat.server))
+    gives(chat, ada, "mocked Robin")
+    watching.watch()
+    page = operator.post("/rules/save/", {"kind": "words", "words": "mocked", "then": "hold"})
+    assert (held_reasons(), page.context["editor"].preview["count"], Rule.objects.count()) == ([], 0, 1)
+
+
+@pytest.mark.parametrize(("action", "added"), [("hold", "Added 2 rules."), ("alert", "Added 3 rules.")])
+def test_a_servers_start_leaves_out_only_what_the_operator_holds(operator, manager, server, action, added):
+    operator.post("/rules/save/", {"kind": "suspicious", "action": action})
+    assert added in text_of(manager.post(server_url(server, "rules/start/"), follow=True))

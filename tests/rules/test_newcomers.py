@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.rules import watching
+from conditioning_admin.rules.kinds import RuleAction
 from conditioning_admin.rules.models import Rule, TrustedMember
 from tests.support import bot
 from tests.support.guarding import add_rule, gives, held_reasons
@@ -73,3 +74,12 @@ def test_a_manager_who_approves_can_trust_the_member(client_for, server, tomori,
     gives(tomori, bo, "second")
     watching.watch()
     assert (held_reasons(), TrustedMember.objects.exists()) == (held, not held)
+
+
+def test_the_tap_leaves_a_standing_rule_that_only_alerts(manager, server):
+    add_rule(server, "newcomer", action=RuleAction.ALERT)
+    manager.post(server_url(server, "rules/hold-newcomers/"))
+    assert [(rule.action, bool(rule.until)) for rule in Rule.objects.order_by("pk")] == [
+        ("alert", False),
+        ("hold", True),
+    ]

@@ -15,7 +15,7 @@ from conditioning_admin.rules.models import Rule
 from tests.ledger import curating
 from tests.support import bot
 from tests.support.guarding import add_rule, as_actor, gives, held_reasons
-from tests.support.pages import confirm, persona_url, server_url, text_of
+from tests.support.pages import confirm, persona_url, press_undo, server_url, text_of
 
 pytestmark = pytest.mark.both_modes
 
@@ -115,3 +115,21 @@ def test_the_command_needs_yes(server, ada, spread):
 def test_the_command_names_an_id_that_it_does_not_know(server):
     with pytest.raises(CommandError, match="no member with the id '123'"):
         call_command("erase", "--server", server.server_disc_id, "--member", "123", "--yes")
+
+
+def test_words_that_are_left_only_in_history_can_be_erased(manager, server, tomori, ada):
+    row = bot.row(tomori, ada, "secret")
+    recording.start_history(server)
+    bot.delete(row)
+    confirm(manager, manager.post(erase_url(server, ada)))
+    assert "secret" not in everything_stored()
+
+
+def test_their_hold_outlasts_the_undo_of_the_prune_that_made_it(manager, server, tomori, ada, bo):
+    for member in (ada, bo):
+        bot.row(tomori, member)
+    fields = {"actor": [f"u{ada.pk}", f"u{bo.pk}"]}
+    pruned = confirm(manager, manager.post(server_url(server, "members/remove/"), fields), hold="week")
+    confirm(manager, manager.post(erase_url(server, ada)))
+    press_undo(manager, pruned)
+    assert Rule.objects.get().actor_ref.startswith(f"user:{ada.pk}")
