@@ -30,7 +30,6 @@ from conditioning_admin.pages.forms import TextField, cleaned
 from conditioning_admin.pages.responses import redirect_back
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
-from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import ALL_SERVERS, ApiKey, Grant, Invitation, Role
 from conditioning_admin.permissions.queries import holders, in_force, open_invitations, with_state
 
@@ -74,9 +73,7 @@ def sharing(request: Request, server_id: str) -> HttpResponse:
     if not form.is_valid():
         return _sharing_page(request, form, status=422)
     role = Role(form.cleaned_data["role"] or Role.VIEWER)
-    if not sharing_services.share(
-        server_id, form.cleaned_data["user_disc_id"], Author.of(request.user), role
-    ):
+    if not sharing_services.share(server_id, form.cleaned_data["user_disc_id"], request.author, role):
         return redirect_back(request, _("They have access already."))
     if role is Role.MODERATOR:
         return redirect_back(request, _("They can now sign in with Discord and moderate this server."))
@@ -105,22 +102,19 @@ def revoke(request: Request, server_id: str, grant_id: int) -> HttpResponse:
     if holder.grant.needs_operator and not request.server_access.is_operator:
         raise PermissionDenied(_("An operator gave that access, so only an operator can take it away."))
 
-    sharing_services.revoke(holder.grant, Author.of(request.user))
+    sharing_services.revoke(holder.grant, request.author)
     name = holder.name or worded_name(holder_of(holder.grant))
     return redirect_back(request, _("%(name)s no longer has that access.") % {"name": name})
 
 
 def adopt(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
-    if server_id == ALL_SERVERS:
-        access.require_operator(request)
-    else:
-        access.check(request, server_id, Need.MANAGE)
+    access.server(request, server_id, Need.MANAGE)
     model = _ADOPTABLE.get(request.POST.get("kind", ""))
     if model is None:
         raise Invalid(_("“kind” must be grant, apikey or webhook."))
     item_id = responses.whole_number(request.POST.get("id", ""), "id")
     item = model.objects.filter(server_disc_id=server_id, pk=item_id).first()
-    if item and sharing_services.adopt(item, Author.of(request.user)):
+    if item and sharing_services.adopt(item, request.author):
         return redirect_back(request, _("Adopted. It now lasts for as long as your own access does."))
     return redirect_back(request, _("That no longer needs adopting."), level=messages.INFO)
 
@@ -137,7 +131,7 @@ def invite(request: Request, server_id: str) -> HttpResponse:
     if user_disc_id and not is_discord_id(user_disc_id):
         raise Invalid(_("A Discord id is a number of 17 to 20 digits, not a username."))
     note = cleaned(NoteForm(request.POST))["note"]
-    token = sharing_services.invite(server_id, role, Author.of(request.user), user_disc_id, note)
+    token = sharing_services.invite(server_id, role, request.author, user_disc_id, note)
     return responses.redirect_with_secret(request, token)
 
 
@@ -158,7 +152,7 @@ def withdraw(request: Request, server_id: str, invitation_id: int) -> HttpRespon
     found = Invitation.unexpired(server_disc_id=server_id, pk=invitation_id).first()
     if found is None:
         return redirect_back(request, _("That invitation was used or withdrawn already."))
-    sharing_services.withdraw(found, Author.of(request.user))
+    sharing_services.withdraw(found, request.author)
     return redirect_back(request, _("That invitation no longer works."))
 
 
@@ -192,11 +186,9 @@ def _invitation_page(
 
 
 def api_keys(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
+    access.server(request, server_id, Need.MANAGE)
     if server_id == ALL_SERVERS:
-        access.require_operator(request)
         access.require_standalone()
-    else:
-        access.server(request, server_id, Need.MANAGE)
     may_write = not settings.ATTACHED or request.server_access.is_operator
     keys = keys_of(server_id)
     for_all_servers = keys_of(ALL_SERVERS).filter(revoked_at=None)
@@ -218,7 +210,7 @@ def api_keys(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
     writes = form.cleaned_data["access"] == "write"
     if writes and not may_write:
         raise PermissionDenied(_("Only an operator can make a write key for an attached bot."))
-    _key, secret = make_key(server_id, form.cleaned_data["name"], writes, Author.of(request.user))
+    _key, secret = make_key(server_id, form.cleaned_data["name"], writes, request.author)
     return responses.redirect_with_secret(request, secret)
 
 
@@ -231,6 +223,6 @@ def revoke_api_key(request: Request, key_id: int, server_id: str = ALL_SERVERS) 
         access.check(request, server_id, Need.MANAGE)
         page_url = reverse("api_keys", args=[server_id])
     key = get_object_or_404(keys_of(server_id), pk=key_id)
-    revoke_key(key, Author.of(request.user))
+    revoke_key(key, request.author)
     messages.success(request, _("The key %(key)s no longer works.") % {"key": key})
     return HttpResponseRedirect(page_url, status=303)

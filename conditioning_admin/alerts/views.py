@@ -17,7 +17,6 @@ from conditioning_admin.pages.forms import cleaned
 from conditioning_admin.pages.responses import public_url
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
-from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import ALL_SERVERS
 
 
@@ -28,34 +27,30 @@ class ChoicesForm(forms.Form):
 
 @sensitive_post_parameters("webhook_url")
 def alerts(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
-    if server_id == ALL_SERVERS:
-        access.require_operator(request)
-    else:
-        access.server(request, server_id, Need.MANAGE)
+    access.server(request, server_id, Need.MANAGE)
     if request.method != "POST":
         return _page(request, server_id)
 
-    author = Author.of(request.user)
     match request.POST.get("action", "save_url"):
         case "save_url":
             site_url = public_url(request, "/").removesuffix("/")
             try:
-                services.set_webhook(server_id, request.POST.get("webhook_url", ""), author, site_url)
+                services.set_webhook(server_id, request.POST.get("webhook_url", ""), request.author, site_url)
             except Invalid as refusal:
                 return _page(request, server_id, url_error=str(refusal))
             messages.success(request, _("The webhook is saved. Send a test to see that it works."))
         case "choose":
             webhook = _existing_webhook(server_id)
             chosen = cleaned(ChoicesForm(request.POST))
-            services.choose(webhook, chosen["topics"], chosen["language"], author)
+            services.choose(webhook, chosen["topics"], chosen["language"], request.author)
             messages.success(request, _("Your choices are saved."))
         case "test":
-            if failure := services.send_test(_existing_webhook(server_id), author):
+            if failure := services.send_test(_existing_webhook(server_id), request.author):
                 messages.error(request, _("The test failed. %(cause)s") % {"cause": failure.label})
             else:
                 messages.success(request, _("Discord has posted the test message."))
         case "remove":
-            services.remove_webhook(server_id, author)
+            services.remove_webhook(server_id, request.author)
             messages.success(request, _("The webhook is removed, so no more alerts are sent to it."))
         case _unknown:
             raise Invalid(_("“action” must be save_url, choose, test or remove."))

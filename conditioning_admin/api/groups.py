@@ -9,7 +9,16 @@ from pydantic import BaseModel, Field
 
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure
-from conditioning_admin.api.values import Id, Input, Kind, StoredKind, Text, change_id_of, describe_giver
+from conditioning_admin.api.values import (
+    Giver,
+    Id,
+    Input,
+    Kind,
+    StoredKind,
+    Text,
+    change_id_of,
+    describe_giver,
+)
 from conditioning_admin.bot.filters import ACTORS_SHOWN, AGES, PAGE_SIZE, GroupFilter, group_page
 from conditioning_admin.bot.rows import in_groups
 from conditioning_admin.bot.slots import slots_of
@@ -49,12 +58,8 @@ class Listing(Filter):
     page_size: int = Field(PAGE_SIZE, ge=1, le=100)
 
 
-class Actor(BaseModel):
-    member_id: str | None
-    persona_id: str | None
-    name: str
+class Actor(Giver):
     count: int
-    filter_id: str
 
 
 class Group(BaseModel):

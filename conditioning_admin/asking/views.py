@@ -31,7 +31,6 @@ from conditioning_admin.pages.group_ids import keys_named_by
 from conditioning_admin.pages.responses import redirect_back
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
-from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.block import Block, Line, diff_blocks, estimate_tokens
 from conditioning_admin.prompt.rows import in_order
 
@@ -120,7 +119,7 @@ def _queued(request: Request, lineage: Lineage, question: Question) -> HttpRespo
     question.persona_ref = _persona_ref(lineage)
     press = request.POST.get("press") or secrets.token_hex(8)
     question.token = digest(question.persona_ref, request.path, press, request.POST.urlencode())
-    services.queue(question, Author.of(request.user))
+    services.queue(question, request.author)
     return _redirect_to(lineage, question)
 
 
@@ -189,7 +188,7 @@ def _sides(question: Question) -> dict[str, Any]:
 def cancel(request: Request, server_id: str, persona_id: int, token: str) -> HttpResponse:
     lineage = _managed_persona(request, server_id, persona_id)
     if question := _question(lineage, token):
-        services.cancel(question, Author.of(request.user))
+        services.cancel(question, request.author)
     return HttpResponseRedirect(reverse("question", args=[server_id, persona_id, token]), status=303)
 
 
@@ -202,5 +201,5 @@ def set_prompt(request: Request, server_id: str, persona_id: int) -> HttpRespons
     access.require_standalone()
     # A browser counts a line's end as one character, and sends two.
     text = cleaned(OwnPromptForm({"prompt": request.POST.get("prompt", "").replace("\r\n", "\n")}))["prompt"]
-    services.set_prompt(lineage, text, Author.of(request.user))
+    services.set_prompt(lineage, text, request.author)
     return redirect_back(request, _("Saved. The next question uses it."))

@@ -1,6 +1,5 @@
 """A server's personas, and the lineages of feedback that they read."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import chain, pairwise
@@ -11,6 +10,7 @@ from django.db.models import QuerySet
 from conditioning_admin.bot import sql
 from conditioning_admin.bot.models import ConditioningRow, Persona, Server
 from conditioning_admin.bot.rows import chunks
+from conditioning_admin.prompt.rows import grouped
 from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.prompt.text import trim
 
@@ -70,10 +70,7 @@ def prompt_personas(server: Server, **conditions: Any) -> list[PromptPersona]:
 def names_by_lineage(server_pks: Collection[int]) -> dict[tuple[int, int], list[str]]:
     """The names of the personas that read each lineage, by the server's serial id and the lineage."""
     personas = Persona.objects.filter(server_id__in=server_pks).order_by("pk")
-    names = defaultdict(list)
-    for server_pk, lineage, name in personas.values_list("server", "persona_lineage_id", "persona_nickname"):
-        names[server_pk, lineage].append(name)
-    return names
+    return grouped(((one.server_id, one.persona_lineage_id), one.persona_nickname) for one in personas)
 
 
 def match_name(candidates: list[PromptPersona], name: str) -> PromptPersona | None:
@@ -109,7 +106,5 @@ def orphaned_lineages(server: Server, personas: Iterable[PromptPersona]) -> list
 
 def personas_by_server(discord_ids: Collection[str]) -> dict[str, list[tuple[int, str]]]:
     personas = Persona.objects.filter(server__server_disc_id__in=discord_ids).order_by("is_alter", "pk")
-    found = defaultdict(list)
-    for discord_id, pk, name in personas.values_list("server__server_disc_id", "pk", "persona_nickname"):
-        found[discord_id].append((pk, name))
-    return found
+    found = personas.values_list("server__server_disc_id", "pk", "persona_nickname")
+    return grouped((discord_id, (pk, name)) for discord_id, pk, name in found)

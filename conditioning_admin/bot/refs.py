@@ -3,14 +3,13 @@
 A serial id alone will not do: a reset of the bot reuses ids, and a deleted user can return as a new one.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from conditioning_admin.bot import sql
 from conditioning_admin.bot.models import BotUser, Persona, Server
 from conditioning_admin.bot.rows import Actor, chunks, named_users
-from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.rows import Row, grouped
 
 Referable = Server | BotUser | Persona
 _MODELS: dict[str, type[Referable]] = {"server": Server, "user": BotUser, "persona": Persona}
@@ -59,14 +58,10 @@ def current_server(server_disc_id: str, server_ref: str) -> Server | None:
 
 def ref_of_actor(actor: Actor) -> str | None:
     """The actor's reference, or None if the bot has deleted them."""
-    if actor.user_id is not None:
-        return current_refs(BotUser, [actor.user_id]).get(actor.user_id)
-    if actor.persona_id is not None:
-        return current_refs(Persona, [actor.persona_id]).get(actor.persona_id)
-    return None
+    return actor_refs([actor]).get(actor)
 
 
-def actor_refs(rows: Sequence[Row]) -> dict[Actor, str]:
+def actor_refs(rows: Sequence[Row | Actor]) -> dict[Actor, str]:
     """The reference of each row's actor. Leaves out actors who are gone."""
     user_ids = {row.user_id for row in rows if row.user_id is not None}
     persona_ids = {row.persona_id for row in rows if row.persona_id is not None}
@@ -77,12 +72,8 @@ def actor_refs(rows: Sequence[Row]) -> dict[Actor, str]:
 def present(refs: Iterable[str]) -> set[str]:
     """Those of the references whose server, user or persona still exists."""
     wanted = set(refs)
-    ids_by_model: dict[type[Referable], list[int]] = defaultdict(list)
-    for ref in wanted:
-        model, pk = parse(ref)
-        ids_by_model[model].append(pk)
     current: set[str] = set()
-    for model, ids in ids_by_model.items():
+    for model, ids in grouped(map(parse, wanted)).items():
         current.update(current_refs(model, ids).values())
     return wanted & current
 

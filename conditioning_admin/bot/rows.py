@@ -1,7 +1,6 @@
 """Reads conditioning rows, as `Row` values with their actors' names, and builds conditions on them."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -20,7 +19,7 @@ from conditioning_admin.prompt.pinning import (
     PINNED_UNTIL,
     pinned_time,
 )
-from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows
+from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows, grouped
 
 Rows = QuerySet[ConditioningRow]
 Item = TypeVar("Item")
@@ -123,6 +122,16 @@ def chunks(items: Iterable[Item], size: int = CHUNK) -> Iterator[list[Item]]:
         yield chunk
 
 
+def among(rows: QuerySet[Any, Item], values: Iterable[object], column: str = "pk") -> Iterator[Item]:
+    """Those whose `column` has one of the values, of which there may be more than one statement can take."""
+    for chunk in chunks(values):
+        yield from rows.filter(**{f"{column}__in": chunk})
+
+
+def read_by_id(rows: Rows, ids: Iterable[int | None]) -> dict[int | None, Row]:
+    return {row.id: row for chunk in chunks(ids) for row in read_rows(rows.filter(pk__in=chunk))}
+
+
 def delete_among(rows: QuerySet[Any], values: Iterable[object], column: str = "pk") -> int:
     """Deletes those whose `column` has one of the values, a chunk at a time. Returns how many went."""
     return sum(rows.filter(**{f"{column}__in": chunk}).delete()[0] for chunk in chunks(values))
@@ -168,16 +177,12 @@ def with_reason_among(reasons: Sequence[str]) -> Q:
 
 def in_groups(keys: Iterable[GroupKey]) -> Q:
     """Rows of these groups. The condition follows the unique index's columns, so that both engines use it."""
-    by_lineage: dict[int, list[GroupKey]] = defaultdict(list)
-    for key in sorted(keys):
-        by_lineage[key.lineage].append(key)
+    by_lineage = grouped((key.lineage, key) for key in sorted(keys))
     return any_of(Q(_in_lineage(own), persona_lineage_id=lineage) for lineage, own in by_lineage.items())
 
 
 def _in_lineage(keys: list[GroupKey]) -> Q:
-    reasons: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for key in keys:
-        reasons[key.kind, key.action].append(key.normalized)
+    reasons = grouped(((key.kind, key.action), key.normalized) for key in keys)
     gestures = []
     for (kind, action), own in reasons.items():
         gestures.append(Q(with_reason_among(own), conditioning_type=kind, action_key=action))

@@ -20,7 +20,7 @@ from conditioning_admin.bot.models import BotTimeField, ConditioningRow, Server,
 from conditioning_admin.bot.personas import Lineage
 from conditioning_admin.bot.rows import KEY_COLUMNS, NEWEST_FIRST, Rows, chunks, in_groups, load_groups
 from conditioning_admin.prompt.bot_rules import KINDS
-from conditioning_admin.prompt.rows import UNDATED, Group, GroupKey, Rank, millisecond, rank
+from conditioning_admin.prompt.rows import UNDATED, Group, GroupKey, Rank, grouped, millisecond, rank
 from conditioning_admin.prompt.slots import PromptPersona, Slots, leading
 
 Totals = QuerySet[ConditioningRow, dict[str, Any]]
@@ -171,9 +171,8 @@ def leading_groups(
     wanted = limit
     while unsettled:
         candidates = _candidates(server, unsettled, wanted, skip)
-        groups = defaultdict(list)
-        for group in load_groups(server, chain.from_iterable(found.keys for found in candidates.values())):
-            groups[Section(group.first.lineage, group.first.kind)].append(group)
+        loaded = load_groups(server, chain.from_iterable(found.keys for found in candidates.values()))
+        groups = grouped((Section(group.first.lineage, group.first.kind), group) for group in loaded)
         unsettled = []
         for section, found in candidates.items():
             best = leading(groups[section], limit)

@@ -12,7 +12,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from conditioning_admin.bot.models import Persona, Server
-from conditioning_admin.bot.rows import Actor, Privacy, chunks, named_users, privacy_of
+from conditioning_admin.bot.rows import Actor, Privacy, among, chunks, named_users, privacy_of
 from conditioning_admin.discord.client import is_discord_id
 from conditioning_admin.discord.models import DiscordAnswer
 from conditioning_admin.prompt.block import Block
@@ -92,9 +92,7 @@ class Answers:
             kept = DiscordAnswer.objects.filter(asked_at__gte=timezone.now() - KEPT_FOR)
             unread = (self._expected | {question}) - self._loaded.keys()
             self._loaded.update(dict.fromkeys(unread))
-            for chunk in chunks(unread):
-                for cached in kept.filter(pk__in=chunk):
-                    self._loaded[cached.question] = cached
+            self._loaded |= {cached.question: cached for cached in among(kept, unread)}
         return self._loaded[question]
 
 

@@ -1,7 +1,6 @@
 """The plans of what a manager does to feedback by hand: prune, remove, copy, reword and teach."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -16,9 +15,8 @@ from conditioning_admin.bot.models import BotUser, Server, UserPersonalization
 from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.bot.rows import (
     Actor,
-    chunks,
     load_groups,
-    read_rows,
+    read_by_id,
     rows_by_key,
     rows_in_groups,
     server_rows,
@@ -39,7 +37,7 @@ from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Identity, Level
 from conditioning_admin.prompt.gestures import Gesture, first_row, upserted
 from conditioning_admin.prompt.pinning import has_pin, is_pinned, is_pinned_group, pinned, with_real_time
-from conditioning_admin.prompt.rows import LOCAL_PREFIX, MAX_COUNT, GroupKey, Row, RowKey, recency
+from conditioning_admin.prompt.rows import LOCAL_PREFIX, MAX_COUNT, GroupKey, Row, grouped, recency
 from conditioning_admin.prompt.text import collapse, is_storable, normalize, trim
 
 
@@ -50,9 +48,7 @@ def plan_prune(server: Server, keys: Collection[GroupKey]) -> Plan:
 
 def plan_prune_rows(server: Server, row_ids: Collection[int]) -> Plan:
     """Leaves what others gave in the same groups."""
-    rows = []
-    for some_ids in chunks(set(row_ids)):
-        rows += read_rows(server_rows(server).filter(pk__in=some_ids))
+    rows = list(read_by_id(server_rows(server), row_ids).values())
     return Plan(server, Kind.PRUNE, line("pruned_rows"), removals(rows), IfChanged.REFUSE_OR_LEAVE)
 
 
@@ -140,10 +136,9 @@ def plan_reword(
 def _one_for_each_actor(rows: Iterable[Row]) -> list[Row]:
     """Adds up each actor's rows in one group, and returns them newest first. A pin moves to the newest."""
     given = list(rows)
-    by_actor: dict[RowKey, list[Row]] = defaultdict(list)
-    for row in sorted(map(with_real_time, given), key=recency, reverse=True):
-        by_actor[row.key].append(row)
-
+    by_actor = grouped(
+        (row.key, row) for row in sorted(map(with_real_time, given), key=recency, reverse=True)
+    )
     combined = []
     for own_rows in by_actor.values():
         created_at = min((row.created_at for row in own_rows if row.created_at), default=None)
@@ -155,9 +150,7 @@ def _one_for_each_actor(rows: Iterable[Row]) -> list[Row]:
 
 def _replacement_moves(old_rows: Iterable[Row], new_rows: Iterable[Row]) -> list[Move]:
     """The moves that turn each actor's old rows into their one new row."""
-    by_actor = defaultdict(list)
-    for row in old_rows:
-        by_actor[Actor.of(row)].append(row)
+    by_actor = grouped((Actor.of(row), row) for row in old_rows)
     moves = []
     for new in new_rows:
         if new.times > MAX_COUNT:

@@ -30,7 +30,6 @@ from conditioning_admin.pages.labels import short_name
 from conditioning_admin.pages.responses import redirect_back, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
-from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.text import trim
 from conditioning_admin.rules import services as rule_services
 from conditioning_admin.rules.editor import HOLD_CHOICES, end_of_hold
@@ -98,7 +97,7 @@ def _confirm_prune(
         if not (cleaned(choices).get("keep_out") and reasons):
             return ""
         lineages = {row.lineage for row in outcome.removed}
-        rule_services.keep_out(server, reasons, Author.of(request.user), lineages)
+        rule_services.keep_out(server, reasons, request.author, lineages)
         return _("If the same is given again, it will be held.")
 
     def button(plan: Plan) -> str:
@@ -203,7 +202,7 @@ def _hold(
     """It only adds holds, so that an undo, which takes those away, leaves the rules as they were."""
     if not length:
         return ""
-    author, until = Author.of(request.user), end_of_hold(length)
+    author, until = request.author, end_of_hold(length)
     with transaction.atomic():
         found = standings(server, actors).items()
         rules = {actor: one.hold.pk for actor, one in found if one.hold and not one.hold.personas}
@@ -230,7 +229,7 @@ def erase_member(request: Request, server_id: str, actor: str) -> HttpResponse:
     found = member and find_member(ServerNames(server), wanted, [])
     if confirming.is_confirmed(request):
         if member and found:
-            forgetting.erase(server, member, Author.of(request.user))
+            forgetting.erase(server, member, request.author)
         message = _("None of that member's feedback on this server is left, here or in the bot.")
         return redirect_back(request, message, to=reverse("members", args=[server_id]))
     if not (member and found):

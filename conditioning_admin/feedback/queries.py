@@ -14,7 +14,15 @@ from django.utils import timezone
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import ConditioningRow, Server
 from conditioning_admin.bot.personas import Lineage, prompt_personas
-from conditioning_admin.bot.rows import NEWEST_FIRST, Actor, Rows, named_users, read_rows, server_rows
+from conditioning_admin.bot.rows import (
+    NEWEST_FIRST,
+    Actor,
+    Rows,
+    named_users,
+    read_by_id,
+    read_rows,
+    server_rows,
+)
 from conditioning_admin.bot.search import matching_search
 from conditioning_admin.bot.slots import slots_of_all
 from conditioning_admin.discord.names import Person, ServerNames, ids_of, people
@@ -63,10 +71,8 @@ def page_of(rows: Rows, number: int, size: int) -> Page[Row]:
     found.sort(reverse=True)
 
     page: Page[Any] = Paginator(found, size).get_page(number)
-    ids = [pk for _time, pk in page]
-    on_page = read_rows(ConditioningRow.objects.filter(pk__in=ids))
-    on_page.sort(key=lambda row: ids.index(row.id or 0))
-    return Page(on_page, page.number, page.paginator)
+    by_id = read_by_id(ConditioningRow.objects.all(), [pk for _time, pk in page])
+    return Page([by_id[pk] for _time, pk in page if pk in by_id], page.number, page.paginator)
 
 
 def newest_arrival(lineage: Lineage) -> datetime | None:

@@ -24,7 +24,6 @@ from conditioning_admin.pages.forms import cleaned
 from conditioning_admin.pages.responses import redirect_back
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
-from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.bot_rules import REWARD
 from conditioning_admin.rules import services as rule_services
 from conditioning_admin.rules.models import Rule
@@ -34,7 +33,7 @@ from conditioning_admin.rules.queries import lasting_rules, still_kept_out
 def undo(request: Request, server_id: str, change_id: int) -> HttpResponse:
     access.check(request, server_id, Need.PRUNE)
     change = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
-    return _report_undo(request, change, undoing.undo(change, Author.of(request.user)))
+    return _report_undo(request, change, undoing.undo(change, request.author))
 
 
 class EndRuleForm(forms.Form):
@@ -48,14 +47,14 @@ class EndRuleForm(forms.Form):
 def confirm_undo(request: Request, server_id: str, change_id: int) -> HttpResponse:
     server = access.server(request, server_id, Need.PRUNE)
     change = get_object_or_404(Change, server_disc_id=server_id, pk=change_id)
-    Author.of(request.user).require(change.level_to_undo, server_id)
+    request.author.require(change.level_to_undo, server_id)
     kept_out = still_kept_out(change)
     can_end_rule = kept_out and request.server_access.is_manager
     choices = EndRuleForm(request.POST) if can_end_rule else forms.Form(request.POST)
     if not confirming.is_confirmed(request):
         return _ask_to_undo(request, change, choices)
 
-    author, token = Author.of(request.user), confirming.token_of(request)
+    author, token = request.author, confirming.token_of(request)
     try:
         undone = undoing.undo(change, author, reviewed=request.POST["reviewed"], progress_token=token)
     except Stale as stale:
@@ -80,7 +79,7 @@ def _ask_to_undo(request: Request, change: Change, choices: forms.Form, warning:
     [progress] = progress_of([change])
     if not progress.can_undo or (plan.is_empty and not saved_flags):
         # There is nothing to confirm, and trying it gives the reason.
-        undone = undoing.undo(change, Author.of(request.user), reviewed=plan.fingerprint)
+        undone = undoing.undo(change, request.author, reviewed=plan.fingerprint)
         return _report_undo(request, change, undone)
 
     notes = [_("That change: %(summary)s.") % {"summary": change.text}]

@@ -1,6 +1,6 @@
 """The plan that makes a prompt as it was in a past version. It only moves counts, and never creates one."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -21,7 +21,7 @@ from conditioning_admin.ledger.moves import HELD, NO_ROW, OUTSIDE, PINS, TABLE, 
 from conditioning_admin.ledger.queries import Saved, by_stored_key, rewordings_among
 from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.pinning import has_pin, pinned, with_real_time
-from conditioning_admin.prompt.rows import Row, RowKey, last_given, millisecond, rows_of
+from conditioning_admin.prompt.rows import Row, RowKey, grouped, last_given, millisecond, rows_of
 from conditioning_admin.prompt.text import trim
 
 Account = tuple[int, RowKey]
@@ -127,9 +127,7 @@ def _return_counts(book: Book, backwards: list[Move], wanted: dict[RowKey, Row])
         rises[made.source, made.source_row.key] -= made.times
         rises[made.target, made.row.key] += made.times
         seen |= {row.key: row for row in (made.source_row, made.row)}
-    givers = defaultdict(list)
-    for place, key in -rises:
-        givers[key.user_id, key.persona_id].append((place, key))
+    givers = grouped(((key.user_id, key.persona_id), (place, key)) for place, key in -rises)
 
     # A row that has been merged into one of the version's gets its own count back too.
     goals = {key: row for key, row in then.rows[TABLE].items() if key not in wanted and rises[TABLE, key] > 0}

@@ -1,6 +1,5 @@
 """Reads past versions of a prompt. Whatever an erased member wrote is left out as it is read."""
 
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, tzinfo
 
@@ -18,7 +17,7 @@ from conditioning_admin.history.models import Cause, Gap, History, PastRow, Vers
 from conditioning_admin.installation import locks
 from conditioning_admin.installation.models import Checkpoint
 from conditioning_admin.ledger.log_lines import worded_time
-from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows
+from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows, grouped
 from conditioning_admin.prompt.slots import PromptPersona, Slots
 
 LAST_WATCHED = "history watched"
@@ -180,9 +179,7 @@ def rows_in(version: Version) -> dict[RowKey, Row]:
 def groups_in(server: Server, version: Version) -> tuple[tuple[Group, ...], bool]:
     """The groups in the order of their slots, and whether none of their rows has been erased."""
     readable = readable_rows(server, _past_rows_of(version))
-    by_number: dict[int, list[Row]] = defaultdict(list)
-    for past_row, row in readable.items():
-        by_number[past_row.group_number].append(row)
+    by_number = grouped((past_row.group_number, row) for past_row, row in readable.items())
     groups = []
     for number in version.group_numbers:
         groups += [group for group in group_rows(by_number[number]) if group.has_reason]

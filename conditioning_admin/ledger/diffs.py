@@ -17,7 +17,7 @@ from conditioning_admin.installation.secrets import digest
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.moves import Edit
 from conditioning_admin.prompt.block import Block, BlockDiff, build_block, diff_blocks
-from conditioning_admin.prompt.rows import Group, GroupKey, Row, group_rows
+from conditioning_admin.prompt.rows import Group, GroupKey, Row, group_rows, grouped
 from conditioning_admin.prompt.slots import PromptPersona, Slots, leading
 
 # Up to this many touched groups, one longer read serves for both before and after.
@@ -86,9 +86,7 @@ def broken_promises(server: Server, promises: Collection[str]) -> list[PromptPer
 
 def groups_after(server: Server, edits: Sequence[Edit], keys: Iterable[GroupKey]) -> Iterator[Group]:
     """Those groups as the edits would leave them, with the rows that they do not touch. In no order."""
-    positions: dict[GroupKey, list[int]] = defaultdict(list)
-    for position, edit in enumerate(edits):
-        positions[edit.row.group_key].append(position)
+    positions = grouped((edit.row.group_key, position) for position, edit in enumerate(edits))
 
     for some_keys in chunks(keys):
         rows = {row.key: row for row in rows_in_groups(server, some_keys)}

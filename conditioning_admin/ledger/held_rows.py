@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from conditioning_admin.bot.rows import chunks, delete_among
+from conditioning_admin.bot.rows import among, delete_among
 from conditioning_admin.installation.secrets import digest, text_digest
 from conditioning_admin.ledger import queries
 from conditioning_admin.ledger.models import Approval, Change, HeldRow, Kind, SavedMove
@@ -19,11 +19,7 @@ def reason_digest(reason: str) -> str:
 
 def read(server_ref: str, keys: Iterable[str]) -> dict[str, HeldRow]:
     """The held rows with these keys."""
-    found = {}
-    for some_keys in chunks(keys):
-        for held in HeldRow.objects.filter(server_ref=server_ref, key__in=some_keys):
-            found[held.key] = held
-    return found
+    return {held.key: held for held in among(HeldRow.objects.filter(server_ref=server_ref), keys, "key")}
 
 
 def approval_mark(row: Row) -> str:

@@ -1,6 +1,5 @@
 """Writes and reads the activity log. It needs the bot's database only to show saved text."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -21,6 +20,7 @@ from conditioning_admin.ledger.moves import TABLE
 from conditioning_admin.ledger.queries import Saved, encoded, held_by, key_of
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import Source
+from conditioning_admin.prompt.rows import grouped
 from conditioning_admin.prompt.slots import PromptPersona
 
 # A change that is still running commits a batch every second or so.
@@ -240,10 +240,8 @@ def moves_to_show(changes: Sequence[Change]) -> QuerySet[SavedMove]:
 def actor_refs_of(changes: Sequence[Change]) -> dict[int, list[str]]:
     """By change id, references to the actors whose rows it saved. Whoever has the most comes first."""
     moves = moves_to_show(changes).values_list("batch__change", "actor_ref")
-    actor_refs: dict[int, list[str]] = defaultdict(list)
-    for change_id, actor_ref, _rows in moves.annotate(rows=Count("pk")).order_by("-rows", "actor_ref"):
-        actor_refs[change_id].append(actor_ref)
-    return dict(actor_refs)
+    most_first = moves.annotate(rows=Count("pk")).order_by("-rows", "actor_ref")
+    return dict(grouped((change_id, actor_ref) for change_id, actor_ref, _rows in most_first))
 
 
 def progress_of(changes: Sequence[Change]) -> list[Progress]:

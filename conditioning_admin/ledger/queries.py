@@ -10,7 +10,7 @@ from django.db.models import F, OuterRef, Q, QuerySet, Subquery, Sum
 
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.rows import Actor, chunks
+from conditioning_admin.bot.rows import Actor, among, chunks
 from conditioning_admin.bot.sql import bot_zone, from_wall_clock, wall_clock
 from conditioning_admin.installation.secrets import digest
 from conditioning_admin.ledger.models import SavedMove
@@ -68,12 +68,11 @@ def bins(server: Server, keys: Iterable[str]) -> Counter[tuple[int, str]]:
     """The count in each change's bin, by the change's id and the key."""
     counts: Counter[tuple[int, str]] = Counter()
     moves = moves_on(server).values_list("batch__change", "key", "source", "target", "times")
-    for some_keys in chunks(keys):
-        for change_id, key, source, target, times in moves.filter(key__in=some_keys):
-            if source >= 0:
-                counts[source or change_id, key] -= times
-            if target >= 0:
-                counts[target or change_id, key] += times
+    for change_id, key, source, target, times in among(moves, keys, "key"):
+        if source >= 0:
+            counts[source or change_id, key] -= times
+        if target >= 0:
+            counts[target or change_id, key] += times
     return +counts  # What came into a bin expires before what left it.
 
 

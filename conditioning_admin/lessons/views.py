@@ -142,7 +142,7 @@ def edit(request: Request, server_id: str, persona_id: int, act: str) -> HttpRes
     if not chosen:
         return redirect_back(request, _("That group is no longer here."), level=messages.INFO)
     picked = next(group for group in groups if group.key in keys)
-    return redirect_back(request, _edit(lineage, act, chosen, picked, Author.of(request.user)))
+    return redirect_back(request, _edit(lineage, act, chosen, picked, request.author))
 
 
 def _edit(lineage: Lineage, act: str, chosen: Sequence[Lesson], picked: Group, author: Author) -> str:
@@ -179,12 +179,11 @@ def turn_on(request: Request, server_id: str, persona_id: int) -> HttpResponse:
         RuleKind.BEST, persona_ids=persona_ids, limit=rule.limit if rule else None
     )
     if confirming.is_confirmed(request):
-        author = Author.of(request.user)
         if rule:
-            rule_services.change_rule(server, rule, draft, author)
-            rule_services.set_rule_on(server, rule, True, author)
+            rule_services.change_rule(server, rule, draft, request.author)
+            rule_services.set_rule_on(server, rule, True, request.author)
         else:
-            rule_services.make_rule(server, draft, author)
+            rule_services.make_rule(server, draft, request.author)
         message = _("The best lessons now get the slots. You can turn that off under Rules.")
         return redirect_back(request, f"{message} {confirming.describe_prompts(request, server)}".strip())
 

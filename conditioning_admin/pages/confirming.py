@@ -38,7 +38,6 @@ from conditioning_admin.pages.forms import cleaned
 from conditioning_admin.pages.live import digest_of
 from conditioning_admin.pages.responses import came_from, redirect_back, unsigned, whole_number
 from conditioning_admin.permissions.access import Request
-from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.rows import Group, group_rows, in_order, rows_of
 from conditioning_admin.prompt.slots import PromptPersona
 
@@ -108,7 +107,7 @@ def confirm_then_apply(
     if choices is not None:
         cleaned(choices)  # Refuses a bad choice before anything is written.
     plan, unlisted = _listed_part(make_plan(), counts)
-    author, reviewed = Author.of(request.user), request.POST["reviewed"]
+    author, reviewed = request.author, request.POST["reviewed"]
     try:
         outcome = apply_plan(plan, author, reviewed=reviewed, progress_token=token_of(request))
     except Stale as refusal:

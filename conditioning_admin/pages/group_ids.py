@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from django.core import signing
 
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.rows import KEY_COLUMNS, chunks, server_rows
+from conditioning_admin.bot.rows import KEY_COLUMNS, among, chunks, server_rows
 from conditioning_admin.ledger import queries as ledger_queries
 from conditioning_admin.pages.responses import unsigned
 from conditioning_admin.permissions.access import Request
@@ -39,10 +39,8 @@ def signed_keys(server: Server, keys: set[GroupKey]) -> str:
 
 
 def _keys_by_id(server: Server, row_ids: set[int], lineage: int | None) -> dict[int, GroupKey]:
-    keys = {}
-    for some_ids in chunks(row_ids):
-        for row_id, *key in server_rows(server).filter(pk__in=some_ids).values_list("pk", *KEY_COLUMNS):
-            keys[row_id] = GroupKey(*key)
+    present = among(server_rows(server).values_list("pk", *KEY_COLUMNS), row_ids)
+    keys = {row_id: GroupKey(*key) for row_id, *key in present}
     for removed_ids in chunks(row_ids - keys.keys()):
         moves = ledger_queries.search(server).filter(row_id__in=removed_ids).order_by("pk")
         for saved in ledger_queries.read(moves):

@@ -15,13 +15,15 @@ from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import Lineage, prompt_personas
 from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.errors import DiscordUnavailable
-from conditioning_admin.permissions.authors import refusal_for
+from conditioning_admin.permissions.authors import Author, refusal_for
 from conditioning_admin.permissions.discord import ManagedServers, managed_servers
-from conditioning_admin.permissions.models import Level
+from conditioning_admin.permissions.models import ALL_SERVERS, Level
 from conditioning_admin.permissions.queries import granted_levels
 
 DISCORD_SIGN_IN = "discord_sign_in"
 """The session key that names a `DiscordSignIn`."""
+EVERY_SERVER = Server(pk=0, server_disc_id=ALL_SERVERS)
+"""Owns the operator's rules, keys and webhook. It has no personas and no feedback."""
 
 
 class Need(Enum):
@@ -72,6 +74,7 @@ class Request(HttpRequest):
     """A signed-in request, after the middleware."""
 
     user: User
+    author: Author
     htmx: HtmxDetails
     server_access: ServerAccess
     """The server that the page is about. It is set once one of this module's functions has checked it."""
@@ -105,6 +108,9 @@ def check(request: Request, server_id: str, need: Need = Need.READ) -> ServerAcc
 
 
 def server(request: Request, server_id: str, need: Need = Need.READ) -> Server:
+    if server_id == ALL_SERVERS:
+        require_operator(request)
+        return EVERY_SERVER
     check(request, server_id, need)
     try:
         found = Server.objects.get(server_disc_id=server_id)

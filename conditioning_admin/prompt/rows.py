@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from conditioning_admin.prompt.text import trim
 
@@ -24,6 +24,8 @@ UNDATED = datetime(9000, 1, 1, tzinfo=UTC)
 """Stands in for a missing time when rows are compared: the bot's query puts such a row before all others."""
 
 Rank = tuple[datetime, int, datetime, float]
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
 class GroupKey(NamedTuple):
@@ -150,10 +152,16 @@ def rows_of(groups: Iterable[Group]) -> list[Row]:
     return list(chain.from_iterable(group.rows for group in groups))
 
 
+def grouped(pairs: Iterable[tuple[Key, Value]]) -> defaultdict[Key, list[Value]]:
+    """Each key's values, in their order."""
+    values = defaultdict(list)
+    for key, value in pairs:
+        values[key].append(value)
+    return values
+
+
 def group_rows(rows: Iterable[Row]) -> list[Group]:
     """Gathers rows into whole groups, in the bot's order."""
-    by_group: dict[tuple[int, str, str, str], list[Row]] = defaultdict(list)
-    for row in rows:
-        # A plain tuple, since making a `GroupKey` for each of 100,000 rows is several times slower.
-        by_group[row.lineage, row.kind, row.action, row.normalized].append(row)
+    # A plain tuple, since making a `GroupKey` for each of 100,000 rows is several times slower.
+    by_group = grouped(((row.lineage, row.kind, row.action, row.normalized), row) for row in rows)
     return in_order(Group.of(sorted(own, key=recency, reverse=True)) for own in by_group.values())

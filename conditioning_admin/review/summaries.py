@@ -1,6 +1,5 @@
 """Keeps a summary for each of the bot's servers, and fills in its names and figures, many at a time."""
 
-from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
@@ -11,11 +10,12 @@ from django.utils import timezone
 
 from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.models import ConditioningRow, Persona, Server
-from conditioning_admin.bot.rows import chunks, real_updated_at
+from conditioning_admin.bot.rows import chunks, delete_among, real_updated_at
 from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.ledger.models import Absence, HeldRow
 from conditioning_admin.permissions.models import ALL_SERVERS
 from conditioning_admin.prompt.folding import fold_for_search
+from conditioning_admin.prompt.rows import grouped
 from conditioning_admin.review.models import NEVER, KnownFinding, ServerSummary
 from conditioning_admin.rules.models import OptOut, Rule
 from conditioning_admin.rules.queries import in_force
@@ -50,8 +50,7 @@ def match_the_bot() -> None:
             del known[server.server_disc_id]
         else:
             unlisted.append(server)
-    for gone in chunks(known, 500):
-        ServerSummary.objects.filter(server_disc_id__in=gone).delete()
+    delete_among(ServerSummary.objects.all(), known, "server_disc_id")
     for servers in chunks(unlisted, 500):
         _add(servers)
 
@@ -105,9 +104,7 @@ def _sort_name_and_names(profile: ServerProfile) -> tuple[str, str]:
 def _persona_names(server_ids: Collection[int]) -> dict[int, str]:
     """By each server's serial id, its personas' names as `ServerSummary.persona_names` holds them."""
     personas = Persona.objects.filter(server_id__in=server_ids).order_by("pk")
-    names = defaultdict(list)
-    for server_id, name in personas.values_list("server_id", "persona_nickname"):
-        names[server_id].append(name)
+    names = grouped(personas.values_list("server_id", "persona_nickname"))
     return {server_id: _searchable(names[server_id]) for server_id in server_ids}
 
 

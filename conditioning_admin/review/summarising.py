@@ -3,7 +3,6 @@
 import logging
 import math
 import time
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -24,7 +23,7 @@ from conditioning_admin.ledger import log
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.permissions.models import Source
 from conditioning_admin.prompt.pinning import group_time, real_time
-from conditioning_admin.prompt.rows import Row
+from conditioning_admin.prompt.rows import Row, grouped
 from conditioning_admin.review import summaries
 from conditioning_admin.review.findings import Concern, Finding, raiders_in
 from conditioning_admin.review.models import NEVER, FindingGiver, KnownFinding, LineageCheck, ServerSummary
@@ -293,9 +292,7 @@ class _Round:
         has_rows = Exists(ConditioningRow.objects.filter(server_id=OuterRef("pk")))
         empty = set(Server.objects.filter(~has_rows, pk__in=[server.pk for server in servers.values()]))
         outlines = probes.lineage_outlines([server.server_disc_id for server in servers.values()])
-        checks: dict[int, list[LineageCheck]] = defaultdict(list)
-        for check in LineageCheck.objects.filter(summary__in=batch):
-            checks[check.summary_id].append(check)
+        checks = grouped((one.summary_id, one) for one in LineageCheck.objects.filter(summary__in=batch))
 
         nothing_to_find = []
         true_ids: list[int] = []

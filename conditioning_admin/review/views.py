@@ -14,7 +14,6 @@ from conditioning_admin.pages.live import is_shown_already, render_live
 from conditioning_admin.pages.responses import page_number, redirect_back
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
-from conditioning_admin.permissions.authors import Author
 from conditioning_admin.review import dismissing
 from conditioning_admin.review.cards import ItemCard, item_cards
 from conditioning_admin.review.findings import Concern
@@ -66,13 +65,13 @@ def count(request: Request, server_id: str) -> HttpResponse:
 
 def dismiss(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MODERATE)
-    dismissing.dismiss(server_id, _posted_marks(request), Author.of(request.user))
+    dismissing.dismiss(server_id, _posted_marks(request), request.author)
     return redirect_back(request, _("Dismissed. Anything that you dismiss can be reopened under Dismissed."))
 
 
 def restore(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MODERATE)
-    dismissing.restore(server_id, _posted_marks(request), Author.of(request.user))
+    dismissing.restore(server_id, _posted_marks(request), request.author)
     return redirect_back(request, _("Reopened."))
 
 

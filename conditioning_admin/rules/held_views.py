@@ -30,7 +30,7 @@ from conditioning_admin.pages.forms import ActorField, TextField, cleaned
 from conditioning_admin.pages.responses import menu, page_number, posted_numbers
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
-from conditioning_admin.permissions.authors import Author
+from conditioning_admin.prompt.rows import grouped
 from conditioning_admin.rules.holding import plan_approve, plan_discard
 from conditioning_admin.rules.models import KIND_NAMES, rule_name
 from conditioning_admin.rules.queries import HeldFeedback, HeldFilter
@@ -95,9 +95,7 @@ def held(request: Request, server_id: str) -> HttpResponse:
         in_menu.append(held_filter.actor)
     persons = people(ServerNames(server), [*in_menu, *on_page.values()])
     givers = {str(actor): persons[actor].name for actor in in_menu if actor in persons}
-    readers: dict[int, list[str]] = {}
-    for persona in prompt_personas(server):
-        readers.setdefault(persona.lineage, []).append(persona.name)
+    readers = grouped((persona.lineage, persona.name) for persona in prompt_personas(server))
     lines = [
         HeldLine(row, actor, persons[actor], readers.get(row.lineage, []))
         for row, actor in on_page.items()
@@ -178,7 +176,7 @@ def _decide(
         if not cleaned(choices).get("trust"):
             return about_late_rows
         for actor in {refs.actor_of(row.actor_ref) for row in shown}:
-            set_trusted(server, actor, True, Author.of(request.user))
+            set_trusted(server, actor, True, request.author)
         trusted = _("They are trusted, so their feedback passes every rule.")
         return f"{trusted} {about_late_rows}".strip()
 

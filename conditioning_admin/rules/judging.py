@@ -17,6 +17,7 @@ from conditioning_admin.bot.refs import persona_refs, present_actors
 from conditioning_admin.bot.rows import (
     NEWEST_FIRST,
     Actor,
+    among,
     chunks,
     read_bare_rows,
     read_rows,
@@ -126,10 +127,7 @@ def _facts_for(server: Server, rules: Sequence[ActiveRule], arrivals: Sequence[R
 
 
 def _listed(stored: QuerySet[RuleDigest], digests: Iterable[str]) -> set[str]:
-    found: set[str] = set()
-    for chunk in chunks(set(digests)):
-        found.update(stored.filter(digest__in=chunk).values_list("digest", flat=True))
-    return found
+    return set(among(stored.values_list("digest", flat=True), set(digests), "digest"))
 
 
 def _could_exceed(server: Server, arrivals: Sequence[Row], limit: int) -> bool:

@@ -7,7 +7,7 @@ from django.db.models import Q
 
 from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.models import Server
-from conditioning_admin.bot.rows import Rows, chunks, server_rows
+from conditioning_admin.bot.rows import Rows, among, server_rows
 from conditioning_admin.prompt.pinning import real_time
 from conditioning_admin.prompt.rows import Row
 from conditioning_admin.rules.queries import trusted_of
@@ -32,10 +32,9 @@ def newcomers_behind(server: Server, rows: Collection[Row]) -> set[int]:
         given_at = real_time(row.updated_at)
         if (row.created_at or since) <= since or (given_at and given_at <= since):
             newcomers.discard(row.user_id)
-    for some in chunks(list(newcomers)):
-        newcomers -= set(
-            older_rows(server).filter(user_id__in=some).values_list("user_id", flat=True).distinct()
-        )
+    newcomers -= set(
+        among(older_rows(server).values_list("user_id", flat=True).distinct(), newcomers, "user")
+    )
     if newcomers:
         trusted = refs.present_actors(trusted_of(server).values_list("actor_ref", flat=True))
         newcomers -= {actor.user_id for actor in trusted.values()}

@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from conditioning_admin.bot import sql
 from conditioning_admin.bot.models import BotTimeField, ConditioningRow, Persona, Server
-from conditioning_admin.bot.rows import chunks
+from conditioning_admin.bot.rows import among
 from conditioning_admin.installation.models import Checkpoint
 from conditioning_admin.installation.status import Progress
 from conditioning_admin.ledger import pins
@@ -171,10 +171,8 @@ def digest_of(server: Server, row: Row) -> str:
 
 
 def unseen(digests: Iterable[str]) -> set[str]:
-    found = set(digests)
-    for chunk in chunks(list(found)):
-        found.difference_update(SeenRow.objects.filter(pk__in=chunk).values_list("pk", flat=True))
-    return found
+    wanted = set(digests)
+    return wanted - set(among(SeenRow.objects.values_list("pk", flat=True), wanted))
 
 
 def unseen_rows(server: Server, rows: Iterable[Row]) -> list[Row]:

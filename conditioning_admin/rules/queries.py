@@ -16,7 +16,7 @@ from django.utils.translation import ngettext
 from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.models import BotUser, Persona, PersonalizationBlacklist, PersonaUserBlock, Server
 from conditioning_admin.bot.refs import persona_refs, present_actors
-from conditioning_admin.bot.rows import Actor, chunks, privacy_of, read_rows, server_rows
+from conditioning_admin.bot.rows import Actor, among, privacy_of, read_by_id, server_rows
 from conditioning_admin.bot.search import text_matcher
 from conditioning_admin.history.models import PastRow
 from conditioning_admin.history.queries import gaps_between
@@ -37,10 +37,6 @@ _CAN_HOLD = """
            AND current_setting('transaction_read_only') = 'off'
     FROM unnest(ARRAY['INSERT', 'UPDATE', 'DELETE']) AS privilege
 """
-
-
-EVERY_SERVER = Server(pk=0, server_disc_id=ALL_SERVERS)
-"""Owns the operator's rules. It has no personas and no feedback."""
 
 
 class PersonaBlock(NamedTuple):
@@ -93,9 +89,7 @@ def kept_out_of(server: Server) -> QuerySet[RuleDigest]:
 def alerted_rows(server: Server) -> dict[int, list[Row]]:
     """By rule id, the latest rows that it has caught without holding them, if they are still there."""
     remembered = list(AlertedRow.objects.filter(rule__in=rules_covering(server)))
-    rows: dict[int | None, Row] = {}
-    for row_ids in chunks({alerted.row_id for alerted in remembered}):
-        rows |= {row.id: row for row in read_rows(server_rows(server).filter(pk__in=row_ids))}
+    rows = read_by_id(server_rows(server), {alerted.row_id for alerted in remembered})
     by_rule = defaultdict(list)
     for alerted in remembered:
         row = rows.get(alerted.row_id)
@@ -141,11 +135,8 @@ def known_here(server: Server, actors: Iterable[Actor]) -> set[Actor]:
 
 
 def banned_among(server: Server, member_ids: Iterable[str | None]) -> set[str]:
-    banned: set[str] = set()
-    for chunk in chunks({member_id for member_id in member_ids if member_id}):
-        listed = PersonalizationBlacklist.objects.filter(server_id=server.pk, user_disc_id__in=chunk)
-        banned.update(listed.values_list("user_disc_id", flat=True))
-    return banned
+    listed = PersonalizationBlacklist.objects.filter(server_id=server.pk)
+    return {ban.user_disc_id for ban in among(listed, set(member_ids) - {None}, "user_disc_id")}
 
 
 def is_banned(server: Server, member_id: str | None) -> bool:
@@ -274,11 +265,10 @@ class HeldFeedback:
         """The rows, in the order of `ids`. An id that is not one of this server's rows is left out."""
         present = set(self._actor_refs.values())
         found = {}
-        for some_ids in chunks(ids):
-            # The server is checked here, or SQLite would scan its rows rather than look the ids up.
-            for held in HeldRow.objects.filter(pk__in=some_ids):
-                if held.server_ref == self._server_ref and held.actor_ref in present:
-                    found[held.pk] = held
+        # The server is checked here, or SQLite would scan its rows rather than look the ids up.
+        for held in among(HeldRow.objects.all(), ids):
+            if held.server_ref == self._server_ref and held.actor_ref in present:
+                found[held.pk] = held
         return [found[pk] for pk in dict.fromkeys(ids) if pk in found]
 
     def _narrowed(self, held_filter: HeldFilter) -> QuerySet[HeldRow]:

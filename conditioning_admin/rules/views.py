@@ -33,7 +33,6 @@ from conditioning_admin.pages.forms import ActorField, TextField, one_value
 from conditioning_admin.pages.responses import redirect_back, wanted_state, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
-from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import ALL_SERVERS
 from conditioning_admin.permissions.queries import in_force
 from conditioning_admin.prompt.rows import group_rows
@@ -94,14 +93,6 @@ def warnings_for(request: Request, obstacles: Mapping[int, Obstacle]) -> Warning
     )
 
 
-def _scope(request: Request, server_id: str, need: Need = Need.MANAGE) -> Server:
-    """A server, or `EVERY_SERVER` for the operator's own rules."""
-    if server_id != ALL_SERVERS:
-        return access.server(request, server_id, need)
-    access.require_operator(request)
-    return queries.EVERY_SERVER
-
-
 def list_url_of(server_id: str) -> str:
     return reverse("rules", args=[server_id]) if server_id else reverse("instance_rules")
 
@@ -111,7 +102,7 @@ def rules(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
 
     `?trust` adds the menu of members to trust, which takes a reading of all the server's rows to fill.
     """
-    server = _scope(request, server_id, Need.READ)
+    server = access.server(request, server_id)
     can_manage = not server_id or request.server_access.is_manager
     if can_manage and "rule" in request.GET:
         rule = _own_rule(server, whole_number(request.GET["rule"], "rule"))
@@ -120,7 +111,7 @@ def rules(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
         return _editor_page(request, Editor.prefilled(server, _kind(request.GET), request.GET))
 
     server_names = ServerNames(server)
-    operators = queries.rules_of(queries.EVERY_SERVER).filter(queries.in_force(timezone.now()))
+    operators = queries.rules_of(access.EVERY_SERVER).filter(queries.in_force(timezone.now()))
     found = [*(operators if server_id else ()), *queries.rules_of(server)]
     trusted = list(queries.trusted_of(server).values_list("actor_ref", flat=True))
     named = _named(server_names, [rule.actor_ref for rule in found] + trusted)
@@ -201,7 +192,7 @@ def _named(server_names: ServerNames, actor_refs: list[str]) -> dict[str, SafeSt
 def save(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
     """`then` says which of the form's buttons was pressed: `preview`, `hold`, or else the one that saves."""
     then = request.POST.get("then")
-    server = _scope(request, server_id, Need.WRITE if then == "hold" else Need.MANAGE)
+    server = access.server(request, server_id, Need.WRITE if then == "hold" else Need.MANAGE)
     kind = _kind(request.POST)
     rule = _own_rule(server, whole_number(request.POST["rule"], "rule")) if "rule" in request.POST else None
     editor = Editor(server, kind, request.POST, rule)
@@ -222,13 +213,13 @@ def save(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
 
 
 def set_on(request: Request, rule_id: int, server_id: str = ALL_SERVERS) -> HttpResponse:
-    server = _scope(request, server_id)
+    server = access.server(request, server_id, Need.MANAGE)
     is_on = wanted_state(request)
-    operators = queries.rules_of(queries.EVERY_SERVER).filter(queries.in_force(timezone.now()))
+    operators = queries.rules_of(access.EVERY_SERVER).filter(queries.in_force(timezone.now()))
     if server_id and (rule := operators.filter(pk=rule_id).first()):
-        services.set_opted_out(server, rule, not is_on, Author.of(request.user))
+        services.set_opted_out(server, rule, not is_on, request.author)
     elif rule := _own_rule(server, rule_id):
-        services.set_rule_on(server, rule, is_on, Author.of(request.user))
+        services.set_rule_on(server, rule, is_on, request.author)
     else:
         return _rule_is_gone(request, server_id)
     if rule.chooses:
@@ -243,7 +234,7 @@ def set_on(request: Request, rule_id: int, server_id: str = ALL_SERVERS) -> Http
 def end_suspension(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     is_on = wanted_state(request)
-    if not services.end_suspension(server, is_on, Author.of(request.user)):
+    if not services.end_suspension(server, is_on, request.author):
         return redirect_back(request, _("Nothing is suspended any more."), level=messages.INFO)
     if is_on:
         return redirect_back(request, _("Resumed. Rules judge what arrives from now on."))
@@ -251,11 +242,11 @@ def end_suspension(request: Request, server_id: str) -> HttpResponse:
 
 
 def remove(request: Request, rule_id: int, server_id: str = ALL_SERVERS) -> HttpResponse:
-    server = _scope(request, server_id)
+    server = access.server(request, server_id, Need.MANAGE)
     rule = _own_rule(server, rule_id)
     if rule is None:
         return _rule_is_gone(request, server_id)
-    services.remove_rule(server, rule, Author.of(request.user))
+    services.remove_rule(server, rule, request.author)
     message = (
         _about_lessons(_("Rule removed."))
         if rule.chooses
@@ -265,8 +256,8 @@ def remove(request: Request, rule_id: int, server_id: str = ALL_SERVERS) -> Http
 
 
 def start(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
-    server = _scope(request, server_id)
-    count = len(services.start_sensibly(server, Author.of(request.user), with_best="best" in request.POST))
+    server = access.server(request, server_id, Need.MANAGE)
+    count = len(services.start_sensibly(server, request.author, with_best="best" in request.POST))
     if not count:
         return redirect_back(request, _("Those rules are there already."), level=messages.INFO)
     message = ngettext("Added %(count)s rule.", "Added %(count)s rules.", count)
@@ -276,7 +267,7 @@ def start(request: Request, server_id: str = ALL_SERVERS) -> HttpResponse:
 def let_back_in(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     reason = one_value(request.POST, "reason", TextField(max_length=1000))
-    if services.let_digests_back_in(server, [reason_digest(reason)], Author.of(request.user)):
+    if services.let_digests_back_in(server, [reason_digest(reason)], request.author):
         return redirect_back(request, _("That reason is no longer kept out."))
     return redirect_back(request, _("That reason was not being kept out."), level=messages.INFO)
 
@@ -285,7 +276,7 @@ def hold_member(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MODERATE)
     actor = _known_actor(request, server)
     until = end_of_hold(one_value(request.POST, "hold", forms.ChoiceField(choices=HOLD_CHOICES)))
-    services.hold_member(server, actor, until, Author.of(request.user))
+    services.hold_member(server, actor, until, request.author)
     return _after_a_hold(request, _("What they send from now on will be held."))
 
 
@@ -293,9 +284,7 @@ def hold_newcomers(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
     if queries.holds_newcomers(server):
         return _after_a_hold(request, _("A rule holds newcomers already."))
-    services.make_rule(
-        server, RuleDraft(RuleKind.NEWCOMER, until=end_of_hold("day")), Author.of(request.user)
-    )
+    services.make_rule(server, RuleDraft(RuleKind.NEWCOMER, until=end_of_hold("day")), request.author)
     return _after_a_hold(request, _("For 24 hours, what newcomers send will be held."))
 
 
@@ -309,22 +298,23 @@ def _after_a_hold(request: Request, message: str) -> HttpResponse:
 def lift_hold(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MODERATE)
     actor = one_value(request.POST, "actor", ActorField())
-    if services.lift_hold(server, actor, Author.of(request.user)):
+    if services.lift_hold(server, actor, request.author):
         return redirect_back(request, _("The hold is lifted. What was held still waits for your decision."))
     return redirect_back(request, _("They were not being held."), level=messages.INFO)
 
 
 def trust_member(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MANAGE)
-    author = Author.of(request.user)
     if wanted_state(request):
-        services.set_trusted(server, _known_actor(request, server), True, author)
+        services.set_trusted(server, _known_actor(request, server), True, request.author)
         return redirect_back(request, _("They are trusted, so their feedback passes every rule."))
     if "actor_ref" in request.POST:
         # This can also name someone whom the bot has deleted.
-        services.end_trust(server, one_value(request.POST, "actor_ref", TextField(max_length=80)), author)
+        services.end_trust(
+            server, one_value(request.POST, "actor_ref", TextField(max_length=80)), request.author
+        )
     else:
-        services.set_trusted(server, one_value(request.POST, "actor", ActorField()), False, author)
+        services.set_trusted(server, one_value(request.POST, "actor", ActorField()), False, request.author)
     return redirect_back(request, _("They are not trusted, so the rules apply to them."))
 
 
@@ -382,10 +372,9 @@ def _known_actor(request: Request, server: Server) -> Actor:
 
 
 def _save(request: Request, server: Server, draft: RuleDraft, rule: Rule | None) -> Rule:
-    author = Author.of(request.user)
     if rule is None:
-        return services.make_rule(server, draft, author)
-    services.change_rule(server, rule, draft, author)
+        return services.make_rule(server, draft, request.author)
+    services.change_rule(server, rule, draft, request.author)
     return rule
 
 

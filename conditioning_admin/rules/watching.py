@@ -14,7 +14,7 @@ from conditioning_admin.alerts import events
 from conditioning_admin.alerts.events import live_webhooks
 from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.models import ConditioningRow, Server
-from conditioning_admin.bot.rows import chunks, delete_among, read_rows
+from conditioning_admin.bot.rows import chunks, delete_among, read_by_id
 from conditioning_admin.errors import first_line
 from conditioning_admin.history.models import Gap, History
 from conditioning_admin.history.queries import LAST_WATCHED, LONGEST_PAUSE
@@ -27,7 +27,7 @@ from conditioning_admin.ledger.queries import arrivals
 from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import ALL_SERVERS
-from conditioning_admin.prompt.rows import Row, RowKey
+from conditioning_admin.prompt.rows import Row, RowKey, grouped
 from conditioning_admin.rules import holding, probes
 from conditioning_admin.rules.judging import verdicts_on
 from conditioning_admin.rules.kinds import JUST_AHEAD, LATE_COMMIT, RuleKind, Verdict
@@ -119,9 +119,8 @@ def watch_other_servers() -> None:
 def _probe(server_ids: set[str], start: datetime, now: datetime) -> dict[str, Exception]:
     """Deals with every row since `start` that has not been seen. Returns the failed servers' errors."""
     sightings = {sighting.digest: sighting for sighting in probes.recent_rows(server_ids, start, now)}
-    by_server: dict[str, list[Sighting]] = defaultdict(list)
-    for digest in probes.unseen(sightings):
-        by_server[sightings[digest].server_disc_id].append(sightings[digest])
+    unseen = [sightings[digest] for digest in probes.unseen(sightings)]
+    by_server = grouped((sighting.server_disc_id, sighting) for sighting in unseen)
 
     errors: dict[str, Exception] = {}
     with probes.paused:
@@ -162,10 +161,7 @@ def _deal_with(found: dict[Server, list[Sighting]], now: datetime) -> dict[str, 
 
 def _rows_as_sighted(found: dict[Server, list[Sighting]]) -> dict[Server, list[Row]]:
     """Leaves out a row that has been repeated since the probe: the next one finds that version."""
-    by_id: dict[int | None, Row] = {}
-    for ids in chunks(sighting.row_id for sighting in chain(*found.values())):
-        by_id |= {row.id: row for row in read_rows(ConditioningRow.objects.filter(pk__in=ids))}
-
+    by_id = read_by_id(ConditioningRow.objects.all(), [one.row_id for one in chain(*found.values())])
     rows: dict[Server, list[Row]] = defaultdict(list)
     for server, sightings in found.items():
         for sighting in sightings:
@@ -205,10 +201,7 @@ def report_catches(server: Server, verdicts: Sequence[Verdict]) -> None:
 
 
 def _tally(verdicts: Sequence[Verdict]) -> None:
-    by_rule: dict[int, list[Verdict]] = defaultdict(list)
-    for verdict in verdicts:
-        by_rule[verdict.rule.id].append(verdict)
-    for rule_id, own in by_rule.items():
+    for rule_id, own in grouped((verdict.rule.id, verdict) for verdict in verdicts).items():
         add_catches(rule_id, len(own))
         remember_alerted_rows(rule_id, [verdict.row for verdict in own if not verdict.holds])
 

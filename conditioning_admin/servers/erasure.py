@@ -24,7 +24,7 @@ from conditioning_admin.asking.models import Question
 from conditioning_admin.bot import refs, sql
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import prompt_personas
-from conditioning_admin.bot.rows import chunks, delete_among, erase_in_pieces, server_rows
+from conditioning_admin.bot.rows import among, chunks, delete_among, erase_in_pieces, server_rows
 from conditioning_admin.errors import Refused
 from conditioning_admin.history import recording
 from conditioning_admin.history.models import History, PastRow
@@ -243,9 +243,7 @@ def end_missing_servers() -> None:
     for table in _tables_by_server():
         missing.update(_to_be_ended(table).order_by().values_list("server_disc_id", flat=True).distinct())
     missing.discard(ALL_SERVERS)
-    for chunk in chunks(list(missing)):
-        present = Server.objects.filter(server_disc_id__in=chunk)
-        missing -= set(present.values_list("server_disc_id", flat=True))
+    missing -= set(among(Server.objects.values_list("server_disc_id", flat=True), missing, "server_disc_id"))
 
     missing_since: dict[str, datetime] = dict(MissingServer.objects.values_list("server_disc_id", "since"))
     delete_among(MissingServer.objects.all(), missing_since.keys() - missing, "server_disc_id")

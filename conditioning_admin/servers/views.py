@@ -23,7 +23,6 @@ from conditioning_admin.pages.forms import TextField, cleaned, validate_server_i
 from conditioning_admin.pages.responses import redirect_back, wanted_state
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
-from conditioning_admin.permissions.authors import Author
 from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.prompt.text import collapse
 from conditioning_admin.servers import services, setup
@@ -41,7 +40,7 @@ class RenameForm(forms.Form):
 def rename(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
     name = cleaned(RenameForm(request.POST))["display_name"]
-    profile = services.rename(server_id, name, Author.of(request.user))
+    profile = services.rename(server_id, name, request.author)
     return redirect_back(request, _("This server is now called %s.") % profile.name)
 
 
@@ -58,7 +57,7 @@ def set_all_switches(request: Request, server_id: str) -> HttpResponse:
 
 def _switch(request: Request, server: Server, chosen: list[PromptPersona]) -> HttpResponse:
     kind = responses.posted_kind(request)
-    change = services.set_switch(server, chosen, kind, wanted_state(request), Author.of(request.user))
+    change = services.set_switch(server, chosen, kind, wanted_state(request), request.author)
     return _report(request, change)
 
 
@@ -104,7 +103,7 @@ def set_capability(request: Request, server_id: str) -> HttpResponse:
         raise Http404
     if not capability.is_known:
         access.require_operator(request)
-    change = services.set_capability(server, capability, wanted_state(request), Author.of(request.user))
+    change = services.set_capability(server, capability, wanted_state(request), request.author)
     return _report(request, change)
 
 
@@ -139,7 +138,7 @@ def add_server(request: Request) -> HttpResponse:
         return render(request, "servers/add_server.html", {"server_form": form}, status=422)
 
     values = form.cleaned_data
-    profile, is_new = setup.add_server(values["name"], values["server_id"], Author.of(request.user))
+    profile, is_new = setup.add_server(values["name"], values["server_id"], request.author)
     next_step = reverse("connect", args=[profile.server_disc_id])
     if is_new:
         return redirect_back(request, _("Added the server %(name)s.") % {"name": profile.name}, to=next_step)
@@ -155,7 +154,7 @@ def add_persona(request: Request, server_id: str) -> HttpResponse:
     if not form.is_valid():
         return _connect_page(request, server, form=form)
 
-    persona, is_new = setup.ensure_persona(server, form.cleaned_data["name"], None, Author.of(request.user))
+    persona, is_new = setup.ensure_persona(server, form.cleaned_data["name"], None, request.author)
     next_step = reverse("connect", args=[server_id])
     if is_new:
         return redirect_back(request, _("Added the persona %(name)s.") % {"name": persona.name}, to=next_step)
@@ -169,7 +168,7 @@ def connect(request: Request, server_id: str) -> HttpResponse:
     access.require_standalone()
     if request.method != "POST":
         return responses.page_with_secret(request, lambda secret: _connect_page(request, server, secret))
-    _key, secret = sharing.make_key(server_id, "", True, Author.of(request.user))
+    _key, secret = sharing.make_key(server_id, "", True, request.author)
     return responses.redirect_with_secret(request, secret)
 
 

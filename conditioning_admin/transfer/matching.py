@@ -12,7 +12,7 @@ from django.db import transaction
 
 from conditioning_admin.bot.models import BotUser, Persona, SentName, Server
 from conditioning_admin.bot.personas import match_name, prompt_personas
-from conditioning_admin.bot.rows import chunks, named_users, server_rows
+from conditioning_admin.bot.rows import among, chunks, named_users, server_rows
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.log import require_writable
 from conditioning_admin.ledger.moves import Move
@@ -138,9 +138,8 @@ def _create_members(server: Server, newcomers: Newcomers) -> dict[str, int]:
     """Returns their user ids. Names are saved for this server alone, since members are shared."""
     users = [BotUser(user_disc_id=member_id) for member_id in newcomers.members]
     BotUser.objects.bulk_create(users, ignore_conflicts=True)
-    user_ids: dict[str, int] = {}
-    for member_ids in chunks(newcomers.members.keys() | newcomers.names.keys()):
-        user_ids.update(BotUser.objects.filter(user_disc_id__in=member_ids).values_list("user_disc_id", "pk"))
+    member_ids = newcomers.members.keys() | newcomers.names.keys()
+    user_ids = dict(among(BotUser.objects.values_list("user_disc_id", "pk"), member_ids, "user_disc_id"))
     names = [
         SentName(server=server, user_id=user_ids[member_id], name=name)
         for member_id, name in newcomers.names.items()

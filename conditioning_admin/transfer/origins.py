@@ -8,7 +8,7 @@ from django.conf import settings
 from conditioning_admin.bot import sql
 from conditioning_admin.bot.models import BotUser, Server
 from conditioning_admin.bot.refs import ref_of
-from conditioning_admin.bot.rows import chunks, server_rows, stored_name
+from conditioning_admin.bot.rows import among, server_rows, stored_name
 from conditioning_admin.installation.secrets import digest
 from conditioning_admin.prompt.rows import LOCAL_PREFIX, UNDATED
 from conditioning_admin.prompt.text import gettext_noop, is_storable
@@ -103,7 +103,5 @@ def refuse_unknown_gestures(contents: Contents) -> None:
 
 
 def _sources_here(contents: Contents) -> list[Server]:
-    sources: list[Server] = []
-    for server_ids in chunks(filter(is_storable, contents.server_ids)):
-        sources += Server.objects.filter(server_disc_id__in=server_ids)
-    return sources
+    server_ids = filter(is_storable, contents.server_ids)
+    return list(among(Server.objects.all(), server_ids, "server_disc_id"))

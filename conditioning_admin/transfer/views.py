@@ -24,7 +24,6 @@ from conditioning_admin.pages.forms import cleaned, parse_group_filter
 from conditioning_admin.pages.responses import redirect_back, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
-from conditioning_admin.permissions.authors import Author
 from conditioning_admin.transfer.exporting import FORMATS, all_lineages, export_file
 from conditioning_admin.transfer.formats import entries
 from conditioning_admin.transfer.formats.decoding import UnclearEncoding
@@ -187,7 +186,7 @@ def _dry_run(request: Request, kept: KeptFile, found: Import, warning: str = "")
 
 
 def _apply(request: Request, kept: KeptFile, found: Import) -> HttpResponse:
-    plan = admit(found.newcomers, found.plan, Author.of(request.user))
+    plan = admit(found.newcomers, found.plan, request.author)
 
     def forget_the_file(_outcome: object) -> str:
         Upload.objects.filter(pk=kept.upload.pk).delete()

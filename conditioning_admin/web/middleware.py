@@ -10,6 +10,7 @@ from django.contrib.messages.storage import cookie, fallback, session
 from django.http import HttpRequest, HttpResponse
 from django.utils.cache import patch_vary_headers
 from django.utils.deprecation import MiddlewareMixin
+from django.utils.functional import SimpleLazyObject
 from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRedirect
 
@@ -17,6 +18,7 @@ from conditioning_admin import errors
 from conditioning_admin.ledger.book import PartlyDone
 from conditioning_admin.pages.responses import problem, redirect_back, with_unknown_outcome
 from conditioning_admin.permissions.access import Request
+from conditioning_admin.permissions.authors import Author
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +44,10 @@ class SignInRequiredMiddleware(LoginRequiredMiddleware):
 
 
 class PageMiddleware(MiddlewareMixin):
-    """Keeps pages out of caches, and turns the failures that we expect into pages that explain them."""
+    """Names a request's author, keeps pages out of caches, and explains the failures that we expect."""
+
+    def process_request(self, request: Any) -> None:
+        request.author = SimpleLazyObject(lambda: Author.of(request.user))
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         patch_vary_headers(response, ["HX-Request", "HX-Target"])

@@ -15,12 +15,12 @@ from django.utils import timezone
 
 from conditioning_admin.bot.models import BotUser, ConditioningRow, Persona, Server
 from conditioning_admin.ledger.models import Notice
+from conditioning_admin.permissions.access import EVERY_SERVER
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.review import following, summarising
 from conditioning_admin.review.models import LineageCheck, ServerSummary
 from conditioning_admin.rules import probes, watching
 from conditioning_admin.rules.models import Rule
-from conditioning_admin.rules.queries import EVERY_SERVER
 from conditioning_admin.rules.services import start_sensibly
 from conditioning_admin.worker.jobs import JOBS
 from conditioning_admin.worker.loop import Worker

@@ -2,7 +2,7 @@
 
 import pytest
 
-from conditioning_admin.rules.queries import EVERY_SERVER
+from conditioning_admin.permissions.access import EVERY_SERVER
 from tests.support import bot
 from tests.support.accessibility import faults_on_a_dark_desktop_and_a_light_phone
 from tests.support.guarding import add_rule, gives

@@ -9,12 +9,12 @@ from django.utils import timezone
 from conditioning_admin.alerts.models import Alert, Event
 from conditioning_admin.bot.models import ConditioningRow
 from conditioning_admin.ledger.models import Change
+from conditioning_admin.permissions.access import EVERY_SERVER
 from conditioning_admin.review.inbox import Inbox
 from conditioning_admin.review.queries import review_of
 from conditioning_admin.rules import services
 from conditioning_admin.rules.kinds import RuleAction
 from conditioning_admin.rules.models import Rule
-from conditioning_admin.rules.queries import EVERY_SERVER
 from tests.review.conftest import work
 from tests.support import bot
 from tests.support.guarding import add_rule, as_actor, gives, held_reasons
