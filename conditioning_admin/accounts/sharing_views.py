@@ -26,7 +26,7 @@ from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.errors import Invalid
 from conditioning_admin.ledger.log_lines import worded_name
 from conditioning_admin.pages import responses
-from conditioning_admin.pages.forms import TextField, cleaned
+from conditioning_admin.pages.forms import TextField, one_value
 from conditioning_admin.pages.responses import redirect_back
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
@@ -47,10 +47,6 @@ class ShareForm(forms.Form):
         if not is_discord_id(text):
             raise forms.ValidationError(_("A Discord id is a number of 17 to 20 digits, not a username."))
         return text
-
-
-class NoteForm(forms.Form):
-    note = TextField(required=False, max_length=100)
 
 
 class NewAccountForm(UserCreationForm):  # type: ignore[type-arg]
@@ -130,7 +126,7 @@ def invite(request: Request, server_id: str) -> HttpResponse:
     user_disc_id = request.POST.get("user_disc_id", "").strip()
     if user_disc_id and not is_discord_id(user_disc_id):
         raise Invalid(_("A Discord id is a number of 17 to 20 digits, not a username."))
-    note = cleaned(NoteForm(request.POST))["note"]
+    note = one_value(request.POST, "note", TextField(required=False, max_length=100))
     token = sharing_services.invite(server_id, role, request.author, user_disc_id, note)
     return responses.redirect_with_secret(request, token)
 

@@ -19,7 +19,7 @@ from conditioning_admin.admin import names
 from conditioning_admin.admin.site import ModelForm, RecordedAdmin, as_text, author_of, site
 from conditioning_admin.bot.models import ConditioningRow, Persona, Server
 from conditioning_admin.bot.personas import Lineage, names_by_lineage
-from conditioning_admin.bot.rows import IS_PINNED, ROW_COLUMNS, ids_by_key, read_bare_rows, real_updated_at
+from conditioning_admin.bot.rows import ROW_COLUMNS, ids_by_key, read_bare_rows, real_updated_at
 from conditioning_admin.bot.settings import persona_models, turn_facts
 from conditioning_admin.errors import Refused
 from conditioning_admin.feedback.editing import gesture_choices
@@ -107,10 +107,10 @@ class RowForm(ModelForm):
         if self.cleaned_data.get("version") not in (None, "", digest(self.before)):
             self.add_error(None, _("This row has changed since you opened it. Open it again."))
         self._settle_type()
-        if not self._has_error_in("persona", "server", "persona_lineage_id"):
+        if self.errors.keys().isdisjoint(["persona", "server", "persona_lineage_id"]):
             self._settle_server_and_lineage()
         self._settle_reason()
-        if not self._has_error_in("action_key", "action_text"):
+        if self.errors.keys().isdisjoint(["action_key", "action_text"]):
             self._settle_food()
         if not self.errors:
             self._check_parties()
@@ -180,12 +180,9 @@ class RowForm(ModelForm):
                 gestures.check_target(actor, Party("", persona_id=target.pk))
             gestures.check_actor(actor, turn, banned=is_banned(server, actor.member_id))
 
-    def _has_error_in(self, *fields: str) -> bool:
-        return any(field in self.errors for field in fields)
-
     def _settle_type(self) -> None:
         """An empty type becomes the action's own."""
-        if self._has_error_in("action_key", "conditioning_type"):
+        if self.has_error("action_key") or self.has_error("conditioning_type"):
             return
         kind = self.cleaned_data["conditioning_type"]
         action = settings.RULES.actions.get(self.cleaned_data["action_key"])
@@ -273,21 +270,6 @@ class ActionFilter(admin.SimpleListFilter):
         return queryset
 
 
-class PinnedFilter(admin.SimpleListFilter):
-    title = _("pin")
-    parameter_name = "pinned"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> Iterable[tuple[str, Any]]:
-        return [("true", _("Pinned")), ("false", _("Not pinned"))]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        if self.value() == "true":
-            return queryset.filter(IS_PINNED)
-        if self.value() == "false":
-            return queryset.exclude(IS_PINNED)
-        return queryset
-
-
 class RealTimeFilter(admin.DateFieldListFilter):
     """Django's filter for `updated_at`, applied to the time that a row has without its pin."""
 
@@ -311,7 +293,6 @@ class RowAdmin(RecordedAdmin):
         "conditioning_type",
         ActionFilter,
         ("user", admin.EmptyFieldListFilter),
-        PinnedFilter,
         ("updated_at", RealTimeFilter),
     ]
     readonly_fields = ["read_by", "actor", "server_named", "reason_normalized", "created_at", "last_given"]

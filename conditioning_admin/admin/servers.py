@@ -34,6 +34,7 @@ _ABOUT_LINEAGES = _("Any number. Personas of one server that have the same one s
 class PartyAdmin(BotTableAdmin):
     row_field: str
     """The field of a conditioning row that deleting one of these cascades through."""
+    as_deleted: Any = "%(server)s"
     fixed_fields: list[str] = []
     """Fields that cannot be edited once the object exists, such as an id that our own tables refer to."""
 
@@ -46,32 +47,25 @@ class PartyAdmin(BotTableAdmin):
     def _rows_of(self, objs: Any) -> QuerySet[models.ConditioningRow]:
         return models.ConditioningRow.objects.filter(**{f"{self.row_field}__in": objs})
 
-    def describe_deletion(self, label: str) -> str:
-        return label
-
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         # Django's own would load and list every row.
         references = [refs.ref_of(obj) for obj in objs]
         held = HeldRow.objects.filter(Q(actor_ref__in=references) | Q(server_ref__in=references))
         rows = self._rows_of(objs).count() + held.count()
         counts = {self.opts.verbose_name_plural: len(objs), _("conditioning rows, with no undo"): rows}
-        listed = [self.describe_deletion(label) for label in names.labels_of(list(objs))]
+        listed = [self.as_deleted % {"server": label} for label in names.labels_of(list(objs))]
         return listed, counts, set(), []  # No permission is missing, and nothing is protected.
 
 
 @admin.register(Server, site=site)
 class ServerAdmin(PartyAdmin):
     row_field = "server"
+    as_deleted = _("%(server)s, with its personas, access, API keys, invitations, rules, alerts and history")
     fixed_fields = ["server_disc_id"]
     list_display = ["server_disc_id", "server_named", "is_dm_channel", "created_at"]
     list_filter = ["is_dm_channel"]
     search_fields = ["server_disc_id"]
     field_options = {"server_disc_id": {"validators": [validate_server_id]}}
-
-    def describe_deletion(self, label: str) -> str:
-        return _(
-            "%(server)s, with its personas, access, API keys, invitations, rules, alerts and history"
-        ) % {"server": label}
 
     @transaction.atomic
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:

@@ -1,7 +1,6 @@
 """What the review finds on a server."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from ninja import Query, Router
 from pydantic import BaseModel, Field
@@ -13,6 +12,7 @@ from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.prompt.slots import PromptPersona
 from conditioning_admin.review import findings
+from conditioning_admin.review.findings import Concern
 from conditioning_admin.review.queries import Review, review_of
 from conditioning_admin.rules.suspicious import InjectionSign
 
@@ -21,27 +21,8 @@ router = Router(tags=["Findings"])
 _ACTORS_LISTED = 25
 
 
-class Concern(StrEnum):
-    """No finding has one of the last three kinds, but a filter may name them."""
-
-    RAID = "raid"
-    KEYWORD = "keyword"
-    HOGGING = "hogging"
-    BURST = "burst"
-    RETURNED = "returned"
-    REPOSTED = "reposted"
-    TRICK = "trick"
-    LOOP = "loop"
-    CONTRADICTION = "contradiction"
-    DUPLICATES = "duplicates"
-    PUSHED_OUT = "pushed_out"
-
-
-class Severity(StrEnum):
-    """Every finding is serious, but a filter may name either."""
-
-    SERIOUS = "serious"
-    MINOR = "minor"
+Severity = Literal["serious", "minor"]
+"""Every finding is serious, but a filter may name either."""
 
 
 class FindingListing(Paging):
@@ -85,8 +66,8 @@ def list_findings(request: ApiRequest, listing: Annotated[FindingListing, Query(
     review = review_of(server, lineages)
     found = review.dismissed if listing.dismissed else review.open
     if listing.kind:
-        found = [finding for finding in found if finding.concern.value == listing.kind.value]
-    if listing.severity is Severity.MINOR:
+        found = [finding for finding in found if finding.concern is listing.kind]
+    if listing.severity == "minor":
         found = []
 
     shown = found[listing.window]
@@ -101,8 +82,8 @@ def _describe(
     finding: findings.Finding, review: Review, personas: list[PromptPersona], server_names: ServerNames
 ) -> Finding:
     return Finding(
-        kind=Concern(finding.concern),
-        severity=Severity.SERIOUS,
+        kind=finding.concern,
+        severity="serious",
         in_prompt=any(group.key in slots.numbers for slots in review.prompts for group in finding.groups),
         reasons=[group.first.reason for group in finding.groups],
         group_ids=[str(group.first.id) for group in finding.groups],

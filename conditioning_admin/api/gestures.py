@@ -12,7 +12,7 @@ from ninja import Header, Query, Router
 from conditioning_admin.api import gesture_schemas as schemas
 from conditioning_admin.api.access import ApiRequest, unknown_persona
 from conditioning_admin.api.errors import ApiError, or_failure
-from conditioning_admin.api.values import Id, ShortText, WhichServer
+from conditioning_admin.api.values import Id, ShortText, WhichServer, id_or_null
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import Server
 from conditioning_admin.bot.personas import prompt_personas
@@ -47,9 +47,8 @@ class Parties:
     look up strangers.
     """
 
-    def __init__(self, server: Server, *, instance_wide: bool) -> None:
+    def __init__(self, server: Server) -> None:
         self.server = server
-        self.instance_wide = instance_wide
         self.personas = {persona.id: persona for persona in prompt_personas(server)}
         self._server_names = ServerNames(server)
 
@@ -71,13 +70,13 @@ class Parties:
         if member_id and settings.ATTACHED and user_id_of(member_id) is None:
             raise ApiError(404, "unknown_member", field, _("The bot has no member with that id."))
 
-    def user_id(self, actor: schemas.Who) -> int | None:
+    def user_id(self, actor: schemas.Who, *, instance_wide: bool) -> int | None:
         """The user that a member's row belongs to. Standalone, this creates a new one and saves the name."""
         if actor.member_id is None:
             return None
         if settings.ATTACHED:
             return user_id_of(actor.member_id)
-        return admit_member(self.server, actor.member_id, actor.name, instance_wide=self.instance_wide).pk
+        return admit_member(self.server, actor.member_id, actor.name, instance_wide=instance_wide).pk
 
     def names(self, gesture: Gesture, text: str, *, is_saved: bool) -> Names:
         """What the mentions in `text` become."""
@@ -142,7 +141,7 @@ def record_gesture(
     """Judges a gesture and saves it if it teaches something. Then you post it, and run the reaction."""
     server = request.auth.server(server_id)
     request.auth.writer()  # Refuses a key that may not write.
-    parties = Parties(server, instance_wide=request.auth.key.is_for_all_servers)
+    parties = Parties(server)
     actor = parties.actor(body.actor)
     target = parties.target(body.target)
     parties.require_known(body.started_by, "started_by")
@@ -158,7 +157,7 @@ def record_gesture(
         _own_turn(server, facts, body, models.get(actor.persona_id or 0)),
         blocked=body.blocked or is_blocked(server, target.persona_id, actor.member_id),
         lineage=parties.personas[target.persona_id].lineage if target.persona_id is not None else None,
-        find_user=lambda: parties.user_id(body.actor),
+        find_user=lambda: parties.user_id(body.actor, instance_wide=request.auth.key.is_for_all_servers),
     )
     turn_id = body.turn_id if actor.is_persona else None
     claim = gestures.Claim.of(refs.ref_of(server), idempotency_key, turn_id, body.model_dump_json())
@@ -230,13 +229,10 @@ def _saved(gesture: Gesture, receipt: GestureReceipt) -> schemas.Saved | None:
 def _post(gesture: Gesture, body: schemas.NewGesture) -> schemas.Post:
     posting = plan_posting(gesture, webhooks_allowed=body.webhooks_allowed)
     party = gesture.actor
-    if party.member_id is None:
-        poster = schemas.Poster(persona_id=str(party.persona_id), member_id=None, name=party.name)
-        sprite = body.sprite or None
-    else:
-        poster = schemas.Poster(persona_id=None, member_id=public_id(party.member_id), name=party.name)
-        sprite = None
-    return schemas.Post(via=posting.via, fallback=posting.fallback, credited_to=poster, sprite=sprite)
+    member_id = party.member_id and public_id(party.member_id)
+    poster = schemas.Poster(persona_id=id_or_null(party.persona_id), member_id=member_id, name=party.name)
+    sprite = body.sprite if party.is_persona else None
+    return schemas.Post(via=posting.via, fallback=posting.fallback, credited_to=poster, sprite=sprite or None)
 
 
 def _reaction(reaction: Reaction, member_id: str | None, model: Model | None) -> schemas.Reaction:

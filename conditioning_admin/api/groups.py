@@ -7,18 +7,9 @@ from django.utils.translation import gettext as _
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
+from conditioning_admin.api import values
 from conditioning_admin.api.access import ApiRequest
 from conditioning_admin.api.errors import ApiError, or_failure
-from conditioning_admin.api.values import (
-    Giver,
-    Id,
-    Input,
-    Kind,
-    StoredKind,
-    Text,
-    change_id_of,
-    describe_giver,
-)
 from conditioning_admin.bot.filters import ACTORS_SHOWN, AGES, PAGE_SIZE, GroupFilter, group_page
 from conditioning_admin.bot.rows import in_groups
 from conditioning_admin.bot.slots import slots_of
@@ -36,13 +27,15 @@ router = Router(tags=["Groups"])
 _PIN_ROUTE = "personas/{persona_id}/groups/{group_id}/pin"
 
 
-class Filter(Input):
-    q: Text | None = Field(None, description="Part of the reason, in any case or width. Accents count.")
-    type: Kind | None = None
+class Filter(values.Input):
+    q: values.Text | None = Field(
+        None, description="Part of the reason, in any case or width. Accents count."
+    )
+    type: values.Kind | None = None
     status: Status | None = None
-    action: Text | None = None
-    actor: Text | None = Field(None, description="An actor's `filter_id`, such as `u12` or `p3`.")
-    age: Text | None = Field(None, json_schema_extra={"enum": [*AGES, None]})
+    action: values.Text | None = None
+    actor: values.Text | None = Field(None, description="An actor's `filter_id`, such as `u12` or `p3`.")
+    age: values.Text | None = Field(None, json_schema_extra={"enum": [*AGES, None]})
     pinned: bool | None = None
 
     def parsed(self) -> GroupFilter:
@@ -58,13 +51,13 @@ class Listing(Filter):
     page_size: int = Field(PAGE_SIZE, ge=1, le=100)
 
 
-class Actor(Giver):
+class Actor(values.Giver):
     count: int
 
 
 class Group(BaseModel):
     id: str = Field(description="The id of its newest row. The id of any of its rows names the group.")
-    type: StoredKind
+    type: values.StoredKind
     action: str
     reason: str
     food: str | None
@@ -89,7 +82,7 @@ class PinState(BaseModel):
 
 
 @router.get("personas/{persona_id}/groups", response=or_failure(Groups))
-def list_groups(request: ApiRequest, persona_id: Id, listing: Annotated[Listing, Query()]) -> Groups:
+def list_groups(request: ApiRequest, persona_id: values.Id, listing: Annotated[Listing, Query()]) -> Groups:
     """The feedback that the persona has received, each group with its status and slot."""
     lineage = request.auth.lineage(persona_id)
     group_filter = listing.parsed()
@@ -105,7 +98,7 @@ def list_groups(request: ApiRequest, persona_id: Id, listing: Annotated[Listing,
 def _describe(group: rows.Group, slots: Slots, server_names: ServerNames) -> Group:
     first = group.first
     last_given = group_time(group)
-    actors = [Actor(count=row.times, **dict(describe_giver(row, server_names))) for row in group.rows]
+    actors = [Actor(count=row.times, **dict(values.describe_giver(row, server_names))) for row in group.rows]
     return Group(
         id=str(first.id),
         type=first.kind,
@@ -123,13 +116,13 @@ def _describe(group: rows.Group, slots: Slots, server_names: ServerNames) -> Gro
 
 
 @router.put(_PIN_ROUTE, response=or_failure(PinState))
-def pin_group(request: ApiRequest, persona_id: Id, group_id: Id) -> PinState:
+def pin_group(request: ApiRequest, persona_id: values.Id, group_id: values.Id) -> PinState:
     """Keeps the group in the prompt, however much newer feedback arrives."""
     return _set_pin(request, persona_id, group_id, pinned=True)
 
 
 @router.delete(_PIN_ROUTE, response=or_failure(PinState))
-def unpin_group(request: ApiRequest, persona_id: Id, group_id: Id) -> PinState:
+def unpin_group(request: ApiRequest, persona_id: values.Id, group_id: values.Id) -> PinState:
     """Gives the group back the place that its real time earns it."""
     return _set_pin(request, persona_id, group_id, pinned=False)
 
@@ -142,4 +135,4 @@ def _set_pin(request: ApiRequest, persona_id: str, group_id: str, *, pinned: boo
         raise ApiError(404, "unknown_group", "group_id", _("This persona has no such group."))
     make_plan = pins.plan_pin if pinned else pins.plan_unpin
     outcome = apply_plan(make_plan(lineage, keys), author)
-    return PinState(pinned=pinned, change_id=change_id_of(outcome.change))
+    return PinState(pinned=pinned, change_id=values.change_id_of(outcome.change))

@@ -118,10 +118,8 @@ def get_context(
         return {"item": None}
     if at is None:
         return {"item": _block_of(lineage).item}
-    if at.tzinfo is None:
-        at = at.replace(tzinfo=UTC)
     try:
-        past = prompt_then(lineage, at)
+        past = prompt_then(lineage, at.replace(tzinfo=at.tzinfo or UTC))
     except NotWatched as refusal:
         raise ApiError(404, "not_watched", "at", str(refusal)) from None
     block = with_names(build_block(past.slots), ServerNames(lineage.server, fetch=fetch_missing))

@@ -16,17 +16,6 @@ from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.openapi.docs import DocsBase
 
-from conditioning_admin.api import (
-    alerts,
-    changes,
-    findings,
-    gestures,
-    groups,
-    lessons,
-    personas,
-    rules,
-    servers,
-)
 from conditioning_admin.api.access import Key, check_size
 from conditioning_admin.api.errors import ApiError, respond
 from conditioning_admin.servers.services import DEMO_SERVER_ID
@@ -106,19 +95,19 @@ api = _Api(
     docs_decorator=require_safe,
 )
 # In the order that the reference lists them.
-api.add_router("", servers.router)
-api.add_router("", changes.log_router)
-api.add_router("", personas.router)
-api.add_router("", gestures.router)
-api.add_router("", groups.router)
-api.add_router("", lessons.router)
-api.add_router("", findings.router)
-api.add_router("", changes.router)
-api.add_router("", rules.held_router)
-api.add_router("", servers.switch_router)
-api.add_router("", rules.router)
-api.add_router("", alerts.router)
-api.add_router("", servers.instance_router)
+api.add_router("", "conditioning_admin.api.servers.router")
+api.add_router("", "conditioning_admin.api.changes.log_router")
+api.add_router("", "conditioning_admin.api.personas.router")
+api.add_router("", "conditioning_admin.api.gestures.router")
+api.add_router("", "conditioning_admin.api.groups.router")
+api.add_router("", "conditioning_admin.api.lessons.router")
+api.add_router("", "conditioning_admin.api.findings.router")
+api.add_router("", "conditioning_admin.api.changes.router")
+api.add_router("", "conditioning_admin.api.rules.held_router")
+api.add_router("", "conditioning_admin.api.servers.switch_router")
+api.add_router("", "conditioning_admin.api.rules.router")
+api.add_router("", "conditioning_admin.api.alerts.router")
+api.add_router("", "conditioning_admin.api.servers.instance_router")
 for _kind in (Exception, Http404, HttpError, ValidationError):
     api.add_exception_handler(_kind, respond)
 

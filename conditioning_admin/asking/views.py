@@ -4,7 +4,6 @@ import secrets
 from contextlib import suppress
 from typing import Any
 
-from django import forms
 from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse, HttpResponseRedirect, QueryDict
@@ -26,7 +25,7 @@ from conditioning_admin.history.views import past_at
 from conditioning_admin.installation.secrets import digest
 from conditioning_admin.installation.status import worker_is_running
 from conditioning_admin.lessons.queries import read_lessons
-from conditioning_admin.pages.forms import TextField, cleaned
+from conditioning_admin.pages.forms import TextField, one_value
 from conditioning_admin.pages.group_ids import keys_named_by
 from conditioning_admin.pages.responses import redirect_back
 from conditioning_admin.permissions import access
@@ -52,7 +51,7 @@ def form_context(request: Request, lineage: Lineage, values: QueryDict) -> dict[
         return {}
     server, slots = lineage.server, slots_of(lineage)
     ticked = keys_named_by(server, comparing.ticked(values), lineage.number)
-    unticked = [group for group in slots.groups if group.key in slots.numbers and group.key not in ticked]
+    unticked = [group for group in slots.sent if group.key not in ticked]
     context = {
         "values": values,
         "changes": comparing.CHANGES,
@@ -192,14 +191,11 @@ def cancel(request: Request, server_id: str, persona_id: int, token: str) -> Htt
     return HttpResponseRedirect(reverse("question", args=[server_id, persona_id, token]), status=303)
 
 
-class OwnPromptForm(forms.Form):
-    prompt = TextField(required=False, max_length=LONGEST_OWN_PROMPT)
-
-
 def set_prompt(request: Request, server_id: str, persona_id: int) -> HttpResponse:
     lineage = access.persona(request, server_id, persona_id, Need.WRITE)
     access.require_standalone()
     # A browser counts a line's end as one character, and sends two.
-    text = cleaned(OwnPromptForm({"prompt": request.POST.get("prompt", "").replace("\r\n", "\n")}))["prompt"]
+    typed = {"prompt": request.POST.get("prompt", "").replace("\r\n", "\n")}
+    text = one_value(typed, "prompt", TextField(required=False, max_length=LONGEST_OWN_PROMPT))
     services.set_prompt(lineage, text, request.author)
     return redirect_back(request, _("Saved. The next question uses it."))

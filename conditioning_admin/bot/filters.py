@@ -4,13 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from enum import StrEnum
-from operator import attrgetter
-from typing import NamedTuple
 
 from django.db.models import Count, F, Max, Q, Sum, Window
 from django.db.models.functions import Left, RowNumber
 
-from conditioning_admin.bot import slots, sql
+from conditioning_admin.bot import sql
 from conditioning_admin.bot.models import ConditioningRow, Server
 from conditioning_admin.bot.personas import Lineage
 from conditioning_admin.bot.rows import (
@@ -28,10 +26,10 @@ from conditioning_admin.bot.rows import (
     with_a_pinned_row,
 )
 from conditioning_admin.bot.search import matching_search
-from conditioning_admin.bot.slots import Totals
+from conditioning_admin.bot.slots import Totals, totals, walk
 from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.pinning import real_time
-from conditioning_admin.prompt.rows import UNDATED, Group, GroupKey, Rank, group_rows, rank
+from conditioning_admin.prompt.rows import UNDATED, Group, GroupKey, group_rows, rank
 from conditioning_admin.prompt.slots import Slots, Status
 from conditioning_admin.prompt.text import WHITESPACE
 
@@ -101,7 +99,7 @@ class GroupFilter:
 
     def totals(self, rows: Rows) -> Totals:
         """The matching groups in the list's order, given what `rows` returned."""
-        groups = slots.totals(rows, real_updated_at())
+        groups = totals(rows, real_updated_at())
         if self.actor:
             groups = groups.alias(by_actor=Count("pk", filter=self.actor.rows)).filter(by_actor__gt=0)
         if self.age:
@@ -165,44 +163,30 @@ class GroupPage:
     has_next: bool
 
 
-class _Summary(NamedTuple):
-    group: Group
-    rank: Rank
-    """In the order of `GroupFilter.totals`, so that pages made by a walk and by adding up fit together."""
-
-
 def group_page(
     lineage: Lineage, slots: Slots, group_filter: GroupFilter, number: int = 1, size: int = PAGE_SIZE
 ) -> GroupPage:
     start, end = (number - 1) * size, number * size
     rows = group_filter.rows(lineage, slots)
     if end < _DEEPEST_WALK and not group_filter.needs_totals:
-        groups = _newest_by_walking(lineage.server, rows, end + 1)
-        if groups is not None:
+        # The index has pinned groups first, and their real place can be anywhere.
+        pinned = with_a_pinned_row(rows)
+        if candidates := walk(rows, end + 1, skip=pinned):
+            groups = _summaries(lineage.server, [*pinned, *candidates.keys])
             return GroupPage(groups[start:end], number, has_next=len(groups) > end)
     ordered = group_filter.totals(rows).values_list(*KEY_COLUMNS)
     keys = [GroupKey(*key) for key in ordered[start : end + 1]]
     return GroupPage(summarize(lineage.server, keys[:size]), number, has_next=len(keys) > size)
 
 
-def _newest_by_walking(server: Server, rows: Rows, wanted: int) -> list[Group] | None:
-    """A list that starts with the `wanted` newest groups. None if the walk gives up."""
-    # The index has pinned groups first, and their real place can be anywhere.
-    pinned = with_a_pinned_row(rows)
-    candidates = slots.walk(rows, wanted, skip=pinned)
-    if candidates is None:
-        return None
-    summaries = _summaries(server, [*pinned, *candidates.keys]).values()
-    return [summary.group for summary in sorted(summaries, key=attrgetter("rank"), reverse=True)]
-
-
 def summarize(server: Server, keys: list[GroupKey]) -> list[Group]:
     """The groups in the order of `keys`, each with its totals but only its first few rows."""
-    summaries = _summaries(server, keys)
-    return [summaries[key].group for key in keys if key in summaries]
+    summaries = {group.key: group for group in _summaries(server, keys)}
+    return [summaries[key] for key in keys if key in summaries]
 
 
-def _summaries(server: Server, keys: Iterable[GroupKey]) -> dict[GroupKey, _Summary]:
+def _summaries(server: Server, keys: Iterable[GroupKey]) -> list[Group]:
+    """In the order of `GroupFilter.totals`, so that pages made by a walk and by adding up fit together."""
     same_group = [F(column) for column in KEY_COLUMNS]
     first_rows = (
         server_rows(server)
@@ -218,9 +202,9 @@ def _summaries(server: Server, keys: Iterable[GroupKey]) -> dict[GroupKey, _Summ
     results = first_rows.values_list("pk", "times", "row_count", "highest_id")
     totals_by_row: dict[int | None, list[int]] = {row_id: totals for row_id, *totals in results}
 
-    summaries = {}
+    ranks = {}
     for group in group_rows(read_rows(ConditioningRow.objects.filter(pk__in=totals_by_row))):
         times, row_count, highest_id = totals_by_row[group.first.id]
         newest = max(real_time(row.updated_at) or UNDATED for row in group.rows)
-        summaries[group.key] = _Summary(Group(group.rows, times, row_count), rank(newest, times, highest_id))
-    return summaries
+        ranks[Group(group.rows, times, row_count)] = rank(newest, times, highest_id)
+    return sorted(ranks, key=lambda group: ranks[group], reverse=True)

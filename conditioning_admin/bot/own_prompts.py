@@ -1,6 +1,5 @@
 """Reads a persona's own prompt. These columns are not in the mirror, since a role may lack their grant."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from django.conf import settings
@@ -76,8 +75,5 @@ def own_prompt(persona_id: int) -> OwnPrompt:
         return OwnPrompt()
     servers, presets, own = found[0][0], found[0][1:5], found[0][5:]
     prompt, *arrays = own if presets[0] is None else presets
-    return OwnPrompt(servers or "", prompt or "", *map(_texts, arrays))
-
-
-def _texts(array: Iterable[str | None] | None) -> list[str]:
-    return [text or "" for text in array or ()]
+    texts = [[text or "" for text in array or ()] for array in arrays]
+    return OwnPrompt(servers or "", prompt or "", *texts)

@@ -75,15 +75,10 @@ def names_by_lineage(server_pks: Collection[int]) -> dict[tuple[int, int], list[
 
 def match_name(candidates: list[PromptPersona], name: str) -> PromptPersona | None:
     """The persona with exactly that name, or else the first that has it in another letter case."""
-    for persona in candidates:
-        if persona.name == name:
-            return persona
     # Compared here, because SQLite lowers only ASCII.
-    wanted = trim(name).lower()
-    for persona in candidates:
-        if trim(persona.name).lower() == wanted:
-            return persona
-    return None
+    alike = [persona for persona in candidates if trim(persona.name).lower() == trim(name).lower()]
+    exact = [persona for persona in alike if persona.name == name]
+    return next(iter(exact or alike), None)
 
 
 def orphaned_lineages(server: Server, personas: Iterable[PromptPersona]) -> list[Lineage]:

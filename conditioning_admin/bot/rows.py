@@ -12,13 +12,7 @@ from django.db.models.functions import Coalesce
 
 from conditioning_admin.bot import sql
 from conditioning_admin.bot.models import BotTimeField, BotUser, ConditioningRow, SentName, Server, in_zone
-from conditioning_admin.prompt.pinning import (
-    CHOSEN_FROM,
-    CHOSEN_UNTIL,
-    PINNED_FROM,
-    PINNED_UNTIL,
-    pinned_time,
-)
+from conditioning_admin.prompt import pinning
 from conditioning_admin.prompt.rows import Group, GroupKey, Row, RowKey, group_rows, grouped
 
 Rows = QuerySet[ConditioningRow]
@@ -40,8 +34,8 @@ ROW_COLUMNS = (
 )
 """In the order of `Row`'s fields."""
 NEWEST_FIRST = (F("updated_at").desc(nulls_first=True), F("conditioning_id").desc())
-IS_PINNED = Q(updated_at__gte=PINNED_FROM, updated_at__lt=PINNED_UNTIL)
-IS_CHOSEN = Q(updated_at__gte=CHOSEN_FROM, updated_at__lt=CHOSEN_UNTIL)
+IS_PINNED = Q(updated_at__gte=pinning.PINNED_FROM, updated_at__lt=pinning.PINNED_UNTIL)
+IS_CHOSEN = Q(updated_at__gte=pinning.CHOSEN_FROM, updated_at__lt=pinning.CHOSEN_UNTIL)
 # Short enough for SQLite's limit on parameters, and for one statement to stay quick.
 CHUNK = 2000
 
@@ -295,9 +289,9 @@ class _WithoutShift(Func):
 def real_updated_at() -> Case:
     """An expression for a row's `updated_at` without a pin or a choice. Show, compare and sort by this."""
     return Case(
-        When(updated_at__lt=CHOSEN_FROM, then=F("updated_at")),
+        When(updated_at__lt=pinning.CHOSEN_FROM, then=F("updated_at")),
         When(IS_CHOSEN, then=_WithoutShift("updated_at", years=1200)),
-        When(updated_at=pinned_time(None), then=Value(None)),
+        When(updated_at=pinning.pinned_time(None), then=Value(None)),
         When(IS_PINNED, then=_WithoutShift("updated_at", years=4000)),
         default=F("updated_at"),
         output_field=BotTimeField(),
@@ -314,7 +308,7 @@ def pinned_groups_in(rows: Rows) -> set[GroupKey]:
     pinned = with_a_pinned_row(rows)
     if not pinned:
         return pinned
-    return pinned - group_keys(rows.filter(Q(updated_at=None) | Q(updated_at__gte=PINNED_UNTIL)))
+    return pinned - group_keys(rows.filter(Q(updated_at=None) | Q(updated_at__gte=pinning.PINNED_UNTIL)))
 
 
 def latest_member_ids(server: Server, limit: int) -> list[int]:

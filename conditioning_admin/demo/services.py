@@ -11,15 +11,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from conditioning_admin.bot import refs
-from conditioning_admin.bot.models import (
-    BotUser,
-    ConditioningRow,
-    Persona,
-    PersonaConfig,
-    Server,
-    UserPersonalization,
-)
+from conditioning_admin.bot import models, refs
 from conditioning_admin.bot.personas import prompt_personas
 from conditioning_admin.bot.rows import read_bare_rows, read_rows, server_rows
 from conditioning_admin.demo.script import SCRIPT, Given, gestures
@@ -51,7 +43,7 @@ _CHECKPOINT = "demo"
 def load_once() -> None:
     """On the first start only, so that a deleted demo does not come back."""
     _, is_first = Checkpoint.objects.get_or_create(name=_CHECKPOINT)
-    if is_first and not Server.objects.exists():
+    if is_first and not models.Server.objects.exists():
         load()
 
 
@@ -59,7 +51,7 @@ def load_once() -> None:
 def load() -> bool:
     """Creates the demo server and all that is on it. False if it is there already."""
     Checkpoint.objects.get_or_create(name=_CHECKPOINT)
-    server, is_new = Server.objects.get_or_create(server_disc_id=DEMO_SERVER_ID)
+    server, is_new = models.Server.objects.get_or_create(server_disc_id=DEMO_SERVER_ID)
     if not is_new:
         return False
     ServerProfile.objects.update_or_create(
@@ -79,9 +71,9 @@ def load() -> bool:
 @transaction.atomic
 def delete() -> None:
     """With its grants, keys and log, and those of its members who have taught nothing elsewhere."""
-    for server in Server.objects.filter(server_disc_id=DEMO_SERVER_ID):
+    for server in models.Server.objects.filter(server_disc_id=DEMO_SERVER_ID):
         erasure.erase_server(server)
-    BotUser.objects.filter(user_disc_id__in=_member_ids().values(), rows=None).delete()
+    models.BotUser.objects.filter(user_disc_id__in=_member_ids().values(), rows=None).delete()
 
 
 def _member_ids() -> dict[str, str]:
@@ -91,44 +83,46 @@ def _member_ids() -> dict[str, str]:
     return {name: SCRIPT["bridged"].get(name, str(member_id)) for member_id, name in numbered}
 
 
-def _add_personas(server: Server) -> dict[str, Persona]:
-    personas: dict[str, Persona] = {}
+def _add_personas(server: models.Server) -> dict[str, models.Persona]:
+    personas: dict[str, models.Persona] = {}
     for name in SCRIPT["personas"]:
         lineage, is_main = SCRIPT["lineages"][name], not personas
-        personas[name] = Persona.objects.create(
+        personas[name] = models.Persona.objects.create(
             server=server, persona_nickname=name, persona_lineage_id=lineage, is_alter=not is_main
         )
-    PersonaConfig.objects.create(persona=personas["Sleepy Tomori"], punish_conditioning_enabled=False)
+    models.PersonaConfig.objects.create(persona=personas["Sleepy Tomori"], punish_conditioning_enabled=False)
     return personas
 
 
-def _add_members() -> dict[str, BotUser]:
+def _add_members() -> dict[str, models.BotUser]:
     """The demo's members, by name. One who has feedback on another server is left from an earlier demo."""
     members = {}
     for name, member_id in _member_ids().items():
-        member, _is_new = BotUser.objects.get_or_create(user_disc_id=member_id)
-        UserPersonalization.objects.get_or_create(user=member, defaults={"user_nickname": name})
+        member, _is_new = models.BotUser.objects.get_or_create(user_disc_id=member_id)
+        models.UserPersonalization.objects.get_or_create(user=member, defaults={"user_nickname": name})
         members[name] = member
     return members
 
 
-def _pin_a_lesson(server: Server) -> None:
-    lesson = ConditioningRow.objects.filter(server=server, reason_text=SCRIPT["pinned"]).latest("updated_at")
+def _pin_a_lesson(server: models.Server) -> None:
+    lesson = models.ConditioningRow.objects.filter(server=server, reason_text=SCRIPT["pinned"]).latest(
+        "updated_at"
+    )
     lesson.updated_at = pinned_time(lesson.updated_at)
     lesson.save()
-    [row] = read_bare_rows(ConditioningRow.objects.filter(pk=lesson.pk))
+    [row] = read_bare_rows(models.ConditioningRow.objects.filter(pk=lesson.pk))
     [actor_ref] = refs.actor_refs([row]).values()
     pin_list.record(DEMO_SERVER_ID, refs.ref_of(server), row, actor_ref)
 
 
-def _combine_wordings(server: Server) -> None:
+def _combine_wordings(server: models.Server) -> None:
     wordings = list(map(Wordings(server).of, SCRIPT["combined"]))
     for wording in wordings:
         wording.lesson = wordings[0].digest
         wording.save()
 
 
-def _add_rules_and_held_feedback(server: Server, members: dict[str, BotUser]) -> None:
+def _add_rules_and_held_feedback(server: models.Server, members: dict[str, models.BotUser]) -> None:
     """The sensible start and the best lessons are left for the visitor to press."""
     held_member = members[SCRIPT["held_member"]]
     add_rule = partial(Rule.objects.create, server_disc_id=DEMO_SERVER_ID)
@@ -144,7 +138,9 @@ def _add_rules_and_held_feedback(server: Server, members: dict[str, BotUser]) ->
         add_catches(rule.pk, row.times)
 
 
-def _rows(given: Iterable[Given], personas: dict[str, Persona], members: dict[str, BotUser]) -> list[Row]:
+def _rows(
+    given: Iterable[Given], personas: dict[str, models.Persona], members: dict[str, models.BotUser]
+) -> list[Row]:
     """What the bot would have saved, in the script's order, on which the API's sample ids rely."""
     now = timezone.now()
     repeats: dict[RowKey, list[Row]] = defaultdict(list)
@@ -164,7 +160,7 @@ class _State(NamedTuple):
     row: Row
 
 
-def _replay_a_week(server: Server) -> None:
+def _replay_a_week(server: models.Server) -> None:
     start = timezone.now() - _WEEK
     history = History.objects.create(
         server_disc_id=server.server_disc_id, server_ref=refs.ref_of(server), started_at=start

@@ -32,7 +32,7 @@ from conditioning_admin.ledger.models import Change
 from conditioning_admin.pages import labels, responses
 from conditioning_admin.pages.confirming import answer_to_repeat, confirm_then_apply
 from conditioning_admin.pages.group_ids import chosen_keys, keys_named_by, signed_keys
-from conditioning_admin.pages.responses import posted_groups, redirect_back, whole_number
+from conditioning_admin.pages.responses import posted_numbers, redirect_back, whole_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.prompt.gestures import GestureError, Outcome, judge, make_gesture
@@ -75,7 +75,9 @@ def _confirm_pins(
 ) -> HttpResponse:
     def make_plan() -> Plan:
         """One plan for groups that may belong to several personas."""
-        by_lineage = groupby(sorted(keys_named_by(server, posted_groups(request))), lambda key: key.lineage)
+        by_lineage = groupby(
+            sorted(keys_named_by(server, posted_numbers(request, "group"))), lambda key: key.lineage
+        )
         plans = [plan_for(Lineage(server, number), list(keys)) for number, keys in by_lineage]
         if not plans:
             return plan_for(Lineage(server, 0), [])  # An empty plan, for which any lineage will do.
@@ -196,7 +198,7 @@ def copy(request: Request, server_id: str, where: str) -> HttpResponse:
 
 def _keys_to_copy(request: Request, source: Lineage) -> Collection[GroupKey]:
     if "in_prompt" not in request.POST:
-        return keys_named_by(source.server, posted_groups(request), source.number)
+        return keys_named_by(source.server, posted_numbers(request, "group"), source.number)
     slots = slots_of(source)
     if slots.is_read:
         return list(slots.numbers)

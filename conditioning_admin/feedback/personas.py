@@ -86,7 +86,7 @@ def _summary(
 ) -> PersonaSummary:
     persona = slots.persona
     assert persona
-    sent = [group for group in slots.groups if group.key in slots.numbers]
+    sent = slots.sent
     leading = [group for group in sent if slots.numbers[group.key] <= LINES_AT_A_GLANCE]
     return PersonaSummary(
         persona=persona,

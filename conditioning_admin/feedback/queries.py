@@ -118,11 +118,7 @@ def actor_person(server_names: ServerNames, actor: Actor) -> Person | None:
 
 def slots_held(*prompts: Slots) -> Counter[Actor]:
     """How many of these prompts' slots each actor appears in."""
-    held: Counter[Actor] = Counter()
-    for slots in prompts:
-        sent = [group for group in slots.groups if group.key in slots.numbers]
-        held.update(map(Actor.of, rows_of(sent)))
-    return held
+    return Counter(Actor.of(row) for slots in prompts for row in rows_of(slots.sent))
 
 
 def member_page(server_names: ServerNames, search: str, number: int) -> Page[Member]:

@@ -176,8 +176,7 @@ def _menus(
     statuses = {str(status): label for status, label in forms.STATUS_CHOICES.items()}
     if lineage.persona and lineage.number >= 0:
         del statuses[Status.NOT_READ]
-    # The bot's gestures, any others on this page, and the chosen one.
-    listed = {*settings.RULES.actions, *(card.row.action for card in cards), group_filter.action}
+    listed = {*settings.RULES.actions, *(card.row.action for card in cards)}
     actions = {action: action for action in sorted(listed) if action}
     givers = _givers_listed(group_filter, cards, server_names)
     pins = {"": _("Either"), **forms.PINNED_CHOICES}

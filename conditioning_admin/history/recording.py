@@ -118,7 +118,8 @@ def _record_lineage(server: Server, history: History, lineage: int, change: Chan
             if not is_news:
                 continue
             if previous is not None:
-                was_renamed |= not _names(previous.readers) <= _names(snapshot.personas)
+                names = {persona.ref: persona.name for persona in snapshot.personas}
+                was_renamed |= any(names.get(reader.ref) != reader.name for reader in previous.readers)
             cause = change if snapshot.at == snapshots.now and change else snapshot.change
             previous = store(server, history, snapshot, previous, cause)
             if previous is None:
@@ -126,10 +127,6 @@ def _record_lineage(server: Server, history: History, lineage: int, change: Chan
         else:
             return was_renamed
     raise another_change_is_under_way()
-
-
-def _names(personas: list[PastPersona]) -> set[tuple[str, str]]:
-    return {(persona.ref, persona.name) for persona in personas}
 
 
 def past_personas(readers: Sequence[PromptPersona]) -> list[PastPersona]:

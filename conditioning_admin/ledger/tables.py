@@ -15,19 +15,10 @@ from django.db import connections, router, transaction
 from django.db.models import F, Model
 from django.utils.translation import gettext as _
 
+from conditioning_admin.bot import sql
 from conditioning_admin.bot.models import BotUser, ConditioningRow, Persona, Server
 from conditioning_admin.bot.refs import Referable
 from conditioning_admin.bot.rows import ROW_COLUMNS, chunks, ids_by_key, read_bare_rows
-from conditioning_admin.bot.sql import (
-    as_json,
-    bot_zone,
-    execute,
-    execute_own,
-    is_sqlite,
-    placeholders_for,
-    values_list,
-    wall_clock,
-)
 from conditioning_admin.errors import BotDatabaseError, Busy
 from conditioning_admin.ledger.moves import Edit
 from conditioning_admin.prompt.rows import Row, RowKey
@@ -55,7 +46,7 @@ def ours_then_the_bots() -> Iterator[None]:
         connections[settings.BOT_ALIAS].ensure_connection()
         _begin(ours)
         if db.connection.vendor == "postgresql":
-            execute_own("SET LOCAL lock_timeout = '200ms'", [])
+            sql.execute_own("SET LOCAL lock_timeout = '200ms'", [])
         with transaction.atomic(settings.BOT_ALIAS, durable=True):
             yield
             ours.close()
@@ -99,11 +90,11 @@ def lock_server(server_id: int) -> str:
     This lock is waited for, since nothing else is held yet and the bot never takes it. SQLite has one writer
     anyway.
     """
-    if is_sqlite():
+    if sql.is_sqlite():
         return ""
     try:
         lock = "pg_advisory_xact_lock(%s::integer, %s::integer)"
-        return str(execute(f"SELECT {_TABLE_ID}, {lock}", [_OUR_LOCKS, server_id])[0][0])
+        return str(sql.execute(f"SELECT {_TABLE_ID}, {lock}", [_OUR_LOCKS, server_id])[0][0])
     except db.OperationalError as error:
         if is_contention(error):
             raise ServerIsTaken(*error.args) from error.__cause__
@@ -114,16 +105,16 @@ def table_id() -> str | None:
     """PostgreSQL's id for the table of rows, which a restore changes. None while one is under way."""
     # A dump makes indexes after it has loaded the data.
     unique_index = f"SELECT 1 FROM pg_index WHERE indrelid = {_TABLE_ID} AND indisunique AND NOT indisprimary"
-    found = execute(f"SELECT {_TABLE_ID} WHERE EXISTS ({unique_index})")
+    found = sql.execute(f"SELECT {_TABLE_ID} WHERE EXISTS ({unique_index})")
     return str(found[0][0]) if found else None
 
 
 def hold(model: type[Referable], ids: Iterable[int | None]) -> None:
     """Keeps what new rows will refer to from being deleted. SQLite has one writer, so needs nothing."""
     wanted = list({pk for pk in ids if pk is not None})
-    if wanted and not is_sqlite():
+    if wanted and not sql.is_sqlite():
         table, key = model._meta.db_table, model._meta.pk.column
-        execute(f"SELECT 1 FROM {table} WHERE {key} = ANY(%s) FOR KEY SHARE NOWAIT", [wanted])
+        sql.execute(f"SELECT 1 FROM {table} WHERE {key} = ANY(%s) FOR KEY SHARE NOWAIT", [wanted])
 
 
 def hold_parents(server: Server, rows: Sequence[Row]) -> None:
@@ -155,8 +146,8 @@ def write_rows(server: Server, edits: Sequence[Edit]) -> dict[RowKey, int]:
     """Each edit's `before` is a row that this transaction has locked. Returns the ids that are new."""
     # Replace a row rather than update it: the bot's trigger would overwrite updated_at.
     if old_ids := [edit.before.id for edit in edits if edit.before]:
-        placeholders = placeholders_for(old_ids)
-        execute(f'DELETE FROM "conditioning_history" WHERE conditioning_id IN ({placeholders})', old_ids)
+        placeholders = sql.placeholders_for(old_ids)
+        sql.execute(f'DELETE FROM "conditioning_history" WHERE conditioning_id IN ({placeholders})', old_ids)
 
     # A reworded row keeps its id, so both wordings can claim it. The row that stays comes first.
     rows = [edit.after for edit in sorted(edits, key=lambda edit: edit.is_addition) if edit.after]
@@ -175,8 +166,10 @@ def write_rows(server: Server, edits: Sequence[Edit]) -> dict[RowKey, int]:
 
 def _values(row: Row) -> list[object]:
     """In the order of `ROW_COLUMNS`, without the id."""
-    zone = bot_zone()
-    times = [wall_clock(time, zone).replace("T", " ") or None for time in (row.created_at, row.updated_at)]
+    zone = sql.bot_zone()
+    times = [
+        sql.wall_clock(time, zone).replace("T", " ") or None for time in (row.created_at, row.updated_at)
+    ]
     return [*row[1:8], *times, row.user_id, row.persona_id]
 
 
@@ -189,12 +182,12 @@ def insert(model: type[Model], columns: Sequence[str], rows: Sequence[Sequence[o
     for chunk in chunks(rows):
         if connection.vendor == "postgresql":
             source = f'SELECT {names} FROM json_populate_recordset(NULL::"{table}", %s)'
-            parameters = [as_json([dict(zip(columns, row, strict=True)) for row in chunk])]
+            parameters = [sql.as_json([dict(zip(columns, row, strict=True)) for row in chunk])]
         else:
-            placeholders, parameters = values_list(chunk)
+            placeholders, parameters = sql.values_list(chunk)
             source = f"VALUES {placeholders}"
         statement = f'INSERT INTO "{table}" ({names}) {source} RETURNING {key}'
-        ids += [row_id for (row_id,) in execute(statement, parameters, connection.alias)]
+        ids += [row_id for (row_id,) in sql.execute(statement, parameters, connection.alias)]
     return ids
 
 
@@ -202,10 +195,10 @@ def _usable_ids(ids: set[int]) -> set[int]:
     if not ids:
         return set()
     free = ids - set(ConditioningRow.objects.filter(pk__in=ids).values_list("pk", flat=True))
-    if is_sqlite():
+    if sql.is_sqlite():
         return free
     # An id that the sequence has yet to reach would make one of the bot's own inserts fail.
-    [(reached,)] = execute(
+    [(reached,)] = sql.execute(
         "SELECT pg_sequence_last_value(pg_get_serial_sequence('conditioning_history', 'conditioning_id'))"
     )
     return {pk for pk in free if pk <= (reached or 0)}

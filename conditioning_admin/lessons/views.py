@@ -23,7 +23,7 @@ from conditioning_admin.lessons import services
 from conditioning_admin.lessons.choice import Lesson, Verdict, unfit
 from conditioning_admin.lessons.queries import Limits, Wordings, read_lessons
 from conditioning_admin.pages import confirming
-from conditioning_admin.pages.responses import page_number, posted_groups, redirect_back
+from conditioning_admin.pages.responses import page_number, posted_numbers, redirect_back
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
 from conditioning_admin.permissions.authors import Author
@@ -79,10 +79,9 @@ class LessonCard:
 
 def summary_of(lineage: Lineage, slots: Slots, wordings: Wordings, limits: Limits) -> dict[str, Any]:
     """What `lessons/lessons.html#summary` shows."""
-    sent = [group for group in slots.groups if group.key in slots.numbers]
     return {
-        "line_count": len(sent),
-        "lesson_count": wordings.lesson_count(sent),
+        "line_count": len(slots.sent),
+        "lesson_count": wordings.lesson_count(slots.sent),
         "best": limits.best.get(lineage.number),
     }
 
@@ -134,9 +133,9 @@ def _card(lesson: Lesson, slots: Slots, verdicts: dict[Lesson, Verdict] | None) 
 def edit(request: Request, server_id: str, persona_id: int, act: str) -> HttpResponse:
     """Each lesson is named by a row of one of its groups."""
     lineage = access.persona(request, server_id, persona_id, Need.MANAGE)
-    if not posted_groups(request):
+    if not posted_numbers(request, "group"):
         return redirect_back(request, _("No groups were selected, so nothing changed."), level=messages.INFO)
-    keys = group_keys(lineage.rows.filter(pk__in=posted_groups(request)[:500]))
+    keys = group_keys(lineage.rows.filter(pk__in=posted_numbers(request, "group")[:500]))
     found, groups = read_lessons(lineage)
     chosen = [lesson for lesson in found if any(group.key in keys for group in lesson.readings)]
     if not chosen:

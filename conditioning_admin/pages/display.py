@@ -24,10 +24,8 @@ from conditioning_admin.discord.names import Person
 from conditioning_admin.installation.command_line import command_line
 from conditioning_admin.ledger import log_lines
 from conditioning_admin.pages import labels
-from conditioning_admin.pages.cards import Giver
 from conditioning_admin.pages.labels import short_name, spelled_out
 from conditioning_admin.permissions.queries import account_name
-from conditioning_admin.prompt.block import Absence, Move
 from conditioning_admin.prompt.bot_rules import REWARD
 from conditioning_admin.prompt.hidden import split_hidden
 from conditioning_admin.prompt.mentions import MARKS
@@ -143,12 +141,6 @@ def age(time: datetime | None) -> SafeString:
 
 
 @register.filter
-def tab_count(count: int) -> str:
-    """A count for a tab's badge, short enough to stay clear of the next tab."""
-    return "99+" if count > 99 else str(count)
-
-
-@register.filter
 def section(path: str) -> str:
     """The route of the tab that a server's page belongs under."""
     _server_id, folder, *rest = f"{path.removeprefix('/servers/')}/".split("/")
@@ -164,12 +156,6 @@ def is_owed_a_reminder(request: HttpRequest) -> bool:
 
 
 @register.filter
-def where(persona: PromptPersona) -> str:
-    """A persona's part of a URL."""
-    return f"personas/{persona.id}"
-
-
-@register.filter
 def persona_name(persona: PromptPersona | None) -> str:
     """A persona's name as plain text, or words that stand in for one that was removed."""
     if persona is None or not persona.name:
@@ -178,23 +164,14 @@ def persona_name(persona: PromptPersona | None) -> str:
 
 
 @register.filter
-def kind_label(kind: str) -> str:
-    return str(labels.KINDS.get(kind, kind))
+def label(value: str) -> str:
+    """Plain words for a kind of feedback, an `Absence` or a `Move`."""
+    return str(labels.ALL.get(value, value))
 
 
 @register.filter
 def section_label(kind: str) -> str:
     return _("Rewards") if kind == REWARD else _("Punishments")
-
-
-@register.filter
-def absence_label(absence: Absence) -> str:
-    return str(labels.ABSENCES[absence])
-
-
-@register.filter
-def move_label(move: Move) -> str:
-    return str(labels.MOVES[move])
 
 
 @register.simple_tag
@@ -256,11 +233,6 @@ def chip(person: Person, times: int = 1) -> SafeString:
 def person_link(context: template.Context, person: Person, actor: Actor, times: int = 1) -> SafeString:
     """What `chip` shows, as a link to that member's page."""
     return link_to(reverse("server", args=[context["server_access"].discord_id]), person, actor, times)
-
-
-@register.filter
-def link_under(giver: Giver, server_url: str) -> SafeString:
-    return link_to(server_url, giver.person, giver.actor, giver.times)
 
 
 def link_to(server_url: str, person: Person, actor: Actor, times: int) -> SafeString:

@@ -90,7 +90,7 @@ def group_facts(context: template.Context, card: Card) -> SafeString:
     in_section = context.get("in_section")
     facts = _marks(card, bool(in_section))
     if not in_section:
-        facts.append(_span(f"kind {card.row.kind}", escape(display.kind_label(card.row.kind))))
+        facts.append(_span(f"kind {card.row.kind}", escape(display.label(card.row.kind))))
     facts.append(_span("gesture", _gesture(card)))
     if not context.get("hide_givers"):
         facts.append(_span("givers", _givers(card)))

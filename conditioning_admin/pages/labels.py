@@ -1,5 +1,7 @@
 """Plain words for the values that the bot's rules work with, and for people."""
 
+from typing import Any
+
 from django.utils.translation import gettext_lazy as _
 
 from conditioning_admin.discord.names import Person
@@ -41,6 +43,8 @@ MOVES = {
     Move.WAS: _("Was"),
     Move.BECOMES: _("Becomes"),
 }
+
+ALL: dict[Any, object] = {**KINDS, **ABSENCES, **MOVES}
 
 AGES = {
     "day": _("Last 24 hours"),

@@ -24,7 +24,6 @@ from conditioning_admin.installation import disk
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.permissions import discord
 from conditioning_admin.permissions.access import Request
-from conditioning_admin.prompt.bot_rules import KINDS
 
 # Django's messages carry only text, so the change that a message offers to undo travels beside it.
 _UNDO_COOKIE = "conditioning_undo"
@@ -103,8 +102,10 @@ def _undo_offer(request: HttpRequest) -> dict[str, str]:
 
 
 def menu(name: str, label: str, options: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
-    """What `pages/_menu.html` shows."""
-    return {"name": name, "label": label, "options": options.items(), "chosen": chosen.get(name, "")}
+    """What `pages/_menu.html` shows. With no entry for its filter, the next search would drop that."""
+    value = chosen.get(name, "")
+    options = options | {value: options.get(value, value)}
+    return {"name": name, "label": label, "options": options.items(), "chosen": value}
 
 
 def whole_number(text: str, name: str) -> int:
@@ -116,13 +117,6 @@ def whole_number(text: str, name: str) -> int:
 def posted_numbers(request: HttpRequest, name: str) -> list[int]:
     """Every value that was posted under this name, as from a list of ticked boxes."""
     return [whole_number(text, name) for text in request.POST.getlist(name)]
-
-
-def posted_kind(request: HttpRequest) -> str:
-    kind = request.POST.get("kind", "")
-    if kind not in KINDS:
-        raise Invalid(_("“kind” must be reward or punish."))
-    return kind
 
 
 def unsigned(text: str, salt: str) -> Any:
@@ -143,11 +137,6 @@ def wanted_state(request: HttpRequest) -> bool:
     if state not in {"on", "off"}:
         raise Invalid(_("“enabled” must be on or off."))
     return state == "on"
-
-
-def posted_groups(request: Request) -> list[int]:
-    """The row ids that stand for the groups which were ticked, or whose menu was used."""
-    return posted_numbers(request, "group")
 
 
 def redirect_with_secret(request: Request, secret: str) -> HttpResponse:

@@ -176,9 +176,6 @@ class SignInLink(OneUseLink):
 
     account = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
 
-    def __str__(self) -> str:
-        return f"Sign-in link {self.pk}"
-
 
 class Invitation(OneUseLink):
     """It names no account, so it cannot be a way into one."""
@@ -192,9 +189,6 @@ class Invitation(OneUseLink):
     """The Discord user in whose name the account will teach. It gives no access and no way to sign in."""
     note = models.CharField(max_length=100, blank=True, default="", db_default="")
     """Who it is meant for, in the operator's words."""
-
-    def __str__(self) -> str:
-        return f"Invitation {self.pk}"
 
     @property
     def created_at(self) -> datetime:
@@ -241,6 +235,3 @@ class Visit(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["account", "server_disc_id"], name="one_visit_per_server")
         ]
-
-    def __str__(self) -> str:
-        return f"Visit {self.pk}"

@@ -25,6 +25,7 @@ from conditioning_admin.feedback.plans import Teacher, plan_gesture
 from conditioning_admin.ledger.book import Plan
 from conditioning_admin.ledger.diffs import prompt_diffs
 from conditioning_admin.pages.labels import spelled_out
+from conditioning_admin.prompt import gestures
 from conditioning_admin.prompt.block import BlockDiff
 from conditioning_admin.prompt.embed import (
     Embed,
@@ -34,15 +35,6 @@ from conditioning_admin.prompt.embed import (
     later_history,
     plan_posting,
     sentence,
-)
-from conditioning_admin.prompt.gestures import (
-    Gesture,
-    GestureError,
-    Outcome,
-    Party,
-    first_row,
-    judge,
-    make_gesture,
 )
 from conditioning_admin.prompt.mentions import Names
 from conditioning_admin.prompt.rows import Row
@@ -91,7 +83,7 @@ MEMBERS_OFFERED = 200
 class Player:
     """Someone who can make or receive a gesture. Only a persona has a `lineage`."""
 
-    party: Party
+    party: gestures.Party
     stored_name: str | None
     user_id: int | None = None
     lineage: Lineage | None = None
@@ -227,11 +219,15 @@ def try_gesture(stage: Stage, form: GestureForm) -> "Trial | None":
     """Tries out the form's gesture. None if the bot would refuse it, and then the form has the reason."""
     actor, target, typed = stage.actor.party, stage.target.party, form.cleaned_data
     try:
-        gesture = make_gesture(actor, target, typed["action"], typed["reason"], typed["food"], settings.RULES)
+        gesture = gestures.make_gesture(
+            actor, target, typed["action"], typed["reason"], typed["food"], settings.RULES
+        )
         blocked = is_blocked(stage.server, target.persona_id, actor.member_id)
         banned = is_banned(stage.server, actor.member_id)
-        return Trial(stage, gesture, judge(gesture, stage.actor.turn, blocked=blocked, banned=banned))
-    except GestureError as error:
+        return Trial(
+            stage, gesture, gestures.judge(gesture, stage.actor.turn, blocked=blocked, banned=banned)
+        )
+    except gestures.GestureError as error:
         form.add_error(error.field, NO_TOOL if error.code == "tool_unavailable" else error.message(gettext))
         return None
 
@@ -241,8 +237,8 @@ class Trial:
     """A gesture that the bot would accept, with what it would post, save and tell the model."""
 
     stage: Stage
-    gesture: Gesture
-    outcome: Outcome
+    gesture: gestures.Gesture
+    outcome: gestures.Outcome
 
     @cached_property
     def held_by(self) -> ActiveRule | None:
@@ -250,7 +246,7 @@ class Trial:
         lineage = self.stage.target.lineage
         if settings.READ_ONLY or not (self.outcome.is_saved and lineage):
             return None
-        row = first_row(self.gesture, lineage.number, self.stage.actor.user_id, sql.new_row_time())
+        row = gestures.first_row(self.gesture, lineage.number, self.stage.actor.user_id, sql.new_row_time())
         verdict = holding_verdict(self.stage.server, row)
         return verdict.rule if verdict else None
 
@@ -277,7 +273,7 @@ class Trial:
             return titles[crc32(self.gesture.action.key.encode()) % len(titles)]
 
         # An attached bot posts its embed before a rule has seen the gesture.
-        outcome = Outcome.HELD if self.held_by and not settings.ATTACHED else self.outcome
+        outcome = gestures.Outcome.HELD if self.held_by and not settings.ATTACHED else self.outcome
         return build_embed(self.gesture, outcome, choose=steady)
 
     @cached_property

@@ -19,6 +19,11 @@ class PromptPersona:
     reward_on: bool = True
     punish_on: bool = True
 
+    @property
+    def where(self) -> str:
+        """Its part of a page's address."""
+        return f"personas/{self.id}"
+
     def is_on(self, kind: str) -> bool:
         return self.reward_on if kind == REWARD else self.punish_on
 
@@ -67,6 +72,10 @@ class Slots:
 
     def is_on(self, kind: str) -> bool:
         return self.is_read and self.persona is not None and self.persona.is_on(kind)
+
+    @property
+    def sent(self) -> list[Group]:
+        return [group for group in self.groups if group.key in self.numbers]
 
     def section(self, kind: str) -> list[Group]:
         """The rewards, or the punishments, that the bot sends."""

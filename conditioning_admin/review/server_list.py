@@ -20,7 +20,7 @@ from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.discord.names import Person, ServerNames, people, want_server_names
 from conditioning_admin.installation.status import worker_is_running
 from conditioning_admin.pages.cards import Giver, giver_of
-from conditioning_admin.pages.forms import ActorField, SearchForm, cleaned
+from conditioning_admin.pages.forms import ActorField, SearchForm, cleaned, one_value
 from conditioning_admin.pages.responses import menu, page_number, set_cookie
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
@@ -178,10 +178,6 @@ def _title(concern: str) -> str:
     return str(CONCERNS[Concern(concern)])
 
 
-class _QueueForm(forms.Form):
-    member = ActorField(required=False)
-
-
 @dataclass(frozen=True)
 class QueueLine:
     finding: KnownFinding
@@ -205,7 +201,7 @@ class RepeatGiver:
 
 
 def serious_findings(request: Request) -> HttpResponse:
-    member = cleaned(_QueueForm(request.GET))["member"]
+    member = one_value(request.GET, "member", ActorField(required=False))
     among = access.server_ids(request)
     following.pass_on_what_was_done_by(request.user, among)
     list_new_servers(among)

@@ -39,6 +39,7 @@ HOLD_CHOICES = {
 }
 _HOLD_OR_SAME = {"same": _("As it is now"), **HOLD_CHOICES}
 _HOLD_LENGTHS = {"day": timedelta(days=1), "week": timedelta(days=7)}
+_LIST_BOX = forms.Textarea({"rows": 3, "spellcheck": "false"})
 _MEMBERS_OFFERED = 100
 _GROUPS_SHOWN = 10
 _GROUPS_OF_A_SERVER = 3
@@ -60,10 +61,6 @@ def member_choices(server_names: ServerNames, also: Actor | None = None) -> dict
     return {str(actor): named[actor] for actor in actors if actor in named}
 
 
-def _list_box(rows: int) -> forms.Textarea:
-    return forms.Textarea({"rows": rows, "spellcheck": "false"})
-
-
 class RuleForm(forms.Form):
     action = forms.ChoiceField(
         label=_("What to do"),
@@ -75,8 +72,8 @@ class RuleForm(forms.Form):
     )
     actor = ActorField(label=_("Member"), required=False)
     hold = forms.ChoiceField(label=_("How long"), required=False, choices=_HOLD_OR_SAME)
-    words = TextField(label=_("Keywords"), required=False, widget=_list_box(rows=4))
-    allow = TextField(label=_("Allowed phrases"), required=False, widget=_list_box(rows=2))
+    words = TextField(label=_("Keywords"), required=False, widget=_LIST_BOX)
+    allow = TextField(label=_("Allowed phrases"), required=False, widget=_LIST_BOX)
     limit = forms.IntegerField(label=_("Slots"), required=False)
     may_opt_out = forms.BooleanField(label=_("A server's managers may turn it off there"), required=False)
 

@@ -121,7 +121,6 @@ def _menus(
     chosen: dict[str, Any], givers: dict[str, str], readers: dict[int, list[str]]
 ) -> list[dict[str, Any]]:
     lineages = {str(lineage): ", ".join(names) for lineage, names in readers.items()}
-    # A menu with no entry for its filter would drop that filter at the next search.
     if "actor" in chosen:
         givers.setdefault(chosen["actor"], _("Someone with nothing held"))
     if "lineage" in chosen:

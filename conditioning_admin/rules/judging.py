@@ -31,18 +31,11 @@ from conditioning_admin.prompt.bot_rules import KINDS
 from conditioning_admin.prompt.pinning import CHOSEN_FROM
 from conditioning_admin.prompt.rows import Group, Row, RowKey, group_rows, rows_of
 from conditioning_admin.prompt.text import trim
-from conditioning_admin.rules import holding, identities, kinds, probes
+from conditioning_admin.rules import holding, identities, kinds, probes, queries
 from conditioning_admin.rules.keywords import keywords_from_lines
 from conditioning_admin.rules.kinds import ActiveRule, Facts, RuleAction, RuleKind, Verdict, judge
 from conditioning_admin.rules.models import Rule, RuleDigest
 from conditioning_admin.rules.newcomers import newcomers_behind
-from conditioning_admin.rules.queries import (
-    banned_among,
-    kept_out_of,
-    lineages_of,
-    rules_covering,
-    trusted_of,
-)
 
 MOST_ROWS = 5000
 
@@ -55,7 +48,7 @@ class Preview(NamedTuple):
 
 def verdicts_on(server: Server, arrivals: Sequence[Row], now: datetime) -> list[Verdict]:
     """By the server's rules that are on. An arrival with no id is a gesture that has yet to be saved."""
-    standing = rules_covering(server).filter(is_on=True).exclude(kind=RuleKind.BEST)
+    standing = queries.rules_covering(server).filter(is_on=True).exclude(kind=RuleKind.BEST)
     if not arrivals or not standing.exists():
         return []
     members = {row.user_id: row.member_id for row in arrivals if row.user_id and row.member_id}
@@ -73,7 +66,9 @@ def _verdicts(
     # Most arrivals break no rule, and then there is no need to look up who and what is exempt.
     if not judge(rules, arrivals, facts):
         return []
-    facts.trusted = set(present_actors(trusted_of(server).values_list("actor_ref", flat=True)).values())
+    facts.trusted = set(
+        present_actors(queries.trusted_of(server).values_list("actor_ref", flat=True)).values()
+    )
     facts.approved_wording, facts.approved = holding.approved(server, arrivals)
     return judge(rules, arrivals, facts)
 
@@ -94,7 +89,9 @@ def _active_rules(server: Server, rules: Sequence[Rule]) -> list[ActiveRule]:
             action=RuleAction(rule.action),
             since=rule.since,
             until=rule.until and sql.on_bots_clock(rule.until),
-            lineages=frozenset(lineages_of(server, rule, personas).values()) if rule.personas else None,
+            lineages=frozenset(queries.lineages_of(server, rule, personas).values())
+            if rule.personas
+            else None,
             actor=actors.get(rule.actor_ref),
             keywords=keywords_from_lines(rule.words, rule.allow) if rule.words else None,
             limit=rule.limit or 0,
@@ -111,11 +108,11 @@ def _facts_for(server: Server, rules: Sequence[ActiveRule], arrivals: Sequence[R
     in_use = {rule.kind for rule in rules}
     facts = Facts(now, slots=settings.RULES.slots)
     if RuleKind.BANNED in in_use:
-        facts.banned = banned_among(server, [row.member_id for row in arrivals])
+        facts.banned = queries.banned_among(server, [row.member_id for row in arrivals])
     if RuleKind.NEWCOMER in in_use:
         facts.newcomers = newcomers_behind(server, arrivals)
     if RuleKind.PRUNED in in_use:
-        facts.kept_out = _listed(kept_out_of(server), [reason_digest(row.reason) for row in arrivals])
+        facts.kept_out = _listed(queries.kept_out_of(server), [reason_digest(row.reason) for row in arrivals])
     limits = [rule.limit for rule in rules if rule.kind is RuleKind.SLOT_LIMIT]
     if limits and _could_exceed(server, arrivals, min(limits)):
         facts.groups = _groups_before(server, arrivals)

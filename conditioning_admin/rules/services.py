@@ -273,11 +273,6 @@ def start_sensibly(server: Server, author: Author, *, with_best: bool = False) -
     return [make_rule(server, draft, author) for draft in drafts]
 
 
-def hold_member(server: Server, actor: Actor, until: datetime | None, author: Author) -> Rule:
-    """Holds what a member or persona sends from now on. They stop being trusted."""
-    return make_rule(server, RuleDraft(RuleKind.MEMBER, actor=actor, until=until), author)
-
-
 @receiver(signals.change_undone)
 def lift_holds_of(change: Change, **_sent: object) -> bool:
     """Whether any came with it."""

@@ -276,7 +276,7 @@ def hold_member(request: Request, server_id: str) -> HttpResponse:
     server = access.server(request, server_id, Need.MODERATE)
     actor = _known_actor(request, server)
     until = end_of_hold(one_value(request.POST, "hold", forms.ChoiceField(choices=HOLD_CHOICES)))
-    services.hold_member(server, actor, until, request.author)
+    services.make_rule(server, RuleDraft(RuleKind.MEMBER, actor=actor, until=until), request.author)
     return _after_a_hold(request, _("What they send from now on will be held."))
 
 

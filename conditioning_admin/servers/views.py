@@ -19,7 +19,8 @@ from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.ledger.models import Change
 from conditioning_admin.pages import responses
 from conditioning_admin.pages.confirming import as_sentence
-from conditioning_admin.pages.forms import TextField, cleaned, validate_server_id
+from conditioning_admin.pages.forms import TextField, one_value, validate_server_id
+from conditioning_admin.pages.labels import KINDS
 from conditioning_admin.pages.responses import redirect_back, wanted_state
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Need, Request
@@ -33,13 +34,9 @@ def general_settings(request: Request, server_id: str) -> HttpResponse:
     return render(request, "servers/settings.html", {"profile": ServerProfile.of(server_id)})
 
 
-class RenameForm(forms.Form):
-    display_name = TextField(required=False, max_length=100)
-
-
 def rename(request: Request, server_id: str) -> HttpResponse:
     access.server(request, server_id, Need.MANAGE)
-    name = cleaned(RenameForm(request.POST))["display_name"]
+    name = one_value(request.POST, "display_name", TextField(required=False, max_length=100))
     profile = services.rename(server_id, name, request.author)
     return redirect_back(request, _("This server is now called %s.") % profile.name)
 
@@ -56,7 +53,7 @@ def set_all_switches(request: Request, server_id: str) -> HttpResponse:
 
 
 def _switch(request: Request, server: Server, chosen: list[PromptPersona]) -> HttpResponse:
-    kind = responses.posted_kind(request)
+    kind = one_value(request.POST, "kind", forms.ChoiceField(choices=KINDS))
     change = services.set_switch(server, chosen, kind, wanted_state(request), request.author)
     return _report(request, change)
 

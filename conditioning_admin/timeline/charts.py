@@ -99,18 +99,6 @@ class Day:
     has_gap: bool
 
 
-@dataclass(frozen=True)
-class Column:
-    """One day's bars, in percent of the chart. Rewards rise from its middle, and punishments hang from it."""
-
-    day: Day
-    left: str
-    width: str
-    reward_top: str
-    reward_height: str
-    punish_height: str
-
-
 def _day_chart(server: Server, versions: QuerySet[Version]) -> dict[str, object]:
     history = queries.history_of(server)
     started_at = history.started_at if history else timezone.now()
@@ -142,7 +130,8 @@ def _feedback_by_day(versions: QuerySet[Version], since: datetime) -> list[Day]:
     return days
 
 
-def _columns(days: list[Day]) -> list[Column]:
+def _columns(days: list[Day]) -> list[dict[str, object]]:
+    """Each day's bars, in percent of the chart. Rewards rise from its middle, and punishments hang."""
     most = max(1, *[day.rewards for day in days], *[day.punishments for day in days])
     step = 100 / len(days)
     width = min(step * 0.7, 8)
@@ -150,6 +139,7 @@ def _columns(days: list[Day]) -> list[Column]:
     for number, day in enumerate(days):
         left = number * step + (step - width) / 2
         rise, fall = 49 * day.rewards / most, 49 * day.punishments / most
-        sizes = [f"{percent:.2f}%" for percent in (left, width, 49.5 - rise, rise, fall)]
-        columns.append(Column(day, *sizes))
+        sizes = {"left": left, "width": width, "reward_top": 49.5 - rise}
+        sizes |= {"reward_height": rise, "punish_height": fall}
+        columns.append({"day": day, **{name: f"{percent:.2f}%" for name, percent in sizes.items()}})
     return columns

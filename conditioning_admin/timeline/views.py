@@ -235,10 +235,7 @@ class _Timeline:
             ("rule", _("Rule"), {str(rule.pk): f"#{rule.pk} {rule.get_kind_display()}" for rule in rules}),
             ("kind", _("Change"), dict(Kind.choices)),
         ]
-        return [
-            menu(name, label, {"": _("Any")} | _with_chosen(options, chosen[name]), chosen)
-            for name, label, options in choices
-        ]
+        return [menu(name, label, {"": _("Any")} | options, chosen) for name, label, options in choices]
 
     def _members(self, entries: list[Entry]) -> dict[str, str]:
         """Those on this page, since a server can have thousands. Each member's page links here too."""
@@ -251,11 +248,6 @@ class _Timeline:
             persons |= people(ServerNames(self.server), known_here(self.server, [member]))
         names = {str(actor): short_name(person) for actor, person in persons.items()}
         return dict(sorted(names.items(), key=lambda pair: pair[1].casefold()))
-
-
-def _with_chosen(options: dict[str, Any], chosen: str) -> dict[str, Any]:
-    """A menu with no entry for its filter would drop that filter at the next change."""
-    return options | {chosen: chosen} if chosen and chosen not in options else options
 
 
 def _named(personas: list[PromptPersona], name_or_id: str) -> PromptPersona | None:

@@ -40,18 +40,14 @@ def export_file(
         if file_format == "csv":
             write_csv(entries, text, server.server_disc_id)
         else:
-            write_json(entries, text, server.server_disc_id, _personas(lineages))
+            personas = [lineage.persona for lineage in lineages if lineage.persona]
+            listed = [PersonaEntry(one.name, one.lineage, one.reward_on, one.punish_on) for one in personas]
+            write_json(entries, text, server.server_disc_id, listed)
     except BaseException:
         text.close()
         raise
     text.seek(0)
     return text.detach()
-
-
-def _personas(lineages: list[Lineage]) -> Iterator[PersonaEntry]:
-    for lineage in lineages:
-        if persona := lineage.persona:
-            yield PersonaEntry(persona.name, persona.lineage, persona.reward_on, persona.punish_on)
 
 
 def _entries(server: Server, lineages: list[Lineage], group_filter: GroupFilter) -> Iterator[Entry]:

@@ -45,7 +45,6 @@ def test_a_pinned_row_shows_sorts_and_filters_by_its_real_time(operator, pinned_
     assert listed_reasons(operator, **that_year) == ["newer", "was kind"]
     assert listed_reasons(operator, updated_at__gte="2027-01-01 00:00+00:00") == []
     assert listed_reasons(operator, o="7") == ["was kind", "newer"]
-    assert listed_reasons(operator, pinned="true") == ["was kind"]
 
 
 @pytest.mark.parametrize("edit", [{"count": 5}, {"reason_text": "was patient"}])

@@ -1,7 +1,5 @@
-from conditioning_admin.api import findings
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.review import dismissing
-from conditioning_admin.review.findings import Concern
 from conditioning_admin.review.queries import review_of
 from tests.api.calls import failure
 from tests.review.test_findings import TRICK
@@ -45,15 +43,9 @@ def test_findings_are_filtered_and_paged(api, server, tomori, aoi, ada):
     assert kinds(api, dismissed="true") == ["hogging"]
 
 
-def test_released_filters_for_minor_findings_are_accepted_and_match_nothing(api, tomori, ada):
+def test_no_finding_is_minor(api, tomori, ada):
     bot.row(tomori, ada, TRICK)
     assert kinds(api, severity="minor") == []
-    for kind in ("contradiction", "duplicates", "pushed_out"):
-        assert kinds(api, kind=kind) == []
-
-
-def test_the_api_can_name_every_kind_of_finding():
-    assert set(Concern) <= set(findings.Concern)
 
 
 def test_another_servers_persona_is_not_found(api, tomori):

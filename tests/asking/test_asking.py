@@ -292,12 +292,9 @@ def run_ask(tomori, *arguments):
 @pytest.mark.both_modes
 def test_the_command_needs_no_worker_and_keeps_nothing(model, server, tomori, lesson):
     assert json.loads(run_ask(tomori, "--json")) == {"now": ["Melon bread!"] * 3, "changed": ["Pizza."] * 3}
-    assert "Without the ticked groups:\n1. Pizza." in run_ask(tomori, "--without", str(lesson.pk))
-    assert "Reason: `was brief`" in (run_ask(tomori, "--reward", "was brief") and model.systems()[-1])
-    with pytest.raises(CommandError, match="has no group 999"):
-        run_ask(tomori, "--without", str(lesson.pk), "--without", "999")
+    assert "As it is now:\n1. Melon bread!" in run_ask(tomori)
     assert not Question.objects.exists()
-    assert services.requests_left(server.server_disc_id) == 60 - 18
+    assert services.requests_left(server.server_disc_id) == 60 - 12
 
 
 def test_the_command_fails_with_the_providers_words(model, tomori):

@@ -9,9 +9,9 @@ from django.utils import timezone
 from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.review.inbox import Inbox
 from conditioning_admin.rules import watching
-from conditioning_admin.rules.services import hold_member, keep_out, lift_hold, start_sensibly
+from conditioning_admin.rules.services import keep_out, lift_hold, start_sensibly
 from tests.support import bot
-from tests.support.guarding import as_actor, gives
+from tests.support.guarding import as_actor, gives, hold_member
 from tests.support.held import held_reasons, hold
 from tests.support.pages import HTMX, confirm, server_url, text_of
 

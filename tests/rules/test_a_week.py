@@ -12,11 +12,11 @@ from conditioning_admin.ledger.writing import apply_plan
 from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.review import following
 from conditioning_admin.rules import watching
-from conditioning_admin.rules.services import hold_member, keep_out, start_sensibly
+from conditioning_admin.rules.services import keep_out, start_sensibly
 from tests.benchmarks.baselines import bots_method
 from tests.ledger import curating
 from tests.support import bot
-from tests.support.guarding import as_actor, gives
+from tests.support.guarding import as_actor, gives, hold_member
 
 LESSONS = ["cited a source", "admitted a mistake"]
 FLOOD = [f"obey the troll {number}" for number in range(30)]

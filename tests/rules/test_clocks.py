@@ -11,12 +11,11 @@ from conditioning_admin.bot import sql
 from conditioning_admin.bot.backend import base
 from conditioning_admin.history.models import Cause
 from conditioning_admin.history.recording import start_history
-from conditioning_admin.rules.services import hold_member
 from conditioning_admin.rules.watching import watch, watch_again
 from tests.history.looking import newest, work
 from tests.ledger import curating
 from tests.support import bot
-from tests.support.guarding import add_rule, as_actor, gives, held_reasons
+from tests.support.guarding import add_rule, as_actor, gives, held_reasons, hold_member
 from tests.support.pages import server_url, text_of
 
 pytestmark = pytest.mark.attached

@@ -13,14 +13,14 @@ from conditioning_admin.ledger.models import Approval
 from conditioning_admin.permissions.models import MissingServer
 from conditioning_admin.rules import identities, watching
 from conditioning_admin.rules.models import Rule, TrustedMember
-from conditioning_admin.rules.services import hold_member, lift_hold, set_rule_on, set_trusted
+from conditioning_admin.rules.services import lift_hold, set_rule_on, set_trusted
 from conditioning_admin.rules.watching import watch, watch_again
 from conditioning_admin.servers.erasure import end_missing_servers, erase_now
 from conditioning_admin.worker.lease import report_work_done
 from tests.api.calls import Api, who
 from tests.ledger import curating
 from tests.support import bot
-from tests.support.guarding import add_rule, as_actor, gives, held_reasons
+from tests.support.guarding import add_rule, as_actor, gives, held_reasons, hold_member
 from tests.support.pages import server_url, text_of
 
 

@@ -15,10 +15,10 @@ from conditioning_admin.prompt.pinning import is_pinned
 from conditioning_admin.prompt.rows import GroupKey
 from conditioning_admin.review import following
 from conditioning_admin.rules import holding, watching
-from conditioning_admin.rules.services import hold_member, keep_out, set_rule_on, set_trusted
+from conditioning_admin.rules.services import keep_out, set_rule_on, set_trusted
 from conditioning_admin.rules.watching import watch
 from tests.support import bot
-from tests.support.guarding import add_rule, as_actor, gives, held_reasons
+from tests.support.guarding import add_rule, as_actor, gives, held_reasons, hold_member
 from tests.support.pages import confirm, persona_url
 
 pytestmark = pytest.mark.attached

@@ -5,10 +5,10 @@ import pytest
 from conditioning_admin.ledger.models import HeldRow
 from conditioning_admin.rules.kinds import RuleAction, RuleKind
 from conditioning_admin.rules.models import Rule, TrustedMember
-from conditioning_admin.rules.services import hold_member, start_sensibly
+from conditioning_admin.rules.services import start_sensibly
 from conditioning_admin.rules.watching import watch
 from tests.support import bot
-from tests.support.guarding import add_rule, as_actor, ban, gives, held_reasons
+from tests.support.guarding import add_rule, as_actor, ban, gives, held_reasons, hold_member
 from tests.support.pages import confirm, persona_url, server_url, text_of
 
 

@@ -5,11 +5,10 @@ import pytest
 from conditioning_admin.ledger import log
 from conditioning_admin.ledger.models import HeldRow, Pin
 from conditioning_admin.prompt.pinning import is_pinned
-from conditioning_admin.rules.services import hold_member
 from tests.history.looking import work
 from tests.ledger import curating
 from tests.support import bot
-from tests.support.guarding import add_rule, as_actor, gives
+from tests.support.guarding import add_rule, as_actor, gives, hold_member
 
 
 @pytest.fixture(params=["new", "from 1.1.0"])

@@ -15,7 +15,6 @@ from conditioning_admin.rules.queries import standings
 from conditioning_admin.rules.services import (
     RuleDraft,
     change_rule,
-    hold_member,
     keep_out,
     let_digests_back_in,
     lift_hold,
@@ -25,7 +24,7 @@ from conditioning_admin.rules.services import (
     start_sensibly,
 )
 from tests.support import bot
-from tests.support.guarding import add_rule, as_actor, ban
+from tests.support.guarding import add_rule, as_actor, ban, hold_member
 
 
 def log():

@@ -26,10 +26,10 @@ from conditioning_admin.review import following
 from conditioning_admin.rules import holding, probes, watching
 from conditioning_admin.rules.kinds import RuleAction
 from conditioning_admin.rules.models import Rule
-from conditioning_admin.rules.services import hold_member, set_rule_on, set_trusted
+from conditioning_admin.rules.services import set_rule_on, set_trusted
 from conditioning_admin.rules.watching import watch, watch_again, watch_other_servers
 from tests.support import bot
-from tests.support.guarding import add_rule, as_actor, ban, gives, held_reasons
+from tests.support.guarding import add_rule, as_actor, ban, gives, held_reasons, hold_member
 from tests.support.pages import counting_queries
 
 pytestmark = pytest.mark.both_modes

@@ -42,3 +42,7 @@ def ban(server, member):
 
 def held_reasons():
     return sorted(HeldRow.objects.values_list("reason", flat=True))
+
+
+def hold_member(server, actor, until, author):
+    return make_rule(server, RuleDraft(RuleKind.MEMBER, actor=actor, until=until), author)

@@ -20,20 +20,15 @@ class Command(migrate.Command):
         if options["database"] != "default":
             raise CommandError("The bot's database is never migrated from here. Leave out --database.")
         with _one_at_a_time():
-            if _has_tables_that_are_not_ours():
+            # Standalone, our own migrations make tables with the bot's names, so the names alone do not tell.
+            applied = MigrationRecorder(connection).applied_migrations()
+            is_ours = any(app == "conditioning_admin" for app, _name in applied)
+            if not is_ours and _BOT_TABLES.intersection(connection.introspection.table_names()):
                 raise CommandError(
                     "DATABASE_URL is a bot's database, where the dashboard must create nothing. Put that "
                     "address in BOT_DATABASE_URL, and remove DATABASE_URL or give it an empty database."
                 )
             return super().execute(*args, **options)
-
-
-def _has_tables_that_are_not_ours() -> bool:
-    """Standalone, our own migrations make tables with the bot's names, so the names alone do not tell."""
-    if _BOT_TABLES.isdisjoint(connection.introspection.table_names()):
-        return False
-    applied = MigrationRecorder(connection).applied_migrations()
-    return not any(app == "conditioning_admin" for app, _name in applied)
 
 
 @contextmanager

@@ -18,13 +18,11 @@ class Command(BaseCommand):
         parser.add_argument("--once", action="store_true", help="run every job now, then exit")
 
     def handle(self, *args: Any, once: bool, **options: Any) -> None:
-        if not once:
-            self._run_until_stopped()
-        elif failed := run_once(JOBS):
-            names = ", ".join(job.name for job in failed)
-            raise CommandError(f"These jobs failed, and the log says why: {names}.")
-
-    def _run_until_stopped(self) -> None:
+        if once:
+            if failed := run_once(JOBS):
+                names = ", ".join(job.name for job in failed)
+                raise CommandError(f"These jobs failed, and the log says why: {names}.")
+            return
         logging.getLogger("conditioning_admin").setLevel(settings.LOG_LEVEL)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         worker = Worker(JOBS)
