@@ -1,4 +1,4 @@
-"""Pins, held feedback and rules. They are changed on pages that show the diff."""
+"""The activity log, pins, held feedback and rules. They are changed on pages that show the diff."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,11 +15,30 @@ from conditioning_admin.admin.site import NamingAdmin, as_text, site
 from conditioning_admin.bot import refs
 from conditioning_admin.bot.models import BotUser, Persona
 from conditioning_admin.bot.personas import names_by_lineage
-from conditioning_admin.ledger.models import HeldRow, Pin
+from conditioning_admin.ledger.log_lines import worded_name
+from conditioning_admin.ledger.models import Change, HeldRow, Pin
 from conditioning_admin.permissions.models import ALL_SERVERS
 from conditioning_admin.rules.models import KIND_NAMES, Rule
 
 _MOST_MATCHING_MEMBERS = 500
+
+
+@admin.register(Change, site=site)
+class ChangeAdmin(NamingAdmin):
+    """Shows changes but not their rows, since only the activity log checks what may still be shown."""
+
+    list_display = ("id", "created_at", "server_named", "author", "source", "what")
+    fields = [*list_display, "kind", "before", "after", "planned", "skipped", "finished_at", "stopped_at"]
+    list_filter = ["kind", "source", "created_at"]
+    search_fields = ["server_disc_id", "author_name", "summary"]
+
+    @admin.display(description=_("author"), ordering="author_name")
+    def author(self, change: Change) -> str:
+        return as_text(worded_name(change.author_name))
+
+    @admin.display(description=_("summary"))
+    def what(self, change: Change) -> str:
+        return as_text(change.text)
 
 
 class ModerationAdmin(NamingAdmin):

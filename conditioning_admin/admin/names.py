@@ -46,9 +46,7 @@ def server_labels(server_disc_ids: Iterable[str]) -> dict[str, str]:
 
 
 def _with_id(name: str, discord_id: str) -> str:
-    if not name or name == discord_id:
-        return discord_id
-    return f"{name} ({discord_id})"
+    return discord_id if name in ("", discord_id) else f"{name} ({discord_id})"
 
 
 class MemberNames:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
-from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse, HttpResponseRedirect, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
@@ -36,12 +35,6 @@ from conditioning_admin.prompt.rows import in_order
 LONGEST_OWN_PROMPT = 20_000
 # Ollama silently drops what does not fit in 4,096 tokens. This leaves room for the estimate to be wrong.
 _MANY_TOKENS = 3000
-
-
-def _managed_persona(request: Request, server_id: str, persona_id: int) -> Lineage:
-    if not access.check(request, server_id).is_manager:
-        raise PermissionDenied(_("Only managers can ask the bot."))
-    return access.persona(request, server_id, persona_id, Need.MANAGE)
 
 
 def form_context(request: Request, lineage: Lineage, values: QueryDict) -> dict[str, Any]:
@@ -76,7 +69,7 @@ def _page(request: Request, lineage: Lineage, template: str, status: int = 200, 
 
 
 def ask(request: Request, server_id: str, persona_id: int) -> HttpResponse:
-    lineage = _managed_persona(request, server_id, persona_id)
+    lineage = access.persona(request, server_id, persona_id, Need.MANAGE)
     if request.method != "POST":
         return _page(request, lineage, "asking/ask.html", **form_context(request, lineage, request.GET))
     values = request.POST.copy()
@@ -129,12 +122,12 @@ def _redirect_to(lineage: Lineage, question: Question) -> HttpResponse:
 
 
 def suggest(request: Request, server_id: str, persona_id: int) -> HttpResponse:
-    lineage = _managed_persona(request, server_id, persona_id)
+    lineage = access.persona(request, server_id, persona_id, Need.MANAGE)
     return _queued(request, lineage, suggestions.request_for(lineage))
 
 
 def try_the_model(request: Request, server_id: str, persona_id: int) -> HttpResponse:
-    lineage = _managed_persona(request, server_id, persona_id)
+    lineage = access.persona(request, server_id, persona_id, Need.MANAGE)
     access.require_operator(request)
     prompt = [{"role": "user", "content": "Say hello in one short sentence."}]
     question = Question(server_disc_id=server_id, purpose=Purpose.TEST, prompts=[prompt], wanted=1)
@@ -147,7 +140,7 @@ def _question(lineage: Lineage, token: str) -> Question | None:
 
 
 def question_page(request: Request, server_id: str, persona_id: int, token: str) -> HttpResponse:
-    lineage = _managed_persona(request, server_id, persona_id)
+    lineage = access.persona(request, server_id, persona_id, Need.MANAGE)
     question = _question(lineage, token)
     is_stalled = bool(question and question.is_open and not (settings.MODEL_URL and worker_is_running()))
     state = f"{len(question.answers)}{question.is_open}{is_stalled}" if question else "gone"
@@ -185,7 +178,7 @@ def _sides(question: Question) -> dict[str, Any]:
 
 
 def cancel(request: Request, server_id: str, persona_id: int, token: str) -> HttpResponse:
-    lineage = _managed_persona(request, server_id, persona_id)
+    lineage = access.persona(request, server_id, persona_id, Need.MANAGE)
     if question := _question(lineage, token):
         services.cancel(question, request.author)
     return HttpResponseRedirect(reverse("question", args=[server_id, persona_id, token]), status=303)

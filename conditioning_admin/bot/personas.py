@@ -46,7 +46,7 @@ class Lineage:
     @property
     def where(self) -> str:
         """Its part of a URL."""
-        return f"personas/{self.persona.id}" if self.persona else f"lineages/{self.number}"
+        return self.persona.where if self.persona else f"lineages/{self.number}"
 
     @property
     def rows(self) -> QuerySet[ConditioningRow]:

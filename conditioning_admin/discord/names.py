@@ -135,7 +135,9 @@ class ServerNames:
         """What the mentions in `text` become in the prompt."""
         self.learn(rows)
         member_ids, channel_ids = mentioned_ids(text)
-        self._read_stored_names(member_ids)
+        for unread in chunks(member_ids - self._stored_names.keys()):
+            stored = {one: name for _pk, one, name in named_users(self.server, user_disc_id__in=unread)}
+            self.learn_members(dict.fromkeys(unread) | stored)
         names = Names(self._member_names(member_ids), self._channel_names(channel_ids))
         if self.fetch and self.answers.wanted and self.fetch(self.answers):
             self.answers = Answers()
@@ -162,13 +164,6 @@ class ServerNames:
         # The questions are collected here and dropped, so that the page does not go on to ask them.
         with collecting_wanted():
             return {member_id: scratch.person(member_id, name).name for member_id, name in nicknames.items()}
-
-    def _read_stored_names(self, member_ids: set[str]) -> None:
-        for unread in chunks(member_ids - self._stored_names.keys()):
-            stored: dict[str, str | None] = dict.fromkeys(unread)
-            for _user_id, member_id, name in named_users(self.server, user_disc_id__in=unread):
-                stored[member_id] = name
-            self.learn_members(stored)
 
     def _member_names(self, member_ids: set[str]) -> dict[str, str]:
         if not member_ids:
@@ -243,10 +238,6 @@ def people(server_names: ServerNames, actors: Iterable[Actor]) -> dict[Actor, Pe
 
 def ids_of(actors: Iterable[Actor]) -> tuple[list[int], list[int]]:
     """The serial ids of the members among `actors`, and those of the personas."""
-    user_ids, persona_ids = [], []
-    for actor in actors:
-        if actor.user_id:
-            user_ids.append(actor.user_id)
-        if actor.persona_id:
-            persona_ids.append(actor.persona_id)
-    return user_ids, persona_ids
+    listed = list(actors)
+    user_ids = [actor.user_id for actor in listed if actor.user_id]
+    return user_ids, [actor.persona_id for actor in listed if actor.persona_id]

@@ -161,14 +161,6 @@ def _grant_problem(connection: GuestConnection) -> str | None:
         return f"{lacks} {_some(missing)}. Run the grants in {_ROLE_FILE}."
     if settings.READ_ONLY:
         return None
-    if missing := _missing_writes(connection):
-        return f"{lacks} {_some(missing)}. Run the grants in {_ROLE_FILE}, or set READ_ONLY=true."
-    if _holds(connection, "current_setting('transaction_read_only')::boolean"):
-        return "the database or role is read-only. Use the bot's primary database, or set READ_ONLY=true."
-    return None
-
-
-def _missing_writes(connection: GuestConnection) -> list[str]:
     missing = _not_granted(connection, _WRITES)
     for table in ("servers", "users", "personas"):
         if not _holds(connection, "has_any_column_privilege(%s, 'UPDATE')", table):
@@ -176,7 +168,11 @@ def _missing_writes(connection: GuestConnection) -> list[str]:
     sequence = "pg_get_serial_sequence('conditioning_history', 'conditioning_id')"
     if not _holds(connection, f"has_sequence_privilege({sequence}, 'USAGE')"):
         missing.append("USAGE on the id sequence of conditioning_history")
-    return missing
+    if missing:
+        return f"{lacks} {_some(missing)}. Run the grants in {_ROLE_FILE}, or set READ_ONLY=true."
+    if _holds(connection, "current_setting('transaction_read_only')::boolean"):
+        return "the database or role is read-only. Use the bot's primary database, or set READ_ONLY=true."
+    return None
 
 
 def _not_granted(connection: GuestConnection, needs: Iterable[tuple[str, str, tuple[str, ...]]]) -> list[str]:

@@ -1,7 +1,6 @@
 """The reader's language, and the time zone of their browser, which `zone.js` puts in a cookie."""
 
 import re
-from collections.abc import Callable
 from datetime import timedelta
 from functools import cache
 from typing import Any
@@ -14,7 +13,7 @@ from django.utils import timezone, translation
 from django.utils.cache import patch_vary_headers
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from conditioning_admin.pages.responses import set_cookie
+from conditioning_admin.pages.responses import Middleware, set_cookie
 
 COOKIE = "conditioning_admin_zone"
 _known_zones = cache(available_timezones)
@@ -22,11 +21,8 @@ _OFFSET_AFTER_A_SPACE = re.compile(r"(:[0-9.]+) ([0-9:]+)$")
 _LANGUAGE_KEPT_FOR = timedelta(days=365)
 
 
-class ReaderLanguageMiddleware:
+class ReaderLanguageMiddleware(Middleware):
     """Unlike Django's LocaleMiddleware, it keeps the API in English, and leaves no language on the thread."""
-
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
-        self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         if request.path.startswith("/api/") and request.path != "/api/v1/docs":
@@ -42,10 +38,7 @@ class ReaderLanguageMiddleware:
         return response
 
 
-class ReaderZoneMiddleware:
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
-        self.get_response = get_response
-
+class ReaderZoneMiddleware(Middleware):
     def __call__(self, request: HttpRequest) -> HttpResponse:
         # Django looks the zone up for each time on a page, and is much slower when none has been set.
         timezone.activate(timezone.get_default_timezone())

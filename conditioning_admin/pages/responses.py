@@ -4,6 +4,7 @@ import ipaddress
 import re
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 from urllib.parse import urlsplit
@@ -31,6 +32,11 @@ _UNDO_SECONDS = 300
 _SECRET_COOKIE = "conditioning_admin_shown_once"
 _SECRET_SECONDS = 60
 _ADDRESS_AND_PORT = re.compile(r"\[(?P<v6>.+)\](?::\d+)?|(?P<v4>[\d.]+):\d+")
+
+
+@dataclass
+class Middleware:
+    get_response: Callable[[Any], HttpResponse]
 
 
 def shared_context(request: HttpRequest) -> dict[str, Any]:

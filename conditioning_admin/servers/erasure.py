@@ -29,20 +29,9 @@ from conditioning_admin.errors import Refused
 from conditioning_admin.history import recording
 from conditioning_admin.history.models import History, PastRow
 from conditioning_admin.installation import status
+from conditioning_admin.ledger import models as ledger
 from conditioning_admin.ledger.log import record_event, require_writable
 from conditioning_admin.ledger.log_lines import line
-from conditioning_admin.ledger.models import (
-    Absence,
-    Approval,
-    CapabilitiesRow,
-    Change,
-    HeldRow,
-    Kind,
-    Notice,
-    Pin,
-    SavedFlag,
-    SavedMove,
-)
 from conditioning_admin.lessons.models import Wording
 from conditioning_admin.permissions.authors import Author
 from conditioning_admin.permissions.models import ALL_SERVERS, ApiKey, Grant, Invitation, Level, MissingServer
@@ -62,20 +51,20 @@ _CREATED = "SELECT server_id, created_at FROM server_capabilities_configs WHERE 
 # Rows that are erased with whom they refer to, and their columns that hold a reference from `bot.refs`.
 ERASABLE: list[tuple[QuerySet[Any], list[str]]] = [
     # The moves of a pending batch are the only evidence of whether it was written, and may be the only copy.
-    (SavedMove.objects.filter(batch__pending=False), ["actor_ref", "batch__change__server_ref"]),
-    (SavedFlag.objects.filter(batch__pending=False), ["owner_ref", "batch__change__server_ref"]),
-    (Notice.objects.all(), ["actor_ref"]),
-    (HeldRow.objects.all(), ["actor_ref", "server_ref"]),
-    (Approval.objects.all(), ["actor_ref", "server_ref"]),
+    (ledger.SavedMove.objects.filter(batch__pending=False), ["actor_ref", "batch__change__server_ref"]),
+    (ledger.SavedFlag.objects.filter(batch__pending=False), ["owner_ref", "batch__change__server_ref"]),
+    (ledger.Notice.objects.all(), ["actor_ref"]),
+    (ledger.HeldRow.objects.all(), ["actor_ref", "server_ref"]),
+    (ledger.Approval.objects.all(), ["actor_ref", "server_ref"]),
     # The worker moves or ends a pin as soon as its row is gone, unless the whole server is.
-    (Pin.objects.all(), ["server_ref"]),
+    (ledger.Pin.objects.all(), ["server_ref"]),
     (Alert.objects.all(), ["actor_ref", "server_ref"]),
     (FindingGiver.objects.all(), ["actor_ref"]),
     (PastRow.objects.all(), ["actor_ref"]),
     (History.objects.all(), ["server_ref"]),
     # A hold stays, to say that it cannot work, and so does trust that can find its member again.
     (TrustedMember.objects.filter(member_digest=""), ["actor_ref"]),
-    (CapabilitiesRow.objects.all(), ["server_ref"]),
+    (ledger.CapabilitiesRow.objects.all(), ["server_ref"]),
 ]
 
 _SET_UP_BY_PEOPLE: list[type[Model]] = [Grant, Invitation, ApiKey, Rule, Webhook]
@@ -91,7 +80,9 @@ _SUSPENDED_INSTEAD: dict[type[Model], Q] = {
 def follow_all() -> None:
     """A job of the worker."""
     known = History.objects.values_list("server_ref", flat=True)
-    for server_refs in chunks(known.union(CapabilitiesRow.objects.values_list("server_ref", flat=True))):
+    for server_refs in chunks(
+        known.union(ledger.CapabilitiesRow.objects.values_list("server_ref", flat=True))
+    ):
         follow(refs.present(server_refs))
 
 
@@ -99,8 +90,12 @@ def follow_all() -> None:
 def before_a_change(server_ref: str, kind: str | None, **_sent: object) -> None:
     """While we cannot tell an erasure from a restore, nothing that we have kept may go back."""
     follow([server_ref])
-    in_doubt = CapabilitiesRow.objects.filter(pk=server_ref).exclude(gone_since=None)
-    if settings.ATTACHED and kind in (Kind.UNDO, Kind.APPROVE, Kind.GO_BACK) and in_doubt.exists():
+    in_doubt = ledger.CapabilitiesRow.objects.filter(pk=server_ref).exclude(gone_since=None)
+    if (
+        settings.ATTACHED
+        and kind in (ledger.Kind.UNDO, ledger.Kind.APPROVE, ledger.Kind.GO_BACK)
+        and in_doubt.exists()
+    ):
         raise Refused(_("This server's feedback seems to be erased or being restored. Try again in an hour."))
 
 
@@ -109,7 +104,7 @@ def follow(server_refs: Collection[str]) -> None:
         return
     server_ids = {ref: refs.parse(ref)[1] for ref in server_refs}
     created = dict(sql.execute(_CREATED, [list(server_ids.values())]))
-    known = CapabilitiesRow.objects.in_bulk(server_refs)
+    known = ledger.CapabilitiesRow.objects.in_bulk(server_refs)
     now = sql.bot_now()
     lately = now - _NOTE_EVERY
     to_note = []
@@ -120,16 +115,16 @@ def follow(server_refs: Collection[str]) -> None:
         elif last and created_at == last.created_at and not last.gone_since and last.seen_at > lately:
             continue
         if created_at:
-            to_note.append(CapabilitiesRow(ref, created_at, now))
+            to_note.append(ledger.CapabilitiesRow(ref, created_at, now))
     columns = ["created_at", "seen_at", "gone_since"]
-    CapabilitiesRow.objects.bulk_create(
+    ledger.CapabilitiesRow.objects.bulk_create(
         to_note, update_conflicts=True, unique_fields=["server_ref"], update_fields=columns
     )
 
 
-def _follow_replacement(last: CapabilitiesRow, created_at: datetime | None) -> None:
+def _follow_replacement(last: ledger.CapabilitiesRow, created_at: datetime | None) -> None:
     """`created_at` is that of the new row, if there is one."""
-    stored = CapabilitiesRow.objects.filter(pk=last.pk, created_at=last.created_at)
+    stored = ledger.CapabilitiesRow.objects.filter(pk=last.pk, created_at=last.created_at)
     server = Server.objects.filter(pk=refs.parse(last.server_ref)[1]).first()
     if server is None or refs.ref_of(server) != last.server_ref:
         return
@@ -149,16 +144,16 @@ def _follow_replacement(last: CapabilitiesRow, created_at: datetime | None) -> N
 
 def _erase_copies(server: Server, before: datetime) -> None:
     server_ref, server_id = refs.ref_of(server), server.server_disc_id
-    changes = Change.objects.filter(server_ref=server_ref, created_at__lt=before)
+    changes = ledger.Change.objects.filter(server_ref=server_ref, created_at__lt=before)
     changes.update(is_erased=True)
     for words in (
-        SavedMove.objects.filter(batch__change__in=changes),
-        SavedFlag.objects.filter(batch__change__in=changes),
-        HeldRow.objects.filter(server_ref=server_ref, held_at__lt=before),
-        Pin.objects.filter(server_ref=server_ref, created_at__lt=before),
+        ledger.SavedMove.objects.filter(batch__change__in=changes),
+        ledger.SavedFlag.objects.filter(batch__change__in=changes),
+        ledger.HeldRow.objects.filter(server_ref=server_ref, held_at__lt=before),
+        ledger.Pin.objects.filter(server_ref=server_ref, created_at__lt=before),
         Alert.objects.filter(Q(created_at__lt=before) | Q(event=Event.PIN_ENDED), server_ref=server_ref),
-        Notice.objects.filter(~Q(rows=""), server_disc_id=server_id, at__lt=before),
-        Approval.objects.filter(server_ref=server_ref),
+        ledger.Notice.objects.filter(~Q(rows=""), server_disc_id=server_id, at__lt=before),
+        ledger.Approval.objects.filter(server_ref=server_ref),
         Question.objects.filter(server_disc_id=server_id),
         Dismissal.objects.filter(server_disc_id=server_id),
         AlertedRow.objects.filter(rule__server_disc_id=server_id),
@@ -167,10 +162,10 @@ def _erase_copies(server: Server, before: datetime) -> None:
     ):
         words.delete()
     History.objects.create(server_ref=server_ref, server_disc_id=server_id)
-    Notice.objects.bulk_create(
-        Notice(server_disc_id=server_id, lineage=one.lineage) for one in prompt_personas(server)
+    ledger.Notice.objects.bulk_create(
+        ledger.Notice(server_disc_id=server_id, lineage=one.lineage) for one in prompt_personas(server)
     )
-    record_event(server_id, Kind.SERVER, Author.worker(), line("nuked"), server_ref=server_ref)
+    record_event(server_id, ledger.Kind.SERVER, Author.worker(), line("nuked"), server_ref=server_ref)
 
 
 def erase_now(ref: str, only: Server | None = None) -> None:
@@ -178,7 +173,7 @@ def erase_now(ref: str, only: Server | None = None) -> None:
     # Anyone may be named in an answer.
     Question.objects.filter(Q(server_disc_id=only.server_disc_id) if only else Q()).delete()
     # History cannot be worked out from notices that are gone.
-    waiting = Notice.objects.filter(Q(actor_ref=ref) | Q(batch__moves__actor_ref=ref))
+    waiting = ledger.Notice.objects.filter(Q(actor_ref=ref) | Q(batch__moves__actor_ref=ref))
     server_ids = set(waiting.values_list("server_disc_id", flat=True))
     for server in Server.objects.filter(server_disc_id__in=server_ids):
         recording.catch_up(server)
@@ -194,14 +189,16 @@ def note_absences() -> None:
         for column in columns:
             referred_to.update(filter(None, rows.order_by().values_list(column, flat=True).distinct()))
     absent = referred_to - refs.present(referred_to)
-    noted = set(Absence.objects.values_list("ref", flat=True))
+    noted = set(ledger.Absence.objects.values_list("ref", flat=True))
 
-    delete_among(Absence.objects.all(), noted - absent, "ref")
-    Absence.objects.bulk_create([Absence(ref=ref) for ref in absent - noted], ignore_conflicts=True)
+    delete_among(ledger.Absence.objects.all(), noted - absent, "ref")
+    ledger.Absence.objects.bulk_create(
+        [ledger.Absence(ref=ref) for ref in absent - noted], ignore_conflicts=True
+    )
 
 
 def erase_long_absent() -> None:
-    long_absent = Absence.objects.filter(since__lte=timezone.now() - GRACE)
+    long_absent = ledger.Absence.objects.filter(since__lte=timezone.now() - GRACE)
     if not long_absent.exists():
         return
     for rows, columns in ERASABLE:
@@ -217,7 +214,7 @@ def delete_server(server: Server, author: Author) -> None:
     require_writable()
     summary = line("deleted_server", rows=server_rows(server).count())
     erase_server(server)
-    record_event(server.server_disc_id, Kind.SERVER, author, summary)
+    record_event(server.server_disc_id, ledger.Kind.SERVER, author, summary)
 
 
 @transaction.atomic
@@ -228,7 +225,7 @@ def erase_server(server: Server) -> None:
     erase_now(refs.ref_of(server), server)
     for table in _tables_by_server():
         table._base_manager.filter(server_disc_id=server.server_disc_id).delete()
-    Change.objects.filter(server_disc_id=server.server_disc_id).delete()
+    ledger.Change.objects.filter(server_disc_id=server.server_disc_id).delete()
     Server.objects.filter(pk=server.pk).delete()
 
 
@@ -263,7 +260,7 @@ def _end_missing_server(server_id: str) -> None:
     if not deleted:
         return  # Another process has just done it.
     if any(_to_be_ended(table).filter(server_disc_id=server_id).exists() for table in _SET_UP_BY_PEOPLE):
-        record_event(server_id, Kind.SERVER, Author.worker(), line("suspended_missing_server"))
+        record_event(server_id, ledger.Kind.SERVER, Author.worker(), line("suspended_missing_server"))
     for table in _tables_by_server():
         if table not in _SUSPENDED_INSTEAD:
             _to_be_ended(table).filter(server_disc_id=server_id).delete()
@@ -278,7 +275,7 @@ def _tables_by_server() -> list[type[Model]]:
     tables = []
     for model in apps.get_app_config("conditioning_admin").get_models():
         has_the_id = any(field.name == "server_disc_id" for field in model._meta.fields)
-        if has_the_id and model not in (Server, Change):
+        if has_the_id and model not in (Server, ledger.Change):
             tables.append(model)
     return tables
 

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Callable
 from enum import Enum, auto
 from urllib.parse import urlsplit
 
@@ -14,7 +13,7 @@ from django.utils.translation import gettext as _
 from conditioning_admin.api.access import MAX_BODY_BYTES
 from conditioning_admin.api.errors import ApiError
 from conditioning_admin.pages import responses
-from conditioning_admin.pages.responses import client_address
+from conditioning_admin.pages.responses import Middleware, client_address
 from conditioning_admin.transfer.formats.entries import MAX_BYTES, MAX_MEGABYTES
 
 logger = logging.getLogger("conditioning_admin.requests")
@@ -33,10 +32,7 @@ def body_limit(path: str) -> int:
     return MAX_BODY_BYTES if _is_api(path) else MAX_BYTES + _FORM_ALLOWANCE
 
 
-class FrontDoorMiddleware:
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
-        self.get_response = get_response
-
+class FrontDoorMiddleware(Middleware):
     def __call__(self, request: HttpRequest) -> HttpResponse:
         started = time.perf_counter()
         _drop_unreadable_urls(request)

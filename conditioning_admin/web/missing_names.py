@@ -1,7 +1,5 @@
 """Fetches, after a page has loaded, the names that it lacked. No view or template has to ask for this."""
 
-from collections.abc import Callable
-
 from django.conf import settings
 from django.core import signing
 from django.http import Http404, HttpResponse, HttpResponseRedirect, JsonResponse
@@ -11,18 +9,15 @@ from django.utils.http import url_has_allowed_host_and_scheme, urlencode
 
 from conditioning_admin.discord.lookups import CALLS_PER_REQUEST, look_up
 from conditioning_admin.discord.names import collecting_wanted, want_server_names
-from conditioning_admin.pages.responses import came_from
+from conditioning_admin.pages.responses import Middleware, came_from
 from conditioning_admin.permissions.access import Request
 
 _SECONDS_VALID = 600
 _END_OF_MAIN = b"</main>"
 
 
-class MissingNamesMiddleware:
+class MissingNamesMiddleware(Middleware):
     """Gives any page or fragment that lacked a name a link that fetches it. `names.js` follows the link."""
-
-    def __init__(self, get_response: Callable[[Request], HttpResponse]) -> None:
-        self.get_response = get_response
 
     def __call__(self, request: Request) -> HttpResponse:
         if not settings.DISCORD_BOT_TOKEN:

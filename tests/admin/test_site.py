@@ -93,8 +93,8 @@ def writable(operator, names):
 
 
 @pytest.mark.both_modes
-def test_the_bots_own_tables_cannot_be_written(operator, settings, tomori):
-    assert writable(operator, BOT_TABLES) == BOT_TABLES[: 3 if settings.ATTACHED else 6]
+def test_the_bots_own_tables_and_the_log_cannot_be_written(operator, settings, tomori):
+    assert writable(operator, [*BOT_TABLES, "change"]) == BOT_TABLES[: 3 if settings.ATTACHED else 6]
     settings.READ_ONLY = True
     assert writable(operator, BOT_TABLES) == []
     for action in ("change", "delete"):

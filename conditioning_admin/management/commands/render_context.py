@@ -31,7 +31,7 @@ class Command(ServerCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         lineage = find_persona(find_server(options["server"]), options["persona"])
         if options["at"]:
-            block = self._block_then(lineage, _iso_time(options["at"]))
+            block = self._block_then(lineage, options["at"])
         else:
             block = build_block(slots_of(lineage))
         if not options["raw"]:
@@ -44,8 +44,12 @@ class Command(ServerCommand):
             # A program or a file gets exactly what the bot sends.
             self.stdout.write(printable(block.text) if self.stdout.isatty() else block.text)
 
-    def _block_then(self, lineage: Lineage, moment: datetime) -> Block:
-        past = prompt_then(lineage, moment)
+    def _block_then(self, lineage: Lineage, text: str) -> Block:
+        try:
+            moment = datetime.fromisoformat(as_iso(text))
+        except ValueError:
+            raise CommandError(f"--at takes a time like 2026-03-01T22:15:00+01:00, not {text!r}.") from None
+        past = prompt_then(lineage, moment.replace(tzinfo=moment.tzinfo or UTC))
         if not past.is_complete:
             self.stderr.write("This text is incomplete: a member or persona in it has been erased.")
         if following := past.replaced_by:
@@ -64,11 +68,3 @@ class Command(ServerCommand):
             if not look_up(wanted, most_calls=100, patience=10):
                 self.stderr.write("Discord did not answer, so some mentions may be left as they are.")
                 return named
-
-
-def _iso_time(text: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(as_iso(text))
-    except ValueError:
-        raise CommandError(f"--at takes a time like 2026-03-01T22:15:00+01:00, not {text!r}.") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC)

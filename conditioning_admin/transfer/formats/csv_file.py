@@ -86,9 +86,10 @@ def write_csv(rows: Iterable[Entry], out: TextIO, server_id: str) -> None:
 def _cells(entry: Entry, server_cell: str) -> tuple[object, ...]:
     # Left empty where it follows from the reason, so that editing the reason is enough.
     follows_from_reason = entry.reason_normalized == normalize(entry.reason)
+    is_plain_number = entry.lineage is None or entry.lineage in _PLAIN_NUMBERS
     return (
         _guard(entry.persona),
-        _lineage_cell(entry.lineage),
+        entry.lineage if is_plain_number else f"{_GUARD}{entry.lineage}",
         entry.type,
         _guard(entry.action),
         _guard(entry.reason or None),
@@ -104,12 +105,6 @@ def _cells(entry: Entry, server_cell: str) -> tuple[object, ...]:
         "yes" if entry.pinned else "",
         _guard(entry.origin),
     )
-
-
-def _lineage_cell(lineage: int | None) -> int | str | None:
-    if lineage is None or lineage in _PLAIN_NUMBERS:
-        return lineage
-    return f"{_GUARD}{lineage}"
 
 
 def _guard(text: str | None) -> str:
