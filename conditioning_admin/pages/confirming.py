@@ -120,8 +120,7 @@ def confirm_then_apply(
     if outcome.change is None:
         return ask(str(stale()))
 
-    prompts = describe_prompts(request, plan.server)
-    sentences = [*_describe(plan, outcome, counts), prompts, unlisted]
+    sentences = [*_describe(plan, outcome, counts), unlisted]
     level = messages.WARNING if unlisted else messages.SUCCESS
     try:
         if afterwards:
@@ -129,6 +128,7 @@ def confirm_then_apply(
     except Refused as refusal:
         sentences.append(_("The rest was not done: %(cause)s") % {"cause": refusal})
         level = messages.WARNING
+    sentences.append(describe_prompts(request, plan.server))  # Last, since a hold can change them again.
     return redirect_back(request, _joined(*sentences), outcome.change, level=level)
 
 

@@ -67,7 +67,7 @@ def test_the_manuals_examples_for_a_server_run_on_the_demo(db, tmp_path, monkeyp
     for page in PAGES:
         examples += [command for command in commands(page) if "--server" in command and "--at" not in command]
     assert len(examples) > 5
-    for example in examples:
+    for example in [one for one in examples if one[0] != "ask"]:  # That one needs a model.
         assert DEMO_SERVER_ID in example
         call_command(*example, stdout=io.StringIO(), stderr=io.StringIO())
 

@@ -34,7 +34,7 @@ def test_a_manager_works_through_every_kind_of_item(page_for, server, tomori, ev
     page.goto(server_url(server, "review/"))
     expect(page.get_by_role("link", name="Inbox 5")).to_be_visible()
     for text, fix, confirmation in [
-        ("A burst took", "Prune the burst", "Prune feedback in 14 groups"),
+        ("A burst took", "Prune and hold these accounts", "Prune feedback in 14 groups"),
         ("keep teaching each other", "Prune what Aoi gave Tomori", "Prune feedback in 1 group"),
         ("fills 6 of", "Prune all and hold", "Prune feedback in 6 groups"),
         ("Held one", "Discard", "Discard feedback in 1 group"),
