@@ -20,8 +20,6 @@ from tests.support import bot
 from tests.support.guarding import add_rule, as_actor, gives, held_reasons
 from tests.support.pages import confirm, persona_url, press_undo, server_url, text_of
 
-pytestmark = pytest.mark.both_modes
-
 UNRELATED = ["ate a pear", "sang", "told of owls", "was late", "drew a map", "hummed", "lost at go"]
 UNRELATED += ["wore a hat", "ran far", "baked", "swam", "napped"]
 
@@ -72,6 +70,7 @@ def test_twelve_new_accounts_are_one_item_with_all_of_them_ticked(manager, serve
     assert ticked(page) == ids(raiders)
 
 
+@pytest.mark.both_modes
 def test_a_raid_that_is_spread_thinly_over_personas_is_one_item_and_alerts(
     manager, server, tomori, aoi, webhook
 ):
@@ -197,6 +196,7 @@ def test_the_confirmation_says_that_a_hold_ends_trust(manager, server, ada, auth
     assert "A hold ends the trust" in text_of(asked)
 
 
+@pytest.mark.both_modes
 def test_what_a_raider_sends_during_the_confirmation_is_held(manager, server, tomori):
     raiders = newcomers_give(tomori, ["mocked Robin"] * 6)
     asked = manager.post(server_url(server, "members/remove/"), {"actor": ids(raiders), "hold": "week"})

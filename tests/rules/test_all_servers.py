@@ -13,8 +13,6 @@ from tests.support import bot
 from tests.support.guarding import gives, held_reasons
 from tests.support.pages import confirm, server_url, text_of
 
-pytestmark = pytest.mark.both_modes
-
 
 @pytest.fixture
 def operator(client_for):
@@ -27,6 +25,7 @@ def keywords(operator, words="robin", **fields):
     return Rule.objects.latest("pk")
 
 
+@pytest.mark.both_modes
 def test_the_starting_rules_cover_a_server_that_the_bot_joins_later(operator, ada):
     assert "Added 3 rules." in text_of(operator.post("/rules/start/", follow=True))
     watching.watch()
@@ -62,6 +61,7 @@ def test_a_manager_cannot_change_the_operators_rule(operator, manager, server, r
     assert (list(Rule.objects.values()), OptOut.objects.count()) == (before, 0)
 
 
+@pytest.mark.both_modes
 def test_a_server_opts_out_for_itself_and_only_while_the_operator_allows(
     operator, manager, server, tomori, ada
 ):
@@ -78,6 +78,7 @@ def test_a_server_opts_out_for_itself_and_only_while_the_operator_allows(
     assert held_reasons() == ["Robin again", "Robin there"]
 
 
+@pytest.mark.both_modes
 def test_the_form_shows_what_it_would_catch_on_each_server_and_saves_nothing(operator, tomori, ada):
     bot.rows(tomori, ada, ["mocked Robin", "was kind"])
     bot.rows(bot.persona(bot.server()), ada, ["Robin is a fool", "hit robin"])

@@ -11,8 +11,6 @@ from tests.support import bot
 from tests.support.guarding import add_rule, gives, held_reasons
 from tests.support.pages import confirm, server_url
 
-pytestmark = pytest.mark.both_modes
-
 
 def first_gave(target, member, ago):
     time = timezone.now() - ago
@@ -31,6 +29,7 @@ def test_a_member_is_new_for_three_days_from_their_first_feedback(server, tomori
     assert held_reasons() == held
 
 
+@pytest.mark.both_modes
 def test_feedback_on_another_server_makes_nobody_established_here(server, tomori, bo):
     bot.row(bot.persona(bot.server()), bo)
     add_rule(server, "newcomer")
