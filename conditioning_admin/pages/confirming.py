@@ -120,15 +120,18 @@ def confirm_then_apply(
     if outcome.change is None:
         return ask(str(stale()))
 
-    sentences = [*_describe(plan, outcome, counts), unlisted]
-    level = messages.WARNING if unlisted else messages.SUCCESS
+    sentences, level = list(_describe(plan, outcome, counts)), messages.SUCCESS
     try:
         if afterwards:
             sentences.append(afterwards(outcome))
     except Refused as refusal:
         sentences.append(_("The rest was not done: %(cause)s") % {"cause": refusal})
         level = messages.WARNING
-    sentences.append(describe_prompts(request, plan.server))  # Last, since a hold can change them again.
+    # These come last, since a hold can take what the change left.
+    if unlisted and afterwards:
+        unlisted = _listed_part(make_plan(), counts)[1]
+    sentences += [describe_prompts(request, plan.server), unlisted]
+    level = messages.WARNING if unlisted else level
     return redirect_back(request, _joined(*sentences), outcome.change, level=level)
 
 

@@ -25,9 +25,9 @@ def test_the_operator_alone_hears_once_when_it_begins_and_once_when_it_ends(
     assert texts(discord) == []
     cluster.stop()
     try:
-        turns(3)
+        turns(2)
         assert texts(discord) == ["**The bot's database cannot be read, so every rule has stopped.**"]
     finally:
         cluster.start()
-    turns(3)
+    turns(2)
     assert texts(discord)[1:] == ["**The bot's database is back.** Rules now judge what arrived meanwhile."]

@@ -87,6 +87,7 @@ def test_a_hold_chosen_with_a_removal_reaches_back_to_its_confirmation(manager, 
     bot.repeat(tomori, ada, "unseen")
     text = text_of(confirm(manager, review, hold="day"))
     assert "in 1 group, and put whoever gave it on hold. What they send is held for a day." in text
+    assert "left alone" not in text
     assert bot.reasons() == []
     assert [held.reason for held in HeldRow.objects.all()] == ["unseen"]
 

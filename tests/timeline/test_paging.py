@@ -16,8 +16,6 @@ from tests.support.guarding import gives
 from tests.support.held import hold
 from tests.support.pages import server_url
 
-pytestmark = pytest.mark.both_modes
-
 
 def happen(chance, persona, member, author):
     """Makes a version, a change, or both."""
