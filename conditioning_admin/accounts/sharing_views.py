@@ -95,9 +95,6 @@ def revoke(request: Request, server_id: str, grant_id: int) -> HttpResponse:
     if not found:
         raise Http404
     [holder] = found
-    if holder.grant.needs_operator and not request.server_access.is_operator:
-        raise PermissionDenied(_("An operator gave that access, so only an operator can take it away."))
-
     sharing_services.revoke(holder.grant, request.author)
     name = holder.name or worded_name(holder_of(holder.grant))
     return redirect_back(request, _("%(name)s no longer has that access.") % {"name": name})

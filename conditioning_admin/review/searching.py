@@ -17,7 +17,7 @@ from conditioning_admin.bot.slots import slots_of_all
 from conditioning_admin.discord.models import ServerProfile
 from conditioning_admin.discord.names import ServerNames
 from conditioning_admin.pages.cards import Card, Marks, cards_across
-from conditioning_admin.pages.forms import ActorField, SearchForm, cleaned
+from conditioning_admin.pages.forms import ActorField, SearchForm, cleaned, one_value
 from conditioning_admin.pages.responses import page_number
 from conditioning_admin.permissions import access
 from conditioning_admin.permissions.access import Request
@@ -29,10 +29,6 @@ _GROUPS_OF_A_SERVER = 20
 _MEMBERS_OFFERED = 10
 
 
-class _SearchForm(SearchForm):
-    member = ActorField(required=False)
-
-
 @dataclass(frozen=True)
 class Matches:
     profile: ServerProfile
@@ -42,8 +38,8 @@ class Matches:
 
 def search(request: Request) -> HttpResponse:
     access.require_operator(request)
-    asked = cleaned(_SearchForm(request.GET))
-    text, member = asked["q"], None if asked["q"] else asked["member"]
+    text = cleaned(SearchForm(request.GET))["q"]
+    member = None if text else one_value(request.GET, "member", ActorField(required=False))
     if not text and not member:
         return render(request, "review/search.html")
 

@@ -19,6 +19,7 @@ from conditioning_admin.bot.rows import among
 from conditioning_admin.installation.models import Checkpoint
 from conditioning_admin.installation.status import Progress
 from conditioning_admin.ledger import pins
+from conditioning_admin.permissions.models import ALL_SERVERS
 from conditioning_admin.prompt.pinning import CHOSEN_FROM
 from conditioning_admin.prompt.rows import UNDATED, Row, last_given
 from conditioning_admin.rules.kinds import instant_of
@@ -36,6 +37,7 @@ _LINEAGES = """
     SELECT DISTINCT servers.server_disc_id, personas.server_id, personas.persona_lineage_id
     FROM servers JOIN personas ON personas.server_id = servers.server_id
 """
+_OR_ALL = "(%s AND is_dm_channel IS NOT TRUE) OR"
 _IN_WINDOW = """
     history.server_id = lineage.server_id AND history.persona_lineage_id = lineage.persona_lineage_id
     AND history.updated_at >= %s AND history.updated_at < %s
@@ -45,13 +47,13 @@ _IN_WINDOW = """
 _RECENT_ROWS = {
     "postgresql": f"""
         SELECT lineage.server_disc_id, recent.*
-        FROM ({_LINEAGES} WHERE servers.server_disc_id = ANY(%s)) AS lineage
+        FROM ({_LINEAGES} WHERE {_OR_ALL} server_disc_id = ANY(%s)) AS lineage
         CROSS JOIN LATERAL (SELECT conditioning_id, persona_lineage_id, count, updated_at
                             FROM conditioning_history AS history WHERE {_IN_WINDOW} OFFSET 0) AS recent
     """,
     "sqlite": f"""
         SELECT lineage.server_disc_id, conditioning_id, history.persona_lineage_id, count, history.updated_at
-        FROM ({_LINEAGES} WHERE servers.server_disc_id IN (SELECT value FROM json_each(%s))) AS lineage
+        FROM ({_LINEAGES} WHERE {_OR_ALL} server_disc_id IN (SELECT value FROM json_each(%s))) AS lineage
         CROSS JOIN conditioning_history AS history WHERE {_IN_WINDOW}
     """,
 }
@@ -83,7 +85,8 @@ def recent_rows(server_disc_ids: Collection[str], since: datetime, now: datetime
     vendor = connections[settings.BOT_ALIAS].vendor
     listed = list(server_disc_ids)
     servers = json.dumps(listed) if vendor == "sqlite" else listed
-    found = sql.execute(_RECENT_ROWS[vendor], [servers, *_window(since, now, until=CHOSEN_FROM)])
+    window = _window(since, now, until=CHOSEN_FROM)
+    found = sql.execute(_RECENT_ROWS[vendor], [ALL_SERVERS in listed, servers, *window])
     return list(map(Sighting._make, found))
 
 

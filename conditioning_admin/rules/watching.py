@@ -48,18 +48,14 @@ _lock = locks.Lock(locks.WATCHING)
 
 
 def guarded_servers() -> set[str]:
-    """The Discord ids of the servers that have a rule that judges, a pin, an alert or a history."""
+    """The Discord ids of those with a rule that judges, a pin, an alert or a history, or `ALL_SERVERS`."""
     judging = Rule.objects.filter(is_on=True).exclude(kind=RuleKind.BEST)
     with_rules = judging.values_list("server_disc_id", flat=True)
     with_pins = Pin.objects.values_list("server_disc_id", flat=True)
     # The operator's webhook names no server. It hears of the others from the probe each minute.
     with_alerts = live_webhooks().exclude(server_disc_id=ALL_SERVERS).values_list("server_disc_id", flat=True)
     with_history = History.objects.order_by("-pk").values_list("server_disc_id", flat=True)
-    guarded = {*with_rules.union(with_pins, with_alerts), *with_history[:_MOST_FOR_HISTORY_ALONE]}
-    if ALL_SERVERS in guarded:
-        guarded.remove(ALL_SERVERS)
-        guarded.update(Server.objects.exclude(is_dm_channel=True).values_list("server_disc_id", flat=True))
-    return guarded
+    return {*with_rules.union(with_pins, with_alerts), *with_history[:_MOST_FOR_HISTORY_ALONE]}
 
 
 def watch() -> None:
@@ -111,7 +107,7 @@ def watch_other_servers() -> None:
     """Each minute. With no rule, pin or alert there is nothing to judge, so this only notes what changed."""
     guarded = guarded_servers()
     now = sql.bot_now()
-    active = probes.active_lineages(OTHER_SERVERS.start(now), now)
+    active = [] if ALL_SERVERS in guarded else probes.active_lineages(OTHER_SERVERS.start(now), now)
     log.note_changes([(server_id, lineage) for server_id, lineage in active if server_id not in guarded])
     OTHER_SERVERS.move_to(now)
 

@@ -98,8 +98,6 @@ def set_capability(request: Request, server_id: str) -> HttpResponse:
     capability = bot_settings.capabilities(server).get(request.POST.get("capability", ""))
     if capability is None:
         raise Http404
-    if not capability.is_known:
-        access.require_operator(request)
     change = services.set_capability(server, capability, wanted_state(request), request.author)
     return _report(request, change)
 

@@ -32,7 +32,6 @@ from conditioning_admin.transfer.matching import Choices, CreateFor, admit
 from conditioning_admin.transfer.models import Upload
 
 _CONTENT_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8"}
-_BLOCK_SIZE = 1 << 16
 PROBLEMS_SHOWN = 500
 DATE_ORDERS = [
     # Translators: What to do about ambiguous dates: refuse the file, and list them.
@@ -92,11 +91,9 @@ def export(request: Request, server_id: str) -> FileResponse:
     file = export_file(server, lineages, file_format, parse_group_filter(request.GET))
     persona_name = chosen.persona.name[:40] if chosen and chosen.persona else ""
     name = slugify(f"conditioning {server_id} {persona_name} {timezone.localdate()}", allow_unicode=True)
-    response = FileResponse(
+    return FileResponse(
         file, as_attachment=True, filename=f"{name}.{file_format}", content_type=_CONTENT_TYPES[file_format]
     )
-    response.block_size = _BLOCK_SIZE
-    return response
 
 
 def transfer(request: Request, server_id: str) -> HttpResponse:

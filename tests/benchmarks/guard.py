@@ -82,6 +82,10 @@ def idle_cost(seconds):
     # The first check of a summary that a notice made looks once more.
     while LineageCheck.objects.filter(outline="").exists():
         time.sleep(1)
+    # Whatever earlier gestures have left to catch up with is no idle work.
+    watching.compare()
+    following.pass_on_all()
+    summarising.check_all()
     cpu_before, written_before = time.process_time(), megabytes_written()
     time.sleep(seconds)
     share = (time.process_time() - cpu_before) / seconds
